@@ -1,0 +1,35 @@
+"""Settings that specs/ and tests/ share."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+SHARED_DATA = Path(__file__).resolve().parent.parent / "shared" / "data"
+
+# No deadlines: a first call may compile a kernel, and speed belongs in benchmarks/.
+common = settings(
+    deadline=None, database=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.register_profile("quick", common, max_examples=100)
+settings.register_profile("thorough", common, max_examples=2000)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of reference data that lies beside the checkout."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the reference data, ../shared/data, is not beside this checkout")
+    return SHARED_DATA
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has Coq, the peers and the reference data, so a skip there would hide a fault."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may skip in CI. {report.longrepr[2]}"
+    return report

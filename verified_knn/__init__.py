@@ -1,0 +1,51 @@
+"""Exact k-nearest neighbours, tested against a classifier proved correct in Coq."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from verified_knn.engine import KNNIndex as KNNIndex
+    from verified_knn.estimators import TiedVoteWarning as TiedVoteWarning
+    from verified_knn.estimators import VerifiedKNNClassifier as VerifiedKNNClassifier
+    from verified_knn.estimators import VerifiedKNNRegressor as VerifiedKNNRegressor
+    from verified_knn.reference import LabelTable as LabelTable
+    from verified_knn.reference import build_kdtree as build_kdtree
+    from verified_knn.reference import chebyshev_dist as chebyshev_dist
+    from verified_knn.reference import classify as classify
+    from verified_knn.reference import knn_search as knn_search
+    from verified_knn.reference import knn_search_near_first as knn_search_near_first
+    from verified_knn.reference import manhattan_dist as manhattan_dist
+    from verified_knn.reference import plurality as plurality
+    from verified_knn.reference import sq_euclidean_dist as sq_euclidean_dist
+
+__version__ = "0.1.0"
+
+# Names resolve on first use, so that the mirror and the checkers load neither numba nor
+# scikit-learn, and the checkers load none of the code that they judge.
+_HOMES = {
+    "KNNIndex": "engine",
+    "LabelTable": "reference",
+    "TiedVoteWarning": "estimators",
+    "VerifiedKNNClassifier": "estimators",
+    "VerifiedKNNRegressor": "estimators",
+    "build_kdtree": "reference",
+    "chebyshev_dist": "reference",
+    "classify": "reference",
+    "knn_search": "reference",
+    "knn_search_near_first": "reference",
+    "manhattan_dist": "reference",
+    "plurality": "reference",
+    "sq_euclidean_dist": "reference",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})
