@@ -1,0 +1,33 @@
+"""The theorems as exact checkers, which share no code with what they judge.
+
+A checker returns `None`, or raises a `Violation` that names the clause broken and the rows.
+"""
+
+from verified_knn.spec.distances import METRICS, Distances, distance
+from verified_knn.spec.embedding import Embedding, embed, exact, exact_rows
+from verified_knn.spec.nearest import check_first_rows, check_nearest_set, first_rows
+from verified_knn.spec.oracle import Answer, Oracle, answer
+from verified_knn.spec.violation import Violation
+from verified_knn.spec.votes import check_outcome, check_vote, determined, possible_outcomes, vote
+
+__all__ = [
+    "METRICS",
+    "Answer",
+    "Distances",
+    "Embedding",
+    "Oracle",
+    "Violation",
+    "answer",
+    "check_first_rows",
+    "check_nearest_set",
+    "check_outcome",
+    "check_vote",
+    "determined",
+    "distance",
+    "embed",
+    "exact",
+    "exact_rows",
+    "first_rows",
+    "possible_outcomes",
+    "vote",
+]

@@ -1,0 +1,108 @@
+"""Floats and decimals as exact numbers, and those as naturals.
+
+The theorems speak of naturals. Every finite float or decimal is a fraction, so one scale and one
+shift carry a whole data set into the naturals, and neither changes the order of distances.
+"""
+
+import math
+from collections.abc import Iterable
+from decimal import Context, Decimal
+from fractions import Fraction
+from numbers import Integral
+from typing import Any
+
+from attrs import frozen
+
+Exact = int | Fraction
+Rows = Iterable[Iterable[Any]]
+
+
+def exact(value: Any, decimals: int | None = None) -> Exact:
+    """The number that `value` holds, without rounding.
+
+    It takes Python's numbers and NumPy's scalars. With `decimals=n`, a float is read as the
+    n-place decimal that it stands for: the nearest one, which must round back to it.
+
+    >>> exact(0.1)
+    Fraction(3602879701896397, 36028797018963968)
+    >>> exact(0.1, decimals=2)
+    Fraction(1, 10)
+    """
+    if isinstance(value, Integral) or getattr(value, "dtype", None) == "bool":
+        return int(value)
+    try:
+        stored = Fraction(*value.as_integer_ratio())
+    except (AttributeError, OverflowError, ValueError):
+        raise ValueError(f"{value!r} is not a finite number") from None
+    if decimals is None:
+        return stored
+    digits = round(stored * 10**decimals)
+    written = Fraction(digits, 10**decimals)
+    if written != stored and type(value)(f"{digits}e-{decimals}") != value:
+        raise ValueError(f"{value!r} has more than {decimals} decimal places")
+    return written
+
+
+def exact_point(values: Iterable[Any], decimals: int | None, name: str) -> tuple[Exact, ...]:
+    """`exact` of each coordinate. An error calls the point `name`."""
+    point = []
+    for column, value in enumerate(values):
+        try:
+            point.append(exact(value, decimals))
+        except ValueError as error:
+            raise ValueError(f"{name}, column {column}: {error}") from None
+    return tuple(point)
+
+
+def exact_rows(
+    rows: Rows, decimals: int | None = None, name: str = "data"
+) -> tuple[tuple[Exact, ...], ...]:
+    """`exact` of each cell of a table whose rows are equally long."""
+    points = tuple(exact_point(row, decimals, f"{name} row {i}") for i, row in enumerate(rows))
+    for i, point in enumerate(points):
+        if len(point) != len(points[0]):
+            raise ValueError(
+                f"{name} row {i} has {len(point)} coordinates, but row 0 has {len(points[0])}"
+            )
+    return points
+
+
+@frozen
+class Embedding:
+    """A table as naturals: a cell of `points` is the original times `scale`, plus `shift`."""
+
+    points: tuple[tuple[int, ...], ...]
+    scale: int
+    shift: int
+
+
+def embed(rows: Rows, decimals: int | None = None) -> Embedding:
+    """Scale and shift a table into the naturals, by as little as will do.
+
+    Embed the data and the queries together, so that they share one scale.
+
+    >>> embed([[0.5, -1], [0.25, 2]])
+    Embedding(points=((6, 0), (5, 12)), scale=4, shift=4)
+    """
+    points = exact_rows(rows, decimals)
+    scale = math.lcm(*{x.denominator for point in points for x in point})
+    scaled = [scale_up(point, scale) for point in points]
+    shift = max((-x for point in scaled for x in point if x < 0), default=0)
+    return Embedding(tuple(tuple(x + shift for x in point) for point in scaled), scale, shift)
+
+
+def scale_up(point: Iterable[Exact], scale: int) -> list[int]:
+    """Multiply each coordinate by `scale`, which its denominator divides."""
+    return [x.numerator * (scale // x.denominator) for x in point]
+
+
+def written_out(number: Exact) -> str:
+    """A number in full: as a decimal where it has a short one, else as a fraction.
+
+    >>> written_out(Fraction(5, 4)), written_out(Fraction(1, 3))
+    ('1.25', '1/3')
+    """
+    # Through Decimal, because str() refuses an integer of more than 4,300 digits.
+    numerator, denominator = Decimal(number.numerator), Decimal(number.denominator)
+    quotient = Context(prec=40).divide(numerator, denominator)
+    return str(quotient) if quotient == number else f"{numerator}/{denominator}"

@@ -1,0 +1,75 @@
+"""Which sets of rows are the K nearest."""
+
+import heapq
+from collections.abc import Iterable
+from numbers import Integral
+
+from verified_knn.spec.distances import Distances
+from verified_knn.spec.violation import Violation
+
+
+def first_rows(distances: Distances, K: int) -> list[int]:
+    """The first K rows by (distance, row number), or all of them if there are fewer.
+
+    >>> first_rows(Distances({0: 5, 1: 2, 2: 5}), 2)
+    [1, 0]
+    """
+    _require_neighbors(K)
+    keys = distances.keys
+    return [row for _, row in heapq.nsmallest(K, zip(keys.values(), keys, strict=True))]
+
+
+def check_nearest_set(distances: Distances, K: int, rows: Iterable[int]) -> None:
+    """Accept any K nearest rows, in any order and with any choice among tied rows.
+
+    These are the three clauses of `knn_search_build_kdtree_correct`.
+
+    >>> check_nearest_set(Distances({0: 5, 1: 2, 2: 5}), 1, [2])
+    Traceback (most recent call last):
+    verified_knn.spec.violation.Violation: all_in_leb: row 2 at distance 5 was returned, but row 1 at distance 2 is nearer and was left out
+    """  # noqa: E501
+    _require_neighbors(K)
+    keys = distances.keys
+    rows = list(rows)
+    expected = min(K, len(keys))
+    if len(rows) != expected:
+        raise Violation("length", f"{len(rows)} rows were returned, not {expected}")
+
+    near: set[int] = set()
+    for row in rows:
+        if not isinstance(row, Integral) or row not in keys:
+            raise Violation("permutation", f"{row!r} is not one of the rows to choose from")
+        if row in near:
+            raise Violation("permutation", f"row {row} was returned twice", [row])
+        near.add(row)
+
+    far = keys.keys() - near
+    if far:
+        worst = max(rows, key=keys.__getitem__)
+        best = min(far, key=keys.__getitem__)
+        if keys[best] < keys[worst]:
+            raise Violation(
+                "all_in_leb",
+                f"{distances.describe(worst)} was returned, "
+                f"but {distances.describe(best)} is nearer and was left out",
+                [worst, best],
+            )
+
+
+def check_first_rows(distances: Distances, K: int, rows: Iterable[int]) -> None:
+    """Accept only `first_rows`: the engine's promise, which is stronger than the theorem."""
+    rows = list(rows)
+    check_nearest_set(distances, K, rows)
+    for place, expected in enumerate(first_rows(distances, K)):
+        if rows[place] != expected:
+            raise Violation(
+                "order",
+                f"place {place} holds {distances.describe(rows[place])}, "
+                f"but by (distance, row) it belongs to {distances.describe(expected)}",
+                [rows[place], expected],
+            )
+
+
+def _require_neighbors(K: int) -> None:
+    if K < 1:
+        raise ValueError(f"K is {K}, but the theorems need at least one neighbour")
