@@ -1,0 +1,39 @@
+(** * Points and distances *)
+
+From Coq Require Export Arith Bool Lia List Permutation.
+Export ListNotations.
+
+Definition datapt := list nat.
+Definition label := nat.
+Definition dist_metric := datapt -> datapt -> nat.
+
+(** Subtraction stops at 0, so one of the two terms vanishes. *)
+Definition abs_diff (x y : nat) : nat := (x - y) + (y - x).
+
+(** Each distance stops at the end of the shorter point. *)
+Fixpoint manhattan_dist (v w : datapt) : nat :=
+  match v, w with
+  | a :: v', b :: w' => abs_diff a b + manhattan_dist v' w'
+  | _, _ => 0
+  end.
+
+Fixpoint sq_euclidean_dist (v w : datapt) : nat :=
+  match v, w with
+  | a :: v', b :: w' => abs_diff a b * abs_diff a b + sq_euclidean_dist v' w'
+  | _, _ => 0
+  end.
+
+Fixpoint chebyshev_dist (v w : datapt) : nat :=
+  match v, w with
+  | a :: v', b :: w' => Nat.max (abs_diff a b) (chebyshev_dist v' w')
+  | _, _ => 0
+  end.
+
+(** All that the search asks of a distance: it never falls when a coordinate's gap
+    widens. The triangle inequality is not needed, so squared distances qualify. *)
+Definition dist_metric_wf (D : dist_metric) : Prop :=
+  (forall w, D [] w = 0) /\
+  (forall v, D v [] = 0) /\
+  (forall a b c d v w x y,
+     abs_diff a b <= abs_diff c d -> D v w <= D x y ->
+     D (a :: v) (b :: w) <= D (c :: x) (d :: y)).
