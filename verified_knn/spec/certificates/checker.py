@@ -1,0 +1,54 @@
+"""Opening a file of certificates, and checking a certificate of any kind."""
+
+import json
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+from verified_knn.spec.certificates.data import TrainingData
+from verified_knn.spec.certificates.envelope import check_envelope
+from verified_knn.spec.certificates.fields import Fields, InvalidCertificate, show
+
+# Each kind is a module of this package with a `check_claim(claim, data)`.
+KINDS = ("prediction", "radius", "pruning")
+
+
+def check(certificate: object, data: TrainingData) -> str:
+    """Confirm every field of a certificate against the training data, in exact arithmetic.
+
+    Returns a sentence that says what was confirmed. Raises `InvalidCertificate`, naming the
+    field, if anything is malformed or false.
+    """
+    if not isinstance(certificate, Mapping):
+        raise InvalidCertificate(f"a certificate is a JSON object, but this is {show(certificate)}")
+    fields = Fields(certificate)
+    data = check_envelope(fields, data)
+    kind = import_module(f"{__package__}.{fields.choice('kind', KINDS)}")
+    confirmed: str = kind.check_claim(fields.object("claim"), data)
+    fields.refuse_unread()
+    return confirmed
+
+
+def parse(text: str | bytes) -> list[Any]:
+    """The certificates in a JSON text that holds one of them, or a list of them."""
+    try:
+        content = json.loads(text, object_pairs_hook=_without_repeats)
+    except RecursionError:
+        raise InvalidCertificate("it is nested too deeply to be a certificate") from None
+    except ValueError as error:
+        raise InvalidCertificate(f"it cannot be read as JSON: {error}") from None
+    if not isinstance(content, dict | list):
+        raise InvalidCertificate(f"it holds {show(content)}, not a certificate or a list of them")
+    if content == []:
+        raise InvalidCertificate("it holds no certificates")
+    return content if isinstance(content, list) else [content]
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A person would read the first of two equal names, and `json` the last."""
+    fields: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in fields:
+            raise ValueError(f"the field {show(name)} appears twice")
+        fields[name] = value
+    return fields

@@ -1,0 +1,165 @@
+"""Reading a certificate's fields, none of which can be trusted to be there or well formed."""
+
+import json
+import math
+import re
+from collections.abc import Collection, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import TypeAlias
+
+Number: TypeAlias = int | float | Decimal | Fraction
+Name: TypeAlias = str | int
+
+# The longest that we write, a squared distance between extreme doubles, has under 2,800 digits.
+MAX_NUMBER_LENGTH = 4000
+_EXACT_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+|/0*[1-9][0-9]*)?")
+
+
+class InvalidCertificate(ValueError):
+    """A certificate is malformed, or says something false about the training data."""
+
+
+def write_number(value: Number) -> float | str:
+    """A float stays a JSON number, which means that double. Any other number is exact text.
+
+    >>> [write_number(x) for x in (0.1, 7, Fraction(-51, 10), Fraction(1, 3))]
+    [0.1, '7', '-5.1', '1/3']
+    """
+    if isinstance(value, float):
+        return float(value)
+    numerator, denominator = value.as_integer_ratio()
+    places = denominator.bit_length()  # enough for every factor 2 or 5
+    scaled, remainder = divmod(abs(numerator) * 10**places, denominator)
+    if remainder:
+        return f"{numerator}/{denominator}"
+    whole, part = divmod(scaled, 10**places)
+    sign = "-" if numerator < 0 else ""
+    return f"{sign}{whole}.{part:0{places}}".rstrip("0").rstrip(".")
+
+
+def show(value: object) -> str:
+    """A value as the file has it, cut short enough for a one-line message."""
+    if isinstance(value, Mapping):
+        return "an object"
+    if isinstance(value, list | tuple):
+        return f"a list of {len(value)}"
+    text = json.dumps(value, default=repr, ensure_ascii=not str(value).isprintable())
+    return text if len(text) <= 40 else f"{text[:37]}..."
+
+
+class Fields:
+    """A JSON object, or a JSON list whose names are 0, 1, ...
+
+    Each reader refuses a missing or malformed field by its path, such as `claim.rows[2]`.
+    """
+
+    def __init__(self, values: Mapping[Name, object], path: str = "") -> None:
+        self._values = values
+        self._path = path
+        self._read: set[Name] = set()
+        self._children: dict[Name, Fields] = {}
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __contains__(self, name: Name) -> bool:
+        return name in self._values
+
+    def error(self, name: Name, problem: str) -> InvalidCertificate:
+        """The error to raise about a field. `problem` goes on from the field's path."""
+        return InvalidCertificate(f"{self._path_to(name)} {problem}")
+
+    def refuse_unread(self) -> None:
+        """A field that nobody checked would pass for one that was."""
+        for name in self._values:
+            if name not in self._read:
+                raise self.error(name, "is not a field of this certificate")
+        for child in self._children.values():
+            child.refuse_unread()
+
+    def is_null(self, name: Name) -> bool:
+        return self._get(name) is None
+
+    def flag(self, name: Name) -> bool:
+        value = self._get(name)
+        if not isinstance(value, bool):
+            raise self._expected(name, "true or false")
+        return value
+
+    def text(self, name: Name) -> str:
+        value = self._get(name)
+        if not isinstance(value, str):
+            raise self._expected(name, "text")
+        return value
+
+    def choice(self, name: Name, options: Collection[str]) -> str:
+        value = self._get(name)
+        if not isinstance(value, str) or value not in options:
+            raise self._expected(name, " or ".join(f'"{option}"' for option in options))
+        return value
+
+    def integer(self, name: Name, low: int, high: int) -> int:
+        """A whole number from `low` to `high`, both included."""
+        value = self._get(name)
+        if type(value) is not int or not low <= value <= high:
+            raise self._expected(name, f"a whole number from {low} to {high}")
+        return value
+
+    def number(self, name: Name) -> Fraction:
+        """The exact value of what `write_number` wrote."""
+        value = self._get(name)
+        if type(value) is int or (isinstance(value, float) and math.isfinite(value)):
+            return Fraction(value)
+        if isinstance(value, str) and len(value) > MAX_NUMBER_LENGTH:
+            raise self._expected(name, f"at most {MAX_NUMBER_LENGTH} characters long")
+        if isinstance(value, str) and _EXACT_NUMBER.fullmatch(value):
+            return Fraction(value)
+        raise self._expected(name, 'a finite number, or text such as "5.1" or "1/3"')
+
+    def numbers(self, name: Name, length: int | None = None) -> tuple[Fraction, ...]:
+        items = self.array(name, length)
+        return tuple(items.number(i) for i in range(len(items)))
+
+    def rows(self, name: Name, n_rows: int) -> tuple[int, ...]:
+        """Row numbers below `n_rows`, none of them twice."""
+        items = self.array(name)
+        rows: dict[int, None] = {}
+        for i in range(len(items)):
+            row = items.integer(i, 0, n_rows - 1)
+            if row in rows:
+                raise items.error(i, f"repeats row {row}")
+            rows[row] = None
+        return tuple(rows)
+
+    def array(self, name: Name, length: int | None = None) -> "Fields":
+        value = self._get(name)
+        if not isinstance(value, list | tuple):
+            raise self._expected(name, "a list")
+        if length is not None and len(value) != length:
+            raise self._expected(name, f"a list of {length}")
+        return self._child(name, dict(enumerate(value)))
+
+    def _child(self, name: Name, values: Mapping[Name, object]) -> "Fields":
+        return self._children.setdefault(name, Fields(values, self._path_to(name)))
+
+    def _get(self, name: Name) -> object:
+        if name not in self._values:
+            raise self.error(name, "is missing")
+        self._read.add(name)
+        return self._values[name]
+
+    def _expected(self, name: Name, expectation: str) -> InvalidCertificate:
+        return self.error(name, f"is {show(self._values[name])}, but must be {expectation}")
+
+    def _path_to(self, name: Name) -> str:
+        if isinstance(name, str) and name.isidentifier():
+            return f"{self._path}.{name}" if self._path else name
+        return f"{self._path}[{show(name)}]"
+
+    # Last, because from here on the name `object` in this class body means the method.
+    def object(self, name: Name) -> "Fields":
+        value = self._get(name)
+        if not isinstance(value, Mapping):
+            raise self._expected(name, "an object")
+        return self._child(name, value)

@@ -1,0 +1,121 @@
+"""The prediction certificate: these rows are the query's K nearest, and this is their vote."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from verified_knn.spec.certificates.data import TrainingData
+from verified_knn.spec.certificates.envelope import Certificate, envelope
+from verified_knn.spec.certificates.fields import Fields, show, write_number
+from verified_knn.spec.certificates.weighted import weighted_determined, weighted_vote
+from verified_knn.spec.distances import METRICS, Distances, distance
+from verified_knn.spec.embedding import Exact
+from verified_knn.spec.nearest import check_first_rows
+from verified_knn.spec.violation import Violation
+from verified_knn.spec.votes import determined, vote
+
+WEIGHTS = ("uniform", "distance")
+
+
+def certify_predictions(
+    data: TrainingData,
+    queries: Sequence[Sequence[Exact]] | None,
+    *,
+    metric: str,
+    weights: str,
+    neighbors: Sequence[Sequence[int]],
+    labels: Sequence[object],
+    determined: Sequence[bool],
+) -> list[Certificate]:
+    """Write down a classifier's answers, one certificate a query, for `check` to judge.
+
+    `queries` holds exact numbers, or is `None` for leave-one-out. A label is `None` on a tie.
+    """
+    certificates = []
+    answers = zip(
+        data.points if queries is None else queries, neighbors, labels, determined, strict=True
+    )
+    for position, (query, rows, label, is_determined) in enumerate(answers):
+        claim: dict[str, Any] = {
+            "metric": metric,
+            "k": len(rows),
+            "weights": weights,
+            "query": [write_number(x) for x in query],
+            "left_out": position if queries is None else None,
+            "rows": list(rows),
+            _distances_field(metric): [
+                write_number(distance(metric, query, data.points[row])) for row in rows
+            ],
+            "label": None if label is None else str(label),
+            "determined": bool(is_determined),
+        }
+        if weights == "uniform":
+            claim["votes"] = dict(Counter(data.labels[row] for row in rows).most_common())
+        certificates.append(envelope("prediction", data, claim))
+    return certificates
+
+
+def check_claim(claim: Fields, data: TrainingData) -> str:
+    """Measure the query against every row, and confirm the neighbours and their vote."""
+    metric = claim.choice("metric", METRICS)
+    distances = _measure_query(claim, data, metric)
+    rows = _check_rows(claim, data, distances, metric)
+
+    if claim.choice("weights", WEIGHTS) == "uniform":
+        voters = [data.labels[row] for row in rows]
+        _check_votes(claim.object("votes"), Counter(voters))
+        winner, is_determined = vote(voters), determined(distances, data.labels, len(rows))
+    else:
+        winner = weighted_vote(distances, data.labels, rows)
+        is_determined = weighted_determined(distances, data.labels, rows)
+
+    outcome = "is tied" if winner is None else f"goes to {show(winner)}"
+    label = None if claim.is_null("label") else claim.text("label")
+    if label != winner:
+        raise claim.error("label", f"is {show(label)}, but the vote {outcome}")
+    choices = (
+        "no valid choice of neighbours votes otherwise"
+        if is_determined
+        else "another choice among tied rows votes otherwise"
+    )
+    if claim.flag("determined") != is_determined:
+        raise claim.error("determined", f"is {show(not is_determined)}, but {choices}")
+    return f"The rows are the {len(rows)} nearest ({metric}), the vote {outcome}, and {choices}."
+
+
+def _measure_query(claim: Fields, data: TrainingData, metric: str) -> Distances:
+    query = claim.numbers("query", data.width)
+    if claim.is_null("left_out"):
+        return data.oracle(metric).distances(query)
+    row = claim.integer("left_out", 0, len(data) - 1)
+    if query != data.points[row]:
+        raise claim.error("left_out", f"is {row}, but that training row is not the query")
+    return data.oracle(metric).leave_one_out(row)
+
+
+def _check_rows(
+    claim: Fields, data: TrainingData, distances: Distances, metric: str
+) -> tuple[int, ...]:
+    k = claim.integer("k", 1, len(distances.keys))
+    rows = claim.rows("rows", len(data))
+    try:
+        check_first_rows(distances, k, rows)
+    except Violation as violation:
+        raise claim.error("rows", f"are not the query's {k} nearest ({violation})") from None
+    stated = claim.array(_distances_field(metric), k)
+    for place, row in enumerate(rows):
+        if stated.number(place) != distances.exact(row):
+            raise stated.error(place, f"is wrong: the query has {distances.describe(row)}")
+    return rows
+
+
+def _check_votes(stated: Fields, votes: Counter[str]) -> None:
+    for label, count in votes.items():
+        claimed = stated.integer(label, 0, votes.total())
+        if claimed != count:
+            raise stated.error(label, f"is {claimed}, but {count} of the rows have that label")
+
+
+def _distances_field(metric: str) -> str:
+    """A Euclidean distance has no exact decimal, but its square does."""
+    return "squared_distances" if metric == "euclidean" else "distances"
