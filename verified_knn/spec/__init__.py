@@ -7,6 +7,7 @@ from verified_knn.spec.distances import METRICS, Distances, distance
 from verified_knn.spec.embedding import Embedding, embed, exact, exact_rows
 from verified_knn.spec.nearest import check_first_rows, check_nearest_set, first_rows
 from verified_knn.spec.oracle import Answer, Oracle, answer
+from verified_knn.spec.theorems import check_classes_of, check_classify, check_search, rows_of
 from verified_knn.spec.violation import Violation
 from verified_knn.spec.votes import check_outcome, check_vote, determined, possible_outcomes, vote
 
@@ -18,9 +19,12 @@ __all__ = [
     "Oracle",
     "Violation",
     "answer",
+    "check_classes_of",
+    "check_classify",
     "check_first_rows",
     "check_nearest_set",
     "check_outcome",
+    "check_search",
     "check_vote",
     "determined",
     "distance",
@@ -29,5 +33,6 @@ __all__ = [
     "exact_rows",
     "first_rows",
     "possible_outcomes",
+    "rows_of",
     "vote",
 ]

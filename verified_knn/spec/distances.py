@@ -21,6 +21,8 @@ METRICS = tuple(_NORMS)
 def distance(metric: str, p: Sequence[Exact], q: Sequence[Exact]) -> Exact:
     """The distance between two exact points; for `"euclidean"`, its square.
 
+    Coq: `exact_sq_euclidean`, `exact_manhattan`, `exact_chebyshev`. Refuses unequal lengths.
+
     >>> [distance(metric, (0, 0), (3, -4)) for metric in METRICS]
     [25, 7, 4]
     """

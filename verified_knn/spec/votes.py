@@ -5,7 +5,10 @@ An outcome is a label, or `None` for a tied vote. So a label is any hashable val
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TypeVar
+from itertools import islice
+from typing import Generic, TypeVar
+
+from attrs import frozen
 
 from verified_knn.spec.distances import Distances
 from verified_knn.spec.nearest import first_rows
@@ -48,50 +51,66 @@ def check_vote(labels: Iterable[Label], outcome: Label | None) -> None:
     raise Violation("IsPlurality", f"{outcome!r} was named the winner, but {counts}")
 
 
-def possible_outcomes(distances: Distances, labels: Sequence[Label], K: int) -> set[Label | None]:
-    """The outcomes of all valid nearest sets, found without listing the sets.
+@frozen
+class _Contest(Generic[Label]):
+    """The votes that each label can have in a valid nearest set.
 
-    Every valid set holds the rows strictly inside the K-th distance, and fills its other seats
-    from the rows at that distance.
-
-    >>> possible_outcomes(Distances({0: 1, 1: 4, 2: 4}), "aab", 2) == {"a", None}
-    True
+    Every such set holds the rows strictly inside the K-th distance, which give `least`. It fills
+    its other seats from the rows at that distance, all of which together would give `most`.
     """
+
+    least: Counter[Label]
+    most: Counter[Label]
+    K: int
+
+    def can_lead(self, label: Label, by: int) -> bool:
+        """Give `label` all the seats it can take. Can the others fill the rest, `by` behind?"""
+        votes = min(self.most[label], self.least[label] + self.K - self.least.total())
+        rivals = self.most.keys() - {label}
+        if any(self.least[rival] > votes - by for rival in rivals):
+            return False
+        return votes + sum(min(self.most[rival], votes - by) for rival in rivals) >= self.K
+
+    def can_tie_at(self, level: int) -> bool:
+        """Can two labels have `level` votes each, and none have more?"""
+        if any(votes > level for votes in self.least.values()):
+            return False
+        needs = sorted(level - self.least[c] for c in self.most if self.most[c] >= level)
+        fewest_seats = self.least.total() + sum(needs[:2])
+        most_seats = sum(min(votes, level) for votes in self.most.values())
+        return len(needs) >= 2 and fewest_seats <= self.K <= most_seats
+
+    def allows(self, outcome: Label | None) -> bool:
+        if outcome is None:
+            return any(self.can_tie_at(level) for level in range(self.K))
+        return self.can_lead(outcome, by=1)
+
+
+def _contest(distances: Distances, labels: Sequence[Label], K: int) -> _Contest[Label]:
     keys = distances.keys
     if len(keys) < K:
         raise ValueError(f"K is {K}, but there are only {len(keys)} rows to vote")
     edge = keys[first_rows(distances, K)[-1]]
     least = tally(labels[row] for row in keys if keys[row] < edge)
     most = tally(labels[row] for row in keys if keys[row] <= edge)
-
-    outcomes: set[Label | None] = {c for c in most if _can_win(c, least, most, K)}
-    if any(_can_tie_at(level, least, most, K) for level in range(K)):
-        outcomes.add(None)
-    return outcomes
+    return _Contest(least, most, K)
 
 
-def _can_win(label: Label, least: Counter[Label], most: Counter[Label], K: int) -> bool:
-    """Give `label` all the seats that it can take. Can the others stay below it and fill K?"""
-    votes = min(most[label], least[label] + K - least.total())
-    rivals = [rival for rival in most if rival != label]
-    if any(least[rival] >= votes for rival in rivals):
-        return False
-    return votes + sum(min(most[rival], votes - 1) for rival in rivals) >= K
+def possible_outcomes(distances: Distances, labels: Sequence[Label], K: int) -> set[Label | None]:
+    """The outcomes of all valid nearest sets, found without listing the sets.
 
-
-def _can_tie_at(level: int, least: Counter[Label], most: Counter[Label], K: int) -> bool:
-    """Can two labels have `level` votes each, and none have more?"""
-    if any(votes > level for votes in least.values()):
-        return False
-    needs = sorted(level - least[label] for label in most if most[label] >= level)
-    fewest_seats = least.total() + sum(needs[:2])
-    most_seats = sum(min(votes, level) for votes in most.values())
-    return len(needs) >= 2 and fewest_seats <= K <= most_seats
+    >>> possible_outcomes(Distances({0: 1, 1: 4, 2: 4}), "aab", 2) == {"a", None}
+    True
+    """
+    contest = _contest(distances, labels, K)
+    return {outcome for outcome in [*contest.most, None] if contest.allows(outcome)}
 
 
 def determined(distances: Distances, labels: Sequence[Label], K: int) -> bool:
     """Whether every valid choice among tied rows gives the same outcome."""
-    return len(possible_outcomes(distances, labels, K)) == 1
+    contest = _contest(distances, labels, K)
+    allowed = filter(contest.allows, [*contest.most, None])
+    return len(list(islice(allowed, 2))) == 1  # a second outcome settles it
 
 
 def check_outcome(
@@ -100,13 +119,17 @@ def check_outcome(
     """Accept `outcome` if some valid nearest set votes for it.
 
     This is `classify_correct_some` and `classify_none_spec`, for a classifier that does not say
-    which neighbours it used.
+    which neighbours it used. The clauses are those of `check_vote`.
     """
-    if outcome in possible_outcomes(distances, labels, K):
+    contest = _contest(distances, labels, K)
+    if contest.allows(outcome):
         return
+    if outcome is None:
+        clause, fault = "missed_winner", "no winner was named, but every nearest set has one"
+    elif contest.can_lead(outcome, by=0):
+        clause, fault = "tied_vote", f"{outcome!r} was named the winner, but at best it ties"
+    else:
+        clause, fault = "IsPlurality", f"{outcome!r} was named the winner, but it is outvoted"
     rows = first_rows(distances, K)
-    try:
-        check_vote([labels[row] for row in rows], outcome)
-    except Violation as violation:
-        reason = f"{violation.reason} (rows {rows}; no other nearest set gives that outcome)"
-        raise Violation(violation.clause, reason, rows) from None
+    votes = dict(tally(labels[row] for row in rows))
+    raise Violation(clause, f"{fault}: rows {rows} are nearest and vote {votes}", rows)

@@ -1,0 +1,27 @@
+"""The Coq definitions in pure Python: the same names, argument order, results and result order.
+
+There is one module for each Coq file of definitions, and this one gathers the published names.
+Coq's lists are tuples here, and its options are a value or `None`.
+"""
+
+from verified_knn.reference.classify import classify
+from verified_knn.reference.distance import chebyshev_dist, manhattan_dist, sq_euclidean_dist
+from verified_knn.reference.kd_tree import Node, build_kdtree
+from verified_knn.reference.label_table import LabelTable, lookup_labels
+from verified_knn.reference.plurality import plurality
+from verified_knn.reference.search import knn_search, knn_search_near_first, knn_search_with
+
+__all__ = [
+    "LabelTable",
+    "Node",
+    "build_kdtree",
+    "chebyshev_dist",
+    "classify",
+    "knn_search",
+    "knn_search_near_first",
+    "knn_search_with",
+    "lookup_labels",
+    "manhattan_dist",
+    "plurality",
+    "sq_euclidean_dist",
+]

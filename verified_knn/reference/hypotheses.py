@@ -1,0 +1,55 @@
+"""The theorems' hypotheses, as checks.
+
+Coq's types rule out some bad inputs, and for the rest its functions return something of which
+nothing is proved. The mirror refuses both kinds. This module has no Coq twin.
+"""
+
+from collections.abc import Hashable, Iterable
+from numbers import Integral
+from typing import Any
+
+from verified_knn.reference.distance import Point
+
+
+def require_natural(value: Any, name: str) -> int:
+    """`value` as a Python integer, which cannot overflow as NumPy's can."""
+    if not isinstance(value, Integral) or int(value) < 0:
+        raise ValueError(
+            f"{name} is {value!r}, but the theorems speak of natural numbers only. "
+            "verified_knn.spec.embed turns negative numbers, floats and decimals into naturals."
+        )
+    return int(value)
+
+
+def require_positive(value: Any, name: str) -> int:
+    """The hypotheses `0 < K` and `0 < k`."""
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(
+            f"{name} is {value!r}, but the theorems need an integer with 0 < {name} "
+            "(K counts neighbours, k counts dimensions)."
+        )
+    return int(value)
+
+
+def require_point(values: Iterable[Any], name: str, k: int | None = None) -> Point:
+    """`values` as a tuple of naturals, and of length `k` if that is given."""
+    if not isinstance(values, Iterable):
+        raise ValueError(f"{name} is {values!r}, but a point is a sequence of coordinates.")
+    point = tuple(require_natural(x, f"{name}[{axis}]") for axis, x in enumerate(values))
+    if k is not None and len(point) != k:
+        raise ValueError(
+            f"{name} has {len(point)} coordinates, but there are {k} dimensions. The theorems "
+            "hold only for points of equal length. Fix or remove that point."
+        )
+    return point
+
+
+def require_points(data: Iterable[Iterable[Any]], name: str, k: int) -> tuple[Point, ...]:
+    """The hypothesis that every data point has length `k`."""
+    return tuple(require_point(values, f"{name}[{i}]", k) for i, values in enumerate(data))
+
+
+def require_label(label: Hashable) -> None:
+    """Coq's labels are naturals. Only their equality matters, so the mirror takes others too."""
+    if label is None:
+        raise ValueError("A label is None, but None stands for a tied vote. Use another value.")
