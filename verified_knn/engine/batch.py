@@ -1,0 +1,48 @@
+"""One call's queries: shared among threads, with the extreme ones set aside."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from verified_knn.engine.arrays import Array, Ints
+from verified_knn.engine.extremes import Query
+from verified_knn.engine.shortlist import UNBOUNDED, Request
+from verified_knn.engine.space import Block, Space
+
+_MOST_BLOCKS_A_TASK = 8  # small tasks share the load evenly, and let Ctrl-C through
+
+
+class Batch:
+    def __init__(self, space: Space, table: Array, threads: int) -> None:
+        self.space, self.size, self._table, self._threads = space, len(table), table, threads
+        self._placed = space.frame.place(table)
+        self.extreme = self._placed.wild | space.rounded
+
+    def run(self, request: Request, use: Callable[[Block], None], bound: float = UNBOUNDED) -> None:
+        """Give `use` the candidates of every query that is not yet known to be extreme.
+
+        It may get a query again, or one that turns out extreme: the later answer overwrites.
+        """
+        space, queries = self.space, self._placed.coordinates
+        ids = space.filter.visiting_order(queries)
+        if self.extreme.any():
+            ids = ids[~self.extreme[ids]]
+
+        def work(share: Ints) -> None:
+            for block in space.blocks(queries, share, request, bound):
+                self.extreme[space.met_wild_rows(block)] = True
+                use(block)
+
+        if self._threads == 1 or len(ids) < 2 * self._threads:
+            work(ids)
+            return
+        rounds = -(-len(ids) // (self._threads * _MOST_BLOCKS_A_TASK * space.filter.block_size))
+        # A pool that lives for one call leaves no thread or lock behind for a fork to inherit.
+        with ThreadPoolExecutor(self._threads) as pool:
+            list(pool.map(work, np.array_split(ids, rounds * self._threads)))
+
+    def extreme_queries(self) -> Iterator[tuple[int, Query]]:
+        coordinates, _, rounded = self._placed
+        for i in self.extreme.nonzero()[0].tolist():
+            yield i, Query(self._table[i], coordinates[i], bool(rounded[i]))

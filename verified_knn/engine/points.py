@@ -1,0 +1,30 @@
+"""What the two filters have in common: how they store points, and what they are asked."""
+
+from typing import NamedTuple, Protocol
+
+from verified_knn.engine.arrays import Floats, Ints
+from verified_knn.engine.shortlist import Shortlist
+
+
+class Points(NamedTuple):
+    """Coordinates by slot: `flat[slot * slot_stride + axis * axis_stride]`."""
+
+    flat: Floats
+    slot_stride: int
+    axis_stride: int
+    rows: Ints  # the training row in each slot
+
+
+class Filter(Protocol):
+    """Finds the candidates for the exact stage."""
+
+    points: Points
+    coordinates: Floats  # the same points as an (n, d) view
+    stacks: Ints  # (s, 2): the first slot and the size of each run of equal points kept as one
+    block_size: int  # how many queries it likes to get at a time
+
+    def visiting_order(self, queries: Floats) -> Ints:
+        """The order in which these queries are answered quickest."""
+
+    def collect(self, queries: Floats, shortlist: Shortlist) -> None:
+        """Offer the shortlist every point that may be within each query's bound."""

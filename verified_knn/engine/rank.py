@@ -1,0 +1,148 @@
+"""Put each query's candidates in the exact order of (distance, row)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.arrays import Floats, Ints
+from verified_knn.engine.expansions import EXPANSION_ROOM, compare_points
+from verified_knn.engine.jit import inline, kernel, step
+from verified_knn.engine.lanes import WIDTH, count_bits, load, splat
+from verified_knn.engine.measure import Measures
+from verified_knn.engine.points import Points
+from verified_knn.engine.shortlist import Candidates
+
+_SHORT = 48  # lists up to this long are sorted by counting, in vectors
+
+
+class Ranking(NamedTuple):
+    """Aligned with `Candidates.slots`: `order` lists each query's candidates, by their index."""
+
+    metric: int
+    points: Points
+    queries: Floats
+    candidates: Candidates
+    measures: Measures
+    rows: Floats  # each candidate's training row, as a double so that it fits the same vectors
+    order: Ints
+    terms: Floats
+
+
+def rank(
+    metric: int,
+    points: Points,
+    queries: Floats,
+    candidates: Candidates,
+    measures: Measures,
+    wanted: int,
+) -> Ranking:
+    """Sort the first `wanted` candidates of each query into place, or all of them for 0."""
+    size = len(measures.high)
+    scratch = np.empty(size), np.empty(size, np.int64), np.empty(EXPANSION_ROOM)
+    ranking = Ranking(metric, points, queries, candidates, measures, *scratch)
+    _rank(ranking, wanted)
+    return ranking
+
+
+@kernel
+def _rank(ranking: Ranking, wanted: int) -> None:
+    starts = ranking.candidates.starts
+    for i in range(starts[-1]):
+        ranking.rows[i] = ranking.points.rows[ranking.candidates.slots[i]]
+    for query in range(len(starts) - 1):
+        start, stop = starts[query], starts[query + 1]
+        if stop - start == 1:
+            ranking.order[start] = start
+        elif stop - start > _SHORT or not _sort_by_counting(ranking, start, stop):
+            _sort_by_heap(ranking, start, stop, wanted if wanted > 0 else stop - start)
+
+
+@inline
+def _clear_gap(measures: Measures, a: int, b: int) -> float:
+    """A number with the sign of score a less score b, or NaN if the measures leave that open."""
+    gap = (measures.high[a] - measures.high[b]) + (measures.low[a] - measures.low[b])
+    doubt = measures.doubt[a] + measures.doubt[b]
+    if abs(gap) > doubt + 2.0**-100 * (measures.high[a] + measures.high[b]):
+        return float(gap)
+    if doubt > 0:
+        return np.nan
+    if measures.high[a] != measures.high[b]:
+        return float(measures.high[a] - measures.high[b])
+    return float(measures.low[a] - measures.low[b])
+
+
+@step
+def compare(ranking: Ranking, a: int, b: int) -> float:
+    """A number with the sign of: the distance of candidate a, less that of candidate b."""
+    gap = _clear_gap(ranking.measures, a, b)
+    if gap == gap:
+        return gap
+    slots, query = ranking.candidates.slots, ranking.queries[ranking.candidates.owners[a]]
+    return compare_points(ranking.metric, ranking.points, slots[a], slots[b], query, ranking.terms)
+
+
+@inline
+def _precedes(ranking: Ranking, a: int, b: int) -> bool:
+    gap = _clear_gap(ranking.measures, a, b)
+    if gap != gap:
+        gap = compare(ranking, a, b)
+    return gap < 0 or (gap == 0 and ranking.rows[a] < ranking.rows[b])
+
+
+@inline
+def _sort_by_counting(ranking: Ranking, start: int, stop: int) -> bool:
+    """Sort by (high, low, row), and say whether that is the true order."""
+    measures, doubt = ranking.measures, 0.0
+    for i in range(start, stop):
+        high, low, row = splat(measures.high[i]), splat(measures.low[i]), splat(ranking.rows[i])
+        before = 0
+        for j in range(start, stop, WIDTH):
+            highs, lows = load(measures.high, j), load(measures.low, j)
+            on_level = (lows < low) | ((lows == low) & (load(ranking.rows, j) < row))
+            before |= ((highs < high) | ((highs == high) & on_level)) << (j - start)
+        ranking.order[start + count_bits(before & ((1 << (stop - start)) - 1))] = i
+        doubt += measures.doubt[i]
+    if doubt > 0:
+        for i in range(start + 1, stop):
+            if not _precedes(ranking, ranking.order[i - 1], ranking.order[i]):
+                return False
+    return True
+
+
+@step
+def _sort_by_heap(ranking: Ranking, start: int, stop: int, wanted: int) -> None:
+    """A heap sort that stops after `wanted` items, so a huge tie costs linear time."""
+    heap = ranking.order[start:stop][::-1]  # backwards, so the items taken off end up in front
+    size = len(heap)
+    for i in range(size):
+        heap[i] = start + i
+    for i in range(size // 2 - 1, -1, -1):
+        _sift(ranking, heap, i, size)
+    for last in range(size - 1, max(0, size - 1 - wanted), -1):
+        heap[0], heap[last] = heap[last], heap[0]
+        _sift(ranking, heap, np.int64(0), last)
+
+
+@step
+def _sift(ranking: Ranking, heap: Ints, at: int, size: int) -> None:
+    item, child = heap[at], 2 * at + 1
+    while child < size:
+        if child + 1 < size and _precedes(ranking, heap[child + 1], heap[child]):
+            child += 1
+        if _precedes(ranking, item, heap[child]):
+            break
+        heap[at] = heap[child]
+        at, child = child, 2 * child + 1
+    heap[at] = item
+
+
+@kernel
+def write_ranked(ranking: Ranking, ids: Ints, starts: Ints, rows: Ints, distances: Floats) -> None:
+    """Fill the output of query `ids[i]`, which runs from its start to the next, nearest first."""
+    for query in range(len(ids)):
+        first, out = ranking.candidates.starts[query], starts[ids[query]]
+        room = starts[ids[query] + 1] - out
+        for i in range(min(room, ranking.candidates.starts[query + 1] - first)):
+            candidate = ranking.order[first + i]
+            rows[out + i] = ranking.rows[candidate]
+            distances[out + i] = ranking.measures.distances[candidate]

@@ -1,0 +1,117 @@
+"""The training points behind a filter, and the loop that turns queries into candidates."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.frame import CLAMP, TINY, Frame
+from verified_knn.engine.measure import Measures, measure
+from verified_knn.engine.metrics import power
+from verified_knn.engine.points import Filter
+from verified_knn.engine.scan import Scan
+from verified_knn.engine.shortlist import (
+    CROWDED,
+    UNBOUNDED,
+    Candidates,
+    Request,
+    final_candidates,
+    new_shortlist,
+)
+from verified_knn.engine.tree import KDTree
+
+_ROUNDOFF = 2.0**-53
+_BLOCK_ENTRIES = 2**20  # shortlist entries for one block of queries
+
+
+class Block(NamedTuple):
+    """Some queries and their candidates. A query that needs a second try has none yet."""
+
+    ids: Ints
+    queries: Floats
+    candidates: Candidates
+    passed: Ints
+
+
+class Space:
+    """Owns a copy of the training points. Nothing in it changes after the build."""
+
+    def __init__(self, table: Array, metric: int, algorithm: str, leaf_size: int | None) -> None:
+        self.metric, (self.size, self.dim), self._dtype = metric, table.shape, table.dtype
+        self.frame = Frame(table)
+        coordinates, wild, rounded = self.frame.place(table)
+        if algorithm == "auto":
+            algorithm = "kd_tree" if _suits_a_tree(self.size, self.dim) else "brute"
+        self.algorithm = algorithm
+        self.filter: Filter = (
+            KDTree(coordinates, metric, leaf_size)
+            if algorithm == "kd_tree"
+            else Scan(coordinates, metric)
+        )
+        self.margin = 1 + 4 * (self.dim + 4) * _ROUNDOFF
+        self.floor = 2.0 ** (-350 * power(metric))
+        self.rounded = bool(rounded.any())
+        self.wild_slots = self._by_slot(wild) if wild.any() else None
+        if self.wild_slots is not None or not self.frame.is_identity or table.dtype == object:
+            self.values = table.copy()
+
+    @cached_property
+    def values(self) -> Array:
+        """The training table. To save a copy, ordinary data is read back from the filter."""
+        table = np.empty((self.size, self.dim), self._dtype)
+        table[self.filter.points.rows] = self.filter.coordinates
+        return table
+
+    def _by_slot(self, wild: Bools) -> Bools:
+        slots = wild[self.filter.points.rows]
+        # A stack is known by its first slots, so one wild row anywhere in it must show there.
+        for start, size in self.filter.stacks.tolist():
+            slots[start] = slots[start : start + size].any()
+        return slots
+
+    def reach(self, radius: Fraction, query: Floats | None = None) -> float:
+        """A bound that lists every row within `radius`, given in the values' own scale.
+
+        Pass the query's coordinates if it or any training row was rounded.
+        """
+        length = (
+            float(min(radius * self.frame.scale, Fraction(CLAMP) * 2**30)) + 2 * self.dim * TINY
+        )
+        if query is not None:
+            length += 4 * _ROUNDOFF * float(np.abs(query).sum())
+        return float(length ** power(self.metric) * self.margin**2)
+
+    def blocks(
+        self, queries: Floats, ids: Ints, request: Request, bound: float = UNBOUNDED, room: int = 0
+    ) -> Iterator[Block]:
+        """Run the filter on `queries[ids]`. A query whose list overflows comes again, with more."""
+        room = room or 4 * request.wanted + 256
+        size = max(1, min(self.filter.block_size, _BLOCK_ENTRIES // room))
+        for start in range(0, len(ids), size):
+            chosen = ids[start : start + size]
+            block = queries.take(chosen, axis=0)
+            bounds = np.full(len(chosen), bound)
+            shortlist = new_shortlist(request, self.margin, self.floor, bounds, room)
+            self.filter.collect(block, shortlist)
+            yield Block(chosen, block, final_candidates(shortlist), shortlist.passed)
+            if bounds.min() == CROWDED:
+                more = min(8 * room, 2 * self.size + 256)
+                yield from self.blocks(queries, chosen[bounds == CROWDED], request, bound, more)
+
+    def measure(self, block: Block) -> Measures:
+        return measure(self.metric, self.filter.points, block.queries, block.candidates)
+
+    def met_wild_rows(self, block: Block) -> Ints:
+        """The ids of the queries that have a wild row among their candidates."""
+        if self.wild_slots is None:
+            return block.ids[:0]
+        starts, slots, owners = block.candidates
+        return block.ids[owners[: starts[-1]][self.wild_slots[slots[: starts[-1]]]]]
+
+
+def _suits_a_tree(size: int, dim: int) -> bool:
+    """Boxes prune only where there are many more points than corners."""
+    return dim <= 4 or (dim <= 24 and size >= 2 ** (dim + 4))

@@ -1,0 +1,176 @@
+"""The k-d tree filter, for low dimensions."""
+
+import numpy as np
+
+from verified_knn.engine.arrays import Floats, Ints
+from verified_knn.engine.jit import inline, kernel
+from verified_knn.engine.lanes import (
+    WIDTH,
+    Lanes,
+    first_bit,
+    load,
+    maximum,
+    smallest,
+    splat,
+    store,
+    where,
+)
+from verified_knn.engine.metrics import add_gap
+from verified_knn.engine.points import Points
+from verified_knn.engine.shortlist import Shortlist, offer, offer_copies
+from verified_knn.engine.tree_build import CHILD, LEAF, STACK, START, STOP, Nodes, build_nodes
+
+_NEIGHBOURHOOD = 512  # queries that fall among this many points need no order between them
+
+
+class KDTree:
+    """A `Filter` that skips every box whose nearest point is beyond the bound."""
+
+    block_size = 512
+
+    def __init__(self, coordinates: Floats, metric: int, leaf_size: int | None) -> None:
+        n, dim = coordinates.shape
+        self._metric = metric
+        self._columns = np.zeros((dim, n + WIDTH))  # padded, so a leaf can load whole vectors
+        self._columns[:, :n] = coordinates.T
+        rows = np.arange(n, dtype=np.int64)
+        self._nodes = build_nodes(self._columns, rows, min(leaf_size or 64, n))
+        parts = self._nodes.parts
+        stacks = parts[parts[..., CHILD] == STACK]
+        for start, stop in stacks[:, :CHILD].tolist():
+            rows[start:stop].sort()
+        self.stacks = np.column_stack([stacks[:, START], stacks[:, STOP] - stacks[:, START]])
+        self.points = Points(self._columns.reshape(-1), 1, n + WIDTH, rows)
+        self.coordinates = self._columns[:, :n].T
+        # Nodes are numbered breadth first, so each level ends at the last child of the one above.
+        self._depth, last = 1, 0
+        while last < len(parts) - 1:
+            self._depth, last = self._depth + 1, int(parts[: last + 1, :, CHILD].max())
+
+    def visiting_order(self, queries: Floats) -> Ints:
+        """Queries near each other go together, and find the tree's memory still in the cache."""
+        order = np.arange(len(queries), dtype=np.int64)
+        if len(queries) >= 64:
+            cells = np.zeros(len(self.points.rows) // (_NEIGHBOURHOOD // WIDTH) + 2, np.int64)
+            _sort_by_cell(self._metric, self._nodes, queries, np.empty_like(order), cells, order)
+        return order
+
+    def collect(self, queries: Floats, shortlist: Shortlist) -> None:
+        path, waiting = np.empty(self._depth, np.int64), np.empty((self._depth, WIDTH))
+        _search(
+            self._metric,
+            self._nodes,
+            self._columns,
+            queries,
+            shortlist,
+            path,
+            waiting,
+            np.empty(64),
+        )
+
+
+@inline
+def _box_scores(metric: int, boxes: Floats, node: int, queries: Floats, query: int) -> Lanes:
+    """The score of the nearest point of each of a node's boxes.
+
+    These are the operations of `_scan_leaf` in the same order, on gaps that are no larger.
+    Rounding is monotone, so no point in a box is ever given a lower score than the box.
+    """
+    dim = queries.shape[1]
+    zero = scores = splat(0.0)
+    for axis in range(dim):
+        low = load(boxes, (2 * node * dim + axis) * WIDTH)
+        high = load(boxes, ((2 * node + 1) * dim + axis) * WIDTH)
+        x = splat(queries[query, axis])
+        scores = add_gap(metric, scores, maximum(maximum(low - x, x - high), zero))
+    return scores
+
+
+@inline
+def _scan_leaf(
+    metric: int,
+    columns: Floats,
+    start: int,
+    stop: int,
+    queries: Floats,
+    query: int,
+    shortlist: Shortlist,
+    scores: Floats,
+) -> None:
+    dim, stride = columns.shape
+    for first in range(start, stop, 64):
+        size = min(64, stop - first)
+        bound, mask = splat(shortlist.bounds[query]), 0
+        for i in range(0, size, WIDTH):
+            lanes = splat(0.0)
+            for axis in range(dim):
+                gap = load(columns, axis * stride + first + i) - splat(queries[query, axis])
+                lanes = add_gap(metric, lanes, gap)
+            store(scores, i, lanes)
+            mask |= (lanes <= bound) << i
+        if size < 64:
+            mask &= (1 << size) - 1
+        if mask:
+            offer(shortlist, query, scores, mask, first)
+
+
+@kernel
+def _search(
+    metric: int,
+    nodes: Nodes,
+    columns: Floats,
+    queries: Floats,
+    shortlist: Shortlist,
+    path: Ints,
+    waiting: Floats,
+    scores: Floats,
+) -> None:
+    """Walk depth first, nearest box first. `waiting` holds the unvisited boxes along `path`."""
+    for query in range(len(queries)):
+        depth = node = 0
+        boxes = _box_scores(metric, nodes.boxes, node, queries, query)
+        while True:
+            nearest = smallest(boxes)
+            if nearest > shortlist.bounds[query]:
+                if depth == 0:
+                    break
+                depth -= 1
+                node, boxes = path[depth], load(waiting, depth * WIDTH)
+                continue
+            part = first_bit(boxes == splat(nearest))
+            boxes = where(1 << part, splat(np.inf), boxes)
+            start, stop = nodes.parts[node, part, START], nodes.parts[node, part, STOP]
+            child = nodes.parts[node, part, CHILD]
+            if child == LEAF:
+                _scan_leaf(metric, columns, start, stop, queries, query, shortlist, scores)
+            elif child == STACK:
+                scores[0] = nearest  # the box is the point
+                offer_copies(shortlist, query, scores, start, stop - start)
+            else:
+                path[depth] = node
+                store(waiting, depth * WIDTH, boxes)
+                depth, node = depth + 1, child
+                boxes = _box_scores(metric, nodes.boxes, node, queries, query)
+
+
+@kernel
+def _sort_by_cell(
+    metric: int, nodes: Nodes, queries: Floats, homes: Ints, cells: Ints, order: Ints
+) -> None:
+    """Counting-sort the queries by the slots where a search would begin."""
+    for query in range(len(queries)):
+        node = 0
+        while True:
+            boxes = _box_scores(metric, nodes.boxes, node, queries, query)
+            part = first_bit(boxes == splat(smallest(boxes)))
+            start, stop = nodes.parts[node, part, START], nodes.parts[node, part, STOP]
+            node = nodes.parts[node, part, CHILD]
+            if node < 0 or stop - start <= _NEIGHBOURHOOD:
+                break
+        homes[query] = start // (_NEIGHBOURHOOD // WIDTH)
+        cells[homes[query] + 1] += 1
+    for cell in range(1, len(cells)):
+        cells[cell] += cells[cell - 1]
+    for query in range(len(queries)):
+        order[cells[homes[query]]] = query
+        cells[homes[query]] += 1

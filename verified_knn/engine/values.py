@@ -1,0 +1,132 @@
+"""Read the caller's numbers into an array without changing any of them."""
+
+import math
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from verified_knn.engine.arrays import Array
+from verified_knn.engine.memory import require_memory
+
+MAX_COLUMNS = 2**20  # the error bounds are derived up to here
+TRAINING, QUERIES = "the training data", "the queries"
+
+
+def as_table(values: Any, name: str) -> Array:
+    """A 2-D array of finite numbers, which may share memory with `values`.
+
+    Where no numpy dtype holds them all exactly, it is an object array of Python numbers.
+    """
+    table = _to_array(values, name)
+    if table.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, but {name} are of dtype {table.dtype}.")
+    if table.ndim != 2:
+        raise ValueError(
+            f"Expected a 2-D table for {name}, with one row a point, but got shape {table.shape}. "
+            "Reshape your data with reshape(1, -1) for one point or reshape(-1, 1) for one column."
+        )
+    if table.shape[1] == 0:
+        raise ValueError(
+            f"Found 0 feature(s) (shape={table.shape}) while a minimum of 1 is required in {name}."
+        )
+    if table.shape[1] > MAX_COLUMNS:
+        raise ValueError(
+            f"Found {table.shape[1]:,} columns in {name}; the limit is {MAX_COLUMNS:,}."
+        )
+    if table.dtype.kind not in "biuf":
+        return _from_objects(table, name)
+    if table.dtype.kind == "f" and not np.isfinite(table).all():
+        row, column = np.argwhere(~np.isfinite(table))[0]
+        raise _not_finite(table[row, column], name, row, column)
+    return table
+
+
+def exact(value: Any) -> int | Fraction:
+    """The value of any finite number, as a Python number whose arithmetic does not round."""
+    if isinstance(value, int | np.integer | np.bool_):
+        return int(value)
+    return Fraction(*value.as_integer_ratio())
+
+
+def fits_double(values: Array) -> bool:
+    """Whether converting to float64 is sure to change nothing."""
+    if values.dtype.kind in "iu" and values.dtype.itemsize == 8:
+        return values.size == 0 or (int(values.min()) >= -(2**53) and int(values.max()) <= 2**53)
+    if values.dtype.kind == "O" or values.dtype.itemsize > 8:
+        try:
+            with np.errstate(all="ignore"):
+                return bool((values.astype(np.float64).astype(values.dtype) == values).all())
+        except OverflowError:
+            return False
+    return True
+
+
+def _to_array(values: Any, name: str) -> Array:
+    if isinstance(values, np.ndarray):
+        if isinstance(values, np.ma.MaskedArray) and values.ndim == 2 and np.ma.is_masked(values):
+            row, column = np.argwhere(values.mask)[0]
+            raise ValueError(f"Found a masked cell in {name}, at row {row}, column {column}.")
+        return np.asarray(values)
+    if hasattr(values, "toarray"):
+        shape = values.shape
+        require_memory(8 * math.prod(shape), f"a dense copy of {name}, of shape {shape},")
+        return np.asarray(values.toarray())
+    if hasattr(values, "columns") and len(values.columns):
+        return _join_columns(values)
+    try:
+        table = np.asarray(values)
+    except ValueError:
+        widths = [np.size(row) for row in values]
+        row = next((i for i, width in enumerate(widths) if width != widths[0]), None)
+        if row is None:
+            raise
+        raise ValueError(
+            f"Row {row} of {name} has {widths[row]} values, but row 0 has {widths[0]}."
+        ) from None
+    # numpy rounds large integers that stand beside floats, and turns numbers beside text into text.
+    if table.dtype.kind in "US" or (table.dtype.kind == "f" and (np.abs(table) >= 2.0**53).any()):
+        return np.asarray(values, dtype=object)
+    return table
+
+
+def _join_columns(frame: Any) -> Array:
+    """A data frame's own conversion would round a column of large integers beside one of floats."""
+    if hasattr(frame, "iloc"):  # pandas, whose column names may repeat
+        if frame.dtypes.nunique() == 1 and isinstance(frame.dtypes.iloc[0], np.dtype):
+            return np.asarray(frame)
+        columns = [np.asarray(column) for _, column in frame.items()]
+    else:
+        columns = [np.asarray(frame[name]) for name in frame.columns]
+    if not all(column.dtype.kind in "biuf" and fits_double(column) for column in columns):
+        columns = [
+            c.astype(str if c.dtype.kind in "mM" else object).astype(object) for c in columns
+        ]
+    return np.column_stack(columns)
+
+
+def _from_objects(table: Array, name: str) -> Array:
+    numbers = np.empty(table.shape, object)
+    for (row, column), cell in np.ndenumerate(table):
+        if isinstance(cell, np.timedelta64) or not isinstance(cell, Real | Decimal | np.bool_):
+            place = f"Found {cell!r} in {name}, at row {row}, column {column}"
+            if isinstance(cell, dict | list | tuple | set):
+                try:
+                    float(cell)  # type: ignore[arg-type]
+                except TypeError as error:  # scikit-learn's checks ask for Python's own words
+                    raise TypeError(f"{place}: {error}") from None
+            raise ValueError(f"{place}. Every cell must be a number: encode or fill it first.")
+        try:
+            numbers[row, column] = exact(cell)
+        except (ValueError, OverflowError):
+            raise _not_finite(cell, name, row, column) from None
+    return numbers.astype(np.float64) if fits_double(numbers) else numbers
+
+
+def _not_finite(value: Any, name: str, row: int, column: int) -> ValueError:
+    return ValueError(
+        f"Found {'NaN' if math.isnan(value) else 'infinity'} in {name}, at row {row}, "
+        f"column {column}. A distance needs finite numbers: fill in that cell or drop the row."
+    )

@@ -1,0 +1,173 @@
+"""The tie-aware plurality vote of each query's neighbours."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verified_knn.engine.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.determined import determined_by_count, has_choice, is_determined
+from verified_knn.engine.edge import Census, Edge
+from verified_knn.engine.index import KNNIndex
+from verified_knn.engine.jit import kernel
+from verified_knn.engine.memory import require_memory
+from verified_knn.engine.nearest import Nearest
+from verified_knn.engine.weights import rank_sums, relative_weights
+
+
+class Leaders(NamedTuple):
+    """For each query, the classes with the most votes. Where `tied` is false there is one."""
+
+    lowest: Ints
+    nearest: Ints  # the one that has the earliest neighbour
+    tied: Bools
+
+
+class Outcome(NamedTuple):
+    codes: Ints  # the winning class, or -1 where the vote is tied
+    determined: Bools
+    neighbors: Ints
+    distances: Floats
+    votes: Array
+
+
+class Electorate:
+    """An index whose rows each have a class, numbered from 0."""
+
+    def __init__(self, index: KNNIndex, codes: ArrayLike, n_classes: int) -> None:
+        self.index, self.codes, self.n_classes = index, np.array(codes, np.int64), n_classes
+        # The kernels index by these without checking.
+        if (
+            self.codes.shape != index.shape[:1]
+            or not 0 <= self.codes.min() <= self.codes.max() < n_classes
+        ):
+            raise ValueError(f"Each of the {index.shape[0]} rows needs a class below {n_classes}.")
+
+    @cached_property
+    def _census(self) -> Census:
+        return self.index._census(self.codes, self.n_classes)
+
+    def poll(self, Q: ArrayLike | None, K: int, weighted: bool = False) -> "Poll":
+        queries = self.index._queries(Q)
+        return Poll(self, queries, self.index._nearest(queries, K), weighted)
+
+    def decide(self, Q: ArrayLike | None, K: int, weighted: bool = False) -> Outcome:
+        queries = self.index._queries(Q)
+        _require_table(len(self.codes if queries is None else queries), 2 * self.n_classes)
+        found = self.index._nearest(queries, K, self._census)
+        poll = Poll(self, queries, found, weighted)
+        winners = np.where(poll.leaders.tied, -1, poll.leaders.lowest)
+        determined = poll.determined(found.edge, winners)
+        return Outcome(winners, determined, found.rows, found.distances, poll.votes())
+
+
+class Poll:
+    """One count, from which the winners, the votes and their shares all come, so they agree."""
+
+    def __init__(
+        self, electorate: Electorate, queries: Array | None, found: Nearest, weighted: bool
+    ) -> None:
+        self._index, self._n_classes = electorate.index, electorate.n_classes
+        self._queries, self._found, self._weighted = queries, found, weighted
+        self._root = self._index.metric == "euclidean"
+        self._codes = electorate.codes.take(found.rows)
+        m, K = self._codes.shape
+        self._weights = (
+            distance_weights(self._index, queries, found) if weighted else np.empty((0, K))
+        )
+        self.leaders = Leaders(np.empty(m, np.int64), np.empty(m, np.int64), np.empty(m, bool))
+        # Each of K weights errs by 2**-49, and each addition by K * 2**-53.
+        closeness = K * (K + 32) * 2.0**-51 if weighted else 0.0
+        _count(self._codes, self._weights, closeness, np.zeros(self._n_classes), self.leaders)
+        self._close_calls: dict[int, Ints] = {}
+        if weighted:
+            for i in self.leaders.tied.nonzero()[0].tolist():
+                self._recount(i)
+
+    def votes(self) -> Array:
+        """(m, n_classes): counts, or under distance weights each class's share of the weight."""
+        m = len(self._codes)
+        _require_table(m, self._n_classes)
+        cells = (self._codes + self._n_classes * np.arange(m)[:, None]).ravel()
+        weights = self._weights.ravel() if self._weighted else None
+        votes = np.bincount(cells, weights, m * self._n_classes).reshape(m, self._n_classes)
+        if not self._weighted:
+            return votes
+        shares: Floats = votes / votes.sum(axis=1, keepdims=True)
+        for i, top in self._close_calls.items():  # make the rounded shares tell the exact result
+            highest = shares[i].max()
+            shares[i] = np.minimum(shares[i], np.nextafter(highest, 0))
+            shares[i, top] = highest
+        return shares
+
+    def determined(self, edge: Edge, winners: Ints) -> Bools:
+        if not self._weighted:
+            return determined_by_count(self._codes, edge, winners)
+        determined = ~has_choice(edge, self._codes.shape[1])
+        # Where rows at distance 0 vote alone, a choice among rows farther out changes nothing.
+        determined |= (self._found.distances[:, 0] == 0) & (edge.inside > 0)
+        for i in (~determined).nonzero()[0].tolist():
+            determined[i] = self._weighted_is_determined(i, edge, int(winners[i]))
+        return determined
+
+    def _ballots(self, i: int, classes: Ints, voters: int) -> tuple[list[list[int]], int]:
+        """Each class's exact scores among the first `voters` neighbours, and the K-th score."""
+        scores = self._index._exact_scores(self._queries, i, self._found.rows[i])
+        ballots: dict[int, list[int]] = {c: [] for c in classes.tolist()}
+        for code, score in zip(self._codes[i, :voters].tolist(), scores, strict=False):
+            if scores[0] > 0 or score == 0:
+                ballots[code].append(score)
+        return list(ballots.values()), scores[-1]
+
+    def _recount(self, i: int) -> None:
+        codes = self._codes[i]
+        classes = np.unique(codes)
+        ranks = rank_sums(self._ballots(i, classes, len(codes))[0], self._root)
+        top = self._close_calls[i] = classes[ranks == ranks.max()]
+        self.leaders.lowest[i], self.leaders.tied[i] = top[0], len(top) > 1
+        self.leaders.nearest[i] = codes[np.isin(codes, top).argmax()]
+
+    def _weighted_is_determined(self, i: int, edge: Edge, winner: int) -> bool:
+        inside = int(edge.inside[i])
+        seats = self._codes.shape[1] - inside
+        classes = np.union1d(self._codes[i], edge.counts[i].nonzero()[0])
+        at_edge = edge.counts[i, classes]
+        ballots, kth = self._ballots(i, classes, inside)
+        possible = np.arange(seats + 1) <= at_edge[:, None]
+        standing = np.zeros(possible.shape, np.int64)
+        totals = [ballots[c] + [kth] * given for c, given in np.argwhere(possible).tolist()]
+        standing[possible] = rank_sums(totals, self._root)
+        place = int(classes.searchsorted(winner)) if winner >= 0 else -1
+        return is_determined(standing, at_edge, seats, place)
+
+
+def distance_weights(index: KNNIndex, queries: Array | None, found: Nearest) -> Floats:
+    """(m, K): each neighbour's 1 / distance, scaled so that the nearest has 1."""
+    root = index.metric == "euclidean"
+    return relative_weights(
+        found.distances, root, lambda i: index._exact_scores(queries, i, found.rows[i])
+    )
+
+
+def _require_table(m: int, columns: int) -> None:
+    require_memory(8 * m * columns, f"the votes of {m:,} queries for every class")
+
+
+@kernel
+def _count(codes: Ints, weights: Floats, closeness: float, totals: Floats, out: Leaders) -> None:
+    """Classes within `closeness` of the most votes are all leaders. Empty weights mean 1 each."""
+    for query in range(len(codes)):
+        voters, most = codes[query], 0.0
+        for i in range(len(voters)):
+            totals[voters[i]] += weights[query, i] if len(weights) else 1.0
+            most = max(most, totals[voters[i]])
+        lowest, highest, nearest = len(totals), -1, -1
+        for i in range(len(voters) - 1, -1, -1):
+            leads = totals[voters[i]] >= most - closeness
+            lowest = min(lowest, voters[i] if leads else lowest)
+            highest = max(highest, voters[i] if leads else highest)
+            nearest = voters[i] if leads else nearest
+        out.lowest[query], out.nearest[query], out.tied[query] = lowest, nearest, lowest < highest
+        for code in voters:
+            totals[code] = 0

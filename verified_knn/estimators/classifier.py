@@ -1,0 +1,183 @@
+"""`VerifiedKNNClassifier`."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from verified_knn.engine.arguments import require_choice
+from verified_knn.engine.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.values import QUERIES, TRAINING
+from verified_knn.engine.vote import Electorate, Poll
+from verified_knn.estimators.base import NeighborsEstimator
+from verified_knn.estimators.ties import ON_TIE, settle_ties
+from verified_knn.spec import exact_rows
+from verified_knn.spec.certificates import TrainingData, certify_predictions
+
+
+@attrs.frozen(eq=False)
+class Decisions:
+    """The outcome for each of m queries, with no tie settled.
+
+    Attributes:
+        labels: The winning class, or None where the vote is tied.
+        codes: (m,) The winner's position in `classes_`, or -1.
+        determined: (m,) Every valid choice among rows tied at the K-th distance gives this outcome.
+        neighbors: (m, K) Training rows, nearest first.
+        distances: (m, K) Their distances, rounded up.
+        votes: (m, n_classes) Counts or, under distance weights, shares of the weight.
+    """
+
+    labels: list[Any]
+    codes: Ints
+    determined: Bools
+    neighbors: Ints
+    distances: Floats
+    votes: Array
+
+
+class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
+    """`KNeighborsClassifier` with exact neighbours and no silent ties.
+
+    Args:
+        n_neighbors: K.
+        weights: "uniform", or "distance" for 1 / distance. Rows at distance 0 then vote alone.
+        algorithm: "auto", "kd_tree", "ball_tree" or "brute". It never changes an answer.
+        leaf_size: The most points in a leaf of the tree. It never changes an answer.
+        p: 1, 2 or inf, for `metric="minkowski"`.
+        metric: "minkowski", "euclidean", "manhattan" or "chebyshev".
+        metric_params: Must be None.
+        n_jobs: Threads for each call; -1 is one for each core.
+        decimals: Read values as decimals with this many places.
+        on_tie: What `predict` gives for a tied vote. "warn": the lowest tied class, with one
+            warning. "lowest": the same, quietly. "nearest": the tied class with the earliest
+            neighbour. "abstain": the value of `abstain`. "raise": a `TiedVoteError`.
+        abstain: See `on_tie`. It must not be a class.
+
+    Attributes:
+        classes_: The labels, sorted.
+        label_codes_: (n,) Each training row's position in `classes_`.
+        index_: The `KNNIndex` of the training rows.
+        effective_metric_: "euclidean", "manhattan" or "chebyshev".
+
+    Examples:
+        >>> clf = VerifiedKNNClassifier(n_neighbors=2).fit([[0], [1], [5]], ["a", "a", "b"])
+        >>> clf.decide([[0.4], [4.0]]).labels
+        ['a', None]
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str | None = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int | None = None,
+        p: float | None = 2,
+        metric: str = "minkowski",
+        metric_params: None = None,
+        n_jobs: int | None = None,
+        decimals: int | None = None,
+        on_tie: str = "warn",
+        abstain: object = None,
+    ) -> None:
+        super().__init__(
+            n_neighbors,
+            weights=weights,
+            algorithm=algorithm,
+            leaf_size=leaf_size,
+            p=p,
+            metric=metric,
+            metric_params=metric_params,
+            n_jobs=n_jobs,
+            decimals=decimals,
+        )
+        self.on_tie = on_tie
+        self.abstain = abstain
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Index a copy of X (n, d). Each row keeps its own label in y (n,), twins included."""
+        require_choice("on_tie", self.on_tie, ON_TIE)
+        self._require_target(y)
+        classes, codes = _encode(y)
+        self._fit_index(X, codes)
+        self.classes_, self.label_codes_ = classes, codes
+        self._enrol()
+        return self
+
+    def predict(self, X: ArrayLike | None) -> Array:
+        """(m,) A class for each query; see `on_tie`. `X=None` is leave-one-out."""
+        require_choice("on_tie", self.on_tie, ON_TIE)
+        return settle_ties(self._poll(X).leaders, self.classes_, self.on_tie, self.abstain)
+
+    def predict_proba(self, X: ArrayLike | None) -> Floats:
+        """(m, n_classes) Shares of the vote. The highest are equal only on a tied vote."""
+        votes = self._poll(X).votes()
+        return votes if self._is_weighted() else votes / self.n_neighbors
+
+    def decide(self, X: ArrayLike | None) -> Decisions:
+        """Each query's outcome and what it rests on. `X=None` is leave-one-out."""
+        queries = self._queries(X)
+        outcome = self._electorate.decide(queries, self.n_neighbors, self._is_weighted())
+        labels = np.array([*self.classes_.tolist(), None], object)[outcome.codes]
+        return Decisions(labels.tolist(), *outcome)
+
+    def certify(self, X: ArrayLike | None) -> list[dict[str, Any]]:
+        """For each query, a JSON-ready record of its decision, for `verified-knn check`."""
+        decisions, queries, index = self.decide(X), self._queries(X), self.index_
+        points = index._exact_values(index.data, TRAINING)
+        labels = self.classes_[self.label_codes_]
+        return certify_predictions(
+            TrainingData.from_arrays(points, labels, decimals=index.decimals),
+            None if queries is None else exact_rows(index._exact_values(queries, QUERIES)),
+            metric=self.effective_metric_,
+            weights="distance" if self._is_weighted() else "uniform",
+            neighbors=decisions.neighbors.tolist(),
+            labels=[None if code < 0 else self.classes_[code] for code in decisions.codes],
+            determined=decisions.determined.tolist(),
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if hasattr(self, "index_"):
+            self._enrol()
+
+    def _enrol(self) -> None:
+        self._electorate = Electorate(self.index_, self.label_codes_, len(self.classes_))
+
+    def _poll(self, X: ArrayLike | None) -> Poll:
+        queries = self._queries(X)
+        return self._electorate.poll(queries, self.n_neighbors, self._is_weighted())
+
+
+def _encode(y: ArrayLike) -> tuple[Array, Ints]:
+    """The sorted classes, and each row's position among them."""
+    given = np.asarray(y)
+    if given.ndim == 2 and given.shape[1] > 1:
+        raise ValueError(
+            f"y has {given.shape[1]} columns, and multi-output labels are not offered. "
+            "Wrap the classifier in sklearn.multioutput.MultiOutputClassifier."
+        )
+    labels = column_or_1d(given, warn=True)
+    if labels.dtype.kind == "f":
+        missing = ~np.isfinite(labels)
+    else:
+        cells = labels if labels.dtype == object else ()
+        missing = np.array([cell is None or str(cell == cell) != "True" for cell in cells], bool)
+    if missing.any():
+        row = missing.argmax()
+        raise ValueError(
+            f"y has no label at row {row}: {labels[row]} is None, NaN or infinity. "
+            "Label that row or drop it."
+        )
+    if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 2**16:
+        # Small whole numbers, the usual labels, need no sort.
+        present = np.bincount(labels.astype(np.intp)) > 0
+        return present.nonzero()[0].astype(labels.dtype), (present.cumsum() - 1)[labels]
+    check_classification_targets(labels)
+    classes, codes = np.unique(labels, return_inverse=True)
+    return classes, codes.astype(np.int64)

@@ -1,0 +1,47 @@
+"""What `predict` does with a tied vote, since it has to return something."""
+
+import warnings
+
+import numpy as np
+
+from verified_knn.engine.arrays import Array
+from verified_knn.engine.vote import Leaders
+
+ON_TIE = ("warn", "lowest", "nearest", "abstain", "raise")
+
+
+class TiedVoteWarning(UserWarning):
+    """`predict` chose a class where the vote had no winner."""
+
+
+class TiedVoteError(ValueError):
+    """A vote had no winner, and `on_tie="raise"`."""
+
+
+def settle_ties(leaders: Leaders, classes: Array, on_tie: str, abstain: object) -> Array:
+    """One label for each query."""
+    if on_tie == "abstain":
+        return _with_abstention(classes, abstain)[np.where(leaders.tied, -1, leaders.lowest)]
+    if on_tie in ("warn", "raise") and leaders.tied.any():
+        ties = (
+            f"The vote is tied for {leaders.tied.sum()} of {len(leaders.tied)} queries, "
+            f"first at row {leaders.tied.argmax()}."
+        )
+        advice = "`decide` shows which, and `on_tie` sets what `predict` does with them."
+        if on_tie == "raise":
+            raise TiedVoteError(f"{ties} {advice}")
+        warnings.warn(f"{ties} Each got its lowest tied class. {advice}", TiedVoteWarning, 3)
+    return classes[leaders.nearest if on_tie == "nearest" else leaders.lowest]
+
+
+def _with_abstention(classes: Array, abstain: object) -> Array:
+    """The classes and then the abstain value, in a dtype that changes none of them."""
+    labels = [*classes.tolist(), abstain]
+    if abstain in labels[:-1]:
+        raise ValueError(
+            f"abstain={abstain!r} is also a class, so a tie could not be told from a prediction. "
+            "Choose a value that is not a label."
+        )
+    plain = np.array(labels)
+    unchanged = all(a == b or a != a for a, b in zip(labels, plain.tolist(), strict=True))
+    return plain if unchanged and classes.dtype != object else np.array(labels, object)
