@@ -1,0 +1,40 @@
+"""How a command refuses: one line on standard error, and exit status 2."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+import click
+
+
+class InputError(click.ClickException):
+    """A file or an option that the command cannot use."""
+
+    exit_code = 2
+
+
+def require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(
+            f"This needs {module}, which comes with the `{extra}` extra. "
+            f"In a checkout of verified-knn, run: pip install '.[{extra}]'"
+        )
+
+
+@contextmanager
+def library_refusals() -> Iterator[None]:
+    """The library refuses bad input with a message meant for users, so show it as one."""
+    try:
+        yield
+    except (ValueError, MemoryError) as error:
+        raise InputError(str(error) or "The machine ran out of memory.") from error
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message: short, on one line, and with no terminal codes."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def listed(texts: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(quoted, texts[:most])) + more

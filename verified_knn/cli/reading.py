@@ -1,0 +1,107 @@
+"""Whether a run takes its numbers as written or as doubles, and the arrays that follow.
+
+5.1 - 5.0 and 5.0 - 4.9 tie as written, and not as doubles.
+"""
+
+import math
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+from attrs import frozen
+
+from verified_knn.cli.dataset import Dataset, locate
+from verified_knn.cli.errors import quoted
+from verified_knn.cli.terminal import counted, note
+from verified_knn.spec import exact
+from verified_knn.spec.certificates import TrainingData
+from verified_knn.spec.certificates.data import AS_WRITTEN
+from verified_knn.spec.embedding import Exact
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+MAX_PLACES = 22  # as for the engine's `decimals`
+MAX_UNITS = 2**52  # up to here, decimals that differ in the last place are different doubles
+
+
+@frozen
+class Reading:
+    """As written, in whole units of the last of `places`; or as doubles, if that is `None`."""
+
+    places: int | None
+
+    def describe(self) -> str:
+        if self.places is None:
+            return "Numbers were read as the nearest doubles: they have too many digits to fit."
+        return f"Numbers were read exactly as written ({counted(self.places, 'decimal place')})."
+
+    def exact(self, value: Decimal) -> Exact:
+        return exact(float(value) if self.places is None else value)
+
+    def for_search(self, data: Dataset) -> "NDArray[Any]":
+        """The features up to a common scale, which keeps the order of distances."""
+        import numpy as np
+
+        if self.places is None:
+            return as_doubles(data)
+        scale = 10**self.places
+
+        def units(value: Decimal) -> int:
+            numerator, denominator = value.as_integer_ratio()
+            return int(numerator * scale // denominator)
+
+        fits = abs(units(_largest(data))) < 2**63
+        row = np.dtype((np.int64 if fits else object, (len(data.columns),)))
+        return np.fromiter(data.rows(units), row, len(data))
+
+    def training_data(self, train: Dataset) -> TrainingData:
+        numbers = "float64" if self.places is None else AS_WRITTEN
+        return TrainingData(train.rows(self.exact), train.labels, numbers)
+
+
+def choose_reading(*files: Dataset, long_integers: bool = True) -> Reading:
+    """As written wherever the digits fit a double. With `long_integers`, also wherever a double
+    would round a whole number, such as an ID or a time in nanoseconds.
+    """
+    common = math.lcm(*{x.as_integer_ratio()[1] for data in files for x in data.values.values()})
+    places = 0
+    while 10**places % common:
+        places += 1
+    largest = max(abs(exact(_largest(data))) for data in files)
+    if places <= MAX_PLACES and largest * 10**places <= MAX_UNITS:
+        return Reading(places)
+    if long_integers and any(map(_long_integer, files)):
+        return Reading(places)
+    return Reading(None)
+
+
+def as_doubles(data: Dataset) -> "NDArray[Any]":
+    """The features as the nearest doubles, with a note if that rounds a whole number."""
+    import numpy as np
+
+    if text := _long_integer(data):
+        row, column = locate(data.sheet, data.columns, text)
+        note(
+            f"{data.sheet.path}, row {row}, column {quoted(data.sheet.names[column])}: this "
+            f"command works in doubles, which round {text}. Subtract an offset from the column."
+        )
+    return np.fromiter(data.rows(float), np.dtype((np.float64, (len(data.columns),))), len(data))
+
+
+def label_array(data: Dataset) -> "NDArray[Any]":
+    """As objects, because NumPy's own strings pad every label to the longest, and drop NULs."""
+    import numpy as np
+
+    return np.array(data.labels, dtype=object)
+
+
+def _largest(data: Dataset) -> Decimal:
+    return max(data.values.values(), key=Decimal.copy_abs)
+
+
+def _long_integer(data: Dataset) -> str | None:
+    """A cell of digits alone that no double holds."""
+    long = (text for text in data.values if len(text) > 15 and text.lstrip("+-−").isdigit())
+    return next(
+        (text for text in long if Decimal(float(data.values[text])) != data.values[text]), None
+    )

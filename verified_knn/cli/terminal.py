@@ -1,0 +1,67 @@
+"""What the commands show a person: notes, progress and tables."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from rich import box
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+from rich.text import Text
+
+SECONDS_BETWEEN_LOG_LINES = 30
+
+
+def show(result: str) -> None:
+    click.echo(printable(result))
+
+
+def say(message: str) -> None:
+    """Standard output is for results, so everything else goes to standard error."""
+    click.echo(message, err=True)
+
+
+def note(message: str) -> None:
+    say(f"Note: {message}")
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console().print(table)
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield `report(done, total)`. A terminal gets a bar, and a log a line now and then."""
+    console = Console(stderr=True)
+    if console.is_terminal:
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(activity, total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        return
+
+    last_line = time.monotonic()
+
+    def log(done: int, total: int) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line >= SECONDS_BETWEEN_LOG_LINES:
+            last_line = time.monotonic()
+            say(f"{activity}: {done:,} of {total:,}")
+
+    yield log
