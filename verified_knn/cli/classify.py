@@ -1,7 +1,6 @@
 """`verified-knn classify`."""
 
 import json
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,7 +14,7 @@ from verified_knn.cli.errors import library_refusals
 from verified_knn.cli.options import INPUT, OUTPUT
 from verified_knn.cli.outputs import csv_lines, json_lines, staged
 from verified_knn.cli.reading import Reading, choose_reading
-from verified_knn.cli.terminal import counted, print_table, progress, say
+from verified_knn.cli.terminal import counted, is_terminal, print_table, progress, say
 from verified_knn.spec.certificates import certify_predictions
 from verified_knn.spec.certificates.prediction import WEIGHTS
 
@@ -79,7 +78,7 @@ def classify(
             )
             outputs.write(certificates, json_lines(issued))
         header = ["row", "label", "votes", "determined"] + (["actual"] if queries.classes else [])
-        if output is None and sys.stdout.isatty():
+        if output is None and is_terminal():
             print_table(header, _cells(train, queries, answers, for_people=True))
         else:
             outputs.write(output, csv_lines(header, _cells(train, queries, answers)))

@@ -4,6 +4,7 @@
 """
 
 import math
+import re
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_PLACES = 22  # as for the engine's `decimals`
 MAX_UNITS = 2**52  # up to here, decimals that differ in the last place are different doubles
+_WHOLE = re.compile(r"[-+−]?[0-9]+([.,]0*)?")
 
 
 @frozen
@@ -100,8 +102,8 @@ def _largest(data: Dataset) -> Decimal:
 
 
 def _long_integer(data: Dataset) -> str | None:
-    """A cell of digits alone that no double holds."""
-    long = (text for text in data.values if len(text) > 15 and text.lstrip("+-−").isdigit())
-    return next(
-        (text for text in long if Decimal(float(data.values[text])) != data.values[text]), None
-    )
+    """A cell that spells out a whole number which no double holds."""
+    for text, value in data.values.items():
+        if len(text) > 15 and _WHOLE.fullmatch(text) and Decimal(float(value)) != value:
+            return text
+    return None

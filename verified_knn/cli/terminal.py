@@ -1,5 +1,6 @@
 """What the commands show a person: notes, progress and tables."""
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 SECONDS_BETWEEN_LOG_LINES = 30
+
+
+def is_terminal() -> bool:
+    return sys.stdout.isatty()
 
 
 def show(result: str) -> None:

@@ -1,0 +1,57 @@
+import csv
+import io
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from verified_knn.cli import main
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Each test runs in a folder of its own, with copies of the example files."""
+    for path in EXAMPLES.glob("*.csv"):
+        shutil.copy(path, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run():
+    """Run a command line, after writing each keyword's text to KEYWORD.csv."""
+
+    def run(line, status=0, **files):
+        for name, text in files.items():
+            Path(f"{name}.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+        result = CliRunner().invoke(main, line, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def refusal(run):
+    """The one line with which a command refuses its input."""
+
+    def refusal(line, **files):
+        result = run(line, status=2, **files)
+        assert result.stdout == ""
+        [error] = [line for line in result.stderr.splitlines() if not line.startswith("Note: ")]
+        return error
+
+    return refusal
+
+
+@pytest.fixture
+def columns():
+    """CSV text as a dict of columns."""
+
+    def columns(text):
+        header, *rows = csv.reader(io.StringIO(text, newline=""))
+        return dict(zip(header, map(list, zip(*rows, strict=True)), strict=True))
+
+    return columns
