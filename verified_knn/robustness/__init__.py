@@ -1,0 +1,40 @@
+"""How far a prediction is from flipping, and how to make that farther."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from verified_knn.robustness.bounds import margin_bound as margin_bound
+    from verified_knn.robustness.bounds import poisoning_bound as poisoning_bound
+    from verified_knn.robustness.defenses import adversarial_pruning as adversarial_pruning
+    from verified_knn.robustness.measures import accuracy_under_attack as accuracy_under_attack
+    from verified_knn.robustness.measures import astuteness as astuteness
+    from verified_knn.robustness.measures import empirical_robustness as empirical_robustness
+    from verified_knn.robustness.measures import robustness as robustness
+    from verified_knn.robustness.radius import Radii as Radii
+    from verified_knn.robustness.radius import robustness_radius as robustness_radius
+
+# Names resolve on first use, so that pruning loads no solver and an audit no neural net.
+_HOMES = {
+    "Radii": "radius",
+    "accuracy_under_attack": "measures",
+    "adversarial_pruning": "defenses",
+    "astuteness": "measures",
+    "empirical_robustness": "measures",
+    "margin_bound": "bounds",
+    "poisoning_bound": "bounds",
+    "robustness": "measures",
+    "robustness_radius": "radius",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

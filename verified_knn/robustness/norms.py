@@ -1,0 +1,96 @@
+"""How a perturbation is measured, and how far each feature may go."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Norm: TypeAlias = Literal["l2", "linf", "l1"]
+Floats: TypeAlias = NDArray[np.float64]
+
+ORDER: dict[Norm, float] = {"l2": 2, "linf": np.inf, "l1": 1}
+METRIC: dict[Norm, str] = {"l2": "euclidean", "linf": "chebyshev", "l1": "manhattan"}
+NORM_OF: dict[str, Norm] = {metric: norm for norm, metric in METRIC.items()}
+
+EPS = 2.0**-52  # twice the relative error of one operation on doubles
+
+
+def check_norm(norm: object) -> Norm:
+    """`norm`, if it is one of the three."""
+    for known in ORDER:
+        if isinstance(norm, str) and norm == known:
+            return known
+    raise ValueError(f"norm={norm!r} is not offered. Use 'l2', 'linf' or 'l1'.")
+
+
+def size(moves: Floats, norm: Norm) -> Floats:
+    """The norm of each move, along the last axis. No square overflows or underflows.
+
+    >>> size(np.array([[3.0, -4.0], [3e-200, 0.0]]), "l2").tolist()
+    [5.0, 3e-200]
+    """
+    steps = np.abs(moves)
+    sizes: Floats
+    if norm == "l1":
+        sizes = steps.sum(axis=-1)
+    elif norm == "linf":
+        sizes = steps.max(axis=-1)
+    else:
+        exponent = np.frexp(steps.max(axis=-1))[1]
+        steps = np.ldexp(steps, -exponent[..., None])
+        sizes = np.ldexp(np.sqrt((steps * steps).sum(axis=-1)), exponent)
+    return sizes
+
+
+def size_error(width: int) -> float:
+    """A bound on the relative error of `size(z - x)` for points of this width."""
+    return (width + 4) * EPS
+
+
+def stretch(norm: Norm, metric: Norm, width: int) -> float:
+    """How long a move of size 1 in `norm` can be in `metric`, rounded up.
+
+    >>> stretch("l1", "l2", 9), round(stretch("linf", "l2", 9), 9)
+    (1.0, 3.0)
+    """
+    power = 1 / ORDER[metric] - 1 / ORDER[norm]
+    return 1.0 if power <= 0 or width == 1 else float(width**power) * (1 + 2 * EPS)
+
+
+def check_bounds(bounds: Any, Q: Floats) -> tuple[Floats, Floats]:
+    """The lowest and highest value of each feature of each query, both in the shape of `Q`.
+
+    `bounds` is None or `(low, high)`. Each side is None, a number, one number a feature, or one
+    a cell of `Q`. A query outside its bounds is refused.
+    """
+    try:
+        given_low, given_high = (None, None) if bounds is None else bounds
+    except (TypeError, ValueError):
+        raise ValueError(f"bounds must be a pair (low, high), but is {bounds!r}.") from None
+    low, high = _side(given_low, -np.inf, "low", Q), _side(given_high, np.inf, "high", Q)
+    for row, column in np.argwhere(low > high)[:1]:
+        raise ValueError(
+            f"bounds are empty in column {column}: low is {low[row, column]}, above high, "
+            f"{high[row, column]}. They are (low, high), each with one value a feature."
+        )
+    for row, column in np.argwhere((low > Q) | (high < Q))[:1]:
+        raise ValueError(
+            f"Found {Q[row, column]} in the queries, at row {row}, column {column}, outside the "
+            f"bounds [{low[row, column]}, {high[row, column]}]. Widen them, or clip the queries."
+        )
+    return low, high
+
+
+def _side(values: Any, default: float, name: str, Q: Floats) -> Floats:
+    try:
+        side = np.broadcast_to(np.asarray(default if values is None else values, float), Q.shape)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"The {name} side of bounds must be a number, or an array of shape ({Q.shape[1]},) "
+            f"or {Q.shape}, but is {values!r}."
+        ) from None
+    for _, column in np.argwhere(np.isnan(side))[:1]:
+        raise ValueError(
+            f"The {name} side of bounds is NaN in column {column}. Use {default} for no bound."
+        )
+    return side
