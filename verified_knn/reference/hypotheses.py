@@ -13,17 +13,14 @@ from verified_knn.reference.distance import Point
 
 def require_natural(value: Any, name: str) -> int:
     """`value` as a Python integer, which cannot overflow as NumPy's can."""
-    if not isinstance(value, Integral) or int(value) < 0:
-        raise ValueError(
-            f"{name} is {value!r}, but the theorems speak of natural numbers only. "
-            "verified_knn.spec.embed turns negative numbers, floats and decimals into naturals."
-        )
+    if not _is_natural(value):
+        raise _not_natural(value, name)
     return int(value)
 
 
 def require_positive(value: Any, name: str) -> int:
     """The hypotheses `0 < K` and `0 < k`."""
-    if not isinstance(value, Integral) or int(value) < 1:
+    if not _is_natural(value) or value < 1:
         raise ValueError(
             f"{name} is {value!r}, but the theorems need an integer with 0 < {name} "
             "(K counts neighbours, k counts dimensions)."
@@ -35,13 +32,16 @@ def require_point(values: Iterable[Any], name: str, k: int | None = None) -> Poi
     """`values` as a tuple of naturals, and of length `k` if that is given."""
     if not isinstance(values, Iterable):
         raise ValueError(f"{name} is {values!r}, but a point is a sequence of coordinates.")
-    point = tuple(require_natural(x, f"{name}[{axis}]") for axis, x in enumerate(values))
+    point = tuple(values)
+    for axis, x in enumerate(point):
+        if not _is_natural(x):
+            raise _not_natural(x, f"{name}[{axis}]")
     if k is not None and len(point) != k:
         raise ValueError(
             f"{name} has {len(point)} coordinates, but there are {k} dimensions. The theorems "
             "hold only for points of equal length. Fix or remove that point."
         )
-    return point
+    return tuple(map(int, point))
 
 
 def require_points(data: Iterable[Iterable[Any]], name: str, k: int) -> tuple[Point, ...]:
@@ -53,3 +53,14 @@ def require_label(label: Hashable) -> None:
     """Coq's labels are naturals. Only their equality matters, so the mirror takes others too."""
     if label is None:
         raise ValueError("A label is None, but None stands for a tied vote. Use another value.")
+
+
+def _is_natural(value: Any) -> bool:
+    return isinstance(value, (int, Integral)) and int(value) >= 0  # `int` first, for speed
+
+
+def _not_natural(value: Any, name: str) -> ValueError:
+    return ValueError(
+        f"{name} is {value!r}, but the theorems speak of natural numbers only. "
+        "verified_knn.spec.embed turns negative numbers, floats and decimals into naturals."
+    )

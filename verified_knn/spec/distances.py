@@ -1,13 +1,14 @@
 """Exact distances, written apart from the mirror's so that one cannot excuse the other."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Context, Decimal
 from fractions import Fraction
 from operator import sub
 from typing import Any
 
 from attrs import frozen
 
-from verified_knn.spec.embedding import Exact, written_out
+from verified_knn.spec.embedding import Exact
 
 # Each takes the differences of the coordinates. Euclidean distance stays squared, and so exact.
 _NORMS: dict[str, Callable[[Iterable[Any]], Any]] = {
@@ -57,4 +58,14 @@ class Distances:
         'row 7 at squared distance 1.25'
         """
         measure = "squared distance" if self.squared else "distance"
-        return f"row {row} at {measure} {written_out(self.exact(row))}"
+        return f"row {row} at {measure} {readable(self.exact(row))}"
+
+
+def readable(number: Fraction) -> str:
+    """A number for a message: a decimal of up to 20 digits, marked if that had to round it.
+
+    >>> readable(Fraction(5, 4)), readable(Fraction(1, 3))
+    ('1.25', '≈0.33333333333333333333')
+    """
+    rounded = Context(prec=20).divide(Decimal(number.numerator), Decimal(number.denominator))
+    return str(rounded) if rounded == number else f"≈{rounded}"

@@ -6,7 +6,6 @@ shift carry a whole data set into the naturals, and neither changes the order of
 
 import math
 from collections.abc import Iterable
-from decimal import Context, Decimal
 from fractions import Fraction
 from numbers import Integral
 from typing import Any
@@ -16,17 +15,19 @@ from attrs import frozen
 Exact = int | Fraction
 Rows = Iterable[Iterable[Any]]
 
+NOISE = 1e-6  # of the last decimal place: what arithmetic on floats may leave behind
+
 
 def exact(value: Any, decimals: int | None = None) -> Exact:
     """The number that `value` holds, without rounding.
 
-    It takes Python's numbers and NumPy's scalars. With `decimals=n`, a float is read as the
-    n-place decimal that it stands for: the nearest one, which must round back to it.
+    It takes Python's numbers and NumPy's scalars. With `decimals=n`, a float is read as it
+    prints. That must be an n-place decimal, give or take a millionth of the last place.
 
     >>> exact(0.1)
     Fraction(3602879701896397, 36028797018963968)
-    >>> exact(0.1, decimals=2)
-    Fraction(1, 10)
+    >>> exact(0.1, decimals=2), exact(0.1 + 0.2, decimals=2)
+    (Fraction(1, 10), Fraction(3, 10))
     """
     if isinstance(value, Integral) or getattr(value, "dtype", None) == "bool":
         return int(value)
@@ -36,11 +37,10 @@ def exact(value: Any, decimals: int | None = None) -> Exact:
         raise ValueError(f"{value!r} is not a finite number") from None
     if decimals is None:
         return stored
-    digits = round(stored * 10**decimals)
-    written = Fraction(digits, 10**decimals)
-    if written != stored and type(value)(f"{digits}e-{decimals}") != value:
-        raise ValueError(f"{value!r} has more than {decimals} decimal places")
-    return written
+    units = Fraction(str(value)) * 10**decimals
+    if abs(units - round(units)) > NOISE:
+        raise ValueError(f"{value} has more than {decimals} decimal places")
+    return Fraction(round(units), 10**decimals)
 
 
 def exact_point(values: Iterable[Any], decimals: int | None, name: str) -> tuple[Exact, ...]:
@@ -94,15 +94,3 @@ def embed(rows: Rows, decimals: int | None = None) -> Embedding:
 def scale_up(point: Iterable[Exact], scale: int) -> list[int]:
     """Multiply each coordinate by `scale`, which its denominator divides."""
     return [x.numerator * (scale // x.denominator) for x in point]
-
-
-def written_out(number: Exact) -> str:
-    """A number in full: as a decimal where it has a short one, else as a fraction.
-
-    >>> written_out(Fraction(5, 4)), written_out(Fraction(1, 3))
-    ('1.25', '1/3')
-    """
-    # Through Decimal, because str() refuses an integer of more than 4,300 digits.
-    numerator, denominator = Decimal(number.numerator), Decimal(number.denominator)
-    quotient = Context(prec=40).divide(numerator, denominator)
-    return str(quotient) if quotient == number else f"{numerator}/{denominator}"

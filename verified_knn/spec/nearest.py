@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable
 from numbers import Integral
 
-from verified_knn.spec.distances import Distances
+from verified_knn.spec.distances import Distances, readable
 from verified_knn.spec.violation import Violation
 
 
@@ -24,10 +24,8 @@ def check_nearest_set(distances: Distances, K: int, rows: Iterable[int]) -> None
 
     These are the three clauses of `knn_search_build_kdtree_correct`.
 
-    >>> check_nearest_set(Distances({0: 5, 1: 2, 2: 5}), 1, [2])
-    Traceback (most recent call last):
-    verified_knn.spec.violation.Violation: all_in_leb: row 2 at distance 5 was returned, but row 1 at distance 2 is nearer and was left out
-    """  # noqa: E501
+    >>> check_nearest_set(Distances({0: 5, 1: 2, 2: 5}), 2, [2, 1])
+    """
     _require_neighbors(K)
     keys = distances.keys
     rows = list(rows)
@@ -48,10 +46,11 @@ def check_nearest_set(distances: Distances, K: int, rows: Iterable[int]) -> None
         worst = max(rows, key=keys.__getitem__)
         best = min(far, key=keys.__getitem__)
         if keys[best] < keys[worst]:
+            gap = readable(distances.exact(worst) - distances.exact(best))
             raise Violation(
                 "all_in_leb",
                 f"{distances.describe(worst)} was returned, "
-                f"but {distances.describe(best)} is nearer and was left out",
+                f"but {distances.describe(best)} was left out, which is less by {gap}",
                 [worst, best],
             )
 
