@@ -1,0 +1,63 @@
+"""One question for an implementation, and how random ones are made."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from random import Random
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import DTypeLike
+
+from verified_knn.conformance.tiers import TIERS, Array, saturate
+from verified_knn.spec import METRICS, Distances, Oracle
+
+
+@frozen(eq=False)
+class Case:
+    """Training rows `X` with labels `y`, and queries `Q`. It meets the theorems' hypotheses."""
+
+    X: Array
+    y: Array
+    Q: Array
+    K: int
+    metric: str
+
+    @cached_property
+    def distances(self) -> list[Distances]:
+        """The exact distances from each query to the rows."""
+        oracle = Oracle(self.X, self.metric)
+        return [oracle.distances(query) for query in self.Q]
+
+
+def random_case(
+    random: Random,
+    tier: str,
+    metrics: Sequence[str] = METRICS,
+    dtype: DTypeLike = "float64",
+    query_dtype: DTypeLike | None = None,
+) -> Case:
+    """A case of one tier. `random` chooses its shape, and seeds the generator of its values."""
+    if tier not in TIERS:
+        raise ValueError(f"tier is {tier!r}, but must be one of {', '.join(TIERS)}")
+    # Most cases are tiny. The others reach what libraries keep for larger inputs: a tree has
+    # several leaves only past some 40 rows, and wide data or a long batch may take another path.
+    n = random.randint(1, random.choice([6, 12, 12, 40, 150]))
+    width = random.choice([1, 2, 2, 3, 3, 4, 6, 20])
+    queries = random.choice([1, 2, 2, 3, 3, 3, 4, 24])
+    K = random.randint(1, min(n, random.choice([3, 7, 7, n])))
+    classes = random.choice([2, 2, 3, 3, 5])
+
+    rng = np.random.default_rng(random.getrandbits(32))
+    family = random.choice(TIERS[tier])
+    points = family(rng, (queries + n, width), np.dtype(dtype))
+    if random.choice([False, False, True]):  # equal rows, and queries that lie on a row
+        points[rng.integers(len(points), size=n // 2)] = points[rng.integers(len(points))]
+    X, Q = points[queries:], points[:queries]
+    if query_dtype is not None:
+        Q = saturate(Q, np.dtype(query_dtype))
+
+    y = rng.integers(classes, size=n)
+    if random.choice([False, True]):  # equal points share one label, as in Coq's table
+        labels: dict[tuple[object, ...], int] = {}
+        y = np.array([labels.setdefault(tuple(x), c) for x, c in zip(X, y, strict=True)])
+    return Case(X, y, Q, K, random.choice(metrics))

@@ -1,0 +1,158 @@
+"""What an implementation is held to: the theorems, and four optional promises.
+
+Each check puts a case to `ask`. It raises a `Violation` if the answer fails, and
+`NotImplementedError` if the target does not return what the check is about.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+
+from verified_knn import spec
+from verified_knn.conformance.adapter import Reply
+from verified_knn.conformance.cases import Case
+from verified_knn.spec import Violation
+
+Ask = Callable[[Case], Reply]
+
+BATCH = 32  # the batch check repeats the queries up to this many
+
+
+def neighbors(ask: Ask, case: Case) -> None:
+    """The rows are a valid nearest set: `knn_search_build_kdtree_correct`."""
+    for query, rows in enumerate(_given(ask(case).neighbors)):
+        with _at(query):
+            spec.check_nearest_set(case.distances[query], case.K, rows)
+
+
+def vote(ask: Ask, case: Case) -> None:
+    """The label is not outvoted, and `None` means a tie: `classify_correct`."""
+    for violation in _wrong_outcomes(ask(case), case):
+        if violation.clause != "tied_vote":
+            raise violation
+
+
+def tied_vote(ask: Ask, case: Case) -> None:
+    """No winner is named on a tied vote: the strictness of `IsPlurality`."""
+    for violation in _wrong_outcomes(ask(case), case):
+        if violation.clause == "tied_vote":
+            raise violation
+
+
+def _wrong_outcomes(reply: Reply, case: Case) -> Iterator[Violation]:
+    y = case.y.tolist()
+    for query, label in enumerate(_given(reply.labels)):
+        distances = case.distances[query]
+        try:
+            with _at(query):
+                rows = reply.neighbors[query] if reply.neighbors else None
+                if rows is None or _is_nearest_set(distances, case.K, rows):
+                    spec.check_outcome(distances, y, case.K, label)
+                elif label not in spec.possible_outcomes(distances, y, case.K):
+                    # The wrong rows are reported apart. Were at least their votes counted right?
+                    spec.check_vote([y[int(row)] for row in rows if row in distances.keys], label)
+        except Violation as violation:
+            yield violation
+
+
+def _is_nearest_set(distances: spec.Distances, K: int, rows: list[Any]) -> bool:
+    with suppress(Violation):
+        spec.check_nearest_set(distances, K, rows)
+        return True
+    return False
+
+
+def row_order(ask: Ask, case: Case) -> None:
+    """Reversing the training rows changes neither the points found nor the label."""
+    reverse = evolve(case, X=case.X[::-1], y=case.y[::-1])
+    before, after = _summaries(ask(case), case), _summaries(ask(reverse), reverse)
+    for query, (old, new) in enumerate(zip(before, after, strict=True)):
+        if old != new:
+            raise Violation("row_order", f"query {query}: {old}, but with the rows reversed, {new}")
+
+
+def _summaries(reply: Reply, case: Case) -> list[dict[str, Any]]:
+    """Each query's answer, with its row numbers replaced by the points, sorted."""
+    points = dict(enumerate(case.X.tolist()))
+    answers = _answers(reply)
+    for answer in answers:
+        if "neighbors" in answer:
+            answer["neighbors"] = sorted(points.get(row, []) for row in answer["neighbors"])
+    return answers
+
+
+def batch(ask: Ask, case: Case) -> None:
+    """A query gets the same rows and label alone as among others."""
+    together = _answers(ask(evolve(case, Q=np.resize(case.Q, (BATCH, case.Q.shape[1])))))
+    for query in range(len(case.Q)):
+        [alone] = _answers(ask(evolve(case, Q=case.Q[[query]])))
+        for answer in together[query :: len(case.Q)]:
+            if answer != alone:
+                raise Violation(
+                    "batch", f"query {query}: {alone} alone, but {answer} in a batch of {BATCH}"
+                )
+
+
+def _answers(reply: Reply) -> list[dict[str, Any]]:
+    given = {"neighbors": reply.neighbors, "label": reply.labels}
+    columns = {key: values for key, values in given.items() if values is not None}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def prefix(ask: Ask, case: Case) -> None:
+    """The K − 1 neighbours are the first of the K."""
+    longer = _given(ask(case).neighbors)
+    if case.K == 1:
+        raise NotImplementedError
+    shorter = _given(ask(evolve(case, K=case.K - 1)).neighbors)
+    for query, (few, more) in enumerate(zip(shorter, longer, strict=True)):
+        if few != more[:-1]:
+            raise Violation(
+                "prefix",
+                f"query {query}: the rows are {more} at K = {case.K}, "
+                f"but {few} at K = {case.K - 1}",
+            )
+
+
+def lowest_row(ask: Ask, case: Case) -> None:
+    """The rows come nearest first, and equally distant ones by row number."""
+    for query, rows in enumerate(_given(ask(case).neighbors)):
+        with _at(query):
+            spec.check_first_rows(case.distances[query], case.K, rows)
+
+
+def _given(values: list[Any] | None) -> list[Any]:
+    if values is None:
+        raise NotImplementedError
+    return values
+
+
+@contextmanager
+def _at(query: int) -> Iterator[None]:
+    try:
+        yield
+    except Violation as violation:
+        reason = f"query {query}: {violation.reason}"
+        raise Violation(violation.clause, reason, violation.rows) from None
+
+
+def answers(ask: Ask, case: Case) -> None:
+    """The target answers at all. Whatever `ask` raises is the finding."""
+    ask(case)
+
+
+CHECKS: dict[str, Callable[[Ask, Case], None]] = {
+    "crash": answers,
+    "hang": answers,
+    "neighbors": neighbors,
+    "vote": vote,
+    "tied-vote": tied_vote,
+    "row-order": row_order,
+    "batch": batch,
+    "prefix": prefix,
+    "lowest-row": lowest_row,
+}
+REQUIRED = ("crash", "hang", "neighbors", "vote", "tied-vote")

@@ -1,0 +1,35 @@
+"""Adapters for other libraries. Each imports what it needs, since snippets copy it out whole."""
+
+from typing import Any
+
+from verified_knn.conformance.tiers import Array
+
+
+def sklearn_brute(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
+    from sklearn.neighbors import KNeighborsClassifier
+
+    model = KNeighborsClassifier(K, metric=metric, algorithm="brute").fit(X, y)
+    return {"neighbors": model.kneighbors(Q)[1], "labels": model.predict(Q)}
+
+
+def sklearn_kd_tree(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
+    from sklearn.neighbors import KNeighborsClassifier
+
+    model = KNeighborsClassifier(K, metric=metric, algorithm="kd_tree").fit(X, y)
+    return {"neighbors": model.kneighbors(Q)[1], "labels": model.predict(Q)}
+
+
+def scipy_kd_tree(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
+    from scipy.spatial import KDTree
+
+    p = {"manhattan": 1, "euclidean": 2, "chebyshev": float("inf")}[metric]
+    return {"neighbors": KDTree(X).query(Q, K, p=p)[1].reshape(len(Q), K)}
+
+
+def faiss_flat(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
+    import faiss
+
+    code = {"manhattan": "METRIC_L1", "euclidean": "METRIC_L2", "chebyshev": "METRIC_Linf"}[metric]
+    index = faiss.IndexFlat(X.shape[1], getattr(faiss, code))
+    index.add(X)
+    return {"neighbors": index.search(Q, K)[1]}

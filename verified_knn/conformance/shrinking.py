@@ -1,0 +1,92 @@
+"""Make a failing case small enough to read.
+
+Hypothesis would shrink the seed of a case's values, which tells nothing. This takes rows, columns
+and digits out of the case itself.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import numpy as np
+from attrs import evolve
+
+from verified_knn.conformance.cases import Case
+from verified_knn.conformance.tiers import Array
+
+MAX_CELLS_TO_SIMPLIFY = 100
+
+
+def shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
+    """Take simpler and simpler cases that still fail, until none of the steps finds one."""
+    while True:
+        start = case
+        for step in (_fewer_queries, _fewer_rows, _fewer_columns, _lower_labels, _plainer_values):
+            case = _apply(step, case, still_fails)
+        if case is start:
+            return case
+
+
+def _apply(
+    step: Callable[[Case], Iterator[Case]], case: Case, still_fails: Callable[[Case], bool]
+) -> Case:
+    tried = 0  # after a success, go on from the same place: what came before has just failed
+    while True:
+        for candidate in islice(step(case), tried, None):
+            if still_fails(candidate):
+                case = candidate
+                break
+            tried += 1
+        else:
+            return case
+
+
+def _subsets(n: int) -> Iterator[Array]:
+    """Proper subsets of `range(n)`, the smallest first: short prefixes, then all but one run."""
+    sizes = [2**power for power in range((n - 1).bit_length())]
+    yield from (np.arange(size) for size in sizes)
+    for size in reversed(sizes):
+        yield from (np.delete(np.arange(n), slice(i, i + size)) for i in range(0, n, size))
+
+
+def _fewer_queries(case: Case) -> Iterator[Case]:
+    return (evolve(case, Q=case.Q[kept]) for kept in _subsets(len(case.Q)))
+
+
+def _fewer_rows(case: Case) -> Iterator[Case]:
+    yield from (evolve(case, K=K) for K in range(1, case.K))
+    for kept in _subsets(len(case.X)):
+        # The rows that go may have been among the K nearest, or beyond them.
+        removed = len(case.X) - len(kept)
+        for K in sorted({max(case.K - removed, 1), min(case.K, len(kept))}):
+            yield evolve(case, X=case.X[kept], y=case.y[kept], K=K)
+
+
+def _fewer_columns(case: Case) -> Iterator[Case]:
+    for kept in _subsets(case.X.shape[1]):
+        yield evolve(case, X=case.X[:, kept], Q=case.Q[:, kept])
+
+
+def _lower_labels(case: Case) -> Iterator[Case]:
+    for label in np.unique(case.y):
+        yield from (evolve(case, y=np.where(case.y == label, low, case.y)) for low in range(label))
+
+
+def _plainer_values(case: Case) -> Iterator[Case]:
+    for plainer in (np.zeros_like, _whole):
+        X, Q = plainer(case.X), plainer(case.Q)
+        if not (np.array_equal(X, case.X) and np.array_equal(Q, case.Q)):
+            yield evolve(case, X=X, Q=Q)
+        if case.X.size + case.Q.size <= MAX_CELLS_TO_SIMPLIFY:
+            yield from (evolve(case, Q=changed) for changed in _one_cell_at_a_time(case.Q, Q))
+            yield from (evolve(case, X=changed) for changed in _one_cell_at_a_time(case.X, X))
+
+
+def _whole(values: Array) -> Array:
+    return np.trunc(values) if values.dtype.kind == "f" else values
+
+
+def _one_cell_at_a_time(values: Array, plainer: Array) -> Iterator[Array]:
+    for row, column in np.argwhere(values != plainer):
+        changed = values.copy()
+        changed[row, column] = plainer[row, column]
+        yield changed

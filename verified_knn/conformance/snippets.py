@@ -1,0 +1,99 @@
+"""Programs that reproduce a finding with NumPy and the target alone.
+
+A snippet fails while the fault is there, and passes on any answer that the specification allows.
+"""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any
+
+from verified_knn import spec
+from verified_knn.conformance.cases import Case
+from verified_knn.conformance.checks import BATCH
+from verified_knn.conformance.tiers import Array
+
+_TESTS = {
+    "crash": """\
+assert all(len(entries) == len(Q) for entries in result.values())
+assert all(np.ndim(rows) == 1 for rows in result.get("neighbors", []))
+assert all(np.ndim(label) == 0 for label in result.get("labels", []))""",
+    "hang": "",
+    "neighbors": """\
+# For each query, the rows inside the K-th distance, and those inside or at it.
+for rows, (must, may) in zip(result["neighbors"], {bounds}):
+    found = set(np.asarray(rows).tolist())
+    assert len(rows) == len(found) == K and must <= found <= may, rows""",
+    "vote": """\
+# For each query, the outcomes of all valid nearest sets. None is a tied vote.
+for label, allowed in zip(result["labels"], {outcomes}):
+    assert label in allowed, label""",
+    "row-order": """\
+reverse = knn(X[::-1].copy(), y[::-1].copy(), Q, K, metric)
+for old, new in zip(result.get("neighbors", []), reverse.get("neighbors", [])):
+    assert sorted(X[list(old)].tolist()) == sorted(X[::-1][list(new)].tolist()), (old, new)
+assert list(result.get("labels", [])) == list(reverse.get("labels", []))""",
+    "batch": """\
+many = np.resize(Q, ({batch}, Q.shape[1]))
+together = knn(X, y, many, K, metric)
+for i in range(len(many)):
+    for key, alone in knn(X, y, many[[i]], K, metric).items():
+        assert np.array_equal(alone[0], together[key][i]), (alone[0], together[key][i])""",
+    "prefix": """\
+for few, more in zip(knn(X, y, Q, K - 1, metric)["neighbors"], result["neighbors"]):
+    assert list(few) == list(more)[:-1], (few, more)""",
+    "lowest-row": """\
+assert [list(rows) for rows in result["neighbors"]] == {first}, result["neighbors"]""",
+}
+_TESTS["tied-vote"] = _TESTS["vote"]
+
+
+def definition(adapter: Callable[..., Any], name: str | None = None) -> str:
+    """Code that binds `knn` to the adapter. The kit's own adapters are copied out in full."""
+    if name is None:
+        if not inspect.isfunction(adapter) or not adapter.__qualname__.isidentifier():
+            return f"knn = ...  # {adapter!r}"
+        name = f"{adapter.__module__}:{adapter.__qualname__}"
+    module, _, path = name.partition(":")
+    if module.startswith("verified_knn."):
+        untyped = "def knn(X, y, Q, K, metric):"
+        return "\n" + re.sub(r"def .*:", untyped, inspect.getsource(adapter), count=1)
+    return f"import {module}\n\nknn = {module}.{path}"
+
+
+def snippet(check: str, case: Case, define_knn: str) -> str:
+    """A program that puts `case` to the target, and asserts what `check` asks."""
+    y = case.y.tolist()
+    test = _TESTS[check].format(
+        batch=BATCH,
+        bounds=[_must_and_may(d, case.K) for d in case.distances],
+        outcomes=[sorted(spec.possible_outcomes(d, y, case.K), key=str) for d in case.distances],
+        first=[spec.first_rows(d, case.K) for d in case.distances],
+    )
+    return f"""\
+import numpy as np
+{define_knn}
+X = {_literal(case.X)}
+y = np.array({y})
+Q = {_literal(case.Q)}
+K, metric = {case.K}, "{case.metric}"
+result = knn(X, y, Q, K, metric)
+{test}""".rstrip()
+
+
+def cells(table: Array) -> list[list[Any]]:
+    """Python values from which NumPy rebuilds the table exactly. A long double needs text."""
+    if table.dtype.itemsize > 8:
+        return [[str(x) for x in row] for row in table]
+    rows: list[list[Any]] = table.tolist()
+    return rows
+
+
+def _literal(table: Array) -> str:
+    return f'np.array({cells(table)}, dtype="{table.dtype}")'
+
+
+def _must_and_may(distances: spec.Distances, K: int) -> tuple[set[int], set[int]]:
+    keys = distances.keys
+    edge = keys[spec.first_rows(distances, K)[-1]]
+    return {row for row in keys if keys[row] < edge}, {row for row in keys if keys[row] <= edge}

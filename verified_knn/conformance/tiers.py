@@ -1,0 +1,97 @@
+"""The kinds of coordinates that cases are made of, from easy to hard.
+
+Each family fills a table of any integer or float dtype. Its first rows become the queries.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+DType = np.dtype[Any]
+Shape = tuple[int, int]
+
+
+def saturate(values: Array, dtype: DType) -> Array:
+    """Convert to `dtype`. A value out of its range becomes the nearest one that it holds."""
+    if dtype.kind == "f":
+        top = np.longdouble(np.finfo(dtype).max)
+        return np.asarray(np.clip(values.astype(np.longdouble), -top, top), dtype)
+    limits = np.iinfo(dtype)
+    return np.array(
+        [[min(max(int(x), limits.min), limits.max) for x in row] for row in values], dtype
+    )
+
+
+def small_integers(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Any arithmetic is exact on these, and ties are everywhere."""
+    return rng.integers(rng.choice([2, 4, 10, 50]), size=shape).astype(dtype)
+
+
+def uniform(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Evenly spread, so that only equal rows tie."""
+    return saturate(rng.random(shape) * (1 if dtype.kind == "f" else 100), dtype)
+
+
+def clusters(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Three Gaussian blobs around the origin."""
+    centres = rng.normal(0, 20, (3, shape[1]))
+    return saturate(centres[rng.integers(3, size=shape[0])] + rng.normal(0, 5, shape), dtype)
+
+
+def large_offset(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Small differences far from the origin, as in a column of timestamps."""
+    steps = rng.integers(8, size=shape).astype(dtype)
+    far = rng.random(shape[1]) < rng.choice([0.5, 1])
+    if dtype.kind == "f":
+        digits = np.finfo(dtype).nmant
+        offset = dtype.type(2) ** int(rng.integers(digits // 2, digits + 1))
+    else:
+        offset = dtype.type(np.iinfo(dtype).max - 8)
+    steps[:, far] += offset
+    return steps
+
+
+def near_ties(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Signed permutations of one vector, some nudged by the last bit, seen from the origin."""
+    if dtype.kind == "f":
+        # Dividing in the dtype itself fills every bit of a long double too.
+        vector = rng.normal(size=shape[1]).astype(dtype) / dtype.type(3)
+    else:
+        vector = rng.integers(1, np.iinfo(dtype).max // 2, size=shape[1], dtype=dtype)
+    points = rng.permuted(np.broadcast_to(vector, shape), axis=1)
+    if dtype.kind != "u":
+        points *= rng.choice([-1, 1], shape).astype(dtype)
+    nudged = np.nextafter(points, dtype.type(0)) if dtype.kind == "f" else points - dtype.type(1)
+    points = np.where(rng.random(shape) < 0.5 / shape[1], nudged, points)
+    points[0] = 0
+    return points
+
+
+def decimal_grid(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Tenths, which tie as written but differ as floats. In an integer dtype, whole numbers."""
+    tenths = rng.integers(45, 55, size=shape).astype(dtype)
+    return tenths / dtype.type(10) if dtype.kind == "f" else tenths
+
+
+def extremes(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """The ends of the dtype's range, where differences overflow and squares vanish."""
+    if dtype.kind != "f":
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        return rng.choice(np.array([low, low + 1, 0, 1, high // 2, high - 1, high], dtype), shape)
+    info = np.finfo(dtype)
+    tiny, huge = info.smallest_normal, info.max / 4
+    scales = np.array([info.smallest_subnormal, tiny, np.sqrt(tiny), 1, np.sqrt(huge), huge], dtype)
+    chosen = rng.choice(scales, rng.integers(1, 4))
+    points: Array = rng.choice(chosen, shape) * rng.integers(-4, 5, size=shape).astype(dtype)
+    return points
+
+
+TIERS: dict[str, list[Callable[[Generator, Shape, DType], Array]]] = {
+    "small": [small_integers],
+    "ordinary": [uniform, clusters],
+    "hard": [large_offset, near_ties, decimal_grid, extremes],
+}
