@@ -28,15 +28,15 @@ def unwrap(model: Any) -> Any:
     return model
 
 
-def as_queries(model: Any, Q: Any) -> Floats:
+def as_queries(model: Any, Q: Any, name: str = QUERIES) -> Floats:
     """`Q` as finite doubles, checked against the columns that `model` was fitted on."""
     if hasattr(model, "__sklearn_tags__"):
         check_is_fitted(model)
-    table = as_table(Q, QUERIES)
+    table = as_table(Q, name)
     width = getattr(model, "n_features_in_", table.shape[1])
     if table.shape[1] != width:
         raise ValueError(
-            f"The queries have {table.shape[1]} columns, but the model was fitted on {width}."
+            f"Found {table.shape[1]} columns in {name}, but the model was fitted on {width}."
         )
     if hasattr(model, "feature_names_in_") and hasattr(Q, "columns"):
         for column, (given, fitted) in enumerate(
@@ -44,10 +44,10 @@ def as_queries(model: Any, Q: Any) -> Floats:
         ):
             if given != fitted:
                 raise ValueError(
-                    f"Column {column} of the queries is {given!r}, but the model was fitted with "
+                    f"Column {column} of {name} is {given!r}, but the model was fitted with "
                     f"{fitted!r} there. Give the same columns in the same order."
                 )
-    return _as_doubles(table, getattr(unwrap(model), "decimals", None), QUERIES)
+    return _as_doubles(table, getattr(unwrap(model), "decimals", None), name)
 
 
 def answers(model: Any, Z: Floats) -> Codes:

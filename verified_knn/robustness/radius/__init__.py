@@ -1,0 +1,6 @@
+"""The distance from a query to the nearest point with another answer: see docs/robustness.md."""
+
+from verified_knn.robustness.radius.api import approximate_region_examples, robustness_radius
+from verified_knn.robustness.radius.result import Radii
+
+__all__ = ["Radii", "approximate_region_examples", "robustness_radius"]

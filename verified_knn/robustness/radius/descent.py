@@ -1,0 +1,74 @@
+"""Finding examples by asking the model alone. They start the searches that prove things."""
+
+import numpy as np
+
+from verified_knn.robustness.norms import Floats, size
+from verified_knn.robustness.radius.bracket import Bracket
+
+_STEPS = 12  # of a walk along a segment
+_PROPOSALS = 192  # in a round of `shrink`
+
+
+def nearest_flips(bracket: Bracket, rows: Floats, count: int) -> Floats:
+    """Of these rows, moved into the bounds, the nearest `count` that are answered otherwise.
+
+    It returns fewer if the time runs out, but always tries the nearest few.
+    """
+    rows = bracket.clip(rows)
+    order = np.argsort(size(rows - bracket.x, "l2"), kind="stable")
+    found, start, stop = rows[:0], 0, 4 * count
+    while len(found) < count and start < len(rows) and (start == 0 or bracket.seconds_left > 0):
+        batch = rows[order[start:stop]]
+        found = np.concatenate([found, batch[bracket.offer(batch)]])
+        start, stop = stop, 2 * stop
+    return found[:count]
+
+
+def walk_towards(bracket: Bracket, targets: Floats, rounds: int = 1) -> Floats:
+    """On the way from the query to each target, the first point found with another answer.
+
+    Each target must have one. A round divides what is left of the way into `_STEPS`.
+    """
+    near, far = np.broadcast_to(bracket.x, targets.shape), targets
+    shares = np.linspace(0, 1, _STEPS + 1)[:, None, None]
+    each = np.arange(len(targets))
+    for _ in range(rounds):
+        path = bracket.clip((1 - shares) * near + shares * far)
+        path[-1] = far
+        flips = np.ones(path.shape[:2], bool)
+        flips[1:-1] = bracket.offer(path[1:-1].reshape(-1, path.shape[2])).reshape(_STEPS - 1, -1)
+        first = 1 + flips[1:].argmax(axis=0)
+        near, far = path[first - 1, each], path[first, each]
+    return far
+
+
+def shrink(bracket: Bracket, rounds: int, grid: float | None = None) -> None:
+    """Improve the example by trying smaller random variations of it, always the same ones.
+
+    With `grid`, every value tried is a whole number of 1 / grid.
+    """
+    random = np.random.default_rng(0)
+    for _ in range(rounds):
+        if bracket.example is None or bracket.is_closed or bracket.seconds_left <= 0:
+            return
+        points = bracket.clip(bracket.x + _variations(bracket, bracket.example, random))
+        if grid is not None:
+            points = np.rint(points * grid) / grid
+            points = points[(points == bracket.clip(points)).all(axis=1)]
+        bracket.offer(points[bracket.sizes(points) < bracket.upper])
+
+
+def _variations(bracket: Bracket, example: Floats, random: np.random.Generator) -> Floats:
+    """Moves a little smaller than the example's, some with a few features changed or put back."""
+    move = (example - bracket.x) / bracket.upper
+    shape, column = (_PROPOSALS, len(move)), (_PROPOSALS, 1)
+    touched = random.random(shape) < float(len(move)) ** -random.random(column)
+    noise = random.normal(size=shape) * 10 ** random.uniform(-2, 0, column) * np.abs(move).max()
+    put_back = random.random(column) < 0.25
+    moves = move + touched * np.where(put_back, -move, noise)
+    wanted = 1 - 10 ** random.uniform(-3, -0.3, column)
+    if bracket.norm == "linf":
+        moves = np.clip(moves, -wanted, wanted)
+    else:
+        moves *= wanted / np.maximum(size(moves, bracket.norm), 0.1)[:, None]
+    return np.asarray(moves * bracket.upper)

@@ -1,0 +1,70 @@
+"""Models with `decimals=n`, which accept only points on a grid.
+
+The lower bound is that of the rule between the grid points too, so a bracket stays open by about
+a step of the grid.
+"""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from verified_knn.engine.decimals import to_units
+from verified_knn.engine.values import QUERIES, TRAINING
+from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.robustness.norms import EPS, Floats, size
+from verified_knn.robustness.radius.bracket import Bracket
+from verified_knn.robustness.radius.descent import nearest_flips, shrink
+
+_TRIES = 256
+
+
+class Grid:
+    """`twin` answers as the model does, in units of the last place, and accepts any point."""
+
+    def __init__(self, model: Any) -> None:
+        self.decimals = model.index_.decimals
+        self.scale = 10.0**self.decimals
+        self.units = to_units(model.index_.data, self.decimals, TRAINING)
+        self.twin = VerifiedKNNClassifier(
+            model.n_neighbors, weights=model.weights, metric=model.effective_metric_
+        ).fit(self.units, model.label_codes_)
+
+    def in_units(self, bracket: Bracket) -> Bracket:
+        """The same question, put to the twin."""
+        x = to_units(bracket.x[None], self.decimals, QUERIES)[0].astype(np.float64)
+        low, high = np.rint(bracket.low * self.scale), np.rint(bracket.high * self.scale)
+        low -= low / self.scale > bracket.low  # outwards, so that the lower bound covers all
+        high += high / self.scale < bracket.high
+        box = np.minimum(low, x), np.maximum(high, x)
+        return Bracket(self.twin, x, bracket.answer, bracket.norm, box, bracket.seconds_left)
+
+    def carry_back(self, in_units: Bracket, bracket: Bracket) -> None:
+        """Take over the twin's bound, and find grid points near its example."""
+        if in_units.example is not None:
+            self._offer(bracket, self._around(in_units.x, in_units.example))
+        # The doubles that stand for the decimals are off by up to half their spacing.
+        noise = float(size(np.spacing(bracket.x), bracket.norm))
+        bracket.lower = max(in_units.lower / self.scale * (1 - 4 * EPS) - noise, 0.0)
+        bracket.resolution = in_units.resolution / self.scale + 2 * noise
+        if in_units.example is not None and not bracket.is_closed:
+            rows = self.units / self.scale
+            nearest_flips(bracket, rows[(rows == bracket.clip(rows)).all(axis=1)], 8)
+            shrink(bracket, rounds=12, grid=self.scale)
+        bracket.upper = bracket.upper * (1 + 2 * EPS) + noise
+        for enemy, proof in in_units.proofs.items():
+            walls = {column: Fraction(w, 10**self.decimals) for column, w in proof.walls.items()}
+            bracket.proofs[enemy] = proof._replace(walls=walls)
+
+    def _around(self, x: Floats, example: Floats) -> Floats:
+        """The example rounded, and roundings up or down at random of points a little past it."""
+        random, move = np.random.default_rng(0), example - x
+        overshoot = np.geomspace(0.01, 2 + 2 * math.sqrt(len(x)), _TRIES)[:, None]
+        points = example + move / (np.abs(move).max() or 1.0) * overshoot
+        points += (move != 0) * random.uniform(-0.5, 0.5, points.shape)
+        return np.rint(np.vstack([example, points]))
+
+    def _offer(self, bracket: Bracket, units: Floats) -> None:
+        points = units[(np.abs(units) < 2**53).all(axis=1)] / self.scale
+        bracket.offer(points[(points == bracket.clip(points)).all(axis=1)])

@@ -1,0 +1,188 @@
+"""The training rows as seen from one query, and its projection onto a region among them."""
+
+import math
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.arrays import Floats, Ints
+from verified_knn.robustness.norms import Norm, size
+from verified_knn.robustness.radius import kernels
+from verified_knn.robustness.radius.bracket import WORTHWHILE, Bracket
+from verified_knn.robustness.radius.neighbors import Neighbors
+from verified_knn.robustness.radius.solvers import solutions
+
+NO_PAIRS: Ints = np.empty((0, 2), np.int64)
+_NORM_CODES: dict[Norm, int] = {"l2": kernels.L2, "linf": kernels.LINF, "l1": kernels.L1}
+_SOLVED = 1 - 1e-9  # a bound this near to the solver's own move shows that the solver is right
+
+
+class Region(NamedTuple):
+    """Where every leader is at least as near as every rival that is not excused."""
+
+    leaders: tuple[int, ...]
+    rivals: Ints  # nearest to the query first
+    excused: frozenset[int] = frozenset()
+
+
+class Projection(NamedTuple):
+    """A bound on the distance to a region, with the constraints and multipliers that prove it."""
+
+    lower: float
+    move: Floats | None  # the smallest move into the region, if the work got that far
+    pairs: Ints
+    weights: Floats
+
+    @property
+    def blockers(self) -> list[int]:
+        """The rivals that the proof rests on, heaviest first. Excusing any other gains nothing."""
+        pairs = self.pairs[np.argsort(-self.weights, kind="stable")].tolist()
+        return list(dict.fromkeys(rival for leader, rival in pairs if leader >= 0))
+
+
+class Scene:
+    """All lengths here are in the model's units times `scale`, a power of two."""
+
+    def __init__(self, neighbors: Neighbors, bracket: Bracket) -> None:
+        self.neighbors, self.bracket = neighbors, bracket
+        self.points, self.scale = neighbors.points, neighbors.scale
+        self.frame = np.empty((kernels.FRAME_ROWS, len(bracket.x)))
+        self.frame[:3] = bracket.x, bracket.low, bracket.high
+        self.frame[:3] *= self.scale
+        self.x = self.frame[kernels.QUERY]
+        self._blur = np.array([neighbors.blur, neighbors.blur_offset(bracket.x) * self.scale])
+        self.farthest_move = bracket.farthest_move() * self.scale + 2.0**-1000
+        self._norm = _NORM_CODES[bracket.norm]
+
+        self.distances = self.distances_from(self.x)
+        self.rows = np.argsort(self.distances)
+        friendly = neighbors.codes[self.rows] == bracket.answer
+        self.friends, self.enemies = self.rows[friendly], self.rows[~friendly]
+        self._excused = np.zeros(len(self.points), bool)
+        self._depths = np.empty(min(len(self.x) + 2, 32))
+
+    @property
+    def cutoff(self) -> float:
+        """The size from which a move is of no interest."""
+        return min(self.farthest_move, WORTHWHILE * self.bracket.upper * self.scale)
+
+    def distances_from(self, point: Floats) -> Floats:
+        distances = np.empty(len(self.points))
+        kernels.measure_distances(self.points, point, distances)
+        return distances
+
+    def unscale(self, lower: float) -> float:
+        """A lower bound in the model's own units, where it may underflow or overflow."""
+        if lower == math.inf:
+            return lower
+        return math.nextafter(lower / self.scale, 0)
+
+    def conclude(self, lower: float) -> None:
+        """Raise the bracket's lower end. Past the farthest corner of the bounds, nothing flips."""
+        lower = math.inf if lower >= self.farthest_move else self.unscale(lower)
+        self.bracket.lower = max(self.bracket.lower, lower)
+
+    def single_bounds(self, leaders: Ints, rivals: Ints) -> Floats:
+        """The move that each leader needs at least to draw level with each rival."""
+        bounds = np.empty((len(leaders), len(rivals)))
+        scratch = np.empty((1, 2), np.int64), np.ones(1)
+        kernels.single_bounds(
+            self.points, self.frame, self._blur, self._norm, leaders, rivals, *scratch, bounds
+        )
+        return bounds
+
+    def project(
+        self, region: Region, cutoff: float, start: Ints = NO_PAIRS, margin: float = 0.0
+    ) -> Projection:
+        """Find the smallest move into `region`, or stop on proving that it is `cutoff` or more.
+
+        Constraints are added only as a solution breaks them, after those of the region in
+        `start`. With a `margin`, the move ends that far inside.
+        """
+        leaders, excused = np.array(region.leaders, np.int64), list(region.excused)
+        room = len(leaders) * len(self._depths) + len(self.x)
+        pairs = start
+        found = self._solve(pairs, margin, cutoff)
+        self._excused[excused] = True
+        while found.move is not None and found.lower < cutoff:
+            grown = np.empty((len(pairs) + room, 2), np.int64)
+            grown[: len(pairs)] = pairs
+            count = kernels.add_violated(
+                *(self.points, self.frame, self.distances, leaders, region.rivals, self._excused),
+                *(found.move, margin, grown, len(pairs), self._depths),
+            )
+            if count == len(pairs):
+                break
+            pairs = grown[:count]
+            found = self._solve(pairs, margin, cutoff)
+        self._excused[excused] = False
+        used = found.weights > 0
+        move = found.move if found.lower < cutoff else None
+        return Projection(found.lower, move, pairs[used], found.weights[used])
+
+    def enter(self, region: Region, edge: Projection) -> Projection | None:
+        """Offer the model points just inside `region`, until it confirms one.
+
+        The projection lies on a tie, where the answer need not change. Returns None on success,
+        and otherwise the last try, whose pairs show why if the region has no inside.
+        """
+        assert edge.move is not None
+        length = float(size(edge.move, self.bracket.norm))
+        span = float(self.distances[list(region.leaders)].max())
+        # The gap to the bound is what the model's own rounding may take.
+        margin = max(1e-10 * length, 1e-14 * span, 2 * (length - edge.lower), 2.0**-1000)
+        inside = edge
+        for _ in range(12):
+            inside = self.project(region, math.inf, edge.pairs, margin)
+            if inside.move is None:
+                break
+            if self._offer([inside.move]):
+                return None
+            margin *= 10
+        # On a flat region the order of the rows decides, but only exactly on it. Where the
+        # data are round numbers, so is that point.
+        step = math.ldexp(1, math.frexp(span)[1] - 30)
+        return None if self._offer([edge.move, np.rint(edge.move / step) * step]) else inside
+
+    def _offer(self, moves: Iterable[Floats]) -> bool:
+        bracket = self.bracket
+        points = bracket.clip(bracket.x + np.array(moves) / self.scale)
+        return bool(np.isfinite(points).all() and bracket.offer(points).any())
+
+    def _solve(self, pairs: Ints, margin: float, cutoff: float) -> Projection:
+        """Project onto these constraints alone. The result has a weight for each of them."""
+        count, width = len(pairs), len(self.x)
+        if count == 0:
+            return Projection(0.0, np.zeros(width), pairs, np.empty(0))
+        A, b, lengths = np.empty((count, width)), np.empty(count), np.empty(count)
+        kernels.write_rows(self.points, self.frame, pairs, margin, A, b, lengths)
+        best = None
+        for move, weights in solutions(A, b, self.bracket.norm):
+            weights = weights / lengths
+            weights /= weights.max() or 1.0
+            lower = kernels.dual_bound(
+                self.points, self.frame, self._blur, self._norm, pairs, weights
+            )
+            if best is None or lower > best.lower:
+                best = Projection(lower, move, pairs, weights)
+            if margin or move is None or lower >= cutoff:
+                break
+            if lower >= _SOLVED * size(move, self.bracket.norm):
+                break
+        return best or Projection(0.0, None, pairs, np.zeros(count))
+
+
+@cache
+def compile_kernels() -> None:
+    """Load the compiled code now, so that no query's clock pays for it."""
+    points, frame, reals = np.zeros((1, 1)), np.zeros((kernels.FRAME_ROWS, 1)), np.zeros(2)
+    rows, flags = np.empty(0, np.int64), np.empty(0, bool)
+    kernels.measure_distances(points, reals[:1], reals)
+    kernels.dual_bound(points, frame, reals, 0, NO_PAIRS, reals)
+    kernels.single_bounds(points, frame, reals, 0, rows, rows, NO_PAIRS, reals, points)
+    kernels.write_rows(points, frame, NO_PAIRS, 0.0, points, reals, reals)
+    kernels.add_violated(
+        points, frame, reals, rows, rows, flags, reals[:1] * 0, 0.0, NO_PAIRS, 0, reals
+    )

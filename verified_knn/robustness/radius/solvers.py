@@ -1,0 +1,87 @@
+"""The smallest v with A v <= b. Nothing here is trusted: bounds and examples are both checked."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import daqp
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog, nnls
+
+from verified_knn.robustness.norms import Floats, Norm
+
+# A move, or None if the constraints seem to have no solution, and a multiplier for each of them.
+Solution = tuple[Floats | None, Floats]
+
+_WIDEST_DENSE_PROGRAM = 64  # above this many features HiGHS is faster than daqp at an LP
+
+
+def solutions(A: Floats, b: Floats, norm: Norm) -> Iterator[Solution]:
+    """The answers of ever slower and sturdier solvers. The caller stops at one that checks out.
+
+    The rows of `A` have length 1.
+    """
+    unit = -float(b.min())
+    if not 0 < unit < np.inf:
+        yield np.zeros(A.shape[1]), np.zeros(len(b))
+        return
+    b = np.minimum(b, unit * 1e12) / unit  # tolerances are absolute, so make the answer about 1
+    for solve in (_active_set, _least_distance, _simplex):
+        solution = solve(A, b, norm)
+        if solution is not None:
+            move, weights = solution
+            yield (None if move is None else move * unit), weights
+
+
+def _active_set(A: Floats, b: Floats, norm: Norm) -> Solution | None:
+    count, width = A.shape
+    if norm == "l2":
+        move, _, status, info = daqp.solve(*_squared_length(width), A, b, primal_tol=1e-13)
+        return (move, info["lam"]) if status == 1 else None
+    if width > _WIDEST_DENSE_PROGRAM:
+        return None
+    cost, size_rows = _linear_size(width, norm)
+    rows = np.zeros((count + len(size_rows), len(cost)))
+    rows[:count, :width], rows[count:] = A, size_rows
+    limits = np.zeros(len(rows))
+    limits[:count] = b
+    point, _, status, info = daqp.solve(None, cost, rows, limits, primal_tol=1e-12)
+    return (point[:width], info["lam"][:count]) if status == 1 else None
+
+
+def _least_distance(A: Floats, b: Floats, norm: Norm) -> Solution | None:
+    """Lawson and Hanson's reduction. Its multipliers also show when there is no solution."""
+    goal = np.zeros(A.shape[1] + 1)
+    goal[-1] = -1
+    try:
+        weights, residual = nnls(np.vstack([A.T, b]), goal, maxiter=10 * len(b) + 50)
+    except (RuntimeError, ValueError):
+        return None
+    if residual < 1e-9:
+        return None, weights
+    return (-(weights @ A) / residual**2, weights) if norm == "l2" else None
+
+
+def _simplex(A: Floats, b: Floats, norm: Norm) -> Solution | None:
+    if norm == "l2":
+        return None
+    count, width = A.shape
+    cost, size_rows = _linear_size(width, norm)
+    rows = sparse.vstack([np.pad(A, ((0, 0), (0, len(cost) - width))), sparse.csr_array(size_rows)])
+    limits = np.pad(b, (0, len(size_rows)))
+    precise = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+    result = linprog(cost, rows, limits, bounds=(None, None), options=precise)
+    return (result.x[:width], -result.ineqlin.marginals[:count]) if result.status == 0 else None
+
+
+@cache
+def _squared_length(width: int) -> tuple[Floats, Floats]:
+    return np.eye(width), np.zeros(width)
+
+
+@cache
+def _linear_size(width: int, norm: Norm) -> tuple[Floats, Floats]:
+    """The cost and the rows of: minimise the sum of t, where |v| <= t. L∞ has one t for all."""
+    caps = np.ones((width, 1)) if norm == "linf" else np.eye(width)
+    cost = np.concatenate([np.zeros(width), np.ones(caps.shape[1])])
+    return cost, np.block([[np.eye(width), -caps], [-np.eye(width), -caps]])

@@ -1,0 +1,76 @@
+"""Lower bounds from the triangle inequality, for votes whose regions are not polyhedra.
+
+A move of length r changes no distance by more than r. So the worst that it can do is to take
+every friend r farther away and bring every enemy r nearer.
+"""
+
+import math
+
+import numpy as np
+
+from verified_knn.robustness.norms import EPS, Floats, size, size_error, stretch
+from verified_knn.robustness.radius.bracket import Bracket
+from verified_knn.robustness.radius.neighbors import Neighbors
+
+
+def triangle_bound(neighbors: Neighbors, bracket: Bracket) -> float:
+    """A lower bound on the radius. Under uniform weights it is at least the margin bound."""
+    x, K, codes = bracket.x, neighbors.K, neighbors.codes
+    distances = size(neighbors.X - x, neighbors.metric)
+    friendly = codes == bracket.answer
+    if friendly.all():
+        return math.inf
+    if not np.isfinite(distances).all():
+        return 0.0
+    error = (size_error(len(x)) + 3 * neighbors.blur) * distances + 2.0**-1070
+    if neighbors.blur:
+        span = np.full(len(distances), neighbors.blur_offset(x))
+        if neighbors.expands_squares:  # no bound below is more than the K-th enemy's distance
+            span += distances + _smallest(distances[~friendly], K)[-1]
+        error += math.sqrt(neighbors.blur) * span
+    farthest, nearest = distances + error, np.maximum(distances - error, 0)
+    friends, enemies = _smallest(farthest[friendly], K), _smallest(nearest[~friendly], K)
+
+    if neighbors.weighted:
+        length = _weighted_margin(friends, enemies, K)
+    else:
+        length = _margin(friends, enemies, K, np.bincount(codes[~friendly]))
+    if not neighbors.weighted and len(codes) > K:
+        # While the K nearest stay the same rows, so does their vote.
+        inside = np.argpartition(distances, K)
+        gap = nearest[inside[K:]].min() - farthest[inside[:K]].max()
+        length = max(length, gap / 2)
+    return max(length, 0) / stretch(bracket.norm, neighbors.metric, len(x)) * (1 - 4 * EPS)
+
+
+def _smallest(values: Floats, count: int) -> Floats:
+    return np.sort(np.partition(values, min(count, len(values)) - 1)[:count])
+
+
+def _margin(friends: Floats, enemies: Floats, K: int, class_sizes: Floats) -> float:
+    """The margin bound, with a smaller majority where no other class has the rows to match it."""
+    majority = min(K // 2, int(class_sizes.max())) + 1
+    if len(enemies) < K - majority + 1:
+        return math.inf
+    if len(friends) < majority:
+        return 0.0
+    return float(enemies[K - majority] - friends[majority - 1]) / 2
+
+
+def _weighted_margin(friends: Floats, enemies: Floats, K: int) -> float:
+    """The longest move after which the friends must outweigh all enemies together."""
+    is_friend = np.concatenate([np.zeros(len(enemies), bool), np.ones(len(friends), bool)])
+    safe, unsafe = 0.0, float(enemies[0])
+    for _ in range(60 if unsafe else 0):
+        length = safe + (unsafe - safe) / 2
+        moved = np.concatenate([(enemies - length) * (1 - EPS), (friends + length) * (1 + EPS)])
+        voters = np.argsort(moved, kind="stable")[:K]  # an enemy wins a tie
+        if moved[voters[0]] <= 0:
+            break
+        weights = moved[voters[0]] / moved[voters]
+        ours, theirs = weights[is_friend[voters]].sum(), weights[~is_friend[voters]].sum()
+        if ours > theirs * (1 + 8 * (K + 4) * EPS):
+            safe = length
+        else:
+            unsafe = length
+    return safe

@@ -1,0 +1,212 @@
+"""The radius certificate: Euclidean 1-NN keeps its answer within `lower`, and not within `upper`.
+
+Move the query x by v. An enemy e is the nearest row only if, for every friend p,
+
+    (p - e)·v <= (‖p - x‖² - ‖e - x‖²) / 2.
+
+Add up some of these, and some of the feature bounds, with weights that are not negative. That
+gives g·v <= -gain, so by Hölder's inequality ‖v‖ >= gain / ‖g‖*, in the dual norm. The certificate
+lists such weights. An enemy that it leaves out is held to the query's nearest row alone.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from verified_knn.spec.certificates.data import TrainingData
+from verified_knn.spec.certificates.envelope import Certificate, envelope
+from verified_knn.spec.certificates.fields import Fields, Number, show, write_number
+from verified_knn.spec.distances import Distances, distance
+from verified_knn.spec.embedding import Exact
+from verified_knn.spec.nearest import first_rows
+
+_METRIC = {"l2": "euclidean", "linf": "chebyshev", "l1": "manhattan"}
+_DUAL = {"l2": "l2", "linf": "l1", "l1": "linf"}
+
+Box = list[tuple[Fraction | None, Fraction | None]]  # how far down and up each feature may move
+
+
+class EnemyProof(NamedTuple):
+    """Weights for friends by row, and for bounds by column: above 0 the high one, else the low."""
+
+    friends: Mapping[int, Any]
+    walls: Mapping[int, Any]
+
+
+def certify_radius(
+    data: TrainingData,
+    *,
+    query: Sequence[Number],
+    example: Sequence[Number] | None,
+    norm: str,
+    box: tuple[Sequence[Number], Sequence[Number]],
+    bracket: tuple[float, float],
+    proofs: Mapping[int, EnemyProof],
+) -> Certificate:
+    """Write down a bracket for `check` to judge. Whatever is infinite becomes null."""
+    claim: dict[str, Any] = {
+        "metric": "euclidean",
+        "k": 1,
+        "norm": norm,
+        "query": [write_number(x) for x in query],
+        "label": _label_at(data, query),
+        "low": [_write_finite(x) for x in box[0]],
+        "high": [_write_finite(x) for x in box[1]],
+        "lower": _write_finite(bracket[0]),
+        "upper": _write_finite(bracket[1]),
+        "example": None if example is None else [write_number(x) for x in example],
+        "enemies": list(proofs),
+        "proofs": [
+            {
+                "friends": list(friends),
+                "weights": [write_number(weight) for weight in friends.values()],
+                "columns": list(walls),
+                "column_weights": [write_number(weight) for weight in walls.values()],
+            }
+            for friends, walls in proofs.values()
+        ],
+    }
+    return envelope("radius", data, claim)
+
+
+def check_claim(claim: Fields, data: TrainingData) -> str:
+    """Confirm the lower bound against every enemy, and the upper one by its example."""
+    claim.choice("metric", ["euclidean"])
+    claim.integer("k", 1, 1)
+    norm = claim.choice("norm", _METRIC)
+    query = claim.numbers("query", data.width)
+    distances = data.oracle("euclidean").distances(query)
+    [nearest] = first_rows(distances, 1)
+    label = data.labels[nearest]
+    if claim.text("label") != label:
+        problem = (
+            f"is {show(claim.text('label'))}, but the nearest row, {nearest}, is {show(label)}"
+        )
+        raise claim.error("label", problem)
+    box = _read_box(claim, query)
+    lower = _optional(claim, "lower")
+    if lower is not None and lower < 0:
+        raise claim.error("lower", "is negative")
+
+    proofs = _read_proofs(claim, data, label, box)
+    first_at: dict[tuple[int, ...], int] = {}
+    for row, point in enumerate(data.scaled):
+        # Of rows at one point, only the first is ever the nearest.
+        is_hidden = first_at.setdefault(point, row) != row
+        if row in proofs or not (is_hidden or data.labels[row] == label):
+            proof = proofs.get(row, EnemyProof({nearest: 1}, {}))
+            if not _rules_out(*_add_up(proof, row, data, distances, box), lower, norm, box):
+                raise claim.error("lower", f"is not proved: row {row} may be the nearest sooner")
+
+    within = (
+        " within the bounds" if any(side is not None for sides in box for side in sides) else ""
+    )
+    limit = "" if lower is None else f" below {_show(lower)}"
+    sentence = f"No {norm} perturbation{limit}{within} changes the 1-NN answer {show(label)}"
+    if claim.is_null("example"):
+        if not claim.is_null("upper"):
+            raise claim.error("upper", "is stated, but there is no example")
+        return f"{sentence}."
+    _check_example(claim, data, query, norm, box)
+    return f"{sentence}, and one of at most {_show(claim.number('upper'))} does."
+
+
+def _add_up(
+    proof: EnemyProof, enemy: int, data: TrainingData, distances: Distances, box: Box
+) -> tuple[list[Exact], Fraction]:
+    """The g and the gain of g·v <= -gain, both times `data.scale` to keep most sums whole."""
+    g: list[Exact] = [0] * data.width
+    gain = Fraction()
+    for friend, weight in proof.friends.items():
+        steps = zip(g, data.scaled[friend], data.scaled[enemy], strict=True)
+        g = [total + weight * (p - e) for total, p, e in steps]
+        gain += weight * (distances.exact(enemy) - distances.exact(friend)) / 2
+    for column, weight in proof.walls.items():
+        g[column] += weight * data.scale
+        gain -= weight * box[column][weight > 0]
+    return g, gain * data.scale
+
+
+def _rules_out(g: list[Exact], gain: Fraction, lower: Fraction | None, norm: str, box: Box) -> bool:
+    """Whether no move below `lower`, or with None no move within the bounds, has g·v <= -gain."""
+    if lower is not None:
+        return lower == 0 or (gain > 0 and _at_most([lower * x for x in g], _DUAL[norm], gain))
+    least = Fraction()
+    for slope, (down, up) in zip(g, box, strict=True):
+        step = 0 if slope == 0 else down if slope > 0 else up
+        if step is None:
+            return False
+        least += slope * step
+    return least > -gain
+
+
+def _at_most(vector: Sequence[Exact], norm: str, limit: Fraction) -> bool:
+    size = distance(_METRIC[norm], vector, [0] * len(vector))
+    return limit >= 0 and size <= (limit * limit if norm == "l2" else limit)
+
+
+def _check_example(
+    claim: Fields, data: TrainingData, query: Sequence[Fraction], norm: str, box: Box
+) -> None:
+    example = claim.numbers("example", data.width)
+    move = [z - x for z, x in zip(example, query, strict=True)]
+    for column, (step, (down, up)) in enumerate(zip(move, box, strict=True)):
+        if (down is not None and step < down) or (up is not None and step > up):
+            raise claim.error("example", f"is outside the bounds in column {column}")
+    if not _at_most(move, norm, claim.number("upper")):
+        raise claim.error("upper", "is less than the distance to the example")
+    if _label_at(data, example) == claim.text("label"):
+        raise claim.error("example", "has the same answer as the query")
+
+
+def _read_box(claim: Fields, query: Sequence[Fraction]) -> Box:
+    lows, highs = claim.array("low", len(query)), claim.array("high", len(query))
+    box: Box = []
+    for column, x in enumerate(query):
+        low, high = _optional(lows, column), _optional(highs, column)
+        if low is not None and low > x:
+            raise lows.error(column, "is above the query")
+        if high is not None and high < x:
+            raise highs.error(column, "is below the query")
+        box.append((None if low is None else low - x, None if high is None else high - x))
+    return box
+
+
+def _read_proofs(claim: Fields, data: TrainingData, label: str, box: Box) -> dict[int, EnemyProof]:
+    enemies = claim.rows("enemies", len(data))
+    listed = claim.array("proofs", len(enemies))
+    proofs = {}
+    for place, enemy in enumerate(enemies):
+        if data.labels[enemy] == label:
+            raise claim.error("enemies", f"has row {enemy}, which has the query's own answer")
+        proof = listed.object(place)
+        friends, columns = proof.rows("friends", len(data)), proof.rows("columns", data.width)
+        weights = proof.numbers("weights", len(friends))
+        if any(data.labels[friend] != label for friend in friends):
+            raise proof.error("friends", "has a row of another class")
+        if any(weight < 0 for weight in weights):
+            raise proof.error("weights", "has a negative number")
+        walls = dict(zip(columns, proof.numbers("column_weights", len(columns)), strict=True))
+        if any(box[column][weight > 0] is None for column, weight in walls.items()):
+            raise proof.error("column_weights", "leans on a bound that is not there")
+        proofs[enemy] = EnemyProof(dict(zip(friends, weights, strict=True)), walls)
+    return proofs
+
+
+def _label_at(data: TrainingData, point: Sequence[Number]) -> str:
+    return data.labels[first_rows(data.oracle("euclidean").distances(point), 1)[0]]
+
+
+def _optional(fields: Fields, name: str | int) -> Fraction | None:
+    return None if fields.is_null(name) else fields.number(name)
+
+
+def _show(value: Fraction) -> str:
+    """A double in its shortest form, since rounding it further could overstate the claim."""
+    is_double = abs(value) < 2**1023 and Fraction(float(value)) == value
+    return repr(float(value)) if is_double else str(write_number(value))
+
+
+def _write_finite(value: Number) -> float | str | None:
+    return write_number(value) if math.isfinite(value) else None
