@@ -1,0 +1,73 @@
+"""What the defenses share: each trains a plain model on other rows, and lets it answer."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from verified_knn.engine.values import QUERIES, as_table
+from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.estimators.storage import VersionedPickle
+from verified_knn.robustness.norms import Floats
+
+
+def gives_probabilities(defense: "Defense") -> bool:
+    estimator = getattr(defense, "estimator", None)
+    return estimator is None or hasattr(estimator, "predict_proba")
+
+
+class Defense(VersionedPickle, ClassifierMixin, BaseEstimator):
+    """A classifier whose answers are those of `defended_model_`.
+
+    That model is fitted on a plain array, and may have seen fewer classes than `classes_` lists.
+    """
+
+    classes_: NDArray[Any]
+    defended_model_: Any
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class of each row of `X`."""
+        queries = self._queries(X)
+        return np.asarray(self.defended_model_.predict(queries))
+
+    @available_if(gives_probabilities)
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """(m, n_classes) probabilities, 0 for a class that the defense removed."""
+        queries = self._queries(X)
+        probabilities = np.zeros((len(queries), len(self.classes_)))
+        columns = np.searchsorted(self.classes_, self.defended_model_.classes_)
+        probabilities[:, columns] = self.defended_model_.predict_proba(queries)
+        return probabilities
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True  # by making it dense
+        return tags
+
+    def _adopt(self, model: Any, X: ArrayLike, labels: NDArray[Any]) -> Self:
+        """End a fit. Nothing is stored before this, so a failed fit leaves the old one whole."""
+        validate_data(self, X, skip_check_array=True)  # records the columns and their names
+        self.classes_, self.defended_model_ = np.unique(labels), model
+        return self
+
+    def _queries(self, X: ArrayLike) -> NDArray[Any]:
+        check_is_fitted(self, "defended_model_")
+        validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        queries = as_table(X, QUERIES)
+        if queries.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {queries.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input, as in the training data."
+            )
+        return queries
+
+
+def fit_copy(estimator: Any, X: NDArray[Any], y: NDArray[Any], **options: Any) -> Any:
+    """Fit a copy of `estimator`, or Euclidean 1-NN in place of None."""
+    # Many classifiers refuse a single class, and on one class they could only answer as 1-NN does.
+    if estimator is None or len(np.unique(y)) == 1:
+        return VerifiedKNNClassifier(1).fit(X, y)
+    return clone(estimator).fit(X, y, **options)

@@ -1,0 +1,99 @@
+"""The conflict graph: which rows of different classes are closer than the gap, decided exactly."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from verified_knn.engine import KNNIndex
+from verified_knn.robustness.defenses.matching import Graph, Rows
+
+MAX_CONFLICTS = 10_000_000
+FIRST_BATCH = 16
+CONFLICTS_IN_A_BATCH = 1_000_000
+
+
+class TooManyConflictsError(ValueError):
+    """The conflict graph would be larger than `max_conflicts` allows."""
+
+
+def conflict_graph(
+    index: KNNIndex, codes: Rows, gap: float | Fraction, max_conflicts: int
+) -> Graph:
+    """Link the rows of `index` that differ in class and are closer than `gap`.
+
+    A row is only ever searched for among other classes, so a dense cluster of one class costs
+    nothing. All conflicts are counted before any is stored, so that a refusal comes early.
+    """
+    searches = []
+    total = 0
+    for queries, targets in opposed_rows(codes):
+        among = index_of(index, targets)
+        counts = count_conflicts(among, index.data[queries], gap, max_conflicts - total)
+        if counts is None:
+            raise TooManyConflictsError(
+                f"More than {max_conflicts:,} pairs of rows from different classes are closer "
+                f"than 2r = {float(gap):g}. Try a smaller r, check that the features are on "
+                "comparable scales, or prune a random sample of the rows. With the time and "
+                "memory to spare, raise max_conflicts."
+            )
+        total += int(counts.sum())
+        searches.append((queries, targets, counts))
+
+    sources, ends = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+    for queries, targets, counts in searches:
+        among = index_of(index, targets)
+        for batch in batches(counts):
+            starts, found, _ = among.radius_graph(index.data[queries[batch]], gap, inclusive=False)
+            sources.append(np.repeat(queries[batch], np.diff(starts)).astype(np.int32))
+            ends.append(targets[found].astype(np.int32))
+    both_ways = np.concatenate(sources + ends), np.concatenate(ends + sources)
+    return sparse.csr_array((np.ones(2 * total, dtype=bool), both_ways), shape=(len(codes),) * 2)
+
+
+def index_of(index: KNNIndex, rows: Rows) -> KNNIndex:
+    return KNNIndex(index.data[rows], index.metric, decimals=index.decimals)
+
+
+def opposed_rows(codes: Rows) -> Iterator[tuple[Rows, Rows]]:
+    """Halve the classes again and again, so that any two are on opposite sides exactly once.
+
+    Each row takes part in log(classes) searches, where class against class would need one each.
+    """
+    groups = [np.arange(len(codes))]
+    while groups:
+        rows = groups.pop()
+        lowest, highest = codes[rows].min(), codes[rows].max()
+        if lowest < highest:
+            lower = codes[rows] <= (lowest + highest) // 2
+            halves = rows[lower], rows[~lower]
+            yield halves
+            groups += halves
+
+
+def count_conflicts(
+    among: KNNIndex, queries: NDArray[Any], gap: float | Fraction, allowed: int
+) -> Rows | None:
+    """Count each query's conflicts, or stop with None once there are more than `allowed`."""
+    # Doubling batches of shuffled rows overshoot the limit by about twice at most, even where
+    # the dense rows all lie together in the file. The order changes no count.
+    order = np.random.default_rng(0).permutation(len(queries))
+    counts = np.zeros(len(queries), dtype=np.intp)
+    start = 0
+    while start < len(queries):
+        batch = order[start : 2 * start + FIRST_BATCH]
+        counts[batch] = among.count_within(queries[batch], gap, inclusive=False)
+        if counts.sum() > allowed:
+            return None
+        start += len(batch)
+    return counts
+
+
+def batches(counts: Rows) -> list[Rows]:
+    """Group the queries that have conflicts, so that each group's result is of modest size."""
+    busy = np.flatnonzero(counts)
+    group = np.cumsum(counts[busy]) // CONFLICTS_IN_A_BATCH
+    return np.split(busy, np.flatnonzero(np.diff(group)) + 1) if len(busy) else []

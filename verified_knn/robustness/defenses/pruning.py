@@ -1,0 +1,176 @@
+"""Adversarial pruning (Yang, Rashtchian, Wang and Chaudhuri, 2020).
+
+A set of rows is r-separated when rows of different classes are at least 2r apart. Pruning keeps
+as large an r-separated subset as it can, and any classifier is then trained on that.
+"""
+
+import sys
+import warnings
+from fractions import Fraction
+from numbers import Rational
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import ArrayLike, NDArray
+
+from verified_knn.engine import KNNIndex
+from verified_knn.engine.arguments import require_whole
+from verified_knn.robustness.defenses.checks import check_number, training_set
+from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph
+from verified_knn.robustness.defenses.matching import Graph, Rows, largest_of_two_sides
+from verified_knn.robustness.defenses.multiclass import large_subset
+from verified_knn.robustness.norms import METRIC, Norm, check_norm
+from verified_knn.spec.certificates.data import TrainingData
+from verified_knn.spec.certificates.envelope import Certificate
+from verified_knn.spec.certificates.pruning import pruning_certificate
+
+MAX_R = sys.float_info.max / 2  # so that the gap, 2r, is a finite double
+
+
+class LostClassWarning(UserWarning):
+    """A defense removed every row of a class, which the model can then never predict."""
+
+
+@frozen(eq=False)
+class Pruning:
+    """An r-separated subset, and how near it is to the largest.
+
+    Attributes:
+        r: Half the gap, exactly as it was applied.
+        kept: The rows that stay, in rising order.
+        removed: The other rows, in rising order.
+        matching: (m, 2) disjoint pairs of conflicting rows. An r-separated subset must drop a row
+            of each, so none has more than n - m rows. With two classes `kept` has just that many.
+        upper_bound: No r-separated subset has more rows. With more than two classes this can be
+            below n - m, on the solver's word.
+        n_conflicts: The number of pairs of rows from different classes closer than 2r.
+        lost_classes: The classes of which no row stays.
+    """
+
+    r: float | Fraction
+    norm: Norm
+    kept: Rows
+    removed: Rows
+    matching: Rows
+    upper_bound: int
+    n_conflicts: int
+    lost_classes: tuple[Any, ...]
+
+    @property
+    def gap(self) -> int:
+        """At most this many more rows could have been kept. Always 0 for two classes."""
+        return self.upper_bound - len(self.kept)
+
+    def certificate(self, data: TrainingData) -> Certificate:
+        """The separation and the matching, for `verified-knn check`.
+
+        `data` holds the rows that were pruned: `TrainingData.from_arrays(X, y, decimals)`.
+        """
+        n_rows = len(self.kept) + len(self.removed)
+        if len(data) != n_rows:
+            raise ValueError(f"data has {len(data)} rows, but {n_rows} were pruned.")
+        kept, matching = self.kept.tolist(), self.matching.tolist()
+        return pruning_certificate(data, self.norm, self.r, kept, matching)
+
+
+def adversarial_pruning(
+    X: ArrayLike, y: ArrayLike, r: float | Fraction, norm: str = "linf", **options: Any
+) -> Rows:
+    """Return the sorted rows of a large subset whose classes are at least 2r apart.
+
+    With two classes no such subset is larger. `prune` takes the same arguments, and also returns
+    the evidence.
+
+    >>> adversarial_pruning([[0], [1], [2], [3], [5]], ["a", "a", "b", "a", "b"], r=1).tolist()
+    [0, 1, 3, 4]
+    """
+    return prune(X, y, r, norm, **options).kept
+
+
+def prune(
+    X: ArrayLike,
+    y: ArrayLike,
+    r: float | Fraction,
+    norm: str = "linf",
+    *,
+    decimals: int | None = None,
+    favor: Any = None,
+    max_conflicts: int = MAX_CONFLICTS,
+) -> Pruning:
+    """Find a large r-separated subset, with a bound on the largest.
+
+    Args:
+        X: (n, d) features.
+        y: (n,) labels.
+        r: Half the gap between classes. Rows exactly 2r apart may both stay.
+        norm: "linf", "l2" or "l1".
+        decimals: Read the features as decimals of this many places, and `r` as it is written.
+        favor: The class that stays where several subsets are equally large. By default the
+            lowest. With two classes the result then does not depend on the order of the rows.
+        max_conflicts: Raise `TooManyConflictsError` if more pairs than this conflict.
+    """
+    r = exact_r(r, decimals)
+    norm = check_norm(norm)
+    points, labels = training_set(X, y)
+    index = KNNIndex(points, METRIC[norm], decimals=decimals)
+    classes, codes = np.unique(labels, return_inverse=True)
+    ranks = favored_first(classes, codes, favor)
+
+    graph = conflict_graph(index, codes, 2 * r, require_whole("max_conflicts", max_conflicts, 0))
+    kept, matching, upper_bound = separate(graph, ranks)
+    return Pruning(
+        r=r,
+        norm=norm,
+        kept=kept,
+        removed=np.setdiff1d(np.arange(len(codes)), kept, assume_unique=True),
+        matching=matching,
+        upper_bound=upper_bound,
+        n_conflicts=graph.nnz // 2,
+        lost_classes=warn_of_lost_classes(classes, codes[kept], r),
+    )
+
+
+def exact_r(r: Any, decimals: int | None = None) -> float | Fraction:
+    """Check `r`, and return a number that doubles without rounding."""
+    as_float = check_number("r", r, MAX_R)
+    if isinstance(r, Rational):
+        return Fraction(int(r.numerator), int(r.denominator))
+    return as_float if decimals is None else Fraction(str(r))
+
+
+def separate(graph: Graph, ranks: Rows) -> tuple[Rows, Rows, int]:
+    """Return a conflict-free subset, a matching, and a bound on the size of any such subset."""
+    if len(np.unique(ranks)) > 2:
+        return large_subset(graph, ranks)
+    favored = ranks == ranks.min()
+    kept, matching = largest_of_two_sides(graph, np.flatnonzero(favored), np.flatnonzero(~favored))
+    return kept, matching, len(ranks) - len(matching)
+
+
+def favored_first(classes: NDArray[Any], codes: Rows, favor: Any) -> Rows:
+    if favor is None:
+        return codes
+    labels = classes.tolist()
+    if favor not in labels:
+        raise ValueError(f"favor is {favor!r}, but must be one of the classes: {listed(labels)}.")
+    return np.where(codes == labels.index(favor), -1, codes)
+
+
+def warn_of_lost_classes(
+    classes: NDArray[Any], kept_codes: Rows, r: float | Fraction
+) -> tuple[Any, ...]:
+    lost = np.delete(classes, kept_codes).tolist()
+    if lost:
+        warnings.warn(
+            f"Pruning at r = {float(r):g} removed every row of class {listed(lost)}, so a model "
+            "trained on the rest can never predict it. Try a smaller r.",
+            LostClassWarning,
+            stacklevel=3,
+        )
+    return tuple(lost)
+
+
+def listed(labels: list[Any], most: int = 10) -> str:
+    more = f" and {len(labels) - most} more" if len(labels) > most else ""
+    return ", ".join(map(repr, labels[:most])) + more

@@ -1,0 +1,212 @@
+"""Adversarial training, the baseline: add attacked copies of the rows under their own labels.
+
+It carries no guarantee, and often makes nearest neighbours and trees less robust, since a copy
+that crosses into the other class's ground is an island that is easy to reach.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import has_fit_parameter
+
+from verified_knn.engine.arguments import require_whole
+from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.robustness.attacks import (
+    Attack,
+    BlackBoxNet,
+    Direct,
+    KernelSubstitute,
+    ProjectedGradient,
+    RegionBased,
+)
+from verified_knn.robustness.defenses.base import Defense, fit_copy
+from verified_knn.robustness.defenses.checks import check_number, training_set
+from verified_knn.robustness.norms import Norm, check_norm
+
+LINEAR_ROUNDS = 20
+NETWORK_ROUNDS = 200
+
+
+class AdversarialTraining(Defense):
+    """Any classifier, trained on the rows and on adversarial examples made from them.
+
+    Each round attacks the current model at every training row. An MLP then trains one more epoch
+    on the rows and the fresh examples. Any other model is fitted again on the rows and all the
+    examples so far; if it takes sample weights, the rounds share the weight of one.
+
+    Args:
+        estimator: The classifier to train. By default Euclidean 1-NN.
+        attack: By default the region-based attack for Euclidean k-NN, trees and forests, projected
+            gradient for logistic regression and MLPs, and the direct attack for the rest.
+        budget: The largest move. A row that the attack leaves in place adds no example.
+        norm: "linf", "l2" or "l1".
+        rounds: By default 200 for an MLP, 20 for logistic regression, and otherwise 1.
+        random_state: Seeds the attack. The estimator has its own.
+
+    Attributes:
+        defended_model_: The fitted copy of `estimator`.
+        n_examples_: The number of examples in its last training set.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        attack: Attack | None = None,
+        budget: float = 0.1,
+        norm: str = "linf",
+        rounds: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.attack = attack
+        self.budget = budget
+        self.norm = norm
+        self.rounds = rounds
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        budget, norm = check_number("budget", self.budget), check_norm(self.norm)
+        points, labels = training_set(X, y)
+        model = fit_copy(self.estimator, points, labels)
+        attack = default_attack(model) if self.attack is None else self.attack
+        rounds = default_rounds(model) if self.rounds is None else self.rounds
+        random = check_random_state(self.random_state)
+
+        all_points, all_labels = points, labels
+        for done in range(1, require_whole("rounds", rounds, 1) + 1):
+            examples, their_labels = examples_of(
+                attack, model, points, labels, norm, budget, random
+            )
+            if learns_by_epochs(model):
+                all_points, all_labels = points, labels
+            all_points = np.concatenate([all_points, examples])
+            all_labels = np.concatenate([all_labels, their_labels])
+            if learns_by_epochs(model):
+                model.partial_fit(all_points, all_labels)
+            elif done > 1 and has_fit_parameter(model, "sample_weight"):
+                # Examples against the last model alone give away their labels by the way they
+                # moved, and the fits would swing to and fro. The average of all rounds settles.
+                weights = np.where(np.arange(len(all_labels)) < len(labels), 1, 1 / done)
+                model = fit_copy(self.estimator, all_points, all_labels, sample_weight=weights)
+            else:
+                model = fit_copy(self.estimator, all_points, all_labels)
+        self.n_examples_ = len(all_labels) - len(labels)
+        return self._adopt(model, X, labels)
+
+
+class ATNN(Defense):
+    """Euclidean 1-NN on the rows and one attacked copy of each (Wang, Jha and Chaudhuri, 2018).
+
+    Args:
+        step: The L2 length of the attack's move.
+        attack: By default the direct attack.
+
+    Attributes:
+        defended_model_: 1-NN on up to 2n rows.
+    """
+
+    def __init__(
+        self, step: float = 0.2, *, attack: Attack | None = None, random_state: Any = 0
+    ) -> None:
+        self.step = step
+        self.attack = attack
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        points, labels = training_set(X, y)
+        attacks = [Direct() if self.attack is None else self.attack]
+        model = augmented_1nn(points, labels, attacks, self.step, self.random_state)
+        return self._adopt(model, X, labels)
+
+
+class ATNNAll(Defense):
+    """`ATNN` with a copy of each row from each of several attacks.
+
+    Args:
+        step: The L2 length of each attack's move.
+        attacks: By default the direct attack, the kernel substitute and a neural-net substitute
+            trained on the rows.
+
+    Attributes:
+        defended_model_: 1-NN on up to 4n rows, with the default attacks.
+    """
+
+    def __init__(
+        self, step: float = 0.04, *, attacks: Sequence[Attack] | None = None, random_state: Any = 0
+    ) -> None:
+        self.step = step
+        self.attacks = attacks
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        points, labels = training_set(X, y)
+        attacks = self.attacks
+        if attacks is None:
+            attacks = [Direct(), KernelSubstitute(), BlackBoxNet(points)]
+        model = augmented_1nn(points, labels, attacks, self.step, self.random_state)
+        return self._adopt(model, X, labels)
+
+
+def augmented_1nn(
+    X: NDArray[Any], y: NDArray[Any], attacks: Sequence[Attack], step: float, random_state: Any
+) -> Any:
+    step, random = check_number("step", step), check_random_state(random_state)
+    plain = fit_copy(None, X, y)
+    parts = [(X, y), *(examples_of(attack, plain, X, y, "l2", step, random) for attack in attacks)]
+    points, labels = zip(*parts, strict=True)
+    return fit_copy(None, np.concatenate(points), np.concatenate(labels))
+
+
+def examples_of(
+    attack: Attack,
+    model: Any,
+    X: NDArray[Any],
+    y: NDArray[Any],
+    norm: Norm,
+    budget: float,
+    random: np.random.RandomState,
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Where the attack moves the rows that it moves at all, and those rows' labels."""
+    if not isinstance(attack, Attack):
+        raise ValueError(
+            f"{attack!r} is not an attack. Pass one from verified_knn.robustness.attacks, "
+            "such as Direct()."
+        )
+    seed = int(random.randint(2**31))
+    result = attack.run(model, X, norm=norm, budget=budget, y=y, train=(X, y), seed=seed)
+    moved = result.sizes > 0
+    return result.examples[moved], y[moved]
+
+
+def default_attack(model: Any) -> Attack:
+    """The attack that Yang et al. use on such a model. None of them stops on a clock."""
+    if isinstance(model, LogisticRegression | MLPClassifier):
+        return ProjectedGradient()
+    if isinstance(model, DecisionTreeClassifier):
+        return RegionBased(time_limit=None)
+    if isinstance(model, RandomForestClassifier):
+        return RegionBased(n_regions=100)
+    is_knn = isinstance(model, VerifiedKNNClassifier | KNeighborsClassifier)
+    if is_knn and model.effective_metric_ == "euclidean" and model.weights == "uniform":
+        return RegionBased(time_limit=None) if model.n_neighbors == 1 else RegionBased(n_regions=50)
+    return Direct()
+
+
+def default_rounds(model: Any) -> int:
+    if learns_by_epochs(model):
+        return NETWORK_ROUNDS
+    return LINEAR_ROUNDS if isinstance(model, LogisticRegression) else 1
+
+
+def learns_by_epochs(model: Any) -> bool:
+    """scikit-learn offers `partial_fit` for neither the L-BFGS solver nor early stopping."""
+    return isinstance(model, MLPClassifier) and model.solver != "lbfgs" and not model.early_stopping
