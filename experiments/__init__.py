@@ -1,0 +1,1 @@
+"""The published experiments. Run each as `python -m experiments.NAME DATA_FOLDER`."""

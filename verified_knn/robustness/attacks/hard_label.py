@@ -1,0 +1,125 @@
+"""The hard-label black-box attack of Cheng, Le, Chen, Yi, Zhang and Hsieh (2019).
+
+It minimises g(θ), the distance to a changed answer along the direction θ, from the model's
+answers alone. All points advance together, so each query of the model is one large batch.
+"""
+
+import numpy as np
+from attrs import field, frozen
+
+from verified_knn.robustness.attacks.interface import SearchAttack, count
+from verified_knn.robustness.attacks.ledger import Ledger
+from verified_knn.robustness.attacks.line_search import bisect, scan
+from verified_knn.robustness.attacks.target import Rows, Target, nearest_enemies, unit
+from verified_knn.robustness.models import Flags
+from verified_knn.robustness.norms import Floats
+
+# By norm: the random probes of one gradient estimate, the first step α, the first smoothing β.
+SETTINGS = {"linf": (5, 0.2, 0.01), "l2": (10, 2.0, 0.05), "l1": (10, 2.0, 0.05)}
+STEP_FACTORS = np.array([8, 4, 2, 1, 1 / 4, 1 / 16, 1 / 64])
+SMALLEST_SMOOTHING = 5e-4
+PRECISION = 0.01  # g is measured to this share of β, so that its differences are mostly signal
+PATIENCE = 10  # iterations in a row without a gain, before β shrinks
+
+
+@frozen
+class HardLabel(SearchAttack):
+    """Cheng et al.'s attack, which needs only the answers of any classifier.
+
+    It begins from the best of `starts` Gaussian directions. In L2 and L1 it also tries the
+    directions of as many nearby training rows of other classes, where those are known. A point
+    stops when it no longer gains, or after `iterations`.
+    """
+
+    black_box = True
+
+    iterations: int = field(default=1000, validator=count(0))
+    starts: int = field(default=10, validator=count(1))
+
+    def _search(self, target: Target, ledger: Ledger) -> None:
+        rows = ledger.unsolved()
+        probes, first_step, first_smoothing = SETTINGS[target.norm]
+        race = Race(ledger, rows, self._start_directions(target)[rows])
+        low, high = scan(race.probe, len(rows), target.spread, ratio=2**0.5)
+        g = bisect(race.probe, low, high, PRECISION * first_smoothing)
+        theta = race.directions[np.arange(len(rows)), race.winners()]
+
+        alpha, beta = np.full(len(rows), first_step), np.full(len(rows), first_smoothing)
+        stalls = np.zeros(len(rows), dtype=np.intp)
+        for _ in range(self.iterations):
+            at = np.flatnonzero(np.isfinite(g) & (beta >= SMALLEST_SMOOTHING))
+            if not len(at):
+                break
+            gradient = _gradient(ledger, rows[at], theta[at], g[at], beta[at], probes)
+            steps = alpha[at, None] * STEP_FACTORS
+            race = Race(ledger, rows[at], theta[at, None] - steps[..., None] * gradient[:, None])
+            shorter = race.beat(g[at], PRECISION * beta[at])
+
+            gained = np.flatnonzero(np.isfinite(shorter))
+            winners = race.winners()[gained]
+            g[at[gained]] = shorter[gained]
+            theta[at[gained]] = race.directions[gained, winners]
+            alpha[at[gained]] = steps[gained, winners]
+            stalls[at] = np.where(np.isfinite(shorter), 0, stalls[at] + 1)
+            stuck = stalls == PATIENCE
+            alpha[stuck], beta[stuck], stalls[stuck] = first_step, beta[stuck] / 10, 0
+
+    def _start_directions(self, target: Target) -> Floats:
+        n_points, width = target.X.shape
+        gaussian = target.random.normal(size=(n_points, self.starts, width))
+        if target.norm == "linf" or target.train is None:
+            return gaussian
+        aimed = gaussian.copy()
+        for rows, enemies in nearest_enemies(target.X, target.original, *target.train, self.starts):
+            aimed[rows, : enemies.shape[1]] = enemies - target.X[rows, None]
+        return np.concatenate([gaussian, aimed], axis=1)
+
+
+class Race:
+    """Finds which of a point's directions (m, k, d) changes the answer soonest.
+
+    A direction drops out when it fails at a distance where another works, so one bisection
+    serves them all.
+    """
+
+    def __init__(self, ledger: Ledger, rows: Rows, directions: Floats) -> None:
+        self.ledger, self.rows = ledger, rows
+        self.directions = unit(directions, ledger.target.norm)
+        self.running = np.ones(directions.shape[:2], dtype=bool)
+
+    def probe(self, chosen: Rows, distances: Floats) -> Flags:
+        which, lanes = np.nonzero(self.running[chosen])
+        moves = distances[which, None] * self.directions[chosen[which], lanes]
+        worked = np.zeros_like(self.running[chosen])
+        worked[which, lanes] = self.ledger.try_moves(self.rows[chosen[which]], moves)
+        any_worked: Flags = worked.sum(axis=1) > 0
+        self.running[chosen[any_worked]] = worked[any_worked]
+        return any_worked
+
+    def beat(self, g: Floats, tolerance: Floats) -> Floats:
+        """The best direction's distance where it is clearly below `g`, and infinity elsewhere."""
+        goal = g * (1 - 2 * tolerance)
+        beaten = self.probe(np.arange(len(g)), goal)
+        return bisect(self.probe, np.zeros(len(g)), np.where(beaten, goal, np.inf), tolerance)
+
+    def winners(self) -> Rows:
+        return self.running.argmax(axis=1)
+
+
+def _gradient(
+    ledger: Ledger, rows: Rows, theta: Floats, g: Floats, beta: Floats, probes: int
+) -> Floats:
+    """Estimate the gradient of log g, which does not depend on the units of the features."""
+    target = ledger.target
+    rows, theta, g, beta = (np.repeat(each, probes, axis=0) for each in (rows, theta, g, beta))
+    u = unit(target.random.normal(size=theta.shape), "l2")
+    directions = unit(theta + beta[:, None] * u, target.norm)
+
+    def probe(chosen: Rows, distances: Floats) -> Flags:
+        return ledger.try_moves(rows[chosen], distances[:, None] * directions[chosen])
+
+    # A turn of β moves the boundary by a few β at most, unless the direction now misses it.
+    # The ends of this bracket stand in for anything beyond them.
+    nearby = bisect(probe, g * (1 - 5 * beta), g * (1 + 5 * beta), PRECISION * beta)
+    estimates = ((nearby / g - 1) / beta)[:, None] * u
+    return np.asarray(estimates.reshape(-1, probes, u.shape[1]).mean(axis=1))

@@ -1,0 +1,60 @@
+"""The decision tree attack of Papernot, McDaniel and Goodfellow (2016)."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+from attrs import field, frozen
+from sklearn.tree import DecisionTreeClassifier
+
+from verified_knn.robustness.attacks.interface import SearchAttack, positive
+from verified_knn.robustness.attacks.ledger import Ledger
+from verified_knn.robustness.attacks.target import Target
+from verified_knn.robustness.norms import Floats
+from verified_knn.robustness.radius.trees import Trees
+
+
+@frozen
+class PapernotTree(SearchAttack):
+    """Move into the leaf of another class that is nearest in the tree, which is seldom minimal.
+
+    Each feature that breaks that leaf's path goes `offset` past its threshold, or to the middle
+    of a leaf that is too narrow for that.
+    """
+
+    offset: float = field(default=0.001, validator=positive)
+
+    def _search(self, target: Target, ledger: Ledger) -> None:
+        if not isinstance(target.model, DecisionTreeClassifier):
+            raise TypeError(
+                "PapernotTree attacks a DecisionTreeClassifier, not a "
+                f"{type(target.model).__name__}. HardLabel takes any classifier."
+            )
+        tree, rows = Trees([target.model]), ledger.unsolved()
+        examples = target.X[rows]
+        for at, (row, leaf) in enumerate(zip(rows, tree.leaves_at(examples)[:, 0], strict=True)):
+            for other in _other_leaves(tree, leaf, target.original[row]):
+                (low,), (high,) = tree.boxes(np.array([[other]]), target.X.shape[1])
+                low, high = np.maximum(low, target.low[row]), np.minimum(high, target.high[row])
+                # A split on missing values has a side that starts at infinity.
+                if ((low <= high) & (low < np.inf)).all():
+                    examples[at] = self._enter(target.X[row], low, high)
+                    break
+        ledger.try_points(rows, examples)
+
+    def _enter(self, x: Floats, low: Floats, high: Floats) -> Floats:
+        depth = np.minimum(self.offset, (high - low) / 2)
+        return np.where(x < low, low + depth, np.where(x > high, high - depth, x))
+
+
+def _other_leaves(tree: Trees, node: int, answer: int) -> Iterator[int]:
+    """Climb from a leaf, and search each sibling's subtree from the top for other answers."""
+    while (parent := tree.parent[node]) != node:
+        waiting = deque([tree.right[parent] if tree.left[parent] == node else tree.left[parent]])
+        while waiting:
+            other = waiting.popleft()
+            if tree.left[other] > other:
+                waiting += [tree.left[other], tree.right[other]]
+            elif (tree.votes[other] >= tree.votes[other, answer]).sum() > 1:
+                yield other
+        node = parent

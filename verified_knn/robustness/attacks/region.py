@@ -1,0 +1,41 @@
+"""The region-based attack of Yang, Rashtchian, Wang and Chaudhuri (2020)."""
+
+import numpy as np
+from attrs import field, frozen
+from attrs.validators import optional
+
+from verified_knn.robustness.attacks.interface import SearchAttack, count, positive
+from verified_knn.robustness.attacks.ledger import Ledger
+from verified_knn.robustness.attacks.target import Target
+from verified_knn.robustness.radius import approximate_region_examples, robustness_radius
+
+
+@frozen
+class RegionBased(SearchAttack):
+    """Project each point onto the regions in which the model answers otherwise.
+
+    By default these are the examples of `robustness_radius`: the smallest there are for Euclidean
+    1-NN and trees, and for K-NN and forests the best found in `time_limit` CPU seconds a point.
+    Only a run that reaches that limit depends on the machine; None lifts it.
+
+    With `n_regions` it is the approximate attack on Euclidean K-NN (published: 50) and forests
+    (100). That tries only the regions of so many nearby training rows that are answered otherwise.
+    """
+
+    n_regions: int | None = field(default=None, validator=optional(count(1)))
+    time_limit: float | None = field(default=2.0, validator=optional(positive))
+
+    def _search(self, target: Target, ledger: Ledger) -> None:
+        model, X, norm, bounds = target.model, target.X, target.norm, (target.low, target.high)
+        if self.n_regions is None:
+            X_train = None if target.train is None else target.train[0]
+            examples = robustness_radius(
+                model, X, norm, self.time_limit, bounds=bounds, X_train=X_train
+            ).examples
+        else:
+            X_train, _ = target.training_set()
+            examples = approximate_region_examples(
+                model, X, norm, X_train=X_train, n_regions=self.n_regions, bounds=bounds
+            )
+        found = np.flatnonzero(~np.isnan(examples).any(axis=1))
+        ledger.try_points(found, examples[found])

@@ -1,0 +1,97 @@
+"""Black-box attacks that have the model label fresh points, then attack an imitation of it."""
+
+from typing import Any
+
+import numpy as np
+from attrs import field, frozen
+from attrs.validators import deep_iterable, in_
+from numpy.typing import ArrayLike
+from sklearn.neural_network import MLPClassifier
+
+from verified_knn.robustness.attacks.ascent import ascent
+from verified_knn.robustness.attacks.interface import Step, StepAttack, count, positive, stay
+from verified_knn.robustness.attacks.slopes import ACTIVATIONS, Kernel, Slope, network_slope
+from verified_knn.robustness.attacks.target import Target, unit
+from verified_knn.robustness.models import TIED, Codes
+from verified_knn.robustness.norms import Floats
+
+BATCH_SIZE = 128
+
+
+@frozen(eq=False)
+class BlackBoxKernel(StepAttack):
+    """One gradient step on a Gaussian kernel classifier fitted to the model's answers on `pool`.
+
+    `pool` (n, d) holds unlabelled points like the model's data, and costs n queries.
+    """
+
+    black_box = True
+
+    pool: ArrayLike = field(repr=False)
+    bandwidth: float = field(default=0.1, validator=positive)
+
+    def _plan(self, target: Target) -> Step:
+        points, codes = _labelled(target, target.points(self.pool, "pool"))
+        if len(np.unique(codes)) < 2:
+            return stay(target)
+        kernel = Kernel(points, codes, self.bandwidth)
+        return _transfer(target, kernel.slope, kernel.predict(target.X))
+
+
+@frozen(eq=False)
+class BlackBoxNet(StepAttack):
+    """One gradient step on a neural net fitted to the model's answers on `pool` (n, d).
+
+    Each of the `rounds` doubles the net's data: every point takes an L2 step of `augment_step`
+    along the net's gradient, the model labels it, and the net trains for `epochs` more. So the
+    net costs n × 2^rounds queries. The defaults are Wang, Jha and Chaudhuri's for halfmoon.
+    """
+
+    black_box = True
+
+    pool: ArrayLike = field(repr=False)
+    hidden: tuple[int, ...] = field(default=(20, 10), validator=deep_iterable(count(1)))
+    activation: str = field(default="logistic", validator=in_(tuple(ACTIVATIONS)))
+    epochs: int = field(default=100, validator=count(1))
+    learning_rate: float = field(default=0.002, validator=positive)
+    rounds: int = field(default=2, validator=count(0))
+    augment_step: float = field(default=2.0, validator=positive)
+
+    def _plan(self, target: Target) -> Step:
+        points, codes = _labelled(target, target.points(self.pool, "pool"))
+        if len(np.unique(codes)) < 2:
+            return stay(target)
+        net = MLPClassifier(
+            self.hidden,
+            activation=self.activation,
+            learning_rate_init=self.learning_rate,
+            batch_size=min(BATCH_SIZE, len(points)),
+            # A stream, since an integer seed would shuffle every epoch alike.
+            random_state=np.random.RandomState(target.random.integers(2**32)),
+        )
+        classes = np.arange(len(target.model.classes_))
+        self._train(net, points, codes, classes)
+        for _ in range(self.rounds):
+            moves = self.augment_step * unit(network_slope(net)(points, codes), "l2")
+            moved = np.clip(points + moves, target.low.min(axis=0), target.high.max(axis=0))
+            new_points, new_codes = _labelled(target, moved)
+            points, codes = np.vstack([points, new_points]), np.concatenate([codes, new_codes])
+            self._train(net, points, codes, classes)
+        return _transfer(target, network_slope(net), net.predict(target.X))
+
+    def _train(self, net: Any, points: Floats, codes: Codes, classes: Codes) -> None:
+        for _ in range(self.epochs):
+            net.partial_fit(points, codes, classes=classes)
+
+
+def _labelled(target: Target, points: Floats) -> tuple[Floats, Codes]:
+    """The points and the model's answers, without those on which its vote is tied."""
+    codes = target.ask_for_setup(points)
+    return points[codes != TIED], codes[codes != TIED]
+
+
+def _transfer(target: Target, slope: Slope, predicted: Codes) -> Step:
+    """Step along the substitute's slope. Points that it already gets wrong stay put."""
+    step = ascent(target, slope)
+    agrees = predicted == target.leave
+    return lambda rows, budgets: np.where(agrees[rows, None], step(rows, budgets), target.X[rows])

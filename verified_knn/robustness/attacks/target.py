@@ -1,0 +1,155 @@
+"""The checked inputs of one run of an attack."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.neighbors import KNeighborsClassifier
+
+from verified_knn.engine import KNNIndex
+from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.robustness.models import Codes, answers, as_queries, training_set, unwrap
+from verified_knn.robustness.norms import EPS, Floats, Norm, check_bounds, check_norm, size
+
+Rows = NDArray[np.intp]
+Pair = tuple[Any, Any]
+
+
+class Target:
+    """A model, the points to attack, and what the attack may know and do.
+
+    Attributes:
+        original: The model's answer at each of X, as a code.
+        leave: The code that a step attack moves away from.
+        low, high: The feature bounds, in the shape of X.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        X: ArrayLike,
+        norm: Norm,
+        y: ArrayLike | None,
+        train: Pair | None,
+        bounds: Pair | None,
+        seed: int,
+    ) -> None:
+        self._given_model, self.model = model, unwrap(model)
+        self.norm = check_norm(norm)
+        self.X = attackable(model, X)
+        self.low, self.high = check_bounds(bounds, self.X)
+        self.original = answers(self.model, self.X)
+        self.leave = self.original if y is None else class_codes(self.model, y, len(self.X), "y")
+        self.train = self._read_train(train)
+        self.random = np.random.default_rng(seed)
+        self.setup_queries = 0
+
+    def points(self, values: ArrayLike, name: str) -> Floats:
+        """Check a further table of the model's inputs."""
+        try:
+            points = as_queries(self._given_model, values)
+        except ValueError as error:
+            raise ValueError(f"Cannot use `{name}` as queries of the model. {error}") from error
+        if not len(points):
+            raise ValueError(f"`{name}` has no rows.")
+        return points
+
+    def training_set(self, purpose: str = "This attack") -> tuple[Floats, Codes]:
+        if self.train is None:
+            raise ValueError(
+                f"{purpose} needs the training set, which a {type(self.model).__name__} does not "
+                "keep. Pass train=(X_train, y_train)."
+            )
+        return self.train
+
+    @cached_property
+    def spread(self) -> float:
+        """A rough length of the data, from which searches along a line take their range."""
+        if self.train is None:
+            return float(np.abs(self.X).max(initial=1))
+        return float(np.ptp(np.vstack([self.train[0], self.X]), axis=0).max()) or 1.0
+
+    def ask_for_setup(self, points: Floats) -> Codes:
+        self.setup_queries += len(points)
+        return answers(self.model, self._on_grid(points))
+
+    def admissible(self, rows: Rows, Z: Floats, budget: float = np.inf) -> Floats:
+        """Z within the bounds and the budget, and on the grid of a model with `decimals`."""
+        X, low, high = self.X[rows], self.low[rows], self.high[rows]
+        wanted = np.clip(Z, low, high)
+        Z, retreat = self._on_grid(wanted), EPS
+        # Rounding can carry a point just too far. The retreats end at X, which is admissible.
+        while True:
+            too_far = ((low > Z) | (high < Z)).any(axis=1)
+            if budget < np.inf:
+                too_far |= size(Z - X, self.norm) > budget
+            if not too_far.any():
+                return Z
+            nearer = self._on_grid(X + (wanted - X) * (1 - retreat)) if retreat < 1 else X
+            Z, retreat = np.where(too_far[:, None], nearer, Z), 2 * retreat
+
+    def _on_grid(self, Z: Floats) -> Floats:
+        decimals = getattr(self.model, "decimals", None)
+        return Z if decimals is None else np.round(Z, decimals)
+
+    def _read_train(self, train: Pair | None) -> tuple[Floats, Codes] | None:
+        if train is None:
+            keeps_rows = isinstance(self.model, VerifiedKNNClassifier | KNeighborsClassifier)
+            return training_set(self.model) if keeps_rows else None
+        if not isinstance(train, tuple | list) or len(train) != 2:
+            raise ValueError("`train` must be a pair: train=(X_train, y_train).")
+        points = self.points(train[0], "train")
+        return points, class_codes(self.model, train[1], len(points), "train")
+
+
+def attackable(model: Any, X: ArrayLike) -> Floats:
+    """X as checked doubles, if `model` is a fitted classifier with one output."""
+    points = as_queries(model, X)
+    if not hasattr(model, "classes_") or getattr(model, "n_outputs_", 1) != 1:
+        raise TypeError(
+            f"Expected a fitted classifier with `classes_` and one output, and this "
+            f"{type(model).__name__} is not one."
+        )
+    if not len(points):
+        raise ValueError("X has no rows.")
+    return points
+
+
+def class_codes(model: Any, y: ArrayLike, count: int, name: str) -> Codes:
+    """Each label's index in `classes_`. Labels that the model never saw share the next index."""
+    labels, classes = np.asarray(y), np.asarray(model.classes_).tolist()
+    if labels.shape not in ((count,), (count, 1)):
+        raise ValueError(
+            f"`{name}` needs one label for each of {count} rows, but has shape {labels.shape}."
+        )
+    values = labels.ravel().tolist()
+    for row, label in enumerate(values):
+        if label is None or label != label or isinstance(label, str) != isinstance(classes[0], str):
+            raise ValueError(
+                f"`{name}` has {label!r} at row {row}, but the model's classes are labels like "
+                f"{classes[0]!r}."
+            )
+    code_of = {label: code for code, label in enumerate(classes)}
+    return np.array([code_of.get(label, len(classes)) for label in values], dtype=np.intp)
+
+
+def nearest_enemies(
+    X: Floats, own: Codes, points: Floats, codes: Codes, count: int, metric: str = "euclidean"
+) -> Iterator[tuple[Rows, Floats]]:
+    """For each code in `own`: its rows of X, and up to `count` nearest points of other codes.
+
+    Those are (rows, count, d). A code with no such point is left out.
+    """
+    for code in np.unique(own):
+        rows, enemies = np.flatnonzero(own == code), points[codes != code]
+        if len(enemies):
+            _, nearest = KNNIndex(enemies, metric).query(X[rows], min(count, len(enemies)))
+            yield rows, enemies[nearest]
+
+
+def unit(moves: Floats, norm: Norm) -> Floats:
+    """Each move along the last axis scaled to size 1. A move of size 0 stays."""
+    sizes = size(moves, norm)[..., None]
+    return moves / np.where(sizes == 0, 1, sizes)

@@ -1,0 +1,144 @@
+"""Summaries of how robust a classifier is over a set of points."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verified_knn.robustness.attacks import Attack
+from verified_knn.robustness.attacks.target import (
+    Pair,
+    Rows,
+    Target,
+    attackable,
+    class_codes,
+    nearest_enemies,
+)
+from verified_knn.robustness.models import Flags, answers
+from verified_knn.robustness.norms import METRIC, Floats, Norm, size
+
+
+class Bracket(NamedTuple):
+    """Bounds on a number, or on each number of an array."""
+
+    lower: Any
+    upper: Any
+
+
+class Bracketed(Protocol):
+    """What `robustness_radius` returns, or a `Bracket` of two arrays."""
+
+    @property
+    def lower(self) -> Any: ...
+
+    @property
+    def upper(self) -> Any: ...
+
+
+def robustness(radii: Bracketed, r: ArrayLike) -> Bracket:
+    """Bounds on the share of points whose radius is at least r, a number or an array.
+
+    The lower end counts the points that are certified, the upper those with no example below r.
+
+    >>> robustness(Bracket(lower=[0.1, 0.2, 0.5, 0.7], upper=[0.1, 0.6, 0.5, 0.7]), 0.5)
+    Bracket(lower=0.5, upper=0.75)
+    """
+    return astuteness(radii, np.ones(np.shape(radii.lower), dtype=bool), r)
+
+
+def astuteness(radii: Bracketed, correct: ArrayLike, r: ArrayLike) -> Bracket:
+    """Bounds on the share of points that are classified correctly, with a radius of at least r.
+
+    `correct` (m,) is what `correctly_classified` returns.
+    """
+    lower, upper = np.asarray(radii.lower, np.float64), np.asarray(radii.upper, np.float64)
+    correct, r = np.asarray(correct), np.asarray(r, np.float64)
+    if lower.ndim != 1 or not len(lower) or lower.shape != upper.shape:
+        raise ValueError(
+            "The radii need a lower and an upper bound for each of one or more points, "
+            f"but their shapes are {lower.shape} and {upper.shape}."
+        )
+    if not (lower <= upper).all():
+        row = np.argmin(lower <= upper)
+        raise ValueError(f"Radius {row} lies in [{lower[row]}, {upper[row]}], which is no bracket.")
+    if correct.dtype != bool or correct.shape != lower.shape:
+        raise ValueError(
+            f"`correct` must hold True or False for each of the {len(lower)} radii, but it has "
+            f"shape {correct.shape} and dtype {correct.dtype}. See `correctly_classified`."
+        )
+    if not (r >= 0).all():
+        raise ValueError(f"r must be at least 0, not {r.min()}.")
+
+    def share(bounds: Floats) -> Any:
+        reaching = correct.sum() - np.searchsorted(np.sort(bounds[correct]), r)
+        return reaching / len(bounds) if r.ndim else float(reaching / len(bounds))
+
+    return Bracket(share(lower), share(upper))
+
+
+def correctly_classified(model: Any, X: ArrayLike, y: ArrayLike) -> Flags:
+    """Whether the model answers y at each row of X. A tied vote is not a correct answer."""
+    points = attackable(model, X)
+    return np.asarray(answers(model, points) == class_codes(model, y, len(points), "y"))
+
+
+def empirical_robustness(
+    model: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    attack: Attack,
+    *,
+    norm: Norm = "l2",
+    train: Pair | None = None,
+    bounds: Pair | None = None,
+    seed: int = 0,
+) -> float:
+    """The mean size of the attack's examples over the correctly classified rows of X.
+
+    It bounds the mean radius of those rows from above. As in Yang et al. (2020), a failed attack
+    is charged the distance to the nearest training row that the model answers otherwise, or
+    infinity if there is none.
+    """
+    correct = correctly_classified(model, X, y)
+    if not correct.any():
+        raise ValueError("The model classifies no row of X correctly, so there is none to attack.")
+    target = Target(model, X, norm, None, train, bounds, seed)
+    points, low, high = target.X[correct], target.low[correct], target.high[correct]
+    result = attack.run(model, points, norm=norm, train=train, bounds=(low, high), seed=seed)
+    failed = np.flatnonzero(correct)[~result.worked]
+    return float(np.concatenate([result.sizes[result.worked], _charges(target, failed)]).mean())
+
+
+def _charges(target: Target, failed: Rows) -> Floats:
+    charges = np.full(len(failed), np.inf)
+    if not len(failed):
+        return charges
+    points, _ = target.training_set("The attack failed on some rows. Charging them")
+    X, original = target.X[failed], target.original[failed]
+    predicted = answers(target.model, points)
+    for rows, enemies in nearest_enemies(X, original, points, predicted, 1, METRIC[target.norm]):
+        charges[rows] = size(enemies[:, 0] - X[rows], target.norm)
+    return charges
+
+
+def accuracy_under_attack(
+    model: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    attack: Attack,
+    budgets: ArrayLike,
+    *,
+    norm: Norm = "l2",
+    train: Pair | None = None,
+    bounds: Pair | None = None,
+    seed: int = 0,
+) -> Floats:
+    """For each budget, the share of X that is classified correctly and withstands the attack.
+
+    An example found within one of the budgets also counts at every larger one.
+    """
+    correct = correctly_classified(model, X, y)
+    smallest = np.full(len(correct), np.inf)
+    for result in attack.sweep(model, X, budgets, norm=norm, train=train, bounds=bounds, seed=seed):
+        smallest = np.minimum(smallest, np.where(result.worked, result.sizes, np.inf))
+    return np.array([np.mean(correct & (smallest > budget)) for budget in np.asarray(budgets)])
