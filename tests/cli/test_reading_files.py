@@ -112,7 +112,7 @@ REFUSED = [
     (CLEAN.replace("1.5", ""), "row 0 (line 2), column 'x': the cell is empty"),
     (CLEAN.replace("4,b", "4"), "row 2 (line 4), column 'kind': the label is empty"),
     (CLEAN.replace("1250", "1,250"), "row 1 (line 3): 'b' lies beyond the 3 columns"),
-    (CLEAN.replace("1250", '"1,250"'), "'1,250' is ambiguous"),
+    (CLEAN.replace("1250", '"1,250"'), "'1,250' is not a plain number"),
     ("x;kind\n1,250;a\n2,500;b\n", "--decimal-comma"),
     ("x;kind\n1,5;a\n2,5;a\n1.250;b\n", "'1.250' is not a number with a decimal comma"),
     (CLEAN.replace("1250,b", '1250,"b'), "line 3: the row cannot be read"),

@@ -7,11 +7,11 @@ quick and `check` never loads the code that it judges.
 import click
 
 from verified_knn import __version__
-from verified_knn.cli import audit, check, classify, harden
+from verified_knn.cli import audit, check, classify, conform, harden
 
 
 @click.group(
-    commands=[classify.classify, check.check, audit.audit, harden.harden],
+    commands=[classify.classify, check.check, audit.audit, harden.harden, conform.conform],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="verified-knn")

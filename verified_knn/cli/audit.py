@@ -11,7 +11,7 @@ from verified_knn.cli.dataset import Dataset, Layout, locate, read_queries, read
 from verified_knn.cli.errors import InputError, library_refusals, quoted, require_extra
 from verified_knn.cli.options import INPUT, OUTPUT, SIZE
 from verified_knn.cli.outputs import json_lines, staged
-from verified_knn.cli.reading import as_doubles, label_array
+from verified_knn.cli.reading import as_doubles, label_array, model_to_probe
 from verified_knn.cli.terminal import counted, print_table, say, show
 
 if TYPE_CHECKING:
@@ -74,15 +74,14 @@ def audit(
         if bounds:
             _require_within(bounds, test)
 
-        from verified_knn.cli.findings import Audit, Finding
+        from verified_knn.cli.findings import Audit, findings_of
         from verified_knn.cli.report import audit_page
         from verified_knn.cli.workers import until_interrupted, workers
-        from verified_knn.estimators import VerifiedKNNClassifier
         from verified_knn.robustness import robustness_radius
 
         points = as_doubles(test)
         with library_refusals(), workers(jobs, dask):
-            model = VerifiedKNNClassifier(k, metric=metric)
+            model = model_to_probe(k, metric, train, test)
             model.fit(as_doubles(train), label_array(train))
             measure = partial(
                 robustness_radius,
@@ -91,23 +90,30 @@ def audit(
                 time_limit=time_limit,
                 bounds=bounds,
                 certify=certificates is not None,
+                n_jobs=1,
             )
-            radii = until_interrupted("Auditing", measure, [point[None] for point in points])
+            batch_size = _certified_batch_size(train) if certificates else 1
+            batches = until_interrupted("Auditing", measure, points, batch_size)
 
-        rows = sorted(radii)
-        findings = [Finding.of(row, points[row], test.labels[row], radii[row]) for row in rows]
-        result = Audit(model, train, test, norm, radii[rows[0]].method, bounds, findings, sizes)
+        findings = list(findings_of(batches, points, test.labels))
+        method = next(iter(batches.values())).method
+        result = Audit(model, train, test, norm, method, bounds, findings, sizes)
         outputs.write(output, result.csv())
         outputs.write(report, [audit_page(result)])
         if certificates:
-            issued = (each for row in rows for each in radii[row].certificates or ())
+            issued = (each for radii in batches.values() for each in radii.certificates or ())
             outputs.write(certificates, json_lines(issued))
 
     _summarise(result)
     say(f"Wrote {', '.join(str(path) for path in (output, report, certificates) if path)}.")
     if result.is_partial:
-        say(f"Interrupted: the results cover {len(rows):,} of {counted(len(test), 'row')}.")
+        say(f"Interrupted: the results cover {len(findings):,} of {counted(len(test), 'row')}.")
         raise SystemExit(INTERRUPTED)
+
+
+def _certified_batch_size(train: Dataset) -> int:
+    """Each call that certifies hashes all the training data, so let rows share that cost."""
+    return min(64, 1 + len(train) * len(train.columns) // 500)
 
 
 def _require_within(bounds: tuple[float, float], test: Dataset) -> None:

@@ -209,7 +209,7 @@ def locate(sheet: Sheet, columns: Sequence[int], text: str) -> tuple[int, int]:
 
 
 def _hint(sheet: Sheet, row: int, column: int) -> str:
-    if not any(character.isdigit() for character in "".join(sheet.column(column))):
+    if not any(map(looks_numeric, sheet.column(column))):
         return " If this column is no feature, name it with --label or --ignore."
     if not any(map(looks_numeric, sheet.rows[row].cells)):
         return " If this line is a second header, units or a footer, remove it."

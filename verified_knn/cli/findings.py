@@ -30,25 +30,28 @@ class Finding:
     example: Floats | None
     example_label: str | None
 
-    @classmethod
-    def of(cls, row: int, point: Floats, actual: str, radii: Radii) -> "Finding":
-        """From the `Radii` of this row alone."""
-        found = not np.isnan(radii.examples[0]).any()
-        return cls(
-            row=row,
-            point=point,
-            actual=actual,
-            label=radii.labels[0],
-            lower=float(radii.lower[0]),
-            upper=float(radii.upper[0]),
-            exact=bool(radii.exact[0]),
-            example=radii.examples[0] if found else None,
-            example_label=radii.example_labels[0],
-        )
-
     @property
     def correct(self) -> bool:
         return self.label == self.actual
+
+
+def findings_of(
+    batches: Mapping[int, Radii], points: Floats, actual: Sequence[str]
+) -> Iterator[Finding]:
+    """The rows of each batch. `batches` is keyed by the first row."""
+    for first, radii in batches.items():
+        for i, example in enumerate(radii.examples):
+            yield Finding(
+                row=first + i,
+                point=points[first + i],
+                actual=actual[first + i],
+                label=radii.labels[i],
+                lower=float(radii.lower[i]),
+                upper=float(radii.upper[i]),
+                exact=bool(radii.exact[i]),
+                example=None if np.isnan(example).any() else example,
+                example_label=radii.example_labels[i],
+            )
 
 
 @frozen(eq=False)
@@ -78,10 +81,11 @@ class Audit:
 
     def setting(self) -> Mapping[str, str]:
         within = ", within [{:g}, {:g}]".format(*self.bounds) if self.bounds else ""
+        reading = "as the nearest doubles" if self.model.decimals is None else "exactly as written"
         return {
             "Training data": self.train.describe(),
             "Model": f"{self.model.n_neighbors}-NN, {self.model.metric} distance",
-            "Numbers": "read as the nearest doubles",
+            "Numbers": f"read {reading}",
             "Changes": f"measured in {NORM_NAMES[self.norm]}{within}",
             "Method": self.method,
         }

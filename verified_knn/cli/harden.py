@@ -12,7 +12,7 @@ from verified_knn.cli.errors import InputError, library_refusals, listed
 from verified_knn.cli.figures import NORM_NAMES, share
 from verified_knn.cli.options import INPUT, OUTPUT, SIZE
 from verified_knn.cli.outputs import json_lines, staged
-from verified_knn.cli.reading import as_doubles, choose_reading, label_array
+from verified_knn.cli.reading import as_doubles, choose_reading, label_array, model_to_probe
 from verified_knn.cli.terminal import counted, note, print_table, progress, say, show
 
 if TYPE_CHECKING:
@@ -86,12 +86,13 @@ def harden(
             raise InputError(f"{train_path} has one class, {listed(train.classes)}: none to part.")
 
         from verified_knn.cli.report import tradeoff_picture
-        from verified_knn.estimators import VerifiedKNNClassifier
         from verified_knn.robustness.defenses import LostClassWarning, prune, sweep_pruning
 
         reading = choose_reading(train, long_integers=False)
         X, y = as_doubles(train), label_array(train)
         judged = (X, y, as_doubles(test), label_array(test)) if test else _split(X, y, train, seed)
+        if k > len(judged[0]):
+            raise InputError(f"-k is {k}, but only {len(judged[0]):,} rows are not held out.")
         with (
             library_refusals(),
             warnings.catch_warnings(action="ignore", category=LostClassWarning),
@@ -101,7 +102,7 @@ def harden(
             pruning = None if r is None else prune(X, y, r, norm, decimals=reading.places)
             sweep = sweep_pruning(
                 *judged,
-                estimator=VerifiedKNNClassifier(k, metric=metric),
+                estimator=model_to_probe(k, metric, train, test or train),
                 norm=norm,
                 radii=None if r is None else [r],
                 budget=r if budget is None else budget,

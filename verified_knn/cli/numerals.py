@@ -53,4 +53,4 @@ def _why_not(text: str, decimal_comma: bool) -> str:
         return "is not a finite number such as -12.5."
     if decimal_comma:
         return "is not a number with a decimal comma, as in this file. Remove thousands separators."
-    return "is ambiguous. Remove thousands separators, or pass --decimal-comma if 1,5 means 1.5."
+    return "is not a plain number. Remove thousands separators, or pass --decimal-comma for 1,5."

@@ -33,9 +33,8 @@ class Outputs:
         draft = path.resolve().with_name(f".{secrets.token_hex(8)}.part")
         with _writing(path):
             draft.touch(exist_ok=False)
-            self._drafts[path] = draft
-            if path.exists():
-                shutil.copymode(path, draft)
+            draft.unlink()  # only a trial, so that a run which is killed leaves nothing behind
+        self._drafts[path] = draft
 
     def write(self, path: Path | None, pieces: Iterable[str], encoding: str = "utf-8") -> None:
         """Write to a reserved path, or to standard output for `None`."""
@@ -46,6 +45,8 @@ class Outputs:
             return
         draft = self._drafts.get(path, path)
         with _writing(path), draft.open("w", encoding=encoding, newline="") as file:
+            if path.is_file():
+                shutil.copymode(path, draft)
             file.writelines(pieces)
 
     def publish(self) -> None:

@@ -21,8 +21,11 @@ from verified_knn.spec.embedding import Exact
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from verified_knn.estimators import VerifiedKNNClassifier
+
 MAX_PLACES = 22  # as for the engine's `decimals`
 MAX_UNITS = 2**52  # up to here, decimals that differ in the last place are different doubles
+PROBE_DIGITS = 14  # leaves room for an example well outside the data
 _WHOLE = re.compile(r"[-+−]?[0-9]+([.,]0*)?")
 
 
@@ -75,6 +78,20 @@ def choose_reading(*files: Dataset, long_integers: bool = True) -> Reading:
     if long_integers and any(map(_long_integer, files)):
         return Reading(places)
     return Reading(None)
+
+
+def model_to_probe(k: int, metric: str, train: Dataset, test: Dataset) -> "VerifiedKNNClassifier":
+    """An unfitted classifier that reads these files as written, if they fit.
+
+    An example that flips it must be one of its decimals, so it gets as many places as fit well.
+    """
+    from verified_knn.estimators import VerifiedKNNClassifier
+
+    places = choose_reading(train, test, long_integers=False).places
+    if places is not None:
+        largest = max(_largest(data).copy_abs() for data in (train, test)) or Decimal(1)
+        places = max(places, min(MAX_PLACES, PROBE_DIGITS - 1 - largest.adjusted()))
+    return VerifiedKNNClassifier(k, metric=metric, decimals=places)
 
 
 def as_doubles(data: Dataset) -> "NDArray[Any]":

@@ -1,13 +1,14 @@
 """Spreading an audit's rows over processes, or over a Dask cluster, with joblib."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 
 from verified_knn.cli.errors import InputError
 from verified_knn.cli.terminal import progress
+from verified_knn.robustness.norms import Floats
 
 Result = TypeVar("Result")
 
@@ -34,25 +35,28 @@ def workers(jobs: int, dask_address: str | None) -> Iterator[None]:
 
 
 def until_interrupted(
-    activity: str, job: Callable[[Any], Result], items: Sequence[Any]
+    activity: str, job: Callable[[Floats], Result], points: Floats, batch_size: int
 ) -> dict[int, Result]:
-    """Each item's result by its position: all of them, or those finished before Ctrl-C."""
+    """Each batch's result by its first row, in order: all, or those finished before Ctrl-C."""
     finished: dict[int, Result] = {}
-    tasks = (delayed(_numbered)(job, position, item) for position, item in enumerate(items))
+    tasks = (
+        delayed(_numbered)(job, first, points[first : first + batch_size])
+        for first in range(0, len(points), batch_size)
+    )
     try:
         with (
             progress(activity) as report,
             closing(Parallel(return_as="generator_unordered")(tasks)) as results,
         ):
-            report(0, len(items))
-            for position, result in results:
-                finished[position] = result
-                report(len(finished), len(items))
+            report(0, len(points))
+            for first, result in results:
+                finished[first] = result
+                report(min(len(finished) * batch_size, len(points)), len(points))
     except KeyboardInterrupt:
         if not finished:
             raise
-    return finished
+    return {first: finished[first] for first in sorted(finished)}
 
 
-def _numbered(job: Callable[[Any], Result], position: int, item: Any) -> tuple[int, Result]:
-    return position, job(item)
+def _numbered(job: Callable[[Floats], Result], first: int, batch: Floats) -> tuple[int, Result]:
+    return first, job(batch)

@@ -80,6 +80,8 @@ def _regions(model: Any, frame: Frame) -> dict[str | None, str]:
     xs = _centres(frame.x.low, frame.x.high, WIDTH // CELL)
     ys = _centres(frame.y.high, frame.y.low, HEIGHT // CELL)
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
+    if model.decimals is not None:
+        grid = grid.round(model.decimals)
     labels = labels_of(model, answers(model, grid))
     paths: dict[str | None, str] = defaultdict(str)
     for line in range(len(ys)):
