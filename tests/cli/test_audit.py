@@ -1,8 +1,10 @@
 import json
 import math
+import socket
 from html.parser import HTMLParser
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 from distributed import LocalCluster
@@ -123,15 +125,15 @@ def test_degenerate_data_still_gets_a_report(run, table, train, test, options, r
     assert "inf" not in drawn
 
 
-def interrupt_after(monkeypatch, rows):
+def interrupt_after(monkeypatch, rows, error=KeyboardInterrupt):
     real, calls = robustness.robustness_radius, iter(range(rows))
 
-    def radius_until_ctrl_c(*arguments, **options):
+    def radius_until_interrupted(*arguments, **options):
         if next(calls, None) is None:
-            raise KeyboardInterrupt
+            raise error
         return real(*arguments, **options)
 
-    monkeypatch.setattr(robustness, "robustness_radius", radius_until_ctrl_c)
+    monkeypatch.setattr(robustness, "robustness_radius", radius_until_interrupted)
 
 
 def test_ctrl_c_keeps_the_finished_rows(run, table, monkeypatch):
@@ -143,6 +145,13 @@ def test_ctrl_c_keeps_the_finished_rows(run, table, monkeypatch):
     assert "interrupted. Everything here covers the 3 rows" in Page().text
 
 
+def test_a_failure_keeps_the_finished_rows_and_is_not_hidden(run, table, monkeypatch):
+    interrupt_after(monkeypatch, 2, RuntimeError("a worker died"))
+    with pytest.raises(RuntimeError, match="a worker died"):
+        run(MOONS)
+    assert table()["row"] == ["0", "1"]
+
+
 def test_ctrl_c_before_any_row_keeps_the_earlier_audit(run, monkeypatch):
     Path("audit.csv").write_text("earlier")
     interrupt_after(monkeypatch, 0)
@@ -151,7 +160,8 @@ def test_ctrl_c_before_any_row_keeps_the_earlier_audit(run, monkeypatch):
 
 
 def audit_files(run, options):
-    run(f"{MOONS} --certificates c.json {options}")
+    # With time to spare, no bracket depends on the speed of the machine.
+    run(f"{MOONS} --time-limit 1000 --certificates c.json {options}")
     return [Path(name).read_bytes() for name in ("audit.csv", "audit.html", "c.json")]
 
 
@@ -168,6 +178,7 @@ def test_two_processes_give_equal_results(run):
 def local_cluster(n_workers):
     return LocalCluster(
         n_workers=n_workers,
+        death_timeout=600,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
@@ -185,6 +196,13 @@ def test_a_dask_cluster_gives_equal_results(run):
 def test_a_cluster_without_workers_is_refused(refusal):
     with local_cluster(0) as cluster:
         assert "has no workers" in refusal(f"{MOONS} --dask {cluster.scheduler_address}")
+
+
+def test_an_address_where_no_scheduler_listens_is_refused(refusal):
+    with socket.socket() as ours, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        assert f"No Dask scheduler answers at {address}" in refusal(f"{MOONS} --dask {address}")
 
 
 def test_dask_without_its_extra(refusal, monkeypatch):

@@ -28,7 +28,8 @@ def test_each_false_certificate_is_named(run, issued):
     Path("c.json").write_text(json.dumps(issued))
     result = run("check iris_train.csv c.json", status=1)
     assert result.stdout.splitlines() == [
-        'c.json, certificate 3: INVALID. claim.label is "virginica", but the vote goes to "setosa".',
+        "c.json, certificate 3: INVALID. "
+        'claim.label is "virginica", but the vote goes to "setosa".',
         "c.json, certificate 7: INVALID. a certificate is a JSON object, but this is null.",
     ]
     assert "28 of 30" in result.stderr

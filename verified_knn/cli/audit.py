@@ -93,7 +93,7 @@ def audit(
                 n_jobs=1,
             )
             batch_size = _certified_batch_size(train) if certificates else 1
-            batches = until_interrupted("Auditing", measure, points, batch_size)
+            batches, interruption = until_interrupted("Auditing", measure, points, batch_size)
 
         findings = list(findings_of(batches, points, test.labels))
         method = next(iter(batches.values())).method
@@ -106,9 +106,11 @@ def audit(
 
     _summarise(result)
     say(f"Wrote {', '.join(str(path) for path in (output, report, certificates) if path)}.")
-    if result.is_partial:
+    if interruption is not None:
         say(f"Interrupted: the results cover {len(findings):,} of {counted(len(test), 'row')}.")
-        raise SystemExit(INTERRUPTED)
+        if isinstance(interruption, KeyboardInterrupt):
+            raise SystemExit(INTERRUPTED)
+        raise interruption
 
 
 def _certified_batch_size(train: Dataset) -> int:

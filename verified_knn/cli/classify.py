@@ -67,16 +67,17 @@ def classify(
             answers = _decide(train, queries, reading, k, metric, weights, jobs)
 
         if certificates:
-            issued = certify_predictions(
-                reading.training_data(train),
-                list(queries.rows(reading.exact)),
-                metric=metric,
-                weights=weights,
-                neighbors=[answer.neighbors for answer in answers],
-                labels=[answer.label for answer in answers],
-                determined=[answer.determined for answer in answers],
-            )
-            outputs.write(certificates, json_lines(issued))
+            with progress("Certifying"):
+                issued = certify_predictions(
+                    reading.training_data(train),
+                    list(queries.rows(reading.exact)),
+                    metric=metric,
+                    weights=weights,
+                    neighbors=[answer.neighbors for answer in answers],
+                    labels=[answer.label for answer in answers],
+                    determined=[answer.determined for answer in answers],
+                )
+                outputs.write(certificates, json_lines(issued))
         header = ["row", "label", "votes", "determined"] + (["actual"] if queries.classes else [])
         if output is None and is_terminal():
             print_table(header, _cells(train, queries, answers, for_people=True))

@@ -11,7 +11,7 @@ from attrs import frozen
 from verified_knn.cli.errors import InputError, listed, quoted
 from verified_knn.cli.numerals import has_decimal_commas, looks_numeric, parse_number
 from verified_knn.cli.sheet import Sheet, read_sheet
-from verified_knn.cli.terminal import counted, note
+from verified_knn.cli.terminal import counted, note, progress
 
 T = TypeVar("T")
 
@@ -64,6 +64,7 @@ class Dataset:
         )
 
 
+@progress("Reading the training data")
 def read_training(path: Path, layout: Layout) -> Dataset:
     """The label is the last column unless named, and every other column is a feature."""
     sheet = read_sheet(path, layout.encoding)
@@ -87,6 +88,7 @@ def read_training(path: Path, layout: Layout) -> Dataset:
     return data
 
 
+@progress("Reading the queries")
 def read_queries(path: Path, train: Dataset, layout: Layout, labelled: bool = False) -> Dataset:
     """Find the training file's columns by name. Other columns are left alone."""
     sheet = read_sheet(path, layout.encoding)

@@ -55,7 +55,7 @@ class Reading:
             numerator, denominator = value.as_integer_ratio()
             return int(numerator * scale // denominator)
 
-        fits = abs(units(_largest(data))) < 2**63
+        fits = units(_largest(data)) < 2**63
         row = np.dtype((np.int64 if fits else object, (len(data.columns),)))
         return np.fromiter(data.rows(units), row, len(data))
 
@@ -72,7 +72,7 @@ def choose_reading(*files: Dataset, long_integers: bool = True) -> Reading:
     places = 0
     while 10**places % common:
         places += 1
-    largest = max(abs(exact(_largest(data))) for data in files)
+    largest = exact(max(map(_largest, files)))
     if places <= MAX_PLACES and largest * 10**places <= MAX_UNITS:
         return Reading(places)
     if long_integers and any(map(_long_integer, files)):
@@ -89,7 +89,7 @@ def model_to_probe(k: int, metric: str, train: Dataset, test: Dataset) -> "Verif
 
     places = choose_reading(train, test, long_integers=False).places
     if places is not None:
-        largest = max(_largest(data).copy_abs() for data in (train, test)) or Decimal(1)
+        largest = max(_largest(train), _largest(test)) or Decimal(1)
         places = max(places, min(MAX_PLACES, PROBE_DIGITS - 1 - largest.adjusted()))
     return VerifiedKNNClassifier(k, metric=metric, decimals=places)
 
@@ -115,7 +115,7 @@ def label_array(data: Dataset) -> "NDArray[Any]":
 
 
 def _largest(data: Dataset) -> Decimal:
-    return max(data.values.values(), key=Decimal.copy_abs)
+    return max(map(Decimal.copy_abs, data.values.values()))  # abs() would round to 28 digits
 
 
 def _long_integer(data: Dataset) -> str | None:

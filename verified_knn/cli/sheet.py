@@ -101,7 +101,7 @@ def _records(lines: Sequence[str], separator: str, strict: bool) -> Iterator[Rec
     reader = csv.reader(unmarked, delimiter=separator, skipinitialspace=True, strict=strict)
     start = 0
     for raw in reader:
-        cells = [sys.intern(cell.strip()) for cell in raw]  # equal cells share their memory
+        cells = list(map(sys.intern, map(str.strip, raw)))  # equal cells share their memory
         if any(cells):
             yield Record(cells, start, reader.line_num)
         start = reader.line_num

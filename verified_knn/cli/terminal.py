@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import click
 from rich import box
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -25,7 +25,7 @@ def show(result: str) -> None:
 
 def say(message: str) -> None:
     """Standard output is for results, so everything else goes to standard error."""
-    click.echo(message, err=True)
+    print(message, file=sys.stderr)  # which a progress bar watches, to stay below the text
 
 
 def note(message: str) -> None:
@@ -55,7 +55,8 @@ def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
     """Yield `report(done, total)`. A terminal gets a bar, and a log a line now and then."""
     console = Console(stderr=True)
     if console.is_terminal:
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        count = TaskProgressColumn("{task.completed:,}/{task.total:,}")  # blank without a total
+        columns = ("{task.description}", BarColumn(), count, TimeRemainingColumn())
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(activity, total=None)
             yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -36,9 +36,10 @@ def workers(jobs: int, dask_address: str | None) -> Iterator[None]:
 
 def until_interrupted(
     activity: str, job: Callable[[Floats], Result], points: Floats, batch_size: int
-) -> dict[int, Result]:
-    """Each batch's result by its first row, in order: all, or those finished before Ctrl-C."""
+) -> tuple[dict[int, Result], BaseException | None]:
+    """Each finished batch's result by its first row, in order, and what cut the work short."""
     finished: dict[int, Result] = {}
+    interruption = None
     tasks = (
         delayed(_numbered)(job, first, points[first : first + batch_size])
         for first in range(0, len(points), batch_size)
@@ -52,10 +53,12 @@ def until_interrupted(
             for first, result in results:
                 finished[first] = result
                 report(min(len(finished) * batch_size, len(points)), len(points))
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Exception) as error:  # a lost worker must not cost hours of work
         if not finished:
             raise
-    return {first: finished[first] for first in sorted(finished)}
+        # Ctrl-C in compiled code arrives as the cause of a SystemError.
+        interruption = error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error
+    return {first: finished[first] for first in sorted(finished)}, interruption
 
 
 def _numbered(job: Callable[[Floats], Result], first: int, batch: Floats) -> tuple[int, Result]:

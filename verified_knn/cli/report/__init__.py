@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MOST_FRAGILE = 10
 MOST_CHANGES = 5
+NEGLIGIBLE = 1e-6  # of the largest move: the nudge that carries an example over the boundary
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b8a900")
 
@@ -70,7 +71,7 @@ def _changes(found: Finding, features: Sequence[str]) -> list[Change]:
     return [
         Change(features[j], found.point[j], moves[j], sizes[j] / sizes.max())
         for j in np.argsort(-sizes, kind="stable")
-        if sizes[j]
+        if sizes[j] > NEGLIGIBLE * sizes.max()
     ]
 
 
