@@ -17,7 +17,7 @@ class Batch:
     def __init__(self, space: Space, table: Array, threads: int) -> None:
         self.space, self.size, self._table, self._threads = space, len(table), table, threads
         self._placed = space.frame.place(table)
-        self.extreme = self._placed.wild | space.rounded
+        self.extreme = np.ones(self.size, bool) if space.rounded else self._placed.wild
 
     def run(self, request: Request, use: Callable[[Block], None], bound: float = UNBOUNDED) -> None:
         """Give `use` the candidates of every query that is not yet known to be extreme.
@@ -26,12 +26,13 @@ class Batch:
         """
         space, queries = self.space, self._placed.coordinates
         ids = space.filter.visiting_order(queries)
-        if self.extreme.any():
+        if np.count_nonzero(self.extreme):
             ids = ids[~self.extreme[ids]]
 
         def work(share: Ints) -> None:
             for block in space.blocks(queries, share, request, bound):
-                self.extreme[space.met_wild_rows(block)] = True
+                if space.wild_slots is not None:
+                    self.extreme[block.meeting(space.wild_slots)] = True
                 use(block)
 
         if self._threads == 1 or len(ids) < 2 * self._threads:

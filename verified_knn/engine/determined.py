@@ -56,8 +56,8 @@ def is_determined(standing: Ints, at_edge: Ints, seats: int, winner: int) -> boo
 
 def has_choice(edge: Edge, wanted: int) -> Bools:
     """The queries with more rows at the edge than seats, and of more than one class."""
-    crowded: Bools = edge.counts.sum(axis=1) > wanted - edge.inside
-    return crowded & (np.count_nonzero(edge.counts, axis=1) > 1)
+    crowded = edge.counts.sum(axis=1) > wanted - edge.inside
+    return np.asarray(crowded & (np.count_nonzero(edge.counts, axis=1) > 1))
 
 
 def determined_by_count(codes: Ints, edge: Edge, winners: Ints) -> Bools:

@@ -6,7 +6,7 @@ import numpy as np
 
 from verified_knn.engine.arrays import Ints
 from verified_knn.engine.jit import kernel
-from verified_knn.engine.points import Filter
+from verified_knn.engine.points import Filter, stacked_slots
 from verified_knn.engine.rank import Ranking, compare
 
 
@@ -27,11 +27,9 @@ class Edge(NamedTuple):
 
 def take_census(source: Filter, codes: Ints, n_classes: int) -> Census:
     n = len(codes)
-    firsts, sizes = source.stacks.T
-    in_stack = np.zeros(n + 1, np.int64)
-    np.add.at(in_stack, firsts + 1, 1)
-    np.add.at(in_stack, firsts + sizes, -1)
-    heads = np.maximum.accumulate(np.where(in_stack[:n].cumsum(), 0, np.arange(n)))
+    heads = np.arange(n)
+    slots, firsts = stacked_slots(source.stacks)
+    heads[slots] = firsts
     pairs, counts = np.unique(heads * n_classes + codes[source.points.rows], return_counts=True)
     starts = np.zeros(n + 1, np.int64)
     np.cumsum(np.bincount(pairs // n_classes, minlength=n), out=starts[1:])

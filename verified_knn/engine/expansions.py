@@ -4,10 +4,8 @@ An *expansion* is a number held as a sum of doubles that share no bit positions,
 (Shewchuk, 1997). All of this is exact for tame coordinates, which neither overflow nor underflow.
 """
 
-import numpy as np
-
 from verified_knn.engine.arrays import Floats
-from verified_knn.engine.jit import inline, step
+from verified_knn.engine.jit import ZERO, inline, step
 from verified_knn.engine.lanes import Lanes, fma
 from verified_knn.engine.metrics import CHEBYSHEV, EUCLIDEAN
 from verified_knn.engine.points import Points
@@ -70,7 +68,7 @@ def compare_points(
     metric: int, points: Points, a: int, b: int, query: Floats, terms: Floats
 ) -> float:
     """A number with the sign of: the distance to slot `a`, less the distance to slot `b`."""
-    size = _add_score(terms, np.int64(0), 1.0, metric, points, a, query)
+    size = _add_score(terms, ZERO, 1.0, metric, points, a, query)
     size = _add_score(terms, size, -1.0, metric, points, b, query)
     return terms[size - 1] if size else 0.0
 
@@ -80,6 +78,6 @@ def compare_with_length(
     metric: int, points: Points, slot: int, length: float, query: Floats, terms: Floats
 ) -> float:
     """A number with the sign of: the distance to this slot, less `length`."""
-    size = _add_score(terms, np.int64(0), 1.0, metric, points, slot, query)
+    size = _add_score(terms, ZERO, 1.0, metric, points, slot, query)
     size = _add_product(terms, size, -length, length if metric == EUCLIDEAN else 1.0)
     return terms[size - 1] if size else 0.0

@@ -38,7 +38,7 @@ class Frame:
             for axis, column in enumerate(table.T):
                 if not fits_double(column):
                     self.origin[axis] = sorted(map(exact, sample[:, axis]))[len(sample) // 2]
-        elif _all_tame(np.ascontiguousarray(sample, np.float64).reshape(-1).copy()):
+        elif _all_tame(_for_kernels(sample).reshape(-1)):
             return
         gaps = (exact(x) - o for row in sample for x, o in zip(row, self.origin, strict=True))
         sizes = sorted(g.numerator.bit_length() - g.denominator.bit_length() for g in gaps if g)
@@ -55,9 +55,9 @@ class Frame:
 
     def place(self, table: Array) -> Placed:
         """The coordinates may share memory with `table`."""
-        wild, rounded = np.zeros((2, len(table)), bool)
+        wild, rounded = np.zeros(len(table), bool), np.zeros(len(table), bool)
         if self.is_identity and fits_double(table):
-            doubles = np.require(table, np.float64, "CAWE")
+            doubles = _for_kernels(table)
             if _all_tame(doubles.reshape(-1)):
                 return Placed(doubles, wild, rounded)
         coordinates = np.empty(table.shape)
@@ -91,6 +91,11 @@ class Frame:
             near = np.ldexp(distances, -self.exponent)
             short = np.ldexp(near, self.exponent) < distances
             return np.where(short, np.nextafter(near, math.inf), near)
+
+
+def _for_kernels(table: Array) -> Floats:
+    """Contiguous, aligned, writable doubles: any other layout would be compiled for again."""
+    return table.astype(np.float64, order="C", copy=not table.flags.carray)
 
 
 @kernel

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,6 +17,9 @@ _EDITION = hashlib.sha256(_SOURCES).hexdigest()[:12]
 
 # The caller owns every array, so reference counting (_nrt) would only slow the inner loops.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+# Passing a literal 0 would make numba compile the callee once more, for that value.
+ZERO = cast(int, np.int64(0))
 
 
 def kernel(function: Function) -> Function:

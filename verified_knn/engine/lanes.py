@@ -189,10 +189,31 @@ def fma(builder: Any, out: Any, a: Any, b: Any, c: Any) -> Any:
     return _llvm(builder, "fma", out, a, b, c)
 
 
-@_primitive(lambda a, b, c: a)
-def multiply_add(builder: Any, out: Any, a: Any, b: Any, c: Any) -> Any:
-    """multiply_add(a, b, c): a * b + c with one rounding or two, whichever is quicker here."""
-    return _llvm(builder, "fmuladd", out, a, b, c)
+@_primitive(lambda total, a, b: total)
+def add_pair_products(builder: Any, out: Any, total: Any, a: Any, b: Any) -> Any:
+    """add_pair_products(total, a, b): a 32-bit lane of `a` and of `b` is two 16-bit integers.
+
+    Their two products are added to that lane of `total`, which x86 does in one instruction.
+    """
+    halves, wide = (ir.VectorType(ir.IntType(bits), 2 * out.count) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(x, halves), wide) for x in (a, b)))
+    even, odd = (_shuffle(builder, products, products, [*range(i, wide.count, 2)]) for i in (0, 1))
+    return builder.add(total, builder.add(even, odd))
+
+
+@_primitive(lambda lanes: _Vector(types.float32, lanes.width))
+def to_single(builder: Any, out: Any, lanes: Any) -> Any:
+    return builder.sitofp(lanes, out)
+
+
+@_primitive(lambda array, offset: types.none)
+def prefetch(builder: Any, out: Any, data: Any, offset: Any) -> Any:
+    """prefetch(array, offset): start loading memory that is about to be written."""
+    address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+    signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [address, _I32(1), _I32(3), _I32(1)])
+    return out(None)
 
 
 @_primitive(lambda mask: types.int64)

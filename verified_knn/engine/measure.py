@@ -38,7 +38,7 @@ class Measures(NamedTuple):
 
 
 def measure(metric: int, points: Points, queries: Floats, candidates: Candidates) -> Measures:
-    measures = Measures(*np.empty((5, candidates.starts[-1] + WIDTH)))
+    measures = Measures(*map(np.empty, 5 * [int(candidates.starts[-1]) + WIDTH]))
     _measure(metric, points, queries, candidates, measures, np.empty(EXPANSION_ROOM))
     return measures
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from verified_knn.engine.arrays import Floats, Ints
 from verified_knn.engine.shortlist import Shortlist
 
@@ -28,3 +30,10 @@ class Filter(Protocol):
 
     def collect(self, queries: Floats, shortlist: Shortlist) -> None:
         """Offer the shortlist every point that may be within each query's bound."""
+
+
+def stacked_slots(stacks: Ints) -> tuple[Ints, Ints]:
+    """Every slot that is in a stack, and beside it the first slot of that stack."""
+    firsts, sizes = stacks.T
+    heads = np.repeat(firsts, sizes)
+    return heads + np.arange(len(heads)) - np.repeat(sizes.cumsum() - sizes, sizes), heads

@@ -6,8 +6,8 @@ import numpy as np
 
 from verified_knn.engine.arrays import Floats, Ints
 from verified_knn.engine.expansions import EXPANSION_ROOM, compare_points
-from verified_knn.engine.jit import inline, kernel, step
-from verified_knn.engine.lanes import WIDTH, count_bits, load, splat
+from verified_knn.engine.jit import ZERO, inline, kernel, step
+from verified_knn.engine.lanes import WIDTH, count_bits, load, prefetch, splat
 from verified_knn.engine.measure import Measures
 from verified_knn.engine.points import Points
 from verified_knn.engine.shortlist import Candidates
@@ -51,9 +51,9 @@ def _rank(ranking: Ranking, wanted: int) -> None:
         ranking.rows[i] = ranking.points.rows[ranking.candidates.slots[i]]
     for query in range(len(starts) - 1):
         start, stop = starts[query], starts[query + 1]
-        if stop - start == 1:
-            ranking.order[start] = start
-        elif stop - start > _SHORT or not _sort_by_counting(ranking, start, stop):
+        if _already_sorted(ranking, start, stop):
+            continue
+        if stop - start > _SHORT or not _sort_by_counting(ranking, start, stop):
             _sort_by_heap(ranking, start, stop, wanted if wanted > 0 else stop - start)
 
 
@@ -90,6 +90,16 @@ def _precedes(ranking: Ranking, a: int, b: int) -> bool:
 
 
 @inline
+def _already_sorted(ranking: Ranking, start: int, stop: int) -> bool:
+    """True of a single candidate, and of the copies from one stack."""
+    for i in range(start, stop):
+        ranking.order[i] = i
+        if i > start and not _precedes(ranking, i - 1, i):
+            return False
+    return True
+
+
+@inline
 def _sort_by_counting(ranking: Ranking, start: int, stop: int) -> bool:
     """Sort by (high, low, row), and say whether that is the true order."""
     measures, doubt = ranking.measures, 0.0
@@ -120,7 +130,7 @@ def _sort_by_heap(ranking: Ranking, start: int, stop: int, wanted: int) -> None:
         _sift(ranking, heap, i, size)
     for last in range(size - 1, max(0, size - 1 - wanted), -1):
         heap[0], heap[last] = heap[last], heap[0]
-        _sift(ranking, heap, np.int64(0), last)
+        _sift(ranking, heap, ZERO, last)
 
 
 @step
@@ -140,6 +150,12 @@ def _sift(ranking: Ranking, heap: Ints, at: int, size: int) -> None:
 def write_ranked(ranking: Ranking, ids: Ints, starts: Ints, rows: Ints, distances: Floats) -> None:
     """Fill the output of query `ids[i]`, which runs from its start to the next, nearest first."""
     for query in range(len(ids)):
+        # The queries are in the filter's order, so their outputs are scattered all over memory.
+        prefetch(starts, ids[min(query + 16, len(ids) - 1)])
+        soon = ids[min(query + 8, len(ids) - 1)]
+        for item in (starts[soon], starts[soon + 1] - 1):
+            prefetch(rows, item)
+            prefetch(distances, item)
         first, out = ranking.candidates.starts[query], starts[ids[query]]
         room = starts[ids[query] + 1] - out
         for i in range(min(room, ranking.candidates.starts[query + 1] - first)):

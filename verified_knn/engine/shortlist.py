@@ -18,12 +18,14 @@ from verified_knn.engine.lanes import (
     maximum,
     minimum,
     shift_in,
+    splat,
     splat_like,
     store,
 )
 
 UNBOUNDED = float(np.finfo(np.float64).max)  # finite, so that an infinite score is always out
 CROWDED = -1.0  # the bound of a query whose list overflowed: nothing more gets in
+RUN = 64  # the most points offered at a time, one for each bit of a mask
 FEW = 16  # up to this K the best scores are kept sorted in one vector; above it, in a heap
 
 _load_few = loader(FEW)
@@ -77,7 +79,7 @@ def offer(shortlist: Shortlist, query: int, scores: Floats, mask: int, first_slo
         _tighten(shortlist, query, scores, mask)
     elif shortlist.sure > 0:
         mask = _pass_sure(shortlist, query, scores, mask)
-    room = shortlist.slots.shape[1] - 64
+    room = shortlist.slots.shape[1] - RUN
     if shortlist.counts[query] > room:
         _drop_beaten(shortlist, query)
         if shortlist.counts[query] > room // 2:
@@ -94,15 +96,26 @@ def offer(shortlist: Shortlist, query: int, scores: Floats, mask: int, first_slo
 
 
 @step
-def offer_copies(shortlist: Shortlist, query: int, scores: Floats, slot: int, copies: int) -> None:
-    """Offer a *stack*: equal points in consecutive slots, in row order, that score `scores[0]`."""
-    if scores[0] < shortlist.sure:
+def offer_copies(
+    shortlist: Shortlist, query: int, score: float, slot: int, copies: int, scratch: Floats
+) -> None:
+    """Offer a *stack*: equal points in consecutive slots, in row order."""
+    if score < shortlist.sure:
         shortlist.passed[query] += copies
         return
-    for copy in range(min(copies, shortlist.copies)):
-        if scores[0] > shortlist.bounds[query]:
-            return
-        offer(shortlist, query, scores, np.int64(1), slot + copy)
+    stop = slot + min(copies, shortlist.copies)
+    while slot < stop and score <= shortlist.bounds[query]:
+        size = min(RUN, stop - slot)
+        for i in range(0, size, WIDTH):
+            store(scratch, i, splat(score))
+        offer(shortlist, query, scratch, first_bits(size), slot)
+        slot += size
+
+
+@inline
+def first_bits(size: int) -> int:
+    """A mask of 1 to 64 bits."""
+    return ~(-2 << (size - 1))
 
 
 @inline
@@ -174,7 +187,7 @@ class Candidates(NamedTuple):
 
 def final_candidates(shortlist: Shortlist) -> Candidates:
     """The listed points within each query's final bound, padded to a whole vector."""
-    room = int(shortlist.counts.sum()) + WIDTH
+    room = sum(shortlist.counts.tolist()) + WIDTH
     starts = np.empty(len(shortlist.counts) + 1, np.int64)
     candidates = Candidates(starts, np.empty(room, np.int64), np.empty(room, np.int64))
     _flatten(shortlist, candidates)

@@ -1,5 +1,6 @@
 """The training points behind a filter, and the loop that turns queries into candidates."""
 
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
@@ -10,8 +11,8 @@ import numpy as np
 from verified_knn.engine.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.frame import CLAMP, TINY, Frame
 from verified_knn.engine.measure import Measures, measure
-from verified_knn.engine.metrics import power
-from verified_knn.engine.points import Filter
+from verified_knn.engine.metrics import CHEBYSHEV, power
+from verified_knn.engine.points import Filter, stacked_slots
 from verified_knn.engine.scan import Scan
 from verified_knn.engine.shortlist import (
     CROWDED,
@@ -35,6 +36,11 @@ class Block(NamedTuple):
     candidates: Candidates
     passed: Ints
 
+    def meeting(self, marked: Bools) -> Ints:
+        """The ids of the queries that have a marked slot among their candidates."""
+        starts, slots, owners = self.candidates
+        return self.ids[owners[: starts[-1]][marked[slots[: starts[-1]]]]]
+
 
 class Space:
     """Owns a copy of the training points. Nothing in it changes after the build."""
@@ -44,7 +50,7 @@ class Space:
         self.frame = Frame(table)
         coordinates, wild, rounded = self.frame.place(table)
         if algorithm == "auto":
-            algorithm = "kd_tree" if _suits_a_tree(self.size, self.dim) else "brute"
+            algorithm = "kd_tree" if _suits_a_tree(self.size, self.dim, metric) else "brute"
         self.algorithm = algorithm
         self.filter: Filter = (
             KDTree(coordinates, metric, leaf_size)
@@ -66,11 +72,11 @@ class Space:
         return table
 
     def _by_slot(self, wild: Bools) -> Bools:
-        slots = wild[self.filter.points.rows]
+        marked = wild[self.filter.points.rows]
         # A stack is known by its first slots, so one wild row anywhere in it must show there.
-        for start, size in self.filter.stacks.tolist():
-            slots[start] = slots[start : start + size].any()
-        return slots
+        slots, heads = stacked_slots(self.filter.stacks)
+        marked[heads[marked[slots]]] = True
+        return marked
 
     def reach(self, radius: Fraction, query: Floats | None = None) -> float:
         """A bound that lists every row within `radius`, given in the values' own scale.
@@ -97,21 +103,14 @@ class Space:
             shortlist = new_shortlist(request, self.margin, self.floor, bounds, room)
             self.filter.collect(block, shortlist)
             yield Block(chosen, block, final_candidates(shortlist), shortlist.passed)
-            if bounds.min() == CROWDED:
+            if len(crowded := chosen[bounds == CROWDED]):
                 more = min(8 * room, 2 * self.size + 256)
-                yield from self.blocks(queries, chosen[bounds == CROWDED], request, bound, more)
+                yield from self.blocks(queries, crowded, request, bound, more)
 
     def measure(self, block: Block) -> Measures:
         return measure(self.metric, self.filter.points, block.queries, block.candidates)
 
-    def met_wild_rows(self, block: Block) -> Ints:
-        """The ids of the queries that have a wild row among their candidates."""
-        if self.wild_slots is None:
-            return block.ids[:0]
-        starts, slots, owners = block.candidates
-        return block.ids[owners[: starts[-1]][self.wild_slots[slots[: starts[-1]]]]]
 
-
-def _suits_a_tree(size: int, dim: int) -> bool:
-    """Boxes prune only where there are many more points than corners."""
-    return dim <= 4 or (dim <= 24 and size >= 2 ** (dim + 4))
+def _suits_a_tree(size: int, dim: int, metric: int) -> bool:
+    """Where the tree overtook the scan on Gaussian points. Boxes fit Chebyshev balls best."""
+    return dim - (3 if metric == CHEBYSHEV else 0) <= max(9, math.log(size, 4))

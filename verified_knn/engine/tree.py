@@ -16,17 +16,18 @@ from verified_knn.engine.lanes import (
     where,
 )
 from verified_knn.engine.metrics import add_gap
-from verified_knn.engine.points import Points
-from verified_knn.engine.shortlist import Shortlist, offer, offer_copies
+from verified_knn.engine.points import Points, stacked_slots
+from verified_knn.engine.shortlist import RUN, Shortlist, first_bits, offer, offer_copies
 from verified_knn.engine.tree_build import CHILD, LEAF, STACK, START, STOP, Nodes, build_nodes
 
 _NEIGHBOURHOOD = 512  # queries that fall among this many points need no order between them
+_CELL = _NEIGHBOURHOOD // WIDTH
 
 
 class KDTree:
     """A `Filter` that skips every box whose nearest point is beyond the bound."""
 
-    block_size = 512
+    block_size = 1024
 
     def __init__(self, coordinates: Floats, metric: int, leaf_size: int | None) -> None:
         n, dim = coordinates.shape
@@ -36,10 +37,10 @@ class KDTree:
         rows = np.arange(n, dtype=np.int64)
         self._nodes = build_nodes(self._columns, rows, min(leaf_size or 64, n))
         parts = self._nodes.parts
-        stacks = parts[parts[..., CHILD] == STACK]
-        for start, stop in stacks[:, :CHILD].tolist():
-            rows[start:stop].sort()
-        self.stacks = np.column_stack([stacks[:, START], stacks[:, STOP] - stacks[:, START]])
+        starts, stops, _ = parts[parts[..., CHILD] == STACK].T
+        self.stacks = np.column_stack([starts, stops - starts])[starts.argsort()]
+        slots, heads = stacked_slots(self.stacks)
+        rows[slots] = np.sort(heads * n + rows[slots]) - heads * n  # each stack in row order
         self.points = Points(self._columns.reshape(-1), 1, n + WIDTH, rows)
         self.coordinates = self._columns[:, :n].T
         # Nodes are numbered breadth first, so each level ends at the last child of the one above.
@@ -51,8 +52,8 @@ class KDTree:
         """Queries near each other go together, and find the tree's memory still in the cache."""
         order = np.arange(len(queries), dtype=np.int64)
         if len(queries) >= 64:
-            cells = np.zeros(len(self.points.rows) // (_NEIGHBOURHOOD // WIDTH) + 2, np.int64)
-            _sort_by_cell(self._metric, self._nodes, queries, np.empty_like(order), cells, order)
+            cells = np.zeros(len(self.points.rows) // _CELL + 2, np.int64)
+            _sort_by_cell(self._metric, self._nodes, queries, np.zeros_like(order), cells, order)
         return order
 
     def collect(self, queries: Floats, shortlist: Shortlist) -> None:
@@ -65,8 +66,14 @@ class KDTree:
             shortlist,
             path,
             waiting,
-            np.empty(64),
+            np.empty(RUN),
         )
+
+
+@inline
+def _part(nodes: Nodes, node: int, part: int) -> tuple[int, int, int]:
+    parts = nodes.parts
+    return parts[node, part, START], parts[node, part, STOP], parts[node, part, CHILD]
 
 
 @inline
@@ -98,8 +105,8 @@ def _scan_leaf(
     scores: Floats,
 ) -> None:
     dim, stride = columns.shape
-    for first in range(start, stop, 64):
-        size = min(64, stop - first)
+    for first in range(start, stop, RUN):
+        size = min(RUN, stop - first)
         bound, mask = splat(shortlist.bounds[query]), 0
         for i in range(0, size, WIDTH):
             lanes = splat(0.0)
@@ -108,8 +115,7 @@ def _scan_leaf(
                 lanes = add_gap(metric, lanes, gap)
             store(scores, i, lanes)
             mask |= (lanes <= bound) << i
-        if size < 64:
-            mask &= (1 << size) - 1
+        mask &= first_bits(size)
         if mask:
             offer(shortlist, query, scores, mask, first)
 
@@ -139,13 +145,11 @@ def _search(
                 continue
             part = first_bit(boxes == splat(nearest))
             boxes = where(1 << part, splat(np.inf), boxes)
-            start, stop = nodes.parts[node, part, START], nodes.parts[node, part, STOP]
-            child = nodes.parts[node, part, CHILD]
+            start, stop, child = _part(nodes, node, part)
             if child == LEAF:
                 _scan_leaf(metric, columns, start, stop, queries, query, shortlist, scores)
-            elif child == STACK:
-                scores[0] = nearest  # the box is the point
-                offer_copies(shortlist, query, scores, start, stop - start)
+            elif child == STACK:  # the box is the point
+                offer_copies(shortlist, query, nearest, start, stop - start, scores)
             else:
                 path[depth] = node
                 store(waiting, depth * WIDTH, boxes)
@@ -158,19 +162,23 @@ def _sort_by_cell(
     metric: int, nodes: Nodes, queries: Floats, homes: Ints, cells: Ints, order: Ints
 ) -> None:
     """Counting-sort the queries by the slots where a search would begin."""
-    for query in range(len(queries)):
-        node = 0
-        while True:
-            boxes = _box_scores(metric, nodes.boxes, node, queries, query)
-            part = first_bit(boxes == splat(smallest(boxes)))
-            start, stop = nodes.parts[node, part, START], nodes.parts[node, part, STOP]
-            node = nodes.parts[node, part, CHILD]
-            if node < 0 or stop - start <= _NEIGHBOURHOOD:
-                break
-        homes[query] = start // (_NEIGHBOURHOOD // WIDTH)
-        cells[homes[query] + 1] += 1
+    # All queries go down one level at a time, so that the processor works on several at once.
+    # A home is a node while the query is on its way, and then the complement of its cell.
+    moving = True
+    while moving:
+        moving = False
+        for query in range(len(queries)):
+            node = homes[query]
+            if node >= 0:
+                boxes = _box_scores(metric, nodes.boxes, node, queries, query)
+                start, stop, child = _part(nodes, node, first_bit(boxes == splat(smallest(boxes))))
+                deeper = (child >= 0) & (stop - start > _NEIGHBOURHOOD)
+                homes[query] = child if deeper else ~(start // _CELL)
+                moving |= deeper
+    for home in homes:
+        cells[~home + 1] += 1
     for cell in range(1, len(cells)):
         cells[cell] += cells[cell - 1]
     for query in range(len(queries)):
-        order[cells[homes[query]]] = query
-        cells[homes[query]] += 1
+        order[cells[~homes[query]]] = query
+        cells[~homes[query]] += 1

@@ -95,10 +95,11 @@ def _split_nodes(
             _fit_box(columns, parts, boxes, part)
             _fit_box(columns, parts, boxes, new)
         for part in range(WIDTH):
-            if parts[part, STOP] - parts[part, START] <= leaf_size:
-                parts[part, CHILD] = LEAF
-            elif _widest_axis(boxes, part) < 0:
+            size = parts[part, STOP] - parts[part, START]
+            if size > 1 and _widest_axis(boxes, part) < 0:
                 parts[part, CHILD] = STACK
+            elif size <= leaf_size:
+                parts[part, CHILD] = LEAF
             else:
                 parts[part, CHILD] = made
                 nodes.parts[made, 0, START] = parts[part, START]

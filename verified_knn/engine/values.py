@@ -23,6 +23,8 @@ def as_table(values: Any, name: str) -> Array:
     table = _to_array(values, name)
     if table.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, but {name} are of dtype {table.dtype}.")
+    if table.shape == (0,):
+        raise ValueError(f"Found no rows in {name}: the table is empty.")
     if table.ndim != 2:
         raise ValueError(
             f"Expected a 2-D table for {name}, with one row a point, but got shape {table.shape}. "
@@ -38,7 +40,7 @@ def as_table(values: Any, name: str) -> Array:
         )
     if table.dtype.kind not in "biuf":
         return _from_objects(table, name)
-    if table.dtype.kind == "f" and not np.isfinite(table).all():
+    if table.dtype.kind == "f" and np.count_nonzero(np.isfinite(table)) < table.size:
         row, column = np.argwhere(~np.isfinite(table))[0]
         raise _not_finite(table[row, column], name, row, column)
     return table

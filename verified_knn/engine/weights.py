@@ -25,7 +25,7 @@ def relative_weights(
         weights = np.where(distances == 0, 1.0, distances[:, :1] / distances)
     nearest, farthest = distances[:, 0], distances[:, -1]
     # Distances that overflowed or went subnormal have lost their ratios.
-    for i in ((nearest > 0) & ((nearest < _NORMAL) | np.isinf(farthest))).nonzero()[0]:
+    for i in ((nearest > 0) & ((nearest < _NORMAL) | np.isinf(farthest))).nonzero()[0].tolist():
         scores = scores_of(i)
         weights[i] = [(scores[0] / score) ** (0.5 if root else 1) for score in scores]
     return weights

@@ -148,7 +148,8 @@ class NeighborsEstimator(VersionedPickle, BaseEstimator):
         named = hasattr(self, "feature_names_in_") or not isinstance(X, np.ndarray | list)
         if named:
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        table = as_table(X, QUERIES)
+        # The index checks the cells, so an array need not be gone through twice.
+        table = X if isinstance(X, np.ndarray) and X.ndim == 2 else as_table(X, QUERIES)
         if table.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "

@@ -6,14 +6,13 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
 
 from verified_knn.engine.arguments import require_choice
 from verified_knn.engine.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.values import QUERIES, TRAINING
 from verified_knn.engine.vote import Electorate, Poll
 from verified_knn.estimators.base import NeighborsEstimator
+from verified_knn.estimators.labels import encode_labels
 from verified_knn.estimators.ties import ON_TIE, settle_ties
 from verified_knn.spec import exact_rows
 from verified_knn.spec.certificates import TrainingData, certify_predictions
@@ -103,7 +102,7 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
         """Index a copy of X (n, d). Each row keeps its own label in y (n,), twins included."""
         require_choice("on_tie", self.on_tie, ON_TIE)
         self._require_target(y)
-        classes, codes = _encode(y)
+        classes, codes = encode_labels(y)
         self._fit_index(X, codes)
         self.classes_, self.label_codes_ = classes, codes
         self._enrol()
@@ -133,7 +132,9 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
         labels = self.classes_[self.label_codes_]
         return certify_predictions(
             TrainingData.from_arrays(points, labels, decimals=index.decimals),
-            None if queries is None else exact_rows(index._exact_values(queries, QUERIES)),
+            None
+            if queries is None
+            else exact_rows(index._exact_values(np.asarray(queries), QUERIES)),
             metric=self.effective_metric_,
             weights="distance" if self._is_weighted() else "uniform",
             neighbors=decisions.neighbors.tolist(),
@@ -152,32 +153,3 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
     def _poll(self, X: ArrayLike | None) -> Poll:
         queries = self._queries(X)
         return self._electorate.poll(queries, self.n_neighbors, self._is_weighted())
-
-
-def _encode(y: ArrayLike) -> tuple[Array, Ints]:
-    """The sorted classes, and each row's position among them."""
-    given = np.asarray(y)
-    if given.ndim == 2 and given.shape[1] > 1:
-        raise ValueError(
-            f"y has {given.shape[1]} columns, and multi-output labels are not offered. "
-            "Wrap the classifier in sklearn.multioutput.MultiOutputClassifier."
-        )
-    labels = column_or_1d(given, warn=True)
-    if labels.dtype.kind == "f":
-        missing = ~np.isfinite(labels)
-    else:
-        cells = labels if labels.dtype == object else ()
-        missing = np.array([cell is None or str(cell == cell) != "True" for cell in cells], bool)
-    if missing.any():
-        row = missing.argmax()
-        raise ValueError(
-            f"y has no label at row {row}: {labels[row]} is None, NaN or infinity. "
-            "Label that row or drop it."
-        )
-    if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 2**16:
-        # Small whole numbers, the usual labels, need no sort.
-        present = np.bincount(labels.astype(np.intp)) > 0
-        return present.nonzero()[0].astype(labels.dtype), (present.cumsum() - 1)[labels]
-    check_classification_targets(labels)
-    classes, codes = np.unique(labels, return_inverse=True)
-    return classes, codes.astype(np.int64)

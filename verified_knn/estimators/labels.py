@@ -1,0 +1,44 @@
+"""Check class labels and number them."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from verified_knn.engine.arrays import Array, Ints
+
+
+def encode_labels(y: ArrayLike) -> tuple[Array, Ints]:
+    """The sorted classes, and each row's position among them."""
+    given = np.asarray(y)
+    if given.dtype.kind == "U" and isinstance(y, list | tuple):
+        _require_present(np.array(y, object).ravel())  # numpy has turned any NaN into "nan"
+    if given.ndim == 2 and given.shape[1] > 1:
+        raise ValueError(
+            f"y has {given.shape[1]} columns, and multi-output labels are not offered. "
+            "Wrap the classifier in sklearn.multioutput.MultiOutputClassifier."
+        )
+    labels = column_or_1d(given, warn=True)
+    _require_present(labels)
+    if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 2**16:
+        # Small whole numbers, the usual labels, need no sort.
+        present = np.bincount(labels.astype(np.intp)) > 0
+        return present.nonzero()[0].astype(labels.dtype), (present.cumsum() - 1)[labels]
+    check_classification_targets(labels)
+    classes, codes = np.unique(labels, return_inverse=True)
+    return classes, codes.astype(np.int64)
+
+
+def _require_present(labels: Array) -> None:
+    if labels.dtype.kind == "f":
+        missing = ~np.isfinite(labels)
+    else:
+        # pandas' NA compares as neither equal nor unequal.
+        cells = labels if labels.dtype == object else ()
+        missing = np.array([cell is None or str(cell == cell) != "True" for cell in cells], bool)
+    if missing.any():
+        row = missing.argmax()
+        raise ValueError(
+            f"y has no label at row {row}: {labels[row]} is None, NaN or infinity. "
+            "Label that row or drop it."
+        )
