@@ -26,3 +26,42 @@ Definition clamp (lo hi : option nat) (x : nat) : nat :=
 
 Definition closest_edge_point (q : datapt) (bb : bbox) : datapt :=
   map (fun '(x, (lo, hi)) => clamp lo hi x) (combine q (combine (lower bb) (upper bb))).
+
+Definition Above (lo : option nat) (x : nat) : Prop :=
+  match lo with Some l => l <= x | None => True end.
+
+Definition Below (hi : option nat) (x : nat) : Prop :=
+  match hi with Some h => x <= h | None => True end.
+
+Definition InBox (bb : bbox) (p : datapt) : Prop :=
+  Forall2 Above (lower bb) p /\ Forall2 Below (upper bb) p.
+
+Lemma in_unbounded_box : forall p, InBox (bb_unbounded (length p)) p.
+Proof. split; induction p; simpl; now constructor. Qed.
+
+Lemma set_bound_keeps (R : option nat -> nat -> Prop) bounds p :
+  Forall2 R bounds p -> forall axis v,
+  R (Some v) (nth axis p 0) -> Forall2 R (set_bound bounds axis v) p.
+Proof. induction 1; intros [| axis] v ?; simpl; auto. Qed.
+
+Lemma in_left_box bb axis v p :
+  InBox bb p -> nth axis p 0 <= v -> InBox (fst (bb_split bb axis v)) p.
+Proof. intros [? ?] ?. split; [easy | now apply set_bound_keeps]. Qed.
+
+Lemma in_right_box bb axis v p :
+  InBox bb p -> v <= nth axis p 0 -> InBox (snd (bb_split bb axis v)) p.
+Proof. intros [? ?] ?. split; [now apply set_bound_keeps | easy]. Qed.
+
+Lemma clamp_closest lo hi x y :
+  Above lo y -> Below hi y -> abs_diff x (clamp lo hi x) <= abs_diff x y.
+Proof. unfold abs_diff, clamp. destruct lo, hi; simpl; lia. Qed.
+
+(** No point of a box is nearer to the query than the query clamped into that box. *)
+Theorem closest_edge_point_closest : forall D q bb p,
+  dist_metric_wf D -> InBox bb p -> D q (closest_edge_point q bb) <= D q p.
+Proof.
+  intros D q [los his] p (Hnil_l & Hnil_r & Hmono) [Hlo Hhi].
+  unfold closest_edge_point. simpl in *. revert los his p Hlo Hhi.
+  induction q as [| x q IH]; intros los his p Hlo Hhi; [now rewrite !Hnil_l |].
+  destruct Hlo; inversion_clear Hhi; simpl; auto using clamp_closest.
+Qed.

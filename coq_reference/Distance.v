@@ -1,7 +1,6 @@
 (** * Points and distances *)
 
-From Coq Require Export Arith Bool Lia List Permutation.
-Export ListNotations.
+From KNN Require Export Lists.
 
 Definition datapt := list nat.
 Definition label := nat.
@@ -37,3 +36,22 @@ Definition dist_metric_wf (D : dist_metric) : Prop :=
   (forall a b c d v w x y,
      abs_diff a b <= abs_diff c d -> D v w <= D x y ->
      D (a :: v) (b :: w) <= D (c :: x) (d :: y)).
+
+(** Manhattan distance suits the search. *)
+Theorem manhattan_dist_wf : dist_metric_wf manhattan_dist.
+Proof. repeat split; [now intros [] | simpl; lia]. Qed.
+
+(** So does squared Euclidean distance. *)
+Theorem sq_euclidean_dist_wf : dist_metric_wf sq_euclidean_dist.
+Proof.
+  repeat split; [now intros [] |]. simpl. auto using Nat.add_le_mono, Nat.mul_le_mono.
+Qed.
+
+(** So does Chebyshev distance. *)
+Theorem chebyshev_dist_wf : dist_metric_wf chebyshev_dist.
+Proof. repeat split; [now intros [] | simpl; lia]. Qed.
+
+Example three_distances :
+  map (fun D : dist_metric => D [1; 5] [4; 1]) [manhattan_dist; sq_euclidean_dist; chebyshev_dist]
+  = [7; 25; 4].
+Proof. reflexivity. Qed.

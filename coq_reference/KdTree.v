@@ -28,3 +28,46 @@ Fixpoint build_kdtree_loop (fuel k axis : nat) (data : list datapt) : kdtree :=
 
 Definition build_kdtree (k : nat) (data : list datapt) : kdtree :=
   build_kdtree_loop (length data) k 0 data.
+
+(** Each node divides its subtrees along its axis. Points level with it may be on either side. *)
+Fixpoint IsKdTree (tree : kdtree) : Prop :=
+  match tree with
+  | Leaf => True
+  | Node axis point l r =>
+      (forall p, In p (contents l) -> nth axis p 0 <= nth axis point 0) /\
+      (forall p, In p (contents r) -> nth axis point 0 <= nth axis p 0) /\
+      IsKdTree l /\ IsKdTree r
+  end.
+
+Lemma select_median axis data :
+  match quick_select (length data / 2) data (ith_leb axis) with
+  | Some (before, x, after) => Selects (ith_leb axis) (length data / 2) data before x after
+  | None => length data <= length data / 2
+  end.
+Proof.
+  apply quick_select_correct; unfold ith_leb; intros *; rewrite ?Nat.leb_gt, !Nat.leb_le; lia.
+Qed.
+
+Lemma build_kdtree_loop_correct : forall fuel k axis data, length data <= fuel ->
+  let tree := build_kdtree_loop fuel k axis data in
+  Permutation data (contents tree) /\ IsKdTree tree.
+Proof.
+  induction fuel as [| fuel IH]; intros k axis data Hfuel; [now destruct data |].
+  cbn [build_kdtree_loop]. pose proof (select_median axis data) as Hselect.
+  destruct (quick_select _ data _) as [[[before x] after] |].
+  - destruct Hselect as (_ & Hperm & Hbefore & Hafter).
+    rewrite Hperm, app_length in Hfuel. simpl in Hfuel.
+    destruct (IH k ((axis + 1) mod k) before) as [Hl ?]; [lia |].
+    destruct (IH k ((axis + 1) mod k) after) as [Hr ?]; [lia |].
+    simpl. repeat split; auto.
+    + rewrite <- Hl, <- Hr, Hperm. rearrange.
+    + intros p. rewrite <- Hl, <- Nat.leb_le. apply Hbefore.
+    + intros p. rewrite <- Hr, <- Nat.leb_le. apply Hafter.
+  - destruct data as [| p data]; [easy |].
+    pose proof (Nat.div_lt (length (p :: data)) 2). cbn [length] in *. lia.
+Qed.
+
+(** The tree holds exactly the data, repeats included, and is a k-d tree. *)
+Theorem build_kdtree_correct : forall k data,
+  Permutation data (contents (build_kdtree k data)) /\ IsKdTree (build_kdtree k data).
+Proof. intros. now apply build_kdtree_loop_correct. Qed.

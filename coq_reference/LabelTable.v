@@ -64,3 +64,22 @@ Definition from_items (pairs : list (datapt * label)) : LabelTable.t label :=
 (** As published, a point without a label reads as 0. The theorems rule that case out. *)
 Definition lookup_labels (table : LabelTable.t label) (points : list datapt) : list label :=
   map (fun p => match LabelTable.find p table with Some c => c | None => 0 end) points.
+
+(** The lists are equally long, and the table maps each point to the label beside it. *)
+Definition ClassesOf (table : LabelTable.t label) (points : list datapt)
+    (labels : list label) : Prop :=
+  Forall2 (fun p c => LabelTable.MapsTo p c table) points labels.
+
+(** When every point has a label, the lookup returns those labels. *)
+Theorem lookup_labels_correct : forall table points,
+  (forall p, In p points -> LabelTable.In p table) ->
+  ClassesOf table points (lookup_labels table points).
+Proof.
+  intros table. induction points as [| p points IH]; intros Hlabelled; constructor.
+  - destruct (Hlabelled p (in_eq _ _)) as [c Hc]. now rewrite (LabelTable.find_1 Hc).
+  - apply IH. auto with datatypes.
+Qed.
+
+Example equal_points_share_a_label :
+  lookup_labels (from_items [([1; 2], 7); ([1; 2], 8)]) [[1; 2]] = [8].
+Proof. reflexivity. Qed.

@@ -2,7 +2,8 @@
 
     A queue is a plain list. [key] gives each item's priority. *)
 
-From KNN Require Export Distance.
+From Coq Require Export Sorted.
+From KNN Require Export Nearest.
 
 Definition insert {A} (x : A) (pq : list A) : list A := x :: pq.
 
@@ -40,3 +41,64 @@ Fixpoint pq_to_list_loop {A} (fuel : nat) (key : A -> nat) (pq : list A) : list 
 (** The queue's items, greatest key first. *)
 Definition pq_to_list {A} (key : A -> nat) (pq : list A) : list A :=
   pq_to_list_loop (length pq) key pq.
+
+Lemma delete_max_loop_correct {A} (key : A -> nat) : forall pq champion,
+  let '(top, rest) := delete_max_loop key champion pq in
+  Permutation (champion :: pq) (top :: rest) /\
+  forall x, In x (champion :: pq) -> key x <= key top.
+Proof.
+  induction pq as [| y pq IH]; intros champion; simpl.
+  - split; [easy | now intros x [-> | []]].
+  - destruct (Nat.leb_spec (key y) (key champion)); [specialize (IH champion) | specialize (IH y)];
+      destruct (delete_max_loop key _ pq) as [top rest], IH as [Hperm Hmax];
+      pose proof (Hmax _ (in_eq _ _)); split;
+      try (intros x [<- | [<- | ?]]; auto with datatypes; lia);
+      rewrite (perm_swap _ top), <- Hperm; rearrange.
+Qed.
+
+(** Deleting takes out one item with the greatest key and keeps the others. *)
+Theorem delete_max_correct : forall A (key : A -> nat) pq,
+  match delete_max key pq with
+  | Some (top, rest) => Permutation pq (top :: rest) /\ forall x, In x pq -> key x <= key top
+  | None => pq = []
+  end.
+Proof. intros A key [| x pq]; [easy | apply delete_max_loop_correct]. Qed.
+
+Lemma pq_to_list_loop_correct {A} (key : A -> nat) : forall fuel pq, length pq <= fuel ->
+  Permutation pq (pq_to_list_loop fuel key pq) /\
+  StronglySorted (fun a b => key b <= key a) (pq_to_list_loop fuel key pq).
+Proof.
+  induction fuel as [| fuel IH]; intros pq Hfuel; simpl.
+  - destruct pq; [repeat constructor | easy].
+  - pose proof (delete_max_correct A key pq) as H.
+    destruct (delete_max key pq) as [[top rest] |]; [| subst; repeat constructor].
+    destruct H as [Hperm Hmax]. rewrite Hperm in Hfuel.
+    destruct (IH rest) as [Hrest Hsorted]; [simpl in Hfuel; lia |].
+    split; [now rewrite <- Hrest |]. constructor; [easy |].
+    apply Forall_forall. intros x Hx. apply Hmax. rewrite Hperm, Hrest. now right.
+Qed.
+
+(** Emptying the queue lists every item, greatest key first. *)
+Theorem pq_to_list_correct : forall A (key : A -> nat) pq,
+  Permutation pq (pq_to_list key pq) /\
+  StronglySorted (fun a b => key b <= key a) (pq_to_list key pq).
+Proof. intros. now apply pq_to_list_loop_correct. Qed.
+
+(** The search's invariant: the queue holds the [K] best of the items seen so far. *)
+Lemma insert_bounded_nearest {A} (key : A -> nat) K seen pq x :
+  IsNearest key K seen pq -> IsNearest key K (x :: seen) (insert_bounded K key x pq).
+Proof.
+  intros Hnear. pose proof Hnear as (Hlen & far & Hsplit & Hle). unfold insert_bounded, insert.
+  destruct (Nat.ltb_spec K (length (x :: pq))) as [Hfull | Hroom]; cbn [length] in *.
+  - pose proof (delete_max_correct A key (x :: pq)) as H.
+    destruct (delete_max key (x :: pq)) as [[top rest] |]; [| easy]. destruct H as [Hperm Hmax].
+    assert (Hrest : forall a, In a rest -> key a <= key top).
+    { intros a Ha. apply Hmax. rewrite Hperm. now right. }
+    split; [apply Permutation_length in Hperm; simpl in *; lia |].
+    exists (top :: far). split; [rewrite Hsplit, app_comm_cons, Hperm; rearrange |].
+    intros a b Ha [<- | Hb]; [auto |].
+    assert (In top (x :: pq)) as [-> | Htop] by (rewrite Hperm; now left).
+    + apply Permutation_cons_inv in Hperm. apply Hle; [now rewrite Hperm | easy].
+    + transitivity (key top); auto.
+  - apply nearest_of_few; [simpl; lia |]. apply nearest_of_few in Hnear; [auto | lia].
+Qed.

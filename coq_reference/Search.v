@@ -40,3 +40,87 @@ Definition knn_search_with (left_first : child_order) (D : dist_metric) (K k : n
 
 Definition knn_search := knn_search_with far_first.
 Definition knn_search_near_first := knn_search_with near_first.
+
+(** Whatever lies in a pruned box could not have entered the queue. *)
+Lemma pruning_is_safe D K query bb pq seen skipped :
+  dist_metric_wf D -> can_prune D K query bb pq = true ->
+  (forall p, In p skipped -> InBox bb p) ->
+  IsNearest (D query) K seen pq -> IsNearest (D query) K (skipped ++ seen) pq.
+Proof.
+  unfold can_prune, peek_max. intros Hwf Hprune Hbox Hnear.
+  pose proof (delete_max_correct _ (D query) pq) as Hmax.
+  destruct (delete_max (D query) pq) as [[top rest] |]; [| easy]. destruct Hmax as [_ Hmax].
+  apply andb_prop in Hprune as [Hfull%Nat.leb_le Hcloser%Nat.ltb_lt].
+  apply nearest_ignores_worse; auto. intros a b Ha%Hmax Hb%Hbox.
+  pose proof (closest_edge_point_closest D query bb b Hwf Hb). simpl in Hcloser. lia.
+Qed.
+
+(** Searching a subtree accounts for all its points, whether it visits them or not. *)
+Lemma search_tree_nearest left_first D K query : dist_metric_wf D ->
+  forall tree bb pq seen,
+  IsKdTree tree -> (forall p, In p (contents tree) -> InBox bb p) ->
+  IsNearest (D query) K seen pq ->
+  IsNearest (D query) K (contents tree ++ seen) (search_tree left_first D K query tree bb pq).
+Proof.
+  intros Hwf. induction tree as [| axis point l IHl r IHr]; intros bb pq seen Htree Hbox Hnear;
+    [easy |].
+  cbn [search_tree]. destruct (can_prune D K query bb pq) eqn:Hprune;
+    [now apply pruning_is_safe with bb |].
+  destruct Htree as (Hleft & Hright & Hl & Hr). cbn [contents] in *.
+  apply (insert_bounded_nearest _ _ _ _ point) in Hnear.
+  set (boxes := bb_split bb axis (nth axis point 0)).
+  assert (Hlbox : forall p, In p (contents l) -> InBox (fst boxes) p)
+    by (intros; apply in_left_box; auto with datatypes).
+  assert (Hrbox : forall p, In p (contents r) -> InBox (snd boxes) p)
+    by (intros; apply in_right_box; auto with datatypes).
+  destruct (left_first axis point query).
+  - apply (IHl _ _ _ Hl Hlbox), (IHr _ _ _ Hr Hrbox) in Hnear.
+    apply (nearest_perm _ _ _ _ _ _ Hnear); [simpl; rearrange | reflexivity].
+  - apply (IHr _ _ _ Hr Hrbox), (IHl _ _ _ Hl Hlbox) in Hnear.
+    apply (nearest_perm _ _ _ _ _ _ Hnear); [simpl; rearrange | reflexivity].
+Qed.
+
+(** On any k-d tree, in any order of children, the search finds [K] nearest points. *)
+Theorem knn_search_with_correct : forall left_first D K k tree query,
+  dist_metric_wf D -> IsKdTree tree -> (forall p, In p (contents tree) -> length p = k) ->
+  IsNearest (D query) K (contents tree) (knn_search_with left_first D K k tree query).
+Proof.
+  intros left_first D K k tree query Hwf Htree Hlen.
+  eapply nearest_perm; [| now rewrite <- (app_nil_r (contents tree)) | apply pq_to_list_correct].
+  apply search_tree_nearest; auto using nearest_of_nothing.
+  intros p <-%Hlen. apply in_unbounded_box.
+Qed.
+
+Lemma search_built_tree left_first D K k data query :
+  dist_metric_wf D -> (forall p, In p data -> length p = k) ->
+  IsNearest (D query) K data (knn_search_with left_first D K k (build_kdtree k data) query).
+Proof.
+  intros Hwf Hlen. destruct (build_kdtree_correct k data) as [Hperm Htree].
+  eapply nearest_perm; [| symmetry; exact Hperm | reflexivity].
+  apply knn_search_with_correct; auto. intros p. rewrite <- Hperm. apply Hlen.
+Qed.
+
+(** The published search returns [K] of the data, or all of it, and leaves out nothing nearer. *)
+Theorem knn_search_build_kdtree_correct : forall D K k data query,
+  dist_metric_wf D -> 0 < K -> 0 < k -> data <> [] -> (forall p, In p data -> length p = k) ->
+  let result := knn_search D K k (build_kdtree k data) query in
+  length result = Nat.min K (length data) /\
+  exists leftover, Permutation data (result ++ leftover) /\ all_in_leb (D query) result leftover.
+Proof. intros. now apply search_built_tree. Qed.
+
+(** So does the search that enters the near child first. *)
+Theorem knn_search_near_first_correct : forall D K k data query,
+  dist_metric_wf D -> (forall p, In p data -> length p = k) ->
+  IsNearest (D query) K data (knn_search_near_first D K k (build_kdtree k data) query).
+Proof. intros. now apply search_built_tree. Qed.
+
+Example three_of_five :
+  let data := [[5; 7]; [2; 4]; [7; 7]; [1; 3]; [5; 5]] in
+  knn_search manhattan_dist 3 2 (build_kdtree 2 data) [5; 4] = [[2; 4]; [5; 7]; [5; 5]].
+Proof. reflexivity. Qed.
+
+(** The invariant matters: [[0]] is filed to the right of [[5]], and the search misses it. *)
+Example malformed_tree_misleads :
+  let tree := Node 0 [5] (Node 0 [2] Leaf Leaf) (Node 0 [0] Leaf Leaf) in
+  knn_search_near_first manhattan_dist 1 1 tree [0] = [[2]].
+Proof. reflexivity. Qed.

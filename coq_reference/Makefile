@@ -1,0 +1,45 @@
+# `make` builds the proofs, checks them three ways, and builds the driver for the Python tests.
+SOURCES := $(shell grep '\.v$$' _CoqProject)
+MODULES := $(SOURCES:%.v=KNN.%)
+THEOREMS := $(shell sed -n 's/^ *Theorem \([A-Za-z0-9_]*\).*/\1/p' $(SOURCES))
+UNLISTED := $(filter-out $(SOURCES),$(shell find . -name '*.v' | cut -c3-))
+UNPROVED := Admitted|admit|Admit|Axioms?|Parameters?|Conjectures?
+
+.PHONY: all lint build recheck assumptions driver clean
+.DELETE_ON_ERROR:
+
+all: lint recheck assumptions driver
+
+lint:
+	@test -z "$(UNLISTED)" || { echo "Missing from _CoqProject: $(UNLISTED)"; exit 1; }
+	@! grep -nwE '$(UNPROVED)' $(SOURCES) || { echo "Nothing may be assumed."; exit 1; }
+
+build: CoqMakefile
+	@$(MAKE) --no-print-directory -f CoqMakefile
+
+# The independent checker goes over our modules. It takes the standard library as checked.
+recheck: build
+	@coqchk -silent -Q . KNN $(addprefix -norec ,$(MODULES))
+	@echo "coqchk accepts all $(words $(MODULES)) modules."
+
+# Every Theorem is a main theorem, and must report that it rests on no assumption.
+assumptions: build
+	@{ echo 'Require Import $(MODULES).'; printf 'Print Assumptions %s.\n' $(THEOREMS); } \
+	  | coqtop -quiet -Q . KNN >assumptions.log 2>&1
+	@test "$$(grep -c 'Closed under the global context' assumptions.log)" = $(words $(THEOREMS)) \
+	  || { cat assumptions.log; echo "A main theorem is not closed."; exit 1; }
+	@echo "All $(words $(THEOREMS)) main theorems are closed under the global context."
+
+driver: driver/run
+
+driver/knn.ml: build ;
+
+driver/run: driver/natural.ml driver/knn.ml driver/wire.ml driver/main.ml
+	cd driver && ocamlfind ocamlopt -w -a natural.ml knn.mli knn.ml wire.ml main.ml -o run
+
+CoqMakefile: _CoqProject
+	coq_makefile -f _CoqProject -o CoqMakefile
+
+clean: CoqMakefile
+	@$(MAKE) --no-print-directory -f CoqMakefile cleanall
+	rm -f CoqMakefile* assumptions.log driver/knn.* driver/run driver/*.cm[ix] driver/*.o

@@ -1,0 +1,113 @@
+"""The mirror, answering the same calls as the extracted Coq and in the same form."""
+
+import json
+from fractions import Fraction
+from functools import partial
+from operator import itemgetter
+
+from verified_knn import reference, spec
+from verified_knn.reference import (
+    box,
+    checkers,
+    contest,
+    determined,
+    kd_tree,
+    margin,
+    poisoning,
+    queue,
+    quick_select,
+    ranking,
+    separation,
+)
+
+DISTANCES = {
+    "manhattan": reference.manhattan_dist,
+    "sq_euclidean": reference.sq_euclidean_dist,
+    "chebyshev": reference.chebyshev_dist,
+}
+NAMED = {
+    **DISTANCES,
+    "within_margin": margin.within_margin,
+    "within_sq_margin": margin.within_sq_margin,
+}
+table = reference.LabelTable.from_items
+key = itemgetter(0)  # a queue's items are (key, tag)
+
+
+def read(argument):
+    """Lists become tuples, and a name becomes the function of that name."""
+    if isinstance(argument, list | tuple):
+        return tuple(map(read, argument))
+    return NAMED[argument] if isinstance(argument, str) else argument
+
+
+def write(value):
+    """The form of the results that JSON has none for."""
+    match value:
+        case reference.Node():
+            return [value.axis, value.point, value.left, value.right]
+        case reference.avl.AVLNode():
+            return [value.left, value.point, value.label, value.right]
+        case box.BBox():
+            return [value.lower, value.upper]
+    raise TypeError(f"no Coq function returns a {type(value).__name__}")
+
+
+def as_json(value):
+    return json.loads(json.dumps(value, default=write))
+
+
+def tree(nested):
+    if nested is None:
+        return None
+    axis, point, left, right = nested
+    return reference.Node(axis, point, tree(left), tree(right))
+
+
+def search(function, D, K, k, nested, query):
+    return function(D, K, k, tree(nested), query)
+
+
+def exact(metric, v, w):
+    distance = spec.distance(metric, [Fraction(*x) for x in v], [Fraction(*x) for x in w])
+    return distance.as_integer_ratio()
+
+
+FUNCTIONS = {
+    **{f"{name}_dist": D for name, D in DISTANCES.items()},
+    "bb_split": lambda bb, axis, v: box.bb_split(box.BBox(*bb), axis, v),
+    "closest_edge_point": lambda q, bb: box.closest_edge_point(q, box.BBox(*bb)),
+    "quick_select": lambda i, points, axis: quick_select.quick_select(
+        i, points, partial(kd_tree.ith_leb, axis)
+    ),
+    "build_kdtree": reference.build_kdtree,
+    "contents": lambda nested: kd_tree.contents(tree(nested)),
+    "delete_max": partial(queue.delete_max, key),
+    "peek_max": partial(queue.peek_max, key),
+    "insert_bounded": lambda K, x, pq: queue.insert_bounded(K, key, x, pq),
+    "pq_to_list": partial(queue.pq_to_list, key),
+    "knn_search": partial(search, reference.knn_search),
+    "knn_search_near_first": partial(search, reference.knn_search_near_first),
+    "from_items": lambda pairs: table(pairs).root,
+    "lookup_labels": lambda pairs, points: reference.lookup_labels(table(pairs), points),
+    "plurality": reference.plurality,
+    "classify": lambda D, K, k, data, pairs, q: reference.classify(D, K, k, data, table(pairs), q),
+    "is_nearest_set": checkers.is_nearest_set,
+    "is_vote": checkers.is_vote,
+    "nearest_rows": ranking.nearest_rows,
+    "kth_distance": ranking.kth_distance,
+    "is_forced": contest.is_forced,
+    "is_determined": determined.is_determined,
+    "exact_manhattan": partial(exact, "manhattan"),
+    "exact_sq_euclidean": partial(exact, "euclidean"),
+    "exact_chebyshev": partial(exact, "chebyshev"),
+    "margin_certifies": margin.margin_certifies,
+    "vote_lead": poisoning.vote_lead,
+    "is_separated": separation.is_separated,
+    "is_matching": separation.is_matching,
+}
+
+
+def mirror(call):
+    name, *arguments = call
+    return as_json(FUNCTIONS[name](*read(arguments)))

@@ -1,0 +1,56 @@
+"""What the Coq sources declare, read from their text so that no list is kept by hand."""
+
+import re
+from pathlib import Path
+
+from attrs import frozen
+
+ROOT = Path(__file__).resolve().parents[2]
+COQ = ROOT / "coq_reference"
+
+# A sentence ends at a full stop before white space. The comment right above it belongs to it.
+DECLARATION = re.compile(
+    r"^(?P<comment> *\(\*\* (?!\*)(?:(?!\*\)).)*\*\)\n)?"
+    r"(?P<sentence> *(?:Local |Program )?"
+    r"(?P<kind>Definition|Fixpoint|Function|Inductive|Record|Theorem|Lemma|Example)"
+    r" (?P<name>\w+).*?\.)(?=\s)",
+    re.MULTILINE | re.DOTALL,
+)
+MODULE = re.compile(r"^Module (\w+) <:.*?^End \1\.", re.MULTILINE | re.DOTALL)
+TYPES = ("datapt", "label", "dist_metric", "child_order", "row")
+
+
+@frozen
+class Declaration:
+    file: str
+    kind: str
+    name: str
+    comment: str
+    sentence: str
+
+    @property
+    def computes(self):
+        """Whether this defines a function or a value, and not a proposition or a type."""
+        is_proposition = re.search(r": Prop\s*$", self.sentence.partition(":=")[0])
+        is_definition = self.kind in ("Definition", "Fixpoint", "Function")
+        return is_definition and not is_proposition and self.name not in TYPES
+
+
+def parse(file, text):
+    # A module that only fits our order to the standard library's signature adds no behaviour.
+    return [
+        Declaration(file, **match.groupdict(default=""))
+        for match in DECLARATION.finditer(MODULE.sub("", text))
+    ]
+
+
+def declarations():
+    return [
+        declaration
+        for path in sorted(COQ.glob("*.v"))
+        for declaration in parse(path.name, path.read_text(encoding="utf-8"))
+    ]
+
+
+def main_theorems():
+    return [declaration for declaration in declarations() if declaration.kind == "Theorem"]
