@@ -42,8 +42,13 @@ class Run(NamedTuple):
         return R + self.k_n / self.n / 2 + MARGIN / SLOPE <= BAYES_RADII
 
     def share_of_bayes(self, name: str) -> Points:
-        """For each repeat, the mean radius on the interior over the Bayes classifier's."""
-        return self.radii[name][:, self.interior].mean(axis=1) / BAYES_RADII[self.interior].mean()
+        """For each repeat, how much of the Bayes classifier's radius is reached on the interior.
+
+        A radius counts only up to the Bayes one. Otherwise a boundary in the wrong place would
+        gain on one side just what it loses on the other.
+        """
+        reached = np.minimum(self.radii[name], BAYES_RADII)[:, self.interior]
+        return reached.mean(axis=1) / BAYES_RADII[self.interior].mean()
 
 
 def sample(n: int, rng: np.random.Generator) -> tuple[Points, Labels]:
@@ -110,7 +115,7 @@ def plot(runs: list[Run]) -> Figure:
         growth.fill_between(sizes, shares.min(1), shares.max(1), color=line.get_color(), alpha=0.15)
         profile.plot(QUERIES, np.median(last.radii[name], axis=0), style, linewidth=1.5)
     growth.set(xscale="log", yscale="log", xlabel="training rows, n")
-    growth.set(ylabel="mean radius ÷ the Bayes classifier's", title="On the interior")
+    growth.set(ylabel="share of the Bayes radius reached", title="On the interior")
     growth.set_xticks(sizes, [f"{n:,}" for n in sizes])
     growth.set_xticks([], minor=True)
 

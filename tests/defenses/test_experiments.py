@@ -29,13 +29,17 @@ def test_defense_scores_writes_its_tables_and_plot(tmp_path):
     assert (tmp_path / "defense-scores.png").stat().st_size > 5000
 
 
-def test_every_rule_chooses_a_largest_subset():
-    rng = np.random.default_rng(3)
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_every_rule_chooses_a_largest_subset(seed):
+    rng = np.random.default_rng(seed)
     X, y = rng.random((16, 2)), rng.integers(2, size=16)
-    largest = largest_subsets(range(16), conflicts(X, y, 0.12, "linf"))
-    chosen = {rule: frozenset(kept) for rule, kept in maximum_sets.choices(X, y, 0.12).items()}
-    assert len(set(chosen.values())) > 2
-    assert all(kept in largest for kept in chosen.values())
+    largest = largest_subsets(range(16), conflicts(X, y, 0.1, "linf"))
+    chosen = maximum_sets.choices(X, y, 0.1)
+    assert len(largest) > 1
+    assert all(set(kept) in largest for kept in chosen.values())
+    to_enemy = np.where(y[:, None] != y, np.abs(X[:, None] - X).max(axis=2), np.inf).min(axis=1)
+    farthest = max(to_enemy[list(kept)].sum() for kept in largest)
+    assert to_enemy[chosen["farthest"]].sum() == pytest.approx(farthest)
 
 
 def test_theory_writes_its_table_and_plot(tmp_path):

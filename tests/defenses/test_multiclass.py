@@ -72,6 +72,25 @@ def test_the_solver_finds_the_best_from_nothing(graph):
     assert bound == kept.sum()
 
 
+def test_a_solver_that_is_stopped_early_still_gives_a_true_bound(monkeypatch):
+    rng = np.random.default_rng(0)
+    pairs = {(i, j) for j in range(45) for i in range(j) if rng.random() < 0.3}
+    graph, nothing = graph_of(45, pairs), np.zeros(45, bool)
+    best, proved = multiclass.solve_exactly(graph, nothing)
+    monkeypatch.setattr(multiclass, "MAX_SOLVER_NODES", 0)
+    kept, bound = multiclass.solve_exactly(graph, nothing)
+    assert kept.sum() <= best.sum() == proved < bound
+
+
+def test_the_solver_takes_the_smallest_components_within_its_allowance(monkeypatch):
+    """Two hubs, each joined to a 5-cycle: 2 rows of each can stay, but the cheap bounds say 3."""
+    wheel = [(i, (i + 1) % 5) for i in range(5)] + [(5, i) for i in range(5)]
+    graph = graph_of(12, wheel + [(i + 6, j + 6) for i, j in wheel])
+    for allowance, bound in ((0, 6), (10, 5), (20, 4)):
+        monkeypatch.setattr(multiclass, "MAX_EXACT_CONFLICTS", allowance)
+        assert multiclass.large_subset(graph, np.arange(12))[2] == bound
+
+
 def test_local_improvement_swaps_one_row_for_two_of_different_classes():
     path = graph_of(3, [(0, 1), (1, 2)])
     improved = multiclass.improve(path, np.array([1, 0, 2]), np.array([False, True, False]))

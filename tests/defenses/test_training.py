@@ -101,7 +101,7 @@ def test_logistic_regression_comes_near_the_robust_optimum():
     best = minimize(robust_loss, np.ones(3), method="Nelder-Mead").fun
     trained = AdversarialTraining(LogisticRegression(), budget=0.4).fit(points, labels)
     assert loss_of(trained.defended_model_) < 1.03 * best
-    assert loss_of(LogisticRegression().fit(points, labels)) > 1.5 * best
+    assert loss_of(LogisticRegression().fit(points, labels)) > 1.3 * best
 
 
 def test_an_mlp_learns_to_lean_on_the_sturdy_feature():

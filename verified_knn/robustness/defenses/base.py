@@ -33,7 +33,7 @@ class Defense(VersionedPickle, ClassifierMixin, BaseEstimator):
         queries = self._queries(X)
         return np.asarray(self.defended_model_.predict(queries))
 
-    @available_if(gives_probabilities)
+    @available_if(gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> Floats:
         """(m, n_classes) probabilities, 0 for a class that the defense removed."""
         queries = self._queries(X)

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from verified_knn.engine.values import TRAINING, as_table
-from verified_knn.estimators.classifier import _encode
+from verified_knn.estimators.labels import encode_labels
 
 
 def check_number(name: str, value: Any, high: float = math.inf, *, zero: bool = True) -> float:
@@ -25,7 +25,7 @@ def training_set(X: ArrayLike, y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]
     points = as_table(X, TRAINING)
     if y is None:
         raise ValueError("A defense requires y to be passed, but the target y is None.")
-    classes, codes = _encode(y)
+    classes, codes = encode_labels(y)
     if len(codes) != len(points):
         raise ValueError(f"X has {len(points)} rows, but y has {len(codes)} labels.")
     if len(points) == 0:

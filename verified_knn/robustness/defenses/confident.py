@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from verified_knn.engine import KNNIndex
-from verified_knn.engine.arguments import require_whole
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.defenses.base import Defense, fit_copy
 from verified_knn.robustness.defenses.checks import check_number, training_set
@@ -102,7 +101,6 @@ class RobustNN(Defense):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         r = exact_r(self.r)
-        max_conflicts = require_whole("max_conflicts", self.max_conflicts, 0)
         points, labels = training_set(X, y)
         classes, codes = np.unique(labels, return_inverse=True)
         index = KNNIndex(points, METRIC[check_norm(self.norm)])
@@ -120,7 +118,7 @@ class RobustNN(Defense):
 
         kept, rest, gap = trusted.copy(), np.flatnonzero(undecided), 0
         if len(rest):
-            graph = conflict_graph(index_of(index, rest), codes[rest], 2 * r, max_conflicts)
+            graph = conflict_graph(index_of(index, rest), codes[rest], 2 * r, self.max_conflicts)
             chosen, _, upper_bound = separate(graph, codes[rest])
             kept[rest[chosen]] = True
             gap = upper_bound - len(chosen)

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from verified_knn.engine import KNNIndex
+from verified_knn.engine.arguments import require_whole
 from verified_knn.robustness.defenses.matching import Graph, Rows
 
 MAX_CONFLICTS = 10_000_000
+HIGHEST_LIMIT = 500_000_000  # scipy's maximum flow numbers its edges in 32 bits
 FIRST_BATCH = 16
 CONFLICTS_IN_A_BATCH = 1_000_000
 
@@ -28,6 +30,7 @@ def conflict_graph(
     A row is only ever searched for among other classes, so a dense cluster of one class costs
     nothing. All conflicts are counted before any is stored, so that a refusal comes early.
     """
+    require_whole("max_conflicts", max_conflicts, 0, HIGHEST_LIMIT)
     searches = []
     total = 0
     for queries, targets in opposed_rows(codes):

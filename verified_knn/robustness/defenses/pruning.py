@@ -15,7 +15,6 @@ from attrs import frozen
 from numpy.typing import ArrayLike, NDArray
 
 from verified_knn.engine import KNNIndex
-from verified_knn.engine.arguments import require_whole
 from verified_knn.robustness.defenses.checks import check_number, training_set
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph
 from verified_knn.robustness.defenses.matching import Graph, Rows, largest_of_two_sides
@@ -107,7 +106,7 @@ def prune(
         norm: "linf", "l2" or "l1".
         decimals: Read the features as decimals of this many places, and `r` as it is written.
         favor: The class that stays where several subsets are equally large. By default the
-            lowest. With two classes the result then does not depend on the order of the rows.
+            lowest. With more than two classes it is only a preference.
         max_conflicts: Raise `TooManyConflictsError` if more pairs than this conflict.
     """
     r = exact_r(r, decimals)
@@ -117,7 +116,7 @@ def prune(
     classes, codes = np.unique(labels, return_inverse=True)
     ranks = favored_first(classes, codes, favor)
 
-    graph = conflict_graph(index, codes, 2 * r, require_whole("max_conflicts", max_conflicts, 0))
+    graph = conflict_graph(index, codes, 2 * r, max_conflicts)
     kept, matching, upper_bound = separate(graph, ranks)
     return Pruning(
         r=r,

@@ -150,7 +150,7 @@ def held_out_rows(
 
 def conflict_onsets(index: KNNIndex, codes: Rows) -> Floats:
     """For each row, the r above which it is in conflict: half the way to another class."""
-    nearest = np.full(len(codes), np.inf)
+    nearest: Floats = np.full(len(codes), np.inf)
     for one, other in opposed_rows(codes):
         for rows, targets in ((one, other), (other, one)):
             distances, _ = index_of(index, targets).query(index.data[rows], 1)
