@@ -1,0 +1,186 @@
+"""The engine beside its peers, as the Markdown tables of docs/speed.md.
+
+    python -m benchmarks.speed [search] [estimator] [threads] [start] [patterns] [extremes] [scale]
+
+Run it on a quiet machine. Times are the best of three interleaved rounds.
+"""
+
+import math
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.neighbors import KNeighborsClassifier
+from threadpoolctl import threadpool_limits
+
+from benchmarks.speed_peers import ours, peers
+from benchmarks.speed_workloads import WORKLOADS, Workload
+from verified_knn import KNNIndex, VerifiedKNNClassifier
+
+ROUNDS = 3
+
+
+def race(calls: dict[str, Callable[[], object]], clock=time.process_time) -> dict[str, float]:
+    """The best time of each call, in seconds."""
+    best = dict.fromkeys(calls, math.inf)
+    for _ in range(ROUNDS):
+        for name, call in calls.items():
+            start = clock()
+            call()
+            best[name] = min(best[name], clock() - start)
+    return best
+
+
+def table(header: str, rows: Iterable[list[str]]) -> None:
+    print(f"\n| {header} |\n|{'---|' * (header.count('|') + 1)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def against(ratio: float, target: float | None) -> list[str]:
+    missed = " (missed)" if target and ratio < target else ""
+    return [f"{ratio:.1f}×", f"{target:g}×{missed}" if target else ""]
+
+
+def versus_fastest(title: str, times: dict[str, float], target: float | None) -> list[str]:
+    mine = times.pop("ours")
+    others = ", ".join(f"{n} {1e3 * times[n]:,.0f}" for n in sorted(times, key=times.__getitem__))
+    return [title, f"{1e3 * mine:,.0f}", others, *against(min(times.values()) / mine, target)]
+
+
+def search_rows(name: str, job: Workload) -> Iterable[list[str]]:
+    X, Q = job.data()
+    builders = {"ours": ours} | peers(job, X.shape[1])
+    searches = {library: build(X, job) for library, build in builders.items()}
+    np.testing.assert_allclose(searches["ours"](Q[:99])[0], searches["scikit-learn"](Q[:99])[0])
+    yield versus_fastest(
+        job.title, race({n: partial(s, Q) for n, s in searches.items()}), job.target
+    )
+    if name in ("uniform", "clusters"):
+        in_order = Q[KDTree(Q).indices]
+        times = race({n: partial(s, in_order) for n, s in searches.items()})
+        yield versus_fastest(f"{job.title}, queries presorted", times, None)
+    if name == "uniform":
+        times = race({n: partial(build, X, job) for n, build in builders.items()})
+        yield versus_fastest(f"{job.title}, the build", times, 1.5)
+
+
+def search() -> None:
+    rows = (row for name, job in WORKLOADS.items() for row in search_rows(name, job))
+    table("workload | ours, ms | peers, ms | lead over the fastest | target", rows)
+
+
+def estimator_rows(
+    job: Workload, target: float, one_row_target: float | None
+) -> Iterable[list[str]]:
+    X, Q = job.data()
+    y = np.random.default_rng(0).integers(0, 10, len(X))
+    models = {"ours": VerifiedKNNClassifier(10, on_tie="lowest"), "peer": KNeighborsClassifier(10)}
+
+    def row(title: str, calls: int, use: Callable, goal: float | None) -> list[str]:
+        times = race({name: partial(use, model) for name, model in models.items()})
+        cells = [
+            f"{1e3 * seconds / calls:,.{2 if calls > 1 else 0}f}" for seconds in times.values()
+        ]
+        return [f"{job.title}, {title}", *cells, *against(times["peer"] / times["ours"], goal)]
+
+    yield row("fit + predict", 1, lambda model: model.fit(X, y).predict(Q), target)
+    yield row(
+        "one row", 100, lambda model: [model.predict(q[None]) for q in Q[:100]], one_row_target
+    )
+
+
+def estimator() -> None:
+    targets = {
+        "uniform": (8, 10),
+        "clusters": (8, None),
+        "gaussian": (2.5, None),
+        "images": (2.5, None),
+    }
+    rows = (
+        row for name, goals in targets.items() for row in estimator_rows(WORKLOADS[name], *goals)
+    )
+    table("job | ours, ms | scikit-learn, ms | lead | target", rows)
+
+
+def threads() -> None:
+    def row(job: Workload) -> list[str]:
+        X, Q = job.data()
+        calls = {str(n): partial(KNNIndex(X, n_jobs=n).query, Q, 10) for n in (1, 2)}
+        one, two = race(calls, time.perf_counter).values()
+        return [job.title, f"{1e3 * one:.0f}", f"{1e3 * two:.0f}", *against(one / two, 1.6)]
+
+    jobs = (WORKLOADS[name] for name in ("uniform", "clusters", "gaussian"))
+    table("workload | one thread, ms | two, ms | gain | target", map(row, jobs))
+
+
+def start() -> None:
+    code = "from verified_knn import KNNIndex; KNNIndex([[0., 0], [1, 1]]).query([[0., 1]])"
+    programs = {"first answer of `KNNIndex`": code, "`import numba` alone": "import numba"}
+    run = partial(subprocess.run, check=True)
+    times = race(
+        {n: partial(run, [sys.executable, "-c", c]) for n, c in programs.items()}, time.time
+    )
+    table("a new process, cache warm | s", ([name, f"{t:.2f}"] for name, t in times.items()))
+
+
+def patterns() -> None:
+    X, Q = WORKLOADS["uniform"].data()
+    y = np.random.default_rng(0).integers(0, 10, len(X))
+    tables = {"random": X, "sorted": X[X[:, 0].argsort()], "identical": np.full_like(X, 0.5)}
+
+    def decide(points: np.ndarray) -> None:
+        VerifiedKNNClassifier(10).fit(points, y).decide(Q)
+
+    times = race({name: partial(decide, points) for name, points in tables.items()})
+    rows = ([name, f"{1e3 * t:.0f}", f"{t / times['random']:.2f}"] for name, t in times.items())
+    table("a million rows | fit + decide, ms | against random", rows)
+
+
+def extremes() -> None:
+    random = np.random.default_rng(0)
+    tables = {
+        "doubles": random.random((102_000, 3)),
+        "doubles near 1e-200": random.random((102_000, 3)) * 1e-200,
+        "int64 timestamps within a month": 18 * 10**17 + random.integers(0, 10**15, (102_000, 3)),
+        "int64 over its whole range": random.integers(-(2**63), 2**63, (102_000, 3)),
+    }
+    times = race({n: partial(KNNIndex(t[2000:]).query, t[:2000], 10) for n, t in tables.items()})
+    rows = ([name, f"{1e6 * seconds / 2000:.1f}"] for name, seconds in times.items())
+    table("100,000 rows of | µs a query", rows)
+
+
+def scale_row(n: int) -> list[str]:
+    """Runs in a new process, whose peak memory (in KiB, on Linux) belongs to this size alone."""
+    random = np.random.default_rng(1)
+    X, Q = random.random((n, 3)), random.random((n // 100, 3))
+    KNNIndex(X[:999]).query(Q[:99], 10)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    [seconds] = race({"ours": lambda: KNNIndex(X).query(Q, 10)}).values()
+    added = 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+    per_step = 1e9 * seconds / (n * math.log2(n))
+    return [f"{n:,}", f"{1e3 * seconds:,.0f}", f"{per_step:.1f}", f"{added / X.nbytes:.2f}×"]
+
+
+def scale() -> None:
+    # A child inherits its parent's peak, so the children come from a small server process.
+    with ProcessPoolExecutor(1, get_context("forkserver"), max_tasks_per_child=1) as pool:
+        rows = pool.map(scale_row, [1_000_000, 3_000_000, 10_000_000])
+        table("rows | build + query, ms | ns per n log₂ n | peak memory added, over the data", rows)
+
+
+if __name__ == "__main__":
+    every = search, estimator, threads, start, patterns, extremes, scale
+    parts = {part.__name__: part for part in every}
+    for warm_up in np.eye(3), np.eye(30):
+        VerifiedKNNClassifier(1).fit(warm_up, warm_up[0]).decide(np.zeros((99, len(warm_up))))
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or parts:
+            parts[name]()
