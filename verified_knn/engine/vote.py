@@ -48,9 +48,15 @@ class Electorate:
     def _census(self) -> Census:
         return self.index._census(self.codes, self.n_classes)
 
+    @cached_property
+    def _headcount(self) -> Census:
+        """A census of one class, for finding the edge without a table of every class."""
+        return self.index._census(np.zeros_like(self.codes), 1)
+
     def poll(self, Q: ArrayLike | None, K: int, weighted: bool = False) -> "Poll":
         queries = self.index._queries(Q)
-        return Poll(self, queries, self.index._nearest(queries, K), weighted)
+        found = self.index._nearest(queries, K, self._headcount if weighted else None)
+        return Poll(self, queries, found, weighted)
 
     def decide(self, Q: ArrayLike | None, K: int, weighted: bool = False) -> Outcome:
         queries = self.index._queries(Q)
@@ -58,7 +64,7 @@ class Electorate:
         found = self.index._nearest(queries, K, self._census)
         poll = Poll(self, queries, found, weighted)
         winners = np.where(poll.leaders.tied, -1, poll.leaders.lowest)
-        determined = poll.determined(found.edge, winners)
+        determined = poll.determined(winners)
         return Outcome(winners, determined, found.rows, found.distances, poll.votes())
 
 
@@ -82,7 +88,7 @@ class Poll:
         _count(self._codes, self._weights, closeness, np.zeros(self._n_classes), self.leaders)
         self._close_calls: dict[int, Ints] = {}
         if weighted:
-            for i in self.leaders.tied.nonzero()[0].tolist():
+            for i in (self.leaders.tied & self._weights_differ()).nonzero()[0].tolist():
                 self._recount(i)
 
     def votes(self) -> Array:
@@ -101,23 +107,28 @@ class Poll:
             shares[i, top] = highest
         return shares
 
-    def determined(self, edge: Edge, winners: Ints) -> Bools:
-        if not self._weighted:
-            return determined_by_count(self._codes, edge, winners)
-        determined = ~has_choice(edge, self._codes.shape[1])
-        # Where rows at distance 0 vote alone, a choice among rows farther out changes nothing.
-        determined |= (self._found.distances[:, 0] == 0) & (edge.inside > 0)
-        for i in (~determined).nonzero()[0].tolist():
-            determined[i] = self._weighted_is_determined(i, edge, int(winners[i]))
+    def determined(self, winners: Ints) -> Bools:
+        edge = self._found.edge
+        determined = determined_by_count(self._codes, edge, winners)
+        if self._weighted:
+            # Counting is right where all K weigh the same. Where rows at distance 0 vote alone, a
+            # choice among rows farther out changes nothing. That leaves the queries to be weighed.
+            determined[edge.inside > 0] = True
+            weigh = self._weights_differ() & has_choice(edge, self._codes.shape[1])
+            for i in weigh.nonzero()[0].tolist():
+                determined[i] = self._weighted_is_determined(i, edge, int(winners[i]))
         return determined
+
+    def _weights_differ(self) -> Bools:
+        """Elsewhere each voter weighs exactly 1, and counting in doubles is exact."""
+        return (self._found.edge.inside > 0) & (self._found.distances[:, 0] > 0)
 
     def _ballots(self, i: int, classes: Ints, voters: int) -> tuple[list[list[int]], int]:
         """Each class's exact scores among the first `voters` neighbours, and the K-th score."""
         scores = self._index._exact_scores(self._queries, i, self._found.rows[i])
         ballots: dict[int, list[int]] = {c: [] for c in classes.tolist()}
         for code, score in zip(self._codes[i, :voters].tolist(), scores, strict=False):
-            if scores[0] > 0 or score == 0:
-                ballots[code].append(score)
+            ballots[code].append(score)
         return list(ballots.values()), scores[-1]
 
     def _recount(self, i: int) -> None:

@@ -32,15 +32,12 @@ def relative_weights(
 
 
 def rank_sums(ballots: list[list[int]], root: bool) -> Ints:
-    """Rank lists of scores by their exact sums of weights: 0 for the least, equal for equal.
-
-    Each list has either only positive scores or only zeros, and zeros count one each.
-    """
+    """Rank lists of positive scores by their exact sums of weights. Equal sums rank equally."""
 
     def compare(a: int, b: int) -> int:
         terms = Counter(ballots[a])
         terms.subtract(ballots[b])
-        return _sign({score or 1: times for score, times in terms.items() if times}, root)
+        return _sign({score: times for score, times in terms.items() if times}, root)
 
     order = sorted(range(len(ballots)), key=cmp_to_key(compare))
     ranks = np.zeros(len(ballots), np.int64)
