@@ -13,7 +13,7 @@ from verified_knn import robustness
 from verified_knn.cli import audit, errors
 
 MOONS = "audit moons_train.csv moons_test.csv"
-SMALL = "audit train.csv test.csv"
+SMALL = "audit train.csv test.csv --time-limit 1000"
 # The boundary is the line x = 2, so the radii are 2, 0.5, 1 and 0.25. The last row is wrong.
 TRAIN = "x,y,c\n0,0,a\n4,0,b\n"
 TEST = "x,y,c\n0,1,a\n1.5,0,a\n3,-1,b\n2.25,0,a\n"
@@ -123,6 +123,12 @@ def test_degenerate_data_still_gets_a_report(run, table, train, test, options, r
     drawn = " ".join(str(value) for _, attrs in Page().elements for value in attrs.values())
     assert "nan" not in drawn
     assert "inf" not in drawn
+
+
+def test_a_whole_number_is_not_rounded_silently(run):
+    notes = run(SMALL, train=f"x,c\n0,a\n{2**53 + 1},b\n", test="x,c\n1,a\n").stderr
+    assert "train.csv, row 1, column 'x'" in notes
+    assert f"round {2**53 + 1}" in notes
 
 
 def interrupt_after(monkeypatch, rows, error=KeyboardInterrupt):

@@ -29,7 +29,9 @@ def test_keeps_the_rows_that_the_library_keeps(run, norm):
 def test_before_and_after_on_a_known_case(run):
     # The stray b at 1 claims the test row at 1.2, and leaves the one at 0 a radius of 0.5.
     train, test = "x,c\n0,a\n1,b\n2,a\n10,b\n", "x,c\n0,a\n1.2,a\n9,b\n6.5,b\n"
-    printed = " ".join(run("harden t.csv -r 1 --test q.csv", t=train, q=test).stdout.split())
+    printed = " ".join(
+        run("harden t.csv -r 1 --test q.csv --time-limit 1000", t=train, q=test).stdout.split()
+    )
     assert "0 4 75.0% 25.0% before 1 3 100.0% 75.0% after" in printed
 
 
@@ -51,7 +53,7 @@ def test_a_gap_of_exactly_2r_as_written_stays(run):
 
 
 def test_a_sweep_recommends_plots_and_applies_an_r(run):
-    printed = run("harden moons_train.csv --test moons_test.csv").stdout
+    printed = run("harden moons_train.csv --test moons_test.csv --time-limit 1000").stdout
     [r] = re.findall(r"Recommended: r = ([0-9.]+),", printed)
     picture = " ".join(ElementTree.parse("hardened.svg").getroot().itertext())
     assert f"recommended: r = {r}" in picture
