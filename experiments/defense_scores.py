@@ -1,8 +1,9 @@
 """The defense scores of Yang, Rashtchian, Wang and Chaudhuri (2020), beside the published ones."""
 
-import time
 import warnings
+from itertools import product
 from pathlib import Path
+from statistics import mode
 from typing import Any, NamedTuple
 
 import click
@@ -14,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from experiments import maximum_sets, yang
 from experiments.data import Split, load
 from experiments.report import RESULTS, markdown_table, write_section
+from verified_knn.robustness.attacks import Direct
 from verified_knn.robustness.defenses import (
     AdversarialTraining,
     DefenseScore,
@@ -44,6 +46,7 @@ PUBLISHED = {
     ("MLP", "pruning"): (2.51, 1.08, 2.33, 2.35, 1.49),
 }
 MODELS = tuple(dict.fromkeys(model for model, _ in PUBLISHED))
+WEAKLY_ATTACKED = (("forest", "pruning"), ("MLP", "training"), ("MLP", "pruning"))
 COLORS = {"training": "tab:orange", "RobustNN": "tab:green", "pruning": "tab:blue"}
 
 # By model and defense, and then by data set.
@@ -58,42 +61,82 @@ class Measured(NamedTuple):
         return DefenseScore(self.robustness, plain.robustness, self.accuracy, plain.accuracy)
 
 
-def measure(fitted: Any, model: str, split: Split, count: int) -> Measured:
-    return Measured(
-        yang.empirical_robustness(fitted, split, yang.strongest_attack(model), count),
-        correctly_classified(fitted, split.X_test, split.y_test).mean(),
-    )
+def unfitted(model: str) -> Any:
+    # scikit-learn would stop the MLP at its first plateau, long before the published 2,000 epochs.
+    plain = yang.model(model)
+    return plain.set_params(n_iter_no_change=plain.max_iter) if model == "MLP" else plain
 
 
 def defended(model: str, defense: str) -> Any:
     return {
-        "training": AdversarialTraining(yang.model(model), budget=BUDGET, norm=yang.NORM),
-        "RobustNN": RobustNN(yang.model(model), r=R, norm=yang.NORM),
-        "pruning": PrunedClassifier(yang.model(model), r=R, norm=yang.NORM),
+        "training": AdversarialTraining(unfitted(model), budget=BUDGET, norm=yang.NORM),
+        "RobustNN": RobustNN(unfitted(model), r=R, norm=yang.NORM),
+        "pruning": PrunedClassifier(unfitted(model), r=R, norm=yang.NORM),
     }[defense]
 
 
-def score_defenses(splits: dict[str, Split], models: tuple[str, ...], count: int) -> Scores:
+def measure(fitted: Any, model: str, split: Split, count: int) -> Measured:
+    if model == "MLP":
+        robustness = network_robustness(fitted, split, count)
+    else:
+        robustness = yang.empirical_robustness(fitted, split, yang.strongest_attack(model), count)
+    return Measured(robustness, correctly_classified(fitted, split.X_test, split.y_test).mean())
+
+
+def network_robustness(fitted: Any, split: Split, count: int) -> float:
+    """At each row, the better of gradient ascent and a walk to a row that is answered otherwise.
+
+    Adversarial training can leave a net whose gradients mislead, and the walk needs none.
+    """
+    X = split.X_test[yang.attacked_rows(fitted, split, count)]
+    answered = split.X_train, fitted.predict(split.X_train)
+    attacks = yang.strongest_attack("MLP"), Direct()
+    results = [attack.run(fitted, X, norm=yang.NORM, train=answered) for attack in attacks]
+    return np.min([np.where(r.worked, r.sizes, np.inf) for r in results], axis=0).mean()
+
+
+def measure_as_published(fitted: Any, model: str, split: Split, count: int) -> Measured:
+    """Gradient ascent alone on an MLP; on a pruned forest, starts from the kept rows alone."""
+    kept = getattr(fitted, "kept_", slice(None))
+    train = split.X_train[kept], split.y_train[kept]
+    return Measured(
+        yang.empirical_robustness(fitted, split, yang.strongest_attack(model), count, train),
+        correctly_classified(fitted, split.X_test, split.y_test).mean(),
+    )
+
+
+def score_defenses(
+    splits: dict[str, Split], models: tuple[str, ...], count: int
+) -> tuple[Scores, Scores]:
+    """All the scores, and those of `WEAKLY_ATTACKED` again under the published attack."""
     scores: Scores = {key: {} for key in PUBLISHED if key[0] in models}
-    for name, split in splits.items():
-        for model in models:
-            plain = measure(yang.model(model).fit(*split.train), model, split, count)
-            for defense in (defense for owner, defense in scores if owner == model):
-                start = time.process_time()
-                fitted = defended(model, defense).fit(*split.train)
-                score = measure(fitted, model, split, count).against(plain)
-                scores[model, defense][name] = score
-                seconds = time.process_time() - start
-                click.echo(f"{name}, {model}, {defense}: {score} ({seconds:.0f} s)", err=True)
-    return scores
+    weak: Scores = {key: {} for key in WEAKLY_ATTACKED if key in scores}
+    for (name, split), model in product(splits.items(), models):
+        plain = unfitted(model).fit(*split.train)
+        baseline = measure(plain, model, split, count)
+        for defense in defenses_of(model):
+            fitted = defended(model, defense).fit(*split.train)
+            scores[model, defense][name] = measure(fitted, model, split, count).against(baseline)
+            click.echo(f"{name}, {model}, {defense}: {scores[model, defense][name]}", err=True)
+            if (model, defense) in weak:
+                after, before = (
+                    measure_as_published(m, model, split, count) for m in (fitted, plain)
+                )
+                weak[model, defense][name] = after.against(before)
+    return scores, weak
+
+
+def defenses_of(model: str) -> list[str]:
+    return [defense for owner, defense in PUBLISHED if owner == model]
 
 
 def published(model: str, defense: str, name: str) -> float:
     return PUBLISHED[model, defense][yang.DATA_SETS.index(name)]
 
 
-def score_table(scores: Scores, names: list[str]) -> str:
-    rows, shown = [], set()
+def score_table(scores: Scores, splits: dict[str, Split]) -> str:
+    shares = [np.mean(split.y_test == mode(split.y_train)) for split in splits.values()]
+    rows, shown = [["constant", "", *(f"{share:.1%}" for share in shares)]], set()
     for (model, defense), cells in scores.items():
         if model not in shown:
             shown.add(model)
@@ -108,6 +151,14 @@ def score_table(scores: Scores, names: list[str]) -> str:
             for name, cell in cells.items()
         ]
         rows.append(["", defense, *results])
+    return markdown_table(["model", "defense", *splits], rows)
+
+
+def weak_table(weak: Scores, names: list[str]) -> str:
+    rows = [
+        [*key, *(f"**{cells[name].score:.2f}** [{published(*key, name):.2f}]" for name in names)]
+        for key, cells in weak.items()
+    ]
     return markdown_table(["model", "defense", *names], rows)
 
 
@@ -134,7 +185,8 @@ def plot(scores: Scores, models: tuple[str, ...], names: list[str]) -> Figure:
     axes = figure.subplots(2, len(models), sharex=True, sharey="row", squeeze=False)
     for (model, defense), cells in scores.items():
         top, bottom = axes[:, models.index(model)]
-        x = np.arange(len(names)) + 0.27 * (list(COLORS).index(defense) - 1)
+        group = defenses_of(model)
+        x = np.arange(len(names)) + 0.27 * (group.index(defense) - (len(group) - 1) / 2)
         ours = np.array([cell.score for cell in cells.values()])
         theirs = [published(model, defense, name) for name in names]
         finite = np.isfinite(ours)
@@ -173,8 +225,10 @@ def main(
     models = tuple(model for model in MODELS if model in (models or MODELS))
     page = output / "defense-scores.md"
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        scores = score_defenses(splits, models, count)
-    write_section(page, "scores", score_table(scores, list(splits)))
+        scores, weak = score_defenses(splits, models, count)
+    write_section(page, "scores", score_table(scores, splits))
+    if weak:
+        write_section(page, "published-attacks", weak_table(weak, list(splits)))
     plot(scores, models, list(splits)).savefig(output / "defense-scores.png", dpi=110)
     if "1-NN" in models:
         write_section(page, "choices", choice_table(splits, count))

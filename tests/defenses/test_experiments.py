@@ -5,12 +5,15 @@ import re
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from sklearn.base import clone
 from sklearn.datasets import make_moons
+from sklearn.neural_network import MLPClassifier
 
-from experiments import data, defense_scores, maximum_sets, theory
+from experiments import data, defense_scores, maximum_sets, theory, yang
 from tests.defenses.judges import conflicts, largest_subsets
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
+from verified_knn.robustness.defenses import training
 
 
 def run(command, *arguments):
@@ -18,14 +21,21 @@ def run(command, *arguments):
     assert result.exit_code == 0, result.output
 
 
-def test_defense_scores_writes_its_tables_and_plot(tmp_path):
+def test_defense_scores_writes_its_tables_and_plot(tmp_path, monkeypatch):
+    models = {
+        "1-NN": VerifiedKNNClassifier(1),
+        "MLP": MLPClassifier((8,), max_iter=40, learning_rate_init=0.05, random_state=0),
+    }
+    monkeypatch.setattr(yang, "model", lambda name: clone(models[name]))
+    monkeypatch.setattr(training, "NETWORK_ROUNDS", 2)
     for part, n in (("train", 40), ("test", 10)):
         data.write(tmp_path / f"halfmoon_{part}.csv", *make_moons(n, noise=0.25, random_state=n))
-    options = ["--data-set", "halfmoon", "--model", "1-NN", "--model", "tree", "--count", 5]
+    options = ["--data-set", "halfmoon", "--model", "1-NN", "--model", "MLP", "--count", 5]
     run(defense_scores.main, tmp_path, "--output", tmp_path, *options)
     page = (tmp_path / "defense-scores.md").read_text(encoding="utf-8")
     assert re.search(r"pruning \| \*\*\d\.\d\d\*\* \[2\.73\], \d+\.\d%", page)
     assert "most typical" in page
+    assert "| MLP | training |" in page
     assert (tmp_path / "defense-scores.png").stat().st_size > 5000
 
 
