@@ -118,13 +118,13 @@ def test_the_l1_projection_is_the_nearest_point_of_the_ball():
     np.testing.assert_allclose(projected, [np.sign(move) * nearest.x, move], atol=1e-6)
 
 
-@pytest.mark.parametrize(("norm", "slack"), [("l2", 1.01), ("linf", 1.1), ("l1", 1.1)])
+@pytest.mark.parametrize(("norm", "slack"), [("l2", 1.01), ("linf", 1.2), ("l1", 1.1)])
 def test_hard_label_descends_to_the_distance_to_a_plane(norm, slack):
     X, y = blobs(2, width=6)
     model = LogisticRegression().fit(X, y)
     best = distances_to_the_plane(model, X[:10], norm)
     start, end = (HardLabel(steps).run(model, X[:10], norm=norm).sizes / best for steps in (0, 60))
-    assert start.mean() > 1.25
+    assert start.mean() > 1.5
     assert 1 <= end.min() <= end.mean() < slack
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from verified_knn.robustness.attacks.interface import Step
 from verified_knn.robustness.attacks.slopes import Slope
 from verified_knn.robustness.attacks.target import Rows, Target, unit
-from verified_knn.robustness.norms import Floats, Norm, size
+from verified_knn.robustness.norms import EPS, Floats, Norm, size
 
 
 def ascent(target: Target, slope: Slope, steps: int = 1, step_size: float | None = None) -> Step:
@@ -33,7 +33,9 @@ def steepest(gradient: Floats, norm: Norm) -> Floats:
     if norm == "l1":
         largest = np.arange(gradient.shape[1]) == np.abs(gradient).argmax(axis=1)[:, None]
         return np.asarray(np.sign(gradient) * largest)
-    return unit(gradient, norm)
+    # Far kernel points leave traces like 1e-200, for which an exact search needs big integers.
+    direction = unit(gradient, norm)
+    return np.where(np.abs(direction) < EPS, 0, direction)
 
 
 def project(moves: Floats, budgets: Floats, norm: Norm) -> Floats:
