@@ -1,5 +1,6 @@
 """How a perturbation is measured, and how far each feature may go."""
 
+import math
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -40,6 +41,14 @@ def size(moves: Floats, norm: Norm) -> Floats:
         steps = np.ldexp(steps, -exponent[..., None])
         sizes = np.ldexp(np.sqrt((steps * steps).sum(axis=-1)), exponent)
     return sizes
+
+
+def length(move: Floats, norm: Norm) -> float:
+    """`size` of one move, at a fraction of the cost of a call."""
+    steps = move.tolist()
+    if norm == "l2":
+        return math.hypot(*steps)
+    return float(sum(map(abs, steps)) if norm == "l1" else max(map(abs, steps)))
 
 
 def size_error(width: int) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from verified_knn.robustness.models import TIED, Flags, answers
-from verified_knn.robustness.norms import Floats, Norm, size, size_error
+from verified_knn.robustness.norms import Floats, Norm, length, size, size_error
 from verified_knn.spec.certificates.radius import EnemyProof
 
 TOLERANCE = 1e-6  # a bracket this narrow, relative to its upper end, has closed
@@ -46,15 +46,13 @@ class Bracket:
         if self.example is None:
             return self.lower == math.inf
         moved = np.where(self.example != self.x, np.spacing(self.example), 0)
-        unresolved = self.resolution + 4 * float(size(moved, self.norm))
+        unresolved = self.resolution + 4 * length(moved, self.norm)
         return self.upper - self.lower <= TOLERANCE * self.lower + unresolved
 
     def farthest_move(self) -> float:
         """A size that every move within the bounds is below."""
         room = np.maximum(self.x - self.low, self.high - self.x)
-        if room.max() == math.inf:
-            return math.inf
-        return math.nextafter(float(size(room, self.norm)) * (1 + size_error(len(room))), math.inf)
+        return math.nextafter(length(room, self.norm) * (1 + size_error(len(room))), math.inf)
 
     def sizes(self, points: Floats) -> Floats:
         return size(points - self.x, self.norm)
@@ -70,9 +68,8 @@ class Bracket:
         codes = answers(self.model, points)
         flips: Flags = (codes != self.answer) | (codes == TIED)
         if flips.any():
-            sizes = np.where(flips, self.sizes(points), np.inf)
-            best = int(sizes.argmin())
-            upper = float(sizes[best]) * (1 + size_error(len(self.x)))
+            best = np.where(flips, self.sizes(points), np.inf).argmin() if len(points) > 1 else 0
+            upper = length(points[best] - self.x, self.norm) * (1 + size_error(len(self.x)))
             if upper < self.upper:
                 self.upper, self.example = upper, points[best].copy()
                 self.example_answer = int(codes[best])

@@ -16,14 +16,14 @@ _MOST_CONSTRAINTS = 24  # elimination in fractions is too slow for more
 
 
 def shadowed(scene: Scene, region: Region) -> Projection | None:
-    """A proof that the last leader never leads: an earlier rival lies at the very same point."""
+    """A proof that a leader never leads: an earlier rival lies at the very same point."""
     if not scene.neighbors.ties_by_row:
         return None
-    leader, X = region.leaders[-1], scene.neighbors.X
-    level = region.rivals[scene.distances[region.rivals] == scene.distances[leader]]
-    for rival in level.tolist():
-        if rival < leader and rival not in region.excused and (X[rival] == X[leader]).all():
-            return Projection(math.inf, None, np.array([[leader, rival]]), np.ones(1))
+    X, distances = scene.neighbors.X, scene.distances[region.rivals]
+    for leader in region.leaders:
+        for rival in region.rivals[distances == scene.distances[leader]].tolist():
+            if rival < leader and rival not in region.excused and (X[rival] == X[leader]).all():
+                return Projection(math.inf, None, np.array([[leader, rival]]), np.ones(1))
     return None
 
 

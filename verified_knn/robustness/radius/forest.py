@@ -5,14 +5,15 @@ from bisect import bisect_left
 
 import numpy as np
 
-from verified_knn.robustness.norms import Floats
+from verified_knn.robustness.norms import Floats, size
 from verified_knn.robustness.radius.bracket import WORTHWHILE, Bracket
 from verified_knn.robustness.radius.descent import nearest_flips, shrink, walk_towards
-from verified_knn.robustness.radius.forest_program import TIE, solve_program
+from verified_knn.robustness.radius.forest_program import TIE, narrow_by_programs
 from verified_knn.robustness.radius.trees import Trees
 
 FOREST_REGIONS = 100
 _MADE_UP_ROWS = 1000
+_MOST_CROSSINGS = 400  # tried at each step of the greedy attack
 
 
 def made_up_rows(forest: Trees, width: int) -> Floats:
@@ -50,23 +51,57 @@ def search_forest(forest: Trees, bracket: Bracket, rows: Floats) -> None:
     if bracket.lower == math.inf:
         return
 
-    found = attack_boxes(forest, bracket, rows, FOREST_REGIONS)
-    if len(found) and bracket.seconds_left > 0:
-        nearest = found[np.argsort(bracket.sizes(found), kind="stable")[:16]]
-        _project(forest, bracket, walk_towards(bracket, nearest))
-    for _ in range(4):
-        if bracket.example is not None and bracket.seconds_left > 0:
-            shrink(bracket, rounds=3)
-            _project(forest, bracket, bracket.example[None])
-
+    _attack(forest, bracket, rows, distances)
     rivals = sorted(bounds, key=bounds.__getitem__)
     for place, rival in enumerate(rivals):
         waiting = sum(bounds[other] < WORTHWHILE * bracket.upper for other in rivals[place:])
         if waiting and bracket.seconds_left > 0:
             seconds = bracket.seconds_left / waiting
-            proved = solve_program(forest, bracket, distances, leads[:, rival], seconds)
-            bounds[rival] = max(bounds[rival], proved)
+            bounds[rival] = narrow_by_programs(
+                forest, bracket, distances, leads[:, rival], bounds[rival], seconds
+            )
     bracket.lower = min(bounds.values())
+
+
+def _attack(forest: Trees, bracket: Bracket, rows: Floats, distances: Floats) -> None:
+    """The published attack, a greedy one, and then a descent from their best example."""
+    found = attack_boxes(forest, bracket, rows, FOREST_REGIONS)
+    if len(found) and bracket.seconds_left > 0:
+        nearest = found[np.argsort(bracket.sizes(found), kind="stable")[:16]]
+        _project(forest, bracket, walk_towards(bracket, nearest))
+    _cross_greedily(forest, bracket, distances)
+    for _ in range(4):
+        if bracket.example is not None and bracket.seconds_left > 0:
+            shrink(bracket, rounds=3)
+            _project(forest, bracket, bracket.example[None])
+
+
+def _cross_greedily(forest: Trees, bracket: Bracket, distances: Floats) -> None:
+    """Keep crossing the threshold that takes most from the lead for what it adds to the move."""
+    nodes = np.flatnonzero((distances > 0) & (distances < bracket.upper))
+    features = forest.feature[nodes]
+    values = np.clip(bracket.x[features], forest.low[nodes], forest.high[nodes])
+    crossings = np.unique(np.column_stack([features, values]), axis=0)
+    crossings = crossings[:: 1 + len(crossings) // _MOST_CROSSINGS]
+    point, lead = bracket.x, _leads_at(forest, bracket.x[None], bracket.answer)[0]
+    while lead > TIE and len(crossings) and bracket.seconds_left > 0:
+        points = np.tile(point, (len(crossings), 1))
+        points[np.arange(len(points)), crossings[:, 0].astype(int)] = crossings[:, 1]
+        leads = _leads_at(forest, points, bracket.answer)
+        # L∞ charges nothing for most steps, so there L2 stands in for it.
+        norm = "l2" if bracket.norm == "linf" else bracket.norm
+        costs = size(points - bracket.x, norm) - size(point - bracket.x, norm)
+        gains = (lead - np.maximum(leads, 0)) / np.maximum(costs, 1e-6 * costs.max() + 1e-300)
+        best = gains.argmax()
+        if not leads[best] < lead - TIE:
+            return
+        point, lead = points[best], leads[best]
+    _project(forest, bracket, point[None])
+
+
+def _leads_at(forest: Trees, points: Floats, answer: int) -> Floats:
+    votes = forest.votes[forest.leaves_at(points)].sum(axis=1)
+    return np.asarray(votes[:, answer] - np.delete(votes, answer, axis=1).max(axis=1))
 
 
 def _project(forest: Trees, bracket: Bracket, points: Floats) -> Floats:

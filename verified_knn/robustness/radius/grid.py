@@ -13,7 +13,7 @@ import numpy as np
 from verified_knn.engine.decimals import to_units
 from verified_knn.engine.values import QUERIES, TRAINING
 from verified_knn.estimators import VerifiedKNNClassifier
-from verified_knn.robustness.norms import EPS, Floats, size
+from verified_knn.robustness.norms import EPS, Floats, length
 from verified_knn.robustness.radius.bracket import Bracket
 from verified_knn.robustness.radius.descent import nearest_flips, shrink
 
@@ -45,7 +45,7 @@ class Grid:
         if in_units.example is not None:
             self._offer(bracket, self._around(in_units.x, in_units.example))
         # The doubles that stand for the decimals are off by up to half their spacing.
-        noise = float(size(np.spacing(bracket.x), bracket.norm))
+        noise = length(np.spacing(bracket.x), bracket.norm)
         bracket.lower = max(in_units.lower / self.scale * (1 - 4 * EPS) - noise, 0.0)
         bracket.resolution = in_units.resolution / self.scale + 2 * noise
         if in_units.example is not None and not bracket.is_closed:

@@ -10,10 +10,14 @@ A feature bound is the pair (HIGH_WALL or LOW_WALL, column). Every lower bound c
 """
 
 import math
+from typing import TypeAlias
 
 from verified_knn.engine.arrays import Bools, Floats, Ints
 from verified_knn.engine.jit import inline, kernel
 from verified_knn.robustness.norms import EPS
+
+# How far inside a constraint to stay if the rival is the earlier row, and if it is the later.
+Margins: TypeAlias = tuple[float, float]
 
 HIGH_WALL, LOW_WALL = -1, -2
 L2, LINF, L1 = 0, 1, 2
@@ -128,6 +132,13 @@ def _constraint(points: Floats, frame: Floats, leader: int, rival: int, a: Float
 
 
 @inline
+def _margin(margins: Margins, leader: int, rival: int) -> float:
+    if leader < 0:
+        return 0.0
+    return margins[0] if rival < leader else margins[1]
+
+
+@inline
 def _dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -145,18 +156,24 @@ def _is_listed(pairs: Ints, count: int, leader: int, rival: int) -> bool:
 
 @kernel
 def write_rows(
-    points: Floats, frame: Floats, pairs: Ints, margin: float, A: Floats, b: Floats, lengths: Floats
+    points: Floats,
+    frame: Floats,
+    pairs: Ints,
+    margins: Margins,
+    A: Floats,
+    b: Floats,
+    lengths: Floats,
 ) -> None:
     """Write the constraints as A v <= b, each row of A divided by its length.
 
-    `margin` pulls each constraint in by that distance, but not the feature bounds.
+    `margins` pull the constraints in, but not the feature bounds.
     """
     for i in range(len(pairs)):
         limit = _constraint(points, frame, pairs[i, 0], pairs[i, 1], A[i])
         lengths[i] = math.sqrt(_dot(A[i], A[i]))
         for j in range(A.shape[1]):
             A[i, j] /= lengths[i]
-        b[i] = limit / lengths[i] - (margin if pairs[i, 0] >= 0 else 0.0)
+        b[i] = limit / lengths[i] - _margin(margins, pairs[i, 0], pairs[i, 1])
 
 
 @kernel
@@ -168,7 +185,7 @@ def add_violated(
     rivals: Ints,
     excused: Bools,
     move: Floats,
-    margin: float,
+    margins: Margins,
     pairs: Ints,
     count: int,
     depths: Floats,
@@ -182,12 +199,13 @@ def add_violated(
     slack = 1e-13 * length
     for leader in leaders:
         first = count
-        out_of_reach = (distances[leader] + 2 * (length + margin)) * (1 + 1e-9)
+        out_of_reach = (distances[leader] + 2 * (length + margins[0])) * (1 + 1e-9)
         for rival in rivals:
             if distances[rival] > out_of_reach:
                 break
             if excused[rival]:
                 continue
+            margin = _margin(margins, leader, rival)
             excess = -_constraint(points, frame, leader, rival, a) + _dot(a, move)
             if excess + margin * (distances[leader] + distances[rival]) <= 0:
                 continue

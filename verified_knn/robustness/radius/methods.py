@@ -68,8 +68,6 @@ def choose_method(model: Any, X_train: Any) -> Method:
 
 
 def _plain_model(model: Any) -> Any:
-    if hasattr(model, "__sklearn_tags__") and not isinstance(model, type):
-        check_is_fitted(model)
     model = unwrap(model)
     name = type(model).__name__
     kind = next((kind for kind in _KINDS if isinstance(model, kind)), None)
@@ -83,8 +81,9 @@ def _plain_model(model: Any) -> Any:
             if hasattr(model, "steps")
             else ""
         )
-        kinds = ", ".join(kind.__name__ for kind in _KINDS)
-        raise TypeError(f"A radius cannot be found for a {name}, only for {kinds}.{advice}")
+        kinds = " or ".join(kind.__name__ for kind in _KINDS)
+        raise TypeError(f"A radius needs a fitted {kinds}, not {name}.{advice}")
+    check_is_fitted(model)
     if isinstance(model.classes_, list):
         raise ValueError(f"This {name} has several outputs, and a radius is for one. Fit on one.")
     if kind is not VerifiedKNNClassifier:

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from verified_knn.robustness.norms import size
+from verified_knn.engine.arrays import Floats, Ints
+from verified_knn.robustness.norms import length
 from verified_knn.robustness.radius.bracket import WORTHWHILE
 from verified_knn.robustness.radius.emptiness import shadowed
 from verified_knn.robustness.radius.scene import Projection, Region, Scene
@@ -18,27 +19,36 @@ _SCREENING_FRIENDS = 8
 
 def nearest_cell(scene: Scene) -> float:
     """Find the best example, and return a lower bound on the radius in the scene's units."""
-    bracket, enemies = scene.bracket, scene.enemies
-    bounds = scene.single_bounds(enemies, scene.friends[:_SCREENING_FRIENDS]).max(axis=1)
-    untried = np.ones(len(enemies), bool)
+    bracket = scene.bracket
+    bounds = scene.single_bounds(scene.enemies, scene.friends[:1])[:, 0]
+    untried = np.arange(len(bounds))
     # The first round nearly always ends it. Another is needed only if the model refuses the best
     # cell, as scikit-learn's may where an enemy and a friend are the same point.
-    while bracket.example is None:
-        best: tuple[int, Region, Projection] | None = None
-        cutoff = scene.farthest_move
-        for i in np.argsort(np.where(untried, bounds, np.inf))[: untried.sum()]:
-            if bounds[i] >= cutoff or (best is not None and bracket.seconds_left <= 0):
-                break
-            region = Region((int(enemies[i]),), scene.friends)
-            found = shadowed(scene, region) or scene.project(region, cutoff)
-            bounds[i] = max(bounds[i], found.lower)
-            if found.move is not None:
-                best = i, region, found
-                cutoff = min(cutoff, WORTHWHILE * float(size(found.move, bracket.norm)))
-        if best is None:
+    while (best := _best_cell(scene, bounds, untried)) is not None:
+        place, region, projection = best
+        scene.enter(region, projection)
+        if bracket.example is not None or bracket.seconds_left <= 0:
             break
-        untried[best[0]] = False
-        scene.enter(*best[1:])
-        if bracket.seconds_left <= 0:
-            break
+        untried = untried[untried != place]
     return float(bounds.min(initial=math.inf))
+
+
+def _best_cell(scene: Scene, bounds: Floats, places: Ints) -> tuple[int, Region, Projection] | None:
+    """The nearest cell among the enemies at `places`. It raises their `bounds` as it goes."""
+    best, cutoff = None, scene.farthest_move
+    while len(places := places[bounds[places] < cutoff]):
+        first = bounds[places].argmin()
+        place, places = places[first], np.delete(places, first)
+        region = Region((int(scene.enemies[place]),), scene.friends)
+        found = shadowed(scene, region) or scene.project(region, cutoff)
+        bounds[place] = max(bounds[place], found.lower)
+        if found.move is not None:
+            cutoff = min(cutoff, WORTHWHILE * length(found.move, scene.bracket.norm))
+            if best is None:  # few enemies are left now, so each can face more friends
+                places = places[bounds[places] < cutoff]
+                near = scene.friends[:_SCREENING_FRIENDS]
+                bounds[places] = scene.single_bounds(scene.enemies[places], near).max(axis=1)
+            best = int(place), region, found
+        if best is not None and scene.bracket.seconds_left <= 0:
+            break
+    return best

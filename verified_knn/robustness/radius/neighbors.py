@@ -30,10 +30,12 @@ class Neighbors:
 
     def __init__(self, model: Any) -> None:
         name, metric = type(model).__name__, model.effective_metric_
-        if not isinstance(metric, str) or metric not in _METRICS:
+        has_weights = getattr(model, "effective_metric_params_", {}).get("w") is not None
+        if has_weights or not isinstance(metric, str) or metric not in _METRICS:
+            extra = " and metric_params" if has_weights else ""
             raise ValueError(
-                f"This {name} has metric={model.metric!r}, p={model.p!r}. A radius needs the plain "
-                "Euclidean, Manhattan or Chebyshev metric."
+                f"This {name} has metric={model.metric!r}, p={model.p!r}{extra}. A radius needs "
+                "the plain Euclidean, Manhattan or Chebyshev metric."
             )
         if callable(model.weights):
             raise ValueError(

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn.engine.arrays import Floats, Ints
-from verified_knn.robustness.norms import Norm, size
+from verified_knn.robustness.norms import Norm, length
 from verified_knn.robustness.radius import kernels
 from verified_knn.robustness.radius.bracket import WORTHWHILE, Bracket
+from verified_knn.robustness.radius.kernels import Margins
 from verified_knn.robustness.radius.neighbors import Neighbors
 from verified_knn.robustness.radius.solvers import solutions
 
 NO_PAIRS: Ints = np.empty((0, 2), np.int64)
+_FLUSH: Margins = (0.0, 0.0)
 _NORM_CODES: dict[Norm, int] = {"l2": kernels.L2, "linf": kernels.LINF, "l1": kernels.L1}
 _SOLVED = 1 - 1e-9  # a bound this near to the solver's own move shows that the solver is right
 
@@ -94,29 +96,29 @@ class Scene:
         return bounds
 
     def project(
-        self, region: Region, cutoff: float, start: Ints = NO_PAIRS, margin: float = 0.0
+        self, region: Region, cutoff: float, start: Ints = NO_PAIRS, margins: Margins = _FLUSH
     ) -> Projection:
         """Find the smallest move into `region`, or stop on proving that it is `cutoff` or more.
 
         Constraints are added only as a solution breaks them, after those of the region in
-        `start`. With a `margin`, the move ends that far inside.
+        `start`. With `margins`, the move ends that far inside.
         """
         leaders, excused = np.array(region.leaders, np.int64), list(region.excused)
         room = len(leaders) * len(self._depths) + len(self.x)
         pairs = start
-        found = self._solve(pairs, margin, cutoff)
+        found = self._solve(pairs, margins, cutoff)
         self._excused[excused] = True
         while found.move is not None and found.lower < cutoff:
             grown = np.empty((len(pairs) + room, 2), np.int64)
             grown[: len(pairs)] = pairs
             count = kernels.add_violated(
                 *(self.points, self.frame, self.distances, leaders, region.rivals, self._excused),
-                *(found.move, margin, grown, len(pairs), self._depths),
+                *(found.move, margins, grown, len(pairs), self._depths),
             )
             if count == len(pairs):
                 break
             pairs = grown[:count]
-            found = self._solve(pairs, margin, cutoff)
+            found = self._solve(pairs, margins, cutoff)
         self._excused[excused] = False
         used = found.weights > 0
         move = found.move if found.lower < cutoff else None
@@ -129,35 +131,37 @@ class Scene:
         and otherwise the last try, whose pairs show why if the region has no inside.
         """
         assert edge.move is not None
-        length = float(size(edge.move, self.bracket.norm))
+        reach = length(edge.move, self.bracket.norm)
         span = float(self.distances[list(region.leaders)].max())
         # The gap to the bound is what the model's own rounding may take.
-        margin = max(1e-10 * length, 1e-14 * span, 2 * (length - edge.lower), 2.0**-1000)
-        inside = edge
+        margin = max(1e-10 * reach, 1e-14 * span, 2 * (reach - edge.lower), 2.0**-1000)
         for _ in range(12):
-            inside = self.project(region, math.inf, edge.pairs, margin)
+            inside = self.project(region, math.inf, edge.pairs, (margin, margin))
             if inside.move is None:
                 break
             if self._offer([inside.move]):
                 return None
             margin *= 10
-        # On a flat region the order of the rows decides, but only exactly on it. Where the
-        # data are round numbers, so is that point.
-        step = math.ldexp(1, math.frexp(span)[1] - 30)
-        return None if self._offer([edge.move, np.rint(edge.move / step) * step]) else inside
+
+        # The region is flat. On it the order of the rows decides, so only an earlier rival need
+        # be beaten. Where the data are round numbers, rounding the move lands exactly on it.
+        step = math.ldexp(1, math.frexp(span)[1] - 36)
+        inside = self.project(region, math.inf, edge.pairs, (256 * step, 0.0))
+        moves = np.array([edge.move] if inside.move is None else [edge.move, inside.move])
+        return None if self._offer([*moves, *np.rint(moves / step) * step]) else inside
 
     def _offer(self, moves: Iterable[Floats]) -> bool:
         bracket = self.bracket
         points = bracket.clip(bracket.x + np.array(moves) / self.scale)
         return bool(np.isfinite(points).all() and bracket.offer(points).any())
 
-    def _solve(self, pairs: Ints, margin: float, cutoff: float) -> Projection:
+    def _solve(self, pairs: Ints, margins: Margins, cutoff: float) -> Projection:
         """Project onto these constraints alone. The result has a weight for each of them."""
         count, width = len(pairs), len(self.x)
         if count == 0:
             return Projection(0.0, np.zeros(width), pairs, np.empty(0))
         A, b, lengths = np.empty((count, width)), np.empty(count), np.empty(count)
-        kernels.write_rows(self.points, self.frame, pairs, margin, A, b, lengths)
+        kernels.write_rows(self.points, self.frame, pairs, margins, A, b, lengths)
         best = None
         for move, weights in solutions(A, b, self.bracket.norm):
             weights = weights / lengths
@@ -167,9 +171,9 @@ class Scene:
             )
             if best is None or lower > best.lower:
                 best = Projection(lower, move, pairs, weights)
-            if margin or move is None or lower >= cutoff:
+            if margins != _FLUSH or move is None or lower >= cutoff:
                 break
-            if lower >= _SOLVED * size(move, self.bracket.norm):
+            if lower >= _SOLVED * length(move, self.bracket.norm):
                 break
         return best or Projection(0.0, None, pairs, np.zeros(count))
 
@@ -182,7 +186,7 @@ def compile_kernels() -> None:
     kernels.measure_distances(points, reals[:1], reals)
     kernels.dual_bound(points, frame, reals, 0, NO_PAIRS, reals)
     kernels.single_bounds(points, frame, reals, 0, rows, rows, NO_PAIRS, reals, points)
-    kernels.write_rows(points, frame, NO_PAIRS, 0.0, points, reals, reals)
+    kernels.write_rows(points, frame, NO_PAIRS, _FLUSH, points, reals, reals)
     kernels.add_violated(
-        points, frame, reals, rows, rows, flags, reals[:1] * 0, 0.0, NO_PAIRS, 0, reals
+        points, frame, reals, rows, rows, flags, reals[:1], _FLUSH, NO_PAIRS, 0, reals
     )

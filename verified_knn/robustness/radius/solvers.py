@@ -57,7 +57,7 @@ def _least_distance(A: Floats, b: Floats, norm: Norm) -> Solution | None:
         weights, residual = nnls(np.vstack([A.T, b]), goal, maxiter=10 * len(b) + 50)
     except (RuntimeError, ValueError):
         return None
-    if residual < 1e-9:
+    if residual < 1e-9 + 1e-13 * weights.sum():  # zero, but for rounding
         return None, weights
     return (-(weights @ A) / residual**2, weights) if norm == "l2" else None
 

@@ -1,0 +1,109 @@
+"""How fast and how tight `robustness_radius` is. docs/robustness.md has the results.
+
+    python -m benchmarks.radius DATA_FOLDER {nearest,search,larger,forest,margin} [--points N]
+
+The folder holds NAME_train.csv and NAME_test.csv, as `python -m experiments.prepare` writes them.
+Times are CPU seconds on one thread.
+"""
+
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from benchmarks.radius_baseline import plain_radius
+from experiments import yang
+from experiments.data import load
+from experiments.report import markdown_table
+from verified_knn import VerifiedKNNClassifier
+from verified_knn.robustness import margin_bound, robustness_radius
+
+
+def timed(function, *arguments, **options):
+    start = time.process_time()
+    return function(*arguments, **options), time.process_time() - start
+
+
+def fastest(repeats, function, *arguments):
+    return min((timed(function, *arguments) for _ in range(repeats)), key=lambda run: run[1])
+
+
+def nearest(split, Q):
+    """Exact 1-NN beside the plain baseline, which must find the same radii."""
+    model = VerifiedKNNClassifier(1).fit(*split.train)
+    row = {}
+    for norm in ("l2", "linf"):
+        radii, ours = fastest(3, robustness_radius, model, Q, norm)
+        plain, theirs = timed(lambda norm: [plain_radius(*split.train, x, norm) for x in Q], norm)
+        np.testing.assert_allclose(radii.lower, plain, rtol=1e-5)
+        row[f"{norm} ms"] = f"{ours / len(Q) * 1e3:.2f}"
+        row[f"{norm} baseline ms"] = f"{theirs / len(Q) * 1e3:.0f}"
+        row[f"{norm} ratio"] = f"{theirs / ours:.0f}×"
+    return [row]
+
+
+def brackets(model, Q, norm, **options):
+    robustness_radius(model, Q[:1], norm, time_limit=0.01)  # loads the compiled code
+    runs = [timed(robustness_radius, model, x[None], norm, **options) for x in Q]
+    seconds = [took for _, took in runs]
+    return {
+        "norm": norm,
+        "closed": f"{np.mean([radii.exact for radii, _ in runs]):.0%}",
+        "mean lower": f"{np.mean([radii.lower for radii, _ in runs]):.4f}",
+        "mean upper": f"{np.mean([radii.upper for radii, _ in runs]):.4f}",
+        "mean s": f"{np.mean(seconds):.3f}",
+        "longest s": f"{max(seconds):.2f}",
+    }
+
+
+def search(split, Q):
+    """The 3-NN search under the default time limit."""
+    model = VerifiedKNNClassifier(3).fit(*split.train)
+    return [brackets(model, Q, norm) for norm in ("l2", "linf")]
+
+
+def larger(split, Q):
+    """The search for larger K, in L2."""
+    return [
+        {"K": str(K)} | brackets(VerifiedKNNClassifier(K).fit(*split.train), Q, "l2")
+        for K in (5, 9)
+    ]
+
+
+def forest(split, Q):
+    """The published forest, 100 trees of depth 5, under the default time limit."""
+    model = clone(yang.model("forest")).fit(*split.train)
+    return [brackets(model, Q, norm, X_train=split.X_train) for norm in ("linf", "l2")]
+
+
+def margin(split, Q):
+    """The margin bound's cost in searches, on many queries, and its share of the 3-NN radius."""
+    model = VerifiedKNNClassifier(3).fit(*split.train)
+    share = margin_bound(model, Q).mean() / robustness_radius(model, Q).upper.mean()
+    many = split.X_test.repeat(100, axis=0)
+    many += np.random.default_rng(0).normal(0, 0.01, many.shape)
+    cost = fastest(3, margin_bound, model, many)[1] / fastest(3, model.decide, many)[1]
+    return [{"cost in calls of decide": f"{cost:.1f}", "share of the radius": f"{share:.0%}"}]
+
+
+TABLES = {table.__name__: table for table in (nearest, search, larger, forest, margin)}
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("table", type=click.Choice(list(TABLES)))
+@click.option("--points", default=100, show_default=True, help="The first so many test rows.")
+def main(folder, table, points):
+    rows = []
+    with threadpool_limits(1):
+        for name in yang.DATA_SETS:
+            split = load(folder, name)
+            rows += [{"data": name} | row for row in TABLES[table](split, split.X_test[:points])]
+    click.echo(markdown_table(list(rows[0]), [list(row.values()) for row in rows]))
+
+
+if __name__ == "__main__":
+    main()
