@@ -9,6 +9,7 @@ from sklearn.datasets import make_blobs
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -34,7 +35,7 @@ POINTS, LABELS = POINTS.round(2), np.array(["ant", "bee", "cat"])[CODES]
 TRAIN, POOL, X = (POINTS[:60], LABELS[:60]), POINTS[60:140], POINTS[140:]
 ORDER = {"l2": 2, "linf": np.inf, "l1": 1}
 
-NET = BlackBoxNet(POOL, hidden=(8,), activation="tanh", epochs=10, learning_rate=0.1, rounds=1)
+NET = BlackBoxNet(POOL, hidden=8, activation="tanh", epochs=10, learning_rate=0.1, rounds=1)
 CASES = {
     "direct": (Direct(), VerifiedKNNClassifier(1)),
     "direct-on-decimals": (Direct(3), VerifiedKNNClassifier(3, decimals=2)),
@@ -47,6 +48,7 @@ CASES = {
     "region-3nn": (RegionBased(n_regions=3), VerifiedKNNClassifier(3)),
     "region-forest": (RegionBased(n_regions=5), RandomForestClassifier(4, random_state=0)),
     "gradient": (ProjectedGradient(), LogisticRegression()),
+    "gradient-net": (ProjectedGradient(), MLPClassifier(8, solver="lbfgs", random_state=0)),
 }
 
 
@@ -176,6 +178,7 @@ def test_a_defense_that_lost_a_class_is_attacked_through_what_it_kept():
         ({"budget": -1}, "budget"),
         ({"budget": np.nan}, "budget"),
         ({"budget": "wide"}, "budget"),
+        ({"seed": -1}, "seed"),
         ({"y": ["ant"]}, "one label for each of 10 rows"),
         ({"y": [0] * 10}, "has 0 at row 0.*'ant'"),
         ({"train": POOL}, "must be a pair"),
@@ -213,6 +216,8 @@ def test_an_unsuitable_model_is_refused_by_name():
         PapernotTree().run(LogisticRegression().fit(*TRAIN), X)
     with pytest.raises(TypeError, match="LinearRegression"):
         HardLabel().run(LinearRegression().fit(POINTS, CODES), X)
+    with pytest.raises(TypeError, match="one output"):
+        HardLabel().run(DecisionTreeClassifier().fit(POINTS, np.c_[CODES, CODES]), X)
     with pytest.raises(ValueError, match=r"Pass train="):
         Direct().run(tree, X)
     with pytest.raises(ValueError, match="not fitted"):

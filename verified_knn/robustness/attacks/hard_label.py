@@ -103,7 +103,7 @@ class Race:
         return bisect(self.probe, np.zeros(len(g)), np.where(beaten, goal, np.inf), tolerance)
 
     def winners(self) -> Rows:
-        return self.running.argmax(axis=1)
+        return np.asarray(self.running.argmax(axis=1))
 
 
 def _gradient(
@@ -111,7 +111,8 @@ def _gradient(
 ) -> Floats:
     """Estimate the gradient of log g, which does not depend on the units of the features."""
     target = ledger.target
-    rows, theta, g, beta = (np.repeat(each, probes, axis=0) for each in (rows, theta, g, beta))
+    each = np.repeat(np.arange(len(rows)), probes)
+    rows, theta, g, beta = rows[each], theta[each], g[each], beta[each]
     u = unit(target.random.normal(size=theta.shape), "l2")
     directions = unit(theta + beta[:, None] * u, target.norm)
 

@@ -9,6 +9,8 @@ from verified_knn.robustness.attacks.ledger import Ledger
 from verified_knn.robustness.attacks.target import Target
 from verified_knn.robustness.radius import approximate_region_examples, robustness_radius
 
+TIME_LIMIT: float | None = 2.0
+
 
 @frozen
 class RegionBased(SearchAttack):
@@ -23,7 +25,7 @@ class RegionBased(SearchAttack):
     """
 
     n_regions: int | None = field(default=None, validator=optional(count(1)))
-    time_limit: float | None = field(default=2.0, validator=optional(positive))
+    time_limit: float | None = field(default=TIME_LIMIT, validator=optional(positive))
 
     def _search(self, target: Target, ledger: Ledger) -> None:
         model, X, norm, bounds = target.model, target.X, target.norm, (target.low, target.high)

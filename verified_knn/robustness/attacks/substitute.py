@@ -18,6 +18,11 @@ from verified_knn.robustness.norms import Floats
 BATCH_SIZE = 128
 
 
+def _layers(sizes: ArrayLike) -> tuple[int, ...]:
+    """As in scikit-learn, a bare number is one layer."""
+    return tuple(np.ravel(sizes).tolist())
+
+
 @frozen(eq=False)
 class BlackBoxKernel(StepAttack):
     """One gradient step on a Gaussian kernel classifier fitted to the model's answers on `pool`.
@@ -50,7 +55,9 @@ class BlackBoxNet(StepAttack):
     black_box = True
 
     pool: ArrayLike = field(repr=False)
-    hidden: tuple[int, ...] = field(default=(20, 10), validator=deep_iterable(count(1)))
+    hidden: tuple[int, ...] = field(
+        default=(20, 10), converter=_layers, validator=deep_iterable(count(1))
+    )
     activation: str = field(default="logistic", validator=in_(tuple(ACTIVATIONS)))
     epochs: int = field(default=100, validator=count(1))
     learning_rate: float = field(default=0.002, validator=positive)

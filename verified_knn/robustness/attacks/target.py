@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.neighbors import KNeighborsClassifier
 
 from verified_knn.engine import KNNIndex
+from verified_knn.engine.arguments import require_whole
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.models import Codes, answers, as_queries, training_set, unwrap
 from verified_knn.robustness.norms import EPS, Floats, Norm, check_bounds, check_norm, size
@@ -43,7 +44,7 @@ class Target:
         self.original = answers(self.model, self.X)
         self.leave = self.original if y is None else class_codes(self.model, y, len(self.X), "y")
         self.train = self._read_train(train)
-        self.random = np.random.default_rng(seed)
+        self.random = np.random.default_rng(require_whole("seed", seed, 0))
         self.setup_queries = 0
 
     def points(self, values: ArrayLike, name: str) -> Floats:
@@ -82,7 +83,7 @@ class Target:
         Z, retreat = self._on_grid(wanted), EPS
         # Rounding can carry a point just too far. The retreats end at X, which is admissible.
         while True:
-            too_far = ((low > Z) | (high < Z)).any(axis=1)
+            too_far = np.asarray(((low > Z) | (high < Z)).any(axis=1))
             if budget < np.inf:
                 too_far |= size(Z - X, self.norm) > budget
             if not too_far.any():
@@ -107,9 +108,10 @@ class Target:
 def attackable(model: Any, X: ArrayLike) -> Floats:
     """X as checked doubles, if `model` is a fitted classifier with one output."""
     points = as_queries(model, X)
-    if not hasattr(model, "classes_") or getattr(model, "n_outputs_", 1) != 1:
+    # A model with several outputs has a list of classes for each.
+    if not hasattr(model, "classes_") or np.ndim(model.classes_[0]):
         raise TypeError(
-            f"Expected a fitted classifier with `classes_` and one output, and this "
+            "Expected a fitted classifier with `classes_` and one output, and this "
             f"{type(model).__name__} is not one."
         )
     if not len(points):
