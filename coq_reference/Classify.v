@@ -40,13 +40,13 @@ Section Correctness.
       ClassesOf labels near classes /\ IsPlurality c classes.
   Proof. intros c E. pose proof classify_votes as H. now rewrite E in H. Qed.
 
-  (** When it returns nothing, the points that the search found have no plurality. *)
+  (** When [classify] returns nothing, the points that the search found have no plurality. *)
   Theorem classify_correct_none :
     classify D K k data labels query = None ->
     forall c, ~ IsPlurality c (lookup_labels labels neighbors).
   Proof. intros E c H%plurality_spec. unfold classify, neighbors in *. congruence. Qed.
 
-  (** Whichever it returns, the matching conclusion holds. *)
+  (** Whatever [classify] returns, the matching conclusion holds. *)
   Theorem classify_correct :
     match classify D K k data labels query with
     | Some c => exists near far classes,

@@ -137,7 +137,7 @@ Proof.
   intros ? ? (a & <- & ?)%in_map_iff (b & <- & ?)%in_map_iff. auto.
 Qed.
 
-(** [classify] is one such implementation. *)
+(** [classify] returns the outcome whenever that is determined. *)
 Theorem classify_determined : forall D K k data labels query outcome,
   dist_metric_wf D -> 0 < K -> (forall p, In p data -> length p = k) ->
   is_determined D K (combine data (lookup_labels labels data)) query outcome = true ->

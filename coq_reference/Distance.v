@@ -37,17 +37,17 @@ Definition dist_metric_wf (D : dist_metric) : Prop :=
      abs_diff a b <= abs_diff c d -> D v w <= D x y ->
      D (a :: v) (b :: w) <= D (c :: x) (d :: y)).
 
-(** Manhattan distance suits the search. *)
+(** Manhattan distance never falls when a gap widens. *)
 Theorem manhattan_dist_wf : dist_metric_wf manhattan_dist.
 Proof. repeat split; [now intros [] | simpl; lia]. Qed.
 
-(** So does squared Euclidean distance. *)
+(** Squared Euclidean distance never falls when a gap widens. *)
 Theorem sq_euclidean_dist_wf : dist_metric_wf sq_euclidean_dist.
 Proof.
   repeat split; [now intros [] |]. simpl. auto using Nat.add_le_mono, Nat.mul_le_mono.
 Qed.
 
-(** So does Chebyshev distance. *)
+(** Chebyshev distance never falls when a gap widens. *)
 Theorem chebyshev_dist_wf : dist_metric_wf chebyshev_dist.
 Proof. repeat split; [now intros [] | simpl; lia]. Qed.
 

@@ -71,7 +71,7 @@ Proof.
   rewrite Nat2Z.inj_add, inject_Z_plus, IH, gap_scales by eassumption. ring.
 Qed.
 
-(** It keeps the order of Euclidean distances, which is that of their squares. *)
+(** Shifting and scaling keeps the order of Euclidean distances, which is that of their squares. *)
 Theorem embedding_keeps_sq_euclidean_order : KeepsOrder exact_sq_euclidean sq_euclidean_dist.
 Proof.
   apply scaling_keeps_order. intros scale Hpos. exists (scale * scale).
@@ -91,7 +91,7 @@ Proof.
     now rewrite <- (Qmult_le_l _ _ _ Hpos), <- Hm, <- Hn, <- Zle_Qle, <- Nat2Z.inj_le.
 Qed.
 
-(** It keeps the order of Chebyshev distances. *)
+(** Shifting and scaling keeps the order of Chebyshev distances. *)
 Theorem embedding_keeps_chebyshev_order : KeepsOrder exact_chebyshev chebyshev_dist.
 Proof.
   apply scaling_keeps_order. intros scale Hpos. exists scale. split; [easy |].

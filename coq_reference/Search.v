@@ -108,7 +108,7 @@ Theorem knn_search_build_kdtree_correct : forall D K k data query,
   exists leftover, Permutation data (result ++ leftover) /\ all_in_leb (D query) result leftover.
 Proof. intros. now apply search_built_tree. Qed.
 
-(** So does the search that enters the near child first. *)
+(** The search that enters the near child first also finds [K] nearest points. *)
 Theorem knn_search_near_first_correct : forall D K k data query,
   dist_metric_wf D -> (forall p, In p data -> length p = k) ->
   IsNearest (D query) K data (knn_search_near_first D K k (build_kdtree k data) query).

@@ -74,7 +74,7 @@ Section Separated.
     pose proof (proj2 Hmetric p x z p_length x_length z_length). lia.
   Qed.
 
-  (** The same for Euclidean distance, where [r2] is the square of r. *)
+  (** Euclidean 1-NN is also constant within r of each row. [r2] is the square of r. *)
   Theorem separated_nearest_label_euclidean : forall r2,
     is_separated sq_euclidean_dist (4 * r2) rows = true -> sq_euclidean_dist p z < r2 ->
     IsNearestSet sq_euclidean_dist 1 rows z near -> map snd near = [c].

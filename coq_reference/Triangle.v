@@ -65,7 +65,7 @@ Lemma sq_euclidean_two_legs k u v w t s : length u = k -> length v = k -> length
   sq_euclidean_dist u w < (t + s) * (t + s).
 Proof.
   intros Hu Hv Hw Ht Hs. destruct t as [| t].
-  - (* The first leg is 0, so give it a weight that makes the second count only once. *)
+  - (* The first leg is 0, and the best ratio infinite. Between naturals a large one will do. *)
     pose proof (sq_euclidean_legs (s * s) 1 k u v w _ _ Hu Hv Hw Ht (le_n _)) as H.
     change (0 + s) with s. revert H Hs. generalize (s * s). nia.
   - pose proof (sq_euclidean_legs s (S t) k u v w _ _ Hu Hv Hw Ht (le_n _)) as H.

@@ -23,7 +23,7 @@ CLASSES = 3
 
 def draw_points(rng):
     """Naturals for Coq and the mirror, and for the engine an array with the same geometry."""
-    n = int(rng.integers(1, rng.choice([6, 12, 12, 24, 48]) + 1))
+    n = int(rng.integers(1, rng.choice([6, 6, 12, 12, 32]) + 1))
     shape = (n + QUERIES, int(rng.integers(1, 5)))
     points = rng.integers(rng.choice([2, 4, 10, 100, 2**29]), size=shape)
     match rng.integers(4):
@@ -60,7 +60,7 @@ def compare(coq, rng):
     agree("The mirror's table", as_json(table.root), coq(["from_items", rows]), rows)
 
     algorithm = str(rng.choice(["kd_tree", "brute"]))
-    index = KNNIndex(values[QUERIES:], metric.removeprefix("sq_"), algorithm=algorithm, leaf_size=4)
+    index = KNNIndex(values[QUERIES:], metric.removeprefix("sq_"), algorithm=algorithm, leaf_size=2)
     decided = Electorate(index, labels, CLASSES).decide(values[:QUERIES], K)
     answers = zip(
         decided.neighbors.tolist(), decided.codes.tolist(), decided.determined, strict=True

@@ -1,0 +1,76 @@
+site_name: verified-knn
+site_description: Exact k-nearest neighbours, tested against a classifier proved correct in Coq
+use_directory_urls: false  # so that site/index.html can be read without a server
+
+theme:
+  name: material
+  font: false  # the site loads nothing from other hosts
+  palette: {primary: blue grey}
+  features: [navigation.sections, navigation.indexes, navigation.footer, content.code.copy]
+extra_css: [assets/extra.css]
+exclude_docs: "*.py*"
+
+markdown_extensions:
+  - md_in_html
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - tables
+  - toc: {permalink: true, toc_depth: 4}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            extensions: [docs/fence_doctests.py]
+            heading_level: 3
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_heading: true
+            show_source: false
+            docstring_section_style: list
+            docstring_options: {warn_missing_types: false}
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Home: index.md
+  - Proved, tested, trusted: trust.md
+  - Guide:
+      - Coming from scikit-learn: from-scikit-learn.md
+      - Command line: command-line.md
+      - The engine: engine.md
+      - Exactness: exactness.md
+      - Speed: speed.md
+      - Certificates: certificates.md
+  - Robustness:
+      - Audit and harden: audit.md
+      - Radii: robustness.md
+      - Attacks: attacks.md
+      - Defenses: defenses.md
+  - Tutorial:
+      - tutorial/index.md
+      - tutorial/distances.md
+      - tutorial/boxes.md
+      - tutorial/tree.md
+      - tutorial/search.md
+      - tutorial/vote.md
+      - tutorial/theorems.md
+      - tutorial/ties.md
+      - tutorial/floats.md
+      - tutorial/robustness.md
+  - Verification:
+      - The mirror: mirror.md
+      - Conformance kit: conformance.md
+      - Testing: testing.md
+  - Experiments:
+      - Data: experiments/data.md
+      - Attack table: experiments/attack-table.md
+      - Defense scores: experiments/defense-scores.md
+      - Wang, Jha and Chaudhuri: experiments/wang-jha-chaudhuri.md
+      - Theory: experiments/theory.md
+  - API reference: api.md

@@ -1,0 +1,60 @@
+"""Every example in the README and the docs runs, and no excerpt has drifted from its source."""
+
+import re
+
+import pytest
+
+from tests.docs.examples import PAGES, examples, run_page
+from tests.docs.excerpts import BLOCK, refreshed
+from tests.in_step.sources import ROOT
+
+WITH_EXAMPLES = [page for page in PAGES if any(examples(page))]
+WITH_EXCERPTS = [page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))]
+
+
+def name(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name)
+def test_the_examples_run(page, tmp_path):
+    run_page(page, tmp_path)
+    if page.parent.name == "tutorial":
+        shown = re.findall(r"\]\((.*?\.svg)\)", page.read_text(encoding="utf-8"))
+        assert set(shown) == {picture.name for picture in tmp_path.glob("*.svg")}
+
+
+@pytest.mark.parametrize("page", WITH_EXCERPTS, ids=name)
+def test_the_excerpts_are_the_sources_of_today(page):
+    text = page.read_text(encoding="utf-8")
+    assert text == refreshed(text), "Run `python -m tests.docs.refresh`."
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_no_example_hides_in_a_block_that_does_not_run(page):
+    written_by_hand = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    assert not re.search(r"^ *```(py|python3|ipython)\b", written_by_hand, re.MULTILINE)
+
+
+def test_an_edited_excerpt_is_stale():
+    fresh = refreshed("<!-- sources: clamp -->\n<!-- end sources -->")
+    assert "Definition clamp" in fresh
+    assert "def clamp" in fresh
+    assert refreshed(fresh.replace("Nat.max", "Nat.min")) == fresh
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```python\nx = 1\n```\n```python\nassert x == 2\n```",
+        "- In a list:\n\n  ```pycon\n  >>> 1 + 1\n  3\n  ```",
+        "```console\n$ verified-knn classify missing.csv iris_test.csv\n```",
+        "```console\n$ verified-knn --help\nWords that it never prints\n```",
+        "```console\n$ verified-knn --no-such-option > out.txt\n```",
+    ],
+)
+def test_a_broken_example_fails(text, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(text, encoding="utf-8")
+    with pytest.raises(AssertionError):
+        run_page(page, tmp_path / "scratch")
