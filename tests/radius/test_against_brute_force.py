@@ -57,6 +57,7 @@ def test_the_search_closes_given_time(problem):
 
 
 @given(problems(ks=[2, 3, 4, 5]))
+@example(Problem([[0], [0], [1], [2]], [0, 0, 1, 1], 3, [1], "l2", None))  # on a tie and an enemy
 def test_the_search_closes_without_a_first_attack(problem):
     """The attack is so often the best that it would hide a branch that the search forgets."""
     with pytest.MonkeyPatch.context() as patch:

@@ -14,6 +14,7 @@ from experiments.yang import DATA_SETS
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
 from verified_knn.robustness.radius import solvers
+from verified_knn.robustness.radius.sprint import Sprint
 from verified_knn.spec.certificates import TrainingData, check
 
 
@@ -76,11 +77,22 @@ def test_every_solver_agrees_with_the_baseline(monkeypatch, norm, width):
     random = np.random.default_rng(0)
     X, y, Q = random.normal(size=(40, width)), np.arange(40) % 2, random.normal(size=(3, width))
     model, expected = VerifiedKNNClassifier(1).fit(X, y), [plain_radius(X, y, x, norm) for x in Q]
-    for _ in ("first choice", "fallback"):
+    for first_choice in ((Sprint, "suits"), (solvers, "_active_set"), None):
         radii = robustness_radius(model, Q, norm, time_limit=None)
         assert radii.exact.all()
         assert radii.lower == pytest.approx(expected, rel=1e-6)
-        monkeypatch.setattr(solvers, "_active_set", lambda *arguments: None)
+        if first_choice:
+            monkeypatch.setattr(*first_choice, lambda *arguments: None)
+
+
+@pytest.mark.parametrize("width", [1, 2, 5, 20])
+def test_the_compiled_first_try_needs_no_help_on_ordinary_data(monkeypatch, width):
+    random = np.random.default_rng(width)
+    X, Q = random.normal(size=(150, width)), random.normal(size=(20, width))
+    y = X[:, 0] > 0.5
+    monkeypatch.setattr("verified_knn.robustness.radius.methods.Scene", None)
+    radii = robustness_radius(VerifiedKNNClassifier(1).fit(X, y), Q)
+    assert radii.upper == pytest.approx([plain_radius(X, y, x, "l2") for x in Q], rel=1e-6)
 
 
 def test_a_solver_that_lies_cannot_make_a_bracket_unsound(monkeypatch):
@@ -92,6 +104,7 @@ def test_a_solver_that_lies_cannot_make_a_bracket_unsound(monkeypatch):
     def nonsense(A, b, norm):
         yield random.normal(size=A.shape[1]), random.normal(size=len(b)) * 100
 
+    monkeypatch.setattr(Sprint, "suits", lambda neighbors: False)
     monkeypatch.setattr("verified_knn.robustness.radius.scene.solutions", nonsense)
     radii = robustness_radius(model, Q, time_limit=None)
     assert (radii.lower <= truth.upper).all()

@@ -1,7 +1,6 @@
 """The public calls: check the arguments, spread the queries over workers, gather the brackets."""
 
 import math
-from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -26,13 +25,13 @@ class _Queries(NamedTuple):
     low: Floats
     high: Floats
 
-    def brackets(self, model: Any, norm: Norm, seconds: float) -> Iterator[Bracket]:
-        """A bracket for each query, whose clock starts when it is asked for."""
+    def brackets(self, model: Any, norm: Norm) -> list[Bracket]:
+        brackets = []
         for x, answer, low, high in zip(*self, strict=True):
-            bracket = Bracket(model, x, int(answer), norm, (low, high), seconds)
+            brackets.append(Bracket(model, x, int(answer), norm, (low, high)))
             if answer == TIED:
-                bracket.upper, bracket.example = 0.0, x
-            yield bracket
+                brackets[-1].upper, brackets[-1].example = 0.0, x
+        return brackets
 
 
 def robustness_radius(
@@ -54,7 +53,7 @@ def robustness_radius(
         model: A fitted `VerifiedKNNClassifier`, or scikit-learn's `KNeighborsClassifier`,
             `DecisionTreeClassifier` or `RandomForestClassifier`, or a defense that wraps one.
         Q: The queries, shape (m, d).
-        norm: How a perturbation is measured: "l2", "linf" or "l1". It need not be the model's metric.
+        norm: How a perturbation is measured: "l2", "linf" or "l1". The metric may differ.
         time_limit: Seconds of work for each query, or None for no limit. The bracket is sound
             whenever the work stops.
         bounds: `(low, high)`, the values that features may take. Each side is None, a number, one
@@ -131,7 +130,7 @@ def approximate_region_examples(
     count = method.default_regions if n_regions is None else n_regions
     if not isinstance(count, Integral) or count < 1:
         raise ValueError(f"n_regions must be a whole number, 1 or more, but is {count!r}.")
-    brackets = list(queries.brackets(method.model, measure, math.inf))
+    brackets = queries.brackets(method.model, measure)
     for bracket in brackets:
         if bracket.answer != TIED:
             method.attack_regions(bracket, int(count))
@@ -156,15 +155,16 @@ def _prepare(model: Any, Q: Any, bounds: Any, X_train: Any) -> tuple[Method, _Qu
 def _narrow(
     method: Method, queries: _Queries, norm: Norm, seconds: float, certify: bool
 ) -> list[Bracket]:
-    method.warm_up()
-    brackets = []
-    for bracket in queries.brackets(method.model, norm, seconds):
-        if bracket.answer != TIED:
-            # Overflow and 0 / 0 only spoil a guess, and no guess is taken on trust.
-            with np.errstate(all="ignore"):
-                method.narrow(bracket, certify)
+    brackets = queries.brackets(method.model, norm)
+    untied = [bracket for bracket in brackets if bracket.answer != TIED]
+    # Overflow and 0 / 0 only spoil a guess, and no guess is taken on trust.
+    with np.errstate(all="ignore"):
+        method.begin(untied)
+        for bracket in untied:
+            bracket.allow(seconds)
+            method.narrow(bracket, certify)
+    for bracket in brackets:
         bracket.model = None  # or each worker would send back a copy
-        brackets.append(bracket)
     return brackets
 
 

@@ -1,6 +1,7 @@
 """The state of one query's search: its bracket, its best example and its clock."""
 
 import math
+from collections.abc import Sequence
 from time import thread_time
 from typing import Any
 
@@ -15,7 +16,7 @@ WORTHWHILE = 1 - TOLERANCE / 10  # no search looks for an example that gains les
 
 
 class Bracket:
-    """A method raises `lower` as it can prove more. Only `offer` lowers `upper`, so every
+    """A method raises `lower` as it can prove more. Only an offer lowers `upper`, so every
     example has been confirmed by the model."""
 
     def __init__(
@@ -25,7 +26,6 @@ class Bracket:
         answer: int,
         norm: Norm,
         box: tuple[Floats, Floats],
-        seconds: float = math.inf,
     ) -> None:
         self.model, self.x, self.answer, self.norm = model, x, answer, norm
         self.low, self.high = box
@@ -34,7 +34,10 @@ class Bracket:
         self.example_answer = TIED
         self.resolution = 0.0  # a gap that the method's own rounding may leave
         self.proofs: dict[int, EnemyProof] = {}  # by enemy, for a certificate
-        # This thread's CPU time, so that the work done does not depend on who shares the machine.
+        self._deadline = math.inf
+
+    def allow(self, seconds: float) -> None:
+        """Start the clock. It counts this thread's CPU time, whoever shares the machine."""
         self._deadline = thread_time() + seconds
 
     @property
@@ -45,6 +48,8 @@ class Bracket:
     def is_closed(self) -> bool:
         if self.example is None:
             return self.lower == math.inf
+        if self.upper - self.lower <= TOLERANCE * self.lower:
+            return True
         moved = np.where(self.example != self.x, np.spacing(self.example), 0)
         unresolved = self.resolution + 4 * length(moved, self.norm)
         return self.upper - self.lower <= TOLERANCE * self.lower + unresolved
@@ -69,8 +74,19 @@ class Bracket:
         flips: Flags = (codes != self.answer) | (codes == TIED)
         if flips.any():
             best = np.where(flips, self.sizes(points), np.inf).argmin() if len(points) > 1 else 0
-            upper = length(points[best] - self.x, self.norm) * (1 + size_error(len(self.x)))
-            if upper < self.upper:
-                self.upper, self.example = upper, points[best].copy()
-                self.example_answer = int(codes[best])
+            self._keep(points[best], int(codes[best]))
         return flips
+
+    @staticmethod
+    def offer_one_each(brackets: Sequence["Bracket"], points: Floats) -> None:
+        """`offer` a point to each of these brackets on one model, which is asked only once."""
+        usable = np.flatnonzero(np.isfinite(points).all(axis=1))
+        codes = answers(brackets[0].model, points[usable])
+        for i, code in zip(usable.tolist(), codes.tolist(), strict=True):
+            if code != brackets[i].answer:
+                brackets[i]._keep(points[i], code)
+
+    def _keep(self, point: Floats, code: int) -> None:
+        upper = length(point - self.x, self.norm) * (1 + size_error(len(self.x)))
+        if upper < self.upper:
+            self.upper, self.example, self.example_answer = upper, point.copy(), code

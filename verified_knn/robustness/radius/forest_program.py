@@ -136,7 +136,7 @@ class _Program:
 
     def solve(self, seconds: float) -> tuple[Floats | None, float]:
         """The best point found, and a lower bound on the distance of any that is within reach."""
-        solver = highspy.Highs()
+        solver = highspy.Highs()  # type: ignore[no-untyped-call]
         options = _OPTIONS | {"time_limit": max(seconds, 0.0)}
         if self.bracket.norm == "linf":
             options["mip_max_improving_sols"] = 1
@@ -163,7 +163,7 @@ class _Program:
     def _for_highs(self) -> Any:
         blocks, lows, highs = zip(*self.rows, strict=True)
         matrix, heights = sparse.vstack(blocks, "csc"), [block.shape[0] for block in blocks]
-        program = highspy.HighsLp()
+        program: Any = highspy.HighsLp()
         program.num_row_, program.num_col_ = matrix.shape
         program.row_lower_, program.row_upper_ = np.repeat(lows, heights), np.repeat(highs, heights)
         program.col_lower_, program.col_upper_ = self.floors, np.ones(len(self.floors))

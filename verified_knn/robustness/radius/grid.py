@@ -38,7 +38,9 @@ class Grid:
         low -= low / self.scale > bracket.low  # outwards, so that the lower bound covers all
         high += high / self.scale < bracket.high
         box = np.minimum(low, x), np.maximum(high, x)
-        return Bracket(self.twin, x, bracket.answer, bracket.norm, box, bracket.seconds_left)
+        in_units = Bracket(self.twin, x, bracket.answer, bracket.norm, box)
+        in_units.allow(bracket.seconds_left)
+        return in_units
 
     def carry_back(self, in_units: Bracket, bracket: Bracket) -> None:
         """Take over the twin's bound, and find grid points near its example."""
@@ -63,7 +65,7 @@ class Grid:
         overshoot = np.geomspace(0.01, 2 + 2 * math.sqrt(len(x)), _TRIES)[:, None]
         points = example + move / (np.abs(move).max() or 1.0) * overshoot
         points += (move != 0) * random.uniform(-0.5, 0.5, points.shape)
-        return np.rint(np.vstack([example, points]))
+        return np.asarray(np.rint(np.vstack([example, points])))
 
     def _offer(self, bracket: Bracket, units: Floats) -> None:
         points = units[(np.abs(units) < 2**53).all(axis=1)] / self.scale

@@ -117,7 +117,7 @@ def single_bounds(
 
 
 @inline
-def _constraint(points: Floats, frame: Floats, leader: int, rival: int, a: Floats) -> float:
+def constraint(points: Floats, frame: Floats, leader: int, rival: int, a: Floats) -> float:
     """Write the constraint's `a`, and return its `b`."""
     x, b = frame[QUERY], 0.0
     if leader < 0:
@@ -139,7 +139,7 @@ def _margin(margins: Margins, leader: int, rival: int) -> float:
 
 
 @inline
-def _dot(a: Floats, b: Floats) -> float:
+def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for j in range(len(a)):
         total += a[j] * b[j]
@@ -169,8 +169,8 @@ def write_rows(
     `margins` pull the constraints in, but not the feature bounds.
     """
     for i in range(len(pairs)):
-        limit = _constraint(points, frame, pairs[i, 0], pairs[i, 1], A[i])
-        lengths[i] = math.sqrt(_dot(A[i], A[i]))
+        limit = constraint(points, frame, pairs[i, 0], pairs[i, 1], A[i])
+        lengths[i] = math.sqrt(dot(A[i], A[i]))
         for j in range(A.shape[1]):
             A[i, j] /= lengths[i]
         b[i] = limit / lengths[i] - _margin(margins, pairs[i, 0], pairs[i, 1])
@@ -195,7 +195,7 @@ def add_violated(
     Each leader adds its worst len(depths). `rivals` come nearest first by `distances`.
     """
     x, a = frame[QUERY], frame[_SUM]
-    length, known = math.sqrt(_dot(move, move)), count
+    length, known = math.sqrt(dot(move, move)), count
     slack = 1e-13 * length
     for leader in leaders:
         first = count
@@ -206,10 +206,10 @@ def add_violated(
             if excused[rival]:
                 continue
             margin = _margin(margins, leader, rival)
-            excess = -_constraint(points, frame, leader, rival, a) + _dot(a, move)
+            excess = -constraint(points, frame, leader, rival, a) + dot(a, move)
             if excess + margin * (distances[leader] + distances[rival]) <= 0:
                 continue
-            squared = _dot(a, a)
+            squared = dot(a, a)
             depth = excess / math.sqrt(squared) + margin
             if squared == 0 or not depth > slack or _is_listed(pairs, known, leader, rival):
                 continue

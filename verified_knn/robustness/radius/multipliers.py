@@ -43,7 +43,7 @@ def collect_multipliers(scene: Scene) -> None:
                 sign = 1 if leader == HIGH_WALL else -1
                 walls[rival] = walls.get(rival, 0) + sign * Fraction(weight) / Fraction(scene.scale)
         bracket.proofs[enemy] = EnemyProof(friends, walls)
-    bracket.lower = min(bracket.lower, scene.unscale(proved))
+    bracket.lower = min(bracket.lower, scene.neighbors.unscale(proved))
 
 
 def write_certificate(bracket: Bracket, data: TrainingData, decimals: int | None) -> Certificate:

@@ -26,8 +26,7 @@ def nearest_cell(scene: Scene) -> float:
     # cell, as scikit-learn's may where an enemy and a friend are the same point.
     while (best := _best_cell(scene, bounds, untried)) is not None:
         place, region, projection = best
-        scene.enter(region, projection)
-        if bracket.example is not None or bracket.seconds_left <= 0:
+        if scene.enter(region, projection) is None or bracket.seconds_left <= 0:
             break
         untried = untried[untried != place]
     return float(bounds.min(initial=math.inf))

@@ -64,6 +64,10 @@ class Neighbors:
         """What to add to a distance from `x` before `blur` applies. 2⁻⁵⁰⁰ covers underflow."""
         return 2.0**-500 + (2 * math.hypot(*x.tolist()) if self.expands_squares else 0.0)
 
+    def unscale(self, lower: float) -> float:
+        """A lower bound among `points` in the model's units, where it may underflow or overflow."""
+        return lower if lower == math.inf else math.nextafter(lower / self.scale, 0)
+
     @property
     def has_flat_faces(self) -> bool:
         """Whether the answer is constant on polyhedra, onto which a query can be projected."""

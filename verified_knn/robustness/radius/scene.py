@@ -61,7 +61,8 @@ class Scene:
         self.distances = self.distances_from(self.x)
         self.rows = np.argsort(self.distances)
         friendly = neighbors.codes[self.rows] == bracket.answer
-        self.friends, self.enemies = self.rows[friendly], self.rows[~friendly]
+        self.friends: Ints = self.rows[friendly]
+        self.enemies: Ints = self.rows[~friendly]
         self._excused = np.zeros(len(self.points), bool)
         self._depths = np.empty(min(len(self.x) + 2, 32))
 
@@ -75,15 +76,9 @@ class Scene:
         kernels.measure_distances(self.points, point, distances)
         return distances
 
-    def unscale(self, lower: float) -> float:
-        """A lower bound in the model's own units, where it may underflow or overflow."""
-        if lower == math.inf:
-            return lower
-        return math.nextafter(lower / self.scale, 0)
-
     def conclude(self, lower: float) -> None:
         """Raise the bracket's lower end. Past the farthest corner of the bounds, nothing flips."""
-        lower = math.inf if lower >= self.farthest_move else self.unscale(lower)
+        lower = math.inf if lower >= self.farthest_move else self.neighbors.unscale(lower)
         self.bracket.lower = max(self.bracket.lower, lower)
 
     def single_bounds(self, leaders: Ints, rivals: Ints) -> Floats:
@@ -135,6 +130,7 @@ class Scene:
         span = float(self.distances[list(region.leaders)].max())
         # The gap to the bound is what the model's own rounding may take.
         margin = max(1e-10 * reach, 1e-14 * span, 2 * (reach - edge.lower), 2.0**-1000)
+        self.bracket.resolution = 1e-12 * span / self.scale
         for _ in range(12):
             inside = self.project(region, math.inf, edge.pairs, (margin, margin))
             if inside.move is None:

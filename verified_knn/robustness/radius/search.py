@@ -152,7 +152,7 @@ class _Search:
             relevant |= excused.intersection(proof.blockers)
 
     def solve(self, node: Node, is_complete: bool) -> tuple[Proof, Ints]:
-        """Project onto the node's region and, if all its leaders are chosen, try it as an example."""
+        """Project onto the node's region, and try it as an example if it has all its leaders."""
         scene = self.scene
         rivals = node.upset.rivals(scene, node.leaders) if is_complete else scene.friends
         region = Region(node.leaders, rivals, node.excused)

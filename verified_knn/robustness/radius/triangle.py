@@ -34,7 +34,7 @@ def triangle_bound(neighbors: Neighbors, bracket: Bracket) -> float:
     if neighbors.weighted:
         length = _weighted_margin(friends, enemies, K)
     else:
-        length = _margin(friends, enemies, K, np.bincount(codes[~friendly]))
+        length = _margin(friends, enemies, K, int(np.bincount(codes[~friendly]).max()))
     if not neighbors.weighted and len(codes) > K:
         # While the K nearest stay the same rows, so does their vote.
         inside = np.argpartition(distances, K)
@@ -47,9 +47,9 @@ def _smallest(values: Floats, count: int) -> Floats:
     return np.sort(np.partition(values, min(count, len(values)) - 1)[:count])
 
 
-def _margin(friends: Floats, enemies: Floats, K: int, class_sizes: Floats) -> float:
+def _margin(friends: Floats, enemies: Floats, K: int, largest_rival: int) -> float:
     """The margin bound, with a smaller majority where no other class has the rows to match it."""
-    majority = min(K // 2, int(class_sizes.max())) + 1
+    majority = min(K // 2, largest_rival) + 1
     if len(enemies) < K - majority + 1:
         return math.inf
     if len(friends) < majority:
