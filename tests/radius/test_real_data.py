@@ -85,6 +85,18 @@ def test_every_solver_agrees_with_the_baseline(monkeypatch, norm, width):
             monkeypatch.setattr(*first_choice, lambda *arguments: None)
 
 
+def test_screening_by_the_friends_of_each_enemy_changes_no_radius(monkeypatch):
+    random = np.random.default_rng(0)
+    X, Q = random.random((3000, 2)), [[0.02, 0.5], [0.97, 0.4]]
+    for K in (1, 3):
+        model = VerifiedKNNClassifier(K).fit(X, X[:, 0] > 0.5)
+        found = []
+        for many in (1, np.inf):
+            monkeypatch.setattr("verified_knn.robustness.radius.scene._MANY_ENEMIES", many)
+            found.append(robustness_radius(model, Q, "linf", time_limit=None).lower)
+        assert found[0] == pytest.approx(found[1], rel=1e-6)
+
+
 @pytest.mark.parametrize("width", [1, 2, 5, 20])
 def test_the_compiled_first_try_needs_no_help_on_ordinary_data(monkeypatch, width):
     random = np.random.default_rng(width)

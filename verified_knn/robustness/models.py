@@ -96,7 +96,7 @@ def _as_doubles(table: NDArray[Any], decimals: int | None, name: str) -> Floats:
         table = to_units(table, decimals, name)
     if not fits_double(table):
         for (row, column), value in np.ndenumerate(table):
-            if abs(exact(value)) >= 2**1023 or exact(value) != float(value):
+            if not -(2**1023) < exact(value) < 2**1023 or exact(value) != float(value):
                 places = "" if decimals is None else f" in units of decimals={decimals}"
                 raise ValueError(
                     f"Found {value}{places} in {name}, at row {row}, column {column}, which "

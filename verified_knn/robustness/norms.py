@@ -1,7 +1,7 @@
 """How a perturbation is measured, and how far each feature may go."""
 
 import math
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,6 @@ def size(moves: Floats, norm: Norm) -> Floats:
     [5.0, 3e-200]
     """
     steps = np.abs(moves)
-    sizes: Floats
     if norm == "l1":
         sizes = steps.sum(axis=-1)
     elif norm == "linf":
@@ -40,7 +39,7 @@ def size(moves: Floats, norm: Norm) -> Floats:
         exponent = np.frexp(steps.max(axis=-1))[1]
         steps = np.ldexp(steps, -exponent[..., None])
         sizes = np.ldexp(np.sqrt((steps * steps).sum(axis=-1)), exponent)
-    return sizes
+    return cast(Floats, sizes)
 
 
 def length(move: Floats, norm: Norm) -> float:

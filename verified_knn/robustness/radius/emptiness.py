@@ -5,6 +5,7 @@ order of the rows decides. A leader must be strictly nearer than a rival that co
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from fractions import Fraction
 
 import numpy as np
@@ -19,9 +20,11 @@ def shadowed(scene: Scene, region: Region) -> Projection | None:
     """A proof that a leader never leads: an earlier rival lies at the very same point."""
     if not scene.neighbors.ties_by_row:
         return None
-    X, distances = scene.neighbors.X, scene.distances[region.rivals]
+    X, distance = scene.neighbors.X, scene.distances.__getitem__
     for leader in region.leaders:
-        for rival in region.rivals[distances == scene.distances[leader]].tolist():
+        start = bisect_left(region.rivals, distance(leader), key=distance)
+        stop = bisect_right(region.rivals, distance(leader), start, key=distance)
+        for rival in region.rivals[start:stop].tolist():
             if rival < leader and rival not in region.excused and (X[rival] == X[leader]).all():
                 return Projection(math.inf, None, np.array([[leader, rival]]), np.ones(1))
     return None

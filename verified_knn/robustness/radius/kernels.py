@@ -106,13 +106,13 @@ def single_bounds(
     one: Floats,
     out: Floats,
 ) -> None:
-    """Set out[i, j] to the move that leaders[i] needs at least to draw level with rivals[j].
+    """Set out[i, j] to the move that leaders[i] needs at least to draw level with rivals[i, j].
 
-    `pair` (1, 2) is scratch space, and `one` is [1.0].
+    One row of `rivals` stands for all. `pair` (1, 2) is scratch space, and `one` is [1.0].
     """
     for i in range(len(leaders)):
-        for j in range(len(rivals)):
-            pair[0, 0], pair[0, 1] = leaders[i], rivals[j]
+        for j in range(rivals.shape[1]):
+            pair[0, 0], pair[0, 1] = leaders[i], rivals[min(i, len(rivals) - 1), j]
             out[i, j] = dual_bound(points, frame, blur, norm, pair, one)
 
 
@@ -143,6 +143,14 @@ def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for j in range(len(a)):
         total += a[j] * b[j]
+    return total
+
+
+@inline
+def square_from(points: Floats, row: int, x: Floats, move: Floats) -> float:
+    total = 0.0
+    for j in range(len(x)):
+        total += (points[row, j] - x[j] - move[j]) ** 2
     return total
 
 
@@ -200,15 +208,16 @@ def add_violated(
     for leader in leaders:
         first = count
         out_of_reach = (distances[leader] + 2 * (length + margins[0])) * (1 + 1e-9)
+        near = (
+            math.sqrt(square_from(points, leader, x, move)) + 2 * margins[0] + 1e-9 * out_of_reach
+        )
         for rival in rivals:
             if distances[rival] > out_of_reach:
                 break
-            if excused[rival]:
+            if excused[rival] or square_from(points, rival, x, move) > near * near:
                 continue
             margin = _margin(margins, leader, rival)
             excess = -constraint(points, frame, leader, rival, a) + dot(a, move)
-            if excess + margin * (distances[leader] + distances[rival]) <= 0:
-                continue
             squared = dot(a, a)
             depth = excess / math.sqrt(squared) + margin
             if squared == 0 or not depth > slack or _is_listed(pairs, known, leader, rival):

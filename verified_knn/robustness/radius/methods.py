@@ -118,7 +118,7 @@ class _Cells(Method):
         if self.neighbors.K == 1 and not bracket.is_closed:
             scene.conclude(nearest_cell(scene))
         # 1-NN needs the general search only to settle a cell that just touches the bounds.
-        if self.neighbors.K > 1 or not (bracket.is_closed or certify):
+        if self.neighbors.K > 1 or not (bracket.is_closed or certify or bracket.seconds_left <= 0):
             scene.conclude(search_votes(scene))
         if certify:
             collect_multipliers(scene)

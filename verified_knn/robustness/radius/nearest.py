@@ -14,7 +14,7 @@ from verified_knn.robustness.radius.bracket import WORTHWHILE
 from verified_knn.robustness.radius.emptiness import shadowed
 from verified_knn.robustness.radius.scene import Projection, Region, Scene
 
-_SCREENING_FRIENDS = 8
+_SCREENING_FRIENDS = 3
 
 
 def nearest_cell(scene: Scene) -> float:
@@ -43,11 +43,16 @@ def _best_cell(scene: Scene, bounds: Floats, places: Ints) -> tuple[int, Region,
         bounds[place] = max(bounds[place], found.lower)
         if found.move is not None:
             cutoff = min(cutoff, WORTHWHILE * length(found.move, scene.bracket.norm))
-            if best is None:  # few enemies are left now, so each can face more friends
+            if best is None:
                 places = places[bounds[places] < cutoff]
-                near = scene.friends[:_SCREENING_FRIENDS]
-                bounds[places] = scene.single_bounds(scene.enemies[places], near).max(axis=1)
+                guarded = scene.guarded_bounds(scene.enemies[places], excuses=0)
+                bounds[places] = np.maximum(bounds[places], guarded)
             best = int(place), region, found
+        # The friends that held this enemy back are likely to hold back the others.
+        places = places[bounds[places] < cutoff]
+        if len(places) and (blockers := found.blockers[:_SCREENING_FRIENDS]):
+            screened = scene.single_bounds(scene.enemies[places], np.array(blockers)).max(axis=1)
+            bounds[places] = np.maximum(bounds[places], screened)
         if best is not None and scene.bracket.seconds_left <= 0:
             break
     return best

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
+from verified_knn.engine import KNNIndex
+from verified_knn.engine.arrays import Ints
 from verified_knn.robustness.models import training_set
 from verified_knn.robustness.norms import EPS, NORM_OF, Floats, Norm
 
@@ -59,10 +61,18 @@ class Neighbors:
         self.blur = 2 * (self.X.shape[1] + 4) * EPS if rounds else 0.0
         self.expands_squares = rounds and self.metric == "l2" and model._fit_method == "brute"
         self.ties_by_row = not rounds
+        self._indexes: dict[int, KNNIndex] = {}
 
     def blur_offset(self, x: Floats) -> float:
         """What to add to a distance from `x` before `blur` applies. 2⁻⁵⁰⁰ covers underflow."""
         return 2.0**-500 + (2 * math.hypot(*x.tolist()) if self.expands_squares else 0.0)
+
+    def nearest_of_class(self, code: int, rows: Ints, count: int) -> Ints:
+        """For each of these rows, the nearest `count` rows of one class, or all that it has."""
+        members = np.flatnonzero(self.codes == code)
+        if code not in self._indexes:
+            self._indexes[code] = KNNIndex(self.points[members])
+        return members[self._indexes[code].query(self.points[rows], min(count, len(members)))[1]]
 
     def unscale(self, lower: float) -> float:
         """A lower bound among `points` in the model's units, where it may underflow or overflow."""

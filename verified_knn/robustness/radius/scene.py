@@ -18,6 +18,7 @@ from verified_knn.robustness.radius.solvers import solutions
 NO_PAIRS: Ints = np.empty((0, 2), np.int64)
 _FLUSH: Margins = (0.0, 0.0)
 _NORM_CODES: dict[Norm, int] = {"l2": kernels.L2, "linf": kernels.LINF, "l1": kernels.L1}
+_MANY_ENEMIES, _FEW_FEATURES = 500, 8
 _SOLVED = 1 - 1e-9  # a bound this near to the solver's own move shows that the solver is right
 
 
@@ -64,6 +65,7 @@ class Scene:
         self.friends: Ints = self.rows[friendly]
         self.enemies: Ints = self.rows[~friendly]
         self._excused = np.zeros(len(self.points), bool)
+        self._guards: dict[int, Ints] = {}
         self._depths = np.empty(min(len(self.x) + 2, 32))
 
     @property
@@ -82,13 +84,26 @@ class Scene:
         self.bracket.lower = max(self.bracket.lower, lower)
 
     def single_bounds(self, leaders: Ints, rivals: Ints) -> Floats:
-        """The move that each leader needs at least to draw level with each rival."""
-        bounds = np.empty((len(leaders), len(rivals)))
+        """The least move for each leader to draw level with each rival, or with each of its own."""
+        rivals = np.atleast_2d(rivals)
+        bounds = np.empty((len(leaders), rivals.shape[1]))
         scratch = np.empty((1, 2), np.int64), np.ones(1)
         kernels.single_bounds(
             self.points, self.frame, self._blur, self._norm, leaders, rivals, *scratch, bounds
         )
         return bounds
+
+    def guarded_bounds(self, enemies: Ints, excuses: int) -> Floats:
+        """The least move for each enemy to pass all but `excuses` of the friends nearest to it.
+
+        In dense data only those friends show how far the enemy's cell is. The search for them
+        pays only for many enemies in few dimensions, so otherwise the bounds are 0.
+        """
+        if len(enemies) < _MANY_ENEMIES or len(self.x) > _FEW_FEATURES:
+            return np.zeros(len(enemies))
+        guards = self.neighbors.nearest_of_class(self.bracket.answer, enemies, 8 + 4 * excuses)
+        self._guards = dict(zip(enemies.tolist(), guards, strict=True))
+        return after_excusing(self.single_bounds(enemies, guards), excuses)
 
     def project(
         self, region: Region, cutoff: float, start: Ints = NO_PAIRS, margins: Margins = _FLUSH
@@ -100,7 +115,7 @@ class Scene:
         """
         leaders, excused = np.array(region.leaders, np.int64), list(region.excused)
         room = len(leaders) * len(self._depths) + len(self.x)
-        pairs = start
+        pairs = start if len(start) or not self._guards else self._guard_pairs(region)
         found = self._solve(pairs, margins, cutoff)
         self._excused[excused] = True
         while found.move is not None and found.lower < cutoff:
@@ -146,6 +161,16 @@ class Scene:
         moves = np.array([edge.move] if inside.move is None else [edge.move, inside.move])
         return None if self._offer([*moves, *np.rint(moves / step) * step]) else inside
 
+    def _guard_pairs(self, region: Region) -> Ints:
+        """Constraints that often end a projection before it has to scan the rows."""
+        pairs = [
+            (leader, guard)
+            for leader in region.leaders
+            for guard in self._guards.get(leader, ())
+            if guard not in region.excused and self.distances[guard] != self.distances[leader]
+        ]
+        return np.array(pairs, np.int64).reshape(-1, 2)
+
     def _offer(self, moves: Iterable[Floats]) -> bool:
         bracket = self.bracket
         points = bracket.clip(bracket.x + np.array(moves) / self.scale)
@@ -174,6 +199,13 @@ class Scene:
         return best or Projection(0.0, None, pairs, np.zeros(count))
 
 
+def after_excusing(gaps: Floats, excuses: int) -> Floats:
+    """The largest gap of each row that is left when so many are excused."""
+    if excuses >= gaps.shape[1]:
+        return np.zeros(len(gaps))
+    return np.partition(gaps, -1 - excuses, axis=1)[:, -1 - excuses]
+
+
 @cache
 def compile_kernels() -> None:
     """Load the compiled code now, so that no query's clock pays for it."""
@@ -181,7 +213,7 @@ def compile_kernels() -> None:
     rows, flags = np.empty(0, np.int64), np.empty(0, bool)
     kernels.measure_distances(points, reals[:1], reals)
     kernels.dual_bound(points, frame, reals, 0, NO_PAIRS, reals)
-    kernels.single_bounds(points, frame, reals, 0, rows, rows, NO_PAIRS, reals, points)
+    kernels.single_bounds(points, frame, reals, 0, rows, NO_PAIRS, NO_PAIRS, reals, points)
     kernels.write_rows(points, frame, NO_PAIRS, _FLUSH, points, reals, reals)
     kernels.add_violated(
         points, frame, reals, rows, rows, flags, reals[:1], _FLUSH, NO_PAIRS, 0, reals

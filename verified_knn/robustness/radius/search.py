@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.arrays import Floats, Ints
+from verified_knn.engine.arrays import Ints
 from verified_knn.robustness.radius.emptiness import proves_empty, shadowed
-from verified_knn.robustness.radius.scene import NO_PAIRS, Projection, Region, Scene
+from verified_knn.robustness.radius.scene import NO_PAIRS, Projection, Region, Scene, after_excusing
 from verified_knn.robustness.radius.upsets import Upset, attack, upsets
 
 
@@ -52,12 +52,16 @@ class _Search:
         self.proofs: dict[tuple[int, frozenset[int]], Proof] = {}
 
         most_excused = scene.neighbors.K // 2
-        near = scene.friends[: 8 + 4 * most_excused]
+        near = _screening_friends(scene, 4 + 4 * most_excused)
         self.column_of = {friend: column for column, friend in enumerate(near.tolist())}
         gaps = scene.single_bounds(scene.enemies, near)
+        floors = after_excusing(gaps, most_excused)  # what an enemy needs whoever is excused
+        alive = np.flatnonzero(floors < scene.cutoff)
+        guarded = scene.guarded_bounds(scene.enemies[alive], most_excused)
+        floors[alive] = np.maximum(floors[alive], guarded)
         # Leaders are chosen from hardest to easiest, so that each set of them comes up once.
-        order = np.argsort(_after_excusing(gaps, most_excused), kind="stable")
-        self.enemies, self.gaps = scene.enemies[order], gaps[order]
+        order = np.argsort(floors, kind="stable")
+        self.enemies, self.gaps, self.floors = scene.enemies[order], gaps[order], floors[order]
         self.rank = np.empty(len(scene.points), np.int64)
         self.rank[self.enemies] = np.arange(len(order))
 
@@ -79,12 +83,16 @@ class _Search:
     def add_leader(self, node: Node, bound: float) -> None:
         """Branch on the next leader. The children are made one at a time, best first."""
         ranks = self.candidates(node)
+        hopeless = np.searchsorted(self.floors[ranks], self.scene.cutoff)
+        ranks = ranks[: hopeless + 1]  # the first that is too far stands for the rest
         gaps = self.gaps[ranks]
         gaps[:, self.columns(node.excused)] = 0
         bounds = np.maximum(
             gaps[:, self.columns(node.spared)].max(axis=1, initial=bound),
-            _after_excusing(gaps, node.upset.friends - len(node.excused)),
+            after_excusing(gaps, node.upset.friends - len(node.excused)),
         )
+        bounds = np.maximum(bounds, self.floors[ranks])
+        bounds[hopeless:] = self.floors[ranks[hopeless:]]
         order = np.argsort(bounds, kind="stable")
         self.push_next(node, zip(bounds[order], self.enemies[ranks[order]], strict=True))
 
@@ -173,8 +181,10 @@ class _Search:
         return Proof(lower, [row for row in blockers if codes[row] == answer]), found.pairs
 
 
-def _after_excusing(gaps: Floats, excuses: int) -> Floats:
-    """The largest gap of each row that is left when so many are excused."""
-    if excuses >= gaps.shape[1]:
-        return np.zeros(len(gaps))
-    return np.partition(gaps, -1 - excuses, axis=1)[:, -1 - excuses]
+def _screening_friends(scene: Scene, count: int) -> Ints:
+    """The friends nearest to the query, and those that guard the edge at the best example."""
+    near, example = scene.friends[:count], scene.bracket.example
+    if example is None:
+        return near
+    distances = scene.distances_from(example * scene.scale)[scene.friends]
+    return np.union1d(near, scene.friends[np.argsort(distances)[:count]])

@@ -23,6 +23,7 @@ from verified_knn.robustness.radius.kernels import (
     constraint,
     dot,
     dual_bound,
+    square_from,
 )
 from verified_knn.robustness.radius.neighbors import Neighbors
 
@@ -160,9 +161,7 @@ def _project(
         rival, least = -1, math.inf  # the friend nearest to the moved point
         for row in range(len(points) if reach < cutoff else 0):
             if codes[row] == answer and squares[row] <= in_range:
-                square = 0.0
-                for j in range(len(x)):
-                    square += (points[row, j] - x[j] - move[j]) ** 2
+                square = square_from(points, row, x, move)
                 if square < least:
                     rival, least = row, square
         if rival < 0:
