@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [search] [estimator] [threads] [start] [patterns] [extremes] [scale]
 
-Run it on a quiet machine. Times are the best of three interleaved rounds.
+Run it on a quiet machine. Times are the best of several interleaved rounds.
 """
 
 import math
@@ -24,13 +24,13 @@ from benchmarks.speed_peers import ours, peers
 from benchmarks.speed_workloads import WORKLOADS, Workload
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 
-ROUNDS = 3
 
-
-def race(calls: dict[str, Callable[[], object]], clock=time.process_time) -> dict[str, float]:
+def race(
+    calls: dict[str, Callable[[], object]], clock=time.process_time, rounds: int = 3
+) -> dict[str, float]:
     """The best time of each call, in seconds."""
     best = dict.fromkeys(calls, math.inf)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, call in calls.items():
             start = clock()
             call()
@@ -114,7 +114,7 @@ def threads() -> None:
     def row(job: Workload) -> list[str]:
         X, Q = job.data()
         calls = {str(n): partial(KNNIndex(X, n_jobs=n).query, Q, 10) for n in (1, 2)}
-        one, two = race(calls, time.perf_counter).values()
+        one, two = race(calls, time.perf_counter, rounds=20).values()
         return [job.title, f"{1e3 * one:.0f}", f"{1e3 * two:.0f}", *against(one / two, 1.6)]
 
     jobs = (WORKLOADS[name] for name in ("uniform", "clusters", "gaussian"))

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 
 from verified_knn.engine.arrays import Array, Ints
 from verified_knn.engine.extremes import Query
+from verified_knn.engine.points import Spread
 from verified_knn.engine.shortlist import UNBOUNDED, Request
 from verified_knn.engine.space import Block, Space
 
@@ -25,9 +27,10 @@ class Batch:
         It may get a query again, or one that turns out extreme: the later answer overwrites.
         """
         space, queries = self.space, self._placed.coordinates
-        ids = space.filter.visiting_order(queries)
-        if np.count_nonzero(self.extreme):
-            ids = ids[~self.extreme[ids]]
+
+        def in_order(spread: Spread) -> Ints:
+            ids = space.filter.visiting_order(queries, spread)
+            return ids[~self.extreme[ids]] if np.count_nonzero(self.extreme) else ids
 
         def work(share: Ints) -> None:
             for block in space.blocks(queries, share, request, bound):
@@ -35,13 +38,16 @@ class Batch:
                     self.extreme[block.meeting(space.wild_slots)] = True
                 use(block)
 
-        if self._threads == 1 or len(ids) < 2 * self._threads:
-            work(ids)
+        threads = self._threads
+        if threads == 1 or self.size < 2 * threads:
+            work(in_order(lambda job: job(slice(None))))
             return
-        rounds = -(-len(ids) // (self._threads * _MOST_BLOCKS_A_TASK * space.filter.block_size))
+        parts = [slice(*ends) for ends in pairwise(np.arange(threads + 1) * self.size // threads)]
+        rounds = -(-self.size // (threads * _MOST_BLOCKS_A_TASK * space.filter.block_size))
         # A pool that lives for one call leaves no thread or lock behind for a fork to inherit.
-        with ThreadPoolExecutor(self._threads) as pool:
-            list(pool.map(work, np.array_split(ids, rounds * self._threads)))
+        with ThreadPoolExecutor(threads) as pool:
+            ids = in_order(lambda job: list(pool.map(job, parts)))
+            list(pool.map(work, np.array_split(ids, rounds * threads)))
 
     def extreme_queries(self) -> Iterator[tuple[int, Query]]:
         coordinates, _, rounded = self._placed

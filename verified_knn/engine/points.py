@@ -1,11 +1,15 @@
 """What the two filters have in common: how they store points, and what they are asked."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from verified_knn.engine.arrays import Floats, Ints
 from verified_knn.engine.shortlist import Shortlist
+
+# Calls a job on slices that together cover the queries, perhaps from several threads.
+Spread = Callable[[Callable[[slice], None]], object]
 
 
 class Points(NamedTuple):
@@ -25,7 +29,7 @@ class Filter(Protocol):
     stacks: Ints  # (s, 2): the first slot and the size of each run of equal points kept as one
     block_size: int  # how many queries it likes to get at a time
 
-    def visiting_order(self, queries: Floats) -> Ints:
+    def visiting_order(self, queries: Floats, spread: Spread) -> Ints:
         """The order in which these queries are answered quickest."""
 
     def collect(self, queries: Floats, shortlist: Shortlist) -> None:

@@ -14,7 +14,7 @@ from verified_knn.engine.duplicates import group_duplicates
 from verified_knn.engine.jit import kernel, step
 from verified_knn.engine.lanes import WIDTH, first_bit, load, splat, splat_like, store
 from verified_knn.engine.metrics import CHEBYSHEV, add_gap, power
-from verified_knn.engine.points import Points
+from verified_knn.engine.points import Points, Spread
 from verified_knn.engine.shortlist import RUN, Shortlist, offer_copies
 from verified_knn.engine.tiles import (
     PANEL,
@@ -54,11 +54,11 @@ class Scan:
         unit = (1 + lens.error) * lens.scale ** power(metric)
         self._distinct = _Distinct(metric, self.coordinates, heads, panels, unit)
 
-    def visiting_order(self, queries: Floats) -> Ints:
+    def visiting_order(self, queries: Floats, spread: Spread) -> Ints:
         return np.arange(len(queries), dtype=np.int64)
 
     def collect(self, queries: Floats, shortlist: Shortlist) -> None:
-        tiles = pack(self._lens, queries, self.visiting_order(queries), TILE)
+        tiles = pack(self._lens, queries, np.arange(len(queries), dtype=np.int64), TILE)
         limits = np.full(len(tiles.offsets), np.nan, np.float32)
         lowered = np.empty((TILE, PANEL), np.float32)
         _scan(self._distinct, queries, tiles, shortlist, limits, lowered, np.empty(RUN))

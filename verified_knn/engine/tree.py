@@ -16,7 +16,7 @@ from verified_knn.engine.lanes import (
     where,
 )
 from verified_knn.engine.metrics import add_gap
-from verified_knn.engine.points import Points, stacked_slots
+from verified_knn.engine.points import Points, Spread, stacked_slots
 from verified_knn.engine.shortlist import RUN, Shortlist, first_bits, offer, offer_copies
 from verified_knn.engine.tree_build import CHILD, LEAF, STACK, START, STOP, Nodes, build_nodes
 
@@ -48,12 +48,13 @@ class KDTree:
         while last < len(parts) - 1:
             self._depth, last = self._depth + 1, int(parts[: last + 1, :, CHILD].max())
 
-    def visiting_order(self, queries: Floats) -> Ints:
+    def visiting_order(self, queries: Floats, spread: Spread) -> Ints:
         """Queries near each other go together, and find the tree's memory still in the cache."""
         order = np.arange(len(queries), dtype=np.int64)
         if len(queries) >= 64:
-            cells = np.zeros(len(self.points.rows) // _CELL + 2, np.int64)
-            _sort_by_cell(self._metric, self._nodes, queries, np.zeros_like(order), cells, order)
+            homes = np.zeros_like(order)
+            spread(lambda part: _find_homes(self._metric, self._nodes, queries[part], homes[part]))
+            _sort_by_cell(homes, np.zeros(len(self.points.rows) // _CELL + 2, np.int64), order)
         return order
 
     def collect(self, queries: Floats, shortlist: Shortlist) -> None:
@@ -158,10 +159,8 @@ def _search(
 
 
 @kernel
-def _sort_by_cell(
-    metric: int, nodes: Nodes, queries: Floats, homes: Ints, cells: Ints, order: Ints
-) -> None:
-    """Counting-sort the queries by the slots where a search would begin."""
+def _find_homes(metric: int, nodes: Nodes, queries: Floats, homes: Ints) -> None:
+    """Find the cell of slots where each query's search would begin."""
     # All queries go down one level at a time, so that the processor works on several at once.
     # A home is a node while the query is on its way, and then the complement of its cell.
     moving = True
@@ -175,10 +174,15 @@ def _sort_by_cell(
                 deeper = (child >= 0) & (stop - start > _NEIGHBOURHOOD)
                 homes[query] = child if deeper else ~(start // _CELL)
                 moving |= deeper
+
+
+@kernel
+def _sort_by_cell(homes: Ints, cells: Ints, order: Ints) -> None:
+    """Counting-sort the queries by their cells."""
     for home in homes:
         cells[~home + 1] += 1
     for cell in range(1, len(cells)):
         cells[cell] += cells[cell - 1]
-    for query in range(len(queries)):
+    for query in range(len(homes)):
         order[cells[~homes[query]]] = query
         cells[~homes[query]] += 1
