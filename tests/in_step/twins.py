@@ -31,8 +31,9 @@ def find_twin(definition):
     module = re.sub(r"(?<!^)(?=[A-Z])", "_", definition.file.removesuffix(".v")).lower()
     path = PACKAGE / "reference" / f"{module}.py"
     if path.exists():
-        # Python writes a loop where Coq needs a recursive helper, NAME_loop.
-        name = definition.name.removesuffix("_loop")
+        name = definition.name
+        if name not in functions(path):
+            name = name.removesuffix("_loop")  # Python may loop where Coq needs a recursive helper
         node = functions(path).get(name)
         return (path, node) if node and name in claims(node) else None
     for path in sorted((PACKAGE / "spec").glob("*.py")):

@@ -61,8 +61,8 @@ TARGETS = {
     "faiss": Target(f"{_PEERS}:faiss_flat", dtype="float32"),  # it would round anything wider
 }
 DTYPES = [
-    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
-    *("float16", "float32", "float64", "longdouble"),
+    *("float64", "float32", "float16", "longdouble"),
+    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (64, 32, 16, 8)),
 ]
 
 

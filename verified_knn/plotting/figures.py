@@ -34,6 +34,7 @@ def plot_partition(tree: Node | None, ax: Axes | None = None) -> Axes:
     if ax is None:
         _, ax = plt.subplots(figsize=(5, 5), layout="constrained")
     _draw_tree(ax, root, _frame(contents(root)), colors=(BLUE, ORANGE), dots="black")
+    ax.locator_params(integer=True)
     return ax
 
 

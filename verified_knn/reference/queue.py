@@ -1,6 +1,7 @@
 """The bounded max-priority queue, held in a tuple. Coq: Queue.v."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import TypeVar
 
 A = TypeVar("A")
@@ -54,10 +55,11 @@ def insert_bounded(K: int, key: Callable[[A], int], x: A, pq: Sequence[A]) -> tu
 def pq_to_list(key: Callable[[A], int], pq: Sequence[A]) -> tuple[A, ...]:
     """The queue's items, greatest key first.
 
-    Coq: `pq_to_list`. Iterates where Coq recurses.
+    Coq: `pq_to_list`. Iterates where Coq recurses, and computes each key once.
     """
+    keyed = tuple((key(x), x) for x in pq)
     items = []
-    while deleted := delete_max(key, pq):
-        top, pq = deleted
+    while deleted := delete_max(itemgetter(0), keyed):
+        (_, top), keyed = deleted
         items.append(top)
     return tuple(items)

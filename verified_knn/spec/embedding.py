@@ -37,6 +37,8 @@ def exact(value: Any, decimals: int | None = None) -> Exact:
         raise ValueError(f"{value!r} is not a finite number") from None
     if decimals is None:
         return stored
+    if decimals < 0:
+        raise ValueError(f"decimals is {decimals}, but cannot be negative")
     units = Fraction(str(value)) * 10**decimals
     if abs(units - round(units)) > NOISE:
         raise ValueError(f"{value} has more than {decimals} decimal places")
@@ -45,6 +47,8 @@ def exact(value: Any, decimals: int | None = None) -> Exact:
 
 def exact_point(values: Iterable[Any], decimals: int | None, name: str) -> tuple[Exact, ...]:
     """`exact` of each coordinate. An error calls the point `name`."""
+    if not isinstance(values, Iterable):
+        raise ValueError(f"{name} is {values!r}, but must be a sequence of numbers")
     point = []
     for column, value in enumerate(values):
         try:

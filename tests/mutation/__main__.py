@@ -1,0 +1,82 @@
+"""Mutation testing of the mirror and the checkers: `python -m tests.mutation [FILE...]`.
+
+It works on a scratch copy of the checkout. The exit status is 0 only if every mutant is killed
+or is listed, with its reason, in equivalents.toml.
+"""
+
+import os
+import shutil
+import sys
+import tomllib
+from collections import Counter
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from tests.mutation.mutants import mutants
+from tests.mutation.trials import Bench
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+TARGETS = ["verified_knn/reference/*.py", "verified_knn/spec/*.py"]
+SUITE = [
+    *("specs", "tests/reference", "tests/spec", "tests/in_step/test_vectors.py"),
+    *("-k", "not engine and not large_inputs"),  # slow, and they add nothing here
+]
+
+
+def equivalents():
+    entries = tomllib.loads((HERE / "equivalents.toml").read_text())["equivalent"]
+    return {(Path(e["file"]), e["line"], new) for e in entries for new in e["mutants"]}
+
+
+def try_mutants(files):
+    """Print each unexplained survivor, and count what became of the mutants."""
+    bench = Bench(files, SUITE)
+    explained = {entry for entry in equivalents() if entry[0] in files}
+    unused = set(explained)
+    fates = Counter()
+    for file in files:
+        found = mutants(file.read_text())
+        print(f"{file}: {len(found)} mutants", flush=True)
+        for mutant in found:
+            entry = (file, mutant.old, mutant.new)
+            if killer := bench.killer(file, mutant):
+                fates["killed by a test" if "::" in killer else f"killed by {killer}"] += 1
+            elif entry in explained:
+                fates["equivalent"] += 1
+                unused.discard(entry)
+            else:
+                fates["survived"] += 1
+                print(
+                    f"  SURVIVED, line {mutant.line}: {mutant.old}\n    -> {mutant.new}", flush=True
+                )
+    for file, _, new in sorted(unused):
+        print(f"Listed as equivalent, but killed or gone: {file}: {new}")
+    return fates, unused
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def main(files):
+    """Mutate FILES, by default all of the mirror and the checkers, and test each mutant."""
+    paths = [file.resolve() for file in files] or sorted(f for t in TARGETS for f in ROOT.glob(t))
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    os.environ.pop("CI", None)  # the copy has no reference data beside it, so one test skips
+    with TemporaryDirectory() as scratch:
+        copy = Path(scratch).resolve() / "checkout"
+        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "site"))
+        sys.path.insert(0, str(copy))
+        with chdir(copy):
+            fates, unused = try_mutants([path.relative_to(ROOT) for path in paths])
+
+    print(f"{fates.total()} mutants in {sum(os.times()[:4]):.0f} s of CPU")
+    for fate, count in fates.most_common():
+        print(f"{count:6}  {fate}")
+    sys.exit(1 if fates["survived"] or unused else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,145 @@
+"""Run the tests on one mutant, quickly.
+
+Each run is a fork of a process that has loaded the libraries but none of our code. It runs only
+the tests that reach the changed line, and stops at the first failure.
+"""
+
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+from collections import defaultdict
+from importlib import import_module
+from importlib.util import cache_from_source
+from pathlib import Path
+
+import pytest
+from hypothesis import Phase, settings
+
+OPTIONS = ["-x", "-q", "--tb=line", "--assert=plain", "-p", "no:cacheprovider"]
+LIBRARIES = ["attrs", "click", "joblib", "numpy.random", "rich.progress", "rich.table"]
+TOO_SLOW = "a time limit"
+
+
+class Survey:
+    """A pytest plugin that records which tests reach each line, and how long they take."""
+
+    def __init__(self, files):
+        self.files = {str(file.resolve()): file for file in files}
+        self.reached = defaultdict(set)
+        self.seconds = {}
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item):
+        lines = set()
+
+        def trace(frame, event, argument):
+            if frame.f_code.co_filename not in self.files:
+                return None
+            lines.add((frame.f_code.co_filename, frame.f_lineno))
+            return trace
+
+        start = os.times().user
+        sys.settrace(trace)
+        try:
+            return (yield)
+        finally:
+            sys.settrace(None)
+            self.seconds[item.nodeid] = os.times().user - start
+            for name, line in lines:
+                self.reached[self.files[name], line].add(item.nodeid)
+                self.reached[self.files[name], None].add(item.nodeid)
+
+
+class Trial:
+    """A pytest plugin that runs the tests in the order given, and notes the first to fail."""
+
+    def __init__(self, seconds):
+        self.seconds = seconds
+        self.killer = None
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self):
+        settings.register_profile("trial", settings(), phases=[Phase.explicit, Phase.generate])
+        settings.load_profile("trial")
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items):
+        by_name = {item.nodeid: item for item in items}
+        items[:] = [by_name[test] for test in self.seconds if test in by_name]
+
+    def pytest_runtest_setup(self, item):
+        # This counts CPU time, and its signal ends the process.
+        signal.setitimer(signal.ITIMER_VIRTUAL, 3 + 3 * self.seconds[item.nodeid])
+
+    def pytest_runtest_logreport(self, report):
+        if report.failed:
+            self.killer = report.nodeid
+
+
+class Bench:
+    """The tests of `suite`, ready to be tried on mutants of `files` in the current folder."""
+
+    def __init__(self, files, suite):
+        for library in LIBRARIES:
+            import_module(library)
+        self.reached, self.seconds = in_a_fork(survey, files, suite)
+        self.last_killer = None
+
+    def killer(self, file, mutant):
+        """The first test to fail on the mutant, or `None` if it survives."""
+        # A line that runs only on import may matter to any test that uses its file.
+        tests = self.reached.get((file, mutant.line)) or self.reached[file, None]
+        ordered = sorted(tests, key=lambda test: (self.seconds[test], test))
+        likely = [self.last_killer] if self.last_killer in tests else []
+        original = file.read_text()
+        Path(cache_from_source(file)).unlink(missing_ok=True)
+        file.write_text(mutant.source)
+        try:
+            for batch in (likely, [test for test in ordered if test not in likely]):
+                if batch and (killer := in_a_fork(trial, {t: self.seconds[t] for t in batch})):
+                    self.last_killer = killer
+                    return killer
+        finally:
+            file.write_text(original)
+        return None
+
+
+def survey(files, suite):
+    plugin = Survey(files)
+    if pytest.main([*OPTIONS, *suite], [plugin]) != pytest.ExitCode.OK:
+        raise SystemExit("The tests must pass before any mutant is tried.")
+    if not plugin.reached:
+        raise SystemExit("The tests did not run the scratch copy of the code.")
+    return plugin.reached, plugin.seconds
+
+
+def trial(seconds):
+    sys.dont_write_bytecode = True
+    resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 20)
+    plugin = Trial(seconds)
+    files = dict.fromkeys(test.partition("::")[0] for test in seconds)
+    if pytest.main([*OPTIONS, *files], [plugin]) == pytest.ExitCode.OK:
+        return None
+    return plugin.killer or "an import"
+
+
+def in_a_fork(job, *arguments):
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=lambda: sender.send(job(*arguments)))
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv()
+    except EOFError:
+        process.join()
+        if process.exitcode == -signal.SIGVTALRM:
+            return TOO_SLOW
+        raise SystemExit(f"A test run ended with status {process.exitcode}.") from None
+    finally:
+        process.join()
