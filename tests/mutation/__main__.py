@@ -20,11 +20,20 @@ from tests.mutation.trials import Bench
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
-TARGETS = ["verified_knn/reference/*.py", "verified_knn/spec/*.py"]
-SUITE = [
+THEOREM_TESTS = (
     *("specs", "tests/reference", "tests/spec", "tests/in_step/test_vectors.py"),
     *("-k", "not engine and not large_inputs"),  # slow, and they add nothing here
-]
+)
+CERTIFICATE_TESTS = (
+    "tests/certificates",
+    "tests/radius/test_certificates.py",
+    "tests/defenses/test_certificate.py",
+)
+SUITES = {
+    Path("verified_knn/reference"): THEOREM_TESTS,
+    Path("verified_knn/spec"): THEOREM_TESTS,
+    Path("verified_knn/spec/certificates"): CERTIFICATE_TESTS,
+}
 
 
 def equivalents():
@@ -34,7 +43,7 @@ def equivalents():
 
 def try_mutants(files):
     """Print each unexplained survivor, and count what became of the mutants."""
-    bench = Bench(files, SUITE)
+    benches = {suite: Bench(files, suite) for suite in {SUITES[file.parent] for file in files}}
     explained = {entry for entry in equivalents() if entry[0] in files}
     unused = set(explained)
     fates = Counter()
@@ -43,7 +52,7 @@ def try_mutants(files):
         print(f"{file}: {len(found)} mutants", flush=True)
         for mutant in found:
             entry = (file, mutant.old, mutant.new)
-            if killer := bench.killer(file, mutant):
+            if killer := benches[SUITES[file.parent]].killer(file, mutant):
                 fates["killed by a test" if "::" in killer else f"killed by {killer}"] += 1
             elif entry in explained:
                 fates["equivalent"] += 1
@@ -62,7 +71,10 @@ def try_mutants(files):
 @click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def main(files):
     """Mutate FILES, by default all of the mirror and the checkers, and test each mutant."""
-    paths = [file.resolve() for file in files] or sorted(f for t in TARGETS for f in ROOT.glob(t))
+    known = sorted(path for folder in SUITES for path in (ROOT / folder).glob("*.py"))
+    paths = [file.resolve() for file in files] or known
+    if unknown := set(paths) - set(known):
+        raise click.UsageError(f"{min(unknown)} is not part of the mirror or the checkers.")
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     os.environ.pop("CI", None)  # the copy has no reference data beside it, so one test skips
     with TemporaryDirectory() as scratch:

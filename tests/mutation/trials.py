@@ -18,8 +18,12 @@ import pytest
 from hypothesis import Phase, settings
 
 OPTIONS = ["-x", "-q", "--tb=line", "--assert=plain", "-p", "no:cacheprovider"]
-LIBRARIES = ["attrs", "click", "joblib", "numpy.random", "rich.progress", "rich.table"]
+LIBRARIES = [
+    *("attrs", "click", "joblib", "numpy.random", "rich.progress", "rich.table"),
+    *("numba", "pandas", "scipy.optimize", "sklearn.ensemble", "sklearn.neural_network"),
+]
 TOO_SLOW = "a time limit"
+NOTHING_FAILED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 class Survey:
@@ -71,7 +75,7 @@ class Trial:
 
     def pytest_runtest_setup(self, item):
         # This counts CPU time, and its signal ends the process.
-        signal.setitimer(signal.ITIMER_VIRTUAL, 3 + 3 * self.seconds[item.nodeid])
+        signal.setitimer(signal.ITIMER_VIRTUAL, 10 + 3 * self.seconds[item.nodeid])
 
     def pytest_runtest_logreport(self, report):
         if report.failed:
@@ -89,9 +93,10 @@ class Bench:
 
     def killer(self, file, mutant):
         """The first test to fail on the mutant, or `None` if it survives."""
-        # A line that runs only on import may matter to any test that uses its file.
-        tests = self.reached.get((file, mutant.line)) or self.reached[file, None]
-        ordered = sorted(tests, key=lambda test: (self.seconds[test], test))
+        # A line that runs only on import may matter to any test, but first to those of its file.
+        tests = self.reached.get((file, mutant.line)) or self.seconds
+        of_file = self.reached[file, None]
+        ordered = sorted(tests, key=lambda test: (test not in of_file, self.seconds[test], test))
         likely = [self.last_killer] if self.last_killer in tests else []
         original = file.read_text()
         Path(cache_from_source(file)).unlink(missing_ok=True)
@@ -123,7 +128,7 @@ def trial(seconds):
     signal.setitimer(signal.ITIMER_VIRTUAL, 20)
     plugin = Trial(seconds)
     files = dict.fromkeys(test.partition("::")[0] for test in seconds)
-    if pytest.main([*OPTIONS, *files], [plugin]) == pytest.ExitCode.OK:
+    if pytest.main([*OPTIONS, *files], [plugin]) in NOTHING_FAILED:
         return None
     return plugin.killer or "an import"
 

@@ -59,6 +59,12 @@ def test_the_deepest_tree_allowed_works_as_a_value():
 def test_a_deeper_tree_is_refused():
     with pytest.raises(ValueError, match="65 levels, but the limit is 64"):
         chain(65)
+    with pytest.raises(ValueError, match="65 levels, but the limit is 64"):
+        Node(0, (0,), None, chain(64))
+
+
+def test_a_tree_prints_as_the_call_that_makes_it():
+    assert repr(chain(1)) == "Node(axis=0, point=(0,), left=None, right=None)"
 
 
 def test_a_trees_height_cannot_be_claimed():

@@ -40,6 +40,7 @@ def test_other_kinds_of_number():
         (0.1 + 0.2, 1, "0.3"),
         (1.0000009, 0, "1"),
         (0.9999991, 0, "1"),
+        (Decimal.from_float(1e-6), 0, "0"),  # the most noise that is allowed
         (1e22, 2, "1e22"),
         (Decimal("2.50"), 1, "2.5"),
         (7, 2, "7"),

@@ -97,5 +97,6 @@ def test_distances_are_described_in_the_callers_units():
 
 
 def test_a_rounded_number_says_so():
+    assert readable(Fraction(1, 3)) == "≈0.33333333333333333333"
     assert readable(Fraction(2, 3)) == "≈0.66666666666666666667"
     assert readable(Fraction(1, 10**5000)) == "1E-5000"
