@@ -43,6 +43,8 @@ class Electorate:
             or not 0 <= self.codes.min() <= self.codes.max() < n_classes
         ):
             raise ValueError(f"Each of the {index.shape[0]} rows needs a class below {n_classes}.")
+        # Neighbours are scattered over the rows, so their classes should fit the CPU's cache.
+        self.compact_codes = self.codes.astype(np.min_scalar_type(n_classes))
 
     @cached_property
     def _census(self) -> Census:
@@ -77,7 +79,7 @@ class Poll:
         self._index, self._n_classes = electorate.index, electorate.n_classes
         self._queries, self._found, self._weighted = queries, found, weighted
         self._root = self._index.metric == "euclidean"
-        self._codes = electorate.codes.take(found.rows)
+        self._codes = electorate.compact_codes.take(found.rows).astype(np.int64)
         m, K = self._codes.shape
         self._weights = (
             distance_weights(self._index, queries, found) if weighted else np.empty((0, K))
