@@ -1,6 +1,7 @@
 """The hash, the file format, and the certificates that every release must still open."""
 
 import hashlib
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.certificates.test_prediction import places, replaced
 from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check, parse
 from verified_knn.spec.certificates.checker import KINDS
 from verified_knn.spec.certificates.fields import Fields, write_number
@@ -30,6 +32,48 @@ def test_version_1_certificates_keep_opening(kind):
     for certificate in parse((VERSION_1 / f"{kind}.json").read_bytes()):
         assert (certificate["version"], certificate["kind"]) == (1, kind)
         check(certificate, version_1_data())
+
+
+@pytest.mark.parametrize("field", ["lower", "upper"])
+def test_a_weaker_claim_holds_with_the_longest_number(field):
+    [certificate, *_] = parse((VERSION_1 / "radius.json").read_bytes())
+    number = "0.00" + "3" * 3996 if field == "lower" else "9" * 4000
+    assert number in check(replaced(certificate, ("claim", field), number), version_1_data())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "number", [f"0.{1:03998}", f"1/{2**13000}", 10**4000], ids=["0.", "1/", "1"]
+)
+def test_a_long_number_in_any_field_gets_a_verdict_not_a_crash(kind, number):
+    [certificate, *_], data = parse((VERSION_1 / f"{kind}.json").read_bytes()), version_1_data()
+    for path, _ in places(certificate):
+        with suppress(InvalidCertificate):
+            assert check(replaced(certificate, path, number), data).endswith(".")
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "cause"),
+    [
+        ([], "", "empty"),
+        ([[]], "a", "empty"),
+        ([[1], [2]], "a", "2 rows but 1 labels"),
+        ([[1], [2]], "abc", "2 rows but 3 labels"),
+    ],
+)
+def test_training_data_that_is_no_table_is_refused(X, y, cause):
+    with pytest.raises(ValueError, match=cause):
+        TrainingData.from_arrays(X, y)
+
+
+def test_one_float_in_a_list_makes_it_doubles():
+    assert TrainingData.from_arrays([[1, 0.1]], "a").numbers == "float64"
+    assert TrainingData.from_arrays([[1, Decimal("0.1")]], "a").numbers == "as-written"
+
+
+def test_a_version_before_the_first_is_malformed():
+    with pytest.raises(InvalidCertificate, match="version is 0, but must be a whole number"):
+        check({"format": "verified-knn-certificate", "version": 0}, version_1_data())
 
 
 def test_a_later_version_asks_for_a_later_release():

@@ -11,7 +11,12 @@ from hypothesis import strategies as st
 
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.spec import METRICS
-from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check
+from verified_knn.spec.certificates import (
+    InvalidCertificate,
+    TrainingData,
+    certify_predictions,
+    check,
+)
 
 X = [[0.1, 0.0], [0.3, 0.0], [0.2, 0.1], [0.2, -0.1], [0.9, 0.7]]
 Y = ["a", "b", "a", "b", "c"]
@@ -103,7 +108,13 @@ def test_any_field_falsified_malformed_or_missing_is_rejected(weights, leave_one
         ("rows", [0, 1, 3], "by (distance, row) it belongs to row 2"),
         ("rows", [0, 0, 1], "claim.rows[1] repeats row 0"),
         ("label", None, 'claim.label is null, but the vote goes to "a"'),
-        ("determined", True, "another choice among tied rows votes otherwise"),
+        ("rows", [0, 1, -3], "claim.rows[2] is -3, but must be a whole number from 0 to 4"),
+        ("left_out", 5, "claim.left_out is 5, but must be a whole number from 0 to 4"),
+        ("k", 0, "claim.k is 0, but must be a whole number from 1 to 5"),
+        ("determined", True, "is true, but another choice among tied rows votes otherwise"),
+        ("metric", "é" * 38, f'claim.metric is "{"é" * 38}", but'),
+        ("metric", "é" * 39, f'claim.metric is "{"é" * 36}..., but'),
+        ("metric", "\u202eabc", r'claim.metric is "\u202eabc", but'),
         ("votes", {"a": 3, "b": 0}, "claim.votes.a is 3, but 2 of the rows"),
         ("query", ["0.2", "9" * 5000], "must be at most 4000 characters long"),
     ],
@@ -118,3 +129,11 @@ def test_the_extreme_doubles_can_be_written_and_read():
     points = np.array([[5e-324, -1.7e308], [1.7e308, 5e-324]])
     [made] = VerifiedKNNClassifier(2).fit(points, [0, 1]).certify([[-1.7e308, 1.7e308]])
     assert "tied" in check(made, TrainingData.from_arrays(points, [0, 1]))
+
+
+def test_an_answer_short_is_refused_when_certificates_are_made():
+    answer = {"neighbors": [[0]], "labels": ["a"], "determined": [True]}
+    with pytest.raises(ValueError, match="shorter"):
+        certify_predictions(
+            data=DATA, queries=None, metric="euclidean", weights="uniform", **answer
+        )

@@ -32,7 +32,7 @@ def judge(request):
             weight, walls = proof
             proofs[0] = EnemyProof({1: weight}, {c: sign * w for c, w in walls.items()})
         certificate = certify_radius(
-            data,
+            data=data,
             query=turned(QUERY),
             example=example and turned(example),
             norm=norm,
@@ -90,7 +90,7 @@ def test_a_bound_on_a_feature_makes_the_radius_larger(judge, weight):
 
 
 def test_an_example_may_stop_short_of_a_bound(judge):
-    assert "at most 2.0 does" in judge(0, 2, [1, 1], box=([0, 0], [3, 3]))
+    assert "at most 2 does" in judge(0, 2, [1, 1], box=([0, 0], [3, 3]))
 
 
 def test_bounds_that_stop_short_of_the_line_leave_nothing_to_flip(judge):
@@ -111,7 +111,7 @@ def test_a_feature_that_cannot_help_the_enemy_needs_no_bound(judge):
 
 def test_a_radius_of_0_needs_no_proof_and_any_other_does(judge):
     nothing = (0, {})
-    assert "below 0.0 changes" in judge(0, proof=nothing)
+    assert "below 0 changes" in judge(0, proof=nothing)
     with refused("lower is not proved"):
         judge(HAIR, proof=nothing)
     with refused("lower is negative"):
@@ -128,10 +128,10 @@ def test_the_bounds_may_touch_the_query_but_not_pass_it(judge):
 
 @pytest.mark.parametrize(
     ("upper", "shown"),
-    [(2.1, "2.1"), (F("2.1"), "2.1"), (F("2.3"), "2.3"), (2**1023 - 2**970, "8.98846567431157")],
+    [(2.1, "2.1"), (F("2.1"), "2.1"), (F(7, 3), "7/3"), (2 + HAIR, f"2.{1:030}")],
 )
-def test_a_number_is_shown_as_short_as_is_exact(judge, upper, shown):
-    assert f"at most {shown}" in judge(0, upper, [1, 1])
+def test_a_number_is_shown_without_rounding(judge, upper, shown):
+    assert f"at most {shown} does" in judge(0, upper, [1, 1])
 
 
 def test_only_the_first_row_at_a_point_is_an_enemy():
@@ -144,3 +144,37 @@ def test_only_the_first_row_at_a_point_is_an_enemy():
     for labels in ("aba", "bab"):
         with refused("row 1 may be the nearest"):
             claim(labels, 1 + HAIR)
+
+
+def test_the_query_is_no_example_against_itself(judge):
+    with refused("same answer"):
+        judge(0, 0, QUERY)
+
+
+def test_a_weight_of_0_on_a_feature_leans_on_its_low_bound():
+    data = TrainingData.from_arrays([[0], [2]], "ab")
+    options = {"query": [0], "example": None, "norm": "l2", "bracket": (1, INF)}
+    proofs = {1: EnemyProof({0: 1}, {0: 0})}
+    made = certify_radius(data, box=([-1], [INF]), proofs=proofs, **options)
+    assert "below 1 within the bounds" in check(made, data)
+
+
+def test_an_enemy_that_gains_slowly_still_reaches_the_line():
+    """The checker's sums are whole, so only a small weight gives a slope between -1 and 0."""
+    data = TrainingData.from_arrays([[0], [2]], "ab")
+    options = {"query": [0], "example": None, "norm": "l2", "bracket": (INF, INF)}
+    proofs = {1: EnemyProof({0: F(1, 10)}, {})}
+    with refused("lower is not proved"):
+        check(certify_radius(data, box=([0], [5]), proofs=proofs, **options), data)
+
+
+@pytest.mark.parametrize("labels", ["abb", "baa"])
+def test_labels_are_compared_for_equality_not_order(labels):
+    data = TrainingData.from_arrays([[0], [2], [4]], labels)
+    options = {"query": [0], "example": None, "norm": "l2", "box": ([-INF], [INF])}
+    made = certify_radius(data, bracket=(0, INF), proofs={2: EnemyProof({1: 1}, {})}, **options)
+    with refused("friends has a row of another class"):
+        check(made, data)
+    made["claim"]["label"] = labels[1]
+    with refused("label is .*, but the nearest row, 0"):
+        check(made, data)

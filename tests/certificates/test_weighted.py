@@ -52,6 +52,7 @@ def test_agrees_with_listing_every_nearest_set(table, k, squared):
         ([2, 4, 4], "abb", 3, None, True),
         ([2, 4, 4, 4], "abba", 3, None, False),
         ([3, 3, 3], "abc", 2, None, True),
+        ([1, 1, 5, 5], "abcd", 3, None, True),
         ([0, 0, 0], "aab", 1, "a", False),
         ([0, 1, 1, 1], "abbc", 3, "a", True),
     ],

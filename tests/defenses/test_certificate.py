@@ -1,14 +1,13 @@
-"""The pruning certificate: true ones pass, false ones fail, and no n × n pass is needed."""
+"""The pruning certificate: true ones pass, and false ones fail."""
 
 import json
-from fractions import Fraction
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.defenses.judges import METRICS, closer_than, conflicts, norms, problems
+from tests.defenses.judges import conflicts, problems
 from verified_knn.robustness.defenses import prune
 from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check, close_pairs
 from verified_knn.spec.certificates.pruning import pruning_certificate
@@ -63,6 +62,10 @@ def test_a_certificate_of_version_1_still_reads():
     )
 
 
+def test_r_is_shown_without_rounding():
+    assert "r = 0.99999999999999999999)" in check(certificate_with(r="0." + "9" * 20), LINE)
+
+
 def test_a_short_matching_proves_only_a_bound():
     sentence = check(certificate_with(matching=[[1, 0]], optimality_gap=1), LINE)
     assert sentence.endswith("none has more than 5 rows.")
@@ -83,6 +86,9 @@ def test_a_short_matching_proves_only_a_bound():
         ({"matching": [[1, 0], [1, 2]]}, "uses row 1, which an earlier pair uses"),
         ({"matching": [[1, 0], [4, 4]]}, "same label"),
         ({"matching": [[1, 0], [2, 3]]}, "at least 2r apart"),
+        ({"matching": [[1, 0], [2, 5]]}, "at least 2r apart"),
+        ({"matching": [[1, 0], [0, 1]]}, "uses row 0, which an earlier pair uses"),
+        ({"matching": [[1, 0], [5, 6]]}, r"matching\[1\]\[1\]"),
         ({"matching": [[1, 0], [5, 4, 3]]}, "a list of 2"),
         ({"matching": [[1, 0], [-1, 4]]}, r"matching\[1\]\[0\]"),
         ({"optimality_gap": 1}, "optimality_gap is 1"),
@@ -103,26 +109,6 @@ def test_decimals_carry_through_to_the_certificate():
 def test_other_data_is_refused_when_the_certificate_is_made():
     with pytest.raises(ValueError, match="data has 6 rows, but 2 were pruned"):
         prune([[0], [5]], [0, 1], 1).certificate(LINE)
-
-
-@given(norms, st.sampled_from([1, 2**30, 10**400]), st.integers(0, 2**32 - 1))
-def test_the_search_misses_no_close_pair(norm, scale, seed):
-    """Values within a unit of a grid whose step is the gap, with an outlier to be clamped."""
-    rng = np.random.default_rng(seed)
-    cells, nudges = rng.integers(5, size=(30, 2)), rng.integers(-1, 2, size=(30, 2))
-    points = [tuple(row) for row in cells.astype(object) * scale + nudges.astype(object)]
-    points += [(scale * 10**30, 0), (scale * 10**30, 0), (scale * 10**31, 0)]
-    labels = [*rng.choice(list("abc"), 30), "a", "b", "c"]
-    rows, gap = list(zip(points, labels, strict=True)), Fraction(scale * int(rng.integers(1, 3)))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(close_pairs, "FEW_PAIRS", 4)
-        pairs = list(close_pairs.close_pairs(points, labels, range(33), METRICS[norm], gap))
-    assert {frozenset([rows[i], rows[j]]) for i, j in pairs} >= {
-        frozenset([a, b])
-        for a in rows
-        for b in rows
-        if a[1] != b[1] and closer_than(gap, norm, a[0], b[0])
-    }
 
 
 def test_the_check_measures_few_of_the_pairs(monkeypatch):

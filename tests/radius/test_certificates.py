@@ -70,7 +70,8 @@ def corner():
     ("field", "value", "complaint"),
     [
         ("metric", "manhattan", "claim.metric"),
-        ("k", 3, "claim.k"),
+        ("k", 0, "claim.k"),
+        ("k", 2, "claim.k"),
         ("norm", "linf", "claim.lower"),
         ("norm", "l1", "claim.upper"),
         ("query", [1, 0], "claim.lower"),

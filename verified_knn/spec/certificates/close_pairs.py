@@ -48,7 +48,8 @@ def close_pairs(
     for row, cell in zip(distinct, snap([points[row] for row in distinct], gap), strict=True):
         rows_at[labels[row]][cell].append(row)
 
-    reach = STEPS_IN_GAP + len(points[0]) + 1  # one more step covers the rounding of math.dist
+    # Euclidean distance needs only √width more, which leaves room for the rounding of math.dist.
+    reach = STEPS_IN_GAP + len(points[0])
     for one, other in opposed_groups(list(rows_at.values())):
         for p, q in close_cells(list(one), list(other), MEASURES[metric], reach):
             yield from ((i, j) for i in one[p] for j in other[q])

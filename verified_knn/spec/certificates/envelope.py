@@ -30,14 +30,15 @@ def envelope(kind: str, data: TrainingData, claim: dict[str, Any]) -> Certificat
 def check_envelope(certificate: Fields, data: TrainingData) -> TrainingData:
     """Confirm that the certificate is about `data`, and return `data` as it reads them."""
     certificate.choice("format", [FORMAT])
-    version = certificate.integer("version", 1, 1_000_000)
+    version = certificate.whole("version")
     if version > VERSION:
         raise certificate.error(
             "version", f"is {version}, but this release reads up to {VERSION}; try a newer one"
         )
+    certificate.integer("version", 1, VERSION)
     stated = certificate.object("data")
     for name, size in (("rows", len(data)), ("columns", data.width)):
-        claimed = stated.integer(name, 1, 2**63)
+        claimed = stated.whole(name)
         if claimed != size:
             raise stated.error(name, f"is {claimed}, but the training data has {size}")
     numbers = stated.choice("numbers", READINGS)

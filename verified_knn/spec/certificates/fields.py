@@ -106,6 +106,20 @@ class Fields:
             raise self._expected(name, f"a whole number from {low} to {high}")
         return value
 
+    def whole(self, name: Name) -> int:
+        """Any whole number, for a field that the caller compares with the true one."""
+        value = self._get(name)
+        if type(value) is not int:
+            raise self._expected(name, "a whole number")
+        return value
+
+    def row(self, name: Name, n_rows: int) -> int:
+        return self.integer(name, 0, n_rows - 1)
+
+    def quote(self, name: Name) -> str:
+        """A number as the certificate has it. Rounding it could overstate the claim."""
+        return str(self._get(name))
+
     def number(self, name: Name) -> Fraction:
         """The exact value of what `write_number` wrote."""
         value = self._get(name)
@@ -126,7 +140,7 @@ class Fields:
         items = self.array(name)
         rows: dict[int, None] = {}
         for i in range(len(items)):
-            row = items.integer(i, 0, n_rows - 1)
+            row = items.row(i, n_rows)
             if row in rows:
                 raise items.error(i, f"repeats row {row}")
             rows[row] = None

@@ -87,7 +87,7 @@ def _measure_query(claim: Fields, data: TrainingData, metric: str) -> Distances:
     query = claim.numbers("query", data.width)
     if claim.is_null("left_out"):
         return data.oracle(metric).distances(query)
-    row = claim.integer("left_out", 0, len(data) - 1)
+    row = claim.row("left_out", len(data))
     if query != data.points[row]:
         raise claim.error("left_out", f"is {row}, but that training row is not the query")
     return data.oracle(metric).leave_one_out(row)
@@ -111,7 +111,7 @@ def _check_rows(
 
 def _check_votes(stated: Fields, votes: Counter[str]) -> None:
     for label, count in votes.items():
-        claimed = stated.integer(label, 0, votes.total())
+        claimed = stated.whole(label)
         if claimed != count:
             raise stated.error(label, f"is {claimed}, but {count} of the rows have that label")
 

@@ -5,7 +5,6 @@ pairs. An r-separated subset must drop a row of each pair, so it has at most n -
 """
 
 from collections.abc import Iterable, Sequence
-from decimal import Context
 from fractions import Fraction
 
 from verified_knn.spec.certificates.close_pairs import close_pairs
@@ -49,17 +48,16 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
 
     bound = len(data) - check_matching(claim.array("matching"), data, metric, gap)
     shortfall = bound - len(kept)
-    stated = claim.integer("optimality_gap", 0, len(data))
+    stated = claim.whole("optimality_gap")
     if stated != shortfall:
         raise claim.error(
             "optimality_gap",
             f"is {stated}, but {len(kept)} rows are kept and the matching allows {bound}",
         )
     largest = "none is larger" if shortfall == 0 else f"none has more than {bound} rows"
-    shown = Context(prec=15).divide(r.numerator, r.denominator)
     return (
         f"The {len(kept)} kept rows of {len(data)} are an r-separated subset "
-        f"({norm}, r = {shown.normalize():f}), and {largest}."
+        f"({norm}, r = {claim.quote('r')}), and {largest}."
     )
 
 
@@ -68,7 +66,7 @@ def check_matching(pairs: Fields, data: TrainingData, metric: str, gap: Fraction
     seen: set[int] = set()
     for position in range(len(pairs)):
         pair = pairs.array(position, 2)
-        i, j = (pair.integer(side, 0, len(data) - 1) for side in (0, 1))
+        i, j = (pair.row(side, len(data)) for side in (0, 1))
         if data.labels[i] == data.labels[j]:
             raise pairs.error(position, f"joins rows {i} and {j}, which have the same label")
         if not closer_than(gap, metric, data.scaled[i], data.scaled[j]):

@@ -102,14 +102,14 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
     within = (
         " within the bounds" if any(side is not None for sides in box for side in sides) else ""
     )
-    limit = "" if lower is None else f" below {_show(lower)}"
+    limit = "" if lower is None else f" below {claim.quote('lower')}"
     sentence = f"No {norm} perturbation{limit}{within} changes the 1-NN answer {show(label)}"
     if claim.is_null("example"):
         if not claim.is_null("upper"):
             raise claim.error("upper", "is stated, but there is no example")
         return f"{sentence}."
     _check_example(claim, data, query, norm, box)
-    return f"{sentence}, and one of at most {_show(claim.number('upper'))} does."
+    return f"{sentence}, and one of at most {claim.quote('upper')} does."
 
 
 def _add_up(
@@ -195,17 +195,12 @@ def _read_proofs(claim: Fields, data: TrainingData, label: str, box: Box) -> dic
 
 
 def _label_at(data: TrainingData, point: Sequence[Number]) -> str:
-    return data.labels[first_rows(data.oracle("euclidean").distances(point), 1)[0]]
+    [nearest] = first_rows(data.oracle("euclidean").distances(point), 1)
+    return data.labels[nearest]
 
 
 def _optional(fields: Fields, name: str | int) -> Fraction | None:
     return None if fields.is_null(name) else fields.number(name)
-
-
-def _show(value: Fraction) -> str:
-    """A double in its shortest form, since rounding it further could overstate the claim."""
-    is_double = abs(value) < 2**1023 and Fraction(float(value)) == value
-    return repr(float(value)) if is_double else str(write_number(value))
 
 
 def _write_finite(value: Number) -> float | str | None:
