@@ -138,3 +138,7 @@ MALFORMED = [
 def test_malformed_files(text, cause):
     with pytest.raises(InvalidCertificate, match=cause):
         parse(text)
+
+
+def test_one_certificate_needs_no_list_around_it():
+    assert parse('{"kind": "radius"}') == parse('[{"kind": "radius"}]') == [{"kind": "radius"}]
