@@ -12,13 +12,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.certificates.test_prediction import places, replaced
+from tests.certificates.forging import places, replaced
 from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check, parse
 from verified_knn.spec.certificates.checker import KINDS
 from verified_knn.spec.certificates.fields import Fields, write_number
 
 # Issued by release 0.1.0. Never edit or remake these: users hold certificates like them.
 VERSION_1 = Path(__file__).parent / "version_1"
+
+
+def version_1_certificates(kind):
+    return parse((VERSION_1 / f"{kind}.json").read_bytes())
 
 
 def version_1_data():
@@ -29,14 +33,14 @@ def version_1_data():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_version_1_certificates_keep_opening(kind):
-    for certificate in parse((VERSION_1 / f"{kind}.json").read_bytes()):
+    for certificate in version_1_certificates(kind):
         assert (certificate["version"], certificate["kind"]) == (1, kind)
         check(certificate, version_1_data())
 
 
 @pytest.mark.parametrize("field", ["lower", "upper"])
 def test_a_weaker_claim_holds_with_the_longest_number(field):
-    [certificate, *_] = parse((VERSION_1 / "radius.json").read_bytes())
+    [certificate, *_] = version_1_certificates("radius")
     number = "0.00" + "3" * 3996 if field == "lower" else "9" * 4000
     assert number in check(replaced(certificate, ("claim", field), number), version_1_data())
 
@@ -46,7 +50,7 @@ def test_a_weaker_claim_holds_with_the_longest_number(field):
     "number", [f"0.{1:03998}", f"1/{2**13000}", 10**4000], ids=["0.", "1/", "1"]
 )
 def test_a_long_number_in_any_field_gets_a_verdict_not_a_crash(kind, number):
-    [certificate, *_], data = parse((VERSION_1 / f"{kind}.json").read_bytes()), version_1_data()
+    [certificate, *_], data = version_1_certificates(kind), version_1_data()
     for path, _ in places(certificate):
         with suppress(InvalidCertificate):
             assert check(replaced(certificate, path, number), data).endswith(".")
@@ -110,7 +114,7 @@ def test_doubles_can_check_a_certificate_that_read_them_as_written():
 
 
 def test_a_reading_that_overflows_is_a_rejection():
-    [certificate, *_] = parse((VERSION_1 / "prediction.json").read_bytes())
+    [certificate, *_] = version_1_certificates("prediction")
     certificate["data"] |= {"rows": 1, "columns": 1, "numbers": "float16"}
     with pytest.raises(InvalidCertificate, match="too large"):
         check(certificate, TrainingData.from_arrays([[10**6]], "a"))

@@ -1,6 +1,5 @@
 """A true prediction certificate passes, and one with any field falsified does not."""
 
-import copy
 import json
 from fractions import Fraction
 
@@ -9,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.certificates.forging import REMOVED, places, replaced
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.spec import METRICS
 from verified_knn.spec.certificates import (
@@ -49,14 +49,6 @@ def test_the_classifiers_certificates_pass(table, k, metric, weights, decimals):
         assert check(json.loads(json.dumps(made)), data).startswith("The rows are the")
 
 
-def places(value, path=()):
-    """The path and value of every field, at every depth."""
-    children = enumerate(value) if isinstance(value, list) else ()
-    for name, child in value.items() if isinstance(value, dict) else children:
-        yield (*path, name), child
-        yield from places(child, (*path, name))
-
-
 def near_misses(value):
     if isinstance(value, bool):
         return [not value]
@@ -75,18 +67,6 @@ def near_misses(value):
 
 
 JUNK = [None, True, -1, 10**30, float("nan"), float("inf"), "", "1/0", "1e999999999", [], [[]], {}]
-REMOVED = object()
-
-
-def replaced(original, path, value):
-    parent = forged = copy.deepcopy(original)
-    for name in path[:-1]:
-        parent = parent[name]
-    if value is REMOVED:
-        del parent[path[-1]]
-    else:
-        parent[path[-1]] = value
-    return forged
 
 
 @pytest.mark.parametrize("leave_one_out", [False, True])

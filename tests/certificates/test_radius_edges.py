@@ -45,6 +45,13 @@ def judge(request):
     return judge
 
 
+def on_a_line(places, labels, lower, *, proofs=(), low=-INF, high=INF):
+    """A certificate about the query 0 among rows of one feature, and its data."""
+    data = TrainingData.from_arrays([[x] for x in places], labels)
+    options = {"query": [0], "example": None, "norm": "l2", "box": ([low], [high])}
+    return certify_radius(data, bracket=(lower, INF), proofs=dict(proofs), **options), data
+
+
 def refused(complaint):
     return pytest.raises(InvalidCertificate, match=complaint)
 
@@ -135,15 +142,11 @@ def test_a_number_is_shown_without_rounding(judge, upper, shown):
 
 
 def test_only_the_first_row_at_a_point_is_an_enemy():
-    def claim(labels, lower):
-        data = TrainingData.from_arrays([[0], [2], [2]], labels)
-        options = {"query": [0], "example": None, "norm": "l2", "box": ([-INF], [INF])}
-        return check(certify_radius(data, bracket=(lower, INF), proofs={}, **options), data)
-
-    assert claim("aab", INF) == 'No l2 perturbation changes the 1-NN answer "a".'
+    sentence = check(*on_a_line([0, 2, 2], "aab", INF))
+    assert sentence == 'No l2 perturbation changes the 1-NN answer "a".'
     for labels in ("aba", "bab"):
         with refused("row 1 may be the nearest"):
-            claim(labels, 1 + HAIR)
+            check(*on_a_line([0, 2, 2], labels, 1 + HAIR))
 
 
 def test_the_query_is_no_example_against_itself(judge):
@@ -152,27 +155,20 @@ def test_the_query_is_no_example_against_itself(judge):
 
 
 def test_a_weight_of_0_on_a_feature_leans_on_its_low_bound():
-    data = TrainingData.from_arrays([[0], [2]], "ab")
-    options = {"query": [0], "example": None, "norm": "l2", "bracket": (1, INF)}
-    proofs = {1: EnemyProof({0: 1}, {0: 0})}
-    made = certify_radius(data, box=([-1], [INF]), proofs=proofs, **options)
+    made, data = on_a_line([0, 2], "ab", 1, proofs={1: EnemyProof({0: 1}, {0: 0})}, low=-1)
     assert "below 1 within the bounds" in check(made, data)
 
 
 def test_an_enemy_that_gains_slowly_still_reaches_the_line():
     """The checker's sums are whole, so only a small weight gives a slope between -1 and 0."""
-    data = TrainingData.from_arrays([[0], [2]], "ab")
-    options = {"query": [0], "example": None, "norm": "l2", "bracket": (INF, INF)}
     proofs = {1: EnemyProof({0: F(1, 10)}, {})}
     with refused("lower is not proved"):
-        check(certify_radius(data, box=([0], [5]), proofs=proofs, **options), data)
+        check(*on_a_line([0, 2], "ab", INF, proofs=proofs, low=0, high=5))
 
 
 @pytest.mark.parametrize("labels", ["abb", "baa"])
 def test_labels_are_compared_for_equality_not_order(labels):
-    data = TrainingData.from_arrays([[0], [2], [4]], labels)
-    options = {"query": [0], "example": None, "norm": "l2", "box": ([-INF], [INF])}
-    made = certify_radius(data, bracket=(0, INF), proofs={2: EnemyProof({1: 1}, {})}, **options)
+    made, data = on_a_line([0, 2, 4], labels, 0, proofs={2: EnemyProof({1: 1}, {})})
     with refused("friends has a row of another class"):
         check(made, data)
     made["claim"]["label"] = labels[1]

@@ -72,6 +72,7 @@ def corner():
         ("metric", "manhattan", "claim.metric"),
         ("k", 0, "claim.k"),
         ("k", 2, "claim.k"),
+        ("k", 3, "claim.k"),
         ("norm", "linf", "claim.lower"),
         ("norm", "l1", "claim.upper"),
         ("query", [1, 0], "claim.lower"),
