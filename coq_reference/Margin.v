@@ -132,7 +132,7 @@ Proof.
 Qed.
 
 (** From 0 the second friend is at 1 and the second enemy at 9: safe up to 3, and not at 4. *)
-Example certified_up_to_three :
+Example safe_up_to_three :
   let rows := [([0], 7); ([1], 7); ([8], 8); ([9], 8)] in
   map (margin_certifies within_margin manhattan_dist 3 rows 7 [0]) [[3]; [4]] = [true; false] /\
   map (margin_certifies within_sq_margin sq_euclidean_dist 3 rows 7 [0]) [[3]; [4]] = [true; false].

@@ -30,7 +30,7 @@ def clustered(draw):
     return draw(st.integers(1, len(rows))), rows, draw(points(k, st.integers(0, 3)))
 
 
-def certified_points(within, D, K, rows, x):
+def covered_points(within, D, K, rows, x):
     return [
         z for z in product(range(7), repeat=len(x)) if margin_certifies(within, D, K, rows, 0, x, z)
     ]
@@ -49,7 +49,7 @@ def test_margin_bound(scene, weights, cap):
         return min(cap, sum(s * abs(a - b) for s, a, b in zip(weights, v, w, strict=False)))
 
     K, rows, x = scene
-    for z in certified_points(within_margin, D, K, rows, x):
+    for z in covered_points(within_margin, D, K, rows, x):
         assert outcomes_at(z, D, K, rows) == {0}
 
 
@@ -57,7 +57,7 @@ def test_margin_bound(scene, weights, cap):
 def test_margin_bound_manhattan(scene):
     """The margin bound holds for the Manhattan distance."""
     (K, rows, x), D = scene, DISTANCES["manhattan"]
-    for z in certified_points(within_margin, D, K, rows, x):
+    for z in covered_points(within_margin, D, K, rows, x):
         assert outcomes_at(z, D, K, rows) == {0}
 
 
@@ -65,7 +65,7 @@ def test_margin_bound_manhattan(scene):
 def test_margin_bound_chebyshev(scene):
     """The margin bound holds for the Chebyshev distance."""
     (K, rows, x), D = scene, DISTANCES["chebyshev"]
-    for z in certified_points(within_margin, D, K, rows, x):
+    for z in covered_points(within_margin, D, K, rows, x):
         assert outcomes_at(z, D, K, rows) == {0}
 
 
@@ -73,7 +73,7 @@ def test_margin_bound_chebyshev(scene):
 def test_margin_bound_euclidean(scene):
     """The margin bound holds for the Euclidean distance, computed from its squares."""
     (K, rows, x), D = scene, DISTANCES["euclidean"]
-    for z in certified_points(within_sq_margin, D, K, rows, x):
+    for z in covered_points(within_sq_margin, D, K, rows, x):
         assert outcomes_at(z, D, K, rows) == {0}
 
 
@@ -102,7 +102,7 @@ def test_the_scenes_reach_margins_that_end_among_the_points_tried():
     @given(clustered())
     def count_margins(scene):
         K, rows, x = scene
-        certified = certified_points(within_margin, manhattan_dist, K, rows, x)
+        certified = covered_points(within_margin, manhattan_dist, K, rows, x)
         reached["scenes"] += 1
         reached["edges"] += 1 < len(certified) < 7 ** len(x)
 

@@ -76,7 +76,10 @@ def test_a_held_out_label_unknown_in_training_counts_as_wrong():
         ((*TRAIN, [[0]], ["a", "b"]), "X_held has 1 rows, but y_held has 2"),
         ((*TRAIN, np.zeros((0, 1)), []), "no held-out rows"),
         ((*TRAIN, [[np.nan]], ["a"]), "held-out rows.* row 0"),
-        ((pd.DataFrame({"x": [0, 1]}), [0, 1], pd.DataFrame({"z": [0]}), [0]), r"\['z'\]"),
+        (
+            (pd.DataFrame({"x": [0, 1]}), [0, 1], pd.DataFrame({"z": [0]}), [0]),
+            "X_held is 'z', but the training data has 'x'",
+        ),
     ],
 )
 def test_bad_input_is_named(arguments, message):

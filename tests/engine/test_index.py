@@ -62,7 +62,7 @@ def test_bad_input_is_refused_by_name(call, message):
 
 
 def test_an_output_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(memory, "MEMORY", 2**24)
+    monkeypatch.setattr(memory, "memory_left", lambda: 2**24)
     with pytest.raises(MemoryError, match="3,000 neighbours for each of 2,500 queries"):
         KNNIndex(X).query(Q, 3000)
     with pytest.raises(MemoryError, match="rows within the radius"):

@@ -8,9 +8,11 @@ import click
 
 from verified_knn import __version__
 from verified_knn.cli import audit, check, classify, conform, harden
+from verified_knn.cli.process import Program
 
 
 @click.group(
+    cls=Program,
     commands=[classify.classify, check.check, audit.audit, harden.harden, conform.conform],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

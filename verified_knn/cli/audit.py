@@ -11,13 +11,12 @@ from verified_knn.cli.dataset import Dataset, Layout, locate, read_queries, read
 from verified_knn.cli.errors import InputError, library_refusals, quoted, require_extra
 from verified_knn.cli.options import INPUT, OUTPUT, SIZE
 from verified_knn.cli.outputs import json_lines, staged
+from verified_knn.cli.process import INTERRUPTED
 from verified_knn.cli.reading import as_doubles, label_array, model_to_probe
 from verified_knn.cli.terminal import counted, print_table, say, show
 
 if TYPE_CHECKING:
     from verified_knn.cli.findings import Audit
-
-INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
 @click.command()
@@ -60,7 +59,7 @@ def audit(
     """Find how far each row of TEST is from getting another answer.
 
     A row's radius is the size of the smallest change that flips its answer or ties its vote.
-    Ctrl-C stops the audit and writes the rows that are finished.
+    Ctrl-C or SIGTERM stops the audit and writes the rows that are finished.
     """
     if certificates and (k, metric) != (1, "euclidean"):
         raise InputError("A radius has a certificate only for -k 1 with --metric euclidean.")

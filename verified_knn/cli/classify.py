@@ -67,7 +67,7 @@ def classify(
             answers = _decide(train, queries, reading, k, metric, weights, jobs)
 
         if certificates:
-            with progress("Certifying"):
+            with library_refusals(), progress("Certifying"):
                 issued = certify_predictions(
                     reading.training_data(train),
                     list(queries.rows(reading.exact)),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from verified_knn.cli.errors import InputError, library_refusals, quoted
+from verified_knn.cli.process import status_1_reserved
 from verified_knn.cli.terminal import progress
 from verified_knn.spec import METRICS
 
@@ -95,6 +96,7 @@ DTYPES = [
     help="Count the winners named on a tied vote, but accept them.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Write the report as JSON.")
+@status_1_reserved()
 def conform(
     target: str,
     tiers: tuple[str, ...],
@@ -117,7 +119,8 @@ def conform(
             ...
             return {"neighbors": rows, "labels": labels}  # or just one of them
 
-    The exit status is 0 if the target conforms, 1 if it does not, and 2 for a usage error.
+    The exit status is 0 if the target conforms, 1 if it does not, and 2 for a usage error or if
+    the target answered too little to say.
     """
     from verified_knn.conformance import REQUIRED, run
     from verified_knn.conformance.tiers import TIERS
@@ -141,7 +144,7 @@ def conform(
         click.echo(json.dumps(heading | report.to_json(), indent=2))
     else:
         click.echo(report)
-    raise SystemExit(0 if report.conforms else 1)
+    raise SystemExit(0 if report.conforms else 1 if report.broken else InputError.exit_code)
 
 
 def _resolve(target: str) -> Target:

@@ -26,8 +26,8 @@ def library_refusals() -> Iterator[None]:
     """The library refuses bad input with a message meant for users, so show it as one."""
     try:
         yield
-    except (ValueError, MemoryError) as error:
-        raise InputError(str(error) or "The machine ran out of memory.") from error
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
 def quoted(text: str) -> str:

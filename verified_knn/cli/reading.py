@@ -15,7 +15,7 @@ from verified_knn.cli.errors import quoted
 from verified_knn.cli.terminal import counted, note
 from verified_knn.spec import exact
 from verified_knn.spec.certificates import TrainingData
-from verified_knn.spec.certificates.data import AS_WRITTEN
+from verified_knn.spec.certificates.readings import AS_WRITTEN
 from verified_knn.spec.embedding import Exact
 
 if TYPE_CHECKING:

@@ -65,7 +65,10 @@ class Finding:
 
 @frozen
 class Report:
-    """`judged[check, tier]` cases were judged, and `failed[check, tier]` of them failed."""
+    """`judged[check, tier]` cases were judged, and `failed[check, tier]` of them failed.
+
+    `untried` lists what the target answered too little of. With any, it does not conform.
+    """
 
     tiers: Sequence[str]
     required: Sequence[str]
@@ -73,6 +76,7 @@ class Report:
     failed: Counter[tuple[str, str]]
     findings: Mapping[str, Finding]
     notes: Sequence[str]
+    untried: Sequence[str] = ()
 
     @property
     def broken(self) -> list[str]:
@@ -81,7 +85,7 @@ class Report:
 
     @property
     def conforms(self) -> bool:
-        return not self.broken
+        return not self.broken and not self.untried
 
     def __str__(self) -> str:
         """The findings that break conformance, and then the summary."""
@@ -97,6 +101,8 @@ class Report:
         verdict = "Conforms, on the cases tried."
         if self.broken:
             verdict = f"Does not conform. It fails: {', '.join(self.broken)}."
+        elif self.untried:
+            verdict = " ".join(["Too little was tried to say whether it conforms.", *self.untried])
         return "\n".join([*lines, "", *self.notes, verdict])
 
     def _cell(self, check: str, tier: str) -> str:
@@ -113,7 +119,8 @@ class Report:
             }
             for check in CHECKS
         }
-        return {"conforms": self.conforms, "notes": list(self.notes), "checks": checks}
+        remarks = {"notes": list(self.notes), "untried": list(self.untried)}
+        return {"conforms": self.conforms, **remarks, "checks": checks}
 
 
 def _in_full(number: Fraction) -> str:

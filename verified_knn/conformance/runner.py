@@ -1,5 +1,6 @@
 """Hold an implementation to the checks, on one case or on a whole run of them."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -23,6 +24,7 @@ _NO_ANSWER = {"crash": "crash", "shape": "crash", "died": "crash", "hang": "hang
 # Losing the process is slow. So many losses end a tier, or the shrinking of one finding.
 _PATIENCE = {"hang": 3, "died": 10}
 _SHRINKING_ATTEMPTS = 2000
+_ENOUGH_ANSWERS = 50  # in a tier, or else half of those asked for
 
 Failure = tuple[Violation, Case]
 
@@ -65,14 +67,17 @@ def run(
     failed: Counter[tuple[str, str]] = Counter()
     plainest: dict[str, tuple[str, Failure]] = {}
     notes = []
-    declined = 0
+    asked: Counter[tuple[str, str]] = Counter()
+    answered: Counter[tuple[str, str]] = Counter()
     with _connect(target, timeout) as (ask, define_knn):
         for tiers_done, tier in enumerate(tiers):
             random = Random(f"{seed} {tier}")
             clauses: Counter[str] = Counter()
             for done in range(1, cases + 1):
-                verdicts = _judge(ask, random_case(random, tier, metrics, dtype), CHECKS)
-                declined += not verdicts
+                case = random_case(random, tier, metrics, dtype)
+                verdicts = _judge(ask, case, CHECKS)
+                asked[tier, case.metric] += 1
+                answered[tier, case.metric] += bool(verdicts)
                 for name, failure in verdicts.items():
                     judged[name, tier] += 1
                     if failure:
@@ -90,11 +95,32 @@ def run(
         }
     if not judged:
         raise AdapterError("The target answered no case, so nothing was checked.")
-    if declined:
+    if declined := asked.total() - answered.total():
         notes.append(f"The target declined {declined} cases.")
+    offered = [metric for metric in metrics if any(answered[tier, metric] for tier in tiers)]
+    if lacking := sorted({metric for _, metric in asked} - {*offered}):
+        notes.append(f"It answered no case of these metrics: {', '.join(lacking)}.")
+    untried = list(_thin_tiers(tiers, offered, asked, answered))
     if unjudged := [name for name in required if not any(judged[name, t] for t in tiers)]:
         notes.append(f"The target returned nothing to judge for: {', '.join(unjudged)}.")
-    return Report(tiers, required, judged, failed, findings, notes)
+    # A target may leave out the search or the vote, but not what the caller added to the checks.
+    untried += [f"No case showed {name}." for name in unjudged if name not in REQUIRED]
+    return Report(tiers, required, judged, failed, findings, notes, untried)
+
+
+def _thin_tiers(
+    tiers: Sequence[str],
+    metrics: Sequence[str],
+    asked: Counter[tuple[str, str]],
+    answered: Counter[tuple[str, str]],
+) -> Iterator[str]:
+    """A sentence for each tier in which the target declined too many cases of these metrics."""
+    for tier in tiers:
+        total = sum(asked[tier, metric] for metric in metrics)
+        done = sum(answered[tier, metric] for metric in metrics)
+        needed = max(1, min(_ENOUGH_ANSWERS, math.ceil(total / 2)))
+        if done < needed:
+            yield f"The {tier} tier needs {needed} answered cases, and has {done}."
 
 
 def _known(names: Iterable[str], known: Iterable[str], noun: str) -> Sequence[str]:

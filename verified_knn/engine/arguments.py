@@ -1,16 +1,24 @@
 """Checks of single arguments, whose errors name the argument, its value and what is allowed."""
 
 import math
-import os
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 
+def brief(value: object) -> str:
+    """A value for a message: on one line, and cut short."""
+    if isinstance(value, int) and abs(value) >= 10**60:  # repr refuses thousands of digits
+        return f"a number of about {math.log10(abs(value)):,.0f} digits"
+    text = " ".join(repr(value).split())
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
 def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name}={value!r} is not offered. Use {', '.join(map(repr, choices))}.")
+        offered = ", ".join(map(repr, choices))
+        raise ValueError(f"{name}={brief(value)} is not offered. Use {offered}.")
 
 
 def require_whole(name: str, value: object, lowest: int, highest: float = math.inf) -> int:
@@ -21,7 +29,7 @@ def require_whole(name: str, value: object, lowest: int, highest: float = math.i
     ):
         return int(value)
     span = f"{lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
-    raise ValueError(f"{name} must be a whole number, {span}, but is {value!r}.")
+    raise ValueError(f"{name} must be a whole number, {span}, but is {brief(value)}.")
 
 
 def require_format(name: str, state: dict[str, Any], newest: int) -> None:
@@ -33,8 +41,15 @@ def require_format(name: str, state: dict[str, Any], newest: int) -> None:
 
 
 def thread_count(n_jobs: int | None) -> int:
+    """As in joblib, -1 is one for each core that this process may use, and -2 one fewer."""
     if n_jobs is None:
         return 1
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be a number of threads, or -1 for all, but is {n_jobs!r}.")
-    return int(n_jobs) if n_jobs > 0 else max(1, (os.cpu_count() or 1) + 1 + int(n_jobs))
+        raise ValueError(
+            f"n_jobs must be a number of threads, or -1 for all, but is {brief(n_jobs)}."
+        )
+    if n_jobs > 0:
+        return int(n_jobs)
+    from joblib import cpu_count  # here, because loading it would slow every start
+
+    return max(1, int(cpu_count()) + 1 + int(n_jobs))

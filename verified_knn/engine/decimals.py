@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from verified_knn.engine.arrays import Array, Floats
+from verified_knn.engine.memory import require_memory
 from verified_knn.engine.values import exact, fits_double
 
 MAX_DECIMALS = 22  # 10**22 is the largest power of ten that is a double
@@ -19,6 +20,7 @@ def as_written(value: Any) -> int | Fraction:
 
 def to_units(table: Array, decimals: int, name: str) -> Array:
     """`table` times 10**decimals, as whole numbers."""
+    require_memory(41 * table.size, f"reading {name} as decimals")  # five doubles and a flag
     if table.dtype.kind != "O" and fits_double(table):
         doubles = table.astype(np.float64)
         precision = float(np.finfo(table.dtype if table.dtype.kind == "f" else np.float64).eps)
@@ -35,15 +37,16 @@ def to_units(table: Array, decimals: int, name: str) -> Array:
         units[row, column] = round(number)
         if abs(number - units[row, column]) > _NOISE:
             raise ValueError(
-                f"Found {value} in {name}, at row {row}, column {column}, which has more than "
-                f"decimals={decimals} places. Round the values, or raise `decimals`."
+                f"Found {str(value)[:80]} in {name}, at row {row}, column {column}, which has more "
+                f"than decimals={decimals} places. Round the values, or raise `decimals`."
             )
     return units.astype(np.float64) if fits_double(units) else units
 
 
 def from_units(distances: Floats, decimals: int) -> Floats:
     """Distances in the caller's scale, each of which, read as written, is at least the true one."""
+    require_memory(4 * distances.nbytes, "scaling the distances")
     scale = 10.0**decimals
-    above = np.nextafter(distances / scale, np.inf)
+    above = np.where(distances == 0, 0, np.nextafter(distances / scale, np.inf))
     # Up to 15 digits survive the division as written, so a distance of 3 tenths is 0.3.
     return np.where(distances < 1e15, np.minimum(above, np.ceil(distances) / scale), above)

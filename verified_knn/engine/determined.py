@@ -8,7 +8,7 @@ import numpy as np
 
 from verified_knn.engine.arrays import Bools, Ints
 from verified_knn.engine.edge import Edge
-from verified_knn.engine.jit import kernel, step
+from verified_knn.engine.jit import ZERO, kernel, step
 
 
 @step
@@ -48,10 +48,14 @@ def is_determined(standing: Ints, at_edge: Ints, seats: int, winner: int) -> boo
         for count in at_edge:
             total += count
         return _always_wins(standing, at_edge, seats, winner, total)
-    for hopeful in range(len(at_edge)):  # noqa: SIM110 (numba has no generators)
-        if _can_win(standing, at_edge, seats, hopeful):
-            return False
-    return True
+    # If any class can win, so can the one that can rise highest, and of equals the one ahead now:
+    # it takes its seats from the winner first.
+    hopeful, best = ZERO, (-1, -1)
+    for c in range(len(at_edge)):
+        prospects = (standing[c, min(seats, at_edge[c])], standing[c, 0])
+        if prospects > best:
+            hopeful, best = c, prospects
+    return not _can_win(standing, at_edge, seats, hopeful)
 
 
 def has_choice(edge: Edge, wanted: int) -> Bools:

@@ -13,10 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn.engine.arrays import Array, Bools, Floats
+from verified_knn.engine.float_mode import TINY
 from verified_knn.engine.jit import kernel
+from verified_knn.engine.memory import require_memory
 from verified_knn.engine.values import exact, fits_double
 
-TINY, HUGE = 2.0**-400, 2.0**400
+HUGE = 1 / TINY
 CLAMP = 2.0**450  # far beyond any tame point, and still safe to square
 
 
@@ -60,6 +62,7 @@ class Frame:
             doubles = _for_kernels(table)
             if _all_tame(doubles.reshape(-1)):
                 return Placed(doubles, wild, rounded)
+        require_memory(8 * table.size + 20 * len(table), f"scaling a table of shape {table.shape}")
         coordinates = np.empty(table.shape)
         for axis, (column, origin) in enumerate(zip(table.T, self.origin, strict=True)):
             if origin == 0 and fits_double(column):
@@ -95,7 +98,10 @@ class Frame:
 
 def _for_kernels(table: Array) -> Floats:
     """Contiguous, aligned, writable doubles: any other layout would be compiled for again."""
-    return table.astype(np.float64, order="C", copy=not table.flags.carray)
+    if table.dtype == np.float64 and table.flags.carray:
+        return table
+    require_memory(8 * table.size, f"a table of shape {table.shape} in doubles")
+    return table.astype(np.float64, order="C")
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verified_knn.engine.arguments import (
+    brief,
     require_choice,
     require_format,
     require_whole,
@@ -19,9 +20,11 @@ from verified_knn.engine.arguments import (
 )
 from verified_knn.engine.arrays import Array, Floats, Ints
 from verified_knn.engine.batch import Batch
+from verified_knn.engine.columns import column_names, require_same_columns
 from verified_knn.engine.decimals import MAX_DECIMALS, as_written, from_units, to_units
 from verified_knn.engine.edge import Census, take_census
 from verified_knn.engine.extremes import Extremes
+from verified_knn.engine.float_mode import flushes_to_zero, has_tiny, require_exact_mode
 from verified_knn.engine.integers import exact_scores
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.nearest import Nearest, find_nearest, leave_self_out
@@ -31,6 +34,10 @@ from verified_knn.engine.values import QUERIES, TRAINING, as_table, exact
 
 ALGORITHMS = ("auto", "kd_tree", "brute")
 _FORMAT = 1
+_REBUILT = {
+    *("n_jobs", "_metric", "_decimals", "_columns", "_build_options", "_as_given"),
+    *("_space", "_extremes", "_has_tiny"),
+}
 _INFINITE_RADIUS = Fraction(2**20_000)  # above any distance between long doubles
 
 
@@ -42,6 +49,7 @@ class KNNIndex:
 
     Args:
         X: The training points, shape (n, d), of any integer or float dtype. They are copied.
+            If they are a data frame, a frame of queries must have the same columns in order.
         metric: "euclidean", "manhattan" or "chebyshev".
         n_jobs: Threads for each call; -1 is one for each core.
         algorithm: "kd_tree", "brute" or "auto". It never changes an answer.
@@ -72,11 +80,11 @@ class KNNIndex:
         if decimals is not None:
             decimals = require_whole("decimals", decimals, 0, MAX_DECIMALS)
         thread_count(n_jobs)
-        table = as_table(X, TRAINING)
+        table = as_table(X, TRAINING, as_written=decimals is not None)
         if len(table) == 0:
             raise ValueError(f"The training data is empty: it has 0 rows (shape={table.shape}).")
         self.n_jobs = n_jobs
-        self._metric, self._decimals = metric, decimals
+        self._metric, self._decimals, self._columns = metric, decimals, column_names(X)
         self._build_options = {"algorithm": algorithm, "leaf_size": leaf_size}
         self._as_given = None if decimals is None else table.copy()
         self._space = Space(self._read(table, TRAINING), METRICS[metric], algorithm, leaf_size)
@@ -146,13 +154,21 @@ class KNNIndex:
         return f"<KNNIndex of {self.shape[0]:,} x {self.shape[1]}, {self.metric}, {self.algorithm}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """The data and parameters only. Loading builds the search again."""
+        """All but the search itself, which loading builds again."""
         parameters = {"metric": self.metric, "n_jobs": self.n_jobs, "decimals": self.decimals}
-        return {"format": _FORMAT, "X": self.data, "parameters": parameters | self._build_options}
+        return {
+            "format": _FORMAT,
+            "X": self.data,
+            "columns": self._columns,
+            "parameters": parameters | self._build_options,
+            "attributes": {name: it for name, it in vars(self).items() if name not in _REBUILT},
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_format("KNNIndex", state, _FORMAT)
         KNNIndex.__init__(self, state["X"], **state["parameters"])
+        self._columns = state.get("columns")
+        vars(self).update(state.get("attributes", {}))
 
     # The vote and the estimators are built on what follows. It is not promised to users.
 
@@ -160,7 +176,8 @@ class KNNIndex:
         """Checked queries, in the units of the search."""
         if Q is None:
             return None
-        table = as_table(Q, QUERIES)
+        require_same_columns(self._columns, column_names(Q), QUERIES)
+        table = as_table(Q, QUERIES, as_written=self.decimals is not None)
         if table.shape[1] != self._space.dim:
             raise ValueError(
                 f"The queries have the wrong number of columns: {self._space.dim} expected, as in "
@@ -173,8 +190,8 @@ class KNNIndex:
         if wanted > size - (queries is None):
             left_out = ", of which one is left out as the query" if queries is None else ""
             raise ValueError(
-                f"n_neighbors = {wanted} is more than the training rows: n_samples = {size}"
-                f"{left_out}. Ask for fewer neighbours."
+                f"n_neighbors = {brief(wanted)} is more than the training rows: "
+                f"n_samples = {size}{left_out}. Ask for fewer neighbours."
             )
         batch = self._batch(queries)
         found = find_nearest(batch, self._extremes, wanted + (queries is None), census)
@@ -202,9 +219,16 @@ class KNNIndex:
     def _extremes(self) -> Extremes:
         return Extremes(self._space)
 
+    @cached_property
+    def _has_tiny(self) -> bool:
+        return has_tiny(self.data)
+
     def _batch(self, queries: Array | None) -> Batch:
+        # The mode may have changed since the build.
+        suspect = flushes_to_zero() and self._has_tiny
+        require_exact_mode(self.data if suspect else np.empty(0), TRAINING)
         table = self._space.values if queries is None else queries
-        return Batch(self._space, table, thread_count(self.n_jobs))
+        return Batch(self._space, table, thread_count(self.n_jobs) if len(table) > 1 else 1)
 
     def _read(self, table: Array, name: str) -> Array:
         return table if self.decimals is None else to_units(table, self.decimals, name)
@@ -214,7 +238,8 @@ class KNNIndex:
 
     def _ball(self, radius: Any, inclusive: bool) -> Ball:
         if not isinstance(radius, Real | Decimal) or radius != radius or radius < 0:
-            raise ValueError(f"radius must be a number, 0 or more, but is {radius!r}.")
+            raise ValueError(f"radius must be a number, 0 or more, but is {brief(radius)}.")
+        require_exact_mode(np.array([radius], object), "the radius")
         if radius == math.inf:
             return Ball(_INFINITE_RADIUS, inclusive)
         length = exact(radius) if self.decimals is None else as_written(radius) * 10**self.decimals

@@ -1,22 +1,30 @@
-"""How the engine's functions are compiled. Never with fastmath: the bounds assume IEEE 754."""
+"""How kernels are compiled. Never with fastmath: the bounds assume IEEE 754.
+
+Compiling freezes every global that a kernel reads, and the result is cached. So such a global may
+depend only on what the cache's key covers: the sources, and `CPU_FEATURES`.
+"""
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
+from numba import config, njit
+from numba.core.registry import cpu_target
+
+from verified_knn.engine.cache import CheckedCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# numba drops a cached function when that function's own file changes, but not when a function
-# that it calls does. Naming the cache after all the sources keeps an upgrade from running old code.
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_EDITION = hashlib.sha256(_SOURCES).hexdigest()[:12]
+# Of the processor that numba compiles for, which NUMBA_CPU_NAME can make another than this one.
+CPU_FEATURES: list[str] = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 # The caller owns every array, so reference counting (_nrt) would only slow the inner loops.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_PACKAGE = Path(__file__).parents[1]
 
 # Passing a literal 0 would make numba compile the callee once more, for that value.
 ZERO = cast(int, np.int64(0))
@@ -24,11 +32,30 @@ ZERO = cast(int, np.int64(0))
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and cache it on disk."""
-    function.__qualname__ += f"_{_EDITION}"
-    try:
-        return cast(Function, njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return cast(Function, njit(**_OPTIONS)(function))
+    if config.DISABLE_JIT:
+        return cast(Function, _refuse_to_run)
+    layer = function.__module__.split(".")[1]
+    function.__qualname__ += f"_{_sources_hash(layer)}"
+    compiled = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled._cache = CheckedCache(function)
+    return cast(Function, compiled)
+
+
+@cache
+def _sources_hash(layer: str) -> str:
+    """numba renews a kernel when its own file changes, but not when a callee's or a constant's
+    does. So its cache is named after all the sources of its layer and of the engine.
+    """
+    files = sorted(path for name in {layer, "engine"} for path in (_PACKAGE / name).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+
+
+def _refuse_to_run(*arguments: object) -> None:
+    raise ValueError(
+        "NUMBA_DISABLE_JIT is set, but verified-knn's kernels use vector instructions and run "
+        "only compiled. Unset it."
+    )
 
 
 def step(function: Function) -> Function:

@@ -52,6 +52,7 @@ def find_nearest(batch: Batch, extremes: Extremes, wanted: int, census: Census |
 def leave_self_out(found: Nearest, census: Census | None) -> Nearest:
     """Turn each training row's K + 1 nearest into its K nearest among the other rows."""
     n, wanted = found.rows.shape
+    require_memory(18 * n * wanted, f"leaving each of {n:,} rows out of its own neighbours")
     own = found.rows == np.arange(n)[:, None]
     own[:, -1] |= ~own.any(axis=1)  # a row with many earlier twins is not among its own nearest
     if census:

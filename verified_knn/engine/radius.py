@@ -87,6 +87,7 @@ def find_within(batch: Batch, extremes: Extremes, ball: Ball) -> RadiusGraph:
 
 def drop_own_rows(graph: RadiusGraph) -> RadiusGraph:
     """Take each training row out of its own list."""
+    require_memory(17 * len(graph.rows), "leaving each row out of its own neighbours")
     sizes = np.diff(graph.starts)
     others = graph.rows != np.repeat(np.arange(len(sizes)), sizes)
     starts = np.concatenate([[0], np.maximum(sizes - 1, 0).cumsum()])

@@ -13,7 +13,8 @@ from verified_knn.engine.arrays import Floats, Ints, Singles
 from verified_knn.engine.duplicates import group_duplicates
 from verified_knn.engine.jit import kernel, step
 from verified_knn.engine.lanes import WIDTH, first_bit, load, splat, splat_like, store
-from verified_knn.engine.metrics import CHEBYSHEV, add_gap, power
+from verified_knn.engine.memory import require_memory
+from verified_knn.engine.metrics import CHEBYSHEV, EUCLIDEAN, add_gap, power
 from verified_knn.engine.points import Points, Spread
 from verified_knn.engine.shortlist import RUN, Shortlist, offer_copies
 from verified_knn.engine.tiles import (
@@ -44,9 +45,12 @@ class Scan:
     block_size = 80 * TILE
 
     def __init__(self, coordinates: Floats, metric: int) -> None:
+        n, dim = coordinates.shape
+        per_row = (10 if metric == EUCLIDEAN else 12) * dim + 44  # doubles, panels and row numbers
+        require_memory(n * per_row, f"an index of {n:,} rows and {dim:,} columns")
         rows, heads = group_duplicates(coordinates)
         self.coordinates = coordinates.take(rows, axis=0)
-        self.points = Points(self.coordinates.reshape(-1), coordinates.shape[1], 1, rows)
+        self.points = Points(self.coordinates.reshape(-1), dim, 1, rows)
         firsts, copies = heads[:-1], np.diff(heads)
         self.stacks = np.column_stack([firsts, copies])[copies > 1]
         self._lens = lens = fit_lens(metric, self.coordinates[firsts[:: len(firsts) // 64 + 1]])

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn.engine.arrays import Array, Bools, Floats, Ints
-from verified_knn.engine.frame import CLAMP, TINY, Frame
+from verified_knn.engine.float_mode import TINY
+from verified_knn.engine.frame import CLAMP, Frame
 from verified_knn.engine.measure import Measures, measure
+from verified_knn.engine.memory import require_memory
 from verified_knn.engine.metrics import CHEBYSHEV, power
 from verified_knn.engine.points import Filter, stacked_slots
 from verified_knn.engine.scan import Scan
@@ -62,11 +64,13 @@ class Space:
         self.rounded = bool(rounded.any())
         self.wild_slots = self._by_slot(wild) if wild.any() else None
         if self.wild_slots is not None or not self.frame.is_identity or table.dtype == object:
+            require_memory(table.nbytes, "a copy of the training data")
             self.values = table.copy()
 
     @cached_property
     def values(self) -> Array:
         """The training table. To save a copy, ordinary data is read back from the filter."""
+        require_memory(self.size * self.dim * self._dtype.itemsize, "a copy of the training data")
         table = np.empty((self.size, self.dim), self._dtype)
         table[self.filter.points.rows] = self.filter.coordinates
         return table

@@ -10,17 +10,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 
 from verified_knn.engine.arrays import Floats, Ints, Singles
-from verified_knn.engine.jit import inline, kernel
+from verified_knn.engine.jit import CPU_FEATURES, inline, kernel
 from verified_knn.engine.lanes import Lanes, add_pair_products, loader, splat_like, store, to_single
 from verified_knn.engine.metrics import CHEBYSHEV, EUCLIDEAN, MANHATTAN, add_gap
 
 # The running sums of a tile by a panel just fit the vector registers.
 TILE = 6
-PANEL = 32 if get_host_cpu_features().get("avx512bw") else 16
+PANEL = 32 if "+avx512bw" in CPU_FEATURES else 16
 load_panel = loader(PANEL)
 
 UNDERFLOW = 2.0**-90  # more than all that a score can lose by being tiny

@@ -15,6 +15,7 @@ from verified_knn.engine.lanes import (
     store,
     where,
 )
+from verified_knn.engine.memory import require_memory
 from verified_knn.engine.metrics import add_gap
 from verified_knn.engine.points import Points, Spread, stacked_slots
 from verified_knn.engine.shortlist import RUN, Shortlist, first_bits, offer, offer_copies
@@ -31,6 +32,7 @@ class KDTree:
 
     def __init__(self, coordinates: Floats, metric: int, leaf_size: int | None) -> None:
         n, dim = coordinates.shape
+        require_memory(n * (9 * dim + 12), f"an index of {n:,} rows and {dim:,} columns")
         self._metric = metric
         self._columns = np.zeros((dim, n + WIDTH))  # padded, so a leaf can load whole vectors
         self._columns[:, :n] = coordinates.T

@@ -22,6 +22,7 @@ from verified_knn.engine.lanes import (
     splat,
     where,
 )
+from verified_knn.engine.memory import require_memory
 
 START, STOP, CHILD = range(3)
 LOW, HIGH = range(2)
@@ -47,6 +48,7 @@ def build_nodes(columns: Floats, rows: Ints, leaf_size: int) -> Nodes:
 
     def resize(size: int) -> None:
         for array in nodes:
+            require_memory((size - len(array)) * array[0].nbytes, "the nodes of the tree")
             array.resize((size, *array.shape[1:]), refcheck=False)
 
     done, made = 0, 1

@@ -8,19 +8,26 @@ from typing import Any
 
 import numpy as np
 
+from verified_knn.engine.arguments import brief
 from verified_knn.engine.arrays import Array
+from verified_knn.engine.columns import column_names, columns_of
+from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.memory import require_memory
 
 MAX_COLUMNS = 2**20  # the error bounds are derived up to here
 TRAINING, QUERIES = "the training data", "the queries"
+_NARROW = {np.float16, np.float32}
+_INDEX_BYTES, _OBJECT_BYTES = 10, 120  # for each cell
 
 
-def as_table(values: Any, name: str) -> Array:
+def as_table(values: Any, name: str, as_written: bool = False) -> Array:
     """A 2-D array of finite numbers, which may share memory with `values`.
 
     Where no numpy dtype holds them all exactly, it is an object array of Python numbers.
+    With `as_written`, a float that has to be widened keeps its digits and not its value.
     """
-    table = _to_array(values, name)
+    table = _to_array(values, name, as_written)
+    require_exact_mode(table, name)
     if table.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, but {name} are of dtype {table.dtype}.")
     if table.shape == (0,):
@@ -39,7 +46,7 @@ def as_table(values: Any, name: str) -> Array:
             f"Found {table.shape[1]:,} columns in {name}; the limit is {MAX_COLUMNS:,}."
         )
     if table.dtype.kind not in "biuf":
-        return _from_objects(table, name)
+        return _from_objects(table, name, as_written)
     if table.dtype.kind == "f" and np.count_nonzero(np.isfinite(table)) < table.size:
         row, column = np.argwhere(~np.isfinite(table))[0]
         raise _not_finite(table[row, column], name, row, column)
@@ -66,18 +73,29 @@ def fits_double(values: Array) -> bool:
     return True
 
 
-def _to_array(values: Any, name: str) -> Array:
-    if isinstance(values, np.ndarray):
-        if isinstance(values, np.ma.MaskedArray) and values.ndim == 2 and np.ma.is_masked(values):
-            row, column = np.argwhere(values.mask)[0]
-            raise ValueError(f"Found a masked cell in {name}, at row {row}, column {column}.")
-        return np.asarray(values)
+def require_unmasked(values: Any, name: str) -> None:
+    """`np.asarray` would drop a mask, and use what lies under it."""
+    if isinstance(values, list | tuple) and np.ma.MaskedArray in set(map(type, values)):
+        values = np.ma.array(values)
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        place = zip(("row", "column"), np.argwhere(np.atleast_1d(values.mask))[0], strict=False)
+        raise ValueError(
+            f"Found a masked cell in {name}, at {', '.join(f'{axis} {i}' for axis, i in place)}. "
+            "Fill it in, or drop the row."
+        )
+
+
+def _to_array(values: Any, name: str, as_written: bool) -> Array:
+    if type(values) is np.ndarray:
+        return values
+    require_unmasked(values, name)
+    if column_names(values):
+        return _join_columns(values, name, as_written)
     if hasattr(values, "toarray"):
-        shape = values.shape
-        require_memory(8 * math.prod(shape), f"a dense copy of {name}, of shape {shape},")
+        # Zeros take no memory until they are written, so a later check would overlook these.
+        size = (values.dtype.itemsize + _INDEX_BYTES * (name == TRAINING)) * math.prod(values.shape)
+        require_memory(size, f"making {name} dense, in shape {values.shape},")
         return np.asarray(values.toarray())
-    if hasattr(values, "columns") and len(values.columns):
-        return _join_columns(values)
     try:
         table = np.asarray(values)
     except ValueError:
@@ -88,42 +106,55 @@ def _to_array(values: Any, name: str) -> Array:
         raise ValueError(
             f"Row {row} of {name} has {widths[row]} values, but row 0 has {widths[0]}."
         ) from None
+    if hasattr(values, "__array__") or table.ndim != 2:
+        return table
     # numpy rounds large integers that stand beside floats, and turns numbers beside text into text.
     if table.dtype.kind in "US" or (table.dtype.kind == "f" and (np.abs(table) >= 2.0**53).any()):
         return np.asarray(values, dtype=object)
+    widened = _NARROW - {table.dtype.type}
+    if as_written and any(type(cell) in widened for row in values for cell in row):
+        return np.array([list(row) for row in values], object)
     return table
 
 
-def _join_columns(frame: Any) -> Array:
+def _join_columns(frame: Any, name: str, as_written: bool) -> Array:
     """A data frame's own conversion would round a column of large integers beside one of floats."""
-    if hasattr(frame, "iloc"):  # pandas, whose column names may repeat
-        if frame.dtypes.nunique() == 1 and isinstance(frame.dtypes.iloc[0], np.dtype):
-            return np.asarray(frame)
-        columns = [np.asarray(column) for _, column in frame.items()]
-    else:
-        columns = [np.asarray(frame[name]) for name in frame.columns]
+    dtypes = set(frame.dtypes) if hasattr(frame, "iloc") else set()
+    if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):  # pandas then needs no copy
+        return np.asarray(frame)
+    columns = columns_of(frame)
+    cells = len(columns) * len(columns[0])
+    require_memory(8 * cells, f"joining the columns of {name}")
+    for column in columns:
+        require_exact_mode(column, name)
+    if as_written and len({column.dtype for column in columns}) > 1:
+        columns = [c.astype(str).astype(float) if c.dtype.type in _NARROW else c for c in columns]
     if not all(column.dtype.kind in "biuf" and fits_double(column) for column in columns):
+        require_memory(_OBJECT_BYTES * cells, f"holding {name} as Python numbers")
         columns = [
             c.astype(str if c.dtype.kind in "mM" else object).astype(object) for c in columns
         ]
     return np.column_stack(columns)
 
 
-def _from_objects(table: Array, name: str) -> Array:
+def _from_objects(table: Array, name: str, as_written: bool) -> Array:
     numbers = np.empty(table.shape, object)
     for (row, column), cell in np.ndenumerate(table):
         if isinstance(cell, np.timedelta64) or not isinstance(cell, Real | Decimal | np.bool_):
-            place = f"Found {cell!r} in {name}, at row {row}, column {column}"
+            place = f"Found {brief(cell)} in {name}, at row {row}, column {column}"
             if isinstance(cell, dict | list | tuple | set):
                 try:
                     float(cell)  # type: ignore[arg-type]
                 except TypeError as error:  # scikit-learn's checks ask for Python's own words
                     raise TypeError(f"{place}: {error}") from None
             raise ValueError(f"{place}. Every cell must be a number: encode or fill it first.")
+        if type(cell) in _NARROW:
+            cell = float(str(cell) if as_written else cell)
         try:
-            numbers[row, column] = exact(cell)
+            number = exact(cell)
         except (ValueError, OverflowError):
             raise _not_finite(cell, name, row, column) from None
+        numbers[row, column] = float(cell) if isinstance(cell, float) else number
     return numbers.astype(np.float64) if fits_double(numbers) else numbers
 
 

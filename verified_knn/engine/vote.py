@@ -79,6 +79,7 @@ class Poll:
         self._index, self._n_classes = electorate.index, electorate.n_classes
         self._queries, self._found, self._weighted = queries, found, weighted
         self._root = self._index.metric == "euclidean"
+        require_memory((25 if weighted else 9) * found.rows.size, "counting the votes")
         self._codes = electorate.compact_codes.take(found.rows).astype(np.int64)
         m, K = self._codes.shape
         self._weights = (

@@ -10,8 +10,9 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from verified_knn.engine.arguments import require_choice, require_whole
+from verified_knn.engine.arguments import brief, require_choice, require_whole
 from verified_knn.engine.arrays import Array, Floats, Ints
+from verified_knn.engine.columns import column_names, require_same_columns
 from verified_knn.engine.index import KNNIndex
 from verified_knn.engine.values import QUERIES, as_table
 from verified_knn.estimators.storage import VersionedPickle
@@ -120,15 +121,15 @@ class NeighborsEstimator(VersionedPickle, BaseEstimator):
     def _metric(self) -> str:
         if self.metric_params:
             raise ValueError(
-                f"metric_params={self.metric_params!r} is not offered: the exact metrics take no "
-                "parameters. To weight the columns, scale them first."
+                f"metric_params={brief(self.metric_params)} is not offered: the exact metrics take "
+                "no parameters. To weight the columns, scale them first."
             )
         require_choice("metric", self.metric, ("minkowski", *_METRIC_OF_NAME))
         if self.metric != "minkowski":
             return _METRIC_OF_NAME[self.metric]
         if self.p not in tuple(_METRIC_OF_P):
             raise ValueError(
-                f"p={self.p!r} is not offered. The exact metrics have p = 1, 2 or inf."
+                f"p={brief(self.p)} is not offered. The exact metrics have p = 1, 2 or inf."
             )
         return _METRIC_OF_P[self.p]
 
@@ -148,8 +149,10 @@ class NeighborsEstimator(VersionedPickle, BaseEstimator):
         named = hasattr(self, "feature_names_in_") or not isinstance(X, np.ndarray | list)
         if named:
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+            require_same_columns(self.index_._columns, column_names(X), QUERIES)
         # The index checks the cells, so an array need not be gone through twice.
-        table = X if isinstance(X, np.ndarray) and X.ndim == 2 else as_table(X, QUERIES)
+        as_written = self.index_.decimals is not None
+        table = X if isinstance(X, np.ndarray) and X.ndim == 2 else as_table(X, QUERIES, as_written)
         if table.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "

@@ -13,7 +13,7 @@ from verified_knn.engine.values import QUERIES, TRAINING
 from verified_knn.engine.vote import Electorate, Poll
 from verified_knn.estimators.base import NeighborsEstimator
 from verified_knn.estimators.labels import encode_labels
-from verified_knn.estimators.ties import ON_TIE, settle_ties
+from verified_knn.estimators.ties import ON_TIE, accuracy, settle_ties
 from verified_knn.spec import exact_rows
 from verified_knn.spec.certificates import TrainingData, certify_predictions
 
@@ -69,6 +69,8 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
         ['a', None]
     """
 
+    _derived = ("_electorate",)
+
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -117,6 +119,12 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
         """(m, n_classes) Shares of the vote. The highest are equal only on a tied vote."""
         votes = self._poll(X).votes()
         return votes if self._is_weighted() else votes / self.n_neighbors
+
+    def score(
+        self, X: ArrayLike | None, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """The share of queries for which `predict` gives y. An abstention counts as wrong."""
+        return accuracy(y, self.predict(X), self.classes_, sample_weight)
 
     def decide(self, X: ArrayLike | None) -> Decisions:
         """Each query's outcome and what it rests on. `X=None` is leave-one-out."""

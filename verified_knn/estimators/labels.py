@@ -6,10 +6,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from verified_knn.engine.arrays import Array, Ints
+from verified_knn.engine.values import require_unmasked
 
 
 def encode_labels(y: ArrayLike) -> tuple[Array, Ints]:
     """The sorted classes, and each row's position among them."""
+    require_unmasked(y, "y")
     given = np.asarray(y)
     if given.dtype.kind == "U" and isinstance(y, list | tuple):
         _require_present(np.array(y, object).ravel())  # numpy has turned any NaN into "nan"

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from verified_knn.engine.arrays import Floats
-from verified_knn.engine.values import as_table
+from verified_knn.engine.values import as_table, require_unmasked
 from verified_knn.engine.vote import distance_weights
 from verified_knn.estimators.base import NeighborsEstimator
 
@@ -29,6 +29,7 @@ class VerifiedKNNRegressor(RegressorMixin, NeighborsEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Index a copy of X (n, d), with targets y (n,) or (n, outputs)."""
         self._require_target(y)
+        require_unmasked(y, "the targets y")
         given = np.asarray(y)
         table = as_table(given[:, None] if given.ndim == 1 else given, "the targets y")
         targets = table.astype(np.float64).reshape(given.shape)

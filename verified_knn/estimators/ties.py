@@ -3,8 +3,12 @@
 import warnings
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import column_or_1d
 
 from verified_knn.engine.arrays import Array
+from verified_knn.engine.values import require_unmasked
 from verified_knn.engine.vote import Leaders
 
 ON_TIE = ("warn", "lowest", "nearest", "abstain", "raise")
@@ -32,6 +36,20 @@ def settle_ties(leaders: Leaders, classes: Array, on_tie: str, abstain: object) 
             raise TiedVoteError(f"{ties} {advice}")
         warnings.warn(f"{ties} Each got its lowest tied class. {advice}", TiedVoteWarning, 3)
     return classes[leaders.nearest if on_tie == "nearest" else leaders.lowest]
+
+
+def accuracy(y: ArrayLike, predicted: Array, classes: Array, weights: ArrayLike | None) -> float:
+    """scikit-learn's accuracy, in which an abstention counts as wrong."""
+    require_unmasked(y, "y")
+    known = set(classes.tolist())
+    answered = np.array([label in known for label in predicted.tolist()], bool)
+    labels = np.full(len(predicted), classes[0], classes.dtype)
+    labels[answered] = predicted[answered]
+    score = accuracy_score(y, labels, sample_weight=weights)  # which also checks the arguments
+    if answered.all():
+        return float(score)
+    right = answered & (labels == column_or_1d(y))
+    return float(np.average(right, weights=None if weights is None else column_or_1d(weights)))
 
 
 def _with_abstention(classes: Array, abstain: object) -> Array:

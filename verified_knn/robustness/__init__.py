@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from verified_knn.robustness.radius import Radii as Radii
     from verified_knn.robustness.radius import robustness_radius as robustness_radius
 
-# Names resolve on first use, so that pruning loads no solver and an audit no neural net.
+# Names resolve on first use, so that the bounds and the radii load no attack or defense.
 _HOMES = {
     "Radii": "radius",
     "accuracy_under_attack": "measures",

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_knn.engine import KNNIndex
-from verified_knn.engine.values import QUERIES, as_table
 from verified_knn.estimators import VerifiedKNNClassifier
-from verified_knn.robustness.models import TIED, unwrap
+from verified_knn.robustness.models import TIED, checked_queries, unwrap
 from verified_knn.robustness.norms import EPS, NORM_OF, Floats, check_norm, stretch
 
 
@@ -30,12 +29,12 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
         >>> margin_bound(model, [[1], [5]]).round(9).tolist()
         [4.0, 0.0]
     """
-    model = _require_plain_vote(model, "margin_bound")
+    given, model = model, _require_plain_vote(model, "margin_bound")
+    queries = checked_queries(given, Q)
     index, K = model.index_, model.n_neighbors
     metric = NORM_OF[index.metric]
     factor = stretch(metric if norm is None else check_norm(norm), metric, index.shape[1])
-    decisions = model.decide(Q)
-    queries = as_table(Q, QUERIES)
+    decisions = model.decide(Q if model is given else queries)
     majority = K // 2 + 1
 
     friendly = model.label_codes_[decisions.neighbors] == decisions.codes[:, None]
@@ -75,8 +74,8 @@ def poisoning_bound(model: Any, Q: Any) -> NDArray[np.int64]:
         >>> poisoning_bound(model, [[0], [9]]).tolist()
         [1, 0]
     """
-    model = _require_plain_vote(model, "poisoning_bound")
-    decisions = model.decide(Q)
+    given, model = model, _require_plain_vote(model, "poisoning_bound")
+    decisions = model.decide(Q if model is given or Q is None else checked_queries(given, Q))
     # A column of zeros stands for a class that only the added rows have.
     votes = np.sort(np.pad(decisions.votes, ((0, 0), (0, 1))), axis=1).astype(np.int64)
     lead = votes[:, -1] - votes[:, -2]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verified_knn.engine.values import require_unmasked
 from verified_knn.robustness.attacks import Attack
 from verified_knn.robustness.attacks.target import (
     Pair,
@@ -38,7 +39,8 @@ class Bracketed(Protocol):
 def robustness(radii: Bracketed, r: ArrayLike) -> Bracket:
     """Bounds on the share of points whose radius is at least r, a number or an array.
 
-    The lower end counts the points that are certified, the upper those with no example below r.
+    The lower end counts the points whose lower bound reaches r, the upper those with no example
+    below r.
 
     >>> robustness(Bracket(lower=[0.1, 0.2, 0.5, 0.7], upper=[0.1, 0.6, 0.5, 0.7]), 0.5)
     Bracket(lower=0.5, upper=0.75)
@@ -52,6 +54,7 @@ def astuteness(radii: Bracketed, correct: ArrayLike, r: ArrayLike) -> Bracket:
     `correct` (m,) is what `correctly_classified` returns.
     """
     lower, upper = np.asarray(radii.lower, np.float64), np.asarray(radii.upper, np.float64)
+    require_unmasked(correct, "`correct`")
     correct, r = np.asarray(correct), np.asarray(r, np.float64)
     if lower.ndim != 1 or not len(lower) or lower.shape != upper.shape:
         raise ValueError(

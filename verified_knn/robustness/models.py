@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
+from verified_knn.engine.columns import column_names, require_same_columns
 from verified_knn.engine.decimals import to_units
 from verified_knn.engine.values import QUERIES, TRAINING, as_table, exact, fits_double
 from verified_knn.robustness.norms import Floats
@@ -28,25 +29,37 @@ def unwrap(model: Any) -> Any:
     return model
 
 
-def as_queries(model: Any, Q: Any, name: str = QUERIES) -> Floats:
-    """`Q` as finite doubles, checked against the columns that `model` was fitted on."""
+def reads_decimals(model: Any) -> bool:
+    """Whether this model, or one that it wraps, reads its input as decimals."""
+    if getattr(model, "decimals", None) is not None:
+        return True
+    return getattr(model, "estimator", None) is not None and reads_decimals(model.estimator)
+
+
+def fitted_columns(model: Any) -> list[Any] | None:
+    """The column names of the data frame that `model` was fitted on, if it was one."""
+    if hasattr(model, "feature_names_in_"):
+        return list(model.feature_names_in_)
+    return getattr(getattr(model, "index_", None), "_columns", None)
+
+
+def checked_queries(model: Any, Q: Any, name: str = QUERIES) -> NDArray[Any]:
+    """`Q` as a table of finite numbers, with the columns that `model` was fitted on."""
     if hasattr(model, "__sklearn_tags__"):
         check_is_fitted(model)
-    table = as_table(Q, name)
+    table = as_table(Q, name, reads_decimals(model))
     width = getattr(model, "n_features_in_", table.shape[1])
     if table.shape[1] != width:
         raise ValueError(
             f"Found {table.shape[1]} columns in {name}, but the model was fitted on {width}."
         )
-    if hasattr(model, "feature_names_in_") and hasattr(Q, "columns"):
-        for column, (given, fitted) in enumerate(
-            zip(Q.columns, model.feature_names_in_, strict=True)
-        ):
-            if given != fitted:
-                raise ValueError(
-                    f"Column {column} of {name} is {given!r}, but the model was fitted with "
-                    f"{fitted!r} there. Give the same columns in the same order."
-                )
+    require_same_columns(fitted_columns(model), column_names(Q), name)
+    return table
+
+
+def as_queries(model: Any, Q: Any, name: str = QUERIES) -> Floats:
+    """`checked_queries` as doubles."""
+    table = checked_queries(model, Q, name)
     return _as_doubles(table, getattr(unwrap(model), "decimals", None), name)
 
 
@@ -64,11 +77,13 @@ def answers(model: Any, Z: Floats) -> Codes:
     if not hasattr(model, "predict_proba"):
         return _codes_of(model, model.predict(table))
     votes = np.asarray(model.predict_proba(table))
-    # Other models may calibrate their probabilities away from what they predict.
-    is_voter = isinstance(model, _VOTERS)
-    codes = votes.argmax(axis=1) if is_voter else _codes_of(model, model.predict(table))
-    leaders = (votes == votes.max(axis=1, keepdims=True)).sum(axis=1)
-    return np.where(leaders > 1, TIED, codes)
+    tied = (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) > 1
+    codes = np.where(tied, TIED, votes.argmax(axis=1))
+    # Other models may calibrate their probabilities away from what they predict. They are not
+    # asked about a tie, at which one of ours in a pipeline would warn, abstain or raise.
+    if not isinstance(model, _VOTERS) and not tied.all():
+        codes[~tied] = _codes_of(model, model.predict(table[~tied]))
+    return codes
 
 
 def changed(model: Any, Z: Floats, original: Codes | int) -> Flags:

@@ -6,6 +6,10 @@ from typing import Any, Literal, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from verified_knn.engine.arguments import brief
+from verified_knn.engine.columns import require_same_columns, value_names
+from verified_knn.engine.values import require_unmasked
+
 Norm: TypeAlias = Literal["l2", "linf", "l1"]
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -21,7 +25,7 @@ def check_norm(norm: object) -> Norm:
     for known in ORDER:
         if isinstance(norm, str) and norm == known:
             return known
-    raise ValueError(f"norm={norm!r} is not offered. Use 'l2', 'linf' or 'l1'.")
+    raise ValueError(f"norm={brief(norm)} is not offered. Use 'l2', 'linf' or 'l1'.")
 
 
 def size(moves: Floats, norm: Norm) -> Floats:
@@ -65,16 +69,20 @@ def stretch(norm: Norm, metric: Norm, width: int) -> float:
     return 1.0 if power <= 0 or width == 1 else float(width**power) * (1 + 2 * EPS)
 
 
-def check_bounds(bounds: Any, Q: Floats) -> tuple[Floats, Floats]:
+def check_bounds(bounds: Any, Q: Floats, columns: list[Any] | None = None) -> tuple[Floats, Floats]:
     """The lowest and highest value of each feature of each query, both in the shape of `Q`.
 
     `bounds` is None or `(low, high)`. Each side is None, a number, one number a feature, or one
-    a cell of `Q`. A query outside its bounds is refused.
+    a cell of `Q`. A query outside its bounds is refused, and so is a side that names other
+    `columns`.
     """
     try:
         given_low, given_high = (None, None) if bounds is None else bounds
     except (TypeError, ValueError):
-        raise ValueError(f"bounds must be a pair (low, high), but is {bounds!r}.") from None
+        raise ValueError(f"bounds must be a pair (low, high), but is {brief(bounds)}.") from None
+    for side in (given_low, given_high):
+        require_unmasked(side, "bounds")
+        require_same_columns(columns, value_names(side), "bounds")
     low, high = _side(given_low, -np.inf, "low", Q), _side(given_high, np.inf, "high", Q)
     for row, column in np.argwhere(low > high)[:1]:
         raise ValueError(
@@ -95,7 +103,7 @@ def _side(values: Any, default: float, name: str, Q: Floats) -> Floats:
     except (TypeError, ValueError):
         raise ValueError(
             f"The {name} side of bounds must be a number, or an array of shape ({Q.shape[1]},) "
-            f"or {Q.shape}, but is {values!r}."
+            f"or {Q.shape}, but is {brief(values)}."
         ) from None
     for _, column in np.argwhere(np.isnan(side))[:1]:
         raise ValueError(

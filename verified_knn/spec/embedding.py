@@ -5,6 +5,7 @@ shift carry a whole data set into the naturals, and neither changes the order of
 """
 
 import math
+import struct
 from collections.abc import Iterable
 from fractions import Fraction
 from numbers import Integral
@@ -29,12 +30,14 @@ def exact(value: Any, decimals: int | None = None) -> Exact:
     >>> exact(0.1, decimals=2), exact(0.1 + 0.2, decimals=2)
     (Fraction(1, 10), Fraction(3, 10))
     """
-    if isinstance(value, Integral) or getattr(value, "dtype", None) == "bool":
+    if isinstance(value, Integral) or getattr(getattr(value, "dtype", None), "kind", "") == "b":
         return int(value)
     try:
         stored = Fraction(*value.as_integer_ratio())
     except (AttributeError, OverflowError, ValueError):
         raise ValueError(f"{value!r} is not a finite number") from None
+    if value == 0 and _is_flushed(value):
+        raise ValueError("it is subnormal, and the processor is in flush-to-zero mode")
     if decimals is None:
         return stored
     if decimals < 0:
@@ -43,6 +46,13 @@ def exact(value: Any, decimals: int | None = None) -> Exact:
     if abs(units - round(units)) > NOISE:
         raise ValueError(f"{value} has more than {decimals} decimal places")
     return Fraction(round(units), 10**decimals)
+
+
+def _is_flushed(zero: Any) -> bool:
+    """Another library can make the processor take a subnormal float for 0. Its bits still tell."""
+    if type(zero) is float:
+        return struct.pack("d", abs(zero)) != bytes(8)
+    return getattr(zero, "itemsize", 0) in (4, 8) and any(abs(zero).tobytes())
 
 
 def exact_point(values: Iterable[Any], decimals: int | None, name: str) -> tuple[Exact, ...]:

@@ -3,12 +3,11 @@
 An outcome is a label, or `None` for a tied vote. So a label is any hashable value but `None`.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import islice
+from itertools import accumulate
 from typing import Generic, TypeVar
-
-from attrs import frozen
 
 from verified_knn.spec.distances import Distances
 from verified_knn.spec.nearest import first_rows
@@ -51,7 +50,6 @@ def check_vote(labels: Iterable[Label], outcome: Label | None) -> None:
     raise Violation("IsPlurality", f"{outcome!r} was named the winner, but {counts}")
 
 
-@frozen
 class _Contest(Generic[Label]):
     """The votes that each label can have in a valid nearest set.
 
@@ -59,31 +57,30 @@ class _Contest(Generic[Label]):
     its other seats from the rows at that distance, all of which together would give `most`.
     """
 
-    least: Counter[Label]
-    most: Counter[Label]
-    K: int
+    def __init__(self, least: Counter[Label], most: Counter[Label], K: int) -> None:
+        self.least, self.most, self.K = least, most, K
+        self.seats = K - least.total()
+        self.leaders = least.most_common(2)
+        reaching = Counter(level for votes in most.values() for level in range(votes))
+        # The most seats that can be filled if no label has more than 0, 1, ... K votes.
+        self.capacity = [0, *accumulate(reaching[level] for level in range(K))]
 
     def can_lead(self, label: Label, by: int) -> bool:
         """Give `label` all the seats it can take. Can the others fill the rest, `by` behind?"""
-        votes = min(self.most[label], self.least[label] + self.K - self.least.total())
-        rivals = self.most.keys() - {label}
-        if any(self.least[rival] > votes - by for rival in rivals):
+        votes = min(self.most[label], self.least[label] + self.seats)
+        level = votes - by
+        if level < max((least for rival, least in self.leaders if rival != label), default=0):
             return False
-        return votes + sum(min(self.most[rival], votes - by) for rival in rivals) >= self.K
+        return votes + self.capacity[level] - level >= self.K
 
-    def can_tie_at(self, level: int) -> bool:
-        """Can two labels have `level` votes each, and none have more?"""
-        if any(votes > level for votes in self.least.values()):
-            return False
+    def can_tie(self) -> bool:
+        """A higher tie only needs more seats, so try the lowest level that fills them all."""
+        level = max(bisect_left(self.capacity, self.K), *self.least.values(), 0)
         needs = sorted(level - self.least[c] for c in self.most if self.most[c] >= level)
-        fewest_seats = self.least.total() + sum(needs[:2])
-        most_seats = sum(min(votes, level) for votes in self.most.values())
-        return len(needs) >= 2 and fewest_seats <= self.K <= most_seats
+        return len(needs) >= 2 and sum(needs[:2]) <= self.seats
 
     def allows(self, outcome: Label | None) -> bool:
-        if outcome is None:
-            return any(self.can_tie_at(level) for level in range(self.K))
-        return self.can_lead(outcome, by=1)
+        return self.can_tie() if outcome is None else self.can_lead(outcome, by=1)
 
 
 def _contest(distances: Distances, labels: Sequence[Label], K: int) -> _Contest[Label]:
@@ -108,9 +105,7 @@ def possible_outcomes(distances: Distances, labels: Sequence[Label], K: int) -> 
 
 def determined(distances: Distances, labels: Sequence[Label], K: int) -> bool:
     """Whether every valid choice among tied rows gives the same outcome."""
-    contest = _contest(distances, labels, K)
-    allowed = filter(contest.allows, [*contest.most, None])
-    return len(list(islice(allowed, 2))) == 1  # a second outcome settles it
+    return len(possible_outcomes(distances, labels, K)) == 1
 
 
 def check_outcome(

@@ -84,7 +84,7 @@ class Curves:
 
 
 def astuteness_curves(audit: Audit) -> Curves:
-    """The certified shares against r, and the band that open brackets leave above them."""
+    """The shares that the lower bounds give, and the band that open brackets leave above them."""
     radii = audit.radii
     known = np.concatenate(radii)
     highest = float(known[np.isfinite(known)].max(initial=0))

@@ -22,7 +22,7 @@ MOST_BALLS = 1000
 
 @frozen
 class Ball:
-    """A test row, and the half-widths of its certified ball, in SVG units."""
+    """A test row, and the half-widths of its safe ball, in SVG units."""
 
     finding: Finding
     x: float

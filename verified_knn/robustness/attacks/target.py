@@ -10,8 +10,17 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from verified_knn.engine import KNNIndex
 from verified_knn.engine.arguments import require_whole
+from verified_knn.engine.columns import column_names
+from verified_knn.engine.values import require_unmasked
 from verified_knn.estimators import VerifiedKNNClassifier
-from verified_knn.robustness.models import Codes, answers, as_queries, training_set, unwrap
+from verified_knn.robustness.models import (
+    Codes,
+    answers,
+    as_queries,
+    fitted_columns,
+    training_set,
+    unwrap,
+)
 from verified_knn.robustness.norms import EPS, Floats, Norm, check_bounds, check_norm, size
 
 Rows = NDArray[np.intp]
@@ -40,7 +49,7 @@ class Target:
         self._given_model, self.model = model, unwrap(model)
         self.norm = check_norm(norm)
         self.X = attackable(model, X)
-        self.low, self.high = check_bounds(bounds, self.X)
+        self.low, self.high = check_bounds(bounds, self.X, column_names(X) or fitted_columns(model))
         self.original = answers(self.model, self.X)
         self.leave = self.original if y is None else class_codes(self.model, y, len(self.X), "y")
         self.train = self._read_train(train)
@@ -121,6 +130,7 @@ def attackable(model: Any, X: ArrayLike) -> Floats:
 
 def class_codes(model: Any, y: ArrayLike, count: int, name: str) -> Codes:
     """Each label's index in `classes_`. Labels that the model never saw share the next index."""
+    require_unmasked(y, f"`{name}`")
     labels, classes = np.asarray(y), np.asarray(model.classes_).tolist()
     if labels.shape not in ((count,), (count, 1)):
         raise ValueError(

@@ -11,6 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from verified_knn.engine.values import QUERIES, as_table
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.estimators.storage import VersionedPickle
+from verified_knn.estimators.ties import accuracy
+from verified_knn.robustness.models import reads_decimals
 from verified_knn.robustness.norms import Floats
 
 
@@ -42,6 +44,10 @@ class Defense(VersionedPickle, ClassifierMixin, BaseEstimator):
         probabilities[:, columns] = self.defended_model_.predict_proba(queries)
         return probabilities
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows for which `predict` gives y. An abstention counts as wrong."""
+        return accuracy(y, self.predict(X), self.classes_, sample_weight)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True  # by making it dense
@@ -56,7 +62,7 @@ class Defense(VersionedPickle, ClassifierMixin, BaseEstimator):
     def _queries(self, X: ArrayLike) -> NDArray[Any]:
         check_is_fitted(self, "defended_model_")
         validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        queries = as_table(X, QUERIES)
+        queries = as_table(X, QUERIES, reads_decimals(self))
         if queries.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {queries.shape[1]} features, but {type(self).__name__} is expecting "

@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
+from verified_knn.engine.arguments import brief
 from verified_knn.engine.values import TRAINING, as_table
 from verified_knn.estimators.labels import encode_labels
 
@@ -16,13 +17,15 @@ def check_number(name: str, value: Any, high: float = math.inf, *, zero: bool = 
     if not is_number or not 0 <= value <= high or value == math.inf or (value == 0 and not zero):
         lower = "at least 0" if zero else "above 0"
         upper = f" and at most {high:g}" if high < math.inf else ""
-        raise ValueError(f"{name} is {value!r}, but must be a finite number {lower}{upper}.")
+        raise ValueError(f"{name} is {brief(value)}, but must be a finite number {lower}{upper}.")
     return float(value)
 
 
-def training_set(X: ArrayLike, y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+def training_set(
+    X: ArrayLike, y: ArrayLike, as_written: bool = False
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """The points, with their values exactly as given, and one class label for each."""
-    points = as_table(X, TRAINING)
+    points = as_table(X, TRAINING, as_written)
     if y is None:
         raise ValueError("A defense requires y to be passed, but the target y is None.")
     classes, codes = encode_labels(y)

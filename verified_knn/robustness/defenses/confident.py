@@ -14,6 +14,7 @@ from verified_knn.robustness.defenses.checks import check_number, training_set
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph, index_of
 from verified_knn.robustness.defenses.matching import Mask, Rows
 from verified_knn.robustness.defenses.pruning import exact_r, separate, warn_of_lost_classes
+from verified_knn.robustness.models import reads_decimals
 from verified_knn.robustness.norms import METRIC, check_norm
 
 UNSURE = -1
@@ -101,7 +102,7 @@ class RobustNN(Defense):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         r = exact_r(self.r)
-        points, labels = training_set(X, y)
+        points, labels = training_set(X, y, reads_decimals(self))
         classes, codes = np.unique(labels, return_inverse=True)
         index = KNNIndex(points, METRIC[check_norm(self.norm)])
 

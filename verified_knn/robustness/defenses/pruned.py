@@ -9,6 +9,7 @@ from verified_knn.robustness.defenses.base import Defense, fit_copy
 from verified_knn.robustness.defenses.checks import training_set
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS
 from verified_knn.robustness.defenses.pruning import prune
+from verified_knn.robustness.models import reads_decimals
 from verified_knn.robustness.norms import METRIC
 
 
@@ -43,7 +44,7 @@ class PrunedClassifier(Defense):
         self.max_conflicts = max_conflicts
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        points, labels = training_set(X, y)
+        points, labels = training_set(X, y, reads_decimals(self))
         pruning = prune(
             points,
             labels,

@@ -111,7 +111,7 @@ def prune(
     """
     r = exact_r(r, decimals)
     norm = check_norm(norm)
-    points, labels = training_set(X, y)
+    points, labels = training_set(X, y, as_written=decimals is not None)
     index = KNNIndex(points, METRIC[norm], decimals=decimals)
     classes, codes = np.unique(labels, return_inverse=True)
     ranks = favored_first(classes, codes, favor)

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import column_or_1d
 
 from verified_knn.engine import KNNIndex
-from verified_knn.engine.values import as_table
+from verified_knn.engine.columns import column_names, require_same_columns
+from verified_knn.engine.values import as_table, require_unmasked
 from verified_knn.robustness.defenses.base import fit_copy
 from verified_knn.robustness.defenses.checks import check_number, training_set
 from verified_knn.robustness.defenses.conflicts import (
@@ -21,6 +22,7 @@ from verified_knn.robustness.defenses.conflicts import (
 from verified_knn.robustness.defenses.matching import Rows
 from verified_knn.robustness.defenses.pruning import MAX_R, LostClassWarning, prune
 from verified_knn.robustness.measures import astuteness, correctly_classified
+from verified_knn.robustness.models import reads_decimals
 from verified_knn.robustness.norms import METRIC, Floats, Norm, check_norm
 from verified_knn.robustness.radius import robustness_radius
 
@@ -50,7 +52,7 @@ class Sweep:
     Attributes:
         budget: The size of perturbation at which every trial's astuteness is measured.
         trials: By rising r. The first is r = 0, which is no pruning.
-        recommended: The trial with the most certified astuteness, of those that keep every class
+        recommended: The trial with the highest `astuteness_lower`, of those that keep every class
             and enough accuracy. It is the first trial if pruning does not help.
         skipped: Each r that could not be tried, with the reason.
     """
@@ -93,7 +95,8 @@ def sweep_pruning(
     """
     norm = check_norm(norm)
     max_accuracy_loss = check_number("max_accuracy_loss", max_accuracy_loss, 1)
-    points, labels = training_set(X, y)
+    as_written = decimals is not None or reads_decimals(estimator)
+    points, labels = training_set(X, y, as_written)
     index = KNNIndex(points, METRIC[norm], decimals=decimals)
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
@@ -104,7 +107,7 @@ def sweep_pruning(
         budget = rounded_quantiles(onsets, [0.5])[0] if budget is None else budget
     budget = check_number("budget", budget)
     values = sorted({0.0, *(check_number("r", r, MAX_R) for r in radii)})
-    held, held_labels = held_out_rows(X, X_held, y_held, index)
+    held, held_labels = held_out_rows(X, X_held, y_held, index, as_written)
 
     def measure(r: float, kept: Rows, lost_classes: tuple[Any, ...]) -> Trial:
         model = fit_copy(estimator, points[kept], labels[kept])
@@ -131,17 +134,16 @@ def sweep_pruning(
 
 
 def held_out_rows(
-    X: ArrayLike, X_held: ArrayLike, y_held: ArrayLike, index: KNNIndex
+    X: ArrayLike, X_held: ArrayLike, y_held: ArrayLike, index: KNNIndex, as_written: bool
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """Check the held-out rows against the training rows before any time is spent."""
-    names, held_names = (list(getattr(table, "columns", [])) for table in (X, X_held))
-    if names and held_names and names != held_names:
-        raise ValueError(f"X_held has the columns {held_names}, but X has {names}.")
-    held = as_table(X_held, "the held-out rows")
+    require_same_columns(column_names(X), column_names(X_held), "X_held")
+    held = as_table(X_held, "the held-out rows", as_written)
     if len(held) == 0:
         raise ValueError("There are no held-out rows to judge the pruning on.")
     if held.shape[1] != index.shape[1]:
         raise ValueError(f"X_held has {held.shape[1]} columns, but X has {index.shape[1]}.")
+    require_unmasked(y_held, "y_held")
     labels = column_or_1d(y_held)
     if len(labels) != len(held):
         raise ValueError(f"X_held has {len(held)} rows, but y_held has {len(labels)} labels.")

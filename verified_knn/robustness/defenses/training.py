@@ -29,6 +29,7 @@ from verified_knn.robustness.attacks import (
 )
 from verified_knn.robustness.defenses.base import Defense, fit_copy
 from verified_knn.robustness.defenses.checks import check_number, training_set
+from verified_knn.robustness.models import reads_decimals
 from verified_knn.robustness.norms import Norm, check_norm
 
 LINEAR_ROUNDS = 20
@@ -75,7 +76,7 @@ class AdversarialTraining(Defense):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         budget, norm = check_number("budget", self.budget), check_norm(self.norm)
-        points, labels = training_set(X, y)
+        points, labels = training_set(X, y, reads_decimals(self))
         model = fit_copy(self.estimator, points, labels)
         attack = default_attack(model) if self.attack is None else self.attack
         rounds = default_rounds(model) if self.rounds is None else self.rounds

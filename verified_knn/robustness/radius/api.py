@@ -8,7 +8,15 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.ensemble import RandomForestClassifier
 
-from verified_knn.robustness.models import TIED, Codes, answers, as_queries, labels_of
+from verified_knn.engine.columns import column_names
+from verified_knn.robustness.models import (
+    TIED,
+    Codes,
+    answers,
+    as_queries,
+    fitted_columns,
+    labels_of,
+)
 from verified_knn.robustness.norms import Floats, Norm, check_bounds, check_norm
 from verified_knn.robustness.radius.bracket import Bracket
 from verified_knn.robustness.radius.methods import Method, choose_method
@@ -148,7 +156,7 @@ def _check_time_limit(time_limit: object) -> float:
 def _prepare(model: Any, Q: Any, bounds: Any, X_train: Any) -> tuple[Method, _Queries]:
     method = choose_method(model, X_train)
     points = as_queries(model, Q)
-    low, high = check_bounds(bounds, points)
+    low, high = check_bounds(bounds, points, column_names(Q) or fitted_columns(model))
     return method, _Queries(points, answers(method.model, points), low, high)
 
 

@@ -6,15 +6,12 @@ constraint at each step. It knows nothing of feature bounds or ties. Its bound c
 `dual_bound` and its example goes to the model, so a failure only leaves the bracket open.
 """
 
-import hashlib
 import math
-from pathlib import Path
 
 import numpy as np
 
 from verified_knn.engine.arrays import Floats, Ints
-from verified_knn.engine.jit import Function, kernel, step
-from verified_knn.robustness.radius import kernels
+from verified_knn.engine.jit import kernel, step
 from verified_knn.robustness.radius.bracket import WORTHWHILE, Bracket
 from verified_knn.robustness.radius.kernels import (
     FRAME_ROWS,
@@ -72,14 +69,7 @@ class Sprint:
         return bracket.clip(bracket.x + self.vectors[_BEST, :-1] / scale)
 
 
-def _renewed_with_kernels(function: Function) -> Function:
-    """numba renews a cached function when its own file changes, but not when a callee's does."""
-    function.__qualname__ += hashlib.sha256(Path(kernels.__file__).read_bytes()).hexdigest()[:12]
-    return function
-
-
 @kernel
-@_renewed_with_kernels
 def _search(
     points: Floats,
     codes: Ints,

@@ -12,7 +12,14 @@ verified_knn.spec.certificates.fields.InvalidCertificate: claim.label is "b", bu
 
 from verified_knn.spec.certificates.checker import check, parse
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.fields import InvalidCertificate
+from verified_knn.spec.certificates.fields import InvalidCertificate, UnsupportedCertificate
 from verified_knn.spec.certificates.prediction import certify_predictions
 
-__all__ = ["InvalidCertificate", "TrainingData", "certify_predictions", "check", "parse"]
+__all__ = [
+    "InvalidCertificate",
+    "TrainingData",
+    "UnsupportedCertificate",
+    "certify_predictions",
+    "check",
+    "parse",
+]

@@ -7,32 +7,33 @@ from typing import Any
 
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.envelope import check_envelope
-from verified_knn.spec.certificates.fields import Fields, InvalidCertificate, show
+from verified_knn.spec.certificates.fields import MAX_DIGITS, Fields, InvalidCertificate, show
 
 # Each kind is a module of this package with a `check_claim(claim, data)`.
 KINDS = ("prediction", "radius", "pruning")
 
 
-def check(certificate: object, data: TrainingData) -> str:
+def check(certificate: object, data: TrainingData, *, allow_rounding: bool = False) -> str:
     """Confirm every field of a certificate against the training data, in exact arithmetic.
 
     Returns a sentence that says what was confirmed. Raises `InvalidCertificate`, naming the
-    field, if anything is malformed or false.
+    field, if anything is malformed or false. That includes reading the data in float32 or float16
+    where this loses a digit, unless `allow_rounding` says that the rounded data is what counts.
     """
     if not isinstance(certificate, Mapping):
         raise InvalidCertificate(f"a certificate is a JSON object, but this is {show(certificate)}")
     fields = Fields(certificate)
-    data = check_envelope(fields, data)
+    read = check_envelope(fields, data, allow_rounding)
     kind = import_module(f"{__package__}.{fields.choice('kind', KINDS)}")
-    confirmed: str = kind.check_claim(fields.object("claim"), data)
+    confirmed: str = kind.check_claim(fields.object("claim"), read)
     fields.refuse_unread()
-    return confirmed
+    return confirmed if read is data else f"{confirmed} The data's reading is {read.numbers}."
 
 
 def parse(text: str | bytes) -> list[Any]:
     """The certificates in a JSON text that holds one of them, or a list of them."""
     try:
-        content = json.loads(text, object_pairs_hook=_without_repeats)
+        content = json.loads(text, object_pairs_hook=_without_repeats, parse_int=_short_integer)
     except RecursionError:
         raise InvalidCertificate("it is nested too deeply to be a certificate") from None
     except ValueError as error:
@@ -42,6 +43,12 @@ def parse(text: str | bytes) -> list[Any]:
     if content == []:
         raise InvalidCertificate("it holds no certificates")
     return content if isinstance(content, list) else [content]
+
+
+def _short_integer(digits: str) -> int:
+    if len(digits) > MAX_DIGITS:
+        raise ValueError(f"a number has {len(digits):,} digits, and the limit is {MAX_DIGITS:,}")
+    return int(digits)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

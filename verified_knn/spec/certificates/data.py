@@ -3,25 +3,22 @@
 import hashlib
 import json
 import math
-import struct
 from collections.abc import Iterable
-from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from verified_knn.spec.embedding import Exact, Rows, exact_rows, scale_up
+from verified_knn.spec.certificates.arrays import labels_of, rows_of
+from verified_knn.spec.certificates.readings import AS_WRITTEN, first_loss, reading_of, reread
+from verified_knn.spec.embedding import Rows, exact_rows, scale_up
 from verified_knn.spec.oracle import Oracle
-
-AS_WRITTEN = "as-written"
-_STRUCT_FORMATS = {"float64": "<d", "float32": "<f", "float16": "<e"}
-READINGS = (AS_WRITTEN, *_STRUCT_FORMATS)
 
 
 class TrainingData:
     """Rows of exact numbers, each with a label.
 
     `numbers` says how a file's cells give these values: "as-written", or rounded to the nearest
-    "float64", "float32" or "float16". A label is its `str`, since a file has only text.
+    "float64", "float32" or "float16". "int64-float64" keeps whole numbers of up to 64 bits, and
+    rounds the rest to float64. A label is its `str`, since a file has only text.
     """
 
     def __init__(
@@ -36,22 +33,19 @@ class TrainingData:
             raise ValueError(f"The data has {len(self)} rows but {len(self.labels)} labels.")
         self.width = len(self.points[0])
         self._rereadings: dict[str, TrainingData] = {}
+        self._losses: dict[str, str | None] = {}
         self._oracles: dict[str, Oracle] = {}
 
     @classmethod
     def from_arrays(
         cls, X: Any, y: Iterable[object], decimals: int | None = None
     ) -> "TrainingData":
-        """From arrays, data frames or lists. `decimals` is as for the classifier."""
-        X = X.to_numpy() if hasattr(X, "to_numpy") else X
-        if decimals is not None:
-            return cls(X, y, AS_WRITTEN, decimals)
-        rows = X.tolist() if hasattr(X, "tolist") else X
-        dtype = str(getattr(X, "dtype", ""))
-        if dtype in _STRUCT_FORMATS:
-            return cls(rows, y, dtype)
-        has_doubles = any(isinstance(x, float) for row in rows for x in row)
-        return cls(rows, y, "float64" if has_doubles else AS_WRITTEN)
+        """From whatever the classifier's `fit` takes. `decimals` is as for the classifier."""
+        rows = rows_of(X)
+        data = cls(rows, labels_of(y), AS_WRITTEN, decimals)
+        if decimals is None:
+            data.numbers = reading_of(rows, data.points)
+        return data
 
     def __len__(self) -> int:
         return len(self.points)
@@ -89,13 +83,15 @@ class TrainingData:
         if numbers == self.numbers:
             return self
         if numbers not in self._rereadings:
-            points = ((_reread(x, numbers) for x in point) for point in self.points)
+            points = ((reread(x, numbers) for x in point) for point in self.points)
             self._rereadings[numbers] = TrainingData(points, self.labels, numbers)
         return self._rereadings[numbers]
 
-
-def _reread(value: Exact, numbers: str) -> Exact | float:
-    if numbers == AS_WRITTEN:  # a double is written in the fewest digits that give it back
-        return Fraction(repr(float(value)))
-    layout = _STRUCT_FORMATS[numbers]
-    return float(struct.unpack(layout, struct.pack(layout, float(value)))[0])
+    def loss_under(self, numbers: str) -> str | None:
+        """Where another reading first loses a digit that these rows show, if it does."""
+        if numbers == self.numbers:
+            return None
+        if numbers not in self._losses:
+            written, read = self.read_as(AS_WRITTEN), self.read_as(numbers)
+            self._losses[numbers] = first_loss(written.points, read.points)
+        return self._losses[numbers]

@@ -2,8 +2,9 @@
 
 from typing import Any, TypeAlias
 
-from verified_knn.spec.certificates.data import READINGS, TrainingData
-from verified_knn.spec.certificates.fields import Fields
+from verified_knn.spec.certificates.data import TrainingData
+from verified_knn.spec.certificates.fields import Fields, UnsupportedCertificate, show
+from verified_knn.spec.certificates.readings import AS_WRITTEN, MIXED, NARROW, READINGS
 
 Certificate: TypeAlias = dict[str, Any]
 
@@ -27,30 +28,39 @@ def envelope(kind: str, data: TrainingData, claim: dict[str, Any]) -> Certificat
     }
 
 
-def check_envelope(certificate: Fields, data: TrainingData) -> TrainingData:
+def check_envelope(certificate: Fields, data: TrainingData, allow_rounding: bool) -> TrainingData:
     """Confirm that the certificate is about `data`, and return `data` as it reads them."""
     certificate.choice("format", [FORMAT])
     version = certificate.whole("version")
     if version > VERSION:
-        raise certificate.error(
-            "version", f"is {version}, but this release reads up to {VERSION}; try a newer one"
+        raise UnsupportedCertificate(
+            f"version is {show(version)}, but this release reads up to {VERSION}; try a newer one"
         )
     certificate.integer("version", 1, VERSION)
     stated = certificate.object("data")
     for name, size in (("rows", len(data)), ("columns", data.width)):
         claimed = stated.whole(name)
         if claimed != size:
-            raise stated.error(name, f"is {claimed}, but the training data has {size}")
-    numbers = stated.choice("numbers", READINGS)
+            raise stated.error(name, f"is {show(claimed)}, but the training data has {size}")
+    numbers, sha256 = stated.choice("numbers", READINGS), stated.text("sha256")
+    # Release 0.1.0 had no name for this reading, and wrote one of these two in its place.
+    if data.numbers == MIXED and numbers in (AS_WRITTEN, "float64") and sha256 == data.sha256:
+        return data
     try:
-        data = data.read_as(numbers)
+        read = data.read_as(numbers)
     except OverflowError:
         problem = f'is "{numbers}", but the training data has a value too large for that'
         raise stated.error("numbers", problem) from None
-    if stated.text("sha256") != data.sha256:
+    if sha256 != read.sha256:
         raise stated.error(
             "sha256",
             f"is not the hash of this training data ({numbers}): a value, a label or the "
             "order of the rows or columns differs",
         )
-    return data
+    if numbers in NARROW and not allow_rounding and (loss := data.loss_under(numbers)):
+        raise stated.error(
+            "numbers",
+            f'is "{numbers}", which {loss}. To check the claim about the rounded data, pass '
+            "--allow-rounding, or in Python allow_rounding=True",
+        )
+    return read

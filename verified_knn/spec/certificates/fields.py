@@ -3,21 +3,30 @@
 import json
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import TypeAlias
 
+from verified_knn.spec.distances import readable
+from verified_knn.spec.embedding import exact
+
 Number: TypeAlias = int | float | Decimal | Fraction
 Name: TypeAlias = str | int
 
-# The longest that we write, a squared distance between extreme doubles, has under 2,800 digits.
-MAX_NUMBER_LENGTH = 4000
+# Of a number, and of the common denominator of a list of them, which is what checking costs.
+# The longest that doubles need, a squared distance between extreme ones, is under 2,800.
+MAX_DIGITS = 4000
+_TOO_LARGE = 10**MAX_DIGITS
 _EXACT_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+|/0*[1-9][0-9]*)?")
 
 
 class InvalidCertificate(ValueError):
     """A certificate is malformed, or says something false about the training data."""
+
+
+class UnsupportedCertificate(InvalidCertificate):
+    """A certificate is of a later version, or past a limit of size. It may still be true."""
 
 
 def write_number(value: Number) -> float | str:
@@ -31,11 +40,18 @@ def write_number(value: Number) -> float | str:
     numerator, denominator = value.as_integer_ratio()
     places = denominator.bit_length()  # enough for every factor 2 or 5
     scaled, remainder = divmod(abs(numerator) * 10**places, denominator)
-    if remainder:
-        return f"{numerator}/{denominator}"
+    # Through Decimal, because str() refuses an integer of more than 4,300 digits.
+    fraction = f"{Decimal(numerator)}/{Decimal(denominator)}"
     whole, part = divmod(scaled, 10**places)
     sign = "-" if numerator < 0 else ""
-    return f"{sign}{whole}.{part:0{places}}".rstrip("0").rstrip(".")
+    decimal = f"{sign}{Decimal(whole)}.{Decimal(part):0{places}f}".rstrip("0").rstrip(".")
+    text = fraction if remainder or len(decimal) > MAX_DIGITS else decimal
+    if len(text) > MAX_DIGITS:
+        raise ValueError(
+            f"A certificate cannot hold {readable(Fraction(value))}, which takes {len(text):,} "
+            f"characters to write exactly; the limit is {MAX_DIGITS:,}. Scale or round the data."
+        )
+    return text
 
 
 def show(value: object) -> str:
@@ -44,6 +60,8 @@ def show(value: object) -> str:
         return "an object"
     if isinstance(value, list | tuple):
         return f"a list of {len(value)}"
+    if isinstance(value, int) and abs(value) >= 10**40:
+        return f"a number of {Decimal(value).adjusted() + 1:,} digits"
     text = json.dumps(value, default=repr, ensure_ascii=not str(value).isprintable())
     return text if len(text) <= 40 else f"{text[:37]}..."
 
@@ -123,17 +141,29 @@ class Fields:
     def number(self, name: Name) -> Fraction:
         """The exact value of what `write_number` wrote."""
         value = self._get(name)
+        too_long = len(value) > MAX_DIGITS if isinstance(value, str) else False
+        if too_long or (type(value) is int and abs(value) >= _TOO_LARGE):
+            raise self._past_limit(name, f"is {show(value)}, but must be at most")
         if type(value) is int or (isinstance(value, float) and math.isfinite(value)):
-            return Fraction(value)
-        if isinstance(value, str) and len(value) > MAX_NUMBER_LENGTH:
-            raise self._expected(name, f"at most {MAX_NUMBER_LENGTH} characters long")
+            return Fraction(exact(value))
         if isinstance(value, str) and _EXACT_NUMBER.fullmatch(value):
             return Fraction(value)
         raise self._expected(name, 'a finite number, or text such as "5.1" or "1/3"')
 
+    def number_or_null(self, name: Name) -> Fraction | None:
+        return None if self.is_null(name) else self.number(name)
+
     def numbers(self, name: Name, length: int | None = None) -> tuple[Fraction, ...]:
         items = self.array(name, length)
-        return tuple(items.number(i) for i in range(len(items)))
+        numbers = tuple(items.number(i) for i in range(len(items)))
+        self._limit_denominator(name, numbers)
+        return numbers
+
+    def numbers_or_nulls(self, name: Name, length: int) -> tuple[Fraction | None, ...]:
+        items = self.array(name, length)
+        numbers = tuple(items.number_or_null(i) for i in range(length))
+        self._limit_denominator(name, filter(None, numbers))
+        return numbers
 
     def rows(self, name: Name, n_rows: int) -> tuple[int, ...]:
         """Row numbers below `n_rows`, none of them twice."""
@@ -153,6 +183,17 @@ class Fields:
         if length is not None and len(value) != length:
             raise self._expected(name, f"a list of {length}")
         return self._child(name, dict(enumerate(value)))
+
+    def _limit_denominator(self, name: Name, numbers: Iterable[Fraction]) -> None:
+        common = 1
+        for number in numbers:
+            common = math.lcm(common, number.denominator)
+            if common >= _TOO_LARGE:
+                raise self._past_limit(name, "needs a common denominator that is more than")
+
+    def _past_limit(self, name: Name, problem: str) -> UnsupportedCertificate:
+        limit = f"{MAX_DIGITS} characters long, which is the limit"
+        return UnsupportedCertificate(f"{self._path_to(name)} {problem} {limit}")
 
     def _child(self, name: Name, values: Mapping[Name, object]) -> "Fields":
         return self._children.setdefault(name, Fields(values, self._path_to(name)))

@@ -61,11 +61,13 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
     distances = _measure_query(claim, data, metric)
     rows = _check_rows(claim, data, distances, metric)
 
+    setting = metric
     if claim.choice("weights", WEIGHTS) == "uniform":
         voters = [data.labels[row] for row in rows]
         _check_votes(claim.object("votes"), Counter(voters))
         winner, is_determined = vote(voters), determined(distances, data.labels, len(rows))
     else:
+        setting += ", distance weights"
         winner = weighted_vote(distances, data.labels, rows)
         is_determined = weighted_determined(distances, data.labels, rows)
 
@@ -80,7 +82,9 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
     )
     if claim.flag("determined") != is_determined:
         raise claim.error("determined", f"is {show(not is_determined)}, but {choices}")
-    return f"The rows are the {len(rows)} nearest ({metric}), the vote {outcome}, and {choices}."
+    if not claim.is_null("left_out"):
+        setting += f", leaving out row {claim.quote('left_out')}"
+    return f"The rows are the {len(rows)} nearest ({setting}), the vote {outcome}, and {choices}."
 
 
 def _measure_query(claim: Fields, data: TrainingData, metric: str) -> Distances:
@@ -113,7 +117,9 @@ def _check_votes(stated: Fields, votes: Counter[str]) -> None:
     for label, count in votes.items():
         claimed = stated.whole(label)
         if claimed != count:
-            raise stated.error(label, f"is {claimed}, but {count} of the rows have that label")
+            raise stated.error(
+                label, f"is {show(claimed)}, but {count} of the rows have that label"
+            )
 
 
 def _distances_field(metric: str) -> str:

@@ -10,7 +10,7 @@ from fractions import Fraction
 from verified_knn.spec.certificates.close_pairs import close_pairs
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.envelope import Certificate, envelope
-from verified_knn.spec.certificates.fields import Fields, Number, write_number
+from verified_knn.spec.certificates.fields import Fields, Number, show, write_number
 from verified_knn.spec.distances import distance
 
 METRIC_OF_NORM = {"l2": "euclidean", "linf": "chebyshev", "l1": "manhattan"}
@@ -52,7 +52,7 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
     if stated != shortfall:
         raise claim.error(
             "optimality_gap",
-            f"is {stated}, but {len(kept)} rows are kept and the matching allows {bound}",
+            f"is {show(stated)}, but {len(kept)} rows are kept and the matching allows {bound}",
         )
     largest = "none is larger" if shortfall == 0 else f"none has more than {bound} rows"
     return (

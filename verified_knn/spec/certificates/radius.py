@@ -18,7 +18,7 @@ from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.envelope import Certificate, envelope
 from verified_knn.spec.certificates.fields import Fields, Number, show, write_number
 from verified_knn.spec.distances import Distances, distance
-from verified_knn.spec.embedding import Exact
+from verified_knn.spec.embedding import Exact, scale_up
 from verified_knn.spec.nearest import first_rows
 
 _METRIC = {"l2": "euclidean", "linf": "chebyshev", "l1": "manhattan"}
@@ -85,7 +85,7 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
         )
         raise claim.error("label", problem)
     box = _read_box(claim, query)
-    lower = _optional(claim, "lower")
+    lower = claim.number_or_null("lower")
     if lower is not None and lower < 0:
         raise claim.error("lower", "is negative")
 
@@ -114,24 +114,25 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
 
 def _add_up(
     proof: EnemyProof, enemy: int, data: TrainingData, distances: Distances, box: Box
-) -> tuple[list[Exact], Fraction]:
-    """The g and the gain of g·v <= -gain, both times `data.scale` to keep most sums whole."""
-    g: list[Exact] = [0] * data.width
-    gain = Fraction()
-    for friend, weight in proof.friends.items():
+) -> tuple[list[int], Fraction]:
+    """The g and the gain of g·v <= -gain, both times a factor that makes g whole."""
+    unit = math.lcm(*(w.denominator for w in (*proof.friends.values(), *proof.walls.values())))
+    g, lead = [0] * data.width, 0
+    for friend, weight in zip(proof.friends, scale_up(proof.friends.values(), unit), strict=True):
         steps = zip(g, data.scaled[friend], data.scaled[enemy], strict=True)
         g = [total + weight * (p - e) for total, p, e in steps]
-        gain += weight * (distances.exact(enemy) - distances.exact(friend)) / 2
-    for column, weight in proof.walls.items():
+        lead += weight * (distances.keys[enemy] - distances.keys[friend])
+    gain = Fraction(lead, 2 * distances.unit)
+    for column, weight in zip(proof.walls, scale_up(proof.walls.values(), unit), strict=True):
         g[column] += weight * data.scale
-        gain -= weight * box[column][weight > 0]
+        gain -= weight * box[column][weight > 0]  # type: ignore[operator]
     return g, gain * data.scale
 
 
-def _rules_out(g: list[Exact], gain: Fraction, lower: Fraction | None, norm: str, box: Box) -> bool:
+def _rules_out(g: list[int], gain: Fraction, lower: Fraction | None, norm: str, box: Box) -> bool:
     """Whether no move below `lower`, or with None no move within the bounds, has g·v <= -gain."""
     if lower is not None:
-        return lower == 0 or (gain > 0 and _at_most([lower * x for x in g], _DUAL[norm], gain))
+        return lower == 0 or (gain > 0 and _at_most(g, _DUAL[norm], gain / lower))
     least = Fraction()
     for slope, (down, up) in zip(g, box, strict=True):
         step = 0 if slope == 0 else down if slope > 0 else up
@@ -161,14 +162,13 @@ def _check_example(
 
 
 def _read_box(claim: Fields, query: Sequence[Fraction]) -> Box:
-    lows, highs = claim.array("low", len(query)), claim.array("high", len(query))
+    lows, highs = (claim.numbers_or_nulls(side, len(query)) for side in ("low", "high"))
     box: Box = []
-    for column, x in enumerate(query):
-        low, high = _optional(lows, column), _optional(highs, column)
+    for column, (low, x, high) in enumerate(zip(lows, query, highs, strict=True)):
         if low is not None and low > x:
-            raise lows.error(column, "is above the query")
+            raise claim.array("low").error(column, "is above the query")
         if high is not None and high < x:
-            raise highs.error(column, "is below the query")
+            raise claim.array("high").error(column, "is below the query")
         box.append((None if low is None else low - x, None if high is None else high - x))
     return box
 
@@ -197,10 +197,6 @@ def _read_proofs(claim: Fields, data: TrainingData, label: str, box: Box) -> dic
 def _label_at(data: TrainingData, point: Sequence[Number]) -> str:
     [nearest] = first_rows(data.oracle("euclidean").distances(point), 1)
     return data.labels[nearest]
-
-
-def _optional(fields: Fields, name: str | int) -> Fraction | None:
-    return None if fields.is_null(name) else fields.number(name)
 
 
 def _write_finite(value: Number) -> float | str | None:

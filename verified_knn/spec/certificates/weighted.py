@@ -4,9 +4,10 @@ A Euclidean weight is irrational, so a total is kept as a sum of square roots.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cmp_to_key
 
 from verified_knn.spec.distances import Distances
 from verified_knn.spec.votes import determined, vote
@@ -24,11 +25,11 @@ def weighted_vote(distances: Distances, labels: Sequence[str], rows: Sequence[in
     keys = distances.keys
     if touching := [labels[row] for row in rows if keys[row] == 0]:
         return vote(touching)
-    ballots = _ballots(distances, labels, rows)
-    leader, *others = ballots
+    totals = _Totals(distances, labels, rows, max(keys[row] for row in rows))
+    leader, *others = totals.ballots
     tied = False
     for label in others:
-        order = compare(ballots[label], ballots[leader], distances.squared)
+        order = totals.compare(label, 0, leader, 0)
         if order > 0:
             leader, tied = label, False
         elif order == 0:
@@ -46,38 +47,76 @@ def weighted_determined(distances: Distances, labels: Sequence[str], rows: Seque
         return True  # the only voters are in every valid set
 
     inside = [row for row in rows if keys[row] < edge]
-    ballots = _ballots(distances, labels, inside)
+    totals = _Totals(distances, labels, inside, edge)
     at_edge = Counter(labels[row] for row in keys if keys[row] == edge)
-    seats = len(rows) - len(inside)
-    contenders = {*ballots, *at_edge}
+    seats, candidates = len(rows) - len(inside), at_edge.total()
+    contenders = {*totals.ballots, *at_edge}
 
-    def beats(label: str, taken: int, rival: str, rival_taken: int) -> bool:
-        ours = ballots[label] + Counter({edge: taken})
-        theirs = ballots[rival] + Counter({edge: rival_taken})
-        return compare(ours, theirs, distances.squared) > 0
+    def most(label: str) -> int:
+        return min(seats, at_edge[label])
 
     def must_beat(label: str, rival: str) -> bool:
         """The worst case: the rival sits first, and `label` only where nobody else is left."""
-        rival_taken = min(seats, at_edge[rival])
-        bystanders = at_edge.total() - at_edge[label] - at_edge[rival]
-        return beats(label, max(0, seats - rival_taken - bystanders), rival, rival_taken)
+        bystanders = candidates - at_edge[label] - at_edge[rival]
+        taken = max(0, seats - most(rival) - bystanders)
+        return totals.compare(label, taken, rival, most(rival)) > 0
 
     def can_win(label: str) -> bool:
         """The best case: `label` sits first, and each rival takes what leaves it behind."""
-        taken = min(seats, at_edge[label])
-        filled = taken
+        filled = most(label)
         for rival in contenders - {label}:
-            choices = range(min(seats, at_edge[rival]) + 1)
-            harmless = sum(beats(label, taken, rival, count) for count in choices)
+            choices = range(most(rival) + 1)
+            harmless = sum(totals.compare(label, most(label), rival, n) > 0 for n in choices)
             if harmless == 0:
                 return False
             filled += harmless - 1
         return filled >= seats
 
+    def by_prospects(a: str, b: str) -> int:
+        """If any label can win, so can the one that can rise highest, and of equals the one that
+        is ahead now: it takes its seats from the winner first.
+        """
+        return totals.compare(a, most(a), b, most(b)) or totals.compare(a, 0, b, 0)
+
     winner = weighted_vote(distances, labels, rows)
     if winner is None:
-        return not any(can_win(label) for label in contenders)
+        return not can_win(max(contenders, key=cmp_to_key(by_prospects)))
     return all(must_beat(winner, rival) for rival in contenders - {winner})
+
+
+class _Totals:
+    """The weight of each label among some rows, none of which is beyond the key `edge`.
+
+    Each is estimated once, so that only a close comparison has to go through the ballots.
+    """
+
+    def __init__(
+        self, distances: Distances, labels: Sequence[str], rows: Sequence[int], edge: int
+    ) -> None:
+        self._edge, self._squared, self._voters = edge, distances.squared, len(rows)
+        self.ballots: dict[str, Ballots] = {}
+        self._estimates: Counter[str] = Counter()
+        for row in rows:
+            self.ballots.setdefault(labels[row], Counter())[distances.keys[row]] += 1
+            self._estimates[labels[row]] += self._estimate(distances.keys[row])
+        self._edge_estimate = self._estimate(edge)
+
+    def compare(self, label: str, taken: int, rival: str, rival_taken: int) -> int:
+        """The sign of the label's weight less the rival's, with so many more rows at the edge."""
+        lead = self._estimates[label] - self._estimates[rival]
+        lead += (taken - rival_taken) * self._edge_estimate
+        if abs(lead) > self._voters + abs(taken - rival_taken):  # each estimate is off by under 1
+            return 1 if lead > 0 else -1
+        ours, theirs = Counter({self._edge: taken}), Counter({self._edge: rival_taken})
+        ours.update(self.ballots.get(label))
+        theirs.update(self.ballots.get(rival))
+        return compare(ours, theirs, self._squared)
+
+    def _estimate(self, key: int) -> int:
+        """The weight, rounded down, in units that make the lightest 2**64."""
+        if self._squared:
+            return math.isqrt((self._edge << 128) // key)
+        return (self._edge << 64) // key
 
 
 def compare(ours: Ballots, theirs: Ballots, squared: bool) -> int:
@@ -111,12 +150,3 @@ def _cancels(lead: dict[int, int]) -> bool:
         # count / √key = √base · count / √(base · key)
         families[base] = families.get(base, 0) + Fraction(count, math.isqrt(base * key))
     return not any(families.values())
-
-
-def _ballots(
-    distances: Distances, labels: Sequence[str], rows: Sequence[int]
-) -> defaultdict[str, Ballots]:
-    ballots: defaultdict[str, Ballots] = defaultdict(Counter)
-    for row in rows:
-        ballots[labels[row]][distances.keys[row]] += 1
-    return ballots

@@ -1,4 +1,4 @@
-"""No attack ever beats a certified lower bound."""
+"""No attack ever beats the lower bound of a radius."""
 
 import numpy as np
 import pytest
@@ -54,7 +54,7 @@ def attacks_on(name, X):
 @pytest.mark.parametrize("name", MODELS)
 @settings(max_examples=settings().max_examples // 10)
 @given(problems(), st.sampled_from(["l2", "linf", "l1"]), st.sampled_from([None, (0, 5)]))
-def test_no_attack_beats_a_certified_lower_bound(name, problem, norm, bounds):
+def test_no_attack_beats_a_lower_bound(name, problem, norm, bounds):
     X, y, Q = problem
     model = MODELS[name].fit(X, y)
     lower = robustness_radius(model, Q, norm, time_limit=0.2, bounds=bounds).lower

@@ -1,0 +1,90 @@
+"""A command as a process: its signals, its streams and its exit status."""
+
+import io
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import click
+
+from verified_knn.cli.errors import InputError
+
+INTERRUPTED = 130  # as a shell reports Ctrl-C
+_ECHO_SECONDS = 2  # `timeout` and schedulers signal the process, and at once its group too
+
+
+class Program(click.Group):
+    """Treats a request to stop as Ctrl-C, and a lack of memory or of disk as a refusal."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # as standard error already does
+        try:
+            with _stop_signals_as_ctrl_c():
+                return super().main(*arguments, **options)
+        except (MemoryError, OSError) as error:
+            cause = _describe(error)
+        # Out here the error's frames, and all that they held, have been freed.
+        with suppress(OSError):
+            InputError(cause).show()
+        _drop_unwritable_output()
+        raise SystemExit(InputError.exit_code)
+
+
+@contextmanager
+def status_1_reserved() -> Iterator[None]:
+    """For a command whose status 1 is a verdict, while click and Python end any failure with it."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise SystemExit(INTERRUPTED) from None
+    except (click.ClickException, MemoryError):
+        raise
+    except Exception as error:
+        _drop_unwritable_output()
+        raise InputError(_describe(error)) from error
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return str(error) or "The process ran out of memory."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'The output'} cannot be used: {error.strerror}."
+    return f"The command failed with {error!r}."
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try once more on leaving, and then print a traceback."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@contextmanager
+def _stop_signals_as_ctrl_c() -> Iterator[None]:
+    last = -float("inf")
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > _ECHO_SECONDS:  # an echo would cut the cleaning up short
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    # Only the main thread may set a handler, and a signal that nohup ignores must stay ignored.
+    is_main = threading.current_thread() is threading.main_thread()
+    known = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    taken = [number for number in known if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,76 @@
+"""The ways in which a file's cells may become values, and which of them lose a digit."""
+
+import struct
+from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Context
+from fractions import Fraction
+from typing import Any
+
+from verified_knn.spec.distances import readable
+from verified_knn.spec.embedding import Exact, exact
+
+AS_WRITTEN = "as-written"
+MIXED = "int64-float64"  # as a data frame holds timestamps beside measurements
+NARROW = ("float32", "float16")
+READINGS = (AS_WRITTEN, MIXED, "float64", *NARROW)
+
+_STRUCT_FORMATS = {MIXED: "<d", "float64": "<d", "float32": "<f", "float16": "<e"}
+_FLOAT_TYPES = {"float": "float64", "float64": "float64"} | {name: name for name in NARROW}
+
+Table = Sequence[Sequence[Exact]]
+
+
+def reread(value: Exact, numbers: str) -> Exact:
+    """The value under a reading. Raises OverflowError if it is too large for that."""
+    if numbers == AS_WRITTEN:  # a double is written in the fewest digits that give it back
+        return Fraction(repr(float(value))) if float(value) == value else value
+    if numbers == MIXED and value.denominator == 1 and value.numerator.bit_length() <= 64:
+        return value
+    layout = _STRUCT_FORMATS[numbers]
+    return exact(struct.unpack(layout, struct.pack(layout, float(value)))[0])
+
+
+def reading_of(rows: Sequence[Sequence[Any]], points: Table) -> str:
+    """How a file would have to be read to give these cells, whose values are `points`."""
+    floats, others = set(), []
+    for row, point in zip(rows, points, strict=True):
+        for cell, value in zip(row, point, strict=True):
+            if kind := _FLOAT_TYPES.get(type(cell).__name__):
+                floats.add(kind)
+            else:
+                others.append(value)
+    if not floats:
+        return AS_WRITTEN
+    for numbers in (max(floats), "float64"):
+        with suppress(OverflowError):
+            if all(reread(value, numbers) == value for value in others):
+                return numbers
+    return MIXED
+
+
+def first_loss(written: Table, read: Table) -> str | None:
+    """The first place at which a reading loses a digit, or makes two numbers of a column one."""
+    cell_of: dict[tuple[int, Exact], Exact] = {}
+    for row, (cells, values) in enumerate(zip(written, read, strict=True)):
+        for column, (cell, value) in enumerate(zip(cells, values, strict=True)):
+            other = cell_of.setdefault((column, value), cell)
+            if other != cell or not _gives_back(cell, value):
+                before, after = readable(Fraction(cell)), readable(Fraction(value))
+                twin = "" if other == cell else f", as it does {readable(Fraction(other))}"
+                return f"turns {before} (row {row}, column {column}) into {after}{twin}"
+    return None
+
+
+def _gives_back(cell: Exact, value: Exact) -> bool:
+    """Whether `value`, printed to as many digits as `cell` has, is `cell`."""
+    if cell == value:
+        return True
+    cell, value = Fraction(cell), Fraction(value)
+    top, bottom = cell.numerator, cell.denominator
+    context = Context(prec=top.bit_length() + bottom.bit_length())  # enough for any decimal
+    last_place = context.normalize(context.divide(top, bottom)).as_tuple().exponent
+    # Floats lie twice as close below a power of two, so its shortest form may be rounded up.
+    is_power_of_two = (value.numerator * value.denominator).bit_count() == 1
+    share = Fraction(2, 3) if is_power_of_two and abs(cell) > abs(value) else Fraction(1, 2)
+    return abs(value - cell) <= share * Fraction(10) ** int(last_place)
