@@ -3,14 +3,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLDEST := $(VENV)/oldest
 
-.PHONY: demo test lint proofs vectors docs package thorough mutants bench
+.PHONY: demo test oldest lint proofs vectors docs package thorough mutants bench
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -n auto
+
+oldest: $(OLDEST)/installed
+	NUMBA_CACHE_DIR=$(OLDEST)/cache $(OLDEST)/bin/python -m pytest -n auto \
+		tests/release tests/cli tests/estimators tests/radius \
+		tests/attacks/test_interface.py tests/defenses/test_multiclass.py
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff check .
@@ -45,6 +51,13 @@ $(BIN)/python:
 
 $(VENV)/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(OLDEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python .ci/oldest.py >$(OLDEST)/constraints.txt
+	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/constraints.txt \
+		--editable '.[plot,conformance,dask]' pandas polars pyarrow pytest pytest-xdist
 	touch $@
 
 $(VENV)/installed-%: pyproject.toml | $(BIN)/python

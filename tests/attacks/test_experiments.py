@@ -5,8 +5,10 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from matplotlib.figure import Figure
 from sklearn.datasets import dump_svmlight_file, make_moons
 
+from benchmarks.radius_baseline import plain_radius
 from experiments import attack_table, prepare, wang_jha_chaudhuri, yang
 from experiments.data import load, read, write
 from experiments.report import write_section
@@ -63,7 +65,21 @@ def test_prepare_makes_the_reference_sets(shared_data, tmp_path, monkeypatch):
     assert (images.max(), np.bincount(sevens).tolist()) == (1, [150, 300])
 
 
-def test_the_attack_table(tmp_path, monkeypatch):
+@pytest.fixture
+def saved(monkeypatch):
+    """The figures that have been written to files."""
+    figures, save = [], Figure.savefig
+
+    def save_and_keep(figure, path, **options):
+        save(figure, path, **options)
+        assert path.read_bytes().startswith(b"\x89PNG")
+        figures.append(figure)
+
+    monkeypatch.setattr(Figure, "savefig", save_and_keep)
+    return figures
+
+
+def test_the_attack_table(tmp_path, monkeypatch, saved):
     prepare.write_split(
         tmp_path, "halfmoon", yang.split(*make_moons(260, noise=0.2, random_state=0))
     )
@@ -80,24 +96,49 @@ def test_the_attack_table(tmp_path, monkeypatch):
     ]
     assert len(rows) == 4
     assert "(0.059, 0.058)" in rows[0]
-    one_nn = [float(cell) for cell in rows[0].split("**")[1::2]]
-    assert 0 < one_nn[-1] == min(one_nn)  # the exact attack
-    assert (tmp_path / "out/attack-table.png").stat().st_size > 0
+    one_nn, tree = ([float(cell) for cell in rows[i].split("**")[1::2]] for i in (0, 2))
+    assert (one_nn[-1], tree[-1]) == (min(one_nn), min(tree))  # the exact attacks
+    split = load(tmp_path, "halfmoon")
+    nearest = yang.model("1-NN").fit(*split.train)
+    points = split.X_test[yang.attacked_rows(nearest, split, 2)]
+    radii = [plain_radius(*split.train, x, "linf") for x in points]
+    assert one_nn[-1] == pytest.approx(np.mean(radii), abs=5e-4)
+    [figure] = saved
+    assert figure.axes[0].lines[-1].get_xydata().tolist() == [
+        [0.058, pytest.approx(np.mean(radii))]
+    ]
 
 
-def test_the_wang_jha_chaudhuri_experiment(tmp_path, monkeypatch):
+def test_the_wang_jha_chaudhuri_experiment(tmp_path, monkeypatch, saved):
     tiny = wang_jha_chaudhuri.SETTINGS["halfmoon"]._replace(rows=(60, 40, 40), net={"epochs": 1})
     monkeypatch.setitem(wang_jha_chaudhuri.SETTINGS, "mnist17", tiny)
-    write(tmp_path / "wang_mnist17.csv", *make_moons(140, noise=0.2, random_state=0))
+    X, y = make_moons(140, noise=0.2, random_state=0)
+    write(tmp_path / "wang_mnist17.csv", X, y)
 
     run(wang_jha_chaudhuri, tmp_path, "--output", tmp_path, "--data", "mnist17", "--splits", 1)
+
+    # Plain 1-NN under the direct attack, worked out here with NumPy alone.
+    train, test, _ = np.split(np.random.default_rng(0).permutation(140), [60, 100])
+    distances = np.linalg.norm(X[test, None] - X[train], axis=2)
+    to_enemies = np.where(y[test, None] == y[train], np.inf, distances)
+    ways, reach = X[train][to_enemies.argmin(axis=1)] - X[test], to_enemies.min(axis=1)
+    right, expected = np.ones(40, bool), []
+    for budget in tiny.budgets:
+        moved = X[test] + np.minimum(budget / reach, 1)[:, None] * ways
+        right &= (
+            y[train][np.linalg.norm(moved[:, None] - X[train], axis=2).argmin(axis=1)] == y[test]
+        )
+        expected.append(right.mean())
 
     page = (tmp_path / "wang-jha-chaudhuri.md").read_text()
     assert "| direct, published | 0.988 0.859 0.119 |" in page
     cells = np.array([cell.split() for cell in page.split("**")[1::2]], dtype=float)
     assert cells.shape == (16, 3)
-    assert cells[0, 0] > 0.85 > cells[0, 2]  # StandardNN under the direct attack
-    assert (tmp_path / "wang-jha-chaudhuri-mnist17.png").stat().st_size > 0
+    assert cells[0].tolist() == [round(expected[i], 3) for i in wang_jha_chaudhuri.SHOWN]
+    assert cells[0, 0] > 0.85 > cells[0, 2]
+    assert (np.diff(cells) <= 0).all()
+    [figure] = saved
+    assert figure.axes[0].lines[0].get_ydata().tolist() == expected
 
 
 @pytest.mark.parametrize(

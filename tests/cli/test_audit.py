@@ -234,3 +234,9 @@ def test_refusals(refusal, options, test, cause):
 @pytest.mark.parametrize("option", ["-r nan", "-r -1", "--time-limit 0", "--time-limit inf"])
 def test_sizes_are_finite_and_positive(run, option):
     assert "is not a finite number above 0" in run(f"{MOONS} {option}", status=2).stderr
+
+
+def test_nothing_is_called_certified_without_a_certificate(run):
+    printed = run(f"{SMALL} -k 2", train=TRAIN, test=TEST).output
+    printed += run("harden moons_train.csv").output
+    assert "certif" not in printed + Page().text + Path("hardened.svg").read_text(encoding="utf-8")

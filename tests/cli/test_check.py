@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from verified_knn import VerifiedKNNClassifier
+from verified_knn.robustness import robustness_radius
 
 
 @pytest.fixture
@@ -77,3 +78,47 @@ def test_checking_loads_none_of_the_code_that_it_judges(issued):
     ours = {parts[1] for parts in modules if parts[0] == "verified_knn" and parts[1:]}
     assert ours == {"cli", "spec"}
     assert not {parts[0] for parts in modules} & {"numpy", "numba", "scipy", "sklearn"}
+
+
+def test_a_certificate_cannot_round_the_file_to_suit_itself(run):
+    rounded = VerifiedKNNClassifier(1).fit(
+        np.float16([[1000.1], [1000.2], [1005]]), ["approve", "deny", "approve"]
+    )
+    [forged] = robustness_radius(rounded, np.float16([[1000.2]]), certify=True).certificates
+    assert (forged["claim"]["label"], forged["claim"]["lower"]) == ("approve", None)
+    Path("c.json").write_text(json.dumps(forged))
+    loans = "x,c\n1000.1,approve\n1000.2,deny\n1005,approve\n"
+    for text in (loans, loans.replace("1000.2", "999.9")):
+        assert "INVALID. data.numbers" in run("check t.csv c.json", status=1, t=text).stdout
+    summary = run("check t.csv c.json --allow-rounding").stderr
+    assert "read as float16, and not as written. That turns 1000.1 (row 0, column 0)" in summary
+
+
+def test_the_summary_names_each_question_that_was_answered(run):
+    X = pd.DataFrame({"t": 1_700_000_000 * 10**9 + np.arange(1, 4), "x": [0.1, 0.2, 0.7]})
+    X.assign(c=list("aab")).to_csv("t.csv", index=False)
+    weighted = VerifiedKNNClassifier(2, weights="distance").fit(X, list("aab"))
+    doubles = VerifiedKNNClassifier(1).fit(X.astype(float), list("aab"))
+    x = X.to_numpy()[:1]
+    still = robustness_radius(doubles, x, bounds=(x, x), certify=True).certificates
+    Path("c.json").write_text(json.dumps(weighted.certify(None) + still))
+    result = run("check t.csv c.json -v")
+    assert "(euclidean, distance weights, leaving out row 2)" in result.stdout
+    assert result.stderr.splitlines()[1:-1] == [
+        "Confirmed: 3 of kind prediction (k = 2, euclidean, distance weights, leave-one-out).",
+        "Confirmed: 1 of kind radius (k = 1, euclidean, norm l2, "
+        "only within bounds on the features).",
+        "In 3 certificates the data is read as int64-float64, and not as written. "
+        "That keeps every digit of the file.",
+        "In 1 certificate the data is read as float64, and not as written. "
+        "That turns 1700000000000000001 (row 0, column 0) into 1700000000000000000.",
+    ]
+
+
+def test_what_could_not_be_checked_is_not_called_invalid(run, issued):
+    issued[0]["version"] = 2
+    issued[1]["claim"]["query"] = [f"1/{10**3900 + 2 * i + 1}" for i in range(4)]
+    Path("c.json").write_text(json.dumps(issued))
+    assert run("check iris_train.csv c.json", status=2).stdout.count("NOT CHECKED") == 2
+    Path("c.json").write_text(json.dumps([*issued, None]))
+    run("check iris_train.csv c.json", status=1)

@@ -97,3 +97,16 @@ def test_a_usage_error_exits_with_2(arguments, message):
     result = invoke(arguments)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_too_little_to_say_has_a_status_of_its_own(tmp_path, monkeypatch):
+    (tmp_path / "shy.py").write_text(
+        "def knn(X, y, Q, K, metric):\n"
+        "    if len(X) > 1:\n"
+        "        raise NotImplementedError\n"
+        "    return {'neighbors': [[0]] * len(Q)}\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    result = invoke("shy:knn --cases 20")
+    assert result.exit_code == 2
+    assert "Too little was tried" in result.stdout

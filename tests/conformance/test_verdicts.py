@@ -145,6 +145,28 @@ def test_declined_cases_are_counted_and_never_pass_for_checked():
         conformance.check(euclidean_only, Case(*[np.zeros((1, 1))] * 3, 1, "manhattan"))
 
 
+def test_a_target_that_declines_most_cases_does_not_conform():
+    def only_two_rows(X, y, Q, K, metric):
+        if len(X) != 2:
+            raise NotImplementedError
+        return right(X, y, Q, K, metric)
+
+    report = run(only_two_rows, cases=20)
+    assert (report.conforms, report.broken, report.to_json()["conforms"]) == (False, [], False)
+    assert "Too little was tried" in str(report)
+    assert "Conforms" not in str(report)
+    assert run(only_two_rows, tiers=["small"], cases=900).conforms  # enough, though few of them
+
+
+def test_a_lacking_metric_is_named_and_a_demand_that_was_never_tried_is_not_met():
+    report = run(euclidean_only, tiers=["small"], cases=12)
+    assert "no case of these metrics: chebyshev, manhattan" in str(report)
+    labels_only = only("labels", right)
+    assert run(labels_only, tiers=["small"], cases=5).conforms
+    report = run(labels_only, tiers=["small"], cases=5, required=["vote", "prefix"])
+    assert (report.conforms, report.untried) == (False, ["No case showed prefix."])
+
+
 def test_the_seed_decides_the_report():
     knn, _ = WRONG["settles a tied vote"]
     first, again, other = (run(knn, tiers=["small"], cases=8, seed=s).to_json() for s in (1, 1, 2))

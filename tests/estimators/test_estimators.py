@@ -1,13 +1,16 @@
 """The estimators as scikit-learn's users meet them."""
 
+import copy
 import json
 import pickle
+import re
 from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.datasets import load_iris, load_wine
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -18,8 +21,10 @@ from sklearn.utils.estimator_checks import (
     check_estimator,
 )
 
-from verified_knn import TiedVoteWarning, VerifiedKNNClassifier, VerifiedKNNRegressor
+from verified_knn import KNNIndex, TiedVoteWarning, VerifiedKNNClassifier, VerifiedKNNRegressor
 from verified_knn.estimators import TiedVoteError
+from verified_knn.robustness.defenses import PrunedClassifier
+from verified_knn.robustness.measures import correctly_classified
 from verified_knn.spec.certificates import TrainingData, check
 
 pytestmark = pytest.mark.filterwarnings("ignore::verified_knn.TiedVoteWarning")
@@ -175,3 +180,61 @@ def test_pickles_of_format_1_keep_opening():
     frame = pd.DataFrame({"length": [5.0, 7.0]})
     assert clf.predict(frame).tolist() == ["unsure", "b"]
     assert regressor.predict([[5.0]]).tolist() == [2.0]
+
+
+@pytest.mark.parametrize("abstain", [None, -1, np.nan, "unsure"])
+@pytest.mark.parametrize("defended", [False, True])
+def test_an_abstention_counts_as_wrong(abstain, defended):
+    model = VerifiedKNNClassifier(2, on_tie="abstain", abstain=abstain)
+    model = PrunedClassifier(model) if defended else model
+    model.fit([[0], [1], [5], [6]], [0, 0, 1, 1])
+    assert model.score([[0]], [0]) == 1
+    assert model.score([[0], [3], [3], [6]], [0, 0, -1, 0]) == 0.25
+    assert model.score([[0], [3]], [0, 0], sample_weight=[3, 1]) == 0.75
+    assert 0 < cross_val_score(model, X, y, error_score="raise").mean() < 0.5
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("on_tie", ["warn", "abstain", "raise"])
+def test_a_pipeline_can_be_measured_whatever_it_does_on_a_tie(on_tie):
+    model = make_pipeline(StandardScaler(with_std=False), tied(on_tie=on_tie))
+    model.fit([[0], [3], [9], [10]], [5, 2, 8, 8])
+    assert correctly_classified(model, [[9], [1]], [8, 2]).tolist() == [True, False]
+
+
+def test_metadata_routing_reaches_other_processes():
+    weights = np.arange(300) % 3 + 1
+
+    def scores(n_jobs):
+        model = VerifiedKNNClassifier(on_tie="lowest").set_score_request(sample_weight=True)
+        search = GridSearchCV(model, {"n_neighbors": [1, 9]}, n_jobs=n_jobs, error_score="raise")
+        return search.fit(X, y, sample_weight=weights).cv_results_["mean_test_score"].tolist()
+
+    with config_context(enable_metadata_routing=True):
+        assert scores(2) == scores(1)
+
+
+class Counting(VerifiedKNNClassifier):
+    def fit(self, X, y):
+        self._seen = len(X)
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))]
+)
+def test_a_copy_keeps_whatever_was_set_on_a_model(duplicate):
+    models = Counting().fit(X, y), VerifiedKNNRegressor(), PrunedClassifier().fit(X, y), KNNIndex(X)
+    for model in models:
+        model.version, model._note = "v3", [1]
+        assert (duplicate(model).version, duplicate(model)._note) == ("v3", [1])
+    assert duplicate(models[0])._seen == 300
+
+
+def test_a_pickle_holds_none_of_what_a_search_derives():
+    model = VerifiedKNNClassifier().fit(X, y)
+    fresh = pickle.dumps(model)
+    model.decide(Q * 1e300)
+    assert pickle.dumps(model) == fresh
+    modules = set(re.findall(rb"verified_knn[.a-z_]*", fresh))
+    assert modules == {b"verified_knn.estimators.classifier", b"verified_knn.engine.index"}

@@ -66,7 +66,7 @@ def test_the_search_closes_without_a_first_attack(problem):
         assert_closes_on_the_true_radius(problem)
 
 
-@given(problems(), st.integers(0, 25))
+@given(problems(), st.integers(0, 25) | st.integers(0, 200))
 def test_the_bracket_is_sound_whenever_it_stops(problem, ticks):
     """A clock that advances at each look stops the search at every step in turn."""
     model = VerifiedKNNClassifier(problem.K).fit(problem.X, problem.y)
@@ -90,7 +90,21 @@ def test_scale_and_offset_change_nothing(problem, scale, offset):
     assert radii.exact[0] or not has_inside or offset
 
 
-@given(problems(), st.sampled_from(["brute", "kd_tree"]))
+@given(problems(), st.sampled_from([1e40, -1e200, 1.7e308]), st.sampled_from([1, 2.0**-900]))
+def test_fill_values_in_other_rows_change_nothing_nearby(problem, fill, scale):
+    radius, has_inside = knn_radius(*problem)
+    X = np.vstack([np.full((2, len(problem.x)), fill) * [[1], [-1]], np.multiply(problem.X, scale)])
+    bounds = problem.bounds and tuple(np.multiply(side, scale) for side in problem.bounds)
+    far = problem._replace(x=np.multiply(problem.x, scale), bounds=bounds)
+    radii = radius_of(VerifiedKNNClassifier(far.K).fit(X, [0, 1, *problem.y]), far)
+    if radius < math.inf:
+        assert_brackets(radii, radius * raised(scale, far.norm))
+        assert radii.exact[0] or not has_inside
+    else:
+        assert radii.lower[0] > 2**90 * scale
+
+
+@given(problems(), st.sampled_from(["brute", "kd_tree", "ball_tree"]))
 def test_scikit_learn_is_bounded_whichever_way_it_breaks_ties(problem, algorithm):
     model = KNeighborsClassifier(problem.K, algorithm=algorithm).fit(problem.X, problem.y)
     radii = radius_of(model, problem)
@@ -125,6 +139,9 @@ def test_the_approximate_attack_is_real_and_never_too_good(problem):
     model = VerifiedKNNClassifier(problem.K).fit(problem.X, problem.y)
     [z] = approximate_region_examples(model, [problem.x], problem.norm, bounds=problem.bounds)
     radii = radius_of(model, problem)
+    # It starts from the rows that are answered otherwise, so it fails only if there is none.
+    starts = model.decide(np.clip(problem.X, *problem.bounds or (None, math.inf))).labels
+    assert np.isnan(z).any() == (radii.labels[0] is not None and {*starts} == {radii.labels[0]})
     if not np.isnan(z).any():
         after = model.decide([z]).labels[0]
         assert after is None or after != radii.labels[0]

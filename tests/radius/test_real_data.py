@@ -113,7 +113,7 @@ def test_a_solver_that_lies_cannot_make_a_bracket_unsound(monkeypatch):
     model = VerifiedKNNClassifier(1).fit(X, y)
     truth = robustness_radius(model, Q, time_limit=None)
 
-    def nonsense(A, b, norm):
+    def nonsense(A, b, norm, seconds_left):
         yield random.normal(size=A.shape[1]), random.normal(size=len(b)) * 100
 
     monkeypatch.setattr(Sprint, "suits", lambda neighbors: False)

@@ -29,11 +29,15 @@ def require_exact_mode(values: Array, name: str) -> None:
             "Some library in this process has changed it: set it back with fesetround."
         )
     if flushes_to_zero() and has_tiny(values):
-        raise ValueError(
-            f"Found a number very near 0 in {name}, and the processor is in flush-to-zero mode, "
-            "which would lose it. Some library in this process has set that mode, as one built "
-            "with -ffast-math does. Turn it off, or round such numbers to 0."
-        )
+        raise flush_error(name)
+
+
+def flush_error(name: str) -> ValueError:
+    return ValueError(
+        f"Found a number very near 0 in {name}, and the processor is in flush-to-zero mode, which "
+        "would lose it. Some library in this process has set that mode, as one built with "
+        "-ffast-math does. Turn it off, or round such numbers to 0."
+    )
 
 
 def has_tiny(values: Array) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn.engine.arrays import Array, Bools, Floats, Ints
-from verified_knn.engine.float_mode import TINY
+from verified_knn.engine.float_mode import TINY, flush_error, flushes_to_zero
 from verified_knn.engine.frame import CLAMP, Frame
 from verified_knn.engine.measure import Measures, measure
 from verified_knn.engine.memory import require_memory
@@ -25,6 +25,7 @@ from verified_knn.engine.shortlist import (
     new_shortlist,
 )
 from verified_knn.engine.tree import KDTree
+from verified_knn.engine.values import TRAINING
 
 _ROUNDOFF = 2.0**-53
 _BLOCK_ENTRIES = 2**20  # shortlist entries for one block of queries
@@ -73,6 +74,8 @@ class Space:
         require_memory(self.size * self.dim * self._dtype.itemsize, "a copy of the training data")
         table = np.empty((self.size, self.dim), self._dtype)
         table[self.filter.points.rows] = self.filter.coordinates
+        if flushes_to_zero() and (table[self.filter.points.rows] != self.filter.coordinates).any():
+            raise flush_error(TRAINING)
         return table
 
     def _by_slot(self, wild: Bools) -> Bools:

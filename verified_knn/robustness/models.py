@@ -40,7 +40,7 @@ def fitted_columns(model: Any) -> list[Any] | None:
     """The column names of the data frame that `model` was fitted on, if it was one."""
     if hasattr(model, "feature_names_in_"):
         return list(model.feature_names_in_)
-    return getattr(getattr(model, "index_", None), "_columns", None)
+    return getattr(getattr(model, "index_", model), "_columns", None)
 
 
 def checked_queries(model: Any, Q: Any, name: str = QUERIES) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """Searching many points at once for the distance at which the model's answer changes."""
 
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -22,8 +23,8 @@ def scan(probe: Probe, count: int, spread: float, ratio: float) -> tuple[Floats,
     """
     low, high = np.zeros(count), np.full(count, np.inf)
     searching = np.arange(count)
-    distance = spread / SCAN_RANGE
-    while len(searching) and distance < spread * SCAN_RANGE:
+    distance = max(spread / SCAN_RANGE, sys.float_info.min)  # 0 would never grow
+    while len(searching) and distance < min(spread * SCAN_RANGE, sys.float_info.max / 4):
         worked = probe(searching, np.full(len(searching), distance))
         high[searching[worked]] = distance
         searching = searching[~worked]

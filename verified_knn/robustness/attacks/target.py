@@ -26,6 +26,8 @@ from verified_knn.robustness.norms import EPS, Floats, Norm, check_bounds, check
 Rows = NDArray[np.intp]
 Pair = tuple[Any, Any]
 
+_OUTLYING = 2.0**20  # times the typical size of a row
+
 
 class Target:
     """A model, the points to attack, and what the attack may know and do.
@@ -78,8 +80,14 @@ class Target:
     def spread(self) -> float:
         """A rough length of the data, from which searches along a line take their range."""
         if self.train is None:
-            return float(np.abs(self.X).max(initial=1))
-        return float(np.ptp(np.vstack([self.train[0], self.X]), axis=0).max()) or 1.0
+            sizes, whole = np.abs(self.X).max(axis=1), float(np.abs(self.X).max(initial=1))
+        else:
+            halves = np.vstack([self.train[0], self.X]) / 2  # whose gaps cannot overflow
+            sizes = np.abs(halves - np.median(halves, axis=0)).max(axis=1)
+            whole = 2 * float(np.ptp(halves, axis=0).max()) or 1.0
+        # One fill value must not carry the whole search off to its own scale.
+        typical = float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
+        return typical if 0 < typical * _OUTLYING < whole else whole
 
     def ask_for_setup(self, points: Floats) -> Codes:
         self.setup_queries += len(points)

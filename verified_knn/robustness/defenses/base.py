@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from verified_knn.engine.columns import column_names, require_same_columns
 from verified_knn.engine.values import QUERIES, as_table
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.estimators.storage import VersionedPickle
@@ -29,6 +30,7 @@ class Defense(VersionedPickle, ClassifierMixin, BaseEstimator):
 
     classes_: NDArray[Any]
     defended_model_: Any
+    _columns: list[Any] | None = None  # scikit-learn records only some frames' names
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The class of each row of `X`."""
@@ -57,11 +59,13 @@ class Defense(VersionedPickle, ClassifierMixin, BaseEstimator):
         """End a fit. Nothing is stored before this, so a failed fit leaves the old one whole."""
         validate_data(self, X, skip_check_array=True)  # records the columns and their names
         self.classes_, self.defended_model_ = np.unique(labels), model
+        self._columns = column_names(X)
         return self
 
     def _queries(self, X: ArrayLike) -> NDArray[Any]:
         check_is_fitted(self, "defended_model_")
         validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        require_same_columns(self._columns, column_names(X), QUERIES)
         queries = as_table(X, QUERIES, reads_decimals(self))
         if queries.shape[1] != self.n_features_in_:
             raise ValueError(

@@ -150,12 +150,13 @@ def solve_exactly(graph: Graph, kept: Mask) -> tuple[Mask, int]:
         constraints=one_of_each_pair(graph),
         options={"node_limit": MAX_SOLVER_NODES, "mip_rel_gap": 0},
     )
-    if result.x is None:
+    solved = None if result.x is None else result.x > 0.5
+    if solved is None or (solved & (graph @ solved)).any():
         return kept, n_rows
-    solved = result.x > 0.5
+    best = solved if solved.sum() > kept.sum() else kept
     # The margin is far above the solver's tolerance, so rounding cannot lower the bound.
-    bound = int(-result.mip_dual_bound + 1e-3)
-    return (solved if solved.sum() > kept.sum() else kept), bound
+    bound = 1e-3 - result.mip_dual_bound
+    return best, int(bound) if best.sum() <= bound <= n_rows else n_rows
 
 
 def one_of_each_pair(graph: Graph) -> Any:

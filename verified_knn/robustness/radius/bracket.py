@@ -1,7 +1,8 @@
 """The state of one query's search: its bracket, its best example and its clock."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from time import thread_time
 from typing import Any
 
@@ -13,6 +14,11 @@ from verified_knn.spec.certificates.radius import EnemyProof
 
 TOLERANCE = 1e-6  # a bracket this narrow, relative to its upper end, has closed
 WORTHWHILE = 1 - TOLERANCE / 10  # no search looks for an example that gains less than this
+GRACE = 0.03  # seconds past the limit for a step that has begun, which on small data is all of it
+
+
+class OutOfTime(Exception):
+    """Ends a step that has outlasted the time limit. What was proved before it still holds."""
 
 
 class Bracket:
@@ -34,7 +40,9 @@ class Bracket:
         self.example_answer = TIED
         self.resolution = 0.0  # a gap that the method's own rounding may leave
         self.proofs: dict[int, EnemyProof] = {}  # by enemy, for a certificate
+        self.least_batch = 8  # points put to the model however little time is left
         self._deadline = math.inf
+        self._seconds_a_point = math.inf
 
     def allow(self, seconds: float) -> None:
         """Start the clock. It counts this thread's CPU time, whoever shares the machine."""
@@ -43,6 +51,24 @@ class Bracket:
     @property
     def seconds_left(self) -> float:
         return self._deadline - thread_time()
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.seconds_left < -GRACE
+
+    def check_clock(self) -> None:
+        if self.is_overdue:
+            raise OutOfTime
+
+    @contextmanager
+    def spending(self, share: float) -> Iterator[None]:
+        """Within this block the clock runs out after a share of the time that is left."""
+        deadline, left = self._deadline, self.seconds_left
+        self.allow(min(left, share * left))
+        try:
+            yield
+        finally:
+            self._deadline = deadline
 
     @property
     def is_closed(self) -> bool:
@@ -68,9 +94,16 @@ class Bracket:
     def offer(self, points: Floats) -> Flags:
         """Ask the model at which of these points its answer changes, and keep the nearest.
 
-        The points must be finite and within the bounds.
+        The points must be finite and within the bounds. Those after the first few are not asked
+        about once the time has run out, and count as unchanged.
         """
-        codes = answers(self.model, points)
+        codes, asked = np.full(len(points), self.answer), 0
+        while asked < len(points) and not (asked and self.is_overdue):
+            stop = asked + self._batch_size(len(points) - asked)
+            start = thread_time()
+            codes[asked:stop] = answers(self.model, points[asked:stop])
+            self._seconds_a_point = (thread_time() - start) / (stop - asked)
+            asked = stop
         flips: Flags = (codes != self.answer) | (codes == TIED)
         if flips.any():
             best = np.where(flips, self.sizes(points), np.inf).argmin() if len(points) > 1 else 0
@@ -85,6 +118,13 @@ class Bracket:
         for i, code in zip(usable.tolist(), codes.tolist(), strict=True):
             if code != brackets[i].answer:
                 brackets[i]._keep(points[i], code)
+
+    def _batch_size(self, waiting: int) -> int:
+        """As many points as the model can answer in the time left."""
+        if waiting <= self.least_batch or self._deadline == math.inf:
+            return waiting
+        affordable = (self.seconds_left + GRACE) / max(self._seconds_a_point, 1e-9)
+        return int(min(waiting, max(self.least_batch, affordable)))
 
     def _keep(self, point: Floats, code: int) -> None:
         upper = length(point - self.x, self.norm) * (1 + size_error(len(self.x)))

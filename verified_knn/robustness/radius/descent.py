@@ -33,6 +33,8 @@ def walk_towards(bracket: Bracket, targets: Floats, rounds: int = 1) -> Floats:
     shares = np.linspace(0, 1, _STEPS + 1)[:, None, None]
     each = np.arange(len(targets))
     for _ in range(rounds):
+        if bracket.is_overdue:
+            break
         path = bracket.clip((1 - shares) * near + shares * far)
         path[-1] = far
         flips = np.ones(path.shape[:2], bool)

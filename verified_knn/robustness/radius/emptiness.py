@@ -14,6 +14,7 @@ from verified_knn.robustness.radius.kernels import HIGH_WALL
 from verified_knn.robustness.radius.scene import Projection, Region, Scene
 
 _MOST_CONSTRAINTS = 24  # elimination in fractions is too slow for more
+_MANY_TIES = 100
 
 
 def shadowed(scene: Scene, region: Region) -> Projection | None:
@@ -24,6 +25,8 @@ def shadowed(scene: Scene, region: Region) -> Projection | None:
     for leader in region.leaders:
         start = bisect_left(region.rivals, distance(leader), key=distance)
         stop = bisect_right(region.rivals, distance(leader), start, key=distance)
+        if stop - start > _MANY_TIES:
+            scene.bracket.check_clock()
         for rival in region.rivals[start:stop].tolist():
             if rival < leader and rival not in region.excused and (X[rival] == X[leader]).all():
                 return Projection(math.inf, None, np.array([[leader, rival]]), np.ones(1))
@@ -34,6 +37,7 @@ def proves_empty(scene: Scene, hint: Projection) -> bool:
     """Whether the constraints of `hint` add up to 0 <= a negative number, or to 0 < 0."""
     if not scene.neighbors.ties_by_row or not 0 < len(hint.pairs) <= _MOST_CONSTRAINTS:
         return False
+    scene.bracket.check_clock()
     pairs = hint.pairs.tolist()
     normals, limits = zip(*(_exact_constraint(scene, *pair) for pair in pairs), strict=True)
     weights = _cancelling_weights(normals, hint.weights.tolist())

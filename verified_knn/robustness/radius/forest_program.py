@@ -36,7 +36,7 @@ _OPTIONS: dict[str, Any] = {
     "mip_heuristic_run_root_reduced_cost": False,
     "mip_pscost_minreliable": 0,
 }
-_STATUS = highspy.HighsModelStatus
+_STATUS, _ERROR = highspy.HighsModelStatus, highspy.HighsStatus.kError
 
 
 def narrow_by_programs(
@@ -94,6 +94,7 @@ class _Program:
         outwards = np.where(upwards, np.nextafter(edges, np.inf), -edges)
         keys = np.column_stack([features, upwards, outwards])
         keys, crossing = np.unique(keys, axis=0, return_inverse=True)
+        crossing = crossing.ravel()  # numpy 2.0.0 gives it a second axis
         self.features = keys[:, 0].astype(np.int64)
         self.values = np.where(keys[:, 1], keys[:, 2], -keys[:, 2])
 
@@ -141,9 +142,10 @@ class _Program:
         if self.bracket.norm == "linf":
             options["mip_max_improving_sols"] = 1
         for option, value in options.items():
-            solver.setOptionValue(option, value)
-        solver.passModel(self._for_highs())
-        solver.run()
+            if solver.setOptionValue(option, value) == _ERROR:
+                raise RuntimeError(f"HiGHS {solver.version()} rejects the option {option}={value}.")
+        if solver.passModel(self._for_highs()) == _ERROR or solver.run() == _ERROR:
+            return None, 0.0
         status, info = solver.getModelStatus(), solver.getInfo()
         if status == _STATUS.kInfeasible:
             return None, math.inf

@@ -25,8 +25,9 @@ L2, LINF, L1 = 0, 1, 2
 # The rows of `frame`, which has one column a feature. The last two are scratch space.
 QUERY, LOW, HIGH, _SUM, _SUM_ERROR = range(5)
 FRAME_ROWS = 5
-# The entries of `blur`: the model may misjudge a squared distance by BLUR * (OFFSET + distance)².
-BLUR, OFFSET = range(2)
+# The entries of `blur`: the model may misjudge a squared distance by BLUR * (OFFSET + distance)²,
+# and may pass over a row that is nearer by up to DRIFT.
+BLUR, OFFSET, DRIFT = range(3)
 
 
 @kernel
@@ -90,7 +91,8 @@ def dual_bound(
         stretch = math.sqrt(width) if norm == LINF else 1.0
         bound = min(bound, math.sqrt(gain / error) / (4 * stretch))
         span = blur[OFFSET] + math.sqrt(farthest) + stretch * bound
-        bound = min(bound, (gain - error * span * span) / slope)
+        drift = blurred_weight * blur[DRIFT] * (2 * span + blur[DRIFT])
+        bound = min(bound, (gain - error * span * span - drift) / slope)
     return bound * (1 - rounding) if 0 < bound < math.inf else 0.0
 
 
@@ -200,13 +202,16 @@ def add_violated(
 ) -> int:
     """Append to pairs[:count] the constraints that `move` breaks, and return the new count.
 
-    Each leader adds its worst len(depths). `rivals` come nearest first by `distances`.
+    Each leader adds its worst len(depths), while `pairs` has room for them and for the feature
+    bounds. `rivals` come nearest first by `distances`.
     """
     x, a = frame[QUERY], frame[_SUM]
     length, known = math.sqrt(dot(move, move)), count
     slack = 1e-13 * length
     for leader in leaders:
         first = count
+        if count + len(depths) + len(x) > len(pairs):
+            break
         out_of_reach = (distances[leader] + 2 * (length + margins[0])) * (1 + 1e-9)
         near = (
             math.sqrt(square_from(points, leader, x, move)) + 2 * margins[0] + 1e-9 * out_of_reach
@@ -220,17 +225,19 @@ def add_violated(
             excess = -constraint(points, frame, leader, rival, a) + dot(a, move)
             squared = dot(a, a)
             depth = excess / math.sqrt(squared) + margin
-            if squared == 0 or not depth > slack or _is_listed(pairs, known, leader, rival):
+            if squared == 0 or not depth > slack:
                 continue
             slot = count - first
-            if slot < len(depths):
-                count += 1
-            else:
+            is_new_slot = slot < len(depths)
+            if not is_new_slot:
                 slot = 0
                 for other in range(len(depths)):
                     slot = other if depths[other] < depths[slot] else slot
                 if depths[slot] >= depth:
                     continue
+            if _is_listed(pairs, known, leader, rival):
+                continue
+            count += is_new_slot
             pairs[first + slot, 0], pairs[first + slot, 1], depths[slot] = leader, rival, depth
     for j in range(len(x)):
         wall = HIGH_WALL if move[j] > 0 else LOW_WALL

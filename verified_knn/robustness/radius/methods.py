@@ -114,17 +114,25 @@ class _Cells(Method):
     def narrow(self, bracket: Bracket, certify: bool) -> None:
         if bracket.is_closed and not certify:
             return
-        scene = Scene(self.neighbors, bracket)
-        if self.neighbors.K == 1 and not bracket.is_closed:
-            scene.conclude(nearest_cell(scene))
-        # 1-NN needs the general search only to settle a cell that just touches the bounds.
-        if self.neighbors.K > 1 or not (bracket.is_closed or certify or bracket.seconds_left <= 0):
-            scene.conclude(search_votes(scene))
+        for view in self.neighbors.views(bracket.x, bracket.answer, bracket.norm):
+            scene = Scene(view, bracket)
+            if view.K == 1 and not bracket.is_closed:
+                scene.conclude(nearest_cell(scene))
+            # 1-NN needs the general search only to settle a cell that just touches the bounds.
+            if view.K > 1 or not (bracket.is_closed or certify or bracket.seconds_left <= 0):
+                scene.conclude(search_votes(scene))
+            if bracket.is_closed or bracket.lower < view.horizon:
+                break
+        if not bracket.is_closed and not certify:  # the time may have run out before any bound
+            bracket.lower = max(bracket.lower, triangle_bound(self.neighbors, bracket))
+        if bracket.example is None and not bracket.is_closed:
+            nearest_flips(bracket, self.neighbors.X[self.neighbors.codes != bracket.answer], 1)
         if certify:
             collect_multipliers(scene)
 
     def attack_regions(self, bracket: Bracket, count: int) -> None:
-        attack_cells(Scene(self.neighbors, bracket), count)
+        views = self.neighbors.views(bracket.x, bracket.answer, bracket.norm)
+        attack_cells(Scene(next(views), bracket), count)
 
 
 class _Triangle(Method):
@@ -193,6 +201,7 @@ class _Forest(Method):
         self.rows = forest.made_up_rows(self.trees, width) if X_train is None else X_train
 
     def narrow(self, bracket: Bracket, certify: bool) -> None:
+        bracket.least_batch = 1024  # a forest's time goes into each call, not into each point
         forest.search_forest(self.trees, bracket, self.rows)
 
     def attack_regions(self, bracket: Bracket, count: int) -> None:

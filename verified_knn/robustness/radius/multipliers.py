@@ -18,12 +18,14 @@ from verified_knn.spec.certificates.radius import EnemyProof, certify_radius
 def collect_multipliers(scene: Scene) -> None:
     """Prove the bracket's lower bound of each enemy, and lower it to what was proved.
 
-    The checker needs no help with an enemy that the nearest row alone rules out.
+    The checker needs no help with an enemy that the nearest row alone rules out. This work is
+    outside the time limit, since every other enemy needs its proof.
     """
-    bracket = scene.bracket
+    bracket, rows = scene.bracket, scene.neighbors.rows
+    bracket.allow(math.inf)
     goal = min(bracket.lower * scene.scale, scene.farthest_move)
     proved = math.inf
-    nearest = bracket.model.index_.query(bracket.x[None], 1)[1][0]
+    nearest = rows.searchsorted(bracket.model.index_.query(bracket.x[None], 1)[1][0])
     alone = scene.single_bounds(scene.enemies, nearest)[:, 0]
     for enemy in scene.enemies[alone < goal].tolist():
         region = Region((enemy,), scene.friends)
@@ -38,11 +40,11 @@ def collect_multipliers(scene: Scene) -> None:
             found.pairs.tolist(), found.weights.tolist(), strict=True
         ):
             if leader >= 0:
-                friends[rival] = weight
+                friends[int(rows[rival])] = weight
             else:
                 sign = 1 if leader == HIGH_WALL else -1
                 walls[rival] = walls.get(rival, 0) + sign * Fraction(weight) / Fraction(scene.scale)
-        bracket.proofs[enemy] = EnemyProof(friends, walls)
+        bracket.proofs[int(rows[enemy])] = EnemyProof(friends, walls)
     bracket.lower = min(bracket.lower, scene.neighbors.unscale(proved))
 
 

@@ -5,12 +5,13 @@ of Wang, Liu, Yi, Zhou and Hsieh (2019).
 """
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
 from verified_knn.engine.arrays import Floats, Ints
 from verified_knn.robustness.norms import length
-from verified_knn.robustness.radius.bracket import WORTHWHILE
+from verified_knn.robustness.radius.bracket import WORTHWHILE, OutOfTime
 from verified_knn.robustness.radius.emptiness import shadowed
 from verified_knn.robustness.radius.scene import Projection, Region, Scene
 
@@ -20,15 +21,16 @@ _SCREENING_FRIENDS = 3
 def nearest_cell(scene: Scene) -> float:
     """Find the best example, and return a lower bound on the radius in the scene's units."""
     bracket = scene.bracket
-    bounds = scene.single_bounds(scene.enemies, scene.friends[:1])[:, 0]
-    untried = np.arange(len(bounds))
-    # The first round nearly always ends it. Another is needed only if the model refuses the best
-    # cell, as scikit-learn's may where an enemy and a friend are the same point.
-    while (best := _best_cell(scene, bounds, untried)) is not None:
-        place, region, projection = best
-        if scene.enter(region, projection) is None or bracket.seconds_left <= 0:
-            break
-        untried = untried[untried != place]
+    bounds, untried = np.zeros(len(scene.enemies)), np.arange(len(scene.enemies))
+    with suppress(OutOfTime):
+        bounds = scene.single_bounds(scene.enemies, scene.friends[:1])[:, 0]
+        # The first round nearly always ends it. Another is needed only if the model refuses the
+        # best cell, as scikit-learn's may where an enemy and a friend are the same point.
+        while (best := _best_cell(scene, bounds, untried)) is not None:
+            place, region, projection = best
+            if scene.enter(region, projection) is None or bracket.seconds_left <= 0:
+                break
+            untried = untried[untried != place]
     return float(bounds.min(initial=math.inf))
 
 

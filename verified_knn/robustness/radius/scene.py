@@ -1,7 +1,7 @@
 """The training rows as seen from one query, and its projection onto a region among them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from verified_knn.engine.arrays import Floats, Ints
 from verified_knn.robustness.norms import Norm, length
 from verified_knn.robustness.radius import kernels
-from verified_knn.robustness.radius.bracket import WORTHWHILE, Bracket
+from verified_knn.robustness.radius.bracket import GRACE, WORTHWHILE, Bracket
 from verified_knn.robustness.radius.kernels import Margins
 from verified_knn.robustness.radius.neighbors import Neighbors
 from verified_knn.robustness.radius.solvers import solutions
@@ -19,6 +19,8 @@ NO_PAIRS: Ints = np.empty((0, 2), np.int64)
 _FLUSH: Margins = (0.0, 0.0)
 _NORM_CODES: dict[Norm, int] = {"l2": kernels.L2, "linf": kernels.LINF, "l1": kernels.L1}
 _MANY_ENEMIES, _FEW_FEATURES = 500, 8
+_STEP_WORK = 2**21  # coordinates to go through between two looks at the clock
+_MOST_NEW_CONSTRAINTS = 160  # in one round of a projection
 _SOLVED = 1 - 1e-9  # a bound this near to the solver's own move shows that the solver is right
 
 
@@ -46,7 +48,10 @@ class Projection(NamedTuple):
 
 
 class Scene:
-    """All lengths here are in the model's units times `scale`, a power of two."""
+    """All lengths here are in the model's units times `scale`, a power of two.
+
+    Whatever can take long raises `OutOfTime`.
+    """
 
     def __init__(self, neighbors: Neighbors, bracket: Bracket) -> None:
         self.neighbors, self.bracket = neighbors, bracket
@@ -55,7 +60,7 @@ class Scene:
         self.frame[:3] = bracket.x, bracket.low, bracket.high
         self.frame[:3] *= self.scale
         self.x = self.frame[kernels.QUERY]
-        self._blur = np.array([neighbors.blur, neighbors.blur_offset(bracket.x) * self.scale])
+        self._blur = neighbors.errors_around(bracket.x)
         self.farthest_move = bracket.farthest_move() * self.scale + 2.0**-1000
         self._norm = _NORM_CODES[bracket.norm]
 
@@ -64,7 +69,6 @@ class Scene:
         friendly = neighbors.codes[self.rows] == bracket.answer
         self.friends: Ints = self.rows[friendly]
         self.enemies: Ints = self.rows[~friendly]
-        self._excused = np.zeros(len(self.points), bool)
         self._guards: dict[int, Ints] = {}
         self._depths = np.empty(min(len(self.x) + 2, 32))
 
@@ -81,16 +85,28 @@ class Scene:
     def conclude(self, lower: float) -> None:
         """Raise the bracket's lower end. Past the farthest corner of the bounds, nothing flips."""
         lower = math.inf if lower >= self.farthest_move else self.neighbors.unscale(lower)
+        if self.neighbors.horizon * self.scale < self.farthest_move:
+            lower = min(lower, self.neighbors.horizon)
         self.bracket.lower = max(self.bracket.lower, lower)
+
+    def steps(self, count: int, rows_each: int) -> Iterator[slice]:
+        """Split work on `count` items, so as to look at the clock between the parts."""
+        size = max(1, _STEP_WORK // max(1, rows_each * len(self.x)))
+        for start in range(0, count, size):
+            if start:
+                self.bracket.check_clock()
+            yield slice(start, start + size)
 
     def single_bounds(self, leaders: Ints, rivals: Ints) -> Floats:
         """The least move for each leader to draw level with each rival, or with each of its own."""
         rivals = np.atleast_2d(rivals)
         bounds = np.empty((len(leaders), rivals.shape[1]))
         scratch = np.empty((1, 2), np.int64), np.ones(1)
-        kernels.single_bounds(
-            self.points, self.frame, self._blur, self._norm, leaders, rivals, *scratch, bounds
-        )
+        for part in self.steps(*bounds.shape):
+            kernels.single_bounds(
+                *(self.points, self.frame, self._blur, self._norm, leaders[part]),
+                *(rivals if len(rivals) == 1 else rivals[part], *scratch, bounds[part]),
+            )
         return bounds
 
     def guarded_bounds(self, enemies: Ints, excuses: int) -> Floats:
@@ -101,9 +117,12 @@ class Scene:
         """
         if len(enemies) < _MANY_ENEMIES or len(self.x) > _FEW_FEATURES:
             return np.zeros(len(enemies))
-        guards = self.neighbors.nearest_of_class(self.bracket.answer, enemies, 8 + 4 * excuses)
-        self._guards = dict(zip(enemies.tolist(), guards, strict=True))
-        return after_excusing(self.single_bounds(enemies, guards), excuses)
+        bounds, count = np.empty(len(enemies)), 8 + 4 * excuses
+        for part in self.steps(len(enemies), 16 * count):  # a search costs about so many rows
+            guards = self.neighbors.nearest_of_class(self.bracket.answer, enemies[part], count)
+            self._guards.update(zip(enemies[part].tolist(), guards, strict=True))
+            bounds[part] = after_excusing(self.single_bounds(enemies[part], guards), excuses)
+        return bounds
 
     def project(
         self, region: Region, cutoff: float, start: Ints = NO_PAIRS, margins: Margins = _FLUSH
@@ -113,23 +132,24 @@ class Scene:
         Constraints are added only as a solution breaks them, after those of the region in
         `start`. With `margins`, the move ends that far inside.
         """
-        leaders, excused = np.array(region.leaders, np.int64), list(region.excused)
-        room = len(leaders) * len(self._depths) + len(self.x)
-        pairs = start if len(start) or not self._guards else self._guard_pairs(region)
+        leaders, excused = np.array(region.leaders, np.int64), np.zeros(len(self.points), bool)
+        excused[list(region.excused)] = True
+        room = min(len(leaders) * len(self._depths), _MOST_NEW_CONSTRAINTS) + len(self.x)
+        pairs = start if len(start) or not self._guards else self._guard_pairs(region)[:room]
+        geometry = self.points, self.frame, self.distances
         found = self._solve(pairs, margins, cutoff)
-        self._excused[excused] = True
         while found.move is not None and found.lower < cutoff:
-            grown = np.empty((len(pairs) + room, 2), np.int64)
-            grown[: len(pairs)] = pairs
-            count = kernels.add_violated(
-                *(self.points, self.frame, self.distances, leaders, region.rivals, self._excused),
-                *(found.move, margins, grown, len(pairs), self._depths),
-            )
+            grown, count = np.empty((len(pairs) + room, 2), np.int64), len(pairs)
+            grown[:count] = pairs
+            for part in self.steps(len(leaders), len(region.rivals)):
+                rows = leaders[part], region.rivals, excused
+                count = kernels.add_violated(
+                    *geometry, *rows, found.move, margins, grown, count, self._depths
+                )
             if count == len(pairs):
                 break
             pairs = grown[:count]
             found = self._solve(pairs, margins, cutoff)
-        self._excused[excused] = False
         used = found.weights > 0
         move = found.move if found.lower < cutoff else None
         return Projection(found.lower, move, pairs[used], found.weights[used])
@@ -184,7 +204,7 @@ class Scene:
         A, b, lengths = np.empty((count, width)), np.empty(count), np.empty(count)
         kernels.write_rows(self.points, self.frame, pairs, margins, A, b, lengths)
         best = None
-        for move, weights in solutions(A, b, self.bracket.norm):
+        for move, weights in solutions(A, b, self.bracket.norm, self._seconds_for_a_solver):
             weights = weights / lengths
             weights /= weights.max() or 1.0
             lower = kernels.dual_bound(
@@ -198,6 +218,10 @@ class Scene:
                 break
         return best or Projection(0.0, None, pairs, np.zeros(count))
 
+    def _seconds_for_a_solver(self) -> float:
+        self.bracket.check_clock()
+        return max(self.bracket.seconds_left + GRACE, 0)
+
 
 def after_excusing(gaps: Floats, excuses: int) -> Floats:
     """The largest gap of each row that is left when so many are excused."""
@@ -209,7 +233,7 @@ def after_excusing(gaps: Floats, excuses: int) -> Floats:
 @cache
 def compile_kernels() -> None:
     """Load the compiled code now, so that no query's clock pays for it."""
-    points, frame, reals = np.zeros((1, 1)), np.zeros((kernels.FRAME_ROWS, 1)), np.zeros(2)
+    points, frame, reals = np.zeros((1, 1)), np.zeros((kernels.FRAME_ROWS, 1)), np.zeros(3)
     rows, flags = np.empty(0, np.int64), np.empty(0, bool)
     kernels.measure_distances(points, reals[:1], reals)
     kernels.dual_bound(points, frame, reals, 0, NO_PAIRS, reals)

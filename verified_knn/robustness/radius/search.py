@@ -8,6 +8,7 @@ of the friends on which the proof rests, so those are the only ones worth branch
 import heapq
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn.engine.arrays import Ints
+from verified_knn.robustness.radius.bracket import OutOfTime
 from verified_knn.robustness.radius.emptiness import proves_empty, shadowed
 from verified_knn.robustness.radius.scene import NO_PAIRS, Projection, Region, Scene, after_excusing
 from verified_knn.robustness.radius.upsets import Upset, attack, upsets
@@ -39,8 +41,12 @@ class Proof(NamedTuple):
 
 def search_votes(scene: Scene) -> float:
     """Find the best example, and return a lower bound on the radius in the scene's units."""
-    attack(scene)
-    return _Search(scene).run()
+    with scene.bracket.spending(0.5), suppress(OutOfTime):
+        attack(scene)
+    try:
+        return _Search(scene).run()
+    except OutOfTime:  # before the search could begin
+        return 0.0
 
 
 class _Search:
@@ -55,7 +61,9 @@ class _Search:
         near = _screening_friends(scene, 4 + 4 * most_excused)
         self.column_of = {friend: column for column, friend in enumerate(near.tolist())}
         gaps = scene.single_bounds(scene.enemies, near)
-        floors = after_excusing(gaps, most_excused)  # what an enemy needs whoever is excused
+        floors = np.empty(len(gaps))  # what an enemy needs whoever is excused
+        for part in scene.steps(*gaps.shape):
+            floors[part] = after_excusing(gaps[part], most_excused)
         alive = np.flatnonzero(floors < scene.cutoff)
         guarded = scene.guarded_bounds(scene.enemies[alive], most_excused)
         floors[alive] = np.maximum(floors[alive], guarded)
@@ -67,11 +75,15 @@ class _Search:
 
     def run(self) -> float:
         for upset in upsets(self.scene):
+            self.scene.bracket.check_clock()
             self.add_leader(Node(upset), 0.0)
         bracket = self.scene.bracket
         while self.queue and self.queue[0][0] < self.scene.cutoff and bracket.seconds_left > 0:
             bound, _, task = heapq.heappop(self.queue)
-            task(bound)
+            try:
+                task(bound)
+            except OutOfTime:
+                self.settled = min(self.settled, bound)
         return min(self.settled, self.queue[0][0] if self.queue else math.inf)
 
     def push(self, bound: float, task: Callable[[float], None]) -> None:

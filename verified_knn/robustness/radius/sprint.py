@@ -55,13 +55,12 @@ class Sprint:
         """Raise the bracket's lower end, and return a point that should be an example."""
         neighbors, scale = self.neighbors, self.neighbors.scale
         self.frame[QUERY] = bracket.x * scale
-        blur = np.array([neighbors.blur, neighbors.blur_offset(bracket.x) * scale])
         lower = _search(
             neighbors.points,
             self.codes,
             bracket.answer,
             self.frame,
-            blur,
+            neighbors.errors_around(bracket.x),
             self.vectors,
             *self.scratch,
         )

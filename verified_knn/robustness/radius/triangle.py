@@ -12,23 +12,24 @@ from verified_knn.robustness.norms import EPS, Floats, size, size_error, stretch
 from verified_knn.robustness.radius.bracket import Bracket
 from verified_knn.robustness.radius.neighbors import Neighbors
 
+_OVERFLOW = 2.0**1022  # stands for any distance from here on
+
 
 def triangle_bound(neighbors: Neighbors, bracket: Bracket) -> float:
     """A lower bound on the radius. Under uniform weights it is at least the margin bound."""
     x, K, codes = bracket.x, neighbors.K, neighbors.codes
-    distances = size(neighbors.X - x, neighbors.metric)
+    distances = np.minimum(size(neighbors.X - x, neighbors.metric), _OVERFLOW)
     friendly = codes == bracket.answer
     if friendly.all():
         return math.inf
-    if not np.isfinite(distances).all():
-        return 0.0
-    error = (size_error(len(x)) + 3 * neighbors.blur) * distances + 2.0**-1070
+    error = (size_error(len(x)) + 3 * neighbors.blur) * distances + 2.0**-1020
     if neighbors.blur:
         span = np.full(len(distances), neighbors.blur_offset(x))
         if neighbors.expands_squares:  # no bound below is more than the K-th enemy's distance
             span += distances + _smallest(distances[~friendly], K)[-1]
-        error += math.sqrt(neighbors.blur) * span
-    farthest, nearest = distances + error, np.maximum(distances - error, 0)
+        error += math.sqrt(neighbors.blur) * span + neighbors.drift
+    farthest = np.where(distances < _OVERFLOW, distances + error, math.inf)
+    nearest = np.maximum(distances - error, 0)
     friends, enemies = _smallest(farthest[friendly], K), _smallest(nearest[~friendly], K)
 
     if neighbors.weighted:

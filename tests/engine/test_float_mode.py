@@ -1,0 +1,94 @@
+"""Another library may change how the processor rounds, before a build or after it."""
+
+import ctypes
+import ctypes.util
+import platform
+from contextlib import contextmanager
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from verified_knn import KNNIndex
+from verified_knn.spec.certificates import TrainingData
+
+# Which word of glibc's fenv_t is the control register, and its bits for each mode.
+WORD, MODES = {
+    "x86_64": (7, {"flush": 0x8040, "results": 0x8000, "up": 0x4000, "down": 0x2000}),
+    "aarch64": (0, {"flush": 1 << 24, "results": 1 << 24, "up": 1 << 22, "down": 2 << 22}),
+}.get(platform.machine(), (None, None))
+pytestmark = pytest.mark.skipif(
+    MODES is None or platform.libc_ver()[0] != "glibc", reason="the mode is set through glibc"
+)
+SUBNORMAL = [[3e-310], [1e-310]]
+
+
+@contextmanager
+def mode(name):
+    libm = ctypes.CDLL(ctypes.util.find_library("m"))
+    before, changed = (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
+    libm.fegetenv(before)
+    libm.fegetenv(changed)
+    changed[WORD] |= MODES[name]
+    libm.fesetenv(changed)
+    try:
+        yield
+    finally:
+        libm.fesetenv(before)
+
+
+@pytest.mark.parametrize("name", ["flush", "results"])
+@pytest.mark.parametrize(
+    "X",
+    [
+        SUBNORMAL,
+        [[3e-308], [2.9e-308]],
+        np.float32([[3e-40], [1e-40]]),
+        [[3e-310, 2**70], [1e-310, 2**70]],
+        [[Fraction(3, 10**310)], [Fraction(1, 10**310)]],
+    ],
+)
+def test_flushing_is_refused_where_it_would_matter(name, X):
+    index, zero = KNNIndex(X), np.zeros((1, np.shape(X)[1]))
+    assert index.query(zero, 2)[1].tolist() == [[1, 0]]
+    for call in (lambda: KNNIndex(X), lambda: index.query(zero), lambda: KNNIndex(zero).query(X)):
+        with pytest.raises(ValueError, match="flush-to-zero"), mode(name):
+            call()
+
+
+def test_so_is_a_subnormal_that_a_frame_would_lose_in_widening():
+    frame = pd.DataFrame({"x": np.float32([3e-40, 1e-40]), "n": 0})
+    with pytest.raises(ValueError, match="flush-to-zero"), mode("flush"):
+        KNNIndex(frame)
+
+
+def test_so_is_a_subnormal_radius_and_a_hash_of_subnormals():
+    index, singles = KNNIndex([[0.0]]), np.float32([[1e-40]])
+    with pytest.raises(ValueError, match=r"the radius.*flush-to-zero"), mode("flush"):
+        index.count_within([[0.0]], 1e-310, inclusive=False)
+    for X, y in ((SUBNORMAL, "ab"), (singles, "a")):
+        with pytest.raises(ValueError, match=r"row 0, column 0.*flush-to-zero"), mode("flush"):
+            TrainingData.from_arrays(X, y)
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+@pytest.mark.parametrize("decimals", [None, 4])
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_ordinary_data_is_answered_alike_while_flushing(algorithm, decimals, dtype):
+    X = (np.random.default_rng(0).integers(-4, 5, (300, 3)) / 10_000).astype(dtype)
+
+    def answers():
+        return KNNIndex(X, algorithm=algorithm, decimals=decimals).query(None, 9)
+
+    expected = answers()
+    with mode("flush"):
+        found = answers()
+    assert [part.tobytes() for part in found] == [part.tobytes() for part in expected]
+
+
+@pytest.mark.parametrize("name", ["up", "down"])
+def test_another_rounding_is_always_refused(name):
+    index = KNNIndex([[0.1], [0.7]])
+    with pytest.raises(ValueError, match="rounding mode"), mode(name):
+        index.query(None)
