@@ -9,6 +9,7 @@ theme:
   features: [navigation.sections, navigation.indexes, navigation.footer, content.code.copy]
 extra_css: [assets/extra.css]
 exclude_docs: "*.py*"
+hooks: [docs/check_api.py]
 
 markdown_extensions:
   - md_in_html

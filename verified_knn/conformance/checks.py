@@ -156,3 +156,4 @@ CHECKS: dict[str, Callable[[Ask, Case], None]] = {
     "lowest-row": lowest_row,
 }
 REQUIRED = ("crash", "hang", "neighbors", "vote", "tied-vote")
+"""The checks that an implementation must pass, unless the caller names others."""

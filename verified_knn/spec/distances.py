@@ -17,6 +17,7 @@ _NORMS: dict[str, Callable[[Iterable[Any]], Any]] = {
     "chebyshev": lambda gaps: max(map(abs, gaps), default=0),
 }
 METRICS = tuple(_NORMS)
+"""The names of the metrics that the checkers know."""
 
 
 def distance(metric: str, p: Sequence[Exact], q: Sequence[Exact]) -> Exact:

@@ -30,7 +30,7 @@ def exact(value: Any, decimals: int | None = None) -> Exact:
     >>> exact(0.1, decimals=2), exact(0.1 + 0.2, decimals=2)
     (Fraction(1, 10), Fraction(3, 10))
     """
-    if isinstance(value, Integral) or getattr(getattr(value, "dtype", None), "kind", "") == "b":
+    if not isinstance(value, float) and _is_whole_type(value):
         return int(value)
     try:
         stored = Fraction(*value.as_integer_ratio())
@@ -46,6 +46,10 @@ def exact(value: Any, decimals: int | None = None) -> Exact:
     if abs(units - round(units)) > NOISE:
         raise ValueError(f"{value} has more than {decimals} decimal places")
     return Fraction(round(units), 10**decimals)
+
+
+def _is_whole_type(value: Any) -> bool:
+    return isinstance(value, Integral) or getattr(value, "dtype", None) == "bool"
 
 
 def _is_flushed(zero: Any) -> bool:

@@ -6,6 +6,7 @@ other lower bound in this package, it is trusted and not checked.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import highspy
@@ -37,6 +38,7 @@ _OPTIONS: dict[str, Any] = {
     "mip_pscost_minreliable": 0,
 }
 _STATUS, _ERROR = highspy.HighsModelStatus, highspy.HighsStatus.kError
+_WITH_A_BOUND = (_STATUS.kOptimal, _STATUS.kTimeLimit, _STATUS.kInterrupt)
 
 
 def narrow_by_programs(
@@ -144,6 +146,8 @@ class _Program:
         for option, value in options.items():
             if solver.setOptionValue(option, value) == _ERROR:
                 raise RuntimeError(f"HiGHS {solver.version()} rejects the option {option}={value}.")
+        if seconds < math.inf:
+            solver.cbMipInterrupt.subscribe(_stop_early(seconds))
         if solver.passModel(self._for_highs()) == _ERROR or solver.run() == _ERROR:
             return None, 0.0
         status, info = solver.getModelStatus(), solver.getInfo()
@@ -151,7 +155,7 @@ class _Program:
             return None, math.inf
 
         bound = 0.0
-        if self.bracket.norm != "linf" and status in (_STATUS.kOptimal, _STATUS.kTimeLimit):
+        if self.bracket.norm != "linf" and status in _WITH_A_BOUND:
             cost = np.clip(info.mip_dual_bound - _COST_ERROR, 0, _FULL_COST)
             bound = self.reach * (cost / _FULL_COST) ** (1 / self.power)
         if info.primal_solution_status != highspy.kSolutionStatusFeasible:
@@ -178,6 +182,22 @@ class _Program:
             for column in range(len(self.floors))
         ]
         return program
+
+
+def _stop_early(seconds: float) -> Callable[[Any], None]:
+    """HiGHS does not look at its clock within a round of cuts, which can take three times as long
+    as its first LP. So stop it where a step of that length would end past the limit.
+    """
+    last = longest = 0.0
+
+    def look(event: Any) -> None:
+        nonlocal last, longest
+        now = event.data_out.running_time
+        last, longest = now, max(longest, now - last)
+        if now + 3 * longest > 1.25 * seconds:
+            event.interrupt()
+
+    return look
 
 
 def _share_variables(forest: Trees, owners: Ints) -> Ints:

@@ -66,8 +66,12 @@ class Neighbors:
                 f"This {name} has a training value of {np.abs(self.X).max():.3g}, at which its "
                 "distances may overflow. Scale the data, or use VerifiedKNNClassifier."
             )
-        self.blur = 2 * (self.X.shape[1] + 4) * EPS if rounds else 0.0
-        self.expands_squares = rounds and self.metric == "l2" and model._fit_method == "brute"
+        is_brute = rounds and model._fit_method == "brute"
+        # Given singles, its brute force stays in single precision, but under one metric's name.
+        singles = is_brute and model._fit_X.dtype == np.float32 and metric != "euclidean"
+        precision, self._underflow = (2.0**-23, 2.0**-50) if singles else (EPS, 2.0**-500)
+        self.blur = 2 * (self.X.shape[1] + 4) * precision if rounds else 0.0
+        self.expands_squares = is_brute and self.metric == "l2"
         self.drift = 0.0
         if rounds and model._fit_method == "ball_tree":
             # It skips a ball by the distance to its centre less its radius, and both are rounded.
@@ -121,8 +125,8 @@ class Neighbors:
         return np.array([self.blur, self.blur_offset(x) * self.scale, self.drift * self.scale])
 
     def blur_offset(self, x: Floats) -> float:
-        """What to add to a distance from `x` before `blur` applies. 2⁻⁵⁰⁰ covers underflow."""
-        return 2.0**-500 + (2 * math.hypot(*x.tolist()) if self.expands_squares else 0.0)
+        """What to add to a distance from `x` before `blur` applies."""
+        return self._underflow + (2 * math.hypot(*x.tolist()) if self.expands_squares else 0.0)
 
     def nearest_of_class(self, code: int, rows: Ints, count: int) -> Ints:
         """For each of these rows, the nearest `count` rows of one class, or all that it has."""

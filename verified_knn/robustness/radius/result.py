@@ -16,7 +16,7 @@ class Radii:
         lower: (m,) No smaller perturbation changes the answer. Infinite if none ever does.
         upper: (m,) The size of the example's perturbation, rounded up. Infinite without one.
         exact: (m,) Whether the bracket has closed: to a millionth of `upper`, or to what doubles
-            can resolve around the query.
+            can resolve between the example and the rows that decide.
         examples: (m, d) Points at which the model itself answered otherwise, or tied.
             A row of NaN where there is none.
         labels: The model's answer at each query; None on a tied vote.

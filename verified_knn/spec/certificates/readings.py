@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Context
 from fractions import Fraction
+from itertools import chain
 from typing import Any
 
 from verified_knn.spec.distances import readable
@@ -33,15 +34,12 @@ def reread(value: Exact, numbers: str) -> Exact:
 
 def reading_of(rows: Sequence[Sequence[Any]], points: Table) -> str:
     """How a file would have to be read to give these cells, whose values are `points`."""
-    floats, others = set(), []
-    for row, point in zip(rows, points, strict=True):
-        for cell, value in zip(row, point, strict=True):
-            if kind := _FLOAT_TYPES.get(type(cell).__name__):
-                floats.add(kind)
-            else:
-                others.append(value)
+    types = {kind.__name__ for kind in set(map(type, chain(*rows)))}
+    floats = {_FLOAT_TYPES[name] for name in types & _FLOAT_TYPES.keys()}
     if not floats:
         return AS_WRITTEN
+    cells = zip(chain(*rows), chain(*points), strict=True)
+    others = [value for cell, value in cells if type(cell).__name__ not in _FLOAT_TYPES]
     for numbers in (max(floats), "float64"):
         with suppress(OverflowError):
             if all(reread(value, numbers) == value for value in others):
