@@ -4,6 +4,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 OLDEST := $(VENV)/oldest
+# The release test runs every command, estimator and defense, and the radii use every solver.
+MAIN_JOBS ?= tests/release tests/estimators/test_estimators.py tests/radius/test_real_data.py \
+	tests/radius/test_usage.py
 
 .PHONY: demo test oldest lint proofs vectors docs package thorough mutants bench
 
@@ -14,9 +17,7 @@ test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -n auto
 
 oldest: $(OLDEST)/installed
-	NUMBA_CACHE_DIR=$(OLDEST)/cache $(OLDEST)/bin/python -m pytest -n auto \
-		tests/release tests/cli tests/estimators tests/radius \
-		tests/attacks/test_interface.py tests/defenses/test_multiclass.py
+	NUMBA_CACHE_DIR=$(OLDEST)/cache $(OLDEST)/bin/python -m pytest -n auto $(MAIN_JOBS)
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff check .

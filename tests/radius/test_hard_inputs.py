@@ -87,10 +87,10 @@ def test_a_ball_tree_keeps_its_answer_within_the_lower_bound(options, far):
 @pytest.mark.parametrize("metric", ["l2", "manhattan", "chebyshev", "euclidean"])
 def test_a_model_in_single_precision_keeps_its_answer_within_the_lower_bound(metric):
     rows = np.float32([[-1000], [1000.25]])
-    model = KNeighborsClassifier(1, metric=metric, algorithm="brute").fit(rows, ["a", "b"])
+    model = KNeighborsClassifier(1, metric=metric, algorithm="brute").fit(rows, [0, 1])
     [lower] = robustness_radius(model, [[1.0]]).lower
     singles = np.linspace(0.12, 0.13, 5000, dtype=np.float32)[:, None]
-    assert 0.8 < lower <= 1 - float(singles[model.predict(singles) == "a"].max())
+    assert 0.8 < lower <= 1 - float(singles[model.predict(singles) == 0].max())
 
 
 @pytest.mark.parametrize(

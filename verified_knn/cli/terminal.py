@@ -25,7 +25,7 @@ def show(result: str) -> None:
 
 def say(message: str) -> None:
     """Standard output is for results, so everything else goes to standard error."""
-    print(message, file=sys.stderr)  # which a progress bar watches, to stay below the text
+    print(message, file=sys.stderr, flush=True)  # a progress bar watches it, to stay below the text
 
 
 def note(message: str) -> None:

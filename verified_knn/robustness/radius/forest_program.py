@@ -185,16 +185,17 @@ class _Program:
 
 
 def _stop_early(seconds: float) -> Callable[[Any], None]:
-    """HiGHS does not look at its clock within a round of cuts, which can take three times as long
-    as its first LP. So stop it where a step of that length would end past the limit.
+    """HiGHS does not look at its clock within a round of cuts, so stop it before a round that
+    would end well past the limit. The first takes some six times as long as the LP before it.
     """
-    last = longest = 0.0
+    last, longest, has_bound = 0.0, 0.0, False
 
     def look(event: Any) -> None:
-        nonlocal last, longest
-        now = event.data_out.running_time
+        nonlocal last, longest, has_bound
+        now, had_bound = event.data_out.running_time, has_bound
+        has_bound = event.data_out.mip_dual_bound > -math.inf
         last, longest = now, max(longest, now - last)
-        if now + 3 * longest > 1.25 * seconds:
+        if now + longest * (1 if had_bound else 6) > 1.25 * seconds:
             event.interrupt()
 
     return look

@@ -7,7 +7,7 @@ from typing import Any
 import daqp
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog, nnls
+from scipy.optimize import linprog, lsq_linear, nnls
 
 from verified_knn.robustness.norms import Floats, Norm
 
@@ -57,8 +57,14 @@ def _least_distance(A: Floats, b: Floats, norm: Norm, seconds: float) -> Solutio
     """Lawson and Hanson's reduction. Its multipliers also show when there is no solution."""
     goal = np.zeros(A.shape[1] + 1)
     goal[-1] = -1
+    system = np.vstack([A.T, b])
     try:
-        weights, residual = nnls(np.vstack([A.T, b]), goal, maxiter=10 * len(b) + 50)
+        weights, reported = nnls(system, goal, maxiter=10 * len(b) + 50)
+        residual = float(np.linalg.norm(system @ weights - goal))
+        # SciPy 1.15 can return a wrong answer, and report no residual for it.
+        if residual > reported + 1e-9 + 1e-13 * weights.sum():
+            weights = lsq_linear(system, goal, (0, np.inf), "bvls", tol=1e-14).x
+            residual = float(np.linalg.norm(system @ weights - goal))
     except (RuntimeError, ValueError):
         return None
     if residual < 1e-9 + 1e-13 * weights.sum():  # zero, but for rounding
