@@ -40,19 +40,6 @@ validation:
 
 nav:
   - Home: index.md
-  - Proved, tested, trusted: trust.md
-  - Guide:
-      - Coming from scikit-learn: from-scikit-learn.md
-      - Command line: command-line.md
-      - The engine: engine.md
-      - Exactness: exactness.md
-      - Speed: speed.md
-      - Certificates: certificates.md
-  - Robustness:
-      - Audit and harden: audit.md
-      - Radii: robustness.md
-      - Attacks: attacks.md
-      - Defenses: defenses.md
   - Tutorial:
       - tutorial/index.md
       - tutorial/distances.md
@@ -64,14 +51,28 @@ nav:
       - tutorial/ties.md
       - tutorial/floats.md
       - tutorial/robustness.md
-  - Verification:
-      - The mirror: mirror.md
-      - Conformance kit: conformance.md
-      - Testing: testing.md
-  - Experiments:
-      - Data: experiments/data.md
-      - Attack table: experiments/attack-table.md
-      - Defense scores: experiments/defense-scores.md
-      - Wang, Jha and Chaudhuri: experiments/wang-jha-chaudhuri.md
-      - Theory: experiments/theory.md
-  - API reference: api.md
+  - Guides:
+      - Coming from scikit-learn: guides/from-scikit-learn.md
+      - Command line: guides/command-line.md
+      - The engine: guides/engine.md
+      - Certificates: guides/certificates.md
+      - Audit and harden: guides/audit.md
+      - Radii: guides/radii.md
+      - Attacks: guides/attacks.md
+      - Defenses: guides/defenses.md
+      - Conformance kit: guides/conformance.md
+      - The mirror: guides/mirror.md
+  - Reference:
+      - API reference: reference/api.md
+      - Speed: reference/speed.md
+  - Explanation:
+      - Proved, tested, trusted: explanation/trust.md
+      - Exactness: explanation/exactness.md
+      - Experiments:
+          - Data: experiments/data.md
+          - Attack table: experiments/attack-table.md
+          - Defense scores: experiments/defense-scores.md
+          - Wang, Jha and Chaudhuri: experiments/wang-jha-chaudhuri.md
+          - Theory: experiments/theory.md
+  - Contributing:
+      - Testing: contributing/testing.md

@@ -10,7 +10,7 @@ import verified_knn
 
 
 def on_page_content(html, page, **context):
-    if page.file.src_uri != "api.md":
+    if page.file.src_uri != "reference/api.md":
         return
     packages = [
         m.name for m in pkgutil.walk_packages(verified_knn.__path__, "verified_knn.") if m.ispkg
@@ -18,4 +18,4 @@ def on_page_content(html, page, **context):
     modules = [verified_knn, *map(import_module, packages)]
     exported = {name for module in modules for name in getattr(module, "__all__", ())}
     if missing := exported - set(re.findall(r'<h\d id="[\w.]*\.(\w+)"', html)):
-        raise PluginError(f"api.md lacks {', '.join(sorted(missing))}.")
+        raise PluginError(f"reference/api.md lacks {', '.join(sorted(missing))}.")
