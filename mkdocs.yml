@@ -64,10 +64,13 @@ nav:
       - The mirror: guides/mirror.md
   - Reference:
       - API reference: reference/api.md
+      - Certificate format: reference/certificate-format.md
       - Speed: reference/speed.md
+      - Robustness benchmarks: reference/robustness-benchmarks.md
   - Explanation:
       - Proved, tested, trusted: explanation/trust.md
       - Exactness: explanation/exactness.md
+      - How radii are computed: explanation/radius-methods.md
       - Experiments:
           - Data: experiments/data.md
           - Attack table: experiments/attack-table.md
