@@ -5,8 +5,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 OLDEST := $(VENV)/oldest
 # The release test runs every command, estimator and defense, and the radii use every solver.
-MAIN_JOBS ?= tests/release tests/estimators/test_estimators.py tests/radius/test_real_data.py \
-	tests/radius/test_usage.py
+MAIN_JOBS ?= tests/release tests/estimators/test_estimators.py tests/robustness/radius/test_real_data.py \
+	tests/robustness/radius/test_usage.py
 
 .PHONY: demo test oldest lint proofs vectors docs package thorough mutants bench
 
@@ -29,7 +29,7 @@ proofs:
 	$(MAKE) -C coq_reference
 
 vectors: proofs $(VENV)/installed-test
-	$(BIN)/python -m tests.in_step.write_vectors
+	$(BIN)/python -m tests.differential.write_vectors
 
 docs: $(VENV)/installed-docs
 	$(BIN)/python -m mkdocs build --strict
@@ -39,7 +39,7 @@ package: $(VENV)/installed
 
 thorough: proofs $(VENV)/installed-test
 	$(BIN)/python -m pytest -n auto specs --hypothesis-profile=thorough
-	$(BIN)/python -m tests.in_step.million
+	$(BIN)/python -m tests.differential.million
 
 mutants: $(VENV)/installed-test $(VENV)/installed-mutants
 	$(BIN)/python -m tests.mutation

@@ -1,4 +1,4 @@
-"""How fast and how tight `robustness_radius` is. docs/robustness.md has the results.
+"""How fast and how tight `robustness_radius` is, for docs/reference/robustness-benchmarks.md.
 
     python -m benchmarks.radius DATA_FOLDER {nearest,search,larger,forest,margin} [--points N]
 

@@ -1,4 +1,4 @@
-"""The engine beside its peers, as the Markdown tables of docs/speed.md.
+"""The engine beside its peers, as the Markdown tables of docs/reference/speed.md.
 
     python -m benchmarks.speed [search] [estimator] [threads] [start] [patterns] [extremes] [scale]
 

@@ -10,22 +10,23 @@ from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
 from verified_knn.robustness.defenses import adversarial_pruning
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph
-from verified_knn.robustness.defenses.matching import Rows
 from verified_knn.robustness.defenses.multiclass import one_of_each_pair
 from verified_knn.robustness.defenses.sweep import conflict_onsets
 from verified_knn.robustness.measures import correctly_classified
-from verified_knn.robustness.norms import METRIC
+from verified_knn.robustness.norms import metric_of
+from verified_knn.spec.embedding import Rows
 
 VOTERS = 25
 
 
 def choices(X: Points, y: Labels, r: float) -> dict[str, Rows]:
     """The kept rows under each rule. All are equally many."""
-    index = KNNIndex(X, METRIC[yang.NORM])
+    index = KNNIndex(X, metric_of(yang.NORM).name)
+    rows = index.searcher.table, index.searcher.metric
     low, high = (adversarial_pruning(X, y, r, yang.NORM, favor=label) for label in np.unique(y))
     # A row that both extremes keep is in every largest subset, and one that both drop is in none.
     certain, contested = np.intersect1d(low, high), np.setxor1d(low, high)
-    graph = conflict_graph(index, y, 2 * r, MAX_CONFLICTS)[contested][:, contested]
+    graph = conflict_graph(*rows, y, 2 * r, MAX_CONFLICTS)[contested][:, contested]
 
     def heaviest(weights: Points) -> Rows:
         return np.union1d(certain, contested[heaviest_half(graph, weights[contested])])
@@ -34,7 +35,7 @@ def choices(X: Points, y: Labels, r: float) -> dict[str, Rows]:
     found = {
         "class 0": low,
         "class 1": high,
-        "farthest": heaviest(conflict_onsets(index, y)),
+        "farthest": heaviest(conflict_onsets(*rows, y)),
         "most typical": heaviest((y[voters] == y[:, None]).mean(axis=1)),
     }
     distinct = {kept.tobytes(): kept for kept in found.values()}.values()

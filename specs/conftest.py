@@ -1,9 +1,9 @@
 import pytest
 
-from verified_knn.cli import conform
+from verified_knn.cli.commands import own_adapters
 
 
 @pytest.fixture(scope="session", params=["reference", "engine"])
 def knn(request):
     """The mirror and the engine in turn, as adapters for the conformance kit."""
-    return getattr(conform, request.param)
+    return getattr(own_adapters, request.param)

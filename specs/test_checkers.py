@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from specs.strategies import labels, problems, winner
 from verified_knn import spec
-from verified_knn.cli.conform import DTYPES
+from verified_knn.cli.commands.conform import DTYPES
 from verified_knn.conformance.strategies import cases
 from verified_knn.reference import LabelTable, classify
 from verified_knn.reference.checkers import is_nearest_set, is_vote

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from specs.strategies import problems
 from verified_knn import conformance, spec
-from verified_knn.cli.conform import DTYPES
+from verified_knn.cli.commands.conform import DTYPES
 from verified_knn.conformance.strategies import cases
 from verified_knn.reference import (
     Node,

@@ -1,10 +1,14 @@
 """Exact k-nearest neighbours, tested against a classifier proved correct in Coq."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from verified_knn._lazy import lazy_names
 
 if TYPE_CHECKING:
     from verified_knn.engine import KNNIndex as KNNIndex
+    from verified_knn.engine import RadiusGraph as RadiusGraph
+    from verified_knn.estimators import Decisions as Decisions
+    from verified_knn.estimators import TiedVoteError as TiedVoteError
     from verified_knn.estimators import TiedVoteWarning as TiedVoteWarning
     from verified_knn.estimators import VerifiedKNNClassifier as VerifiedKNNClassifier
     from verified_knn.estimators import VerifiedKNNRegressor as VerifiedKNNRegressor
@@ -23,8 +27,11 @@ __version__ = "0.1.0"
 # Names resolve on first use, so that the mirror and the checkers load neither numba nor
 # scikit-learn, and the checkers load none of the code that they judge.
 _HOMES = {
+    "Decisions": "estimators",
     "KNNIndex": "engine",
     "LabelTable": "reference",
+    "RadiusGraph": "engine",
+    "TiedVoteError": "estimators",
     "TiedVoteWarning": "estimators",
     "VerifiedKNNClassifier": "estimators",
     "VerifiedKNNRegressor": "estimators",
@@ -39,13 +46,4 @@ _HOMES = {
 }
 
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

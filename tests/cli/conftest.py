@@ -6,15 +6,14 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from tests.support.sources import ROOT
 from verified_knn.cli import main
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
     """Each test runs in a folder of its own, with copies of the example files."""
-    for path in EXAMPLES.glob("*.csv"):
+    for path in (ROOT / "examples").glob("*.csv"):
         shutil.copy(path, tmp_path)
     monkeypatch.chdir(tmp_path)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from verified_knn.cli import check, classify, conform
+from verified_knn.cli.commands import check, classify, conform
 from verified_knn.spec import certificates
 
 PROGRAM = [sys.executable, "-m", "verified_knn.cli"]
@@ -72,8 +72,8 @@ def failing(error):
 @pytest.mark.parametrize(
     ("line", "module", "name"),
     [
-        ("classify cats.csv cats.csv", classify, "read_training"),
-        ("check cats.csv c.json", check, "read_training"),
+        ("classify cats.csv cats.csv", classify, "read_training_file"),
+        ("check cats.csv c.json", check, "read_training_file"),
         ("check cats.csv c.json", certificates, "check"),
     ],
 )

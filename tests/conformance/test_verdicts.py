@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from tests.conformance import implementations as impl
-from tests.conformance.implementations import WRONG, classifier, only, right
+from tests.support import implementations as impl
+from tests.support.implementations import WRONG, classifier, only, right
 from verified_knn import conformance, spec
-from verified_knn.cli.conform import DTYPES
+from verified_knn.cli.commands.conform import DTYPES
 from verified_knn.conformance import Case, checks, run
 from verified_knn.conformance.snippets import snippet
 from verified_knn.conformance.strategies import cases

@@ -16,7 +16,7 @@ from contextlib import chdir
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
-from tests.in_step.sources import ROOT
+from tests.support.sources import ROOT
 from verified_knn.cli import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -9,8 +9,8 @@ import ast
 import re
 from textwrap import dedent
 
-from tests.in_step.sources import COQ, ROOT, declarations, main_theorems
-from tests.in_step.twins import find_property, find_twin, functions
+from tests.support.sources import COQ, ROOT, declarations, main_theorems
+from tests.support.twins import find_property, find_twin, functions
 
 BLOCK = re.compile(r"(<!-- sources: (.*?) -->\n).*?(<!-- end sources -->)", re.DOTALL)
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.docs.examples import PAGES, examples, run_page
 from tests.docs.excerpts import BLOCK, refreshed
-from tests.in_step.sources import ROOT
+from tests.support.sources import ROOT
 
 WITH_EXAMPLES = [page for page in PAGES if any(examples(page))]
 WITH_EXCERPTS = [page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))]

@@ -118,4 +118,4 @@ def test_sorted_and_skewed_rows(column, algorithm):
     index = KNNIndex(column[:, None], algorithm=algorithm)
     assert index.query([[-1]], 3)[1].tolist() == [[4999, 4998, 4997]]
     if algorithm == "kd_tree":
-        assert index._space.filter._depth <= 10
+        assert index.searcher.segment.filter._depth <= 10

@@ -16,7 +16,7 @@ from scipy import sparse
 
 import verified_knn
 from verified_knn import KNNIndex
-from verified_knn.engine import memory
+from verified_knn.engine.runtime import memory
 
 random = np.random.default_rng(0)
 X, Q = random.integers(0, 9, (3000, 4)) * 0.1, random.integers(0, 9, (2500, 4)) * 0.1
@@ -150,7 +150,7 @@ def test_a_second_process_compiles_nothing():
     KNNIndex([[0.0], [1.0]]).query([[0.2]])
     code = """
 from verified_knn import KNNIndex
-from verified_knn.engine.tree import _search
+from verified_knn.engine.filters.kd_tree import _search
 KNNIndex([[0.0], [1.0]]).query([[0.2]])
 import sys
 print(len(_search.stats.cache_misses), "sklearn" in sys.modules)
@@ -163,12 +163,13 @@ def test_an_install_with_nowhere_to_write_still_works(tmp_path):
     package = tmp_path / "verified_knn"
     skip = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(verified_knn.__file__).parent, package, ignore=skip)
-    blocked = package / "engine" / "__pycache__"
-    blocked.touch()
+    for folder in [path.parent for path in package.rglob("__init__.py")]:
+        blocked = folder / "__pycache__"
+        blocked.touch()
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     code = """
 from verified_knn import KNNIndex
-from verified_knn.engine.tree import _search
+from verified_knn.engine.filters.kd_tree import _search
 print(KNNIndex([[0.0], [1.0]]).query([[0.7]])[1], _search.stats.cache_path)
 """
     assert run_python(code, cwd=tmp_path, env=os.environ | places) == "[[1]] None"

@@ -21,13 +21,14 @@ from tests.mutation.trials import Bench
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 THEOREM_TESTS = (
-    *("specs", "tests/reference", "tests/spec", "tests/in_step/test_vectors.py"),
+    *("specs", "tests/reference", "tests/spec", "tests/differential/test_vectors.py"),
+    "--ignore=tests/spec/certificates",
     *("-k", "not engine and not large_inputs"),  # slow, and they add nothing here
 )
 CERTIFICATE_TESTS = (
-    "tests/certificates",
-    "tests/radius/test_certificates.py",
-    "tests/defenses/test_certificate.py",
+    "tests/spec/certificates",
+    "tests/robustness/radius/test_certificates.py",
+    "tests/robustness/defenses/test_certificate.py",
 )
 SUITES = {
     Path("verified_knn/reference"): THEOREM_TESTS,

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 
 from verified_knn import spec
-from verified_knn.cli.conform import DTYPES
+from verified_knn.cli.commands.conform import DTYPES
 from verified_knn.conformance.strategies import cases
 
 

@@ -7,7 +7,7 @@ quick and `check` never loads the code that it judges.
 import click
 
 from verified_knn import __version__
-from verified_knn.cli import audit, check, classify, conform, harden
+from verified_knn.cli.commands import audit, check, classify, conform, harden
 from verified_knn.cli.process import Program
 
 

@@ -1,5 +1,6 @@
-"""Exact search and vote over arrays. docs/exactness.md derives every error bound used here."""
+"""Exact search and vote over arrays. docs/contributing/architecture.md follows a query through."""
 
 from verified_knn.engine.index import KNNIndex
+from verified_knn.engine.search.radius import RadiusGraph
 
-__all__ = ["KNNIndex"]
+__all__ = ["KNNIndex", "RadiusGraph"]

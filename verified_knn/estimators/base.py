@@ -1,6 +1,5 @@
 """What the classifier and the regressor share: their arguments, and the neighbour search."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,23 +9,20 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from verified_knn.engine.arguments import brief, require_choice, require_whole
-from verified_knn.engine.arrays import Array, Floats, Ints
-from verified_knn.engine.columns import column_names, require_same_columns
-from verified_knn.engine.index import KNNIndex
-from verified_knn.engine.values import QUERIES, as_table
+from verified_knn.engine import KNNIndex
+from verified_knn.engine.internal import (
+    METRIC_OF_NAME,
+    METRIC_OF_P,
+    Array,
+    Floats,
+    Ints,
+    Table,
+    brief,
+    require_choice,
+    require_whole,
+)
 from verified_knn.estimators.storage import VersionedPickle
 
-_METRIC_OF_P = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
-_METRIC_OF_NAME = {
-    "euclidean": "euclidean",
-    "l2": "euclidean",
-    "manhattan": "manhattan",
-    "cityblock": "manhattan",
-    "l1": "manhattan",
-    "chebyshev": "chebyshev",
-    "infinity": "chebyshev",
-}
 # Every algorithm gives the same answer, so a ball tree can stand for the engine's own choice.
 _ALGORITHMS = {"auto": "auto", "ball_tree": "auto", "kd_tree": "kd_tree", "brute": "brute"}
 
@@ -66,8 +62,9 @@ class NeighborsEstimator(VersionedPickle, BaseEstimator):
         With `X=None` each training row is a query, and is not its own neighbour.
         """
         queries = self._queries(X)
-        found = self.index_.query(queries, self.n_neighbors if n_neighbors is None else n_neighbors)
-        return found if return_distance else found[1]
+        K = self.n_neighbors if n_neighbors is None else n_neighbors
+        found = self.index_.searcher.nearest(queries, K)
+        return (found.distances, found.rows) if return_distance else found.rows
 
     def kneighbors_graph(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -124,22 +121,21 @@ class NeighborsEstimator(VersionedPickle, BaseEstimator):
                 f"metric_params={brief(self.metric_params)} is not offered: the exact metrics take "
                 "no parameters. To weight the columns, scale them first."
             )
-        require_choice("metric", self.metric, ("minkowski", *_METRIC_OF_NAME))
+        require_choice("metric", self.metric, ("minkowski", *METRIC_OF_NAME))
         if self.metric != "minkowski":
-            return _METRIC_OF_NAME[self.metric]
-        if self.p not in tuple(_METRIC_OF_P):
-            raise ValueError(
-                f"p={brief(self.p)} is not offered. The exact metrics have p = 1, 2 or inf."
-            )
-        return _METRIC_OF_P[self.p]
+            return METRIC_OF_NAME[self.metric].name
+        if self.p not in tuple(METRIC_OF_P):
+            offered = ", ".join(map(str, sorted(METRIC_OF_P)))
+            raise ValueError(f"p={brief(self.p)} is not offered. Use {offered}.")
+        return METRIC_OF_P[self.p].name
 
     def _is_weighted(self) -> bool:
         if self.weights is not None:
             require_choice("weights", self.weights, ("uniform", "distance"))
         return self.weights == "distance"
 
-    def _queries(self, X: ArrayLike | None) -> Array | None:
-        """The queries as a table with the training data's columns."""
+    def _queries(self, X: ArrayLike | None) -> Table | None:
+        """The queries, read as the training data was."""
         if not hasattr(self, "index_"):
             check_is_fitted(self)
         self.index_.n_jobs = self.n_jobs  # as in scikit-learn, it may be set after the fit
@@ -147,15 +143,6 @@ class NeighborsEstimator(VersionedPickle, BaseEstimator):
             return None
         # scikit-learn's check takes longer than a search, so it runs only if names are in play.
         named = hasattr(self, "feature_names_in_") or not isinstance(X, np.ndarray | list)
-        if named:
+        if named and not isinstance(X, Table):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-            require_same_columns(self.index_._columns, column_names(X), QUERIES)
-        # The index checks the cells, so an array need not be gone through twice.
-        as_written = self.index_.decimals is not None
-        table = X if isinstance(X, np.ndarray) and X.ndim == 2 else as_table(X, QUERIES, as_written)
-        if table.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input, as in the training data."
-            )
-        return table
+        return self.index_.searcher.schema.read(X, estimator=self)

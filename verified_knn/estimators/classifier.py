@@ -7,15 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from verified_knn.engine.arguments import require_choice
-from verified_knn.engine.arrays import Array, Bools, Floats, Ints
-from verified_knn.engine.values import QUERIES, TRAINING
-from verified_knn.engine.vote import Electorate, Poll
+from verified_knn.engine.internal import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    LabeledIndex,
+    VoteCount,
+    require_choice,
+)
 from verified_knn.estimators.base import NeighborsEstimator
+from verified_knn.estimators.certificates import certify_answers
 from verified_knn.estimators.labels import encode_labels
 from verified_knn.estimators.ties import ON_TIE, accuracy, settle_ties
-from verified_knn.spec import exact_rows
-from verified_knn.spec.certificates import TrainingData, certify_predictions
 
 
 @attrs.frozen(eq=False)
@@ -69,7 +73,7 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
         ['a', None]
     """
 
-    _derived = ("_electorate",)
+    _derived = ("_labeled",)
 
     def __init__(
         self,
@@ -107,17 +111,17 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
         classes, codes = encode_labels(y)
         self._fit_index(X, codes)
         self.classes_, self.label_codes_ = classes, codes
-        self._enrol()
+        self._label_index()
         return self
 
     def predict(self, X: ArrayLike | None) -> Array:
         """(m,) A class for each query; see `on_tie`. `X=None` is leave-one-out."""
         require_choice("on_tie", self.on_tie, ON_TIE)
-        return settle_ties(self._poll(X).leaders, self.classes_, self.on_tie, self.abstain)
+        return settle_ties(self._count_votes(X).leaders, self.classes_, self.on_tie, self.abstain)
 
     def predict_proba(self, X: ArrayLike | None) -> Floats:
         """(m, n_classes) Shares of the vote. The highest are equal only on a tied vote."""
-        votes = self._poll(X).votes()
+        votes = self._count_votes(X).votes()
         return votes if self._is_weighted() else votes / self.n_neighbors
 
     def score(
@@ -129,35 +133,31 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
     def decide(self, X: ArrayLike | None) -> Decisions:
         """Each query's outcome and what it rests on. `X=None` is leave-one-out."""
         queries = self._queries(X)
-        outcome = self._electorate.decide(queries, self.n_neighbors, self._is_weighted())
+        outcome = self._labeled.decide(queries, self.n_neighbors, self._is_weighted())
         labels = np.array([*self.classes_.tolist(), None], object)[outcome.codes]
         return Decisions(labels.tolist(), *outcome)
 
     def certify(self, X: ArrayLike | None) -> list[dict[str, Any]]:
         """For each query, a JSON-ready record of its decision, for `verified-knn check`."""
-        decisions, queries, index = self.decide(X), self._queries(X), self.index_
-        points = index._exact_values(index.data, TRAINING)
-        labels = self.classes_[self.label_codes_]
-        return certify_predictions(
-            TrainingData.from_arrays(points, labels, decimals=index.decimals),
-            None
-            if queries is None
-            else exact_rows(index._exact_values(np.asarray(queries), QUERIES)),
-            metric=self.effective_metric_,
-            weights="distance" if self._is_weighted() else "uniform",
-            neighbors=decisions.neighbors.tolist(),
-            labels=[None if code < 0 else self.classes_[code] for code in decisions.codes],
-            determined=decisions.determined.tolist(),
+        queries, weighted = self._queries(X), self._is_weighted()
+        found = self._labeled.decide(queries, self.n_neighbors, weighted)
+        labels = [None if code < 0 else self.classes_[code] for code in found.codes]
+        return certify_answers(
+            self.index_.searcher,
+            self.classes_[self.label_codes_],
+            queries,
+            "distance" if weighted else "uniform",
+            list(zip(labels, found.neighbors.tolist(), found.determined.tolist(), strict=True)),
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if hasattr(self, "index_"):
-            self._enrol()
+            self._label_index()
 
-    def _enrol(self) -> None:
-        self._electorate = Electorate(self.index_, self.label_codes_, len(self.classes_))
+    def _label_index(self) -> None:
+        self._labeled = LabeledIndex(self.index_.searcher, self.label_codes_, len(self.classes_))
 
-    def _poll(self, X: ArrayLike | None) -> Poll:
+    def _count_votes(self, X: ArrayLike | None) -> VoteCount:
         queries = self._queries(X)
-        return self._electorate.poll(queries, self.n_neighbors, self._is_weighted())
+        return self._labeled.count_votes(queries, self.n_neighbors, self._is_weighted())

@@ -5,8 +5,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from verified_knn.engine.arrays import Array, Ints
-from verified_knn.engine.values import require_unmasked
+from verified_knn.engine.internal import Array, Ints, require_unmasked
 
 
 def encode_labels(y: ArrayLike) -> tuple[Array, Ints]:

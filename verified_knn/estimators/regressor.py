@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from verified_knn.engine.arrays import Floats
-from verified_knn.engine.values import as_table, require_unmasked
-from verified_knn.engine.vote import distance_weights
+from verified_knn.engine.internal import Floats, as_array, distance_weights, require_unmasked
 from verified_knn.estimators.base import NeighborsEstimator
 
 
@@ -31,7 +29,7 @@ class VerifiedKNNRegressor(RegressorMixin, NeighborsEstimator):
         self._require_target(y)
         require_unmasked(y, "the targets y")
         given = np.asarray(y)
-        table = as_table(given[:, None] if given.ndim == 1 else given, "the targets y")
+        table = as_array(given[:, None] if given.ndim == 1 else given, "the targets y")
         targets = table.astype(np.float64).reshape(given.shape)
         self._fit_index(X, targets)
         self.targets_ = targets
@@ -39,10 +37,9 @@ class VerifiedKNNRegressor(RegressorMixin, NeighborsEstimator):
 
     def predict(self, X: ArrayLike | None) -> Floats:
         """(m,) or (m, outputs). `X=None` is leave-one-out."""
-        table = self._queries(X)
-        queries = self.index_._queries(table)
-        found = self.index_._nearest(queries, self.n_neighbors)
-        weights = distance_weights(self.index_, queries, found) if self._is_weighted() else None
+        queries, searcher = self._queries(X), self.index_.searcher
+        found = searcher.nearest(queries, self.n_neighbors)
+        weights = distance_weights(searcher, queries, found) if self._is_weighted() else None
         return np.asarray(np.average(self.targets_[found.rows], 1, _along(weights, self.targets_)))
 
     def __sklearn_tags__(self) -> Any:

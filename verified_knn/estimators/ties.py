@@ -7,9 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
-from verified_knn.engine.arrays import Array
-from verified_knn.engine.values import require_unmasked
-from verified_knn.engine.vote import Leaders
+from verified_knn.engine.internal import Array, Leaders, require_unmasked
 
 ON_TIE = ("warn", "lowest", "nearest", "abstain", "raise")
 

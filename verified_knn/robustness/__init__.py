@@ -1,7 +1,8 @@
 """How far a prediction is from flipping, and how to make that farther."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from verified_knn._lazy import lazy_names
 
 if TYPE_CHECKING:
     from verified_knn.robustness.bounds import margin_bound as margin_bound
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from verified_knn.robustness.defenses import adversarial_pruning as adversarial_pruning
     from verified_knn.robustness.measures import accuracy_under_attack as accuracy_under_attack
     from verified_knn.robustness.measures import astuteness as astuteness
+    from verified_knn.robustness.measures import correctly_classified as correctly_classified
     from verified_knn.robustness.measures import empirical_robustness as empirical_robustness
     from verified_knn.robustness.measures import robustness as robustness
     from verified_knn.robustness.radius import Radii as Radii
@@ -20,6 +22,7 @@ _HOMES = {
     "accuracy_under_attack": "measures",
     "adversarial_pruning": "defenses",
     "astuteness": "measures",
+    "correctly_classified": "measures",
     "empirical_robustness": "measures",
     "margin_bound": "bounds",
     "poisoning_bound": "bounds",
@@ -28,13 +31,4 @@ _HOMES = {
 }
 
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

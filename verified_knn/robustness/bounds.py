@@ -1,14 +1,15 @@
 """Two guarantees that cost about as much as a prediction. Coq: Margin.v, Poisoning.v."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.engine import KNNIndex
-from verified_knn.estimators import VerifiedKNNClassifier
-from verified_knn.robustness.models import TIED, checked_queries, unwrap
-from verified_knn.robustness.norms import EPS, NORM_OF, Floats, check_norm, stretch
+from verified_knn.engine.internal import Floats, Searcher
+from verified_knn.robustness.adapters import adapt
+from verified_knn.robustness.adapters.base import TIED, Adapter
+from verified_knn.robustness.norms import EPS, check_norm, norm_of, stretch
 
 
 def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
@@ -25,17 +26,22 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
         norm: "l2", "linf" or "l1", to measure perturbations otherwise than by the model's metric.
 
     Examples:
+        >>> from verified_knn import VerifiedKNNClassifier
         >>> model = VerifiedKNNClassifier(1).fit([[0], [10]], ["near", "far"])
         >>> margin_bound(model, [[1], [5]]).round(9).tolist()
         [4.0, 0.0]
     """
-    given, model = model, _require_plain_vote(model, "margin_bound")
-    queries = checked_queries(given, Q)
-    index, K = model.index_, model.n_neighbors
-    metric = NORM_OF[index.metric]
-    factor = stretch(metric if norm is None else check_norm(norm), metric, index.shape[1])
-    decisions = model.decide(Q if model is given else queries)
-    majority = K // 2 + 1
+    adapter = adapt(model)
+    model = _require_plain_vote(adapter, "margin_bound")
+    queries, searcher, K = adapter.read(Q), model.index_.searcher, model.n_neighbors
+    metric = norm_of(searcher.metric.name)
+    if metric is None:
+        raise ValueError(
+            f"margin_bound needs a metric that comes from a norm, not {searcher.metric.name!r}."
+        )
+    factor = stretch(metric if norm is None else check_norm(norm), metric, queries.shape[1])
+    decisions = model.decide(queries)
+    majority, to_deny = margin_ranks(K)
 
     friendly = model.label_codes_[decisions.neighbors] == decisions.codes[:, None]
     has_majority = friendly.sum(axis=1) >= majority
@@ -45,17 +51,26 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
     bounds = np.zeros(len(place))
     for code in np.unique(decisions.codes[has_majority]):
         chosen = has_majority & (decisions.codes == code)
-        enemies = index.data[model.label_codes_ != code]
-        if len(enemies) < K - majority + 1:
+        enemies = searcher.table[model.label_codes_ != code]
+        if len(enemies) < to_deny:
             bounds[chosen] = np.inf
             continue
-        others = KNNIndex(enemies, index.metric, index.n_jobs, decimals=index.decimals)
-        b = others.query(queries[chosen], K - majority + 1)[0][:, -1]
+        others = Searcher(enemies, searcher.metric, n_jobs=searcher.n_jobs)
+        b = others.nearest(queries[chosen], to_deny).distances[:, -1]
         # The engine rounds distances up, so a is safe as it is, and b has to come down.
         b = np.nextafter(b, 0) * (1 - 4 * EPS)
         half_gap = np.maximum(b - a[chosen] * (1 + EPS), 0) / (2 * factor)
         bounds[chosen] = np.nextafter(half_gap * (1 - 2 * EPS), 0)
     return bounds
+
+
+def margin_ranks(K: int, largest_rival: float = math.inf) -> tuple[int, int]:
+    """How many of the K votes are sure to win, and how many other rows it takes to deny them.
+
+    Fewer than a majority win where no other class has the rows to match them.
+    """
+    majority = int(min(K // 2, largest_rival)) + 1
+    return majority, K - majority + 1
 
 
 def poisoning_bound(model: Any, Q: Any) -> NDArray[np.int64]:
@@ -70,12 +85,14 @@ def poisoning_bound(model: Any, Q: Any) -> NDArray[np.int64]:
         Q: The queries, shape (m, d).
 
     Examples:
+        >>> from verified_knn import VerifiedKNNClassifier
         >>> model = VerifiedKNNClassifier(3).fit([[0], [1], [2], [8], [9]], list("aaabb"))
         >>> poisoning_bound(model, [[0], [9]]).tolist()
         [1, 0]
     """
-    given, model = model, _require_plain_vote(model, "poisoning_bound")
-    decisions = model.decide(Q if model is given or Q is None else checked_queries(given, Q))
+    adapter = adapt(model)
+    model = _require_plain_vote(adapter, "poisoning_bound")
+    decisions = model.decide(None if Q is None else adapter.read(Q))
     # A column of zeros stands for a class that only the added rows have.
     votes = np.sort(np.pad(decisions.votes, ((0, 0), (0, 1))), axis=1).astype(np.int64)
     lead = votes[:, -1] - votes[:, -2]
@@ -83,11 +100,11 @@ def poisoning_bound(model: Any, Q: Any) -> NDArray[np.int64]:
     return np.where(decisions.codes == TIED, -1, np.minimum((lead - 1) // 2, spare_rows))
 
 
-def _require_plain_vote(model: Any, function: str) -> Any:
-    model = unwrap(model)
-    if not isinstance(model, VerifiedKNNClassifier):
+def _require_plain_vote(adapter: Adapter, function: str) -> Any:
+    model = adapter.plain.exact_vote()
+    if model is None:
         raise TypeError(
-            f"{function} takes a VerifiedKNNClassifier, not {type(model).__name__}: the theorem "
+            f"{function} takes a VerifiedKNNClassifier, not {adapter.plain.name}: the theorem "
             "needs exact neighbours."
         )
     if model.weights == "distance" and model.n_neighbors > 1:

@@ -5,18 +5,17 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verified_knn.engine.values import require_unmasked
+from verified_knn.engine.internal import Bools, Floats, Ints, require_unmasked
+from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.attacks import Attack
-from verified_knn.robustness.attacks.target import (
+from verified_knn.robustness.attacks.problem import (
+    AttackProblem,
     Pair,
-    Rows,
-    Target,
     attackable,
     class_codes,
     nearest_enemies,
 )
-from verified_knn.robustness.models import Flags, answers
-from verified_knn.robustness.norms import METRIC, Floats, Norm, size
+from verified_knn.robustness.norms import Norm, metric_of, size
 
 
 class Bracket(NamedTuple):
@@ -79,10 +78,11 @@ def astuteness(radii: Bracketed, correct: ArrayLike, r: ArrayLike) -> Bracket:
     return Bracket(share(lower), share(upper))
 
 
-def correctly_classified(model: Any, X: ArrayLike, y: ArrayLike) -> Flags:
+def correctly_classified(model: Any, X: ArrayLike, y: ArrayLike) -> Bools:
     """Whether the model answers y at each row of X. A tied vote is not a correct answer."""
-    points = attackable(model, X)
-    return np.asarray(answers(model, points) == class_codes(model, y, len(points), "y"))
+    adapter = adapt(model)
+    points = attackable(adapter, X)
+    return np.asarray(adapter.answers(points) == class_codes(adapter, y, len(points), "y"))
 
 
 def empirical_robustness(
@@ -105,22 +105,23 @@ def empirical_robustness(
     correct = correctly_classified(model, X, y)
     if not correct.any():
         raise ValueError("The model classifies no row of X correctly, so there is none to attack.")
-    target = Target(model, X, norm, None, train, bounds, seed)
-    points, low, high = target.X[correct], target.low[correct], target.high[correct]
+    problem = AttackProblem(model, X, norm, None, train, bounds, seed)
+    points, low, high = problem.X[correct], problem.low[correct], problem.high[correct]
     result = attack.run(model, points, norm=norm, train=train, bounds=(low, high), seed=seed)
     failed = np.flatnonzero(correct)[~result.worked]
-    return float(np.concatenate([result.sizes[result.worked], _charges(target, failed)]).mean())
+    return float(np.concatenate([result.sizes[result.worked], _charges(problem, failed)]).mean())
 
 
-def _charges(target: Target, failed: Rows) -> Floats:
+def _charges(problem: AttackProblem, failed: Ints) -> Floats:
     charges = np.full(len(failed), np.inf)
     if not len(failed):
         return charges
-    points, _ = target.training_set("The attack failed on some rows. Charging them")
-    X, original = target.X[failed], target.original[failed]
-    predicted = answers(target.model, points)
-    for rows, enemies in nearest_enemies(X, original, points, predicted, 1, METRIC[target.norm]):
-        charges[rows] = size(enemies[:, 0] - X[rows], target.norm)
+    points, _ = problem.training_set("The attack failed on some rows. Charging them")
+    X, original = problem.X[failed], problem.original[failed]
+    predicted = problem.adapter.answers(points)
+    metric = metric_of(problem.norm).name
+    for rows, enemies in nearest_enemies(X, original, points, predicted, 1, metric):
+        charges[rows] = size(enemies[:, 0] - X[rows], problem.norm)
     return charges
 
 

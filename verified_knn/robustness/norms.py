@@ -4,28 +4,41 @@ import math
 from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from verified_knn.engine.arguments import brief
-from verified_knn.engine.columns import require_same_columns, value_names
-from verified_knn.engine.values import require_unmasked
+from verified_knn.engine.internal import (
+    METRIC_OF_NAME,
+    METRIC_OF_P,
+    Floats,
+    Metric,
+    brief,
+    require_choice,
+    require_same_columns,
+    require_unmasked,
+    value_names,
+)
 
 Norm: TypeAlias = Literal["l2", "linf", "l1"]
-Floats: TypeAlias = NDArray[np.float64]
 
 ORDER: dict[Norm, float] = {"l2": 2, "linf": np.inf, "l1": 1}
-METRIC: dict[Norm, str] = {"l2": "euclidean", "linf": "chebyshev", "l1": "manhattan"}
-NORM_OF: dict[str, Norm] = {metric: norm for norm, metric in METRIC.items()}
 
 EPS = 2.0**-52  # twice the relative error of one operation on doubles
 
 
 def check_norm(norm: object) -> Norm:
     """`norm`, if it is one of the three."""
-    for known in ORDER:
-        if isinstance(norm, str) and norm == known:
-            return known
-    raise ValueError(f"norm={brief(norm)} is not offered. Use 'l2', 'linf' or 'l1'.")
+    require_choice("norm", norm, tuple(ORDER))
+    return cast(Norm, norm)
+
+
+def metric_of(norm: object) -> Metric:
+    """The engine's metric that measures in this norm."""
+    return METRIC_OF_P[ORDER[check_norm(norm)]]
+
+
+def norm_of(metric: object) -> Norm | None:
+    """The norm of the metric that has this name, if it has one."""
+    known = METRIC_OF_NAME.get(metric) if isinstance(metric, str) else None
+    return next((norm for norm, p in ORDER.items() if known and known.p == p), None)
 
 
 def size(moves: Floats, norm: Norm) -> Floats:
@@ -35,23 +48,27 @@ def size(moves: Floats, norm: Norm) -> Floats:
     [5.0, 3e-200]
     """
     steps = np.abs(moves)
-    if norm == "l1":
-        sizes = steps.sum(axis=-1)
-    elif norm == "linf":
-        sizes = steps.max(axis=-1)
-    else:
-        exponent = np.frexp(steps.max(axis=-1))[1]
-        steps = np.ldexp(steps, -exponent[..., None])
-        sizes = np.ldexp(np.sqrt((steps * steps).sum(axis=-1)), exponent)
-    return cast(Floats, sizes)
+    match norm:
+        case "l1":
+            return cast(Floats, steps.sum(axis=-1))
+        case "linf":
+            return cast(Floats, steps.max(axis=-1))
+        case "l2":
+            exponent = np.frexp(steps.max(axis=-1))[1]
+            steps = np.ldexp(steps, -exponent[..., None])
+            return cast(Floats, np.ldexp(np.sqrt((steps * steps).sum(axis=-1)), exponent))
 
 
 def length(move: Floats, norm: Norm) -> float:
     """`size` of one move, at a fraction of the cost of a call."""
-    steps = move.tolist()
-    if norm == "l2":
-        return math.hypot(*steps)
-    return float(sum(map(abs, steps)) if norm == "l1" else max(map(abs, steps)))
+    steps: list[float] = move.tolist()
+    match norm:
+        case "l1":
+            return sum(map(abs, steps))
+        case "linf":
+            return max(map(abs, steps))
+        case "l2":
+            return math.hypot(*steps)
 
 
 def size_error(width: int) -> float:
@@ -72,9 +89,9 @@ def stretch(norm: Norm, metric: Norm, width: int) -> float:
 def check_bounds(bounds: Any, Q: Floats, columns: list[Any] | None = None) -> tuple[Floats, Floats]:
     """The lowest and highest value of each feature of each query, both in the shape of `Q`.
 
-    `bounds` is None or `(low, high)`. Each side is None, a number, one number a feature, or one
-    a cell of `Q`. A query outside its bounds is refused, and so is a side that names other
-    `columns`.
+    `bounds` is None or `(low, high)`. Each side is None, a number, a number for each feature, or
+    a number for each cell of `Q`. A query outside its bounds is refused, and so is a side that
+    names other `columns`.
     """
     try:
         given_low, given_high = (None, None) if bounds is None else bounds
@@ -87,7 +104,7 @@ def check_bounds(bounds: Any, Q: Floats, columns: list[Any] | None = None) -> tu
     for row, column in np.argwhere(low > high)[:1]:
         raise ValueError(
             f"bounds are empty in column {column}: low is {low[row, column]}, above high, "
-            f"{high[row, column]}. They are (low, high), each with one value a feature."
+            f"{high[row, column]}. They are (low, high), each with a value for each feature."
         )
     for row, column in np.argwhere((low > Q) | (high < Q))[:1]:
         raise ValueError(

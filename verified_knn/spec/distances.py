@@ -10,14 +10,36 @@ from attrs import frozen
 
 from verified_knn.spec.embedding import Exact
 
-# Each takes the differences of the coordinates. Euclidean distance stays squared, and so exact.
-_NORMS: dict[str, Callable[[Iterable[Any]], Any]] = {
-    "euclidean": lambda gaps: sum([gap * gap for gap in gaps]),
-    "manhattan": lambda gaps: sum(map(abs, gaps)),
-    "chebyshev": lambda gaps: max(map(abs, gaps), default=0),
+
+@frozen
+class Rule:
+    """A distance is `key(gaps) / unit(scale, width)`, for the gaps between points times `scale`.
+
+    If `squared`, that is its square, which unlike the distance itself is exact.
+    """
+
+    key: Callable[[Iterable[Any]], Any]
+    unit: Callable[[int, int], int]
+    squared: bool = False
+
+
+_RULES = {
+    "euclidean": Rule(
+        lambda gaps: sum([gap * gap for gap in gaps]), lambda scale, _: scale * scale, squared=True
+    ),
+    "manhattan": Rule(lambda gaps: sum(map(abs, gaps)), lambda scale, _: scale),
+    "chebyshev": Rule(lambda gaps: max(map(abs, gaps), default=0), lambda scale, _: scale),
 }
-METRICS = tuple(_NORMS)
-"""The names of the metrics that the checkers know."""
+ALL_METRICS = tuple(_RULES)
+METRIC_OF_NORM = {"l2": "euclidean", "linf": "chebyshev", "l1": "manhattan"}
+METRICS = ("euclidean", "manhattan", "chebyshev")
+"""The metrics that come from a norm, which the conformance kit tries unless told otherwise."""
+
+
+def rule_of(metric: str) -> Rule:
+    if metric not in _RULES:
+        raise ValueError(f"metric is {metric!r}, but must be one of {', '.join(ALL_METRICS)}")
+    return _RULES[metric]
 
 
 def distance(metric: str, p: Sequence[Exact], q: Sequence[Exact]) -> Exact:
@@ -28,12 +50,17 @@ def distance(metric: str, p: Sequence[Exact], q: Sequence[Exact]) -> Exact:
     >>> [distance(metric, (0, 0), (3, -4)) for metric in METRICS]
     [25, 7, 4]
     """
-    if metric not in _NORMS:
-        raise ValueError(f"metric is {metric!r}, but must be one of {', '.join(METRICS)}")
+    rule = rule_of(metric)
     if len(p) != len(q):
         raise ValueError(f"a point has {len(q)} coordinates, but the other has {len(p)}")
-    result: Exact = _NORMS[metric](map(sub, p, q))
-    return result
+    key: Exact = rule.key(map(sub, p, q))
+    unit = rule.unit(1, len(p))
+    return Fraction(key, unit) if unit > 1 else key
+
+
+def as_score(metric: str, length: Fraction) -> Fraction:
+    """A length in the terms of `distance`."""
+    return length * length if rule_of(metric).squared else length
 
 
 @frozen

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from operator import sub
 from typing import Any, Generic
 
 from attrs import frozen
 
-from verified_knn.spec.distances import Distances, distance
+from verified_knn.spec.distances import Distances, rule_of
 from verified_knn.spec.embedding import Rows, embed, exact_point, scale_up
 from verified_knn.spec.nearest import first_rows
 from verified_knn.spec.votes import Label, determined, tally, vote
@@ -74,7 +75,6 @@ class Oracle:
     def _measure(
         self, rows: Iterable[tuple[int, Sequence[int]]], centre: Sequence[int], scale: int
     ) -> Distances:
-        keys = {i: int(distance(self.metric, point, centre)) for i, point in rows}
-        if self.metric == "euclidean":
-            return Distances(keys, scale * scale, squared=True)
-        return Distances(keys, scale)
+        rule = rule_of(self.metric)
+        keys = {i: rule.key(map(sub, point, centre)) for i, point in rows}
+        return Distances(keys, rule.unit(scale, len(centre)), rule.squared)

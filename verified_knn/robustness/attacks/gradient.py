@@ -4,9 +4,9 @@ from attrs import field, frozen
 from attrs.validators import optional
 
 from verified_knn.robustness.attacks.ascent import ascent
-from verified_knn.robustness.attacks.interface import Step, StepAttack, count, positive, stay
+from verified_knn.robustness.attacks.interface import Move, StepAttack, count, positive, stay
+from verified_knn.robustness.attacks.problem import AttackProblem
 from verified_knn.robustness.attacks.slopes import Kernel, network_slope
-from verified_knn.robustness.attacks.target import Target
 
 
 @frozen
@@ -21,9 +21,9 @@ class KernelSubstitute(StepAttack):
     steps: int = field(default=1, validator=count(1))
     step_size: float | None = field(default=None, validator=optional(positive))
 
-    def _plan(self, target: Target) -> Step:
-        kernel = Kernel(*target.training_set(), self.bandwidth)
-        return ascent(target, kernel.slope, self.steps, self.step_size)
+    def _plan(self, problem: AttackProblem) -> Move:
+        kernel = Kernel(*problem.training_set(), self.bandwidth)
+        return ascent(problem, kernel.slope, self.steps, self.step_size)
 
 
 @frozen
@@ -36,7 +36,7 @@ class ProjectedGradient(StepAttack):
     steps: int = field(default=10, validator=count(1))
     step_size: float | None = field(default=None, validator=optional(positive))
 
-    def _plan(self, target: Target) -> Step:
-        if len(target.model.classes_) == 1:
-            return stay(target)
-        return ascent(target, network_slope(target.model), self.steps, self.step_size)
+    def _plan(self, problem: AttackProblem) -> Move:
+        if len(problem.adapter.model.classes_) == 1:
+            return stay(problem)
+        return ascent(problem, network_slope(problem.adapter), self.steps, self.step_size)

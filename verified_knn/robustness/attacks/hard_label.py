@@ -7,12 +7,11 @@ answers alone. All points advance together, so each query of the model is one la
 import numpy as np
 from attrs import field, frozen
 
+from verified_knn.engine.internal import Bools, Floats, Ints
 from verified_knn.robustness.attacks.interface import SearchAttack, count
 from verified_knn.robustness.attacks.ledger import Ledger
-from verified_knn.robustness.attacks.line_search import bisect, scan
-from verified_knn.robustness.attacks.target import Rows, Target, nearest_enemies, unit
-from verified_knn.robustness.models import Flags
-from verified_knn.robustness.norms import Floats
+from verified_knn.robustness.attacks.problem import AttackProblem, nearest_enemies, unit
+from verified_knn.robustness.line_search import bisect, scan
 
 # By norm: the random probes of one gradient estimate, the first step α, the first smoothing β.
 SETTINGS = {"linf": (5, 0.2, 0.01), "l2": (10, 2.0, 0.05), "l1": (10, 2.0, 0.05)}
@@ -36,13 +35,13 @@ class HardLabel(SearchAttack):
     iterations: int = field(default=1000, validator=count(0))
     starts: int = field(default=10, validator=count(1))
 
-    def _search(self, target: Target, ledger: Ledger) -> None:
+    def _search(self, problem: AttackProblem, ledger: Ledger) -> None:
         rows = ledger.unsolved()
-        probes, first_step, first_smoothing = SETTINGS[target.norm]
-        race = Race(ledger, rows, self._start_directions(target)[rows])
-        low, high = scan(race.probe, len(rows), target.spread, ratio=2**0.5)
-        g = bisect(race.probe, low, high, PRECISION * first_smoothing)
-        theta = race.directions[np.arange(len(rows)), race.winners()]
+        probes, first_step, first_smoothing = SETTINGS[problem.norm]
+        search = DirectionSearch(ledger, rows, self._start_directions(problem)[rows])
+        low, high = scan(search.probe, len(rows), problem.spread, ratio=2**0.5)
+        g = bisect(search.probe, low, high, PRECISION * first_smoothing)
+        theta = search.directions[np.arange(len(rows)), search.winners()]
 
         alpha, beta = np.full(len(rows), first_step), np.full(len(rows), first_smoothing)
         stalls = np.zeros(len(rows), dtype=np.intp)
@@ -52,47 +51,51 @@ class HardLabel(SearchAttack):
                 break
             gradient = _gradient(ledger, rows[at], theta[at], g[at], beta[at], probes)
             steps = alpha[at, None] * STEP_FACTORS
-            race = Race(ledger, rows[at], theta[at, None] - steps[..., None] * gradient[:, None])
-            shorter = race.beat(g[at], PRECISION * beta[at])
+            search = DirectionSearch(
+                ledger, rows[at], theta[at, None] - steps[..., None] * gradient[:, None]
+            )
+            shorter = search.beat(g[at], PRECISION * beta[at])
 
             gained = np.flatnonzero(np.isfinite(shorter))
-            winners = race.winners()[gained]
+            winners = search.winners()[gained]
             g[at[gained]] = shorter[gained]
-            theta[at[gained]] = race.directions[gained, winners]
+            theta[at[gained]] = search.directions[gained, winners]
             alpha[at[gained]] = steps[gained, winners]
             stalls[at] = np.where(np.isfinite(shorter), 0, stalls[at] + 1)
             stuck = stalls == PATIENCE
             alpha[stuck], beta[stuck], stalls[stuck] = first_step, beta[stuck] / 10, 0
 
-    def _start_directions(self, target: Target) -> Floats:
-        n_points, width = target.X.shape
-        gaussian = target.random.normal(size=(n_points, self.starts, width))
-        if target.norm == "linf" or target.train is None:
+    def _start_directions(self, problem: AttackProblem) -> Floats:
+        n_points, width = problem.X.shape
+        gaussian = problem.random.normal(size=(n_points, self.starts, width))
+        if problem.norm == "linf" or problem.train is None:
             return gaussian
         aimed = gaussian.copy()
-        for rows, enemies in nearest_enemies(target.X, target.original, *target.train, self.starts):
-            aimed[rows, : enemies.shape[1]] = enemies - target.X[rows, None]
+        for rows, enemies in nearest_enemies(
+            problem.X, problem.original, *problem.train, self.starts
+        ):
+            aimed[rows, : enemies.shape[1]] = enemies - problem.X[rows, None]
         return np.concatenate([gaussian, aimed], axis=1)
 
 
-class Race:
+class DirectionSearch:
     """Finds which of a point's directions (m, k, d) changes the answer soonest.
 
     A direction drops out when it fails at a distance where another works, so one bisection
     serves them all.
     """
 
-    def __init__(self, ledger: Ledger, rows: Rows, directions: Floats) -> None:
+    def __init__(self, ledger: Ledger, rows: Ints, directions: Floats) -> None:
         self.ledger, self.rows = ledger, rows
-        self.directions = unit(directions, ledger.target.norm)
+        self.directions = unit(directions, ledger.problem.norm)
         self.running = np.ones(directions.shape[:2], dtype=bool)
 
-    def probe(self, chosen: Rows, distances: Floats) -> Flags:
+    def probe(self, chosen: Ints, distances: Floats) -> Bools:
         which, lanes = np.nonzero(self.running[chosen])
         moves = distances[which, None] * self.directions[chosen[which], lanes]
         worked = np.zeros_like(self.running[chosen])
         worked[which, lanes] = self.ledger.try_moves(self.rows[chosen[which]], moves)
-        any_worked: Flags = worked.sum(axis=1) > 0
+        any_worked: Bools = worked.sum(axis=1) > 0
         self.running[chosen[any_worked]] = worked[any_worked]
         return any_worked
 
@@ -102,21 +105,21 @@ class Race:
         beaten = self.probe(np.arange(len(g)), goal)
         return bisect(self.probe, np.zeros(len(g)), np.where(beaten, goal, np.inf), tolerance)
 
-    def winners(self) -> Rows:
+    def winners(self) -> Ints:
         return np.asarray(self.running.argmax(axis=1))
 
 
 def _gradient(
-    ledger: Ledger, rows: Rows, theta: Floats, g: Floats, beta: Floats, probes: int
+    ledger: Ledger, rows: Ints, theta: Floats, g: Floats, beta: Floats, probes: int
 ) -> Floats:
     """Estimate the gradient of log g, which does not depend on the units of the features."""
-    target = ledger.target
+    problem = ledger.problem
     each = np.repeat(np.arange(len(rows)), probes)
     rows, theta, g, beta = rows[each], theta[each], g[each], beta[each]
-    u = unit(target.random.normal(size=theta.shape), "l2")
-    directions = unit(theta + beta[:, None] * u, target.norm)
+    u = unit(problem.random.normal(size=theta.shape), "l2")
+    directions = unit(theta + beta[:, None] * u, problem.norm)
 
-    def probe(chosen: Rows, distances: Floats) -> Flags:
+    def probe(chosen: Ints, distances: Floats) -> Bools:
         return ledger.try_moves(rows[chosen], distances[:, None] * directions[chosen])
 
     # A turn of β moves the boundary by a few β at most, unless the direction now misses it.

@@ -2,22 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from attrs import Attribute
 from numpy.typing import ArrayLike
 
-from verified_knn.engine.arguments import require_whole
+from verified_knn.engine.internal import Bools, Floats, Ints, require_number, require_whole
 from verified_knn.robustness.attacks.ledger import AttackResult, Ledger
-from verified_knn.robustness.attacks.line_search import bisect, scan
-from verified_knn.robustness.attacks.target import Pair, Rows, Target
-from verified_knn.robustness.models import Flags
-from verified_knn.robustness.norms import Floats, Norm
+from verified_knn.robustness.attacks.problem import AttackProblem, Pair
+from verified_knn.robustness.line_search import bisect, scan
+from verified_knn.robustness.norms import Norm
 
-# From rows of the target and a budget for each, to the points that the attack moves them to.
-Step = Callable[[Rows, Floats], Floats]
+# From rows of the problem and a budget for each, to the points that the attack moves them to.
+Move = Callable[[Ints, Floats], Floats]
 
 
 class Attack(ABC):
@@ -50,8 +48,8 @@ class Attack(ABC):
             seed: The same seed and arguments give the same result.
         """
         if budget is None:
-            target = Target(model, X, norm, y, train, bounds, seed)
-            return self._smallest(target).result(self.black_box)
+            problem = AttackProblem(model, X, norm, y, train, bounds, seed)
+            return self._smallest(problem).result(self.black_box)
         return self.sweep(
             model, X, [budget], norm=norm, y=y, train=train, bounds=bounds, seed=seed
         )[0]
@@ -73,39 +71,38 @@ class Attack(ABC):
         if limits.ndim != 1:
             raise ValueError(f"budgets must be a list of numbers, but is {budgets!r}.")
         for budget in limits.tolist():
-            if not (isinstance(budget, Real) and 0 <= float(budget) < np.inf):
-                raise ValueError(f"A budget must be a finite number, 0 or more, not {budget!r}.")
-        target = Target(model, X, norm, y, train, bounds, seed)
-        return list(self._within(target, limits.astype(np.float64)))
+            require_number("A budget", budget)
+        problem = AttackProblem(model, X, norm, y, train, bounds, seed)
+        return list(self._within(problem, limits.astype(np.float64)))
 
     @abstractmethod
-    def _smallest(self, target: Target) -> Ledger: ...
+    def _smallest(self, problem: AttackProblem) -> Ledger: ...
 
     @abstractmethod
-    def _within(self, target: Target, budgets: Floats) -> Iterator[AttackResult]: ...
+    def _within(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]: ...
 
 
 class StepAttack(Attack):
     """Spends a budget on a move, and returns that move whether or not it worked."""
 
     @abstractmethod
-    def _plan(self, target: Target) -> Step: ...
+    def _plan(self, problem: AttackProblem) -> Move: ...
 
-    def _smallest(self, target: Target) -> Ledger:
-        step, ledger = self._plan(target), Ledger(target)
+    def _smallest(self, problem: AttackProblem) -> Ledger:
+        step, ledger = self._plan(problem), Ledger(problem)
         rows = ledger.unsolved()
 
-        def probe(chosen: Rows, budgets: Floats) -> Flags:
+        def probe(chosen: Ints, budgets: Floats) -> Bools:
             return ledger.try_points(rows[chosen], step(rows[chosen], budgets))
 
-        bisect(probe, *scan(probe, len(rows), target.spread, ratio=2**0.25), tolerance=1e-6)
+        bisect(probe, *scan(probe, len(rows), problem.spread, ratio=2**0.25), tolerance=1e-6)
         return ledger
 
-    def _within(self, target: Target, budgets: Floats) -> Iterator[AttackResult]:
-        step, rows = self._plan(target), np.arange(len(target.X))
+    def _within(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]:
+        step, rows = self._plan(problem), np.arange(len(problem.X))
         for budget in budgets:
-            ledger = Ledger(target)
-            examples = target.admissible(rows, step(rows, np.full(len(rows), budget)), budget)
+            ledger = Ledger(problem)
+            examples = problem.admissible(rows, step(rows, np.full(len(rows), budget)), budget)
             ledger.try_points(rows, examples)
             yield ledger.result(self.black_box, otherwise=examples)
 
@@ -114,27 +111,26 @@ class SearchAttack(Attack):
     """Looks for the smallest move that works. A point stays put if that is over the budget."""
 
     @abstractmethod
-    def _search(self, target: Target, ledger: Ledger) -> None: ...
+    def _search(self, problem: AttackProblem, ledger: Ledger) -> None: ...
 
-    def _smallest(self, target: Target) -> Ledger:
-        ledger = Ledger(target)
-        self._search(target, ledger)
+    def _smallest(self, problem: AttackProblem) -> Ledger:
+        ledger = Ledger(problem)
+        self._search(problem, ledger)
         return ledger
 
-    def _within(self, target: Target, budgets: Floats) -> Iterator[AttackResult]:
-        ledger = self._smallest(target)
+    def _within(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]:
+        ledger = self._smallest(problem)
         for budget in budgets:
             yield ledger.result(self.black_box, budget)
 
 
-def stay(target: Target) -> Step:
+def stay(problem: AttackProblem) -> Move:
     """The step of an attack that sees only one class, and so has nowhere to go."""
-    return lambda rows, budgets: target.X[rows]
+    return lambda rows, budgets: problem.X[rows]
 
 
 def positive(attack: Attack, parameter: "Attribute[Any]", value: Any) -> None:
-    if not (isinstance(value, Real) and 0 < float(value) < np.inf):
-        raise ValueError(f"{parameter.name} must be a finite number above 0, not {value!r}.")
+    require_number(parameter.name, value, zero=False)
 
 
 def count(least: int) -> Callable[[Attack, "Attribute[Any]", Any], None]:

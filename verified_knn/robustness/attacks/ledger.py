@@ -4,9 +4,10 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from verified_knn.robustness.attacks.target import Rows, Target
-from verified_knn.robustness.models import TIED, Flags, changed
-from verified_knn.robustness.norms import Floats, size
+from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn.robustness.adapters.base import TIED
+from verified_knn.robustness.attacks.problem import AttackProblem
+from verified_knn.robustness.norms import size
 
 
 @frozen(eq=False)
@@ -23,7 +24,7 @@ class AttackResult:
 
     examples: Floats
     sizes: Floats
-    worked: Flags
+    worked: Bools
     queries: NDArray[np.intp] | None
     setup_queries: int
 
@@ -31,29 +32,30 @@ class AttackResult:
 class Ledger:
     """Asks the model, counts the queries, and keeps each point's smallest working example."""
 
-    def __init__(self, target: Target) -> None:
-        self.target = target
-        self.examples = target.X.copy()
-        self.sizes = np.where(target.original == TIED, 0, np.inf)  # a tie is its own example
-        self.queries = np.ones(len(target.X), dtype=np.intp)  # the answer at the point itself
+    def __init__(self, problem: AttackProblem) -> None:
+        self.problem = problem
+        self.examples = problem.X.copy()
+        self.sizes = np.where(problem.original == TIED, 0, np.inf)  # a tie is its own example
+        self.queries = np.ones(len(problem.X), dtype=np.intp)  # the answer at the point itself
 
-    def unsolved(self) -> Rows:
+    def unsolved(self) -> Ints:
         return np.flatnonzero(np.isinf(self.sizes))
 
-    def try_moves(self, rows: Rows, moves: Floats) -> Flags:
-        return self.try_points(rows, self.target.X[rows] + moves)
+    def try_moves(self, rows: Ints, moves: Floats) -> Bools:
+        return self.try_points(rows, self.problem.X[rows] + moves)
 
-    def try_points(self, rows: Rows, Z: Floats) -> Flags:
+    def try_points(self, rows: Ints, Z: Floats) -> Bools:
         """Whether each of Z changes the answer of the row beside it. A row may come many times."""
-        target = self.target
+        problem = self.problem
         if not len(rows):
             return np.zeros(0, dtype=bool)
-        Z = target.admissible(rows, Z)
-        worked = changed(target.model, Z, target.original[rows])
+        Z = problem.admissible(rows, Z)
+        codes = problem.adapter.answers(Z)
+        worked: Bools = (codes != problem.original[rows]) | (codes == TIED)
         self.queries += np.bincount(rows, minlength=len(self.queries))
 
         rows, Z = rows[worked], Z[worked]
-        sizes = size(Z - target.X[rows], target.norm)
+        sizes = size(Z - problem.X[rows], problem.norm)
         np.minimum.at(self.sizes, rows, sizes)
         best = sizes == self.sizes[rows]
         improved, first = np.unique(rows[best], return_index=True)
@@ -64,13 +66,13 @@ class Ledger:
         self, black_box: bool, budget: float = np.inf, otherwise: Floats | None = None
     ) -> AttackResult:
         """The examples within the budget; the other points are unmoved, or at `otherwise`."""
-        X = self.target.X
+        X = self.problem.X
         worked = np.isfinite(self.sizes) & (self.sizes <= budget)
         examples = np.where(worked[:, None], self.examples, X if otherwise is None else otherwise)
         return AttackResult(
             examples=examples,
-            sizes=size(examples - X, self.target.norm),
+            sizes=size(examples - X, self.problem.norm),
             worked=worked,
             queries=self.queries.copy() if black_box else None,
-            setup_queries=self.target.setup_queries,
+            setup_queries=self.problem.setup_queries,
         )

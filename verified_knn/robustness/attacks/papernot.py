@@ -5,13 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 from attrs import field, frozen
-from sklearn.tree import DecisionTreeClassifier
 
+from verified_knn.engine.internal import Floats
 from verified_knn.robustness.attacks.interface import SearchAttack, positive
 from verified_knn.robustness.attacks.ledger import Ledger
-from verified_knn.robustness.attacks.target import Target
-from verified_knn.robustness.norms import Floats
-from verified_knn.robustness.radius.trees import Trees
+from verified_knn.robustness.attacks.problem import AttackProblem
+from verified_knn.robustness.radius.trees.nodes import Trees
 
 
 @frozen
@@ -24,21 +23,22 @@ class PapernotTree(SearchAttack):
 
     offset: float = field(default=0.001, validator=positive)
 
-    def _search(self, target: Target, ledger: Ledger) -> None:
-        if not isinstance(target.model, DecisionTreeClassifier):
+    def _search(self, problem: AttackProblem, ledger: Ledger) -> None:
+        adapter = problem.adapter
+        if adapter.is_forest or not adapter.trees():
             raise TypeError(
                 "PapernotTree attacks a DecisionTreeClassifier, not a "
-                f"{type(target.model).__name__}. HardLabel takes any classifier."
+                f"{adapter.name}. HardLabel takes any classifier."
             )
-        tree, rows = Trees([target.model]), ledger.unsolved()
-        examples = target.X[rows]
+        tree, rows = Trees(adapter.trees()), ledger.unsolved()
+        examples = problem.X[rows]
         for at, (row, leaf) in enumerate(zip(rows, tree.leaves_at(examples)[:, 0], strict=True)):
-            for other in _other_leaves(tree, leaf, target.original[row]):
-                (low,), (high,) = tree.boxes(np.array([[other]]), target.X.shape[1])
-                low, high = np.maximum(low, target.low[row]), np.minimum(high, target.high[row])
+            for other in _other_leaves(tree, leaf, problem.original[row]):
+                (low,), (high,) = tree.boxes(np.array([[other]]), problem.X.shape[1])
+                low, high = np.maximum(low, problem.low[row]), np.minimum(high, problem.high[row])
                 # A split on missing values has a side that starts at infinity.
                 if ((low <= high) & (low < np.inf)).all():
-                    examples[at] = self._enter(target.X[row], low, high)
+                    examples[at] = self._enter(problem.X[row], low, high)
                     break
         ledger.try_points(rows, examples)
 

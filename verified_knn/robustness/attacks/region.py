@@ -6,7 +6,7 @@ from attrs.validators import optional
 
 from verified_knn.robustness.attacks.interface import SearchAttack, count, positive
 from verified_knn.robustness.attacks.ledger import Ledger
-from verified_knn.robustness.attacks.target import Target
+from verified_knn.robustness.attacks.problem import AttackProblem
 from verified_knn.robustness.radius import approximate_region_examples, robustness_radius
 
 TIME_LIMIT: float | None = 2.0
@@ -17,7 +17,7 @@ class RegionBased(SearchAttack):
     """Project each point onto the regions in which the model answers otherwise.
 
     By default these are the examples of `robustness_radius`: the smallest there are for Euclidean
-    1-NN and trees, and for K-NN and forests the best found in `time_limit` CPU seconds a point.
+    1-NN and trees, and for K-NN and forests the best found in `time_limit` CPU seconds for each.
     Only a run that reaches that limit depends on the machine; None lifts it.
 
     With `n_regions` it is the approximate attack on Euclidean K-NN (published: 50) and forests
@@ -27,15 +27,16 @@ class RegionBased(SearchAttack):
     n_regions: int | None = field(default=None, validator=optional(count(1)))
     time_limit: float | None = field(default=TIME_LIMIT, validator=optional(positive))
 
-    def _search(self, target: Target, ledger: Ledger) -> None:
-        model, X, norm, bounds = target.model, target.X, target.norm, (target.low, target.high)
+    def _search(self, problem: AttackProblem, ledger: Ledger) -> None:
+        model, X, norm = problem.adapter.model, problem.X, problem.norm
+        bounds = problem.low, problem.high
         if self.n_regions is None:
-            X_train = None if target.train is None else target.train[0]
+            X_train = None if problem.train is None else problem.train[0]
             examples = robustness_radius(
                 model, X, norm, self.time_limit, bounds=bounds, X_train=X_train
             ).examples
         else:
-            X_train, _ = target.training_set()
+            X_train, _ = problem.training_set()
             examples = approximate_region_examples(
                 model, X, norm, X_train=X_train, n_regions=self.n_regions, bounds=bounds
             )

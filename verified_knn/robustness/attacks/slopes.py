@@ -10,15 +10,13 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
-from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
 from sklearn.utils import gen_batches
 
-from verified_knn.robustness.models import Codes
-from verified_knn.robustness.norms import Floats
+from verified_knn.engine.internal import Floats, Ints
+from verified_knn.robustness.adapters.base import Adapter
 
 # From points (m, d) and the class codes to leave (m,), to directions (m, d).
-Slope = Callable[[Floats, Codes], Floats]
+Slope = Callable[[Floats, Ints], Floats]
 
 TABLE_CELLS = 2**22  # the most kernel weights held at once
 
@@ -34,10 +32,10 @@ ACTIVATIONS: dict[str, tuple[Callable[[Floats], Any], Callable[[Floats], Any]]] 
 class Kernel:
     """P(c | z) is class c's share of the weights exp(−‖z − x‖² / bandwidth) of the points x."""
 
-    def __init__(self, points: Floats, codes: Codes, bandwidth: float) -> None:
+    def __init__(self, points: Floats, codes: Ints, bandwidth: float) -> None:
         self.points, self.codes, self.bandwidth = points, codes, bandwidth
 
-    def predict(self, Z: Floats) -> Codes:
+    def predict(self, Z: Floats) -> Ints:
         classes = np.unique(self.codes)
         membership = self.codes[:, None] == classes
         winners = np.empty(len(Z), dtype=np.intp)
@@ -46,7 +44,7 @@ class Kernel:
             winners[batch] = classes[shares.argmax(axis=1)]
         return winners
 
-    def slope(self, Z: Floats, leave: Codes) -> Floats:
+    def slope(self, Z: Floats, leave: Ints) -> Floats:
         """The gradient is 2 / bandwidth times the gap between two weighted means of the points."""
         slopes = np.zeros_like(Z)
         for batch in self._batches(Z):
@@ -74,20 +72,18 @@ class Kernel:
         return np.asarray(origin + weights @ (self.points[chosen] - origin))
 
 
-def network_slope(model: Any) -> Slope:
+def network_slope(adapter: Adapter) -> Slope:
     """Backpropagate to the input of a fitted LogisticRegression or MLPClassifier."""
-    if isinstance(model, LogisticRegression):
-        weights, biases, activation = [model.coef_.T], [model.intercept_], "identity"
-    elif isinstance(model, MLPClassifier):
-        weights, biases, activation = model.coefs_, model.intercepts_, model.activation
-    else:
+    network = adapter.network()
+    if network is None:
         raise TypeError(
             "ProjectedGradient needs the gradients of a LogisticRegression or an MLPClassifier, "
-            f"and got a {type(model).__name__}. KernelSubstitute and HardLabel take any classifier."
+            f"and got a {adapter.name}. KernelSubstitute and HardLabel take any classifier."
         )
+    weights, biases, activation = network
     activate, derivative = ACTIVATIONS[activation]
 
-    def slope(Z: Floats, leave: Codes) -> Floats:
+    def slope(Z: Floats, leave: Ints) -> Floats:
         outputs = [Z]
         for weight, bias in zip(weights[:-1], biases[:-1], strict=True):
             outputs.append(activate(outputs[-1] @ weight + bias))
@@ -99,7 +95,7 @@ def network_slope(model: Any) -> Slope:
     return slope
 
 
-def _logit_slope(logits: Floats, leave: Codes) -> Floats:
+def _logit_slope(logits: Floats, leave: Ints) -> Floats:
     if logits.shape[1] == 1:  # two classes share one logit, that of class 1
         return np.where(leave == 1, -1.0, 1.0)[:, None]
     own = np.arange(logits.shape[1]) == leave[:, None]

@@ -8,12 +8,13 @@ from attrs.validators import deep_iterable, in_
 from numpy.typing import ArrayLike
 from sklearn.neural_network import MLPClassifier
 
+from verified_knn.engine.internal import Floats, Ints
+from verified_knn.robustness.adapters import adapt
+from verified_knn.robustness.adapters.base import TIED
 from verified_knn.robustness.attacks.ascent import ascent
-from verified_knn.robustness.attacks.interface import Step, StepAttack, count, positive, stay
+from verified_knn.robustness.attacks.interface import Move, StepAttack, count, positive, stay
+from verified_knn.robustness.attacks.problem import AttackProblem, unit
 from verified_knn.robustness.attacks.slopes import ACTIVATIONS, Kernel, Slope, network_slope
-from verified_knn.robustness.attacks.target import Target, unit
-from verified_knn.robustness.models import TIED, Codes
-from verified_knn.robustness.norms import Floats
 
 BATCH_SIZE = 128
 
@@ -35,12 +36,12 @@ class BlackBoxKernel(StepAttack):
     pool: ArrayLike = field(repr=False)
     bandwidth: float = field(default=0.1, validator=positive)
 
-    def _plan(self, target: Target) -> Step:
-        points, codes = _labelled(target, target.points(self.pool, "pool"))
+    def _plan(self, problem: AttackProblem) -> Move:
+        points, codes = _labelled(problem, problem.points(self.pool, "pool"))
         if len(np.unique(codes)) < 2:
-            return stay(target)
+            return stay(problem)
         kernel = Kernel(points, codes, self.bandwidth)
-        return _transfer(target, kernel.slope, kernel.predict(target.X))
+        return _transfer(problem, kernel.slope, kernel.predict(problem.X))
 
 
 @frozen(eq=False)
@@ -64,41 +65,41 @@ class BlackBoxNet(StepAttack):
     rounds: int = field(default=2, validator=count(0))
     augment_step: float = field(default=2.0, validator=positive)
 
-    def _plan(self, target: Target) -> Step:
-        points, codes = _labelled(target, target.points(self.pool, "pool"))
+    def _plan(self, problem: AttackProblem) -> Move:
+        points, codes = _labelled(problem, problem.points(self.pool, "pool"))
         if len(np.unique(codes)) < 2:
-            return stay(target)
+            return stay(problem)
         net = MLPClassifier(
             self.hidden,
             activation=self.activation,
             learning_rate_init=self.learning_rate,
             batch_size=min(BATCH_SIZE, len(points)),
             # A stream, since an integer seed would shuffle every epoch alike.
-            random_state=np.random.RandomState(target.random.integers(2**32)),
+            random_state=np.random.RandomState(problem.random.integers(2**32)),
         )
-        classes = np.arange(len(target.model.classes_))
+        classes = np.arange(len(problem.adapter.model.classes_))
         self._train(net, points, codes, classes)
         for _ in range(self.rounds):
-            moves = self.augment_step * unit(network_slope(net)(points, codes), "l2")
-            moved = np.clip(points + moves, target.low.min(axis=0), target.high.max(axis=0))
-            new_points, new_codes = _labelled(target, moved)
+            moves = self.augment_step * unit(network_slope(adapt(net))(points, codes), "l2")
+            moved = np.clip(points + moves, problem.low.min(axis=0), problem.high.max(axis=0))
+            new_points, new_codes = _labelled(problem, moved)
             points, codes = np.vstack([points, new_points]), np.concatenate([codes, new_codes])
             self._train(net, points, codes, classes)
-        return _transfer(target, network_slope(net), net.predict(target.X))
+        return _transfer(problem, network_slope(adapt(net)), net.predict(problem.X))
 
-    def _train(self, net: Any, points: Floats, codes: Codes, classes: Codes) -> None:
+    def _train(self, net: Any, points: Floats, codes: Ints, classes: Ints) -> None:
         for _ in range(self.epochs):
             net.partial_fit(points, codes, classes=classes)
 
 
-def _labelled(target: Target, points: Floats) -> tuple[Floats, Codes]:
+def _labelled(problem: AttackProblem, points: Floats) -> tuple[Floats, Ints]:
     """The points and the model's answers, without those on which its vote is tied."""
-    codes = target.ask_for_setup(points)
+    codes = problem.ask_for_setup(points)
     return points[codes != TIED], codes[codes != TIED]
 
 
-def _transfer(target: Target, slope: Slope, predicted: Codes) -> Step:
-    """Step along the substitute's slope. Points that it already gets wrong stay put."""
-    step = ascent(target, slope)
-    agrees = predicted == target.leave
-    return lambda rows, budgets: np.where(agrees[rows, None], step(rows, budgets), target.X[rows])
+def _transfer(problem: AttackProblem, slope: Slope, predicted: Ints) -> Move:
+    """Move along the substitute's slope. Points that it already gets wrong stay put."""
+    step = ascent(problem, slope)
+    agrees = predicted == problem.leave
+    return lambda rows, budgets: np.where(agrees[rows, None], step(rows, budgets), problem.X[rows])

@@ -8,13 +8,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from verified_knn.engine.columns import column_names, require_same_columns
-from verified_knn.engine.values import QUERIES, as_table
+from verified_knn.engine.internal import (
+    Floats,
+    Schema,
+    column_names,
+)
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.estimators.storage import VersionedPickle
 from verified_knn.estimators.ties import accuracy
-from verified_knn.robustness.models import reads_decimals
-from verified_knn.robustness.norms import Floats
+from verified_knn.robustness.adapters.base import reads_decimals
 
 
 def gives_probabilities(defense: "Defense") -> bool:
@@ -65,14 +67,8 @@ class Defense(VersionedPickle, ClassifierMixin, BaseEstimator):
     def _queries(self, X: ArrayLike) -> NDArray[Any]:
         check_is_fitted(self, "defended_model_")
         validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        require_same_columns(self._columns, column_names(X), QUERIES)
-        queries = as_table(X, QUERIES, reads_decimals(self))
-        if queries.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {queries.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input, as in the training data."
-            )
-        return queries
+        schema = Schema(self.n_features_in_, None, self._columns, reads_decimals(self))
+        return schema.read(X, estimator=self).values
 
 
 def fit_copy(estimator: Any, X: NDArray[Any], y: NDArray[Any], **options: Any) -> Any:

@@ -7,15 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from verified_knn.engine import KNNIndex
+from verified_knn.engine.internal import Bools, Ints, Metric, Searcher, Table, require_number
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.defenses.base import Defense, fit_copy
-from verified_knn.robustness.defenses.checks import check_number, training_set
-from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph, index_of
-from verified_knn.robustness.defenses.matching import Mask, Rows
+from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph
+from verified_knn.robustness.defenses.inputs import training_set
 from verified_knn.robustness.defenses.pruning import exact_r, separate, warn_of_lost_classes
-from verified_knn.robustness.models import reads_decimals
-from verified_knn.robustness.norms import METRIC, check_norm
+from verified_knn.robustness.norms import metric_of
 
 UNSURE = -1
 NEIGHBORS_IN_A_BATCH = 2_000_000
@@ -47,9 +45,9 @@ class ConfidentLabel(Defense):
         self.norm = norm
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        points, labels = training_set(X, y)
-        k, votes_needed = neighborhood(len(points), self.margin, self.failure_probability)
-        model = VerifiedKNNClassifier(k, metric=METRIC[check_norm(self.norm)]).fit(points, labels)
+        table, labels = training_set(X, y)
+        k, votes_needed = neighborhood(len(table), self.margin, self.failure_probability)
+        model = VerifiedKNNClassifier(k, metric=metric_of(self.norm).name).fit(table.given, labels)
         self.n_neighbors_, self.votes_needed_ = k, votes_needed
         return self._adopt(model, X, labels)
 
@@ -65,7 +63,7 @@ class RobustNN(Defense):
     """Train on a largest r-separated subset that holds all the trusted rows.
 
     A row is trusted when its own label is the confident label (see `ConfidentLabel`) of every
-    row closer than 2r, itself included. Rows that conflict with a trusted row go, and the rest
+    row closer than 2r, itself included. Ints that conflict with a trusted row go, and the rest
     are pruned. The result is always r-separated. With no trusted row this is adversarial pruning.
 
     Args:
@@ -102,53 +100,53 @@ class RobustNN(Defense):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         r = exact_r(self.r)
-        points, labels = training_set(X, y, reads_decimals(self))
+        table, labels = training_set(X, y, estimator=self.estimator)
         classes, codes = np.unique(labels, return_inverse=True)
-        index = KNNIndex(points, METRIC[check_norm(self.norm)])
+        metric = metric_of(self.norm)
 
-        k, votes_needed = neighborhood(len(points), self.margin, self.failure_probability)
-        confident = confident_codes(index, codes, k, votes_needed)
+        k, votes_needed = neighborhood(len(table), self.margin, self.failure_probability)
+        confident = confident_codes(table, metric, codes, k, votes_needed)
         trusted = confident == codes
         for code in np.unique(codes[trusted]):
-            trusted &= ~near_any(index, trusted & (codes == code), confident != code, 2 * r)
+            trusted &= ~near_any(table, metric, trusted & (codes == code), confident != code, 2 * r)
 
         undecided = ~trusted
         for code in np.unique(codes[trusted]):
             guards = trusted & (codes == code)
-            undecided &= ~near_any(index, undecided & (codes != code), guards, 2 * r)
+            undecided &= ~near_any(table, metric, undecided & (codes != code), guards, 2 * r)
 
         kept, rest, gap = trusted.copy(), np.flatnonzero(undecided), 0
         if len(rest):
-            graph = conflict_graph(index_of(index, rest), codes[rest], 2 * r, self.max_conflicts)
+            graph = conflict_graph(table[rest], metric, codes[rest], 2 * r, self.max_conflicts)
             chosen, _, upper_bound = separate(graph, codes[rest])
             kept[rest[chosen]] = True
             gap = upper_bound - len(chosen)
 
         warn_of_lost_classes(classes, codes[kept], r)
-        model = fit_copy(self.estimator, points[kept], labels[kept])
+        model = fit_copy(self.estimator, table.given[kept], labels[kept])
         self.trusted_, self.kept_, self.gap_ = np.flatnonzero(trusted), np.flatnonzero(kept), gap
         return self._adopt(model, X, labels)
 
 
 def neighborhood(n_rows: int, margin: float, failure_probability: float) -> tuple[int, int]:
     """How many rows vote, and how many of their votes make a class confident."""
-    margin = check_number("margin", margin, 0.5, zero=False)
-    risk = check_number("failure_probability", failure_probability, 0.5, zero=False)
+    margin = require_number("margin", margin, 0.5, zero=False)
+    risk = require_number("failure_probability", failure_probability, 0.5, zero=False)
     k = int(min(n_rows, 3 * math.log2(n_rows / risk) / margin / margin))
     # The margin as written: 19 of 20 is exactly 0.45 from ½, which counts, but not in doubles.
     return k, math.ceil(k * (Fraction(1, 2) + Fraction(repr(margin))))
 
 
-def winners(votes: NDArray[Any], needed: int) -> Rows:
+def winners(votes: NDArray[Any], needed: int) -> Ints:
     return np.where(votes.max(axis=1) >= needed, votes.argmax(axis=1), UNSURE)
 
 
-def confident_codes(index: KNNIndex, codes: Rows, k: int, votes_needed: int) -> Rows:
+def confident_codes(table: Table, metric: Metric, codes: Ints, k: int, votes_needed: int) -> Ints:
     """The confident label of each training row, from itself and its k - 1 nearest."""
     n_rows, n_classes = len(codes), codes.max() + 1
-    found = []
+    searcher, found = Searcher(table, metric), []
     for batch in np.array_split(np.arange(n_rows), math.ceil(n_rows * k / NEIGHBORS_IN_A_BATCH)):
-        _, voters = index.query(index.data[batch], k)
+        voters = searcher.nearest(table[batch], k).rows
         # Only k earlier copies of a row can crowd it out of its own neighbourhood.
         crowded_out = (voters != batch[:, None]).all(axis=1)
         voters[crowded_out, -1] = batch[crowded_out]
@@ -158,15 +156,17 @@ def confident_codes(index: KNNIndex, codes: Rows, k: int, votes_needed: int) -> 
     return np.concatenate(found)
 
 
-def near_any(index: KNNIndex, asked: Mask, targets: Mask, gap: float | Fraction) -> Mask:
+def near_any(
+    table: Table, metric: Metric, asked: Bools, targets: Bools, gap: float | Fraction
+) -> Bools:
     """Mark the `asked` rows that are closer than `gap` to one of the `targets`."""
     near = np.zeros_like(asked)
     if asked.any() and targets.any():
-        among = index_of(index, np.flatnonzero(targets))
-        distances, _ = among.query(index.data[asked], 1)
+        among = Searcher(table[targets], metric)
+        distances = among.nearest(table[asked], 1).distances
         near[asked] = distances[:, 0] < float(gap)
         # Distances are rounded, so the engine decides those that come close to the gap.
         level = np.flatnonzero(asked)[np.isclose(distances[:, 0], float(gap), atol=1e-300)]
         if len(level):
-            near[level] = among.count_within(index.data[level], gap, inclusive=False) > 0
+            near[level] = among.count_within(table[level], gap, inclusive=False) > 0
     return near

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from verified_knn.engine import KNNIndex
-from verified_knn.engine.arguments import require_whole
-from verified_knn.robustness.defenses.matching import Graph, Rows
+from verified_knn.engine.internal import Ints, Metric, Searcher, Table, require_whole
+from verified_knn.robustness.defenses.matching import Graph
 
 MAX_CONFLICTS = 10_000_000
 HIGHEST_LIMIT = 500_000_000  # scipy's maximum flow numbers its edges in 32 bits
@@ -23,9 +20,9 @@ class TooManyConflictsError(ValueError):
 
 
 def conflict_graph(
-    index: KNNIndex, codes: Rows, gap: float | Fraction, max_conflicts: int
+    table: Table, metric: Metric, codes: Ints, gap: float | Fraction, max_conflicts: int
 ) -> Graph:
-    """Link the rows of `index` that differ in class and are closer than `gap`.
+    """Link the rows of `table` that differ in class and are closer than `gap`.
 
     A row is only ever searched for among other classes, so a dense cluster of one class costs
     nothing. All conflicts are counted before any is stored, so that a refusal comes early.
@@ -34,8 +31,8 @@ def conflict_graph(
     searches = []
     total = 0
     for queries, targets in opposed_rows(codes):
-        among = index_of(index, targets)
-        counts = count_conflicts(among, index.data[queries], gap, max_conflicts - total)
+        among = Searcher(table[targets], metric)
+        counts = count_conflicts(among, table[queries], gap, max_conflicts - total)
         if counts is None:
             raise TooManyConflictsError(
                 f"More than {max_conflicts:,} pairs of rows from different classes are closer "
@@ -48,20 +45,16 @@ def conflict_graph(
 
     sources, ends = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
     for queries, targets, counts in searches:
-        among = index_of(index, targets)
+        among = Searcher(table[targets], metric)
         for batch in batches(counts):
-            starts, found, _ = among.radius_graph(index.data[queries[batch]], gap, inclusive=False)
+            starts, found, _ = among.within(table[queries[batch]], gap, inclusive=False)
             sources.append(np.repeat(queries[batch], np.diff(starts)).astype(np.int32))
             ends.append(targets[found].astype(np.int32))
     both_ways = np.concatenate(sources + ends), np.concatenate(ends + sources)
     return sparse.csr_array((np.ones(2 * total, dtype=bool), both_ways), shape=(len(codes),) * 2)
 
 
-def index_of(index: KNNIndex, rows: Rows) -> KNNIndex:
-    return KNNIndex(index.data[rows], index.metric, decimals=index.decimals)
-
-
-def opposed_rows(codes: Rows) -> Iterator[tuple[Rows, Rows]]:
+def opposed_rows(codes: Ints) -> Iterator[tuple[Ints, Ints]]:
     """Halve the classes again and again, so that any two are on opposite sides exactly once.
 
     Each row takes part in log(classes) searches, where class against class would need one each.
@@ -78,8 +71,8 @@ def opposed_rows(codes: Rows) -> Iterator[tuple[Rows, Rows]]:
 
 
 def count_conflicts(
-    among: KNNIndex, queries: NDArray[Any], gap: float | Fraction, allowed: int
-) -> Rows | None:
+    among: Searcher, queries: Table, gap: float | Fraction, allowed: int
+) -> Ints | None:
     """Count each query's conflicts, or stop with None once there are more than `allowed`."""
     # Doubling batches of shuffled rows overshoot the limit by about twice at most, even where
     # the dense rows all lie together in the file. The order changes no count.
@@ -95,7 +88,7 @@ def count_conflicts(
     return counts
 
 
-def batches(counts: Rows) -> list[Rows]:
+def batches(counts: Ints) -> list[Ints]:
     """Group the queries that have conflicts, so that each group's result is of modest size."""
     busy = np.flatnonzero(counts)
     group = np.cumsum(counts[busy]) // CONFLICTS_IN_A_BATCH

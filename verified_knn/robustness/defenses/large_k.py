@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verified_knn.engine.internal import require_number
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.defenses.base import Defense
-from verified_knn.robustness.defenses.checks import check_number, training_set
-from verified_knn.robustness.norms import METRIC, check_norm
+from verified_knn.robustness.defenses.inputs import training_set
+from verified_knn.robustness.norms import metric_of
 
 
 class CappedScheduleWarning(UserWarning):
@@ -40,10 +41,10 @@ class LargeKClassifier(Defense):
         self.norm = norm
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        margin = check_number("margin", self.margin, 0.5, zero=False)
-        max_share = check_number("max_share", self.max_share, 1, zero=False)
-        points, labels = training_set(X, y)
-        n, d = points.shape
+        margin = require_number("margin", self.margin, 0.5, zero=False)
+        max_share = require_number("max_share", self.max_share, 1, zero=False)
+        table, labels = training_set(X, y)
+        n, d = table.shape
 
         scheduled = math.sqrt(d * n * math.log(n)) / margin
         cap = max(1, (int(max_share * n) - 1) | 1)  # the largest odd number within the share
@@ -56,6 +57,6 @@ class LargeKClassifier(Defense):
                 stacklevel=2,
             )
         k = math.ceil(min(scheduled, cap)) | 1
-        model = VerifiedKNNClassifier(k, metric=METRIC[check_norm(self.norm)]).fit(points, labels)
+        model = VerifiedKNNClassifier(k, metric=metric_of(self.norm).name).fit(table.given, labels)
         self.n_neighbors_ = k
         return self._adopt(model, X, labels)

@@ -6,18 +6,17 @@ A graph is a symmetric boolean CSR array: entry (i, j) says that rows i and j ca
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
+from verified_knn.engine.internal import Bools, Ints
+
 Graph: TypeAlias = sparse.csr_array
-Mask: TypeAlias = NDArray[np.bool_]
-Rows: TypeAlias = NDArray[np.intp]
 
 UNMATCHED = -1
 
 
-def largest_of_two_sides(graph: Graph, favored: Rows, others: Rows) -> tuple[Rows, Rows]:
+def largest_of_two_sides(graph: Graph, favored: Ints, others: Ints) -> tuple[Ints, Ints]:
     """Find a largest conflict-free subset of two sides that are each conflict-free.
 
     Returns its rows, and the (m, 2) pairs of a maximum matching. Of all the largest subsets it
@@ -29,7 +28,7 @@ def largest_of_two_sides(graph: Graph, favored: Rows, others: Rows) -> tuple[Row
     return kept, np.column_stack([others[matched], favored[mate[matched]]])
 
 
-def konig(links: Graph) -> tuple[Rows, Mask, Mask]:
+def konig(links: Graph) -> tuple[Ints, Bools, Bools]:
     """Match the left side (rows of `links`) to the right (columns), as in König's theorem.
 
     Returns each left vertex's mate, then the left and the right vertices that alternating paths
@@ -61,7 +60,7 @@ def konig(links: Graph) -> tuple[Rows, Mask, Mask]:
     return mate, reached[:n_left], reached[n_left:source]
 
 
-def disjoint_pairs(mate: Rows) -> Rows:
+def disjoint_pairs(mate: Ints) -> Ints:
     """Turn a matching of a graph with its own copy into a matching of the graph.
 
     Following `mate` traces disjoint paths and cycles; every other link of each is taken.

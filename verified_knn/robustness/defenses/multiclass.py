@@ -12,10 +12,9 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse.csgraph import connected_components
 
+from verified_knn.engine.internal import Bools, Ints
 from verified_knn.robustness.defenses.matching import (
     Graph,
-    Mask,
-    Rows,
     disjoint_pairs,
     konig,
     largest_of_two_sides,
@@ -29,7 +28,7 @@ MAX_SOLVER_NODES = 200
 MAX_ROUNDS = 10
 
 
-def large_subset(graph: Graph, ranks: Rows) -> tuple[Rows, Rows, int]:
+def large_subset(graph: Graph, ranks: Ints) -> tuple[Ints, Ints, int]:
     """Return the kept rows, a matching, and a size that no conflict-free subset exceeds.
 
     `ranks` holds each row's class; a lower one is favored.
@@ -44,7 +43,7 @@ def large_subset(graph: Graph, ranks: Rows) -> tuple[Rows, Rows, int]:
     return np.flatnonzero(kept), disjoint_pairs(mate), int(settled_in.sum()) + bound
 
 
-def solve_open_rows(graph: Graph, ranks: Rows) -> tuple[Mask, int]:
+def solve_open_rows(graph: Graph, ranks: Ints) -> tuple[Bools, int]:
     """Choose among the rows that the matching left open, and bound the best choice."""
     if len(ranks) == 0:
         return np.zeros(0, dtype=bool), 0
@@ -68,16 +67,16 @@ def solve_open_rows(graph: Graph, ranks: Rows) -> tuple[Mask, int]:
     return kept, int(bounds.sum())
 
 
-def neighbors(graph: Graph, row: int) -> Rows:
-    linked: Rows = graph.indices[graph.indptr[row] : graph.indptr[row + 1]]
+def neighbors(graph: Graph, row: int) -> Ints:
+    linked: Ints = graph.indices[graph.indptr[row] : graph.indptr[row + 1]]
     return linked
 
 
-def fewest_conflicts_first(graph: Graph, rows: Rows) -> Rows:
+def fewest_conflicts_first(graph: Graph, rows: Ints) -> Ints:
     return rows[np.argsort(np.diff(graph.indptr)[rows], kind="stable")]
 
 
-def greedy(graph: Graph, candidates: Rows) -> Mask:
+def greedy(graph: Graph, candidates: Ints) -> Bools:
     """Take each candidate in turn unless it conflicts with one already taken."""
     taken = np.zeros(graph.shape[0], dtype=bool)
     blocked = np.zeros_like(taken)
@@ -88,7 +87,7 @@ def greedy(graph: Graph, candidates: Rows) -> Mask:
     return taken
 
 
-def improve(graph: Graph, ranks: Rows, kept: Mask) -> Mask:
+def improve(graph: Graph, ranks: Ints, kept: Bools) -> Bools:
     """Swap removed rows in, for as long as that keeps more.
 
     The kept rows are conflict-free, and so are the removed rows of any one class. The best
@@ -106,7 +105,7 @@ def improve(graph: Graph, ranks: Rows, kept: Mask) -> Mask:
     return greedy(graph, unblocked)
 
 
-def best_mixture(graph: Graph, kept: Mask, challengers: Mask) -> Mask:
+def best_mixture(graph: Graph, kept: Bools, challengers: Bools) -> Bools:
     """The largest conflict-free subset of two conflict-free sets.
 
     Challengers win an even swap, which lets the search cross a plateau.
@@ -121,7 +120,7 @@ def best_mixture(graph: Graph, kept: Mask, challengers: Mask) -> Mask:
     return mixture
 
 
-def clique_leaders(graph: Graph) -> Rows:
+def clique_leaders(graph: Graph) -> Ints:
     """Split the rows greedily into groups that all conflict, and return one row of each."""
     free = np.ones(graph.shape[0], dtype=bool)
     degrees = np.diff(graph.indptr)
@@ -140,7 +139,7 @@ def clique_leaders(graph: Graph) -> Rows:
     return np.array(leaders, dtype=np.intp)
 
 
-def solve_exactly(graph: Graph, kept: Mask) -> tuple[Mask, int]:
+def solve_exactly(graph: Graph, kept: Bools) -> tuple[Bools, int]:
     """Return the better of `kept` and the integer program's answer, and the solver's bound."""
     n_rows = len(kept)
     result = milp(

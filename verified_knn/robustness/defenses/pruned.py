@@ -6,11 +6,10 @@ from numpy.typing import ArrayLike
 
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.defenses.base import Defense, fit_copy
-from verified_knn.robustness.defenses.checks import training_set
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS
+from verified_knn.robustness.defenses.inputs import training_set
 from verified_knn.robustness.defenses.pruning import prune
-from verified_knn.robustness.models import reads_decimals
-from verified_knn.robustness.norms import METRIC
+from verified_knn.robustness.norms import metric_of
 
 
 class PrunedClassifier(Defense):
@@ -44,9 +43,9 @@ class PrunedClassifier(Defense):
         self.max_conflicts = max_conflicts
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        points, labels = training_set(X, y, reads_decimals(self))
+        table, labels = training_set(X, y, self.decimals, self.estimator)
         pruning = prune(
-            points,
+            table,
             labels,
             self.r,
             self.norm,
@@ -54,7 +53,7 @@ class PrunedClassifier(Defense):
             favor=self.favor,
             max_conflicts=self.max_conflicts,
         )
-        model = fit_copy(self.estimator, points[pruning.kept], labels[pruning.kept])
+        model = fit_copy(self.estimator, table.given[pruning.kept], labels[pruning.kept])
         self.kept_, self.gap_ = pruning.kept, pruning.gap
         return self._adopt(model, X, labels)
 
@@ -86,12 +85,12 @@ class ROptimalClassifier(Defense):
         self.max_conflicts = max_conflicts
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        points, labels = training_set(X, y)
+        table, labels = training_set(X, y)
         pruning = prune(
-            points, labels, self.r, self.norm, favor=self.favor, max_conflicts=self.max_conflicts
+            table, labels, self.r, self.norm, favor=self.favor, max_conflicts=self.max_conflicts
         )
-        model = VerifiedKNNClassifier(1, metric=METRIC[pruning.norm])
-        model.fit(points[pruning.kept], labels[pruning.kept])
+        model = VerifiedKNNClassifier(1, metric=metric_of(pruning.norm).name)
+        model.fit(table.given[pruning.kept], labels[pruning.kept])
         self.kept_, self.gap_, self.r_ = pruning.kept, pruning.gap, float(pruning.r)
         return self._adopt(model, X, labels)
 

@@ -14,15 +14,14 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import ArrayLike, NDArray
 
-from verified_knn.engine import KNNIndex
-from verified_knn.robustness.defenses.checks import check_number, training_set
+from verified_knn.engine.internal import Ints, Table, require_number
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph
-from verified_knn.robustness.defenses.matching import Graph, Rows, largest_of_two_sides
+from verified_knn.robustness.defenses.inputs import training_set
+from verified_knn.robustness.defenses.matching import Graph, largest_of_two_sides
 from verified_knn.robustness.defenses.multiclass import large_subset
-from verified_knn.robustness.norms import METRIC, Norm, check_norm
+from verified_knn.robustness.norms import Norm, check_norm, metric_of
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import Certificate
-from verified_knn.spec.certificates.pruning import pruning_certificate
+from verified_knn.spec.certificates.writing import Certificate, pruning_certificate
 
 MAX_R = sys.float_info.max / 2  # so that the gap, 2r, is a finite double
 
@@ -49,9 +48,9 @@ class Pruning:
 
     r: float | Fraction
     norm: Norm
-    kept: Rows
-    removed: Rows
-    matching: Rows
+    kept: Ints
+    removed: Ints
+    matching: Ints
     upper_bound: int
     n_conflicts: int
     lost_classes: tuple[Any, ...]
@@ -75,7 +74,7 @@ class Pruning:
 
 def adversarial_pruning(
     X: ArrayLike, y: ArrayLike, r: float | Fraction, norm: str = "linf", **options: Any
-) -> Rows:
+) -> Ints:
     """Return the sorted rows of a large subset whose classes are at least 2r apart.
 
     With two classes no such subset is larger. `prune` takes the same arguments, and also returns
@@ -88,7 +87,7 @@ def adversarial_pruning(
 
 
 def prune(
-    X: ArrayLike,
+    X: ArrayLike | Table,
     y: ArrayLike,
     r: float | Fraction,
     norm: str = "linf",
@@ -102,7 +101,7 @@ def prune(
     Args:
         X: (n, d) features.
         y: (n,) labels.
-        r: Half the gap between classes. Rows exactly 2r apart may both stay.
+        r: Half the gap between classes. Ints exactly 2r apart may both stay.
         norm: "linf", "l2" or "l1".
         decimals: Read the features as decimals of this many places, and `r` as it is written.
         favor: The class that stays where several subsets are equally large. By default the
@@ -111,12 +110,11 @@ def prune(
     """
     r = exact_r(r, decimals)
     norm = check_norm(norm)
-    points, labels = training_set(X, y, as_written=decimals is not None)
-    index = KNNIndex(points, METRIC[norm], decimals=decimals)
+    table, labels = training_set(X, y, decimals)
     classes, codes = np.unique(labels, return_inverse=True)
     ranks = favored_first(classes, codes, favor)
 
-    graph = conflict_graph(index, codes, 2 * r, max_conflicts)
+    graph = conflict_graph(table, metric_of(norm), codes, 2 * r, max_conflicts)
     kept, matching, upper_bound = separate(graph, ranks)
     return Pruning(
         r=r,
@@ -132,13 +130,13 @@ def prune(
 
 def exact_r(r: Any, decimals: int | None = None) -> float | Fraction:
     """Check `r`, and return a number that doubles without rounding."""
-    as_float = check_number("r", r, MAX_R)
+    as_float = require_number("r", r, MAX_R)
     if isinstance(r, Rational):
         return Fraction(int(r.numerator), int(r.denominator))
     return as_float if decimals is None else Fraction(str(r))
 
 
-def separate(graph: Graph, ranks: Rows) -> tuple[Rows, Rows, int]:
+def separate(graph: Graph, ranks: Ints) -> tuple[Ints, Ints, int]:
     """Return a conflict-free subset, a matching, and a bound on the size of any such subset."""
     if len(np.unique(ranks)) > 2:
         return large_subset(graph, ranks)
@@ -147,7 +145,7 @@ def separate(graph: Graph, ranks: Rows) -> tuple[Rows, Rows, int]:
     return kept, matching, len(ranks) - len(matching)
 
 
-def favored_first(classes: NDArray[Any], codes: Rows, favor: Any) -> Rows:
+def favored_first(classes: NDArray[Any], codes: Ints, favor: Any) -> Ints:
     if favor is None:
         return codes
     labels = classes.tolist()
@@ -157,7 +155,7 @@ def favored_first(classes: NDArray[Any], codes: Rows, favor: Any) -> Rows:
 
 
 def warn_of_lost_classes(
-    classes: NDArray[Any], kept_codes: Rows, r: float | Fraction
+    classes: NDArray[Any], kept_codes: Ints, r: float | Fraction
 ) -> tuple[Any, ...]:
     lost = np.delete(classes, kept_codes).tolist()
     if lost:

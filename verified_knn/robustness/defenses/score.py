@@ -6,10 +6,10 @@ from typing import Any
 from attrs import frozen
 from numpy.typing import ArrayLike
 
+from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.attacks import Attack
 from verified_knn.robustness.defenses.training import default_attack
 from verified_knn.robustness.measures import correctly_classified, empirical_robustness
-from verified_knn.robustness.models import unwrap
 from verified_knn.robustness.norms import check_norm
 
 
@@ -60,7 +60,7 @@ def defense_score(
     """
 
     def robustness(model: Any) -> float:
-        chosen = attack or default_attack(unwrap(model))
+        chosen = attack or default_attack(adapt(model).plain)
         return empirical_robustness(
             model, X, y, chosen, norm=check_norm(norm), train=train, seed=seed
         )

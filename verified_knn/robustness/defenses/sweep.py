@@ -6,28 +6,37 @@ from typing import Any
 
 import numpy as np
 from attrs import frozen
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
-from verified_knn.engine import KNNIndex
-from verified_knn.engine.columns import column_names, require_same_columns
-from verified_knn.engine.values import as_table, require_unmasked
+from verified_knn.engine.internal import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    Metric,
+    Schema,
+    Searcher,
+    Table,
+    require_number,
+    require_unmasked,
+)
+from verified_knn.robustness.adapters.base import reads_decimals
 from verified_knn.robustness.defenses.base import fit_copy
-from verified_knn.robustness.defenses.checks import check_number, training_set
 from verified_knn.robustness.defenses.conflicts import (
     TooManyConflictsError,
-    index_of,
     opposed_rows,
 )
-from verified_knn.robustness.defenses.matching import Rows
+from verified_knn.robustness.defenses.inputs import training_set
 from verified_knn.robustness.defenses.pruning import MAX_R, LostClassWarning, prune
 from verified_knn.robustness.measures import astuteness, correctly_classified
-from verified_knn.robustness.models import reads_decimals
-from verified_knn.robustness.norms import METRIC, Floats, Norm, check_norm
+from verified_knn.robustness.norms import Norm, check_norm, metric_of
 from verified_knn.robustness.radius import robustness_radius
 
 # Each default r puts about this share of the training rows in conflict.
 SHARES_IN_CONFLICT = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
+HELD_OUT_SHARE = 0.25
+MOST_HELD_OUT = 400  # each costs a radius at every r
 
 
 @frozen
@@ -65,9 +74,9 @@ class Sweep:
 
 
 def sweep_pruning(
-    X: ArrayLike,
+    X: ArrayLike | Table,
     y: ArrayLike,
-    X_held: ArrayLike,
+    X_held: ArrayLike | Table,
     y_held: ArrayLike,
     *,
     estimator: Any = None,
@@ -94,23 +103,23 @@ def sweep_pruning(
         progress: Called with (done, total) after each r.
     """
     norm = check_norm(norm)
-    max_accuracy_loss = check_number("max_accuracy_loss", max_accuracy_loss, 1)
-    as_written = decimals is not None or reads_decimals(estimator)
-    points, labels = training_set(X, y, as_written)
-    index = KNNIndex(points, METRIC[norm], decimals=decimals)
+    max_accuracy_loss = require_number("max_accuracy_loss", max_accuracy_loss, 1)
+    table, labels = training_set(X, y, decimals, estimator)
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
         raise ValueError(f"Every row has the label {classes.tolist()[0]!r}, so none can conflict.")
     if radii is None or budget is None:
-        onsets = conflict_onsets(index, codes)
+        onsets = conflict_onsets(table, metric_of(norm), codes)
         radii = rounded_quantiles(onsets, SHARES_IN_CONFLICT) if radii is None else radii
         budget = rounded_quantiles(onsets, [0.5])[0] if budget is None else budget
-    budget = check_number("budget", budget)
-    values = sorted({0.0, *(check_number("r", r, MAX_R) for r in radii)})
-    held, held_labels = held_out_rows(X, X_held, y_held, index, as_written)
+    budget = require_number("budget", budget)
+    values = sorted({0.0, *(require_number("r", r, MAX_R) for r in radii)})
+    as_written = decimals is not None or reads_decimals(estimator)
+    schema = table.schema._replace(decimals=None, as_written=as_written)
+    held, held_labels = held_out_rows(X_held, y_held, schema)
 
-    def measure(r: float, kept: Rows, lost_classes: tuple[Any, ...]) -> Trial:
-        model = fit_copy(estimator, points[kept], labels[kept])
+    def measure(r: float, kept: Ints, lost_classes: tuple[Any, ...]) -> Trial:
+        model = fit_copy(estimator, table.given[kept], labels[kept])
         correct = correctly_classified(model, held, held_labels)
         share = astuteness(robustness_radius(model, held, norm, time_limit), correct, budget)
         lower, upper = float(share.lower), float(share.upper)
@@ -120,7 +129,7 @@ def sweep_pruning(
     for done, r in enumerate(values, start=1):
         try:
             with warnings.catch_warnings(action="ignore", category=LostClassWarning):
-                pruning = prune(points, labels, r, norm, decimals=decimals)
+                pruning = prune(table, labels, r, norm, decimals=decimals)
         except TooManyConflictsError:
             skipped.append((r, "too many pairs of rows conflict"))
         else:
@@ -133,16 +142,11 @@ def sweep_pruning(
     return Sweep(norm, budget, tuple(trials), recommend(trials, max_accuracy_loss), tuple(skipped))
 
 
-def held_out_rows(
-    X: ArrayLike, X_held: ArrayLike, y_held: ArrayLike, index: KNNIndex, as_written: bool
-) -> tuple[NDArray[Any], NDArray[Any]]:
+def held_out_rows(X_held: Any, y_held: ArrayLike, schema: Schema) -> tuple[Array, Array]:
     """Check the held-out rows against the training rows before any time is spent."""
-    require_same_columns(column_names(X), column_names(X_held), "X_held")
-    held = as_table(X_held, "the held-out rows", as_written)
+    held = schema.read(X_held, "the held-out rows").values
     if len(held) == 0:
         raise ValueError("There are no held-out rows to judge the pruning on.")
-    if held.shape[1] != index.shape[1]:
-        raise ValueError(f"X_held has {held.shape[1]} columns, but X has {index.shape[1]}.")
     require_unmasked(y_held, "y_held")
     labels = column_or_1d(y_held)
     if len(labels) != len(held):
@@ -150,12 +154,24 @@ def held_out_rows(
     return held, labels
 
 
-def conflict_onsets(index: KNNIndex, codes: Rows) -> Floats:
+def rows_to_hold_out(labels: ArrayLike, seed: int) -> Bools:
+    """The same share of each class, rounded down so that every class stays."""
+    _, codes = np.unique(labels, return_inverse=True)
+    order = np.random.default_rng(seed).permutation(len(codes))
+    by_class = np.split(order[np.argsort(codes[order], kind="stable")], np.bincount(codes).cumsum())
+    portion = min(HELD_OUT_SHARE, MOST_HELD_OUT / len(codes))
+    held = np.zeros(len(codes), dtype=bool)
+    for rows in by_class:
+        held[rows[: int(len(rows) * portion)]] = True
+    return held
+
+
+def conflict_onsets(table: Table, metric: Metric, codes: Ints) -> Floats:
     """For each row, the r above which it is in conflict: half the way to another class."""
     nearest: Floats = np.full(len(codes), np.inf)
     for one, other in opposed_rows(codes):
         for rows, targets in ((one, other), (other, one)):
-            distances, _ = index_of(index, targets).query(index.data[rows], 1)
+            distances = Searcher(table[targets], metric).nearest(table[rows], 1).distances
             nearest[rows] = np.minimum(nearest[rows], distances[:, 0])
     return nearest / 2
 

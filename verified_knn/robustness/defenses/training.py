@@ -9,16 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.neural_network import MLPClassifier
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
-from verified_knn.engine.arguments import require_whole
-from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.engine.internal import require_number, require_whole
+from verified_knn.robustness.adapters import adapt
+from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.attacks import (
     Attack,
     BlackBoxNet,
@@ -28,12 +24,8 @@ from verified_knn.robustness.attacks import (
     RegionBased,
 )
 from verified_knn.robustness.defenses.base import Defense, fit_copy
-from verified_knn.robustness.defenses.checks import check_number, training_set
-from verified_knn.robustness.models import reads_decimals
+from verified_knn.robustness.defenses.inputs import training_set
 from verified_knn.robustness.norms import Norm, check_norm
-
-LINEAR_ROUNDS = 20
-NETWORK_ROUNDS = 200
 
 
 class AdversarialTraining(Defense):
@@ -75,11 +67,13 @@ class AdversarialTraining(Defense):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        budget, norm = check_number("budget", self.budget), check_norm(self.norm)
-        points, labels = training_set(X, y, reads_decimals(self))
+        budget, norm = require_number("budget", self.budget), check_norm(self.norm)
+        table, labels = training_set(X, y, estimator=self.estimator)
+        points = table.given
         model = fit_copy(self.estimator, points, labels)
-        attack = default_attack(model) if self.attack is None else self.attack
-        rounds = default_rounds(model) if self.rounds is None else self.rounds
+        adapter = adapt(model)
+        attack = default_attack(adapter) if self.attack is None else self.attack
+        rounds = adapter.training_rounds if self.rounds is None else self.rounds
         random = check_random_state(self.random_state)
 
         all_points, all_labels = points, labels
@@ -87,11 +81,11 @@ class AdversarialTraining(Defense):
             examples, their_labels = examples_of(
                 attack, model, points, labels, norm, budget, random
             )
-            if learns_by_epochs(model):
+            if adapter.learns_by_epochs:
                 all_points, all_labels = points, labels
             all_points = np.concatenate([all_points, examples])
             all_labels = np.concatenate([all_labels, their_labels])
-            if learns_by_epochs(model):
+            if adapter.learns_by_epochs:
                 model.partial_fit(all_points, all_labels)
             elif done > 1 and has_fit_parameter(model, "sample_weight"):
                 # Examples against the last model alone give away their labels by the way they
@@ -123,9 +117,9 @@ class ATNN(Defense):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        points, labels = training_set(X, y)
+        table, labels = training_set(X, y)
         attacks = [Direct() if self.attack is None else self.attack]
-        model = augmented_1nn(points, labels, attacks, self.step, self.random_state)
+        model = augmented_1nn(table.given, labels, attacks, self.step, self.random_state)
         return self._adopt(model, X, labels)
 
 
@@ -149,18 +143,18 @@ class ATNNAll(Defense):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        points, labels = training_set(X, y)
+        table, labels = training_set(X, y)
         attacks = self.attacks
         if attacks is None:
-            attacks = [Direct(), KernelSubstitute(), BlackBoxNet(points)]
-        model = augmented_1nn(points, labels, attacks, self.step, self.random_state)
+            attacks = [Direct(), KernelSubstitute(), BlackBoxNet(table.given)]
+        model = augmented_1nn(table.given, labels, attacks, self.step, self.random_state)
         return self._adopt(model, X, labels)
 
 
 def augmented_1nn(
     X: NDArray[Any], y: NDArray[Any], attacks: Sequence[Attack], step: float, random_state: Any
 ) -> Any:
-    step, random = check_number("step", step), check_random_state(random_state)
+    step, random = require_number("step", step), check_random_state(random_state)
     plain = fit_copy(None, X, y)
     parts = [(X, y), *(examples_of(attack, plain, X, y, "l2", step, random) for attack in attacks)]
     points, labels = zip(*parts, strict=True)
@@ -188,26 +182,10 @@ def examples_of(
     return result.examples[moved], y[moved]
 
 
-def default_attack(model: Any) -> Attack:
+def default_attack(adapter: Adapter) -> Attack:
     """The attack that Yang et al. use on such a model. None of them stops on a clock."""
-    if isinstance(model, LogisticRegression | MLPClassifier):
+    if adapter.network() is not None:
         return ProjectedGradient()
-    if isinstance(model, DecisionTreeClassifier):
+    if adapter.has_exact_attack:
         return RegionBased(time_limit=None)
-    if isinstance(model, RandomForestClassifier):
-        return RegionBased(n_regions=100)
-    is_knn = isinstance(model, VerifiedKNNClassifier | KNeighborsClassifier)
-    if is_knn and model.effective_metric_ == "euclidean" and model.weights == "uniform":
-        return RegionBased(time_limit=None) if model.n_neighbors == 1 else RegionBased(n_regions=50)
-    return Direct()
-
-
-def default_rounds(model: Any) -> int:
-    if learns_by_epochs(model):
-        return NETWORK_ROUNDS
-    return LINEAR_ROUNDS if isinstance(model, LogisticRegression) else 1
-
-
-def learns_by_epochs(model: Any) -> bool:
-    """scikit-learn offers `partial_fit` for neither the L-BFGS solver nor early stopping."""
-    return isinstance(model, MLPClassifier) and model.solver != "lbfgs" and not model.early_stopping
+    return RegionBased(adapter.published_regions) if adapter.published_regions else Direct()

@@ -1,4 +1,4 @@
-"""The distance from a query to the nearest point with another answer: see docs/robustness.md."""
+"""The distance from a query to the nearest point with another answer."""
 
 from verified_knn.robustness.radius.api import approximate_region_examples, robustness_radius
 from verified_knn.robustness.radius.result import Radii

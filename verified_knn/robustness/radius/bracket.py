@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.robustness.models import TIED, Flags, answers
-from verified_knn.robustness.norms import Floats, Norm, length, size, size_error
+from verified_knn.engine.internal import Bools, Floats
+from verified_knn.robustness.adapters.base import TIED, Adapter
+from verified_knn.robustness.norms import Norm, length, size, size_error
 from verified_knn.spec.certificates.radius import EnemyProof
 
 TOLERANCE = 1e-6  # a bracket this narrow, relative to its upper end, has closed
@@ -21,19 +22,19 @@ class OutOfTime(Exception):
     """Ends a step that has outlasted the time limit. What was proved before it still holds."""
 
 
-class Bracket:
+class QueryBracket:
     """A method raises `lower` as it can prove more. Only an offer lowers `upper`, so every
     example has been confirmed by the model."""
 
     def __init__(
         self,
-        model: Any,
+        adapter: Adapter,
         x: Floats,
         answer: int,
         norm: Norm,
         box: tuple[Floats, Floats],
     ) -> None:
-        self.model, self.x, self.answer, self.norm = model, x, answer, norm
+        self.adapter, self.x, self.answer, self.norm = adapter, x, answer, norm
         self.low, self.high = box
         self.lower, self.upper = 0.0, math.inf
         self.example: Floats | None = None
@@ -43,6 +44,10 @@ class Bracket:
         self.least_batch = 8  # points put to the model however little time is left
         self._deadline = math.inf
         self._seconds_a_point = math.inf
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the model, or each worker would send back a copy of it."""
+        return vars(self) | {"adapter": None}
 
     def allow(self, seconds: float) -> None:
         """Start the clock. It counts this thread's CPU time, whoever shares the machine."""
@@ -91,7 +96,7 @@ class Bracket:
     def clip(self, points: Floats) -> Floats:
         return np.minimum(np.maximum(points, self.low), self.high)
 
-    def offer(self, points: Floats) -> Flags:
+    def offer(self, points: Floats) -> Bools:
         """Ask the model at which of these points its answer changes, and keep the nearest.
 
         The points must be finite and within the bounds. Those after the first few are not asked
@@ -101,20 +106,20 @@ class Bracket:
         while asked < len(points) and not (asked and self.is_overdue):
             stop = asked + self._batch_size(len(points) - asked)
             start = thread_time()
-            codes[asked:stop] = answers(self.model, points[asked:stop])
+            codes[asked:stop] = self.adapter.answers(points[asked:stop])
             self._seconds_a_point = (thread_time() - start) / (stop - asked)
             asked = stop
-        flips: Flags = (codes != self.answer) | (codes == TIED)
+        flips: Bools = (codes != self.answer) | (codes == TIED)
         if flips.any():
             best = np.where(flips, self.sizes(points), np.inf).argmin() if len(points) > 1 else 0
             self._keep(points[best], int(codes[best]))
         return flips
 
     @staticmethod
-    def offer_one_each(brackets: Sequence["Bracket"], points: Floats) -> None:
+    def offer_one_each(brackets: Sequence["QueryBracket"], points: Floats) -> None:
         """`offer` a point to each of these brackets on one model, which is asked only once."""
         usable = np.flatnonzero(np.isfinite(points).all(axis=1))
-        codes = answers(brackets[0].model, points[usable])
+        codes = brackets[0].adapter.answers(points[usable])
         for i, code in zip(usable.tolist(), codes.tolist(), strict=True):
             if code != brackets[i].answer:
                 brackets[i]._keep(points[i], code)

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from verified_knn.robustness.norms import Floats, size
-from verified_knn.robustness.radius.bracket import Bracket
+from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn.robustness.line_search import subdivide
+from verified_knn.robustness.norms import size
+from verified_knn.robustness.radius.bracket import QueryBracket
 
 _STEPS = 12  # of a walk along a segment
 _PROPOSALS = 192  # in a round of `shrink`
 
 
-def nearest_flips(bracket: Bracket, rows: Floats, count: int) -> Floats:
+def nearest_flips(bracket: QueryBracket, rows: Floats, count: int) -> Floats:
     """Of these rows, moved into the bounds, the nearest `count` that are answered otherwise.
 
     It returns fewer if the time runs out, but always tries the nearest few.
@@ -24,27 +26,27 @@ def nearest_flips(bracket: Bracket, rows: Floats, count: int) -> Floats:
     return found[:count]
 
 
-def walk_towards(bracket: Bracket, targets: Floats, rounds: int = 1) -> Floats:
+def walk_towards(bracket: QueryBracket, targets: Floats, rounds: int = 1) -> Floats:
     """On the way from the query to each target, the first point found with another answer.
 
     Each target must have one. A round divides what is left of the way into `_STEPS`.
     """
-    near, far = np.broadcast_to(bracket.x, targets.shape), targets
-    shares = np.linspace(0, 1, _STEPS + 1)[:, None, None]
-    each = np.arange(len(targets))
+    each, near, far = np.arange(len(targets)), np.zeros(len(targets)), np.ones(len(targets))
+
+    def on_the_way(chosen: Ints, shares: Floats) -> Floats:
+        return bracket.clip((1 - shares[:, None]) * bracket.x + shares[:, None] * targets[chosen])
+
+    def probe(chosen: Ints, shares: Floats) -> Bools:
+        return bracket.offer(on_the_way(chosen, shares))
+
     for _ in range(rounds):
         if bracket.is_overdue:
             break
-        path = bracket.clip((1 - shares) * near + shares * far)
-        path[-1] = far
-        flips = np.ones(path.shape[:2], bool)
-        flips[1:-1] = bracket.offer(path[1:-1].reshape(-1, path.shape[2])).reshape(_STEPS - 1, -1)
-        first = 1 + flips[1:].argmax(axis=0)
-        near, far = path[first - 1, each], path[first, each]
-    return far
+        near, far = subdivide(probe, each, near, far, _STEPS)
+    return on_the_way(each, far)
 
 
-def shrink(bracket: Bracket, rounds: int, grid: float | None = None) -> None:
+def shrink(bracket: QueryBracket, rounds: int, grid: float | None = None) -> None:
     """Improve the example by trying smaller random variations of it, always the same ones.
 
     With `grid`, every value tried is a whole number of 1 / grid.
@@ -60,7 +62,7 @@ def shrink(bracket: Bracket, rounds: int, grid: float | None = None) -> None:
         bracket.offer(points[bracket.sizes(points) < bracket.upper])
 
 
-def _variations(bracket: Bracket, example: Floats, random: np.random.Generator) -> Floats:
+def _variations(bracket: QueryBracket, example: Floats, random: np.random.Generator) -> Floats:
     """Moves a little smaller than the example's, some with a few features changed or put back."""
     move = (example - bracket.x) / bracket.upper
     shape, column = (_PROPOSALS, len(move)), (_PROPOSALS, 1)

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.decimals import to_units
-from verified_knn.engine.values import QUERIES, TRAINING
+from verified_knn.engine.internal import Floats, Table
 from verified_knn.estimators import VerifiedKNNClassifier
-from verified_knn.robustness.norms import EPS, Floats, length
-from verified_knn.robustness.radius.bracket import Bracket
+from verified_knn.robustness.adapters import adapt
+from verified_knn.robustness.norms import EPS, length
+from verified_knn.robustness.radius.bracket import QueryBracket
 from verified_knn.robustness.radius.descent import nearest_flips, shrink
 
 _TRIES = 256
@@ -24,25 +24,27 @@ class Grid:
     """`twin` answers as the model does, in units of the last place, and accepts any point."""
 
     def __init__(self, model: Any) -> None:
-        self.decimals = model.index_.decimals
-        self.scale = 10.0**self.decimals
-        self.units = to_units(model.index_.data, self.decimals, TRAINING)
-        self.twin = VerifiedKNNClassifier(
+        table: Table = model.index_.searcher.table
+        self.schema, self.units = table.schema, table.values
+        self.unit: int = 10**model.index_.decimals
+        self.scale = float(self.unit)
+        twin = VerifiedKNNClassifier(
             model.n_neighbors, weights=model.weights, metric=model.effective_metric_
-        ).fit(self.units, model.label_codes_)
+        )
+        self.twin = adapt(twin.fit(self.units, model.label_codes_))
 
-    def in_units(self, bracket: Bracket) -> Bracket:
+    def in_units(self, bracket: QueryBracket) -> QueryBracket:
         """The same question, put to the twin."""
-        x = to_units(bracket.x[None], self.decimals, QUERIES)[0].astype(np.float64)
+        x = self.schema.read(bracket.x[None]).values[0].astype(np.float64)
         low, high = np.rint(bracket.low * self.scale), np.rint(bracket.high * self.scale)
         low -= low / self.scale > bracket.low  # outwards, so that the lower bound covers all
         high += high / self.scale < bracket.high
         box = np.minimum(low, x), np.maximum(high, x)
-        in_units = Bracket(self.twin, x, bracket.answer, bracket.norm, box)
+        in_units = QueryBracket(self.twin, x, bracket.answer, bracket.norm, box)
         in_units.allow(bracket.seconds_left)
         return in_units
 
-    def carry_back(self, in_units: Bracket, bracket: Bracket) -> None:
+    def carry_back(self, in_units: QueryBracket, bracket: QueryBracket) -> None:
         """Take over the twin's bound, and find grid points near its example."""
         if in_units.example is not None:
             self._offer(bracket, self._around(in_units.x, in_units.example))
@@ -56,7 +58,7 @@ class Grid:
             shrink(bracket, rounds=12, grid=self.scale)
         bracket.upper = bracket.upper * (1 + 2 * EPS) + noise
         for enemy, proof in in_units.proofs.items():
-            walls = {column: Fraction(w, 10**self.decimals) for column, w in proof.walls.items()}
+            walls = {column: Fraction(w, self.unit) for column, w in proof.walls.items()}
             bracket.proofs[enemy] = proof._replace(walls=walls)
 
     def _around(self, x: Floats, example: Floats) -> Floats:
@@ -67,6 +69,6 @@ class Grid:
         points += (move != 0) * random.uniform(-0.5, 0.5, points.shape)
         return np.asarray(np.rint(np.vstack([example, points])))
 
-    def _offer(self, bracket: Bracket, units: Floats) -> None:
+    def _offer(self, bracket: QueryBracket, units: Floats) -> None:
         points = units[(np.abs(units) < 2**53).all(axis=1)] / self.scale
         bracket.offer(points[(points == bracket.clip(points)).all(axis=1)])

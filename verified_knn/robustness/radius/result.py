@@ -4,8 +4,8 @@ from typing import Any
 
 from attrs import field, frozen
 
-from verified_knn.robustness.models import Flags
-from verified_knn.robustness.norms import Floats, Norm
+from verified_knn.engine.internal import Bools, Floats
+from verified_knn.robustness.norms import Norm
 
 
 @frozen(eq=False)
@@ -28,7 +28,7 @@ class Radii:
 
     lower: Floats
     upper: Floats
-    exact: Flags
+    exact: Bools
     examples: Floats = field(repr=False)
     labels: list[Any] = field(repr=False)
     example_labels: list[Any] = field(repr=False)

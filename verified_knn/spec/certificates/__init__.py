@@ -13,7 +13,7 @@ verified_knn.spec.certificates.fields.InvalidCertificate: claim.label is "b", bu
 from verified_knn.spec.certificates.checker import check, parse
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import InvalidCertificate, UnsupportedCertificate
-from verified_knn.spec.certificates.prediction import certify_predictions
+from verified_knn.spec.certificates.writing import certify_predictions
 
 __all__ = [
     "InvalidCertificate",

@@ -1,31 +1,11 @@
 """What every certificate has around its claim: the format, the version and the data's hash."""
 
-from typing import Any, TypeAlias
-
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields, UnsupportedCertificate, show
 from verified_knn.spec.certificates.readings import AS_WRITTEN, MIXED, NARROW, READINGS
 
-Certificate: TypeAlias = dict[str, Any]
-
 FORMAT = "verified-knn-certificate"
 VERSION = 1
-
-
-def envelope(kind: str, data: TrainingData, claim: dict[str, Any]) -> Certificate:
-    """A certificate that makes `claim` about `data`, ready for `json.dump`."""
-    return {
-        "format": FORMAT,
-        "version": VERSION,
-        "kind": kind,
-        "data": {
-            "sha256": data.sha256,
-            "rows": len(data),
-            "columns": data.width,
-            "numbers": data.numbers,
-        },
-        "claim": claim,
-    }
 
 
 def check_envelope(certificate: Fields, data: TrainingData, allow_rounding: bool) -> TrainingData:

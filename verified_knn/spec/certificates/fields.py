@@ -8,10 +8,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import TypeAlias
 
-from verified_knn.spec.distances import readable
 from verified_knn.spec.embedding import exact
 
-Number: TypeAlias = int | float | Decimal | Fraction
 Name: TypeAlias = str | int
 
 # Of a number, and of the common denominator of a list of them, which is what checking costs.
@@ -27,31 +25,6 @@ class InvalidCertificate(ValueError):
 
 class UnsupportedCertificate(InvalidCertificate):
     """A certificate is of a later version, or past a limit of size. It may still be true."""
-
-
-def write_number(value: Number) -> float | str:
-    """A float stays a JSON number, which means that double. Any other number is exact text.
-
-    >>> [write_number(x) for x in (0.1, 7, Fraction(-51, 10), Fraction(1, 3))]
-    [0.1, '7', '-5.1', '1/3']
-    """
-    if isinstance(value, float):
-        return float(value)
-    numerator, denominator = value.as_integer_ratio()
-    places = denominator.bit_length()  # enough for every factor 2 or 5
-    scaled, remainder = divmod(abs(numerator) * 10**places, denominator)
-    # Through Decimal, because str() refuses an integer of more than 4,300 digits.
-    fraction = f"{Decimal(numerator)}/{Decimal(denominator)}"
-    whole, part = divmod(scaled, 10**places)
-    sign = "-" if numerator < 0 else ""
-    decimal = f"{sign}{Decimal(whole)}.{Decimal(part):0{places}f}".rstrip("0").rstrip(".")
-    text = fraction if remainder or len(decimal) > MAX_DIGITS else decimal
-    if len(text) > MAX_DIGITS:
-        raise ValueError(
-            f"A certificate cannot hold {readable(Fraction(value))}, which takes {len(text):,} "
-            f"characters to write exactly; the limit is {MAX_DIGITS:,}. Scale or round the data."
-        )
-    return text
 
 
 def show(value: object) -> str:

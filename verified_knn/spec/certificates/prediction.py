@@ -1,15 +1,11 @@
 """The prediction certificate: these rows are the query's K nearest, and this is their vote."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import Certificate, envelope
-from verified_knn.spec.certificates.fields import Fields, show, write_number
+from verified_knn.spec.certificates.fields import Fields, show
 from verified_knn.spec.certificates.weighted import weighted_determined, weighted_vote
-from verified_knn.spec.distances import METRICS, Distances, distance
-from verified_knn.spec.embedding import Exact
+from verified_knn.spec.distances import ALL_METRICS, Distances, rule_of
 from verified_knn.spec.nearest import check_first_rows
 from verified_knn.spec.violation import Violation
 from verified_knn.spec.votes import determined, vote
@@ -17,47 +13,9 @@ from verified_knn.spec.votes import determined, vote
 WEIGHTS = ("uniform", "distance")
 
 
-def certify_predictions(
-    data: TrainingData,
-    queries: Sequence[Sequence[Exact]] | None,
-    *,
-    metric: str,
-    weights: str,
-    neighbors: Sequence[Sequence[int]],
-    labels: Sequence[object],
-    determined: Sequence[bool],
-) -> list[Certificate]:
-    """Write down a classifier's answers, one certificate a query, for `check` to judge.
-
-    `queries` holds exact numbers, or is `None` for leave-one-out. A label is `None` on a tie.
-    """
-    certificates = []
-    answers = zip(
-        data.points if queries is None else queries, neighbors, labels, determined, strict=True
-    )
-    for position, (query, rows, label, is_determined) in enumerate(answers):
-        claim: dict[str, Any] = {
-            "metric": metric,
-            "k": len(rows),
-            "weights": weights,
-            "query": [write_number(x) for x in query],
-            "left_out": position if queries is None else None,
-            "rows": list(rows),
-            _distances_field(metric): [
-                write_number(distance(metric, query, data.points[row])) for row in rows
-            ],
-            "label": None if label is None else str(label),
-            "determined": bool(is_determined),
-        }
-        if weights == "uniform":
-            claim["votes"] = dict(Counter(data.labels[row] for row in rows).most_common())
-        certificates.append(envelope("prediction", data, claim))
-    return certificates
-
-
 def check_claim(claim: Fields, data: TrainingData) -> str:
     """Measure the query against every row, and confirm the neighbours and their vote."""
-    metric = claim.choice("metric", METRICS)
+    metric = claim.choice("metric", ALL_METRICS)
     distances = _measure_query(claim, data, metric)
     rows = _check_rows(claim, data, distances, metric)
 
@@ -106,7 +64,7 @@ def _check_rows(
         check_first_rows(distances, k, rows)
     except Violation as violation:
         raise claim.error("rows", f"are not the query's {k} nearest ({violation})") from None
-    stated = claim.array(_distances_field(metric), k)
+    stated = claim.array(distances_field(metric), k)
     for place, row in enumerate(rows):
         if stated.number(place) != distances.exact(row):
             raise stated.error(place, f"is wrong: the query has {distances.describe(row)}")
@@ -122,6 +80,6 @@ def _check_votes(stated: Fields, votes: Counter[str]) -> None:
             )
 
 
-def _distances_field(metric: str) -> str:
+def distances_field(metric: str) -> str:
     """A Euclidean distance has no exact decimal, but its square does."""
-    return "squared_distances" if metric == "euclidean" else "distances"
+    return "squared_distances" if rule_of(metric).squared else "distances"

@@ -4,30 +4,13 @@ Each pair of the matching is two rows of different classes closer than 2r, and n
 pairs. An r-separated subset must drop a row of each pair, so it has at most n - m rows.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 
 from verified_knn.spec.certificates.close_pairs import close_pairs
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import Certificate, envelope
-from verified_knn.spec.certificates.fields import Fields, Number, show, write_number
-from verified_knn.spec.distances import distance
-
-METRIC_OF_NORM = {"l2": "euclidean", "linf": "chebyshev", "l1": "manhattan"}
-
-
-def pruning_certificate(
-    data: TrainingData, norm: str, r: Number, kept: Sequence[int], matching: Sequence[Iterable[int]]
-) -> Certificate:
-    """Claim that `kept` is r-separated, and how far `matching` shows it to be from the largest."""
-    claim = {
-        "norm": norm,
-        "r": write_number(r),
-        "kept": list(kept),
-        "matching": [list(pair) for pair in matching],
-        "optimality_gap": len(data) - len(matching) - len(kept),
-    }
-    return envelope("pruning", data, claim)
+from verified_knn.spec.certificates.fields import Fields, show
+from verified_knn.spec.distances import METRIC_OF_NORM, as_score, distance
 
 
 def check_claim(claim: Fields, data: TrainingData) -> str:
@@ -78,4 +61,4 @@ def check_matching(pairs: Fields, data: TrainingData, metric: str, gap: Fraction
 
 
 def closer_than(gap: Fraction, metric: str, p: Sequence[int], q: Sequence[int]) -> bool:
-    return distance(metric, p, q) < (gap * gap if metric == "euclidean" else gap)
+    return distance(metric, p, q) < as_score(metric, gap)

@@ -10,18 +10,16 @@ lists such weights. An enemy that it leaves out is held to the query's nearest r
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import Certificate, envelope
-from verified_knn.spec.certificates.fields import Fields, Number, show, write_number
-from verified_knn.spec.distances import Distances, distance
+from verified_knn.spec.certificates.fields import Fields, show
+from verified_knn.spec.distances import METRIC_OF_NORM, Distances, as_score, distance
 from verified_knn.spec.embedding import Exact, scale_up
 from verified_knn.spec.nearest import first_rows
 
-_METRIC = {"l2": "euclidean", "linf": "chebyshev", "l1": "manhattan"}
 _DUAL = {"l2": "l2", "linf": "l1", "l1": "linf"}
 
 Box = list[tuple[Fraction | None, Fraction | None]]  # how far down and up each feature may move
@@ -34,47 +32,11 @@ class EnemyProof(NamedTuple):
     walls: Mapping[int, Any]
 
 
-def certify_radius(
-    data: TrainingData,
-    *,
-    query: Sequence[Number],
-    example: Sequence[Number] | None,
-    norm: str,
-    box: tuple[Sequence[Number], Sequence[Number]],
-    bracket: tuple[float, float],
-    proofs: Mapping[int, EnemyProof],
-) -> Certificate:
-    """Write down a bracket for `check` to judge. Whatever is infinite becomes null."""
-    claim: dict[str, Any] = {
-        "metric": "euclidean",
-        "k": 1,
-        "norm": norm,
-        "query": [write_number(x) for x in query],
-        "label": _label_at(data, query),
-        "low": [_write_finite(x) for x in box[0]],
-        "high": [_write_finite(x) for x in box[1]],
-        "lower": _write_finite(bracket[0]),
-        "upper": _write_finite(bracket[1]),
-        "example": None if example is None else [write_number(x) for x in example],
-        "enemies": list(proofs),
-        "proofs": [
-            {
-                "friends": list(friends),
-                "weights": [write_number(weight) for weight in friends.values()],
-                "columns": list(walls),
-                "column_weights": [write_number(weight) for weight in walls.values()],
-            }
-            for friends, walls in proofs.values()
-        ],
-    }
-    return envelope("radius", data, claim)
-
-
 def check_claim(claim: Fields, data: TrainingData) -> str:
     """Confirm the lower bound against every enemy, and the upper one by its example."""
     claim.choice("metric", ["euclidean"])
     claim.integer("k", 1, 1)
-    norm = claim.choice("norm", _METRIC)
+    norm = claim.choice("norm", METRIC_OF_NORM)
     query = claim.numbers("query", data.width)
     distances = data.oracle("euclidean").distances(query)
     [nearest] = first_rows(distances, 1)
@@ -143,8 +105,8 @@ def _rules_out(g: list[int], gain: Fraction, lower: Fraction | None, norm: str, 
 
 
 def _at_most(vector: Sequence[Exact], norm: str, limit: Fraction) -> bool:
-    size = distance(_METRIC[norm], vector, [0] * len(vector))
-    return limit >= 0 and size <= (limit * limit if norm == "l2" else limit)
+    metric = METRIC_OF_NORM[norm]
+    return limit >= 0 and distance(metric, vector, [0] * len(vector)) <= as_score(metric, limit)
 
 
 def _check_example(
@@ -157,7 +119,7 @@ def _check_example(
             raise claim.error("example", f"is outside the bounds in column {column}")
     if not _at_most(move, norm, claim.number("upper")):
         raise claim.error("upper", "is less than the distance to the example")
-    if _label_at(data, example) == claim.text("label"):
+    if label_at(data, example) == claim.text("label"):
         raise claim.error("example", "has the same answer as the query")
 
 
@@ -194,10 +156,6 @@ def _read_proofs(claim: Fields, data: TrainingData, label: str, box: Box) -> dic
     return proofs
 
 
-def _label_at(data: TrainingData, point: Sequence[Number]) -> str:
+def label_at(data: TrainingData, point: Iterable[Any]) -> str:
     [nearest] = first_rows(data.oracle("euclidean").distances(point), 1)
     return data.labels[nearest]
-
-
-def _write_finite(value: Number) -> float | str | None:
-    return write_number(value) if math.isfinite(value) else None

@@ -1,0 +1,111 @@
+"""`verified-knn conform`, with each target in a process of its own."""
+
+import json
+import subprocess
+import sys
+from fractions import Fraction
+
+import pytest
+from click.testing import CliRunner
+
+from tests.support.sources import ROOT
+from verified_knn import spec
+from verified_knn.cli.commands.conform import conform
+from verified_knn.conformance import runner
+
+MODULE = "tests.support.implementations"
+
+
+@pytest.fixture(autouse=True)
+def _in_the_checkout(monkeypatch):
+    monkeypatch.chdir(ROOT)
+
+
+def invoke(arguments):
+    return CliRunner().invoke(conform, arguments.split(), catch_exceptions=False)
+
+
+@pytest.mark.parametrize("target", ["reference", "engine"])
+def test_our_own_code_conforms(target):
+    result = invoke(f"{target} --cases 4 --require batch")
+    assert result.exit_code == 0
+    assert "Conforms" in result.stdout
+
+
+@pytest.mark.parametrize("target", ["sklearn-kd-tree", "scipy", "faiss"])
+def test_a_peers_adapter_is_right_on_small_integers(target):
+    assert invoke(f"{target} --tier small --cases 15 --waive tied-vote").exit_code == 0
+
+
+def test_a_finding_in_a_peer_reproduces_without_the_kit():
+    result = invoke("sklearn-brute --tier small --cases 15 --json")
+    assert result.exit_code == 1
+    report = json.loads(result.stdout)
+    assert report["checks"]["neighbors"]["failed"] == {"small": 0}
+    finding = report["checks"]["tied-vote"]["finding"]
+    assert (finding["clause"], finding["case"]["K"]) == ("tied_vote", 2)
+
+    case = finding["case"]
+    [query], [distances] = case["Q"], finding["distances"]
+    assert [Fraction(d) for d in distances] == [
+        spec.distance(case["metric"], row, query) for row in case["X"]
+    ]
+    assert "verified_knn" not in finding["snippet"]
+    with pytest.raises(AssertionError):
+        exec(finding["snippet"], {})
+
+
+def test_a_dead_process_is_a_finding_and_the_run_goes_on(monkeypatch):
+    monkeypatch.setitem(runner._PATIENCE, "died", 3)
+    result = invoke(f"{MODULE}:dies_on_many_rows --tier small --cases 15")
+    assert result.exit_code == 1
+    assert "Clause died" in result.stdout
+    assert "It fails: crash, tied-vote." in result.stdout
+
+
+def test_a_hang_is_a_finding_and_the_next_tier_still_runs(monkeypatch):
+    monkeypatch.setitem(runner._PATIENCE, "hang", 1)
+    result = invoke(f"{MODULE}:hangs --tier small --tier hard --timeout 0.1")
+    assert result.exit_code == 1
+    assert "gave no answer in 0.1 s" in result.stdout
+    assert "ended the hard tier after 1 cases" in result.stdout
+
+
+def test_what_a_target_prints_stays_out_of_the_report():
+    target = "tests/support/implementations.py:chatters"
+    command = [sys.executable, "-m", "verified_knn.cli", "conform", target, "--cases=2", "--json"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(result.stdout)["conforms"] is True
+    assert "fitting..." in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("sklearn", "must be one of reference, engine, sklearn-brute"),
+        ("no_such_module:knn", "No module named 'no_such_module'"),
+        (f"{MODULE}:missing", "has no attribute 'missing'"),
+        (f"{MODULE}:majority", "must be a function of (X, y, Q, K, metric)"),
+        (f"{MODULE}:returns_a_pair", 'must return a dict of "neighbors", "labels" or both'),
+        ("reference --tier huge", "A tier must be one of small, ordinary, hard, but 'huge'"),
+        ("reference --require speed", "but 'speed' was given"),
+        ("reference --cases 0", "--cases"),
+    ],
+)
+def test_a_usage_error_exits_with_2(arguments, message):
+    result = invoke(arguments)
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_too_little_to_say_has_a_status_of_its_own(tmp_path, monkeypatch):
+    (tmp_path / "shy.py").write_text(
+        "def knn(X, y, Q, K, metric):\n"
+        "    if len(X) > 1:\n"
+        "        raise NotImplementedError\n"
+        "    return {'neighbors': [[0]] * len(Q)}\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    result = invoke("shy:knn --cases 20")
+    assert result.exit_code == 2
+    assert "Too little was tried" in result.stdout

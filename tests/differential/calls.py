@@ -1,0 +1,113 @@
+"""Random calls of the Coq functions, within their hypotheses and rich in ties and duplicates.
+
+Hypothesis supplies the `random` of the live comparison, and a fixed seed that of the vectors.
+"""
+
+from tests.differential.mirrored import DISTANCES, as_json
+from verified_knn.reference import build_kdtree
+
+
+class Scene:
+    """A small labelled data set and a query."""
+
+    def __init__(self, random, most_rows):
+        self.random = random
+        self.k = random.randint(1, 3)
+        self.top = random.choice([1, 3, 6, 30])
+        self.metric = random.choice(list(DISTANCES))
+        self.data = [self.point() for _ in range(random.randint(1, most_rows))]
+        self.labels = self.votes(len(self.data))
+        self.rows = [list(row) for row in zip(self.data, self.labels, strict=True)]
+        self.K = random.randint(1, len(self.data))
+        self.query = self.point()
+
+    def natural(self):
+        return self.random.randint(0, self.top)
+
+    def point(self):
+        return [self.natural() for _ in range(self.k)]
+
+    def votes(self, n):
+        return [self.random.randint(0, 2) for _ in range(n)]
+
+    def by_distance(self):
+        D = DISTANCES[self.metric]
+        return sorted(self.rows, key=lambda row: D(self.query, row[0]))
+
+
+def distances(random):
+    s = Scene(random, 1)
+    shorter = s.query[: random.randint(0, s.k)]
+    for name in DISTANCES:
+        yield f"{name}_dist", s.data[0], s.query
+        yield f"{name}_dist", s.data[0], shorter
+    v, w = ([[random.randint(-9, 9), random.randint(1, 9)] for _ in range(s.k)] for _ in "vw")
+    for name in DISTANCES:
+        yield f"exact_{name}", v, w
+
+
+def boxes(random):
+    s = Scene(random, 1)
+    bb = [[random.choice([None, bound]) for bound in s.point()] for _ in ("lower", "upper")]
+    yield "bb_split", bb, random.randrange(s.k), s.natural()
+    yield "closest_edge_point", s.query, bb
+
+
+def queues(random):
+    pq = [[random.randint(0, 4), tag] for tag in range(random.randint(0, 8))]
+    for name in ("delete_max", "peek_max", "pq_to_list"):
+        yield name, pq
+    yield "insert_bounded", random.randint(1, 8), [random.randint(0, 4), len(pq)], pq
+
+
+def trees(random):
+    s = Scene(random, 30)
+    yield "quick_select", random.randint(0, len(s.data)), s.data, random.randrange(s.k)
+    yield "build_kdtree", s.k, s.data
+    tree = as_json(build_kdtree(s.k, s.data))
+    yield "contents", tree
+    for name in ("knn_search", "knn_search_near_first"):
+        yield name, s.metric, random.randint(1, 4), s.k, tree, s.query
+        yield name, s.metric, s.K + 1, s.k, tree, s.query
+
+
+def classification(random):
+    s = Scene(random, 30)
+    yield "from_items", s.rows
+    yield "from_items", sorted(s.rows)  # rotates at every few steps
+    yield "lookup_labels", s.rows, s.data
+    yield "plurality", s.labels[1:]
+    yield "classify", s.metric, s.K, s.k, s.data, s.rows, s.query
+
+
+def checkers(random):
+    s = Scene(random, 10)
+    problem = (s.metric, s.K, s.rows, s.query)
+    near = s.by_distance()[: s.K]
+    for claim in (near, near[1:], [*near[1:], random.choice(s.rows)]):
+        yield "is_nearest_set", *problem, claim
+    for K in (s.K, len(s.rows) + 1):
+        yield "nearest_rows", s.metric, K, s.rows, s.query
+        yield "kth_distance", s.metric, K, s.rows, s.query
+    inside = s.votes(random.randint(0, 4))
+    for outcome in (None, near[0][1]):
+        yield "is_vote", outcome, s.labels
+        yield "is_forced", inside, s.labels, s.K, outcome
+        yield "is_determined", *problem, outcome
+
+
+def robustness(random):
+    s = Scene(random, 8)
+    c = s.by_distance()[0][1]
+    within = "within_sq_margin" if s.metric == "sq_euclidean" else "within_margin"
+    for z in (s.query, [x + random.randint(0, 2) for x in s.query]):
+        yield "margin_certifies", within, s.metric, random.randint(1, 3), s.rows, c, s.query, z
+    yield "vote_lead", s.labels, c
+    gap = s.natural() * s.k
+    yield "is_separated", s.metric, gap, s.rows
+    n = len(s.rows)
+    pairs = [[random.randrange(n), random.randint(0, n)] for _ in range(random.randint(0, 2))]
+    yield "is_matching", s.metric, gap, s.rows, pairs
+
+
+TOPICS = (distances, boxes, queues, trees, classification, checkers, robustness)

@@ -1,0 +1,21 @@
+"""A short run of the three-way comparison, and proof that it can fail."""
+
+import pytest
+from click.testing import CliRunner
+
+from tests.differential import million
+
+pytestmark = pytest.mark.usefixtures("coq")
+
+
+def test_coq_the_mirror_and_the_engine_agree():
+    result = CliRunner().invoke(million.main, ["--cases", "1000"])
+    assert result.exit_code == 0, result.output
+    assert "1,000 cases on 100 data sets: no disagreement" in result.output
+
+
+def test_another_choice_among_tied_points_is_noticed(monkeypatch):
+    monkeypatch.setattr(million.reference, "knn_search", million.reference.knn_search_near_first)
+    result = CliRunner().invoke(million.main, ["--cases", "1000"])
+    assert result.exit_code == 1
+    assert "The mirror's neighbours" in result.output

@@ -1,0 +1,44 @@
+"""Nothing in the Coq lacks its counterpart in the Python."""
+
+import ast
+import re
+
+import pytest
+
+from tests.support.sources import COQ, declarations, main_theorems, parse
+from tests.support.twins import find_property, find_twin
+
+EXECUTABLE = [declaration for declaration in declarations() if declaration.computes]
+
+
+@pytest.mark.parametrize("definition", EXECUTABLE, ids=lambda d: d.name)
+def test_an_executable_definition_has_its_twin(definition):
+    assert find_twin(definition), f"{definition.file}: {definition.name} has no Python twin"
+
+
+@pytest.mark.parametrize("theorem", main_theorems(), ids=lambda d: d.name)
+def test_a_main_theorem_has_a_plain_sentence_and_its_property(theorem):
+    assert theorem.comment, f"{theorem.file}: {theorem.name} has no comment above it"
+    found = find_property(theorem)
+    assert found, f"{theorem.file}: {theorem.name} has no test_{theorem.name} in specs/"
+    is_counterexample = re.search(rf"{theorem.name} :\s+exists", theorem.sentence)
+    _, test = found
+    assert is_counterexample or any(ast.unparse(d).startswith("given") for d in test.decorator_list)
+
+
+def test_no_theorem_escapes_the_reader_of_the_sources():
+    text = "".join(path.read_text(encoding="utf-8") for path in COQ.glob("*.v"))
+    assert len(main_theorems()) == len(re.findall(r"\bTheorem\b", text)) > 0
+
+
+def test_a_new_definition_or_theorem_is_noticed():
+    function, proposition, theorem = parse(
+        "Box.v",
+        "Fixpoint volume (bb : bbox) : nat := Nat.max 0 1.\n"
+        "Definition Flat (bb : bbox) : Prop := volume bb = 0.\n"
+        "  (** Nothing is flat. *)\n  Theorem never_flat : forall bb, ~ Flat bb.\n",
+    )
+    assert function.computes
+    assert not proposition.computes
+    assert find_twin(function) is None
+    assert find_property(theorem) is None

@@ -1,0 +1,109 @@
+"""The cache of compiled code may be shared, damaged or full."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import verified_knn
+
+ONE_KERNEL = """
+import numpy as np
+from verified_knn.engine.table.scaling import _all_in_range as kernel
+print(kernel(np.ones(3)), kernel(np.full(3, 1e300)), len(kernel.stats.cache_misses))
+"""
+COMPILED, LOADED = "True False 1", "True False 0"
+
+
+def run(code, cache, cwd=None, **variables):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), **variables}
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=cwd)
+
+
+def output(code, cache, cwd=None, **variables):
+    done = run(code, cache, cwd, **variables)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_two_kinds_of_processor_share_a_cache(tmp_path):
+    code = """
+import llvmlite.binding as llvm, numpy as np
+features = llvm.get_host_cpu_features()
+features["avx512bw"] = {}
+llvm.get_host_cpu_features = lambda: features
+from verified_knn import KNNIndex
+from verified_knn.engine.filters.brute import _scan
+X, Q = np.split(np.random.default_rng(0).normal(size=(550, 17)), [500])
+rows = KNNIndex(X, algorithm="brute").query(Q)[1][:, 0]
+right = rows == ((Q[:, None] - X) ** 2).sum(axis=2).argmin(axis=1)
+print(right.sum(), len(_scan.stats.cache_hits))
+"""
+    assert output(code.format(True), tmp_path, NUMBA_CPU_NAME="generic") == "50 0"
+    assert output(code.format(False), tmp_path, NUMBA_CPU_NAME="generic") == "50 1"
+
+
+def test_only_the_compiler_module_asks_about_the_machine():
+    """A constant taken from the machine anywhere else would be frozen in, and not in the key."""
+    for path in Path(verified_knn.__file__).parent.rglob("*.py"):
+        source = path.read_text(encoding="utf-8")
+        if "@kernel" in source or "@inline" in source:
+            assert not any(word in source for word in ("get_host", "environ", "platform")), path
+
+
+@pytest.fixture(scope="module")
+def sound_cache(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    assert output(ONE_KERNEL, cache) == COMPILED
+    return cache
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        ("*.nbi", lambda content: b""),
+        ("*.nbi", lambda content: content[:40] + bytes(40) + content[80:]),
+        ("*.nbc", lambda content: content[: len(content) // 2]),
+        ("*.nbc", lambda content: content[:300] + bytes(512) + content[812:]),
+    ],
+)
+def test_a_damaged_file_is_compiled_again_once(sound_cache, tmp_path, pattern, damage):
+    shutil.copytree(sound_cache, tmp_path, dirs_exist_ok=True)
+    [path] = tmp_path.rglob(pattern)
+    path.write_bytes(damage(path.read_bytes()))
+    assert output(ONE_KERNEL, tmp_path) == COMPILED
+    assert output(ONE_KERNEL, tmp_path) == LOADED
+
+
+def test_code_saved_under_another_key_is_not_run(sound_cache, tmp_path):
+    """Two processes that save at once can pick the same file name."""
+    shutil.copytree(sound_cache, tmp_path, dirs_exist_ok=True)
+    output(ONE_KERNEL + "kernel(np.ones(3, np.float32))", tmp_path)
+    doubles, singles = sorted(tmp_path.rglob("*.nbc"))
+    shutil.copy(singles, doubles)
+    assert output(ONE_KERNEL, tmp_path) == COMPILED
+
+
+def test_a_full_disk_costs_only_the_cache(tmp_path):
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
+    assert output(no_room + ONE_KERNEL, tmp_path, PYTHONDONTWRITEBYTECODE="1") == COMPILED
+    assert output(ONE_KERNEL, tmp_path) == COMPILED
+
+
+def test_a_change_to_any_source_of_the_engine_renews_a_kernel(tmp_path):
+    package = tmp_path / "verified_knn"
+    skip = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(verified_knn.__file__).parent, package, ignore=skip)
+    assert output(ONE_KERNEL, tmp_path / "cache", tmp_path) == COMPILED
+    [constants] = package.rglob("error_bounds.py")
+    constants.write_text(constants.read_text().replace("2.0**400", "2.0**1000"))
+    assert output(ONE_KERNEL, tmp_path / "cache", tmp_path) == "True True 1"
+
+
+def test_numba_turned_off_is_named(tmp_path):
+    done = run("import verified_knn; verified_knn.KNNIndex([[0]])", tmp_path, NUMBA_DISABLE_JIT="1")
+    assert done.stderr.splitlines()[-1].startswith("ValueError: NUMBA_DISABLE_JIT is set")

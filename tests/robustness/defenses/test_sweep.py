@@ -1,0 +1,87 @@
+"""Sweeping r on held-out rows."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_moons
+
+from verified_knn import VerifiedKNNClassifier
+from verified_knn.robustness.defenses import Trial, prune, sweep, sweep_pruning
+
+# Unpruned, 1-NN changes its answer at 0.5, 1.5 and 6. Without row 1, only at 6.
+TRAIN = [[0], [1], [2], [10]], list("abab")
+HELD = [[0], [2], [5.5], [9]], list("aaab")
+
+
+@pytest.mark.filterwarnings("error")
+def test_each_r_is_judged_at_one_budget():
+    calls = []
+    result = sweep_pruning(
+        *TRAIN, *HELD, radii=[9, 1, 1], budget=1, progress=lambda *call: calls.append(call)
+    )
+    assert result.trials == (
+        Trial(0, 4, (), 1, 0.25, 0.25),
+        Trial(1, 3, (), 1, 0.75, 0.75),
+        Trial(9, 2, ("b",), 0.75, 0.75, 0.75),
+    )
+    assert result.recommended.r == 1
+    assert calls == [(1, 3), (2, 3), (3, 3)]
+
+
+def test_the_recommendation_keeps_every_class_and_enough_accuracy():
+    trials = [
+        Trial(0, 100, (), 0.9, 0.3, 0.3),
+        Trial(1, 90, (), 0.88, 0.5, 0.5),
+        Trial(2, 80, (), 0.88, 0.5, 0.9),
+        Trial(3, 70, (), 0.8, 0.7, 0.7),
+        Trial(4, 60, ("b",), 0.9, 0.9, 0.9),
+    ]
+    assert [sweep.recommend(trials, loss).r for loss in (0, 0.02, 0.1)] == [0, 1, 3]
+
+
+def test_the_default_values_follow_the_scale_of_the_data():
+    X, y = make_moons(180, noise=0.25, random_state=0)
+    small, large = (
+        sweep_pruning(X[:150] * scale, y[:150], X[150:] * scale, y[150:]) for scale in (1, 1000)
+    )
+    assert len(small.trials) > 5
+    assert [t.r for t in large.trials] == pytest.approx([1000 * t.r for t in small.trials])
+    assert small.recommended.astuteness_lower > small.trials[0].astuteness_lower
+
+
+def test_an_r_that_cannot_be_tried_is_skipped_with_its_reason(monkeypatch):
+    monkeypatch.setattr(sweep, "prune", partial(prune, max_conflicts=3))
+    estimator = VerifiedKNNClassifier(4)
+    result = sweep_pruning(*TRAIN, *HELD, estimator=estimator, radii=[1, 9], budget=1)
+    assert [trial.r for trial in result.trials] == [0]
+    assert result.skipped == (
+        (1, "fewer rows are left than the model has neighbours"),
+        (9, "too many pairs of rows conflict"),
+    )
+
+
+def test_a_held_out_label_unknown_in_training_counts_as_wrong():
+    result = sweep_pruning(*TRAIN, [[0], [9]], ["a", "new"], radii=[1], budget=0.1)
+    assert [trial.accuracy for trial in result.trials] == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([[0], [1]], ["a", "a"], *HELD), "Every row has the label 'a'"),
+        (([[0], [0]], ["a", "b"], *HELD), "the data suggests no r"),
+        ((*TRAIN, [[0, 0]], ["a"]), "columns in the held-out rows: 1 expected.* but 2 given"),
+        ((*TRAIN, [[0]], ["a", "b"]), "X_held has 1 rows, but y_held has 2"),
+        ((*TRAIN, np.zeros((0, 1)), []), "no held-out rows"),
+        ((*TRAIN, [[np.nan]], ["a"]), "held-out rows.* row 0"),
+        (
+            (pd.DataFrame({"x": [0, 1]}), [0, 1], pd.DataFrame({"z": [0]}), [0]),
+            "held-out rows is 'z', but the training data has 'x'",
+        ),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        sweep_pruning(*arguments)

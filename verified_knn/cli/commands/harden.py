@@ -1,0 +1,189 @@
+"""`verified-knn harden`."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from verified_knn.cli.commands import options
+from verified_knn.cli.commands.options import INPUT, OUTPUT, SIZE
+from verified_knn.cli.errors import InputError, library_refusals, listed
+from verified_knn.cli.input.dataset import Dataset, Layout, read_query_file, read_training_file
+from verified_knn.cli.input.reading import Reading, choose_reading, label_array, model_to_probe
+from verified_knn.cli.output.figures import NORM_NAMES, share
+from verified_knn.cli.output.files import json_lines, staged
+from verified_knn.cli.terminal import counted, note, print_table, progress, say, show
+
+if TYPE_CHECKING:
+    from verified_knn.robustness.defenses import Pruning, Sweep
+
+
+@click.command()
+@click.argument("train_path", metavar="TRAIN", type=INPUT)
+@click.option("-r", type=SIZE, help="Keep classes 2r apart.  [default: sweep, and recommend one]")
+@options.norm(default="linf")
+@click.option(
+    "--test",
+    "test_path",
+    type=INPUT,
+    help="Labelled rows to judge on.  [default: hold out a quarter of TRAIN]",
+)
+@options.k(default=1)
+@options.metric()
+@click.option(
+    "--budget",
+    type=SIZE,
+    help="The size of change at which astuteness is judged.  [default: r, or from the data]",
+)
+@click.option(
+    "--max-loss",
+    type=click.FloatRange(0, 1),
+    default=0.02,
+    help="The accuracy that a recommended r may cost.",
+)
+@options.time_limit(default=0.2)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Picks the held-out rows.")
+@click.option("-o", "--output", type=OUTPUT, default="hardened.csv", help="The kept rows.")
+@click.option(
+    "--plot", type=OUTPUT, help="The trade-off, as SVG.  [default: hardened.svg, if no -r]"
+)
+@click.option("--certificates", type=OUTPUT, help="Write the pruning's certificate, as JSON.")
+@options.layout
+def harden(
+    train_path: Path,
+    r: float | None,
+    norm: str,
+    test_path: Path | None,
+    k: int,
+    metric: str,
+    budget: float | None,
+    max_loss: float,
+    time_limit: float,
+    seed: int,
+    output: Path,
+    plot: Path | None,
+    certificates: Path | None,
+    layout: Layout,
+) -> None:
+    """Remove few rows of TRAIN, so that rows of different classes are at least 2r apart.
+
+    Writes the kept rows as they were, and compares accuracy and astuteness before and after.
+    """
+    if plot is None and r is None:
+        plot = Path("hardened.svg")
+    if plot and plot.suffix.lower() not in ("", ".svg"):
+        raise InputError(f"The plot is an SVG picture, so name it {plot.with_suffix('.svg')}.")
+
+    with staged([output, plot, certificates], inputs=[train_path, test_path]) as outputs:
+        train = read_training_file(train_path, layout)
+        test = read_query_file(test_path, train, layout, labelled=True) if test_path else None
+        options.require_neighbors(k, train)
+        if len(train.classes) < 2:
+            raise InputError(f"{train_path} has one class, {listed(train.classes)}: none to part.")
+
+        from verified_knn.cli.output.report import tradeoff_picture
+        from verified_knn.estimators.certificates import training_data
+        from verified_knn.robustness.defenses import LostClassWarning, prune, sweep_pruning
+
+        reading = choose_reading(train, long_integers=False)
+        X, y = reading.table(train), label_array(train)
+        if test:
+            judged = X, y, Reading(None).table(test), label_array(test)
+        else:
+            judged = _split(X, y, train, seed)
+        if k > len(judged[0]):
+            raise InputError(f"-k is {k}, but only {len(judged[0]):,} rows are not held out.")
+        with (
+            library_refusals(),
+            warnings.catch_warnings(action="ignore", category=LostClassWarning),
+            progress("Hardening") as report,
+        ):
+            # A given r first, so that too many conflicts are refused before any time is spent.
+            pruning = None if r is None else prune(X, y, r, norm, decimals=reading.places)
+            sweep = sweep_pruning(
+                *judged,
+                estimator=model_to_probe(k, metric, train, test or train),
+                norm=norm,
+                radii=None if r is None else [r],
+                budget=r if budget is None else budget,
+                max_accuracy_loss=max_loss,
+                time_limit=time_limit,
+                decimals=reading.places,
+                progress=report,
+            )
+            pruning = pruning or prune(X, y, sweep.recommended.r, norm, decimals=reading.places)
+        if len(pruning.kept) < k:
+            raise InputError(
+                f"Pruning leaves {counted(len(pruning.kept), 'row')}, and -k is {k}. "
+                "Try a smaller r."
+            )
+
+        outputs.write(output, [train.sheet.without(pruning.removed.tolist())], layout.encoding)
+        if plot:
+            outputs.write(plot, [tradeoff_picture(sweep, recommend=r is None)])
+        if certificates:
+            certificate = pruning.certificate(training_data(X, train.labels))
+            outputs.write(certificates, json_lines([certificate]))
+
+    show(f"Training data: {train.describe()}.")
+    show(reading.describe())
+    held = counted(len(judged[3]), "row")
+    source = f"{held} of {test_path}" if test else f"{held} held out from the training data"
+    show(f"Model: {k}-NN, {metric} distance, judged on {source}.")
+    _show_trials(sweep, max_loss if r is None else None)
+    _show_pruning(pruning, train)
+    say(f"Wrote {', '.join(str(path) for path in (output, plot, certificates) if path)}.")
+
+
+def _split(X: Any, y: Any, train: Dataset, seed: int) -> tuple[Any, Any, Any, Any]:
+    from verified_knn.robustness.defenses.sweep import rows_to_hold_out
+
+    held = rows_to_hold_out(train.codes(), seed)
+    if not held.any():
+        raise InputError(
+            f"{train.sheet.path} has too few rows of each class to hold any out. "
+            "Name a file of labelled rows with --test."
+        )
+    return X[~held], y[~held], X[held], y[held]
+
+
+def _show_trials(sweep: "Sweep", max_loss: float | None) -> None:
+    """`max_loss` is `None` where the user chose r, and wants no recommendation."""
+    rows = []
+    for trial in sweep.trials:
+        if trial.lost_classes:
+            remark = f"loses {listed(trial.lost_classes)}"
+        elif max_loss is None:
+            remark = "after" if trial.r else "before"
+        else:
+            remark = "recommended" if trial is sweep.recommended else ""
+        astute = share(trial.astuteness_lower, trial.astuteness_upper)
+        rows.append([f"{trial.r:g}", f"{trial.n_kept:,}", f"{trial.accuracy:.1%}", astute, remark])
+    astuteness = f"astuteness at {sweep.budget:g} ({NORM_NAMES[sweep.norm]})"
+    show("")
+    print_table(["r", "rows", "accuracy", astuteness, ""], rows)
+    show("")
+    for r, reason in sweep.skipped:
+        note(f"r = {r:g} was not judged: {reason}.")
+    if max_loss is None:
+        return
+    limits = f"keep every class and cost at most {100 * max_loss:g} points of accuracy"
+    if sweep.recommended.r:
+        show(f"Recommended: r = {sweep.recommended.r:g}, the most astute of those that {limits}.")
+        show("It was chosen on these rows, so its figures are a little optimistic.")
+    else:
+        show(f"Recommended: no pruning. Of the r that {limits}, none does better.")
+
+
+def _show_pruning(pruning: "Pruning", train: Dataset) -> None:
+    best = f"The best possible is at most {pruning.upper_bound:,}"
+    show(
+        f"Kept {len(pruning.kept):,} of all {counted(len(train), 'training row')} at "
+        f"r = {float(pruning.r):g}. {best if pruning.gap else 'No separated subset is larger'}."
+    )
+    if pruning.lost_classes:
+        say(
+            f"Warning: no row of {listed(pruning.lost_classes)} is left, so the model can never "
+            "give that answer. Try a smaller r."
+        )

@@ -1,0 +1,35 @@
+"""The conformance kit's adapters for our own code, which the kit itself may not import.
+
+Its snippets copy them out whole, which is why each has its own imports.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from verified_knn.conformance.tiers import Array
+
+
+def reference(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
+    from verified_knn import reference, spec
+
+    D = getattr(reference, "sq_euclidean_dist" if metric == "euclidean" else f"{metric}_dist")
+    points = spec.embed([*X, *Q]).points
+    data, queries, k = points[: len(X)], points[len(X) :], X.shape[1]
+    tree = reference.build_kdtree(k, data)
+    found = [reference.knn_search(D, K, k, tree, query) for query in queries]
+    rows = [spec.rows_of(data, reversed(near)) for near in found]
+    table = reference.LabelTable.from_items(zip(data, y.tolist(), strict=True))
+    if list(reference.lookup_labels(table, data)) == y.tolist():
+        labels = [reference.classify(D, K, k, data, table, query) for query in queries]
+    else:  # equal points have different labels, which no label table can hold
+        labels = [reference.plurality(y[near].tolist())[0] for near in rows]
+    return {"neighbors": rows, "labels": labels}
+
+
+def engine(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
+    from verified_knn import VerifiedKNNClassifier
+
+    decisions = VerifiedKNNClassifier(K, metric=metric).fit(X, y).decide(Q)
+    return {"neighbors": decisions.neighbors, "labels": decisions.labels}

@@ -1,0 +1,1 @@
+"""From CSV files to tables of exact numbers."""

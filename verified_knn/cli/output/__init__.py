@@ -1,0 +1,1 @@
+"""From results to CSV, JSON, HTML and SVG files."""

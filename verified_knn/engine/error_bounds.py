@@ -1,0 +1,50 @@
+"""Every constant that the argument for exactness speaks of: docs/explanation/exactness.md."""
+
+import math
+
+ROUNDOFF = 2.0**-53
+MAX_COLUMNS = 2**20
+
+# A coordinate is in range if it is 0 or lies between these in size. Nothing that is computed from
+# such coordinates overflows or is subnormal.
+TINY, HUGE = 2.0**-400, 2.0**400
+CLAMP = 2.0**450  # far beyond any point in range, and still safe to square
+
+
+def filter_margin(dim: int) -> float:
+    """With `filter_floor`, widens the K-th computed score to cover every true neighbour."""
+    return 1 + 4 * (dim + 4) * ROUNDOFF
+
+
+def filter_floor(power: int) -> float:
+    """Covers the coordinates below `TINY` that were set to 0."""
+    return 2.0 ** (-350 * power)
+
+
+QUANTIZED_CLAMP = 2.0**50  # keeps every single-precision number finite
+QUANTIZED_UNDERFLOW = 2.0**-90  # more than all that a quantized score can lose by being tiny
+INT16_LENGTH = 32_000  # of a point in 16-bit integers, so that no dot product overflows 32 bits
+INT16_SMALLEST_NORM = 2.0**-47  # a point nearer to the centre is scaled as if it were this far
+
+
+def int16_error(dim: int) -> float:
+    """Of a squared distance from 16-bit dot products, relative to the points' squared norms."""
+    return math.sqrt(dim) / 30_000 + 2.0**-18
+
+
+def float32_error(dim: int) -> float:
+    """Of a sum or a maximum of gaps in single precision, relative to the points' L1 norms."""
+    return (dim + 8) * 2.0**-23
+
+
+CROSS_TERM_ERROR = 2.0**-51  # of the one rounded term in the square of a double-double
+LOW_PARTS_ERROR = 2.0**-100  # of subtracting two double-doubles, relative to their sum
+NEXT_DOUBLE = 2.0**-53 + 2.0**-105  # this share of a double just reaches the adjacent one
+
+
+def weight_sum_error(K: int) -> float:
+    """Sums of weights that are this close are compared exactly.
+
+    Each of K weights errs by 2**-49, and each addition by K * 2**-53.
+    """
+    return K * (K + 32) * 2.0**-51

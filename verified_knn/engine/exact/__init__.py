@@ -1,0 +1,1 @@
+"""The arithmetic that orders the candidates without rounding."""

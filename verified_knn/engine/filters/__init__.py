@@ -1,0 +1,1 @@
+"""The searches in floating point, which rule out most rows and leave the rest as candidates."""

@@ -1,0 +1,43 @@
+"""What the two filters have in common: how they store points, and what they are asked."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from verified_knn.engine.filters.candidates import CandidateLists
+from verified_knn.engine.runtime.arrays import Floats, Ints
+
+# Calls a job on slices that together cover the queries, perhaps from several threads.
+Spread = Callable[[Callable[[slice], None]], object]
+
+
+class Points(NamedTuple):
+    """Coordinates by slot: `flat[slot * slot_stride + axis * axis_stride]`."""
+
+    flat: Floats
+    slot_stride: int
+    axis_stride: int
+    rows: Ints  # the training row in each slot
+
+
+class Filter(Protocol):
+    """Finds the candidates for the exact stage."""
+
+    points: Points
+    coordinates: Floats  # the same points as an (n, d) view
+    duplicates: Ints  # (s, 2): the first slot and the size of each run of equal points kept as one
+    block_size: int  # how many queries it likes to get at a time
+
+    def visiting_order(self, queries: Floats, spread: Spread) -> Ints:
+        """The order in which these queries are answered quickest."""
+
+    def collect(self, queries: Floats, lists: CandidateLists) -> None:
+        """Offer to the lists every point that may be within each query's bound."""
+
+
+def grouped_slots(duplicates: Ints) -> tuple[Ints, Ints]:
+    """Every slot that is in a group of duplicates, and beside it the first slot of that group."""
+    firsts, sizes = duplicates.T
+    heads = np.repeat(firsts, sizes)
+    return heads + np.arange(len(heads)) - np.repeat(sizes.cumsum() - sizes, sizes), heads

@@ -1,0 +1,209 @@
+"""The candidates that a filter keeps for a block of queries.
+
+A filter (the tree or brute force) computes scores in floating point. It must list every point whose
+score is within the query's *bound*. In a K-nearest search the bound follows the K-th best score,
+widened by the rounding error; in a radius search it stays where it began.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.runtime.arrays import Floats, Ints
+from verified_knn.engine.runtime.jit import inline, kernel, step
+from verified_knn.engine.runtime.simd import (
+    WIDTH,
+    first_bit,
+    loader,
+    maximum,
+    minimum,
+    shift_in,
+    splat,
+    splat_like,
+    store,
+)
+
+UNBOUNDED = float(np.finfo(np.float64).max)  # finite, so that an infinite score is always out
+OVERFLOWED = -1.0  # the bound of a query whose list overflowed: nothing more gets in
+RUN = 64  # the most points offered at a time, one for each bit of a mask
+FEW = 16  # up to this K the best scores are kept sorted in one vector; above it, in a heap
+
+_load_few = loader(FEW)
+
+
+class Request(NamedTuple):
+    """What a filter is asked to list."""
+
+    wanted: int  # K, or 0 in a radius search
+    copies: int  # how many rows to list from a group of equal points
+    sure: float = 0.0  # points that score below this are only counted
+
+
+class CandidateLists(NamedTuple):
+    """One row of each array for each query. A *slot* is a point's position in the filter."""
+
+    wanted: int
+    copies: int
+    sure: float
+    margin: float  # a bound is margin * score + floor
+    floor: float
+    bounds: Floats
+    best: Floats  # the K best scores so far
+    scores: Floats
+    slots: Ints
+    counts: Ints  # how much of `scores` and `slots` is filled
+    passed: Ints  # how many points scored below `sure`
+
+
+def new_lists(
+    request: Request, margin: float, floor: float, bounds: Floats, capacity: int
+) -> CandidateLists:
+    size = len(bounds)
+    return CandidateLists(
+        *request,
+        margin,
+        floor,
+        bounds,
+        np.full((size, max(request.wanted, FEW)), np.inf),
+        np.empty((size, capacity)),
+        np.empty((size, capacity), np.int64),
+        np.zeros(size, np.int64),
+        np.zeros(size, np.int64),
+    )
+
+
+@inline
+def offer(lists: CandidateLists, query: int, scores: Floats, mask: int, first_slot: int) -> None:
+    """Offer slot `first_slot + i`, with `scores[i]`, for each bit i of the mask."""
+    if lists.wanted > 0:
+        _tighten(lists, query, scores, mask)
+    elif lists.sure > 0:
+        mask = _pass_sure(lists, query, scores, mask)
+    room = lists.slots.shape[1] - RUN
+    if lists.counts[query] > room:
+        _drop_beaten(lists, query)
+        if lists.counts[query] > room // 2:
+            lists.bounds[query] = OVERFLOWED
+            lists.counts[query] = 0
+    bound, count = lists.bounds[query], lists.counts[query]
+    while mask:
+        i = first_bit(mask)
+        mask &= mask - 1
+        lists.scores[query, count] = scores[i]
+        lists.slots[query, count] = first_slot + i
+        count += scores[i] <= bound
+    lists.counts[query] = count
+
+
+@step
+def offer_copies(
+    lists: CandidateLists, query: int, score: float, slot: int, copies: int, scratch: Floats
+) -> None:
+    """Offer a group of duplicates: equal points in consecutive slots, in row order."""
+    if score < lists.sure:
+        lists.passed[query] += copies
+        return
+    stop = slot + min(copies, lists.copies)
+    while slot < stop and score <= lists.bounds[query]:
+        size = min(RUN, stop - slot)
+        for i in range(0, size, WIDTH):
+            store(scratch, i, splat(score))
+        offer(lists, query, scratch, first_bits(size), slot)
+        slot += size
+
+
+@inline
+def first_bits(size: int) -> int:
+    """A mask of 1 to 64 bits."""
+    return ~(-2 << (size - 1))
+
+
+@inline
+def _tighten(lists: CandidateLists, query: int, scores: Floats, mask: int) -> None:
+    if lists.wanted <= FEW:
+        best = _load_few(lists.best, query * FEW)
+        while mask:
+            # Inserts into a sorted vector without a branch.
+            score = splat_like(best, scores[first_bit(mask)])
+            best = maximum(shift_in(best, 0.0), minimum(best, score))
+            mask &= mask - 1
+        store(lists.best, query * FEW, best)
+        kth = lists.best[query, lists.wanted - 1]
+    else:
+        heap = lists.best[query]
+        while mask:
+            _replace_worst(heap, scores[first_bit(mask)])
+            mask &= mask - 1
+        kth = heap[0]
+    lists.bounds[query] = min(lists.bounds[query], lists.margin * kth + lists.floor)
+
+
+@step
+def _replace_worst(heap: Floats, score: float) -> None:
+    if score >= heap[0]:
+        return
+    at, child = 0, 1
+    while child < len(heap):
+        if child + 1 < len(heap):
+            child += heap[child + 1] > heap[child]
+        if heap[child] <= score:
+            break
+        heap[at] = heap[child]
+        at, child = child, 2 * child + 1
+    heap[at] = score
+
+
+@inline
+def _pass_sure(lists: CandidateLists, query: int, scores: Floats, mask: int) -> int:
+    """Count the points that are surely within the radius, and return the mask of the others."""
+    doubtful, passed = 0, 0
+    while mask:
+        i = first_bit(mask)
+        mask &= mask - 1
+        passed += scores[i] < lists.sure
+        doubtful |= (scores[i] >= lists.sure) << i
+    lists.passed[query] += passed
+    return doubtful
+
+
+@inline
+def _drop_beaten(lists: CandidateLists, query: int) -> None:
+    bound, kept = lists.bounds[query], 0
+    for i in range(lists.counts[query]):
+        score = lists.scores[query, i]
+        lists.scores[query, kept] = score
+        lists.slots[query, kept] = lists.slots[query, i]
+        kept += score <= bound
+    lists.counts[query] = kept
+
+
+class Candidates(NamedTuple):
+    """Query i has the slots `slots[starts[i]:starts[i + 1]]`; `owners` says so slot by slot."""
+
+    starts: Ints
+    slots: Ints
+    owners: Ints
+
+
+def final_candidates(lists: CandidateLists) -> Candidates:
+    """The listed points within each query's final bound, padded to a whole vector."""
+    room = sum(lists.counts.tolist()) + WIDTH
+    starts = np.empty(len(lists.counts) + 1, np.int64)
+    candidates = Candidates(starts, np.empty(room, np.int64), np.empty(room, np.int64))
+    _flatten(lists, candidates)
+    return candidates
+
+
+@kernel
+def _flatten(lists: CandidateLists, out: Candidates) -> None:
+    total = 0
+    for query in range(len(lists.counts)):
+        out.starts[query] = total
+        bound = lists.bounds[query]
+        for i in range(lists.counts[query]):
+            out.slots[total] = lists.slots[query, i]
+            out.owners[total] = query
+            total += lists.scores[query, i] <= bound
+    out.starts[-1] = total
+    for pad in range(total, total + WIDTH):
+        out.slots[pad] = out.owners[pad] = 0

@@ -1,0 +1,182 @@
+"""Cheap lower bounds on scores, a tile of queries by a panel of points at a time.
+
+In "int16", a score is |q|² + |x|² - 2 q·x, with the products taken in 16-bit integers. In
+"float32", it is the metric's own fold in single precision. Each is *lowered* by its worst error,
+which is `Quantizer.error` times the sizes of the query and the point.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import frozen
+
+from verified_knn.engine.error_bounds import INT16_LENGTH, INT16_SMALLEST_NORM, QUANTIZED_CLAMP
+from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles
+from verified_knn.engine.runtime.jit import CPU_FEATURES, inline, kernel
+from verified_knn.engine.runtime.simd import (
+    Lanes,
+    add_pair_products,
+    loader,
+    splat_like,
+    store,
+    to_single,
+)
+from verified_knn.engine.runtime.specialize import CompileTime
+
+# The running sums of a tile by a panel just fit the vector registers.
+TILE = 6
+PANEL = 32 if "+avx512bw" in CPU_FEATURES else 16
+load_panel = loader(PANEL)
+
+
+class Quantizer(NamedTuple):
+    """Brings coordinates near 0 and to a size near 1."""
+
+    centre: Floats
+    scale: float
+    error: float
+
+
+class Packed(NamedTuple):
+    """Points in groups that are read together."""
+
+    items: Array  # (groups, items in a point, group size), of 32 bits each
+    steps: Singles  # what 1 stands for in each point's 16-bit coordinates
+    offsets: Singles  # each point's own share of its lowered score; NaN for padding
+
+
+@frozen(kw_only=True, eq=False, slots=False)
+class Precision(CompileTime):
+    """A way to store points and to bound their scores.
+
+    Attributes:
+        per_item: How many coordinates one item of `dtype` holds.
+        fill: Write the chosen points into a `Packed`.
+        score_tile: From (metric, panels, panel, tiles, tile, lowered): fill `lowered`
+            (TILE, PANEL) with the lowered scores, less each query's own offset.
+    """
+
+    name: str
+    dtype: type
+    per_item: int
+    fill: Callable[[Quantizer, Floats, Ints, Floats, Packed], None]
+    score_tile: Callable[[Metric, Packed, int, Packed, int, Singles], None]
+
+    def pack(self, quantizer: Quantizer, coordinates: Floats, chosen: Ints, group: int) -> Packed:
+        groups, dim = -(-len(chosen) // group), coordinates.shape[1]
+        packed = Packed(
+            _aligned((groups, -(-dim // self.per_item), group), self.dtype),
+            np.zeros(groups * group, np.float32),
+            np.full(groups * group, np.nan, np.float32),
+        )
+        self.fill(quantizer, coordinates, chosen, np.zeros(dim + 1), packed)
+        return packed
+
+
+def fit_quantizer(metric: Metric, sample: Floats) -> Quantizer:
+    """Uses medians, so that an outlier loosens only its own bounds."""
+    centre = np.median(sample, axis=0)
+    spread = float(np.median(np.abs(sample - centre).max(axis=1))) or 1.0
+    return Quantizer(centre, 2.0 ** -math.frexp(spread)[1], metric.precision_error(len(centre)))
+
+
+def _aligned(shape: tuple[int, int, int], dtype: type) -> Any:
+    """Zeros that start on a cache line: a load that straddles two costs double."""
+    memory: Any = np.zeros(math.prod(shape) + 16, dtype)
+    return memory[-memory.ctypes.data // 4 % 16 :][: math.prod(shape)].reshape(shape)
+
+
+@inline
+def _centred(quantizer: Quantizer, point: Floats, axis: int) -> float:
+    near: float = (point[axis] - quantizer.centre[axis]) * quantizer.scale
+    return min(max(near, -QUANTIZED_CLAMP), QUANTIZED_CLAMP)
+
+
+@kernel
+def _fill_int16(
+    quantizer: Quantizer, coordinates: Floats, chosen: Ints, near: Floats, out: Packed
+) -> None:
+    dim, group = coordinates.shape[1], out.items.shape[2]
+    for i in range(len(chosen)):
+        point, size, at, lane = coordinates[chosen[i]], 0.0, i // group, i % group
+        for axis in range(dim):
+            near[axis] = _centred(quantizer, point, axis)
+            size += near[axis] * near[axis]
+        out.offsets[i] = (1 - quantizer.error) * size
+        out.steps[i] = max(math.sqrt(size), INT16_SMALLEST_NORM) / INT16_LENGTH
+        per_step = 1.0 / out.steps[i]
+        for pair in range(out.items.shape[1]):
+            low, high = np.rint(near[2 * pair] * per_step), np.rint(near[2 * pair + 1] * per_step)
+            out.items[at, pair, lane] = int(low) & 0xFFFF | int(high) << 16
+
+
+@kernel
+def _fill_float32(
+    quantizer: Quantizer, coordinates: Floats, chosen: Ints, near: Floats, out: Packed
+) -> None:
+    dim, group = coordinates.shape[1], out.items.shape[2]
+    for i in range(len(chosen)):
+        point, size, at, lane = coordinates[chosen[i]], 0.0, i // group, i % group
+        for axis in range(dim):
+            out.items[at, axis, lane] = value = _centred(quantizer, point, axis)
+            size += abs(value)
+        out.offsets[i] = -quantizer.error * size
+
+
+def _summing(extend: Callable[[Metric, Lanes, Lanes, Lanes], Lanes]) -> Any:
+    """The inner loop. Its six sums are named so that they stay in registers."""
+    extend = inline(extend)
+
+    @inline
+    def sums(metric: Metric, panel: Any, tile: Any) -> tuple[Lanes, ...]:
+        a = b = c = d = e = f = splat_like(load_panel(panel, 0), panel.dtype.type(0))
+        for axis in range(len(panel)):
+            points = load_panel(panel, axis * PANEL)
+            a = extend(metric, a, points, splat_like(points, tile[axis, 0]))
+            b = extend(metric, b, points, splat_like(points, tile[axis, 1]))
+            c = extend(metric, c, points, splat_like(points, tile[axis, 2]))
+            d = extend(metric, d, points, splat_like(points, tile[axis, 3]))
+            e = extend(metric, e, points, splat_like(points, tile[axis, 4]))
+            f = extend(metric, f, points, splat_like(points, tile[axis, 5]))
+        return a, b, c, d, e, f
+
+    return sums
+
+
+_dot_products = _summing(lambda metric, total, x, q: add_pair_products(total, x, q))
+_folded_terms = _summing(lambda metric, total, x, q: metric.fold.add(total, metric.term(x - q)))
+
+
+@inline
+def _score_int16(
+    metric: Metric, panels: Packed, panel: int, tiles: Packed, tile: int, lowered: Singles
+) -> None:
+    offsets = load_panel(panels.offsets, panel * PANEL)
+    steps = load_panel(panels.steps, panel * PANEL)
+    dots = _dot_products(metric, panels.items[panel], tiles.items[tile])
+    for i in range(TILE):
+        product = to_single(dots[i]) * steps * splat_like(steps, tiles.steps[tile * TILE + i])
+        store(lowered, i * PANEL, offsets - (product + product))
+
+
+@inline
+def _score_float32(
+    metric: Metric, panels: Packed, panel: int, tiles: Packed, tile: int, lowered: Singles
+) -> None:
+    offsets = load_panel(panels.offsets, panel * PANEL)
+    sums = _folded_terms(metric, panels.items[panel], tiles.items[tile])
+    for i in range(TILE):
+        store(lowered, i * PANEL, offsets + sums[i])
+
+
+PRECISIONS = {
+    "int16": Precision(
+        name="int16", dtype=np.int32, per_item=2, fill=_fill_int16, score_tile=_score_int16
+    ),
+    "float32": Precision(
+        name="float32", dtype=np.float32, per_item=1, fill=_fill_float32, score_tile=_score_float32
+    ),
+}

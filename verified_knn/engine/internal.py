@@ -1,0 +1,58 @@
+"""What the other layers of verified-knn may take from the engine. None of it is promised to users.
+
+The import linter keeps them to this module and to `verified_knn.engine` itself.
+"""
+
+from verified_knn.engine.metrics import METRIC_OF_NAME, METRIC_OF_P, METRICS
+from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.runtime.arguments import (
+    brief,
+    require_choice,
+    require_format,
+    require_number,
+    require_whole,
+)
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.runtime.jit import inline, kernel, step
+from verified_knn.engine.search.searcher import Searcher
+from verified_knn.engine.table.columns import column_names, require_same_columns, value_names
+from verified_knn.engine.table.convert import QUERIES, TRAINING, as_array, require_unmasked
+from verified_knn.engine.table.decimals import as_written
+from verified_knn.engine.table.table import Schema, Table, read_training
+from verified_knn.engine.voting.count import LabeledIndex, Leaders, VoteCount
+from verified_knn.engine.voting.weights import distance_weights
+
+__all__ = [
+    "METRICS",
+    "METRIC_OF_NAME",
+    "METRIC_OF_P",
+    "QUERIES",
+    "TRAINING",
+    "Array",
+    "Bools",
+    "Floats",
+    "Ints",
+    "LabeledIndex",
+    "Leaders",
+    "Metric",
+    "Schema",
+    "Searcher",
+    "Table",
+    "VoteCount",
+    "as_array",
+    "as_written",
+    "brief",
+    "column_names",
+    "distance_weights",
+    "inline",
+    "kernel",
+    "read_training",
+    "require_choice",
+    "require_format",
+    "require_number",
+    "require_same_columns",
+    "require_unmasked",
+    "require_whole",
+    "step",
+    "value_names",
+]

@@ -1,0 +1,24 @@
+"""The sum of the gaps' sizes."""
+
+from verified_knn.engine.error_bounds import float32_error
+from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.folds import SUM
+from verified_knn.engine.metrics.roots import NO_ROOT
+from verified_knn.engine.runtime.jit import inline
+from verified_knn.engine.runtime.simd import absolute
+
+METRIC = Metric(
+    name="manhattan",
+    aliases=("cityblock", "l1"),
+    p=1,
+    fold=SUM,
+    root=NO_ROOT,
+    term=inline(lambda gap: absolute(gap)),
+    double_double_term=inline(lambda gap, rest, error: (gap, rest, error)),
+    exact_term=inline(lambda gap, rest: (rest, gap)),
+    integer_term=int,
+    degree=1,
+    continuous=True,
+    precision="float32",
+    precision_error=float32_error,
+)

@@ -1,0 +1,68 @@
+"""How kernels are compiled. Never with fastmath: the bounds assume IEEE 754.
+
+Compiling freezes every global that a kernel reads, and the result is cached. So such a global may
+depend only on what the cache's key covers: the sources, and `CPU_FEATURES`.
+"""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import config, njit
+from numba.core.registry import cpu_target
+
+from verified_knn.engine.runtime.cache import CheckedCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Of the processor that numba compiles for, which NUMBA_CPU_NAME can make another than this one.
+CPU_FEATURES: list[str] = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+# The caller owns every array, so reference counting (_nrt) would only slow the inner loops.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_PACKAGE = Path(__file__).parents[2]
+
+# Passing a literal 0 would make numba compile the callee once more, for that value.
+ZERO = cast(int, np.int64(0))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, on first use, and cache it on disk."""
+    if config.DISABLE_JIT:
+        return cast(Function, _refuse_to_run)
+    layer = function.__module__.split(".")[1]
+    function.__qualname__ += f"_{_sources_hash(layer)}"
+    compiled = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled._cache = CheckedCache(function)
+    return cast(Function, compiled)
+
+
+@cache
+def _sources_hash(layer: str) -> str:
+    """numba renews a kernel when its own file changes, but not when a callee's or a constant's
+    does. So its cache is named after all the sources of its layer and of the engine.
+    """
+    files = sorted(path for name in {layer, "engine"} for path in (_PACKAGE / name).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+
+
+def _refuse_to_run(*arguments: object) -> None:
+    raise ValueError(
+        "NUMBA_DISABLE_JIT is set, but verified-knn's kernels use vector instructions and run "
+        "only compiled. Unset it."
+    )
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """Like `step`, for a function in an inner loop: its body is copied into each caller."""
+    return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))

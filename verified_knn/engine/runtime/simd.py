@@ -1,0 +1,260 @@
+"""A vector of floats for kernels: `a + b` on two of them adds lane by lane, in one instruction.
+
+LLVM maps the vectors onto whatever registers the processor has, and each lane rounds exactly as a
+scalar would. A comparison gives an integer whose bit i is the result for lane i. Offsets count
+items from the start of a C-contiguous array of any shape, and are not checked.
+"""
+
+import inspect
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+Lanes: TypeAlias = Any  # exists only inside compiled code
+WIDTH = 8  # lanes in a vector of doubles
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+class _Vector(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(name=f"Lanes({dtype}, {width})")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        item = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(item, vector.width))
+
+
+def _primitive(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Make `emit(builder, out, *values)`, which writes LLVM code, callable as `emit(*values)`.
+
+    `result` maps the types of the values to the type of the result, which `emit` gets as `out`.
+    An array reaches `emit` as a pointer to its data.
+    """
+
+    def define(emit: Callable[..., Any]) -> Callable[..., Any]:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            unpacked = [
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else value
+                for kind, value in zip(signature.args, values, strict=True)
+            ]
+            return emit(builder, context.get_value_type(signature.return_type), *unpacked)
+
+        type_callable(emit)(lambda _: result)
+        lower_builtin(emit, *[types.Any] * len(inspect.signature(result).parameters))(generate)
+        return emit
+
+    return define
+
+
+def _llvm(builder: Any, name: str, out: Any, *values: Any) -> Any:
+    """Call one of LLVM's own functions, named for the type of its first argument."""
+    kind = values[0].type
+    if isinstance(kind, ir.VectorType):
+        suffix = f"v{kind.count}{kind.element.intrinsic_name}"
+    else:
+        suffix = kind.intrinsic_name
+    signature = ir.FunctionType(out, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, values)
+
+
+def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(picks)), picks))
+
+
+def _spread(builder: Any, out: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.Constant(out, ir.Undefined), value, _I32(0))
+    return _shuffle(builder, first, first, [0] * out.count)
+
+
+def _address(builder: Any, vector: Any, data: Any, offset: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+
+
+def _pick(builder: Any, relation: str, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(relation, a, b), a, b)
+
+
+def _fold(builder: Any, combine: Callable[[Any, Any], Any], a: Any) -> Any:
+    while (half := a.type.count // 2) > 0:
+        low = _shuffle(builder, a, a, list(range(half)))
+        high = _shuffle(builder, a, a, list(range(half, 2 * half)))
+        a = combine(low, high)
+    return builder.extract_element(a, _I32(0))
+
+
+def loader(width: int) -> Callable[..., Any]:
+    """Make `load(array, offset)` for vectors of this width."""
+
+    @_primitive(lambda array, offset: _Vector(array.dtype, width))
+    def load(builder: Any, out: Any, data: Any, offset: Any) -> Any:
+        return builder.load(_address(builder, out, data, offset), align=1)
+
+    return load
+
+
+load = loader(WIDTH)
+
+
+@_primitive(lambda array, offset, lanes: types.none)
+def store(builder: Any, out: Any, data: Any, offset: Any, lanes: Any) -> Any:
+    """store(array, offset, lanes)"""
+    builder.store(lanes, _address(builder, lanes.type, data, offset), align=1)
+    return out(None)
+
+
+@_primitive(lambda array, offset, indices, start, stride: _Vector(array.dtype, WIDTH))
+def gather(builder: Any, out: Any, data: Any, offset: Any, ids: Any, at: Any, stride: Any) -> Any:
+    """gather(array, offset, ids, at, stride): lane i is array[offset + ids[at + i] * stride]."""
+    lanes = ir.Constant(out, ir.Undefined)
+    for lane in range(WIDTH):
+        index = builder.load(builder.gep(ids, [builder.add(at, _I64(lane))]))
+        item = builder.gep(data, [builder.add(offset, builder.mul(index, stride))])
+        lanes = builder.insert_element(lanes, builder.load(item), _I32(lane))
+    return lanes
+
+
+@_primitive(lambda value: _Vector(value, WIDTH))
+def splat(builder: Any, out: Any, value: Any) -> Any:
+    """splat(value): the value in every lane."""
+    return _spread(builder, out, value)
+
+
+@_primitive(lambda lanes, value: lanes)
+def splat_like(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
+    """splat_like(lanes, value): the value in every lane of a vector of the same type."""
+    if value.type != out.element:
+        value = builder.fptrunc(value, out.element)
+    return _spread(builder, out, value)
+
+
+@_primitive(lambda lanes, value: lanes)
+def shift_in(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
+    """shift_in(lanes, value): the value in lane 0, and each old lane one place up."""
+    return _shuffle(
+        builder, lanes, _spread(builder, out, value), [out.count, *range(out.count - 1)]
+    )
+
+
+@_primitive(lambda mask, a, b: a)
+def where(builder: Any, out: Any, mask: Any, a: Any, b: Any) -> Any:
+    """where(mask, a, b): `a` in the lanes whose bit is set, `b` in the others."""
+    bits = builder.trunc(mask, ir.IntType(out.count))
+    return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), out.count)), a, b)
+
+
+@_primitive(lambda a, b: a)
+def minimum(builder: Any, out: Any, a: Any, b: Any) -> Any:
+    return _pick(builder, "<", a, b)
+
+
+@_primitive(lambda a, b: a)
+def maximum(builder: Any, out: Any, a: Any, b: Any) -> Any:
+    return _pick(builder, ">", a, b)
+
+
+@_primitive(lambda lanes: lanes.dtype)
+def smallest(builder: Any, out: Any, lanes: Any) -> Any:
+    return _fold(builder, partial(_pick, builder, "<"), lanes)
+
+
+@_primitive(lambda lanes: lanes.dtype)
+def largest(builder: Any, out: Any, lanes: Any) -> Any:
+    return _fold(builder, partial(_pick, builder, ">"), lanes)
+
+
+@_primitive(lambda lanes: lanes.dtype)
+def sum_of(builder: Any, out: Any, lanes: Any) -> Any:
+    return _fold(builder, builder.fadd, lanes)
+
+
+@_primitive(lambda a: a)
+def absolute(builder: Any, out: Any, a: Any) -> Any:
+    return _llvm(builder, "fabs", out, a)
+
+
+@_primitive(lambda a: a)
+def sqrt(builder: Any, out: Any, a: Any) -> Any:
+    return _llvm(builder, "sqrt", out, a)
+
+
+@_primitive(lambda a, b, c: a)
+def fma(builder: Any, out: Any, a: Any, b: Any, c: Any) -> Any:
+    """fma(a, b, c): a * b + c with a single rounding, on every processor. Takes scalars too."""
+    return _llvm(builder, "fma", out, a, b, c)
+
+
+@_primitive(lambda total, a, b: total)
+def add_pair_products(builder: Any, out: Any, total: Any, a: Any, b: Any) -> Any:
+    """add_pair_products(total, a, b): a 32-bit lane of `a` and of `b` is two 16-bit integers.
+
+    Their two products are added to that lane of `total`, which x86 does in one instruction.
+    """
+    halves, wide = (ir.VectorType(ir.IntType(bits), 2 * out.count) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(x, halves), wide) for x in (a, b)))
+    even, odd = (_shuffle(builder, products, products, [*range(i, wide.count, 2)]) for i in (0, 1))
+    return builder.add(total, builder.add(even, odd))
+
+
+@_primitive(lambda lanes: _Vector(types.float32, lanes.width))
+def to_single(builder: Any, out: Any, lanes: Any) -> Any:
+    return builder.sitofp(lanes, out)
+
+
+@_primitive(lambda array, offset: types.none)
+def prefetch(builder: Any, out: Any, data: Any, offset: Any) -> Any:
+    """prefetch(array, offset): start loading memory that is about to be written."""
+    address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+    signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [address, _I32(1), _I32(3), _I32(1)])
+    return out(None)
+
+
+@_primitive(lambda mask: types.int64)
+def first_bit(builder: Any, out: Any, mask: Any) -> Any:
+    return _llvm(builder, "cttz", out, mask, ir.IntType(1)(1))
+
+
+@_primitive(lambda mask: types.int64)
+def count_bits(builder: Any, out: Any, mask: Any) -> Any:
+    return _llvm(builder, "ctpop", out, mask)
+
+
+def _operator(symbol: Any, instruction: str) -> None:
+    compares = not instruction.isalpha()
+
+    def result(a: Any, b: Any) -> Any:
+        if isinstance(a, _Vector) and a == b:
+            return types.int64 if compares else a
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if not compares:
+            return getattr(builder, instruction)(*values)
+        flags = builder.fcmp_ordered(instruction, *values)
+        return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), _I64)
+
+    type_callable(symbol)(lambda _: result)
+    lower_builtin(symbol, _Vector, _Vector)(generate)
+
+
+_operator(operator.add, "fadd")
+_operator(operator.sub, "fsub")
+_operator(operator.mul, "fmul")
+_operator(operator.lt, "<")
+_operator(operator.le, "<=")
+_operator(operator.eq, "==")

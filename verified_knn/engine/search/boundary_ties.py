@@ -1,0 +1,64 @@
+"""The *boundary* of a neighbour set: the rows at exactly the K-th distance, counted by class."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.exact.sort import Ranking, compare
+from verified_knn.engine.filters.base import Filter, grouped_slots
+from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.runtime.arrays import Ints
+from verified_knn.engine.runtime.jit import kernel
+
+
+class ClassCounts(NamedTuple):
+    """The classes at each slot. A group of duplicates is counted once, at its first slot."""
+
+    codes: Ints  # by row
+    n_classes: int
+    starts: Ints  # slot s has the entries from starts[s] to starts[s + 1]
+    classes: Ints
+    counts: Ints
+
+
+class BoundaryTies(NamedTuple):
+    inside: Ints  # (m,): how many neighbours are strictly nearer than the K-th distance
+    counts: Ints  # (m, n_classes): all rows at that distance, chosen or not
+
+
+def count_classes(source: Filter, codes: Ints, n_classes: int) -> ClassCounts:
+    n = len(codes)
+    heads = np.arange(n)
+    slots, firsts = grouped_slots(source.duplicates)
+    heads[slots] = firsts
+    pairs, counts = np.unique(heads * n_classes + codes[source.points.rows], return_counts=True)
+    starts = np.zeros(n + 1, np.int64)
+    np.cumsum(np.bincount(pairs // n_classes, minlength=n), out=starts[1:])
+    return ClassCounts(codes, n_classes, starts, pairs % n_classes, counts.astype(np.int64))
+
+
+@kernel
+def write_ties(
+    metric: Metric,
+    ranking: Ranking,
+    ids: Ints,
+    wanted: int,
+    class_counts: ClassCounts,
+    ties: BoundaryTies,
+) -> None:
+    for query in range(len(ids)):
+        start, stop = ranking.candidates.starts[query], ranking.candidates.starts[query + 1]
+        if start == stop:
+            continue
+        kth, inside = ranking.order[start + wanted - 1], wanted - 1
+        while inside > 0 and compare(metric, ranking, ranking.order[start + inside - 1], kth) == 0:
+            inside -= 1
+        ties.inside[ids[query]] = inside
+        for i in range(start + inside, stop):
+            candidate = ranking.order[i]
+            if i < start + wanted or compare(metric, ranking, candidate, kth) == 0:
+                slot = ranking.candidates.slots[candidate]
+                for entry in range(class_counts.starts[slot], class_counts.starts[slot + 1]):
+                    ties.counts[ids[query], class_counts.classes[entry]] += class_counts.counts[
+                        entry
+                    ]

@@ -1,0 +1,65 @@
+"""The K-nearest search, from a batch of queries to its output."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.exact.sort import write_ranked
+from verified_knn.engine.filters.candidates import Request
+from verified_knn.engine.runtime.arrays import Floats, Ints
+from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.search.batch import Batch
+from verified_knn.engine.search.boundary_ties import BoundaryTies, ClassCounts, write_ties
+from verified_knn.engine.search.fallback import BigIntFallback
+from verified_knn.engine.search.segment import Block
+
+
+class Nearest(NamedTuple):
+    distances: Floats  # lengths, until the searcher reports them
+    rows: Ints
+    ties: BoundaryTies  # empty unless the search was given the classes
+
+
+def find_nearest(
+    batch: Batch, fallback: BigIntFallback, wanted: int, class_counts: ClassCounts | None
+) -> Nearest:
+    segment, m = batch.segment, batch.size
+    require_memory(16 * m * wanted, f"{wanted:,} neighbours for each of {m:,} queries")
+    rows, distances = np.empty(m * wanted, np.int64), np.zeros(m * wanted)
+    starts = np.arange(0, (m + 1) * wanted, wanted, dtype=np.int64)
+    shape = (m, class_counts.n_classes) if class_counts else (0, 0)
+    ties = BoundaryTies(np.zeros(shape[0], np.int64), np.zeros(shape, np.int64))
+
+    def settle(block: Block) -> None:
+        ranking = segment.rank(block, wanted)
+        write_ranked(ranking, block.ids, starts, rows, distances)
+        if class_counts:
+            write_ties(segment.metric, ranking, block.ids, wanted, class_counts, ties)
+
+    batch.run(Request(wanted, copies=wanted), settle)
+    found = Nearest(segment.restore(distances).reshape(m, wanted), rows.reshape(m, wanted), ties)
+    for i, query in batch.fallback_queries():
+        levels = fallback.nearest(query, wanted)
+        fallback.write(levels, found.rows[i], found.distances[i])
+        if class_counts:
+            ties.inside[i] = sum(level.size for level in levels[:-1])
+            codes = class_counts.codes[np.concatenate(levels[-1].groups)]
+            ties.counts[i] = np.bincount(codes, minlength=class_counts.n_classes)
+    return found
+
+
+def leave_self_out(found: Nearest, class_counts: ClassCounts | None) -> Nearest:
+    """Turn each training row's K + 1 nearest into its K nearest among the other rows."""
+    n, wanted = found.rows.shape
+    require_memory(18 * n * wanted, f"leaving each of {n:,} rows out of its own neighbours")
+    own = found.rows == np.arange(n)[:, None]
+    own[:, -1] |= ~own.any(axis=1)  # a row with many earlier twins is not among its own nearest
+    if class_counts:
+        # A row is at distance 0 from itself: inside the boundary, unless that is at 0 too.
+        at_zero = (found.ties.inside == 0).nonzero()[0]
+        found.ties.counts[at_zero, class_counts.codes[at_zero]] -= 1
+        found.ties.inside[found.ties.inside > 0] -= 1
+    shape = (n, wanted - 1)
+    return Nearest(
+        found.distances[~own].reshape(shape), found.rows[~own].reshape(shape), found.ties
+    )

@@ -1,0 +1,127 @@
+"""The searches over one training table, in the caller's units."""
+
+import math
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from verified_knn.engine.exact.bigint import exact_scores
+from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.runtime.arguments import brief, require_whole, thread_count
+from verified_knn.engine.runtime.arrays import Floats, Ints
+from verified_knn.engine.runtime.float_mode import (
+    flush_error,
+    flushes_to_zero,
+    has_tiny,
+    require_exact_mode,
+    require_rounding_to_nearest,
+)
+from verified_knn.engine.search.batch import Batch
+from verified_knn.engine.search.boundary_ties import ClassCounts
+from verified_knn.engine.search.fallback import BigIntFallback
+from verified_knn.engine.search.knn import Nearest, find_nearest, leave_self_out
+from verified_knn.engine.search.radius import (
+    Ball,
+    RadiusGraph,
+    count_within,
+    drop_own_rows,
+    find_within,
+)
+from verified_knn.engine.search.segment import Segment
+from verified_knn.engine.table.convert import TRAINING, exact
+from verified_knn.engine.table.decimals import as_written, from_units
+from verified_knn.engine.table.table import Table
+
+_INFINITE_RADIUS = Fraction(2**20_000)  # above any distance between long doubles
+
+
+class Searcher:
+    """Takes queries that have been read by its `schema`, or None for leave-one-out."""
+
+    def __init__(
+        self,
+        table: Table,
+        metric: Metric,
+        algorithm: str = "auto",
+        leaf_size: int | None = None,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.metric, self.schema, self.n_jobs = metric, table.schema, n_jobs
+        self.segment = Segment(table.values, metric, algorithm, leaf_size)
+        self._original = None if table.original is None else table.original.copy()
+
+    def __len__(self) -> int:
+        return self.segment.size
+
+    @cached_property
+    def table(self) -> Table:
+        """The training rows."""
+        return Table(self.segment.values, self.schema.decimals, self.schema.columns, self._original)
+
+    def nearest(
+        self, queries: Table | None, wanted: int, classes: ClassCounts | None = None
+    ) -> Nearest:
+        """With `classes`, also count the rows that tie at the K-th distance."""
+        wanted = require_whole("n_neighbors", wanted, 1)
+        if wanted > len(self) - (queries is None):
+            left_out = ", of which one is left out as the query" if queries is None else ""
+            raise ValueError(
+                f"n_neighbors = {brief(wanted)} is more than the training rows: "
+                f"n_samples = {len(self)}{left_out}. Ask for fewer neighbours."
+            )
+        batch = self._batch(queries)
+        found = find_nearest(batch, self._fallback, wanted + (queries is None), classes)
+        if queries is None:
+            found = leave_self_out(found, classes)
+        return found._replace(distances=self._report(found.distances))
+
+    def within(self, queries: Table | None, radius: Any, inclusive: bool) -> RadiusGraph:
+        graph = find_within(self._batch(queries), self._fallback, self._ball(radius, inclusive))
+        graph = graph._replace(distances=self._report(graph.distances))
+        return drop_own_rows(graph) if queries is None else graph
+
+    def count_within(self, queries: Table | None, radius: Any, inclusive: bool) -> Ints:
+        counts = count_within(self._batch(queries), self._fallback, self._ball(radius, inclusive))
+        return np.maximum(counts - 1, 0) if queries is None else counts
+
+    def exact_scores(self, queries: Table | None, i: int, rows: Ints) -> list[int]:
+        """The scores of these rows for query i, up to a common factor."""
+        query = (self.table if queries is None else queries).values[i]
+        return exact_scores(self.metric, self.table.values[rows], query)[0]
+
+    @cached_property
+    def _fallback(self) -> BigIntFallback:
+        return BigIntFallback(self.segment)
+
+    @cached_property
+    def _has_tiny(self) -> bool:
+        return has_tiny(self.table.values)
+
+    def _batch(self, queries: Table | None) -> Batch:
+        require_rounding_to_nearest()
+        if flushes_to_zero() and self._has_tiny:  # the mode may have changed since the build
+            raise flush_error(TRAINING)
+        values = (self.table if queries is None else queries).values
+        return Batch(self.segment, values, thread_count(self.n_jobs) if len(values) > 1 else 1)
+
+    def _report(self, lengths: Floats) -> Floats:
+        distances = self.metric.to_distance(lengths, self.segment.dim)
+        if self.schema.decimals is None or self.metric.degree == 0:
+            return distances
+        return from_units(distances, self.schema.decimals * self.metric.degree)
+
+    def _ball(self, radius: Any, inclusive: bool) -> Ball:
+        if not isinstance(radius, Real | Decimal) or radius != radius or radius < 0:
+            raise ValueError(f"radius must be a number, 0 or more, but is {brief(radius)}.")
+        require_exact_mode(np.array([radius], object), "the radius")
+        if radius == math.inf:
+            return Ball(_INFINITE_RADIUS, inclusive)
+        if self.schema.decimals is None:
+            distance = exact(radius)
+        else:
+            distance = as_written(radius) * 10 ** (self.schema.decimals * self.metric.degree)
+        return Ball(self.metric.to_length(Fraction(distance), self.segment.dim), inclusive)

@@ -1,0 +1,1 @@
+"""The caller's numbers, read once and without rounding."""

@@ -1,0 +1,165 @@
+"""Read the caller's numbers into an array without changing any of them."""
+
+import math
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from verified_knn.engine.error_bounds import MAX_COLUMNS
+from verified_knn.engine.runtime.arguments import brief
+from verified_knn.engine.runtime.arrays import Array
+from verified_knn.engine.runtime.float_mode import require_exact_mode
+from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.table.columns import column_names, columns_of
+
+TRAINING, QUERIES = "the training data", "the queries"
+_NARROW = {np.float16, np.float32}
+_INDEX_BYTES, _OBJECT_BYTES = 10, 120  # for each cell
+
+
+def as_array(values: Any, name: str, as_written: bool = False) -> Array:
+    """A 2-D array of finite numbers, which may share memory with `values`.
+
+    Where no numpy dtype holds them all exactly, it is an object array of Python numbers.
+    With `as_written`, a float that has to be widened keeps its digits and not its value.
+    """
+    table = _to_array(values, name, as_written)
+    require_exact_mode(table, name)
+    if table.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, but {name} are of dtype {table.dtype}.")
+    if table.shape == (0,):
+        raise ValueError(f"Found no rows in {name}: the table is empty.")
+    if table.ndim != 2:
+        raise ValueError(
+            f"Expected a 2-D table for {name}, with one row a point, but got shape {table.shape}. "
+            "Reshape your data with reshape(1, -1) for one point or reshape(-1, 1) for one column."
+        )
+    if table.shape[1] == 0:
+        raise ValueError(
+            f"Found 0 feature(s) (shape={table.shape}) while a minimum of 1 is required in {name}."
+        )
+    if table.shape[1] > MAX_COLUMNS:
+        raise ValueError(
+            f"Found {table.shape[1]:,} columns in {name}; the limit is {MAX_COLUMNS:,}."
+        )
+    if table.dtype.kind not in "biuf":
+        return _from_objects(table, name, as_written)
+    if table.dtype.kind == "f" and np.count_nonzero(np.isfinite(table)) < table.size:
+        row, column = np.argwhere(~np.isfinite(table))[0]
+        raise _not_finite(table[row, column], name, row, column)
+    return table
+
+
+def exact(value: Any) -> int | Fraction:
+    """The value of any finite number, as a Python number whose arithmetic does not round."""
+    if isinstance(value, int | np.integer | np.bool_):
+        return int(value)
+    return Fraction(*value.as_integer_ratio())
+
+
+def fits_double(values: Array) -> bool:
+    """Whether converting to float64 is sure to change nothing."""
+    if values.dtype.kind in "iu" and values.dtype.itemsize == 8:
+        return values.size == 0 or (int(values.min()) >= -(2**53) and int(values.max()) <= 2**53)
+    if values.dtype.kind == "O" or values.dtype.itemsize > 8:
+        try:
+            with np.errstate(all="ignore"):
+                return bool((values.astype(np.float64).astype(values.dtype) == values).all())
+        except OverflowError:
+            return False
+    return True
+
+
+def require_unmasked(values: Any, name: str) -> None:
+    """`np.asarray` would drop a mask, and use what lies under it."""
+    if isinstance(values, list | tuple) and np.ma.MaskedArray in set(map(type, values)):
+        values = np.ma.array(values)
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        place = zip(("row", "column"), np.argwhere(np.atleast_1d(values.mask))[0], strict=False)
+        raise ValueError(
+            f"Found a masked cell in {name}, at {', '.join(f'{axis} {i}' for axis, i in place)}. "
+            "Fill it in, or drop the row."
+        )
+
+
+def _to_array(values: Any, name: str, as_written: bool) -> Array:
+    if type(values) is np.ndarray:
+        return values
+    require_unmasked(values, name)
+    if column_names(values):
+        return _join_columns(values, name, as_written)
+    if hasattr(values, "toarray"):
+        # Zeros take no memory until they are written, so a later check would overlook these.
+        size = (values.dtype.itemsize + _INDEX_BYTES * (name == TRAINING)) * math.prod(values.shape)
+        require_memory(size, f"making {name} dense, in shape {values.shape},")
+        return np.asarray(values.toarray())
+    try:
+        table = np.asarray(values)
+    except ValueError:
+        widths = [np.size(row) for row in values]
+        row = next((i for i, width in enumerate(widths) if width != widths[0]), None)
+        if row is None:
+            raise
+        raise ValueError(
+            f"Row {row} of {name} has {widths[row]} values, but row 0 has {widths[0]}."
+        ) from None
+    if hasattr(values, "__array__") or table.ndim != 2:
+        return table
+    # numpy rounds large integers that stand beside floats, and turns numbers beside text into text.
+    if table.dtype.kind in "US" or (table.dtype.kind == "f" and (np.abs(table) >= 2.0**53).any()):
+        return np.asarray(values, dtype=object)
+    widened = _NARROW - {table.dtype.type}
+    if as_written and any(type(cell) in widened for row in values for cell in row):
+        return np.array([list(row) for row in values], object)
+    return table
+
+
+def _join_columns(frame: Any, name: str, as_written: bool) -> Array:
+    """A data frame's own conversion would round a column of large integers beside one of floats."""
+    dtypes = set(frame.dtypes) if hasattr(frame, "iloc") else set()
+    if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):  # pandas then needs no copy
+        return np.asarray(frame)
+    columns = columns_of(frame)
+    cells = len(columns) * len(columns[0])
+    require_memory(8 * cells, f"joining the columns of {name}")
+    for column in columns:
+        require_exact_mode(column, name)
+    if as_written and len({column.dtype for column in columns}) > 1:
+        columns = [c.astype(str).astype(float) if c.dtype.type in _NARROW else c for c in columns]
+    if not all(column.dtype.kind in "biuf" and fits_double(column) for column in columns):
+        require_memory(_OBJECT_BYTES * cells, f"holding {name} as Python numbers")
+        columns = [
+            c.astype(str if c.dtype.kind in "mM" else object).astype(object) for c in columns
+        ]
+    return np.column_stack(columns)
+
+
+def _from_objects(table: Array, name: str, as_written: bool) -> Array:
+    numbers = np.empty(table.shape, object)
+    for (row, column), cell in np.ndenumerate(table):
+        if isinstance(cell, np.timedelta64) or not isinstance(cell, Real | Decimal | np.bool_):
+            place = f"Found {brief(cell)} in {name}, at row {row}, column {column}"
+            if isinstance(cell, dict | list | tuple | set):
+                try:
+                    float(cell)  # type: ignore[arg-type]
+                except TypeError as error:  # scikit-learn's checks ask for Python's own words
+                    raise TypeError(f"{place}: {error}") from None
+            raise ValueError(f"{place}. Every cell must be a number: encode or fill it first.")
+        if type(cell) in _NARROW:
+            cell = float(str(cell) if as_written else cell)
+        try:
+            number = exact(cell)
+        except (ValueError, OverflowError):
+            raise _not_finite(cell, name, row, column) from None
+        numbers[row, column] = float(cell) if isinstance(cell, float) else number
+    return numbers.astype(np.float64) if fits_double(numbers) else numbers
+
+
+def _not_finite(value: Any, name: str, row: int, column: int) -> ValueError:
+    return ValueError(
+        f"Found {'NaN' if math.isnan(value) else 'infinity'} in {name}, at row {row}, "
+        f"column {column}. A distance needs finite numbers: fill in that cell or drop the row."
+    )

@@ -1,0 +1,52 @@
+"""`decimals=n`: read values as n-place decimals, and work in whole units of the last place."""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from verified_knn.engine.runtime.arrays import Array, Floats
+from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.table.convert import exact, fits_double
+
+MAX_DECIMALS = 22  # 10**22 is the largest power of ten that is a double
+_NOISE = 1e-6  # of a unit: 0.1 + 0.2 reads as 0.3
+
+
+def as_written(value: Any) -> int | Fraction:
+    """A float as the shortest decimal that gives it back; any other number as it is."""
+    return Fraction(str(value)) if isinstance(value, float | np.floating) else exact(value)
+
+
+def to_units(table: Array, decimals: int, name: str) -> Array:
+    """`table` times 10**decimals, as whole numbers."""
+    require_memory(41 * table.size, f"reading {name} as decimals")  # five doubles and a flag
+    if table.dtype.kind != "O" and fits_double(table):
+        doubles = table.astype(np.float64)
+        precision = float(np.finfo(table.dtype if table.dtype.kind == "f" else np.float64).eps)
+        # Here the dtype is fine enough that a value stands for one decimal only.
+        if np.abs(doubles).max(initial=0) < 10.0**-decimals / max(precision, 2.0**-52) / 4:
+            scaled = doubles * 10.0**decimals
+            units: Array = np.rint(scaled)
+            stored = (units / 10.0**decimals).astype(table.dtype) == table
+            if table.dtype.itemsize <= 8 and (stored | (np.abs(scaled - units) <= _NOISE)).all():
+                return units
+    units = np.empty(table.shape, object)
+    for (row, column), value in np.ndenumerate(table):
+        number = as_written(value) * 10**decimals
+        units[row, column] = round(number)
+        if abs(number - units[row, column]) > _NOISE:
+            raise ValueError(
+                f"Found {str(value)[:80]} in {name}, at row {row}, column {column}, which has more "
+                f"than decimals={decimals} places. Round the values, or raise `decimals`."
+            )
+    return units.astype(np.float64) if fits_double(units) else units
+
+
+def from_units(distances: Floats, decimals: int) -> Floats:
+    """Distances in the caller's scale, each of which, read as written, is at least the true one."""
+    require_memory(4 * distances.nbytes, "scaling the distances")
+    scale = 10.0**decimals
+    above = np.where(distances == 0, 0, np.nextafter(distances / scale, np.inf))
+    # Up to 15 digits survive the division as written, so a distance of 3 tenths is 0.3.
+    return np.where(distances < 1e15, np.minimum(above, np.ceil(distances) / scale), above)

@@ -1,0 +1,1 @@
+"""From neighbours to a class, a tie, and whether either is determined."""

@@ -1,0 +1,32 @@
+"""From the engine's tables and answers to certificates, for the classifier and the commands."""
+
+from collections.abc import Iterable, Sequence
+
+from verified_knn.engine.internal import Searcher, Table
+from verified_knn.spec import exact_rows
+from verified_knn.spec.certificates import TrainingData, certify_predictions
+from verified_knn.spec.certificates.writing import Certificate
+
+
+def training_data(table: Table, labels: Iterable[object]) -> TrainingData:
+    """The rows as the checkers see them."""
+    return TrainingData.from_arrays(table.numbers(), labels)
+
+
+def certify_answers(
+    searcher: Searcher,
+    training_labels: Iterable[object],
+    queries: Table | None,
+    weights: str,
+    answers: Sequence[tuple[object, list[int], bool]],
+) -> list[Certificate]:
+    """A certificate of each query's label, neighbours and `determined`. None is leave-one-out."""
+    return certify_predictions(
+        training_data(searcher.table, training_labels),
+        None if queries is None else exact_rows(queries.numbers()),
+        metric=searcher.metric.name,
+        weights=weights,
+        labels=[label for label, _, _ in answers],
+        neighbors=[neighbors for _, neighbors, _ in answers],
+        determined=[determined for _, _, determined in answers],
+    )

@@ -1,0 +1,33 @@
+"""`VerifiedKNNClassifier`."""
+
+from typing import Any, Self
+
+from verified_knn.engine.internal import TRAINING, Floats, Ints, Schema
+from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.robustness.adapters.knn import KNNAdapter
+
+
+class VerifiedAdapter(KNNAdapter):
+    kind = VerifiedKNNClassifier
+
+    @property
+    def decimals(self) -> int | None:
+        return self._schema.decimals
+
+    @property
+    def columns(self) -> list[Any] | None:
+        return super().columns or self._schema.columns
+
+    def training_set(self) -> tuple[Floats, Ints]:
+        return self.model.index_.searcher.table.doubles(TRAINING), self.model.label_codes_
+
+    def exact_vote(self) -> Any:
+        return self.model
+
+    @property
+    def _schema(self) -> Schema:
+        schema: Schema = self.model.index_.searcher.schema
+        return schema
+
+    def _quiet(self) -> Self:
+        return self

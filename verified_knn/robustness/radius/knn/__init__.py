@@ -1,0 +1,1 @@
+"""Radii of nearest-neighbour classifiers."""

@@ -1,0 +1,209 @@
+"""Euclidean K-NN: a best-first branch and bound, whose bracket is sound whenever it stops.
+
+The vote changes where enough enemies, the *leaders*, are ahead of all friends but a few *excused*
+ones. A node has chosen some of each. Its projection bounds every node below it that excuses none
+of the friends on which the proof rests, so those are the only ones worth branching on.
+"""
+
+import heapq
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.internal import Ints
+from verified_knn.robustness.radius.bracket import OutOfTime
+from verified_knn.robustness.radius.knn.emptiness import proves_empty, shadowed
+from verified_knn.robustness.radius.knn.flip_patterns import FlipPattern, flip_patterns
+from verified_knn.robustness.radius.knn.geometry import (
+    NO_PAIRS,
+    Projection,
+    QueryGeometry,
+    Region,
+    after_excusing,
+)
+from verified_knn.robustness.radius.knn.region_attacks import attack
+
+
+class Branch(NamedTuple):
+    """Every way to complete `pattern` that has these leaders and excuses these friends."""
+
+    pattern: FlipPattern
+    leaders: tuple[int, ...] = ()
+    excused: frozenset[int] = frozenset()
+    spared: frozenset[int] = frozenset()  # never excused below here: another branch does that
+    start: Ints = NO_PAIRS  # constraints that mattered to the parent
+
+
+class BlockedBound(NamedTuple):
+    """A lower bound that holds until one of the blockers is excused."""
+
+    lower: float
+    blockers: list[int]
+
+
+def search_votes(geometry: QueryGeometry) -> float:
+    """Find the best example, and return a lower bound on the radius in the geometry's units."""
+    with geometry.bracket.spending(0.5), suppress(OutOfTime):
+        attack(geometry)
+    try:
+        return _Search(geometry).run()
+    except OutOfTime:  # before the search could begin
+        return 0.0
+
+
+class _Search:
+    def __init__(self, geometry: QueryGeometry) -> None:
+        self.geometry = geometry
+        self.queue: list[tuple[float, int, Callable[[float], None]]] = []
+        self.ticket = count(0, -1)  # among equal bounds the newest comes first, which dives
+        self.settled = math.inf  # the least bound of the nodes that have left the search
+        self.proofs: dict[tuple[int, frozenset[int]], BlockedBound] = {}
+
+        most_excused = geometry.neighbors.K // 2
+        near = _screening_friends(geometry, 4 + 4 * most_excused)
+        self.column_of = {friend: column for column, friend in enumerate(near.tolist())}
+        gaps = geometry.single_bounds(geometry.enemies, near)
+        floors = np.empty(len(gaps))  # what an enemy needs whoever is excused
+        for part in geometry.steps(*gaps.shape):
+            floors[part] = after_excusing(gaps[part], most_excused)
+        alive = np.flatnonzero(floors < geometry.cutoff)
+        guarded = geometry.guarded_bounds(geometry.enemies[alive], most_excused)
+        floors[alive] = np.maximum(floors[alive], guarded)
+        # Leaders are chosen from hardest to easiest, so that each set of them comes up once.
+        order = np.argsort(floors, kind="stable")
+        self.enemies, self.gaps, self.floors = geometry.enemies[order], gaps[order], floors[order]
+        self.rank = np.empty(len(geometry.points), np.int64)
+        self.rank[self.enemies] = np.arange(len(order))
+
+    def run(self) -> float:
+        for pattern in flip_patterns(self.geometry):
+            self.geometry.bracket.check_clock()
+            self.add_leader(Branch(pattern), 0.0)
+        bracket = self.geometry.bracket
+        while self.queue and self.queue[0][0] < self.geometry.cutoff and bracket.seconds_left > 0:
+            bound, _, task = heapq.heappop(self.queue)
+            try:
+                task(bound)
+            except OutOfTime:
+                self.settled = min(self.settled, bound)
+        return min(self.settled, self.queue[0][0] if self.queue else math.inf)
+
+    def push(self, bound: float, task: Callable[[float], None]) -> None:
+        if bound < self.geometry.cutoff:
+            heapq.heappush(self.queue, (bound, next(self.ticket), task))
+        else:
+            self.settled = min(self.settled, bound)
+
+    def add_leader(self, node: Branch, bound: float) -> None:
+        """Branch on the next leader. The children are made one at a time, best first."""
+        ranks = self.candidates(node)
+        hopeless = np.searchsorted(self.floors[ranks], self.geometry.cutoff)
+        ranks = ranks[: hopeless + 1]  # the first that is too far stands for the rest
+        gaps = self.gaps[ranks]
+        gaps[:, self.columns(node.excused)] = 0
+        bounds = np.maximum(
+            gaps[:, self.columns(node.spared)].max(axis=1, initial=bound),
+            after_excusing(gaps, node.pattern.friends - len(node.excused)),
+        )
+        bounds = np.maximum(bounds, self.floors[ranks])
+        bounds[hopeless:] = self.floors[ranks[hopeless:]]
+        order = np.argsort(bounds, kind="stable")
+        self.push_next(node, zip(bounds[order], self.enemies[ranks[order]], strict=True))
+
+    def candidates(self, node: Branch) -> Ints:
+        """The ranks of the enemies that may be the next leader."""
+        pattern, chosen = node.pattern, len(node.leaders)
+        of_rival = 0 if pattern.rival is None else pattern.friends
+        starts_group = chosen in (0, of_rival)
+        ranks = np.arange(len(self.enemies) if starts_group else self.rank[node.leaders[-1]])
+        if chosen < of_rival:
+            ranks = ranks[self.geometry.neighbors.codes[self.enemies[ranks]] == pattern.rival]
+        elif of_rival:
+            ranks = np.setdiff1d(ranks, self.rank[list(node.leaders)])
+        still_to_come = (of_rival if chosen < of_rival else pattern.enemies) - chosen - 1
+        return ranks[still_to_come:]
+
+    def columns(self, friends: frozenset[int]) -> list[int]:
+        return [self.column_of[friend] for friend in friends if friend in self.column_of]
+
+    def push_next(self, parent: Branch, children: Iterator[tuple[float, int]]) -> None:
+        child = next(children, None)
+        if child is not None:
+            self.push(float(child[0]), partial(self.visit_child, parent, children, int(child[1])))
+
+    def visit_child(
+        self, parent: Branch, siblings: Iterator[tuple[float, int]], leader: int, bound: float
+    ) -> None:
+        self.push_next(parent, siblings)
+        self.visit(parent._replace(leaders=(*parent.leaders, leader)), bound)
+
+    def visit(self, node: Branch, bound: float) -> None:
+        """Bound the node, and branch on excusing each blocker or none of them."""
+        proof = max(self.alone(leader, node.excused) for leader in node.leaders)
+        is_complete = len(node.leaders) == node.pattern.enemies
+        start = node.start
+        if proof.lower < self.geometry.cutoff and (is_complete or len(node.leaders) > 1):
+            proof, start = self.solve(node, is_complete)
+
+        spared = node.spared
+        for friend in proof.blockers:
+            if friend not in spared and len(node.excused) < node.pattern.friends:
+                kept = start[(start[:, 1] != friend) | (start[:, 0] < 0)]
+                child = node._replace(excused=node.excused | {friend}, spared=spared, start=kept)
+                self.push(bound, partial(self.visit, child))
+            spared |= {friend}
+        bound = max(bound, proof.lower)
+        if is_complete:
+            self.settled = min(self.settled, bound)
+        else:
+            self.push(bound, partial(self.add_leader, node._replace(spared=spared, start=start)))
+
+    def alone(self, leader: int, excused: frozenset[int]) -> BlockedBound:
+        """The bound for one leader by itself. Most excuses do not touch it, so it is shared."""
+        relevant: frozenset[int] = frozenset()
+        while True:
+            proof = self.proofs.get((leader, relevant))
+            if proof is None:
+                region = Region((leader,), self.geometry.friends, relevant)
+                found = shadowed(self.geometry, region) or self.geometry.project(
+                    region, self.geometry.cutoff
+                )
+                proof = self.proofs[leader, relevant] = BlockedBound(found.lower, found.blockers)
+            if excused.isdisjoint(proof.blockers):
+                return proof
+            relevant |= excused.intersection(proof.blockers)
+
+    def solve(self, node: Branch, is_complete: bool) -> tuple[BlockedBound, Ints]:
+        """Project onto the node's region, and try it as an example if it has all its leaders."""
+        geometry = self.geometry
+        rivals = node.pattern.rivals(geometry, node.leaders) if is_complete else geometry.friends
+        region = Region(node.leaders, rivals, node.excused)
+        found = geometry.project(region, self.geometry.cutoff, node.start)
+        obstacle: Projection | None = None
+        if found.move is None:
+            obstacle = found if found.lower < self.geometry.cutoff else None
+        elif is_complete:
+            obstacle = shadowed(geometry, region) or geometry.enter(region, found)
+
+        lower, blockers = found.lower, found.blockers
+        if obstacle is not None:
+            if proves_empty(geometry, obstacle):
+                lower, blockers = math.inf, obstacle.blockers
+            else:  # the bound cannot rise, but a real example may lie behind these friends
+                blockers = list(dict.fromkeys(blockers + obstacle.blockers))
+        codes, answer = geometry.neighbors.codes, geometry.bracket.answer
+        return BlockedBound(lower, [row for row in blockers if codes[row] == answer]), found.pairs
+
+
+def _screening_friends(geometry: QueryGeometry, count: int) -> Ints:
+    """The friends nearest to the query, and those that guard the edge at the best example."""
+    near, example = geometry.friends[:count], geometry.bracket.example
+    if example is None:
+        return near
+    distances = geometry.distances_from(example * geometry.scale)[geometry.friends]
+    return np.union1d(near, geometry.friends[np.argsort(distances)[:count]])

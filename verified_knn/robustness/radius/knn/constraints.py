@@ -1,0 +1,257 @@
+"""Compiled loops over the constraints of a Euclidean k-NN region.
+
+A constraint is a pair (leader, rival) of training rows, and says that the moved point x + v is at
+least as near to the leader e as to the rival p:
+
+    a·v <= b,  where  a = p - e  and  b = a·((p - x) + (e - x)) / 2.
+
+A feature bound is the pair (HIGH_WALL or LOW_WALL, column). Every lower bound comes from
+`dual_bound`; the other functions only suggest multipliers. docs/explanation/radius-methods.md
+derives its error.
+"""
+
+import math
+from typing import TypeAlias
+
+from verified_knn.engine.internal import Bools, Floats, Ints, inline, kernel
+from verified_knn.robustness.norms import EPS
+
+# How far inside a constraint to stay if the rival is the earlier row, and if it is the later.
+Margins: TypeAlias = tuple[float, float]
+
+HIGH_WALL, LOW_WALL = -1, -2
+
+# The rows of `box`, which has a column for each feature. The last two are scratch space.
+QUERY, LOW, HIGH, _SUM, _SUM_ERROR = range(5)
+BOX_ROWS = 5
+# The entries of `model_error`: the model may misjudge a squared distance by
+# RELATIVE * (OFFSET + distance)², and may pass over a row that is nearer by up to DRIFT.
+RELATIVE, OFFSET, DRIFT = range(3)
+
+
+@kernel
+def dual_bound(
+    points: Floats, box: Floats, model_error: Floats, order: float, pairs: Ints, weights: Floats
+) -> float:
+    """A size that no move can be below if it meets these constraints, whatever the weights.
+
+    Adding up the constraints with weights in [0, 1] gives g·v <= -gain, so ‖v‖ >= gain / ‖g‖*
+    in the dual of the norm of this `order`. Both are pushed to the safe side of any rounding.
+    """
+    width = points.shape[1]
+    x, g, g_error = box[QUERY], box[_SUM], box[_SUM_ERROR]
+    for j in range(width):
+        g[j] = g_error[j] = 0.0
+    gain = gain_error = row_weight = farthest = 0.0
+    for i in range(len(pairs)):
+        leader, rival, weight = pairs[i, 0], pairs[i, 1], weights[i]
+        if not weight > 0:
+            continue
+        if leader < 0:
+            sign = 1.0 if leader == HIGH_WALL else -1.0
+            room = abs(box[HIGH if leader == HIGH_WALL else LOW, rival] - x[rival])
+            g[rival] += sign * weight
+            g_error[rival] += weight
+            gain -= weight * room
+            gain_error += weight * room
+            continue
+        b = b_error = reach = 0.0
+        for j in range(width):
+            a = points[rival, j] - points[leader, j]
+            to_rival, to_leader = points[rival, j] - x[j], points[leader, j] - x[j]
+            b += a * (to_rival + to_leader)
+            b_error += abs(a) * (abs(to_rival) + abs(to_leader))
+            reach += to_rival * to_rival + to_leader * to_leader
+            g[j] += weight * a
+            g_error[j] += weight * abs(a)
+        gain -= weight * b / 2
+        gain_error += weight * b_error / 2
+        row_weight += weight
+        farthest = max(farthest, reach)
+
+    rounding = (width + len(pairs) + 8) * EPS
+    total = squares = largest = 0.0
+    for j in range(width):
+        steepest = abs(g[j]) + rounding * g_error[j]
+        total, squares, largest = total + steepest, squares + steepest**2, max(largest, steepest)
+    slope = total  # the dual of L∞, which no other dual norm exceeds
+    if order == 2:
+        slope = math.sqrt(squares)
+    elif order == 1:
+        slope = largest
+    # The two powers of two cover underflow, and keep the quotient finite.
+    slope = slope * (1 + rounding) + 2.0**-500
+    gain -= rounding * gain_error + 2.0**-1000 * (1 + farthest)
+    bound = gain / slope
+
+    if model_error[RELATIVE] > 0 and bound > 0:
+        # The model's error grows with the move, so take it at the largest move that is claimed.
+        error = model_error[RELATIVE] * row_weight
+        stretch = 1.0 if order <= 2 else math.sqrt(width)
+        bound = min(bound, math.sqrt(gain / error) / (4 * stretch))
+        span = model_error[OFFSET] + math.sqrt(farthest) + stretch * bound
+        drift = row_weight * model_error[DRIFT] * (2 * span + model_error[DRIFT])
+        bound = min(bound, (gain - error * span * span - drift) / slope)
+    return bound * (1 - rounding) if 0 < bound < math.inf else 0.0
+
+
+@kernel
+def single_bounds(
+    points: Floats,
+    box: Floats,
+    model_error: Floats,
+    order: float,
+    leaders: Ints,
+    rivals: Ints,
+    pair: Ints,
+    one: Floats,
+    out: Floats,
+) -> None:
+    """Set out[i, j] to the move that leaders[i] needs at least to draw level with rivals[i, j].
+
+    One row of `rivals` stands for all. `pair` (1, 2) is scratch space, and `one` is [1.0].
+    """
+    for i in range(len(leaders)):
+        for j in range(rivals.shape[1]):
+            pair[0, 0], pair[0, 1] = leaders[i], rivals[min(i, len(rivals) - 1), j]
+            out[i, j] = dual_bound(points, box, model_error, order, pair, one)
+
+
+@inline
+def constraint(points: Floats, box: Floats, leader: int, rival: int, a: Floats) -> float:
+    """Write the constraint's `a`, and return its `b`."""
+    x, b = box[QUERY], 0.0
+    if leader < 0:
+        for j in range(len(a)):
+            a[j] = 0.0
+        a[rival] = 1.0 if leader == HIGH_WALL else -1.0
+        return float(abs(box[HIGH if leader == HIGH_WALL else LOW, rival] - x[rival]))
+    for j in range(len(a)):
+        a[j] = points[rival, j] - points[leader, j]
+        b += a[j] * ((points[rival, j] - x[j]) + (points[leader, j] - x[j]))
+    return b / 2
+
+
+@inline
+def _margin(margins: Margins, leader: int, rival: int) -> float:
+    if leader < 0:
+        return 0.0
+    return margins[0] if rival < leader else margins[1]
+
+
+@inline
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total
+
+
+@inline
+def square_from(points: Floats, row: int, x: Floats, move: Floats) -> float:
+    total = 0.0
+    for j in range(len(x)):
+        total += (points[row, j] - x[j] - move[j]) ** 2
+    return total
+
+
+@inline
+def _is_listed(pairs: Ints, count: int, leader: int, rival: int) -> bool:
+    listed = False
+    for i in range(count):
+        listed |= pairs[i, 0] == leader and pairs[i, 1] == rival
+    return listed
+
+
+@kernel
+def write_rows(
+    points: Floats,
+    box: Floats,
+    pairs: Ints,
+    margins: Margins,
+    A: Floats,
+    b: Floats,
+    lengths: Floats,
+) -> None:
+    """Write the constraints as A v <= b, each row of A divided by its length.
+
+    `margins` pull the constraints in, but not the feature bounds.
+    """
+    for i in range(len(pairs)):
+        limit = constraint(points, box, pairs[i, 0], pairs[i, 1], A[i])
+        lengths[i] = math.sqrt(dot(A[i], A[i]))
+        for j in range(A.shape[1]):
+            A[i, j] /= lengths[i]
+        b[i] = limit / lengths[i] - _margin(margins, pairs[i, 0], pairs[i, 1])
+
+
+@kernel
+def add_violated(
+    points: Floats,
+    box: Floats,
+    distances: Floats,
+    leaders: Ints,
+    rivals: Ints,
+    excused: Bools,
+    move: Floats,
+    margins: Margins,
+    pairs: Ints,
+    count: int,
+    depths: Floats,
+) -> int:
+    """Append to pairs[:count] the constraints that `move` breaks, and return the new count.
+
+    Each leader adds its worst len(depths), while `pairs` has room for them and for the feature
+    bounds. `rivals` come nearest first by `distances`.
+    """
+    x, a = box[QUERY], box[_SUM]
+    length, known = math.sqrt(dot(move, move)), count
+    slack = 1e-13 * length
+    for leader in leaders:
+        first = count
+        if count + len(depths) + len(x) > len(pairs):
+            break
+        out_of_reach = (distances[leader] + 2 * (length + margins[0])) * (1 + 1e-9)
+        near = (
+            math.sqrt(square_from(points, leader, x, move)) + 2 * margins[0] + 1e-9 * out_of_reach
+        )
+        for rival in rivals:
+            if distances[rival] > out_of_reach:
+                break
+            if excused[rival] or square_from(points, rival, x, move) > near * near:
+                continue
+            margin = _margin(margins, leader, rival)
+            excess = -constraint(points, box, leader, rival, a) + dot(a, move)
+            squared = dot(a, a)
+            depth = excess / math.sqrt(squared) + margin
+            if squared == 0 or not depth > slack:
+                continue
+            slot = count - first
+            is_new_slot = slot < len(depths)
+            if not is_new_slot:
+                slot = 0
+                for other in range(len(depths)):
+                    slot = other if depths[other] < depths[slot] else slot
+                if depths[slot] >= depth:
+                    continue
+            if _is_listed(pairs, known, leader, rival):
+                continue
+            count += is_new_slot
+            pairs[first + slot, 0], pairs[first + slot, 1], depths[slot] = leader, rival, depth
+    for j in range(len(x)):
+        wall = HIGH_WALL if move[j] > 0 else LOW_WALL
+        room = abs(box[HIGH if move[j] > 0 else LOW, j] - x[j])
+        if abs(move[j]) - room > slack and not _is_listed(pairs, known, wall, j):
+            pairs[count, 0], pairs[count, 1] = wall, j
+            count += 1
+    return count
+
+
+@kernel
+def measure_distances(points: Floats, x: Floats, out: Floats) -> None:
+    """The distance from x to each point. Equal points get equal distances."""
+    for i in range(len(points)):
+        total = 0.0
+        for j in range(len(x)):
+            total += (points[i, j] - x[j]) ** 2
+        out[i] = math.sqrt(total)

@@ -1,0 +1,91 @@
+"""Exact proofs that a region is empty, where rounding cannot tell that from flat or far away.
+
+On a grid, four rows often lie on one circle, and a region may shrink to its centre. There the
+order of the rows decides. A leader must be strictly nearer than a rival that comes before it.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from fractions import Fraction
+
+import numpy as np
+
+from verified_knn.robustness.radius.knn.constraints import HIGH_WALL
+from verified_knn.robustness.radius.knn.geometry import Projection, QueryGeometry, Region
+
+_MOST_CONSTRAINTS = 24  # elimination in fractions is too slow for more
+_MANY_TIES = 100
+
+
+def shadowed(geometry: QueryGeometry, region: Region) -> Projection | None:
+    """A proof that a leader never leads: an earlier rival lies at the very same point."""
+    if not geometry.neighbors.rule.ties_by_row:
+        return None
+    X, distance = geometry.neighbors.X, geometry.distances.__getitem__
+    for leader in region.leaders:
+        start = bisect_left(region.rivals, distance(leader), key=distance)
+        stop = bisect_right(region.rivals, distance(leader), start, key=distance)
+        if stop - start > _MANY_TIES:
+            geometry.bracket.check_clock()
+        for rival in region.rivals[start:stop].tolist():
+            if rival < leader and rival not in region.excused and (X[rival] == X[leader]).all():
+                return Projection(math.inf, None, np.array([[leader, rival]]), np.ones(1))
+    return None
+
+
+def proves_empty(geometry: QueryGeometry, hint: Projection) -> bool:
+    """Whether the constraints of `hint` add up to 0 <= a negative number, or to 0 < 0."""
+    if not geometry.neighbors.rule.ties_by_row or not 0 < len(hint.pairs) <= _MOST_CONSTRAINTS:
+        return False
+    geometry.bracket.check_clock()
+    pairs = hint.pairs.tolist()
+    normals, limits = zip(*(_exact_constraint(geometry, *pair) for pair in pairs), strict=True)
+    weights = _cancelling_weights(normals, hint.weights.tolist())
+    if min(weights) < 0:
+        return False
+    total = sum(weight * limit for weight, limit in zip(weights, limits, strict=True))
+    is_strict = any(
+        weight > 0 and rival < leader
+        for weight, (leader, rival) in zip(weights, pairs, strict=True)
+    )
+    return bool(total < 0 or (total == 0 and is_strict))
+
+
+def _exact_constraint(
+    geometry: QueryGeometry, leader: int, rival: int
+) -> tuple[list[Fraction], Fraction]:
+    """The a and b of a·z <= b, for the point z itself."""
+    X, bracket = geometry.neighbors.X, geometry.bracket
+    if leader < 0:
+        sign, wall = (1, bracket.high) if leader == HIGH_WALL else (-1, bracket.low)
+        normal = [Fraction(sign * (j == rival)) for j in range(X.shape[1])]
+        return normal, sign * Fraction(wall[rival])
+    both = [(Fraction(p), Fraction(e)) for p, e in zip(X[rival], X[leader], strict=True)]
+    return [p - e for p, e in both], sum((p * p - e * e for p, e in both), Fraction()) / 2
+
+
+def _cancelling_weights(normals: tuple[list[Fraction], ...], guess: list[float]) -> list[Fraction]:
+    """Weights under which the normals add up to exactly 0. Those left free follow `guess`."""
+    solved: dict[int, list[Fraction]] = {}  # an equation for each weight that is not free
+    for feature in zip(*normals, strict=True):
+        equation = list(feature)
+        for pivot, known in solved.items():
+            equation = _eliminate(equation, known, pivot)
+        first = next((i for i, factor in enumerate(equation) if factor), None)
+        if first is not None:
+            equation = [factor / equation[first] for factor in equation]
+            solved = {pivot: _eliminate(known, equation, first) for pivot, known in solved.items()}
+            solved[first] = equation
+        if len(solved) == len(guess):
+            break
+    free = [Fraction(0 if i in solved else weight) for i, weight in enumerate(guess)]
+    return [
+        -sum((a * b for a, b in zip(solved[i], free, strict=True)), Fraction())
+        if i in solved
+        else weight
+        for i, weight in enumerate(free)
+    ]
+
+
+def _eliminate(equation: list[Fraction], known: list[Fraction], pivot: int) -> list[Fraction]:
+    return [a - equation[pivot] * b for a, b in zip(equation, known, strict=True)]

@@ -1,0 +1,43 @@
+"""The ways in which a K-NN vote can be lost."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.internal import Ints
+from verified_knn.robustness.radius.knn.geometry import QueryGeometry
+
+
+class FlipPattern(NamedTuple):
+    """So many `enemies` are ahead of all friends but at most `friends`; together they are K.
+
+    If that alone does not cost the win, the first `friends` of them are of the class `rival`.
+    """
+
+    enemies: int
+    friends: int
+    rival: int | None = None
+
+    def rivals(self, geometry: QueryGeometry, leaders: tuple[int, ...]) -> Ints:
+        """The rows that the leaders must be ahead of. A third class could split their vote."""
+        if self.rival is None:
+            return geometry.friends
+        others = geometry.neighbors.codes != self.rival
+        others[list(leaders)] = False
+        return np.asarray(geometry.rows[others[geometry.rows]])
+
+
+def flip_patterns(geometry: QueryGeometry) -> list[FlipPattern]:
+    """Patterns that between them cover every tied or lost vote, and no other."""
+    K = geometry.neighbors.K
+    sizes = np.bincount(geometry.neighbors.codes[geometry.enemies])
+    classes = np.flatnonzero(sizes).tolist()
+    found: list[FlipPattern] = []
+    for friends in range(K // 2, -1, -1):
+        if K - friends > len(geometry.enemies):
+            break
+        # With so few friends, some class draws level however the enemies are split.
+        if friends == 0 or np.minimum(sizes, friends - 1).sum() < K - friends:
+            return [*found, FlipPattern(K - friends, friends)]
+        found += [FlipPattern(K - friends, friends, c) for c in classes if sizes[c] >= friends]
+    return found

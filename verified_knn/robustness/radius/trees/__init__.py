@@ -1,0 +1,1 @@
+"""Radii of decision trees and random forests."""

@@ -1,0 +1,125 @@
+"""Random forests: the approximate region attack, a bound tree by tree, and then a MILP."""
+
+import math
+from bisect import bisect_left
+
+import numpy as np
+
+from verified_knn.engine.internal import Floats
+from verified_knn.robustness.adapters.trees import FOREST_REGIONS
+from verified_knn.robustness.norms import size
+from verified_knn.robustness.radius.bracket import WORTHWHILE, QueryBracket
+from verified_knn.robustness.radius.descent import nearest_flips, shrink, walk_towards
+from verified_knn.robustness.radius.trees.milp import TIE, narrow_by_programs
+from verified_knn.robustness.radius.trees.nodes import Trees
+
+_MADE_UP_ROWS = 1000
+_MOST_CROSSINGS = 400  # tried at each step of the greedy attack
+
+
+def made_up_rows(forest: Trees, width: int) -> Floats:
+    """Points in random leaves, from which to start an attack. A forest keeps no training rows."""
+    random = np.random.default_rng(0)
+    splits = forest.splits[np.isfinite(forest.edge[forest.splits])]
+    features, edges = forest.feature[forest.left[splits]], forest.edge[splits]
+    rows = np.zeros((_MADE_UP_ROWS, width))
+    for feature in np.unique(features):
+        rows[:, feature] = random.choice(edges[features == feature], _MADE_UP_ROWS)
+    leaves = forest.leaves[forest.low[forest.leaves] < np.inf]
+    rows = np.clip(rows, *forest.boxes(random.choice(leaves, (_MADE_UP_ROWS, 1)), width))
+    return np.asarray(rows[np.isfinite(rows).all(axis=1)])
+
+
+def attack_boxes(forest: Trees, bracket: QueryBracket, rows: Floats, count: int) -> Floats:
+    """Project onto the regions of the nearest `count` rows that are answered otherwise.
+
+    This is the approximate attack of Yang, Rashtchian, Wang and Chaudhuri (2020). A region is
+    where every tree reaches the same leaf. Returns the projections.
+    """
+    return _project(forest, bracket, nearest_flips(bracket, rows, count))
+
+
+def search_forest(forest: Trees, bracket: QueryBracket, rows: Floats) -> None:
+    """Narrow the bracket until it closes or the time runs out."""
+    distances = forest.distances(bracket)
+    leads = forest.votes[:, [bracket.answer]] - forest.votes
+    bounds = {
+        rival: _tree_by_tree(forest, distances, leads[:, rival])
+        for rival in range(leads.shape[1])
+        if rival != bracket.answer
+    }
+    bracket.lower = min(bounds.values(), default=math.inf)
+    if bracket.lower == math.inf:
+        return
+
+    _attack(forest, bracket, rows, distances)
+    rivals = sorted(bounds, key=bounds.__getitem__)
+    for place, rival in enumerate(rivals):
+        waiting = sum(bounds[other] < WORTHWHILE * bracket.upper for other in rivals[place:])
+        if waiting and bracket.seconds_left > 0:
+            seconds = bracket.seconds_left / waiting
+            bounds[rival] = narrow_by_programs(
+                forest, bracket, distances, leads[:, rival], bounds[rival], seconds
+            )
+    bracket.lower = min(bounds.values())
+
+
+def _attack(forest: Trees, bracket: QueryBracket, rows: Floats, distances: Floats) -> None:
+    """The published attack, a greedy one, and then a descent from their best example."""
+    found = attack_boxes(forest, bracket, rows, FOREST_REGIONS)
+    if len(found) and bracket.seconds_left > 0:
+        nearest = found[np.argsort(bracket.sizes(found), kind="stable")[:16]]
+        _project(forest, bracket, walk_towards(bracket, nearest))
+    _cross_greedily(forest, bracket, distances)
+    for _ in range(4):
+        if bracket.example is not None and bracket.seconds_left > 0:
+            shrink(bracket, rounds=3)
+            _project(forest, bracket, bracket.example[None])
+
+
+def _cross_greedily(forest: Trees, bracket: QueryBracket, distances: Floats) -> None:
+    """Keep crossing the threshold that takes most from the lead for what it adds to the move."""
+    nodes = np.flatnonzero((distances > 0) & (distances < bracket.upper))
+    features = forest.feature[nodes]
+    values = np.clip(bracket.x[features], forest.low[nodes], forest.high[nodes])
+    crossings = np.unique(np.column_stack([features, values]), axis=0)
+    crossings = crossings[:: 1 + len(crossings) // _MOST_CROSSINGS]
+    point, lead = bracket.x, _leads_at(forest, bracket.x[None], bracket.answer)[0]
+    while lead > TIE and len(crossings) and bracket.seconds_left > 0:
+        points = np.tile(point, (len(crossings), 1))
+        points[np.arange(len(points)), crossings[:, 0].astype(int)] = crossings[:, 1]
+        leads = _leads_at(forest, points, bracket.answer)
+        # L∞ charges nothing for most steps, so there L2 stands in for it.
+        norm = "l2" if bracket.norm == "linf" else bracket.norm
+        costs = size(points - bracket.x, norm) - size(point - bracket.x, norm)
+        gains = (lead - np.maximum(leads, 0)) / np.maximum(costs, 1e-6 * costs.max() + 1e-300)
+        best = gains.argmax()
+        if not leads[best] < lead - TIE:
+            return
+        point, lead = points[best], leads[best]
+    _project(forest, bracket, point[None])
+
+
+def _leads_at(forest: Trees, points: Floats, answer: int) -> Floats:
+    votes = forest.votes[forest.leaves_at(points)].sum(axis=1)
+    return np.asarray(votes[:, answer] - np.delete(votes, answer, axis=1).max(axis=1))
+
+
+def _project(forest: Trees, bracket: QueryBracket, points: Floats) -> Floats:
+    projections = forest.project(bracket, forest.leaves_at(points))
+    bracket.offer(projections)
+    return projections
+
+
+def _tree_by_tree(forest: Trees, distances: Floats, leads: Floats) -> float:
+    """The least distance at which the lead is lost if each tree may pick its own worst leaf."""
+    distances, leads = distances[forest.leaves], leads[forest.leaves]
+    starts = np.searchsorted(forest.leaves, forest.roots)
+
+    def is_lost(radius: float) -> bool:
+        worst = np.minimum.reduceat(np.where(distances <= radius, leads, np.inf), starts)
+        return bool(worst.sum() <= TIE)
+
+    radii = np.unique(distances[distances < np.inf])
+    first = bisect_left(radii, True, key=is_lost)
+    return float(radii[first]) if first < len(radii) else math.inf

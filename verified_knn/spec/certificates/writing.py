@@ -1,0 +1,152 @@
+"""Writing certificates down. Nothing here is trusted: `check` judges whatever it writes."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+from verified_knn.spec.certificates.data import TrainingData
+from verified_knn.spec.certificates.envelope import FORMAT, VERSION
+from verified_knn.spec.certificates.fields import MAX_DIGITS
+from verified_knn.spec.certificates.prediction import distances_field
+from verified_knn.spec.certificates.radius import EnemyProof, label_at
+from verified_knn.spec.distances import distance, readable
+from verified_knn.spec.embedding import Exact
+
+Certificate: TypeAlias = dict[str, Any]
+Number: TypeAlias = int | float | Decimal | Fraction
+
+
+def certify_predictions(
+    data: TrainingData,
+    queries: Sequence[Sequence[Exact]] | None,
+    *,
+    metric: str,
+    weights: str,
+    neighbors: Sequence[Sequence[int]],
+    labels: Sequence[object],
+    determined: Sequence[bool],
+) -> list[Certificate]:
+    """Write down a classifier's answers, one certificate a query, for `check` to judge.
+
+    `queries` holds exact numbers, or is `None` for leave-one-out. A label is `None` on a tie.
+    """
+    certificates = []
+    answers = zip(
+        data.points if queries is None else queries, neighbors, labels, determined, strict=True
+    )
+    for position, (query, rows, label, is_determined) in enumerate(answers):
+        claim: dict[str, Any] = {
+            "metric": metric,
+            "k": len(rows),
+            "weights": weights,
+            "query": [write_number(x) for x in query],
+            "left_out": position if queries is None else None,
+            "rows": list(rows),
+            distances_field(metric): [
+                write_number(distance(metric, query, data.points[row])) for row in rows
+            ],
+            "label": None if label is None else str(label),
+            "determined": bool(is_determined),
+        }
+        if weights == "uniform":
+            claim["votes"] = dict(Counter(data.labels[row] for row in rows).most_common())
+        certificates.append(envelope("prediction", data, claim))
+    return certificates
+
+
+def certify_radius(
+    data: TrainingData,
+    *,
+    query: Sequence[Number],
+    example: Sequence[Number] | None,
+    norm: str,
+    box: tuple[Sequence[Number], Sequence[Number]],
+    bracket: tuple[float, float],
+    proofs: Mapping[int, EnemyProof],
+) -> Certificate:
+    """Write down a bracket for `check` to judge. Whatever is infinite becomes null."""
+    claim: dict[str, Any] = {
+        "metric": "euclidean",
+        "k": 1,
+        "norm": norm,
+        "query": [write_number(x) for x in query],
+        "label": label_at(data, query),
+        "low": [_write_finite(x) for x in box[0]],
+        "high": [_write_finite(x) for x in box[1]],
+        "lower": _write_finite(bracket[0]),
+        "upper": _write_finite(bracket[1]),
+        "example": None if example is None else [write_number(x) for x in example],
+        "enemies": list(proofs),
+        "proofs": [
+            {
+                "friends": list(friends),
+                "weights": [write_number(weight) for weight in friends.values()],
+                "columns": list(walls),
+                "column_weights": [write_number(weight) for weight in walls.values()],
+            }
+            for friends, walls in proofs.values()
+        ],
+    }
+    return envelope("radius", data, claim)
+
+
+def pruning_certificate(
+    data: TrainingData, norm: str, r: Number, kept: Sequence[int], matching: Sequence[Iterable[int]]
+) -> Certificate:
+    """Claim that `kept` is r-separated, and how far `matching` shows it to be from the largest."""
+    claim = {
+        "norm": norm,
+        "r": write_number(r),
+        "kept": list(kept),
+        "matching": [list(pair) for pair in matching],
+        "optimality_gap": len(data) - len(matching) - len(kept),
+    }
+    return envelope("pruning", data, claim)
+
+
+def envelope(kind: str, data: TrainingData, claim: dict[str, Any]) -> Certificate:
+    """A certificate that makes `claim` about `data`, ready for `json.dump`."""
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "kind": kind,
+        "data": {
+            "sha256": data.sha256,
+            "rows": len(data),
+            "columns": data.width,
+            "numbers": data.numbers,
+        },
+        "claim": claim,
+    }
+
+
+def write_number(value: Number) -> float | str:
+    """A float stays a JSON number, which means that double. Any other number is exact text.
+
+    >>> [write_number(x) for x in (0.1, 7, Fraction(-51, 10), Fraction(1, 3))]
+    [0.1, '7', '-5.1', '1/3']
+    """
+    if isinstance(value, float):
+        return float(value)
+    numerator, denominator = value.as_integer_ratio()
+    places = denominator.bit_length()  # enough for every factor 2 or 5
+    scaled, remainder = divmod(abs(numerator) * 10**places, denominator)
+    # Through Decimal, because str() refuses an integer of more than 4,300 digits.
+    fraction = f"{Decimal(numerator)}/{Decimal(denominator)}"
+    whole, part = divmod(scaled, 10**places)
+    sign = "-" if numerator < 0 else ""
+    decimal = f"{sign}{Decimal(whole)}.{Decimal(part):0{places}f}".rstrip("0").rstrip(".")
+    text = fraction if remainder or len(decimal) > MAX_DIGITS else decimal
+    if len(text) > MAX_DIGITS:
+        raise ValueError(
+            f"A certificate cannot hold {readable(Fraction(value))}, which takes {len(text):,} "
+            f"characters to write exactly; the limit is {MAX_DIGITS:,}. Scale or round the data."
+        )
+    return text
+
+
+def _write_finite(value: Number) -> float | str | None:
+    return write_number(value) if math.isfinite(value) else None
