@@ -52,7 +52,7 @@ class Metric(CompileTime):
     double_double_term: Callable[[Lanes, Lanes, Lanes], tuple[Lanes, Lanes, Lanes]]
     exact_term: Callable[[float, float], tuple[float, ...]]
     integer_term: Callable[[int], int]
-    degree: int
+    degree: Literal[0, 1]
     continuous: bool
     precision: Literal["int16", "float32"]
     precision_error: Callable[[int], float]

@@ -52,6 +52,8 @@ class Searcher:
     ) -> None:
         self.metric, self.schema, self.n_jobs = metric, table.schema, n_jobs
         self.segment = Segment(table.values, metric, algorithm, leaf_size)
+        # The places that a distance has, where it is in the data's own units.
+        self._places = table.decimals if metric.degree == 1 else None
         self._original = None if table.original is None else table.original.copy()
 
     def __len__(self) -> int:
@@ -110,9 +112,7 @@ class Searcher:
 
     def _report(self, lengths: Floats) -> Floats:
         distances = self.metric.to_distance(lengths, self.segment.dim)
-        if self.schema.decimals is None or self.metric.degree == 0:
-            return distances
-        return from_units(distances, self.schema.decimals * self.metric.degree)
+        return distances if self._places is None else from_units(distances, self._places)
 
     def _ball(self, radius: Any, inclusive: bool) -> Ball:
         if not isinstance(radius, Real | Decimal) or radius != radius or radius < 0:
@@ -120,8 +120,5 @@ class Searcher:
         require_exact_mode(np.array([radius], object), "the radius")
         if radius == math.inf:
             return Ball(_INFINITE_RADIUS, inclusive)
-        if self.schema.decimals is None:
-            distance = exact(radius)
-        else:
-            distance = as_written(radius) * 10 ** (self.schema.decimals * self.metric.degree)
+        distance = exact(radius) if self._places is None else as_written(radius) * 10**self._places
         return Ball(self.metric.to_length(Fraction(distance), self.segment.dim), inclusive)
