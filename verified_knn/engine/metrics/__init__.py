@@ -8,6 +8,7 @@ _FILES = [
     "euclidean",
     "manhattan",
     "chebyshev",
+    "hamming",
 ]
 METRICS: dict[str, Metric] = {name: import_module(f"{__name__}.{name}").METRIC for name in _FILES}
 

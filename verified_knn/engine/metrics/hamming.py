@@ -1,0 +1,43 @@
+"""The share of the columns that differ, as in scikit-learn. Its length is their count."""
+
+import numpy as np
+
+from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.folds import SUM
+from verified_knn.engine.metrics.roots import NO_ROOT
+from verified_knn.engine.runtime.arrays import Floats
+from verified_knn.engine.runtime.jit import inline
+from verified_knn.engine.runtime.simd import Lanes, splat, splat_like, where
+
+
+@inline
+def _differs(gap: Lanes) -> Lanes:
+    zero = splat_like(gap, 0.0)
+    return where(gap == zero, zero, splat_like(gap, 1.0))
+
+
+def _shares(counts: Floats, dim: int) -> Floats:
+    """counts / dim, rounded up."""
+    near = counts / dim
+    # Either half of a double times a number of 21 bits is exact, so this sum has the right sign.
+    high = near.astype(np.float32).astype(np.float64)
+    short = (high * dim - counts) + (near - high) * dim < 0
+    return np.where(short, np.nextafter(near, 1), near)
+
+
+METRIC = Metric(
+    name="hamming",
+    fold=SUM,
+    root=NO_ROOT,
+    term=_differs,
+    double_double_term=inline(lambda gap, rest, error: (_differs(gap), splat(0.0), error)),
+    exact_term=inline(lambda gap, rest: (1.0 if gap else 0.0,)),
+    integer_term=bool,
+    degree=0,
+    continuous=False,
+    precision="float32",
+    # Equal numbers stay equal in single precision, so rounding can only lower the count.
+    precision_error=lambda dim: 0.0,
+    to_distance=_shares,
+    to_length=lambda share, dim: share * dim,
+)
