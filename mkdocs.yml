@@ -78,4 +78,5 @@ nav:
           - Wang, Jha and Chaudhuri: experiments/wang-jha-chaudhuri.md
           - Theory: experiments/theory.md
   - Contributing:
+      - Finding your way: contributing/architecture.md
       - Testing: contributing/testing.md

@@ -118,7 +118,7 @@ def threads() -> None:
         return [job.title, f"{1e3 * one:.0f}", f"{1e3 * two:.0f}", *against(one / two, 1.6)]
 
     jobs = (WORKLOADS[name] for name in ("uniform", "clusters", "gaussian"))
-    table("workload | one thread, ms | two, ms | gain | target", map(row, jobs))
+    table("workload | one thread, ms | two threads, ms | gain | target", map(row, jobs))
 
 
 def start() -> None:
@@ -141,7 +141,7 @@ def patterns() -> None:
 
     times = race({name: partial(decide, points) for name, points in tables.items()})
     rows = ([name, f"{1e3 * t:.0f}", f"{t / times['random']:.2f}"] for name, t in times.items())
-    table("a million rows | fit + decide, ms | against random", rows)
+    table("a million rows | fit + decide, ms | relative to random", rows)
 
 
 def extremes() -> None:
@@ -154,7 +154,7 @@ def extremes() -> None:
     }
     times = race({n: partial(KNNIndex(t[2000:]).query, t[:2000], 10) for n, t in tables.items()})
     rows = ([name, f"{1e6 * seconds / 2000:.1f}"] for name, seconds in times.items())
-    table("100,000 rows of | µs a query", rows)
+    table("100,000 rows of | µs per query", rows)
 
 
 def scale_row(n: int) -> list[str]:
@@ -173,7 +173,8 @@ def scale() -> None:
     # A child inherits its parent's peak, so the children come from a small server process.
     with ProcessPoolExecutor(1, get_context("forkserver"), max_tasks_per_child=1) as pool:
         rows = pool.map(scale_row, [1_000_000, 3_000_000, 10_000_000])
-        table("rows | build + query, ms | ns per n log₂ n | peak memory added, over the data", rows)
+        memory = "peak memory added ÷ size of the data"
+        table(f"rows | build + query, ms | ns per n log₂ n | {memory}", rows)
 
 
 if __name__ == "__main__":

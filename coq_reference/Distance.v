@@ -28,6 +28,14 @@ Fixpoint chebyshev_dist (v w : datapt) : nat :=
   | _, _ => 0
   end.
 
+(** Hamming distance counts the coordinates that differ. Dividing by their number, as
+    scikit-learn does, changes no comparison. *)
+Fixpoint hamming_dist (v w : datapt) : nat :=
+  match v, w with
+  | a :: v', b :: w' => Nat.min (abs_diff a b) 1 + hamming_dist v' w'
+  | _, _ => 0
+  end.
+
 (** All that the search asks of a distance: it never falls when a coordinate's gap
     widens. The triangle inequality is not needed, so squared distances qualify. *)
 Definition dist_metric_wf (D : dist_metric) : Prop :=
@@ -51,7 +59,12 @@ Qed.
 Theorem chebyshev_dist_wf : dist_metric_wf chebyshev_dist.
 Proof. repeat split; [now intros [] | simpl; lia]. Qed.
 
-Example three_distances :
-  map (fun D : dist_metric => D [1; 5] [4; 1]) [manhattan_dist; sq_euclidean_dist; chebyshev_dist]
-  = [7; 25; 4].
+(** Hamming distance never falls when a gap widens. *)
+Theorem hamming_dist_wf : dist_metric_wf hamming_dist.
+Proof. repeat split; [now intros [] | simpl; lia]. Qed.
+
+Example four_distances :
+  map (fun D : dist_metric => D [1; 5] [4; 1])
+      [manhattan_dist; sq_euclidean_dist; chebyshev_dist; hamming_dist]
+  = [7; 25; 4; 2].
 Proof. reflexivity. Qed.

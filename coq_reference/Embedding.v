@@ -4,7 +4,7 @@ From Coq Require Import QArith Qabs Qminmax.
 From KNN Require Export Distance.
 Local Open Scope Q_scope.
 
-(** The three distances between points with rational coordinates, without rounding. *)
+(** The distances between points with rational coordinates, without rounding. *)
 Fixpoint exact_manhattan (v w : list Q) : Q :=
   match v, w with
   | a :: v', b :: w' => Qabs (a - b) + exact_manhattan v' w'
@@ -20,6 +20,12 @@ Fixpoint exact_sq_euclidean (v w : list Q) : Q :=
 Fixpoint exact_chebyshev (v w : list Q) : Q :=
   match v, w with
   | a :: v', b :: w' => Qmax (Qabs (a - b)) (exact_chebyshev v' w')
+  | _, _ => 0
+  end.
+
+Fixpoint exact_hamming (v w : list Q) : Q :=
+  match v, w with
+  | a :: v', b :: w' => (if Qeq_bool a b then 0 else 1) + exact_hamming v' w'
   | _, _ => 0
   end.
 
@@ -97,6 +103,25 @@ Proof.
   apply scaling_keeps_order. intros scale Hpos. exists scale. split; [easy |].
   induction 1; inversion_clear 1; cbn [chebyshev_dist exact_chebyshev]; [now rewrite Qmult_0_r |].
   eauto using max_scales, gap_scales.
+Qed.
+
+Lemma difference_stays scale offset a b m n : 0 < scale ->
+  rational m == scale * a + offset -> rational n == scale * b + offset ->
+  rational (Nat.min (abs_diff m n) 1) == if Qeq_bool a b then 0 else 1.
+Proof.
+  intros Hpos Hm Hn.
+  assert (Hsame : a == b <-> rational m == rational n).
+  { rewrite Hm, Hn, Qplus_inj_r, Qmult_inj_l; [easy | now apply Qnot_eq_sym, Qlt_not_eq]. }
+  rewrite <- Qeq_bool_iff, inject_Z_injective in Hsame. unfold abs_diff.
+  destruct (Qeq_bool a b); apply inject_Z_injective; lia.
+Qed.
+
+(** Shifting and scaling keeps the order of Hamming distances. *)
+Theorem embedding_keeps_hamming_order : KeepsOrder exact_hamming hamming_dist.
+Proof.
+  apply scaling_keeps_order. intros scale Hpos. exists 1. split; [easy |].
+  induction 1 as [| ? ? ? ? ? ? ? ? IH]; inversion_clear 1; cbn [hamming_dist exact_hamming]; [easy |].
+  rewrite Nat2Z.inj_add, inject_Z_plus, IH, difference_stays by eassumption. ring.
 Qed.
 
 Example floats_embed : Embeds 4 [3; 0] [-3 # 4; 5 # 2] [0; 10]%nat.

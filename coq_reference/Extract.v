@@ -21,9 +21,9 @@ Extract Constant Nat.leb => "fun (a : int) b -> a <= b".
 Set Warnings "-extraction-opaque-accessed".
 
 Extraction "driver/knn.ml"
-  manhattan_dist sq_euclidean_dist chebyshev_dist bb_split closest_edge_point
+  manhattan_dist sq_euclidean_dist chebyshev_dist hamming_dist bb_split closest_edge_point
   quick_select build_kdtree contents insert_bounded peek_max pq_to_list
   knn_search knn_search_near_first from_items lookup_labels plurality classify
   is_nearest_set is_vote nearest_rows kth_distance is_forced is_determined
-  exact_manhattan exact_sq_euclidean exact_chebyshev Qreduction.Qred
+  exact_manhattan exact_sq_euclidean exact_chebyshev exact_hamming Qreduction.Qred
   margin_certifies within_margin within_sq_margin vote_lead is_separated is_matching.

@@ -5,6 +5,8 @@ from fractions import Fraction
 import numpy as np
 from hypothesis import strategies as st
 
+from verified_knn.engine.metrics import METRICS
+
 INTEGERS = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 FLOATS = ["float16", "float32", "float64", "longdouble"]
 
@@ -49,7 +51,7 @@ def rescaled(random, n, dim):
 
 
 def outliers(random, n, dim):
-    """Ordinary cells beside a few at the ends of the range, and at the ends of the tame range."""
+    """Ordinary cells beside a few at the ends of the range, and of what the kernels take."""
     sizes = [5e-324, 1e-300, 2.0**-401, 2.0**-400, 2.0**400, 2.0**449, 2.0**451, 1e300, 1.79e308]
     extremes = random.choice(random.choice(sizes, 2), (n, dim)) * random.choice([-1, 1], (n, dim))
     base = few_points(random, n, dim) if random.random() < 0.5 else decimal_grid(random, n, dim)
@@ -109,7 +111,7 @@ def problems(draw, kind, most_rows=700):
     if random.random() < 0.2:
         Q = random.choice(KINDS)(random, 4, dim)
     options = {
-        "metric": str(random.choice(["euclidean", "manhattan", "chebyshev"])),
+        "metric": str(random.choice(list(METRICS))),
         "algorithm": str(random.choice(["kd_tree", "brute"])),
         "leaf_size": random.choice([None, 1, 4, 200]),
     }

@@ -3,19 +3,19 @@
 Small numbers make ties and duplicates common. Arrays of floats come from the conformance kit.
 """
 
-from functools import partial
 from itertools import combinations
 
 from attrs import frozen
 from hypothesis import strategies as st
 
 from verified_knn import spec
-from verified_knn.reference import chebyshev_dist, manhattan_dist, sq_euclidean_dist
+from verified_knn.reference import chebyshev_dist, hamming_dist, manhattan_dist, sq_euclidean_dist
 
 DISTANCES = {
     "euclidean": sq_euclidean_dist,
     "manhattan": manhattan_dist,
     "chebyshev": chebyshev_dist,
+    "hamming": hamming_dist,
 }
 
 nats = st.integers(0, 6)
@@ -44,8 +44,9 @@ class Problem:
 
     @property
     def exact(self):
-        """The checkers' distance, for judging it."""
-        return partial(spec.distance, self.metric)
+        """The checkers' distance, for judging it. Their Hamming distance is a share of Coq's."""
+        columns = self.k if self.metric == "hamming" else 1
+        return lambda p, q: columns * spec.distance(self.metric, p, q)
 
     @property
     def data(self):

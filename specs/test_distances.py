@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from specs.strategies import DISTANCES, dimensions, nats, points
 from verified_knn import spec
-from verified_knn.reference import chebyshev_dist, manhattan_dist, sq_euclidean_dist
+from verified_knn.reference import chebyshev_dist, hamming_dist, manhattan_dist, sq_euclidean_dist
 from verified_knn.reference.box import BBox, bb_split, bb_unbounded, closest_edge_point
 from verified_knn.reference.distance import abs_diff
 
@@ -41,12 +41,19 @@ def test_chebyshev_dist_wf(heads, tails):
     assert dist_metric_wf(chebyshev_dist, heads, tails)
 
 
+@given(two_pairs_of_heads, two_pairs_of_points)
+def test_hamming_dist_wf(heads, tails):
+    """Widening a gap never lowers the Hamming distance."""
+    assert dist_metric_wf(hamming_dist, heads, tails)
+
+
 @given(pairs_of_points)
 def test_the_mirror_and_the_checkers_measure_alike(pair):
     v, w = pair
     shared = min(len(v), len(w))
     for metric, D in DISTANCES.items():
-        assert D(v, w) == spec.distance(metric, v[:shared], w[:shared])
+        columns = shared if metric == "hamming" else 1  # the checkers give a share, Coq a count
+        assert D(v, w) == columns * spec.distance(metric, v[:shared], w[:shared])
 
 
 def in_box(p, bb):
@@ -121,3 +128,9 @@ def test_embedding_keeps_sq_euclidean_order(scene):
 def test_embedding_keeps_chebyshev_order(scene):
     """Scaling and shifting into the naturals keeps the order of Chebyshev distances."""
     assert embedding_keeps_order("chebyshev", scene)
+
+
+@given(three_points)
+def test_embedding_keeps_hamming_order(scene):
+    """Scaling and shifting into the naturals keeps the order of Hamming distances."""
+    assert embedding_keeps_order("hamming", scene)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from specs.engine_inputs import KINDS, problems
 from verified_knn import KNNIndex, VerifiedKNNClassifier
+from verified_knn.engine.metrics import METRICS
 from verified_knn.spec import Oracle, answer, first_rows
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -112,7 +113,7 @@ def weighted_winners(truth, rows, y, metric):
 @given(seed=st.integers(0, 2**32))
 def test_weighted_votes_are_exact_and_every_method_agrees(seed):
     random = np.random.default_rng(seed)
-    metric = str(random.choice(["euclidean", "manhattan", "chebyshev"]))
+    metric = str(random.choice(list(METRICS)))
     step = random.choice([1, 1, 0.1, 5e-324, 2.0**1021])
     table = random.integers(-3, 4, (12, random.integers(1, 3))) * step
     X, Q, y, K = table[:9], table[9:], random.integers(0, 3, 9).tolist(), int(random.integers(1, 9))
@@ -140,13 +141,14 @@ def test_weighted_votes_are_exact_and_every_method_agrees(seed):
 def test_decimals_are_read_as_written(seed):
     random = np.random.default_rng(seed)
     places, dtype = int(random.integers(0, 4)), random.choice(["float32", "float64"])
-    metric = str(random.choice(["euclidean", "manhattan", "chebyshev"]))
+    metric = str(random.choice(list(METRICS)))
     units = random.integers(-6, 7, (43, random.integers(1, 4))) + random.choice([0, 50, 4000])
     table = (units / 10**places).astype(dtype)
     index = KNNIndex(table[:40], metric, decimals=int(places + random.choice([0, 0, 2, 15])))
     distances, rows = index.query(table[40:], 7)
     whole_distances, whole_rows = KNNIndex(units[:40], metric).query(units[40:], 7)
     assert rows.tolist() == whole_rows.tolist()
-    np.testing.assert_allclose(distances, whole_distances / 10**places, rtol=1e-15)
+    unit = 1 if metric == "hamming" else 10**places
+    np.testing.assert_allclose(distances, whole_distances / unit, rtol=1e-15)
     for query, lengths, found in zip(table[40:], distances, rows, strict=True):
         assert index.query_radius([query], lengths[-1])[1][0][:7].tolist() == found.tolist()

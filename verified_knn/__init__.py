@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from verified_knn.reference import build_kdtree as build_kdtree
     from verified_knn.reference import chebyshev_dist as chebyshev_dist
     from verified_knn.reference import classify as classify
+    from verified_knn.reference import hamming_dist as hamming_dist
     from verified_knn.reference import knn_search as knn_search
     from verified_knn.reference import knn_search_near_first as knn_search_near_first
     from verified_knn.reference import manhattan_dist as manhattan_dist
@@ -38,6 +39,7 @@ _HOMES = {
     "build_kdtree": "reference",
     "chebyshev_dist": "reference",
     "classify": "reference",
+    "hamming_dist": "reference",
     "knn_search": "reference",
     "knn_search_near_first": "reference",
     "manhattan_dist": "reference",

@@ -31,6 +31,7 @@ let metric = function
   | Name "manhattan" -> Knn.manhattan_dist
   | Name "sq_euclidean" -> Knn.sq_euclidean_dist
   | Name "chebyshev" -> Knn.chebyshev_dist
+  | Name "hamming" -> Knn.hamming_dist
   | v -> expected "a metric" v
 
 let within = function
@@ -85,6 +86,7 @@ let call name arguments =
   | "manhattan_dist", [ v; w ] -> Int (manhattan_dist (nats v) (nats w))
   | "sq_euclidean_dist", [ v; w ] -> Int (sq_euclidean_dist (nats v) (nats w))
   | "chebyshev_dist", [ v; w ] -> Int (chebyshev_dist (nats v) (nats w))
+  | "hamming_dist", [ v; w ] -> Int (hamming_dist (nats v) (nats w))
   | "bb_split", [ bb; axis; v ] -> of_pair of_box of_box (bb_split (box bb) (nat axis) (nat v))
   | "closest_edge_point", [ q; bb ] -> of_nats (closest_edge_point (nats q) (box bb))
   | "quick_select", [ i; l; axis ] ->
@@ -121,6 +123,7 @@ let call name arguments =
   | "exact_manhattan", [ v; w ] -> of_rational (exact_manhattan (rationals v) (rationals w))
   | "exact_sq_euclidean", [ v; w ] -> of_rational (exact_sq_euclidean (rationals v) (rationals w))
   | "exact_chebyshev", [ v; w ] -> of_rational (exact_chebyshev (rationals v) (rationals w))
+  | "exact_hamming", [ v; w ] -> of_rational (exact_hamming (rationals v) (rationals w))
   | "margin_certifies", [ test; d; size; r; c; x; z ] ->
       Bool (margin_certifies (within test) (metric d) (nat size) (rows r) (nat c) (nats x) (nats z))
   | "vote_lead", [ l; c ] -> Int (vote_lead (nats l) (nat c))

@@ -7,7 +7,7 @@ from tests.differential.mirrored import DISTANCES, as_json
 from verified_knn.reference import build_kdtree
 
 
-class Scene:
+class Problem:
     """A small labelled data set and a query."""
 
     def __init__(self, random, most_rows):
@@ -36,18 +36,19 @@ class Scene:
 
 
 def distances(random):
-    s = Scene(random, 1)
+    s = Problem(random, 1)
     shorter = s.query[: random.randint(0, s.k)]
     for name in DISTANCES:
         yield f"{name}_dist", s.data[0], s.query
         yield f"{name}_dist", s.data[0], shorter
     v, w = ([[random.randint(-9, 9), random.randint(1, 9)] for _ in range(s.k)] for _ in "vw")
+    w[0] = random.choice([w[0], [2 * part for part in v[0]]])  # an equal number, written otherwise
     for name in DISTANCES:
         yield f"exact_{name}", v, w
 
 
 def boxes(random):
-    s = Scene(random, 1)
+    s = Problem(random, 1)
     bb = [[random.choice([None, bound]) for bound in s.point()] for _ in ("lower", "upper")]
     yield "bb_split", bb, random.randrange(s.k), s.natural()
     yield "closest_edge_point", s.query, bb
@@ -61,7 +62,7 @@ def queues(random):
 
 
 def trees(random):
-    s = Scene(random, 30)
+    s = Problem(random, 30)
     yield "quick_select", random.randint(0, len(s.data)), s.data, random.randrange(s.k)
     yield "build_kdtree", s.k, s.data
     tree = as_json(build_kdtree(s.k, s.data))
@@ -72,7 +73,7 @@ def trees(random):
 
 
 def classification(random):
-    s = Scene(random, 30)
+    s = Problem(random, 30)
     yield "from_items", s.rows
     yield "from_items", sorted(s.rows)  # rotates at every few steps
     yield "lookup_labels", s.rows, s.data
@@ -81,7 +82,7 @@ def classification(random):
 
 
 def checkers(random):
-    s = Scene(random, 10)
+    s = Problem(random, 10)
     problem = (s.metric, s.K, s.rows, s.query)
     near = s.by_distance()[: s.K]
     for claim in (near, near[1:], [*near[1:], random.choice(s.rows)]):
@@ -97,7 +98,7 @@ def checkers(random):
 
 
 def robustness(random):
-    s = Scene(random, 8)
+    s = Problem(random, 8)
     c = s.by_distance()[0][1]
     within = "within_sq_margin" if s.metric == "sq_euclidean" else "within_margin"
     for z in (s.query, [x + random.randint(0, 2) for x in s.query]):

@@ -24,6 +24,7 @@ DISTANCES = {
     "manhattan": reference.manhattan_dist,
     "sq_euclidean": reference.sq_euclidean_dist,
     "chebyshev": reference.chebyshev_dist,
+    "hamming": reference.hamming_dist,
 }
 NAMED = {
     **DISTANCES,
@@ -70,7 +71,7 @@ def search(function, D, K, k, nested, query):
 
 def exact(metric, v, w):
     distance = spec.distance(metric, [Fraction(*x) for x in v], [Fraction(*x) for x in w])
-    return distance.as_integer_ratio()
+    return (distance * len(v) if metric == "hamming" else distance).as_integer_ratio()
 
 
 FUNCTIONS = {
@@ -101,6 +102,7 @@ FUNCTIONS = {
     "exact_manhattan": partial(exact, "manhattan"),
     "exact_sq_euclidean": partial(exact, "euclidean"),
     "exact_chebyshev": partial(exact, "chebyshev"),
+    "exact_hamming": partial(exact, "hamming"),
     "margin_certifies": margin.margin_certifies,
     "vote_lead": poisoning.vote_lead,
     "is_separated": separation.is_separated,

@@ -15,6 +15,8 @@ def sklearn_brute(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str
 def sklearn_kd_tree(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
     from sklearn.neighbors import KNeighborsClassifier
 
+    if metric == "hamming":
+        raise NotImplementedError
     model = KNeighborsClassifier(K, metric=metric, algorithm="kd_tree").fit(X, y)
     return {"neighbors": model.kneighbors(Q)[1], "labels": model.predict(Q)}
 
@@ -22,14 +24,18 @@ def sklearn_kd_tree(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[s
 def scipy_kd_tree(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
     from scipy.spatial import KDTree
 
-    p = {"manhattan": 1, "euclidean": 2, "chebyshev": float("inf")}[metric]
+    p = {"manhattan": 1, "euclidean": 2, "chebyshev": float("inf")}.get(metric)
+    if p is None:
+        raise NotImplementedError
     return {"neighbors": KDTree(X).query(Q, K, p=p)[1].reshape(len(Q), K)}
 
 
 def faiss_flat(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
     import faiss
 
-    code = {"manhattan": "METRIC_L1", "euclidean": "METRIC_L2", "chebyshev": "METRIC_Linf"}[metric]
-    index = faiss.IndexFlat(X.shape[1], getattr(faiss, code))
+    codes = {"manhattan": "METRIC_L1", "euclidean": "METRIC_L2", "chebyshev": "METRIC_Linf"}
+    if metric not in codes:
+        raise NotImplementedError
+    index = faiss.IndexFlat(X.shape[1], getattr(faiss, codes[metric]))
     index.add(X)
     return {"neighbors": index.search(Q, K)[1]}

@@ -67,7 +67,7 @@ class Finding:
 class Report:
     """`judged[check, tier]` cases were judged, and `failed[check, tier]` of them failed.
 
-    `untried` lists what the target answered too little of. With any, it does not conform.
+    `untried` lists what the implementation answered too little of. With any, it does not conform.
     """
 
     tiers: Sequence[str]

@@ -18,6 +18,7 @@ from verified_knn.conformance.shrinking import shrink
 from verified_knn.conformance.snippets import definition, snippet
 from verified_knn.conformance.tiers import TIERS
 from verified_knn.spec import METRICS, Violation
+from verified_knn.spec.distances import ALL_METRICS
 
 # The clauses of a call that gave no usable answer, and the check that reports each.
 _NO_ANSWER = {"crash": "crash", "shape": "crash", "died": "crash", "hang": "hang"}
@@ -58,11 +59,11 @@ def run(
 ) -> Report:
     """Try every check on `cases` cases of each tier, and shrink one failure of each check.
 
-    A target named `"module:function"` runs in a process of its own, where a call may take
+    An adapter named `"module:function"` runs in a process of its own, where a call may take
     `timeout` seconds. A function runs in this one, without a limit.
     """
     required = sorted({"crash", "hang", *_known(required, CHECKS, "check")})
-    tiers, metrics = _known(tiers, TIERS, "tier"), _known(metrics, METRICS, "metric")
+    tiers, metrics = _known(tiers, TIERS, "tier"), _known(metrics, ALL_METRICS, "metric")
     judged: Counter[tuple[str, str]] = Counter()
     failed: Counter[tuple[str, str]] = Counter()
     plainest: dict[str, tuple[str, Failure]] = {}

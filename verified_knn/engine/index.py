@@ -32,7 +32,7 @@ class KNNIndex:
     Args:
         X: The training points, shape (n, d), of any integer or float dtype. They are copied.
             If they are a data frame, a frame of queries must have the same columns in order.
-        metric: "euclidean", "manhattan" or "chebyshev".
+        metric: "euclidean", "manhattan", "chebyshev" or "hamming".
         n_jobs: Threads for each call; -1 is one for each core.
         algorithm: "kd_tree", "brute" or "auto". It never changes an answer.
         leaf_size: The most points in a leaf of the tree. It never changes an answer.

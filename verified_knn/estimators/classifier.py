@@ -52,7 +52,7 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
         algorithm: "auto", "kd_tree", "ball_tree" or "brute". It never changes an answer.
         leaf_size: The most points in a leaf of the tree. It never changes an answer.
         p: 1, 2 or inf, for `metric="minkowski"`.
-        metric: "minkowski", "euclidean", "manhattan" or "chebyshev".
+        metric: "minkowski", or a metric of `KNNIndex`.
         metric_params: Must be None.
         n_jobs: Threads for each call; -1 is one for each core.
         decimals: Read values as decimals with this many places.
@@ -65,7 +65,7 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
         classes_: The labels, sorted.
         label_codes_: (n,) Each training row's position in `classes_`.
         index_: The `KNNIndex` of the training rows.
-        effective_metric_: "euclidean", "manhattan" or "chebyshev".
+        effective_metric_: The metric's name in `KNNIndex`.
 
     Examples:
         >>> clf = VerifiedKNNClassifier(n_neighbors=2).fit([[0], [1], [5]], ["a", "a", "b"])

@@ -5,7 +5,12 @@ Coq's lists are tuples here, and its options are a value or `None`.
 """
 
 from verified_knn.reference.classify import classify
-from verified_knn.reference.distance import chebyshev_dist, manhattan_dist, sq_euclidean_dist
+from verified_knn.reference.distance import (
+    chebyshev_dist,
+    hamming_dist,
+    manhattan_dist,
+    sq_euclidean_dist,
+)
 from verified_knn.reference.kd_tree import Node, build_kdtree
 from verified_knn.reference.label_table import LabelTable, lookup_labels
 from verified_knn.reference.plurality import plurality
@@ -17,6 +22,7 @@ __all__ = [
     "build_kdtree",
     "chebyshev_dist",
     "classify",
+    "hamming_dist",
     "knn_search",
     "knn_search_near_first",
     "knn_search_with",

@@ -52,3 +52,14 @@ def chebyshev_dist(v: Sequence[int], w: Sequence[int]) -> int:
     4
     """
     return max(map(abs_diff, v, w), default=0)
+
+
+def hamming_dist(v: Sequence[int], w: Sequence[int]) -> int:
+    """How many coordinates differ, as far as the shorter point goes.
+
+    Coq: `hamming_dist`. Iterates where Coq recurses.
+
+    >>> hamming_dist((1, 5, 2), (4, 1, 2))
+    2
+    """
+    return sum(min(gap, 1) for gap in map(abs_diff, v, w))

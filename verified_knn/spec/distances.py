@@ -29,6 +29,7 @@ _RULES = {
     ),
     "manhattan": Rule(lambda gaps: sum(map(abs, gaps)), lambda scale, _: scale),
     "chebyshev": Rule(lambda gaps: max(map(abs, gaps), default=0), lambda scale, _: scale),
+    "hamming": Rule(lambda gaps: sum(map(bool, gaps)), lambda _, width: width),
 }
 ALL_METRICS = tuple(_RULES)
 METRIC_OF_NORM = {"l2": "euclidean", "linf": "chebyshev", "l1": "manhattan"}
@@ -45,10 +46,11 @@ def rule_of(metric: str) -> Rule:
 def distance(metric: str, p: Sequence[Exact], q: Sequence[Exact]) -> Exact:
     """The distance between two exact points; for `"euclidean"`, its square.
 
-    Coq: `exact_sq_euclidean`, `exact_manhattan`, `exact_chebyshev`. Refuses unequal lengths.
+    Coq: `exact_sq_euclidean`, `exact_manhattan`, `exact_chebyshev`, `exact_hamming`. Refuses
+    unequal lengths, and divides the Hamming count by the number of coordinates.
 
-    >>> [distance(metric, (0, 0), (3, -4)) for metric in METRICS]
-    [25, 7, 4]
+    >>> [distance(metric, (0, 0, 1), (3, -4, 1)) for metric in ALL_METRICS]
+    [25, 7, 4, Fraction(2, 3)]
     """
     rule = rule_of(metric)
     if len(p) != len(q):

@@ -122,3 +122,12 @@ def test_what_could_not_be_checked_is_not_called_invalid(run, issued):
     assert run("check iris_train.csv c.json", status=2).stdout.count("NOT CHECKED") == 2
     Path("c.json").write_text(json.dumps([*issued, None]))
     run("check iris_train.csv c.json", status=1)
+
+
+def test_hamming_answers_are_certified_and_checked(run):
+    train = "a,b,c,kind\n1,0,7,x\n1,2,9,y\n"
+    line = "classify t.csv q.csv -k 1 --metric hamming --certificates c.json"
+    assert "0,y," in run(line, t=train, q="a,b,c\n1,1,9\n").stdout
+    [certificate] = json.loads(Path("c.json").read_text())
+    assert certificate["claim"]["distances"] == ["1/3"]
+    assert "nearest (hamming)" in run("check t.csv c.json").stdout

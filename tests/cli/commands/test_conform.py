@@ -109,3 +109,8 @@ def test_too_little_to_say_has_a_status_of_its_own(tmp_path, monkeypatch):
     result = invoke("shy:knn --cases 20")
     assert result.exit_code == 2
     assert "Too little was tried" in result.stdout
+
+
+@pytest.mark.parametrize("target", ["reference", "engine"])
+def test_hamming_is_tried_when_it_is_asked_for(target):
+    assert invoke(f"{target} --cases 5 --metric hamming").exit_code == 0

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from tests.support.forging import REMOVED, places, replaced
 from verified_knn import VerifiedKNNClassifier
-from verified_knn.spec import METRICS
 from verified_knn.spec.certificates import (
     InvalidCertificate,
     TrainingData,
     certify_predictions,
     check,
 )
+from verified_knn.spec.distances import ALL_METRICS
 
 X = [[0.1, 0.0], [0.3, 0.0], [0.2, 0.1], [0.2, -0.1], [0.9, 0.7]]
 Y = ["a", "b", "a", "b", "c"]
@@ -35,7 +35,7 @@ def certificate(weights="uniform", leave_one_out=False):
         max_size=9,
     ),
     k=st.integers(1, 6),
-    metric=st.sampled_from(METRICS),
+    metric=st.sampled_from(ALL_METRICS),
     weights=st.sampled_from(["uniform", "distance"]),
     decimals=st.sampled_from([None, 1]),
 )

@@ -11,6 +11,7 @@ from verified_knn.cli.errors import InputError, library_refusals, quoted
 from verified_knn.cli.process import status_1_reserved
 from verified_knn.cli.terminal import progress
 from verified_knn.spec import METRICS
+from verified_knn.spec.distances import ALL_METRICS
 
 
 class Target(NamedTuple):
@@ -38,7 +39,11 @@ DTYPES = [
 @click.argument("target")
 @click.option("--tier", "tiers", multiple=True, help="Only small, ordinary or hard. Repeatable.")
 @click.option(
-    "--metric", "metrics", multiple=True, type=click.Choice(METRICS), help="Only this. Repeatable."
+    "--metric",
+    "metrics",
+    multiple=True,
+    type=click.Choice(ALL_METRICS),
+    help="Only this. Repeatable.  [default: all but hamming]",
 )
 @click.option(
     "--dtype", type=click.Choice(DTYPES), help="Of the inputs: float64, or for faiss float32."
