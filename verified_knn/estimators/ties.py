@@ -24,9 +24,9 @@ def settle_ties(leaders: Leaders, classes: Array, on_tie: str, abstain: object) 
     """One label for each query."""
     if on_tie == "abstain":
         return _with_abstention(classes, abstain)[np.where(leaders.tied, -1, leaders.lowest)]
-    if on_tie in ("warn", "raise") and leaders.tied.any():
+    if on_tie in ("warn", "raise") and (count := np.count_nonzero(leaders.tied)):
         ties = (
-            f"The vote is tied for {leaders.tied.sum()} of {len(leaders.tied)} queries, "
+            f"The vote is tied for {count} of {len(leaders.tied)} queries, "
             f"first at row {leaders.tied.argmax()}."
         )
         advice = "`decide` shows which, and `on_tie` sets what `predict` does with them."

@@ -56,15 +56,18 @@ class CandidateLists(NamedTuple):
 
 
 def new_lists(
-    request: Request, margin: float, floor: float, bounds: Floats, capacity: int
+    request: Request, margin: float, floor: float, bound: float, size: int, capacity: int
 ) -> CandidateLists:
-    size = len(bounds)
+    """Empty lists for `size` queries."""
+    bounds, best = np.empty(size), np.empty((size, max(request.wanted, FEW)))
+    bounds.fill(bound)  # np.full takes three times as long, which a single query feels
+    best.fill(np.inf)
     return CandidateLists(
         *request,
         margin,
         floor,
         bounds,
-        np.full((size, max(request.wanted, FEW)), np.inf),
+        best,
         np.empty((size, capacity)),
         np.empty((size, capacity), np.int64),
         np.zeros(size, np.int64),

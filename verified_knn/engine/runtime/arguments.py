@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+_WHOLE = (int, Integral)  # the first is many times quicker to test
+
 
 def brief(value: object) -> str:
     """A value for a message: on one line, and cut short."""
@@ -23,7 +25,7 @@ def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 def require_whole(name: str, value: object, lowest: int, highest: float = math.inf) -> int:
     if (
-        isinstance(value, Integral)
+        isinstance(value, _WHOLE)
         and not isinstance(value, bool)
         and lowest <= int(value) <= highest
     ):

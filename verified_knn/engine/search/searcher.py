@@ -79,7 +79,7 @@ class Searcher:
         found = find_nearest(batch, self._fallback, wanted + (queries is None), classes)
         if queries is None:
             found = leave_self_out(found, classes)
-        return found._replace(distances=self._report(found.distances))
+        return Nearest(self._report(found.distances), found.rows, found.ties)
 
     def within(self, queries: Table | None, radius: Any, inclusive: bool) -> RadiusGraph:
         graph = find_within(self._batch(queries), self._fallback, self._ball(radius, inclusive))

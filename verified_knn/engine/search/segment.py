@@ -125,11 +125,10 @@ class Segment:
         for start in range(0, len(ids), size):
             chosen = ids[start : start + size]
             block = queries.take(chosen, axis=0)
-            bounds = np.full(len(chosen), bound)
-            lists = new_lists(request, self.margin, self.floor, bounds, room)
+            lists = new_lists(request, self.margin, self.floor, bound, len(chosen), room)
             self.filter.collect(block, lists)
             yield Block(chosen, block, final_candidates(lists), lists.passed)
-            if len(overflowed := chosen[bounds == OVERFLOWED]):
+            if len(overflowed := chosen[lists.bounds == OVERFLOWED]):
                 more = min(8 * room, 2 * self.size + 256)
                 yield from self.blocks(queries, overflowed, request, bound, more)
 

@@ -17,6 +17,8 @@ from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.table.convert import exact, fits_double
 
+_DOUBLE = np.dtype(np.float64)
+
 
 class Placed(NamedTuple):
     coordinates: Floats
@@ -81,7 +83,7 @@ class Scaling:
 
 def _for_kernels(table: Array) -> Floats:
     """Contiguous, aligned, writable doubles: any other layout would be compiled for again."""
-    if table.dtype == np.float64 and table.flags.carray:
+    if table.dtype == _DOUBLE and table.flags.carray:
         return table
     require_memory(8 * table.size, f"a table of shape {table.shape} in doubles")
     return table.astype(np.float64, order="C")
