@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from tests.support.float_mode import mode, needs_glibc
 from verified_knn.spec import Embedding, embed, exact, exact_rows
 
 
@@ -80,3 +81,11 @@ def test_the_embedding_scales_and_shifts_by_as_little_as_will_do():
     assert embed([[-1, 5]]) == Embedding(((0, 6),), scale=1, shift=1)
     assert embed([[Fraction(1, 4)], [Fraction(-1, 6)]]) == Embedding(((5,), (0,)), 12, 2)
     assert embed([]) == Embedding((), scale=1, shift=0)
+
+
+@needs_glibc
+@pytest.mark.parametrize("tiny", [1e-310, np.float64(-1e-310), np.float32(1e-40)])
+def test_a_subnormal_is_never_taken_for_zero(tiny):
+    zeros = [type(tiny)(0.0), type(tiny)(-0.0), Decimal(0)]
+    with pytest.raises(ValueError, match=r"row 0, column 3.*flush-to-zero"), mode("flush"):
+        exact_rows([[*zeros, tiny]])

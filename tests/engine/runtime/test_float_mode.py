@@ -1,41 +1,16 @@
 """Another library may change how the processor rounds, before a build or after it."""
 
-import ctypes
-import ctypes.util
-import platform
-from contextlib import contextmanager
 from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from tests.support.float_mode import mode, needs_glibc
 from verified_knn import KNNIndex
-from verified_knn.spec.certificates import TrainingData
 
-# Which word of glibc's fenv_t is the control register, and its bits for each mode.
-WORD, MODES = {
-    "x86_64": (7, {"flush": 0x8040, "results": 0x8000, "up": 0x4000, "down": 0x2000}),
-    "aarch64": (0, {"flush": 1 << 24, "results": 1 << 24, "up": 1 << 22, "down": 2 << 22}),
-}.get(platform.machine(), (None, None))
-pytestmark = pytest.mark.skipif(
-    MODES is None or platform.libc_ver()[0] != "glibc", reason="the mode is set through glibc"
-)
+pytestmark = needs_glibc
 SUBNORMAL = [[3e-310], [1e-310]]
-
-
-@contextmanager
-def mode(name):
-    libm = ctypes.CDLL(ctypes.util.find_library("m"))
-    before, changed = (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
-    libm.fegetenv(before)
-    libm.fegetenv(changed)
-    changed[WORD] |= MODES[name]
-    libm.fesetenv(changed)
-    try:
-        yield
-    finally:
-        libm.fesetenv(before)
 
 
 @pytest.mark.parametrize("name", ["flush", "results"])
@@ -63,13 +38,10 @@ def test_so_is_a_subnormal_that_a_frame_would_lose_in_widening():
         KNNIndex(frame)
 
 
-def test_so_is_a_subnormal_radius_and_a_hash_of_subnormals():
-    index, singles = KNNIndex([[0.0]]), np.float32([[1e-40]])
+def test_so_is_a_subnormal_radius():
+    index = KNNIndex([[0.0]])
     with pytest.raises(ValueError, match=r"the radius.*flush-to-zero"), mode("flush"):
         index.count_within([[0.0]], 1e-310, inclusive=False)
-    for X, y in ((SUBNORMAL, "ab"), (singles, "a")):
-        with pytest.raises(ValueError, match=r"row 0, column 0.*flush-to-zero"), mode("flush"):
-            TrainingData.from_arrays(X, y)
 
 
 @pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])

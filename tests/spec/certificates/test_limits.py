@@ -16,7 +16,7 @@ from verified_knn.spec.certificates import (
     check,
     parse,
 )
-from verified_knn.spec.certificates.fields import Fields
+from verified_knn.spec.certificates.fields import Fields, show
 from verified_knn.spec.certificates.writing import write_number
 
 X, y = np.array([[0.0, 0], [2, 0], [1, 3]]), ["a", "a", "b"]
@@ -51,10 +51,12 @@ def test_numbers_with_no_short_common_denominator_are_refused(kind, path):
     ("longest", "too_long"),
     [
         ([10**4000 - 1], [-(10**4000)]),
+        ([-(10**4000 - 1)], [10**4001]),
+        ([f"1/{10**2000 + i}" for i in (-1, 1)], [f"1/{10**2000 + i}" for i in (1, 3)]),
         (["9" * 4000], ["9" * 4001]),
         ([f"1/{2**3999}", f"1/{5**4000}"], [f"1/{2**4000}", f"1/{5**4000}"]),
     ],
-    ids=["bare", "quoted", "together"],
+    ids=["bare", "negative", "odd", "quoted", "together"],
 )
 def test_the_limit_is_4000_digits(longest, too_long):
     assert Fields({"x": longest}).numbers("x") == tuple(map(Fraction, longest))
@@ -103,3 +105,7 @@ def test_ten_thousand_tied_classes(weights, K):
     [certificate] = VerifiedKNNClassifier(K, weights=weights).fit(points, labels).certify([[0]])
     confirmed = check(certificate, TrainingData.from_arrays(points, labels))
     assert confirmed.endswith("is tied, and no valid choice of neighbours votes otherwise.")
+
+
+def test_a_count_of_forty_digits_is_still_shown():
+    assert show(10**40 - 1) == "9" * 40

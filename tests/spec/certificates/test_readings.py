@@ -1,12 +1,14 @@
 """A certificate says how the data is rounded, and must not gain by that."""
 
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check
+from verified_knn.spec.certificates.readings import first_loss
 
 T = 1_700_000_000 * 10**9
 
@@ -27,8 +29,16 @@ def certificate(cells, dtype):
         (["0", "2049"], "float16", "turns 2049 (row 1, column 0) into 2048"),
         (["1", "1e-9"], "float16", "turns 1E-9 (row 1, column 0) into 0"),
         (["0.1", "0.09998"], "float16", "into 0.0999755859375, as it does 0.1"),
+        (["0.09998", "0.1"], "float16", "into 0.0999755859375, as it does 0.09998"),
+        (["0", "1000.3"], "float16", "turns 1000.3 (row 1, column 0) into 1000.5"),
+        (["0", "1.0006"], "float16", "turns 1.0006 (row 1, column 0) into 1.0009765625"),
+        (["0", "1.0022"], "float16", "turns 1.0022 (row 1, column 0) into 1.001953125"),
         (["0", "16777217"], "float32", "into 16777216"),
-        (["0", "0.123456789"], "float32", "turns 0.123456789 (row 1"),
+        (
+            ["0", "0.123456789"],
+            "float32",
+            "turns 0.123456789 (row 1, column 0) into ≈0.12345679104328155518",
+        ),
     ],
 )
 def test_a_narrow_type_may_not_lose_a_digit_unless_allowed(cells, dtype, loss):
@@ -36,7 +46,7 @@ def test_a_narrow_type_may_not_lose_a_digit_unless_allowed(cells, dtype, loss):
     for data in (written(cells), doubles):
         with pytest.raises(InvalidCertificate, match=f'^data.numbers is "{dtype}"') as refusal:
             check(certificate(cells, dtype), data)
-        assert loss in str(refusal.value)
+        assert f"{loss}. To check" in str(refusal.value)
         confirmed = check(certificate(cells, dtype), data, allow_rounding=True)
         assert confirmed.endswith(f"The data's reading is {dtype}.")
 
@@ -74,6 +84,7 @@ def test_as_written_rounds_no_long_integer_beside_floats():
         ([np.float16(1), 10**6], "float64"),
         ([0.5, 2**53], "float64"),
         ([0.5, 2**53 + 1], "int64-float64"),
+        ([0.5, 2**53 + 3], "int64-float64"),
         ([np.longdouble(1), 2**53 + 1], "as-written"),
     ],
 )
@@ -82,8 +93,29 @@ def test_the_reading_of_an_array_is_one_that_keeps_its_values(row, numbers):
 
 
 def test_a_mixed_reading_keeps_whole_numbers_of_64_bits_alone():
-    read = written([str(2**64 - 1), str(2**64 + 1), "0.1"]).read_as("int64-float64")
-    assert read.points == ((2**64 - 1,), (2**64,), (0.1,))
+    read = written([str(T + 1), str(2**64 - 1), str(2**64 + 1), "0.1"]).read_as("int64-float64")
+    assert read.points == ((T + 1,), (2**64 - 1,), (2**64,), (0.1,))
+
+
+def test_as_written_keeps_an_integer_that_a_double_would_round_either_way():
+    read = TrainingData.from_arrays([[T + 1, T - 1, 0.1]], "a").read_as("as-written")
+    assert read.points == ((T + 1, T - 1, Decimal("0.1")),)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value", "is_kept"),
+    [
+        ("8.1", 8 + Fraction(1, 32), False),
+        ("8.1", 8 + Fraction(11, 256), False),
+        ("8.1", 8 + Fraction(1, 16), True),
+        ("0.01563", Fraction(1, 64), True),
+        ("0.007813", Fraction(1, 128), True),
+        ("1.5474251e26", Fraction(2**87), True),  # 1.54742504…e26, as NumPy prints it
+        ("0.000976", Fraction(1, 1024), False),  # 0.0009765625
+    ],
+)
+def test_a_value_must_print_as_its_cell(cell, value, is_kept):
+    assert (first_loss([[Fraction(cell)]], [[value]]) is None) == is_kept
 
 
 @pytest.mark.parametrize("numbers", ["as-written", "float64", "float32"])
@@ -96,3 +128,7 @@ def test_the_first_releases_names_for_a_mixed_reading(numbers):
             check(issued, TrainingData.from_arrays(X, "ab"))
     else:
         assert 'goes to "b"' in check(issued, TrainingData.from_arrays(X, "ab"))
+    for forged in ("0" * 64, "f" * 64):
+        issued["data"]["sha256"] = forged
+        with pytest.raises(InvalidCertificate, match="not the hash"):
+            check(issued, TrainingData.from_arrays(X, "ab"))
