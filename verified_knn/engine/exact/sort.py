@@ -1,4 +1,8 @@
-"""Put each query's candidates in the exact order of (distance, row)."""
+"""Put each query's candidates in the exact order of (distance, row).
+
+The scores alone settle most lists, in a kernel that all metrics share. The kernel that settles the
+rest is compiled for a metric only when a list first needs it.
+"""
 
 from typing import NamedTuple
 
@@ -10,7 +14,7 @@ from verified_knn.engine.exact.expansions import compare_points
 from verified_knn.engine.filters.base import Points
 from verified_knn.engine.filters.candidates import Candidates
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Floats, Ints
+from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
 from verified_knn.engine.runtime.error_free import EXPANSION_ROOM
 from verified_knn.engine.runtime.jit import ZERO, inline, kernel, step
 from verified_knn.engine.runtime.simd import WIDTH, count_bits, load, prefetch, splat
@@ -42,21 +46,39 @@ def rank(
     size = len(scores.high)
     scratch = np.empty(size), np.empty(size, np.int64), np.empty(EXPANSION_ROOM)
     ranking = Ranking(points, queries, candidates, scores, *scratch)
-    _rank(metric, ranking, wanted)
+    settled = np.empty(len(queries), bool)
+    if not _sort_by_scores(ranking, settled):
+        _sort_exactly(metric, ranking, settled, wanted)
     return ranking
 
 
 @kernel
-def _rank(metric: Metric, ranking: Ranking, wanted: int) -> None:
-    starts = ranking.candidates.starts
+def _sort_by_scores(ranking: Ranking, settled: Bools) -> bool:
+    """Sort the short lists by their scores, and mark those whose order the scores make sure."""
+    starts, all_settled = ranking.candidates.starts, True
     for i in range(starts[-1]):
         ranking.rows[i] = ranking.points.rows[ranking.candidates.slots[i]]
+        ranking.order[i] = i
     for query in range(len(starts) - 1):
         start, stop = starts[query], starts[query + 1]
-        if _already_sorted(metric, ranking, start, stop):
+        if stop - start <= _SHORT and not _rising(ranking, start, stop):
+            _sort_by_counting(ranking, start, stop)
+        settled[query] = _clearly_sorted(ranking, start, stop)
+        all_settled &= settled[query]
+    return all_settled
+
+
+@kernel
+def _sort_exactly(metric: Metric, ranking: Ranking, settled: Bools, wanted: int) -> None:
+    starts, order = ranking.candidates.starts, ranking.order
+    for query in range(len(starts) - 1):
+        if settled[query]:
             continue
-        if stop - start > _SHORT or not _sort_by_counting(metric, ranking, start, stop):
-            _sort_by_heap(metric, ranking, start, stop, wanted if wanted > 0 else stop - start)
+        start, stop = starts[query], starts[query + 1]
+        for i in range(start + 1, stop):
+            if not _precedes(metric, ranking, order[i - 1], order[i]):
+                _sort_by_heap(metric, ranking, start, stop, wanted if wanted > 0 else stop - start)
+                break
 
 
 @inline
@@ -92,19 +114,29 @@ def _precedes(metric: Metric, ranking: Ranking, a: int, b: int) -> bool:
 
 
 @inline
-def _already_sorted(metric: Metric, ranking: Ranking, start: int, stop: int) -> bool:
-    """True of a single candidate, and of the copies from one group of duplicates."""
-    for i in range(start, stop):
-        ranking.order[i] = i
-        if i > start and not _precedes(metric, ranking, i - 1, i):
+def _clearly_sorted(ranking: Ranking, start: int, stop: int) -> bool:
+    for i in range(start + 1, stop):
+        a, b = ranking.order[i - 1], ranking.order[i]
+        gap = _clear_gap(ranking.scores, a, b)
+        if not (gap < 0 or (gap == 0 and ranking.rows[a] < ranking.rows[b])):
             return False
     return True
 
 
 @inline
-def _sort_by_counting(metric: Metric, ranking: Ranking, start: int, stop: int) -> bool:
-    """Sort by (high, low, row), and say whether that is the true order."""
-    scores, error_bound = ranking.scores, 0.0
+def _rising(ranking: Ranking, start: int, stop: int) -> bool:
+    """True of a single candidate, and of the copies from one group of duplicates."""
+    high, rows = ranking.scores.high, ranking.rows
+    for i in range(start + 1, stop):
+        if high[i - 1] > high[i] or (high[i - 1] == high[i] and rows[i - 1] > rows[i]):
+            return False
+    return True
+
+
+@inline
+def _sort_by_counting(ranking: Ranking, start: int, stop: int) -> None:
+    """Sort by (high, low, row)."""
+    scores = ranking.scores
     for i in range(start, stop):
         high, low, row = splat(scores.high[i]), splat(scores.low[i]), splat(ranking.rows[i])
         before = 0
@@ -113,12 +145,6 @@ def _sort_by_counting(metric: Metric, ranking: Ranking, start: int, stop: int) -
             on_level = (lows < low) | ((lows == low) & (load(ranking.rows, j) < row))
             before |= ((highs < high) | ((highs == high) & on_level)) << (j - start)
         ranking.order[start + count_bits(before & ((1 << (stop - start)) - 1))] = i
-        error_bound += scores.error_bound[i]
-    if error_bound > 0:
-        for i in range(start + 1, stop):
-            if not _precedes(metric, ranking, ranking.order[i - 1], ranking.order[i]):
-                return False
-    return True
 
 
 @step
