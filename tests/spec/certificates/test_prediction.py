@@ -121,4 +121,4 @@ def test_an_answer_short_is_refused_when_certificates_are_made():
 
 def test_the_verdict_names_a_row_that_was_left_out():
     assert "(euclidean, leaving out row 0)" in check(certificate(leave_one_out=True), DATA)
-    assert "(euclidean)" in check(certificate(), DATA)
+    assert "(euclidean)" in check(certificate=certificate(), data=DATA)

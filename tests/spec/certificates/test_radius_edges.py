@@ -175,3 +175,10 @@ def test_labels_are_compared_for_equality_not_order(labels):
     made["claim"]["label"] = labels[1]
     with refused("label is .*, but the nearest row, 0"):
         check(made, data)
+
+
+def test_a_weight_of_one_leans_on_the_high_bound():
+    options = {"proofs": {1: EnemyProof({0: 1}, {0: 1})}, "low": -5, "high": F(1, 2)}
+    assert check(*on_a_line([0, 2], "ab", F(3, 2), **options))
+    with refused("lower is not proved"):
+        check(*on_a_line([0, 2], "ab", F(3, 2) + HAIR, **options))

@@ -53,6 +53,8 @@ def test_agrees_with_listing_every_nearest_set(table, k, squared):
         ([2, 4, 4, 4], "abba", 3, None, False),
         ([3, 3, 3], "abc", 2, None, True),
         ([1, 1, 5, 5], "abcd", 3, None, True),
+        ([2, 3, 6, 6], [0, 1, 1, 2], 3, None, False),  # of two equal prospects, only one can win
+        ([2, 3, 6, 6], [1, 0, 0, 2], 3, None, False),
         ([0, 0, 0], "aab", 1, "a", False),
         ([0, 1, 1, 1], "abbc", 3, "a", True),
     ],
@@ -64,12 +66,20 @@ def test_ties(keys, labels, k, label, is_determined):
     assert weighted_determined(distances, labels, rows) == is_determined
 
 
-def test_totals_that_agree_to_ninety_digits_are_told_apart():
-    n = 10**45  # 1/√x is convex, so the pair either side of n outweighs two at n
+@pytest.mark.parametrize("squared", [False, True])
+def test_totals_that_agree_to_ninety_digits_are_told_apart(squared):
+    n = 10**45  # a weight is convex, so the pair either side of n outweighs two at n
     pair, two_at_n = Counter([n - 1, n + 1]), Counter([n, n])
-    assert compare(pair, two_at_n, squared=True) == 1
-    assert compare(two_at_n, pair, squared=True) == -1
+    assert compare(pair, two_at_n, squared) == 1
+    assert compare(two_at_n, pair, squared) == -1
+    distances = Distances(dict(enumerate([n - 1, n, n, n + 1])), squared=squared)
+    assert weighted_vote(distances, "abba", range(4)) == "a"
 
 
 def test_irrational_totals_can_tie():
     assert compare(Counter({2: 1, 27: 3}), Counter({8: 2, 3: 1}), squared=True) == 0
+
+
+@pytest.mark.parametrize("last", range(16, 40))
+def test_a_tie_is_found_however_its_estimates_round(last):
+    assert weighted_vote(Distances(dict(enumerate([6, 10, 15, last]))), "abbc", range(4)) is None

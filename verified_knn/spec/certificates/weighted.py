@@ -12,6 +12,8 @@ from functools import cmp_to_key
 from verified_knn.spec.distances import Distances
 from verified_knn.spec.votes import determined, vote
 
+_UNIT = 2**64  # the estimate of the lightest weight, which is exact
+
 Ballots = Counter[int]
 """One label's voters: how many lie at each distance key."""
 
@@ -99,13 +101,12 @@ class _Totals:
         for row in rows:
             self.ballots.setdefault(labels[row], Counter())[distances.keys[row]] += 1
             self._estimates[labels[row]] += self._estimate(distances.keys[row])
-        self._edge_estimate = self._estimate(edge)
 
     def compare(self, label: str, taken: int, rival: str, rival_taken: int) -> int:
         """The sign of the label's weight less the rival's, with so many more rows at the edge."""
         lead = self._estimates[label] - self._estimates[rival]
-        lead += (taken - rival_taken) * self._edge_estimate
-        if abs(lead) > self._voters + abs(taken - rival_taken):  # each estimate is off by under 1
+        lead += (taken - rival_taken) * _UNIT
+        if abs(lead) > self._voters:  # each voter's estimate is off by under 1
             return 1 if lead > 0 else -1
         ours, theirs = Counter({self._edge: taken}), Counter({self._edge: rival_taken})
         ours.update(self.ballots.get(label))
@@ -113,10 +114,10 @@ class _Totals:
         return compare(ours, theirs, self._squared)
 
     def _estimate(self, key: int) -> int:
-        """The weight, rounded down, in units that make the lightest 2**64."""
+        """The weight, rounded down, on the scale that `_UNIT` sets."""
         if self._squared:
-            return math.isqrt((self._edge << 128) // key)
-        return (self._edge << 64) // key
+            return math.isqrt(self._edge * _UNIT * _UNIT // key)
+        return self._edge * _UNIT // key
 
 
 def compare(ours: Ballots, theirs: Ballots, squared: bool) -> int:
