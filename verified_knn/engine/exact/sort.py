@@ -106,26 +106,34 @@ def compare(metric: Metric, ranking: Ranking, a: int, b: int) -> float:
 
 
 @inline
+def _in_order(ranking: Ranking, a: int, b: int, gap: float) -> bool:
+    """Whether this gap puts a before b. Rows settle a tie, and a gap of NaN settles nothing."""
+    return gap < 0 or (gap == 0 and ranking.rows[a] < ranking.rows[b])
+
+
+@inline
 def _precedes(metric: Metric, ranking: Ranking, a: int, b: int) -> bool:
     gap = _clear_gap(ranking.scores, a, b)
     if gap != gap:
         gap = compare(metric, ranking, a, b)
-    return gap < 0 or (gap == 0 and ranking.rows[a] < ranking.rows[b])
+    return _in_order(ranking, a, b, gap)
 
 
 @inline
 def _clearly_sorted(ranking: Ranking, start: int, stop: int) -> bool:
     for i in range(start + 1, stop):
         a, b = ranking.order[i - 1], ranking.order[i]
-        gap = _clear_gap(ranking.scores, a, b)
-        if not (gap < 0 or (gap == 0 and ranking.rows[a] < ranking.rows[b])):
+        if not _in_order(ranking, a, b, _clear_gap(ranking.scores, a, b)):
             return False
     return True
 
 
 @inline
 def _rising(ranking: Ranking, start: int, stop: int) -> bool:
-    """True of a single candidate, and of the copies from one group of duplicates."""
+    """True of a single candidate, and of the copies from one group of duplicates.
+
+    It only spares a sort, so it can ignore the error bounds that slow `_clearly_sorted`.
+    """
     high, rows = ranking.scores.high, ranking.rows
     for i in range(start + 1, stop):
         if high[i - 1] > high[i] or (high[i - 1] == high[i] and rows[i - 1] > rows[i]):
