@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from tests.support.float_mode import mode, needs_glibc
 from verified_knn.spec.certificates import TrainingData
 
 ROWS = ((2**60 + 1, 0.5), (3, 0.25))
@@ -37,4 +38,11 @@ def test_a_masked_cell_or_label_is_refused():
     masked = np.ma.array([1, 2], mask=[False, True])
     for X, y in ((masked[:, None], "ab"), (ROWS, masked)):
         with pytest.raises(ValueError, match=r"row 1.*masked"):
+            TrainingData.from_arrays(X, y)
+
+
+@needs_glibc
+def test_subnormals_are_not_hashed_as_zeros():
+    for X, y in (([[3e-310], [1e-310]], "ab"), (np.float32([[1e-40]]), "a")):
+        with pytest.raises(ValueError, match=r"row 0, column 0.*flush-to-zero"), mode("flush"):
             TrainingData.from_arrays(X, y)
