@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from verified_knn.engine.exact.bigint import exact_scores
+from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arguments import brief, require_whole, thread_count
 from verified_knn.engine.runtime.arrays import Floats, Ints
@@ -21,7 +22,7 @@ from verified_knn.engine.runtime.float_mode import (
     require_rounding_to_nearest,
 )
 from verified_knn.engine.search.batch import Batch
-from verified_knn.engine.search.boundary_ties import ClassCounts
+from verified_knn.engine.search.boundary_ties import ClassCounts, count_classes
 from verified_knn.engine.search.fallback import BigIntFallback
 from verified_knn.engine.search.knn import Nearest, find_nearest, leave_self_out
 from verified_knn.engine.search.radius import (
@@ -94,6 +95,15 @@ class Searcher:
         """The scores of these rows for query i, up to a common factor."""
         query = (self.table if queries is None else queries).values[i]
         return exact_scores(self.metric, self.table.values[rows], query)[0]
+
+    def exact_distances(self, queries: Table | None, i: int, rows: Ints) -> list[Surd]:
+        """The distances from query i to these rows, up to a common positive factor."""
+        scores = self.exact_scores(queries, i, rows)
+        return [Surd(0, 1, it) if self.metric.root.power == 2 else Surd(it) for it in scores]
+
+    def count_classes(self, codes: Ints, n_classes: int) -> ClassCounts:
+        """Each row's class, in the form in which `nearest` takes it."""
+        return count_classes(self.segment.filter, codes, n_classes)
 
     @cached_property
     def _fallback(self) -> BigIntFallback:

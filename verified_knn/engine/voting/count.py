@@ -10,7 +10,7 @@ from verified_knn.engine.error_bounds import weight_sum_error
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.search.boundary_ties import BoundaryTies, ClassCounts, count_classes
+from verified_knn.engine.search.boundary_ties import BoundaryTies, ClassCounts
 from verified_knn.engine.search.knn import Nearest
 from verified_knn.engine.search.searcher import Searcher
 from verified_knn.engine.table.table import Table
@@ -50,12 +50,12 @@ class LabeledIndex:
 
     @cached_property
     def _by_class(self) -> ClassCounts:
-        return count_classes(self.searcher.segment.filter, self.codes, self.n_classes)
+        return self.searcher.count_classes(self.codes, self.n_classes)
 
     @cached_property
     def _as_one_class(self) -> ClassCounts:
         """For finding the boundary without a table of every class."""
-        return count_classes(self.searcher.segment.filter, np.zeros_like(self.codes), 1)
+        return self.searcher.count_classes(np.zeros_like(self.codes), 1)
 
     def count_votes(self, queries: Table | None, K: int, weighted: bool = False) -> "VoteCount":
         found = self.searcher.nearest(queries, K, self._as_one_class if weighted else None)
