@@ -3,12 +3,13 @@
 import math
 
 ROUNDOFF = 2.0**-53
-MAX_COLUMNS = 2**20
+MAX_COLUMNS = 2**20  # of a dense table, and the most stored values in a row of a sparse one
 
 # A coordinate is in range if it is 0 or lies between these in size. Nothing that is computed from
 # such coordinates overflows or is subnormal.
 TINY, HUGE = 2.0**-400, 2.0**400
 CLAMP = 2.0**450  # far beyond any point in range, and still safe to square
+LONGEST = 2.0**480  # a radius that holds every clamped point, and is safe to square too
 
 
 def filter_margin(dim: int) -> float:
@@ -20,6 +21,19 @@ def filter_floor(power: int) -> float:
     """Covers the coordinates below `TINY` that were set to 0."""
     return 2.0 ** (-350 * power)
 
+
+def sparse_margin(dim: int) -> float:
+    """`filter_margin` for inverted lists, whose scores are shifted by the size of the query."""
+    return 1 + 32 * (min(dim, MAX_COLUMNS) + 8) * ROUNDOFF
+
+
+# For the cosine, each row is scaled by a power of two until its largest coordinate is just below
+# 2**COSINE_TOP. It is in range if the others are then 0 or at least COSINE_TINY in size.
+COSINE_TOP, COSINE_TINY = 150, 2.0**-50
+COSINE_SIDE_TOP = 200  # the exponent to which a distance is scaled, to be compared exactly
+UNIT_MARGIN, UNIT_FLOOR = 1 + 2.0**-24, 2.0**-70  # cover the rounding of rows to norm 1
+UNIT_TAG = 2.0**-200  # tells apart the rows that this rounding makes equal
+COSINE_ERROR = 16 * ROUNDOFF**2  # of a distance in double-double, times (columns + 12)²
 
 QUANTIZED_CLAMP = 2.0**50  # keeps every single-precision number finite
 QUANTIZED_UNDERFLOW = 2.0**-90  # more than all that a quantized score can lose by being tiny

@@ -2,8 +2,9 @@
 
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from verified_knn.engine.metrics import METRICS
@@ -16,11 +17,12 @@ from verified_knn.engine.runtime.arguments import (
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints
 from verified_knn.engine.search.radius import RadiusGraph
 from verified_knn.engine.search.searcher import Searcher
-from verified_knn.engine.table.convert import TRAINING, as_array
+from verified_knn.engine.table.plain import from_plain, to_plain
 from verified_knn.engine.table.table import Table, read_training
 
 ALGORITHMS = ("auto", "kd_tree", "brute")
-_FORMAT = 1
+Radius: TypeAlias = float | Fraction | ArrayLike
+_FORMAT = 2  # an array of rows needs only format 1, and is marked so
 
 
 class KNNIndex:
@@ -31,8 +33,9 @@ class KNNIndex:
 
     Args:
         X: The training points, shape (n, d), of any integer or float dtype. They are copied.
+            A sparse matrix stays sparse, except under "chebyshev".
             If they are a data frame, a frame of queries must have the same columns in order.
-        metric: "euclidean", "manhattan", "chebyshev" or "hamming".
+        metric: "euclidean", "manhattan", "chebyshev", "hamming" or "cosine".
         n_jobs: Threads for each call; -1 is one for each core.
         algorithm: "kd_tree", "brute" or "auto". It never changes an answer.
         leaf_size: The most points in a leaf of the tree. It never changes an answer.
@@ -94,7 +97,7 @@ class KNNIndex:
 
     @property
     def data(self) -> Array:
-        """The training points, read-only."""
+        """The training points, read-only, as a dense array."""
         view = self.searcher.table.given.view()
         view.flags.writeable = False
         return view
@@ -108,25 +111,24 @@ class KNNIndex:
         return found.distances, found.rows
 
     def query_radius(
-        self, Q: ArrayLike | None, radius: float | Fraction, inclusive: bool = True
+        self, Q: ArrayLike | None, radius: Radius, inclusive: bool = True
     ) -> tuple[list[Floats], list[Ints]]:
         """For each query, the distances and rows of all rows within `radius`, nearest first.
 
-        The true distance decides. A distance that `query` reported finds that row.
+        `radius` is one number, or one for each query. The true distance decides. A distance that
+        `query` reported finds that row.
         """
         starts, rows, distances = self.radius_graph(Q, radius, inclusive)
         spans = [slice(start, stop) for start, stop in pairwise(starts.tolist())]
         return [distances[span] for span in spans], [rows[span] for span in spans]
 
     def radius_graph(
-        self, Q: ArrayLike | None, radius: float | Fraction, inclusive: bool = True
+        self, Q: ArrayLike | None, radius: Radius, inclusive: bool = True
     ) -> RadiusGraph:
         """`query_radius` as three flat arrays: `starts`, `rows` and `distances`."""
         return self.searcher.within(self._read(Q), radius, inclusive)
 
-    def count_within(
-        self, Q: ArrayLike | None, radius: float | Fraction, inclusive: bool = True
-    ) -> Ints:
+    def count_within(self, Q: ArrayLike | None, radius: Radius, inclusive: bool = True) -> Ints:
         """How many rows `query_radius` would find for each query, without storing them."""
         return self.searcher.count_within(self._read(Q), radius, inclusive)
 
@@ -137,9 +139,10 @@ class KNNIndex:
         """All but the search itself, which loading builds again."""
         parameters = {"metric": self.metric, "n_jobs": self.n_jobs, "decimals": self.decimals}
         ours = ("searcher", "_build_options")
+        rows = self.searcher.table.given_rows
         return {
-            "format": _FORMAT,
-            "X": self.data,
+            "format": 1 if isinstance(rows, np.ndarray) else _FORMAT,
+            "X": self.data if isinstance(rows, np.ndarray) else to_plain(rows),
             "columns": self.searcher.schema.columns,
             "parameters": parameters | self._build_options,
             "attributes": {name: value for name, value in vars(self).items() if name not in ours},
@@ -147,7 +150,7 @@ class KNNIndex:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_format("KNNIndex", state, _FORMAT)
-        rows: Any = Table(as_array(state["X"], TRAINING), columns=state.get("columns"))
+        rows: Any = Table(from_plain(state["X"]), columns=state.get("columns"))
         KNNIndex.__init__(self, rows, **state["parameters"])
         vars(self).update(state.get("attributes", {}))
 

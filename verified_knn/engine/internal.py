@@ -16,8 +16,9 @@ from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.jit import inline, kernel, step
 from verified_knn.engine.search.searcher import Searcher
 from verified_knn.engine.table.columns import column_names, require_same_columns, value_names
-from verified_knn.engine.table.convert import QUERIES, TRAINING, as_array, require_unmasked
+from verified_knn.engine.table.convert import as_array, require_unmasked
 from verified_knn.engine.table.decimals import as_written
+from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.table import Schema, Table, read_training
 from verified_knn.engine.voting.count import LabeledIndex, Leaders, VoteCount
 from verified_knn.engine.voting.weights import distance_weights

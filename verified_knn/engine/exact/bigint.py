@@ -2,37 +2,54 @@
 
 import math
 import sys
+from collections.abc import Iterable
 from fractions import Fraction
+from itertools import pairwise
+from typing import Any
 
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.roots import Root
-from verified_knn.engine.runtime.arrays import Array
+from verified_knn.engine.metrics.base import Metric, Rational
+from verified_knn.engine.table.convert import Rows, dense
+from verified_knn.engine.table.refusals import QUERIES, TRAINING
+from verified_knn.engine.table.sparse import SparseRows
 
 _LARGEST = Fraction(sys.float_info.max)
 
 
-def exact_scores(metric: Metric, points: Array, query: Array) -> tuple[list[int], int]:
-    """The score of each point, as numerators over one denominator."""
-    ratios = [[x.as_integer_ratio() for x in row] for row in (query.tolist(), *points.tolist())]
+def exact_scores(metric: Metric, points: Rows, query: Rows) -> tuple[list[Rational], Rational]:
+    """The score from one query to each point, as numerators over one denominator."""
+    if isinstance(points, SparseRows):
+        if not isinstance(query, SparseRows):
+            query = SparseRows.from_dense(dense(query, QUERIES))
+        (centre, values), unit = _in_whole_units([query.values.tolist(), points.values.tolist()])
+        pairs = _align(points, values, dict(zip(query.columns.tolist(), centre, strict=True)))
+    else:
+        numbers = dense(query, QUERIES).tolist() + dense(points, TRAINING).tolist()
+        (centre, *rows), unit = _in_whole_units(numbers)
+        pairs = ((row, centre) for row in rows)
+    return [metric.score(*pair) for pair in pairs], metric.score_of(unit**metric.degree)
+
+
+def _in_whole_units(lists: list[list[Any]]) -> tuple[list[list[int]], int]:
+    ratios = [[x.as_integer_ratio() for x in numbers] for numbers in lists]
     unit = math.lcm(*{bottom for row in ratios for _, bottom in row})
-    centre, *rows = ([top * (unit // bottom) for top, bottom in row] for row in ratios)
-    gaps = ([abs(x - c) for x, c in zip(row, centre, strict=True)] for row in rows)
-    scores = [metric.fold.of_integers(map(metric.integer_term, row)) for row in gaps]
-    return scores, unit ** (metric.degree * metric.root.power)
+    return [[top * (unit // bottom) for top, bottom in row] for row in ratios], unit
 
 
-def length_between(root: Root, score: Fraction) -> tuple[Fraction, Fraction]:
-    """Bounds on the length that has this score, which agree to 64 bits."""
-    top, bottom = score.numerator, score.denominator << 64
-    below = root.of_integer(top * bottom ** (root.power - 1) << 64)
-    return Fraction(below, bottom), Fraction(below + bool(top), bottom)
+def _align(
+    points: SparseRows, values: list[int], query: dict[int, int]
+) -> Iterable[tuple[list[int], list[int]]]:
+    """Each point and the query, over the columns that either one has."""
+    for start, stop in pairwise(points.starts.tolist()):
+        point = dict(zip(points.columns[start:stop].tolist(), values[start:stop], strict=True))
+        columns = point | query
+        yield [point.get(c, 0) for c in columns], [query.get(c, 0) for c in columns]
 
 
-def round_up(root: Root, score: Fraction) -> float:
+def round_up(metric: Metric, score: Fraction) -> float:
     """The smallest double at or above the length that has this score."""
-    if score > _LARGEST**root.power:
+    if score > metric.score_of(_LARGEST):
         return math.inf
-    length = float(length_between(root, score)[0])
-    while Fraction(length) ** root.power < score:
+    length = float(metric.length_between(score)[0])
+    while metric.score_of(Fraction(length)) < score:
         length = math.nextafter(length, math.inf)
     return length

@@ -1,79 +1,105 @@
-"""Score the candidates to about 106 bits, and round each length up to a double."""
-
-from typing import NamedTuple
+"""Score the candidates by their gaps, to about 106 bits, and round each length up to a double."""
 
 import numpy as np
 
 from verified_knn.engine.error_bounds import NEXT_DOUBLE
-from verified_knn.engine.exact.expansions import compare_with_length
+from verified_knn.engine.exact.expansions import GapPairs, compare_with_length
+from verified_knn.engine.exact.pairs import (
+    AnyPoints,
+    AnyQueries,
+    SparseCoordinates,
+    SparsePoints,
+    align,
+)
+from verified_knn.engine.exact.scores import Scores, empty_scores
 from verified_knn.engine.filters.base import Points
 from verified_knn.engine.filters.candidates import Candidates
-from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats
 from verified_knn.engine.runtime.error_free import EXPANSION_ROOM, two_sum
-from verified_knn.engine.runtime.jit import inline, kernel
+from verified_knn.engine.runtime.jit import implements, inline, kernel
 from verified_knn.engine.runtime.simd import (
     WIDTH,
     Lanes,
     absolute,
     first_bit,
     gather,
+    largest,
     splat,
     store,
     where,
 )
 
-
-class Scores(NamedTuple):
-    """For each candidate: its true score is within `error_bound` of `high + low`.
-
-    `high` is that sum rounded to nearest, so where the bound is 0 equal scores have equal parts.
-    """
-
-    high: Floats
-    low: Floats
-    error_bound: Floats
-    lengths: Floats  # the smallest double at or above the true length
-    floors: Floats  # that double if it is the true length, else the one below it
+Sums = tuple[Lanes, Lanes, Lanes]  # a high part, a low part, and the size of what they leave out
+_EACH_LANE = np.arange(WIDTH)
 
 
-def score_candidates(
-    metric: Metric, points: Points, queries: Floats, candidates: Candidates
-) -> Scores:
-    scores = Scores(*map(np.empty, 5 * [int(candidates.starts[-1]) + WIDTH]))
-    _score_candidates(metric, points, queries, candidates, scores, np.empty(EXPANSION_ROOM))
-    return scores
+def score_gaps(
+    metric: GapMetric, points: AnyPoints, queries: AnyQueries, candidates: Candidates
+) -> tuple[GapPairs, Scores]:
+    pairs, scores = GapPairs(points, queries, np.empty(EXPANSION_ROOM)), empty_scores(candidates)
+    _score_candidates(metric, pairs, candidates, scores)
+    return pairs, scores
 
 
 @inline
-def _scores(
-    metric: Metric, points: Points, queries: Floats, candidates: Candidates, at: int
-) -> tuple[Lanes, Lanes, Lanes]:
-    """`high`, `low` and `error_bound` for eight candidates."""
-    dim = queries.shape[1]
-    zero = high = low = dropped = splat(0.0)
+def _add_axis(metric: GapMetric, sums: Sums, x: Lanes, q: Lanes) -> Sums:
+    (high, low, dropped), zero = sums, splat(0.0)
+    gap, rest = two_sum(x, zero - q)
+    gap, rest = absolute(gap), where(gap < zero, zero - rest, rest)
+    term, term_low, dropped = metric.double_double_term(gap, rest, dropped)
+    return metric.fold.add_double_double(high, low, term, term_low, dropped)
+
+
+def _sums(
+    points: AnyPoints, metric: GapMetric, queries: AnyQueries, candidates: Candidates, at: int
+) -> Sums:
+    """For the eight candidates from `at` on."""
+    raise NotImplementedError("Only kernels call this.")
+
+
+@implements(_sums, Points)
+def _dense_sums(
+    points: Points, metric: GapMetric, queries: Floats, candidates: Candidates, at: int
+) -> Sums:
+    dim, sums = queries.shape[1], (splat(0.0), splat(0.0), splat(0.0))
     for axis in range(dim):
         x = gather(points.flat, axis * points.axis_stride, candidates.slots, at, points.slot_stride)
-        gap, rest = two_sum(x, zero - gather(queries, axis, candidates.owners, at, dim))
-        gap, rest = absolute(gap), where(gap < zero, zero - rest, rest)
-        term, term_low, dropped = metric.double_double_term(gap, rest, dropped)
-        high, low, dropped = metric.fold.add_double_double(high, low, term, term_low, dropped)
-    high, low = two_sum(high, low)
-    return high, low, dropped + dropped  # doubled, to cover the rounding of `dropped` itself
+        sums = _add_axis(metric, sums, x, gather(queries, axis, candidates.owners, at, dim))
+    return sums
+
+
+@implements(_sums, SparsePoints)
+def _sparse_sums(
+    points: SparsePoints,
+    metric: GapMetric,
+    queries: SparseCoordinates,
+    candidates: Candidates,
+    at: int,
+) -> Sums:
+    xs, qs, sizes = points.scratch[0], points.scratch[1], splat(0.0)
+    for lane in range(WIDTH):
+        slot, owner = candidates.slots[at + lane], candidates.owners[at + lane]
+        size = align(points.coordinates, slot, queries, owner, xs[lane], qs[lane])
+        sizes = where(1 << lane, splat(float(size)), sizes)
+    zero, room = splat(0.0), xs.shape[1]
+    sums = zero, zero, zero
+    for axis in range(int(largest(sizes))):
+        x, q = gather(xs, axis, _EACH_LANE, 0, room), gather(qs, axis, _EACH_LANE, 0, room)
+        written = splat(float(axis)) < sizes
+        sums = _add_axis(metric, sums, where(written, x, zero), where(written, q, zero))
+    return sums
 
 
 @kernel
 def _score_candidates(
-    metric: Metric,
-    points: Points,
-    queries: Floats,
-    candidates: Candidates,
-    out: Scores,
-    terms: Floats,
+    metric: GapMetric, pairs: GapPairs, candidates: Candidates, out: Scores
 ) -> None:
     zero = splat(0.0)
     for at in range(0, candidates.starts[-1], WIDTH):
-        high, low, error_bound = _scores(metric, points, queries, candidates, at)
+        high, low, dropped = _sums(pairs.points, metric, pairs.queries, candidates, at)
+        high, low = two_sum(high, low)
+        error_bound = dropped + dropped  # doubled, to cover the rounding of `dropped` itself
         store(out.high, at, high)
         store(out.low, at, low)
         store(out.error_bound, at, error_bound)
@@ -84,8 +110,8 @@ def _score_candidates(
             lane = first_bit(unclear)
             unclear &= unclear - 1
             store(out.lengths, at, near)
-            slot, query = candidates.slots[at + lane], queries[candidates.owners[at + lane]]
-            side = compare_with_length(metric, points, slot, out.lengths[at + lane], query, terms)
+            slot, owner = candidates.slots[at + lane], candidates.owners[at + lane]
+            side = compare_with_length(pairs, metric, slot, owner, out.lengths[at + lane])
             excess = where(1 << lane, splat(side), excess)
         nudge = near * splat(NEXT_DOUBLE)
         store(out.lengths, at, where(zero < excess, near + nudge, near))

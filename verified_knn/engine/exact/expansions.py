@@ -1,36 +1,43 @@
 """Settle a near-tie in compiled code, by summing the exact scores as an expansion."""
 
-from verified_knn.engine.filters.base import Points
-from verified_knn.engine.metrics.base import Metric
+from typing import NamedTuple
+
+from verified_knn.engine.exact.pairs import AnyPoints, AnyQueries, aligned
+from verified_knn.engine.exact.scores import compare_exactly
+from verified_knn.engine.filters.candidates import Candidates
+from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats
-from verified_knn.engine.runtime.error_free import grow
-from verified_knn.engine.runtime.jit import ZERO, inline, step
+from verified_knn.engine.runtime.error_free import grow, leading
+from verified_knn.engine.runtime.jit import ZERO, implements, inline, step
+
+
+class GapPairs(NamedTuple):
+    points: AnyPoints
+    queries: AnyQueries
+    terms: Floats  # room for one expansion
 
 
 @inline
 def _add_score(
-    metric: Metric, terms: Floats, size: int, sign: float, points: Points, slot: int, query: Floats
+    pairs: GapPairs, metric: GapMetric, size: int, sign: float, slot: int, owner: int
 ) -> int:
-    point = points.flat, slot * points.slot_stride, points.axis_stride
-    return metric.fold.expand(metric, terms, size, sign, point, query)
+    point, query = aligned(pairs.points, slot, pairs.queries, owner)
+    return metric.fold.expand(metric, pairs.terms, size, sign, point, query)
 
 
-@step
-def compare_points(
-    metric: Metric, points: Points, a: int, b: int, query: Floats, terms: Floats
-) -> float:
-    """A number with the sign of: the length to slot `a`, less the length to slot `b`."""
-    size = _add_score(metric, terms, ZERO, 1.0, points, a, query)
-    size = _add_score(metric, terms, size, -1.0, points, b, query)
-    return terms[size - 1] if size else 0.0
+@implements(compare_exactly, GapPairs)
+def _compare(pairs: GapPairs, metric: GapMetric, candidates: Candidates, a: int, b: int) -> float:
+    size = _add_score(pairs, metric, ZERO, 1.0, candidates.slots[a], candidates.owners[a])
+    size = _add_score(pairs, metric, size, -1.0, candidates.slots[b], candidates.owners[b])
+    return leading(pairs.terms, size)
 
 
 @step
 def compare_with_length(
-    metric: Metric, points: Points, slot: int, length: float, query: Floats, terms: Floats
+    pairs: GapPairs, metric: GapMetric, slot: int, owner: int, length: float
 ) -> float:
-    """A number with the sign of: the length to this slot, less `length`."""
-    size = _add_score(metric, terms, ZERO, 1.0, points, slot, query)
+    """A number with the sign of: the length from this query to this slot, less `length`."""
+    size = _add_score(pairs, metric, ZERO, 1.0, slot, owner)
     for part in metric.root.exact_score(length):
-        size = grow(terms, size, -part)
-    return terms[size - 1] if size else 0.0
+        size = grow(pairs.terms, size, -part)
+    return leading(pairs.terms, size)

@@ -4,18 +4,15 @@ The scores alone settle most lists, in a kernel that all metrics share. The kern
 rest is compiled for a metric only when a list first needs it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from verified_knn.engine.error_bounds import LOW_PARTS_ERROR
-from verified_knn.engine.exact.double_double import Scores
-from verified_knn.engine.exact.expansions import compare_points
-from verified_knn.engine.filters.base import Points
+from verified_knn.engine.exact.scores import Scores, compare_exactly
 from verified_knn.engine.filters.candidates import Candidates
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
-from verified_knn.engine.runtime.error_free import EXPANSION_ROOM
 from verified_knn.engine.runtime.jit import ZERO, inline, kernel, step
 from verified_knn.engine.runtime.simd import WIDTH, count_bits, load, prefetch, splat
 
@@ -25,28 +22,20 @@ _SHORT = 48  # lists up to this long are sorted by counting, in vectors
 class Ranking(NamedTuple):
     """Aligned with `Candidates.slots`: `order` lists each query's candidates, by their index."""
 
-    points: Points
-    queries: Floats
+    pairs: Any  # for `compare_exactly`
     candidates: Candidates
     scores: Scores
     rows: Floats  # each candidate's training row, as a double so that it fits the same vectors
     order: Ints
-    terms: Floats
 
 
 def rank(
-    metric: Metric,
-    points: Points,
-    queries: Floats,
-    candidates: Candidates,
-    scores: Scores,
-    wanted: int,
+    metric: Metric, pairs: Any, candidates: Candidates, scores: Scores, wanted: int
 ) -> Ranking:
     """Sort the first `wanted` candidates of each query into place, or all of them for 0."""
     size = len(scores.high)
-    scratch = np.empty(size), np.empty(size, np.int64), np.empty(EXPANSION_ROOM)
-    ranking = Ranking(points, queries, candidates, scores, *scratch)
-    settled = np.empty(len(queries), bool)
+    ranking = Ranking(pairs, candidates, scores, np.empty(size), np.empty(size, np.int64))
+    settled = np.empty(len(candidates.starts) - 1, bool)
     if not _sort_by_scores(ranking, settled):
         _sort_exactly(metric, ranking, settled, wanted)
     return ranking
@@ -57,7 +46,7 @@ def _sort_by_scores(ranking: Ranking, settled: Bools) -> bool:
     """Sort the short lists by their scores, and mark those whose order the scores make sure."""
     starts, all_settled = ranking.candidates.starts, True
     for i in range(starts[-1]):
-        ranking.rows[i] = ranking.points.rows[ranking.candidates.slots[i]]
+        ranking.rows[i] = ranking.pairs.points.rows[ranking.candidates.slots[i]]
         ranking.order[i] = i
     for query in range(len(starts) - 1):
         start, stop = starts[query], starts[query + 1]
@@ -101,8 +90,7 @@ def compare(metric: Metric, ranking: Ranking, a: int, b: int) -> float:
     gap = _clear_gap(ranking.scores, a, b)
     if gap == gap:
         return gap
-    slots, query = ranking.candidates.slots, ranking.queries[ranking.candidates.owners[a]]
-    return compare_points(metric, ranking.points, slots[a], slots[b], query, ranking.terms)
+    return compare_exactly(ranking.pairs, metric, ranking.candidates, a, b)
 
 
 @inline

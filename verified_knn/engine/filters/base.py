@@ -1,7 +1,7 @@
-"""What the two filters have in common: how they store points, and what they are asked."""
+"""What the filters have in common: how they store points, and what they are asked."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,15 +24,14 @@ class Points(NamedTuple):
 class Filter(Protocol):
     """Finds the candidates for the exact stage."""
 
-    points: Points
-    coordinates: Floats  # the same points as an (n, d) view
-    duplicates: Ints  # (s, 2): the first slot and the size of each run of equal points kept as one
+    rows: Ints  # the training row in each slot
+    duplicates: Ints  # (s, 2): the first slot and the size of each run of slots kept as one
     block_size: int  # how many queries it likes to get at a time
 
-    def visiting_order(self, queries: Floats, spread: Spread) -> Ints:
+    def visiting_order(self, queries: Any, spread: Spread) -> Ints:
         """The order in which these queries are answered quickest."""
 
-    def collect(self, queries: Floats, lists: CandidateLists) -> None:
+    def collect(self, queries: Any, lists: CandidateLists) -> None:
         """Offer to the lists every point that may be within each query's bound."""
 
 

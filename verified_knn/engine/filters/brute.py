@@ -22,7 +22,7 @@ from verified_knn.engine.filters.quantize import (
     fit_quantizer,
     load_panel,
 )
-from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats, Ints, Singles
 from verified_knn.engine.runtime.jit import kernel, step
 from verified_knn.engine.runtime.memory import require_memory
@@ -43,13 +43,14 @@ class BruteForce:
 
     block_size = 80 * TILE
 
-    def __init__(self, coordinates: Floats, metric: Metric) -> None:
+    def __init__(self, coordinates: Floats, metric: GapMetric) -> None:
         n, dim = coordinates.shape
         self._metric, self._precision = metric, PRECISIONS[metric.precision]
         per_row = (8 + 4 / self._precision.per_item) * dim + 44  # doubles, panels and row numbers
         require_memory(n * per_row, f"an index of {n:,} rows and {dim:,} columns")
         rows, heads = group_duplicates(coordinates)
         self.coordinates = coordinates.take(rows, axis=0)
+        self.rows = rows
         self.points = Points(self.coordinates.reshape(-1), dim, 1, rows)
         firsts, copies = heads[:-1], np.diff(heads)
         self.duplicates = np.column_stack([firsts, copies])[copies > 1]
@@ -73,7 +74,7 @@ class BruteForce:
 
 
 @step
-def _score(metric: Metric, point: Floats, query: Floats, scratch: Floats) -> float:
+def _score(metric: GapMetric, point: Floats, query: Floats, scratch: Floats) -> float:
     whole, lanes = len(point) - len(point) % WIDTH, splat(0.0)
     for axis in range(0, whole, WIDTH):
         lanes = metric.fold.add(lanes, metric.term(load(point, axis) - load(query, axis)))
@@ -87,7 +88,7 @@ def _score(metric: Metric, point: Floats, query: Floats, scratch: Floats) -> flo
 
 @kernel
 def _scan(
-    metric: Metric,
+    metric: GapMetric,
     precision: Precision,
     distinct: _Distinct,
     queries: Floats,

@@ -1,15 +1,15 @@
 """The candidates that a filter keeps for a block of queries.
 
-A filter (the tree or brute force) computes scores in floating point. It must list every point whose
-score is within the query's *bound*. In a K-nearest search the bound follows the K-th best score,
-widened by the rounding error; in a radius search it stays where it began.
+A filter computes scores in floating point. It must list every point whose score is within the
+query's *bound*. In a K-nearest search the bound follows the K-th best score, widened by the
+rounding error; in a radius search it stays where it began.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.runtime.arrays import Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints
 from verified_knn.engine.runtime.jit import inline, kernel, step
 from verified_knn.engine.runtime.simd import (
     WIDTH,
@@ -32,19 +32,20 @@ _load_few = loader(FEW)
 
 
 class Request(NamedTuple):
-    """What a filter is asked to list."""
+    """What a filter is asked to list. An array has a value for each query."""
 
     wanted: int  # K, or 0 in a radius search
-    copies: int  # how many rows to list from a group of equal points
-    sure: float = 0.0  # points that score below this are only counted
+    copies: int | Ints  # how many rows to list from a group of equal points
+    bound: float | Floats = UNBOUNDED
+    sure: float | Floats = 0.0  # points that score below this are only counted
 
 
 class CandidateLists(NamedTuple):
     """One row of each array for each query. A *slot* is a point's position in the filter."""
 
     wanted: int
-    copies: int
-    sure: float
+    copies: Ints
+    sure: Floats
     margin: float  # a bound is margin * score + floor
     floor: float
     bounds: Floats
@@ -56,17 +57,27 @@ class CandidateLists(NamedTuple):
 
 
 def new_lists(
-    request: Request, margin: float, floor: float, bound: float, size: int, capacity: int
+    request: Request, ids: Ints, margin: float, floor: float, capacity: int
 ) -> CandidateLists:
-    """Empty lists for `size` queries."""
-    bounds, best = np.empty(size), np.empty((size, max(request.wanted, FEW)))
-    bounds.fill(bound)  # np.full takes three times as long, which a single query feels
+    """Empty lists for these queries."""
+    size = len(ids)
+
+    def for_each(value: float | Array, dtype: type) -> Any:
+        if isinstance(value, np.ndarray):
+            return value[ids]
+        values: Array = np.empty(size, dtype)
+        values.fill(value)  # np.full takes three times as long, which a single query feels
+        return values
+
+    best = np.empty((size, max(request.wanted, FEW)))
     best.fill(np.inf)
     return CandidateLists(
-        *request,
+        request.wanted,
+        for_each(request.copies, np.int64),
+        for_each(request.sure, np.float64),
         margin,
         floor,
-        bounds,
+        for_each(request.bound, np.float64),
         best,
         np.empty((size, capacity)),
         np.empty((size, capacity), np.int64),
@@ -80,7 +91,7 @@ def offer(lists: CandidateLists, query: int, scores: Floats, mask: int, first_sl
     """Offer slot `first_slot + i`, with `scores[i]`, for each bit i of the mask."""
     if lists.wanted > 0:
         _tighten(lists, query, scores, mask)
-    elif lists.sure > 0:
+    elif lists.sure[query] > 0:
         mask = _pass_sure(lists, query, scores, mask)
     room = lists.slots.shape[1] - RUN
     if lists.counts[query] > room:
@@ -103,10 +114,10 @@ def offer_copies(
     lists: CandidateLists, query: int, score: float, slot: int, copies: int, scratch: Floats
 ) -> None:
     """Offer a group of duplicates: equal points in consecutive slots, in row order."""
-    if score < lists.sure:
+    if score < lists.sure[query]:
         lists.passed[query] += copies
         return
-    stop = slot + min(copies, lists.copies)
+    stop = slot + min(copies, lists.copies[query])
     while slot < stop and score <= lists.bounds[query]:
         size = min(RUN, stop - slot)
         for i in range(0, size, WIDTH):
@@ -163,8 +174,8 @@ def _pass_sure(lists: CandidateLists, query: int, scores: Floats, mask: int) -> 
     while mask:
         i = first_bit(mask)
         mask &= mask - 1
-        passed += scores[i] < lists.sure
-        doubtful |= (scores[i] >= lists.sure) << i
+        passed += scores[i] < lists.sure[query]
+        doubtful |= (scores[i] >= lists.sure[query]) << i
     lists.passed[query] += passed
     return doubtful
 

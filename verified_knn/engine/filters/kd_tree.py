@@ -19,7 +19,7 @@ from verified_knn.engine.filters.kd_build import (
     Nodes,
     build_nodes,
 )
-from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.jit import inline, kernel
 from verified_knn.engine.runtime.memory import require_memory
@@ -44,7 +44,7 @@ class KDTree:
 
     block_size = 1024
 
-    def __init__(self, coordinates: Floats, metric: Metric, leaf_size: int | None) -> None:
+    def __init__(self, coordinates: Floats, metric: GapMetric, leaf_size: int | None) -> None:
         n, dim = coordinates.shape
         require_memory(n * (9 * dim + 12), f"an index of {n:,} rows and {dim:,} columns")
         self._metric = metric
@@ -57,6 +57,7 @@ class KDTree:
         self.duplicates = np.column_stack([starts, stops - starts])[starts.argsort()]
         slots, heads = grouped_slots(self.duplicates)
         rows[slots] = np.sort(heads * n + rows[slots]) - heads * n  # each group in row order
+        self.rows = rows
         self.points = Points(self._columns.reshape(-1), 1, n + WIDTH, rows)
         self.coordinates = self._columns[:, :n].T
         # Nodes are numbered breadth first, so each level ends at the last child of the one above.
@@ -70,7 +71,7 @@ class KDTree:
         if len(queries) >= 64:
             homes = np.zeros_like(order)
             spread(lambda part: _find_homes(self._metric, self._nodes, queries[part], homes[part]))
-            _sort_by_cell(homes, np.zeros(len(self.points.rows) // _CELL + 2, np.int64), order)
+            _sort_by_cell(homes, np.zeros(len(self.rows) // _CELL + 2, np.int64), order)
         return order
 
     def collect(self, queries: Floats, lists: CandidateLists) -> None:
@@ -94,7 +95,7 @@ def _part(nodes: Nodes, node: int, part: int) -> tuple[int, int, int]:
 
 
 @inline
-def _box_scores(metric: Metric, boxes: Floats, node: int, queries: Floats, query: int) -> Lanes:
+def _box_scores(metric: GapMetric, boxes: Floats, node: int, queries: Floats, query: int) -> Lanes:
     """The score of the nearest point of each of a node's boxes.
 
     These are the operations of `_scan_leaf` in the same order, on gaps that are no larger.
@@ -112,7 +113,7 @@ def _box_scores(metric: Metric, boxes: Floats, node: int, queries: Floats, query
 
 @inline
 def _scan_leaf(
-    metric: Metric,
+    metric: GapMetric,
     columns: Floats,
     start: int,
     stop: int,
@@ -139,7 +140,7 @@ def _scan_leaf(
 
 @kernel
 def _search(
-    metric: Metric,
+    metric: GapMetric,
     nodes: Nodes,
     columns: Floats,
     queries: Floats,
@@ -175,7 +176,7 @@ def _search(
 
 
 @kernel
-def _find_homes(metric: Metric, nodes: Nodes, queries: Floats, homes: Ints) -> None:
+def _find_homes(metric: GapMetric, nodes: Nodes, queries: Floats, homes: Ints) -> None:
     """Find the cell of slots where each query's search would begin."""
     # All queries go down one level at a time, so that the processor works on several at once.
     # A home is a node while the query is on its way, and then the complement of its cell.

@@ -13,7 +13,7 @@ import numpy as np
 from attrs import frozen
 
 from verified_knn.engine.error_bounds import INT16_LENGTH, INT16_SMALLEST_NORM, QUANTIZED_CLAMP
-from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles
 from verified_knn.engine.runtime.jit import CPU_FEATURES, inline, kernel
 from verified_knn.engine.runtime.simd import (
@@ -63,7 +63,7 @@ class Precision(CompileTime):
     dtype: type
     per_item: int
     fill: Callable[[Quantizer, Floats, Ints, Floats, Packed], None]
-    score_tile: Callable[[Metric, Packed, int, Packed, int, Singles], None]
+    score_tile: Callable[[GapMetric, Packed, int, Packed, int, Singles], None]
 
     def pack(self, quantizer: Quantizer, coordinates: Floats, chosen: Ints, group: int) -> Packed:
         groups, dim = -(-len(chosen) // group), coordinates.shape[1]
@@ -76,7 +76,7 @@ class Precision(CompileTime):
         return packed
 
 
-def fit_quantizer(metric: Metric, sample: Floats) -> Quantizer:
+def fit_quantizer(metric: GapMetric, sample: Floats) -> Quantizer:
     """Uses medians, so that an outlier loosens only its own bounds."""
     centre = np.median(sample, axis=0)
     spread = float(np.median(np.abs(sample - centre).max(axis=1))) or 1.0
@@ -126,12 +126,12 @@ def _fill_float32(
         out.offsets[i] = -quantizer.error * size
 
 
-def _summing(extend: Callable[[Metric, Lanes, Lanes, Lanes], Lanes]) -> Any:
+def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes]) -> Any:
     """The inner loop. Its six sums are named so that they stay in registers."""
     extend = inline(extend)
 
     @inline
-    def sums(metric: Metric, panel: Any, tile: Any) -> tuple[Lanes, ...]:
+    def sums(metric: GapMetric, panel: Any, tile: Any) -> tuple[Lanes, ...]:
         a = b = c = d = e = f = splat_like(load_panel(panel, 0), panel.dtype.type(0))
         for axis in range(len(panel)):
             points = load_panel(panel, axis * PANEL)
@@ -152,7 +152,7 @@ _folded_terms = _summing(lambda metric, total, x, q: metric.fold.add(total, metr
 
 @inline
 def _score_int16(
-    metric: Metric, panels: Packed, panel: int, tiles: Packed, tile: int, lowered: Singles
+    metric: GapMetric, panels: Packed, panel: int, tiles: Packed, tile: int, lowered: Singles
 ) -> None:
     offsets = load_panel(panels.offsets, panel * PANEL)
     steps = load_panel(panels.steps, panel * PANEL)
@@ -164,7 +164,7 @@ def _score_int16(
 
 @inline
 def _score_float32(
-    metric: Metric, panels: Packed, panel: int, tiles: Packed, tile: int, lowered: Singles
+    metric: GapMetric, panels: Packed, panel: int, tiles: Packed, tile: int, lowered: Singles
 ) -> None:
     offsets = load_panel(panels.offsets, panel * PANEL)
     sums = _folded_terms(metric, panels.items[panel], tiles.items[tile])

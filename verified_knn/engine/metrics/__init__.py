@@ -9,6 +9,7 @@ _FILES = [
     "manhattan",
     "chebyshev",
     "hamming",
+    "cosine",
 ]
 METRICS: dict[str, Metric] = {name: import_module(f"{__name__}.{name}").METRIC for name in _FILES}
 

@@ -1,44 +1,34 @@
-"""What the engine has to know of a metric.
+"""What the engine has to know of any metric.
 
-The *gap* of an axis is the difference of two coordinates. A metric turns each gap into a *term*,
-folds the terms into a *score*, takes the score's root to get a *length*, and reports that as a
-distance. Searches compare scores, so most of the engine never takes the root.
+A metric gives a row a *score*, which is rational and orders the rows. Each score stands for a
+*length*, which is reported as a distance. Searches compare scores, so most of the engine never
+takes a root.
 """
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from attrs import frozen
 
-from verified_knn.engine.metrics.folds import Fold
-from verified_knn.engine.metrics.roots import Root
 from verified_knn.engine.runtime.arrays import Floats
-from verified_knn.engine.runtime.simd import Lanes
 from verified_knn.engine.runtime.specialize import CompileTime
+
+Rational: TypeAlias = int | Fraction
 
 
 @frozen(kw_only=True, eq=False, slots=False)
-class Metric(CompileTime):
-    """A metric whose term is 0 for no gap, and never falls as the gap widens.
-
-    The term is given in the arithmetic of each stage. The first three are compiled, and the exact
-    ones get the size of the gap as `gap + rest`, where `gap` is that size rounded.
+class Metric(CompileTime, ABC):
+    """The methods work in Python's unbounded numbers.
 
     Attributes:
         aliases: scikit-learn's other names for it.
         p: Minkowski's p, if the metric is a norm.
-        term: For the filters, on vectors of singles or doubles. It may round once.
-        double_double_term: From `gap`, `rest` and the error so far, to the term's high part, its
-            low part, and that error plus whatever the two parts leave out.
-        exact_term: From `gap` and `rest`, to a tuple of doubles whose sum is the term.
-        integer_term: For gaps that are whole numbers, 0 or more.
         degree: Scaling the data by s scales a length by s ** degree.
         continuous: Whether a tiny change to a coordinate changes a length only by as little.
-        precision: How the brute-force filter bounds scores from below: by dot products in
-            "int16", which suits sums of squares alone, or by `term` in "float32".
-        precision_error: From the number of columns, to that bound's error: see `error_bounds`.
-        extra_tree_columns: How many more columns than usual a k-d tree is quicker for.
+        overlap: For sparse data, compiled: by how much a score falls when two coordinates are in
+            one column, rather than in two. It may round once. Without it, the data is made dense.
         to_distance: From lengths and the number of columns, to distances rounded up.
         to_length: From a distance and the number of columns, to its exact length.
     """
@@ -46,16 +36,24 @@ class Metric(CompileTime):
     name: str
     aliases: tuple[str, ...] = ()
     p: float | None = None
-    fold: Fold
-    root: Root
-    term: Callable[[Lanes], Lanes]
-    double_double_term: Callable[[Lanes, Lanes, Lanes], tuple[Lanes, Lanes, Lanes]]
-    exact_term: Callable[[float, float], tuple[float, ...]]
-    integer_term: Callable[[int], int]
     degree: Literal[0, 1]
     continuous: bool
-    precision: Literal["int16", "float32"]
-    precision_error: Callable[[int], float]
-    extra_tree_columns: int = 0
+    overlap: Callable[[float, float], float] | None
     to_distance: Callable[[Floats, int], Floats] = lambda lengths, dim: lengths
     to_length: Callable[[Fraction, int], Fraction] = lambda distance, dim: distance
+
+    @abstractmethod
+    def score(self, point: Sequence[int], query: Sequence[int]) -> Rational:
+        """The score between two points of whole numbers."""
+
+    @abstractmethod
+    def score_of(self, length: Rational) -> Rational:
+        """The score that stands for this length."""
+
+    @abstractmethod
+    def length_of(self, score: Rational) -> tuple[Rational, int, Rational]:
+        """The length that a score stands for, as the a, b and c of a + b√c."""
+
+    @abstractmethod
+    def length_between(self, score: Fraction) -> tuple[Fraction, Fraction]:
+        """Bounds on that length, which agree to 60 bits."""

@@ -13,5 +13,6 @@ METRIC = evolve(
     aliases=("infinity",),
     p=math.inf,
     fold=MAXIMUM,
+    overlap=None,
     extra_tree_columns=3,  # its balls are boxes, as the tree's cells are
 )

@@ -1,8 +1,8 @@
 """The square root of the sum of the squared gaps."""
 
 from verified_knn.engine.error_bounds import CROSS_TERM_ERROR, int16_error
-from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.folds import SUM
+from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.metrics.roots import SQUARE_ROOT
 from verified_knn.engine.runtime.error_free import two_product, two_sum
 from verified_knn.engine.runtime.jit import inline
@@ -22,7 +22,7 @@ def _exact_term(gap: float, rest: float) -> tuple[float, ...]:
     return two_product(rest, rest) + two_product(2 * gap, rest) + two_product(gap, gap)
 
 
-METRIC = Metric(
+METRIC = GapMetric(
     name="euclidean",
     aliases=("l2",),
     p=2,
@@ -32,6 +32,7 @@ METRIC = Metric(
     double_double_term=_double_double_term,
     exact_term=_exact_term,
     integer_term=lambda gap: gap * gap,
+    overlap=inline(lambda x, q: 2 * x * q),
     degree=1,
     continuous=True,
     precision="int16",

@@ -6,9 +6,9 @@ from typing import Any
 from attrs import frozen
 
 from verified_knn.engine.runtime.arrays import Floats
-from verified_knn.engine.runtime.error_free import grow, two_sum
+from verified_knn.engine.runtime.error_free import add_double_double, grow, two_sum
 from verified_knn.engine.runtime.jit import inline, step
-from verified_knn.engine.runtime.simd import Lanes, absolute, largest, maximum, sum_of, where
+from verified_knn.engine.runtime.simd import Lanes, largest, maximum, sum_of, where
 from verified_knn.engine.runtime.specialize import CompileTime
 
 Strided = tuple[Floats, int, int]  # a point as a flat array, its first place there, and a stride
@@ -41,16 +41,6 @@ def _exact_gap(point: Strided, query: Floats, axis: int) -> tuple[float, float]:
     flat, first, stride = point
     gap, rest = two_sum(flat[first + axis * stride], -query[axis])
     return (-gap, -rest) if gap < 0 else (gap, rest)
-
-
-@inline
-def _add_pairs(
-    high: Lanes, low: Lanes, term: Lanes, term_low: Lanes, error: Lanes
-) -> tuple[Lanes, Lanes, Lanes]:
-    high, carry = two_sum(high, term)
-    rest, lost = two_sum(term_low, carry)
-    low, also_lost = two_sum(low, rest)
-    return high, low, error + (absolute(lost) + absolute(also_lost))
 
 
 @step
@@ -90,7 +80,7 @@ SUM = Fold(
     name="sum",
     add=inline(lambda score, term: score + term),
     of_lanes=inline(lambda scores: sum_of(scores)),
-    add_double_double=_add_pairs,
+    add_double_double=add_double_double,
     expand=_expand_sum,
     of_integers=sum,
 )

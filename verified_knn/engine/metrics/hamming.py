@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.folds import SUM
+from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.metrics.roots import NO_ROOT
 from verified_knn.engine.runtime.arrays import Floats
 from verified_knn.engine.runtime.jit import inline
@@ -25,7 +25,7 @@ def _shares(counts: Floats, dim: int) -> Floats:
     return np.where(short, np.nextafter(near, 1), near)
 
 
-METRIC = Metric(
+METRIC = GapMetric(
     name="hamming",
     fold=SUM,
     root=NO_ROOT,
@@ -33,6 +33,7 @@ METRIC = Metric(
     double_double_term=inline(lambda gap, rest, error: (_differs(gap), splat(0.0), error)),
     exact_term=inline(lambda gap, rest: (1.0 if gap else 0.0,)),
     integer_term=bool,
+    overlap=inline(lambda x, q: (1.0 + (x == q)) * (x != 0) * (q != 0)),
     degree=0,
     continuous=False,
     precision="float32",

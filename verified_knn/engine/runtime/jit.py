@@ -7,13 +7,14 @@ depend only on what the cache's key covers: the sources, and `CPU_FEATURES`.
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import config, njit
 from numba.core.registry import cpu_target
+from numba.extending import overload
 
 from verified_knn.engine.runtime.cache import CheckedCache
 
@@ -26,8 +27,8 @@ CPU_FEATURES: list[str] = cpu_target.target_context.codegen().magic_tuple()[2].s
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _PACKAGE = Path(__file__).parents[2]
 
-# Passing a literal 0 would make numba compile the callee once more, for that value.
-ZERO = cast(int, np.int64(0))
+# Passing a literal would make numba compile the callee once more, for that value.
+ZERO, ONE = cast(int, np.int64(0)), cast(int, np.int64(1))
 
 
 def kernel(function: Function) -> Function:
@@ -66,3 +67,20 @@ def step(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Like `step`, for a function in an inner loop: its body is copied into each caller."""
     return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def implements(generic: Callable[..., Any], kind: type) -> Callable[[Function], Function]:
+    """Compile a function in place of `generic`, where the first argument is this named tuple.
+
+    It is `functools.singledispatch` for kernels, and is settled when they are compiled.
+    """
+
+    def register(function: Function) -> Function:
+        @overload(generic, jit_options={"forceinline": True, **_OPTIONS})  # type: ignore[untyped-decorator]
+        @wraps(function)
+        def choose(first: Any, *others: Any) -> Function | None:
+            return function if first.instance_class is kind else None
+
+        return function
+
+    return register

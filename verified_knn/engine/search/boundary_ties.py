@@ -7,7 +7,7 @@ import numpy as np
 from verified_knn.engine.exact.sort import Ranking, compare
 from verified_knn.engine.filters.base import Filter, grouped_slots
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Ints
+from verified_knn.engine.runtime.arrays import Bools, Ints
 from verified_knn.engine.runtime.jit import kernel
 
 
@@ -31,20 +31,22 @@ def count_classes(source: Filter, codes: Ints, n_classes: int) -> ClassCounts:
     heads = np.arange(n)
     slots, firsts = grouped_slots(source.duplicates)
     heads[slots] = firsts
-    pairs, counts = np.unique(heads * n_classes + codes[source.points.rows], return_counts=True)
+    pairs, counts = np.unique(heads * n_classes + codes[source.rows], return_counts=True)
     starts = np.zeros(n + 1, np.int64)
     np.cumsum(np.bincount(pairs // n_classes, minlength=n), out=starts[1:])
     return ClassCounts(codes, n_classes, starts, pairs % n_classes, counts.astype(np.int64))
 
 
+def find_boundary(metric: Metric, ranking: Ranking, ids: Ints, wanted: int, inside: Ints) -> Bools:
+    """Which candidates are at their query's K-th distance. Fills `inside[ids]`."""
+    marked = np.zeros(ranking.candidates.starts[-1], bool)
+    _mark_boundary(metric, ranking, ids, wanted, inside, marked)
+    return marked
+
+
 @kernel
-def write_ties(
-    metric: Metric,
-    ranking: Ranking,
-    ids: Ints,
-    wanted: int,
-    class_counts: ClassCounts,
-    ties: BoundaryTies,
+def _mark_boundary(
+    metric: Metric, ranking: Ranking, ids: Ints, wanted: int, insides: Ints, marked: Bools
 ) -> None:
     for query in range(len(ids)):
         start, stop = ranking.candidates.starts[query], ranking.candidates.starts[query + 1]
@@ -53,12 +55,7 @@ def write_ties(
         kth, inside = ranking.order[start + wanted - 1], wanted - 1
         while inside > 0 and compare(metric, ranking, ranking.order[start + inside - 1], kth) == 0:
             inside -= 1
-        ties.inside[ids[query]] = inside
+        insides[ids[query]] = inside
         for i in range(start + inside, stop):
             candidate = ranking.order[i]
-            if i < start + wanted or compare(metric, ranking, candidate, kth) == 0:
-                slot = ranking.candidates.slots[candidate]
-                for entry in range(class_counts.starts[slot], class_counts.starts[slot + 1]):
-                    ties.counts[ids[query], class_counts.classes[entry]] += class_counts.counts[
-                        entry
-                    ]
+            marked[candidate] = i < start + wanted or compare(metric, ranking, candidate, kth) == 0

@@ -4,23 +4,20 @@ The filter still narrows the field. It is trusted for one thing: a point whose s
 `Segment.reach(r)` is farther away than r.
 """
 
+from bisect import bisect_left
 from fractions import Fraction
-from itertools import groupby
+from itertools import accumulate, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.exact.bigint import exact_scores, length_between, round_up
-from verified_knn.engine.filters.candidates import UNBOUNDED, Request
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints
-from verified_knn.engine.search.segment import Segment
-
-
-class Query(NamedTuple):
-    values: Array
-    coordinates: Floats
-    rounded: bool
+from verified_knn.engine.exact.bigint import exact_scores, round_up
+from verified_knn.engine.filters.candidates import Request
+from verified_knn.engine.runtime.arrays import Floats, Ints
+from verified_knn.engine.search.balls import doubles_around
+from verified_knn.engine.search.segments.base import Segment
+from verified_knn.engine.table.convert import Rows
 
 
 class Level(NamedTuple):
@@ -38,78 +35,47 @@ class Level(NamedTuple):
 
 
 class BigIntFallback:
-    """The slow path over one `Segment`."""
+    """The slow path for one query."""
 
-    def __init__(self, segment: Segment) -> None:
-        self._segment = segment
-        self._group_sizes: dict[int, int] = dict(segment.filter.duplicates.tolist())
-        self._split_groups: dict[int, list[Ints]] = {}
+    def __init__(self, segment: Segment, query: Rows) -> None:
+        self._segment, self._metric, self._query = segment, segment.metric, query
+        self._placed = segment.place(query)
 
-    def nearest(self, query: Query, wanted: int) -> list[Level]:
+    def nearest(self, wanted: int) -> list[Level]:
         """The levels up to the one that holds the K-th row."""
         # Any K rows give a radius that holds the K nearest; the filter's best make it a small one.
-        rows = self._segment.filter.points.rows[
-            self._slots(query, Request(wanted, wanted), UNBOUNDED)
-        ]
-        scores, unit = exact_scores(self._segment.metric, self._segment.values[rows], query.values)
-        kth = Fraction(sorted(scores)[wanted - 1], unit)
-        _, radius = length_between(self._segment.metric.root, kth)
-        levels = []
-        for level in self._around(query, radius):
-            levels.append(level)
-            if (wanted := wanted - level.size) <= 0:
-                break
-        return levels
+        kth = _holding(self._levels(Request(wanted, copies=1)), wanted)[-1]
+        return _holding(self._around(self._metric.length_between(kth.score)[1]), wanted)
 
-    def within(self, query: Query, radius: Fraction, inclusive: bool) -> list[Level]:
-        limit = radius**self._segment.metric.root.power
-        levels = self._around(query, radius)
+    def within(self, radius: Fraction, inclusive: bool) -> list[Level]:
+        limit, levels = self._metric.score_of(radius), self._around(radius)
         return [it for it in levels if it.score < limit or (inclusive and it.score == limit)]
 
     def write(self, levels: list[Level], rows: Ints, lengths: Floats) -> None:
-        """Fill one query's output from its levels."""
+        """Fill the query's output from its levels."""
         at = 0
         for level in levels:
             found = level.first(len(rows) - at)
             rows[at : at + len(found)] = found
-            lengths[at : at + len(found)] = round_up(self._segment.metric.root, level.score)
+            lengths[at : at + len(found)] = round_up(self._metric, level.score)
             at += len(found)
 
-    def _around(self, query: Query, radius: Fraction) -> list[Level]:
+    def _around(self, radius: Fraction) -> list[Level]:
         """Every level within the radius, nearest first, and perhaps parts of some beyond it."""
-        segment = self._segment
-        bound = segment.reach(
-            radius, query.coordinates if query.rounded or segment.rounded else None
-        )
-        slots = self._slots(query, Request(0, 1), bound).tolist()
-        groups = [group for slot in slots for group in self._groups(slot)]
-        points = segment.values[[group[0] for group in groups]]
-        scores, unit = exact_scores(segment.metric, points, query.values)
+        _, length = doubles_around(radius * self._segment.scale)
+        return self._levels(Request(0, 1, self._segment.reach(np.array([length]), self._placed)))
+
+    def _levels(self, request: Request) -> list[Level]:
+        groups = self._segment.groups(self._placed, request)
+        points = self._segment.rows[np.array([group[0] for group in groups], np.int64)]
+        scores, unit = exact_scores(self._metric, points, self._query)
         ranked = sorted(zip(scores, groups, strict=True), key=itemgetter(0))
         return [
             Level(Fraction(score, unit), [group for _, group in level])
             for score, level in groupby(ranked, itemgetter(0))
         ]
 
-    def _slots(self, query: Query, request: Request, bound: float) -> Ints:
-        *_, block = self._segment.blocks(
-            query.coordinates[None], np.zeros(1, np.int64), request, bound
-        )
-        return block.candidates.slots[: block.candidates.starts[1]]
 
-    def _groups(self, slot: int) -> list[Ints]:
-        """The rows at this slot, by their true values, which may differ if out of range."""
-        segment = self._segment
-        rows = segment.filter.points.rows[slot : slot + self._group_sizes.get(slot, 1)]
-        if (
-            len(rows) == 1
-            or segment.out_of_range_slots is None
-            or not segment.out_of_range_slots[slot]
-        ):
-            return [rows]
-        if slot not in self._split_groups:
-            alike: dict[tuple[object, ...], list[int]] = {}
-            for row, point in zip(rows.tolist(), segment.values[rows].tolist(), strict=True):
-                alike.setdefault(tuple(point), []).append(row)
-            self._split_groups[slot] = [np.array(group, np.int64) for group in alike.values()]
-        return self._split_groups[slot]
+def _holding(levels: list[Level], wanted: int) -> list[Level]:
+    """The first levels that have this many rows between them."""
+    return levels[: bisect_left(list(accumulate(it.size for it in levels)), wanted) + 1]

@@ -9,9 +9,8 @@ from verified_knn.engine.filters.candidates import Request
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.batch import Batch
-from verified_knn.engine.search.boundary_ties import BoundaryTies, ClassCounts, write_ties
-from verified_knn.engine.search.fallback import BigIntFallback
-from verified_knn.engine.search.segment import Block
+from verified_knn.engine.search.boundary_ties import BoundaryTies, ClassCounts, find_boundary
+from verified_knn.engine.search.segments.base import Block
 
 
 class Nearest(NamedTuple):
@@ -20,9 +19,7 @@ class Nearest(NamedTuple):
     ties: BoundaryTies  # empty unless the search was given the classes
 
 
-def find_nearest(
-    batch: Batch, fallback: BigIntFallback, wanted: int, class_counts: ClassCounts | None
-) -> Nearest:
+def find_nearest(batch: Batch, wanted: int, class_counts: ClassCounts | None) -> Nearest:
     segment, m = batch.segment, batch.size
     require_memory(16 * m * wanted, f"{wanted:,} neighbours for each of {m:,} queries")
     rows, distances = np.empty(m * wanted, np.int64), np.zeros(m * wanted)
@@ -34,12 +31,13 @@ def find_nearest(
         ranking = segment.rank(block, wanted)
         write_ranked(ranking, block.ids, starts, rows, distances)
         if class_counts:
-            write_ties(segment.metric, ranking, block.ids, wanted, class_counts, ties)
+            marked = find_boundary(segment.metric, ranking, block.ids, wanted, ties.inside)
+            segment.count_classes(block, marked, class_counts, ties.counts)
 
     batch.run(Request(wanted, copies=wanted), settle)
     found = Nearest(segment.restore(distances).reshape(m, wanted), rows.reshape(m, wanted), ties)
-    for i, query in batch.fallback_queries():
-        levels = fallback.nearest(query, wanted)
+    for i, fallback in batch.fallbacks():
+        levels = fallback.nearest(wanted)
         fallback.write(levels, found.rows[i], found.distances[i])
         if class_counts:
             ties.inside[i] = sum(level.size for level in levels[:-1])
@@ -55,9 +53,9 @@ def leave_self_out(found: Nearest, class_counts: ClassCounts | None) -> Nearest:
     own = found.rows == np.arange(n)[:, None]
     own[:, -1] |= ~own.any(axis=1)  # a row with many earlier twins is not among its own nearest
     if class_counts:
-        # A row is at distance 0 from itself: inside the boundary, unless that is at 0 too.
-        at_zero = (found.ties.inside == 0).nonzero()[0]
-        found.ties.counts[at_zero, class_counts.codes[at_zero]] -= 1
+        # No row is nearer to a row than itself, so it is inside the boundary if any row is.
+        on_it = (found.ties.inside == 0).nonzero()[0]
+        found.ties.counts[on_it, class_counts.codes[on_it]] -= 1
         found.ties.inside[found.ties.inside > 0] -= 1
     shape = (n, wanted - 1)
     return Nearest(

@@ -1,10 +1,7 @@
 """The searches over one training table, in the caller's units."""
 
-import math
-from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,26 +15,24 @@ from verified_knn.engine.runtime.float_mode import (
     flush_error,
     flushes_to_zero,
     has_tiny,
-    require_exact_mode,
     require_rounding_to_nearest,
 )
+from verified_knn.engine.search.balls import Balls, read_radii
 from verified_knn.engine.search.batch import Batch
 from verified_knn.engine.search.boundary_ties import ClassCounts, count_classes
-from verified_knn.engine.search.fallback import BigIntFallback
 from verified_knn.engine.search.knn import Nearest, find_nearest, leave_self_out
 from verified_knn.engine.search.radius import (
-    Ball,
     RadiusGraph,
     count_within,
     drop_own_rows,
     find_within,
 )
-from verified_knn.engine.search.segment import Segment
-from verified_knn.engine.table.convert import TRAINING, exact
-from verified_knn.engine.table.decimals import as_written, from_units
+from verified_knn.engine.search.segments import build_segment
+from verified_knn.engine.table.convert import arrays_of
+from verified_knn.engine.table.decimals import from_units
+from verified_knn.engine.table.refusals import TRAINING
+from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.table import Table
-
-_INFINITE_RADIUS = Fraction(2**20_000)  # above any distance between long doubles
 
 
 class Searcher:
@@ -52,10 +47,12 @@ class Searcher:
         n_jobs: int | None = 1,
     ) -> None:
         self.metric, self.schema, self.n_jobs = metric, table.schema, n_jobs
-        self.segment = Segment(table.values, metric, algorithm, leaf_size)
+        self.segment = build_segment(table.rows, metric, algorithm, leaf_size)
         # The places that a distance has, where it is in the data's own units.
         self._places = table.decimals if metric.degree == 1 else None
         self._original = None if table.original is None else table.original.copy()
+        # A segment may have made them dense, but pickles and certificates should not.
+        self._sparse = table.rows if isinstance(table.rows, SparseRows) else None
 
     def __len__(self) -> int:
         return self.segment.size
@@ -63,7 +60,8 @@ class Searcher:
     @cached_property
     def table(self) -> Table:
         """The training rows."""
-        return Table(self.segment.values, self.schema.decimals, self.schema.columns, self._original)
+        rows = self.segment.rows if self._sparse is None else self._sparse
+        return Table(rows, self.schema.decimals, self.schema.columns, self._original)
 
     def nearest(
         self, queries: Table | None, wanted: int, classes: ClassCounts | None = None
@@ -77,58 +75,50 @@ class Searcher:
                 f"n_samples = {len(self)}{left_out}. Ask for fewer neighbours."
             )
         batch = self._batch(queries)
-        found = find_nearest(batch, self._fallback, wanted + (queries is None), classes)
+        found = find_nearest(batch, wanted + (queries is None), classes)
         if queries is None:
             found = leave_self_out(found, classes)
         return Nearest(self._report(found.distances), found.rows, found.ties)
 
     def within(self, queries: Table | None, radius: Any, inclusive: bool) -> RadiusGraph:
-        graph = find_within(self._batch(queries), self._fallback, self._ball(radius, inclusive))
+        """`radius` is one number, or one for each query."""
+        graph = find_within(self._batch(queries), self._balls(queries, radius, inclusive))
         graph = graph._replace(distances=self._report(graph.distances))
         return drop_own_rows(graph) if queries is None else graph
 
     def count_within(self, queries: Table | None, radius: Any, inclusive: bool) -> Ints:
-        counts = count_within(self._batch(queries), self._fallback, self._ball(radius, inclusive))
+        counts = count_within(self._batch(queries), self._balls(queries, radius, inclusive))
         return np.maximum(counts - 1, 0) if queries is None else counts
 
-    def exact_scores(self, queries: Table | None, i: int, rows: Ints) -> list[int]:
+    def exact_scores(self, queries: Table | None, i: int, rows: Ints) -> list[Any]:
         """The scores of these rows for query i, up to a common factor."""
-        query = (self.table if queries is None else queries).values[i]
-        return exact_scores(self.metric, self.table.values[rows], query)[0]
+        query = (self.table if queries is None else queries).rows[i : i + 1]
+        return exact_scores(self.metric, self.table.rows[rows], query)[0]
 
     def exact_distances(self, queries: Table | None, i: int, rows: Ints) -> list[Surd]:
         """The distances from query i to these rows, up to a common positive factor."""
-        scores = self.exact_scores(queries, i, rows)
-        return [Surd(0, 1, it) if self.metric.root.power == 2 else Surd(it) for it in scores]
+        return [Surd(*self.metric.length_of(it)) for it in self.exact_scores(queries, i, rows)]
 
     def count_classes(self, codes: Ints, n_classes: int) -> ClassCounts:
         """Each row's class, in the form in which `nearest` takes it."""
         return count_classes(self.segment.filter, codes, n_classes)
 
     @cached_property
-    def _fallback(self) -> BigIntFallback:
-        return BigIntFallback(self.segment)
-
-    @cached_property
     def _has_tiny(self) -> bool:
-        return has_tiny(self.table.values)
+        return any(map(has_tiny, arrays_of(self.table.rows)))
 
     def _batch(self, queries: Table | None) -> Batch:
         require_rounding_to_nearest()
         if flushes_to_zero() and self._has_tiny:  # the mode may have changed since the build
             raise flush_error(TRAINING)
-        values = (self.table if queries is None else queries).values
-        return Batch(self.segment, values, thread_count(self.n_jobs) if len(values) > 1 else 1)
+        rows = self.segment.rows if queries is None else queries.rows
+        return Batch(self.segment, rows, thread_count(self.n_jobs) if len(rows) > 1 else 1)
 
     def _report(self, lengths: Floats) -> Floats:
         distances = self.metric.to_distance(lengths, self.segment.dim)
         return distances if self._places is None else from_units(distances, self._places)
 
-    def _ball(self, radius: Any, inclusive: bool) -> Ball:
-        if not isinstance(radius, Real | Decimal) or radius != radius or radius < 0:
-            raise ValueError(f"radius must be a number, 0 or more, but is {brief(radius)}.")
-        require_exact_mode(np.array([radius], object), "the radius")
-        if radius == math.inf:
-            return Ball(_INFINITE_RADIUS, inclusive)
-        distance = exact(radius) if self._places is None else as_written(radius) * 10**self._places
-        return Ball(self.metric.to_length(Fraction(distance), self.segment.dim), inclusive)
+    def _balls(self, queries: Table | None, radius: Any, inclusive: bool) -> Balls:
+        m = len(self if queries is None else queries)
+        per_distance = self.metric.to_length(Fraction(1), self.segment.dim)
+        return Balls(read_radii(radius, m, self._places, per_distance), inclusive)

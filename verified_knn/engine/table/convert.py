@@ -1,10 +1,9 @@
-"""Read the caller's numbers into an array without changing any of them."""
+"""Read the caller's numbers without changing any of them."""
 
-import math
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,43 +13,51 @@ from verified_knn.engine.runtime.arrays import Array
 from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.table.columns import column_names, columns_of
+from verified_knn.engine.table.mixed import OBJECT_BYTES, MixedRows
+from verified_knn.engine.table.refusals import not_finite, require_real_table
+from verified_knn.engine.table.sparse import SparseRows, is_sparse
 
-TRAINING, QUERIES = "the training data", "the queries"
+Rows: TypeAlias = Array | SparseRows | MixedRows
 _NARROW = {np.float16, np.float32}
-_INDEX_BYTES, _OBJECT_BYTES = 10, 120  # for each cell
 
 
-def as_array(values: Any, name: str, as_written: bool = False) -> Array:
-    """A 2-D array of finite numbers, which may share memory with `values`.
+def read_rows(values: Any, name: str, as_written: bool = False) -> Rows:
+    """A table of finite numbers, which may share memory with `values`.
 
-    Where no numpy dtype holds them all exactly, it is an object array of Python numbers.
+    Where no numpy dtype holds a column exactly, it is an object array of Python numbers.
     With `as_written`, a float that has to be widened keeps its digits and not its value.
     """
-    table = _to_array(values, name, as_written)
+    if type(values) is not np.ndarray:
+        if is_sparse(values):
+            return SparseRows.read(values, name)
+        values = _to_array(values, name, as_written)
+        if isinstance(values, MixedRows):
+            return values
+    table: Array = values
     require_exact_mode(table, name)
-    if table.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported, but {name} are of dtype {table.dtype}.")
-    if table.shape == (0,):
-        raise ValueError(f"Found no rows in {name}: the table is empty.")
-    if table.ndim != 2:
-        raise ValueError(
-            f"Expected a 2-D table for {name}, with one row a point, but got shape {table.shape}. "
-            "Reshape your data with reshape(1, -1) for one point or reshape(-1, 1) for one column."
-        )
-    if table.shape[1] == 0:
-        raise ValueError(
-            f"Found 0 feature(s) (shape={table.shape}) while a minimum of 1 is required in {name}."
-        )
-    if table.shape[1] > MAX_COLUMNS:
-        raise ValueError(
-            f"Found {table.shape[1]:,} columns in {name}; the limit is {MAX_COLUMNS:,}."
-        )
+    require_real_table(table, name, MAX_COLUMNS)
     if table.dtype.kind not in "biuf":
         return _from_objects(table, name, as_written)
     if table.dtype.kind == "f" and np.count_nonzero(np.isfinite(table)) < table.size:
         row, column = np.argwhere(~np.isfinite(table))[0]
-        raise _not_finite(table[row, column], name, row, column)
+        raise not_finite(table[row, column], name, row, column)
     return table
+
+
+def as_array(values: Any, name: str, as_written: bool = False) -> Array:
+    """`read_rows`, as one 2-D array."""
+    return dense(read_rows(values, name, as_written), name)
+
+
+def dense(rows: Rows, name: str) -> Array:
+    return rows if isinstance(rows, np.ndarray) else rows.toarray(name)
+
+
+def arrays_of(rows: Rows) -> list[Array]:
+    """Arrays that hold all the values between them."""
+    if isinstance(rows, np.ndarray):
+        return [rows]
+    return [rows.values] if isinstance(rows, SparseRows) else rows.columns
 
 
 def exact(value: Any) -> int | Fraction:
@@ -85,16 +92,11 @@ def require_unmasked(values: Any, name: str) -> None:
         )
 
 
-def _to_array(values: Any, name: str, as_written: bool) -> Array:
-    if type(values) is np.ndarray:
-        return values
+def _to_array(values: Any, name: str, as_written: bool) -> Array | MixedRows:
     require_unmasked(values, name)
     if column_names(values):
         return _join_columns(values, name, as_written)
     if hasattr(values, "toarray"):
-        # Zeros take no memory until they are written, so a later check would overlook these.
-        size = (values.dtype.itemsize + _INDEX_BYTES * (name == TRAINING)) * math.prod(values.shape)
-        require_memory(size, f"making {name} dense, in shape {values.shape},")
         return np.asarray(values.toarray())
     try:
         table = np.asarray(values)
@@ -117,7 +119,7 @@ def _to_array(values: Any, name: str, as_written: bool) -> Array:
     return table
 
 
-def _join_columns(frame: Any, name: str, as_written: bool) -> Array:
+def _join_columns(frame: Any, name: str, as_written: bool) -> Array | MixedRows:
     """A data frame's own conversion would round a column of large integers beside one of floats."""
     dtypes = set(frame.dtypes) if hasattr(frame, "iloc") else set()
     if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):  # pandas then needs no copy
@@ -129,12 +131,19 @@ def _join_columns(frame: Any, name: str, as_written: bool) -> Array:
         require_exact_mode(column, name)
     if as_written and len({column.dtype for column in columns}) > 1:
         columns = [c.astype(str).astype(float) if c.dtype.type in _NARROW else c for c in columns]
-    if not all(column.dtype.kind in "biuf" and fits_double(column) for column in columns):
-        require_memory(_OBJECT_BYTES * cells, f"holding {name} as Python numbers")
-        columns = [
-            c.astype(str if c.dtype.kind in "mM" else object).astype(object) for c in columns
-        ]
-    return np.column_stack(columns)
+    if len({column.dtype for column in columns}) == 1 and columns[0].dtype.kind in "biuf":
+        return np.column_stack(columns)
+    if all(column.dtype.kind in "biuf" and column.itemsize <= 8 for column in columns):
+        if all(map(fits_double, columns)):
+            return np.column_stack(columns)
+        for axis, column in enumerate(columns):
+            if not (finite := np.isfinite(column)).all():
+                raise not_finite(column[finite.argmin()], name, int(finite.argmin()), axis)
+        return MixedRows(columns)
+    require_memory(OBJECT_BYTES * cells, f"holding {name} as Python numbers")
+    return np.column_stack(
+        [c.astype(str if c.dtype.kind in "mM" else object).astype(object) for c in columns]
+    )
 
 
 def _from_objects(table: Array, name: str, as_written: bool) -> Array:
@@ -153,13 +162,6 @@ def _from_objects(table: Array, name: str, as_written: bool) -> Array:
         try:
             number = exact(cell)
         except (ValueError, OverflowError):
-            raise _not_finite(cell, name, row, column) from None
+            raise not_finite(cell, name, row, column) from None
         numbers[row, column] = float(cell) if isinstance(cell, float) else number
     return numbers.astype(np.float64) if fits_double(numbers) else numbers
-
-
-def _not_finite(value: Any, name: str, row: int, column: int) -> ValueError:
-    return ValueError(
-        f"Found {'NaN' if math.isnan(value) else 'infinity'} in {name}, at row {row}, "
-        f"column {column}. A distance needs finite numbers: fill in that cell or drop the row."
-    )

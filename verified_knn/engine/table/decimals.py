@@ -1,5 +1,6 @@
 """`decimals=n`: read values as n-place decimals, and work in whole units of the last place."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from verified_knn.engine.runtime.arrays import Array, Floats
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.table.convert import exact, fits_double
+from verified_knn.engine.table.convert import Rows, dense, exact, fits_double
+from verified_knn.engine.table.sparse import SparseRows
 
 MAX_DECIMALS = 22  # 10**22 is the largest power of ten that is a double
 _NOISE = 1e-6  # of a unit: 0.1 + 0.2 reads as 0.3
@@ -18,8 +20,17 @@ def as_written(value: Any) -> int | Fraction:
     return Fraction(str(value)) if isinstance(value, float | np.floating) else exact(value)
 
 
-def to_units(table: Array, decimals: int, name: str) -> Array:
-    """`table` times 10**decimals, as whole numbers."""
+def to_units(rows: Rows, decimals: int, name: str) -> Rows:
+    """`rows` times 10**decimals, as whole numbers."""
+    if isinstance(rows, SparseRows):
+        return rows.with_values(_to_units(rows.values, decimals, name, rows.cell_of))
+    table = dense(rows, name)
+    return _to_units(table, decimals, name, lambda position: divmod(position, table.shape[1]))
+
+
+def _to_units(
+    table: Array, decimals: int, name: str, cell_of: Callable[[int], tuple[int, int]]
+) -> Array:
     require_memory(41 * table.size, f"reading {name} as decimals")  # five doubles and a flag
     if table.dtype.kind != "O" and fits_double(table):
         doubles = table.astype(np.float64)
@@ -32,15 +43,24 @@ def to_units(table: Array, decimals: int, name: str) -> Array:
             if table.dtype.itemsize <= 8 and (stored | (np.abs(scaled - units) <= _NOISE)).all():
                 return units
     units = np.empty(table.shape, object)
-    for (row, column), value in np.ndenumerate(table):
+    for position, (cell, value) in enumerate(np.ndenumerate(table)):
         number = as_written(value) * 10**decimals
-        units[row, column] = round(number)
-        if abs(number - units[row, column]) > _NOISE:
+        units[cell] = round(number)
+        if abs(number - units[cell]) > _NOISE:
+            row, column = cell_of(position)
             raise ValueError(
                 f"Found {str(value)[:80]} in {name}, at row {row}, column {column}, which has more "
                 f"than decimals={decimals} places. Round the values, or raise `decimals`."
             )
     return units.astype(np.float64) if fits_double(units) else units
+
+
+def as_given(units: Array, decimals: int) -> Array:
+    """Numbers that `to_units` turns into these units."""
+    if units.dtype != object and np.abs(units).max(initial=0) <= 2**52:
+        return units / 10.0**decimals
+    numbers = [Fraction(int(each), 10**decimals) for each in units.flat]
+    return np.array(numbers, object).reshape(units.shape)
 
 
 def from_units(distances: Floats, decimals: int) -> Floats:

@@ -1,6 +1,7 @@
 """A table of exact numbers. It is parsed once, where it enters, and then passed on as it is."""
 
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,34 +9,34 @@ import numpy as np
 from verified_knn.engine.runtime.arguments import require_whole
 from verified_knn.engine.runtime.arrays import Array, Floats
 from verified_knn.engine.table.columns import column_names, require_same_columns
-from verified_knn.engine.table.convert import QUERIES, TRAINING, as_array, exact, fits_double
-from verified_knn.engine.table.decimals import MAX_DECIMALS, to_units
+from verified_knn.engine.table.convert import Rows, dense, exact, fits_double, read_rows
+from verified_knn.engine.table.decimals import MAX_DECIMALS, as_given, to_units
+from verified_knn.engine.table.refusals import QUERIES, TRAINING
+from verified_knn.engine.table.sparse import SparseRows
 
 
 class Table:
     """Rows of finite numbers.
 
     Attributes:
-        values: (n, d) What a search works on: the numbers themselves or, with `decimals`, whole
-            units of the last place.
+        rows: (n, d) What a search works on: the numbers themselves or, with `decimals`, whole
+            units of the last place. Sparse rows stay sparse.
         decimals: How many places the numbers were read with, if they were read as decimals.
         columns: The names of the columns, if the numbers came in a data frame.
-        original: With `decimals`, the array that the units were read from, if there was one.
+        original: With `decimals`, the rows that the units were read from, if there were any.
+        name: What a message calls the table.
     """
 
     def __init__(
         self,
-        values: Array,
+        rows: Rows,
         decimals: int | None = None,
         columns: list[Any] | None = None,
-        original: Array | None = None,
+        original: Rows | None = None,
+        name: str = TRAINING,
     ) -> None:
-        self.values, self.decimals, self.columns, self.original = (
-            values,
-            decimals,
-            columns,
-            original,
-        )
+        self.rows, self.decimals, self.columns = rows, decimals, columns
+        self.original, self.name = original, name
 
     @classmethod
     def read(
@@ -44,45 +45,55 @@ class Table:
         """Parse an array, a list, a data frame or a sparse matrix. Errors call it `name`.
 
         The result may share memory with `source`. A table read in this way is returned as it is.
-        `as_written` is for numbers that some other model will read as decimals: see `as_array`.
+        `as_written` is for numbers that some other model will read as decimals: see `read_rows`.
         """
         if isinstance(source, Table):
             if source.decimals == decimals:
                 return source
-            given, columns = source.given, source.columns
+            given, columns = source.given_rows, source.columns
         else:
-            given = as_array(source, name, as_written or decimals is not None)
+            given = read_rows(source, name, as_written or decimals is not None)
             columns = column_names(source)
         if decimals is None:
-            return cls(given, None, columns)
+            return cls(given, None, columns, name=name)
         decimals = require_whole("decimals", decimals, 0, MAX_DECIMALS)
-        return cls(to_units(given, decimals, name), decimals, columns, given)
+        return cls(to_units(given, decimals, name), decimals, columns, given, name)
+
+    @cached_property
+    def values(self) -> Array:
+        """`rows` as one dense array."""
+        return dense(self.rows, self.name)
+
+    @property
+    def given_rows(self) -> Rows:
+        """The numbers in the caller's own scale, which `read` turns into this table again."""
+        if self.decimals is None:
+            return self.rows
+        if self.original is not None:
+            return self.original
+        if isinstance(self.rows, SparseRows):
+            return self.rows.with_values(as_given(self.rows.values, self.decimals))
+        return as_given(self.values, self.decimals)
 
     @property
     def given(self) -> Array:
-        """The numbers in the caller's own scale, which `read` turns into this table again."""
-        if self.decimals is None:
-            return self.values
-        if self.original is not None:
-            return self.original
-        if self.values.dtype != object and np.abs(self.values).max(initial=0) <= 2**52:
-            return self.values / 10.0**self.decimals
-        return np.array(self.numbers(), object)
+        """`given_rows` as one dense array."""
+        return self.values if self.decimals is None else dense(self.given_rows, self.name)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.values), self.values.shape[1]
+        return len(self.rows), self.rows.shape[1]
 
     @property
     def schema(self) -> "Schema":
         return Schema(self.shape[1], self.decimals, self.columns)
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.rows)
 
     def __getitem__(self, rows: Any) -> Self:
         original = None if self.original is None else self.original[rows]
-        return type(self)(self.values[rows], self.decimals, self.columns, original)
+        return type(self)(self.rows[rows], self.decimals, self.columns, original, self.name)
 
     def numbers(self) -> Any:
         """Rows of the exact numbers that the table stands for."""

@@ -1,0 +1,34 @@
+"""What the sort needs of the exact stage, under any metric."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.filters.candidates import Candidates
+from verified_knn.engine.runtime.arrays import Floats
+from verified_knn.engine.runtime.simd import WIDTH
+
+
+class Scores(NamedTuple):
+    """For each candidate: its true score is within `error_bound` of `high + low`.
+
+    `high` is that sum rounded to nearest, so where the bound is 0 equal scores have equal parts.
+    """
+
+    high: Floats
+    low: Floats
+    error_bound: Floats
+    lengths: Floats  # the smallest double at or above the true length
+    floors: Floats  # that double if it is the true length, else the one below it
+
+
+def empty_scores(candidates: Candidates) -> Scores:
+    return Scores(*map(np.empty, 5 * [int(candidates.starts[-1]) + WIDTH]))
+
+
+def compare_exactly(pairs: Any, metric: Any, candidates: Candidates, a: int, b: int) -> float:
+    """A number with the sign of: the distance of candidate a, less that of candidate b.
+
+    `pairs` is what scoring the candidates gave beside their scores.
+    """
+    raise NotImplementedError("Only kernels call this.")

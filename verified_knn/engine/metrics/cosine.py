@@ -1,0 +1,40 @@
+"""1 - c, for the cosine c of the angle between two rows. With a zero row, c is 0.
+
+The score is 1 - c|c|, which is rational and grows with the distance.
+"""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from operator import mul
+
+from verified_knn.engine.metrics.base import Metric, Rational
+from verified_knn.engine.runtime.jit import inline
+
+_STEPS = 2**64
+
+
+class Cosine(Metric):
+    def score(self, point: Sequence[int], query: Sequence[int]) -> Rational:
+        dot: int = sum(map(mul, point, query))
+        if dot == 0:
+            return 1
+        norms: int = sum(map(mul, point, point)) * sum(map(mul, query, query))
+        return Fraction(norms - dot * abs(dot), norms)
+
+    def score_of(self, length: Rational) -> Rational:
+        cosine = Fraction(1 - length)
+        return 1 - cosine * abs(cosine)
+
+    def length_of(self, score: Rational) -> tuple[Rational, int, Rational]:
+        return (1, 1, score - 1) if score > 1 else (1, -1, 1 - score)
+
+    def length_between(self, score: Fraction) -> tuple[Fraction, Fraction]:
+        steps = math.isqrt(math.floor(abs(1 - score) * _STEPS**2))
+        low, high = 1 + Fraction(steps, _STEPS), 1 + Fraction(steps + 1, _STEPS)  # 1 + |c|
+        # 1 - c would cancel near 0, and (1 - c²) / (1 + c) does not.
+        return (low, high) if score > 1 else (score / high, score / low)
+
+
+# The filters are given rows of norm 1, whose products add up to the cosine.
+METRIC = Cosine(name="cosine", degree=0, continuous=True, overlap=inline(lambda x, q: x * q))
