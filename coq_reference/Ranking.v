@@ -50,6 +50,14 @@ Section Sorting.
     rewrite Forall_forall in Hx. split; [| easy]. intros y z [<- | ?] ?; auto with datatypes.
   Qed.
 
+  Lemma first_are_nearest K l : IsNearest key K l (firstn K (sort_by key l)).
+  Proof.
+    split; [now rewrite firstn_length, <- sort_by_perm |].
+    exists (skipn K (sort_by key l)). split; [| apply ascending_app]; rewrite firstn_skipn.
+    - apply sort_by_perm.
+    - apply sort_by_ascending.
+  Qed.
+
   Lemma ascending_around a x b : Ascending (a ++ x :: b) ->
     (forall y, In y a -> key y <= key x) /\ (forall y, In y b -> key x <= key y).
   Proof.
@@ -79,13 +87,7 @@ End Sorting.
 (** Taking rows in (distance, row) order is one valid choice of nearest set. *)
 Theorem nearest_rows_correct : forall D K rows query,
   IsNearestSet D K rows query (nearest_rows D K rows query).
-Proof.
-  intros. unfold IsNearestSet, nearest_rows. set (key := fun r : row => D query (fst r)).
-  split; [now rewrite firstn_length, <- sort_by_perm |].
-  exists (skipn K (sort_by key rows)). split; [| apply ascending_app]; rewrite firstn_skipn.
-  - apply sort_by_perm.
-  - apply sort_by_ascending.
-Qed.
+Proof. intros. apply first_are_nearest. Qed.
 
 (** Fewer than [K] rows lie strictly inside the K-th distance, and at least [K] within it. *)
 Lemma kth_distance_spec D K rows query : 0 < K ->

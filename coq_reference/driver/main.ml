@@ -42,14 +42,18 @@ let within = function
 let rec positive n =
   if n = 1 then Knn.XH else if n mod 2 = 0 then XO (positive (n / 2)) else XI (positive (n / 2))
 
-let rationals =
-  list (function
-    | List [ Int n; Int d ] when d > 0 ->
-        let qnum =
-          if n = 0 then Knn.Z0 else if n > 0 then Zpos (positive n) else Zneg (positive (-n))
-        in
-        { Knn.qnum; qden = positive d }
-    | v -> expected "a numerator and a denominator" v)
+let rec rational = function
+  | Int n -> rational (List [ Int n; Int 1 ])
+  | List [ Int n; Int d ] when d > 0 ->
+      let qnum =
+        if n = 0 then Knn.Z0 else if n > 0 then Zpos (positive n) else Zneg (positive (-n))
+      in
+      { Knn.qnum; qden = positive d }
+  | v -> expected "an integer, or a numerator and a denominator" v
+
+let rationals = list rational
+let keyed_rows = list (pair rational nat) (* each point is its own key *)
+let vector_rows = list (pair rationals nat)
 
 (* Writing results *)
 
@@ -72,8 +76,8 @@ let rec of_avl = function
 
 let rec from_positive = function
   | Knn.XH -> 1
-  | XO p -> 2 * from_positive p
-  | XI p -> (2 * from_positive p) + 1
+  | XO p -> Natural.mul 2 (from_positive p)
+  | XI p -> Natural.add (Natural.mul 2 (from_positive p)) 1
 
 let of_rational q =
   let { Knn.qnum; qden } = Knn.qred q in
@@ -124,6 +128,18 @@ let call name arguments =
   | "exact_sq_euclidean", [ v; w ] -> of_rational (exact_sq_euclidean (rationals v) (rationals w))
   | "exact_chebyshev", [ v; w ] -> of_rational (exact_chebyshev (rationals v) (rationals w))
   | "exact_hamming", [ v; w ] -> of_rational (exact_hamming (rationals v) (rationals w))
+  | "nearest_by_key", [ size; r ] ->
+      of_list (of_pair of_rational of_nat) (nearest_by_key Fun.id (nat size) (keyed_rows r))
+  | "is_determined_by_key", [ size; r; outcome ] ->
+      Bool (is_determined_by_key Fun.id (nat size) (keyed_rows r) (option nat outcome))
+  | "dot", [ v; w ] -> of_rational (dot (rationals v) (rationals w))
+  | "cosine_key", [ q; x ] -> of_rational (cosine_key (rationals q) (rationals x))
+  | "cosine_within", [ q; x; r ] -> Bool (cosine_within (rationals q) (rationals x) (rational r))
+  | "cosine_nearest_rows", [ size; r; q ] ->
+      cosine_nearest_rows (nat size) (vector_rows r) (rationals q)
+      |> of_list (of_pair (of_list of_rational) of_nat)
+  | "cosine_is_determined", [ size; r; q; outcome ] ->
+      Bool (cosine_is_determined (nat size) (vector_rows r) (rationals q) (option nat outcome))
   | "margin_certifies", [ test; d; size; r; c; x; z ] ->
       Bool (margin_certifies (within test) (metric d) (nat size) (rows r) (nat c) (nats x) (nats z))
   | "vote_lead", [ l; c ] -> Int (vote_lead (nats l) (nat c))

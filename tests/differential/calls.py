@@ -111,4 +111,33 @@ def robustness(random):
     yield "is_matching", s.metric, gap, s.rows, pairs
 
 
-TOPICS = (distances, boxes, queues, trees, classification, checkers, robustness)
+def keys(random):
+    n = random.randint(1, 8)
+    rows = [[[random.randint(-3, 3), random.randint(1, 3)], random.randint(0, 2)] for _ in range(n)]
+    K = random.randint(1, n + 1)
+    yield "nearest_by_key", K, rows
+    for outcome in (None, rows[0][1]):
+        yield "is_determined_by_key", K, rows, outcome
+
+
+def cosines(random):
+    s = Problem(random, 8)
+
+    def signed(point):
+        """Centred, and then times a positive fraction, so that unequal vectors tie."""
+        numerator, denominator = random.randint(1, 3), random.randint(1, 3)
+        return [[(x - (s.top + 1) // 2) * numerator, denominator] for x in point]
+
+    query, rows = signed(s.query), [[signed(point), label] for point, label in s.rows]
+    x, label = rows[0]
+    yield "dot", query, x[: random.randint(0, s.k)]
+    yield "cosine_key", query, x
+    for r in (random.randint(-1, 3), [random.randint(0, 20), 10]):
+        yield "cosine_within", query, x, r
+    for K in (s.K, len(rows) + 1):
+        yield "cosine_nearest_rows", K, rows, query
+    for outcome in (None, label):
+        yield "cosine_is_determined", s.K, rows, query, outcome
+
+
+TOPICS = (distances, boxes, queues, trees, classification, checkers, robustness, keys, cosines)

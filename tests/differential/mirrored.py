@@ -10,8 +10,10 @@ from verified_knn.reference import (
     box,
     checkers,
     contest,
+    cosine,
     determined,
     kd_tree,
+    key_order,
     margin,
     poisoning,
     queue,
@@ -51,6 +53,8 @@ def write(value):
             return [value.left, value.point, value.label, value.right]
         case box.BBox():
             return [value.lower, value.upper]
+        case Fraction():
+            return value.as_integer_ratio()
     raise TypeError(f"no Coq function returns a {type(value).__name__}")
 
 
@@ -72,6 +76,19 @@ def search(function, D, K, k, nested, query):
 def exact(metric, v, w):
     distance = spec.distance(metric, [Fraction(*x) for x in v], [Fraction(*x) for x in w])
     return (distance * len(v) if metric == "hamming" else distance).as_integer_ratio()
+
+
+def rational(x):
+    """An integer, or a numerator and a denominator."""
+    return Fraction(x) if isinstance(x, int) else Fraction(*x)
+
+
+def vector(v):
+    return tuple(map(rational, v))
+
+
+def labelled(read_point, rows):
+    return [(read_point(point), label) for point, label in rows]
 
 
 FUNCTIONS = {
@@ -103,6 +120,21 @@ FUNCTIONS = {
     "exact_sq_euclidean": partial(exact, "euclidean"),
     "exact_chebyshev": partial(exact, "chebyshev"),
     "exact_hamming": partial(exact, "hamming"),
+    "nearest_by_key": lambda K, rows: key_order.nearest_by_key(
+        Fraction, K, labelled(rational, rows)
+    ),
+    "is_determined_by_key": lambda K, rows, outcome: key_order.is_determined_by_key(
+        Fraction, K, labelled(rational, rows), outcome
+    ),
+    "dot": lambda v, w: cosine.dot(vector(v), vector(w)),
+    "cosine_key": lambda q, x: cosine.cosine_key(vector(q), vector(x)),
+    "cosine_within": lambda q, x, r: cosine.cosine_within(vector(q), vector(x), rational(r)),
+    "cosine_nearest_rows": lambda K, rows, q: cosine.cosine_nearest_rows(
+        K, labelled(vector, rows), vector(q)
+    ),
+    "cosine_is_determined": lambda K, rows, q, outcome: cosine.cosine_is_determined(
+        K, labelled(vector, rows), vector(q), outcome
+    ),
     "margin_certifies": margin.margin_certifies,
     "vote_lead": poisoning.vote_lead,
     "is_separated": separation.is_separated,

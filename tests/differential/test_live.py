@@ -19,7 +19,11 @@ def test_the_mirror_agrees_with_coq(coq, topic, random):
 @pytest.mark.usefixtures("coq")
 @pytest.mark.parametrize(
     "call",
-    [["sq_euclidean_dist", [0], [2**31]], ["manhattan_dist", [0, 0], [2**61, 2**61]]],
+    [
+        ["sq_euclidean_dist", [0], [2**31]],
+        ["manhattan_dist", [0, 0], [2**61, 2**61]],
+        ["cosine_key", [2**31], [1]],
+    ],
 )
 def test_the_extracted_coq_stops_rather_than_overflow(call):
     with running_coq() as own_coq, pytest.raises(RuntimeError, match="outgrew"):

@@ -14,6 +14,13 @@ from verified_knn import (
     plurality,
 )
 from verified_knn import manhattan_dist as D
+from verified_knn.reference.cosine import (
+    cosine_is_determined,
+    cosine_key,
+    cosine_nearest_rows,
+    cosine_within,
+    dot,
+)
 from verified_knn.reference.determined import is_determined
 from verified_knn.reference.margin import margin_certifies, within_margin
 from verified_knn.reference.quick_select import quick_select
@@ -57,6 +64,15 @@ REFUSALS = [
     (is_determined, (D, 0, ROWS, (0, 0), 0), "K is 0, but"),
     (margin_certifies, (within_margin, D, 0, ROWS, 0, (0, 0), (0, 0)), "K is 0, but"),
     (margin_certifies, (within_margin, D, 1, ROWS, 0, (0, 0), (0,)), "z has 1 coordinates"),
+    (dot, ((1, 2), (1, 0.5)), "w[1] is 0.5, but the cosine theorems speak of integers and"),
+    (cosine_key, ((1, 2), (1,)), "x has 1 coordinates, but there are 2"),
+    (cosine_key, (3, (1,)), "q is 3, but a point is a sequence"),
+    (cosine_within, ((1,), (1,), 0.5), "r is 0.5, but"),
+    (cosine_nearest_rows, (0, ROWS, (1, -1)), "K is 0, but"),
+    (cosine_nearest_rows, (1, ROWS, (1,)), "rows[0] has 2 coordinates, but there are 1"),
+    (cosine_nearest_rows, (1, [], (1.5,)), "query[0] is 1.5, but"),
+    (cosine_is_determined, (0, ROWS, (1, -1), 0), "K is 0, but"),
+    (cosine_is_determined, (1, [*ROWS, ((1, 0.5), 0)], (1, 1), 0), "rows[3][1] is 0.5, but"),
 ]
 
 
@@ -76,3 +92,4 @@ def test_numpy_integers_become_python_integers_and_cannot_wrap():
     far, near = knn_search(D, np.int8(2), 2, build_kdtree(2, data), data[0])
     assert (far, near) == ((255, 255), (0, 0))
     assert {type(x) for x in far} == {int}
+    assert cosine_key(data[1], data[1]) == 2 * 255**2

@@ -1,0 +1,54 @@
+"""Ranking by a rational key. Coq: KeyOrder.v."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from operator import itemgetter
+from typing import TypeVar
+
+from verified_knn.reference.determined import is_determined
+from verified_knn.reference.distance import Label, manhattan_dist
+from verified_knn.reference.hypotheses import require_positive
+from verified_knn.reference.ranking import sort_by
+
+P = TypeVar("P")
+
+
+def rank(keys: Sequence[Fraction], x: Fraction) -> int:
+    """How many of `keys` are less than `x`.
+
+    Coq: `rank`.
+    """
+    return sum(y < x for y in keys)
+
+
+def with_ranks(
+    key: Callable[[P], Fraction], rows: Sequence[tuple[P, Label]]
+) -> tuple[tuple[int, tuple[P, Label]], ...]:
+    """Each row, after the rank of its key.
+
+    Coq: `with_ranks`. Computes each key once.
+    """
+    keys = [key(point) for point, _ in rows]
+    return tuple((rank(keys, x), row) for x, row in zip(keys, rows, strict=True))
+
+
+def nearest_by_key(
+    key: Callable[[P], Fraction], K: int, rows: Sequence[tuple[P, Label]]
+) -> tuple[tuple[P, Label], ...]:
+    """The first `K` rows by key, and among equal keys by position.
+
+    Coq: `nearest_by_key`. Refuses `K = 0`.
+    """
+    K = require_positive(K, "K")
+    return tuple(row for _, row in sort_by(itemgetter(0), with_ranks(key, rows))[:K])
+
+
+def is_determined_by_key(
+    key: Callable[[P], Fraction], K: int, rows: Sequence[tuple[P, Label]], outcome: Label | None
+) -> bool:
+    """Whether every choice of `K` rows with the least keys votes for `outcome`.
+
+    Coq: `is_determined_by_key`. Refuses `K = 0`.
+    """
+    on_a_line = [((place,), label) for place, (_, label) in with_ranks(key, rows)]
+    return is_determined(manhattan_dist, K, on_a_line, (0,), outcome)
