@@ -255,7 +255,9 @@ Proof. intros. apply nearest_by_key_correct, negated_key_orders. Qed.
 Theorem cosine_is_determined_spec : forall K rows query outcome, (0 < K)%nat ->
   cosine_is_determined K rows query outcome = true <->
   forall near, IsNearestBy (NoFarther query) K rows near -> IsVote outcome (map snd near).
-Proof. intros K rows query outcome. apply is_determined_by_key_spec, negated_key_orders. Qed.
+Proof.
+  intros K rows query. exact (is_determined_by_key_spec _ _ (negated_key_orders query) K rows).
+Qed.
 
 (** Multiples of one vector tie, and a zero row lies between the acute and the obtuse ones. *)
 Example rows_by_angle :

@@ -26,6 +26,6 @@ Extraction "driver/knn.ml"
   knn_search knn_search_near_first from_items lookup_labels plurality classify
   is_nearest_set is_vote nearest_rows kth_distance is_forced is_determined
   exact_manhattan exact_sq_euclidean exact_chebyshev exact_hamming Qreduction.Qred
-  nearest_by_key is_determined_by_key
+  rank nearest_by_key is_determined_by_key
   dot cosine_key cosine_within cosine_nearest_rows cosine_is_determined
   margin_certifies within_margin within_sq_margin vote_lead is_separated is_matching.

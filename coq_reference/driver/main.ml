@@ -128,6 +128,7 @@ let call name arguments =
   | "exact_sq_euclidean", [ v; w ] -> of_rational (exact_sq_euclidean (rationals v) (rationals w))
   | "exact_chebyshev", [ v; w ] -> of_rational (exact_chebyshev (rationals v) (rationals w))
   | "exact_hamming", [ v; w ] -> of_rational (exact_hamming (rationals v) (rationals w))
+  | "rank", [ keys; x ] -> Int (rank (rationals keys) (rational x))
   | "nearest_by_key", [ size; r ] ->
       of_list (of_pair of_rational of_nat) (nearest_by_key Fun.id (nat size) (keyed_rows r))
   | "is_determined_by_key", [ size; r; outcome ] ->

@@ -115,6 +115,7 @@ def keys(random):
     n = random.randint(1, 8)
     rows = [[[random.randint(-3, 3), random.randint(1, 3)], random.randint(0, 2)] for _ in range(n)]
     K = random.randint(1, n + 1)
+    yield "rank", [key for key, _ in rows], rows[0][0]
     yield "nearest_by_key", K, rows
     for outcome in (None, rows[0][1]):
         yield "is_determined_by_key", K, rows, outcome

@@ -120,6 +120,7 @@ FUNCTIONS = {
     "exact_sq_euclidean": partial(exact, "euclidean"),
     "exact_chebyshev": partial(exact, "chebyshev"),
     "exact_hamming": partial(exact, "hamming"),
+    "rank": lambda keys, x: key_order.rank(vector(keys), rational(x)),
     "nearest_by_key": lambda K, rows: key_order.nearest_by_key(
         Fraction, K, labelled(rational, rows)
     ),

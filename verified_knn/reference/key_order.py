@@ -26,10 +26,10 @@ def with_ranks(
 ) -> tuple[tuple[int, tuple[P, Label]], ...]:
     """Each row, after the rank of its key.
 
-    Coq: `with_ranks`. Computes each key once.
+    Coq: `with_ranks`.
     """
     keys = [key(point) for point, _ in rows]
-    return tuple((rank(keys, x), row) for x, row in zip(keys, rows, strict=True))
+    return tuple((rank(keys, key(row[0])), row) for row in rows)
 
 
 def nearest_by_key(
