@@ -1,8 +1,11 @@
 """Changing one field of a certificate, at any depth."""
 
 import copy
+import math
+from fractions import Fraction
 
 REMOVED = object()
+JUNK = [None, True, -1, 10**30, float("nan"), float("inf"), "", "1/0", "1e999999999", [], [[]], {}]
 
 
 def places(value, path=()):
@@ -11,6 +14,44 @@ def places(value, path=()):
     for name, child in value.items() if isinstance(value, dict) else children:
         yield (*path, name), child
         yield from places(child, (*path, name))
+
+
+def near_misses(value):
+    """Values of the same kind that are wrong by as little as can be."""
+    if isinstance(value, bool):
+        return [not value]
+    if isinstance(value, int):
+        return [value - 1, value + 1, value + 0.5, float(value), str(value)]
+    if isinstance(value, float):
+        return [math.nextafter(value, side) for side in (-math.inf, math.inf)]
+    if isinstance(value, list):
+        return [value[1:], value + value[-1:]]
+    if isinstance(value, dict):
+        return [value | {"unchecked": 1}]
+    if value is None:
+        return [0, "a", "b"]
+    if value.replace(".", "").isdigit():
+        return [str(Fraction(value) + Fraction(1, 10**30))]
+    words = [
+        "a",
+        "b",
+        "manhattan",
+        "chebyshev",
+        "cosine",
+        "uniform",
+        "distance",
+        "float64",
+        "pruning",
+    ]
+    return [value[:-1], value.upper(), *(word for word in words if word != value)]
+
+
+def forgeries(certificate):
+    """The certificate with each field in turn falsified, malformed or missing."""
+    for path, value in places(certificate):
+        junk = [other for other in JUNK if other is not value]
+        for other in [*near_misses(value), *junk, REMOVED]:
+            yield path, replaced(certificate, path, other)
 
 
 def replaced(original, path, value):

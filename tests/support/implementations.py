@@ -13,7 +13,18 @@ from random import Random
 import numpy as np
 
 
+def dot(p, q):
+    return sum(Fraction(a) * Fraction(b) for a, b in zip(p, q, strict=True))
+
+
+def signed_squared_cosine(p, q):
+    product = dot(p, q)
+    return product and product * abs(product) / (dot(p, p) * dot(q, q))
+
+
 def measure(p, q, metric):
+    if metric == "cosine":
+        return 1 - signed_squared_cosine(p, q)
     gaps = [abs(Fraction(a) - Fraction(b)) for a, b in zip(p, q, strict=True)]
     return {"euclidean": sum(g * g for g in gaps), "manhattan": sum(gaps), "chebyshev": max(gaps)}[
         metric
@@ -177,6 +188,51 @@ WRONG = {
     "settles a tied vote": (classifier(vote=first_of_the_tied), {"tied-vote"}),
     "the nearest decides": (classifier(vote=nearest_decides), {"vote", "tied-vote"}),
     "K - 1 votes": (classifier(vote=one_vote_short), {"vote", "tied-vote"}),
+}
+
+
+def most_similar(similarity):
+    """A classifier that takes the rows of greatest `similarity(row, query)`."""
+    return classifier(
+        lambda X, q, K, metric: sorted(range(len(X)), key=lambda i: -similarity(X[i], q))[:K]
+    )
+
+
+def normalises_in_floats(p, q):
+    """Only the unit vectors are rounded: nothing overflows, and their product is exact."""
+
+    def unit(point):
+        point = np.array(point) / (np.abs(point).max() or 1)
+        return point / (np.linalg.norm(point) or 1)
+
+    return dot(unit(p), unit(q))
+
+
+def pads_the_norm(p, q):
+    return dot(p, q) * abs(dot(p, q)) / (dot(p, p) + Fraction(1, 10**24))
+
+
+def shifts_into_the_naturals(X, q, K, metric):
+    low = min(0, *q, *map(min, X))
+    return brute_force((np.array(X) - low).tolist(), (np.array(q) - low).tolist(), K, metric)
+
+
+# Each wrong implementation of cosine, with the easiest tier on which its neighbours are wrong.
+WRONG_COSINE = {
+    "normalises in floats": (most_similar(normalises_in_floats), "hard"),
+    "pads the norm": (most_similar(pads_the_norm), "hard"),
+    "loses the sign": (most_similar(lambda p, q: abs(signed_squared_cosine(p, q))), "small"),
+    "clips at 0": (most_similar(lambda p, q: max(signed_squared_cosine(p, q), 0)), "small"),
+    "does not normalise": (most_similar(dot), "small"),
+    "puts a zero row first": (
+        most_similar(lambda p, q: signed_squared_cosine(p, q) if any(p) else 1),
+        "small",
+    ),
+    "puts a zero row last": (
+        most_similar(lambda p, q: signed_squared_cosine(p, q) if any(p) else -1),
+        "small",
+    ),
+    "shifts the data": (classifier(shifts_into_the_naturals), "small"),
 }
 
 

@@ -7,6 +7,7 @@ from verified_knn.spec.distances import METRICS, Distances, distance
 from verified_knn.spec.embedding import Embedding, embed, exact, exact_rows
 from verified_knn.spec.nearest import check_first_rows, check_nearest_set, first_rows
 from verified_knn.spec.oracle import Answer, Oracle, answer
+from verified_knn.spec.points import SparseVectors
 from verified_knn.spec.theorems import check_classes_of, check_classify, check_search, rows_of
 from verified_knn.spec.violation import Violation
 from verified_knn.spec.votes import check_outcome, check_vote, determined, possible_outcomes, vote
@@ -17,6 +18,7 @@ __all__ = [
     "Distances",
     "Embedding",
     "Oracle",
+    "SparseVectors",
     "Violation",
     "answer",
     "check_classes_of",

@@ -1,35 +1,219 @@
-"""Exact distances, written apart from the mirror's so that one cannot excuse the other."""
+"""Exact distances, written apart from the mirror's so that one cannot excuse the other.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import Context, Decimal
+A distance may be irrational, so each metric ranks by a *score*: a fraction that grows with the
+distance and is 0 where it is 0. That is the square of the Euclidean distance, 1 − cos·|cos| for
+the cosine distance 1 − cos, and any other distance itself.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from operator import sub
+from operator import mul, sub
 from typing import Any
 
 from attrs import frozen
 
 from verified_knn.spec.embedding import Exact
+from verified_knn.spec.surds import QuadraticSurd, signed_square
+from verified_knn.spec.text import in_full, readable, readable_difference
 
 
 @frozen
-class Rule:
-    """A distance is `key(gaps) / unit(scale, width)`, for the gaps between points times `scale`.
+class Distances:
+    """The distance from one query to each row that may be its neighbour.
 
-    If `squared`, that is its square, which unlike the distance itself is exact.
+    `keys[row] / unit` is the row's score: that distance, or its square if `squared`. Keys are whole
+    numbers where the metric allows, since those compare much faster than fractions.
     """
 
-    key: Callable[[Iterable[Any]], Any]
-    unit: Callable[[int, int], int]
+    keys: Mapping[int, Exact]
+    unit: Exact = 1
     squared: bool = False
 
+    def exact(self, row: int) -> Fraction:
+        """The distance to `row`, or its square if `squared`. Under cosine it is 1 − cos·|cos|."""
+        return Fraction(self.keys[row], self.unit)
 
-_RULES = {
-    "euclidean": Rule(
-        lambda gaps: sum([gap * gap for gap in gaps]), lambda scale, _: scale * scale, squared=True
-    ),
-    "manhattan": Rule(lambda gaps: sum(map(abs, gaps)), lambda scale, _: scale),
-    "chebyshev": Rule(lambda gaps: max(map(abs, gaps), default=0), lambda scale, _: scale),
-    "hamming": Rule(lambda gaps: sum(map(bool, gaps)), lambda _, width: width),
+    def surd(self, row: int) -> QuadraticSurd:
+        """The true distance to `row`, square root and all."""
+        score = self.exact(row)
+        return QuadraticSurd(square=score) if self.squared else QuadraticSurd(score)
+
+    def rounded_up(self, row: int) -> float:
+        """The true distance to `row` rounded up to a double, which is what the engine reports.
+
+        >>> Distances({0: 9, 1: 3}, squared=True).rounded_up(1)
+        1.7320508075688774
+        """
+        return self.surd(row).rounded_up()
+
+    def describe(self, row: int) -> str:
+        """The row and its distance, for a message.
+
+        >>> Distances({7: 5}, unit=4, squared=True).describe(7)
+        'row 7 at squared distance 1.25'
+        """
+        measure = "squared distance" if self.squared else "distance"
+        return f"row {row} at {measure} {readable(self.exact(row))}"
+
+    def describe_gap(self, far: int, near: int) -> str:
+        """How much larger the number that `describe` gives is for `far` than for a nearer row."""
+        return readable(self.exact(far) - self.exact(near))
+
+    def describe_in_full(self, row: int) -> str:
+        """The number that `describe` gives, without rounding."""
+        return in_full(self.exact(row))
+
+
+@frozen
+class CosineDistances(Distances):
+    """Cosine distances, for which `keys[row] / unit` is 1 − cos·|cos|."""
+
+    def surd(self, row: int) -> QuadraticSurd:
+        return QuadraticSurd(Fraction(1), self.exact(row) - 1)
+
+    def describe(self, row: int) -> str:
+        return f"row {row} at distance {readable_difference(self.surd(row), QuadraticSurd())}"
+
+    def describe_gap(self, far: int, near: int) -> str:
+        return readable_difference(self.surd(far), self.surd(near))
+
+    def describe_in_full(self, row: int) -> str:
+        surd = self.surd(row)
+        if (fraction := surd.as_fraction()) is not None:
+            return in_full(fraction)
+        return f"1 {'+' if surd.square > 0 else '-'} sqrt({in_full(abs(surd.square))})"
+
+
+Dense = Sequence[Exact]
+Sparse = Mapping[int, Exact]  # from column to value, where a column left out holds 0
+
+
+class Rule(ABC):
+    """How a metric scores rows against a query, when both have been multiplied by `scale`."""
+
+    ignores_scale = False
+    """Whether the rows and the query may be multiplied by different numbers."""
+
+    @abstractmethod
+    def keys(self, rows: Iterable[Dense], query: Dense) -> Iterator[Exact]:
+        """Each row's score times `unit`."""
+
+    @abstractmethod
+    def sparse_keys(self, rows: Iterable[Sparse], query: Sparse) -> Iterator[Exact]:
+        """The same keys, each in a time that goes with the row's stored values alone."""
+
+    @abstractmethod
+    def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
+        """The key of a score of 1."""
+
+    def distances(self, keys: Mapping[int, Exact], unit: Exact) -> Distances:
+        return Distances(keys, unit)
+
+    def score(self, length: Fraction) -> Fraction:
+        """The score of a row at this distance."""
+        return length
+
+
+@frozen
+class SumOfGaps(Rule):
+    """A sum of one term for each column, which depends on the size of the gap and is 0 at 0."""
+
+    total: Callable[[Iterable[Any]], Any]
+    unit_of: Callable[[int, int], int]
+    squared: bool = False
+
+    def keys(self, rows: Iterable[Dense], query: Dense) -> Iterator[Exact]:
+        return (self.total(map(sub, row, query)) for row in rows)
+
+    def sparse_keys(self, rows: Iterable[Sparse], query: Sparse) -> Iterator[Exact]:
+        from_origin = self.total(query.values())
+        for row in rows:
+            facing = _facing(row, query)
+            elsewhere = from_origin - self.total(facing)
+            yield self.total(map(sub, row.values(), facing)) + elsewhere
+
+    def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
+        return self.unit_of(scale, width)
+
+    def distances(self, keys: Mapping[int, Exact], unit: Exact) -> Distances:
+        return Distances(keys, unit, self.squared)
+
+    def score(self, length: Fraction) -> Fraction:
+        return length * length if self.squared else length
+
+
+class LargestGap(Rule):
+    """The largest gap in any column."""
+
+    def keys(self, rows: Iterable[Dense], query: Dense) -> Iterator[Exact]:
+        return (_largest(map(sub, row, query)) for row in rows)
+
+    def sparse_keys(self, rows: Iterable[Sparse], query: Sparse) -> Iterator[Exact]:
+        largest_first = sorted(query, key=lambda column: -(query[column] ** 2))
+        for row in rows:
+            elsewhere = next((query[column] for column in largest_first if column not in row), 0)
+            yield _largest([elsewhere, *map(sub, row.values(), _facing(row, query))])
+
+    def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
+        return scale
+
+
+class CosineRule(Rule):
+    """The key is ‖q‖² − sign(q·x)(q·x)² / ‖x‖². A zero vector has cosine 0 with everything."""
+
+    ignores_scale = True
+
+    def keys(self, rows: Iterable[Dense], query: Dense) -> Iterator[Exact]:
+        unit = self._unit(query)
+        return (self._key(sum(map(mul, row, query)), row, unit) for row in rows)
+
+    def sparse_keys(self, rows: Iterable[Sparse], query: Sparse) -> Iterator[Exact]:
+        unit = self._unit(query.values())
+        for row in rows:
+            dot = sum([row[column] * query[column] for column in row.keys() & query.keys()])
+            yield self._key(dot, row.values(), unit)
+
+    def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
+        return self._unit(query)
+
+    def distances(self, keys: Mapping[int, Exact], unit: Exact) -> Distances:
+        return CosineDistances(keys, unit)
+
+    def score(self, length: Fraction) -> Fraction:
+        return Fraction(1 - signed_square(1 - length))
+
+    @staticmethod
+    def _unit(query: Iterable[Exact]) -> Exact:
+        return _sum_of_squares(query) or 1
+
+    @staticmethod
+    def _key(dot: Exact, row: Iterable[Exact], unit: Exact) -> Exact:
+        if dot == 0:
+            return unit
+        norm = _sum_of_squares(row)
+        return Fraction(unit * norm - signed_square(dot), norm)
+
+
+def _facing(row: Sparse, query: Sparse) -> list[Exact]:
+    """The query's values in the columns that the row stores."""
+    return [query.get(column, 0) for column in row]
+
+
+def _sum_of_squares(values: Iterable[Exact]) -> Exact:
+    return sum([x * x for x in values])
+
+
+def _largest(gaps: Iterable[Any]) -> Any:
+    return max(map(abs, gaps), default=0)
+
+
+_RULES: dict[str, Rule] = {
+    "euclidean": SumOfGaps(_sum_of_squares, lambda scale, _: scale * scale, squared=True),
+    "manhattan": SumOfGaps(lambda gaps: sum(map(abs, gaps)), lambda scale, _: scale),
+    "chebyshev": LargestGap(),
+    "hamming": SumOfGaps(lambda gaps: sum(map(bool, gaps)), lambda _, width: width or 1),
+    "cosine": CosineRule(),
 }
 ALL_METRICS = tuple(_RULES)
 METRIC_OF_NORM = {"l2": "euclidean", "linf": "chebyshev", "l1": "manhattan"}
@@ -46,56 +230,21 @@ def rule_of(metric: str) -> Rule:
 def distance(metric: str, p: Sequence[Exact], q: Sequence[Exact]) -> Exact:
     """The distance between two exact points; for `"euclidean"`, its square.
 
+    For `"cosine"` it is 1 − cos·|cos|, which is rational and grows with the distance 1 − cos.
+
     Coq: `exact_sq_euclidean`, `exact_manhattan`, `exact_chebyshev`, `exact_hamming`. Refuses
     unequal lengths, and divides the Hamming count by the number of coordinates.
 
     >>> [distance(metric, (0, 0, 1), (3, -4, 1)) for metric in ALL_METRICS]
-    [25, 7, 4, Fraction(2, 3)]
+    [25, 7, 4, Fraction(2, 3), Fraction(25, 26)]
     """
     rule = rule_of(metric)
     if len(p) != len(q):
         raise ValueError(f"a point has {len(q)} coordinates, but the other has {len(p)}")
-    key: Exact = rule.key(map(sub, p, q))
-    unit = rule.unit(1, len(p))
-    return Fraction(key, unit) if unit > 1 else key
+    [key], unit = rule.keys([p], q), rule.unit(q, 1, len(q))
+    return key if unit == 1 else Fraction(key, unit)
 
 
 def as_score(metric: str, length: Fraction) -> Fraction:
     """A length in the terms of `distance`."""
-    return length * length if rule_of(metric).squared else length
-
-
-@frozen
-class Distances:
-    """The distance from one query to each row that may be its neighbour.
-
-    `keys[row] / unit` is that distance, or its square if `squared`. Whole-number keys compare
-    much faster than fractions would.
-    """
-
-    keys: Mapping[int, int]
-    unit: int = 1
-    squared: bool = False
-
-    def exact(self, row: int) -> Fraction:
-        """The distance to `row`, or its square if `squared`."""
-        return Fraction(self.keys[row], self.unit)
-
-    def describe(self, row: int) -> str:
-        """The row and its distance, for a message.
-
-        >>> Distances({7: 5}, unit=4, squared=True).describe(7)
-        'row 7 at squared distance 1.25'
-        """
-        measure = "squared distance" if self.squared else "distance"
-        return f"row {row} at {measure} {readable(self.exact(row))}"
-
-
-def readable(number: Fraction) -> str:
-    """A number for a message: a decimal of up to 20 digits, marked if that had to round it.
-
-    >>> readable(Fraction(5, 4)), readable(Fraction(1, 3))
-    ('1.25', '≈0.33333333333333333333')
-    """
-    rounded = Context(prec=20).divide(Decimal(number.numerator), Decimal(number.denominator))
-    return str(rounded) if rounded == number else f"≈{rounded}"
+    return rule_of(metric).score(length)

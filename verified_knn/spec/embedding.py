@@ -6,7 +6,7 @@ shift carry a whole data set into the naturals, and neither changes the order of
 
 import math
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from numbers import Integral
 from typing import Any
@@ -30,6 +30,8 @@ def exact(value: Any, decimals: int | None = None) -> Exact:
     >>> exact(0.1, decimals=2), exact(0.1 + 0.2, decimals=2)
     (Fraction(1, 10), Fraction(3, 10))
     """
+    if type(value) is Fraction and decimals is None:
+        return value  # shared, so that a second table of the same numbers costs little
     if not isinstance(value, float) and _is_whole_type(value):
         return int(value)
     try:
@@ -61,6 +63,8 @@ def _is_flushed(zero: Any) -> bool:
 
 def exact_point(values: Iterable[Any], decimals: int | None, name: str) -> tuple[Exact, ...]:
     """`exact` of each coordinate. An error calls the point `name`."""
+    if isinstance(values, Mapping):
+        raise ValueError(f"{name} is a mapping; give sparse rows as SparseVectors(rows, width)")
     if not isinstance(values, Iterable):
         raise ValueError(f"{name} is {values!r}, but must be a sequence of numbers")
     point = []

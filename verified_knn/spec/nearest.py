@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable
 from numbers import Integral
 
-from verified_knn.spec.distances import Distances, readable
+from verified_knn.spec.distances import Distances
 from verified_knn.spec.violation import Violation
 
 
@@ -46,7 +46,7 @@ def check_nearest_set(distances: Distances, K: int, rows: Iterable[int]) -> None
         worst = max(rows, key=keys.__getitem__)
         best = min(far, key=keys.__getitem__)
         if keys[best] < keys[worst]:
-            gap = readable(distances.exact(worst) - distances.exact(best))
+            gap = distances.describe_gap(worst, best)
             raise Violation(
                 "all_in_leb",
                 f"{distances.describe(worst)} was returned, "

@@ -2,14 +2,26 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from operator import sub
+from fractions import Fraction
+from functools import cached_property
 from typing import Any, Generic
 
 from attrs import frozen
 
 from verified_knn.spec.distances import Distances, rule_of
-from verified_knn.spec.embedding import Rows, embed, exact_point, scale_up
+from verified_knn.spec.embedding import Embedding, Rows, embed
 from verified_knn.spec.nearest import first_rows
+from verified_knn.spec.points import (
+    ExactPoint,
+    SparseVectors,
+    dense,
+    exact_query,
+    exact_table,
+    least_scale,
+    nonzeros,
+    stored,
+    times,
+)
 from verified_knn.spec.votes import Label, determined, tally, vote
 
 
@@ -31,50 +43,64 @@ def answer(distances: Distances, labels: Sequence[Label], K: int) -> Answer[Labe
 
 
 class Oracle:
-    """A training set, embedded once, that measures queries against every row.
+    """A training set, scaled to whole numbers once, that measures queries against every row.
+
+    `X` may be a SciPy sparse matrix or `SparseVectors`, and then stays sparse. With either layout a
+    query may be a sequence, a mapping from columns to numbers, or one row of a sparse matrix.
 
     >>> oracle = Oracle([[4.9], [5.1], [7.0]], decimals=1)
     >>> oracle.answer([5.0], ["a", "b", "b"], K=1)
     Answer(rows=[0], votes={'a': 1}, label='a', determined=False)
     """
 
-    def __init__(self, X: Rows, metric: str = "euclidean", decimals: int | None = None) -> None:
-        self.embedding = embed(X, decimals)
+    def __init__(
+        self, X: Rows | SparseVectors, metric: str = "euclidean", decimals: int | None = None
+    ) -> None:
+        points, self._width = exact_table(X, decimals, "data")
+        self._scale = least_scale(points)
+        # Not shifted into the naturals: that would change the cosines, and fill in the zeros.
+        self._rows = [times(point, self._scale) for point in points]
         self.metric = metric
         self.decimals = decimals
 
+    @cached_property
+    def embedding(self) -> Embedding:
+        """The rows as naturals, in the dense layout. Its shift keeps every metric but cosine."""
+        rows = (dense(row, self._width) for row in self._rows)
+        return embed((Fraction(x, self._scale) for x in row) for row in rows)
+
     def distances(self, query: Iterable[Any]) -> Distances:
         """The exact distance from `query` to each row."""
-        point = exact_point(query, self.decimals, "the query")
-        rows: Sequence[Sequence[int]] = self.embedding.points
-        if rows and len(point) != len(rows[0]):
+        point = exact_query(query, self._width, self.decimals)
+        if self._rows and isinstance(point, tuple) and len(point) != self._width:
             raise ValueError(
-                f"the query has {len(point)} coordinates, but the data has {len(rows[0])}"
+                f"the query has {len(point)} coordinates, but the data has {self._width}"
             )
         # The query may have finer digits than any row. Then the rows are scaled up to meet it.
-        scale = math.lcm(self.embedding.scale, *(x.denominator for x in point))
-        finer = scale // self.embedding.scale
-        if finer != 1:
-            rows = [[x * finer for x in row] for row in rows]
-        shift = self.embedding.shift * finer
-        centre = [x + shift for x in scale_up(point, scale)]
-        return self._measure(enumerate(rows), centre, scale)
+        scale = math.lcm(self._scale, least_scale([point]))
+        finer = scale // self._scale
+        rows: Iterable[ExactPoint] = self._rows
+        if finer != 1 and not rule_of(self.metric).ignores_scale:
+            rows = (times(row, finer) for row in rows)
+        return self._measure(rows, times(point, scale), scale)
 
     def leave_one_out(self, row: int) -> Distances:
         """The exact distance from one training row to each of the others."""
-        points = self.embedding.points
-        if row not in range(len(points)):
-            raise ValueError(f"there is no row {row} among {len(points)} rows")
-        others = ((i, point) for i, point in enumerate(points) if i != row)
-        return self._measure(others, points[row], self.embedding.scale)
+        if row not in range(len(self._rows)):
+            raise ValueError(f"there is no row {row} among {len(self._rows)} rows")
+        return self._measure(self._rows, self._rows[row], self._scale, left_out=row)
 
     def answer(self, query: Iterable[Any], labels: Sequence[Label], K: int) -> Answer[Label]:
         """Classify `query`, given the label of each row."""
         return answer(self.distances(query), labels, K)
 
     def _measure(
-        self, rows: Iterable[tuple[int, Sequence[int]]], centre: Sequence[int], scale: int
+        self, rows: Iterable[Any], query: ExactPoint, scale: int, left_out: int | None = None
     ) -> Distances:
         rule = rule_of(self.metric)
-        keys = {i: rule.key(map(sub, point, centre)) for i, point in rows}
-        return Distances(keys, rule.unit(scale, len(centre)), rule.squared)
+        if self._rows and isinstance(self._rows[0], dict):
+            found = rule.sparse_keys(rows, nonzeros(query))
+        else:
+            found = rule.keys(rows, dense(query, self._width))
+        keys = {row: key for row, key in enumerate(found) if row != left_out}
+        return rule.distances(keys, rule.unit(stored(query), scale, self._width))

@@ -116,7 +116,7 @@ def test_the_summary_names_each_question_that_was_answered(run):
 
 
 def test_what_could_not_be_checked_is_not_called_invalid(run, issued):
-    issued[0]["version"] = 2
+    issued[0]["version"] = 3
     issued[1]["claim"]["query"] = [f"1/{10**3900 + 2 * i + 1}" for i in range(4)]
     Path("c.json").write_text(json.dumps(issued))
     assert run("check iris_train.csv c.json", status=2).stdout.count("NOT CHECKED") == 2

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 from tests.support.forging import places, replaced
 from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check, parse
@@ -20,6 +21,7 @@ from verified_knn.spec.certificates.writing import write_number
 
 # Issued by release 0.1.0. Never edit or remake these: users hold certificates like them.
 VERSION_1 = Path(__file__).parent / "version_1"
+VERSION_2 = Path(__file__).parent / "version_2"  # about the same data, and as little to be edited
 
 
 def version_1_certificates(kind):
@@ -37,6 +39,12 @@ def test_version_1_certificates_keep_opening(kind):
     for certificate in version_1_certificates(kind):
         assert (certificate["version"], certificate["kind"]) == (1, kind)
         check(certificate, version_1_data())
+
+
+def test_version_2_certificates_keep_opening():
+    certificates = parse((VERSION_2 / "prediction.json").read_bytes())
+    assert {certificate["version"] for certificate in certificates} == {2}
+    assert all(check(certificate, version_1_data()) for certificate in certificates)
 
 
 @pytest.mark.parametrize("field", ["lower", "upper"])
@@ -82,8 +90,8 @@ def test_a_version_before_the_first_is_malformed():
 
 
 def test_a_later_version_asks_for_a_later_release():
-    later = {"format": "verified-knn-certificate", "version": 2, "anything": "else"}
-    with pytest.raises(InvalidCertificate, match="version is 2, but this release reads up to 1"):
+    later = {"format": "verified-knn-certificate", "version": 3, "anything": "else"}
+    with pytest.raises(InvalidCertificate, match="version is 3, but this release reads up to 2"):
         check(later, version_1_data())
 
 
@@ -91,6 +99,15 @@ def test_the_hash_follows_its_documented_recipe():
     text = b'33/a -1/2 "a"\n10/1 0/1 "\\u00e9"\n'
     data = TrainingData.from_arrays([[5.1, -0.5], [16, -0.0]], ["a", "é"], decimals=1)
     assert data.sha256 == hashlib.sha256(text).hexdigest()
+
+
+def test_the_hash_of_version_2_follows_its_documented_recipe():
+    rows = np.zeros((3, 12))
+    rows[0, [0, 11]], rows[2, 1] = (5.1, -0.5), 16
+    text = b'12\n0:33/a 11:-1/2 "a"\n"b"\n1:10/1 "\\u00e9"\n'
+    for X in (rows, sparse.csr_array(rows)):
+        data = TrainingData.from_arrays(X, "abé", decimals=1)
+        assert data.sparse_sha256 == hashlib.sha256(text).hexdigest()
 
 
 def test_the_hash_sees_values_and_labels_but_not_types():

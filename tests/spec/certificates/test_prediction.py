@@ -1,14 +1,13 @@
 """A true prediction certificate passes, and one with any field falsified does not."""
 
 import json
-from fractions import Fraction
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.forging import REMOVED, places, replaced
+from tests.support.forging import forgeries, replaced
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.spec.certificates import (
     InvalidCertificate,
@@ -49,36 +48,14 @@ def test_the_classifiers_certificates_pass(table, k, metric, weights, decimals):
         assert check(json.loads(json.dumps(made)), data).startswith("The rows are the")
 
 
-def near_misses(value):
-    if isinstance(value, bool):
-        return [not value]
-    if isinstance(value, int):
-        return [value - 1, value + 1, value + 0.5, float(value), str(value)]
-    if isinstance(value, list):
-        return [value[1:], value + value[-1:]]
-    if isinstance(value, dict):
-        return [value | {"unchecked": 1}]
-    if value is None:
-        return [0, "a", "b"]
-    if value.replace(".", "").isdigit():
-        return [str(Fraction(value) + Fraction(1, 10**30))]
-    words = ["a", "b", "manhattan", "chebyshev", "uniform", "distance", "float64", "pruning"]
-    return [value[:-1], value.upper(), *(word for word in words if word != value)]
-
-
-JUNK = [None, True, -1, 10**30, float("nan"), float("inf"), "", "1/0", "1e999999999", [], [[]], {}]
-
-
 @pytest.mark.parametrize("leave_one_out", [False, True])
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 def test_any_field_falsified_malformed_or_missing_is_rejected(weights, leave_one_out):
     true = certificate(weights, leave_one_out)
     check(true, DATA)
-    for path, value in places(true):
-        junk = [other for other in JUNK if other is not value]
-        for other in [*near_misses(value), *junk, REMOVED]:
-            with pytest.raises(InvalidCertificate):
-                check(replaced(true, path, other), DATA)
+    for _, forged in forgeries(true):
+        with pytest.raises(InvalidCertificate):
+            check(forged, DATA)
 
 
 @pytest.mark.parametrize(

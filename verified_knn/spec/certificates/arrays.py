@@ -1,6 +1,6 @@
 """The cells and labels of whatever an estimator's `fit` takes, without importing its library."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 
@@ -11,7 +11,7 @@ def rows_of(X: Any) -> list[Any]:
     elif hasattr(X, "columns"):
         columns = [c for _, c in X.items()] if hasattr(X, "iloc") else [X[c] for c in X.columns]
     else:
-        return [list(row) if isinstance(row, Iterable) else row for row in _as_array(X)]
+        return [_as_list(row) for row in _as_array(X)]
     return list(zip(*map(_as_array, columns), strict=True))
 
 
@@ -26,6 +26,11 @@ def labels_of(y: Any) -> list[Any]:
             raise ValueError(f"The label of row {row} is masked.")
         labels.append(label)
     return labels
+
+
+def _as_list(row: Any) -> Any:
+    """What is no sequence of cells stays as it is, to be refused."""
+    return list(row) if isinstance(row, Iterable) and not isinstance(row, Mapping) else row
 
 
 def _as_array(values: Any) -> Any:

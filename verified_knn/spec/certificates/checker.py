@@ -6,10 +6,10 @@ from importlib import import_module
 from typing import Any
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import check_envelope
+from verified_knn.spec.certificates.envelope import check_data, read_version
 from verified_knn.spec.certificates.fields import MAX_DIGITS, Fields, InvalidCertificate, show
 
-# Each kind is a module of this package with a `check_claim(claim, data)`.
+# Each kind is a module of this package with a `check_claim(claim, data, version)`.
 KINDS = ("prediction", "radius", "pruning")
 
 
@@ -23,9 +23,10 @@ def check(certificate: object, data: TrainingData, *, allow_rounding: bool = Fal
     if not isinstance(certificate, Mapping):
         raise InvalidCertificate(f"a certificate is a JSON object, but this is {show(certificate)}")
     fields = Fields(certificate)
-    read = check_envelope(fields, data, allow_rounding)
+    version = read_version(fields)
+    read = check_data(fields, version, data, allow_rounding)
     kind = import_module(f"{__package__}.{fields.choice('kind', KINDS)}")
-    confirmed: str = kind.check_claim(fields.object("claim"), read)
+    confirmed: str = kind.check_claim(fields.object("claim"), read, version)
     fields.refuse_unread()
     return confirmed if read is data else f"{confirmed} The data's reading is {read.numbers}."
 

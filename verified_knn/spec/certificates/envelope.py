@@ -5,18 +5,29 @@ from verified_knn.spec.certificates.fields import Fields, UnsupportedCertificate
 from verified_knn.spec.certificates.readings import AS_WRITTEN, MIXED, NARROW, READINGS
 
 FORMAT = "verified-knn-certificate"
-VERSION = 1
+VERSION = 2  # the latest; a certificate that needs nothing of it is written as version 1
 
 
-def check_envelope(certificate: Fields, data: TrainingData, allow_rounding: bool) -> TrainingData:
-    """Confirm that the certificate is about `data`, and return `data` as it reads them."""
+def hash_of(data: TrainingData, version: int) -> str:
+    """The data's hash by the recipe of this version."""
+    return data.sha256 if version == 1 else data.sparse_sha256
+
+
+def read_version(certificate: Fields) -> int:
+    """Confirm the format, and that this release can read the version."""
     certificate.choice("format", [FORMAT])
     version = certificate.whole("version")
     if version > VERSION:
         raise UnsupportedCertificate(
             f"version is {show(version)}, but this release reads up to {VERSION}; try a newer one"
         )
-    certificate.integer("version", 1, VERSION)
+    return certificate.integer("version", 1, VERSION)
+
+
+def check_data(
+    certificate: Fields, version: int, data: TrainingData, allow_rounding: bool
+) -> TrainingData:
+    """Confirm that the certificate is about `data`, and return `data` as it reads them."""
     stated = certificate.object("data")
     for name, size in (("rows", len(data)), ("columns", data.width)):
         claimed = stated.whole(name)
@@ -24,14 +35,15 @@ def check_envelope(certificate: Fields, data: TrainingData, allow_rounding: bool
             raise stated.error(name, f"is {show(claimed)}, but the training data has {size}")
     numbers, sha256 = stated.choice("numbers", READINGS), stated.text("sha256")
     # Release 0.1.0 had no name for this reading, and wrote one of these two in its place.
-    if data.numbers == MIXED and numbers in (AS_WRITTEN, "float64") and sha256 == data.sha256:
+    is_misnamed = data.numbers == MIXED and numbers in (AS_WRITTEN, "float64")
+    if version == 1 and is_misnamed and sha256 == data.sha256:
         return data
     try:
         read = data.read_as(numbers)
     except OverflowError:
         problem = f'is "{numbers}", but the training data has a value too large for that'
         raise stated.error("numbers", problem) from None
-    if sha256 != read.sha256:
+    if sha256 != hash_of(read, version):
         raise stated.error(
             "sha256",
             f"is not the hash of this training data ({numbers}): a value, a label or the "

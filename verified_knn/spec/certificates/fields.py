@@ -72,6 +72,9 @@ class Fields:
     def is_null(self, name: Name) -> bool:
         return self._get(name) is None
 
+    def is_object(self, name: Name) -> bool:
+        return isinstance(self._get(name), Mapping)
+
     def flag(self, name: Name) -> bool:
         value = self._get(name)
         if not isinstance(value, bool):
@@ -140,14 +143,11 @@ class Fields:
 
     def rows(self, name: Name, n_rows: int) -> tuple[int, ...]:
         """Row numbers below `n_rows`, none of them twice."""
-        items = self.array(name)
-        rows: dict[int, None] = {}
-        for i in range(len(items)):
-            row = items.row(i, n_rows)
-            if row in rows:
-                raise items.error(i, f"repeats row {row}")
-            rows[row] = None
-        return tuple(rows)
+        return self._distinct(name, n_rows, "row")
+
+    def columns(self, name: Name, width: int) -> tuple[int, ...]:
+        """Column numbers below `width`, none of them twice."""
+        return self._distinct(name, width, "column")
 
     def array(self, name: Name, length: int | None = None) -> "Fields":
         value = self._get(name)
@@ -156,6 +156,16 @@ class Fields:
         if length is not None and len(value) != length:
             raise self._expected(name, f"a list of {length}")
         return self._child(name, dict(enumerate(value)))
+
+    def _distinct(self, name: Name, count: int, noun: str) -> tuple[int, ...]:
+        items = self.array(name)
+        seen: dict[int, None] = {}
+        for i in range(len(items)):
+            number = items.integer(i, 0, count - 1)
+            if number in seen:
+                raise items.error(i, f"repeats {noun} {number}")
+            seen[number] = None
+        return tuple(seen)
 
     def _limit_denominator(self, name: Name, numbers: Iterable[Fraction]) -> None:
         common = 1

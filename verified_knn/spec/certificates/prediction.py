@@ -1,22 +1,49 @@
 """The prediction certificate: these rows are the query's K nearest, and this is their vote."""
 
 from collections import Counter
+from collections.abc import Callable
+from fractions import Fraction
+from typing import NamedTuple
 
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields, show
 from verified_knn.spec.certificates.weighted import weighted_determined, weighted_vote
-from verified_knn.spec.distances import ALL_METRICS, Distances, rule_of
+from verified_knn.spec.distances import ALL_METRICS, Distances
+from verified_knn.spec.embedding import exact
 from verified_knn.spec.nearest import check_first_rows
+from verified_knn.spec.points import ExactPoint, nonzeros
 from verified_knn.spec.violation import Violation
 from verified_knn.spec.votes import determined, vote
 
 WEIGHTS = ("uniform", "distance")
 
 
-def check_claim(claim: Fields, data: TrainingData) -> str:
+class DistanceField(NamedTuple):
+    """Where a claim states its distances, how, and since which version of the format."""
+
+    name: str = "distances"
+    value: Callable[[Distances, int], Fraction | float] = Distances.exact
+    version: int = 1
+
+
+_DISTANCE_FIELDS = {
+    # A Euclidean distance has no exact decimal, but its square does.
+    "euclidean": DistanceField("squared_distances"),
+    # The square of a cosine is exact too, but between extreme doubles it is past the size limit.
+    "cosine": DistanceField("rounded_distances", Distances.rounded_up, version=2),
+}
+
+
+def distance_field(metric: str) -> DistanceField:
+    return _DISTANCE_FIELDS.get(metric, DistanceField())
+
+
+def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     """Measure the query against every row, and confirm the neighbours and their vote."""
     metric = claim.choice("metric", ALL_METRICS)
-    distances = _measure_query(claim, data, metric)
+    if version < (needed := distance_field(metric).version):
+        raise claim.error("metric", f"is {show(metric)}, which needs version {needed}")
+    distances = _measure_query(claim, _read_query(claim, data.width, version), data, metric)
     rows = _check_rows(claim, data, distances, metric)
 
     setting = metric
@@ -45,12 +72,20 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
     return f"The rows are the {len(rows)} nearest ({setting}), the vote {outcome}, and {choices}."
 
 
-def _measure_query(claim: Fields, data: TrainingData, metric: str) -> Distances:
-    query = claim.numbers("query", data.width)
+def _read_query(claim: Fields, width: int, version: int) -> ExactPoint:
+    if version == 1 or not claim.is_object("query"):
+        return claim.numbers("query", width)
+    query = claim.object("query")
+    columns = query.columns("columns", width)
+    values = query.numbers("values", len(columns))
+    return {column: x for column, x in sorted(zip(columns, values, strict=True)) if x}
+
+
+def _measure_query(claim: Fields, query: ExactPoint, data: TrainingData, metric: str) -> Distances:
     if claim.is_null("left_out"):
         return data.oracle(metric).distances(query)
     row = claim.row("left_out", len(data))
-    if query != data.points[row]:
+    if nonzeros(query) != nonzeros(data.rows[row]):
         raise claim.error("left_out", f"is {row}, but that training row is not the query")
     return data.oracle(metric).leave_one_out(row)
 
@@ -64,9 +99,10 @@ def _check_rows(
         check_first_rows(distances, k, rows)
     except Violation as violation:
         raise claim.error("rows", f"are not the query's {k} nearest ({violation})") from None
-    stated = claim.array(distances_field(metric), k)
+    field = distance_field(metric)
+    stated = claim.array(field.name, k)
     for place, row in enumerate(rows):
-        if stated.number(place) != distances.exact(row):
+        if stated.number(place) != exact(field.value(distances, row)):
             raise stated.error(place, f"is wrong: the query has {distances.describe(row)}")
     return rows
 
@@ -78,8 +114,3 @@ def _check_votes(stated: Fields, votes: Counter[str]) -> None:
             raise stated.error(
                 label, f"is {show(claimed)}, but {count} of the rows have that label"
             )
-
-
-def distances_field(metric: str) -> str:
-    """A Euclidean distance has no exact decimal, but its square does."""
-    return "squared_distances" if rule_of(metric).squared else "distances"

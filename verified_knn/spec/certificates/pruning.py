@@ -13,7 +13,7 @@ from verified_knn.spec.certificates.fields import Fields, show
 from verified_knn.spec.distances import METRIC_OF_NORM, as_score, distance
 
 
-def check_claim(claim: Fields, data: TrainingData) -> str:
+def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     """Confirm the separation and the matching, and say what they show."""
     norm = claim.choice("norm", METRIC_OF_NORM)
     r = claim.number("r")

@@ -32,7 +32,7 @@ class EnemyProof(NamedTuple):
     walls: Mapping[int, Any]
 
 
-def check_claim(claim: Fields, data: TrainingData) -> str:
+def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     """Confirm the lower bound against every enemy, and the upper one by its example."""
     claim.choice("metric", ["euclidean"])
     claim.integer("k", 1, 1)
@@ -79,7 +79,8 @@ def _add_up(
 ) -> tuple[list[int], Fraction]:
     """The g and the gain of g·v <= -gain, both times a factor that makes g whole."""
     unit = math.lcm(*(w.denominator for w in (*proof.friends.values(), *proof.walls.values())))
-    g, lead = [0] * data.width, 0
+    g = [0] * data.width
+    lead: Exact = 0
     for friend, weight in zip(proof.friends, scale_up(proof.friends.values(), unit), strict=True):
         steps = zip(g, data.scaled[friend], data.scaled[enemy], strict=True)
         g = [total + weight * (p - e) for total, p, e in steps]
@@ -143,7 +144,7 @@ def _read_proofs(claim: Fields, data: TrainingData, label: str, box: Box) -> dic
         if data.labels[enemy] == label:
             raise claim.error("enemies", f"has row {enemy}, which has the query's own answer")
         proof = listed.object(place)
-        friends, columns = proof.rows("friends", len(data)), proof.rows("columns", data.width)
+        friends, columns = proof.rows("friends", len(data)), proof.columns("columns", data.width)
         weights = proof.numbers("weights", len(friends))
         if any(data.labels[friend] != label for friend in friends):
             raise proof.error("friends", "has a row of another class")

@@ -1,15 +1,16 @@
 """The ways in which a file's cells may become values, and which of them lose a digit."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from decimal import Context
 from fractions import Fraction
 from itertools import chain
 from typing import Any
 
-from verified_knn.spec.distances import readable
 from verified_knn.spec.embedding import Exact, exact
+from verified_knn.spec.points import ExactPoint, nonzeros
+from verified_knn.spec.text import readable
 
 AS_WRITTEN = "as-written"
 MIXED = "int64-float64"  # as a data frame holds timestamps beside measurements
@@ -19,7 +20,7 @@ READINGS = (AS_WRITTEN, MIXED, "float64", *NARROW)
 _STRUCT_FORMATS = {MIXED: "<d", "float64": "<d", "float32": "<f", "float16": "<e"}
 _FLOAT_TYPES = {"float": "float64", "float64": "float64"} | {name: name for name in NARROW}
 
-Table = Sequence[Sequence[Exact]]
+Table = Sequence[ExactPoint]
 
 
 def reread(value: Exact, numbers: str) -> Exact:
@@ -32,14 +33,13 @@ def reread(value: Exact, numbers: str) -> Exact:
     return exact(struct.unpack(layout, struct.pack(layout, float(value)))[0])
 
 
-def reading_of(rows: Sequence[Sequence[Any]], points: Table) -> str:
-    """How a file would have to be read to give these cells, whose values are `points`."""
+def reading_of(rows: Sequence[Collection[Any]]) -> str:
+    """How a file would have to be read to give these cells."""
     types = {kind.__name__ for kind in set(map(type, chain(*rows)))}
     floats = {_FLOAT_TYPES[name] for name in types & _FLOAT_TYPES.keys()}
     if not floats:
         return AS_WRITTEN
-    cells = zip(chain(*rows), chain(*points), strict=True)
-    others = [value for cell, value in cells if type(cell).__name__ not in _FLOAT_TYPES]
+    others = [exact(cell) for cell in chain(*rows) if type(cell).__name__ not in _FLOAT_TYPES]
     for numbers in (max(floats), "float64"):
         with suppress(OverflowError):
             if all(reread(value, numbers) == value for value in others):
@@ -48,10 +48,14 @@ def reading_of(rows: Sequence[Sequence[Any]], points: Table) -> str:
 
 
 def first_loss(written: Table, read: Table) -> str | None:
-    """The first place at which a reading loses a digit, or makes two numbers of a column one."""
+    """The first place at which a reading loses a digit, or makes two numbers of a column one.
+
+    Zeros are passed over: they stay 0, and any other cell that becomes 0 loses a digit.
+    """
     cell_of: dict[tuple[int, Exact], Exact] = {}
-    for row, (cells, values) in enumerate(zip(written, read, strict=True)):
-        for column, (cell, value) in enumerate(zip(cells, values, strict=True)):
+    for row, (cells, values) in enumerate(zip(written, map(nonzeros, read), strict=True)):
+        for column, cell in nonzeros(cells).items():
+            value = values.get(column, 0)
             other = cell_of.setdefault((column, value), cell)
             if other != cell or not _gives_back(cell, value):
                 before, after = readable(Fraction(cell)), readable(Fraction(value))

@@ -1,20 +1,18 @@
 """The vote in which each neighbour weighs 1 / distance, decided exactly.
 
-A Euclidean weight is irrational, so a total is kept as a sum of square roots.
+A Euclidean or cosine weight is irrational, so a total is kept as a sum of surds.
 """
 
-import math
 from collections import Counter
 from collections.abc import Sequence
-from fractions import Fraction
 from functools import cmp_to_key
 
 from verified_knn.spec.distances import Distances
+from verified_knn.spec.embedding import Exact
+from verified_knn.spec.surds import ESTIMATE_ERROR, sign_of_sum
 from verified_knn.spec.votes import determined, vote
 
-_UNIT = 2**64  # the estimate of the lightest weight, which is exact
-
-Ballots = Counter[int]
+Ballots = Counter[Exact]
 """One label's voters: how many lie at each distance key."""
 
 
@@ -27,7 +25,7 @@ def weighted_vote(distances: Distances, labels: Sequence[str], rows: Sequence[in
     keys = distances.keys
     if touching := [labels[row] for row in rows if keys[row] == 0]:
         return vote(touching)
-    totals = _Totals(distances, labels, rows, max(keys[row] for row in rows))
+    totals = _Totals(distances, labels, rows, max(rows, key=keys.__getitem__))
     leader, *others = totals.ballots
     tied = False
     for label in others:
@@ -42,14 +40,15 @@ def weighted_vote(distances: Distances, labels: Sequence[str], rows: Sequence[in
 def weighted_determined(distances: Distances, labels: Sequence[str], rows: Sequence[int]) -> bool:
     """Whether every valid choice among tied rows votes as the nearest set `rows` does."""
     keys = distances.keys
-    edge = max(keys[row] for row in rows)
+    farthest = max(rows, key=keys.__getitem__)
+    edge = keys[farthest]
     if edge == 0:
         return determined(distances, labels, len(rows))
     if any(keys[row] == 0 for row in rows):
         return True  # the only voters are in every valid set
 
     inside = [row for row in rows if keys[row] < edge]
-    totals = _Totals(distances, labels, inside, edge)
+    totals = _Totals(distances, labels, inside, farthest)
     at_edge = Counter(labels[row] for row in keys if keys[row] == edge)
     seats, candidates = len(rows) - len(inside), at_edge.total()
     contenders = {*totals.ballots, *at_edge}
@@ -87,67 +86,34 @@ def weighted_determined(distances: Distances, labels: Sequence[str], rows: Seque
 
 
 class _Totals:
-    """The weight of each label among some rows, none of which is beyond the key `edge`.
+    """The weight of each label among some rows, none of which is beyond the row `farthest`.
 
     Each is estimated once, so that only a close comparison has to go through the ballots.
     """
 
     def __init__(
-        self, distances: Distances, labels: Sequence[str], rows: Sequence[int], edge: int
+        self, distances: Distances, labels: Sequence[str], rows: Sequence[int], farthest: int
     ) -> None:
-        self._edge, self._squared, self._voters = edge, distances.squared, len(rows)
+        keys = distances.keys
+        self._edge, self._voters = keys[farthest], len(rows)
+        row_at = {keys[row]: row for row in (*rows, farthest)}
+        self._weights = {key: distances.surd(row).reciprocal() for key, row in row_at.items()}
+        bits = 64 + distances.surd(farthest).estimate(0).bit_length()  # 64 of the lightest weight
+        estimate_at = {key: weight.estimate(bits) for key, weight in self._weights.items()}
+        self._edge_estimate = estimate_at[self._edge]
         self.ballots: dict[str, Ballots] = {}
         self._estimates: Counter[str] = Counter()
         for row in rows:
-            self.ballots.setdefault(labels[row], Counter())[distances.keys[row]] += 1
-            self._estimates[labels[row]] += self._estimate(distances.keys[row])
+            self.ballots.setdefault(labels[row], Counter())[keys[row]] += 1
+            self._estimates[labels[row]] += estimate_at[keys[row]]
 
     def compare(self, label: str, taken: int, rival: str, rival_taken: int) -> int:
         """The sign of the label's weight less the rival's, with so many more rows at the edge."""
-        lead = self._estimates[label] - self._estimates[rival]
-        lead += (taken - rival_taken) * _UNIT
-        if abs(lead) > self._voters:  # each voter's estimate is off by under 1
+        more = taken - rival_taken
+        lead = self._estimates[label] - self._estimates[rival] + more * self._edge_estimate
+        if abs(lead) > ESTIMATE_ERROR * (self._voters + abs(more)):
             return 1 if lead > 0 else -1
-        ours, theirs = Counter({self._edge: taken}), Counter({self._edge: rival_taken})
-        ours.update(self.ballots.get(label))
-        theirs.update(self.ballots.get(rival))
-        return compare(ours, theirs, self._squared)
-
-    def _estimate(self, key: int) -> int:
-        """The weight, rounded down, on the scale that `_UNIT` sets."""
-        if self._squared:
-            return math.isqrt(self._edge * _UNIT * _UNIT // key)
-        return self._edge * _UNIT // key
-
-
-def compare(ours: Ballots, theirs: Ballots, squared: bool) -> int:
-    """The sign of our total weight less theirs. Keys are distances, or their squares."""
-    lead = {key: ours[key] - theirs[key] for key in {*ours, *theirs} if ours[key] != theirs[key]}
-    if not squared:
-        total = sum(Fraction(count, key) for key, count in lead.items())
-        return (total > 0) - (total < 0)
-
-    # Each weight is taken to `bits` binary places, so the total is off by less than `error`.
-    error = sum(map(abs, lead.values()))
-    bits = 64 + max(lead, default=0).bit_length()
-    while True:
-        estimate = sum(count * math.isqrt(4**bits // key) for key, count in lead.items())
-        if abs(estimate) > error:
-            return 1 if estimate > 0 else -1
-        if _cancels(lead):
-            return 0
-        bits *= 2
-
-
-def _cancels(lead: dict[int, int]) -> bool:
-    """Whether the sum of count / √key is exactly 0.
-
-    √a and √b are rational multiples of each other when ab is a square. Roots of different such
-    families are linearly independent over the rationals, so each family must cancel by itself.
-    """
-    families: dict[int, Fraction] = {}
-    for key, count in lead.items():
-        base = next((b for b in families if math.isqrt(b * key) ** 2 == b * key), key)
-        # count / √key = √base · count / √(base · key)
-        families[base] = families.get(base, 0) + Fraction(count, math.isqrt(base * key))
-    return not any(families.values())
+        surplus = Counter({self._edge: more})
+        surplus.update(self.ballots.get(label))
+        surplus.subtract(self.ballots.get(rival))
+        return sign_of_sum([(count, self._weights[key]) for key, count in surplus.items() if count])

@@ -8,12 +8,14 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import FORMAT, VERSION
+from verified_knn.spec.certificates.envelope import FORMAT, hash_of
 from verified_knn.spec.certificates.fields import MAX_DIGITS
-from verified_knn.spec.certificates.prediction import distances_field
+from verified_knn.spec.certificates.prediction import distance_field
 from verified_knn.spec.certificates.radius import EnemyProof, label_at
-from verified_knn.spec.distances import distance, readable
 from verified_knn.spec.embedding import Exact
+from verified_knn.spec.oracle import Oracle
+from verified_knn.spec.points import SparseVectors, as_sparse, exact_table, nonzeros
+from verified_knn.spec.text import readable
 
 Certificate: TypeAlias = dict[str, Any]
 Number: TypeAlias = int | float | Decimal | Fraction
@@ -21,7 +23,7 @@ Number: TypeAlias = int | float | Decimal | Fraction
 
 def certify_predictions(
     data: TrainingData,
-    queries: Sequence[Sequence[Exact]] | None,
+    queries: Sequence[Sequence[Exact]] | SparseVectors | None,
     *,
     metric: str,
     weights: str,
@@ -31,30 +33,49 @@ def certify_predictions(
 ) -> list[Certificate]:
     """Write down a classifier's answers, one certificate a query, for `check` to judge.
 
-    `queries` holds exact numbers, or is `None` for leave-one-out. A label is `None` on a tie.
+    `queries` holds exact numbers, or is `None` for leave-one-out. It may be `SparseVectors`, or a
+    SciPy sparse matrix, whose values are taken as stored. A label is `None` on a tie.
     """
+    points, is_sparse = _query_points(data, queries)
+    field = distance_field(metric)
+    version = max(field.version, 2 if is_sparse else 1)
     certificates = []
-    answers = zip(
-        data.points if queries is None else queries, neighbors, labels, determined, strict=True
-    )
+    answers = zip(points, neighbors, labels, determined, strict=True)
     for position, (query, rows, label, is_determined) in enumerate(answers):
+        distances = Oracle(data.table(data.rows[row] for row in rows), metric).distances(query)
         claim: dict[str, Any] = {
             "metric": metric,
             "k": len(rows),
             "weights": weights,
-            "query": [write_number(x) for x in query],
+            "query": _write_sparse(query) if is_sparse else [write_number(x) for x in query],
             "left_out": position if queries is None else None,
             "rows": list(rows),
-            distances_field(metric): [
-                write_number(distance(metric, query, data.points[row])) for row in rows
-            ],
+            field.name: [write_number(field.value(distances, i)) for i in range(len(rows))],
             "label": None if label is None else str(label),
             "determined": bool(is_determined),
         }
         if weights == "uniform":
             claim["votes"] = dict(Counter(data.labels[row] for row in rows).most_common())
-        certificates.append(envelope("prediction", data, claim))
+        certificates.append(envelope("prediction", data, claim, version))
     return certificates
+
+
+def _query_points(data: TrainingData, queries: Any) -> tuple[Iterable[Any], bool]:
+    """The queries one by one, and whether they or the data are sparse."""
+    if queries is None:
+        return data.rows, data.is_sparse
+    sparse = as_sparse(queries)
+    if sparse is None and not data.is_sparse:
+        return queries, False
+    points, width = exact_table(sparse or queries, None, "query")
+    if points and width != data.width:
+        raise ValueError(f"The queries have {width} columns, but the data has {data.width}.")
+    return points, True
+
+
+def _write_sparse(point: Any) -> dict[str, list[Any]]:
+    values = nonzeros(point)
+    return {"columns": list(values), "values": [write_number(x) for x in values.values()]}
 
 
 def certify_radius(
@@ -107,14 +128,14 @@ def pruning_certificate(
     return envelope("pruning", data, claim)
 
 
-def envelope(kind: str, data: TrainingData, claim: dict[str, Any]) -> Certificate:
+def envelope(kind: str, data: TrainingData, claim: dict[str, Any], version: int = 1) -> Certificate:
     """A certificate that makes `claim` about `data`, ready for `json.dump`."""
     return {
         "format": FORMAT,
-        "version": VERSION,
+        "version": version,
         "kind": kind,
         "data": {
-            "sha256": data.sha256,
+            "sha256": hash_of(data, version),
             "rows": len(data),
             "columns": data.width,
             "numbers": data.numbers,

@@ -1,0 +1,118 @@
+"""Numbers with one square root, which is what every distance here is, and its reciprocal too."""
+
+import math
+import struct
+from collections.abc import Sequence
+from fractions import Fraction
+
+from attrs import frozen
+
+from verified_knn.spec.embedding import Exact
+
+ESTIMATE_ERROR = 2
+"""`QuadraticSurd.estimate` is off by less than this."""
+
+_LAST_PLACE = 1074  # the smallest double is 2**-1074
+_INFINITY = 0x7FF << 52  # as the bits of a double
+
+
+@frozen
+class QuadraticSurd:
+    """The quadratic surd `rational + √square`, or `rational − √−square` if `square` is negative."""
+
+    rational: Fraction = Fraction(0)
+    square: Fraction = Fraction(0)
+
+    def as_fraction(self) -> Fraction | None:
+        """The number, unless it is irrational."""
+        root = _rational_root(self.square)
+        return None if root is None else self.rational + root
+
+    def reciprocal(self) -> "QuadraticSurd":
+        """1 / (a + √r) is (a − √r) / (a² − r). The number must not be 0."""
+        norm = self.rational**2 - abs(self.square)
+        if norm == 0:  # the two terms are equal
+            return QuadraticSurd(1 / (2 * self.rational))
+        return QuadraticSurd(self.rational / norm, -self.square / signed_square(norm))
+
+    def estimate(self, bits: int) -> int:
+        """The number times `2**bits`, with each of its two terms cut to a whole number."""
+        whole = (self.rational.numerator << bits) // self.rational.denominator
+        root = math.isqrt((abs(self.square.numerator) << 2 * bits) // self.square.denominator)
+        return whole + root if self.square > 0 else whole - root
+
+    def rounded_up(self) -> float:
+        """The least double that is no less than the number, which must not be negative.
+
+        >>> QuadraticSurd(square=Fraction(3)).rounded_up(), math.sqrt(3)
+        (1.7320508075688774, 1.7320508075688772)
+        """
+        units = self.estimate(_LAST_PLACE)
+        while signed_square(Fraction(units, 2**_LAST_PLACE) - self.rational) < self.square:
+            units += 1
+        # The double is put together from its bits, so that no mode of the processor affects it.
+        # The leading bit of the significand, and any carry out of it, add to the exponent.
+        exponent = max(units.bit_length() - 53, 0)
+        significand = -(-units >> exponent)
+        bits = min((exponent << 52) + significand, _INFINITY)
+        return float(struct.unpack("<d", struct.pack("<Q", bits))[0])
+
+
+Terms = Sequence[tuple[int, QuadraticSurd]]
+"""A sum of surds, each with a whole multiplier."""
+
+
+def sign_of_sum(terms: Terms) -> int:
+    """-1, 0 or 1, decided exactly.
+
+    >>> root_2, root_8 = QuadraticSurd(square=Fraction(2)), QuadraticSurd(square=Fraction(8))
+    >>> sign_of_sum([(2, root_2), (-1, root_8)])
+    0
+    """
+    error = ESTIMATE_ERROR * sum(abs(count) for count, _ in terms)
+    parts = (part for _, surd in terms for part in (surd.rational, surd.square))
+    length = max((part.denominator.bit_length() for part in parts), default=0)
+    bits = 64
+    while True:
+        estimate = sum(count * surd.estimate(bits) for count, surd in terms)
+        if abs(estimate) > error:
+            return 1 if estimate > 0 else -1
+        # Until they are as long as the terms, estimates cost less than the exact test.
+        if bits > length and _is_zero(terms):
+            return 0
+        bits *= 2
+
+
+def _is_zero(terms: Terms) -> bool:
+    """Whether the sum is exactly 0.
+
+    √a and √b are rational multiples of each other when a / b is a square. Roots of different such
+    families are linearly independent over the rationals, so each family must cancel by itself.
+    """
+    roots = [(count, surd.square) for count, surd in terms if surd.as_fraction() is None]
+    while roots:
+        base, total, others = abs(roots[0][1]), Fraction(0), []
+        for count, square in roots:
+            multiple = _rational_root(square / base)
+            if multiple is None:
+                others.append((count, square))
+            else:
+                total += count * multiple
+        if total != 0:
+            return False
+        roots = others
+    rationals = (count * (s.rational + (_rational_root(s.square) or 0)) for count, s in terms)
+    return sum(rationals) == 0
+
+
+def signed_square(number: Exact) -> Exact:
+    """x·|x|, which unlike the square keeps the order of all numbers."""
+    return number**2 if number > 0 else -(number**2)
+
+
+def _rational_root(square: Fraction) -> Fraction | None:
+    """The fraction whose signed square this is, if there is one."""
+    top, bottom = math.isqrt(abs(square.numerator)), math.isqrt(square.denominator)
+    if (top * top, bottom * bottom) != (abs(square.numerator), square.denominator):
+        return None
+    return Fraction(top if square > 0 else -top, bottom)
