@@ -8,7 +8,7 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import DTypeLike
 
-from verified_knn.conformance.tiers import TIERS, Array, saturate
+from verified_knn.conformance.tiers import COSINE_TIERS, TIERS, Array, saturate
 from verified_knn.spec import METRICS, Distances, Oracle
 
 
@@ -49,15 +49,19 @@ def random_case(
 
     rng = np.random.default_rng(random.getrandbits(32))
     family = random.choice(TIERS[tier])
+    repeats_rows, shares_labels = random.choice([False, False, True]), random.choice([False, True])
+    metric = random.choice(metrics)
+    if metric == "cosine":  # drawn last, so that a seed gives the other metrics the same cases
+        family = random.choice(COSINE_TIERS[tier])
     points = family(rng, (queries + n, width), np.dtype(dtype))
-    if random.choice([False, False, True]):  # equal rows, and queries that lie on a row
+    if repeats_rows:  # equal rows, and queries that lie on a row
         points[rng.integers(len(points), size=n // 2)] = points[rng.integers(len(points))]
     X, Q = points[queries:], points[:queries]
     if query_dtype is not None:
         Q = saturate(Q, np.dtype(query_dtype))
 
     y = rng.integers(classes, size=n)
-    if random.choice([False, True]):  # equal points share one label, as in Coq's table
+    if shares_labels:  # equal points share one label, as in Coq's table
         labels: dict[tuple[object, ...], int] = {}
         y = np.array([labels.setdefault(tuple(x), c) for x, c in zip(X, y, strict=True)])
-    return Case(X, y, Q, K, random.choice(metrics))
+    return Case(X, y, Q, K, metric)

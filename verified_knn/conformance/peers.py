@@ -15,7 +15,7 @@ def sklearn_brute(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str
 def sklearn_kd_tree(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
     from sklearn.neighbors import KNeighborsClassifier
 
-    if metric == "hamming":
+    if metric in ("hamming", "cosine"):
         raise NotImplementedError
     model = KNeighborsClassifier(K, metric=metric, algorithm="kd_tree").fit(X, y)
     return {"neighbors": model.kneighbors(Q)[1], "labels": model.predict(Q)}
@@ -33,7 +33,12 @@ def scipy_kd_tree(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str
 def faiss_flat(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
     import faiss
 
+    if metric == "cosine":  # faiss offers it as the inner product of normalised vectors
+        X, Q = X.astype("float32", order="C"), Q.astype("float32", order="C")
+        faiss.normalize_L2(X)
+        faiss.normalize_L2(Q)
     codes = {"manhattan": "METRIC_L1", "euclidean": "METRIC_L2", "chebyshev": "METRIC_Linf"}
+    codes["cosine"] = "METRIC_INNER_PRODUCT"
     if metric not in codes:
         raise NotImplementedError
     index = faiss.IndexFlat(X.shape[1], getattr(faiss, codes[metric]))

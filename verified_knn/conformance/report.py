@@ -3,8 +3,6 @@
 import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from fractions import Fraction
 from typing import Any
 
 from attrs import frozen
@@ -41,7 +39,7 @@ class Finding:
 
     def _describe(self, distances: spec.Distances, row: int) -> str:
         line = f"label {self.case.y[row]}: {distances.describe(row)}"
-        return f"{line}, exactly {_in_full(distances.exact(row))}" if "≈" in line else line
+        return f"{line}, exactly {distances.describe_in_full(row)}" if "≈" in line else line
 
     def to_json(self) -> dict[str, Any]:
         case = self.case
@@ -57,7 +55,7 @@ class Finding:
                 "metric": case.metric,
                 "dtype": str(case.X.dtype),
             },
-            "distances": [[_in_full(d.exact(row)) for row in d.keys] for d in case.distances],
+            "distances": [[d.describe_in_full(row) for row in d.keys] for d in case.distances],
             "squared": case.distances[0].squared,
             "snippet": self.snippet,
         }
@@ -121,8 +119,3 @@ class Report:
         }
         remarks = {"notes": list(self.notes), "untried": list(self.untried)}
         return {"conforms": self.conforms, **remarks, "checks": checks}
-
-
-def _in_full(number: Fraction) -> str:
-    # Through Decimal, because str() refuses an integer of more than 4,300 digits.
-    return f"{Decimal(number.numerator)}/{Decimal(number.denominator)}".removesuffix("/1")

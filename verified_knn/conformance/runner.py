@@ -181,7 +181,8 @@ def _keep_plainest(
 
 
 def _digits(case: Case) -> int:
-    return sum(8 + key.bit_length() for d in case.distances for key in d.keys.values())
+    keys = (key for distances in case.distances for key in distances.keys.values())
+    return sum(8 + (key.numerator * key.denominator).bit_length() for key in keys)
 
 
 def _out_of_patience(clauses: Counter[str]) -> bool:

@@ -65,8 +65,7 @@ def near_ties(rng: Generator, shape: Shape, dtype: DType) -> Array:
     points = rng.permuted(np.broadcast_to(vector, shape), axis=1)
     if dtype.kind != "u":
         points *= rng.choice([-1, 1], shape).astype(dtype)
-    nudged = np.nextafter(points, dtype.type(0)) if dtype.kind == "f" else points - dtype.type(1)
-    points = np.where(rng.random(shape) < 0.5 / shape[1], nudged, points)
+    points = _nudge_some(rng, points)
     points[0] = 0
     return points
 
@@ -90,8 +89,53 @@ def extremes(rng: Generator, shape: Shape, dtype: DType) -> Array:
     return points
 
 
-TIERS: dict[str, list[Callable[[Generator, Shape, DType], Array]]] = {
+def multiples(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Small multiples of a few directions. Some point the opposite way, and some are zero."""
+    is_signed = dtype.kind != "u"
+    directions = rng.integers(-3 if is_signed else 0, 4, size=(rng.integers(2, 7), shape[1]))
+    factors = rng.integers(-2 if is_signed else 0, 8, size=(shape[0], 1))
+    points: Array = directions[rng.integers(len(directions), size=shape[0])] * factors
+    return points.astype(dtype)
+
+
+def near_parallel(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Multiples of one vector, some nudged by the last bit, so that every cosine is nearly ±1."""
+    signs = [1] if dtype.kind == "u" else [-1, 1, 1, 1]
+    factors = rng.choice(np.outer(signs, range(1, 8)).ravel(), (shape[0], 1)).astype(dtype)
+    if dtype.kind == "f":
+        points = factors * (rng.normal(size=shape[1]).astype(dtype) / dtype.type(3))
+    else:
+        points = factors * rng.integers(1, np.iinfo(dtype).max // 8, size=shape[1], dtype=dtype)
+    return _nudge_some(rng, points)
+
+
+def unequal_lengths(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Plain directions, each at a length from anywhere in the dtype's range."""
+    points = multiples(rng, shape, dtype)  # which take up to 5 bits
+    rows = shape[0], 1
+    if dtype.kind != "f":
+        return np.asarray(points << rng.integers(8 * dtype.itemsize - 5, size=rows).astype(dtype))
+    info = np.finfo(dtype)
+    powers = rng.integers(info.minexp - info.nmant, info.maxexp - 5, size=rows)
+    return np.asarray(np.ldexp(points, powers.astype(np.intc)))
+
+
+def _nudge_some(rng: Generator, points: Array) -> Array:
+    """Change the last bit of one value in about every other row."""
+    dtype = points.dtype
+    nudged = np.nextafter(points, dtype.type(0)) if dtype.kind == "f" else points - dtype.type(1)
+    return np.where(rng.random(points.shape) < 0.5 / points.shape[1], nudged, points)
+
+
+Family = Callable[[Generator, Shape, DType], Array]
+
+TIERS: dict[str, list[Family]] = {
     "small": [small_integers],
     "ordinary": [uniform, clusters],
     "hard": [large_offset, near_ties, decimal_grid, extremes],
+}
+COSINE_TIERS: dict[str, list[Family]] = {
+    "small": [small_integers, multiples, multiples],
+    "ordinary": [uniform, clusters],
+    "hard": [large_offset, near_parallel, unequal_lengths, decimal_grid, extremes],
 }
