@@ -12,6 +12,17 @@ if TYPE_CHECKING:
     from verified_knn.estimators import TiedVoteWarning as TiedVoteWarning
     from verified_knn.estimators import VerifiedKNNClassifier as VerifiedKNNClassifier
     from verified_knn.estimators import VerifiedKNNRegressor as VerifiedKNNRegressor
+    from verified_knn.estimators import VerifiedKNNTransformer as VerifiedKNNTransformer
+    from verified_knn.estimators import VerifiedNearestNeighbors as VerifiedNearestNeighbors
+    from verified_knn.estimators import (
+        VerifiedRadiusNeighborsClassifier as VerifiedRadiusNeighborsClassifier,
+    )
+    from verified_knn.estimators import (
+        VerifiedRadiusNeighborsRegressor as VerifiedRadiusNeighborsRegressor,
+    )
+    from verified_knn.estimators import (
+        VerifiedRadiusNeighborsTransformer as VerifiedRadiusNeighborsTransformer,
+    )
     from verified_knn.reference import LabelTable as LabelTable
     from verified_knn.reference import build_kdtree as build_kdtree
     from verified_knn.reference import chebyshev_dist as chebyshev_dist
@@ -36,6 +47,11 @@ _HOMES = {
     "TiedVoteWarning": "estimators",
     "VerifiedKNNClassifier": "estimators",
     "VerifiedKNNRegressor": "estimators",
+    "VerifiedKNNTransformer": "estimators",
+    "VerifiedNearestNeighbors": "estimators",
+    "VerifiedRadiusNeighborsClassifier": "estimators",
+    "VerifiedRadiusNeighborsRegressor": "estimators",
+    "VerifiedRadiusNeighborsTransformer": "estimators",
     "build_kdtree": "reference",
     "chebyshev_dist": "reference",
     "classify": "reference",

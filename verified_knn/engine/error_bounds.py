@@ -45,6 +45,7 @@ NEXT_DOUBLE = 2.0**-53 + 2.0**-105  # this share of a double just reaches the ad
 def weight_sum_error(K: int) -> float:
     """Sums of weights that are this close are compared exactly.
 
-    Each of K weights errs by 2**-49, and each addition by K * 2**-53.
+    Each of K weights errs by 2**-49, and by 2**-52 more with its class's weight, and
+    each addition by K * 2**-53.
     """
     return K * (K + 32) * 2.0**-51

@@ -7,20 +7,32 @@ from verified_knn.engine.metrics import METRIC_OF_NAME, METRIC_OF_P, METRICS
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arguments import (
     brief,
+    is_nonnegative,
     require_choice,
     require_format,
     require_number,
     require_whole,
+    thread_count,
 )
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.jit import inline, kernel, step
+from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.search.precomputed import PrecomputedSearcher
 from verified_knn.engine.search.searcher import Searcher
-from verified_knn.engine.table.columns import column_names, require_same_columns, value_names
-from verified_knn.engine.table.convert import QUERIES, TRAINING, as_array, require_unmasked
+from verified_knn.engine.table.columns import (
+    column_names,
+    columns_of,
+    require_same_columns,
+    value_names,
+)
+from verified_knn.engine.table.convert import QUERIES, TRAINING, as_array, exact, require_unmasked
 from verified_knn.engine.table.decimals import as_written
+from verified_knn.engine.table.distances import DistanceMatrix
 from verified_knn.engine.table.table import Schema, Table, read_training
-from verified_knn.engine.voting.count import LabeledIndex, Leaders, VoteCount
-from verified_knn.engine.voting.weights import distance_weights
+from verified_knn.engine.voting.count import LabeledIndex, VoteCount
+from verified_knn.engine.voting.outputs import MultiOutputIndex
+from verified_knn.engine.voting.tally import Leaders, Tally
+from verified_knn.engine.voting.voters import Voters, Weighting
 
 __all__ = [
     "METRICS",
@@ -30,29 +42,39 @@ __all__ = [
     "TRAINING",
     "Array",
     "Bools",
+    "DistanceMatrix",
     "Floats",
     "Ints",
     "LabeledIndex",
     "Leaders",
     "Metric",
+    "MultiOutputIndex",
+    "PrecomputedSearcher",
     "Schema",
     "Searcher",
     "Table",
+    "Tally",
     "VoteCount",
+    "Voters",
+    "Weighting",
     "as_array",
     "as_written",
     "brief",
     "column_names",
-    "distance_weights",
+    "columns_of",
+    "exact",
     "inline",
+    "is_nonnegative",
     "kernel",
     "read_training",
     "require_choice",
     "require_format",
+    "require_memory",
     "require_number",
     "require_same_columns",
     "require_unmasked",
     "require_whole",
     "step",
+    "thread_count",
     "value_names",
 ]

@@ -1,25 +1,19 @@
 """`VerifiedKNNClassifier`."""
 
+from fractions import Fraction
 from typing import Any, Self
 
 import attrs
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
+from sklearn.neighbors import KNeighborsClassifier
 
-from verified_knn.engine.internal import (
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    LabeledIndex,
-    VoteCount,
-    require_choice,
-)
-from verified_knn.estimators.base import NeighborsEstimator
+from verified_knn.engine.internal import Array, Bools, Ints, Tally
+from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.certificates import certify_answers
-from verified_knn.estimators.labels import encode_labels
-from verified_knn.estimators.ties import ON_TIE, accuracy, settle_ties
+from verified_knn.estimators.class_weights import class_weights
+from verified_knn.estimators.metric import PRECOMPUTED
+from verified_knn.estimators.queries import NearestQueries
+from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
 
 
 @attrs.frozen(eq=False)
@@ -27,32 +21,34 @@ class Decisions:
     """The outcome for each of m queries, with no tie settled.
 
     Attributes:
-        labels: The winning class, or None where the vote is tied.
+        labels: The winning class, or None where the vote is tied or no row is within the radius.
         codes: (m,) The winner's position in `classes_`, or -1.
         determined: (m,) Every valid choice among rows tied at the K-th distance gives this outcome.
-        neighbors: (m, K) Training rows, nearest first.
-        distances: (m, K) Their distances, rounded up.
-        votes: (m, n_classes) Counts or, under distance weights, shares of the weight.
+        neighbors: (m, K) Training rows, nearest first. For a radius, (m,) arrays of them.
+        distances: Their distances, rounded up, in the same shape.
+        votes: (m, n_classes) Counts or, if votes differ in weight, shares of the weight.
     """
 
     labels: list[Any]
     codes: Ints
     determined: Bools
-    neighbors: Ints
-    distances: Floats
+    neighbors: Array
+    distances: Array
     votes: Array
 
 
-class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
+class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
     """`KNeighborsClassifier` with exact neighbours and no silent ties.
 
     Args:
         n_neighbors: K.
         weights: "uniform", or "distance" for 1 / distance. Rows at distance 0 then vote alone.
+            Or a function from reported distances (m, K) to weights, which are summed exactly.
         algorithm: "auto", "kd_tree", "ball_tree" or "brute". It never changes an answer.
         leaf_size: The most points in a leaf of the tree. It never changes an answer.
         p: 1, 2 or inf, for `metric="minkowski"`.
-        metric: "minkowski", or a metric of `KNNIndex`.
+        metric: "minkowski", a metric of `KNNIndex`, or "precomputed". With that, X is the
+            distances to the training rows, as a dense matrix or a sparse graph.
         metric_params: Must be None.
         n_jobs: Threads for each call; -1 is one for each core.
         decimals: Read values as decimals with this many places.
@@ -60,12 +56,16 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
             warning. "lowest": the same, quietly. "nearest": the tied class with the earliest
             neighbour. "abstain": the value of `abstain`. "raise": a `TiedVoteError`.
         abstain: See `on_tie`. It must not be a class.
+        class_weight: What each class's votes are multiplied by. A dict from class to a positive
+            number, which is 1 by default, or a list of such dicts for several outputs. "balanced"
+            is n / (n_classes × the class's rows).
 
     Attributes:
-        classes_: The labels, sorted.
-        label_codes_: (n,) Each training row's position in `classes_`.
-        index_: The `KNNIndex` of the training rows.
-        effective_metric_: The metric's name in `KNNIndex`.
+        classes_: The labels, sorted. For several outputs, a list with an array for each.
+        label_codes_: (n,) or (n, outputs) Each training row's position in `classes_`.
+        class_weight_: Each class's weight as a `Fraction`, laid out as `classes_` is, or None.
+        index_: The `KNNIndex` of the training rows, unless the metric is "precomputed".
+        effective_metric_: The metric's name in `KNNIndex`, or "precomputed".
 
     Examples:
         >>> clf = VerifiedKNNClassifier(n_neighbors=2).fit([[0], [1], [5]], ["a", "a", "b"])
@@ -73,13 +73,13 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
         ['a', None]
     """
 
-    _derived = ("_labeled",)
+    _format = 2  # added class_weight and several outputs
 
     def __init__(
         self,
         n_neighbors: int = 5,
         *,
-        weights: str | None = "uniform",
+        weights: Weights = "uniform",
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float | None = 2,
@@ -89,58 +89,59 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
         decimals: int | None = None,
         on_tie: str = "warn",
         abstain: object = None,
+        class_weight: Any = None,
     ) -> None:
-        super().__init__(
-            n_neighbors,
-            weights=weights,
-            algorithm=algorithm,
-            leaf_size=leaf_size,
-            p=p,
-            metric=metric,
-            metric_params=metric_params,
-            n_jobs=n_jobs,
-            decimals=decimals,
-        )
+        super().__init__(algorithm, leaf_size, p, metric, metric_params, n_jobs, decimals)
+        self.n_neighbors = n_neighbors
+        self.weights = weights
         self.on_tie = on_tie
         self.abstain = abstain
+        self.class_weight = class_weight
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Index a copy of X (n, d). Each row keeps its own label in y (n,), twins included."""
-        require_choice("on_tie", self.on_tie, ON_TIE)
-        self._require_target(y)
-        classes, codes = encode_labels(y)
+        """Index a copy of X (n, d). Each row keeps its own labels, twins included.
+
+        y is (n,), or (n, outputs) for several outputs, such as a 0 or 1 for each of many labels.
+        """
+        classes, codes = self._read_labels(y)
+        weights = None
+        if self.class_weight is not None:
+            weights = one_or_all(class_weights(self.class_weight, classes, codes))
         self._fit_index(X, codes)
-        self.classes_, self.label_codes_ = classes, codes
-        self._label_index()
+        self.class_weight_: Any = weights
+        self._store_labels(classes, codes)
         return self
 
     def predict(self, X: ArrayLike | None) -> Array:
-        """(m,) A class for each query; see `on_tie`. `X=None` is leave-one-out."""
-        require_choice("on_tie", self.on_tie, ON_TIE)
-        return settle_ties(self._count_votes(X).leaders, self.classes_, self.on_tie, self.abstain)
+        """(m,) or (m, outputs) A class for each query; see `on_tie`. `X=None` is leave-one-out."""
+        return join_outputs(self._settle([tally.leaders for tally in self._tallies(X)]))
 
-    def predict_proba(self, X: ArrayLike | None) -> Floats:
-        """(m, n_classes) Shares of the vote. The highest are equal only on a tied vote."""
-        votes = self._count_votes(X).votes()
-        return votes if self._is_weighted() else votes / self.n_neighbors
+    def predict_proba(self, X: ArrayLike | None) -> Any:
+        """(m, n_classes) Shares of the vote. The highest are equal only on a tied vote.
 
-    def score(
-        self, X: ArrayLike | None, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> float:
-        """The share of queries for which `predict` gives y. An abstention counts as wrong."""
-        return accuracy(y, self.predict(X), self.classes_, sample_weight)
+        For several outputs, a list with such an array for each.
+        """
+        return one_or_all([tally.shares() for tally in self._tallies(X)])
 
-    def decide(self, X: ArrayLike | None) -> Decisions:
-        """Each query's outcome and what it rests on. `X=None` is leave-one-out."""
+    def decide(self, X: ArrayLike | None) -> Any:
+        """`Decisions`: each query's outcome and what it rests on. `X=None` is leave-one-out.
+
+        For several outputs, a list with the `Decisions` of each.
+        """
         queries = self._queries(X)
-        outcome = self._labeled.decide(queries, self.n_neighbors, self._is_weighted())
-        labels = np.array([*self.classes_.tolist(), None], object)[outcome.codes]
-        return Decisions(labels.tolist(), *outcome)
+        outcomes = self._labeled.decide(queries, self.n_neighbors, weighting(self.weights))
+        pairs = zip(outcomes, self._classes(), strict=True)
+        return one_or_all([Decisions(labels_of(it.codes, classes), *it) for it, classes in pairs])
 
     def certify(self, X: ArrayLike | None) -> list[dict[str, Any]]:
         """For each query, a JSON-ready record of its decision, for `verified-knn check`."""
-        queries, weighted = self._queries(X), self._is_weighted()
-        found = self._labeled.decide(queries, self.n_neighbors, weighted)
+        queries, weighted = self._queries(X), weighting(self.weights)
+        if argument := beyond_plain_vote(self):
+            raise ValueError(
+                f"certify does not take {argument}. A certificate is of one output, under uniform "
+                "or distance weights, and its checker computes the distances from the rows."
+            )
+        (found,) = self._labeled.decide(queries, self.n_neighbors, weighted)
         labels = [None if code < 0 else self.classes_[code] for code in found.codes]
         return certify_answers(
             self.index_.searcher,
@@ -151,13 +152,32 @@ class VerifiedKNNClassifier(ClassifierMixin, NeighborsEstimator):
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.get("format") == 1 and "index_" in state["fitted"]:
+            self.class_weight_ = None
         super().__setstate__(state)
-        if hasattr(self, "index_"):
-            self._label_index()
 
-    def _label_index(self) -> None:
-        self._labeled = LabeledIndex(self.index_.searcher, self.label_codes_, len(self.classes_))
+    def _class_weights(self) -> list[list[Fraction]] | list[None]:
+        if self.class_weight_ is None:
+            return super()._class_weights()
+        return self.class_weight_ if isinstance(self.classes_, list) else [self.class_weight_]
 
-    def _count_votes(self, X: ArrayLike | None) -> VoteCount:
+    def _tallies(self, X: ArrayLike | None) -> list[Tally]:
         queries = self._queries(X)
-        return self._labeled.count_votes(queries, self.n_neighbors, self._is_weighted())
+        return self._labeled.tally_nearest(queries, self.n_neighbors, weighting(self.weights))
+
+
+# imbalanced-learn's under-samplers ask isinstance. Registering inherits nothing.
+KNeighborsClassifier.register(VerifiedKNNClassifier)
+
+
+def beyond_plain_vote(model: VerifiedKNNClassifier) -> str | None:
+    """What this model has, as fitted or as set, that certificates and theorems do not cover."""
+    if model.class_weight is not None or getattr(model, "class_weight_", None) is not None:
+        return "class_weight"
+    if callable(model.weights):
+        return "a function for weights"
+    if PRECOMPUTED in (model.metric, getattr(model, "effective_metric_", None)):
+        return "metric='precomputed'"
+    if isinstance(getattr(model, "classes_", None), list):
+        return "several outputs"
+    return None

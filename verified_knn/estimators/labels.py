@@ -1,23 +1,49 @@
 """Check class labels and number them."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from verified_knn.engine.internal import Array, Ints, require_unmasked
+from verified_knn.engine.internal import Array, Ints, column_names, columns_of, require_unmasked
+
+
+def encode_outputs(y: Any) -> tuple[list[Array], Ints]:
+    """`encode_labels` for each column of y. The codes are (n, outputs)."""
+    require_unmasked(y, "y")
+    given = np.asarray(y)
+    if given.ndim != 2 or given.shape[1] < 2:
+        classes, codes = encode_labels(y)
+        return [classes], codes[:, None]
+    encoded = []
+    for output, column in enumerate(label_columns(y)):
+        try:
+            encoded.append(encode_labels(column))
+        except ValueError as error:
+            raise ValueError(f"In column {output} of y: {error}") from None
+    return [classes for classes, _ in encoded], np.column_stack([codes for _, codes in encoded])
+
+
+def label_columns(y: Any) -> list[Any]:
+    """The columns of 2-D labels, each in its own dtype. One dtype for all could change some."""
+    if column_names(y):
+        return columns_of(y)
+    table = np.asarray(y, object if isinstance(y, list | tuple) else None)
+    return table.T.tolist() if table.dtype == object else list(table.T)
 
 
 def encode_labels(y: ArrayLike) -> tuple[Array, Ints]:
-    """The sorted classes, and each row's position among them."""
+    """The sorted classes of one output, and each row's position among them."""
     require_unmasked(y, "y")
     given = np.asarray(y)
     if given.dtype.kind == "U" and isinstance(y, list | tuple):
         _require_present(np.array(y, object).ravel())  # numpy has turned any NaN into "nan"
     if given.ndim == 2 and given.shape[1] > 1:
         raise ValueError(
-            f"y has {given.shape[1]} columns, and multi-output labels are not offered. "
-            "Wrap the classifier in sklearn.multioutput.MultiOutputClassifier."
+            f"y has {given.shape[1]} columns, and multi-output labels are not offered here. "
+            "Fit on one column at a time."
         )
     labels = column_or_1d(given, warn=True)
     _require_present(labels)

@@ -1,6 +1,7 @@
 """Checks of single arguments, whose errors name the argument, its value and what is allowed."""
 
 import math
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -42,6 +43,12 @@ def require_number(name: str, value: Any, highest: float = math.inf, *, zero: bo
     span = "at least 0" if zero else "above 0"
     span += f" and at most {highest:g}" if highest < math.inf else ""
     raise ValueError(f"{name} is {brief(value)}, but must be a finite number {span}.")
+
+
+def is_nonnegative(value: Any) -> bool:
+    """Whether this is a real number, 0 or more. It may be infinite."""
+    is_number = isinstance(value, Real | Decimal | np.bool_)
+    return bool(is_number and value == value and value >= 0)
 
 
 def require_format(name: str, state: dict[str, Any], newest: int) -> None:

@@ -14,7 +14,7 @@ from verified_knn.engine.runtime.jit import kernel
 class ClassCounts(NamedTuple):
     """The classes at each slot. A group of duplicates is counted once, at its first slot."""
 
-    codes: Ints  # by row
+    codes: Ints  # (n, outputs): each row counts once for each of its classes
     n_classes: int
     starts: Ints  # slot s has the entries from starts[s] to starts[s + 1]
     classes: Ints
@@ -28,10 +28,11 @@ class BoundaryTies(NamedTuple):
 
 def count_classes(source: Filter, codes: Ints, n_classes: int) -> ClassCounts:
     n = len(codes)
-    heads = np.arange(n)
+    codes, heads = codes.reshape(n, -1), np.arange(n)
     slots, firsts = grouped_slots(source.duplicates)
     heads[slots] = firsts
-    pairs, counts = np.unique(heads * n_classes + codes[source.points.rows], return_counts=True)
+    pairs = heads[:, None] * n_classes + codes[source.points.rows]
+    pairs, counts = np.unique(pairs, return_counts=True)
     starts = np.zeros(n + 1, np.int64)
     np.cumsum(np.bincount(pairs // n_classes, minlength=n), out=starts[1:])
     return ClassCounts(codes, n_classes, starts, pairs % n_classes, counts.astype(np.int64))

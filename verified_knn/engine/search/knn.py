@@ -44,7 +44,7 @@ def find_nearest(
         if class_counts:
             ties.inside[i] = sum(level.size for level in levels[:-1])
             codes = class_counts.codes[np.concatenate(levels[-1].groups)]
-            ties.counts[i] = np.bincount(codes, minlength=class_counts.n_classes)
+            ties.counts[i] = np.bincount(codes.ravel(), minlength=class_counts.n_classes)
     return found
 
 
@@ -57,7 +57,7 @@ def leave_self_out(found: Nearest, class_counts: ClassCounts | None) -> Nearest:
     if class_counts:
         # A row is at distance 0 from itself: inside the boundary, unless that is at 0 too.
         at_zero = (found.ties.inside == 0).nonzero()[0]
-        found.ties.counts[at_zero, class_counts.codes[at_zero]] -= 1
+        found.ties.counts[at_zero[:, None], class_counts.codes[at_zero]] -= 1
         found.ties.inside[found.ties.inside > 0] -= 1
     shape = (n, wanted - 1)
     return Nearest(

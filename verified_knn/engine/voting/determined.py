@@ -2,6 +2,7 @@
 
 Of the K places, `remaining` are left for those rows, and class c has `on_boundary[c]` of them.
 `standing[c, j]` ranks the votes that class c would have with j places; only its order matters.
+It never falls as j rises.
 """
 
 import numpy as np
@@ -12,10 +13,11 @@ from verified_knn.engine.search.boundary_ties import BoundaryTies
 
 
 @step
-def _always_wins(
-    standing: Ints, on_boundary: Ints, remaining: int, winner: int, total: int
-) -> bool:
+def _always_wins(standing: Ints, on_boundary: Ints, remaining: int, winner: int) -> bool:
     """Each rival takes all the places it can, and the winner only those that nobody else fills."""
+    total = 0
+    for count in on_boundary:
+        total += count
     forced = max(0, remaining - (total - on_boundary[winner]))
     for rival in range(len(on_boundary)):
         if (
@@ -46,10 +48,18 @@ def _can_win(standing: Ints, on_boundary: Ints, remaining: int, contender: int) 
 def is_determined(standing: Ints, on_boundary: Ints, remaining: int, winner: int) -> bool:
     """`winner` is the outcome of some valid choice: a class, or -1 for a tied vote."""
     if winner >= 0:
-        total = 0
-        for count in on_boundary:
-            total += count
-        return _always_wins(standing, on_boundary, remaining, winner, total)
+        return _always_wins(standing, on_boundary, remaining, winner)
+    for contender in range(len(on_boundary)):
+        if _can_win(standing, on_boundary, remaining, contender):
+            return False
+    return True
+
+
+@step
+def _is_determined_by_count(standing: Ints, on_boundary: Ints, remaining: int, winner: int) -> bool:
+    """`is_determined` where a place is worth the same to every class, so one contender will do."""
+    if winner >= 0:
+        return _always_wins(standing, on_boundary, remaining, winner)
     # If any class can win, so can the one that can rise highest, and of equals the one ahead now:
     # it takes its places from the winner first.
     contender, best = ZERO, (-1, -1)
@@ -91,4 +101,6 @@ def _by_count(
         for c in range(len(on_boundary)):
             for given in range(min(remaining, on_boundary[c])):
                 standing[c, given + 1] = standing[c, given] + 1
-        determined[query] = is_determined(standing, on_boundary, remaining, winners[query])
+        determined[query] = _is_determined_by_count(
+            standing, on_boundary, remaining, winners[query]
+        )

@@ -1,0 +1,101 @@
+"""Our estimators inside imbalanced-learn's samplers, and before scikit-learn's graph methods."""
+
+import numpy as np
+import pytest
+from imblearn.over_sampling import ADASYN, SMOTE
+from imblearn.under_sampling import (
+    CondensedNearestNeighbour,
+    EditedNearestNeighbours,
+    OneSidedSelection,
+)
+from sklearn import neighbors
+from sklearn.base import clone
+from sklearn.cluster import DBSCAN, SpectralClustering
+from sklearn.datasets import make_classification
+from sklearn.manifold import TSNE, Isomap
+from sklearn.pipeline import make_pipeline
+
+from verified_knn import (
+    VerifiedKNNClassifier,
+    VerifiedKNNTransformer,
+    VerifiedNearestNeighbors,
+    VerifiedRadiusNeighborsTransformer,
+)
+from verified_knn.robustness.adapters import VerifiedAdapter, adapt
+
+X, y = make_classification(120, 4, weights=[0.8], flip_y=0.1, random_state=0)
+THEIRS = {
+    VerifiedKNNClassifier: neighbors.KNeighborsClassifier,
+    VerifiedKNNTransformer: neighbors.KNeighborsTransformer,
+    VerifiedNearestNeighbors: neighbors.NearestNeighbors,
+    VerifiedRadiusNeighborsTransformer: neighbors.RadiusNeighborsTransformer,
+}
+
+
+@pytest.mark.parametrize(
+    ("sampler", "argument", "kind", "fitted"),
+    [
+        (SMOTE(random_state=0), "k_neighbors", VerifiedNearestNeighbors, "nn_k_"),
+        (ADASYN(random_state=0), "n_neighbors", VerifiedNearestNeighbors, "nn_"),
+        (EditedNearestNeighbours(), "n_neighbors", VerifiedNearestNeighbors, "nn_"),
+        (CondensedNearestNeighbour(random_state=0), "n_neighbors", VerifiedKNNClassifier, None),
+        (OneSidedSelection(random_state=0), "n_neighbors", VerifiedKNNClassifier, None),
+    ],
+)
+def test_a_sampler_uses_ours_and_resamples_as_with_scikit_learns(sampler, argument, kind, fitted):
+    ours, theirs = (
+        clone(sampler).set_params(**{argument: it(n_neighbors=3)}) for it in (kind, THEIRS[kind])
+    )
+    rows, expected = ours.fit_resample(X, y)[0], theirs.fit_resample(X, y)[0]
+    assert len(rows) != len(X)
+    np.testing.assert_array_equal(rows, expected)
+    used = getattr(ours, fitted) if fitted else ours.estimators_[0]
+    assert used.index_.metric == "euclidean"
+
+
+def test_counting_as_scikit_learns_classifier_inherits_nothing():
+    model = VerifiedKNNClassifier().fit(X, y)
+    assert isinstance(model, neighbors.KNeighborsClassifier)
+    assert not any(it.__module__.startswith("sklearn.neighbors") for it in type(model).__mro__)
+    assert type(adapt(model)) is VerifiedAdapter
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "step"),
+    [
+        (
+            VerifiedKNNTransformer,
+            {"n_neighbors": 16},
+            TSNE(metric="precomputed", perplexity=5, init="random", max_iter=250, random_state=0),
+        ),
+        (
+            VerifiedKNNTransformer,
+            {"n_neighbors": 12},
+            Isomap(n_neighbors=12, metric="precomputed", eigen_solver="dense"),
+        ),
+        (
+            VerifiedRadiusNeighborsTransformer,
+            {"radius": 0.6},
+            DBSCAN(0.6, metric="precomputed"),
+        ),
+        (
+            VerifiedKNNTransformer,
+            {"n_neighbors": 12},
+            SpectralClustering(2, affinity="precomputed_nearest_neighbors", random_state=0),
+        ),
+        (
+            VerifiedKNNTransformer,
+            {"n_neighbors": 8},
+            neighbors.LocalOutlierFactor(8, metric="precomputed"),
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("error::sklearn.exceptions.EfficiencyWarning")
+def test_the_next_step_finds_what_it_does_after_scikit_learns(kind, arguments, step):
+    method = "fit_predict" if hasattr(step, "fit_predict") else "fit_transform"
+    ours, theirs = (
+        getattr(make_pipeline(it(**arguments), clone(step)), method)(X)
+        for it in (kind, THEIRS[kind])
+    )
+    assert len(np.unique(ours)) > 1
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)

@@ -1,0 +1,180 @@
+"""The searches over distances that the caller has computed. They are compared as stored."""
+
+import math
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.exact.surds import Surd
+from verified_knn.engine.runtime.arguments import brief, is_nonnegative, require_whole
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.runtime.float_mode import require_exact_mode
+from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.search.boundary_ties import BoundaryTies
+from verified_knn.engine.search.knn import Nearest
+from verified_knn.engine.search.radius import RadiusGraph
+from verified_knn.engine.table.convert import QUERIES, TRAINING, exact
+from verified_knn.engine.table.distances import DistanceMatrix, read_distances
+
+_BLOCK = 2**18  # cells that are worked on at once
+
+
+class _Codes(NamedTuple):
+    by_row: Ints  # (n, outputs)
+    n_classes: int
+
+
+class _Block(NamedTuple):
+    """The distances of a run of queries, in order of query and then of training row."""
+
+    queries: slice
+    owners: Ints  # counted from the first of these queries
+    rows: Ints
+    values: Array
+
+    def only(self, chosen: Bools | Ints) -> "_Block":
+        return _Block(self.queries, self.owners[chosen], self.rows[chosen], self.values[chosen])
+
+    def nearest_first(self) -> "_Block":
+        order = np.argsort(self.values, kind="stable")
+        return self.only(order[np.argsort(self.owners[order], kind="stable")])
+
+    def sizes(self) -> Ints:
+        return np.bincount(self.owners, minlength=self.queries.stop - self.queries.start)
+
+
+class PrecomputedSearcher:
+    """`Searcher` for a square matrix, whose row i has the distances from training row i.
+
+    It takes queries from `read`, or None for leave-one-out, which passes over the diagonal. Where
+    a sparse matrix stores nothing, that row is not a neighbour at any distance.
+    """
+
+    def __init__(self, X: Any) -> None:
+        self.matrix = read_distances(X, TRAINING, copy=True)
+        if self.matrix.shape[0] != self.matrix.shape[1]:
+            raise ValueError(
+                "With metric='precomputed' the training data must be the square matrix of "
+                f"distances between the training rows, but it has shape {self.matrix.shape}."
+            )
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def read(self, source: Any, estimator: object) -> DistanceMatrix:
+        queries = read_distances(source, QUERIES)
+        if queries.shape[1] != len(self):
+            raise ValueError(
+                f"X has {queries.shape[1]} features, but {type(estimator).__name__} is expecting "
+                f"{len(self)} features as input: with metric='precomputed', one distance for each "
+                "training row."
+            )
+        return queries
+
+    def nearest(
+        self, queries: DistanceMatrix | None, wanted: int, classes: _Codes | None = None
+    ) -> Nearest:
+        wanted, m = require_whole("n_neighbors", wanted, 1), len(self._matrix(queries))
+        if wanted > len(self) - (queries is None):
+            left_out = ", of which one is left out as the query" if queries is None else ""
+            raise ValueError(
+                f"n_neighbors = {brief(wanted)} is more than the training rows: "
+                f"n_samples = {len(self)}{left_out}. Ask for fewer neighbours."
+            )
+        require_memory(16 * m * wanted, f"{wanted:,} neighbours for each of {m:,} queries")
+        shape = (m, classes.n_classes) if classes else (0, 0)
+        ties = BoundaryTies(np.zeros(shape[0], np.int64), np.zeros(shape, np.int64))
+        found = Nearest(np.empty((m, wanted)), np.empty((m, wanted), np.int64), ties)
+        for unsorted in self._blocks(queries, wanted):
+            block, sizes = unsorted.nearest_first(), unsorted.sizes()
+            _require_enough(sizes, block.queries.start, wanted, queries is None)
+            chosen = (sizes.cumsum() - sizes)[:, None] + np.arange(wanted)
+            values = block.values[chosen]
+            found.rows[block.queries] = block.rows[chosen]
+            found.distances[block.queries] = _round_up(values)
+            if classes:
+                ties.inside[block.queries] = (values < values[:, -1:]).sum(axis=1)
+                boundary = block.only(block.values == values[block.owners, -1])
+                cells = boundary.owners[:, None], classes.by_row[boundary.rows]
+                np.add.at(ties.counts[block.queries], cells, 1)
+        return found
+
+    def within(self, queries: DistanceMatrix | None, radius: Any, inclusive: bool) -> RadiusGraph:
+        m = len(self._matrix(queries))
+        radii = _read_radii(radius, m)
+        above = _round_up(radii)
+        starts = np.zeros(m + 1, np.int64)
+        rows, distances, total = [np.empty(0, np.int64)], [np.empty(0)], 0
+        for block in self._blocks(queries):
+            # Rounding up keeps the order, so only a distance that rounds as the radius does can
+            # lie on either side of it.
+            rounded, limits = _round_up(block.values), above[block.queries][block.owners]
+            inside, close = rounded < limits, (rounded == limits).nonzero()[0]
+            values = block.values[close].astype(object)
+            edges = radii[block.queries][block.owners[close]]
+            inside[close] = values <= edges if inclusive else values < edges
+            found = block.only(inside).nearest_first()
+            total += len(found.rows)
+            require_memory(32 * total, f"the first {total:,} rows within the radius")
+            starts[1:][block.queries] = found.sizes()
+            rows.append(found.rows)
+            distances.append(_round_up(found.values))
+        return RadiusGraph(starts.cumsum(), np.concatenate(rows), np.concatenate(distances))
+
+    def exact_distances(self, queries: DistanceMatrix | None, i: int, rows: Ints) -> list[Surd]:
+        return [Surd(exact(value)) for value in self._matrix(queries).at(i, rows).tolist()]
+
+    def count_classes(self, codes: Ints, n_classes: int) -> _Codes:
+        return _Codes(codes.reshape(len(self), -1), n_classes)
+
+    def _matrix(self, queries: DistanceMatrix | None) -> DistanceMatrix:
+        return self.matrix if queries is None else queries
+
+    def _blocks(self, queries: DistanceMatrix | None, wanted: int = 0) -> Iterator[_Block]:
+        """With `wanted`, they may leave out what is farther than that many rows."""
+        matrix = self._matrix(queries)
+        require_exact_mode(matrix.values, "the distances")  # the mode may have changed since
+        step = max(1, _BLOCK * len(matrix) // max(matrix.values.size, 1))
+        for start in range(0, len(matrix), step):
+            run = slice(start, min(start + step, len(matrix)))
+            block = _Block(run, *matrix.entries(run, wanted and wanted + (queries is None)))
+            yield block.only(block.rows != block.owners + start) if queries is None else block
+
+
+def _require_enough(sizes: Ints, first: int, wanted: int, left_out: bool) -> None:
+    if sizes.min() < wanted:
+        short = int((sizes < wanted).argmax())
+        raise ValueError(
+            f"n_neighbors = {wanted}, but row {first + short} of the sparse graph stores only "
+            f"{sizes[short]} distances{' to other rows' if left_out else ''}. What is not stored "
+            "is not a neighbour, so store more, zeros included, or ask for fewer neighbours."
+        )
+
+
+def _read_radii(radius: Any, m: int) -> Array:
+    """(m,) Python numbers, which compare exactly."""
+    each = np.ndim(radius) == 1
+    radii = list(radius) if each else [radius]
+    if each and len(radii) != m:
+        raise ValueError(f"radius has {len(radii)} values, but there are {m} queries.")
+    for i, value in enumerate(radii):
+        if not is_nonnegative(value):
+            name = f"radius[{i}]" if each else "radius"
+            raise ValueError(f"{name} must be a number, 0 or more, but is {brief(value)}.")
+    require_exact_mode(np.array(radii, object), "the radius")
+    numbers = np.array([math.inf if it == math.inf else exact(it) for it in radii], object)
+    return numbers if each else numbers.repeat(m)
+
+
+def _round_up(values: Array) -> Floats:
+    if values.dtype != object:
+        return values.astype(np.float64)
+    return np.array([_next_double(value) for value in values.flat], float).reshape(values.shape)
+
+
+def _next_double(value: Any) -> float:
+    if value > sys.float_info.max:
+        return math.inf
+    return near if (near := float(value)) >= value else math.nextafter(near, math.inf)

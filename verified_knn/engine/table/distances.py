@@ -1,0 +1,116 @@
+"""Read a matrix of distances, dense or sparse, without changing any of them."""
+
+from typing import Any
+
+import numpy as np
+
+from verified_knn.engine.runtime.arrays import Array, Ints
+from verified_knn.engine.runtime.float_mode import require_exact_mode
+from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.table.convert import as_array, exact, fits_double
+
+# The other formats drop a stored 0, or store zeros that nobody gave.
+_SPARSE_FORMATS = ("csr", "csc", "coo", "lil")
+_OBJECT_BYTES = 120
+
+
+class DistanceMatrix:
+    """The distances from m queries to n training rows.
+
+    Attributes:
+        values: (m, n), or with `starts` and `rows` the data of a CSR matrix with sorted indices.
+            Either float64 holds each of them, or they are Python numbers.
+    """
+
+    def __init__(
+        self,
+        values: Array,
+        shape: tuple[int, int],
+        starts: Ints | None = None,
+        rows: Ints | None = None,
+    ) -> None:
+        if values.dtype == object or not fits_double(values):
+            require_memory(_OBJECT_BYTES * values.size, "holding the distances as Python numbers")
+            values = np.array(list(map(exact, values.flat)), object).reshape(values.shape)
+        elif values.itemsize > 8:
+            values = values.astype(np.float64)
+        self.values, self.shape, self.starts, self.rows = values, shape, starts, rows
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def at(self, i: int, rows: Ints) -> Array:
+        """The distances from query i to these rows, which must be stored."""
+        if self.starts is None or self.rows is None:
+            return np.asarray(self.values[i, rows])
+        span = slice(self.starts[i], self.starts[i + 1])
+        return self.values[span][self.rows[span].searchsorted(rows)]
+
+    def entries(self, run: slice, wanted: int = 0) -> tuple[Ints, Ints, Array]:
+        """For each distance of these queries: its query's place among them, its row, and itself.
+
+        With `wanted`, distances above a query's `wanted` smallest may be left out.
+        """
+        if self.starts is not None and self.rows is not None:
+            starts = self.starts[run.start : run.stop + 1]
+            span = slice(starts[0], starts[-1])
+            owners = np.arange(len(starts) - 1).repeat(np.diff(starts))
+            return owners, self.rows[span], self.values[span]
+        block = self.values[run]
+        limits = np.partition(block, wanted - 1)[:, wanted - 1, None] if wanted else block
+        owners, rows = (block <= limits).nonzero()
+        return owners, rows, block[owners, rows]
+
+
+def read_distances(source: Any, name: str, copy: bool = False) -> DistanceMatrix:
+    """Errors call it `name`. Without `copy`, the result may share memory with `source`."""
+    if isinstance(source, DistanceMatrix):
+        return source
+    if hasattr(source, "tocoo"):
+        return _read_sparse(source, name)
+    values = as_array(source, name)
+    if values.size and values.min() < 0:
+        query, row = np.argwhere(values < 0)[0]
+        raise _bad_distance(values[query, row], name, query, row)
+    if copy:
+        require_memory(values.nbytes, f"copying {name}")
+        values = values.copy()
+    return DistanceMatrix(values, (len(values), values.shape[1]))
+
+
+def _read_sparse(source: Any, name: str) -> DistanceMatrix:
+    if source.format not in _SPARSE_FORMATS:
+        raise TypeError(
+            f"Found sparse format {source.format!r} in {name}, which is not supported due to its "
+            "handling of explicit zeros: a stored 0 is a neighbour, and a missing entry is not. "
+            "Build the graph as CSR."
+        )
+    if source.ndim != 2 or source.shape[1] == 0 or source.dtype.kind not in "biuf":
+        raise ValueError(
+            f"Expected a 2-D sparse matrix of real distances for {name}, but got shape "
+            f"{source.shape} and dtype {source.dtype}."
+        )
+    require_memory(64 * source.nnz, f"reading {name}")
+    graph = source.tocoo()
+    order = np.lexsort((graph.col, graph.row))
+    queries, rows, values = graph.row[order], graph.col[order].astype(np.int64), graph.data[order]
+    require_exact_mode(values, name)
+    if not (valid := np.isfinite(values) & (values >= 0)).all():
+        place = valid.argmin()
+        raise _bad_distance(values[place], name, queries[place], rows[place])
+    if (again := (queries[1:] == queries[:-1]) & (rows[1:] == rows[:-1])).any():
+        raise ValueError(
+            f"Found two distances in {name} at row {queries[again.argmax()]}, column "
+            f"{rows[again.argmax()]}. Store each once, or add them up with sum_duplicates()."
+        )
+    starts = queries.searchsorted(np.arange(source.shape[0] + 1)).astype(np.int64)
+    return DistanceMatrix(values, source.shape, starts, rows)
+
+
+def _bad_distance(value: Any, name: str, query: int, row: int) -> ValueError:
+    found = f"{'NaN' if value != value else value} in {name}, at row {query}, column {row}"
+    rule = "With metric='precomputed' each entry is a finite distance, 0 or more."
+    # scikit-learn's checks look for the first words.
+    return ValueError(
+        f"{'Negative values in data: found' if value < 0 else 'Found'} {found}. {rule}"
+    )

@@ -1,0 +1,60 @@
+"""The argument `class_weight`, as exact numbers."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from verified_knn.engine.internal import Array, Ints, brief, exact, is_nonnegative
+
+# Beyond this the shares of a vote, which are doubles, could lose a whole class to underflow.
+_WIDEST_RATIO = 10**100
+
+
+def class_weights(class_weight: Any, classes: list[Array], codes: Ints) -> list[list[Fraction]]:
+    """For each output, the weight of each of its classes. `codes` is (n, outputs)."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return [_balanced(column) for column in codes.T]
+    given = [class_weight] if isinstance(class_weight, Mapping) else class_weight
+    if not isinstance(given, list | tuple) or not all(isinstance(it, Mapping) for it in given):
+        raise ValueError(
+            f"class_weight={brief(class_weight)} is not offered. Use None, 'balanced' or a dict "
+            "from class to weight."
+        )
+    if len(given) != len(classes):
+        raise ValueError(
+            f"class_weight needs a dict for each of the {len(classes)} columns of y, in a list, "
+            f"but has {len(given)}."
+        )
+    return [_listed(*pair) for pair in zip(given, classes, strict=True)]
+
+
+def _balanced(codes: Ints) -> list[Fraction]:
+    counts = np.bincount(codes).tolist()
+    return [Fraction(len(codes), len(counts) * count) for count in counts]
+
+
+def _listed(given: Mapping[Any, Any], classes: Array) -> list[Fraction]:
+    labels = classes.tolist()
+    for label, weight in given.items():
+        if not is_nonnegative(weight) or weight in (0, math.inf):
+            raise ValueError(
+                f"class_weight gives {brief(weight)} to class {label!r}, but a weight must be a "
+                "finite number above 0. To leave a class out, drop its rows."
+            )
+    # A fold may lack a class, so a spare key is an error only where it could be a misspelling.
+    spare, unlisted = given.keys() - set(labels), [it for it in labels if it not in given]
+    if spare and unlisted:
+        raise ValueError(
+            f"class_weight has {min(map(repr, spare))}, which is not a class of y, and lacks the "
+            f"class {unlisted[0]!r}. Correct the key, or list every class."
+        )
+    weights = [Fraction(exact(given.get(label, 1))) for label in labels]
+    if max(weights) > _WIDEST_RATIO * min(weights):
+        raise ValueError(
+            f"class_weight makes class {labels[weights.index(max(weights))]!r} over 1e100 times as "
+            f"heavy as class {labels[weights.index(min(weights))]!r}. Use a smaller ratio."
+        )
+    return weights

@@ -1,0 +1,143 @@
+"""The methods that return neighbours: the K nearest, or all within a radius."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn import get_config
+
+from verified_knn.engine import RadiusGraph
+from verified_knn.engine.internal import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    brief,
+    is_nonnegative,
+    require_choice,
+    require_memory,
+    require_whole,
+)
+from verified_knn.estimators.base import NeighborsEstimator
+
+MODES = ("connectivity", "distance")
+
+
+class NearestQueries(NeighborsEstimator):
+    n_neighbors: int
+
+    def kneighbors(
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> tuple[Floats, Ints] | Ints:
+        """The distances and training rows of each query's neighbours, (m, K) each, nearest first.
+
+        With `X=None` each training row is a query, and is not its own neighbour.
+        """
+        queries = self._queries(X)
+        K = self.n_neighbors if n_neighbors is None else n_neighbors
+        found = self.index_.searcher.nearest(queries, K)
+        return (found.distances, found.rows) if return_distance else found.rows
+
+    def kneighbors_graph(
+        self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """A sparse (m, n) matrix: 1 for each neighbour or, for `mode="distance"`, its distance."""
+        require_choice("mode", mode, MODES)
+        distances, rows = self.kneighbors(X, n_neighbors)
+        starts = np.arange(0, rows.size + 1, rows.shape[1])
+        return _matrix(
+            RadiusGraph(starts, rows.ravel(), distances.ravel()), self.n_samples_fit_, mode
+        )
+
+    def _check_arguments(self) -> None:
+        require_whole("n_neighbors", self.n_neighbors, 1)
+        super()._check_arguments()
+
+
+class RadiusQueries(NeighborsEstimator):
+    radius: float
+
+    def radius_neighbors(
+        self,
+        X: ArrayLike | None = None,
+        radius: ArrayLike | None = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> tuple[Array, Array] | Array:
+        """The distances and training rows within the radius: (m,) each, of an array for a query.
+
+        A row at exactly the radius is within it. With `X=None` each training row is a query, and
+        is not its own neighbour.
+
+        Args:
+            radius: A number, or (m,) with one for each query. By default the estimator's.
+            sort_results: Give the nearest first. Otherwise they are in the order of the rows.
+        """
+        if sort_results and not return_distance:
+            raise ValueError("With sort_results=True, return_distance must be True.")
+        starts, rows, distances = self._graph(X, radius, sort_results)
+        if return_distance:
+            return by_query(distances, starts), by_query(rows, starts)
+        return by_query(rows, starts)
+
+    def radius_neighbors_graph(
+        self,
+        X: ArrayLike | None = None,
+        radius: ArrayLike | None = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
+    ) -> Any:
+        """`radius_neighbors` as a sparse (m, n) matrix: of 1s, or of distances with that `mode`."""
+        require_choice("mode", mode, MODES)
+        return _matrix(self._graph(X, radius, sort_results), self.n_samples_fit_, mode)
+
+    def _check_arguments(self) -> None:
+        if not is_nonnegative(self.radius):
+            raise ValueError(
+                f"radius must be a number, 0 or more, but is {brief(self.radius)}. "
+                "`radius_neighbors` also takes one for each query."
+            )
+        super()._check_arguments()
+
+    def _within(self, queries: Any, radius: ArrayLike | None = None) -> RadiusGraph:
+        graph: RadiusGraph = self.index_.searcher.within(
+            queries, self.radius if radius is None else radius, True
+        )
+        return graph
+
+    def _graph(
+        self, X: ArrayLike | None, radius: ArrayLike | None, nearest_first: bool
+    ) -> RadiusGraph:
+        graph = self._within(self._queries(X), radius)
+        if nearest_first:
+            return graph
+        require_memory(16 * len(graph.rows), "putting the neighbours in the order of the rows")
+        matrix = _matrix(graph, self.n_samples_fit_, "distance")
+        matrix.sort_indices()
+        return RadiusGraph(graph.starts, matrix.indices.astype(np.int64, copy=False), matrix.data)
+
+
+def by_query(entries: Array, starts: Ints) -> Array:
+    """(m,) An array of each query's entries."""
+    parts = (entries[start:stop] for start, stop in pairwise(starts.tolist()))
+    return np.fromiter(parts, object, len(starts) - 1)
+
+
+def describe_outliers(outliers: Bools, radius: float) -> str:
+    return (
+        f"No training row is within radius={brief(radius)} of {np.count_nonzero(outliers)} of "
+        f"{len(outliers)} queries, first at row {outliers.argmax()}."
+    )
+
+
+def _matrix(graph: RadiusGraph, n: int, mode: str) -> Any:
+    entries = graph.distances if mode == "distance" else np.ones(len(graph.rows))
+    as_array = get_config().get("sparse_interface") == "sparray"
+    return (sparse.csr_array if as_array else sparse.csr_matrix)(
+        (entries, graph.rows, graph.starts), shape=(len(graph.starts) - 1, n)
+    )

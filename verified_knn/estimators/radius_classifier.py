@@ -1,0 +1,175 @@
+"""`VerifiedRadiusNeighborsClassifier`."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from verified_knn.engine import RadiusGraph
+from verified_knn.engine.internal import Array, Bools, Ints, Tally, Voters, brief
+from verified_knn.estimators.base import Weights, weighting
+from verified_knn.estimators.classifier import Decisions
+from verified_knn.estimators.queries import RadiusQueries, by_query, describe_outliers
+from verified_knn.estimators.ties import with_label
+from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
+
+
+class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
+    """`RadiusNeighborsClassifier` with exact neighbours and no silent ties.
+
+    Args:
+        radius: Every row within it votes, and a row at exactly this distance is within it.
+        weights: As for `VerifiedKNNClassifier`, but a function is called for each query, on (1, k).
+        outlier_label: What `predict` gives where no row is within the radius. None raises a
+            ValueError. Otherwise it is a label, or a list with one for each output, or
+            "most_frequent" for the class with the most training rows. If several have as many,
+            that is a tied vote, in which "nearest" means "lowest". The other arguments are those
+            of `VerifiedKNNClassifier`, without `class_weight`.
+
+    Attributes:
+        outlier_label_: For each output, the label of an outlier, or None if it has none. Under
+            "most_frequent" it is the lowest such class.
+        classes_: This and the other attributes are those of `VerifiedKNNClassifier`.
+
+    Examples:
+        >>> clf = VerifiedRadiusNeighborsClassifier(2, outlier_label="far")
+        >>> clf.fit([[0], [1], [5]], ["a", "a", "b"]).decide([[0], [3], [9]]).labels
+        ['a', None, None]
+    """
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int | None = None,
+        p: float | None = 2,
+        metric: str = "minkowski",
+        metric_params: None = None,
+        n_jobs: int | None = None,
+        decimals: int | None = None,
+        outlier_label: Any = None,
+        on_tie: str = "warn",
+        abstain: object = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, p, metric, metric_params, n_jobs, decimals)
+        self.radius = radius
+        self.weights = weights
+        self.outlier_label = outlier_label
+        self.on_tie = on_tie
+        self.abstain = abstain
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Index a copy of X (n, d), with labels y (n,) or (n, outputs)."""
+        classes, codes = self._read_labels(y)
+        fallbacks = _outlier_labels(self.outlier_label, classes, codes)
+        self._fit_index(X, codes)
+        self._fallbacks = fallbacks
+        self.outlier_label_: Any = fallbacks and [labels[0] for labels in fallbacks]
+        self._store_labels(classes, codes)
+        return self
+
+    def predict(self, X: ArrayLike | None) -> Array:
+        """(m,) or (m, outputs); see `on_tie` and `outlier_label`. `X=None` is leave-one-out."""
+        graph, tallies = self._tallies(X)
+        outliers, fallback_codes = self._outliers(graph)
+        for tally, codes in zip(tallies, fallback_codes, strict=False):
+            lowest, nearest, tied = tally.leaders
+            lowest[outliers] = nearest[outliers] = min(codes, default=0)
+            tied[outliers] = len(codes) > 1
+        columns = self._settle([tally.leaders for tally in tallies])
+        for output, codes in enumerate(fallback_codes):
+            if not codes:
+                labels = with_label(columns[output], self.outlier_label_[output])
+                columns[output] = np.where(outliers, labels[-1:], labels[:-1])
+        return join_outputs(columns)
+
+    def predict_proba(self, X: ArrayLike | None) -> Any:
+        """(m, n_classes) Shares of the vote, or for several outputs a list of such arrays.
+
+        An outlier's vote goes to its `outlier_label`. If that is not a class, its shares are 0.
+        """
+        graph, tallies = self._tallies(X)
+        outliers, fallback_codes = self._outliers(graph)
+        outputs = [tally.shares() for tally in tallies]
+        for shares, codes in zip(outputs, fallback_codes, strict=False):
+            if codes:
+                shares[outliers.nonzero()[0][:, None], codes] = 1 / len(codes)
+        return one_or_all(outputs)
+
+    def decide(self, X: ArrayLike | None) -> Any:
+        """`Decisions`, or for several outputs a list of them. `X=None` is leave-one-out.
+
+        An outlier has the label None and no votes, whatever `outlier_label` is. A radius leaves no
+        choice of rows, so all is `determined`, unless a function gives one distance two weights.
+        """
+        (starts, rows, distances), tallies = self._tallies(X)
+        found = by_query(rows, starts), by_query(distances, starts)
+        determined, outputs = ~tallies[0].voters.depends_on_order(), []
+        for tally, classes in zip(tallies, self._classes(), strict=True):
+            codes = tally.winners()
+            labels = labels_of(codes, classes)
+            outputs.append(Decisions(labels, codes, determined, *found, tally.votes()))
+        return one_or_all(outputs)
+
+    def _tallies(self, X: ArrayLike | None) -> tuple[RadiusGraph, list[Tally]]:
+        queries = self._queries(X)
+        graph = self._within(queries)
+        voters = Voters(self.index_.searcher, queries, graph, weighting(self.weights))
+        return graph, self._labeled.tally(voters)
+
+    def _outliers(self, graph: RadiusGraph) -> tuple[Bools, list[list[int]]]:
+        """Which queries are outliers and, if there are any, their classes in each output."""
+        outliers = np.diff(graph.starts) == 0
+        if not outliers.any():
+            return outliers, []
+        found = describe_outliers(outliers, self.radius)
+        if self._fallbacks is None:
+            raise ValueError(f"{found} Widen the radius, set outlier_label, or use `decide`.")
+        codes = [
+            [code for code, label in enumerate(classes.tolist()) if label in labels]
+            for classes, labels in zip(self._classes(), self._fallbacks, strict=True)
+        ]
+        if [] in codes:
+            warnings.warn(
+                f"{found} Outlier label {self.outlier_label_[codes.index([])]} is not in training "
+                "classes, so `predict_proba` gives them 0 for every class.",
+                stacklevel=3,
+            )
+        return outliers, codes
+
+    def _answers(self) -> list[Array]:
+        if self.outlier_label_ is None:
+            return self._classes()
+        return [
+            classes
+            if self.on_tie == "abstain" and label == self.abstain
+            else with_label(classes, label)
+            for classes, label in zip(self._classes(), self.outlier_label_, strict=True)
+        ]
+
+
+def _outlier_labels(given: Any, classes: list[Array], codes: Ints) -> list[list[Any]] | None:
+    """For each output, the label of an outlier, or the classes that tie for being it."""
+    if given is None:
+        return None
+    if isinstance(given, str) and given == "most_frequent":
+        counts = map(np.bincount, codes.T)
+        return [it[n == n.max(initial=0)].tolist() for it, n in zip(classes, counts, strict=True)]
+    several = isinstance(given, list | tuple) or np.ndim(given) > 0
+    labels = list(given) if several else [given] * len(classes)
+    if len(labels) != len(classes):
+        raise ValueError(
+            f"outlier_label has {len(labels)} labels, but y has {len(classes)} columns. Give one "
+            "label, or one for each column."
+        )
+    for label, known in zip(labels, classes, strict=True):
+        mixed = any(isinstance(label, str) != isinstance(it, str) for it in known[:1].tolist())
+        if mixed or not np.isscalar(label):
+            raise TypeError(
+                f"outlier_label has {brief(label)}, but the classes are labels like "
+                f"{brief(known[:1].tolist())[1:-1]}. Give a single label of that type."
+            )
+    return [[label] for label in labels]

@@ -1,0 +1,135 @@
+"""The estimators that need no targets: the plain search, and the two transformers."""
+
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from verified_knn.engine.internal import require_choice, require_whole
+from verified_knn.estimators.base import NeighborsEstimator
+from verified_knn.estimators.queries import MODES, NearestQueries, RadiusQueries
+
+
+class VerifiedNearestNeighbors(NearestQueries, RadiusQueries):
+    """`NearestNeighbors` with exact neighbours.
+
+    Args:
+        n_neighbors: The default K of `kneighbors`.
+        radius: The default radius of `radius_neighbors`. The other arguments are those of
+            `VerifiedKNNClassifier`.
+
+    Examples:
+        >>> search = VerifiedNearestNeighbors(n_neighbors=2).fit([[0], [1], [5]])
+        >>> search.kneighbors([[4]], return_distance=False).tolist()
+        [[2, 1]]
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 5,
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int | None = None,
+        p: float | None = 2,
+        metric: str = "minkowski",
+        metric_params: None = None,
+        n_jobs: int | None = None,
+        decimals: int | None = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, p, metric, metric_params, n_jobs, decimals)
+        self.n_neighbors = n_neighbors
+        self.radius = radius
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Index a copy of X (n, d). y is not used."""
+        self._fit_index(X)
+        return self
+
+
+class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsEstimator):
+    """Its output has a column for each training row."""
+
+    mode: str
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Index a copy of X (n, d). y is not used."""
+        require_choice("mode", self.mode, MODES)
+        self._fit_index(X)
+        return self
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_samples_fit_
+
+
+class VerifiedKNNTransformer(GraphTransformer, NearestQueries):
+    """`KNeighborsTransformer` with exact neighbours, for a next step that takes their graph.
+
+    Args:
+        mode: "distance" stores the distances, rounded up, and "connectivity" stores 1s.
+        n_neighbors: K. Under "distance" there are K + 1, since a training row finds itself. The
+            other arguments are those of `VerifiedKNNClassifier`.
+
+    Examples:
+        >>> VerifiedKNNTransformer(n_neighbors=1).fit([[0], [1], [5]]).transform([[4]]).toarray()
+        array([[0., 3., 1.]])
+    """
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        n_neighbors: int = 5,
+        algorithm: str = "auto",
+        leaf_size: int | None = None,
+        p: float | None = 2,
+        metric: str = "minkowski",
+        metric_params: None = None,
+        n_jobs: int | None = None,
+        decimals: int | None = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, p, metric, metric_params, n_jobs, decimals)
+        self.mode = mode
+        self.n_neighbors = n_neighbors
+
+    def transform(self, X: ArrayLike) -> Any:
+        """A sparse (m, n) matrix, in which each query's neighbours are stored nearest first."""
+        K = require_whole("n_neighbors", self.n_neighbors, 1)
+        return self.kneighbors_graph(X, K + (self.mode == "distance"), self.mode)
+
+
+class VerifiedRadiusNeighborsTransformer(GraphTransformer, RadiusQueries):
+    """`RadiusNeighborsTransformer` with exact neighbours, for a next step that takes their graph.
+
+    Args:
+        mode: "distance" stores the distances, rounded up, and "connectivity" stores 1s.
+        radius: A row at exactly this distance is within it. The other arguments are those of
+            `VerifiedKNNClassifier`.
+
+    Examples:
+        >>> model = VerifiedRadiusNeighborsTransformer(radius=3).fit([[0], [1], [5]])
+        >>> model.transform([[4]]).toarray()
+        array([[0., 3., 1.]])
+    """
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int | None = None,
+        p: float | None = 2,
+        metric: str = "minkowski",
+        metric_params: None = None,
+        n_jobs: int | None = None,
+        decimals: int | None = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, p, metric, metric_params, n_jobs, decimals)
+        self.mode = mode
+        self.radius = radius
+
+    def transform(self, X: ArrayLike) -> Any:
+        """A sparse (m, n) matrix, in which each query's neighbours are stored nearest first."""
+        return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)
