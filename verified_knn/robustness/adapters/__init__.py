@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.estimators.classifier import beyond_plain_vote
+from verified_knn.estimators.queries import RadiusQueries
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.defense import DefenseAdapter
 from verified_knn.robustness.adapters.networks import LogisticAdapter, MLPAdapter
@@ -10,7 +13,7 @@ from verified_knn.robustness.adapters.trees import ForestAdapter, TreeAdapter
 from verified_knn.robustness.adapters.verified_knn import VerifiedAdapter
 
 _ADAPTERS: list[type[Adapter]] = [
-    VerifiedAdapter,
+    VerifiedAdapter,  # first, since our classifier also counts as a KNeighborsClassifier
     SklearnKNNAdapter,
     TreeAdapter,
     ForestAdapter,
@@ -23,4 +26,23 @@ def adapt(model: Any) -> Adapter:
     """The adapter for a model's kind, or else the one that asks it for nothing but answers."""
     if hasattr(model, "defended_model_"):
         return DefenseAdapter(model, adapt(model.defended_model_))
+    require_supported(model)
     return next((it for it in _ADAPTERS if isinstance(model, it.kind)), Adapter)(model)
+
+
+def require_supported(model: Any) -> None:
+    """Refuse one of our estimators, fitted or not, that decides otherwise than the tools assume."""
+    name = type(model).__name__
+    if isinstance(model, RadiusQueries):
+        raise TypeError(
+            f"The robustness tools do not take a {name}. They reason about the vote of the K "
+            "nearest rows: use VerifiedKNNClassifier."
+        )
+    if isinstance(model, VerifiedKNNClassifier):
+        is_cosine = "cosine" in (model.metric, getattr(model, "effective_metric_", None))
+        if argument := "metric='cosine'" if is_cosine else beyond_plain_vote(model):
+            raise ValueError(
+                f"The robustness tools do not take a {name} with {argument}. They reason about "
+                "one output, under uniform or distance weights, and about distances that follow "
+                "from the gaps between coordinates."
+            )

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from verified_knn.engine.internal import Array, Table, read_training
 from verified_knn.estimators.labels import encode_labels
+from verified_knn.robustness.adapters import require_supported
 from verified_knn.robustness.adapters.base import reads_decimals
 
 
@@ -13,6 +14,7 @@ def training_set(
     X: Any, y: ArrayLike, decimals: int | None = None, estimator: Any = None
 ) -> tuple[Table, Array]:
     """The rows, and one class label for each. `estimator` is what will be fitted on them."""
+    require_supported(estimator)
     table = read_training(X, decimals, reads_decimals(estimator))
     if y is None:
         raise ValueError("A defense requires y to be passed, but the target y is None.")
