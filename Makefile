@@ -8,13 +8,16 @@ OLDEST := $(VENV)/oldest
 MAIN_JOBS ?= tests/release tests/estimators/test_estimators.py tests/robustness/radius/test_real_data.py \
 	tests/robustness/radius/test_usage.py
 
-.PHONY: demo test oldest lint proofs vectors docs package thorough mutants bench
+.PHONY: demo test scikit-learn oldest lint proofs vectors docs package thorough mutants bench
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -n auto
+
+scikit-learn: $(VENV)/installed-test
+	$(BIN)/python -m tests.scikit_learn
 
 oldest: $(OLDEST)/installed
 	NUMBA_CACHE_DIR=$(OLDEST)/cache $(OLDEST)/bin/python -m pytest -n auto $(MAIN_JOBS)
