@@ -53,6 +53,7 @@ nav:
       - tutorial/robustness.md
   - Guides:
       - Coming from scikit-learn: guides/from-scikit-learn.md
+      - Other distances: guides/other-distances.md
       - Command line: guides/command-line.md
       - The engine: guides/engine.md
       - Certificates: guides/certificates.md

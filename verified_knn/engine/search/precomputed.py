@@ -2,7 +2,8 @@
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,7 +88,8 @@ class PrecomputedSearcher:
         shape = (m, classes.n_classes) if classes else (0, 0)
         ties = BoundaryTies(np.zeros(shape[0], np.int64), np.zeros(shape, np.int64))
         found = Nearest(np.empty((m, wanted)), np.empty((m, wanted), np.int64), ties)
-        for unsorted in self._blocks(queries, wanted):
+        last = wanted - 1 + (queries is None)
+        for unsorted in self._blocks(queries, lambda _, dense: np.partition(dense, last)[:, last]):
             block, sizes = unsorted.nearest_first(), unsorted.sizes()
             _require_enough(sizes, block.queries.start, wanted, queries is None)
             chosen = (sizes.cumsum() - sizes)[:, None] + np.arange(wanted)
@@ -107,7 +109,7 @@ class PrecomputedSearcher:
         above = _round_up(radii)
         starts = np.zeros(m + 1, np.int64)
         rows, distances, total = [np.empty(0, np.int64)], [np.empty(0)], 0
-        for block in self._blocks(queries):
+        for block in self._blocks(queries, lambda run, _: above[run]):
             # Rounding up keeps the order, so only a distance that rounds as the radius does can
             # lie on either side of it.
             rounded, limits = _round_up(block.values), above[block.queries][block.owners]
@@ -132,14 +134,16 @@ class PrecomputedSearcher:
     def _matrix(self, queries: DistanceMatrix | None) -> DistanceMatrix:
         return self.matrix if queries is None else queries
 
-    def _blocks(self, queries: DistanceMatrix | None, wanted: int = 0) -> Iterator[_Block]:
-        """With `wanted`, they may leave out what is farther than that many rows."""
+    def _blocks(
+        self, queries: DistanceMatrix | None, limits: Callable[[slice, Array], Array]
+    ) -> Iterator[_Block]:
+        """They may leave out what is beyond the `limits` of a run of queries and its dense rows."""
         matrix = self._matrix(queries)
         require_exact_mode(matrix.values, "the distances")  # the mode may have changed since
         step = max(1, _BLOCK * len(matrix) // max(matrix.values.size, 1))
         for start in range(0, len(matrix), step):
             run = slice(start, min(start + step, len(matrix)))
-            block = _Block(run, *matrix.entries(run, wanted and wanted + (queries is None)))
+            block = _Block(run, *matrix.entries(run, partial(limits, run)))
             yield block.only(block.rows != block.owners + start) if queries is None else block
 
 

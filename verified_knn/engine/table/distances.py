@@ -1,5 +1,6 @@
 """Read a matrix of distances, dense or sparse, without changing any of them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -46,10 +47,10 @@ class DistanceMatrix:
         span = slice(self.starts[i], self.starts[i + 1])
         return self.values[span][self.rows[span].searchsorted(rows)]
 
-    def entries(self, run: slice, wanted: int = 0) -> tuple[Ints, Ints, Array]:
+    def entries(self, run: slice, limits: Callable[[Array], Array]) -> tuple[Ints, Ints, Array]:
         """For each distance of these queries: its query's place among them, its row, and itself.
 
-        With `wanted`, distances above a query's `wanted` smallest may be left out.
+        From dense rows, `limits` gives a distance for each above which the rest are left out.
         """
         if self.starts is not None and self.rows is not None:
             starts = self.starts[run.start : run.stop + 1]
@@ -57,8 +58,7 @@ class DistanceMatrix:
             owners = np.arange(len(starts) - 1).repeat(np.diff(starts))
             return owners, self.rows[span], self.values[span]
         block = self.values[run]
-        limits = np.partition(block, wanted - 1)[:, wanted - 1, None] if wanted else block
-        owners, rows = (block <= limits).nonzero()
+        owners, rows = (block <= limits(block)[:, None]).nonzero()
         return owners, rows, block[owners, rows]
 
 
