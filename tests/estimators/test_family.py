@@ -54,7 +54,7 @@ def test_scikit_learns_own_checks(model):
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance", gaussian])
-@pytest.mark.parametrize("y", [Y, Y[:, 0]], ids=["two outputs", "one"])
+@pytest.mark.parametrize("y", [Y * 1.0, Y[:, 0] * 1.0], ids=["two outputs", "one"])
 @pytest.mark.parametrize(
     ("ours", "theirs", "size"),
     [
