@@ -42,7 +42,7 @@ def find_nearest(batch: Batch, wanted: int, class_counts: ClassCounts | None) ->
         if class_counts:
             ties.inside[i] = sum(level.size for level in levels[:-1])
             codes = class_counts.codes[np.concatenate(levels[-1].groups)]
-            ties.counts[i] = np.bincount(codes, minlength=class_counts.n_classes)
+            ties.counts[i] = np.bincount(codes.ravel(), minlength=class_counts.n_classes)
     return found
 
 
@@ -55,7 +55,7 @@ def leave_self_out(found: Nearest, class_counts: ClassCounts | None) -> Nearest:
     if class_counts:
         # No row is nearer to a row than itself, so it is inside the boundary if any row is.
         on_it = (found.ties.inside == 0).nonzero()[0]
-        found.ties.counts[on_it, class_counts.codes[on_it]] -= 1
+        found.ties.counts[on_it[:, None], class_counts.codes[on_it]] -= 1
         found.ties.inside[found.ties.inside > 0] -= 1
     shape = (n, wanted - 1)
     return Nearest(

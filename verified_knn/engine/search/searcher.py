@@ -90,14 +90,11 @@ class Searcher:
         counts = count_within(self._batch(queries), self._balls(queries, radius, inclusive))
         return np.maximum(counts - 1, 0) if queries is None else counts
 
-    def exact_scores(self, queries: Table | None, i: int, rows: Ints) -> list[Any]:
-        """The scores of these rows for query i, up to a common factor."""
-        query = (self.table if queries is None else queries).rows[i : i + 1]
-        return exact_scores(self.metric, self.table.rows[rows], query)[0]
-
     def exact_distances(self, queries: Table | None, i: int, rows: Ints) -> list[Surd]:
         """The distances from query i to these rows, up to a common positive factor."""
-        return [Surd(*self.metric.length_of(it)) for it in self.exact_scores(queries, i, rows)]
+        query = (self.table if queries is None else queries).rows[i : i + 1]
+        scores, _ = exact_scores(self.metric, self.table.rows[rows], query)
+        return [Surd(*self.metric.length_of(score)) for score in scores]
 
     def count_classes(self, codes: Ints, n_classes: int) -> ClassCounts:
         """Each row's class, in the form in which `nearest` takes it."""

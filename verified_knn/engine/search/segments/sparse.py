@@ -200,7 +200,8 @@ def _count_classes(
                 continue
             tier = tiers.of_slot[slot]
             if _shares_a_column(points, slot, queries, query):
-                counts[classes.codes[rows[slot]]] += 1
+                for code in classes.codes[rows[slot]]:
+                    counts[code] += 1
             elif not is_counted[tier]:
                 is_counted[tier] = met_a_tier = True
                 head = tiers.starts[tier]
@@ -212,7 +213,8 @@ def _count_classes(
         for slot in touched.slots[:count]:
             touched.marks[slot] = False
             if slot < len(tiers.of_slot) and is_counted[tiers.of_slot[slot]]:
-                counts[classes.codes[rows[slot]]] -= 1
+                for code in classes.codes[rows[slot]]:
+                    counts[code] -= 1
         for slot in candidates.slots[start:stop]:
             if slot < len(tiers.of_slot):
                 is_counted[tiers.of_slot[slot]] = False
