@@ -85,6 +85,24 @@ def python_numbers(random, n, dim):
     return random.choice(random.choice(anchors, 2), (n, dim)) + steps
 
 
+def multiples(random, n, dim):
+    """Rows in three directions, or within rounding of them. Some have a cell far below the rest."""
+    directions = (
+        random.normal(size=(3, dim)) if random.random() < 0.5 else decimal_grid(random, 3, dim)
+    )
+    factors = random.choice([1, 2, 3, 0.1, -1, 0, 1e-20], (n, 1))
+    table = directions[random.integers(0, 3, n)] * factors
+    small = random.choice([1e-20, 1e-40, 2.0**-199, 2.0**-201], (n, dim)) * factors
+    return np.where(random.random((n, dim)) < random.choice([0, 0.1]), small, table)
+
+
+def word_counts(random, n, dim):
+    """Mostly zeros. Once normalised, the rows' lengths differ in their last bits."""
+    counts = random.choice([0.0, 1, 2], (n, dim), p=[0.6, 0.3, 0.1])
+    lengths = np.maximum(np.linalg.norm(counts, axis=1, keepdims=True), 1)
+    return counts / lengths if random.random() < 0.7 else counts
+
+
 KINDS = [
     signed_permutations,
     decimal_grid,
@@ -97,6 +115,8 @@ KINDS = [
     float_dtype,
     integer_dtype,
     python_numbers,
+    multiples,
+    word_counts,
 ]
 
 
@@ -115,4 +135,6 @@ def problems(draw, kind, most_rows=700):
         "algorithm": str(random.choice(["kd_tree", "brute"])),
         "leaf_size": random.choice([None, 1, 4, 200]),
     }
+    if options["metric"] == "cosine" and np.longdouble in (X.dtype, Q.dtype):
+        X = X[:9]  # the exact cosines of the extreme ones have 40,000 digits
     return X, Q, options, random

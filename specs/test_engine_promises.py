@@ -13,14 +13,17 @@ from hypothesis import strategies as st
 from specs.engine_inputs import KINDS, problems
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.engine.metrics import METRICS
+from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.table.table import Table
 from verified_knn.spec import Oracle, answer, first_rows
+from verified_knn.spec.distances import as_score
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 a_third = settings(max_examples=settings().max_examples // 3)
 
 
 def score_of(length, metric):
-    return Fraction(length) ** (2 if metric == "euclidean" else 1)
+    return as_score(metric, Fraction(length))
 
 
 def assert_rounded_up(reported, score, metric):
@@ -58,15 +61,17 @@ def test_a_radius_finds_exactly_the_rows_within_it(kind, data):
 
     below = math.nextafter(reported, 0)
     between = (Fraction(below) + Fraction(min(reported, 1e308))) / 2  # not a double
-    radius, inclusive = (
-        [reported, reported, below, between][random.integers(4)],
-        random.random() < 0.5,
-    )
-    limit = math.inf if radius == math.inf else score_of(radius, metric)
+    radii = [[reported, reported, below, between][i] for i in random.integers(4, size=len(Q))]
+    radius, inclusive = radii, random.random() < 0.5
+    if random.random() < 0.5:  # one radius for all the queries
+        radius, radii = radii[0], radii[:1] * len(Q)
     distances, rows = index.query_radius(Q, radius, inclusive)
     oracle = Oracle(X, metric)
-    for query, reported, found in zip(Q, distances, rows, strict=True):
-        truth = oracle.distances(query)
+    for query, own, reported, found in zip(Q, radii, distances, rows, strict=True):
+        truth, limit = (
+            oracle.distances(query),
+            math.inf if own == math.inf else score_of(own, metric),
+        )
         scores = {row: truth.exact(row) for row in first_rows(truth, len(X))}
         inside = [row for row, s in scores.items() if s < limit or (inclusive and s == limit)]
         assert found.tolist() == inside
@@ -94,6 +99,44 @@ def test_decisions_are_those_of_brute_force(kind, data):
         assert decisions.votes[i].tolist() == [right.votes.get(c, 0) for c in clf.classes_]
 
 
+def spread_out(table):
+    """The same rows among many columns of zeros, in the engine's own sparse form, for any dtype."""
+    rows = SparseRows.from_dense(table)
+    return Table(SparseRows(rows.starts, 7 * rows.columns, rows.values, 128 * rows.width))
+
+
+@each_kind
+@a_third
+@given(data=st.data())
+def test_sparse_rows_give_the_answers_of_dense_ones(kind, data):
+    X, Q, options, random = data.draw(problems(kind, most_rows=150))
+    metric = str(random.choice(["euclidean", "manhattan", "hamming", options["metric"]]))
+    kept = random.choice([0.15, 0.4, 0.7, 1])
+    X, Q = (np.where(random.random(it.shape) < kept, it, np.zeros_like(it)) for it in (X, Q))
+    y, leave_one_out = random.integers(0, 3, len(X)), 1 < len(X) <= 9
+    K, inclusive = some_k(random, len(X) - leave_one_out), random.random() < 0.5
+    share = 128 if metric == "hamming" else 1
+
+    def answers(read, share):
+        model = VerifiedKNNClassifier(K, metric=metric).fit(read(X), y)
+        queries = None if leave_one_out else read(Q)
+        decisions, searcher = model.decide(queries), model.index_.searcher
+        ties = searcher.nearest(queries, K, searcher.count_classes(y, 3)).ties
+        within = model.index_.radius_graph(queries, decisions.distances[:, -1], inclusive)
+        counts = model.index_.count_within(queries, decisions.distances[:, 0], inclusive)
+        lengths = share * decisions.distances, share * within.distances
+        found = decisions.neighbors, decisions.determined, within.starts, within.rows, counts
+        return [it.tolist() for it in (*lengths, *found, *ties)]
+
+    assert answers(spread_out, share) == answers(lambda table: Table.read(table, "X"), 1)
+
+
+def length_of(score, metric):
+    if metric == "cosine":  # the score is 1 - c|c|
+        return 1 + abs(1 - score).sqrt() if score > 1 else score / (1 + (1 - score).sqrt())
+    return score.sqrt() if metric == "euclidean" else score
+
+
 def weighted_winners(truth, rows, y, metric):
     """The classes with the greatest sum of 1 / distance, in 120-digit arithmetic."""
     scores = {row: truth.exact(row) for row in rows}
@@ -102,8 +145,7 @@ def weighted_winners(truth, rows, y, metric):
     with localcontext(prec=120):
         sums = dict.fromkeys(sorted({y[row] for row in scores}), Decimal(0))
         for row, score in scores.items():
-            weight = Decimal(score.denominator) / score.numerator
-            sums[y[row]] += weight.sqrt() if metric == "euclidean" else weight
+            sums[y[row]] += 1 / length_of(Decimal(score.numerator) / score.denominator, metric)
         return [
             c for c, total in sums.items() if total > max(sums.values()) * (1 - Decimal("1e-100"))
         ]
@@ -148,7 +190,7 @@ def test_decimals_are_read_as_written(seed):
     distances, rows = index.query(table[40:], 7)
     whole_distances, whole_rows = KNNIndex(units[:40], metric).query(units[40:], 7)
     assert rows.tolist() == whole_rows.tolist()
-    unit = 1 if metric == "hamming" else 10**places
+    unit = 1 if metric in ("hamming", "cosine") else 10**places
     np.testing.assert_allclose(distances, whole_distances / unit, rtol=1e-15)
     for query, lengths, found in zip(table[40:], distances, rows, strict=True):
         assert index.query_radius([query], lengths[-1])[1][0][:7].tolist() == found.tolist()

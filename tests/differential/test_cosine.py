@@ -6,8 +6,9 @@ every distance as it is (`cosine_ignores_scale`).
 
 import numpy as np
 import pytest
+from scipy import sparse
 
-from verified_knn import plurality, spec
+from verified_knn import VerifiedKNNClassifier, plurality, spec
 from verified_knn.reference.cosine import cosine_is_determined, cosine_nearest_rows
 
 CLASSES = 3
@@ -23,7 +24,26 @@ def mirror(X, y, query, K):
     return neighbors, outcome, cosine_is_determined(K, rows, query, outcome)
 
 
-IMPLEMENTATIONS = [mirror]
+def oracle(X, y, query, K):
+    answer = spec.Oracle(X, "cosine").answer(query, y.tolist(), K)
+    return answer.rows, answer.label, answer.determined
+
+
+def engine(X, y, query, K, store=np.asarray, **options):
+    model = VerifiedKNNClassifier(K, metric="cosine", **options).fit(store(X), y)
+    decisions = model.decide(store(query[None]))
+    return decisions.neighbors[0].tolist(), decisions.labels[0], decisions.determined[0]
+
+
+def brute_force(X, y, query, K):
+    return engine(X, y, query, K, algorithm="brute")
+
+
+def inverted_lists(X, y, query, K):
+    return engine(X, y, query, K, lambda rows: sparse.csr_array(np.pad(rows, [(0, 0), (0, 99)])))
+
+
+IMPLEMENTATIONS = [mirror, oracle, engine, brute_force, inverted_lists]
 
 
 def draw_vectors(rng):

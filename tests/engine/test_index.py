@@ -51,7 +51,11 @@ def same(a, b):
         (lambda: KNNIndex([[0]]).query([[0]], 1.0), "n_neighbors .* is 1.0"),
         (lambda: KNNIndex([[0]]).query_radius([[0]], -1), "radius .* is -1"),
         (lambda: KNNIndex([[0]]).query_radius([[0]], np.nan), "radius .* is nan"),
-        (lambda: KNNIndex([[0]], "cosine"), "metric='cosine'"),
+        (lambda: KNNIndex([[0]], "haversine"), "metric='haversine'"),
+        (lambda: KNNIndex([[0]]).query_radius([[0], [1]], [1, -2]), r"radius\[1\] .* is -2"),
+        (lambda: KNNIndex([[0]]).query_radius([[0], [1]], np.ones(3)), r"2 queries.* \(3,\)"),
+        (lambda: KNNIndex([[0]]).query_radius([[0]], "1"), "radius .* is '1'"),
+        (lambda: KNNIndex(pd.DataFrame({"a": [2**60 + 1], "b": [np.inf]})), "row 0, column 1"),
         (lambda: KNNIndex([[0]], n_jobs=0), "n_jobs"),
         (lambda: KNNIndex([[0.1, 0.25]], decimals=1), "0.25 .* row 0, column 1.* decimals=1"),
     ],
@@ -131,13 +135,21 @@ def test_a_forked_child_can_use_threads_after_its_parent_did():
     assert child.exitcode == 0
 
 
+def test_each_query_may_have_its_own_radius():
+    index = KNNIndex([[0.1], [0.2], [0.4]], decimals=1)
+    for radii in ([0, 0.1, 0.3], np.float32([0, 0.1, 0.3]), pd.Series([0, 0.1, np.inf], [7, 8, 9])):
+        assert index.count_within([[0.1]] * 3, radii).tolist() == [1, 2, 3]
+    assert index.count_within(None, [0.3, 0, 0.2]).tolist() == [2, 0, 1]
+    assert KNNIndex([[2**60 + 1]]).count_within([[0], [0]], [2**60 + 1, 2.0**60]).tolist() == [1, 0]
+
+
 def test_a_pickle_holds_only_data_and_parameters():
     index = KNNIndex(X, "manhattan", decimals=1)
     stored = pickle.dumps(index)
     assert stored.count(b"verified_knn") == 1
     assert same(pickle.loads(stored).query(Q, 5), index.query(Q, 5))
-    with pytest.raises(ValueError, match=r"format 2.* Upgrade"):
-        index.__setstate__(index.__getstate__() | {"format": 2})
+    with pytest.raises(ValueError, match=r"format 3.* Upgrade"):
+        index.__setstate__(index.__getstate__() | {"format": 3})
 
 
 def run_python(code, **options):

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import tracemalloc
 from decimal import Decimal
 
 import numpy as np
@@ -155,3 +156,21 @@ def test_a_message_is_one_short_line(call):
     with pytest.raises(ValueError, match=r"^.{,250}$") as refusal:
         call()
     assert "int_max_str_digits" not in str(refusal.value)
+
+
+@FRAMES
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev"])
+def test_a_frame_of_timestamps_and_floats_makes_no_python_numbers(frame, metric):
+    random, n = np.random.default_rng(0), 20_000
+    columns = {"t": T + random.integers(0, 99, n), "x": random.random(n), "is": np.arange(n) < 9}
+    X, Q = frame(columns), frame({name: column[:5] for name, column in columns.items()})
+    expected = KNNIndex(np.column_stack([columns["t"] - T, columns["x"], columns["is"]]), metric)
+    KNNIndex(X, metric).query(Q, 3)  # compiling takes memory too
+    tracemalloc.start()
+    index = pickle.loads(pickle.dumps(KNNIndex(X, metric)))
+    distances, rows = index.query(Q, 3)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50 * 3 * n  # Python's numbers, with their pointers, would add 30 bytes a cell
+    assert all(map(np.array_equal, (distances, rows), expected.query(expected.data[:5], 3)))
+    assert index.data[0].tolist() == [columns["t"][0], columns["x"][0], 1]

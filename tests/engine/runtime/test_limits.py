@@ -59,6 +59,7 @@ def allow(monkeypatch):
 
 
 WIDE, NARROW = random.random((10_000, 100)), random.random((200_000, 3))
+SPARSE = sparse.random_array((10_000, 2**20), density=2e-5, format="csr", rng=random)
 JOBS = {
     "scan": lambda: KNNIndex(WIDE),
     "tree": lambda: KNNIndex(NARROW),
@@ -66,7 +67,10 @@ JOBS = {
     "singles": partial(KNNIndex, WIDE.astype("f4"), "manhattan"),
     "decimals": partial(KNNIndex, WIDE.round(2), decimals=2),
     "rescaled": partial(KNNIndex, WIDE * 1e-200),
-    "sparse": partial(KNNIndex, sparse.eye_array(1000).tocsr()),
+    "cosine": partial(KNNIndex, WIDE, "cosine"),
+    "made dense": partial(KNNIndex, sparse.eye_array(1000).tocsr(), "chebyshev"),
+    "sparse": partial(KNNIndex, SPARSE),
+    "sparse cosine": partial(KNNIndex, SPARSE, "cosine"),
     "vote": lambda: VerifiedKNNClassifier(201).fit(NARROW[:20_000], [0, 1] * 10_000).predict(None),
 }
 

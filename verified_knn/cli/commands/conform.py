@@ -43,7 +43,7 @@ DTYPES = [
     "metrics",
     multiple=True,
     type=click.Choice(ALL_METRICS),
-    help="Only this. Repeatable.  [default: all but hamming]",
+    help="Only this. Repeatable.  [default: the three norms]",
 )
 @click.option(
     "--dtype", type=click.Choice(DTYPES), help="Of the inputs: float64, or for faiss float32."

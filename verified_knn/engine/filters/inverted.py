@@ -7,9 +7,10 @@ The slots run through the tiers by rising size, each in row order. The rows that
 come last, and count as touched by every query.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verified_knn.engine.filters.base import Spread
 from verified_knn.engine.filters.candidates import RUN, CandidateLists, offer_copies
@@ -19,13 +20,15 @@ from verified_knn.engine.runtime.jit import ONE, ZERO, inline, kernel, step
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.table.sparse import SparseRows
 
+Slots: TypeAlias = NDArray[np.uint32]  # unsigned, so that indexing need not test for a sign
+
 
 class Postings(NamedTuple):
     """List i is for `columns[i]`, and has `slots[starts[i]:starts[i + 1]]` with their `values`."""
 
     columns: SmallInts
     starts: Ints
-    slots: SmallInts
+    slots: Slots
     values: Floats
 
 
@@ -52,9 +55,9 @@ class InvertedQueries(NamedTuple):
 
 
 class Touched(NamedTuple):
-    """Scratch for one query at a time."""
+    """Scratch for one query at a time. The caller of `touch` clears what it has read."""
 
-    slots: SmallInts
+    slots: Slots
     marks: Bools
     overlaps: Floats
 
@@ -91,7 +94,7 @@ class InvertedLists:
 
     def new_touched(self) -> Touched:
         n = len(self.rows)
-        return Touched(np.empty(n + 1, np.int32), np.zeros(n, bool), np.empty(n))
+        return Touched(np.empty(n + 1, np.uint32), np.zeros(n, bool), np.zeros(n))
 
     def touched_by(self, query: InvertedQueries) -> Bools:
         """The slots that one query touches."""
@@ -106,7 +109,7 @@ def _invert(points: SparseRows) -> Postings:
     keys.sort()
     columns, positions = (keys >> 32).astype(np.int32), keys & (2**32 - 1)
     firsts = np.diff(columns, prepend=-1).nonzero()[0]
-    slots = np.repeat(np.arange(len(points), dtype=np.int32), np.diff(points.starts))
+    slots = np.repeat(np.arange(len(points), dtype=np.uint32), np.diff(points.starts))
     starts = np.append(firsts, len(keys))
     return Postings(columns[firsts], starts, slots[positions], points.values[positions])
 
@@ -120,23 +123,21 @@ def touch(
     query: int,
     out: Touched,
 ) -> int:
-    """List and mark the slots that a query touches, add up their overlaps, and count them.
-
-    The caller clears the marks again.
-    """
+    """List and mark the slots that a query touches, add up their overlaps, and count them."""
     count = 0
     for slot in range(len(tiers.of_slot), len(tiers.sizes)):
-        out.slots[count], out.marks[slot], out.overlaps[slot] = slot, True, 0.0
+        out.slots[count], out.marks[slot] = slot, True
         count += 1
     for i in range(queries.starts[query], queries.stops[query]):
         found, value = _first_at_least(postings.columns, queries.columns[i], 0), queries.values[i]
         if found == len(postings.columns) or postings.columns[found] != queries.columns[i]:
             continue
-        for entry in range(postings.starts[found], postings.starts[found + 1]):
-            slot = postings.slots[entry]
-            overlap = metric.overlap(postings.values[entry], value)  # type: ignore[misc]
-            out.overlaps[slot] = overlap + (out.overlaps[slot] if out.marks[slot] else 0.0)
-            out.slots[count] = slot
+        start, stop = postings.starts[found], postings.starts[found + 1]
+        slots, values = postings.slots[start:stop], postings.values[start:stop]
+        for entry in range(len(slots)):
+            slot = slots[entry]
+            out.overlaps[slot] += metric.overlap(values[entry], value)  # type: ignore[misc]
+            out.slots[np.uint64(count)] = slot
             count += not out.marks[slot]
             out.marks[slot] = True
     return count
@@ -168,14 +169,16 @@ def _collect(
     for query in range(len(queries.bases)):
         base = queries.bases[query]
         slots = touched.slots[: touch(metric, postings, tiers, queries, query, touched)]
+        sure, bound = lists.sure[query], lists.bounds[query]
         # Of the slots below this one, those that are untouched are only counted.
-        first = _first_at_least(tiers.sizes[: len(tiers.of_slot)], lists.sure[query], base)
-        passed = first
+        first = passed = _first_at_least(tiers.sizes[: len(tiers.of_slot)], sure, base)
         for slot in slots:
-            passed -= slot < first
             score = base + tiers.sizes[slot] - touched.overlaps[slot]
-            if score <= lists.bounds[query]:
+            touched.overlaps[slot] = 0
+            passed += (score < sure) - (slot < first)
+            if (sure <= score) & (score <= bound):
                 offer_copies(lists, query, score, ZERO + slot, ONE, scratch)
+                bound = lists.bounds[query]
         lists.passed[query] += passed
         _offer_untouched(lists, query, tiers, base, first, touched.marks, scratch)
         for slot in slots:
