@@ -139,7 +139,7 @@ def test_other_refusals():
         model.kneighbors(None, 2)
     with pytest.raises(ValueError, match=r"radius\[1\] must be a number"):
         model.radius_neighbors(None, [1, -1])
-    with pytest.raises(ValueError, match="3 values, but there are 2 queries"):
+    with pytest.raises(ValueError, match="one for each of the 2 queries"):
         model.radius_neighbors(None, [1, 1, 1])
 
 

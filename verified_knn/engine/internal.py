@@ -25,9 +25,10 @@ from verified_knn.engine.table.columns import (
     require_same_columns,
     value_names,
 )
-from verified_knn.engine.table.convert import QUERIES, TRAINING, as_array, exact, require_unmasked
+from verified_knn.engine.table.convert import as_array, exact, require_unmasked
 from verified_knn.engine.table.decimals import as_written
 from verified_knn.engine.table.distances import DistanceMatrix
+from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.table import Schema, Table, read_training
 from verified_knn.engine.voting.count import LabeledIndex, VoteCount
 from verified_knn.engine.voting.outputs import MultiOutputIndex
