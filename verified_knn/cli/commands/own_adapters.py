@@ -14,6 +14,13 @@ if TYPE_CHECKING:
 def reference(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
     from verified_knn import reference, spec
 
+    if metric == "cosine":  # which the tree's theorems do not cover, so every row is ranked
+        from verified_knn.reference.cosine import cosine_nearest_rows
+
+        numbered = [(point, row) for row, point in enumerate(spec.exact_rows(X))]
+        ranked = [cosine_nearest_rows(K, numbered, query) for query in spec.exact_rows(Q)]
+        rows = [[row for _, row in near] for near in ranked]
+        return {"neighbors": rows, "labels": [reference.plurality(y[r].tolist())[0] for r in rows]}
     D = getattr(reference, "sq_euclidean_dist" if metric == "euclidean" else f"{metric}_dist")
     points = spec.embed([*X, *Q]).points
     data, queries, k = points[: len(X)], points[len(X) :], X.shape[1]

@@ -1,6 +1,7 @@
 """Rows of which only the cells that are not 0 are stored."""
 
 import math
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -30,7 +31,7 @@ class SparseRows:
 
     @classmethod
     def read(cls, matrix: Any, name: str) -> Self:
-        """A copy of a SciPy matrix in any format, with the values that its `toarray` gives."""
+        """A copy of a SciPy matrix in any format, with its repeated cells added up."""
         require_real_table(matrix, name, MAX_SPARSE)
         n, width = matrix.shape
         if max(n, matrix.nnz) > MAX_SPARSE:
@@ -41,6 +42,8 @@ class SparseRows:
         require_memory(48 * matrix.nnz + 16 * n, f"reading {name}")
         entries = matrix.tocoo()
         values = entries.data
+        if matrix.format == "lil":  # its conversions round long doubles
+            values = np.fromiter(chain.from_iterable(matrix.data), matrix.dtype, len(values))
         require_exact_mode(values, name)
         # SciPy's own flags for order and repeats go stale when a matrix is changed in place.
         cells = entries.row.astype(np.int64) * width + entries.col

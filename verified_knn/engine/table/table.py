@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -101,6 +102,16 @@ class Table:
             return self.values
         unit = 10**self.decimals
         return [[Fraction(int(units), unit) for units in row] for row in self.values.tolist()]
+
+    def cells(self) -> list[dict[int, Any]] | None:
+        """For sparse rows, `numbers` by column, without the zeros. None for other rows."""
+        if not isinstance(self.rows, SparseRows):
+            return None
+        columns, numbers = self.rows.columns.tolist(), list(self.rows.values)
+        if self.decimals is not None:
+            numbers = [Fraction(int(units), 10**self.decimals) for units in numbers]
+        spans = (slice(*ends) for ends in pairwise(self.rows.starts.tolist()))
+        return [dict(zip(columns[span], numbers[span], strict=True)) for span in spans]
 
     def doubles(self, name: str) -> Floats:
         """The numbers as doubles, if that loses nothing. A decimal is its nearest double."""
