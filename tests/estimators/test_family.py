@@ -136,7 +136,7 @@ def test_a_pickle_has_a_format_and_holds_only_data_and_parameters(kind, metric):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_sparse_rows_give_the_answers_of_dense_ones(kind, metric):
-    data, queries = (np.where(it < 0.5, 0, it) for it in (X, Q))
+    data, queries = (np.pad(np.where(it < 0.5, 0, it), ((0, 0), (0, 99))) for it in (X, Q))
     expected = answers(kind(metric=metric).fit(data, Y), queries)
     model = pickle.loads(pickle.dumps(kind(metric=metric).fit(sparse.csr_matrix(data), Y)))
     assert answers(model, sparse.csr_matrix(queries)) == expected

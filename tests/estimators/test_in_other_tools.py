@@ -14,6 +14,7 @@ from sklearn.cluster import DBSCAN, SpectralClustering
 from sklearn.datasets import make_classification
 from sklearn.manifold import TSNE, Isomap
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 from verified_knn import (
     VerifiedKNNClassifier,
@@ -93,9 +94,10 @@ def test_counting_as_scikit_learns_classifier_inherits_nothing():
 @pytest.mark.filterwarnings("error::sklearn.exceptions.EfficiencyWarning")
 def test_the_next_step_finds_what_it_does_after_scikit_learns(kind, arguments, step):
     method = "fit_predict" if hasattr(step, "fit_predict") else "fit_transform"
-    ours, theirs = (
-        getattr(make_pipeline(it(**arguments), clone(step)), method)(X)
-        for it in (kind, THEIRS[kind])
-    )
+    with threadpool_limits(1):  # TSNE's threads wait on each other when the cores are busy
+        ours, theirs = (
+            getattr(make_pipeline(it(**arguments), clone(step)), method)(X)
+            for it in (kind, THEIRS[kind])
+        )
     assert len(np.unique(ours)) > 1
     np.testing.assert_allclose(ours, theirs, atol=1e-6)

@@ -54,7 +54,8 @@ def problem(random, form, leave_one_out):
     points[N // 2 : N] = points[random.integers(0, N // 2, N // 2)]  # twins make ties common
     truth = [[distance(metric, a, b) for b in points[:N].tolist()] for a in points.tolist()]
     stored = np.ones((N + M, N), bool)
-    table = sparse.csr_array(points) if form.startswith("sparse") else points
+    wide = np.pad(points, ((0, 0), (0, 99)))  # or the engine would make it dense
+    table = sparse.csr_array(wide) if form.startswith("sparse") else points
     if metric == "precomputed":
         table = random.integers(0, 4, (N + M, N))  # neither symmetric nor 0 on the diagonal
         truth = [list(map(Decimal, row)) for row in table.tolist()]
