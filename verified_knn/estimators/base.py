@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -107,7 +108,7 @@ class NeighborsEstimator(VersionedPickle, BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        if hasattr(y, "tocoo"):
+        if issparse(y):
             raise ValueError("A sparse y is not offered. Pass y.toarray().")
 
     def _queries(self, X: ArrayLike | None) -> Any:
@@ -142,7 +143,7 @@ def _rows_of(search: Any, metric: str) -> Any:
     if isinstance(search, NeighborsEstimator):
         check_is_fitted(search)
         if search.effective_metric_ == metric != PRECOMPUTED:
-            return search.index_.data
+            return search.index_.searcher.table
     elif metric in map(name_of_object, search.__getstate__()):
         return np.asarray(search.data)
     raise ValueError(

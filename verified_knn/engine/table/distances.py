@@ -9,14 +9,15 @@ from verified_knn.engine.runtime.arrays import Array, Ints
 from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.table.convert import as_array, exact, fits_double
+from verified_knn.engine.table.mixed import OBJECT_BYTES
+from verified_knn.engine.table.sparse import is_sparse
 
 # The other formats drop a stored 0, or store zeros that nobody gave.
 _SPARSE_FORMATS = ("csr", "csc", "coo", "lil")
-_OBJECT_BYTES = 120
 
 
 class DistanceMatrix:
-    """The distances from m queries to n training rows.
+    """The distances from m queries to n training rows. Unlike `SparseRows`, it keeps a stored 0.
 
     Attributes:
         values: (m, n), or with `starts` and `rows` the data of a CSR matrix with sorted indices.
@@ -31,7 +32,7 @@ class DistanceMatrix:
         rows: Ints | None = None,
     ) -> None:
         if values.dtype == object or not fits_double(values):
-            require_memory(_OBJECT_BYTES * values.size, "holding the distances as Python numbers")
+            require_memory(OBJECT_BYTES * values.size, "holding the distances as Python numbers")
             values = np.array(list(map(exact, values.flat)), object).reshape(values.shape)
         elif values.itemsize > 8:
             values = values.astype(np.float64)
@@ -66,7 +67,7 @@ def read_distances(source: Any, name: str, copy: bool = False) -> DistanceMatrix
     """Errors call it `name`. Without `copy`, the result may share memory with `source`."""
     if isinstance(source, DistanceMatrix):
         return source
-    if hasattr(source, "tocoo"):
+    if is_sparse(source):
         return _read_sparse(source, name)
     values = as_array(source, name)
     if values.size and values.min() < 0:
