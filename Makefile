@@ -8,10 +8,13 @@ OLDEST := $(VENV)/oldest
 MAIN_JOBS ?= tests/release tests/estimators/test_estimators.py tests/robustness/radius/test_real_data.py \
 	tests/robustness/radius/test_usage.py
 
-.PHONY: demo test scikit-learn oldest lint proofs vectors docs package thorough mutants bench
+.PHONY: demo sentences test scikit-learn oldest lint proofs vectors docs package thorough mutants bench
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
+
+sentences: $(VENV)/installed-sentences
+	$(BIN)/python examples/sentences.py
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -n auto
