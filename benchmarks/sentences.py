@@ -13,12 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
-from huggingface_hub import hf_hub_download
 from sklearn.feature_extraction.text import TfidfVectorizer
-from tokenizers import Tokenizer
+from sklearn.preprocessing import normalize
 
-MODEL = "Xenova/all-MiniLM-L6-v2"
+from examples.sentences import MODEL, embed
+
 ROWS, QUERIES = 20_000, 2_000
 _DOCUMENTED = ast.Module, ast.ClassDef, ast.FunctionDef
 
@@ -45,18 +44,6 @@ def embeddings() -> tuple[np.ndarray, np.ndarray]:
     digest = hashlib.sha256("\n".join([MODEL, *sentences()]).encode()).hexdigest()[:16]
     saved = Path(tempfile.gettempdir()) / f"verified-knn-embeddings-{digest}.npy"
     if not saved.exists():
-        np.save(saved, _embed(sentences()))
+        np.save(saved, normalize(embed(sentences())))
     table = np.load(saved)
     return table[:ROWS], table[ROWS:]
-
-
-def _embed(texts: list[str]) -> np.ndarray:
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.padding = None
-    model = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
-    means = []
-    for encoded in tokenizer.compile().encode_batch(texts):
-        ids = np.array([encoded.ids])
-        inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        means.append(model.run(None, inputs)[0][0].mean(axis=0))
-    return np.array(means) / np.linalg.norm(means, axis=1, keepdims=True)

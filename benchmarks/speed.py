@@ -1,7 +1,8 @@
 """The engine beside its peers, as the Markdown tables of docs/reference/speed.md.
 
-    python -m benchmarks.speed [search] [estimator] [threads] [start] [patterns] [extremes] [scale]
+    python -m benchmarks.speed [PART...]
 
+The parts are search, estimator, cosine, sparse, threads, start, patterns, extremes and scale.
 Run it on a quiet machine. Times are the best of several interleaved rounds.
 """
 
@@ -10,16 +11,19 @@ import resource
 import subprocess
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import KDTree
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from threadpoolctl import threadpool_limits
 
+from benchmarks import sentences
 from benchmarks.speed_peers import ours, peers
 from benchmarks.speed_workloads import WORKLOADS, Workload
 from verified_knn import KNNIndex, VerifiedKNNClassifier
@@ -110,6 +114,51 @@ def estimator() -> None:
     table("job | ours, ms | scikit-learn, ms | lead | target", rows)
 
 
+def cosine() -> None:
+    X, Q = sentences.embeddings()
+    indexes = {metric: KNNIndex(X, metric) for metric in ("cosine", "euclidean")}
+
+    def row(K: int) -> list[str]:
+        a, b = race({m: partial(index.query, Q, K) for m, index in indexes.items()}).values()
+        return [str(K), f"{1e3 * a:,.0f}", f"{1e3 * b:,.0f}", f"{a / b:.2f}"]
+
+    table("K | cosine, ms | Euclidean, ms | ratio", map(row, (1, 10, 100)))
+
+
+def hashed_words() -> tuple[csr_array, csr_array]:
+    """200,000 rows and 200 queries of 40 words each, by Zipf's law, counted in 2**20 columns."""
+    words = np.random.default_rng(0).zipf(1.1, (200_200, 40)) % 2**20
+    counts = csr_array((np.ones(words.size), (np.indices(words.shape)[0].ravel(), words.ravel())))
+    counts.resize(len(words), 2**20)
+    return counts[200:], counts[:200]
+
+
+def sparse_row(title: str, X: csr_array, Q: csr_array, metric: str) -> list[str]:
+    KNNIndex(X[:999], metric).query(Q[:9], 10)
+    tracemalloc.start()
+    KNNIndex(X, metric)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    calls = {
+        "ours": lambda: KNNIndex(X, metric).query(Q, 10),
+        "peer": lambda: NearestNeighbors(metric=metric).fit(X).kneighbors(Q, 10),
+    }
+    np.testing.assert_allclose(*(call()[0] for call in calls.values()), atol=1e-6)
+    a, b = race(calls).values()
+    times = f"{1e3 * a:,.0f}", f"{1e3 * b:,.0f}", f"{b / a:.1f}×"
+    return [f"{title}, {X.shape[0]:,} × {X.shape[1]:,}", metric, *times, f"{peak / X.nnz:.0f}"]
+
+
+def sparse() -> None:
+    workloads = {"TF-IDF": sentences.tf_idf(), "hashed words": hashed_words()}
+    rows = (
+        sparse_row(title, X, Q, metric)
+        for title, (X, Q) in workloads.items()
+        for metric in ("cosine", "euclidean", "manhattan")
+    )
+    table("workload | metric | ours, ms | scikit-learn, ms | lead | bytes a stored value", rows)
+
+
 def threads() -> None:
     def row(job: Workload) -> list[str]:
         X, Q = job.data()
@@ -178,7 +227,7 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    every = search, estimator, threads, start, patterns, extremes, scale
+    every = search, estimator, cosine, sparse, threads, start, patterns, extremes, scale
     parts = {part.__name__: part for part in every}
     for warm_up in np.eye(3), np.eye(30):
         VerifiedKNNClassifier(1).fit(warm_up, warm_up[0]).decide(np.zeros((99, len(warm_up))))

@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 from tests.support.float_mode import mode, needs_glibc
 from verified_knn import KNNIndex
@@ -57,6 +58,22 @@ def test_ordinary_data_is_answered_alike_while_flushing(algorithm, decimals, dty
     with mode("flush"):
         found = answers()
     assert [part.tobytes() for part in found] == [part.tobytes() for part in expected]
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_cosine_and_sparse_rows_are_answered_alike_or_refused(metric, form):
+    X = np.zeros((200, 90))
+    random = np.random.default_rng(0)
+    X[:, :3] = random.integers(-2, 3, (200, 3)) * 2.0 ** random.choice([-390, -190, 0], (200, 3))
+    expected = KNNIndex(X, metric).query(None, 9)
+    with mode("flush"):
+        found = KNNIndex(form(X), metric).query(None, 9)
+    assert [part.tobytes() for part in found] == [part.tobytes() for part in expected]
+    X[0, 0] = 1e-310
+    subnormal = form(X)
+    with pytest.raises(ValueError, match="flush-to-zero"), mode("flush"):
+        KNNIndex(subnormal, metric)
 
 
 @pytest.mark.parametrize("name", ["up", "down"])
