@@ -126,14 +126,16 @@ def cosine() -> None:
 
 
 def hashed_words() -> tuple[csr_array, csr_array]:
-    """200,000 rows and 200 queries of 40 words each, by Zipf's law, counted in 2**20 columns."""
-    words = np.random.default_rng(0).zipf(1.1, (200_200, 40)) % 2**20
-    counts = csr_array((np.ones(words.size), (np.indices(words.shape)[0].ravel(), words.ravel())))
-    counts.resize(len(words), 2**20)
-    return counts[200:], counts[:200]
+    """200,000 rows and 1,000 queries of 40 words each, by Zipf's law, counted in 2**20 columns."""
+    words = np.random.default_rng(0).zipf(1.1, (201_000, 40)) % 2**20
+    cells = np.indices(words.shape)[0].ravel(), words.ravel()
+    counts = csr_array((np.ones(words.size), cells), shape=(len(words), 2**20))
+    return counts[1000:], counts[:1000]
 
 
 def sparse_row(title: str, X: csr_array, Q: csr_array, metric: str) -> list[str]:
+    # scikit-learn's Manhattan search gives wrong distances unless each row's columns are in order.
+    X = X.sorted_indices()
     KNNIndex(X[:999], metric).query(Q[:9], 10)
     tracemalloc.start()
     KNNIndex(X, metric)
@@ -150,12 +152,9 @@ def sparse_row(title: str, X: csr_array, Q: csr_array, metric: str) -> list[str]
 
 
 def sparse() -> None:
-    workloads = {"TF-IDF": sentences.tf_idf(), "hashed words": hashed_words()}
-    rows = (
-        sparse_row(title, X, Q, metric)
-        for title, (X, Q) in workloads.items()
-        for metric in ("cosine", "euclidean", "manhattan")
-    )
+    text, hashed = ("TF-IDF", *sentences.tf_idf()), ("hashed words", *hashed_words())
+    jobs = (text, "cosine"), (text, "euclidean"), (text, "manhattan"), (hashed, "cosine")
+    rows = (sparse_row(*workload, metric) for workload, metric in jobs)
     table("workload | metric | ours, ms | scikit-learn, ms | lead | bytes a stored value", rows)
 
 

@@ -42,6 +42,18 @@ def test_every_format_gives_the_dense_answer(layout, dtype):
     assert np.array_equal(index.data, X.toarray())
 
 
+@each_metric
+def test_queries_that_touch_few_rows_or_most_give_the_dense_answers(metric):
+    X = hashed_words(1003, 900, 900).toarray()
+    X[::2, 0] = np.arange(502) % 3 - 1  # a common word, in every other query too
+    index, dense, Q = KNNIndex(sparse.csr_array(X), metric), KNNIndex(X, metric), X[:30]
+    distances, rows = dense.query(Q, 25)
+    assert same(index.query(Q, 25), (distances, rows))
+    for radii in distances[:, [1, 24]].T:
+        assert same(index.radius_graph(Q, radii), dense.radius_graph(Q, radii))
+        assert same(index.count_within(Q, radii, False), dense.count_within(Q, radii, False))
+
+
 def test_repeats_stored_zeros_and_stale_flags_are_read_as_toarray_reads_them():
     X = sparse.csr_array(([1e16, 0, 1, -1e16, 3, 2], [1, 2, 3, 4, 1, 5], [0, 4, 6]), (2, 99))
     assert X.has_canonical_format

@@ -18,9 +18,13 @@ from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, SmallInts
 from verified_knn.engine.runtime.jit import ONE, ZERO, inline, kernel, step
 from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.runtime.simd import WIDTH, load, splat
 from verified_knn.engine.table.sparse import SparseRows
 
 Slots: TypeAlias = NDArray[np.uint32]  # unsigned, so that indexing need not test for a sign
+_SLOTS_A_POSTING = (
+    8  # with no more than this, scanning all slots is quicker than listing the touched
+)
 
 
 class Postings(NamedTuple):
@@ -72,7 +76,7 @@ class InvertedLists:
     ) -> None:
         """`ranks` orders the rows by exact size."""
         n, stored = len(points), len(points.values)
-        require_memory(48 * stored + 64 * n, f"an index of {n:,} rows and {stored:,} values")
+        require_memory(64 * stored + 64 * n, f"an index of {n:,} rows and {stored:,} values")
         self._metric = metric
         self.rows = np.lexsort((ranks, out_of_range))
         in_range = self.rows[: n - np.count_nonzero(out_of_range)]
@@ -104,14 +108,25 @@ class InvertedLists:
 
 
 def _invert(points: SparseRows) -> Postings:
-    # Sorting these keys is many times quicker than a stable argsort of the columns.
-    keys = points.columns.astype(np.int64) << 32 | np.arange(len(points.columns))
-    keys.sort()
-    columns, positions = (keys >> 32).astype(np.int32), keys & (2**32 - 1)
-    firsts = np.diff(columns, prepend=-1).nonzero()[0]
-    slots = np.repeat(np.arange(len(points), dtype=np.uint32), np.diff(points.starts))
-    starts = np.append(firsts, len(keys))
-    return Postings(columns[firsts], starts, slots[positions], points.values[positions])
+    """A counting sort by column. Where most columns are empty, it counts only the others."""
+    stored = len(points.values)
+    if points.width <= 4 * stored:
+        columns, lists = np.arange(points.width, dtype=np.int32), points.columns
+    else:
+        columns, lists = np.unique(points.columns, return_inverse=True)
+    starts = np.append(0, np.bincount(lists, minlength=len(columns)).cumsum())
+    postings = Postings(columns, starts, np.empty(stored, np.uint32), np.empty(stored))
+    _fill(points.starts, lists.astype(np.int32), points.values, starts.copy(), postings)
+    return postings
+
+
+@kernel
+def _fill(starts: Ints, lists: SmallInts, values: Floats, ends: Ints, out: Postings) -> None:
+    for slot in range(len(starts) - 1):
+        for i in range(starts[slot], starts[slot + 1]):
+            at = ends[lists[i]]
+            out.slots[at], out.values[at] = slot, values[i]
+            ends[lists[i]] += 1
 
 
 @kernel
@@ -129,11 +144,7 @@ def touch(
         out.slots[count], out.marks[slot] = slot, True
         count += 1
     for i in range(queries.starts[query], queries.stops[query]):
-        found, value = _first_at_least(postings.columns, queries.columns[i], 0), queries.values[i]
-        if found == len(postings.columns) or postings.columns[found] != queries.columns[i]:
-            continue
-        start, stop = postings.starts[found], postings.starts[found + 1]
-        slots, values = postings.slots[start:stop], postings.values[start:stop]
+        (slots, values), value = _list_for(postings, queries.columns[i]), queries.values[i]
         for entry in range(len(slots)):
             slot = slots[entry]
             out.overlaps[slot] += metric.overlap(values[entry], value)  # type: ignore[misc]
@@ -141,6 +152,14 @@ def touch(
             count += not out.marks[slot]
             out.marks[slot] = True
     return count
+
+
+@inline
+def _list_for(postings: Postings, column: int) -> tuple[Slots, Floats]:
+    found = _first_at_least(postings.columns, column, 0)
+    is_there = found < len(postings.columns) and postings.columns[found] == column
+    start, stop = postings.starts[found], postings.starts[found + is_there]
+    return postings.slots[start:stop], postings.values[start:stop]
 
 
 @inline
@@ -167,11 +186,14 @@ def _collect(
     scratch: Floats,
 ) -> None:
     for query in range(len(queries.bases)):
-        base = queries.bases[query]
-        slots = touched.slots[: touch(metric, postings, tiers, queries, query, touched)]
-        sure, bound = lists.sure[query], lists.bounds[query]
+        base, sure = queries.bases[query], lists.sure[query]
         # Of the slots below this one, those that are untouched are only counted.
         first = passed = _first_at_least(tiers.sizes[: len(tiers.of_slot)], sure, base)
+        if first == 0 and _touches_many(postings, queries, query, len(tiers.sizes)):
+            _scan(metric, postings, tiers, queries, query, lists, touched, scratch)
+            continue
+        slots = touched.slots[: touch(metric, postings, tiers, queries, query, touched)]
+        bound = lists.bounds[query]
         for slot in slots:
             score = base + tiers.sizes[slot] - touched.overlaps[slot]
             touched.overlaps[slot] = 0
@@ -183,6 +205,48 @@ def _collect(
         _offer_untouched(lists, query, tiers, base, first, touched.marks, scratch)
         for slot in slots:
             touched.marks[slot] = False
+
+
+@inline
+def _touches_many(postings: Postings, queries: InvertedQueries, query: int, n: int) -> bool:
+    total = 0
+    for column in queries.columns[queries.starts[query] : queries.stops[query]]:
+        total += len(_list_for(postings, column)[0])
+    return total * _SLOTS_A_POSTING >= n
+
+
+@inline
+def _scan(
+    metric: Metric,
+    postings: Postings,
+    tiers: Tiers,
+    queries: InvertedQueries,
+    query: int,
+    lists: CandidateLists,
+    touched: Touched,
+    scratch: Floats,
+) -> None:
+    """Answer one query without a list of the slots that it touches, a vector of slots at a time."""
+    base, sizes, (_, marks, overlaps) = queries.bases[query], tiers.sizes, touched
+    marks[len(tiers.of_slot) :] = True
+    for i in range(queries.starts[query], queries.stops[query]):
+        (slots, values), value = _list_for(postings, queries.columns[i]), queries.values[i]
+        for entry in range(len(slots)):
+            slot = slots[entry]
+            overlaps[slot] += metric.overlap(values[entry], value)  # type: ignore[misc]
+            marks[slot] = True
+    bases, bounds = splat(base), splat(lists.bounds[query])
+    for start in range(0, len(sizes), WIDTH):
+        is_last = start + WIDTH > len(sizes)
+        if is_last or bases + load(sizes, start) - load(overlaps, start) <= bounds:
+            for at in range(start, min(start + WIDTH, len(sizes))):
+                score = base + sizes[at] - overlaps[at]
+                if marks[at] & (score <= lists.bounds[query]):
+                    offer_copies(lists, query, score, at, ONE, scratch)
+            bounds = splat(lists.bounds[query])
+    _offer_untouched(lists, query, tiers, base, ZERO, marks, scratch)
+    for at in range(len(sizes)):
+        overlaps[at], marks[at] = 0.0, False
 
 
 @step

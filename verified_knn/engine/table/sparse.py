@@ -13,7 +13,7 @@ from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.table.refusals import TRAINING, not_finite, require_real_table
 
-MAX_SPARSE = 2**31  # rows, columns and stored values: two such numbers share one 64-bit sort key
+MAX_SPARSE = 2**31  # rows, columns and stored values: a row and a column share one 64-bit sort key
 _INDEX_BYTES = 10  # for each cell of a dense index
 
 
