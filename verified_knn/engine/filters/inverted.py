@@ -110,6 +110,7 @@ class InvertedLists:
 def _invert(points: SparseRows) -> Postings:
     """A counting sort by column. Where most columns are empty, it counts only the others."""
     stored = len(points.values)
+    lists: Array
     if points.width <= 4 * stored:
         columns, lists = np.arange(points.width, dtype=np.int32), points.columns
     else:
