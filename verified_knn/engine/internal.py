@@ -32,6 +32,7 @@ from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.table import Schema, Table, read_training
 from verified_knn.engine.voting.count import LabeledIndex, VoteCount
 from verified_knn.engine.voting.outputs import MultiOutputIndex
+from verified_knn.engine.voting.prefixes import PrefixSearch, PrefixVote, PrefixVoter
 from verified_knn.engine.voting.tally import Leaders, Tally
 from verified_knn.engine.voting.voters import Voters, Weighting
 
@@ -51,6 +52,9 @@ __all__ = [
     "Metric",
     "MultiOutputIndex",
     "PrecomputedSearcher",
+    "PrefixSearch",
+    "PrefixVote",
+    "PrefixVoter",
     "Schema",
     "Searcher",
     "Table",
