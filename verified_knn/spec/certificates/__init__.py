@@ -10,16 +10,23 @@ Traceback (most recent call last):
 verified_knn.spec.certificates.fields.InvalidCertificate: claim.label is "b", but the vote goes to "a"
 """  # noqa: E501
 
-from verified_knn.spec.certificates.checker import check, parse
+from verified_knn.spec.certificates.checker import check, is_about, parse, recipe_of
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import InvalidCertificate, UnsupportedCertificate
-from verified_knn.spec.certificates.writing import certify_predictions
+from verified_knn.spec.certificates.preparation import RawData, RawRow, Recipe
+from verified_knn.spec.certificates.writing import certify_predictions, record_preparation
 
 __all__ = [
     "InvalidCertificate",
+    "RawData",
+    "RawRow",
+    "Recipe",
     "TrainingData",
     "UnsupportedCertificate",
     "certify_predictions",
     "check",
+    "is_about",
     "parse",
+    "recipe_of",
+    "record_preparation",
 ]

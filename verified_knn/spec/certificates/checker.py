@@ -6,29 +6,61 @@ from importlib import import_module
 from typing import Any
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import check_data, read_version
+from verified_knn.spec.certificates.envelope import PREPARED_SINCE, check_data, read_version
 from verified_knn.spec.certificates.fields import MAX_DIGITS, Fields, InvalidCertificate, show
+from verified_knn.spec.certificates.preparation import RawData, Recipe
+from verified_knn.spec.certificates.readings import AS_WRITTEN
+from verified_knn.spec.certificates.replay import read_recipe, replay
 
 # Each kind is a module of this package with a `check_claim(claim, data, version)`.
 KINDS = ("prediction", "radius", "pruning")
 
 
-def check(certificate: object, data: TrainingData, *, allow_rounding: bool = False) -> str:
+def check(
+    certificate: object, data: TrainingData | RawData, *, allow_rounding: bool = False
+) -> str:
     """Confirm every field of a certificate against the training data, in exact arithmetic.
 
     Returns a sentence that says what was confirmed. Raises `InvalidCertificate`, naming the
     field, if anything is malformed or false. That includes reading the data in float32 or float16
     where this loses a digit, unless `allow_rounding` says that the rounded data is what counts.
+    A certificate with a preparation needs `RawData`, from which the preparation is done again.
     """
+    fields, version = _open(certificate)
+    points, recipe = replay(fields, data)
+    read = check_data(fields, version, points, allow_rounding)
+    kind = import_module(f"{__package__}.{fields.choice('kind', KINDS)}")
+    confirmed: str = kind.check_claim(fields.object("claim"), read, version)
+    fields.refuse_unread()
+    if not recipe.is_empty:
+        confirmed += f" The data was prepared again from its raw cells: {recipe.describe()}."
+    as_given = read is points and recipe.numbers == AS_WRITTEN
+    return confirmed if as_given else f"{confirmed} The data's reading is {read.numbers}."
+
+
+def recipe_of(certificate: object) -> Recipe:
+    """The preparation that a certificate states, which says how to read its training file."""
+    return read_recipe(_open(certificate)[0])
+
+
+def is_about(certificate: object, data: TrainingData | RawData) -> bool:
+    """Whether the certificate has the hash of this data. Its claim may still be false."""
+    try:
+        fields, version = _open(certificate)
+        check_data(fields, version, replay(fields, data)[0], allow_rounding=True)
+    except InvalidCertificate:
+        return False
+    return True
+
+
+def _open(certificate: object) -> tuple[Fields, int]:
     if not isinstance(certificate, Mapping):
         raise InvalidCertificate(f"a certificate is a JSON object, but this is {show(certificate)}")
     fields = Fields(certificate)
     version = read_version(fields)
-    read = check_data(fields, version, data, allow_rounding)
-    kind = import_module(f"{__package__}.{fields.choice('kind', KINDS)}")
-    confirmed: str = kind.check_claim(fields.object("claim"), read, version)
-    fields.refuse_unread()
-    return confirmed if read is data else f"{confirmed} The data's reading is {read.numbers}."
+    if version < PREPARED_SINCE and "preparation" in fields:
+        raise fields.error("preparation", f"needs version {PREPARED_SINCE}")
+    return fields, version
 
 
 def parse(text: str | bytes) -> list[Any]:

@@ -6,6 +6,7 @@ from verified_knn.spec.certificates.readings import AS_WRITTEN, MIXED, NARROW, R
 
 FORMAT = "verified-knn-certificate"
 VERSION = 2  # the latest; a certificate that needs nothing of it is written as version 1
+PREPARED_SINCE = 2  # the first version in which a certificate may have a `preparation`
 
 
 def hash_of(data: TrainingData, version: int) -> str:

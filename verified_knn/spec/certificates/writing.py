@@ -8,9 +8,10 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import FORMAT, hash_of
+from verified_knn.spec.certificates.envelope import FORMAT, PREPARED_SINCE, hash_of
 from verified_knn.spec.certificates.fields import MAX_DIGITS
 from verified_knn.spec.certificates.prediction import distance_field
+from verified_knn.spec.certificates.preparation import Preparation, RawRow
 from verified_knn.spec.certificates.radius import EnemyProof, label_at
 from verified_knn.spec.embedding import Exact
 from verified_knn.spec.oracle import Oracle
@@ -126,6 +127,28 @@ def pruning_certificate(
         "optimality_gap": len(data) - len(matching) - len(kept),
     }
     return envelope("pruning", data, claim)
+
+
+def record_preparation(
+    certificate: Certificate, data: TrainingData, fitted: Preparation, query: RawRow | None
+) -> Certificate:
+    """The same claim about the prepared `data`, with how that and its query were prepared."""
+    recipe = fitted.recipe
+    record: dict[str, Any] = {
+        "scale": recipe.scale,
+        "digits": recipe.digits,
+        "missing": recipe.missing,
+        "categorical": list(recipe.categorical),
+        "medians": [write_number(x) for x in fitted.medians],
+        "factors": [write_number(x) for x in fitted.factors],
+        "shifts": [write_number(x) for x in fitted.shifts],
+        "categories": [list(texts) for texts in fitted.categories],
+    }
+    if query is not None:
+        numbers = [None if x is None else write_number(x) for x in query.numbers]
+        record["query"] = {"numbers": numbers, "texts": list(query.texts)}
+    written = envelope(certificate["kind"], data, certificate["claim"], PREPARED_SINCE)
+    return written | {"preparation": record}
 
 
 def envelope(kind: str, data: TrainingData, claim: dict[str, Any], version: int = 1) -> Certificate:
