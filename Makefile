@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 OLDEST := $(VENV)/oldest
 # The release test runs every command, estimator and defense, and the radii use every solver.
 MAIN_JOBS ?= tests/release tests/estimators/test_estimators.py tests/robustness/radius/test_real_data.py \
-	tests/robustness/radius/test_usage.py
+	tests/robustness/radius/test_usage.py tests/cli/input/formats
 
 .PHONY: demo test scikit-learn oldest lint proofs vectors docs package thorough mutants bench
 
@@ -61,7 +61,7 @@ $(OLDEST)/installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(OLDEST)
 	$(OLDEST)/bin/python .ci/oldest.py >$(OLDEST)/constraints.txt
 	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/constraints.txt \
-		--editable '.[plot,conformance,dask]' pandas polars pyarrow pytest pytest-xdist
+		--editable '.[plot,conformance,dask]' pandas polars pytest pytest-xdist
 	touch $@
 
 $(VENV)/installed-%: pyproject.toml | $(BIN)/python

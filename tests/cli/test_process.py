@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from verified_knn.cli.commands import check, classify, conform
+from verified_knn.cli.commands import conform
+from verified_knn.cli.input import dataset, subjects
 from verified_knn.spec import certificates
 
 PROGRAM = [sys.executable, "-m", "verified_knn.cli"]
@@ -72,8 +73,8 @@ def failing(error):
 @pytest.mark.parametrize(
     ("line", "module", "name"),
     [
-        ("classify cats.csv cats.csv", classify, "read_training_file"),
-        ("check cats.csv c.json", check, "read_training_file"),
+        ("classify cats.csv cats.csv", dataset, "read_training_file"),
+        ("check cats.csv c.json", subjects, "raw_data"),
         ("check cats.csv c.json", certificates, "check"),
     ],
 )

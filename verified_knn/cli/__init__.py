@@ -7,15 +7,22 @@ quick and `check` never loads the code that it judges.
 import click
 
 from verified_knn import __version__
-from verified_knn.cli.commands import audit, check, classify, conform, harden
+from verified_knn.cli.commands import audit, check, classify, conform, evaluate, harden
 from verified_knn.cli.process import Program
 
 
 @click.group(
     cls=Program,
-    commands=[classify.classify, check.check, audit.audit, harden.harden, conform.conform],
+    commands=[
+        classify.classify,
+        evaluate.evaluate,
+        check.check,
+        audit.audit,
+        harden.harden,
+        conform.conform,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="verified-knn")
 def main() -> None:
-    """Exact k-nearest neighbours on CSV files, with answers that can be checked."""
+    """Exact k-nearest neighbours on tables in files, with answers that can be checked."""

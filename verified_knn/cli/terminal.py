@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 SECONDS_BETWEEN_LOG_LINES = 30
+_UNLIMITED_WIDTH = 10_000
 
 
 def is_terminal() -> bool:
@@ -32,6 +33,10 @@ def note(message: str) -> None:
     say(f"Note: {message}")
 
 
+def warn(message: str) -> None:
+    say(f"Warning: {message}")
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
@@ -44,10 +49,11 @@ def printable(text: str) -> str:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for name in header:
-        table.add_column(name, overflow="fold")
+        table.add_column(Text(printable(name)), overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console().print(table)
+    # Outside a terminal there is no width to fold the cells into.
+    Console(width=None if is_terminal() else _UNLIMITED_WIDTH).print(table)
 
 
 @contextmanager

@@ -1,13 +1,17 @@
 import json
 import runpy
+import tracemalloc
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
 from tests.support.sources import ROOT
+from verified_knn import VerifiedKNNClassifier
 from verified_knn.cli import terminal
-from verified_knn.cli.commands import classify
+from verified_knn.cli.commands import classify, options
+from verified_knn.cli.input.formats import delimited
+from verified_knn.estimators import ties
 from verified_knn.spec import METRICS, Oracle
 
 ONE = "classify train.csv q.csv -k 1"
@@ -45,6 +49,12 @@ def test_labels_are_text_and_queries_need_none(run, columns):
     assert columns(result.stdout)["label"] == ["7.0", "NA", "7", "07"]
     assert "actual" not in result.stdout
     assert "Accuracy" not in result.stderr
+
+
+def test_a_query_may_spell_its_class_as_another_number_or_have_none(run, columns):
+    result = run(ONE, train="x,c\n0,1\n1,2\n2,02\n", q="x,c\n0,1.0\n1,2.0\n2,?\n")
+    assert columns(result.stdout)["actual"] == ["1", "2.0", ""]
+    assert "(1 of 2 labelled rows" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -102,3 +112,72 @@ def test_the_demo_prints_predictions_ties_and_accuracy(capsys):
     assert printed.count("(tied)") == 1
     assert "Ties: 1, in rows [15]" in printed
     assert "Accuracy: 93.3% (28 of 30" in printed
+
+
+TIED = {"train": "x,c\n0,10\n3,9\n7,9\n", "q": "x,c\n1,10\n6,9\n"}
+
+
+@pytest.mark.parametrize("rule", ["warn", "lowest", "nearest"])
+def test_a_tie_is_settled_as_the_classifier_settles_it(run, columns, rule):
+    result = run(f"classify train.csv q.csv -k 2 --on-tie {rule} --certificates c.json", **TIED)
+    model = VerifiedKNNClassifier(2, on_tie=rule.replace("warn", "lowest"))
+    expected = model.fit([[0], [3], [7]], [10, 9, 9]).predict([[1], [6]])
+    out = columns(result.stdout)
+    assert (out["label"], out["tied"]) == (list(map(str, expected)), ["true", "false"])
+    assert "Ties: 1 (each got the" in result.stderr
+    assert ("Warning: The vote is tied" in result.stderr) == (rule == "warn")
+    assert "the vote is tied" in run("check train.csv c.json -v").stdout
+
+
+def test_a_tie_can_stop_the_run_and_leave_the_old_answers(refusal, monkeypatch):
+    assert options.ON_TIE == ties.ON_TIE
+    monkeypatch.setattr(classify, "BATCH_SIZE", 1)
+    Path("old.csv").write_text("earlier")
+    line = "classify train.csv q.csv -k 2 --on-tie raise -o old.csv"
+    assert "q.csv, row 1: the vote is tied" in refusal(line, train=TIED["train"], q="x\n6\n1\n")
+    assert Path("old.csv").read_text() == "earlier"
+
+
+def test_neighbours_are_rows_of_the_file_or_ids(run, columns):
+    files = {"train": "key,x,c\nu,?,a\nv,0.1,a\nw,0.5,b\n", "q": "x\n0.4\n"}
+    line = "classify train.csv q.csv -k 2 --missing drop --neighbors"
+    out = columns(run(f"{line} --ignore key", **files).stdout)
+    assert (out["neighbors"], out["distances"]) == (["[2, 1]"], ["[0.1, 0.3]"])
+    assert columns(run(f"{line} --id key").stdout)["neighbors"] == ['["w", "v"]']
+
+
+@pytest.mark.parametrize(("weights", "means"), [("uniform", [2, 2]), ("distance", [1.5, 1])])
+def test_regression(run, refusal, columns, weights, means):
+    files = {"train": "x,price\n0,1\n4,3.0\n99,1e3\n", "q": "x,price\n1,2.5\n0,\n"}
+    line = f"classify train.csv q.csv -k 2 --regress --weights {weights}"
+    result = run(line, **files)
+    out = columns(result.stdout)
+    assert list(out) == ["row", "prediction", "actual"]
+    assert list(map(float, out["prediction"])) == pytest.approx(means)
+    assert f"Mean absolute error: {2.5 - means[0]:g}." in result.stderr
+    assert "takes no vote" in refusal(f"{line} --certificates c.json")
+    assert "column 'price': 'low' is not" in refusal(line, train=files["train"] + "7,low\n")
+
+
+def test_a_late_block_of_queries_bears_on_the_reading_of_all(run, refusal, columns, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 1)
+    out = columns(run(ONE, train="x,c\n0.1,a\n0.3,b\n", q=f"x\n0.2\n{0.1 + 0.2}\n").stdout)
+    assert out["label"] == ["b", "b"]
+    assert "row 1 (line 3)" in refusal(ONE, q="x\n0.2\nz\n")  # and no answer has been printed
+
+
+def test_neither_queries_nor_classes_are_held_in_a_table(run, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 2**16)
+    train = "x,c\n" + "".join(f"{2 * (c // 2)},c{c}\n" for c in range(10_000))
+    queries = "x,padding\n" + "".join(f"{x},{'p' * 10_000}\n" for x in range(3000))
+    line = "classify train.csv q.csv -k 1 -o out.csv"
+    run(line, train=train, q=queries[:100_000])  # loads the kernels
+    Path("q.csv").write_text(queries)
+    tracemalloc.start()
+    try:
+        summary = run(line).stderr
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert "Not determined: 3,000." in summary
+    assert peak < len(queries) / 2

@@ -1,11 +1,12 @@
 """A file as people save it reads as the clean one does, or is refused with the cause."""
 
-from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
-from verified_knn.cli.input.dataset import Layout, read_query_file, read_training_file
+from verified_knn.cli.input.dataset import read_training_file
+from verified_knn.cli.input.layout import Layout
+from verified_knn.cli.input.queries import QueryFile
 
 CLEAN = "x,y,kind\n1.5,-2,café\n3,1250,b\n0.25,4,b\n"
 SEMICOLONS = CLEAN.replace(",", ";")
@@ -39,7 +40,8 @@ def saved(text, name="data.csv"):
 
 
 def assert_clean(data):
-    assert list(data.rows(Decimal)) == [[1.5, -2], [3, 1250], [0.25, 4]]
+    assert [row.numbers for row in data.raw_rows] == [[1.5, -2], [3, 1250], [0.25, 4]]
+    assert data.doubles.tolist() == [[1.5, -2], [3, 1250], [0.25, 4]]
     assert data.labels == ["café", "b", "b"]
 
 
@@ -48,19 +50,19 @@ def test_reads_like_the_clean_file(text):
     train = read_training_file(saved(text), Layout())
     assert train.features == ["x", "y"]
     assert_clean(train)
-    assert_clean(read_query_file(saved(text), train, Layout()))
+    assert_clean(QueryFile(saved(text), train).whole())
 
 
 def test_query_columns_are_matched_by_name_in_any_order_and_case():
     train = read_training_file(saved(CLEAN), Layout())
     text = "KIND,note,Y ,X\ncafé,hi,-2,1.5\nb,,1250,3\nb,?,4,0.25\n"
-    assert_clean(read_query_file(saved(text), train, Layout()))
+    assert_clean(QueryFile(saved(text), train).whole())
 
 
 def test_names_that_differ_only_in_case_are_told_apart():
     train = read_training_file(saved(CLEAN.replace("y", "X")), Layout())
     text = "X,x,kind\n-2,1.5,café\n1250,3,b\n4,0.25,b\n"
-    assert_clean(read_query_file(saved(text), train, Layout()))
+    assert_clean(QueryFile(saved(text), train).whole())
 
 
 def test_options_name_the_label_the_encoding_and_what_to_ignore():
@@ -71,7 +73,7 @@ def test_options_name_the_label_the_encoding_and_what_to_ignore():
 
 def test_an_ambiguous_comma_is_a_decimal_mark_on_request():
     data = read_training_file(saved("x;kind\n1,250;a\n"), Layout(decimal_comma=True))
-    assert list(data.rows(float)) == [[1.25]]
+    assert data.doubles.tolist() == [[1.25]]
 
 
 def test_numbers_can_name_columns(capsys):
@@ -83,13 +85,13 @@ def test_a_row_wider_than_the_csv_modules_cell_limit():
     width = 30_000
     text = ",".join(f"x{j}" for j in range(width)) + ",kind\n" + "1.25," * width + "a\n"
     train = read_training_file(saved(text), Layout())
-    assert len(read_query_file(saved(text), train, Layout()).columns) == width
+    assert len(QueryFile(saved(text), train).whole().features) == width
 
 
-def test_labels_that_look_alike_stay_apart_with_a_note(capsys):
-    data = read_training_file(saved("x,kind\n1,cat\n2,Cat\n3,dog\n4,dog.\n5,ox\n"), Layout())
-    assert len(data.classes) == 5
-    assert "different classes: 'Cat', 'cat', 'dog', 'dog.'." in capsys.readouterr().err
+def test_labels_that_look_alike_stay_apart_with_a_note(run):
+    summary = run("classify t.csv t.csv", t="x,kind\n1,cat\n2,Cat\n3,dog\n4,dog.\n5,ox\n").stderr
+    assert "5 classes" in summary
+    assert "different classes: 'Cat', 'cat', 'dog', 'dog.'." in summary
 
 
 BAD_CELLS = ["abc", "NaN", "inf", "#DIV/0!", "1_000", "(4)", "4²", "1e999", "1e999999999", "1.2.3"]
@@ -118,10 +120,11 @@ REFUSED = [
     (CLEAN.replace("1250,b", '1250,"b'), "line 3: the row cannot be read"),
     (CLEAN.replace("1250", "1" * 2000), "longer than the 1,100 characters"),
     (CLEAN.replace("kind\n", "kind\ncm,cm,\n"), "second header, units or a footer"),
+    (CLEAN + "End of report\n", "units or a footer, remove it"),
     (CLEAN.replace("y", "x"), "columns 1 and 2 are both named 'x'"),
     (CLEAN.replace("y", ""), "column 2 has values but no name"),
     ("3,1250,b\n0.25,4,b\n1.5,-2,a\n", "is a row of data. Add a header"),
-    ("kind,x,y\na,1,2\nb,3,4\n", "name it with --label or --ignore"),
+    ("sex,x,kind\nm,1,a\nf,3,b\n", "name it with --label or --ignore"),
 ]
 
 

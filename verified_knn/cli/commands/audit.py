@@ -9,19 +9,14 @@ import click
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT, OUTPUT, SIZE
 from verified_knn.cli.errors import InputError, library_refusals, quoted, require_extra
-from verified_knn.cli.input.dataset import (
-    Dataset,
-    Layout,
-    locate,
-    read_query_file,
-    read_training_file,
-)
-from verified_knn.cli.input.reading import Reading, label_array, model_to_probe
-from verified_knn.cli.output.files import json_lines, staged
+from verified_knn.cli.input.layout import Layout
+from verified_knn.cli.output.files import staged, write_certificates
 from verified_knn.cli.process import INTERRUPTED
 from verified_knn.cli.terminal import counted, print_table, say, show
 
 if TYPE_CHECKING:
+    from verified_knn.cli.input.dataset import Dataset
+    from verified_knn.cli.input.preparation.encoder import Encoder
     from verified_knn.cli.output.audit_results import Audit
 
 
@@ -73,22 +68,35 @@ def audit(
         require_extra("distributed", extra="dask")
 
     with staged([output, report, certificates], inputs=[train_path, test_path]) as outputs:
+        from verified_knn.cli.input.dataset import read_training_file
+        from verified_knn.cli.input.doubts import report_doubts
+        from verified_knn.cli.input.preparation.encoder import Encoder
+        from verified_knn.cli.input.queries import QueryFile
+
         train = read_training_file(train_path, layout)
-        test = read_query_file(test_path, train, layout, labelled=True)
+        test = QueryFile(test_path, train, labelled=True).whole()
         options.require_neighbors(k, train)
+        encoder = Encoder(train, [test.digits], to_perturb=True)
+        encoder.note_rounding(train, test)
         if bounds:
-            _require_within(bounds, test)
+            _require_within(bounds, test, encoder)
 
         from verified_knn.cli.commands.workers import until_interrupted, workers
+        from verified_knn.cli.input.preparation.probing import (
+            label_array,
+            model_to_probe,
+            with_places,
+        )
         from verified_knn.cli.output.audit_results import Audit, findings_of
+        from verified_knn.cli.output.certificates import Certifier
         from verified_knn.cli.output.report import audit_page
         from verified_knn.robustness import robustness_radius
 
-        model = model_to_probe(k, metric, train, test)
-        reading = Reading(model.decimals)
+        tables = encoder.table(train), encoder.table(test)
+        model = model_to_probe(k, metric, *tables)
         with library_refusals(), workers(jobs, dask):
-            points = reading.table(test)
-            rows: Any = reading.table(train)
+            rows: Any = with_places(tables[0], model.decimals)
+            points = with_places(tables[1], model.decimals)
             model.fit(rows, label_array(train))
             measure = partial(
                 robustness_radius,
@@ -99,19 +107,22 @@ def audit(
                 certify=certificates is not None,
                 n_jobs=1,
             )
-            batch_size = _certified_batch_size(train) if certificates else 1
+            batch_size = _certified_batch_size(rows.shape) if certificates else 1
             batches, interruption = until_interrupted("Auditing", measure, points, batch_size)
 
-        findings = list(findings_of(batches, points.given, test.labels))
+        findings = list(findings_of(batches, points.given, test))
         method = next(iter(batches.values())).method
-        result = Audit(model, train, test, norm, method, bounds, findings, sizes)
+        result = Audit(model, train, test, encoder, norm, method, bounds, findings, sizes)
         outputs.write(output, result.csv())
         outputs.write(report, [audit_page(result)])
         if certificates:
             issued = (each for radii in batches.values() for each in radii.certificates or ())
-            outputs.write(certificates, json_lines(issued))
+            positions = [found.position for found in findings]
+            recorded = Certifier(train, encoder, rows).with_preparation(issued, test, positions)
+            write_certificates(outputs, certificates, recorded)
 
     _summarise(result)
+    report_doubts(train, metric)
     say(f"Wrote {', '.join(str(path) for path in (output, report, certificates) if path)}.")
     if interruption is not None:
         say(f"Interrupted: the results cover {len(findings):,} of {counted(len(test), 'row')}.")
@@ -120,19 +131,26 @@ def audit(
         raise interruption
 
 
-def _certified_batch_size(train: Dataset) -> int:
+def _certified_batch_size(shape: tuple[int, int]) -> int:
     """Each call that certifies hashes all the training data, so let rows share that cost."""
-    return min(64, 1 + len(train) * len(train.columns) // 500)
+    return min(64, 1 + shape[0] * shape[1] // 500)
 
 
-def _require_within(bounds: tuple[float, float], test: Dataset) -> None:
+def _require_within(bounds: tuple[float, float], test: "Dataset", encoder: "Encoder") -> None:
     low, high = bounds
     if not low <= high:
         raise InputError(f"--bounds {low:g} {high:g} is no range. Give the lower end first.")
-    for text, value in test.values.items():
-        if not low <= float(value) <= high:
-            problem = f"{quoted(text)} lies outside --bounds {low:g} {high:g}."
-            raise test.sheet.cell_error(*locate(test.sheet, test.columns, text), problem)
+    points = encoder.table(test).given
+    rows, columns = ((points < low) | (points > high)).nonzero()
+    if not len(rows):
+        return
+    row, j = int(test.row_numbers[rows[0]]), int(columns[0])
+    problem = f"lies outside --bounds {low:g} {high:g}."
+    if encoder.fitted is not None:
+        place = f"{test.sheet.path}, row {row}, column {quoted(encoder.names[j])}"
+        raise InputError(f"{place}: {points[rows[0], j]:g} {problem}")
+    column = test.roles.numeric[j]
+    raise test.sheet.cell_error(row, column, f"{quoted(test.sheet.cell(row, column))} {problem}")
 
 
 def _summarise(result: "Audit") -> None:

@@ -10,10 +10,12 @@ import click
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT
 from verified_knn.cli.errors import InputError
-from verified_knn.cli.input.dataset import Layout, read_training_file
+from verified_knn.cli.input.layout import Layout
+from verified_knn.cli.input.source import Source
+from verified_knn.cli.input.subjects import Subject, Subjects
 from verified_knn.cli.process import status_1_reserved
-from verified_knn.cli.terminal import counted, progress, say, show
-from verified_knn.spec import certificates, exact
+from verified_knn.cli.terminal import counted, progress, say, show, warn
+from verified_knn.spec import certificates
 from verified_knn.spec.certificates.readings import AS_WRITTEN
 
 _SETTINGS = {
@@ -41,50 +43,64 @@ def check(
 ) -> None:
     """Verify certificates against the training data, in exact arithmetic.
 
+    A certificate's preparation is done again from TRAIN. If --scale, --missing or --categorical
+    is given, a certificate must have been made with it.
+
     Exit status: 0 if all are valid, 1 if any is invalid, 2 if something could not be checked.
     """
     if train_path.suffix.lower() == ".json":
         raise InputError(f"The training CSV file comes first, and then {train_path}.")
     entries = [entry for path in paths for entry in _read_certificates(path)]
-    train = read_training_file(train_path, layout)
-    data = certificates.TrainingData(train.rows(exact), train.labels, AS_WRITTEN)
+    subjects = Subjects(train_path, layout)
 
-    verdicts, valid, invalid = [], [], 0
+    verdicts, invalid = [], 0
+    valid: dict[Subject, list[Any]] = {}
     with progress("Checking") as report:
         for done, (name, certificate) in enumerate(entries):
             report(done, len(entries))
             try:
-                confirmed = certificates.check(certificate, data, allow_rounding=allow_rounding)
+                subject = subjects.of(certificate)
+                confirmed_here = valid.setdefault(subject, [])
+                confirmed = certificates.check(
+                    certificate, subject.data, allow_rounding=allow_rounding
+                )
             except certificates.UnsupportedCertificate as error:
                 verdicts.append(f"{name}: NOT CHECKED. {error}.")
             except certificates.InvalidCertificate as error:
                 invalid += 1
                 verdicts.append(f"{name}: INVALID. {error}.")
             else:
-                valid.append(certificate)
+                confirmed_here.append(certificate)
                 if verbose or len(entries) == 1:
                     verdicts.append(f"{name}: valid. {confirmed}")
 
     for verdict in verdicts:
         show(verdict)
-    say(f"Training data: {train.describe()}.")
-    _say_what_was_chosen(valid, data)
-    say(f"{len(valid):,} of {counted(len(entries), 'certificate')} valid.")
-    if len(valid) < len(entries):
+    for subject, some in valid.items():
+        say(f"Training data: {subject.describe()}.")
+        _say_what_was_chosen(some, subject.data)
+        for doubt in subject.doubts():
+            warn(doubt)
+    count = sum(map(len, valid.values()))
+    say(f"{count:,} of {counted(len(entries), 'certificate')} valid.")
+    if count < len(entries):
         raise SystemExit(1 if invalid else InputError.exit_code)
 
 
-def _say_what_was_chosen(valid: Sequence[Any], data: certificates.TrainingData) -> None:
+def _say_what_was_chosen(valid: Sequence[Any], data: Any) -> None:
     """A certificate picks its own question, and a true answer to another one is worth nothing."""
     for question, count in Counter(map(_question, valid)).items():
         say(f"Confirmed: {count:,} of kind {question}.")
     for numbers, count in Counter(each["data"]["numbers"] for each in valid).items():
-        if numbers != AS_WRITTEN:
-            loss = data.loss_under(numbers)
-            say(
-                f"In {counted(count, 'certificate')} the data is read as {numbers}, and not as "
-                f"written. That {loss or 'keeps every digit of the file'}."
-            )
+        if numbers == AS_WRITTEN:
+            continue
+        effect = "Each step of the preparation rounds to a double too"
+        if isinstance(data, certificates.TrainingData):
+            effect = f"That {data.loss_under(numbers) or 'keeps every digit of the file'}"
+        say(
+            f"In {counted(count, 'certificate')} the data is read as {numbers}, and not as "
+            f"written. {effect}."
+        )
 
 
 def _question(certificate: Any) -> str:
@@ -94,14 +110,14 @@ def _question(certificate: Any) -> str:
         parts.append("leave-one-out")
     if any(side is not None for side in claim.get("low", []) + claim.get("high", [])):
         parts.append("only within bounds on the features")
+    if steps := certificates.recipe_of(certificate).describe():
+        parts.append(steps)
     return f"{certificate['kind']} ({', '.join(parts)})"
 
 
 def _read_certificates(path: Path) -> list[tuple[str, Any]]:
     try:
-        found = certificates.parse(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+        found = certificates.parse(Source(path).start(-1))
     except certificates.InvalidCertificate as error:
         raise InputError(f"{path}: {error}.") from None
     return [(f"{path}, certificate {i}", certificate) for i, certificate in enumerate(found)]

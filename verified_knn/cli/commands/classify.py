@@ -1,33 +1,28 @@
 """`verified-knn classify`."""
 
-import json
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT, OUTPUT
-from verified_knn.cli.errors import library_refusals
-from verified_knn.cli.input.dataset import Dataset, Layout, read_query_file, read_training_file
-from verified_knn.cli.input.reading import Reading, choose_reading
-from verified_knn.cli.output.files import csv_lines, json_lines, staged
-from verified_knn.cli.terminal import counted, is_terminal, print_table, progress, say
-from verified_knn.spec.certificates.prediction import WEIGHTS
+from verified_knn.cli.errors import InputError, library_refusals
+from verified_knn.cli.input.layout import Layout
+from verified_knn.cli.output.files import JsonList, staged
+from verified_knn.cli.terminal import counted, is_terminal, progress, say
 from verified_knn.spec.distances import ALL_METRICS
 
 if TYPE_CHECKING:
-    from verified_knn.engine.internal import LabeledIndex, Table
+    from verified_knn.cli.input.dataset import Dataset
+    from verified_knn.cli.input.preparation.encoder import Encoder
+    from verified_knn.cli.input.queries import QueryFile
+    from verified_knn.cli.output.answers import Columns
+    from verified_knn.engine.internal import PrefixSearch, Searcher
 
-BATCH_SIZE = 4096  # queries between two steps of the progress bar
-
-
-class Prediction(NamedTuple):
-    label: str | None
-    neighbors: list[int]
-    determined: bool
+BATCH_SIZE = 16_384  # queries between two steps of the progress bar
+BATCH_NEIGHBORS = 2**20  # and the most neighbours that they may have together
 
 
 @click.command()
@@ -35,15 +30,13 @@ class Prediction(NamedTuple):
 @click.argument("queries_path", metavar="QUERIES", type=INPUT)
 @options.k(default=5)
 @options.metric(ALL_METRICS)
-@click.option(
-    "--weights",
-    type=click.Choice(WEIGHTS, case_sensitive=False),
-    default="uniform",
-    help="Whether a neighbour's vote counts 1 or 1/distance.",
-)
+@options.weights()
+@options.on_tie()
+@options.regress()
+@click.option("--neighbors", is_flag=True, help="Add the neighbours' rows or ids, and distances.")
 @click.option("-o", "--output", type=OUTPUT, help="Write the answers to this CSV file.")
 @click.option("--certificates", type=OUTPUT, help="Write a certificate of each answer, as JSON.")
-@click.option("-j", "--jobs", type=click.IntRange(min=1), default=1, help="Threads to search with.")
+@options.threads()
 @options.layout
 def classify(
     train_path: Path,
@@ -51,6 +44,8 @@ def classify(
     k: int,
     metric: str,
     weights: str,
+    on_tie: str,
+    neighbors: bool,
     output: Path | None,
     certificates: Path | None,
     jobs: int,
@@ -58,83 +53,91 @@ def classify(
 ) -> None:
     """Label each row of QUERIES by the vote of its nearest rows in TRAIN.
 
-    Both are CSV files with a header. A tied vote gets no label. An answer is "determined" if
-    every choice among equally near rows gives it.
+    The files are CSV, Parquet, .npy, ARFF or LIBSVM, and - is standard input. A tied vote gets
+    no label. An answer is "determined" if every choice among equally near rows gives it.
     """
+    if layout.regress and (certificates or on_tie != "abstain"):
+        raise InputError("--regress takes no vote, so leave out --certificates and --on-tie.")
+
     with staged([output, certificates], inputs=[train_path, queries_path]) as outputs:
-        train = read_training_file(train_path, layout)
-        queries = read_query_file(queries_path, train, layout)
+        from verified_knn.cli.input.dataset import read_training_file
+        from verified_knn.cli.input.queries import QueryFile
+
+        train = read_training_file(train_path, layout, with_ids=neighbors)
+        queries = QueryFile(queries_path, train)
         options.require_neighbors(k, train)
-        reading = choose_reading(train, queries)
-        with library_refusals():
-            with progress("Indexing"):
-                labeled, points = _index(train, reading, metric, jobs), reading.table(queries)
-            answers = _decide(labeled, points, k, weights == "distance", train.classes)
-            if certificates:
-                from verified_knn.estimators.certificates import certify_answers
 
-                with progress("Certifying"):
-                    issued = certify_answers(
-                        labeled.searcher, train.labels, points, weights, answers
-                    )
-                    outputs.write(certificates, json_lines(issued))
+        # No estimator, since loading scikit-learn would double a small run.
+        from verified_knn.cli.commands.predictors import ClassPredictor, TargetPredictor
+        from verified_knn.cli.input.doubts import report_doubts
+        from verified_knn.cli.input.preparation.encoder import Encoder
+        from verified_knn.cli.output.answers import AnswerWriter
+        from verified_knn.cli.output.certificates import Certifier
+        from verified_knn.engine.internal import METRICS, Searcher
 
-        header = ["row", "label", "votes", "determined"] + (["actual"] if queries.classes else [])
-        if output is None and is_terminal():
-            print_table(header, _cells(train, queries, answers, for_people=True))
-        else:
-            outputs.write(output, csv_lines(header, _cells(train, queries, answers)))
+        for_people, weighted = output is None and is_terminal(), weights == "distance"
+        with library_refusals(), progress("Classifying") as report:
+            encoder = Encoder(train, [queries.digits])
+            searcher = Searcher(encoder.table(train), METRICS[metric], n_jobs=jobs)
+            predictor = (
+                TargetPredictor(train.targets, weighted)
+                if layout.regress
+                else ClassPredictor(searcher, train, weighted, on_tie, for_people)
+            )
+            writer = AnswerWriter(outputs, output, for_people)
+            certifier = Certifier(train, encoder, searcher.table) if certificates else None
+            issued = JsonList(outputs, certificates) if certificates else None
+            for part, rows, search in _searches(searcher, encoder, queries, k, report):
+                columns = predictor.answer(search, part, rows, queries.has_labels)
+                if issued and certifier and isinstance(predictor, ClassPredictor):
+                    issued.extend(certifier.of_votes(search, predictor.vote, weights, part, rows))
+                found = _neighbor_columns(search, train, encoder) if neighbors else {}
+                writer.write(_with_row_and_ids(columns | found, part, rows))
+            if issued:
+                issued.close()
+        writer.close()
 
     say(f"Training data: {train.describe()}.")
-    say(reading.describe())
-    say(f"Classified {counted(len(queries), 'row')} (k = {k}, {metric}, {weights} weights).")
-    _summarise(queries, answers)
+    say(encoder.describe())
+    say(f"{predictor.verb} {counted(queries.size, 'row')} (k = {k}, {metric}, {weights} weights).")
+    if queries.dropped:
+        say(f"No answer is given for {counted(queries.dropped, 'row')} with missing values.")
+    predictor.summarise()
+    report_doubts(train, metric)
 
 
-def _index(train: Dataset, reading: Reading, metric: str, jobs: int) -> "LabeledIndex":
-    """Without the estimator around it, since loading scikit-learn would double a small run."""
-    from verified_knn.engine.internal import METRICS, LabeledIndex, Searcher
+def _searches(
+    searcher: "Searcher",
+    encoder: "Encoder",
+    queries: "QueryFile",
+    k: int,
+    report: Callable[[int, int], None],
+) -> Iterator[tuple["Dataset", slice, "PrefixSearch"]]:
+    """Each batch of queries, as some rows of a part of their file, with its neighbours."""
+    from verified_knn.engine.internal import PrefixSearch
 
-    searcher = Searcher(reading.table(train), METRICS[metric], n_jobs=jobs)
-    return LabeledIndex(searcher, train.codes(), len(train.classes))
-
-
-def _decide(
-    labeled: "LabeledIndex", points: "Table", k: int, weighted: bool, classes: Sequence[str]
-) -> list[Prediction]:
-    answers: list[Prediction] = []
-    with progress("Classifying") as report:
-        for start in range(0, len(points), BATCH_SIZE):
-            report(start, len(points))
-            found = labeled.decide(points[start : start + BATCH_SIZE], k, weighted)
-            labels = [classes[code] if code >= 0 else None for code in found.codes.tolist()]
-            answers += map(Prediction, labels, found.neighbors.tolist(), found.determined.tolist())
-    return answers
-
-
-def _cells(
-    train: Dataset, queries: Dataset, answers: Sequence[Prediction], for_people: bool = False
-) -> Iterator[list[str]]:
-    labelled = any(queries.labels)
-    for row, (answer, actual) in enumerate(zip(answers, queries.labels, strict=True)):
-        votes = Counter(train.labels[neighbor] for neighbor in answer.neighbors).most_common()
-        if for_people:
-            label = answer.label or "(tied)"
-            tally = ", ".join(f"{name}: {count}" for name, count in votes)
-        else:
-            label, tally = answer.label or "", json.dumps(dict(votes), ensure_ascii=False)
-        cells = [str(row), label, tally, str(answer.determined).lower()]
-        yield [*cells, actual] if labelled else cells
+    done, step = 0, max(1, min(BATCH_SIZE, BATCH_NEIGHBORS // k))
+    for part in filter(len, queries.batches()):
+        points = encoder.table(part)
+        for start in range(0, len(part), step):
+            report(done + start, queries.size)
+            rows = slice(start, start + step)
+            yield part, rows, PrefixSearch(searcher, points[rows], k)
+        done += len(part)
 
 
-def _summarise(queries: Dataset, answers: Sequence[Prediction]) -> None:
-    ties = sum(answer.label is None for answer in answers)
-    undetermined = sum(not answer.determined for answer in answers)
-    say(f"Ties: {ties:,}. Not determined: {undetermined:,}.")
-    if labelled := sum(map(bool, queries.labels)):
-        pairs = zip(answers, queries.labels, strict=True)
-        right = sum(answer.label == actual for answer, actual in pairs)
-        say(
-            f"Accuracy: {right / labelled:.1%} ({right:,} of {counted(labelled, 'labelled row')}; "
-            "a tie counts as wrong)."
-        )
+def _neighbor_columns(search: "PrefixSearch", train: "Dataset", encoder: "Encoder") -> "Columns":
+    from verified_knn.cli.output.answers import json_lists
+
+    names: Any = train.ids[0] if train.ids else train.row_numbers
+    distances = search.distances / encoder.divisor**search.searcher.metric.degree
+    return {"neighbors": json_lists(names[search.rows]), "distances": json_lists(distances)}
+
+
+def _with_row_and_ids(columns: "Columns", part: "Dataset", rows: slice) -> "Columns":
+    """New columns come last, so that a program which counts columns finds the others as before."""
+    from verified_knn.cli.output.answers import id_headings
+
+    columns = {"row": list(map(str, part.row_numbers[rows].tolist())), **columns}
+    headings = id_headings(part.sheet, part.roles, list(columns))
+    return columns | {name: cells[rows] for name, cells in zip(headings, part.ids, strict=True)}

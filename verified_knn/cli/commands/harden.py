@@ -9,13 +9,13 @@ import click
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT, OUTPUT, SIZE
 from verified_knn.cli.errors import InputError, library_refusals, listed
-from verified_knn.cli.input.dataset import Dataset, Layout, read_query_file, read_training_file
-from verified_knn.cli.input.reading import Reading, choose_reading, label_array, model_to_probe
+from verified_knn.cli.input.layout import Layout
 from verified_knn.cli.output.figures import NORM_NAMES, share
-from verified_knn.cli.output.files import json_lines, staged
+from verified_knn.cli.output.files import staged, write_certificates
 from verified_knn.cli.terminal import counted, note, print_table, progress, say, show
 
 if TYPE_CHECKING:
+    from verified_knn.cli.input.dataset import Dataset
     from verified_knn.robustness.defenses import Pruning, Sweep
 
 
@@ -76,22 +76,36 @@ def harden(
         raise InputError(f"The plot is an SVG picture, so name it {plot.with_suffix('.svg')}.")
 
     with staged([output, plot, certificates], inputs=[train_path, test_path]) as outputs:
+        from verified_knn.cli.input.dataset import read_training_file
+        from verified_knn.cli.input.doubts import report_doubts
+        from verified_knn.cli.input.queries import QueryFile
+
         train = read_training_file(train_path, layout)
-        test = read_query_file(test_path, train, layout, labelled=True) if test_path else None
+        test = QueryFile(test_path, train, labelled=True).whole() if test_path else None
         options.require_neighbors(k, train)
         if len(train.classes) < 2:
-            raise InputError(f"{train_path} has one class, {listed(train.classes)}: none to part.")
+            classes = listed(train.classes)
+            raise InputError(f"{train.sheet.path} has one class, {classes}: none to part.")
 
+        from verified_knn.cli.input.preparation.encoder import Encoder
+        from verified_knn.cli.input.preparation.probing import label_array, model_to_probe
+        from verified_knn.cli.output.certificates import Certifier
+        from verified_knn.cli.output.kept_rows import write_kept_rows
         from verified_knn.cli.output.report import tradeoff_picture
-        from verified_knn.estimators.certificates import training_data
         from verified_knn.robustness.defenses import LostClassWarning, prune, sweep_pruning
 
-        reading = choose_reading(train, long_integers=False)
-        X, y = reading.table(train), label_array(train)
+        # The test file may bear on how the model reads numbers, but not on which rows are kept.
+        encoder = Encoder(train, to_perturb=True)
+        X, y = encoder.table(train), label_array(train)
+        encoder.note_rounding(train)
+        judged: tuple[Any, Any, Any, Any]
         if test:
-            judged = X, y, Reading(None).table(test), label_array(test)
+            both = Encoder(train, [test.digits], to_perturb=True)
+            both.note_rounding(test)
+            probed = both.table(train), both.table(test)
+            judged = X, y, probed[1].given, label_array(test)
         else:
-            judged = _split(X, y, train, seed)
+            probed, judged = (X, X), _split(X, y, train, seed)
         if k > len(judged[0]):
             raise InputError(f"-k is {k}, but only {len(judged[0]):,} rows are not held out.")
         with (
@@ -100,46 +114,50 @@ def harden(
             progress("Hardening") as report,
         ):
             # A given r first, so that too many conflicts are refused before any time is spent.
-            pruning = None if r is None else prune(X, y, r, norm, decimals=reading.places)
+            pruning = None if r is None else prune(X, y, r, norm, decimals=encoder.decimals)
             sweep = sweep_pruning(
                 *judged,
-                estimator=model_to_probe(k, metric, train, test or train),
+                estimator=model_to_probe(k, metric, *probed),
                 norm=norm,
                 radii=None if r is None else [r],
                 budget=r if budget is None else budget,
                 max_accuracy_loss=max_loss,
                 time_limit=time_limit,
-                decimals=reading.places,
+                decimals=encoder.decimals,
                 progress=report,
             )
-            pruning = pruning or prune(X, y, sweep.recommended.r, norm, decimals=reading.places)
+            pruning = pruning or prune(X, y, sweep.recommended.r, norm, decimals=encoder.decimals)
         if len(pruning.kept) < k:
             raise InputError(
                 f"Pruning leaves {counted(len(pruning.kept), 'row')}, and -k is {k}. "
                 "Try a smaller r."
             )
 
-        outputs.write(output, [train.sheet.without(pruning.removed.tolist())], layout.encoding)
+        write_kept_rows(outputs, output, train, pruning.kept)
         if plot:
             outputs.write(plot, [tradeoff_picture(sweep, recommend=r is None)])
         if certificates:
-            certificate = pruning.certificate(training_data(X, train.labels))
-            outputs.write(certificates, json_lines([certificate]))
+            certifier = Certifier(train, encoder, X)
+            issued = certifier.with_preparation([pruning.certificate(certifier.data)])
+            write_certificates(outputs, certificates, issued)
 
     show(f"Training data: {train.describe()}.")
-    show(reading.describe())
+    show(encoder.describe())
     held = counted(len(judged[3]), "row")
-    source = f"{held} of {test_path}" if test else f"{held} held out from the training data"
+    source = f"{held} of {test.sheet.path}" if test else f"{held} held out from the training data"
     show(f"Model: {k}-NN, {metric} distance, judged on {source}.")
     _show_trials(sweep, max_loss if r is None else None)
     _show_pruning(pruning, train)
+    if layout.scale:
+        note("r is in the scaled units of this file. Scaling the kept rows anew changes them.")
+    report_doubts(train, metric)
     say(f"Wrote {', '.join(str(path) for path in (output, plot, certificates) if path)}.")
 
 
-def _split(X: Any, y: Any, train: Dataset, seed: int) -> tuple[Any, Any, Any, Any]:
+def _split(X: Any, y: Any, train: "Dataset", seed: int) -> tuple[Any, Any, Any, Any]:
     from verified_knn.robustness.defenses.sweep import rows_to_hold_out
 
-    held = rows_to_hold_out(train.codes(), seed)
+    held = rows_to_hold_out(y, seed)
     if not held.any():
         raise InputError(
             f"{train.sheet.path} has too few rows of each class to hold any out. "
@@ -176,7 +194,7 @@ def _show_trials(sweep: "Sweep", max_loss: float | None) -> None:
         show(f"Recommended: no pruning. Of the r that {limits}, none does better.")
 
 
-def _show_pruning(pruning: "Pruning", train: Dataset) -> None:
+def _show_pruning(pruning: "Pruning", train: "Dataset") -> None:
     best = f"The best possible is at most {pruning.upper_bound:,}"
     show(
         f"Kept {len(pruning.kept):,} of all {counted(len(train), 'training row')} at "

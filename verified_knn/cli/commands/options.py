@@ -4,15 +4,22 @@ import math
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+from attrs import fields_dict
 
 from verified_knn.cli.errors import InputError
-from verified_knn.cli.input.dataset import Dataset, Layout
+from verified_knn.cli.input.layout import EVERY_TEXT_COLUMN, Layout
 from verified_knn.cli.output.figures import NORM_NAMES
 from verified_knn.cli.terminal import counted
 from verified_knn.spec import METRICS
+from verified_knn.spec.certificates.prediction import WEIGHTS
+from verified_knn.spec.certificates.preparation import REMEDIES, SCALES
+from verified_knn.spec.distances import ALL_METRICS
+
+if TYPE_CHECKING:
+    from verified_knn.cli.input.dataset import Dataset
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -32,13 +39,37 @@ class _Size(click.ParamType):  # type: ignore[type-arg]
         return number
 
 
+class _Delimiter(click.ParamType):  # type: ignore[type-arg]
+    name = "character"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        character = _DELIMITERS.get(value.lower(), value)
+        if len(character) != 1 or character in '"\r\n':
+            self.fail("it must be one character other than a quote, 'tab' or 'space'.", param, ctx)
+        return str(character)
+
+
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
+ON_TIE = ("warn", "lowest", "nearest", "abstain", "raise")  # as the classifier's `on_tie`
 SIZE = _Size()
-INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
+class _Metric(click.Choice):  # type: ignore[type-arg]
+    """Says why a metric that other commands take is not among the choices."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if (name := str(value).lower()) in ALL_METRICS and name not in self.choices:
+            raise InputError(
+                f"--metric {name} does not come from a norm, which a radius needs. Only classify "
+                f"and evaluate take it. Choose one of {', '.join(self.choices)}."
+            )
+        return super().convert(value, param, ctx)
+
+
 def metric(choices: Sequence[str] = METRICS) -> Decorator:
-    kind = click.Choice(choices, case_sensitive=False)
+    kind = _Metric(choices, case_sensitive=False)
     about = "The distance by which neighbours are found."
     return click.option("--metric", type=kind, default="euclidean", help=about)
 
@@ -59,27 +90,88 @@ def time_limit(default: float) -> Decorator:
     )
 
 
-def layout(command: Command) -> Command:
-    """Add the options on reading CSV files, and hand them to the command as one `Layout`."""
+def weights() -> Decorator:
+    kind = click.Choice(WEIGHTS, case_sensitive=False)
+    about = "Whether a neighbour's vote counts 1 or 1/distance."
+    return click.option("--weights", type=kind, default="uniform", help=about)
 
-    @click.option("--label", metavar="COLUMN", help="The label column.  [default: the last]")
-    @click.option(
-        "--ignore", metavar="COLUMN", multiple=True, help="A column to leave out. Repeatable."
+
+def on_tie() -> Decorator:
+    return click.option(
+        "--on-tie",
+        type=click.Choice(ON_TIE, case_sensitive=False),
+        default="abstain",
+        help="Give a tied vote no label, the lowest tied class (with a warning or without), "
+        "the class of the nearest tied neighbour, or stop.",
     )
-    @click.option("--encoding", metavar="NAME", default="utf-8", help="Of the CSV files.")
-    @click.option("--decimal-comma", is_flag=True, help="Read 1,250 as 1.25.")
+
+
+def threads() -> Decorator:
+    kind = click.IntRange(min=1)
+    return click.option("-j", "--jobs", type=kind, default=1, help="Threads to search with.")
+
+
+def regress() -> Decorator:
+    about = "The label is a number: predict the mean of the neighbours'."
+    return click.option("--regress", is_flag=True, help=about)
+
+
+def _columns(flag: str, name: str, about: str) -> Decorator:
+    return click.option(flag, name, metavar="COLUMNS", multiple=True, help=about)
+
+
+_LAYOUT_OPTIONS = [
+    click.option(
+        "--label", metavar="COLUMN", help="The label's name or number.  [default: usually the last]"
+    ),
+    _columns("--features", "features", "The features, with commas between.  [default: the rest]"),
+    _columns("--id", "ids", "Identifiers: no features, but carried to the output."),
+    _columns("--ignore", "ignore", "Columns to leave out."),
+    click.option(
+        "--header/--no-header", default=None, help="Whether the first row names the columns."
+    ),
+    click.option("--delimiter", type=_Delimiter(), help="One character, 'tab' or 'space'."),
+    click.option("--skip-rows", type=click.IntRange(min=0), default=0, help="Lines to pass over."),
+    click.option("--encoding", metavar="NAME", default="utf-8", help="Of the text files."),
+    click.option("--decimal-comma", is_flag=True, help="Read 1,250 as 1.25."),
+    click.option(
+        "--scale",
+        type=click.Choice(SCALES, case_sensitive=False),
+        help="Scale each feature by the training file's statistics.",
+    ),
+    click.option(
+        "--missing",
+        type=click.Choice(REMEDIES, case_sensitive=False),
+        help="Drop the rows with missing values, or fill in the training file's medians.",
+    ),
+    click.option(
+        "--categorical",
+        metavar="[COLUMNS]",
+        multiple=True,
+        is_flag=False,
+        flag_value=EVERY_TEXT_COLUMN,
+        help="One-hot encode these columns or, without a list, all that hold text.",
+    ),
+]
+
+
+def layout(command: Command) -> Command:
+    """Add the options on reading files, and hand them to the command as one `Layout`."""
+
     @wraps(command)
-    def with_layout(
-        label: str | None, ignore: tuple[str, ...], encoding: str, decimal_comma: bool, **rest: Any
-    ) -> None:
-        command(layout=Layout(label, ignore, encoding, decimal_comma), **rest)
+    def with_layout(**given: Any) -> None:
+        ours = {name: given.pop(name) for name in fields_dict(Layout) if name in given}
+        command(layout=Layout(**ours), **given)
 
-    return with_layout
+    decorated: Command = with_layout
+    for option in reversed(_LAYOUT_OPTIONS):
+        decorated = option(decorated)
+    return decorated
 
 
-def require_neighbors(wanted: int, train: Dataset) -> None:
+def require_neighbors(wanted: int, train: "Dataset") -> None:
     if wanted > len(train):
         raise InputError(
-            f"-k is {wanted}, but {train.sheet.path} has only {counted(len(train), 'row')}. "
-            "Ask for fewer neighbours."
+            f"-k is {wanted}, but {train.sheet.path} has only {counted(len(train), 'row')}"
+            f"{' without missing values' if train.dropped else ''}. Ask for fewer neighbours."
         )

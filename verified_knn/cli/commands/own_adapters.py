@@ -19,7 +19,7 @@ def reference(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, An
 
         numbered = [(point, row) for row, point in enumerate(spec.exact_rows(X))]
         ranked = [cosine_nearest_rows(K, numbered, query) for query in spec.exact_rows(Q)]
-        rows = [[row for _, row in near] for near in ranked]
+        rows: list[list[Any]] = [[row for _, row in near] for near in ranked]
         return {"neighbors": rows, "labels": [reference.plurality(y[r].tolist())[0] for r in rows]}
     D = getattr(reference, "sq_euclidean_dist" if metric == "euclidean" else f"{metric}_dist")
     points = spec.embed([*X, *Q]).points

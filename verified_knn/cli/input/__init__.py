@@ -1,1 +1,1 @@
-"""From CSV files to tables of exact numbers."""
+"""From files to tables of exact numbers. Every command reads through here."""

@@ -12,6 +12,7 @@ _WITH_POINT = re.compile(_PATTERN.format(r"\."))
 _WITH_COMMA = re.compile(_PATTERN.format(","))
 _GROUPED_BY_COMMAS = re.compile(r"[-+−]?[1-9][0-9]{0,2}(,[0-9]{3})+")
 _GROUPED_SOMEHOW = re.compile(r"[-+−]?[0-9]+([.,'’\s][0-9]+)+")
+_WHOLE = re.compile(r"[-+−]?[0-9]+([.,]0*)?")
 _LARGEST = Decimal(sys.float_info.max)
 
 
@@ -40,17 +41,48 @@ def parse_number(text: str, decimal_comma: bool = False) -> Decimal:
         raise ValueError(f"is longer than the {MAX_LENGTH:,} characters that a number may have.")
     if not (_WITH_COMMA if decimal_comma else _WITH_POINT).fullmatch(text):
         raise ValueError(_why_not(text, decimal_comma))
-    number = Decimal(text.replace(",", ".").replace("−", "-"))
+    number = value_of(text)
     if number.copy_abs() > _LARGEST:
         raise ValueError("is too large: numbers end at about 1.8e308.")
     return number
 
 
+def value_of(text: str) -> Decimal:
+    """For a cell that `looks_numeric`, with a comma taken as a decimal mark."""
+    return Decimal(text.replace(",", ".").replace("−", "-"))
+
+
+def places_of(number: Decimal) -> int:
+    """The decimal places that it needs.
+
+    >>> [places_of(Decimal(text)) for text in ("1.50", "15e-3", "100", "0.000")]
+    [1, 3, 0, 0]
+    """
+    _, digits, exponent = number.as_tuple()
+    zeros = len(digits) - len(bytes(digits).rstrip(b"\0"))
+    return max(0, -int(exponent) - zeros) if number else 0
+
+
+def is_long_integer(text: str) -> bool:
+    """Whether a cell that is a number spells out a whole one which no double holds."""
+    if len(text) <= 15 or not _WHOLE.fullmatch(text):
+        return False
+    number = value_of(text)
+    return Decimal(float(number)) != number
+
+
 def _why_not(text: str, decimal_comma: bool) -> str:
-    if not text:
-        return "is empty, and a distance needs every value. Fill it in, or remove the row."
     if not _GROUPED_SOMEHOW.fullmatch(text):
         return "is not a finite number such as -12.5."
     if decimal_comma:
         return "is not a number with a decimal comma, as in this file. Remove thousands separators."
     return "is not a plain number. Remove thousands separators, or pass --decimal-comma for 1,5."
+
+
+def float_as_text(value: float) -> str:
+    """The cell that a stored float stands for. A whole one has no point, as a label should not.
+
+    >>> [float_as_text(x) for x in (5.1, -1.0, 1e300, float("nan"))]
+    ['5.1', '-1', '1e+300', '']
+    """
+    return "" if value != value else repr(value + 0.0).removesuffix(".0")

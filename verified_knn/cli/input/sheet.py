@@ -1,144 +1,115 @@
-"""A CSV file as people save it: any usual separator, empty rows, a title above the header."""
+"""A table in a file of any format: the names of its columns, and its rows in blocks."""
 
-import csv
-import sys
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
-from statistics import multimode
-from typing import NamedTuple
-
-from attrs import frozen
+from typing import TYPE_CHECKING
 
 from verified_knn.cli.errors import InputError, quoted
-from verified_knn.cli.input.numerals import looks_numeric
-from verified_knn.cli.terminal import note
+from verified_knn.cli.input.source import Source
 
-SEPARATORS = "\t;|,"  # the comma last, because it also occurs inside numbers
-SAMPLE_SIZE = 200  # the records from which the separator and the header are found
+if TYPE_CHECKING:
+    from verified_knn.cli.input.numbers import Numbers
 
-
-class Record(NamedTuple):
-    """The cells of one row, without spaces around them, and its place in `Sheet.lines`."""
-
-    cells: list[str]
-    start: int
-    stop: int
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
+BLOCK_CELLS = 2**19  # for the formats whose blocks are counted in rows
 
 
-@frozen
-class Sheet:
-    """Every row has a cell for each name in the header. Rows count from 0, and lines from 1."""
+class RowBlock(ABC):
+    """Some rows of a sheet. The text of its cells defines them, and the rest are short cuts."""
 
-    path: Path
-    lines: list[str]
-    header: Record
-    rows: list[Record]
+    @abstractmethod
+    def __len__(self) -> int: ...
 
-    @property
-    def names(self) -> list[str]:
-        return self.header.cells
+    @abstractmethod
+    def cells(self, column: int, rows: Sequence[int] | None = None) -> list[str]:
+        """A column's text, without spaces around it, in these rows or in all."""
 
-    def column(self, column: int) -> list[str]:
-        return [row.cells[column] for row in self.rows]
+    def distinct(self, column: int) -> tuple[list[str], Sequence[int]]:
+        """Some texts, and each row's place among them."""
+        places: dict[str, int] = {}
+        codes = [places.setdefault(cell, len(places)) for cell in self.cells(column)]
+        return list(places), codes
+
+    def numbers(self, columns: Sequence[int], decimal_comma: bool) -> "Numbers | None":
+        """These columns as `parse_number` reads them, if there is a quick way that is sure."""
+        return None
+
+
+class TextBlock(RowBlock):
+    def __init__(self, rows: list[list[str]]) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def cells(self, column: int, rows: Sequence[int] | None = None) -> list[str]:
+        chosen = self._rows if rows is None else map(self._rows.__getitem__, rows)
+        return [row[column] for row in chosen]
+
+
+class Sheet(ABC):
+    """Rows count from 0, and lines from 1.
+
+    Attributes:
+        names: Of the columns. Where the file has none, they are "1", "2" and so on.
+        has_names: Whether the file gives the names.
+        nominal: The columns that the file declares to be categories.
+    """
+
+    names: list[str]
+    has_names = True
+    nominal: frozenset[int] = frozenset()
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.path = source, source.path
+
+    @abstractmethod
+    def blocks(self) -> Iterator[RowBlock]:
+        """Read the rows from the start. No block is empty."""
+
+    def line_of(self, row: int) -> int | None:
+        """It may read the file again, so it is for messages only."""
+        return None
+
+    def header_place(self) -> str:
+        return str(self.path)
+
+    def place(self, row: int, column: int) -> str:
+        line = self.line_of(row)
+        where = f"row {row}" if line is None else f"row {row} (line {line})"
+        return f"{where}, column {quoted(self.names[column])}"
 
     def cell_error(self, row: int, column: int, problem: str) -> InputError:
-        place = f"row {row} (line {self.rows[row].start + 1}), column {quoted(self.names[column])}"
-        return InputError(f"{self.path}, {place}: {problem}")
+        return InputError(f"{self.path}, {self.place(row, column)}: {problem}")
 
-    def without(self, rows: Sequence[int]) -> str:
-        """The file's text, exactly as it was but for these rows."""
-        dropped = {i for row in rows for i in range(self.rows[row].start, self.rows[row].stop)}
-        return "".join(line for i, line in enumerate(self.lines) if i not in dropped)
+    def cell(self, row: int, column: int) -> str:
+        """It reads the file again, so it is for messages only."""
+        return next(
+            block.cells(column, [row - first])[0]
+            for block, first in numbered(self.blocks())
+            if row < first + len(block)
+        )
 
-
-def read_sheet(path: Path, encoding: str) -> Sheet:
-    lines = _read_lines(path, encoding)
-    separator = max(SEPARATORS, key=lambda separator: _rows_split_alike(lines, separator))
-    records: list[Record] = []
-    try:
-        records.extend(_records(lines, separator, strict=True))
-    except csv.Error as error:
-        line = records[-1].stop + 1 if records else 1
-        raise InputError(
-            f"{path}, line {line}: the row cannot be read ({error}). Look for a stray quote."
-        ) from None
-    if not records:
-        raise InputError(f"{path} is empty.")
-
-    position = _find_header(records[:SAMPLE_SIZE])
-    header, *rows = records[position:]
-    if position > 0:
-        note(f"{path}: the header is line {header.start + 1}; the text above it was skipped.")
-    if not rows:
-        raise InputError(f"{path} has a header but no rows.")
-    _square_off(path, header, rows)
-    return Sheet(path, lines, header, rows)
+    def no_rows_error(self) -> InputError:
+        return InputError(f"{self.path} has {'a header but ' * self.has_names}no rows.")
 
 
-def _read_lines(path: Path, encoding: str) -> list[str]:
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            return file.readlines()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    except LookupError:
-        raise InputError(f"--encoding {quoted(encoding)} is not a text encoding.") from None
-    except UnicodeError:
-        raise InputError(
-            f"{path} is not {encoding} text. Save it as CSV in UTF-8, or name its encoding, "
-            "as in --encoding cp1252."
-        ) from None
+def numbered(blocks: Iterable[RowBlock]) -> Iterator[tuple[RowBlock, int]]:
+    """Each block with the number of its first row."""
+    first = 0
+    for block in blocks:
+        yield block, first
+        first += len(block)
 
 
-def _records(lines: Sequence[str], separator: str, strict: bool) -> Iterator[Record]:
-    """The records that hold anything."""
-    unmarked = (line.removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}") for line in lines)
-    reader = csv.reader(unmarked, delimiter=separator, skipinitialspace=True, strict=strict)
-    start = 0
-    for raw in reader:
-        cells = list(map(sys.intern, map(str.strip, raw)))  # equal cells share their memory
-        if any(cells):
-            yield Record(cells, start, reader.line_num)
-        start = reader.line_num
+def numbers_as_names(width: int) -> list[str]:
+    return [str(column + 1) for column in range(width)]
 
 
-def _rows_split_alike(lines: Sequence[str], separator: str) -> int:
-    try:
-        sample = list(islice(_records(lines, separator, strict=False), SAMPLE_SIZE))
-    except csv.Error:  # a wide row read as one cell, under the wrong separator
-        return -1
-    widths = [len(record.cells) for record in sample if len(record.cells) > 1]
-    return max(map(widths.count, widths), default=0)
+def rows_in_a_block(width: int) -> int:
+    return max(1, BLOCK_CELLS // max(1, width))
 
 
-def _find_header(records: Sequence[Record]) -> int:
-    """The first record that is as full as the usual row, or that has data right below it."""
-    usual = max(multimode(record.filled for record in records))
-    for position, record in enumerate(records):
-        if record.filled >= usual:
-            is_data = any(map(looks_numeric, record.cells[:-1]))
-            names_above = position > 0 and records[position - 1].filled > 1
-            return position - 1 if is_data and names_above else position
-    raise AssertionError("some record has the usual number of cells")
-
-
-def _square_off(path: Path, header: Record, rows: Sequence[Record]) -> None:
-    """Drop the empty cells that trail the header and the rows, and pad the rows that stop short."""
-    while not header.cells[-1]:
-        header.cells.pop()
-    width = len(header.cells)
-    for number, row in enumerate(rows):
-        if len(row.cells) == width:
-            continue
-        if surplus := [cell for cell in row.cells[width:] if cell]:
-            raise InputError(
-                f"{path}, row {number} (line {row.start + 1}): {quoted(surplus[0])} lies beyond "
-                f"the {width} columns that line {header.start + 1} names. Name its column, or "
-                "put quotes around a cell that holds the separator."
-            )
-        row.cells[:] = row.cells[:width] + [""] * (width - len(row.cells))
+def text_blocks(rows: Iterator[list[str]], width: int) -> Iterator[TextBlock]:
+    while some := list(islice(rows, rows_in_a_block(width))):
+        yield TextBlock(some)

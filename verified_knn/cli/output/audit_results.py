@@ -1,6 +1,7 @@
 """What an audit found, row by row, and the summary that the terminal and the page share."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from attrs import frozen
 from numpy.typing import NDArray
 
 from verified_knn.cli.input.dataset import Dataset
+from verified_knn.cli.input.preparation.encoder import Encoder
+from verified_knn.cli.output.answers import id_headings
 from verified_knn.cli.output.figures import NORM_NAMES, bracket, share
 from verified_knn.cli.output.files import csv_lines
 from verified_knn.cli.terminal import counted
@@ -18,8 +21,12 @@ from verified_knn.robustness.measures import Bracket, astuteness, robustness
 
 @frozen(eq=False)
 class AuditedRow:
-    """One test row. A label is `None` on a tied vote, and `example` if none was found."""
+    """One test row. A label is `None` on a tied vote, and `example` if none was found.
 
+    `position` is its place among the rows that were audited, and `row` its number in the file.
+    """
+
+    position: int
     row: int
     point: Floats
     actual: str
@@ -36,15 +43,16 @@ class AuditedRow:
 
 
 def findings_of(
-    batches: Mapping[int, Radii], points: Floats, actual: Sequence[str]
+    batches: Mapping[int, Radii], points: Floats, test: Dataset
 ) -> Iterator[AuditedRow]:
     """The rows of each batch. `batches` is keyed by the first row."""
     for first, radii in batches.items():
         for i, example in enumerate(radii.examples):
             yield AuditedRow(
-                row=first + i,
+                position=first + i,
+                row=int(test.row_numbers[first + i]),
                 point=points[first + i],
-                actual=actual[first + i],
+                actual=test.labels[first + i],
                 label=radii.labels[i],
                 lower=float(radii.lower[i]),
                 upper=float(radii.upper[i]),
@@ -61,6 +69,7 @@ class Audit:
     model: Any
     train: Dataset
     test: Dataset
+    encoder: Encoder
     norm: str
     method: str
     bounds: tuple[float, float] | None
@@ -82,8 +91,18 @@ class Audit:
     def setting(self) -> Mapping[str, str]:
         within = ", within [{:g}, {:g}]".format(*self.bounds) if self.bounds else ""
         reading = "as the nearest doubles" if self.model.decimals is None else "exactly as written"
+        prepared = self.encoder.describe_preparation()
+        if self.test.dropped:
+            prepared.append(
+                f"Dropped {counted(self.test.dropped, 'test row')} with missing values."
+            )
+        if self.encoder.fitted and self.encoder.fitted.factors:
+            prepared.append("Sizes and examples are in the scaled units.")
+        if self.train.categories:
+            prepared.append("An example may lie between categories.")
         return {
             "Training data": self.train.describe(),
+            **({"Preparation": " ".join(prepared).removesuffix(".")} if prepared else {}),
             "Model": f"{self.model.n_neighbors}-NN, {self.model.metric} distance",
             "Numbers": f"read {reading}",
             "Changes": f"measured in {NORM_NAMES[self.norm]}{within}",
@@ -121,7 +140,7 @@ class Audit:
         ]
 
     def csv(self) -> Iterator[str]:
-        features = self.train.features
+        features = self.encoder.names
         header = ["row", "label", "actual", "lower", "upper", "exact", "example_label"]
         rows = (
             [
@@ -137,7 +156,11 @@ class Audit:
                     if found.example is None
                     else map(repr, found.example.tolist())
                 ),
+                *(cells[found.position] for cells in self.test.ids),
             ]
             for found in self.findings
         )
-        return csv_lines([*header, *(f"example:{name}" for name in features)], rows)
+        header += [f"example:{name}" for name in features]
+        return csv_lines(
+            chain([header + id_headings(self.test.sheet, self.test.roles, header)], rows)
+        )

@@ -1,7 +1,7 @@
 """Writing results: whole or not at all, never over an input, and with text staying text."""
 
 import csv
-import io
+import gzip
 import json
 import os
 import re
@@ -9,16 +9,20 @@ import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import IO, Any
 
 from verified_knn.cli.errors import InputError
 from verified_knn.cli.input.numerals import looks_numeric
+from verified_knn.cli.input.source import STANDARD_INPUT
 
 # Leading apostrophes count too, so that two labels never come out alike.
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
+# It returns the cell. With its own line end, a writer quotes both \r and \n.
+_ONE_CELL: Any = csv.writer(SimpleNamespace(write=lambda line: line.removesuffix("\r\n")))
 
 
 class Outputs:
@@ -26,6 +30,7 @@ class Outputs:
 
     def __init__(self) -> None:
         self._drafts: dict[Path, Path] = {}
+        self._files: dict[Path, IO[str]] = {}
 
     def reserve(self, path: Path) -> None:
         if path.exists() and not path.is_file():
@@ -37,32 +42,48 @@ class Outputs:
         self._drafts[path] = draft
 
     def write(self, path: Path | None, pieces: Iterable[str], encoding: str = "utf-8") -> None:
-        """Write to a reserved path, or to standard output for `None`."""
+        """Add to a reserved path, or to standard output for `None`."""
         if path is None:
-            for piece in pieces:
-                sys.stdout.buffer.write(piece.encode(encoding))
+            sys.stdout.buffer.writelines(piece.encode(encoding) for piece in pieces)
             sys.stdout.buffer.flush()
             return
-        draft = self._drafts.get(path, path)
-        with _writing(path), draft.open("w", encoding=encoding, newline="") as file:
-            if path.is_file():
-                shutil.copymode(path, draft)
-            file.writelines(pieces)
+        with _writing(path):
+            if path not in self._files:
+                self._files[path] = self._open(path, encoding)
+            self._files[path].writelines(pieces)
+            self._files[path].flush()
 
     def publish(self) -> None:
+        for path, file in self._files.items():
+            with _writing(path):
+                file.close()
         for path, draft in self._drafts.items():
             with _writing(path):
                 os.replace(draft, path.resolve())
 
     def discard(self) -> None:
+        for file in self._files.values():
+            with suppress(OSError):
+                file.close()
         for draft in self._drafts.values():
             draft.unlink(missing_ok=True)
+
+    def _open(self, path: Path, encoding: str) -> IO[str]:
+        draft = self._drafts.get(path, path)
+        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+        file: IO[str] = opener(draft, "wt", encoding=encoding, newline="")
+        if path.is_file():
+            shutil.copymode(path, draft)
+        return file
 
 
 @contextmanager
 def staged(paths: Iterable[Path | None], inputs: Iterable[Path | None]) -> Iterator[Outputs]:
     """Refuse a bad path now, before the work. Publish the files only if the block succeeds."""
-    sources, targets = [path for path in inputs if path], [path for path in paths if path]
+    sources = [Path("/dev/stdin") if path == STANDARD_INPUT else path for path in inputs if path]
+    if sources.count(Path("/dev/stdin")) > 1:
+        raise InputError("Only one file can come from standard input.")
+    targets = [path for path in paths if path]
     for position, path in enumerate(targets):
         if any(_same_file(path, source) for source in sources):
             raise InputError(f"{path} is an input, and is never overwritten. Name another file.")
@@ -102,16 +123,41 @@ def as_text(cell: str) -> str:
     return cell if harmless else f"'{cell}"
 
 
-def csv_lines(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    for row in chain([header], rows):
-        line = io.StringIO()
-        csv.writer(line).writerow(map(as_text, row))  # which quotes both \r and \n in a cell
-        yield line.getvalue().removesuffix("\r\n") + "\n"
+def csv_lines(rows: Iterable[Iterable[str]]) -> Iterator[str]:
+    return (",".join(map(_csv_cell, row)) + "\n" for row in rows)
 
 
-def json_lines(certificates: Iterable[dict[str, Any]]) -> Iterator[str]:
-    """A JSON list with one certificate on each line."""
-    yield "["
-    for position, certificate in enumerate(certificates):
-        yield f"{',' if position else ''}\n{json.dumps(certificate, allow_nan=False)}"
-    yield "\n]\n"
+def csv_of_columns(columns: Iterable[Sequence[str]]) -> str:
+    """`csv_lines`, but a text that recurs in a column is spelled once."""
+    spelled = (map(cache(_csv_cell), cells) for cells in columns)
+    return "\n".join(map(",".join, zip(*spelled, strict=True))) + "\n"
+
+
+def _csv_cell(cell: str) -> str:
+    return cell if cell.isalnum() or not cell else _ONE_CELL.writerow([as_text(cell)])
+
+
+class JsonList:
+    """A JSON list with one certificate on each line, written a few at a time."""
+
+    def __init__(self, outputs: Outputs, path: Path) -> None:
+        self._outputs, self._path, self._before = outputs, path, "\n"
+        outputs.write(path, ["["])
+
+    def extend(self, certificates: Iterable[dict[str, Any]]) -> None:
+        self._outputs.write(self._path, map(self._line, certificates))
+
+    def close(self) -> None:
+        self._outputs.write(self._path, ["\n]\n"])
+
+    def _line(self, certificate: dict[str, Any]) -> str:
+        before, self._before = self._before, ",\n"
+        return before + json.dumps(certificate, allow_nan=False)
+
+
+def write_certificates(
+    outputs: Outputs, path: Path, certificates: Iterable[dict[str, Any]]
+) -> None:
+    listing = JsonList(outputs, path)
+    listing.extend(certificates)
+    listing.close()

@@ -37,7 +37,7 @@ def audit_page(audit: Audit) -> str:
         "audit.html",
         audit=audit,
         curves=astuteness_curves(audit),
-        fragile=[(found, _changes(found, audit.train.features)) for found in fragile],
+        fragile=[(found, _changes(found, audit.encoder.names)) for found in fragile],
         most_changes=MOST_CHANGES,
         map=region_map(audit),
         colours={label: _colour(i) for i, label in enumerate(audit.train.classes)},

@@ -41,7 +41,7 @@ class RegionMap:
 
 def region_map(audit: Audit) -> RegionMap | None:
     """`None` unless the data has two features, on a scale that can be drawn."""
-    if len(audit.train.features) != 2:
+    if len(audit.encoder.names) != 2:
         return None
     rows = audit.model.index_.data
     framed = _frame(np.vstack([rows, [found.point for found in audit.findings]]), audit)
@@ -70,7 +70,7 @@ def _frame(points: Floats, audit: Audit) -> tuple[PlotArea, bool] | None:
         ranges.append((middle - scale * side / 2, middle + scale * side / 2))
     if not all(is_drawable(*ends) for ends in ranges):
         return None
-    across, up = audit.train.features
+    across, up = audit.encoder.names
     return PlotArea(Axis(across, *ranges[0], 0, WIDTH), Axis(up, *ranges[1], HEIGHT, 0)), stretched
 
 

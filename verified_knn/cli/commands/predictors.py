@@ -1,0 +1,97 @@
+"""The answers to one batch of queries, for `classify`: a class each, or a number."""
+
+from typing import Any
+
+import numpy as np
+
+from verified_knn.cli.commands.ties import SETTLED, answers_of, how_ties_count, warn_of_ties
+from verified_knn.cli.input.dataset import Dataset
+from verified_knn.cli.input.numerals import float_as_text
+from verified_knn.cli.output.answers import Columns, VoteTexts, flags
+from verified_knn.cli.output.scores import ClassScore, TargetScore
+from verified_knn.cli.terminal import counted, say
+from verified_knn.engine.internal import (
+    LabeledIndex,
+    PrefixSearch,
+    PrefixVote,
+    PrefixVoter,
+    Searcher,
+)
+
+
+class ClassPredictor:
+    """`vote` is that of the last batch."""
+
+    verb = "Classified"
+
+    def __init__(
+        self, searcher: Searcher, train: Dataset, weighted: bool, on_tie: str, for_people: bool
+    ) -> None:
+        self._train, self._on_tie = train, on_tie
+        labeled = LabeledIndex(searcher, train.label.codes, len(train.classes))
+        self._voter, self._votes = (
+            PrefixVoter(labeled, weighted),
+            VoteTexts(train.classes, for_people),
+        )
+        self._labels = np.array([*train.classes, "(tied)" if for_people else ""], object)
+        self._score = ClassScore(len(train.classes) + 1)  # the last is any label that is no class
+        self.vote: PrefixVote
+
+    def answer(
+        self, search: PrefixSearch, queries: Dataset, rows: slice, labelled: bool
+    ) -> Columns:
+        k = search.rows.shape[1]
+        self.vote = vote = self._voter.votes(search, [k])[k]
+        answers = answers_of(vote, self._on_tie, str(queries.sheet.path), queries.row_numbers[rows])
+        self._score.add_votes(vote.tied, vote.determined)
+        columns: Columns = {
+            "label": self._labels[answers].tolist(),
+            "votes": self._votes.cells(self._train.label.codes[search.rows]),
+            "determined": flags(vote.determined),
+        }
+        if labelled:
+            actual = queries.label.rows(rows)
+            columns["actual"] = actual.cells()
+            known = ~actual.is_among(frozenset([""]))
+            places = actual.places_in(self._train.classes)[known]
+            places[places < 0] = len(self._train.classes)
+            self._score.add_answers(answers[known], places)
+        if self._on_tie in SETTLED:
+            columns["tied"] = flags(vote.tied)
+        return columns
+
+    def summarise(self) -> None:
+        score = self._score
+        settled = f" (each got {SETTLED[self._on_tie]})" if self._on_tie in SETTLED else ""
+        ties = f"{score.ties:,}{settled if score.ties else ''}"
+        say(f"Ties: {ties}. Not determined: {score.undetermined:,}.")
+        if score.labelled:
+            say(
+                f"Accuracy: {score.accuracy:.1%} ({score.right:,} of "
+                f"{counted(score.labelled, 'labelled row')}; {how_ties_count(self._on_tie)})."
+            )
+        warn_of_ties(score.ties, self._on_tie)
+
+
+class TargetPredictor:
+    verb = "Predicted"
+
+    def __init__(self, targets: Any, weighted: bool) -> None:
+        self._targets, self._weighted, self._score = targets, weighted, TargetScore()
+
+    def answer(
+        self, search: PrefixSearch, queries: Dataset, rows: slice, labelled: bool
+    ) -> Columns:
+        means = search.means(self._targets, search.rows.shape[1], self._weighted)
+        columns: Columns = {"prediction": list(map(repr, means.tolist()))}
+        if labelled and queries.targets is not None:
+            columns["actual"] = list(map(float_as_text, queries.targets[rows].tolist()))
+            self._score.add_answers(means, queries.targets[rows])
+        return columns
+
+    def summarise(self) -> None:
+        if (score := self._score).labelled:
+            say(
+                f"Mean absolute error: {score.mean_absolute_error:.4g}. Root mean squared error: "
+                f"{score.root_mean_squared_error:.4g} ({counted(score.labelled, 'labelled row')})."
+            )

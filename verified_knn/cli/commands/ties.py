@@ -1,0 +1,37 @@
+"""What `--on-tie` does with tied votes, as the classifier's `on_tie` does."""
+
+from typing import Any
+
+import numpy as np
+
+from verified_knn.cli.errors import InputError
+from verified_knn.cli.output.scores import NO_LABEL
+from verified_knn.cli.terminal import counted, warn
+from verified_knn.engine.internal import PrefixVote
+
+SETTLED = {
+    "warn": "the lowest tied class",
+    "lowest": "the lowest tied class",
+    "nearest": "the tied class with the nearest row",
+}
+
+
+def answers_of(vote: PrefixVote, on_tie: str, place: str, row_numbers: Any) -> Any:
+    """Each query's class. An error says that its `row_numbers` are those of `place`."""
+    if on_tie == "raise" and vote.tied.any():
+        raise InputError(
+            f"{place}, row {row_numbers[vote.tied.argmax()]}: the vote is tied, and --on-tie is "
+            "raise. Choose another -k or --on-tie."
+        )
+    if on_tie == "abstain":
+        return np.where(vote.tied, NO_LABEL, vote.lowest)
+    return vote.nearest if on_tie == "nearest" else vote.lowest
+
+
+def how_ties_count(on_tie: str) -> str:
+    return f"a tie gets {SETTLED[on_tie]}" if on_tie in SETTLED else "a tie counts as wrong"
+
+
+def warn_of_ties(ties: int, on_tie: str) -> None:
+    if ties and on_tie == "warn":
+        warn(f"The vote is tied for {counted(ties, 'row')}. Each got its lowest tied class.")

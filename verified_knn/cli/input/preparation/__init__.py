@@ -1,0 +1,1 @@
+"""From a dataset to the table that is searched: read, filled in, scaled and one-hot encoded."""

@@ -1,0 +1,77 @@
+"""The rows that `classify` writes, a batch at a time."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from verified_knn.cli.input.columns.roles import Roles
+from verified_knn.cli.input.sheet import Sheet
+from verified_knn.cli.output.files import Outputs, csv_lines, csv_of_columns
+from verified_knn.cli.terminal import print_table
+
+Columns = dict[str, Sequence[str]]
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class AnswerWriter:
+    """CSV for a file or a pipe, as it comes. `for_people`, one table at the end."""
+
+    def __init__(self, outputs: Outputs, path: Path | None, for_people: bool) -> None:
+        self._outputs, self._path, self._for_people = outputs, path, for_people
+        self._header: list[str] = []
+        self._table: list[Sequence[str]] = []
+
+    def write(self, columns: Columns) -> None:
+        if self._for_people:
+            self._table += zip(*columns.values(), strict=True)
+        else:
+            header = [] if self._header else csv_lines([columns])
+            self._outputs.write(self._path, [*header, csv_of_columns(columns.values())])
+        self._header = list(columns)
+
+    def close(self) -> None:
+        if self._for_people:
+            print_table(self._header, self._table)
+
+
+class VoteTexts:
+    """The `votes` cells. Neighbours fall into few patterns of classes, so each is spelled once."""
+
+    def __init__(self, classes: Sequence[str], for_people: bool) -> None:
+        self._classes, self._for_people = classes, for_people
+        self._cached = lru_cache(2**14)(self._text)
+
+    def cells(self, codes: Any) -> list[str]:
+        rows = np.ascontiguousarray(codes, np.int32).view(f"V{4 * codes.shape[1]}")
+        return list(map(self._cached, rows.ravel().tolist()))
+
+    def _text(self, row: bytes) -> str:
+        counts = Counter(memoryview(row).cast("i")).most_common()
+        votes = {self._classes[code]: count for code, count in counts}
+        if self._for_people:
+            return ", ".join(f"{name}: {count}" for name, count in votes.items())
+        return _to_json(votes)
+
+
+def flags(values: Any) -> list[str]:
+    return ["true" if value else "false" for value in values.tolist()]
+
+
+def json_lists(rows: Any) -> list[str]:
+    return list(map(_to_json, rows.tolist()))
+
+
+def id_headings(sheet: Sheet, roles: Roles, taken: Sequence[str]) -> list[str]:
+    """An identifier keeps its name, unless it has none or another column of the output has it."""
+    headings: list[str] = []
+    for column in roles.ids:
+        name = (sheet.names[column] if sheet.has_names else "") or "id"
+        while name in taken or name in headings:
+            name = f"id:{name}"
+        headings.append(name)
+    return headings

@@ -1,0 +1,96 @@
+"""What `evaluate` found, as tables for a person and as CSV."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from attrs import frozen
+
+from verified_knn.cli.input.dataset import Dataset
+from verified_knn.cli.output.scores import NO_LABEL, ClassScore, TargetScore, confusion
+from verified_knn.cli.terminal import counted, print_table, show
+
+MOST_CLASSES_SHOWN = 12  # a table with more would not fit a terminal
+MOST_MISTAKES_SHOWN = 20
+
+
+@frozen(eq=False)
+class ClassEvaluation:
+    """`answers` are those at the `best` K."""
+
+    scores: Mapping[int, ClassScore]
+    best: int
+    answers: Any
+    train: Dataset
+    rule_for_ties: str
+
+    def csv_rows(self) -> Iterator[list[str]]:
+        yield ["k", "accuracy", "balanced_accuracy", "ties", "undetermined"]
+        for k, score in self.scores.items():
+            figures = score.accuracy, score.balanced_accuracy, score.ties, score.undetermined
+            yield list(map(repr, (k, *figures)))
+
+    def show(self) -> None:
+        rows = (
+            [
+                str(k),
+                f"{score.accuracy:.1%}",
+                f"{score.balanced_accuracy:.1%}",
+                f"{score.ties:,}",
+                f"{score.undetermined:,}",
+            ]
+            for k, score in self.scores.items()
+        )
+        print_table(["k", "accuracy", "balanced accuracy", "ties", "undetermined"], rows)
+        score = self.scores[self.best]
+        show("")
+        show(
+            f"Best: k = {self.best}, with accuracy {score.accuracy:.1%} ({score.right:,} of "
+            f"{counted(score.rows, 'row')}; {self.rule_for_ties})."
+        )
+        _admit_optimism(self.scores)
+        show("")
+        self._show_confusion()
+
+    def _show_confusion(self) -> None:
+        counts = confusion(self.answers, self.train.label.codes)
+        names = dict(enumerate(self.train.classes)) | {NO_LABEL: "(tied)"}
+        if len(self.train.classes) <= MOST_CLASSES_SHOWN:
+            classes = list(range(len(self.train.classes)))
+            answers = classes + [NO_LABEL] * bool((self.answers == NO_LABEL).any())
+            print_table(
+                ["actual \\ answer", *(names[answer] for answer in answers)],
+                ([names[c], *(f"{counts[c, answer]:,}" for answer in answers)] for c in classes),
+            )
+            return
+        mistakes = [(pair, count) for pair, count in counts.most_common() if pair[0] != pair[1]]
+        shown = mistakes[:MOST_MISTAKES_SHOWN]
+        show(f"The commonest {len(shown):,} of {counted(len(mistakes), 'kind')} of mistake:")
+        rows = ([names[actual], names[answer], f"{count:,}"] for (actual, answer), count in shown)
+        print_table(["actual", "answer", "rows"], rows)
+
+
+@frozen(eq=False)
+class TargetEvaluation:
+    scores: Mapping[int, TargetScore]
+
+    def csv_rows(self) -> Iterator[list[str]]:
+        yield ["k", "mean_absolute_error", "root_mean_squared_error"]
+        for k, score in self.scores.items():
+            yield list(map(repr, (k, score.mean_absolute_error, score.root_mean_squared_error)))
+
+    def show(self) -> None:
+        rows = (
+            [str(k), f"{score.mean_absolute_error:.4g}", f"{score.root_mean_squared_error:.4g}"]
+            for k, score in self.scores.items()
+        )
+        print_table(["k", "mean absolute error", "root mean squared error"], rows)
+        best = min(self.scores, key=lambda k: self.scores[k].root_mean_squared_error)
+        error = self.scores[best].root_mean_squared_error
+        show("")
+        show(f"Best: k = {best}, with root mean squared error {error:.4g}.")
+        _admit_optimism(self.scores)
+
+
+def _admit_optimism(scores: Mapping[int, object]) -> None:
+    if len(scores) > 1:
+        show("It was chosen on these rows, so its figures are a little optimistic.")

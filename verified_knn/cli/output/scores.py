@@ -1,0 +1,71 @@
+"""How good some answers are, added up a batch at a time."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+NO_LABEL = -1  # the answer to a tied vote that nothing settles
+
+
+class ClassScore:
+    """Answers and true labels are places among `n_classes` classes."""
+
+    def __init__(self, n_classes: int) -> None:
+        self.rows = self.ties = self.undetermined = 0
+        self._seen, self._right = np.zeros(n_classes, np.int64), np.zeros(n_classes, np.int64)
+
+    def add_votes(self, tied: Any, determined: Any) -> None:
+        self.rows += len(tied)
+        self.ties += int(tied.sum())
+        self.undetermined += int((~determined).sum())
+
+    def add_answers(self, answers: Any, actual: Any) -> None:
+        np.add.at(self._seen, actual, 1)
+        np.add.at(self._right, actual[answers == actual], 1)
+
+    @property
+    def labelled(self) -> int:
+        return int(self._seen.sum())
+
+    @property
+    def right(self) -> int:
+        return int(self._right.sum())
+
+    @property
+    def accuracy(self) -> float:
+        return self.right / self.labelled
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean of the classes' own accuracies."""
+        return float(np.mean(self._right[self._seen > 0] / self._seen[self._seen > 0]))
+
+
+class TargetScore:
+    def __init__(self) -> None:
+        self.labelled = 0
+        self._absolute = self._squared = 0.0
+
+    def add_answers(self, answers: Any, actual: Any) -> None:
+        """A true value of NaN is unknown."""
+        with np.errstate(over="ignore"):
+            errors = (answers - actual)[~np.isnan(actual)]
+            self.labelled += len(errors)
+            self._absolute += float(np.abs(errors).sum())
+            self._squared += float(np.square(errors).sum())
+
+    @property
+    def mean_absolute_error(self) -> float:
+        return self._absolute / self.labelled
+
+    @property
+    def root_mean_squared_error(self) -> float:
+        return math.sqrt(self._squared / self.labelled)
+
+
+def confusion(answers: Any, actual: Any) -> Counter[tuple[int, int]]:
+    """How often each true class got each answer. Only pairs that occur are held."""
+    pairs, counts = np.unique(np.column_stack([actual, answers]), axis=0, return_counts=True)
+    return Counter(dict(zip(map(tuple, pairs.tolist()), counts.tolist(), strict=True)))
