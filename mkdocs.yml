@@ -55,6 +55,7 @@ nav:
       - Coming from scikit-learn: guides/from-scikit-learn.md
       - Other distances: guides/other-distances.md
       - Command line: guides/command-line.md
+      - Reading files: guides/input-files.md
       - The engine: guides/engine.md
       - Certificates: guides/certificates.md
       - Audit and harden: guides/audit.md
