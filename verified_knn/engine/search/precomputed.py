@@ -3,16 +3,18 @@
 import math
 import sys
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from verified_knn.engine.exact.surds import Surd
-from verified_knn.engine.runtime.arguments import brief, is_nonnegative, require_whole
+from verified_knn.engine.runtime.arguments import brief, require_whole
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.search.balls import read_radii
 from verified_knn.engine.search.boundary_ties import BoundaryTies
 from verified_knn.engine.search.knn import Nearest
 from verified_knn.engine.search.radius import RadiusGraph
@@ -106,8 +108,8 @@ class PrecomputedSearcher:
 
     def within(self, queries: DistanceMatrix | None, radius: Any, inclusive: bool) -> RadiusGraph:
         m = len(self._matrix(queries))
-        radii = _read_radii(radius, m)
-        above = _round_up(radii)
+        given = read_radii(radius, m, None, Fraction(1))
+        radii, above = (np.broadcast_to(it, m) for it in (given.astype(object), _round_up(given)))
         starts = np.zeros(m + 1, np.int64)
         rows, distances, total = [np.empty(0, np.int64)], [np.empty(0)], 0
         for block in self._blocks(queries, lambda run, _: above[run]):
@@ -156,21 +158,6 @@ def _require_enough(sizes: Ints, first: int, wanted: int, left_out: bool) -> Non
             f"{sizes[short]} distances{' to other rows' if left_out else ''}. What is not stored "
             "is not a neighbour, so store more, zeros included, or ask for fewer neighbours."
         )
-
-
-def _read_radii(radius: Any, m: int) -> Array:
-    """(m,) Python numbers, which compare exactly."""
-    each = np.ndim(radius) == 1
-    radii = list(radius) if each else [radius]
-    if each and len(radii) != m:
-        raise ValueError(f"radius has {len(radii)} values, but there are {m} queries.")
-    for i, value in enumerate(radii):
-        if not is_nonnegative(value):
-            name = f"radius[{i}]" if each else "radius"
-            raise ValueError(f"{name} must be a number, 0 or more, but is {brief(value)}.")
-    require_exact_mode(np.array(radii, object), "the radius")
-    numbers = np.array([math.inf if it == math.inf else exact(it) for it in radii], object)
-    return numbers if each else numbers.repeat(m)
 
 
 def _round_up(values: Array) -> Floats:
