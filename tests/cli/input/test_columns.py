@@ -19,6 +19,13 @@ CELLS = {
     "years": lambda: np.arange(ROWS) + 1980,
     "codes": lambda: random.permutation(10**6)[:ROWS] + 10**6,
     "names": lambda: [f"Ann {chr(65 + row)}" for row in range(ROWS)],
+    "shuffled": lambda: random.permutation(ROWS + 10)[:ROWS],
+    "from101": lambda: np.arange(ROWS) + 101,
+    "hashes": lambda: [f"{row}f{row}c7" for row in range(ROWS)],
+    "times": lambda: pd.date_range("2020-01-01", periods=ROWS, freq="7h"),
+    "days": lambda: np.resize(["1/2/2020", "14/2/2020"], ROWS),
+    "levels": lambda: np.resize(["1. Low", "2. High"], ROWS),
+    "bool": lambda: np.arange(ROWS) % 5 == 0,
     "zero": lambda: [0] * ROWS,
     "same": lambda: ["checked"] * ROWS,
     "blank": lambda: [""] * ROWS,
@@ -53,6 +60,19 @@ READ = [
     ("Unnamed: 0=codes,X=from1,a,c=text", "", "c", "a", "'X' counts the rows"),
     ("=names,a,c=classes", "", "c", "a", "column 1 has no name"),
     ("who=names,a,c=classes", "", "c", "a", "'who' holds text that seldom repeats"),
+    ("hash=hashes,a,c=classes", "", "c", "a", "'hash' holds text that seldom repeats"),
+    ("=from0,X=shuffled,a,c=text", "", "c", "a", "'X' numbers the rows"),
+    ("n=from101,a,c=text", "", "c", "a", "'n' numbers the rows"),
+    ("rank=shuffled,a,c=text", "", "c", "rank,a", "Warning: Column 'rank' is a feature, but"),
+    ("when=times,a,c=classes", "", "c", "a", "'when' holds dates"),
+    ("a,c=classes,when=times", "", "c", "a", "the last column, which holds dates"),
+    ("a,class=classes,when=days", "", "class", "a", "'when' holds dates"),
+    ("a,when=days,c=text", "--categorical when", "c", "a,when", None),
+    ("a,b,when=days", "", "when", "a,b", None),
+    ("a,on=bool,c=classes", "", "c", "a,on", None),
+    ("spam=bool,a,b", "", "spam", "a,b", "is the only column of text"),
+    ("n=classes,pay=levels,a", "", "pay", "n,a", "is the only column of text"),
+    ("species=text,a,n=classes", "--categorical", "n", "species,a", "but 'species' is named"),
     ("site_id=flag,a,c=text", "", "c", "site_id,a", "named like an identifier, but"),
     ("id=from1,a,c=text", "--features id,a --scale minmax", "c", "id,a", None),
     ("k=codes,a,b,c=text", "--id k", "c", "a,b", "Not used: 'k'"),
@@ -89,7 +109,9 @@ def test_roles(run, design, options, label, features, said):
     summary = run(line, t=table(design)).stderr
     assert roles(summary) == (label, features)
     assert said in summary if said else not re.search("Note|Warning", summary)
-    options = re.sub(r"--categorical|--scale \w+", "", options)  # the certificates have those
+    options = re.sub(
+        r"--categorical( when)?|--scale \w+", "", options
+    )  # the certificates have those
     assert roles(run(f"check t.csv c.json {options}").stderr) == (label, features)
 
 
@@ -126,6 +148,7 @@ def test_numbers_that_are_not_plainly_a_header_are_refused(refusal, first):
         ("a=flag,b,c=zero,d=classes,e=zero", "", ["'e', has a single value", "--label"]),
         ("label=flag,class=classes,c", "", ["'label', 'class' may hold classes"]),
         ("sex=text,a,bought=flag", "", ["'sex' is the only column of text", "--categorical"]),
+        ("species=text,b=text,a,n=classes", "", ["The label is column 'n', but 'species'"]),
         ("a,b,species=blank", "", ["column 'species': the label is empty"]),
         ("a=percent,b,c=classes", "", ["column 'a': '0%' is not"]),
         (
@@ -141,6 +164,13 @@ def test_numbers_that_are_not_plainly_a_header_are_refused(refusal, first):
 def test_one_message_names_every_cause(refusal, design, options, causes):
     error = refusal(f"evaluate t.csv {options}", t=table(design))
     assert [cause for cause in causes if cause not in error] == []
+
+
+@pytest.mark.parametrize("index", ["codes", "times", "flag"])
+def test_the_index_of_a_data_frame_is_neither_label_nor_feature(run, index):
+    frame = pd.DataFrame({"a": CELLS["measure"](), "c": CELLS["classes"]()})
+    frame.set_index(pd.Index(CELLS[index](), name="who")).to_parquet("t.parquet")
+    assert roles(run("evaluate t.parquet -k 1").stdout) == ("c", "a")
 
 
 def test_identifiers_reach_the_output_as_text(run, columns):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from verified_knn.cli.errors import InputError
 from verified_knn.cli.input.dataset import read_training_file
 from verified_knn.cli.input.layout import Layout
 from verified_knn.cli.input.queries import QueryFile
@@ -17,6 +18,9 @@ SAME = {
     "no last line end": CLEAN.rstrip(),
     "semicolons": SEMICOLONS,
     "tabs": CLEAN.replace(",", "\t"),
+    "spaces between cells": "Flowers, 2024\n" + CLEAN.replace(",", "  "),
+    "numpy's header": "# " + CLEAN.replace(",", " "),
+    "R's table": '"x" "y" "kind"\n"7" 1.5 -2 "café"\n"2" 3 1250 "b"\n"9" 0.25 4 "b"\n',
     "bars": CLEAN.replace(",", "|"),
     "decimal commas": SEMICOLONS.replace(".", ","),
     "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"'),
@@ -57,6 +61,30 @@ def test_query_columns_are_matched_by_name_in_any_order_and_case():
     train = read_training_file(saved(CLEAN), Layout())
     text = "KIND,note,Y ,X\ncafé,hi,-2,1.5\nb,,1250,3\nb,?,4,0.25\n"
     assert_clean(QueryFile(saved(text), train).whole())
+
+
+def test_a_comment_mark_before_the_header_is_no_part_of_a_name():
+    assert_clean(QueryFile(saved("# " + CLEAN), read_training_file(saved(CLEAN), Layout())).whole())
+
+
+def test_queries_need_no_header(run, columns):
+    result = run("classify t.csv q.csv -k 1", t=CLEAN, q="1.5,-1\n3,1000\n")
+    assert columns(result.stdout)["label"] == ["café", "b"]
+    assert "q.csv was taken to have the features of t.csv, in order" in result.stderr
+    train = read_training_file(saved(CLEAN, "t.csv"), Layout())
+    assert_clean(QueryFile(saved(CLEAN.partition("\n")[2]), train).whole())
+
+
+@pytest.mark.parametrize("repeats", [1, 4000], ids=["short", "long enough for Arrow"])
+def test_true_and_false_are_1_and_0(repeats):
+    text = "x,on,y,kind\n" + "1.5,True,2,a\n3,FALSE,4,b\n5,,6,b\n" * repeats
+    train = read_training_file(saved(text), Layout(missing="drop"))
+    for data in (train, QueryFile(saved(text, "q.csv"), train).whole()):
+        assert data.doubles.tolist() == [[1.5, 1, 2], [3, 0, 4]] * repeats
+        assert [row.numbers for row in data.raw_rows] == data.doubles.tolist()
+    for row, cause in [("1,maybe,2,a", "'on': 'maybe'"), ("true,1,2,a", "'x': 'true'")]:
+        with pytest.raises(InputError, match=cause):
+            QueryFile(saved(f"{text}{row}\n", "q.csv"), train)
 
 
 def test_names_that_differ_only_in_case_are_told_apart():
@@ -109,7 +137,7 @@ REFUSED = [
     ("x,y,kind\n", "a header but no rows"),
     (CLEAN.encode("cp1252"), "--encoding"),
     (CLEAN.encode("utf-16"), "--encoding"),
-    (CLEAN.replace(",", " "), "needs a feature column and a label column"),
+    (CLEAN.replace(",", ":"), "needs a feature column and a label column"),
     (CLEAN.replace("1250", ""), "row 1 (line 3), column 'y': the cell is empty"),
     (CLEAN.replace("1.5", ""), "row 0 (line 2), column 'x': the cell is empty"),
     (CLEAN.replace("4,b", "4"), "row 2 (line 4), column 'kind': the label is empty"),
@@ -124,6 +152,9 @@ REFUSED = [
     (CLEAN.replace("y", "x"), "columns 1 and 2 are both named 'x'"),
     (CLEAN.replace("y", ""), "column 2 has values but no name"),
     ("3,1250,b\n0.25,4,b\n1.5,-2,a\n", "is a row of data. Add a header"),
+    ("id_1,3,1250,0\nid_2,0.25,4,1\nid_3,1.5,-2,0\n", "is a row of data"),
+    ("x,y\n1,2,a\n3,4,b\n", "'a' lies beyond the 2 columns"),
+    ("x\tkind\n1.5 2 3\ta\n2.5 3 4\tb\n", "--delimiter space"),
     ("sex,x,kind\nm,1,a\nf,3,b\n", "name it with --label or --ignore"),
 ]
 

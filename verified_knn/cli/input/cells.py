@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from verified_knn.cli.errors import InputError, listed, quoted
 from verified_knn.cli.input.columns.roles import Roles
 from verified_knn.cli.input.layout import Layout
-from verified_knn.cli.input.numerals import has_decimal_commas, parse_number
+from verified_knn.cli.input.numerals import BOOLEANS, has_decimal_commas, parse_number
 from verified_knn.cli.input.sheet import RowBlock, Sheet
 from verified_knn.spec.certificates.preparation import MISSING
 
@@ -47,7 +47,7 @@ class CellReader:
         self, block: RowBlock, first: int, columns: Sequence[int]
     ) -> tuple[list[list[str]], dict[str, Decimal]]:
         """These columns' cells, and the exact value of each cell that has one."""
-        texts = [block.cells(column) for column in columns]
+        texts = [self._numerals(block.cells(column), column) for column in columns]
         distinct = {cell for cells in texts for cell in cells}
         self._find_decimal_mark(distinct)
         values, problems = {}, {}
@@ -110,12 +110,28 @@ class CellReader:
                 f"{place}: the label is empty. To leave such rows out, pass --missing drop."
             )
         if faults:
-            raise InputError(f"{self._sheet.path}, {' Also, '.join(faults)}")
+            doubts = self.roles.doubts if texts else []  # the text may be the label
+            raise InputError(" ".join([f"{self._sheet.path}, {' Also, '.join(faults)}", *doubts]))
 
     def _needs_every_value(self, column: int) -> bool:
         return self._layout.missing is None and column != self.roles.label
 
+    def _numerals(self, cells: list[str], column: int) -> list[str]:
+        if column not in self.roles.booleans:
+            return cells
+        return [BOOLEANS.get(cell.lower(), cell) for cell in cells]
+
     def _quick_numbers(self, block: RowBlock, columns: Sequence[int]) -> "Numbers | None":
+        from verified_knn.cli.input.numbers import from_text, with_booleans
+
+        others = [column for column in columns if column not in self.roles.booleans]
+        numbers = self._quick_decimals(block, others) if others else from_text(len(block), [], {})
+        if numbers is None or len(others) == len(columns):
+            return numbers
+        booleans = {j: block.distinct(c) for j, c in enumerate(columns) if c in self.roles.booleans}
+        return with_booleans(numbers, booleans)
+
+    def _quick_decimals(self, block: RowBlock, columns: Sequence[int]) -> "Numbers | None":
         numbers = block.numbers(columns, bool(self._decimal_comma))
         if self._decimal_comma is None and numbers is None:
             some = range(min(len(block), 1 + _CELLS_THAT_SHOW_THE_MARK // len(columns)))

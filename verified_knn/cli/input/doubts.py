@@ -35,7 +35,8 @@ def _on_labels(train: Dataset) -> Iterator[str]:
     classes = train.classes
     assert train.roles.label is not None
     rows_each = 10 if all(map(looks_numeric, classes)) else 2  # numbers may be measurements
-    if len(classes) > max(MOST_CLASSES, len(train) / rows_each):
+    seldom_repeat = len(train) >= ENOUGH_ROWS and 2 * len(classes) > len(train)
+    if seldom_repeat or len(classes) > max(MOST_CLASSES, len(train) / rows_each):
         yield (
             f"column {quoted(train.sheet.names[train.roles.label])} has {len(classes):,} labels in "
             f"{len(train):,} rows. If the classes are in another column, name it with --label. "

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.cli.input.numerals import is_long_integer, places_of
+from verified_knn.cli.input.numerals import BOOLEANS, is_long_integer, places_of
+from verified_knn.spec.certificates.preparation import MISSING
 
 MAX_PLACES = 22  # as for the engine's `decimals`
 MAX_UNITS = 2**52  # up to here, decimals that differ in the last place are different doubles
@@ -71,6 +72,24 @@ def from_text(rows: int, columns: Sequence[list[str]], values: dict[str, Decimal
     places = [max(places_in.get(cell, 0) for cell in set(cells)) for cells in columns]
     long = (at for at in maybe_long_integers(doubles) if is_long_integer(columns[at[1]][at[0]]))
     return numbers_of(doubles, places, next(long, None))
+
+
+def with_booleans(
+    numbers: Numbers, booleans: dict[int, tuple[list[str], Sequence[int]]]
+) -> Numbers | None:
+    """Insert columns at these positions, each given as `RowBlock.distinct` gives it.
+
+    It declines a cell that is no boolean, and a long integer, whose column would move.
+    """
+    rows, width = len(numbers.doubles), numbers.doubles.shape[1] + len(booleans)
+    others = [j for j in range(width) if j not in booleans]
+    doubles, places = np.empty((rows, width)), np.zeros(width, np.int64)
+    doubles[:, others], places[others] = numbers.doubles, numbers.digits.places
+    for j, (texts, codes) in booleans.items():
+        if not all(text.lower() in BOOLEANS or text in MISSING for text in texts):
+            return None
+        doubles[:, j] = np.array([float(BOOLEANS.get(x.lower(), "nan")) for x in texts])[codes]
+    return None if numbers.digits.long_integer else numbers_of(doubles, places, None)
 
 
 def sparse_numbers(rows: Any) -> Numbers:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from decimal import Decimal
 
 MAX_LENGTH = 1100  # room for any double written out in full
+BOOLEANS = {"false": "0", "true": "1"}
 
 _PATTERN = r"[-+−]?(?:[0-9]+{0}?[0-9]*|{0}[0-9]+)(?:[eE][-+−]?[0-9]{{1,3}})?"
 _WITH_POINT = re.compile(_PATTERN.format(r"\."))
@@ -72,6 +73,8 @@ def is_long_integer(text: str) -> bool:
 
 
 def _why_not(text: str, decimal_comma: bool) -> str:
+    if len(parts := text.split()) > 2 and sum(map(looks_numeric, parts)) > 2 and "." in text:
+        return "is not one number. If spaces separate the columns, pass --delimiter space."
     if not _GROUPED_SOMEHOW.fullmatch(text):
         return "is not a finite number such as -12.5."
     if decimal_comma:

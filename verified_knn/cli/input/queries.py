@@ -14,9 +14,10 @@ from attrs import evolve
 
 from verified_knn.cli.errors import InputError, listed, quoted
 from verified_knn.cli.input.coded import Coded
-from verified_knn.cli.input.columns.matching import match_roles
+from verified_knn.cli.input.columns.matching import match_roles, starts_with_a_query
 from verified_knn.cli.input.dataset import BlockReader, Dataset, all_dropped_error, joined
 from verified_knn.cli.input.formats import open_sheet
+from verified_knn.cli.input.formats.delimited import DelimitedSheet
 from verified_knn.cli.input.formats.libsvm import LibsvmSheet
 from verified_knn.cli.input.numbers import Digits
 from verified_knn.cli.input.numerals import looks_numeric, value_of
@@ -40,6 +41,10 @@ class QueryFile:
     def __init__(self, path: Path, train: Dataset, labelled: bool = False) -> None:
         self._train, self._labelled, self._classes = train, labelled, set(train.classes)
         self.sheet = open_sheet(path, train.layout)
+        if train.layout.header is None and starts_with_a_query(
+            self.sheet, train.sheet, train.roles
+        ):
+            self.sheet = DelimitedSheet(self.sheet.source, evolve(train.layout, header=False))
         self.roles = match_roles(self.sheet, train.sheet, train.roles)
         if labelled and self.roles.label is None:
             assert train.roles.label is not None

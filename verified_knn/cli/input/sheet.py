@@ -54,11 +54,13 @@ class Sheet(ABC):
         names: Of the columns. Where the file has none, they are "1", "2" and so on.
         has_names: Whether the file gives the names.
         nominal: The columns that the file declares to be categories.
+        index: The columns that the file declares to be its index.
     """
 
     names: list[str]
     has_names = True
     nominal: frozenset[int] = frozenset()
+    index: frozenset[int] = frozenset()
 
     def __init__(self, source: Source) -> None:
         self.source, self.path = source, source.path

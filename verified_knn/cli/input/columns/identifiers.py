@@ -4,12 +4,14 @@ import re
 
 from verified_knn.cli.input.columns.names import words_of
 from verified_knn.cli.input.columns.profile import ENOUGH_ROWS, ColumnProfile
+from verified_knn.cli.input.sheet import Sheet
 from verified_knn.spec.certificates.preparation import MISSING
 
 _ID = re.compile(r"(.+ )?(id|uid|uuid|guid|identifier)|id .+|(row|user|sample|patient|customer)id")
 # As pandas, R and spreadsheets name the column that they add.
 _INDEX = re.compile(r"unnamed \d+( \d+)?|index( level \d+)?|idx|level 0|row ?(names?|num(ber)?)?|#")
 _MAYBE_ID = re.compile(r"(.+ )?(no|nr|num|number|#|code|key|serial)|sample|instance|record|case")
+_MAYBE_COUNTER = re.compile(r"[Xin]|(?i:obs(ervation)?|pid)|\.\.\.\d+")  # X and ...1 are R's
 _REMARKS = re.compile(r"(remark|note|comment|description|memo)s?")
 _LONG_CODE = 10_000
 
@@ -19,8 +21,10 @@ def is_named_like_an_id(name: str) -> bool:
     return bool(_ID.fullmatch(words) or _INDEX.fullmatch(words))
 
 
-def why_an_identifier(profile: ColumnProfile, has_names: bool) -> str | None:
-    """For a column that is an identifier whatever the other columns are."""
+def why_an_identifier(profile: ColumnProfile, sheet: Sheet, leads: bool) -> str | None:
+    """`leads` says that no column but identifiers stands before it."""
+    if profile.column in sheet.index:
+        return "is the index that pandas saved"
     if not profile.name and profile.column == 0:
         return "has no name, as row names have none"
     enough = len(profile.cells) >= ENOUGH_ROWS
@@ -30,19 +34,28 @@ def why_an_identifier(profile: ColumnProfile, has_names: bool) -> str | None:
         return "is an identifier, by its name and content"
     if enough and profile.counts_the_rows:
         return "counts the rows"
-    if not (enough and profile.is_distinct(0.9) and profile.column == 0):
+    if not (enough and leads and profile.is_distinct(0.9)):
         return None
     if _MAYBE_ID.fullmatch(" ".join(words_of(profile.name))):
         return "is an identifier, by its name and content"
-    if not has_names and profile.is_whole and min(profile.numbers.values()) >= 0:
+    plain_name = not sheet.has_names or _MAYBE_COUNTER.fullmatch(profile.name)
+    if plain_name and profile.may_number_the_rows:
+        return "numbers the rows"
+    if (
+        not sheet.has_names
+        and profile.column == 0
+        and profile.is_whole
+        and min(profile.numbers.values()) >= 0
+    ):
         typical = sorted(profile.numbers.values())[len(profile.numbers) // 2]
         return "looks like an identifier" if typical >= _LONG_CODE else None
     return None
 
 
 def names_each_row(profile: ColumnProfile) -> bool:
-    """Whether it is text that seldom repeats, as names and file names are."""
-    return profile.is_words and len(profile.cells) >= ENOUGH_ROWS and profile.is_distinct(0.75)
+    """Whether it is text that seldom repeats, as names, file names and times are."""
+    is_text = profile.is_words or profile.holds_dates
+    return is_text and len(profile.cells) >= ENOUGH_ROWS and profile.is_distinct(0.75)
 
 
 def holds_remarks(profile: ColumnProfile) -> bool:
@@ -51,10 +64,12 @@ def holds_remarks(profile: ColumnProfile) -> bool:
 
 
 def why_useless(profile: ColumnProfile) -> str | None:
-    """For a column of text that could not be a feature even as categories."""
+    """For a column of text that is taken as categories only if it is named."""
     if profile.has_text or not profile.counts:
         if profile.only_value is not None:
             return "has no values" if profile.only_value in MISSING else "has one text in every row"
         if holds_remarks(profile):
             return "holds remarks"
+        if profile.holds_dates and not names_each_row(profile):
+            return "holds dates"
     return None

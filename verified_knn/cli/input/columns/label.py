@@ -54,9 +54,14 @@ def choose_label(
         return choice._replace(reason=choice.reason or f"comes before the last column, which {why}")
     if last.has_text or not last.counts:
         return _when_last_is_text(sheet, others, last, text_is_a_feature)
+    named = _named_like_a_label(others)
     if text_is_a_feature:
         others = [each for each in others if not each.has_text or _is_rival(each, last)]
-    return _when_last_is_numeric(sheet, others, last) if others else LabelChoice(last)
+    choice = _when_last_is_numeric(sheet, others, last) if others else LabelChoice(last)
+    texts = [each for each in named if each.has_text]
+    if texts and choice == LabelChoice(last) and not label_likeness(last.name):
+        return LabelChoice(last, doubt=f"{quoted(texts[0].name)} is named like a label")
+    return choice
 
 
 def choose_target(candidates: Sequence[ColumnProfile]) -> LabelChoice:
@@ -74,6 +79,8 @@ def _why_no_label(others: Sequence[ColumnProfile], last: ColumnProfile) -> str |
     if holds_remarks(last):
         return "holds remarks"
     likeness, before = label_likeness(last.name), others[-1]
+    if last.holds_dates and not likeness and (names_each_row(last) or _named_like_a_label(others)):
+        return "holds dates"
     if (last.counts and not last.has_text) or likeness == SURE or last.only_value is None:
         return None
     plausible = last.counts and len(before.cells) >= ENOUGH_ROWS and before.looks_like_classes
@@ -109,7 +116,11 @@ def _when_last_is_numeric(
     if likeness == SURE or (likeness and not objection):
         return LabelChoice(last, doubt=objection and f"it {objection}")
 
-    texts = _text_columns(others)
+    texts = [
+        each
+        for each in _text_columns(others)
+        if not each.is_boolean or objection or each in named or each is others[0]
+    ]
     if len(texts) == 1:
         [text] = texts
         if objection or text in named or not _stands_out_as_classes(last, others, text):

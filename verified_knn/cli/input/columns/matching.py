@@ -7,9 +7,10 @@ from verified_knn.cli.input.columns.header import (
     row_of_data_error,
 )
 from verified_knn.cli.input.columns.identifiers import is_named_like_an_id
-from verified_knn.cli.input.columns.names import Names
+from verified_knn.cli.input.columns.names import Names, folded
 from verified_knn.cli.input.columns.roles import Roles
 from verified_knn.cli.input.formats.libsvm import LibsvmSheet
+from verified_knn.cli.input.numerals import looks_numeric
 from verified_knn.cli.input.sheet import Sheet
 from verified_knn.cli.terminal import counted, note
 
@@ -31,7 +32,18 @@ def match_roles(sheet: Sheet, training: Sheet, roles: Roles) -> Roles:
         others = sorted(set(range(len(sheet.names))) - set(place.values()))
         ids = [column for column in others if is_named_like_an_id(sheet.names[column])][:1]
     numeric, categorical = ([place[j] for j in some] for some in (roles.numeric, roles.categorical))
-    return Roles(numeric, categorical, place.get(-1 if roles.label is None else roles.label), ids)
+    label = None if roles.label is None else place.get(roles.label)
+    booleans = frozenset(place[column] for column in roles.booleans)
+    return Roles(numeric, categorical, label, ids, booleans=booleans)
+
+
+def starts_with_a_query(sheet: Sheet, training: Sheet, roles: Roles) -> bool:
+    """Whether its first row is plainly data: it has numbers where the training file has words."""
+    words = training.has_names and not any(map(looks_numeric, training.names))
+    fits = len(sheet.names) in (len(roles.features), len(training.names))
+    if not (words and fits and header_is_mostly_numbers(sheet)) or is_a_series(sheet.names):
+        return False
+    return {folded(name) for name in training.names if name}.isdisjoint(map(folded, sheet.names))
 
 
 def _by_name(sheet: Sheet, training: Sheet, roles: Roles) -> dict[int, int]:

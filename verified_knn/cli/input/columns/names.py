@@ -15,6 +15,10 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def _key(name: str) -> str:
+    return folded(name).removeprefix("# ")  # as `numpy.savetxt` starts its header
+
+
 def words_of(name: str) -> list[str]:
     """
     >>> words_of("PassengerId"), words_of("wine_CLASS"), words_of("Serial No."), words_of("px12")
@@ -30,10 +34,10 @@ class Names:
         self._sheet = sheet
         self._alike: dict[str, list[int]] = {}
         for column, name in enumerate(sheet.names):
-            self._alike.setdefault(folded(name), []).append(column)
+            self._alike.setdefault(_key(name), []).append(column)
 
     def find(self, name: str) -> int | None:
-        alike = self._alike.get(folded(name), [])
+        alike = self._alike.get(_key(name), [])
         found = [column for column in alike if self._sheet.names[column] == name] or alike
         if len(found) > 1:
             raise _same_name(self._sheet, *found[:2])

@@ -9,17 +9,25 @@ from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
+from itertools import islice
 
-from verified_knn.cli.input.numerals import looks_numeric, value_of
+from verified_knn.cli.input.numerals import BOOLEANS, looks_numeric, value_of
 from verified_knn.cli.input.sheet import RowBlock, Sheet, numbered
 from verified_knn.spec.certificates.preparation import MISSING
 
 ENOUGH_ROWS = 10  # with fewer, a column may count up or never repeat by chance
 MOST_CLASSES = 20  # a column of numbers with more values is not taken for classes unasked
+YEARS = range(1800, 2201)
 _SAMPLE_ROWS, _FEWEST_ROWS, _SAMPLE_CELLS = 2000, 20, 40_000
 _EDGE = 3  # labels and identifiers stand at the edges, so those columns get a full sample
 _PRIME = 2_654_435_761  # steps of this size cannot fall in with a pattern in the rows
-_STARTS_AS_NUMBER = re.compile(r"[-+−(<>~≈$€£¥\s]*[.,]?\d")
+_ROWS_THAT_SHOW_A_REPEAT = 50_000
+_QUANTITY = re.compile(r"[-+−(<>~≈$€£¥\s]*+[.,]?\d[-\d.,:/'’\s]*+(?<!\. )\D{0,12}[23]?")
+_YEAR, _MONTH = r"[12]\d{3}", r"(?:\d\d?|[^\W\d_]{3,9})"
+_DATE = re.compile(
+    rf"(?:{_YEAR}[-/.]\d\d?[-/.]\d\d?|{_MONTH}[-/. ]{_MONTH},?[-/. ]{_YEAR}|\d\d?/\d\d?/\d\d)"
+    r"(?:[ T]\d\d?:\d\d.*)?"
+)
 
 
 class ColumnProfile:
@@ -47,10 +55,18 @@ class ColumnProfile:
     @cached_property
     def is_words(self) -> bool:
         """Text, but not such as 12%, $1,250 or a date, which may be meant as a measurement."""
-        if not self.has_text:
+        if not self.has_text or self.holds_dates:
             return False
-        alike = sum(n for cell, n in self.counts.items() if _STARTS_AS_NUMBER.match(cell))
+        alike = sum(n for cell, n in self.counts.items() if _QUANTITY.fullmatch(cell))
         return 2 * alike <= self.present
+
+    @cached_property
+    def holds_dates(self) -> bool:
+        return bool(self.counts) and all(map(_DATE.fullmatch, self.counts))
+
+    @cached_property
+    def is_boolean(self) -> bool:
+        return bool(self.counts) and all(cell.lower() in BOOLEANS for cell in self.counts)
 
     @cached_property
     def numbers(self) -> dict[str, Decimal]:
@@ -100,6 +116,22 @@ class ColumnProfile:
             for start in (0, 1)
             if self.cells[0][-1:] in (str(start), "0")
         )
+
+    @cached_property
+    def may_number_the_rows(self) -> bool:
+        """Whether it is like a row counter after the rows were shuffled or split.
+
+        Measurements that lie so close together would repeat.
+        """
+        if len(self.cells) < 3 * ENOUGH_ROWS or not (self.is_distinct(1) and self.is_whole):
+            return False
+        low, high = min(self.numbers.values()), max(self.numbers.values())
+        size = sum(map(len, self._blocks))
+        if low < 0 or high - low >= 2 * size or YEARS.start <= low <= high < YEARS.stop:
+            return False
+        every = (cell for block in self._blocks for cell in block.cells(self.column))
+        wanted = min(size, _ROWS_THAT_SHOW_A_REPEAT)
+        return len(set(islice(every, wanted))) == wanted
 
     def is_distinct(self, share: float) -> bool:
         """Whether it has at least this many values for each row."""

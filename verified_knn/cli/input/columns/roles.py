@@ -31,6 +31,7 @@ class Roles:
     Attributes:
         doubts: For the summary, where they are not lost above the results.
         texts: For a numeric feature that plainly holds text, the row and text of such a cell.
+        booleans: The numeric features whose true and false count as 1 and 0.
     """
 
     numeric: list[int]
@@ -39,6 +40,7 @@ class Roles:
     ids: list[int]
     doubts: list[str] = field(factory=list)
     texts: dict[int, tuple[int, str]] = field(factory=dict)
+    booleans: frozenset[int] = frozenset()
 
     @property
     def features(self) -> list[int]:
@@ -84,11 +86,17 @@ def assign_roles(sheet: Sheet, blocks: Sequence[RowBlock], layout: Layout) -> Ro
         if why := why_useless(each):
             left_out[each] = why
         elif names_each_row(each):
-            ids[each] = "holds text that seldom repeats, like an identifier"
+            what = "dates that seldom repeat" if each.holds_dates else "text that seldom repeats"
+            ids[each] = f"holds {what}, like an identifier"
         elif is_named_like_an_id(each.name):
             doubts.append(
                 f"Column {quoted(each.name)} is named like an identifier, but its values repeat, "
                 "so it is a feature. To leave it out, name it with --id or --ignore."
+            )
+        elif each is free[0] and len(used) > 2 and each.may_number_the_rows:
+            doubts.append(
+                f"Column {quoted(each.name)} is a feature, but its values never repeat, as if they "
+                "numbered the rows. To leave it out, name it with --id or --ignore."
             )
     for each, why in (ids | left_out).items():
         note(
@@ -107,9 +115,10 @@ def assign_roles(sheet: Sheet, blocks: Sequence[RowBlock], layout: Layout) -> Ro
         [each.column for each in numeric],
         sorted(categorical),
         label,
-        sorted([*asked.ids, *(each.column for each in ids)]),
+        [*asked.ids, *(each.column for each in ids)],
         doubts,
-        {each.column: each.first_text() for each in numeric if each.has_text},
+        {each.column: each.first_text() for each in numeric if _holds_categories(each)},
+        frozenset(each.column for each in numeric if each.is_boolean),
     )
 
 
@@ -153,13 +162,14 @@ def _identifiers(
 ) -> dict[ColumnProfile, str]:
     """With the reason for each. A label and one feature are always left."""
     found: dict[ColumnProfile, str] = {}
-    for each in free:
-        if label_likeness(each.name) == SURE or (each.name and len(found) >= spare):
+    for position, each in enumerate(free):
+        likeness, is_index = label_likeness(each.name), each.column in sheet.index
+        if likeness == SURE or (likeness and is_index) or (each.name and len(found) >= spare):
             continue
         # A last column that counts may be one class for each row, unless its name says otherwise.
-        if each is free[-1] and each.column > 0 and not is_named_like_an_id(each.name):
+        if each is free[-1] and each.column and not (is_index or is_named_like_an_id(each.name)):
             continue
-        if why := why_an_identifier(each, sheet.has_names):
+        if why := why_an_identifier(each, sheet, leads=each.column == position == len(found)):
             found[each] = why
     return found
 
@@ -188,8 +198,12 @@ def _categorical(
     sheet: Sheet, features: Sequence[ColumnProfile], asked: _Asked, layout: Layout
 ) -> set[int]:
     every = EVERY_TEXT_COLUMN in layout.categorical
-    found = {x.column for x in features if x.column in sheet.nominal or (every and x.has_text)}
-    return found | set(asked.categorical)
+    found = (x for x in features if x.column in sheet.nominal or (every and _holds_categories(x)))
+    return {each.column for each in found} | set(asked.categorical)
+
+
+def _holds_categories(profile: ColumnProfile) -> bool:
+    return profile.has_text and not profile.is_boolean
 
 
 def _libsvm_roles(sheet: LibsvmSheet, layout: Layout) -> Roles:
@@ -219,8 +233,8 @@ def _libsvm_column(sheet: Sheet, column_of: dict[str, int], index: str) -> int:
 
 def _too_few_columns(sheet: Sheet) -> InputError:
     advice = (
-        " Columns are separated by commas, semicolons, tabs or |. Name another separator with "
-        "--delimiter, as in --delimiter space."
+        " Columns are separated by commas, semicolons, tabs or |, or by spaces between numbers. "
+        "Name another separator with --delimiter, as in --delimiter space."
     )
     return InputError(
         f"{sheet.path} needs a feature column and a label column, but has {listed(sheet.names)}."

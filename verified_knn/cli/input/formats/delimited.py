@@ -59,8 +59,11 @@ class DelimitedSheet(Sheet):
             )
         if self.has_names:
             self.names = self._first.cells[: self._first.reach]
-            if _has_row_names(self._first, below):
+            texts = [lines[record.start - layout.skip_rows] for record in below]
+            if _has_row_names(self._first, below, texts):
                 self.names.insert(0, "")
+            elif self._separator == " " and _has_comment_mark(self.names, below):
+                del self.names[0]
         else:
             self.names = numbers_as_names(max(multimode(r.reach for r in [self._first, *below])))
 
@@ -165,10 +168,21 @@ def _count_lines(text: str) -> int:
     return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
 
 
-def _has_row_names(header: Record, rows: Sequence[Record]) -> bool:
+def _has_row_names(header: Record, rows: Sequence[Record], lines: Sequence[str]) -> bool:
     """R's `write.table` starts each row with its name, and gives the header no cell for that."""
     names = [row.cells[0] for row in rows]
-    if len(rows) < 5 or any(row.reach != len(header.cells) + 1 for row in rows):
+    if len(set(names)) < len(names) or {row.reach for row in rows} != {len(header.cells) + 1}:
         return False
+    # Quotes around a number, in a row whose other numbers have none, mark it as a name.
+    if all(map(str.isdigit, names)) and all(
+        line.startswith('"') and line.count('"') < 2 * row.reach
+        for row, line in zip(rows, lines, strict=True)
+    ):
+        return True
     counts = names == numbers_as_names(len(rows))
-    return counts or (len(set(names)) == len(names) and not any(map(looks_numeric, names)))
+    return len(rows) >= 5 and (counts or not any(map(looks_numeric, names)))
+
+
+def _has_comment_mark(names: Sequence[str], rows: Sequence[Record]) -> bool:
+    """`numpy.savetxt` puts # before its header."""
+    return names[0] == "#" and all(row.reach == len(names) - 1 for row in rows)

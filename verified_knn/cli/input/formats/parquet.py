@@ -31,6 +31,8 @@ class ParquetSheet(Sheet):
                 self.names += [f"{name}[{i}]" for i in range(length)]
             else:
                 self.names.append(name.strip())
+        index = _pandas_index(first.schema)
+        self.index = frozenset(j for j, name in enumerate(self.names) if name in index)
 
     def blocks(self) -> Iterator[RowBlock]:
         with self._open() as file:
@@ -61,6 +63,14 @@ class ParquetSheet(Sheet):
         except (pa.ArrowException, OSError) as error:
             cause = " ".join(str(error).split())
             raise InputError(f"{self.path} cannot be read as Parquet: {cause}") from None
+
+
+def _pandas_index(schema: Any) -> list[Any]:
+    """pandas stores its index as the last columns, where a label would be."""
+    try:
+        return list(schema.pandas_metadata["index_columns"])
+    except (KeyError, TypeError, ValueError):
+        return []
 
 
 def _holds_lists_of_numbers(kind: Any) -> bool:

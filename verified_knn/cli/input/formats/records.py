@@ -54,11 +54,21 @@ def sample_of(lines: Sequence[str], separator: str, first_line: int = 0) -> list
 
 
 def find_separator(lines: Sequence[str]) -> str:
+    if _is_spaced(lines):
+        return " "
     present = [each for each in SEPARATORS if any(each in line for line in lines)] or ["\t"]
     if len(present) == 1:
         return present[0]
     alike = {separator: _rows_split_alike(lines, separator) for separator in present}
     return max(present, key=alike.__getitem__)
+
+
+def _is_spaced(lines: Sequence[str]) -> bool:
+    """Names, labels and titles have spaces too, so it takes rows of numbers with nothing else."""
+    filled = [line for line in lines if line.strip()]
+    rows = [line.split() for line in filled if not any(each in line for each in SEPARATORS)]
+    spaced = [len(row) > 1 and any(map(looks_numeric, row)) for row in rows]
+    return any(spaced[1:] or spaced) and 2 * sum(spaced) >= len(filled)
 
 
 def _rows_split_alike(lines: Sequence[str], separator: str) -> int:
