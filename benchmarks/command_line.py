@@ -2,14 +2,15 @@
 
     python -m benchmarks.command_line [WORKLOAD...]
 
-It prints the Markdown table of docs/reference/speed.md. Each side is a new process that reads the
-same two CSV files and writes its answers. Times are the best of several interleaved rounds.
+It prints the Markdown table of docs/guides/command-line.md. Each side is a new process that reads
+the same two CSV files and writes its answers. Figures are the best of several interleaved rounds.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -25,7 +26,7 @@ model = KNeighborsClassifier(5).fit(train[features], train["label"])
 pd.DataFrame({"label": model.predict(queries[features])}).to_csv(sys.argv[3])
 """
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-ROUNDS = 3
+ROUNDS = 5
 
 
 class Workload(NamedTuple):
@@ -64,18 +65,19 @@ def write_files(workload: Workload, folder: Path) -> None:
         frame.join("c" + labels.astype(str)).to_csv(folder / f"{name}.csv", index=False)
 
 
-def measure(arguments: list[str]) -> tuple[float, float]:
-    """The CPU seconds and the peak megabytes of a Python process."""
+def measure(arguments: list[str]) -> tuple[float, float, float]:
+    """The seconds by the clock, the CPU seconds and the peak megabytes of a Python process."""
     with tempfile.TemporaryFile("w+") as errors:
-        command = [sys.executable, *arguments]
+        command, start = [sys.executable, *arguments], time.perf_counter()
         process = subprocess.Popen(command, stderr=errors, env=os.environ | ONE_THREAD)
         _, status, usage = os.wait4(process.pid, 0)
+        elapsed = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             errors.seek(0)
             raise RuntimeError(errors.read())
     unit = 2**20 if sys.platform == "darwin" else 2**10
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit
+    return elapsed, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit
 
 
 def race(workload: Workload) -> list[str]:
@@ -87,25 +89,19 @@ def race(workload: Workload) -> list[str]:
         ours = ["-m", "verified_knn.cli", "classify", train, queries, "-o", out]
         theirs = ["-c", SCRIPT, train, queries, out]
         rounds = [(measure(ours), measure(theirs)) for _ in range(ROUNDS)]
-    (time, memory), (peer_time, peer_memory) = (
-        map(min, zip(*side, strict=True)) for side in zip(*rounds, strict=True)
-    )
-    return [
-        workload.about,
-        f"{time:.2f}",
-        f"{peer_time:.2f}",
-        f"{time / peer_time:.2f}",
-        f"{memory:,.0f}",
-        f"{peer_memory:,.0f}",
-        f"{memory / peer_memory:.2f}",
+    best = (map(min, zip(*side, strict=True)) for side in zip(*rounds, strict=True))
+    cells = [
+        f"{own:,.{places}f} / {peer:,.{places}f} = {own / peer:.2f}"
+        for own, peer, places in zip(*best, (2, 2, 0), strict=True)
     ]
+    return [workload.about, *cells]
 
 
 def main(names: list[str]) -> None:
     if unknown := set(names) - set(WORKLOADS):
         sys.exit(f"{', '.join(sorted(unknown))}: the workloads are {', '.join(WORKLOADS)}.")
-    print("| training rows | ours, s | script, s | ratio | ours, MB | script, MB | ratio |")
-    print("|---" * 7 + "|")
+    print("| training rows | seconds | CPU seconds | peak MB |")
+    print("|---" * 4 + "|")
     for name in names or WORKLOADS:
         print(f"| {' | '.join(race(WORKLOADS[name]))} |", flush=True)
 

@@ -92,6 +92,7 @@ READ = [
     ("a,b,c=zero", "", "c", "a,b", "Warning: Every training row has the label '0'"),
     ("class=classes,a,c=flag", "", "c", "class,a", "Warning: The label is column 'c', but 'class'"),
     ("label=flag,a,c=text", "", "c", "label,a", "Warning: The label is column 'c', but 'label'"),
+    ("a,b,person=codes", "", "person", "a,b", "Warning: The label is column 'person', but it"),
     ("a,b,target", "", "target", "a,b", "To predict a number, pass --regress"),
     ("sex=text,a,bought=flag", "--categorical", "bought", "sex,a", "categories of 'sex'"),
     ("survived=flag,n=classes,port=text", "--categorical", "survived", "n,port", "named like"),
@@ -149,6 +150,7 @@ def test_numbers_that_are_not_plainly_a_header_are_refused(refusal, first):
         ("label=flag,class=classes,c", "", ["'label', 'class' may hold classes"]),
         ("sex=text,a,bought=flag", "", ["'sex' is the only column of text", "--categorical"]),
         ("species=text,b=text,a,n=classes", "", ["The label is column 'n', but 'species'"]),
+        ("sex=text,b,species=blank", "--categorical", ["column 'species': the label is empty"]),
         ("a,b,species=blank", "", ["column 'species': the label is empty"]),
         ("a=percent,b,c=classes", "", ["column 'a': '0%' is not"]),
         (

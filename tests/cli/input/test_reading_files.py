@@ -63,6 +63,12 @@ def test_query_columns_are_matched_by_name_in_any_order_and_case():
     assert_clean(QueryFile(saved(text), train).whole())
 
 
+@pytest.mark.parametrize("name", ["Petal Length", "Petal.Length"])
+def test_the_words_of_a_name_may_be_joined_in_another_way(name):
+    train = read_training_file(saved(CLEAN.replace("x", "petal_length")), Layout())
+    assert_clean(QueryFile(saved(CLEAN.replace("x", name)), train).whole())
+
+
 def test_a_comment_mark_before_the_header_is_no_part_of_a_name():
     assert_clean(QueryFile(saved("# " + CLEAN), read_training_file(saved(CLEAN), Layout())).whole())
 

@@ -83,6 +83,8 @@ def _why_no_label(others: Sequence[ColumnProfile], last: ColumnProfile) -> str |
         return "holds dates"
     if (last.counts and not last.has_text) or likeness == SURE or last.only_value is None:
         return None
+    if likeness and not last.counts:
+        return None  # the label, left empty
     plausible = last.counts and len(before.cells) >= ENOUGH_ROWS and before.looks_like_classes
     rivalled = _text_columns(others) or (
         not likeness and (plausible or _named_like_a_label(others))
@@ -172,6 +174,8 @@ def _first_in_place_of_last(
     ]
     if single and (len(last.cells) < ENOUGH_ROWS or first not in rivals):
         return LabelChoice(last)  # a file with one class, which the summary warns of
+    if last.is_whole and not rivals:  # many classes may have long codes
+        return LabelChoice(last, doubt=f"it {objection}")
     is_a_pixel = objection == _IN_A_SERIES or (
         single and (not sheet.has_names or _is_numbered(last))
     )

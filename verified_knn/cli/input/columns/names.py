@@ -16,7 +16,8 @@ def folded(text: str) -> str:
 
 
 def _key(name: str) -> str:
-    return folded(name).removeprefix("# ")  # as `numpy.savetxt` starts its header
+    """R writes a space as a point, and `numpy.savetxt` puts # before its header."""
+    return re.sub(r"[ _.]", " ", folded(name).removeprefix("# "))
 
 
 def words_of(name: str) -> list[str]:
