@@ -1,14 +1,16 @@
 # `make` builds the proofs, checks them three ways, and builds the driver for the Python tests.
 SOURCES := $(shell grep '\.v$$' _CoqProject)
-MODULES := $(SOURCES:%.v=KNN.%)
+MODULES := $(subst /,.,$(SOURCES:%.v=KNN.%))
 THEOREMS := $(shell sed -n 's/^ *Theorem \([A-Za-z0-9_]*\).*/\1/p' $(SOURCES))
 UNLISTED := $(filter-out $(SOURCES),$(shell find . -name '*.v' | cut -c3-))
 UNPROVED := Admitted|admit|Admit|Axioms?|Parameters?|Conjectures?
 
-.PHONY: all lint build recheck assumptions driver clean
+GENERATED := ../verified_knn/spec/proved/generated.py
+
+.PHONY: all lint build recheck assumptions driver checker fresh clean
 .DELETE_ON_ERROR:
 
-all: lint recheck assumptions driver
+all: lint recheck assumptions driver fresh
 
 lint:
 	@test -z "$(UNLISTED)" || { echo "Missing from _CoqProject: $(UNLISTED)"; exit 1; }
@@ -37,9 +39,22 @@ driver/knn.ml: build ;
 driver/run: driver/natural.ml driver/knn.ml driver/wire.ml driver/main.ml
 	cd driver && ocamlfind ocamlopt -w -a natural.ml knn.mli knn.ml wire.ml main.ml -o run
 
+checker/extracted.json: build ;
+
+checker/printed.txt: checker/extracted.json checker/print_python.py
+	python3 checker/print_python.py $< >$@
+
+checker: checker/printed.txt
+	cp $< $(GENERATED)
+
+fresh: checker/printed.txt
+	@cmp -s $< $(GENERATED) || { echo "$(GENERATED) is stale. Run 'make checker'."; exit 1; }
+	@echo "The generated checker is what the Coq gives today."
+
 CoqMakefile: _CoqProject
 	coq_makefile -f _CoqProject -o CoqMakefile
 
 clean: CoqMakefile
 	@$(MAKE) --no-print-directory -f CoqMakefile cleanall
 	rm -f CoqMakefile* assumptions.log driver/knn.* driver/run driver/*.cm[ix] driver/*.o
+	rm -f checker/extracted.json checker/printed.txt driver/checker.*

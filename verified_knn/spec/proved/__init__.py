@@ -1,0 +1,1 @@
+"""The checkers of certificates, generated from the Coq that proves them sound."""

@@ -1,0 +1,704 @@
+# Generated from coq_reference/checker/ by `make checker`. Do not edit.
+# fmt: off
+# ruff: noqa: E501, E741, SIM, UP034
+# mypy: ignore-errors
+"""The checkers that Coq has proved sound. Their comments are in the Coq."""
+
+from verified_knn.spec.proved import primitives as py
+
+
+def negb(b):
+    return (False if b else True)
+
+
+def eqb(b1, b2):
+    if b1:
+        return b2
+    return (False if b2 else True)
+
+
+def qeq_bool(x, y):
+    return ((x[0] * y[1]) == (y[0] * x[1]))
+
+
+def qle_bool(x, y):
+    return ((x[0] * y[1]) <= (y[0] * x[1]))
+
+
+def qplus(x, y):
+    return (((x[0] * y[1]) + (y[0] * x[1])), (x[1] * y[1]))
+
+
+def qmult(x, y):
+    return ((x[0] * y[0]), (x[1] * y[1]))
+
+
+def qopp(x):
+    return (py.neg(x[0]), x[1])
+
+
+def qminus(x, y):
+    return qplus(x, qopp(y))
+
+
+def qinv(x):
+    _1 = x[0]
+    if _1 == 0:
+        return (0, 1)
+    if _1 > 0:
+        p = _1
+        return (x[1], p)
+    if _1 < 0:
+        p = -_1
+        return ((-x[1]), p)
+    raise TypeError(_1)
+
+
+def qabs(x):
+    n = x[0]
+    d = x[1]
+    return (py.absolute(n), d)
+
+
+def signed_square(a):
+    return qmult(a, qabs(a))
+
+
+def no_repeats(l):
+    times = py.count(l)
+    def _1(i):
+        return (times(i) == 1)
+    return py.forall(_1, l)
+
+
+def least(leb, x, l):
+    def _1(a, b):
+        return (a if leb(a, b) else b)
+    return py.fold_left(_1, l, x)
+
+
+def as_score(m, r):
+    if m[0] == 'Euclidean':
+        return signed_square(r)
+    if m[0] == 'Cosine':
+        return qminus((1, 1), signed_square(qminus((1, 1), r)))
+    return r
+
+
+def metric_of(p):
+    if p[0] == 'L2':
+        return ('Euclidean',)
+    if p[0] == 'L1':
+        return ('Manhattan',)
+    if p[0] == 'Linf':
+        return ('Chebyshev',)
+    raise TypeError(p)
+
+
+def expand(columns, x):
+    return py.map1(py.lookup(x), py.seq(0, columns))
+
+
+def numerators(data, i):
+    _1 = data[2]
+    if _1[0] == 'Dense':
+        rows = _1[1]
+        return py.nth(i, rows, ())
+    if _1[0] == 'Sparse':
+        rows = _1[1]
+        return expand(data[0], py.nth(i, rows, ()))
+    raise TypeError(_1)
+
+
+def label_of(data, i):
+    return py.nth(i, data[3], 0)
+
+
+def row_count(data):
+    return py.length(data[3])
+
+
+def reciprocal_weight(key, near):
+    def _1(i):
+        return qeq_bool(key(i), (0, 1))
+    touching = py.exists(_1, near)
+    def _2(i):
+        if touching:
+            return ((1, 1) if qeq_bool(key(i), (0, 1)) else (0, 1))
+        return qinv(key(i))
+    return _2
+
+
+def may_vote(q0, i):
+    _1 = q0[3]
+    if _1[0] == 'Some':
+        j = _1[1]
+        return negb((i == j))
+    if _1[0] == 'None':
+        return True
+    raise TypeError(_1)
+
+
+def has_rational_distances(m):
+    if m[0] == 'Euclidean':
+        return False
+    if m[0] == 'Cosine':
+        return False
+    return True
+
+
+def inner(v, w):
+    return py.total(py.map2(py.mul, v, w))
+
+
+def stretch(factor, x):
+    return (x if (factor == 1) else py.map1(py.partial(py.mul, factor), x))
+
+
+def size0(m, gaps):
+    if m[0] == 'Euclidean':
+        return inner(gaps, gaps)
+    if m[0] == 'Manhattan':
+        return py.total(py.map1(py.absolute, gaps))
+    if m[0] == 'Chebyshev':
+        return py.maximum(py.map1(py.absolute, gaps))
+    if m[0] == 'Hamming':
+        return py.length(py.keep(py.partial(py.lt, 0), py.map1(py.absolute, gaps)))
+    if m[0] == 'Cosine':
+        return 0
+    raise TypeError(m)
+
+
+def unit_of(m, d, columns):
+    if m[0] == 'Euclidean':
+        return (d * d)
+    if m[0] == 'Hamming':
+        return py.to_positive(columns)
+    return d
+
+
+def apart(m, v, w):
+    return size0(m, py.map2(py.sub, v, w))
+
+
+def sparse_apart(m, factor, q0, value, whole, x):
+    facing = py.map1(value, py.map1(py.first, x))
+    at_x = apart(m, facing, stretch(factor, py.map1(py.second, x)))
+    if m[0] == 'Chebyshev':
+        return py.greatest(at_x, apart(m, py.map1(py.second, q0), stretch(factor, py.map1(py.lookup(x), py.map1(py.first, q0)))))
+    return ((whole + at_x) - size0(m, facing))
+
+
+def cosine_score(qx, qq, x):
+    if (qx == 0):
+        return (1, 1)
+    both = (qq * inner(x, x))
+    return ((both - (qx * py.absolute(qx))), py.to_positive(both))
+
+
+def measure(data, m, q0, factor):
+    denominator = unit_of(m, (data[1] * factor), data[0])
+    _1 = data[2]
+    if _1[0] == 'Dense':
+        rows = _1[1]
+        v = expand(data[0], q0)
+        if m[0] == 'Cosine':
+            qq = inner(v, v)
+            def _2(i):
+                x = py.nth(i, rows, ())
+                return cosine_score(inner(v, x), qq, x)
+            return _2
+        def _3(i):
+            return (apart(m, v, stretch(factor, py.nth(i, rows, ()))), denominator)
+        return _3
+    if _1[0] == 'Sparse':
+        rows = _1[1]
+        value = py.lookup(q0)
+        if m[0] == 'Cosine':
+            qq = inner(py.map1(py.second, q0), py.map1(py.second, q0))
+            def _4(i):
+                x = py.nth(i, rows, ())
+                values = py.map1(py.second, x)
+                return cosine_score(inner(py.map1(value, py.map1(py.first, x)), values), qq, values)
+            return _4
+        whole = size0(m, py.map1(py.second, q0))
+        def _5(i):
+            return (sparse_apart(m, factor, q0, value, whole, py.nth(i, rows, ())), denominator)
+        return _5
+    raise TypeError(_1)
+
+
+def fits(columns, x):
+    def _1(j):
+        return (j < columns)
+    return (no_repeats(py.map1(py.first, x)) and py.forall(_1, py.map1(py.first, x)))
+
+
+def well_formed(data):
+    _1 = data[2]
+    if _1[0] == 'Dense':
+        rows = _1[1]
+        def _2(x):
+            return (py.length(x) == data[0])
+        return ((py.length(rows) == row_count(data)) and py.forall(_2, rows))
+    if _1[0] == 'Sparse':
+        rows = _1[1]
+        return ((py.length(rows) == row_count(data)) and py.forall(py.partial(fits, data[0]), rows))
+    raise TypeError(_1)
+
+
+def join(a, b):
+    return (py.map2(py.least, a[0], b[0]), py.map2(py.greatest, a[1], b[1]))
+
+
+def bounding_box(place, t):
+    if t[0] == 'Bucket':
+        rows = t[1]
+        def _1(i):
+            x = place(i)
+            return (x, x)
+        around = _1
+        return py.fold_left(join, py.map1(around, rows), around(py.nth(0, rows, 0)))
+    if t[0] == 'Fork':
+        a = t[1]
+        b = t[3]
+        return join(a, b)
+    raise TypeError(t)
+
+
+def build_tree(place, hint, rows):
+    if hint[0] == 'Uncut':
+        return ('Bucket', rows)
+    if hint[0] == 'Cut':
+        axis = hint[1]
+        threshold = hint[2]
+        below = hint[3]
+        above = hint[4]
+        def _1(i):
+            return (0 if (py.nth(axis, place(i), 0) < threshold) else 1)
+        sides = py.group(_1, rows)
+        l = build_tree(place, below, sides(0))
+        r = build_tree(place, above, sides(1))
+        return ('Fork', bounding_box(place, l), l, bounding_box(place, r), r)
+    raise TypeError(hint)
+
+
+def candidates(reach, t):
+    if t[0] == 'Bucket':
+        rows = t[1]
+        return rows
+    if t[0] == 'Fork':
+        a = t[1]
+        l = t[2]
+        b = t[3]
+        r = t[4]
+        return py.append((candidates(reach, l) if reach(a) else ()), (candidates(reach, r) if reach(b) else ()))
+    raise TypeError(t)
+
+
+def apart_from_box(m, factor, v, b):
+    return apart(m, v, py.map2(py.greatest, stretch(factor, b[0]), py.map2(py.least, stretch(factor, b[1]), v)))
+
+
+def with_seats(base, w, c, n):
+    return qplus(base(c), qmult((n, 1), w))
+
+
+def is_below(a, b):
+    return negb(qle_bool(b, a))
+
+
+def is_forced_outcome(base, w, contenders, tied, seats, outcome):
+    waiting = py.count(tied)
+    total = py.partial(with_seats, base, w)
+    def _1(c):
+        return total(c, py.least(seats, waiting(c)))
+    most = py.cached(_1)
+    def _2(c, top, rival):
+        def _3(d):
+            return ((d == c) or is_below(rival(d), top))
+        return (is_below((0, 1), top) and py.forall(_3, contenders))
+    leads = _2
+    if outcome[0] == 'Some':
+        c = outcome[1]
+        return leads(c, total(c, py.natural_sub(seats, py.natural_sub(py.length(tied), waiting(c)))), most)
+    if outcome[0] == 'None':
+        def _4(c, d):
+            if qle_bool(most(d), most(c)):
+                return (is_below(most(d), most(c)) or qle_bool(base(d), base(c)))
+            return False
+        is_ahead = _4
+        c = least(is_ahead, 0, contenders)
+        def _5(d):
+            def _6(n):
+                return is_below(total(d, n), most(c))
+            return (py.least(seats, waiting(c)) if (d == c) else py.length(py.keep(_6, py.seq(1, waiting(d)))))
+        room = _5
+        return negb((leads(c, most(c), base) and (seats <= py.total(py.map1(room, py.distinct(tied))))))
+    raise TypeError(outcome)
+
+
+def precedes(key, i, j):
+    a = key(i)
+    b = key(j)
+    if qle_bool(a, b):
+        return (is_below(a, b) or (i < j))
+    return False
+
+
+def are_first(key, close, rows):
+    in_close = py.count(close)
+    in_rows = py.count(rows)
+    farthest = py.last(rows, 0)
+    def _1(ordered):
+        return ordered
+    def _2(i):
+        return (0 < in_close(i))
+    def _3(j):
+        return ((0 < in_rows(j)) or precedes(key, farthest, j))
+    return ((py.forall(_1, py.map2(py.partial(precedes, key), rows, py.tail(rows))) and py.forall(_2, rows)) and py.forall(_3, close))
+
+
+def totals(class_of, weight, near):
+    voters = py.group(class_of, near)
+    def _1(c):
+        return py.fold_right(qplus, (0, 1), py.map1(weight, voters(c)))
+    return py.cached(_1)
+
+
+def wins(class_of, weight, rows, outcome):
+    return is_forced_outcome(totals(class_of, weight, rows), (0, 1), py.distinct(py.map1(class_of, rows)), (), 0, outcome)
+
+
+def always_wins(key, class_of, weight, close, rows, outcome):
+    farthest = py.last(rows, 0)
+    edge = key(farthest)
+    def _1(i):
+        return is_below(key(i), edge)
+    inside = py.keep(_1, close)
+    def _2(i):
+        return qle_bool(edge, key(i))
+    tied = py.keep(_2, close)
+    return is_forced_outcome(totals(class_of, weight, inside), weight(farthest), py.distinct(py.map1(class_of, close)), py.map1(class_of, tied), py.natural_sub(py.length(rows), py.length(inside)), outcome)
+
+
+def check_vote(m, key, class_of, close, rows, v):
+    def _1(weight, outcome, determined):
+        return (wins(class_of, weight, rows, outcome) and eqb(determined, always_wins(key, class_of, weight, close, rows, outcome)))
+    check = _1
+    if v[0] == 'Uniform':
+        outcome = v[1]
+        determined = v[2]
+        counts = v[3]
+        stated = py.lookup(counts)
+        voters = py.map1(class_of, rows)
+        actual = py.count(voters)
+        def _2(_3):
+            return (1, 1)
+        def _4(c):
+            return (stated(c) == actual(c))
+        return (check(_2, outcome, determined) and py.forall(_4, py.append(py.map1(py.first, counts), voters)))
+    if v[0] == 'Weighted':
+        outcome = v[1]
+        determined = v[2]
+        return (has_rational_distances(m) and check(reciprocal_weight(key, rows), outcome, determined))
+    if v[0] == 'Unstated':
+        return True
+    raise TypeError(v)
+
+
+def step_below(n):
+    return py.power(2, py.greatest(0, (py.log2((n - 1)) - 52)))
+
+
+def is_rounded_up(m, s, d):
+    one = py.to_positive(py.power(2, 1074))
+    n = py.div((d[0] * one), d[1])
+    if (qeq_bool(d, (n, one)) and qle_bool(s, as_score(m, d))):
+        if (n == 0):
+            return True
+        return (((0 < n) and (py.modulo(n, step_below(n)) == 0)) and negb(qle_bool(s, as_score(m, ((n - step_below(n)), one)))))
+    return False
+
+
+def make_index(data, hint):
+    return (data, well_formed(data), build_tree(py.partial(numerators, data), hint, py.seq(0, row_count(data))))
+
+
+def scores(ix, q0):
+    return py.cached(measure(ix[0], q0[0], q0[1], q0[2]))
+
+
+def may_reach(data, q0, edge):
+    _1 = q0[0]
+    if _1[0] == 'Cosine':
+        def _2(_3):
+            return True
+        return _2
+    x = _1
+    _4 = data[2]
+    if _4[0] == 'Dense':
+        v = expand(data[0], q0[1])
+        denominator = unit_of(x, (data[1] * q0[2]), data[0])
+        def _5(b):
+            return qle_bool((apart_from_box(x, q0[2], v, b), denominator), edge)
+        return _5
+    if _4[0] == 'Sparse':
+        def _6(_7):
+            return True
+        return _6
+    raise TypeError(_4)
+
+
+def rows_within(ix, q0, key, edge):
+    def _1(i):
+        return (qle_bool(key(i), edge) and may_vote(q0, i))
+    return py.keep(_1, candidates(may_reach(ix[0], q0, edge), ix[2]))
+
+
+def check_left_out(data, q0):
+    _1 = q0[3]
+    if _1[0] == 'Some':
+        j = _1[1]
+        return ((j < row_count(data)) and qeq_bool(measure(data, ('Manhattan',), q0[1], q0[2])(j), (0, 1)))
+    if _1[0] == 'None':
+        return True
+    raise TypeError(_1)
+
+
+def check_distance(m, s, stated):
+    if stated[0] == 'Exact':
+        t = stated[1]
+        return qeq_bool(s, t)
+    if stated[0] == 'RoundedUp':
+        d = stated[1]
+        return is_rounded_up(m, s, d)
+    raise TypeError(stated)
+
+
+def check_prediction(ix, claim):
+    data = ix[0]
+    q0 = claim[0]
+    rows = claim[1]
+    if (((ix[1] and fits(data[0], q0[1])) and check_left_out(data, q0)) and (0 < py.length(rows))):
+        key = scores(ix, q0)
+        close = rows_within(ix, q0, key, key(py.last(rows, 0)))
+        def _1(holds):
+            return holds
+        def _2(i, stated):
+            return check_distance(q0[0], key(i), stated)
+        return ((are_first(key, close, rows) and ((py.length(rows) == py.length(claim[2])) and py.forall(_1, py.map2(_2, rows, claim[2])))) and check_vote(q0[0], key, py.partial(label_of, data), close, rows, claim[3]))
+    return False
+
+
+def least_size(data, m, r):
+    gap = as_score(m, qmult((2, 1), r))
+    return py.neg(py.div((py.neg(gap[0]) * unit_of(m, data[1], data[0])), gap[1]))
+
+
+def is_close(m, limit, front, v, x):
+    return ((apart(m, front, x) < limit) and (apart(m, v, x) < limit))
+
+
+def too_close(place, class_of, m, limit, t, i):
+    v = place(i)
+    front = py.firstn(8, v)
+    c = class_of(i)
+    def _1(j):
+        return ((class_of(j) < c) and is_close(m, limit, front, v, place(j)))
+    def _2(b):
+        return (apart_from_box(m, 1, v, b) < limit)
+    return py.keep(_1, candidates(_2, t))
+
+
+def conflicts(data, hint, claim):
+    m = metric_of(claim[0])
+    place = py.cached(py.partial(numerators, data))
+    return py.partial(too_close, place, py.cached(py.partial(label_of, data)), m, least_size(data, m, claim[1]), build_tree(place, hint, claim[2]))
+
+
+def is_conflict(data, claim, pair):
+    m = metric_of(claim[0])
+    return (negb((label_of(data, pair[0]) == label_of(data, pair[1]))) and (apart(m, numerators(data, pair[0]), numerators(data, pair[1])) < least_size(data, m, claim[1])))
+
+
+def are_rows(data, rows):
+    def _1(i):
+        return (i < row_count(data))
+    return (no_repeats(rows) and py.forall(_1, rows))
+
+
+def check_pruning(data, hint, claim):
+    pairs = claim[3]
+    if ((((well_formed(data) and are_rows(data, claim[2])) and are_rows(data, py.append(py.map1(py.first, pairs), py.map1(py.second, pairs)))) and (row_count(data) == ((py.length(claim[2]) + py.length(pairs)) + claim[4]))) and py.forall(py.partial(is_conflict, data, claim), pairs)):
+        of_row = conflicts(data, hint, claim)
+        def _1(i):
+            return (py.length(of_row(i)) == 0)
+        return py.forall(_1, claim[2])
+    return False
+
+
+def no_farther(e, p):
+    return (py.map1(py.partial(py.mul, 2), py.map2(py.sub, p, e)), (inner(p, p) - inner(e, e)))
+
+
+def add_scaled(h, weight, k):
+    return (py.map2(py.add, h[0], py.map1(py.partial(py.mul, weight), k[0])), (h[1] + (weight * k[1])))
+
+
+def highest(a, side):
+    if (a == 0):
+        return ('Some', 0)
+    _1 = (side[1] if (0 < a) else side[0])
+    if _1[0] == 'Some':
+        b = _1[1]
+        return ('Some', (a * b))
+    if _1[0] == 'None':
+        return ('None',)
+    raise TypeError(_1)
+
+
+def support(g, sides):
+    terms = py.map2(highest, g, sides)
+    def _1(t):
+        if t[0] == 'Some':
+            return True
+        if t[0] == 'None':
+            return False
+        raise TypeError(t)
+    def _2(t):
+        if t[0] == 'Some':
+            b = t[1]
+            return b
+        if t[0] == 'None':
+            return 0
+        raise TypeError(t)
+    return (('Some', py.total(py.map1(_2, terms))) if py.forall(_1, terms) else ('None',))
+
+
+def dual(p):
+    if p[0] == 'L2':
+        return ('L2',)
+    if p[0] == 'L1':
+        return ('Linf',)
+    if p[0] == 'Linf':
+        return ('L1',)
+    raise TypeError(p)
+
+
+def is_out_of_reach(d, claim, h):
+    _1 = claim[5]
+    if _1[0] == 'Some':
+        r = _1[1]
+        gain = (inner(h[0], claim[2]) - h[1])
+        m = metric_of(claim[0])
+        if qle_bool(r, (0, 1)):
+            return True
+        return ((0 < gain) and qle_bool(qmult((size0(metric_of(dual(claim[0])), h[0]), unit_of(m, d, 0)), as_score(m, r)), as_score(m, (gain, (d * d)))))
+    if _1[0] == 'None':
+        _2 = support(py.map1(py.neg, h[0]), claim[4])
+        if _2[0] == 'Some':
+            top = _2[1]
+            return ((h[1] + top) < 0)
+        if _2[0] == 'None':
+            return False
+        raise TypeError(_2)
+    raise TypeError(_1)
+
+
+def follows(data, claim, place, proof):
+    d = (data[1] * claim[1])
+    e = place(proof[0])
+    g = py.map1(py.partial(py.mul, (2 * d)), expand(data[0], proof[2]))
+    def _1(w):
+        return ((w[0] < row_count(data)) and (0 <= w[1]))
+    if py.forall(_1, proof[1]):
+        _2 = support(g, claim[4])
+        if _2[0] == 'Some':
+            b = _2[1]
+            def _3(h, w):
+                return add_scaled(h, w[1], no_farther(e, place(w[0])))
+            return is_out_of_reach(d, claim, py.fold_left(_3, proof[1], (g, b)))
+        if _2[0] == 'None':
+            return False
+        raise TypeError(_2)
+    return False
+
+
+def places(data, claim):
+    def _1(i):
+        return stretch(claim[1], numerators(data, i))
+    return py.cached(_1)
+
+
+def nearest_row(data, place, z0):
+    def _1(i):
+        return (apart(('Euclidean',), z0, place(i)), 1)
+    key = py.cached(_1)
+    return least(py.partial(precedes, key), 0, py.seq(0, row_count(data)))
+
+
+def is_harmless(data, claim, place, nearest):
+    d = (data[1] * claim[1])
+    def _1(m):
+        enemy = m[0]
+        return enemy
+    proofs_for = py.group(_1, claim[7])
+    def _2(i):
+        return py.absolute(inner(place(i), place(i)))
+    squared_length = _2
+    of_length = py.group(squared_length, py.seq(0, row_count(data)))
+    def _3(e):
+        def _4(j):
+            return ((j < e) and (apart(('Manhattan',), place(j), place(e)) == 0))
+        return (((label_of(data, e) == claim[3]) or (is_out_of_reach(d, claim, no_farther(place(e), place(nearest))) if (py.length(proofs_for(e)) == 0) else py.exists(py.partial(follows, data, claim, place), proofs_for(e)))) or py.exists(_4, of_length(squared_length(e))))
+    return _3
+
+
+def is_between(side, a):
+    def _1():
+        _2 = side[0]
+        if _2[0] == 'Some':
+            low = _2[1]
+            return (low <= a)
+        if _2[0] == 'None':
+            return True
+        raise TypeError(_2)
+    if _1():
+        _3 = side[1]
+        if _3[0] == 'Some':
+            high = _3[1]
+            return (a <= high)
+        if _3[0] == 'None':
+            return True
+        raise TypeError(_3)
+    return False
+
+
+def is_allowed(claim, z0):
+    def _1(inside):
+        return inside
+    return ((py.length(claim[4]) == py.length(z0)) and py.forall(_1, py.map2(is_between, claim[4], z0)))
+
+
+def is_within(data, claim, z0, upper):
+    m = metric_of(claim[0])
+    return qle_bool((apart(m, claim[2], z0), unit_of(m, (data[1] * claim[1]), 0)), as_score(m, upper))
+
+
+def check_radius(data, claim):
+    place = places(data, claim)
+    if (((well_formed(data) and (0 < row_count(data))) and (py.length(claim[2]) == data[0])) and is_allowed(claim, claim[2])):
+        nearest = nearest_row(data, place, claim[2])
+        if ((label_of(data, nearest) == claim[3]) and py.forall(is_harmless(data, claim, place, nearest), py.seq(0, row_count(data)))):
+            _1 = claim[6]
+            if _1[0] == 'Some':
+                p = _1[1]
+                z0 = p[0]
+                upper = p[1]
+                return ((is_allowed(claim, z0) and is_within(data, claim, z0, upper)) and negb((label_of(data, nearest_row(data, place, z0)) == claim[3])))
+            if _1[0] == 'None':
+                return True
+            raise TypeError(_1)
+        return False
+    return False
