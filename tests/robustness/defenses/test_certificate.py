@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from tests.support.judges import conflicts, problems
 from verified_knn.robustness.defenses import prune
-from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check, close_pairs
+from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check
 from verified_knn.spec.certificates.writing import pruning_certificate
+from verified_knn.spec.proved import generated
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::verified_knn.robustness.defenses.LostClassWarning",
@@ -117,9 +118,7 @@ def test_the_check_measures_few_of_the_pairs(monkeypatch):
     data = TrainingData.from_arrays(X, y)
     certificate = prune(X, y, 0.003, "l2").certificate(data)
     measured = []
-    measure = close_pairs.MEASURES["euclidean"]
-    monkeypatch.setitem(
-        close_pairs.MEASURES, "euclidean", lambda p, q: measured.append(1) or measure(p, q)
-    )
+    apart = generated.apart
+    monkeypatch.setattr(generated, "apart", lambda *given: measured.append(1) or apart(*given))
     check(certificate, data)
     assert 0 < len(measured) < 50 * len(X)

@@ -20,10 +20,17 @@ from verified_knn.spec.points import (
     least_scale,
     mapped,
     nonzeros,
+    times,
 )
+from verified_knn.spec.proved import generated
+from verified_knn.spec.proved.layout import UNCUT, suggest_layout
+from verified_knn.spec.proved.values import TrainingRecord
 
 # How many zeros sparse data may have written out, for a certificate that needs every cell.
 MAX_ZEROS = 10**8
+# In more columns than this, boxes rule out too few rows to pay for a tree.
+MAX_TREE_WIDTH = 16
+LEAF_SIZE = 16
 
 
 class TrainingData:
@@ -89,6 +96,33 @@ class TrainingData:
     def scaled(self) -> tuple[tuple[int, ...], ...]:
         """The points times `scale`. Integers are many times faster than fractions."""
         return tuple(tuple(scale_up(point, self.scale)) for point in self.points)
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {label: code for code, label in enumerate(dict.fromkeys(self.labels))}
+
+    def code(self, label: str) -> int:
+        """The label as a natural. One that no row has gets a number that no row has."""
+        return self._codes.get(label, len(self._codes))
+
+    @cached_property
+    def dense_record(self) -> TrainingRecord:
+        """The data as the generated checkers take it, with every zero written out."""
+        return self._record("Dense", self.scaled)
+
+    @cached_property
+    def index(self) -> Any:
+        """What the generated checker of predictions prepares once for all of them."""
+        if self.is_sparse:
+            rows = [list(nonzeros(times(row, self.scale)).items()) for row in self.rows]
+            return generated.make_index(self._record("Sparse", rows), UNCUT)
+        is_narrow = self.width <= MAX_TREE_WIDTH
+        layout = suggest_layout(self.scaled, LEAF_SIZE) if is_narrow else UNCUT
+        return generated.make_index(self.dense_record, layout)
+
+    def _record(self, layout: str, rows: object) -> TrainingRecord:
+        labels = [self.code(label) for label in self.labels]
+        return TrainingRecord(self.width, self.scale, (layout, rows), labels)
 
     @cached_property
     def sha256(self) -> str:

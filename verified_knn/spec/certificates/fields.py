@@ -61,6 +61,10 @@ class Fields:
         """The error to raise about a field. `problem` goes on from the field's path."""
         return InvalidCertificate(f"{self._path_to(name)} {problem}")
 
+    def refusal(self) -> InvalidCertificate:
+        """The error to raise when the generated checker says no, and no field is found at fault."""
+        return InvalidCertificate(f"{self._path} is not accepted by the proved checker")
+
     def refuse_unread(self) -> None:
         """A field that nobody checked would pass for one that was."""
         for name in self._values:

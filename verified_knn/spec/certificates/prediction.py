@@ -1,17 +1,27 @@
 """The prediction certificate: these rows are the query's K nearest, and this is their vote."""
 
+import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields, show
 from verified_knn.spec.certificates.weighted import weighted_determined, weighted_vote
-from verified_knn.spec.distances import ALL_METRICS, Distances
+from verified_knn.spec.distances import ALL_METRICS, Distances, rule_of
 from verified_knn.spec.embedding import exact
 from verified_knn.spec.nearest import check_first_rows
-from verified_knn.spec.points import ExactPoint, nonzeros
+from verified_knn.spec.points import ExactPoint, least_scale, nonzeros, times
+from verified_knn.spec.proved import generated
+from verified_knn.spec.proved.values import (
+    PredictionRecord,
+    QuestionRecord,
+    Tagged,
+    constant,
+    option,
+    ratio,
+)
 from verified_knn.spec.violation import Violation
 from verified_knn.spec.votes import determined, vote
 
@@ -24,13 +34,14 @@ class DistanceField(NamedTuple):
     name: str = "distances"
     value: Callable[[Distances, int], Fraction | float] = Distances.exact
     version: int = 1
+    constructor: str = "Exact"
 
 
 _DISTANCE_FIELDS = {
     # A Euclidean distance has no exact decimal, but its square does.
     "euclidean": DistanceField("squared_distances"),
     # The square of a cosine is exact too, but between extreme doubles it is past the size limit.
-    "cosine": DistanceField("rounded_distances", Distances.rounded_up, version=2),
+    "cosine": DistanceField("rounded_distances", Distances.rounded_up, 2, "RoundedUp"),
 }
 
 
@@ -39,37 +50,37 @@ def distance_field(metric: str) -> DistanceField:
 
 
 def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
-    """Measure the query against every row, and confirm the neighbours and their vote."""
+    """Have the generated checker confirm the neighbours and their vote."""
     metric = claim.choice("metric", ALL_METRICS)
-    if version < (needed := distance_field(metric).version):
-        raise claim.error("metric", f"is {show(metric)}, which needs version {needed}")
-    distances = _measure_query(claim, _read_query(claim, data.width, version), data, metric)
-    rows = _check_rows(claim, data, distances, metric)
+    field = distance_field(metric)
+    if version < field.version:
+        raise claim.error("metric", f"is {show(metric)}, which needs version {field.version}")
+    query = _read_query(claim, data.width, version)
+    left_out = None if claim.is_null("left_out") else claim.row("left_out", len(data))
+    k = claim.integer("k", 1, len(data) - (left_out is not None))
+    rows = claim.rows("rows", len(data))
+    if len(rows) != k:
+        raise claim.error("rows", f"has {len(rows)} rows, but k is {k}")
+    stated = claim.array(field.name, k)
+    distances = [(field.constructor, ratio(stated.number(place))) for place in range(k)]
+    voted = _read_vote(claim, data, metric, rows)
 
-    setting = metric
-    if claim.choice("weights", WEIGHTS) == "uniform":
-        voters = [data.labels[row] for row in rows]
-        _check_votes(claim.object("votes"), Counter(voters))
-        winner, is_determined = vote(voters), determined(distances, data.labels, len(rows))
-    else:
-        setting += ", distance weights"
-        winner = weighted_vote(distances, data.labels, rows)
-        is_determined = weighted_determined(distances, data.labels, rows)
+    scale = math.lcm(data.scale, least_scale([query]))
+    values = list(nonzeros(times(query, scale)).items())
+    question = QuestionRecord(constant(metric), values, scale // data.scale, option(left_out))
+    record = PredictionRecord(question, rows, distances, voted)
+    if not generated.check_prediction(data.index, record):
+        _explain(claim, data, query, left_out, rows)
+        raise claim.refusal()
 
-    outcome = "is tied" if winner is None else f"goes to {show(winner)}"
-    label = None if claim.is_null("label") else claim.text("label")
-    if label != winner:
-        raise claim.error("label", f"is {show(label)}, but the vote {outcome}")
-    choices = (
-        "no valid choice of neighbours votes otherwise"
-        if is_determined
-        else "another choice among tied rows votes otherwise"
-    )
-    if claim.flag("determined") != is_determined:
-        raise claim.error("determined", f"is {show(not is_determined)}, but {choices}")
-    if not claim.is_null("left_out"):
-        setting += f", leaving out row {claim.quote('left_out')}"
-    return f"The rows are the {len(rows)} nearest ({setting}), the vote {outcome}, and {choices}."
+    setting = metric if voted[0] == "Uniform" else f"{metric}, distance weights"
+    if voted[0] == "Unstated":
+        _compare_vote(claim, data, _within_reach(data, metric, record), rows)
+        setting += ", whose square roots hand-written code summed"
+    if left_out is not None:
+        setting += f", leaving out row {left_out}"
+    outcome, choices = _outcome(_read_label(claim)), _choices(claim.flag("determined"))
+    return f"The rows are the {k} nearest ({setting}), the vote {outcome}, and {choices}."
 
 
 def _read_query(claim: Fields, width: int, version: int) -> ExactPoint:
@@ -81,36 +92,82 @@ def _read_query(claim: Fields, width: int, version: int) -> ExactPoint:
     return {column: x for column, x in sorted(zip(columns, values, strict=True)) if x}
 
 
-def _measure_query(claim: Fields, query: ExactPoint, data: TrainingData, metric: str) -> Distances:
-    if claim.is_null("left_out"):
-        return data.oracle(metric).distances(query)
-    row = claim.row("left_out", len(data))
-    if nonzeros(query) != nonzeros(data.rows[row]):
-        raise claim.error("left_out", f"is {row}, but that training row is not the query")
-    return data.oracle(metric).leave_one_out(row)
+def _read_label(claim: Fields) -> str | None:
+    return None if claim.is_null("label") else claim.text("label")
 
 
-def _check_rows(
-    claim: Fields, data: TrainingData, distances: Distances, metric: str
-) -> tuple[int, ...]:
-    k = claim.integer("k", 1, len(distances.keys))
-    rows = claim.rows("rows", len(data))
-    try:
-        check_first_rows(distances, k, rows)
-    except Violation as violation:
-        raise claim.error("rows", f"are not the query's {k} nearest ({violation})") from None
-    field = distance_field(metric)
-    stated = claim.array(field.name, k)
-    for place, row in enumerate(rows):
-        if stated.number(place) != exact(field.value(distances, row)):
-            raise stated.error(place, f"is wrong: the query has {distances.describe(row)}")
-    return rows
+def _read_vote(claim: Fields, data: TrainingData, metric: str, rows: Sequence[int]) -> Tagged:
+    label, is_determined = _read_label(claim), claim.flag("determined")
+    outcome = option(None if label is None else data.code(label))
+    if claim.choice("weights", WEIGHTS) == "uniform":
+        stated = claim.object("votes")
+        voters = dict.fromkeys(data.labels[row] for row in rows)
+        counts = [(data.code(voter), stated.whole(voter)) for voter in voters if voter in stated]
+        return ("Uniform", outcome, is_determined, counts)
+    is_rational = generated.has_rational_distances(constant(metric))
+    return ("Weighted", outcome, is_determined) if is_rational else ("Unstated",)
 
 
-def _check_votes(stated: Fields, votes: Counter[str]) -> None:
+def _within_reach(data: TrainingData, metric: str, record: PredictionRecord) -> Distances:
+    """The distances to the rows that are no farther than the last neighbour."""
+    score = generated.scores(data.index, record.asked)
+    close = generated.rows_within(data.index, record.asked, score, score(record.neighbors[-1]))
+    return rule_of(metric).distances({row: Fraction(*score(row)) for row in close}, 1)
+
+
+def _compare_vote(
+    claim: Fields, data: TrainingData, distances: Distances, rows: Sequence[int]
+) -> None:
+    if claim.text("weights") == "uniform":
+        voters = [data.labels[row] for row in rows]
+        _compare_counts(claim.object("votes"), Counter(voters))
+        winner, is_determined = vote(voters), determined(distances, data.labels, len(rows))
+    else:
+        winner = weighted_vote(distances, data.labels, rows)
+        is_determined = weighted_determined(distances, data.labels, rows)
+    if (label := _read_label(claim)) != winner:
+        raise claim.error("label", f"is {show(label)}, but the vote {_outcome(winner)}")
+    if claim.flag("determined") != is_determined:
+        problem = f"is {show(not is_determined)}, but {_choices(is_determined)}"
+        raise claim.error("determined", problem)
+
+
+def _compare_counts(stated: Fields, votes: Counter[str]) -> None:
     for label, count in votes.items():
         claimed = stated.whole(label)
         if claimed != count:
             raise stated.error(
                 label, f"is {show(claimed)}, but {count} of the rows have that label"
             )
+
+
+def _outcome(winner: str | None) -> str:
+    return "is tied" if winner is None else f"goes to {show(winner)}"
+
+
+def _choices(is_determined: bool) -> str:
+    if is_determined:
+        return "no valid choice of neighbours votes otherwise"
+    return "another choice among tied rows votes otherwise"
+
+
+def _explain(
+    claim: Fields, data: TrainingData, query: ExactPoint, left_out: int | None, rows: Sequence[int]
+) -> None:
+    """Raise an error that names the false field, which the oracle finds by brute force."""
+    metric = claim.text("metric")
+    if left_out is not None and nonzeros(query) != nonzeros(data.rows[left_out]):
+        raise claim.error("left_out", f"is {left_out}, but that training row is not the query")
+    oracle = data.oracle(metric)
+    distances = oracle.distances(query) if left_out is None else oracle.leave_one_out(left_out)
+    try:
+        check_first_rows(distances, len(rows), rows)
+    except Violation as violation:
+        problem = f"are not the query's {len(rows)} nearest ({violation})"
+        raise claim.error("rows", problem) from None
+    field = distance_field(metric)
+    stated = claim.array(field.name)
+    for place, row in enumerate(rows):
+        if stated.number(place) != exact(field.value(distances, row)):
+            raise stated.error(place, f"is wrong: the query has {distances.describe(row)}")
+    _compare_vote(claim, data, distances, rows)

@@ -4,61 +4,59 @@ Each pair of the matching is two rows of different classes closer than 2r, and n
 pairs. An r-separated subset must drop a row of each pair, so it has at most n - m rows.
 """
 
-from collections.abc import Sequence
-from fractions import Fraction
-
-from verified_knn.spec.certificates.close_pairs import close_pairs
-from verified_knn.spec.certificates.data import TrainingData
+from verified_knn.spec.certificates.data import LEAF_SIZE, TrainingData
 from verified_knn.spec.certificates.fields import Fields, show
-from verified_knn.spec.distances import METRIC_OF_NORM, as_score, distance
+from verified_knn.spec.distances import METRIC_OF_NORM
+from verified_knn.spec.proved import generated
+from verified_knn.spec.proved.layout import suggest_layout
+from verified_knn.spec.proved.values import PruningRecord, Tagged, constant, ratio
 
 
 def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
-    """Confirm the separation and the matching, and say what they show."""
+    """Have the generated checker confirm the separation and the matching."""
     norm = claim.choice("norm", METRIC_OF_NORM)
     r = claim.number("r")
     if r < 0:
         raise claim.error("r", "is negative")
-    metric = METRIC_OF_NORM[norm]
-    gap = 2 * r * data.scale
-
     kept = claim.rows("kept", len(data))
-    for i, j in close_pairs(data.scaled, data.labels, kept, metric, gap):
-        if closer_than(gap, metric, data.scaled[i], data.scaled[j]):
-            raise claim.error(
-                "kept", f"holds rows {i} and {j}, which differ in label and are closer than 2r"
-            )
+    listed = claim.array("matching")
+    pairs = (listed.array(position, 2) for position in range(len(listed)))
+    matching = [(pair.row(0, len(data)), pair.row(1, len(data))) for pair in pairs]
+    gap = claim.whole("optimality_gap")
 
-    bound = len(data) - check_matching(claim.array("matching"), data, metric, gap)
-    shortfall = bound - len(kept)
-    stated = claim.whole("optimality_gap")
-    if stated != shortfall:
-        raise claim.error(
-            "optimality_gap",
-            f"is {show(stated)}, but {len(kept)} rows are kept and the matching allows {bound}",
-        )
-    largest = "none is larger" if shortfall == 0 else f"none has more than {bound} rows"
+    record = PruningRecord(constant(norm), ratio(r), kept, matching, gap)
+    # A box costs more to test the more columns it has, so it has to stand for more rows.
+    layout = suggest_layout([data.scaled[row] for row in kept], max(LEAF_SIZE, 2 * data.width))
+    if gap < 0 or not generated.check_pruning(data.dense_record, layout, record):
+        _explain(claim, data, layout, record)
+        raise claim.refusal()
+    largest = "none is larger" if gap == 0 else f"none has more than {len(kept) + gap} rows"
     return (
         f"The {len(kept)} kept rows of {len(data)} are an r-separated subset "
         f"({norm}, r = {claim.quote('r')}), and {largest}."
     )
 
 
-def check_matching(pairs: Fields, data: TrainingData, metric: str, gap: Fraction) -> int:
-    """Confirm that the pairs are disjoint conflicts, and count them."""
-    seen: set[int] = set()
-    for position in range(len(pairs)):
-        pair = pairs.array(position, 2)
-        i, j = (pair.row(side, len(data)) for side in (0, 1))
+def _explain(claim: Fields, data: TrainingData, layout: Tagged, record: PruningRecord) -> None:
+    """Raise an error that names the false field."""
+    conflicts_of = generated.conflicts(data.dense_record, layout, record)
+    for row in record.kept:
+        for other in conflicts_of(row):
+            i, j = sorted([row, other])
+            raise claim.error(
+                "kept", f"holds rows {i} and {j}, which differ in label and are closer than 2r"
+            )
+    pairs, seen = claim.array("matching"), set[int]()
+    for position, (i, j) in enumerate(record.matching):
         if data.labels[i] == data.labels[j]:
             raise pairs.error(position, f"joins rows {i} and {j}, which have the same label")
-        if not closer_than(gap, metric, data.scaled[i], data.scaled[j]):
+        if not generated.is_conflict(data.dense_record, record, (i, j)):
             raise pairs.error(position, f"joins rows {i} and {j}, which are at least 2r apart")
         if repeated := seen & {i, j}:
             raise pairs.error(position, f"uses row {min(repeated)}, which an earlier pair uses")
         seen |= {i, j}
-    return len(pairs)
-
-
-def closer_than(gap: Fraction, metric: str, p: Sequence[int], q: Sequence[int]) -> bool:
-    return distance(metric, p, q) < as_score(metric, gap)
+    kept, bound = len(record.kept), len(data) - len(record.matching)
+    if record.optimality_gap != bound - kept:
+        stated = show(record.optimality_gap)
+        problem = f"is {stated}, but {kept} rows are kept and the matching allows {bound}"
+        raise claim.error("optimality_gap", problem)

@@ -12,8 +12,9 @@ from verified_knn.spec.certificates.envelope import FORMAT, PREPARED_SINCE, hash
 from verified_knn.spec.certificates.fields import MAX_DIGITS
 from verified_knn.spec.certificates.prediction import distance_field
 from verified_knn.spec.certificates.preparation import Preparation, RawRow
-from verified_knn.spec.certificates.radius import EnemyProof, label_at
+from verified_knn.spec.certificates.radius import EnemyProof
 from verified_knn.spec.embedding import Exact
+from verified_knn.spec.nearest import first_rows
 from verified_knn.spec.oracle import Oracle
 from verified_knn.spec.points import SparseVectors, as_sparse, exact_table, nonzeros
 from verified_knn.spec.text import readable
@@ -90,12 +91,13 @@ def certify_radius(
     proofs: Mapping[int, EnemyProof],
 ) -> Certificate:
     """Write down a bracket for `check` to judge. Whatever is infinite becomes null."""
+    [nearest] = first_rows(data.oracle("euclidean").distances(query), 1)
     claim: dict[str, Any] = {
         "metric": "euclidean",
         "k": 1,
         "norm": norm,
         "query": [write_number(x) for x in query],
-        "label": label_at(data, query),
+        "label": data.labels[nearest],
         "low": [_write_finite(x) for x in box[0]],
         "high": [_write_finite(x) for x in box[1]],
         "lower": _write_finite(bracket[0]),
