@@ -25,7 +25,7 @@ def why_an_identifier(profile: ColumnProfile, sheet: Sheet, leads: bool) -> str 
     """`leads` says that no column but identifiers stands before it."""
     if profile.column in sheet.index:
         return "is the index that pandas saved"
-    if not profile.name and profile.column == 0:
+    if holds_row_names(profile, sheet):
         return "has no name, as row names have none"
     enough = len(profile.cells) >= ENOUGH_ROWS
     if not profile.counts or (profile.has_fractions and not profile.has_text):
@@ -50,6 +50,11 @@ def why_an_identifier(profile: ColumnProfile, sheet: Sheet, leads: bool) -> str 
         typical = sorted(profile.numbers.values())[len(profile.numbers) // 2]
         return "looks like an identifier" if typical >= _LONG_CODE else None
     return None
+
+
+def holds_row_names(profile: ColumnProfile, sheet: Sheet) -> bool:
+    """pandas and R write them first and without a name. An index may have several levels."""
+    return not profile.name and not any(sheet.names[: profile.column])
 
 
 def names_each_row(profile: ColumnProfile) -> bool:

@@ -198,7 +198,8 @@ def _last_despite_first(sheet: Sheet, first: ColumnProfile, last: ColumnProfile)
         doubt = None if sheet.has_names else "the first column looks like classes too"
         return LabelChoice(last, doubt=doubt)
     cause = f"{quoted(first.name)} looks more like classes"
-    if sheet.has_names:
+    # Names such as V1 and V65 say no more than none.
+    if sheet.has_names and not (lopsided and _stem(first.name) == _stem(last.name)):
         return LabelChoice(last, doubt=cause)
     raise _ambiguous(sheet, f"column {cause} than the last, {quoted(last.name)}")
 
