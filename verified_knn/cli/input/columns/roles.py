@@ -7,6 +7,7 @@ from attrs import field, frozen
 from verified_knn.cli.errors import InputError, listed, quoted
 from verified_knn.cli.input.columns.header import require_header
 from verified_knn.cli.input.columns.identifiers import (
+    holds_row_names,
     is_named_like_an_id,
     names_each_row,
     why_an_identifier,
@@ -147,9 +148,10 @@ def _asked(sheet: Sheet, layout: Layout) -> _Asked:
 def _is_in_use(sheet: Sheet, profile: ColumnProfile, asked: _Asked) -> bool:
     if profile.name or profile.column in (asked.label, *asked.features, *asked.categorical):
         return True
-    if profile.only_value == "" or (profile.column > 0 and asked.features):
+    is_stray = not holds_row_names(profile, sheet)
+    if profile.only_value == "" or (is_stray and asked.features):
         return False
-    if profile.column > 0:
+    if is_stray:
         raise InputError(
             f"{sheet.header_place()}: column {profile.column + 1} has values but no name. "
             f"Name it, or pass --ignore {profile.column + 1}."
