@@ -178,6 +178,11 @@ def test_the_index_of_a_data_frame_is_neither_label_nor_feature(run, index):
     assert roles(run("evaluate t.parquet -k 1").stdout) == ("c", "a")
 
 
+def test_each_level_of_an_unnamed_index_reaches_the_output(run, columns):
+    out = columns(run("classify t.csv t.csv -k 1", t=",,x,c\np,1,0,a\nq,2,5,b\n").stdout)
+    assert (out["id"], out["id:id"]) == (["p", "q"], ["1", "2"])
+
+
 def test_identifiers_reach_the_output_as_text(run, columns):
     train = "label,id,x,kind\n9,=1+1,0,a\n9,007,5,b\n"
     out = columns(run("classify t.csv t.csv -k 1 --label kind --id label,id", t=train).stdout)

@@ -64,8 +64,8 @@ def _by_name(sheet: Sheet, training: Sheet, roles: Roles) -> dict[int, int]:
             both = [training.names[owner[at]], training.names[column]]
             raise InputError(f"{sheet.path} has one column for both {listed(both)}.")
     for other in (roles.label, *roles.ids):
-        if other is not None and (training.names[other] or not sheet.names[0]):
-            at = names.find(training.names[other]) if training.names[other] else 0
+        if other is not None and (training.names[other] or sheet.names[other : other + 1] == [""]):
+            at = names.find(training.names[other]) if training.names[other] else other
             if at is not None:
                 owner.setdefault(at, other)
     return {column: at for at, column in owner.items()}

@@ -72,7 +72,7 @@ def assign_roles(sheet: Sheet, blocks: Sequence[RowBlock], layout: Layout) -> Ro
     ]
     if len(used) < 2:
         raise _too_few_columns(sheet)
-    require_distinct_names(sheet, (each.column for each in used))
+    require_distinct_names(sheet, (each.column for each in used if each.name))
 
     spoken_for = {asked.label, *asked.features, *asked.categorical}
     free = [each for each in used if each.column not in spoken_for]
@@ -100,9 +100,10 @@ def assign_roles(sheet: Sheet, blocks: Sequence[RowBlock], layout: Layout) -> Ro
                 "numbered the rows. To leave it out, name it with --id or --ignore."
             )
     for each, why in (ids | left_out).items():
+        name = quoted(each.name) if each.name else each.column + 1
         note(
-            f"{sheet.path}: column {quoted(each.name) if each.name else 1} {why}, so it is no "
-            "feature. To use it, list it in --features."
+            f"{sheet.path}: column {name} {why}, so it is no feature. "
+            "To use it, list it in --features."
         )
 
     wanted = set(asked.features or (each.column for each in used)) | set(asked.categorical)
