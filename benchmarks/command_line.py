@@ -2,7 +2,7 @@
 
     python -m benchmarks.command_line [WORKLOAD...]
 
-It prints the Markdown table of docs/reference/speed.md. Each side is a new process that reads
+It prints the figures for docs/reference/speed.md. Each side is a new process that reads
 the same two CSV files and writes its answers. Figures are the best of several interleaved rounds.
 """
 

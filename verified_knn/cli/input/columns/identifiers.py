@@ -1,6 +1,7 @@
 """Columns that tell rows apart or comment on them, and so say nothing of their distances."""
 
 import re
+from itertools import islice
 
 from verified_knn.cli.input.columns.names import words_of
 from verified_knn.cli.input.columns.profile import ENOUGH_ROWS, ColumnProfile
@@ -54,7 +55,7 @@ def why_an_identifier(profile: ColumnProfile, sheet: Sheet, leads: bool) -> str 
 
 def holds_row_names(profile: ColumnProfile, sheet: Sheet) -> bool:
     """pandas and R write them first and without a name. An index may have several levels."""
-    return not profile.name and not any(sheet.names[: profile.column])
+    return not profile.name and not any(islice(sheet.names, profile.column))
 
 
 def names_each_row(profile: ColumnProfile) -> bool:

@@ -64,10 +64,14 @@ def _by_name(sheet: Sheet, training: Sheet, roles: Roles) -> dict[int, int]:
             both = [training.names[owner[at]], training.names[column]]
             raise InputError(f"{sheet.path} has one column for both {listed(both)}.")
     for other in (roles.label, *roles.ids):
-        if other is not None and (training.names[other] or sheet.names[other : other + 1] == [""]):
-            at = names.find(training.names[other]) if training.names[other] else other
-            if at is not None:
-                owner.setdefault(at, other)
+        if other is None:
+            continue
+        if training.names[other]:
+            at = names.find(training.names[other])
+        else:  # row names can be found only by their place
+            at = other if other < len(sheet.names) and not sheet.names[other] else None
+        if at is not None:
+            owner.setdefault(at, other)
     return {column: at for at, column in owner.items()}
 
 
