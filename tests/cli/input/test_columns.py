@@ -26,6 +26,7 @@ CELLS = {
     "days": lambda: np.resize(["1/2/2020", "14/2/2020"], ROWS),
     "levels": lambda: np.resize(["1. Low", "2. High"], ROWS),
     "bool": lambda: np.arange(ROWS) % 5 == 0,
+    "rare": lambda: (np.arange(ROWS) == 7) * 3,
     "zero": lambda: [0] * ROWS,
     "same": lambda: ["checked"] * ROWS,
     "blank": lambda: [""] * ROWS,
@@ -59,6 +60,7 @@ READ = [
     ("Sample code number=codes,a,c=classes", "", "c", "a", "is an identifier"),
     ("Unnamed: 0=codes,X=from1,a,c=text", "", "c", "a", "'X' counts the rows"),
     ("=names,a,c=classes", "", "c", "a", "column 1 has no name"),
+    ("=flag,=classes,a,c=classes", "", "c", "a", "column 2 has no name"),
     ("who=names,a,c=classes", "", "c", "a", "'who' holds text that seldom repeats"),
     ("hash=hashes,a,c=classes", "", "c", "a", "'hash' holds text that seldom repeats"),
     ("=from0,X=shuffled,a,c=text", "", "c", "a", "'X' numbers the rows"),
@@ -147,6 +149,7 @@ def test_numbers_that_are_not_plainly_a_header_are_refused(refusal, first):
         ("a,b,c", "", ["'c', looks like a measurement", "--label", "--regress"]),
         ("a=flag,b=classes,c", "", ["'a', 'b' may hold classes", "--label"]),
         ("a=flag,b,c=zero,d=classes,e=zero", "", ["'e', has a single value", "--label"]),
+        ("V1=classes,V2,V3=rare", "", ["'V1' looks more like classes", "--label"]),
         ("label=flag,class=classes,c", "", ["'label', 'class' may hold classes"]),
         ("sex=text,a,bought=flag", "", ["'sex' is the only column of text", "--categorical"]),
         ("species=text,b=text,a,n=classes", "", ["The label is column 'n', but 'species'"]),
@@ -173,6 +176,11 @@ def test_the_index_of_a_data_frame_is_neither_label_nor_feature(run, index):
     frame = pd.DataFrame({"a": CELLS["measure"](), "c": CELLS["classes"]()})
     frame.set_index(pd.Index(CELLS[index](), name="who")).to_parquet("t.parquet")
     assert roles(run("evaluate t.parquet -k 1").stdout) == ("c", "a")
+
+
+def test_each_level_of_an_unnamed_index_reaches_the_output(run, columns):
+    out = columns(run("classify t.csv t.csv -k 1", t=",,x,c\np,1,0,a\nq,2,5,b\n").stdout)
+    assert (out["id"], out["id:id"]) == (["p", "q"], ["1", "2"])
 
 
 def test_identifiers_reach_the_output_as_text(run, columns):

@@ -7,6 +7,7 @@ from attrs import field, frozen
 from verified_knn.cli.errors import InputError, listed, quoted
 from verified_knn.cli.input.columns.header import require_header
 from verified_knn.cli.input.columns.identifiers import (
+    holds_row_names,
     is_named_like_an_id,
     names_each_row,
     why_an_identifier,
@@ -71,7 +72,7 @@ def assign_roles(sheet: Sheet, blocks: Sequence[RowBlock], layout: Layout) -> Ro
     ]
     if len(used) < 2:
         raise _too_few_columns(sheet)
-    require_distinct_names(sheet, (each.column for each in used))
+    require_distinct_names(sheet, (each.column for each in used if each.name))
 
     spoken_for = {asked.label, *asked.features, *asked.categorical}
     free = [each for each in used if each.column not in spoken_for]
@@ -99,9 +100,10 @@ def assign_roles(sheet: Sheet, blocks: Sequence[RowBlock], layout: Layout) -> Ro
                 "numbered the rows. To leave it out, name it with --id or --ignore."
             )
     for each, why in (ids | left_out).items():
+        name = quoted(each.name) if each.name else each.column + 1
         note(
-            f"{sheet.path}: column {quoted(each.name) if each.name else 1} {why}, so it is no "
-            "feature. To use it, list it in --features."
+            f"{sheet.path}: column {name} {why}, so it is no feature. "
+            "To use it, list it in --features."
         )
 
     wanted = set(asked.features or (each.column for each in used)) | set(asked.categorical)
@@ -147,9 +149,10 @@ def _asked(sheet: Sheet, layout: Layout) -> _Asked:
 def _is_in_use(sheet: Sheet, profile: ColumnProfile, asked: _Asked) -> bool:
     if profile.name or profile.column in (asked.label, *asked.features, *asked.categorical):
         return True
-    if profile.only_value == "" or (profile.column > 0 and asked.features):
+    is_stray = not holds_row_names(profile, sheet)
+    if profile.only_value == "" or (is_stray and asked.features):
         return False
-    if profile.column > 0:
+    if is_stray:
         raise InputError(
             f"{sheet.header_place()}: column {profile.column + 1} has values but no name. "
             f"Name it, or pass --ignore {profile.column + 1}."
