@@ -9,6 +9,7 @@ import click
 
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT
+from verified_knn.cli.coverage import Claim, Mismatch, confirm_files
 from verified_knn.cli.errors import InputError
 from verified_knn.cli.input.layout import Layout
 from verified_knn.cli.input.source import Source
@@ -18,18 +19,18 @@ from verified_knn.cli.terminal import counted, progress, say, show, warn
 from verified_knn.spec import certificates
 from verified_knn.spec.certificates.readings import AS_WRITTEN
 
-_SETTINGS = {
-    "k": "k = {}",
-    "metric": "{}",
-    "weights": "{} weights",
-    "norm": "norm {}",
-    "r": "r = {}",
-}
-
 
 @click.command()
 @click.argument("train_path", metavar="TRAIN", type=INPUT)
 @click.argument("paths", metavar="CERTIFICATES...", type=INPUT, nargs=-1, required=True)
+@click.option(
+    "--queries", type=INPUT, help="Confirm that the certificates cover exactly this file's rows."
+)
+@click.option(
+    "--answers",
+    type=INPUT,
+    help="Confirm this output of classify, audit or harden against the certificates.",
+)
 @click.option("-v", "--verbose", is_flag=True, help="Say what each valid certificate shows.")
 @click.option(
     "--allow-rounding",
@@ -39,14 +40,21 @@ _SETTINGS = {
 @options.layout
 @status_1_reserved()
 def check(
-    train_path: Path, paths: tuple[Path, ...], verbose: bool, allow_rounding: bool, layout: Layout
+    train_path: Path,
+    paths: tuple[Path, ...],
+    queries: Path | None,
+    answers: Path | None,
+    verbose: bool,
+    allow_rounding: bool,
+    layout: Layout,
 ) -> None:
     """Verify certificates against the training data, in exact arithmetic.
 
     A certificate's preparation is done again from TRAIN. If --scale, --missing or --categorical
     is given, a certificate must have been made with it.
 
-    Exit status: 0 if all are valid, 1 if any is invalid, 2 if something could not be checked.
+    Exit status: 0 if all are valid, 1 if any is invalid or does not match --queries or --answers,
+    2 if something could not be checked.
     """
     if train_path.suffix.lower() == ".json":
         raise InputError(f"The training CSV file comes first, and then {train_path}.")
@@ -54,7 +62,7 @@ def check(
     subjects = Subjects(train_path, layout)
 
     verdicts, invalid = [], 0
-    valid: dict[Subject, list[Any]] = {}
+    valid: dict[Subject, list[Claim]] = {}
     with progress("Checking") as report:
         for done, (name, certificate) in enumerate(entries):
             report(done, len(entries))
@@ -70,7 +78,7 @@ def check(
                 invalid += 1
                 verdicts.append(f"{name}: INVALID. {error}.")
             else:
-                confirmed_here.append(certificate)
+                confirmed_here.append(Claim(name, certificate, subject))
                 if verbose or len(entries) == 1:
                     verdicts.append(f"{name}: valid. {confirmed}")
 
@@ -81,17 +89,29 @@ def check(
         _say_what_was_chosen(some, subject.data)
         for doubt in subject.doubts():
             warn(doubt)
-    count = sum(map(len, valid.values()))
-    say(f"{count:,} of {counted(len(entries), 'certificate')} valid.")
-    if count < len(entries):
+    claims = [claim for some in valid.values() for claim in some]
+    say(f"{len(claims):,} of {counted(len(entries), 'certificate')} valid.")
+    if len(claims) < len(entries):
+        if queries or answers:
+            say(f"So {queries or answers} was not compared with them.")
         raise SystemExit(1 if invalid else InputError.exit_code)
+    if not queries and (repeats := len(claims) - len({claim.topic for claim in claims})):
+        warn(f"{repeats:,} of them repeat another's query. --queries shows which rows they cover.")
+    if queries or answers:
+        try:
+            for sentence in confirm_files(claims, queries, answers, layout, allow_rounding):
+                say(sentence)
+        except Mismatch as mismatch:
+            for line in mismatch.args:
+                show(line)
+            raise SystemExit(1) from None
 
 
-def _say_what_was_chosen(valid: Sequence[Any], data: Any) -> None:
+def _say_what_was_chosen(valid: Sequence[Claim], data: Any) -> None:
     """A certificate picks its own question, and a true answer to another one is worth nothing."""
-    for question, count in Counter(map(_question, valid)).items():
+    for question, count in Counter(claim.question for claim in valid).items():
         say(f"Confirmed: {count:,} of kind {question}.")
-    for numbers, count in Counter(each["data"]["numbers"] for each in valid).items():
+    for numbers, count in Counter(claim.numbers for claim in valid).items():
         if numbers == AS_WRITTEN:
             continue
         effect = "Each step of the preparation rounds to a double too"
@@ -101,18 +121,6 @@ def _say_what_was_chosen(valid: Sequence[Any], data: Any) -> None:
             f"In {counted(count, 'certificate')} the data is read as {numbers}, and not as "
             f"written. {effect}."
         )
-
-
-def _question(certificate: Any) -> str:
-    claim = certificate["claim"]
-    parts = [form.format(claim[field]) for field, form in _SETTINGS.items() if field in claim]
-    if claim.get("left_out") is not None:
-        parts.append("leave-one-out")
-    if any(side is not None for side in claim.get("low", []) + claim.get("high", [])):
-        parts.append("only within bounds on the features")
-    if steps := certificates.recipe_of(certificate).describe():
-        parts.append(steps)
-    return f"{certificate['kind']} ({', '.join(parts)})"
 
 
 def _read_certificates(path: Path) -> list[tuple[str, Any]]:

@@ -136,7 +136,7 @@ def _neighbor_columns(search: "PrefixSearch", train: "Dataset", encoder: "Encode
 
 def _with_row_and_ids(columns: "Columns", part: "Dataset", rows: slice) -> "Columns":
     """New columns come last, so that a program which counts columns finds the others as before."""
-    from verified_knn.cli.output.answers import id_headings
+    from verified_knn.cli.output.headings import id_headings
 
     columns = {"row": list(map(str, part.row_numbers[rows].tolist())), **columns}
     headings = id_headings(part.sheet, part.roles, list(columns))

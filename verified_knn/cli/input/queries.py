@@ -14,10 +14,8 @@ from attrs import evolve
 
 from verified_knn.cli.errors import InputError, listed, quoted
 from verified_knn.cli.input.coded import Coded
-from verified_knn.cli.input.columns.matching import match_roles, starts_with_a_query
+from verified_knn.cli.input.columns.matching import open_queries
 from verified_knn.cli.input.dataset import BlockReader, Dataset, all_dropped_error, joined
-from verified_knn.cli.input.formats import open_sheet
-from verified_knn.cli.input.formats.delimited import DelimitedSheet
 from verified_knn.cli.input.formats.libsvm import LibsvmSheet
 from verified_knn.cli.input.numbers import Digits
 from verified_knn.cli.input.numerals import looks_numeric, value_of
@@ -40,12 +38,7 @@ class QueryFile:
     @progress("Reading the queries")
     def __init__(self, path: Path, train: Dataset, labelled: bool = False) -> None:
         self._train, self._labelled, self._classes = train, labelled, set(train.classes)
-        self.sheet = open_sheet(path, train.layout)
-        if train.layout.header is None and starts_with_a_query(
-            self.sheet, train.sheet, train.roles
-        ):
-            self.sheet = DelimitedSheet(self.sheet.source, evolve(train.layout, header=False))
-        self.roles = match_roles(self.sheet, train.sheet, train.roles)
+        self.sheet, self.roles = open_queries(path, train.sheet, train.roles, train.layout)
         if labelled and self.roles.label is None:
             assert train.roles.label is not None
             name = quoted(train.sheet.names[train.roles.label])

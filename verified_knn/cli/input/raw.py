@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from verified_knn.cli.input.cells import CellReader, composed
 from verified_knn.cli.input.columns.roles import Roles
+from verified_knn.cli.input.formats.delimited import DelimitedSheet
 from verified_knn.cli.input.formats.libsvm import SparseBlock
 from verified_knn.cli.input.layout import Layout
 from verified_knn.cli.input.sheet import RowBlock, Sheet, numbered
@@ -12,6 +13,13 @@ from verified_knn.spec import SparseVectors, exact
 from verified_knn.spec.certificates import TrainingData
 from verified_knn.spec.certificates.preparation import RawData, RawRow
 from verified_knn.spec.certificates.readings import AS_WRITTEN
+
+
+def exact_blocks(sheet: Sheet) -> Iterator[RowBlock]:
+    """A CSV file is split by the `csv` module alone, so that `check` does not rest on Arrow."""
+    if isinstance(sheet, DelimitedSheet):
+        sheet.use_arrow = False
+    return sheet.blocks()
 
 
 def raw_data(sheet: Sheet, blocks: Sequence[RowBlock], roles: Roles, layout: Layout) -> RawData:
@@ -35,12 +43,14 @@ def raw_rows(reader: CellReader, block: RowBlock, first: int) -> Iterator[RawRow
 
 def sparse_data(blocks: Sequence[RowBlock], roles: Roles) -> TrainingData:
     """A LIBSVM file, with no zero written out."""
-    place = {column: j for j, column in enumerate(roles.numeric)}
-    rows = (
-        {place[column]: Decimal(text) for column, text in row if column in place}
-        for block in blocks
-        if isinstance(block, SparseBlock)
-        for row in block.stored_cells()
-    )
+    rows = sparse_rows(blocks, roles)
     labels = [label for block in blocks for label in block.cells(0)]
-    return TrainingData(SparseVectors(rows, len(place)), labels, AS_WRITTEN)
+    return TrainingData(SparseVectors(rows, len(roles.numeric)), labels, AS_WRITTEN)
+
+
+def sparse_rows(blocks: Sequence[RowBlock], roles: Roles) -> Iterator[dict[int, Decimal]]:
+    place = {column: j for j, column in enumerate(roles.numeric)}
+    for block in blocks:
+        assert isinstance(block, SparseBlock)
+        for row in block.stored_cells():
+            yield {place[column]: Decimal(text) for column, text in row if column in place}

@@ -1,6 +1,6 @@
 """The training data that each certificate is judged against, read from the raw file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -9,11 +9,10 @@ from verified_knn.cli.errors import InputError, listed, quoted
 from verified_knn.cli.input.columns.names import Names
 from verified_knn.cli.input.columns.roles import Roles, assign_roles, describe
 from verified_knn.cli.input.formats import open_sheet
-from verified_knn.cli.input.formats.delimited import DelimitedSheet
 from verified_knn.cli.input.formats.libsvm import LibsvmSheet
 from verified_knn.cli.input.layout import EVERY_TEXT_COLUMN, Layout
-from verified_knn.cli.input.raw import raw_data, sparse_data
-from verified_knn.cli.input.sheet import Sheet
+from verified_knn.cli.input.raw import exact_blocks, raw_data, sparse_data
+from verified_knn.cli.input.sheet import RowBlock, Sheet
 from verified_knn.cli.terminal import progress
 from verified_knn.spec.certificates import (
     InvalidCertificate,
@@ -29,8 +28,15 @@ from verified_knn.spec.certificates.readings import AS_WRITTEN
 @frozen(eq=False)
 class Subject:
     sheet: Sheet
+    blocks: Sequence[RowBlock]
     roles: Roles
     data: TrainingData | RawData
+
+    def row_names(self) -> Sequence[object]:
+        """Each row's first identifier, or else its number."""
+        if not self.roles.ids:
+            return range(len(self.data.labels))
+        return [cell for block in self.blocks for cell in block.cells(self.roles.ids[0])]
 
     def describe(self) -> str:
         labels = self.data.labels
@@ -48,9 +54,7 @@ class Subjects:
     @progress("Reading the training data")
     def __init__(self, path: Path, layout: Layout) -> None:
         self._layout, self._sheet = layout, open_sheet(path, layout)
-        if isinstance(self._sheet, DelimitedSheet):
-            self._sheet.use_arrow = False
-        self._blocks = list(self._sheet.blocks())
+        self._blocks = list(exact_blocks(self._sheet))
         if not self._blocks:
             raise self._sheet.no_rows_error()
         typed = [text for text in layout.categorical if text != EVERY_TEXT_COLUMN]
@@ -97,10 +101,10 @@ class Subjects:
         layout = evolve(self._layout, missing=recipe.missing, categorical=recipe.categorical)
         roles = assign_roles(sheet, self._blocks, layout)
         if recipe.is_empty and isinstance(sheet, LibsvmSheet):
-            return Subject(sheet, roles, sparse_data(self._blocks, roles))
+            return Subject(sheet, self._blocks, roles, sparse_data(self._blocks, roles))
         raw = raw_data(sheet, self._blocks, roles, layout)
         is_plain = recipe.is_empty and not raw.categorical
-        return Subject(sheet, roles, _as_it_is(raw) if is_plain else raw)
+        return Subject(sheet, self._blocks, roles, _as_it_is(raw) if is_plain else raw)
 
     def _with_all_text(self, recipe: Recipe) -> Subject:
         """`--categorical` without a list may find another label than the same columns by name."""
@@ -111,7 +115,8 @@ class Subjects:
             raise InputError("The certificate's categories are not those of the file.")
         numeric = [column for column in roles.numeric if column not in named]
         roles = evolve(roles, numeric=numeric, categorical=named)
-        return Subject(self._sheet, roles, raw_data(self._sheet, self._blocks, roles, layout))
+        raw = raw_data(self._sheet, self._blocks, roles, layout)
+        return Subject(self._sheet, self._blocks, roles, raw)
 
     def _plainly(self, recipe: Recipe) -> Subject:
         """With the last column as the label, and every other as a feature.
@@ -129,7 +134,8 @@ class Subjects:
             "commands would take them. Check that the label and the features are those you meant."
         )
         roles = Roles([column for column in used if column != label], [], label, [], [doubt])
-        return Subject(sheet, roles, _as_it_is(raw_data(sheet, self._blocks, roles, layout)))
+        raw = raw_data(sheet, self._blocks, roles, layout)
+        return Subject(sheet, self._blocks, roles, _as_it_is(raw))
 
 
 def _as_it_is(raw: RawData) -> TrainingData:

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.cli.input.columns.roles import Roles
-from verified_knn.cli.input.sheet import Sheet
 from verified_knn.cli.output.files import Outputs, csv_lines, csv_of_columns
 from verified_knn.cli.terminal import print_table
 
@@ -64,14 +62,3 @@ def flags(values: Any) -> list[str]:
 
 def json_lists(rows: Any) -> list[str]:
     return list(map(_to_json, rows.tolist()))
-
-
-def id_headings(sheet: Sheet, roles: Roles, taken: Sequence[str]) -> list[str]:
-    """An identifier keeps its name, unless it has none or another column of the output has it."""
-    headings: list[str] = []
-    for column in roles.ids:
-        name = (sheet.names[column] if sheet.has_names else "") or "id"
-        while name in taken or name in headings:
-            name = f"id:{name}"
-        headings.append(name)
-    return headings

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from verified_knn.cli.input.dataset import Dataset
 from verified_knn.cli.input.preparation.encoder import Encoder
-from verified_knn.cli.output.answers import id_headings
 from verified_knn.cli.output.figures import NORM_NAMES, bracket, share
 from verified_knn.cli.output.files import csv_lines
+from verified_knn.cli.output.headings import id_headings
 from verified_knn.cli.terminal import counted
 from verified_knn.engine.internal import Floats
 from verified_knn.robustness import Radii

@@ -114,16 +114,20 @@ class RawData:
     categorical: tuple[str, ...] = ()
     _prepared: dict[Recipe, tuple[Preparation, TrainingData]] = field(factory=dict, init=False)
 
+    def kept_rows(self, missing: str | None) -> list[int]:
+        """The numbers of the rows that this remedy for missing values leaves."""
+        pairs = enumerate(zip(self.rows, self.labels, strict=True))
+        return [number for number, (row, label) in pairs if is_kept(row, label, missing)]
+
     def prepared(self, recipe: Recipe) -> tuple[Preparation, TrainingData]:
         """Fit the recipe and apply it. Raises ValueError or OverflowError if it cannot be done."""
         if recipe not in self._prepared:
-            pairs = zip(self.rows, self.labels, strict=True)
-            kept = [(row, label) for row, label in pairs if _is_kept(row, label, recipe.missing)]
+            kept = self.kept_rows(recipe.missing)
             if not kept:
                 raise ValueError("no row is left")
-            rows = [_read(row, recipe.numbers) for row, _ in kept]
+            rows = [_read(self.rows[row], recipe.numbers) for row in kept]
             fitted = _fit(rows, recipe)
-            points, labels = map(fitted.apply, rows), (label for _, label in kept)
+            points, labels = map(fitted.apply, rows), (self.labels[row] for row in kept)
             self._prepared[recipe] = fitted, TrainingData(points, labels, recipe.numbers)
         return self._prepared[recipe]
 
@@ -160,7 +164,7 @@ def _inverse_root(square: Fraction, digits: int) -> Fraction:
     return units * unit
 
 
-def _is_kept(row: RawRow, label: str, missing: str | None) -> bool:
+def is_kept(row: RawRow, label: str, missing: str | None) -> bool:
     """A label cannot be filled in, so a row without one goes under either remedy."""
     if missing is None:
         if None in row.numbers:

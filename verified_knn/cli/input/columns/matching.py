@@ -1,5 +1,9 @@
 """Finding the training file's columns in a file of queries: by name, or else by position."""
 
+from pathlib import Path
+
+from attrs import evolve
+
 from verified_knn.cli.errors import InputError, listed, quoted
 from verified_knn.cli.input.columns.header import (
     header_is_mostly_numbers,
@@ -9,14 +13,24 @@ from verified_knn.cli.input.columns.header import (
 from verified_knn.cli.input.columns.identifiers import is_named_like_an_id
 from verified_knn.cli.input.columns.names import Names, folded
 from verified_knn.cli.input.columns.roles import Roles
+from verified_knn.cli.input.formats import open_sheet
+from verified_knn.cli.input.formats.delimited import DelimitedSheet
 from verified_knn.cli.input.formats.libsvm import LibsvmSheet
+from verified_knn.cli.input.layout import Layout
 from verified_knn.cli.input.numerals import looks_numeric
 from verified_knn.cli.input.sheet import Sheet
 from verified_knn.cli.terminal import counted, note
 
 
-def match_roles(sheet: Sheet, training: Sheet, roles: Roles) -> Roles:
-    """The roles in `sheet` of the columns that have `roles` in the `training` sheet."""
+def open_queries(path: Path, training: Sheet, roles: Roles, layout: Layout) -> tuple[Sheet, Roles]:
+    """A file of queries, and the roles of its columns, given those of the training file's."""
+    sheet = open_sheet(path, layout)
+    if layout.header is None and _starts_with_a_query(sheet, training, roles):
+        sheet = DelimitedSheet(sheet.source, evolve(layout, header=False))
+    return sheet, _match_roles(sheet, training, roles)
+
+
+def _match_roles(sheet: Sheet, training: Sheet, roles: Roles) -> Roles:
     if isinstance(sheet, LibsvmSheet) and isinstance(training, LibsvmSheet):
         sheet.indices, sheet.names = training.indices, training.names
         return Roles(roles.numeric, [], roles.label, [])
@@ -37,7 +51,7 @@ def match_roles(sheet: Sheet, training: Sheet, roles: Roles) -> Roles:
     return Roles(numeric, categorical, label, ids, booleans=booleans)
 
 
-def starts_with_a_query(sheet: Sheet, training: Sheet, roles: Roles) -> bool:
+def _starts_with_a_query(sheet: Sheet, training: Sheet, roles: Roles) -> bool:
     """Whether its first row is plainly data: it has numbers where the training file has words."""
     words = training.has_names and not any(map(looks_numeric, training.names))
     fits = len(sheet.names) in (len(roles.features), len(training.names))

@@ -1,0 +1,134 @@
+"""A certificate that has been found valid, as the comparisons with files need it."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from verified_knn.cli.input.numerals import looks_numeric, value_of
+from verified_knn.cli.input.subjects import Subject
+from verified_knn.cli.output.files import as_text
+from verified_knn.spec.certificates import RawData, Recipe, TrainingData, recipe_of
+from verified_knn.spec.certificates.fields import Fields
+
+_SETTINGS = {
+    "k": "k = {}",
+    "metric": "{}",
+    "weights": "{} weights",
+    "norm": "norm {}",
+    "r": "r = {}",
+}
+_MOST_SHOWN = 20
+
+# A query's numbers that are not 0, by column, with None for a missing one; and its categories.
+Point = tuple[frozenset[tuple[int, Fraction | int | None]], tuple[str, ...]]
+
+
+class Mismatch(Exception):
+    """A file says something other than the certificates. Each argument is a line about it."""
+
+    def __init__(self, path: Path | None, faults: Sequence[str]) -> None:
+        lines = [*faults[:_MOST_SHOWN]]
+        if len(faults) > _MOST_SHOWN:
+            lines.append(f"there are {len(faults) - _MOST_SHOWN:,} more differences")
+        super().__init__(*(f"{path}: DOES NOT MATCH. {line}." for line in lines))
+
+
+@frozen(eq=False, slots=False)
+class Claim:
+    name: str
+    certificate: Any
+    subject: Subject
+
+    def __getitem__(self, field: str) -> Any:
+        return self.certificate["claim"].get(field)
+
+    @property
+    def kind(self) -> str:
+        return str(self.certificate["kind"])
+
+    @property
+    def numbers(self) -> str:
+        return str(self.certificate["data"]["numbers"])
+
+    @property
+    def fields(self) -> Fields:
+        return Fields(self.certificate).object("claim")
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return recipe_of(self.certificate)
+
+    @property
+    def question(self) -> str:
+        claim = self.certificate["claim"]
+        parts = [form.format(claim[field]) for field, form in _SETTINGS.items() if field in claim]
+        if self["left_out"] is not None:
+            parts.append("leave-one-out")
+        if any(side is not None for side in claim.get("low", []) + claim.get("high", [])):
+            parts.append("only within bounds on the features")
+        if steps := self.recipe.describe():
+            parts.append(steps)
+        return f"{self.kind} ({', '.join(parts)})"
+
+    @property
+    def setting(self) -> object:
+        sides = (tuple(self[side] or ()) for side in ("low", "high"))
+        return self.question, *sides, self.numbers, self.recipe, self.subject
+
+    @property
+    def topic(self) -> object:
+        """Two claims with one topic answer the same question about the same point."""
+        return self.setting, self["left_out"], None if self.kind == "pruning" else self.asked
+
+    @property
+    def data(self) -> TrainingData:
+        """The points that the claim is about."""
+        data = self.subject.data
+        return (
+            data.prepared(self.recipe)[1]
+            if isinstance(data, RawData)
+            else data.read_as(self.numbers)
+        )
+
+    def row_numbers(self) -> Sequence[int]:
+        """Where each of those points stands in the training file."""
+        data = self.subject.data
+        return (
+            data.kept_rows(self.recipe.missing) if isinstance(data, RawData) else range(len(data))
+        )
+
+    @property
+    def query(self) -> dict[int, Fraction]:
+        """The point that it measures from, by column."""
+        fields = self.fields
+        if not fields.is_object("query"):
+            return dict(enumerate(fields.numbers("query")))
+        values = fields.object("query").numbers("values")
+        return dict(zip(self["query"]["columns"], values, strict=True))
+
+    @property
+    def asked(self) -> Point:
+        """The query before any preparation."""
+        if self.recipe.is_empty:
+            return point_of(self.query, ())
+        stated = Fields(self.certificate).object("preparation").object("query")
+        numbers = stated.numbers_or_nulls("numbers", len(self.subject.roles.numeric))
+        return point_of(dict(enumerate(numbers)), self.certificate["preparation"]["query"]["texts"])
+
+
+def point_of(numbers: dict[int, Any], texts: Sequence[str]) -> Point:
+    return frozenset((j, x) for j, x in numbers.items() if x != 0), tuple(texts)
+
+
+def spells(cell: str, text: str) -> bool:
+    """Whether a cell is this text, which may have been guarded from a spreadsheet."""
+    return cell == as_text(text) or (cell == text and not text.startswith("'"))
+
+
+def spells_or_equals(cell: str, text: str) -> bool:
+    both_numbers = looks_numeric(cell) and looks_numeric(text)
+    return spells(cell, text) or (both_numbers and value_of(cell) == value_of(text))

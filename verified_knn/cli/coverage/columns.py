@@ -1,0 +1,142 @@
+"""What each column of a table of answers must hold, given its row's certificate."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+from verified_knn.cli.coverage.claims import Claim, spells
+from verified_knn.cli.errors import quoted
+from verified_knn.cli.input.numerals import looks_numeric, value_of
+from verified_knn.spec import Oracle
+from verified_knn.spec.certificates.radius import label_at
+from verified_knn.spec.certificates.weighted import weighted_vote
+from verified_knn.spec.distances import Distances
+from verified_knn.spec.votes import vote
+
+Cells = dict[str, str]
+Differences = Iterator[tuple[str, str]]  # a column, and what it should hold
+
+DISTANCE_ULPS = 4  # a distance between decimals or scaled numbers is rounded more than once
+
+
+class PredictionColumns:
+    command, required = "classify", ("label",)
+    names = ("label", "votes", "determined", "tied", "neighbors", "distances")
+
+    def __init__(self, first: Claim) -> None:
+        self._first, self._data = first, first.data
+
+    def differences(self, cells: Cells, claim: Claim) -> Differences:
+        rows, label = claim["rows"], claim["label"]
+        labels = [self._data.labels[row] for row in rows]
+        if label is not None and not spells(cells["label"], label):
+            yield "label", quoted(label)
+        elif label is None and cells["label"]:
+            # A tie may be settled only in a table that marks it, and only for a tied class.
+            leaders = self._leaders(claim, labels) if "tied" in cells else []
+            if not any(spells(cells["label"], leader) for leader in leaders):
+                yield "label", "a tie" + " between other classes" * bool(leaders)
+        for name, flag in (("determined", claim["determined"]), ("tied", label is None)):
+            if cells.get(name, str(flag)).lower() != str(flag).lower():
+                yield name, str(flag).lower()
+        if "votes" in cells and _json(cells["votes"]) != (votes := dict(Counter(labels))):
+            yield "votes", quoted(json.dumps(votes))
+        if "neighbors" in cells:
+            names = [self._row_names[row] for row in rows]
+            if _json(cells["neighbors"]) != names:
+                yield "neighbors", quoted(json.dumps(names))
+        if "distances" in cells:
+            true = list(map(self._distances(claim).rounded_up, range(len(rows))))
+            if not _are_near(_json(cells["distances"]), true):
+                yield "distances", quoted(json.dumps(true))
+
+    @cached_property
+    def _row_names(self) -> Sequence[object]:
+        names = self._first.subject.row_names()
+        return [names[row] for row in self._first.row_numbers()]
+
+    def _distances(self, claim: Claim) -> Distances:
+        """To its neighbours, by their places."""
+        data, query = self._data, claim.query
+        oracle = Oracle(data.table(data.rows[row] for row in claim["rows"]), claim["metric"])
+        return oracle.distances({column: x for column, x in query.items() if x})
+
+    def _leaders(self, claim: Claim, labels: Sequence[str]) -> list[str]:
+        """The classes that no other class beats."""
+        distances = self._distances(claim)
+
+        def winner(*pair: str) -> str | None:
+            places = [i for i, label in enumerate(labels) if label in pair]
+            if claim["weights"] == "uniform":
+                return vote([labels[i] for i in places])
+            return weighted_vote(distances, labels, places)
+
+        return [a for a in set(labels) if all(winner(a, b) in (a, None) for b in set(labels))]
+
+
+class RadiusColumns:
+    command, required = "audit", ("label", "lower", "upper")
+
+    def __init__(self, first: Claim, header: Sequence[str]) -> None:
+        self._data = first.data
+        self._features = [name for name in header if name.lower().startswith("example:")]
+        self.names = (*self.required, "exact", "example_label", *self._features)
+        self._ranges = [(min(cells), max(cells)) for cells in zip(*self._data.points, strict=True)]
+
+    def differences(self, cells: Cells, claim: Claim) -> Differences:
+        fields = claim.fields
+        if not spells(cells["label"], claim["label"]):
+            yield "label", quoted(claim["label"])
+        lower, upper = map(fields.number_or_null, ("lower", "upper"))
+        for name, bound in (("lower", lower), ("upper", upper)):
+            if not (cells[name].lower() == "inf" if bound is None else _is(cells[name], bound)):
+                yield name, "inf" if bound is None else claim.fields.quote(name)
+        example = None if claim["example"] is None else fields.numbers("example")
+        if cells.get("exact", "false").lower() != "false" and not (
+            cells["exact"].lower() == "true" and self._has_closed(lower, upper, example)
+        ):
+            yield "exact", "false"
+        flipped = "" if example is None else label_at(self._data, example)
+        if "example_label" in cells and not spells(cells["example_label"], flipped):
+            yield "example_label", quoted(flipped)
+        for column, name in enumerate(self._features):
+            x = example[column] if example and column < len(example) else None
+            if not (cells[name] == "" if x is None else _is(cells[name], x)):
+                yield name, "none" if x is None else repr(float(x))
+
+    def _has_closed(
+        self, lower: Fraction | None, upper: Fraction | None, example: Sequence[Fraction] | None
+    ) -> bool:
+        """To two millionths, or to a little more than a search in doubles can resolve."""
+        if lower is None or upper is None or example is None:
+            return lower is None
+        sides = list(zip(example, self._ranges, strict=True))
+        reach = sum(max(x - low, high - x) for x, (low, high) in sides)
+        size = sum(max(abs(x), -low, high) for x, (low, high) in sides)
+        return upper - lower <= lower / 500_000 + Fraction(reach, 2**38) + Fraction(size, 2**48)
+
+
+def _json(cell: str) -> Any:
+    try:
+        return json.loads(cell)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _are_near(stated: Any, true: Sequence[float]) -> bool:
+    if not isinstance(stated, list) or len(stated) != len(true):
+        return False
+    return all(
+        a == b
+        or (type(a) is float and 0 < b < math.inf and abs(a - b) <= DISTANCE_ULPS * math.ulp(b))
+        for a, b in zip(stated, true, strict=True)
+    )
+
+
+def _is(cell: str, number: Fraction) -> bool:
+    """As written, or as the double that it stands for."""
+    return looks_numeric(cell) and number in (value_of(cell), float(value_of(cell)))
