@@ -30,7 +30,7 @@ from verified_knn.engine.table.decimals import as_written
 from verified_knn.engine.table.distances import DistanceMatrix
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.table import Schema, Table, read_training
-from verified_knn.engine.voting.count import LabeledIndex, VoteCount
+from verified_knn.engine.voting.count import LabeledIndex, Outcome, VoteCount
 from verified_knn.engine.voting.outputs import MultiOutputIndex
 from verified_knn.engine.voting.prefixes import PrefixSearch, PrefixVote, PrefixVoter
 from verified_knn.engine.voting.tally import Leaders, Tally
@@ -51,6 +51,7 @@ __all__ = [
     "Leaders",
     "Metric",
     "MultiOutputIndex",
+    "Outcome",
     "PrecomputedSearcher",
     "PrefixSearch",
     "PrefixVote",

@@ -1,36 +1,34 @@
-"""From the engine's tables and answers to certificates, for the classifier and the commands."""
+"""From the engine's tables and answers to certificates, for the classifier and its radii."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from verified_knn.engine.internal import Searcher, Table
+from verified_knn.engine.internal import Array, Ints, Outcome, Searcher, Table
 from verified_knn.spec import SparseVectors, exact_rows
 from verified_knn.spec.certificates import TrainingData, certify_predictions
 from verified_knn.spec.certificates.writing import Certificate
 
 
-def training_data(table: Table, labels: Iterable[object]) -> TrainingData:
-    """The rows as the checkers see them."""
-    return TrainingData.from_arrays(_numbers(table), labels)
+class Certifier:
+    """Writes down one fitted classifier's answers. The data is read and hashed only once."""
 
+    def __init__(self, searcher: Searcher, classes: Array, codes: Ints) -> None:
+        self._metric, self.classes = searcher.metric.name, classes.tolist()
+        self.data = TrainingData.from_arrays(_numbers(searcher.table), classes[codes])
 
-def certify_answers(
-    searcher: Searcher,
-    training_labels: Iterable[object],
-    queries: Table | None,
-    weights: str,
-    answers: Sequence[tuple[object, list[int], bool]],
-) -> list[Certificate]:
-    """A certificate of each query's label, neighbours and `determined`. None is leave-one-out."""
-    return certify_predictions(
-        training_data(searcher.table, training_labels),
-        None if queries is None else _exact_queries(queries),
-        metric=searcher.metric.name,
-        weights=weights,
-        labels=[label for label, _, _ in answers],
-        neighbors=[neighbors for _, neighbors, _ in answers],
-        determined=[determined for _, _, determined in answers],
-    )
+    def certify(
+        self, queries: Table | None, weights: str, labels: Sequence[object], found: Outcome
+    ) -> list[Certificate]:
+        """`queries` is None for leave-one-out."""
+        return certify_predictions(
+            self.data,
+            None if queries is None else _exact_queries(queries),
+            metric=self._metric,
+            weights=weights,
+            labels=labels,
+            neighbors=found.neighbors.tolist(),
+            determined=found.determined.tolist(),
+        )
 
 
 def _numbers(table: Table) -> Any:

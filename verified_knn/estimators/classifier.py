@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from verified_knn.engine.internal import Array, Bools, Ints, Tally
 from verified_knn.estimators.base import Weights, weighting
-from verified_knn.estimators.certificates import certify_answers
+from verified_knn.estimators.certificates import Certifier
 from verified_knn.estimators.class_weights import class_weights
 from verified_knn.estimators.metric import PRECOMPUTED
 from verified_knn.estimators.queries import NearestQueries
@@ -74,6 +74,8 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
     """
 
     _format = 2  # added class_weight and several outputs
+    _derived = ("_labeled", "_certifier")
+    _certifier: Certifier | None = None
 
     def __init__(
         self,
@@ -143,18 +145,17 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
             )
         (found,) = self._labeled.decide(queries, self.n_neighbors, weighted)
         labels = [None if code < 0 else self.classes_[code] for code in found.codes]
-        return certify_answers(
-            self.index_.searcher,
-            self.classes_[self.label_codes_],
-            queries,
-            "distance" if weighted else "uniform",
-            list(zip(labels, found.neighbors.tolist(), found.determined.tolist(), strict=True)),
-        )
+        weights = "distance" if weighted else "uniform"
+        return certifier_of(self).certify(queries, weights, labels, found)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state.get("format") == 1 and "index_" in state["fitted"]:
             self.class_weight_ = None
         super().__setstate__(state)
+
+    def _label_index(self) -> None:
+        super()._label_index()
+        self._certifier = None
 
     def _class_weights(self) -> list[list[Fraction]] | list[None]:
         if self.class_weight_ is None:
@@ -168,6 +169,13 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
 
 # imbalanced-learn's under-samplers ask isinstance. Registering inherits nothing.
 KNeighborsClassifier.register(VerifiedKNNClassifier)
+
+
+def certifier_of(model: VerifiedKNNClassifier) -> Certifier:
+    """It is kept until the next fit, or until someone renames the classes."""
+    if model._certifier is None or model._certifier.classes != model.classes_.tolist():
+        model._certifier = Certifier(model.index_.searcher, model.classes_, model.label_codes_)
+    return model._certifier
 
 
 def beyond_plain_vote(model: VerifiedKNNClassifier) -> str | None:

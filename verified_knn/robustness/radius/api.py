@@ -14,7 +14,7 @@ from verified_knn.engine.internal import (
     require_number,
     require_whole,
 )
-from verified_knn.estimators.certificates import training_data
+from verified_knn.estimators.classifier import certifier_of
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED, Adapter
 from verified_knn.robustness.norms import Norm, check_bounds, check_norm
@@ -97,7 +97,7 @@ def robustness_radius(
     certificates = None
     if certify:
         exact = method.adapter.exact_vote()
-        data = training_data(exact.index_.searcher.table, exact.classes_[exact.label_codes_])
+        data = certifier_of(exact).data
         certificates = [write_certificate(each, data, exact.index_.decimals) for each in brackets]
     return Radii(
         lower=np.array([bracket.lower for bracket in brackets], float),
