@@ -1,21 +1,17 @@
 (** * Extraction to OCaml, for comparison with the Python
 
-    Naturals become OCaml's 63-bit integers, and arithmetic fails rather than wrap around.
-    No theorem depends on this file. *)
+    Numbers become Zarith's integers, which have no upper limit. No theorem depends on this file. *)
 
-From Coq Require Import Extraction ExtrOcamlBasic ExtrOcamlNatInt.
+From Coq Require Import Extraction ExtrOcamlBasic ExtrOcamlNatBigInt ExtrOcamlZBigInt.
 From KNN Require Import Determined Embedding Cosine Margin Poisoning Separation.
 
-(** Left alone, these would count in unary or overflow in silence. *)
-Extract Constant Init.Nat.add => "Natural.add".
-Extract Constant Init.Nat.mul => "Natural.mul".
-Extract Constant Init.Nat.sub => "fun a b -> Int.max 0 (a - b)".
-Extract Constant Nat.add => "Natural.add".
-Extract Constant Nat.mul => "Natural.mul".
-Extract Constant Nat.sub => "fun a b -> Int.max 0 (a - b)".
-Extract Constant Nat.max => "Int.max".
-Extract Constant Nat.min => "Int.min".
-Extract Constant Nat.leb => "fun (a : int) b -> a <= b".
+(** The standard library's mapping leaves these to count in unary. *)
+Extract Constant Nat.add => "Big_int_Z.add_big_int".
+Extract Constant Nat.mul => "Big_int_Z.mult_big_int".
+Extract Constant Nat.sub => "Big_int_Z.(fun a b -> max_big_int zero_big_int (sub_big_int a b))".
+Extract Constant Nat.max => "Big_int_Z.max_big_int".
+Extract Constant Nat.min => "Big_int_Z.min_big_int".
+Extract Constant Nat.leb => "Big_int_Z.le_big_int".
 
 (** The standard library builds its maps from modules that mix code and proofs. *)
 Set Warnings "-extraction-opaque-accessed".

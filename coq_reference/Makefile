@@ -36,8 +36,8 @@ driver: driver/run
 
 driver/knn.ml: build ;
 
-driver/run: driver/natural.ml driver/knn.ml driver/wire.ml driver/main.ml
-	cd driver && ocamlfind ocamlopt -w -a natural.ml knn.mli knn.ml wire.ml main.ml -o run
+driver/run: driver/knn.ml driver/wire.ml driver/main.ml
+	cd driver && ocamlfind ocamlopt -w -a -package zarith -linkpkg knn.mli knn.ml wire.ml main.ml -o run
 
 checker/extracted.json: build ;
 

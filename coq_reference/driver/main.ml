@@ -3,14 +3,8 @@
 
 open Wire
 
-let expected what value = failwith ("expected " ^ what ^ ", got " ^ to_string value)
-
 (* Reading arguments *)
 
-let nat = function Int n when n >= 0 -> n | v -> expected "a natural" v
-let list item = function List items -> List.map item items | v -> expected "a list" v
-let option item = function Null -> None | v -> Some (item v)
-let pair a b = function List [ x; y ] -> (a x, b y) | v -> expected "a pair" v
 let nats = list nat
 let points = list nats
 let rows = list (pair nats nat)
@@ -39,17 +33,9 @@ let within = function
   | Name "within_sq_margin" -> Knn.within_sq_margin
   | v -> expected "a margin test" v
 
-let rec positive n =
-  if n = 1 then Knn.XH else if n mod 2 = 0 then XO (positive (n / 2)) else XI (positive (n / 2))
-
-let rec rational = function
-  | Int n -> rational (List [ Int n; Int 1 ])
-  | List [ Int n; Int d ] when d > 0 ->
-      let qnum =
-        if n = 0 then Knn.Z0 else if n > 0 then Zpos (positive n) else Zneg (positive (-n))
-      in
-      { Knn.qnum; qden = positive d }
-  | v -> expected "an integer, or a numerator and a denominator" v
+let rational = function
+  | List [ n; d ] -> { Knn.qnum = integer n; qden = positive d }
+  | n -> { Knn.qnum = integer n; qden = Z.one }
 
 let rationals = list rational
 let keyed_rows = list (pair rational nat) (* each point is its own key *)
@@ -74,15 +60,9 @@ let rec of_avl = function
   | Knn.LabelTable.Raw.Leaf -> Null
   | Node (l, point, label, r, _) -> List [ of_avl l; of_nats point; Int label; of_avl r ]
 
-let rec from_positive = function
-  | Knn.XH -> 1
-  | XO p -> Natural.mul 2 (from_positive p)
-  | XI p -> Natural.add (Natural.mul 2 (from_positive p)) 1
-
 let of_rational q =
   let { Knn.qnum; qden } = Knn.qred q in
-  let n = match qnum with Z0 -> 0 | Zpos p -> from_positive p | Zneg p -> -from_positive p in
-  of_nats [ n; from_positive qden ]
+  List [ Int qnum; Int qden ]
 
 let call name arguments =
   let open Knn in
@@ -149,11 +129,4 @@ let call name arguments =
       Bool (is_matching (metric d) (nat gap) (rows r) (list (pair nat nat) pairs))
   | _ -> failwith ("no function " ^ name ^ " takes these arguments")
 
-let () =
-  try
-    while true do
-      match parse (input_line stdin) with
-      | List (Name name :: arguments) -> print_endline (to_string (call name arguments))
-      | v -> expected "a call" v
-    done
-  with End_of_file -> ()
+let () = serve call
