@@ -44,6 +44,10 @@ Definition IsRoundedUp (m : metric) (s d : Q) : Prop :=
   IsDouble d /\ s <= as_score m d /\
   forall other, IsDouble other -> s <= as_score m other -> d <= other.
 
+Definition four_ulps (d : Q) : Q := d * (1 # Z.to_pos (2 ^ 50)).
+
+Definition largest_double : Q := 2 ^ 1024 - 2 ^ 971 # 1.
+
 (** ** The training data
 
     Its values are given as integers over one denominator, [scale]. *)
@@ -107,7 +111,12 @@ Definition IsWeightedVote (outcome : option label) (total : label -> Q) : Prop :
 
 (** ** Predictions *)
 
-Inductive distance := Exact (stated_score : Q) | RoundedUp (stated_distance : Q).
+(** A distance between decimals is rounded more than once, so it is only [Near] the true one. *)
+Inductive distance :=
+| Exact (stated_score : Q)
+| RoundedUp (stated_distance : Q)
+| Near (stated_distance : Q)
+| Overflow.
 
 (** Under Euclidean and cosine distance 1 / distance is irrational. Such a vote is [Unstated]. *)
 Inductive vote :=
@@ -119,8 +128,9 @@ Inductive vote :=
 Record question := {
   measured_by : metric; query : sparse; finer : positive; left_out : option nat }.
 
+(** Each list in [distances] says something of the distance to every neighbour. *)
 Record prediction := {
-  asked : question; neighbors : list nat; distances : list distance; voted : vote }.
+  asked : question; neighbors : list nat; distances : list (list distance); voted : vote }.
 
 Definition query_point (data : training) (q : question) : vector :=
   over (scale data * finer q) (expand (width data) (query q)).
@@ -132,7 +142,12 @@ Definition has_rational_distances (m : metric) : bool :=
   match m with Euclidean | Cosine => false | _ => true end.
 
 Definition DistanceHolds (m : metric) (s : Q) (stated : distance) : Prop :=
-  match stated with Exact t => s == t | RoundedUp d => IsRoundedUp m s d end.
+  match stated with
+  | Exact t => s == t
+  | RoundedUp d => IsRoundedUp m s d
+  | Near d => as_score m (d - four_ulps d) <= s <= as_score m (d + four_ulps d)
+  | Overflow => as_score m largest_double < s
+  end.
 
 Definition VoteHolds (m : metric) (key : nat -> Q) (class_of : nat -> label)
     (eligible rows : list nat) (v : vote) : Prop :=
@@ -158,7 +173,8 @@ Definition PredictionHolds (data : training) (claim : prediction) : Prop :=
   (forall j, left_out q = Some j ->
      (j < row_count data)%nat /\ Forall2 Qeq (query_point data q) (point data j)) /\
   neighbors claim <> [] /\ AreFirst key eligible (neighbors claim) /\
-  Forall2 (fun i => DistanceHolds (measured_by q) (key i)) (neighbors claim) (distances claim) /\
+  Forall (Forall2 (fun i => DistanceHolds (measured_by q) (key i)) (neighbors claim))
+    (distances claim) /\
   VoteHolds (measured_by q) key (label_of data) eligible (neighbors claim) (voted claim).
 
 (** ** Prunings *)

@@ -35,7 +35,18 @@ Definition check_left_out (data : training) (q : question) : bool :=
   end.
 
 Definition check_distance (m : metric) (s : Q) (stated : distance) : bool :=
-  match stated with Exact t => Qeq_bool s t | RoundedUp d => is_rounded_up m s d end.
+  match stated with
+  | Exact t => Qeq_bool s t
+  | RoundedUp d => is_rounded_up m s d
+  | Near d =>
+      Qle_bool (as_score m (d - four_ulps d)) s && Qle_bool s (as_score m (d + four_ulps d))
+  | Overflow => is_below (as_score m largest_double) s
+  end.
+
+Definition check_distances (m : metric) (key : nat -> Q) (rows : list nat)
+    (stated : list distance) : bool :=
+  (length rows =? length stated)%nat &&
+  forallb (fun holds => holds) (map2 (fun i d => check_distance m (key i) d) rows stated).
 
 Definition check_prediction (ix : index) (claim : prediction) : bool :=
   let data := indexed ix in
@@ -46,9 +57,7 @@ Definition check_prediction (ix : index) (claim : prediction) : bool :=
   let key := scores ix q in
   let close := rows_within ix q key (key (last rows 0%nat)) in
   are_first key close rows &&
-  ((length rows =? length (distances claim))%nat &&
-   forallb (fun holds => holds)
-     (map2 (fun i stated => check_distance (measured_by q) (key i) stated) rows (distances claim))) &&
+  forallb (check_distances (measured_by q) key rows) (distances claim) &&
   check_vote (measured_by q) key (label_of data) close rows (voted claim).
 
 Section Valid.
@@ -104,8 +113,15 @@ Proof.
   { intros i. unfold eligible, truth.
     rewrite Hperm, !filter_In, andb_true_iff, Qle_bool_iff, !Hkey. tauto. }
   apply Hguard; [now apply are_first_spec | intros Hfirst]. apply Hguard; [| intros _].
-  - apply all_pairs_spec. intros i [t | d]; simpl; [now rewrite Qeq_bool_iff, Hkey |].
-    rewrite is_rounded_up_spec. unfold IsRoundedUp. now setoid_rewrite Hkey.
+  - rewrite forallb_forall, Forall_forall.
+    enough (H : forall l, check_distances (measured_by q) key rows l = true <->
+                          Forall2 (fun i => DistanceHolds (measured_by q) (truth i)) rows l)
+      by now setoid_rewrite H.
+    apply all_pairs_spec. intros i [t | d | d |]; cbn [check_distance DistanceHolds].
+    + now rewrite Qeq_bool_iff, Hkey.
+    + rewrite is_rounded_up_spec. unfold IsRoundedUp. now setoid_rewrite Hkey.
+    + now rewrite andb_true_iff, !Qle_bool_iff, Hkey.
+    + now rewrite is_below_spec, Hkey.
   - apply check_vote_spec; auto; [| rewrite Hperm |]; try apply NoDup_filter, seq_NoDup.
     intros Hm i. apply score_nonnegative. intros E. now rewrite E in Hm.
 Qed.
@@ -130,7 +146,7 @@ Example a_tie_for_one_seat :
   let data := Build_training 1 10 (Dense [[1]; [3]; [9]]%Z) [7; 8; 8]%nat in
   let ix := make_index data (Cut 0 5 Uncut Uncut) in
   let claim determined :=
-    Build_prediction (Build_question Euclidean [(0%nat, 2%Z)] 1 None) [0%nat] [Exact 0.01]
+    Build_prediction (Build_question Euclidean [(0%nat, 2%Z)] 1 None) [0%nat] [[Exact 0.01]]
       (Uniform (Some 7%nat) determined [(7%nat, 1%Z)]) in
   map (check_prediction ix) [claim false; claim true] = [true; false].
 Proof. reflexivity. Qed.

@@ -14,6 +14,7 @@ class Certifier:
 
     def __init__(self, searcher: Searcher, classes: Array, codes: Ints) -> None:
         self._metric, self.classes = searcher.metric.name, classes.tolist()
+        self._rounding = "up" if searcher.rounds_up else "near"
         self.data = TrainingData.from_arrays(_numbers(searcher.table), classes[codes])
 
     def certify(
@@ -28,6 +29,8 @@ class Certifier:
             labels=labels,
             neighbors=found.neighbors.tolist(),
             determined=found.determined.tolist(),
+            distances=found.distances.tolist(),
+            rounding=self._rounding,
         )
 
 

@@ -130,7 +130,7 @@ def _neighbor_columns(search: "PrefixSearch", train: "Dataset", encoder: "Encode
     from verified_knn.cli.output.answers import json_lists
 
     names: Any = train.ids[0] if train.ids else train.row_numbers
-    distances = search.distances / encoder.divisor**search.searcher.metric.degree
+    distances = encoder.distances(search)
     return {"neighbors": json_lists(names[search.rows]), "distances": json_lists(distances)}
 
 

@@ -11,8 +11,7 @@ from typing import Any
 from verified_knn.cli.coverage.claims import Claim, spells
 from verified_knn.cli.errors import quoted
 from verified_knn.cli.input.numerals import looks_numeric, value_of
-from verified_knn.spec import Oracle
-from verified_knn.spec.certificates.radius import label_at
+from verified_knn.spec import Oracle, first_rows
 from verified_knn.spec.certificates.weighted import weighted_vote
 from verified_knn.spec.distances import Distances
 from verified_knn.spec.votes import vote
@@ -49,7 +48,12 @@ class PredictionColumns:
             names = [self._row_names[row] for row in rows]
             if _json(cells["neighbors"]) != names:
                 yield "neighbors", quoted(json.dumps(names))
-        if "distances" in cells:
+        if "distances" in cells and (reported := claim["reported_distances"]) is not None:
+            stated = claim.fields.numbers_or_nulls("reported_distances", len(reported))
+            doubles = [math.inf if x is None else x for x in stated]
+            if _json(cells["distances"]) != doubles:
+                yield "distances", quoted(json.dumps(reported))
+        elif "distances" in cells:
             true = list(map(self._distances(claim).rounded_up, range(len(rows))))
             if not _are_near(_json(cells["distances"]), true):
                 yield "distances", quoted(json.dumps(true))
@@ -100,13 +104,17 @@ class RadiusColumns:
             cells["exact"].lower() == "true" and self._has_closed(lower, upper, example)
         ):
             yield "exact", "false"
-        flipped = "" if example is None else label_at(self._data, example)
+        flipped = "" if example is None else self._label_at(example)
         if "example_label" in cells and not spells(cells["example_label"], flipped):
             yield "example_label", quoted(flipped)
         for column, name in enumerate(self._features):
             x = example[column] if example and column < len(example) else None
             if not (cells[name] == "" if x is None else _is(cells[name], x)):
                 yield name, "none" if x is None else repr(float(x))
+
+    def _label_at(self, point: Sequence[Fraction]) -> str:
+        [nearest] = first_rows(self._data.oracle("euclidean").distances(point), 1)
+        return self._data.labels[nearest]
 
     def _has_closed(
         self, lower: Fraction | None, upper: Fraction | None, example: Sequence[Fraction] | None

@@ -37,6 +37,8 @@ class Certifier:
             labels=[None if tied else self._train.classes[code] for code, tied in outcomes],
             neighbors=search.rows.tolist(),
             determined=vote.determined.tolist(),
+            distances=self._encoder.distances(search).tolist(),
+            rounding="up" if search.searcher.rounds_up and self._encoder.divisor == 1 else "near",
         )
         return self.with_preparation(issued, queries, range(len(queries))[rows])
 

@@ -63,6 +63,11 @@ class Searcher:
         rows = self.segment.rows if self._sparse is None else self._sparse
         return Table(rows, self.schema.decimals, self.schema.columns, self._original)
 
+    @property
+    def rounds_up(self) -> bool:
+        """Whether a reported distance is the true one rounded up, or only within a few ulps."""
+        return self._places is None
+
     def nearest(
         self, queries: Table | None, wanted: int, classes: ClassCounts | None = None
     ) -> Nearest:

@@ -5,13 +5,14 @@ from verified_knn.spec.certificates.fields import Fields, UnsupportedCertificate
 from verified_knn.spec.certificates.readings import AS_WRITTEN, MIXED, NARROW, READINGS
 
 FORMAT = "verified-knn-certificate"
-VERSION = 2  # the latest; a certificate that needs nothing of it is written as version 1
+VERSION = 3  # the latest; a certificate is written in the first version that has all its fields
 PREPARED_SINCE = 2  # the first version in which a certificate may have a `preparation`
+REPORTED_SINCE = 3  # from which a prediction has `reported_distances`, and the hash is named
 
 
-def hash_of(data: TrainingData, version: int) -> str:
-    """The data's hash by the recipe of this version."""
-    return data.sha256 if version == 1 else data.sparse_sha256
+def hash_of(data: TrainingData, hash_version: int) -> str:
+    """The data's hash by the recipe that came with this version."""
+    return data.sha256 if hash_version == 1 else data.sparse_sha256
 
 
 def read_version(certificate: Fields) -> int:
@@ -44,7 +45,8 @@ def check_data(
     except OverflowError:
         problem = f'is "{numbers}", but the training data has a value too large for that'
         raise stated.error("numbers", problem) from None
-    if sha256 != hash_of(read, version):
+    hash_version = version if version < REPORTED_SINCE else stated.integer("hash_version", 1, 2)
+    if sha256 != hash_of(read, hash_version):
         raise stated.error(
             "sha256",
             f"is not the hash of this training data ({numbers}): a value, a label or the "

@@ -7,7 +7,13 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from verified_knn.spec.certificates.data import TrainingData
+from verified_knn.spec.certificates.envelope import REPORTED_SINCE
 from verified_knn.spec.certificates.fields import Fields, show
+from verified_knn.spec.certificates.reported import (
+    describe_reported,
+    explain_reported,
+    read_reported,
+)
 from verified_knn.spec.certificates.weighted import weighted_determined, weighted_vote
 from verified_knn.spec.distances import ALL_METRICS, Distances, rule_of
 from verified_knn.spec.embedding import exact
@@ -62,7 +68,11 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     if len(rows) != k:
         raise claim.error("rows", f"has {len(rows)} rows, but k is {k}")
     stated = claim.array(field.name, k)
-    distances = [(field.constructor, ratio(stated.number(place))) for place in range(k)]
+    distances: list[list[Tagged]] = [
+        [(field.constructor, ratio(stated.number(place))) for place in range(k)]
+    ]
+    if has_reported := version >= REPORTED_SINCE:
+        distances.append(read_reported(claim, k))
     voted = _read_vote(claim, data, metric, rows)
 
     scale = math.lcm(data.scale, least_scale([query]))
@@ -70,7 +80,7 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     question = QuestionRecord(constant(metric), values, scale // data.scale, option(left_out))
     record = PredictionRecord(question, rows, distances, voted)
     if not generated.check_prediction(data.index, record):
-        _explain(claim, data, query, left_out, rows)
+        _explain(claim, data, query, left_out, rows, has_reported)
         raise claim.refusal()
 
     setting = metric if voted[0] == "Uniform" else f"{metric}, distance weights"
@@ -80,7 +90,8 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     if left_out is not None:
         setting += f", leaving out row {left_out}"
     outcome, choices = _outcome(_read_label(claim)), _choices(claim.flag("determined"))
-    return f"The rows are the {k} nearest ({setting}), the vote {outcome}, and {choices}."
+    sentence = f"The rows are the {k} nearest ({setting}), the vote {outcome}, and {choices}."
+    return f"{sentence} {describe_reported(claim)}" if has_reported else sentence
 
 
 def _read_query(claim: Fields, width: int, version: int) -> ExactPoint:
@@ -152,7 +163,12 @@ def _choices(is_determined: bool) -> str:
 
 
 def _explain(
-    claim: Fields, data: TrainingData, query: ExactPoint, left_out: int | None, rows: Sequence[int]
+    claim: Fields,
+    data: TrainingData,
+    query: ExactPoint,
+    left_out: int | None,
+    rows: Sequence[int],
+    has_reported: bool,
 ) -> None:
     """Raise an error that names the false field, which the oracle finds by brute force."""
     metric = claim.text("metric")
@@ -170,4 +186,6 @@ def _explain(
     for place, row in enumerate(rows):
         if stated.number(place) != exact(field.value(distances, row)):
             raise stated.error(place, f"is wrong: the query has {distances.describe(row)}")
+    if has_reported:
+        explain_reported(claim, distances, rows)
     _compare_vote(claim, data, distances, rows)

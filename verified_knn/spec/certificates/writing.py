@@ -8,11 +8,12 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import FORMAT, PREPARED_SINCE, hash_of
+from verified_knn.spec.certificates.envelope import FORMAT, PREPARED_SINCE, REPORTED_SINCE, hash_of
 from verified_knn.spec.certificates.fields import MAX_DIGITS
 from verified_knn.spec.certificates.prediction import distance_field
 from verified_knn.spec.certificates.preparation import Preparation, RawRow
 from verified_knn.spec.certificates.radius import EnemyProof
+from verified_knn.spec.certificates.reported import ROUNDINGS
 from verified_knn.spec.embedding import Exact
 from verified_knn.spec.nearest import first_rows
 from verified_knn.spec.oracle import Oracle
@@ -32,19 +33,30 @@ def certify_predictions(
     neighbors: Sequence[Sequence[int]],
     labels: Sequence[object],
     determined: Sequence[bool],
+    distances: Sequence[Sequence[float]] | None = None,
+    rounding: str = "up",
 ) -> list[Certificate]:
     """Write down a classifier's answers, one certificate a query, for `check` to judge.
 
     `queries` holds exact numbers, or is `None` for leave-one-out. It may be `SparseVectors`, or a
     SciPy sparse matrix, whose values are taken as stored. A label is `None` on a tie.
+
+    `distances` are those that the classifier reported, if they are to be checked. With `rounding`
+    "up" each must be the true distance rounded up to a double, and with "near" within four ulps.
     """
+    if rounding not in ROUNDINGS:
+        raise ValueError(f"rounding is {rounding!r}, but must be 'up' or 'near'.")
+    if distances is not None and len(distances) != len(neighbors):
+        raise ValueError(
+            f"{len(neighbors)} queries have neighbors, but {len(distances)} distances."
+        )
     points, is_sparse = _query_points(data, queries)
     field = distance_field(metric)
     version = max(field.version, 2 if is_sparse else 1)
     certificates = []
     answers = zip(points, neighbors, labels, determined, strict=True)
     for position, (query, rows, label, is_determined) in enumerate(answers):
-        distances = Oracle(data.table(data.rows[row] for row in rows), metric).distances(query)
+        true = Oracle(data.table(data.rows[row] for row in rows), metric).distances(query)
         claim: dict[str, Any] = {
             "metric": metric,
             "k": len(rows),
@@ -52,12 +64,15 @@ def certify_predictions(
             "query": _write_sparse(query) if is_sparse else [write_number(x) for x in query],
             "left_out": position if queries is None else None,
             "rows": list(rows),
-            field.name: [write_number(field.value(distances, i)) for i in range(len(rows))],
+            field.name: [write_number(field.value(true, i)) for i in range(len(rows))],
             "label": None if label is None else str(label),
             "determined": bool(is_determined),
         }
         if weights == "uniform":
             claim["votes"] = dict(Counter(data.labels[row] for row in rows).most_common())
+        if distances is not None:
+            claim["reported_distances"] = [_write_finite(float(x)) for x in distances[position]]
+            claim["reported_rounding"] = rounding
         certificates.append(envelope("prediction", data, claim, version))
     return certificates
 
@@ -154,19 +169,19 @@ def record_preparation(
 
 
 def envelope(kind: str, data: TrainingData, claim: dict[str, Any], version: int = 1) -> Certificate:
-    """A certificate that makes `claim` about `data`, ready for `json.dump`."""
-    return {
-        "format": FORMAT,
-        "version": version,
-        "kind": kind,
-        "data": {
-            "sha256": hash_of(data, version),
-            "rows": len(data),
-            "columns": data.width,
-            "numbers": data.numbers,
-        },
-        "claim": claim,
+    """A certificate that makes `claim` about `data`, ready for `json.dump`.
+
+    `version` is the first that has the claim's question, and settles the hash.
+    """
+    about = {
+        "sha256": hash_of(data, version),
+        "rows": len(data),
+        "columns": data.width,
+        "numbers": data.numbers,
     }
+    if "reported_distances" in claim:
+        about["hash_version"], version = version, REPORTED_SINCE
+    return {"format": FORMAT, "version": version, "kind": kind, "data": about, "claim": claim}
 
 
 def write_number(value: Number) -> float | str:

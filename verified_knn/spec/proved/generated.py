@@ -95,6 +95,14 @@ def metric_of(p):
     raise TypeError(p)
 
 
+def four_ulps(d):
+    return qmult(d, (1, py.to_positive(py.power(2, 50))))
+
+
+def largest_double():
+    return ((py.power(2, 1024) - py.power(2, 971)), 1)
+
+
 def expand(columns, x):
     return py.map1(py.lookup(x), py.seq(0, columns))
 
@@ -473,7 +481,20 @@ def check_distance(m, s, stated):
     if stated[0] == 'RoundedUp':
         d = stated[1]
         return is_rounded_up(m, s, d)
+    if stated[0] == 'Near':
+        d = stated[1]
+        return (qle_bool(as_score(m, qminus(d, four_ulps(d))), s) and qle_bool(s, as_score(m, qplus(d, four_ulps(d)))))
+    if stated[0] == 'Overflow':
+        return is_below(as_score(m, largest_double()), s)
     raise TypeError(stated)
+
+
+def check_distances(m, key, rows, stated):
+    def _1(holds):
+        return holds
+    def _2(i, d):
+        return check_distance(m, key(i), d)
+    return ((py.length(rows) == py.length(stated)) and py.forall(_1, py.map2(_2, rows, stated)))
 
 
 def check_prediction(ix, claim):
@@ -483,11 +504,7 @@ def check_prediction(ix, claim):
     if (((ix[1] and fits(data[0], q0[1])) and check_left_out(data, q0)) and (0 < py.length(rows))):
         key = scores(ix, q0)
         close = rows_within(ix, q0, key, key(py.last(rows, 0)))
-        def _1(holds):
-            return holds
-        def _2(i, stated):
-            return check_distance(q0[0], key(i), stated)
-        return ((are_first(key, close, rows) and ((py.length(rows) == py.length(claim[2])) and py.forall(_1, py.map2(_2, rows, claim[2])))) and check_vote(q0[0], key, py.partial(label_of, data), close, rows, claim[3]))
+        return ((are_first(key, close, rows) and py.forall(py.partial(check_distances, q0[0], key, rows), claim[2])) and check_vote(q0[0], key, py.partial(label_of, data), close, rows, claim[3]))
     return False
 
 

@@ -31,7 +31,7 @@ class QuestionRecord(NamedTuple):
 class PredictionRecord(NamedTuple):
     asked: QuestionRecord
     neighbors: Sequence[int]
-    distances: Sequence[Tagged]
+    distances: Sequence[Sequence[Tagged]]
     voted: Tagged
 
 

@@ -19,7 +19,7 @@ from verified_knn.cli.input.preparation.fitting import (
 from verified_knn.cli.input.queries import QueryFile
 from verified_knn.cli.input.reading import DOUBLES, choose_reading
 from verified_knn.cli.terminal import counted, note
-from verified_knn.engine.internal import Table
+from verified_knn.engine.internal import PrefixSearch, Table
 from verified_knn.spec import SparseVectors
 from verified_knn.spec.certificates.preparation import Preparation
 
@@ -85,6 +85,10 @@ class Encoder:
         if self.divisor == 1:
             return table.numbers()
         return [[Fraction(int(x), self.divisor) for x in row] for row in table.values.tolist()]
+
+    def distances(self, search: PrefixSearch) -> Any:
+        """The distances between the points, from those between the tables' values."""
+        return search.distances / self.divisor**search.searcher.metric.degree
 
     def describe(self) -> str:
         return " ".join([self.reading.describe(), *self.describe_preparation()])
