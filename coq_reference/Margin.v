@@ -36,15 +36,15 @@ Definition MarginHolds (k : nat) (within : nat -> nat -> nat -> bool) (D : dist_
   margin_certifies within D K rows c x z = true ->
   IsNearestSet D K rows z near -> IsPlurality c (map snd near).
 
-Lemma count_labels (rows : list row) c :
-  count (map snd rows) c = length (filter (fun r : row => snd r =? c) rows).
+Lemma count_labels {P} (rows : list (P * label)) c :
+  count (map snd rows) c = length (filter (fun r : P * label => snd r =? c) rows).
 Proof.
   induction rows as [| r rows IH]; [easy |]. simpl. rewrite count_cons, IH, Nat.eqb_sym.
   now destruct (snd r =? c).
 Qed.
 
 (** Two uses of the pigeonhole principle, among the rows of one [kind]. *)
-Lemma left_out (kind close : row -> bool) rows near far : Permutation rows (near ++ far) ->
+Lemma left_out {A} (kind close : A -> bool) rows near far : Permutation rows (near ++ far) ->
   length (filter kind near) < length (filter close (filter kind rows)) ->
   exists r, In r far /\ close r = true.
 Proof.
@@ -55,7 +55,7 @@ Proof.
   exists r. pose proof (in_eq r rest) as Hr. now rewrite <- E, !filter_In in Hr.
 Qed.
 
-Lemma let_in (kind close : row -> bool) rows near far : Permutation rows (near ++ far) ->
+Lemma let_in {A} (kind close : A -> bool) rows near far : Permutation rows (near ++ far) ->
   length (filter close (filter kind rows)) < length (filter kind near) ->
   exists r, In r near /\ close r = false.
 Proof.
@@ -73,7 +73,8 @@ Proof.
   { pose proof (Nat.div_mod K 2). pose proof (Nat.mod_upper_bound K 2). lia. }
   clearbody m. set (friend := fun r : row => snd r =? c) in *.
   set (enemy := fun r : row => negb (snd r =? c)) in *.
-  apply majority_wins. rewrite count_labels, map_length. fold friend row.
+  apply majority_wins. rewrite count_labels, map_length.
+  change (length near < 2 * length (filter friend near)).
   destruct (le_lt_dec m (length (filter friend near))) as [| Hfew]; [lia | exfalso].
   pose proof (kth_distance_spec D m (filter friend rows) x ltac:(lia)) as Ha.
   pose proof (kth_distance_spec D (K - m + 1) (filter enemy rows) x ltac:(lia)) as Hb.
