@@ -1,5 +1,5 @@
 # Every target installs what it needs into .venv. Only `proofs`, `vectors` and `thorough` need
-# more than Python: Coq 8.16 and OCaml.
+# more than Python: Coq 8.16, OCaml and Zarith.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin

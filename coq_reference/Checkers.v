@@ -8,7 +8,7 @@ From KNN Require Export Nearest Plurality.
 Definition row := (datapt * label)%type.
 
 Lemma row_eq_dec : forall a b : row, {a = b} + {a <> b}.
-Proof. repeat decide equality. Defined.
+Proof. decide equality; [apply Nat.eq_dec | apply list_eq_dec, Nat.eq_dec]. Defined.
 
 (** What is left of [rows] without one copy of [x], if it has one. *)
 Fixpoint remove_row (x : row) (rows : list row) : option (list row) :=

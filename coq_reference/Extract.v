@@ -4,6 +4,7 @@
 
 From Coq Require Import Extraction ExtrOcamlBasic ExtrOcamlNatBigInt ExtrOcamlZBigInt.
 From KNN Require Import Determined Embedding Cosine Margin Poisoning Separation.
+From KNN Require Prediction Pruning Radius.
 
 (** The standard library's mapping leaves these to count in unary. *)
 Extract Constant Nat.add => "Big_int_Z.add_big_int".
@@ -25,3 +26,7 @@ Extraction "driver/knn.ml"
   rank nearest_by_key is_determined_by_key
   dot cosine_key cosine_within cosine_nearest_rows cosine_is_determined
   margin_certifies within_margin within_sq_margin vote_lead is_separated is_matching.
+
+(** The checkers, with their list operations as Coq defines them and not as Python has them. *)
+Extraction "driver/checker.ml"
+  Prediction.make_index Prediction.check_prediction Pruning.check_pruning Radius.check_radius.

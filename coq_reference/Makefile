@@ -34,10 +34,11 @@ assumptions: build
 
 driver: driver/run
 
-driver/knn.ml: build ;
+driver/knn.ml driver/checker.ml: build ;
 
-driver/run: driver/knn.ml driver/wire.ml driver/main.ml
-	cd driver && ocamlfind ocamlopt -w -a -package zarith -linkpkg knn.mli knn.ml wire.ml main.ml -o run
+driver/run: $(addprefix driver/,knn.ml checker.ml wire.ml claims.ml main.ml)
+	cd driver && ocamlfind ocamlopt -w -a -package zarith -linkpkg -o run \
+	  knn.mli knn.ml checker.mli checker.ml wire.ml claims.ml main.ml
 
 checker/extracted.json: build ;
 

@@ -127,6 +127,6 @@ let call name arguments =
   | "is_separated", [ d; gap; r ] -> Bool (is_separated (metric d) (nat gap) (rows r))
   | "is_matching", [ d; gap; r; pairs ] ->
       Bool (is_matching (metric d) (nat gap) (rows r) (list (pair nat nat) pairs))
-  | _ -> failwith ("no function " ^ name ^ " takes these arguments")
+  | _ -> Bool (Claims.check name arguments)
 
 let () = serve call

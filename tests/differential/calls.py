@@ -13,7 +13,7 @@ class Problem:
     def __init__(self, random, most_rows):
         self.random = random
         self.k = random.randint(1, 3)
-        self.top = random.choice([1, 3, 6, 30])
+        self.top = random.choice([1, 3, 6, 30, 2**70])
         self.metric = random.choice(list(DISTANCES))
         self.data = [self.point() for _ in range(random.randint(1, most_rows))]
         self.labels = self.votes(len(self.data))

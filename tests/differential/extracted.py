@@ -15,18 +15,25 @@ DRIVER = COQ / "driver" / "run"
 
 
 def missing_tools():
-    return [tool for tool in ("make", "coqc", "ocamlfind") if not shutil.which(tool)]
+    if missing := [tool for tool in ("make", "coqc", "ocamlfind") if not shutil.which(tool)]:
+        return missing
+    query = subprocess.run(["ocamlfind", "query", "zarith"], capture_output=True)
+    return ["Zarith"] if query.returncode else []
 
 
 def to_line(value):
     return json.dumps(value, separators=(",", ":")) + "\n"
 
 
-def build():
-    """Bring the driver up to date, so that an old build never stands in for the sources."""
+def make(*arguments):
     with (COQ / "Makefile").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # parallel test workers would build over each other
-        made = subprocess.run(["make", "-C", COQ, "driver"], capture_output=True, text=True)
+        return subprocess.run(["make", "-C", COQ, *arguments], capture_output=True, text=True)
+
+
+def build():
+    """Bring the driver up to date, so that an old build never stands in for the sources."""
+    made = make("driver")
     if made.returncode:
         raise RuntimeError(f"The Coq does not build.\n{made.stdout}{made.stderr}")
 

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.differential.calls import TOPICS
-from tests.differential.extracted import running_coq
 from tests.differential.mirrored import mirror
 
 
@@ -16,15 +15,15 @@ def test_the_mirror_agrees_with_coq(coq, topic, random):
         assert mirror(call) == coq(call), call
 
 
-@pytest.mark.usefixtures("coq")
 @pytest.mark.parametrize(
-    "call",
+    ("call", "result"),
     [
-        ["sq_euclidean_dist", [0], [2**31]],
-        ["manhattan_dist", [0, 0], [2**61, 2**61]],
-        ["cosine_key", [2**31], [1]],
+        (["sq_euclidean_dist", [0], [2**31]], 2**62),
+        (["manhattan_dist", [0, 0], [2**61, 2**61]], 2**62),
+        (["chebyshev_dist", [1], [2**2000]], 2**2000 - 1),
+        (["exact_sq_euclidean", [[-1, 2**70]], [[1, 2**70]]], [1, 2**138]),
     ],
+    ids=["square", "sum", "gap", "denominator"],
 )
-def test_the_extracted_coq_stops_rather_than_overflow(call):
-    with running_coq() as own_coq, pytest.raises(RuntimeError, match="outgrew"):
-        own_coq(call)
+def test_the_extracted_coq_does_not_overflow(coq, call, result):
+    assert coq(call) == mirror(call) == result

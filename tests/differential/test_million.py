@@ -1,5 +1,7 @@
 """A short run of the three-way comparison, and proof that it can fail."""
 
+import re
+
 import pytest
 from click.testing import CliRunner
 
@@ -11,7 +13,8 @@ pytestmark = pytest.mark.usefixtures("coq")
 def test_coq_the_mirror_and_the_engine_agree():
     result = CliRunner().invoke(million.main, ["--cases", "1000"])
     assert result.exit_code == 0, result.output
-    assert "1,000 cases on 100 data sets: no disagreement" in result.output
+    assert re.search(r"1,000 cases on \d+ data sets: no disagreement", result.output)
+    assert re.search(r"In \d{3} cases a neighbour's score passed 63 bits", result.output)
 
 
 def test_another_choice_among_tied_points_is_noticed(monkeypatch):
