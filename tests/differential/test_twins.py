@@ -5,13 +5,11 @@ import re
 
 import pytest
 
-from tests.support.sources import COQ, declarations, main_theorems, parse
+from tests.support.sources import COQ, files, main_theorems, mirrored_definitions, parse
 from tests.support.twins import find_property, find_twin
 
-EXECUTABLE = [declaration for declaration in declarations() if declaration.computes]
 
-
-@pytest.mark.parametrize("definition", EXECUTABLE, ids=lambda d: d.name)
+@pytest.mark.parametrize("definition", mirrored_definitions(), ids=lambda d: d.name)
 def test_an_executable_definition_has_its_twin(definition):
     assert find_twin(definition), f"{definition.file}: {definition.name} has no Python twin"
 
@@ -27,7 +25,7 @@ def test_a_main_theorem_has_a_plain_sentence_and_its_property(theorem):
 
 
 def test_no_theorem_escapes_the_reader_of_the_sources():
-    text = "".join(path.read_text(encoding="utf-8") for path in COQ.glob("*.v"))
+    text = "".join((COQ / file).read_text(encoding="utf-8") for file in files())
     assert len(main_theorems()) == len(re.findall(r"\bTheorem\b", text)) > 0
 
 

@@ -5,7 +5,7 @@ import re
 
 from tests.differential.mirrored import FUNCTIONS, mirror
 from tests.differential.write_vectors import VECTORS, vectors
-from tests.support.sources import COQ, declarations
+from tests.support.sources import COQ, mirrored_definitions
 
 LINES = VECTORS.read_text(encoding="utf-8").splitlines(keepends=True)
 RECORDED = [json.loads(line) for line in LINES]
@@ -29,7 +29,7 @@ def test_every_function_of_the_driver_has_vectors_with_more_than_one_result():
 
 def test_the_vectors_reach_every_executable_definition():
     """Directly, or through a definition that uses it."""
-    bodies = {d.name: set(re.findall(r"\w+", d.sentence)) for d in declarations() if d.computes}
+    bodies = {d.name: set(re.findall(r"\w+", d.sentence)) for d in mirrored_definitions()}
     reached = {word for call, _ in RECORDED for word in call if isinstance(word, str)}
     reached.add("compare_points")  # reached through the standard library's map
     while used := {word for name in reached for word in bodies.get(name, ())} - reached:

@@ -40,7 +40,8 @@ def cell(role, paths, language, code):
 
 
 def row(names):
-    declared = {declaration.name: declaration for declaration in declarations()}
+    # Of two declarations with one name, the earlier is shown.
+    declared = {declaration.name: declaration for declaration in reversed(declarations())}
     shown = [declared[name] for name in names]
     last = shown[-1]
     if last.kind == "Theorem":
@@ -59,9 +60,8 @@ def row(names):
 
 
 def theorem_table():
-    order = (COQ / "_CoqProject").read_text(encoding="utf-8").split()
     lines = ["| file | theorem | what it says |", "|---|---|---|"]
-    for theorem in sorted(main_theorems(), key=lambda theorem: order.index(theorem.file)):
+    for theorem in main_theorems():
         words = theorem.comment.split()[1:-1]
         sentence = re.sub(r"\[(.*?)\]", r"`\1`", " ".join(words))
         lines.append(f"| {theorem.file} | `{theorem.name}` | {sentence} |")

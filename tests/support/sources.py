@@ -44,12 +44,23 @@ def parse(file, text):
     ]
 
 
+def files():
+    """The files of the Coq project, in its order."""
+    listed = (COQ / "_CoqProject").read_text(encoding="utf-8").split()
+    return [name for name in listed if name.endswith(".v")]
+
+
 def declarations():
     return [
         declaration
-        for path in sorted(COQ.glob("*.v"))
-        for declaration in parse(path.name, path.read_text(encoding="utf-8"))
+        for file in files()
+        for declaration in parse(file, (COQ / file).read_text(encoding="utf-8"))
     ]
+
+
+def mirrored_definitions():
+    """The executable definitions whose Python is written by hand, and not generated."""
+    return [d for d in declarations() if d.computes and not d.file.startswith("checker/")]
 
 
 def main_theorems():

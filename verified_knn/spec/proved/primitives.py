@@ -1,7 +1,7 @@
 """What the generated code uses in place of Coq's arithmetic and recursion over lists.
 
 coq_reference/checker/ExtractPython.v says which Coq function each stands for. They are trusted
-to return the same, and are tested against those functions as extracted to OCaml.
+to return the same, and are tested against what Coq computes for those functions.
 """
 
 import operator
@@ -19,6 +19,10 @@ add, sub, mul, neg = operator.add, operator.sub, operator.mul, operator.neg
 eq, le, lt = operator.eq, operator.le, operator.lt
 first, second = operator.itemgetter(0), operator.itemgetter(1)
 absolute, least, greatest, length, total, cached = abs, min, max, len, sum, cache
+
+
+def same(n: int) -> int:
+    return n
 
 
 def natural_sub(a: int, b: int) -> int:
