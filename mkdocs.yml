@@ -51,6 +51,7 @@ nav:
       - tutorial/ties.md
       - tutorial/floats.md
       - tutorial/robustness.md
+      - tutorial/checkers.md
   - Guides:
       - Coming from scikit-learn: guides/from-scikit-learn.md
       - Other distances: guides/other-distances.md

@@ -27,6 +27,9 @@ METRICS = ("euclidean", "manhattan", "chebyshev", "hamming", "cosine")
 RATIONAL_METRICS = ("manhattan", "chebyshev", "hamming")
 NORMS = {"L2": "euclidean", "L1": "manhattan", "Linf": "chebyshev"}
 LARGEST_DOUBLE = 2**1024 - 2**971
+WIDTHS = (1, 2, 3, 10)  # the pruning checker tries the first eight columns alone
+UNITS = (1, 1, 2**70, 2**1023)
+SCALES = (1, 10, 2**1080)
 
 # What the values mean
 
@@ -228,11 +231,15 @@ def as_sparse(random, values):
     return random.sample(pairs, len(pairs))
 
 
-def some_training(random, most_columns=3, units=(1, 1, 2**70, 2**1023), scales=(1, 10, 2**1080)):
+def some_training(random, widths=WIDTHS, units=UNITS, scales=SCALES):
     """A few rows, rich in ties and duplicates. Their distances range from subnormal to overflow."""
-    n, width = random.randint(2, 7), random.randint(1, most_columns)
+    n, width = random.randint(2, 7), random.choice(widths)
     unit, top = random.choice(units), random.randint(1, 2)
-    rows = [[unit * random.randint(-top, top) for _ in range(width)] for _ in range(n)]
+    varying = random.sample(range(width), min(width, 3))
+    rows = [
+        [unit * random.randint(-top, top) if j in varying else 0 for j in range(width)]
+        for _ in range(n)
+    ]
     cells = random.choice([("Dense", rows), ("Sparse", [as_sparse(random, x) for x in rows])])
     return TrainingRecord(width, random.choice(scales), cells, random.choices(range(3), k=n))
 
@@ -261,7 +268,8 @@ def true_prediction(random, data):
     asked = QuestionRecord(constant(metric), as_sparse(random, query), finer, option(left_out))
     _, scores = scores_of(data, asked)
     rows = list(scores)[: random.randint(1, len(scores))]
-    distances = [[true_distance(random, metric, scores[i]) for i in rows]]
+    lists = range(random.randint(0, 2))
+    distances = [[true_distance(random, metric, scores[i]) for i in rows] for _ in lists]
     if random.random() < 0.5:
         counts = list(Counter(data.labels[i] for i in rows).items())
         voted = ("Uniform", *true_vote("Uniform", data, scores, rows), counts)
@@ -286,7 +294,7 @@ def true_pruning(random, data):
 
 def radius_training(random):
     """Small enough for `grid`."""
-    return some_training(random, most_columns=2, units=[1], scales=[1, 10])
+    return some_training(random, widths=[1, 2], units=[1], scales=[1, 10])
 
 
 def boldest_radius(random, data):
@@ -307,7 +315,7 @@ def boldest_radius(random, data):
         proofs.append(MultipliersRecord(enemy, [(nearest, 1)], []))
         for _ in range(5):  # a negative weight turns a row's inequality round, and must not count
             on_columns = weights(data.width, -3)[: random.randint(0, 2)]
-            proofs.append(MultipliersRecord(enemy, weights(n, -1), on_columns))
+            proofs.append(MultipliersRecord(enemy, weights(n + 1, -1), on_columns))
     answer, none = data.labels[nearest], option(None)
     claim = RadiusRecord((norm,), refinement, centre, answer, bounds, none, none, proofs)
     for z in random.sample(list(grid(data, claim)), 20):

@@ -141,7 +141,9 @@ def separated(draw, metrics):
     near = points(k, st.sampled_from(THIRDS[3:6]))
     p = Problem(draw(st.sampled_from(metrics)), 1, k, [(draw(near), 0)], draw(near))
     gap = 4 * r if p.metric == "euclidean" else 2 * r
-    for point, label in draw(st.lists(st.tuples(points(k, halves), labels), min_size=4, max_size=8)):
+    for point, label in draw(
+        st.lists(st.tuples(points(k, halves), labels), min_size=4, max_size=8)
+    ):
         if all(c == label or p.exact(x, point) >= gap for x, c in p.rows):
             p = evolve(p, rows=[*p.rows, (point, label)])
     return r, p

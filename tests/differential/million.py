@@ -120,7 +120,9 @@ def compare(coq, rng, most_queries):
     # With its number for a label, a row is told apart from its duplicates.
     numbered = [[list(point), i] for i, point in enumerate(data)]
     ours = [[numbered[i] for i in near] for near in decided.neighbors.tolist()]
-    agree_on_each("The engine's neighbours", ours, ["nearest_rows", metric, K, numbered], each_query)
+    agree_on_each(
+        "The engine's neighbours", ours, ["nearest_rows", metric, K, numbered], each_query
+    )
     votes = coq(["each", ["plurality"], labels[decided.neighbors][:, None].tolist()])
     agree("The engine's labels", outcomes, [winner for winner, _ in votes], (K, rows, queries))
     agree_on_each(

@@ -1,6 +1,8 @@
 """The generated Python gives the verdicts of the same checkers extracted to OCaml."""
 
+import math
 from collections import Counter
+from fractions import Fraction
 from random import Random
 
 import pytest
@@ -9,6 +11,7 @@ from specs import claims
 from tests.differential.extracted import make
 from tests.support.sources import ROOT
 from verified_knn.spec.proved import generated, primitives
+from verified_knn.spec.proved.values import PredictionRecord, QuestionRecord, TrainingRecord, ratio
 
 DATA_SETS = 100
 KINDS = {
@@ -48,6 +51,32 @@ def test_the_generated_checker_agrees_with_coq(coq, name):
         (accepted if verdict else rejected)[altered] += 1
     assert accepted[None] == DATA_SETS
     assert set(rejected) == {"data", *call[-1]._fields}
+
+
+THIRDS = TrainingRecord(width=1, scale=3, cells=("Dense", [[1], [2]]), labels=[0, 1])
+ORIGIN = QuestionRecord(("Manhattan",), query=[], finer=1, left_out=("None",))
+NEAREST = PredictionRecord(ORIGIN, neighbors=[0], distances=[], voted=("Unstated",))
+ABOVE_A_THIRD = Fraction(math.nextafter(1 / 3, 1))
+
+
+def rounded_up_to(distance):
+    return NEAREST._replace(distances=[[("RoundedUp", ratio(distance))]])
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        (NEAREST, True),
+        (NEAREST._replace(neighbors=[]), False),
+        (NEAREST._replace(neighbors=[0, 0]), False),
+        (NEAREST._replace(asked=ORIGIN._replace(left_out=("Some", 2))), False),
+        (rounded_up_to(ABOVE_A_THIRD), True),
+        (rounded_up_to(ABOVE_A_THIRD - Fraction(1, 2**60)), False),  # which is no double
+    ],
+)
+def test_the_two_agree_on_claims_that_are_rarely_drawn(coq, claim, verdict):
+    call = ["check_prediction", THIRDS, ("Uncut",), claim]
+    assert python(call) is coq(call) is verdict
 
 
 @pytest.mark.parametrize("name", KINDS)
