@@ -63,3 +63,14 @@ def replaced(original, path, value):
     else:
         parent[path[-1]] = value
     return forged
+
+
+def as_version_1(certificate):
+    """A dense prediction as the first release wrote it, without the reported distances."""
+    for path in (
+        ("claim", "reported_distances"),
+        ("claim", "reported_rounding"),
+        ("data", "hash_version"),
+    ):
+        certificate = replaced(certificate, path, REMOVED)
+    return certificate | {"version": 1}

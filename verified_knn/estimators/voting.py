@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from functools import reduce
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +28,7 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
     weights: Weights
     on_tie: str
     abstain: object
-    _derived = ("_labeled",)
+    _derived: ClassVar[tuple[str, ...]] = ("_labeled",)
 
     def score(
         self, X: ArrayLike | None, y: ArrayLike, sample_weight: ArrayLike | None = None

@@ -21,7 +21,7 @@ from verified_knn.spec.certificates.writing import write_number
 
 # Issued by release 0.1.0. Never edit or remake these: users hold certificates like them.
 VERSION_1 = Path(__file__).parent / "version_1"
-VERSION_2 = Path(__file__).parent / "version_2"  # about the same data, and as little to be edited
+# Those in version_2/ and version_3/ are about the same data, and as little to be edited.
 
 
 def version_1_certificates(kind):
@@ -41,9 +41,12 @@ def test_version_1_certificates_keep_opening(kind):
         check(certificate, version_1_data())
 
 
-def test_version_2_certificates_keep_opening():
-    certificates = parse((VERSION_2 / "prediction.json").read_bytes())
-    assert {certificate["version"] for certificate in certificates} == {2}
+@pytest.mark.parametrize("version", [2, 3])
+def test_later_certificates_keep_opening(version):
+    certificates = parse(
+        (VERSION_1.with_name(f"version_{version}") / "prediction.json").read_bytes()
+    )
+    assert {certificate["version"] for certificate in certificates} == {version}
     assert all(check(certificate, version_1_data()) for certificate in certificates)
 
 
@@ -90,8 +93,8 @@ def test_a_version_before_the_first_is_malformed():
 
 
 def test_a_later_version_asks_for_a_later_release():
-    later = {"format": "verified-knn-certificate", "version": 3, "anything": "else"}
-    with pytest.raises(InvalidCertificate, match="version is 3, but this release reads up to 2"):
+    later = {"format": "verified-knn-certificate", "version": 4, "anything": "else"}
+    with pytest.raises(InvalidCertificate, match="version is 4, but this release reads up to 3"):
         check(later, version_1_data())
 
 

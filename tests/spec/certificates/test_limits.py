@@ -104,7 +104,7 @@ def test_ten_thousand_tied_classes(weights, K):
     points, labels = np.ones((10_000, 1)), np.arange(10_000)
     [certificate] = VerifiedKNNClassifier(K, weights=weights).fit(points, labels).certify([[0]])
     confirmed = check(certificate, TrainingData.from_arrays(points, labels))
-    assert confirmed.endswith("is tied, and no valid choice of neighbours votes otherwise.")
+    assert "is tied, and no valid choice of neighbours votes otherwise." in confirmed
 
 
 def test_a_count_of_forty_digits_is_still_shown():

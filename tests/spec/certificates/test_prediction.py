@@ -1,6 +1,7 @@
 """A true prediction certificate passes, and one with any field falsified does not."""
 
 import json
+import math
 
 import numpy as np
 import pytest
@@ -53,9 +54,21 @@ def test_the_classifiers_certificates_pass(table, k, metric, weights, decimals):
 def test_any_field_falsified_malformed_or_missing_is_rejected(weights, leave_one_out):
     true = certificate(weights, leave_one_out)
     check(true, DATA)
-    for _, forged in forgeries(true):
+    for path, forged in forgeries(true):
+        if _is_still_near(path, forged, true):
+            continue
         with pytest.raises(InvalidCertificate):
             check(forged, DATA)
+
+
+def _is_still_near(path, forged, true):
+    """Between decimals a reported distance is claimed to four ulps, so one more may be true."""
+    if path[:2] != ("claim", "reported_distances") or len(path) != 3:
+        return False
+    now, before = (made["claim"]["reported_distances"] for made in (forged, true))
+    place = path[2]
+    neighbours = [math.nextafter(before[place], side) for side in (-math.inf, math.inf)]
+    return len(now) == len(before) and now[place] in neighbours
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from tests.support.forging import as_version_1
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check
 from verified_knn.spec.certificates.readings import first_loss
@@ -121,7 +122,7 @@ def test_a_value_must_print_as_its_cell(cell, value, is_kept):
 @pytest.mark.parametrize("numbers", ["as-written", "float64", "float32"])
 def test_the_first_releases_names_for_a_mixed_reading(numbers):
     X = [[T + 1, 0.1], [T + 2, 0.1]]
-    issued = VerifiedKNNClassifier(1).fit(X, ["a", "b"]).certify(X)[1]
+    issued = as_version_1(VerifiedKNNClassifier(1).fit(X, ["a", "b"]).certify(X)[1])
     issued["data"]["numbers"] = numbers
     if numbers == "float32":
         with pytest.raises(InvalidCertificate, match="not the hash"):

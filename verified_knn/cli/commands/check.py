@@ -17,6 +17,7 @@ from verified_knn.cli.input.subjects import Subject, Subjects
 from verified_knn.cli.process import status_1_reserved
 from verified_knn.cli.terminal import counted, progress, say, show, warn
 from verified_knn.spec import certificates
+from verified_knn.spec.certificates.prediction import HAND_WRITTEN_VOTE, has_irrational_weights
 from verified_knn.spec.certificates.readings import AS_WRITTEN
 
 
@@ -50,8 +51,9 @@ def check(
 ) -> None:
     """Verify certificates against the training data, in exact arithmetic.
 
-    A certificate's preparation is done again from TRAIN. If --scale, --missing or --categorical
-    is given, a certificate must have been made with it.
+    The verdicts come from code generated from a Coq proof. A certificate's preparation is done
+    again from TRAIN. If --scale, --missing or --categorical is given, a certificate must have been
+    made with it.
 
     Exit status: 0 if all are valid, 1 if any is invalid or does not match --queries or --answers,
     2 if something could not be checked.
@@ -111,6 +113,9 @@ def _say_what_was_chosen(valid: Sequence[Claim], data: Any) -> None:
     """A certificate picks its own question, and a true answer to another one is worth nothing."""
     for question, count in Counter(claim.question for claim in valid).items():
         say(f"Confirmed: {count:,} of kind {question}.")
+    predictions = (claim.fields for claim in valid if claim.kind == "prediction")
+    if count := sum(map(has_irrational_weights, predictions)):
+        say(f"In {counted(count, 'certificate')} the {HAND_WRITTEN_VOTE}.")
     for numbers, count in Counter(claim.numbers for claim in valid).items():
         if numbers == AS_WRITTEN:
             continue

@@ -18,7 +18,7 @@ from verified_knn.spec.certificates.weighted import weighted_determined, weighte
 from verified_knn.spec.distances import ALL_METRICS, Distances, rule_of
 from verified_knn.spec.embedding import exact
 from verified_knn.spec.nearest import check_first_rows
-from verified_knn.spec.points import ExactPoint, least_scale, nonzeros, times
+from verified_knn.spec.points import ExactPoint, least_scale, nonzeros
 from verified_knn.spec.proved import generated
 from verified_knn.spec.proved.values import (
     PredictionRecord,
@@ -32,6 +32,7 @@ from verified_knn.spec.violation import Violation
 from verified_knn.spec.votes import determined, vote
 
 WEIGHTS = ("uniform", "distance")
+HAND_WRITTEN_VOTE = "vote compares sums of square roots, and was checked by hand-written code"
 
 
 class DistanceField(NamedTuple):
@@ -73,25 +74,27 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     ]
     if has_reported := version >= REPORTED_SINCE:
         distances.append(read_reported(claim, k))
-    voted = _read_vote(claim, data, metric, rows)
+    voted = _read_vote(claim, data, rows)
 
     scale = math.lcm(data.scale, least_scale([query]))
-    values = list(nonzeros(times(query, scale)).items())
+    values = [(column, int(x * scale)) for column, x in nonzeros(query).items()]
     question = QuestionRecord(constant(metric), values, scale // data.scale, option(left_out))
     record = PredictionRecord(question, rows, distances, voted)
     if not generated.check_prediction(data.index, record):
         _explain(claim, data, query, left_out, rows, has_reported)
         raise claim.refusal()
 
-    setting = metric if voted[0] == "Uniform" else f"{metric}, distance weights"
+    notes = [describe_reported(claim)] if has_reported else []
     if voted[0] == "Unstated":
         _compare_vote(claim, data, _within_reach(data, metric, record), rows)
-        setting += ", whose square roots hand-written code summed"
+        notes.append(f"The {HAND_WRITTEN_VOTE}.")
+
+    setting = metric if voted[0] == "Uniform" else f"{metric}, distance weights"
     if left_out is not None:
         setting += f", leaving out row {left_out}"
     outcome, choices = _outcome(_read_label(claim)), _choices(claim.flag("determined"))
     sentence = f"The rows are the {k} nearest ({setting}), the vote {outcome}, and {choices}."
-    return f"{sentence} {describe_reported(claim)}" if has_reported else sentence
+    return " ".join([sentence, *notes])
 
 
 def _read_query(claim: Fields, width: int, version: int) -> ExactPoint:
@@ -107,7 +110,7 @@ def _read_label(claim: Fields) -> str | None:
     return None if claim.is_null("label") else claim.text("label")
 
 
-def _read_vote(claim: Fields, data: TrainingData, metric: str, rows: Sequence[int]) -> Tagged:
+def _read_vote(claim: Fields, data: TrainingData, rows: Sequence[int]) -> Tagged:
     label, is_determined = _read_label(claim), claim.flag("determined")
     outcome = option(None if label is None else data.code(label))
     if claim.choice("weights", WEIGHTS) == "uniform":
@@ -115,8 +118,15 @@ def _read_vote(claim: Fields, data: TrainingData, metric: str, rows: Sequence[in
         voters = dict.fromkeys(data.labels[row] for row in rows)
         counts = [(data.code(voter), stated.whole(voter)) for voter in voters if voter in stated]
         return ("Uniform", outcome, is_determined, counts)
-    is_rational = generated.has_rational_distances(constant(metric))
-    return ("Weighted", outcome, is_determined) if is_rational else ("Unstated",)
+    if has_irrational_weights(claim):
+        return ("Unstated",)
+    return ("Weighted", outcome, is_determined)
+
+
+def has_irrational_weights(claim: Fields) -> bool:
+    """Whether the vote is one that the generated checker leaves to `weighted.py`."""
+    is_rational = generated.has_rational_distances(constant(claim.text("metric")))
+    return claim.text("weights") == "distance" and not is_rational
 
 
 def _within_reach(data: TrainingData, metric: str, record: PredictionRecord) -> Distances:

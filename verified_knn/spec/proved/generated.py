@@ -1,6 +1,6 @@
 # Generated from coq_reference/checker/ by `make checker`. Do not edit.
 # fmt: off
-# ruff: noqa: E501, E741, SIM, UP034
+# ruff: noqa: E501, E741, SIM103, SIM211, SIM300, UP034
 # mypy: ignore-errors
 """The checkers that Coq has proved sound. Their comments are in the Coq."""
 
