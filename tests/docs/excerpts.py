@@ -2,13 +2,15 @@
 
 Between `<!-- sources: A B+C -->` and `<!-- end sources -->` goes a row for A and a row for B and
 C, with the Coq on the left and the Python twin or the property on the right. Between
-`<!-- sources: theorems -->` and the end goes the table of main theorems.
+`<!-- sources: theorems -->` and the end goes the table of main theorems, and likewise for
+`trusted`, the table of the code that a verdict rests on.
 """
 
 import ast
 import re
 from textwrap import dedent
 
+from tests.docs.trusted import trusted_table
 from tests.support.sources import COQ, ROOT, declarations, main_theorems
 from tests.support.twins import find_property, find_twin, functions
 
@@ -71,6 +73,8 @@ def theorem_table():
 def excerpt(request):
     if request == "theorems":
         return theorem_table()
+    if request == "trusted":
+        return trusted_table()
     rows = "".join(row(names.split("+")) for names in request.split())
     return f'<div class="side-by-side" markdown>\n{rows}</div>\n'
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.docs.examples import PAGES, examples, run_page
 from tests.docs.excerpts import BLOCK, refreshed
+from tests.docs.trusted import NOT_TRUSTED, TRUSTED, files_of
 from tests.support.sources import ROOT
 
 WITH_EXAMPLES = [page for page in PAGES if any(examples(page))]
@@ -58,3 +59,9 @@ def test_a_broken_example_fails(text, tmp_path):
     page.write_text(text, encoding="utf-8")
     with pytest.raises(AssertionError):
         run_page(page, tmp_path / "scratch")
+
+
+def test_each_file_of_the_checkers_is_listed_as_trusted_or_not():
+    listed = {file for _, _, names in TRUSTED for file in files_of(names)}
+    for file in (ROOT / "verified_knn" / "spec").rglob("*.py"):
+        assert (file in listed) != (file.name in NOT_TRUSTED), file
