@@ -9,7 +9,7 @@ from verified_knn.spec.certificates import TrainingData, certify_predictions
 from verified_knn.spec.certificates.writing import Certificate
 
 
-class Certifier:
+class ModelCertifier:
     """Writes down one fitted classifier's answers. The data is read and hashed only once."""
 
     def __init__(self, searcher: Searcher, classes: Array, codes: Ints) -> None:

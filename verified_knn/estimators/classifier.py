@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from verified_knn.engine.internal import Array, Bools, Ints, Tally
 from verified_knn.estimators.base import Weights, weighting
-from verified_knn.estimators.certificates import Certifier
+from verified_knn.estimators.certificates import ModelCertifier
 from verified_knn.estimators.class_weights import class_weights
 from verified_knn.estimators.metric import PRECOMPUTED
 from verified_knn.estimators.queries import NearestQueries
@@ -75,7 +75,7 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
 
     _format = 2  # added class_weight and several outputs
     _derived = ("_labeled", "_certifier")
-    _certifier: Certifier | None = None
+    _certifier: ModelCertifier | None = None
 
     def __init__(
         self,
@@ -171,10 +171,10 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
 KNeighborsClassifier.register(VerifiedKNNClassifier)
 
 
-def certifier_of(model: VerifiedKNNClassifier) -> Certifier:
+def certifier_of(model: VerifiedKNNClassifier) -> ModelCertifier:
     """It is kept until the next fit, or until someone renames the classes."""
     if model._certifier is None or model._certifier.classes != model.classes_.tolist():
-        model._certifier = Certifier(model.index_.searcher, model.classes_, model.label_codes_)
+        model._certifier = ModelCertifier(model.index_.searcher, model.classes_, model.label_codes_)
     return model._certifier
 
 

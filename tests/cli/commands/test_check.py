@@ -108,6 +108,8 @@ def test_the_summary_names_each_question_that_was_answered(run):
         "Confirmed: 3 of kind prediction (k = 2, euclidean, distance weights, leave-one-out).",
         "Confirmed: 1 of kind radius (k = 1, euclidean, norm l2, "
         "only within bounds on the features).",
+        "In 3 certificates the vote compares sums of square roots, and was checked by "
+        "hand-written code.",
         "In 3 certificates the data is read as int64-float64, and not as written. "
         "That keeps every digit of the file.",
         "In 1 certificate the data is read as float64, and not as written. "
@@ -116,7 +118,7 @@ def test_the_summary_names_each_question_that_was_answered(run):
 
 
 def test_what_could_not_be_checked_is_not_called_invalid(run, issued):
-    issued[0]["version"] = 3
+    issued[0]["version"] = 4
     issued[1]["claim"]["query"] = [f"1/{10**3900 + 2 * i + 1}" for i in range(4)]
     Path("c.json").write_text(json.dumps(issued))
     assert run("check iris_train.csv c.json", status=2).stdout.count("NOT CHECKED") == 2
