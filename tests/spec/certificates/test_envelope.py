@@ -18,6 +18,7 @@ from verified_knn.spec.certificates import InvalidCertificate, TrainingData, che
 from verified_knn.spec.certificates.checker import KINDS
 from verified_knn.spec.certificates.fields import Fields
 from verified_knn.spec.certificates.writing import write_number
+from verified_knn.spec.proved import generated
 
 # Issued by release 0.1.0. Never edit or remake these: users hold certificates like them.
 VERSION_1 = Path(__file__).parent / "version_1"
@@ -39,6 +40,14 @@ def test_version_1_certificates_keep_opening(kind):
     for certificate in version_1_certificates(kind):
         assert (certificate["version"], certificate["kind"]) == (1, kind)
         check(certificate, version_1_data())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_nothing_is_valid_that_the_generated_checker_rejects(kind, monkeypatch):
+    monkeypatch.setattr(generated, f"check_{kind}", lambda *_: False)
+    for certificate in version_1_certificates(kind):
+        with pytest.raises(InvalidCertificate):
+            check(certificate, version_1_data())
 
 
 @pytest.mark.parametrize("version", [2, 3])
