@@ -135,15 +135,15 @@ def test_rational_margin_bound_euclidean(scene):
 def separated(draw, metrics):
     """An r, or for the Euclidean distance its square, and a 1-NN problem with r-separated rows.
 
-    The first row has the label 0, and the query is close to it.
+    The first row has the label 0, and the query is close to it. The second is exactly 2r away.
     """
-    r, k = draw(radii), draw(st.integers(1, 2))
+    k, metric = draw(st.integers(1, 2)), draw(st.sampled_from(metrics))
     near = points(k, st.sampled_from(THIRDS[3:6]))
-    p = Problem(draw(st.sampled_from(metrics)), 1, k, [(draw(near), 0)], draw(near))
-    gap = 4 * r if p.metric == "euclidean" else 2 * r
-    for point, label in draw(
-        st.lists(st.tuples(points(k, halves), labels), min_size=4, max_size=8)
-    ):
+    first, middle = draw(near), draw(points(k, st.sampled_from(THIRDS[:3] + THIRDS[6:])))
+    second = tuple(2 * b - a for a, b in zip(first, middle, strict=True))
+    p = Problem(metric, 1, k, [(first, 0), (second, 1)], draw(near))
+    r, gap = p.exact(first, middle), p.exact(first, second)
+    for point, label in draw(st.lists(st.tuples(points(k, halves), labels), max_size=6)):
         if all(c == label or p.exact(x, point) >= gap for x, c in p.rows):
             p = evolve(p, rows=[*p.rows, (point, label)])
     return r, p
