@@ -86,7 +86,7 @@ def measure(workload: Workload) -> str:
 
 if __name__ == "__main__":
     print(
-        "| data | first `certify` | later ones | ÷ `decide` | first `check` | later ones | ÷ a scan |"
+        "| data | first `certify` | later ones | ÷ `decide` | first `check` | later ones | ÷ scan |"
     )
     print("|---|---|---|---|---|---|---|")
     for name in sys.argv[1:] or WORKLOADS:

@@ -67,6 +67,41 @@ def test_a_sweep_may_recommend_no_pruning(run):
     assert lines("hardened.csv") == lines("t.csv")
 
 
+# Pruning the b at 1 makes the a's robust, and loses the held-out b at 1.1.
+RARE = {"t": "x,c\n0,a\n1,b\n2,a\n10,b\n", "q": "x,c\n" + "0,a\n" * 98 + "1.1,b\n9,b\n"}
+
+
+def test_a_class_that_is_harmed_is_shown_first_and_warned_of(run):
+    result = run("harden t.csv -r 1 --test q.csv", **RARE)
+    printed = " ".join(result.stdout.split())
+    # Clopper and Pearson's intervals for 1 of 2, 98 of 98 and 99 of 100.
+    assert "b 2 1 2 of 2 1 of 2 1.3% to 98.7% a 2 0 98 of 98 98 of 98 96.3% to 100.0%" in printed
+    assert "an accuracy of 94.6% to 100.0%" in printed
+    assert "Warning: the recall of 'b' falls by more than 2 points." in result.stderr
+
+
+def test_max_loss_holds_for_each_class(run):
+    printed = run("harden t.csv --test q.csv --budget 1", **RARE).stdout
+    assert "costs 'b' 50.0 points" in printed
+    assert lines("hardened.csv") == lines("t.csv")
+    printed = run("harden t.csv --test q.csv --budget 1 --max-loss 0.5").stdout
+    assert lines("hardened.csv") == ["x,c", "0,a", "2,a", "10,b"]
+    assert "which allow for the choice of r" in printed
+
+
+@pytest.mark.parametrize(("option", "kept"), [("", "0,a"), ("--favor b", "1,b")])
+def test_the_favored_class_keeps_its_rows(run, option, kept):
+    run(f"harden t.csv -r 1 --test t.csv {option}", t="x,c\n-9,a\n0,a\n1,b\n10,b\n")
+    assert lines("hardened.csv") == ["x,c", "-9,a", kept, "10,b"]
+
+
+def test_of_many_classes_the_least_harmed_are_left_out(run):
+    train = "x,c\n" + "".join(f"{10 * i},c{i}\n{10 * i + 1},c{i}\n" for i in range(25)) + "2,c24\n"
+    printed = run("harden t.csv -r 2 --test q.csv", t=train, q="x,c\n0,c0\n").stdout
+    assert "c24 3 1 none held out" in " ".join(printed.split())
+    assert "leaves out the 5 classes harmed least" in printed
+
+
 def test_a_lost_class_is_warned_of(run):
     result = run("harden t.csv -r 5 --test t.csv", t="x,c\n0,a\n1,b\n2,a\n")
     assert "Warning: no row of 'b' is left" in result.stderr
@@ -79,6 +114,7 @@ def test_a_lost_class_is_warned_of(run):
         ("", "x,c\n0,a\n1,b\n", "too few rows of each class"),
         ("-k 8", "x,c\n" + "0,a\n1,b\n" * 4, "-k is 8, but only 6 rows"),
         ("-k 3 -r 9 --test t.csv", "x,c\n0,a\n1,b\n2,a\n", "Pruning leaves 2 rows"),
+        ("--favor B", "x,c\n0,a\n1,b\n", "--favor is 'B', but the classes are 'a', 'b'"),
         ("--plot p.png", "x,c\n0,a\n1,b\n", "name it p.svg"),
         ("--test t.csv", "x,c\n0,a\n0,b\n", "Every row coincides"),
     ],

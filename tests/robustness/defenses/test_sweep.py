@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import make_moons
 
 from verified_knn import VerifiedKNNClassifier
-from verified_knn.robustness.defenses import Trial, prune, sweep, sweep_pruning
+from verified_knn.robustness.defenses import ClassFigures, Trial, prune, sweep, sweep_pruning
 
 # Unpruned, 1-NN changes its answer at 0.5, 1.5 and 6. Without row 1, only at 6.
 TRAIN = [[0], [1], [2], [10]], list("abab")
@@ -85,3 +85,27 @@ def test_a_held_out_label_unknown_in_training_counts_as_wrong():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         sweep_pruning(*arguments)
+
+
+# The one b among the a's is all that finds the held-out b at 1.1. Pruning it makes the a's robust.
+RARE = [[0], [1], [2], [10]], list("abab"), [[0], [2], [0.2], [1.1], [9]], list("aaabb")
+
+
+def test_each_class_has_its_figures():
+    before, after = sweep_pruning(*RARE, radii=[1], budget=1).trials
+    assert before.classes == (ClassFigures("a", 2, 2, 3, 3), ClassFigures("b", 2, 2, 2, 2))
+    assert after.classes == (ClassFigures("a", 2, 2, 3, 3), ClassFigures("b", 2, 1, 2, 1))
+    assert np.isnan(ClassFigures("c", 1, 1, 0, 0).recall)
+
+
+@pytest.mark.parametrize(("limit", "r"), [(1, 1), (0.5, 1), (0.49, 0)])
+def test_no_class_loses_more_recall_than_is_allowed(limit, r):
+    result = sweep_pruning(*RARE, radii=[1], budget=1, max_accuracy_loss=1, max_recall_loss=limit)
+    assert result.recommended.r == r
+
+
+@pytest.mark.parametrize(("favor", "kept"), [(None, [2, 1]), ("b", [1, 2])])
+def test_the_favored_class_keeps_its_rows(favor, kept):
+    train = [[-9], [0], [1], [10]], list("aabb")
+    result = sweep_pruning(*train, *HELD, radii=[1], budget=1, favor=favor)
+    assert [figures.n_kept for figures in result.trials[1].classes] == kept

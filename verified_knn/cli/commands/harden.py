@@ -1,6 +1,7 @@
 """`verified-knn harden`."""
 
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +11,11 @@ from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT, OUTPUT, SIZE
 from verified_knn.cli.errors import InputError, library_refusals, listed
 from verified_knn.cli.input.layout import Layout
-from verified_knn.cli.output.figures import NORM_NAMES, share
 from verified_knn.cli.output.files import staged, write_certificates
-from verified_knn.cli.terminal import counted, note, print_table, progress, say, show
+from verified_knn.cli.terminal import counted, note, progress, say, show
 
 if TYPE_CHECKING:
     from verified_knn.cli.input.dataset import Dataset
-    from verified_knn.robustness.defenses import Pruning, Sweep
 
 
 @click.command()
@@ -40,7 +39,12 @@ if TYPE_CHECKING:
     "--max-loss",
     type=click.FloatRange(0, 1),
     default=0.02,
-    help="The accuracy that a recommended r may cost.",
+    help="The accuracy, and the recall of any one class, that a recommended r may cost.",
+)
+@click.option(
+    "--favor",
+    metavar="CLASS",
+    help="Keep this class's rows where removing others would do as well.  [default: the lowest]",
 )
 @options.time_limit(default=0.2)
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Picks the held-out rows.")
@@ -59,6 +63,7 @@ def harden(
     metric: str,
     budget: float | None,
     max_loss: float,
+    favor: str | None,
     time_limit: float,
     seed: int,
     output: Path,
@@ -68,7 +73,8 @@ def harden(
 ) -> None:
     """Remove few rows of TRAIN, so that rows of different classes are at least 2r apart.
 
-    Writes the kept rows as they were, and compares accuracy and astuteness before and after.
+    Writes the kept rows as they were, and compares accuracy, astuteness and each class's recall
+    before and after.
     """
     if plot is None and r is None:
         plot = Path("hardened.svg")
@@ -86,10 +92,14 @@ def harden(
         if len(train.classes) < 2:
             classes = listed(train.classes)
             raise InputError(f"{train.sheet.path} has one class, {classes}: none to part.")
+        if favor is not None and favor not in train.classes:
+            classes = listed(train.classes)
+            raise InputError(f"--favor is {listed([favor])}, but the classes are {classes}.")
 
         from verified_knn.cli.input.preparation.encoder import Encoder
         from verified_knn.cli.input.preparation.probing import label_array, model_to_probe
         from verified_knn.cli.output.certificates import Certifier
+        from verified_knn.cli.output.hardening import show_classes, show_pruning, show_trials
         from verified_knn.cli.output.kept_rows import write_kept_rows
         from verified_knn.cli.output.report import tradeoff_picture
         from verified_knn.robustness.defenses import LostClassWarning, prune, sweep_pruning
@@ -108,13 +118,14 @@ def harden(
             probed, judged = (X, X), _split(X, y, train, seed)
         if k > len(judged[0]):
             raise InputError(f"-k is {k}, but only {len(judged[0]):,} rows are not held out.")
+        prune_at = partial(prune, X, y, norm=norm, decimals=encoder.decimals, favor=favor)
         with (
             library_refusals(),
             warnings.catch_warnings(action="ignore", category=LostClassWarning),
             progress("Hardening") as report,
         ):
             # A given r first, so that too many conflicts are refused before any time is spent.
-            pruning = None if r is None else prune(X, y, r, norm, decimals=encoder.decimals)
+            pruning = None if r is None else prune_at(r)
             sweep = sweep_pruning(
                 *judged,
                 estimator=model_to_probe(k, metric, *probed),
@@ -122,11 +133,13 @@ def harden(
                 radii=None if r is None else [r],
                 budget=r if budget is None else budget,
                 max_accuracy_loss=max_loss,
+                max_recall_loss=max_loss,
+                favor=favor,
                 time_limit=time_limit,
                 decimals=encoder.decimals,
                 progress=report,
             )
-            pruning = pruning or prune(X, y, sweep.recommended.r, norm, decimals=encoder.decimals)
+            pruning = pruning or prune_at(sweep.recommended.r)
         if len(pruning.kept) < k:
             raise InputError(
                 f"Pruning leaves {counted(len(pruning.kept), 'row')}, and -k is {k}. "
@@ -146,8 +159,9 @@ def harden(
     held = counted(len(judged[3]), "row")
     source = f"{held} of {test.sheet.path}" if test else f"{held} held out from the training data"
     show(f"Model: {k}-NN, {metric} distance, judged on {source}.")
-    _show_trials(sweep, max_loss if r is None else None)
-    _show_pruning(pruning, train)
+    show_trials(sweep, max_loss, is_recommending=r is None)
+    show_pruning(pruning, len(train))
+    show_classes(sweep, pruning, y, len(judged[3]), max_loss)
     if layout.scale:
         note("r is in the scaled units of this file. Scaling the kept rows anew changes them.")
     report_doubts(train, metric)
@@ -164,44 +178,3 @@ def _split(X: Any, y: Any, train: "Dataset", seed: int) -> tuple[Any, Any, Any, 
             "Name a file of labelled rows with --test."
         )
     return X[~held], y[~held], X[held], y[held]
-
-
-def _show_trials(sweep: "Sweep", max_loss: float | None) -> None:
-    """`max_loss` is `None` where the user chose r, and wants no recommendation."""
-    rows = []
-    for trial in sweep.trials:
-        if trial.lost_classes:
-            remark = f"loses {listed(trial.lost_classes)}"
-        elif max_loss is None:
-            remark = "after" if trial.r else "before"
-        else:
-            remark = "recommended" if trial is sweep.recommended else ""
-        astute = share(trial.astuteness_lower, trial.astuteness_upper)
-        rows.append([f"{trial.r:g}", f"{trial.n_kept:,}", f"{trial.accuracy:.1%}", astute, remark])
-    astuteness = f"astuteness at {sweep.budget:g} ({NORM_NAMES[sweep.norm]})"
-    show("")
-    print_table(["r", "rows", "accuracy", astuteness, ""], rows)
-    show("")
-    for r, reason in sweep.skipped:
-        note(f"r = {r:g} was not judged: {reason}.")
-    if max_loss is None:
-        return
-    limits = f"keep every class and cost at most {100 * max_loss:g} points of accuracy"
-    if sweep.recommended.r:
-        show(f"Recommended: r = {sweep.recommended.r:g}, the most astute of those that {limits}.")
-        show("It was chosen on these rows, so its figures are a little optimistic.")
-    else:
-        show(f"Recommended: no pruning. Of the r that {limits}, none does better.")
-
-
-def _show_pruning(pruning: "Pruning", train: "Dataset") -> None:
-    best = f"The best possible is at most {pruning.upper_bound:,}"
-    show(
-        f"Kept {len(pruning.kept):,} of all {counted(len(train), 'training row')} at "
-        f"r = {float(pruning.r):g}. {best if pruning.gap else 'No separated subset is larger'}."
-    )
-    if pruning.lost_classes:
-        say(
-            f"Warning: no row of {listed(pruning.lost_classes)} is left, so the model can never "
-            "give that answer. Try a smaller r."
-        )

@@ -14,7 +14,7 @@ from verified_knn.robustness.defenses.pruning import (
     prune,
 )
 from verified_knn.robustness.defenses.score import DefenseScore, defense_score
-from verified_knn.robustness.defenses.sweep import Sweep, Trial, sweep_pruning
+from verified_knn.robustness.defenses.sweep import ClassFigures, Sweep, Trial, sweep_pruning
 from verified_knn.robustness.defenses.training import ATNN, AdversarialTraining, ATNNAll
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "ATNNAll",
     "AdversarialTraining",
     "CappedScheduleWarning",
+    "ClassFigures",
     "ConfidentLabel",
     "DefenseScore",
     "LargeKClassifier",

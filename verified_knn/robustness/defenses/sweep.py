@@ -1,11 +1,13 @@
 """Choosing r: prune at several values, and judge each on held-out rows."""
 
+import math
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
@@ -37,6 +39,23 @@ from verified_knn.robustness.radius import robustness_radius
 SHARES_IN_CONFLICT = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
 HELD_OUT_SHARE = 0.25
 MOST_HELD_OUT = 400  # each costs a radius at every r
+SLACK = 1e-12  # lets a loss of exactly the limit pass, however the two shares were rounded
+
+
+@frozen
+class ClassFigures:
+    """One class in a trial: its training rows and those kept, its held-out rows and those found."""
+
+    label: Any
+    n_rows: int
+    n_kept: int
+    n_held: int
+    n_found: int
+
+    @property
+    def recall(self) -> float:
+        """NaN if none of its rows is held out."""
+        return self.n_found / self.n_held if self.n_held else math.nan
 
 
 @frozen
@@ -44,6 +63,7 @@ class Trial:
     """How the model did on the held-out rows after pruning at `r`.
 
     A tied vote counts as wrong. The astuteness at the sweep's budget lies between its two bounds.
+    `classes` has the figures of each class, which the overall ones can hide.
     """
 
     r: float
@@ -52,6 +72,7 @@ class Trial:
     accuracy: float
     astuteness_lower: float
     astuteness_upper: float
+    classes: tuple[ClassFigures, ...] = field(default=(), eq=False, repr=False)
 
 
 @frozen
@@ -62,7 +83,7 @@ class Sweep:
         budget: The size of perturbation at which every trial's astuteness is measured.
         trials: By rising r. The first is r = 0, which is no pruning.
         recommended: The trial with the highest `astuteness_lower`, of those that keep every class
-            and enough accuracy. It is the first trial if pruning does not help.
+            and enough accuracy and recall. It is the first trial if pruning does not help.
         skipped: Each r that could not be tried, with the reason.
     """
 
@@ -84,6 +105,8 @@ def sweep_pruning(
     radii: Iterable[float] | None = None,
     budget: float | None = None,
     max_accuracy_loss: float = 0.02,
+    max_recall_loss: float = 1,
+    favor: Any = None,
     time_limit: float | None = 0.2,
     decimals: int | None = None,
     progress: Callable[[int, int], object] | None = None,
@@ -98,12 +121,15 @@ def sweep_pruning(
         radii: The values of r. By default up to seven, which put 5% to 80% of the rows in conflict.
         budget: By default the r that puts half of the rows in conflict.
         max_accuracy_loss: How far below the unpruned accuracy the recommendation may fall.
+        max_recall_loss: Likewise for the recall of each class. By default there is no limit.
+        favor: As for `prune`.
         time_limit: Seconds for each held-out row's radius.
         decimals: As for `prune`.
         progress: Called with (done, total) after each r.
     """
     norm = check_norm(norm)
     max_accuracy_loss = require_number("max_accuracy_loss", max_accuracy_loss, 1)
+    max_recall_loss = require_number("max_recall_loss", max_recall_loss, 1)
     table, labels = training_set(X, y, decimals, estimator)
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
@@ -123,13 +149,16 @@ def sweep_pruning(
         correct = correctly_classified(model, held, held_labels)
         share = astuteness(robustness_radius(model, held, norm, time_limit), correct, budget)
         lower, upper = float(share.lower), float(share.upper)
-        return Trial(r, len(kept), lost_classes, float(correct.mean()), lower, upper)
+        parts = labels, labels[kept], held_labels, held_labels[correct]
+        counts = [Counter(part.tolist()) for part in parts]
+        figures = tuple(ClassFigures(c, *(count[c] for count in counts)) for c in classes.tolist())
+        return Trial(r, len(kept), lost_classes, float(correct.mean()), lower, upper, figures)
 
     trials, skipped = [], []
     for done, r in enumerate(values, start=1):
         try:
             with warnings.catch_warnings(action="ignore", category=LostClassWarning):
-                pruning = prune(table, labels, r, norm, decimals=decimals)
+                pruning = prune(table, labels, r, norm, decimals=decimals, favor=favor)
         except TooManyConflictsError:
             skipped.append((r, "too many pairs of rows conflict"))
         else:
@@ -139,7 +168,8 @@ def sweep_pruning(
                 trials.append(measure(r, pruning.kept, pruning.lost_classes))
         if progress is not None:
             progress(done, len(values))
-    return Sweep(norm, budget, tuple(trials), recommend(trials, max_accuracy_loss), tuple(skipped))
+    recommended = recommend(trials, max_accuracy_loss, max_recall_loss)
+    return Sweep(norm, budget, tuple(trials), recommended, tuple(skipped))
 
 
 def held_out_rows(X_held: Any, y_held: ArrayLike, schema: Schema) -> tuple[Array, Array]:
@@ -188,9 +218,21 @@ def rounded_quantiles(onsets: Floats, shares: Iterable[float]) -> list[float]:
     return [float(f"{np.quantile(positive, share):.2g}") for share in shares]
 
 
-def recommend(trials: list[Trial], max_accuracy_loss: float) -> Trial:
+def recall_losses(unpruned: Trial, trial: Trial, limit: float) -> dict[Any, float]:
+    """Each class whose recall falls by more than `limit`, and by how much."""
+    pairs = zip(unpruned.classes, trial.classes, strict=True)
+    losses = {old.label: old.recall - new.recall for old, new in pairs if old.n_held}
+    return {label: loss for label, loss in losses.items() if loss > limit + SLACK}
+
+
+def recommend(trials: list[Trial], max_accuracy_loss: float, max_recall_loss: float = 1) -> Trial:
     """The most astute acceptable trial; of equals the most accurate, then the smallest r."""
-    # The slack lets a loss of exactly the limit pass, however the two shares were rounded.
-    floor = trials[0].accuracy - max_accuracy_loss - 1e-12
-    acceptable = [trial for trial in trials if trial.accuracy >= floor and not trial.lost_classes]
+    floor = trials[0].accuracy - max_accuracy_loss - SLACK
+    acceptable = [
+        trial
+        for trial in trials
+        if trial.accuracy >= floor
+        and not trial.lost_classes
+        and not recall_losses(trials[0], trial, max_recall_loss)
+    ]
     return max(acceptable, key=lambda trial: (trial.astuteness_lower, trial.accuracy, -trial.r))
