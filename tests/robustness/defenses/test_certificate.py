@@ -92,7 +92,8 @@ def test_a_short_matching_proves_only_a_bound():
         ({"matching": [[1, 0], [5, 6]]}, r"matching\[1\]\[1\]"),
         ({"matching": [[1, 0], [5, 4, 3]]}, "a list of 2"),
         ({"matching": [[1, 0], [-1, 4]]}, r"matching\[1\]\[0\]"),
-        ({"optimality_gap": 1}, "optimality_gap is 1"),
+        *(({"optimality_gap": gap}, f"optimality_gap is {gap}") for gap in (-1, 1, 8, 16)),
+        ({"kept": [0, 2], "optimality_gap": 0}, "optimality_gap is 0, but 2 rows are kept"),
         ({"maximum": True}, "maximum is not a field"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.forging import forgeries, replaced
+from tests.support.forging import as_version_1, forgeries, replaced
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.spec.certificates import (
     InvalidCertificate,
@@ -86,6 +86,9 @@ def _is_still_near(path, forged, true):
         ("metric", "é" * 39, f'claim.metric is "{"é" * 36}..., but'),
         ("metric", "\u202eabc", r'claim.metric is "\u202eabc", but'),
         ("votes", {"a": 3, "b": 0}, "claim.votes.a is 3, but 2 of the rows"),
+        ("votes", {"a": 1, "b": 1}, "claim.votes.a is 1, but 2 of the rows"),
+        ("rows", [0, 1, 2, 3], "claim.rows has 4 rows, but k is 3"),
+        ("squared_distances", ["0.01", "0.02", "0.01"], "claim.squared_distances[1] is wrong"),
         ("query", ["0.2", "9" * 5000], "must be at most 4000 characters long"),
     ],
 )
@@ -112,3 +115,20 @@ def test_an_answer_short_is_refused_when_certificates_are_made():
 def test_the_verdict_names_a_row_that_was_left_out():
     assert "(euclidean, leaving out row 0)" in check(certificate(leave_one_out=True), DATA)
     assert "(euclidean)" in check(certificate=certificate(), data=DATA)
+
+
+def test_the_verdict_names_distance_weights():
+    assert "(euclidean, distance weights)" in check(certificate("distance"), DATA)
+    model = VerifiedKNNClassifier(3, metric="manhattan", weights="distance", decimals=1).fit(X, Y)
+    assert "(manhattan, distance weights)" in check(model.certify([[0, 0]])[0], DATA)
+
+
+def test_a_row_that_is_left_out_is_not_among_the_k():
+    with pytest.raises(InvalidCertificate, match="k is 5, but must be a whole number from 1 to 4"):
+        check(replaced(certificate(leave_one_out=True), ("claim", "k"), 5), DATA)
+
+
+def test_any_field_of_version_1_falsified_is_rejected():
+    for _, forged in forgeries(as_version_1(certificate())):
+        with pytest.raises(InvalidCertificate):
+            check(forged, DATA)

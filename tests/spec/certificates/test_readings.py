@@ -133,3 +133,11 @@ def test_the_first_releases_names_for_a_mixed_reading(numbers):
         issued["data"]["sha256"] = forged
         with pytest.raises(InvalidCertificate, match="not the hash"):
             check(issued, TrainingData.from_arrays(X, "ab"))
+
+
+def test_a_later_version_must_name_a_mixed_reading():
+    X = [[T + 1, 0.1], [T + 2, 0.1]]
+    issued = VerifiedKNNClassifier(1).fit(X, ["a", "b"]).certify(X)[1]
+    issued["data"]["numbers"] = "float64"
+    with pytest.raises(InvalidCertificate, match="not the hash"):
+        check(issued, TrainingData.from_arrays(X, "ab"))
