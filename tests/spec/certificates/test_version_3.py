@@ -15,6 +15,8 @@ from verified_knn.spec.certificates import (
     certify_predictions,
     check,
 )
+from verified_knn.spec.certificates.fields import Fields
+from verified_knn.spec.certificates.prediction import has_irrational_weights
 from verified_knn.spec.distances import ALL_METRICS
 
 X = [[0.1, 0, 0.3], [0.3, 0.2, 0.8], [0.2, 0.1, 0], [0, 0, 0], [-0.9, 0.7, 0]]
@@ -97,7 +99,9 @@ def test_without_the_new_fields_it_is_the_certificate_of_version_1():
 def test_the_verdict_names_a_vote_that_no_proof_covers(metric):
     is_irrational = metric in ("euclidean", "cosine")
     assert ("hand-written" in check(*certified(metric, weights="distance")[:2])) == is_irrational
-    assert "hand-written" not in check(*certified(metric)[:2])
+    made, data, _ = certified(metric)
+    assert "hand-written" not in check(made, data)
+    assert not has_irrational_weights(Fields(made["claim"]))
 
 
 @pytest.mark.parametrize(
