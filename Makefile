@@ -1,5 +1,5 @@
 # Every target installs what it needs into .venv. Only `proofs`, `vectors` and `thorough` need
-# more than Python: Coq 8.16 and OCaml.
+# more than Python: Coq 8.16, Flocq 4.1 and OCaml.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -33,6 +33,7 @@ lint: $(VENV)/installed-test $(VENV)/installed-lint
 
 proofs:
 	$(MAKE) -C coq_reference
+	$(MAKE) -C coq_reference/floats -j2
 
 vectors: proofs $(VENV)/installed-test
 	$(BIN)/python -m tests.differential.write_vectors

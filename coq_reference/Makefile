@@ -2,7 +2,7 @@
 SOURCES := $(shell grep '\.v$$' _CoqProject)
 MODULES := $(SOURCES:%.v=KNN.%)
 THEOREMS := $(shell sed -n 's/^ *Theorem \([A-Za-z0-9_]*\).*/\1/p' $(SOURCES))
-UNLISTED := $(filter-out $(SOURCES),$(shell find . -name '*.v' | cut -c3-))
+UNLISTED := $(filter-out $(SOURCES),$(shell find . -name '*.v' -not -path './floats/*' | cut -c3-))
 UNPROVED := Admitted|admit|Admit|Axioms?|Parameters?|Conjectures?
 
 .PHONY: all lint build recheck assumptions driver clean

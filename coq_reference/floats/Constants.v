@@ -1,0 +1,39 @@
+(** * The engine's constants
+
+    Each has the name and the value that it has in [verified_knn/engine/error_bounds.py]. A test
+    reads this file and compares them, so keep to one line for each, with arguments in brackets. *)
+
+From KNN.floats Require Export Rounding.
+
+Definition ROUNDOFF := two (-53).
+Definition MAX_COLUMNS := two (20).
+
+Definition TINY := two (-400).
+Definition HUGE := two (400).
+Definition CLAMP := two (450).
+Definition LONGEST := two (480).
+
+Definition filter_margin (dim : R) := 1 + 4 * (dim + 4) * ROUNDOFF.
+Definition filter_floor (power : Z) := two (-350 * power).
+
+Definition sparse_margin (dim : R) := 1 + 32 * (Rmin (dim) (MAX_COLUMNS) + 8) * ROUNDOFF.
+
+Definition UNIT_MARGIN := 1 + two (-24).
+Definition UNIT_FLOOR := two (-70).
+
+Definition QUANTIZED_CLAMP := two (50).
+Definition QUANTIZED_UNDERFLOW := two (-90).
+Definition INT16_LENGTH := 32000.
+Definition INT16_SMALLEST_NORM := two (-47).
+Definition int16_error (dim : R) := fl (fl (fl (sqrt (dim)) / 30000) + two (-18)).
+Definition float32_error (dim : R) := (dim + 8) * two (-23).
+
+Definition CROSS_TERM_ERROR := two (-51).
+Definition LOW_PARTS_ERROR := two (-100).
+
+(** Write each constant as a numeral. *)
+Ltac constants :=
+  unfold filter_margin, filter_floor, float32_error, ROUNDOFF, MAX_COLUMNS, TINY, HUGE, CLAMP,
+    LONGEST, UNIT_MARGIN, UNIT_FLOOR, QUANTIZED_CLAMP, QUANTIZED_UNDERFLOW, INT16_LENGTH,
+    INT16_SMALLEST_NORM, CROSS_TERM_ERROR, LOW_PARTS_ERROR in *;
+  cbn [Z.mul Pos.mul Pos.add] in *; numerals.

@@ -1,0 +1,307 @@
+(** * Step 5, for Euclidean distance: dot products in 16-bit integers *)
+
+From KNN.floats Require Export Centring.
+
+(** [_fill_int16] sums a point's squared norm [size], and stores an offset, a step, and each
+    coordinate as a whole number of steps. *)
+Definition HasSquaredSize (axes : list nat) (X : point) (size : R) : Prop :=
+  Folds Double Sum (fun i => fl (X i * X i)) axes size.
+
+Definition int16_offset (error size : R) : R := fl32 (fl (fl (1 - error) * size)).
+
+Definition step (size : R) : R :=
+  fl32 (fl (Rmax (fl (sqrt size)) INT16_SMALLEST_NORM / INT16_LENGTH)).
+
+Definition steps (X : point) (size : R) : point := fun i =>
+  IZR (ZnearestE (fl (X i * fl (1 / step size)))).
+
+(** [_score_int16]: the product of two points, from the exact dot product of their steps. *)
+Definition int16_product (axes : list nat) (X Q : point) (size_x size_q : R) : R :=
+  fl32 (fl32 (fl32 (dot axes (steps X size_x) (steps Q size_q)) * step size_x) * step size_q).
+
+Lemma squared_nonneg axes (X : point) : 0 <= dot axes X X.
+Proof. apply total_nonneg. auto with floats. Qed.
+
+Lemma int16_error_range d : 0 <= d <= MAX_COLUMNS + 1 ->
+  0 <= sqrt d <= 1025 /\ sqrt d / 30001 + 63 * two (-24) <= int16_error d <= 0.04.
+Proof.
+  intros Hd. assert (Hroot : 0 <= sqrt d <= 1025).
+  { split; [apply sqrt_pos |]. rewrite <- (sqrt_square 1025) by lra. apply sqrt_le_1_alt. constants. lra. }
+  assert (H : forall x, -1 <= x <= 1025 -> - two (-40) <= fl x - x <= two (-40)).
+  { intros x Hx. pose proof (rnd_error Double x) as ?%Rabs_le_inv.
+    assert (Rabs x <= 1025) by (apply Rabs_le; lra). numerals. lra. }
+  numerals. pose proof (H (sqrt d) ltac:(lra)). pose proof (H (fl (sqrt d) / 30000) ltac:(lra)).
+  specialize (H (fl (fl (sqrt d) / 30000) + two (-18))). unfold int16_error. numerals. lra.
+Qed.
+
+Section OnePoint.
+  Variables (axes : list nat) (X : point) (size : R).
+  Hypothesis few_axes : Few axes.
+  Hypothesis clamped : Clamped X.
+  Hypothesis has_size : HasSquaredSize axes X size.
+  Notation N := (dot axes X X).
+  Notation σ := (step size).
+
+  Lemma squared_size_near : 0 <= size <= 1.01 * two 120 /\
+    (1 - two (-31)) * N - two (-1000) <= size <= (1 + two (-31)) * N + two (-1000).
+  Proof.
+    destruct (close_weaken _ (two (-32)) _ _ (folds_close _ _ _ _ _
+      (fun i => rnd_nonneg _ _ (square_nonneg _)) (fun i => holds_multiple _ _ (rnd_holds _ _)) has_size))
+      as (? & ? & ? & ?); [constants; lra |].
+    assert (Hup : forall i, In i axes -> fl (X i * X i) <= (1 + two (-53)) * (X i * X i) + two (-1074))
+      by (intros; apply (rnd_between Double), square_nonneg).
+    assert (Hdown : forall i, In i axes -> (1 - two (-53)) * (X i * X i) + - two (-1074) <= fl (X i * X i))
+      by (intros; apply (rnd_between Double), square_nonneg).
+    sum_up Hup axes. sum_up Hdown axes. pose proof (squared_nonneg axes X).
+    assert (N <= dim axes * two 100).
+    { apply total_le_const; [apply bpow_ge_0 |]. intros i.
+      pose proof (proj2 clamped i) as Hi%Rabs_le_inv. clear - Hi. constants. nra. }
+    constants. lra.
+  Qed.
+
+  (** The point is about [INT16_LENGTH] steps long, or less if it is very near the centre. *)
+  Lemma step_range : two (-63) <= σ <= two 46 /\
+    N <= 32001 * 32001 * (σ * σ) /\ 31999 * 31999 * (σ * σ) <= N + two (-94).
+  Proof.
+    destruct squared_size_near as [[Hpos Hmax] Hnear].
+    pose proof (sqrt_sqrt _ Hpos) as Hsquare. pose proof (sqrt_pos size) as Hroot.
+    assert (sqrt size <= 1.01 * two 60) by (clear Hnear; numerals; nra).
+    pose proof (rnd_between Double _ Hroot).
+    set (m := Rmax (fl (sqrt size)) INT16_SMALLEST_NORM).
+    assert (fl (sqrt size) <= m /\ INT16_SMALLEST_NORM <= m /\
+            (m = fl (sqrt size) \/ m = INT16_SMALLEST_NORM)) as (? & ? & Hm)
+      by (clear; subst m; by_cases).
+    assert (31999.5 * σ <= m <= 32000.4 * σ).
+    { pose proof (rnd_between Double (m / INT16_LENGTH)).
+      pose proof (rnd_between Single (fl (m / INT16_LENGTH))). unfold step. fold m.
+      clear Hnear Hm. clearbody m. constants. lra. }
+    clearbody m. assert (Hσ : two (-63) <= σ <= two 46) by (constants; lra).
+    assert (two (-126) <= σ * σ) by (clear - Hσ; numerals; nra).
+    assert (Hup : sqrt size <= 32000.5 * σ) by (constants; lra).
+    pose proof (Rmult_le_compat _ _ _ _ Hroot Hroot Hup Hup). pose proof (squared_nonneg axes X).
+    split; [easy |]. split; [numerals; lra |].
+    assert (Hnonneg : 0 <= 31999.4 * σ) by (numerals; lra).
+    assert (31999.4 * σ <= sqrt size \/ 31999.4 * σ <= two (-47)) as [Hle | Hle] by (constants; lra);
+      pose proof (Rmult_le_compat _ _ _ _ Hnonneg Hnonneg Hle Hle); numerals; lra.
+  Qed.
+
+  Lemma steps_error i : In i axes ->
+    Rabs (X i / σ) <= 32001 /\ Rabs (steps X size i - X i / σ) <= 0.501.
+  Proof.
+    intros Hi. destruct step_range as (Hσ & HN & _). assert (Hpos : 0 < σ) by (numerals; lra).
+    pose proof (term_le_total Sum _ axes i (fun i => square_nonneg (X i)) Hi) as Hterm. cbv beta in Hterm.
+    assert (HX : Rabs (X i) <= 32001 * σ) by (rewrite <- abs_square in Hterm; clear Hσ; nra).
+    assert (Hinv : 0 < 1 / σ) by now apply Rdiv_lt_0_compat; lra.
+    assert (Hz : Rabs (X i) * (1 / σ) <= 32001)
+      by (apply Rmult_le_reg_r with σ; [easy | field_simplify; lra]).
+    replace (X i / σ) with (X i * (1 / σ)) by lra.
+    assert (Hsize : Rabs (X i * (1 / σ)) <= 32001) by now rewrite Rabs_mult, (Rabs_pos_eq (1 / σ)) by lra.
+    split; [easy |]. pose proof (rnd_error Double (1 / σ)) as Hper. rewrite (Rabs_pos_eq (1 / σ)) in Hper by lra.
+    apply (Rmult_le_compat_l _ _ _ (Rabs_pos (X i))) in Hper.
+    rewrite <- Rabs_mult, Rmult_minus_distr_l in Hper. apply near_bounds in Hper.
+    pose proof (rnd_error Double (X i * fl (1 / σ))) as ?%Rabs_le_inv.
+    pose proof (Znearest_half (fun n => negb (Z.even n)) (fl (X i * fl (1 / σ)))) as ?%Rabs_le_inv.
+    apply Rabs_le. unfold steps. clear HN Hterm. numerals. lra.
+  Qed.
+
+  Lemma steps_short : dot axes (steps X size) (steps X size) <= 1600000000.
+  Proof.
+    destruct step_range as (Hσ & HN & _). assert (Hpos : 0 < σ) by (numerals; lra).
+    assert (H : forall i, In i axes ->
+      steps X size i * steps X size i <= 1.5 / (σ * σ) * (X i * X i) + 1).
+    { intros i [_ H%Rabs_le_inv]%steps_error. clear - H Hpos.
+      replace (_ * (X i * X i)) with (1.5 * (X i / σ * (X i / σ))) by (field; lra).
+      set (z := X i / σ) in *. pose proof (square_nonneg (z - 2 * (steps X size i - z))). nra. }
+    sum_up H axes.
+    assert (1.5 / (σ * σ) * N <= 1.5 * 32001 * 32001)
+      by (apply Rmult_le_reg_r with (σ * σ); [clear - Hpos; nra | field_simplify; lra]).
+    constants. lra.
+  Qed.
+
+  Lemma steps_move_little i : In i axes ->
+    (σ * steps X size i - X i) * (σ * steps X size i - X i) <= 0.252 * (σ * σ).
+  Proof.
+    intros [_ H%Rabs_le_inv]%steps_error. destruct step_range as [Hσ _].
+    replace (σ * _ - X i) with (σ * (steps X size i - X i / σ)) by (field; numerals; lra).
+    set (z := _ - X i / σ) in *. clearbody z. clear - H.
+    assert (z * z <= 0.252) by nra. pose proof (square_nonneg σ). nra.
+  Qed.
+
+  Lemma int16_offset_low c : 0 <= c <= 1 ->
+    0 <= int16_offset c size <= (1 - c + 2 * two (-24)) * N + two (-140).
+  Proof.
+    intros Hc. destruct squared_size_near as [[Hpos _] [_ Hnear]]. pose proof (squared_nonneg axes X) as HN.
+    assert (H1 : 0 <= fl (1 - c) <= 1 - c + two (-52)).
+    { pose proof (rnd_between Double (1 - c)). split; [apply rnd_nonneg |]; numerals; lra. }
+    pose proof (Rmult_le_compat _ _ _ _ (proj1 H1) Hpos (proj2 H1) Hnear).
+    pose proof (Rmult_le_pos _ _ (proj1 H1) Hpos) as H2. pose proof (Rmult_le_pos _ _ (proj1 Hc) HN).
+    pose proof (rnd_between Double _ H2). apply (rnd_nonneg Double) in H2.
+    pose proof (rnd_between Single _ H2). apply (rnd_nonneg Single) in H2.
+    unfold int16_offset. numerals. lra.
+  Qed.
+End OnePoint.
+
+(** Multiplying by a step carries an error along, and rounds once more. *)
+Lemma times_step a' a k t s : Rabs (a' - a) <= k * Rabs a + t -> 0 <= s ->
+  Rabs (fl32 (a' * s) - a * s) <=
+  (k + two (-24) * (1 + k)) * Rabs (a * s) + (1 + two (-24)) * t * s + two (-149).
+Proof.
+  intros H Hs. apply (Rmult_le_compat_r _ _ _ (Rabs_pos s)) in H.
+  rewrite Rmult_plus_distr_r, Rmult_assoc, <- !Rabs_mult, Rmult_minus_distr_r, (Rabs_pos_eq s) in H by easy.
+  apply near_bounds in H. pose proof (rnd_error Single (a' * s)) as ?%Rabs_le_inv.
+  apply Rabs_le. numerals. lra.
+Qed.
+
+Section TwoPoints.
+  Variables (axes : list nat) (X Q : point) (size_x size_q : R).
+  Hypothesis few_axes : Few axes.
+  Hypotheses (clamped_x : Clamped X) (clamped_q : Clamped Q).
+  Hypotheses (has_size_x : HasSquaredSize axes X size_x) (has_size_q : HasSquaredSize axes Q size_q).
+  Notation a := (steps X size_x).
+  Notation b := (steps Q size_q).
+  Notation σ := (step size_x).
+  Notation τ := (step size_q).
+  Notation N := (dot axes X X + dot axes Q Q).
+  Notation P := (dot axes a b * σ * τ).
+  Let range_x := step_range axes X size_x few_axes clamped_x has_size_x.
+  Let range_q := step_range axes Q size_q few_axes clamped_q has_size_q.
+  Let short_x := steps_short axes X size_x few_axes clamped_x has_size_x.
+  Let short_q := steps_short axes Q size_q few_axes clamped_q has_size_q.
+
+  Lemma products_small : sum (fun i => Rabs (a i * b i)) axes <= 1600000000.
+  Proof.
+    pose proof (fun i (_ : In i axes) => abs_product_le (a i) (b i)) as H. sum_up H axes.
+    pose proof short_x. pose proof short_q. lra.
+  Qed.
+
+  (** Every step count fits 16 bits, and the products fit 32 bits in whatever order they are added. *)
+  Theorem int16_no_overflow :
+    (forall i, In i axes -> Rabs (a i) < two 15) /\ sum (fun i => Rabs (a i * b i)) axes < two 31.
+  Proof.
+    split; [| pose proof products_small; numerals; lra]. intros i Hi.
+    destruct (steps_error axes X size_x few_axes clamped_x has_size_x i Hi) as [? ?%near_bounds].
+    numerals. lra.
+  Qed.
+
+  (** Nothing in single precision is near the largest single, which is almost 2^128. *)
+  Theorem int16_stays_finite :
+    Rabs (int16_offset (int16_error (dim axes)) size_x) <= two 121 /\ σ <= two 46 /\
+    Rabs (fl32 (fl32 (dot axes a b) * σ)) <= two 77 /\
+    Rabs (int16_product axes X Q size_x size_q) <= two 123.
+  Proof.
+    assert (Hscale : forall y s i j, Rabs y <= two i -> two (-63) <= s <= two j -> (0 <= i + j)%Z ->
+                     Rabs (fl32 (y * s)) <= two (i + j)).
+    { intros y s i j Hy Hs ?. apply rnd_abs_below; [apply holds_two; simpl; lia |].
+      pose proof (bpow_gt_0 radix2 (-63)). rewrite Rabs_mult, bpow_plus, (Rabs_pos_eq s) by lra.
+      apply Rmult_le_compat; auto with floats; lra. }
+    assert (Hfirst : Rabs (fl32 (fl32 (dot axes a b) * σ)) <= two (31 + 46)).
+    { apply Hscale; [| apply range_x | easy]. apply rnd_abs_below; [now apply holds_two |].
+      apply (Rle_trans _ _ _ (abs_sum_le _ _)), Rlt_le, int16_no_overflow. }
+    repeat split; [| apply range_x | easy | now apply (Hscale _ _ _ 46%Z Hfirst (proj1 range_q))].
+    do 2 (apply rnd_abs_below; [now apply holds_two |]).
+    destruct (squared_size_near axes X size_x few_axes clamped_x has_size_x) as [Hsize _].
+    destruct (int16_error_range _ (conj (dim_nonneg axes) few_axes)).
+    pose proof (rnd_between Double (1 - int16_error (dim axes))).
+    assert (Hone : 0 <= fl (1 - int16_error (dim axes)) <= 1.01) by (numerals; lra).
+    clear - Hone Hsize. apply Rabs_le. numerals. nra.
+  Qed.
+
+  Lemma product_small : Rabs P <= 0.8 * (N + two (-93)).
+  Proof.
+    assert (H : forall i, In i axes -> Rabs (σ * τ) * Rabs (a i * b i)
+                <= 0.5 * (σ * σ) * (a i * a i) + 0.5 * (τ * τ) * (b i * b i)).
+    { intros i _. rewrite <- Rabs_mult. replace (σ * τ * _) with (σ * a i * (τ * b i)) by ring.
+      pose proof (abs_product_le (σ * a i) (τ * b i)). lra. }
+    sum_up H axes. rewrite Rmult_assoc, Rabs_mult.
+    pose proof (Rmult_le_compat_r _ _ _ (Rabs_pos (σ * τ)) (abs_sum_le (fun i => a i * b i) axes)).
+    pose proof (Rmult_le_compat_l _ _ _ (square_nonneg σ) short_x).
+    pose proof (Rmult_le_compat_l _ _ _ (square_nonneg τ) short_q).
+    pose proof range_x. pose proof range_q. pose proof (square_nonneg σ). pose proof (square_nonneg τ).
+    cbv beta in *. numerals. lra.
+  Qed.
+
+  Lemma product_error : Rabs (int16_product axes X Q size_x size_q - P) <= two (-22) * Rabs P + two (-100).
+  Proof.
+    assert (H : Rabs (fl32 (dot axes a b) - dot axes a b) <= two (-24) * Rabs (dot axes a b) + 0).
+    { rewrite Rplus_0_r. apply (rnd_relative Single), (multiple_finer 0); [| easy].
+      generalize axes. intros l. induction l; [apply multiple_0 | apply multiple_plus; [| easy]].
+      unfold steps. rewrite <- mult_IZR. eexists. symmetry. apply Rmult_1_r. }
+    destruct range_x as [Hσ _], range_q as [Hτ _]. clear range_x range_q short_x short_q.
+    apply times_step with (s := σ) in H; [| numerals; lra]. rewrite Rmult_0_r, Rmult_0_l, Rplus_0_r in H.
+    apply times_step with (s := τ) in H; [| numerals; lra].
+    pose proof (Rabs_pos P). unfold int16_product. numerals. lra.
+  Qed.
+
+  (** Rounding to steps moves a point by at most the share ε of its norm, and 2 x·y ≤ ε x² + y² / ε. *)
+  Lemma steps_keep_product :
+    2 * (dot axes X Q - P) <= (sqrt (dim axes) + 0.001) / 31000 * (N + two (-93)).
+  Proof.
+    destruct (int16_error_range _ (conj (dim_nonneg axes) few_axes)) as [Hroot _].
+    pose proof (sqrt_sqrt _ (dim_nonneg axes)) as Hsquare.
+    set (ε := (sqrt (dim axes) + 0.001) / 63000). assert (Hε : 0 < ε <= 0.017) by (subst ε; lra).
+    assert (H : forall i, In i axes -> 2 * ε * (X i * Q i) <=
+      2 * ε * σ * τ * (a i * b i) + ε * ε * (X i * X i) + ε * ε * (Q i * Q i) + 0.257 * (σ * σ + τ * τ)).
+    { intros i Hi. pose proof (steps_move_little axes X size_x few_axes clamped_x has_size_x i Hi).
+      pose proof (steps_move_little axes Q size_q few_axes clamped_q has_size_q i Hi).
+      set (e := σ * a i - X i) in *. set (f := τ * b i - Q i) in *.
+      pose proof (square_nonneg (ε * X i + f)). pose proof (square_nonneg (ε * Q i + e)).
+      pose proof (Rmult_le_pos _ _ (Rlt_le _ _ (proj1 Hε)) (square_nonneg (e + f))).
+      pose proof (Rmult_le_compat_r _ _ _ (square_nonneg e) (proj2 Hε)).
+      pose proof (Rmult_le_compat_r _ _ _ (square_nonneg f) (proj2 Hε)).
+      pose proof (square_nonneg σ). pose proof (square_nonneg τ). clearbody ε. subst e f. lra. }
+    sum_up H axes. assert (Hd : dim axes <= 63000 * 63000 * (ε * ε)) by (subst ε; lra).
+    assert (Hsteps : 0 <= σ * σ + τ * τ <= (N + two (-93)) / 31999 / 31999).
+    { pose proof range_x. pose proof range_q. pose proof (square_nonneg σ).
+      pose proof (square_nonneg τ). numerals. lra. }
+    pose proof (Rmult_le_compat _ _ _ _ (dim_nonneg axes) (proj1 Hsteps) Hd (proj2 Hsteps)).
+    pose proof (squared_nonneg axes X) as HX. pose proof (squared_nonneg axes Q) as HQ.
+    pose proof (Rmult_le_pos _ _ (square_nonneg ε) (Rplus_le_le_0_compat _ _ HX HQ)).
+    pose proof (square_nonneg ε). apply Rmult_le_reg_l with ε; [easy |].
+    replace (sqrt (dim axes) + 0.001) with (63000 * ε) by (subst ε; lra). clearbody ε. numerals. lra.
+  Qed.
+
+  Lemma centring_keeps_score scale x q : 0 <= scale -> Shrinks scale x q X Q ->
+    (1 - two (-47)) * N - 2 * dot axes X Q <= scale ^ 2 * score Euclidean axes x q + two (-900).
+  Proof.
+    intros Hscale Hshrinks.
+    assert (H : forall i, In i axes ->
+      (1 - two (-47)) * (X i * X i) + (1 - two (-47)) * (Q i * Q i) <=
+      2 * (X i * Q i) + scale ^ 2 * ((x i - q i) * (x i - q i)) + two (-940)).
+    { intros i _. specialize (Hshrinks i). rewrite Rplus_assoc in Hshrinks.
+      pose proof (proj2 clamped_x i). pose proof (proj2 clamped_q i).
+      set (G := Rabs (X i - Q i)) in *. set (g := scale * _) in Hshrinks. set (w := _ + two (-1000)) in Hshrinks.
+      assert (0 <= G <= Rabs (X i) + Rabs (Q i)) as [HG HG'] by (clear; subst G; by_cases).
+      assert (Hg : 0 <= g) by (apply Rmult_le_pos; auto with floats).
+      assert (Hw : 0 <= w) by (subst w; numerals; lra).
+      assert (G * G <= g * g + 2 * w * G).
+      { clearbody G g w. clear - Hshrinks HG Hg Hw. destruct (Rle_dec w G); nra. }
+      pose proof (Rmult_le_compat_l _ _ _ Hw HG'). pose proof (square_nonneg (Rabs (X i) - Rabs (Q i))).
+      pose proof (abs_square (X i)). pose proof (abs_square (Q i)). pose proof (abs_square (X i - Q i)).
+      rewrite <- (abs_square (x i - q i)). pose proof (square_nonneg (X i)). pose proof (square_nonneg (Q i)).
+      subst G g w. constants. lra. }
+    sum_up H axes. unfold score. cbn [fold_of term]. constants. lra.
+  Qed.
+
+  (** A score from 16-bit dot products, lowered by the two offsets, is never above the true one. *)
+  Theorem int16_score_low : forall scale x q, 0 <= scale -> Shrinks scale x q X Q ->
+    let offset := int16_offset (int16_error (dim axes)) in
+    let product := int16_product axes X Q size_x size_q in
+    Lowers (offset size_x - fl32 (product + product)) (offset size_q)
+           (scale ^ 2 * score Euclidean axes x q).
+  Proof.
+    (* Each error is a share of ‖X‖² + ‖Q‖², and the offsets take more than their sum. *)
+    intros scale x q Hscale Hcentring%(centring_keeps_score _ _ _ Hscale) offset product.
+    destruct (int16_error_range _ (conj (dim_nonneg axes) few_axes)) as [Hroot Hc].
+    set (c := int16_error (dim axes)) in *. assert (Hunit : 0 <= c <= 1) by (numerals; lra).
+    pose proof (int16_offset_low axes X size_x few_axes clamped_x has_size_x c Hunit).
+    pose proof (int16_offset_low axes Q size_q few_axes clamped_q has_size_q c Hunit).
+    pose proof product_error as Hproduct%near_bounds. fold product in Hproduct.
+    pose proof (rnd_error Single (product + product)) as ?%Rabs_le_inv.
+    pose proof (Rabs_triang product product). pose proof product_small. pose proof steps_keep_product.
+    pose proof (squared_nonneg axes X) as HX. pose proof (squared_nonneg axes Q) as HQ.
+    pose proof (Rmult_le_compat_r _ _ _ (Rplus_le_le_0_compat _ _ HX HQ) (proj1 Hc)).
+    pose proof (Rmult_le_pos _ _ (proj1 Hroot) (Rplus_le_le_0_compat _ _ HX HQ)).
+    pose proof (Rmult_le_pos _ _ (proj1 Hunit) HQ).
+    unfold Lowers, offset. rewrite Rabs_pos_eq by easy. clearbody c product. constants. lra.
+  Qed.
+End TwoPoints.
