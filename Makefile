@@ -32,8 +32,7 @@ lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/lint-imports
 
 proofs:
-	$(MAKE) -C coq_reference
-	$(MAKE) -C coq_reference/floats -j2
+	$(MAKE) -C coq_reference -j2
 
 vectors: proofs $(VENV)/installed-test
 	$(BIN)/python -m tests.differential.write_vectors

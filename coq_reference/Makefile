@@ -1,14 +1,20 @@
 # `make` builds the proofs, checks them three ways, and builds the driver for the Python tests.
+# `make core` leaves out floats/, the only part that needs Flocq.
 SOURCES := $(shell grep '\.v$$' _CoqProject)
 MODULES := $(SOURCES:%.v=KNN.%)
 THEOREMS := $(shell sed -n 's/^ *Theorem \([A-Za-z0-9_]*\).*/\1/p' $(SOURCES))
 UNLISTED := $(filter-out $(SOURCES),$(shell find . -name '*.v' -not -path './floats/*' | cut -c3-))
 UNPROVED := Admitted|admit|Admit|Axioms?|Parameters?|Conjectures?
 
-.PHONY: all lint build recheck assumptions driver clean
+.PHONY: all core floats lint build recheck assumptions driver clean
 .DELETE_ON_ERROR:
 
-all: lint recheck assumptions driver
+all: core floats
+
+core: lint recheck assumptions driver
+
+floats: build
+	@$(MAKE) --no-print-directory -C floats
 
 lint:
 	@test -z "$(UNLISTED)" || { echo "Missing from _CoqProject: $(UNLISTED)"; exit 1; }
@@ -41,5 +47,6 @@ CoqMakefile: _CoqProject
 	coq_makefile -f _CoqProject -o CoqMakefile
 
 clean: CoqMakefile
+	@$(MAKE) --no-print-directory -C floats clean
 	@$(MAKE) --no-print-directory -f CoqMakefile cleanall
 	rm -f CoqMakefile* assumptions.log driver/knn.* driver/run driver/*.cm[ix] driver/*.o
