@@ -126,13 +126,13 @@ class Segment(ABC):
 
     def reach(self, lengths: Floats, queries: Queries) -> Floats:
         """For each query, a bound that lists every row within this length."""
-        return self.filter_scores(lengths, queries) * self.margin**2 + 2 * self.floor
+        return self.filter_scores(lengths, queries) * self._margin_squared + 2 * self.floor
 
     def sure(self, lengths: Floats, queries: Queries) -> Floats | float:
         """For each query, a score below which every row is nearer than this length."""
         if self.out_of_range_slots is not None and not self.metric.continuous:
             return 0.0  # setting a tiny coordinate to 0 may have lowered a score by a whole term
-        return self.filter_scores(lengths, queries) / self.margin**2 - 2 * self.floor
+        return self.filter_scores(lengths, queries) / self._margin_squared - 2 * self.floor
 
     @cached_property
     def scale(self) -> Fraction:
@@ -146,6 +146,10 @@ class Segment(ABC):
             near = np.ldexp(lengths, -self.exponent)
             short = np.ldexp(near, self.exponent) < lengths
             return np.where(short, np.nextafter(near, math.inf), near)
+
+    @property
+    def _margin_squared(self) -> float:
+        return self.margin * self.margin  # IEEE 754 says how a product rounds, but not a power
 
     def _mark_out_of_range(self, rows: Bools) -> None:
         if rows.any():
