@@ -24,23 +24,26 @@ core:
 build: core CoqMakefile
 	@$(MAKE) --no-print-directory -f CoqMakefile
 
-# The independent checker goes over our modules. It takes the libraries as checked.
+# The independent checker goes over our modules. It takes the libraries as checked, and needs
+# minutes for the arithmetic on large numerals unless it may compile it.
 recheck: build
-	@coqchk -silent -Q .. KNN $(addprefix -norec ,$(MODULES))
-	@echo "coqchk accepts all $(words $(MODULES)) modules."
+	@coqchk -silent -bytecode-compiler yes -Q .. KNN $(addprefix -norec ,$(MODULES))
+	@echo "coqchk accepts all $(words $(MODULES)) modules about floats."
 
 # One term that mentions every Theorem has all their assumptions, and is much quicker to search.
-# In Coq's answer, each assumption starts a line, and so does any error.
+# Coq's answer has a line for the theorem without reals, a heading, and then the assumptions.
 assumptions: build
-	@{ echo 'Require $(MODULES). Print Assumptions $(WITHOUT_REALS). Definition all :='; \
-	  printf 'let _ := @%s in\n' $(THEOREMS); echo 'I. Print Assumptions all.'; } \
-	  | coqtop -quiet -Q .. KNN 2>&1 | sed 's/^\([A-Za-z]* < \)*//' >assumptions.log
-	@test "$$(grep -m1 . assumptions.log)" = 'Closed under the global context' \
+	@folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT \
+	  && { echo 'Require $(MODULES). Print Assumptions $(WITHOUT_REALS). Definition all :='; \
+	       printf 'let _ := @%s in\n' $(THEOREMS); echo 'I. Print Assumptions all.'; \
+	     } >"$$folder/All.v" \
+	  && coqc -Q .. KNN "$$folder/All.v" >assumptions.log
+	@test "$$(head -n 1 assumptions.log)" = 'Closed under the global context' \
 	  || { cat assumptions.log; echo "$(WITHOUT_REALS) is not closed."; exit 1; }
-	@! grep -vE '^(Closed under|all is defined|Axioms:| |$$)' assumptions.log | cut -d' ' -f1 \
-	  | grep -vxF $(addprefix -e ,$(AXIOMS)) \
-	  || { cat assumptions.log; echo "A main theorem rests on more than the reals."; exit 1; }
-	@echo "All $(words $(THEOREMS)) main theorems rest on nothing but the axioms of the reals."
+	@! grep -vE '^(Closed under the global context$$|Axioms:$$| |$$)' assumptions.log \
+	  | cut -d' ' -f1 | grep -vxF $(addprefix -e ,$(AXIOMS)) \
+	  || { echo "A main theorem rests on more than the reals."; exit 1; }
+	@echo "All $(words $(THEOREMS)) theorems about floats rest on nothing but the axioms of the reals."
 
 CoqMakefile: _CoqProject
 	coq_makefile -f _CoqProject -o CoqMakefile
