@@ -30,10 +30,13 @@ Definition float32_error (dim : R) := (dim + 8) * two (-23).
 
 Definition CROSS_TERM_ERROR := two (-51).
 Definition LOW_PARTS_ERROR := two (-100).
+Definition NEXT_DOUBLE := two (-53) + two (-105).
+
+Definition weight_sum_error (K : R) := fl (K * (K + 32)) * two (-51).
 
 (** Write each constant as a numeral. *)
 Ltac constants :=
   unfold filter_margin, filter_floor, float32_error, ROUNDOFF, MAX_COLUMNS, TINY, HUGE, CLAMP,
     LONGEST, UNIT_MARGIN, UNIT_FLOOR, QUANTIZED_CLAMP, QUANTIZED_UNDERFLOW, INT16_LENGTH,
-    INT16_SMALLEST_NORM, CROSS_TERM_ERROR, LOW_PARTS_ERROR in *;
+    INT16_SMALLEST_NORM, CROSS_TERM_ERROR, LOW_PARTS_ERROR, NEXT_DOUBLE in *;
   cbn [Z.mul Pos.mul Pos.add] in *; numerals.
