@@ -7,6 +7,7 @@ from attrs import frozen
 
 ROOT = Path(__file__).resolve().parents[2]
 COQ = ROOT / "coq_reference"
+FLOATS = COQ / "floats"
 
 # A sentence ends at a full stop before white space. The comment right above it belongs to it.
 DECLARATION = re.compile(
@@ -44,13 +45,13 @@ def parse(file, text):
     ]
 
 
-def declarations():
+def declarations(folder=COQ):
     return [
         declaration
-        for path in sorted(COQ.glob("*.v"))
+        for path in sorted(folder.glob("*.v"))
         for declaration in parse(path.name, path.read_text(encoding="utf-8"))
     ]
 
 
-def main_theorems():
-    return [declaration for declaration in declarations() if declaration.kind == "Theorem"]
+def main_theorems(folder=COQ):
+    return [declaration for declaration in declarations(folder) if declaration.kind == "Theorem"]

@@ -1,0 +1,259 @@
+"""Steps 1 to 6 of coq_reference/floats, on the engine's own filters at their worst cases."""
+
+import math
+from decimal import Decimal, localcontext
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+from specs import worst_cases
+from specs.worst_cases import FOR_COSINE, FOR_QUANTIZING, IN_RANGE, OUT_OF_RANGE, a_few, generators
+from tests.support.stages import GAP_METRICS, Search, power_of, searches
+from verified_knn.engine.error_bounds import CLAMP, LONGEST, MAX_COLUMNS
+from verified_knn.engine.filters.quantize import PRECISIONS, Quantizer
+from verified_knn.engine.metrics import METRICS
+from verified_knn.spec import Oracle, answer
+
+U = Fraction(1, 2**53)
+DENSE = [(metric, algorithm) for metric in GAP_METRICS for algorithm in ("kd_tree", "brute")]
+SPARSE = [(metric, "sparse") for metric in GAP_METRICS if METRICS[metric].overlap]
+COSINE = [("cosine", algorithm) for algorithm in ("kd_tree", "brute", "sparse")]
+
+each_metric = pytest.mark.parametrize("metric", GAP_METRICS)
+
+
+def each_filter(filters):
+    return pytest.mark.parametrize(("metric", "algorithm"), filters)
+
+
+def neighbours_and_ties(scores, K):
+    return {row for row, score in enumerate(scores) if score <= sorted(scores)[K - 1]}
+
+
+@each_filter(DENSE)
+@a_few
+@given(random=generators)
+def test_scores_stay_normal(metric, algorithm, random):
+    for search in searches(
+        random, [worst_cases.ends_of_the_range, *OUT_OF_RANGE], metric, algorithm
+    ):
+        for score in search.computed_scores():
+            assert score == 0 or 2.0**-904 <= score <= 2.0**923 * search.dim / MAX_COLUMNS
+
+
+@each_filter(DENSE)
+@a_few
+@given(random=generators)
+def test_score_error(metric, algorithm, random):
+    for search in searches(random, IN_RANGE, metric, algorithm):
+        gamma = (search.dim + 2) * U / (1 - (search.dim + 2) * U)
+        for computed, true in zip(search.computed_scores(), search.true_scores(), strict=True):
+            assert abs(computed - true) <= gamma * true
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_the_worst_case_swaps_two_rows_and_nearly_reaches_the_bound(metric):
+    table = worst_cases.half_ulp_terms(np.random.default_rng(0), power_of(metric))
+    search = Search(table[:-1], table[-1], metric, "kd_tree")
+    (near, far), (too_high, too_low) = search.true_scores(), search.computed_scores()
+    assert near < far
+    assert too_high / too_low - 1 > 0.95 * 2 * (search.dim + 2) * U
+
+
+@each_metric
+@a_few
+@given(random=generators)
+def test_box_score_sound(metric, random):
+    """A row in a box of its own is found under a bound of exactly its score.
+
+    Coq: `box_score_of_a_point`, which gives copies the score that one leaf of all the rows does.
+    """
+    for kind in IN_RANGE:
+        *rows, query = kind(random, power_of(metric))
+        rows = np.array(rows + 9 * rows[:2])
+        scores = Search(rows, query, metric, "kd_tree", leaf_size=1000).computed_scores()
+        tree = Search(rows, query, metric, "kd_tree", leaf_size=1)
+        for bound in set(scores):
+            within = {row: score for row, score in enumerate(scores) if score <= bound}
+            assert tree.listed(bound) == within
+
+
+@each_filter(DENSE)
+@a_few
+@given(random=generators)
+def test_filter_keeps_nearest(metric, algorithm, random):
+    for search in searches(random, [*IN_RANGE, worst_cases.set_to_zero], metric, algorithm):
+        scores = search.true_scores()
+        for K in (1, 2):
+            assert neighbours_and_ties(scores, K) <= search.kept(K)
+
+
+def radii_at(search):
+    """Each row, with the doubles on either side of its distance."""
+    distances = Oracle(search.rows, search.metric).distances(search.query)
+    for row, score in enumerate(search.true_scores()):
+        above = float(score) if search.metric == "hamming" else distances.rounded_up(row)
+        is_exact = above < math.inf and METRICS[search.metric].score_of(Fraction(above)) == score
+        yield row, above if is_exact else math.nextafter(above, 0), above
+
+
+@each_filter(DENSE)
+@a_few
+@given(random=generators)
+def test_filter_keeps_within(metric, algorithm, random):
+    """Coq: `longest_keeps_all`."""
+    for search in searches(random, IN_RANGE + OUT_OF_RANGE, metric, algorithm):
+        scores = search.computed_scores()
+        for row, _, above in radii_at(search):
+            assert scores[row] <= search.reach(min(above, LONGEST)) < math.inf
+
+
+@each_filter(DENSE)
+@a_few
+@given(random=generators)
+def test_sure_is_within(metric, algorithm, random):
+    for search in searches(random, IN_RANGE + OUT_OF_RANGE, metric, algorithm):
+        scores = search.computed_scores()
+        for row, below, _ in radii_at(search):
+            assert scores[row] >= search.sure(min(below, CLAMP / 4))
+
+
+@each_filter(DENSE + SPARSE)
+@a_few
+@given(random=generators)
+def test_filter_keeps_rounded(metric, algorithm, random):
+    """A row and a query that nearly meet are rounded apart on every axis."""
+    halfway = np.full(worst_cases.some_dim(random), 2**60 + 2**7, object)
+    rows = np.array([halfway + 1, 0 * halfway, 0 * halfway])  # the zeros keep the origin at 0
+    search = Search(rows, halfway - 1, metric, algorithm)
+    scores = search.computed_scores()
+    assert scores[0] >= search.true_scores()[0] * (1 if metric == "hamming" else 128)
+    for row, _, above in radii_at(search):
+        assert scores[row] <= search.reach(above)
+
+
+@each_metric
+@a_few
+@given(random=generators)
+def test_quantized_bound_sound(metric, random):
+    """A row is never skipped under a bound of exactly its score, which may be 0.
+
+    Coq: `int16_score_low`, `float32_score_low`, `int16_stays_finite`, `float32_stays_finite`.
+    """
+    for kind in FOR_QUANTIZING:
+        row, query = kind(random)
+        ones = np.ones(len(row))
+        # These put the centre at 0, and leave the scale near 1.
+        rows = np.array([row, -row, 0 * ones, *(size * ones for size in (-1, 1, -0.9, 0.9))])
+        search = Search(rows, query, metric, "brute")
+        scores = search.computed_scores()
+        for row, score in enumerate(scores):
+            assert row in search.listed(score)
+
+
+@a_few
+@given(random=generators)
+def test_int16_no_overflow(random):
+    """The dot product is largest with the most columns, each rounded up to the next step."""
+    widest = np.append(np.full(MAX_COLUMNS - 2**15, 31.501), np.zeros(2**15))
+    for point in (widest, np.ones(1), *(kind(random)[0] for kind in FOR_QUANTIZING)):
+        quantizer = Quantizer(np.zeros(len(point)), 1.0, 0.0)
+        packed = PRECISIONS["int16"].pack(quantizer, point[None], np.zeros(1, np.int64), 1)
+        steps = packed.items.ravel().view(np.int16)[: len(point)].astype(np.int64)
+        assert np.abs(steps - point.clip(-(2**50), 2**50) / packed.steps[0]).max() <= 0.501
+        assert steps @ steps < 2**31
+
+
+@each_filter(DENSE)
+@a_few
+@given(random=generators)
+def test_filter_then_rank(metric, algorithm, random):
+    """The exact stage gets the filter's rows, or the neighbours and ties with any other rows.
+
+    Coq: `filtered_search_exact`.
+    """
+    for search in searches(
+        random, [worst_cases.true_ties, worst_cases.near_ties], metric, algorithm
+    ):
+        K, labels = int(random.integers(1, 6)), random.integers(0, 2, len(search.rows))
+        right = Oracle(search.rows, metric).answer(search.query, labels.tolist(), K)
+        others = random.choice(len(search.rows), 4).tolist()
+        for kept in (search.kept(K), neighbours_and_ties(search.true_scores(), K).union(others)):
+            kept = np.array(sorted(kept))
+            ranking = search.segment.rank(search.block(kept), K)
+            assert kept[ranking.order[:K]].tolist() == right.rows
+            distances = Oracle(search.rows[kept], metric).distances(search.query)
+            among_kept = answer(distances, labels[kept].tolist(), K)
+            assert (among_kept.label, among_kept.determined) == (right.label, right.determined)
+
+
+def assert_approximates(segment, computed, true):
+    """Coq's `Approximates`."""
+    share, slack = 1 + Fraction(segment.margin - 1) * 9 / 20, Fraction(segment.floor) * 2 / 5
+    assert computed <= share * true + slack
+    assert true <= share * computed + slack
+
+
+def filter_score(search, length):
+    return Fraction(search.segment.filter_scores(np.array([length]), search.placed)[0])
+
+
+@each_filter(SPARSE)
+@a_few
+@given(random=generators)
+def test_sparse_score_approximates(metric, algorithm, random):
+    """Coq: `sparse_radius_approximates`."""
+    for search in searches(random, IN_RANGE, metric, algorithm):
+        [size] = Search(0 * search.query[None], search.query, metric, algorithm).true_scores()
+        for computed, true in zip(search.computed_scores(), search.true_scores(), strict=True):
+            assert_approximates(search.segment, computed, true + size)
+        for _, _, radius in radii_at(search):
+            true = Fraction(radius) ** power_of(metric) + size
+            assert_approximates(search.segment, filter_score(search, radius), true)
+
+
+def cosine_distance(score):
+    """From 1 - c|c| to 1 - c, to 200 digits."""
+    with localcontext(prec=200):
+        size = Fraction((Decimal(abs(1 - score).numerator) / (1 - score).denominator).sqrt())
+    return 1 - size if score <= 1 else 1 + size
+
+
+@each_filter(COSINE)
+@a_few
+@given(random=generators)
+def test_cosine_score_approximates(metric, algorithm, random):
+    """Coq: `sparse_cosine_approximates`, `cosine_radius_approximates`."""
+    for search in searches(random, FOR_COSINE, metric, algorithm):
+        for computed, score in zip(search.computed_scores(), search.true_scores(), strict=True):
+            length = cosine_distance(score)
+            true = 1 + length if algorithm == "sparse" else 2 * length
+            assert_approximates(search.segment, computed, true)
+            assert_approximates(search.segment, filter_score(search, float(length)), true)
+
+
+@a_few
+@given(random=generators)
+def test_unit_length_near(random):
+    for search in searches(random, FOR_COSINE, "cosine", "kd_tree"):
+        [unit] = search.placed.for_filter[:, :-1].tolist()
+        with localcontext(prec=200):
+            length = sum(Decimal(x) ** 2 for x in search.query).sqrt()
+            direction = [Fraction(Decimal(x) / length) for x in search.query]
+        for computed, true in zip(unit, direction, strict=True):
+            assert abs(Fraction(computed) - true) <= 10 * U * abs(true) + Fraction(1, 2**100)
+
+
+@each_filter(SPARSE + COSINE)
+@a_few
+@given(random=generators)
+def test_approximate_scores_suffice(metric, algorithm, random):
+    for search in searches(
+        random, FOR_COSINE if metric == "cosine" else IN_RANGE, metric, algorithm
+    ):
+        assert neighbours_and_ties(search.true_scores(), 1) <= search.kept(1)
+        scores = search.computed_scores()
+        for row, below, above in radii_at(search):
+            assert search.sure(below) <= scores[row] <= search.reach(above)

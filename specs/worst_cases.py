@@ -1,0 +1,116 @@
+"""Rows on which the engine's roundings all go the same way. The last row of each is the query."""
+
+import math
+
+import numpy as np
+from hypothesis import settings
+from hypothesis import strategies as st
+
+from specs.engine_inputs import decimal_grid, multiples, nudged, signed_permutations
+from verified_knn.engine.error_bounds import CLAMP, HUGE, INT16_LENGTH, TINY
+
+U = 2.0**-53  # half the distance from 1 to the next double
+
+generators = st.integers(0, 2**32).map(np.random.default_rng)
+a_few = settings(max_examples=settings().max_examples // 20)  # each one is already hard
+
+
+def some_dim(random):
+    return int(random.choice([1, 2, 3, 8, 9, 17, 40]))
+
+
+def with_signs(random, table):
+    return table * random.choice([-1, 1], table.shape[1])
+
+
+def half_ulp_terms(random, power):
+    """A term of 1, then terms that each round the sum up, or each vanish from it.
+
+    The first row is the nearer, yet summed from the left it scores higher by about 2 (d - 2) U.
+    """
+    dim = int(random.choice([4, 17, 40, 200]))
+    table = np.zeros((3, dim))
+    table[:2, 0] = 1
+    table[0, 1:-1], table[1, 1:] = (1.001 * U) ** (1 / power), (0.999 * U) ** (1 / power)
+    return with_signs(random, table) * 2.0 ** random.integers(-200, 200)
+
+
+def near_ties(random, power):
+    return signed_permutations(random, 12, some_dim(random))[[*range(9), random.integers(9, 12)]]
+
+
+def true_ties(random, power):
+    return decimal_grid(random, 20, int(random.integers(1, 4)))
+
+
+def nearly_parallel(random, power):
+    return multiples(random, 10, int(random.integers(2, 6)))
+
+
+def wide_gaps(random, power):
+    """No difference of two coordinates is a double."""
+    shape = 10, some_dim(random)
+    return random.normal(size=shape) * 2.0 ** random.integers(-60, 1, shape)
+
+
+def nearly_whole(random, power):
+    """Distances that are doubles, or that differ from one by less than a double-double holds."""
+    table = np.zeros((13, 5))
+    table[:-1, :2] = np.array([[3, 4], [4, 3], [5, 0], [-5, 0]])[random.integers(0, 4, 12)]
+    table[:-1, 2:] = random.choice([0, 0, 1], (12, 3)) * 2.0 ** np.array([-28, -60, -120])
+    table[-1, :2] = random.choice([0, 2.0**-57, -(2.0**-120), 2.0**-180], 2)
+    return table * random.choice([1, 1 + 2.0**-26, 1 - 2.0**-49])
+
+
+def ends_of_the_range(random, power):
+    """The narrowest and the widest gaps between rows in range."""
+    sizes = [0, TINY, math.nextafter(TINY, 1), math.nextafter(HUGE, 1), HUGE]
+    table = random.choice(sizes, (10, some_dim(random)))
+    table[:-1] *= random.choice([-1, 1, 1], table[:-1].shape)
+    return table
+
+
+def set_to_zero(random, power):
+    """The first row is the nearest, but too small, so the filter sees it at the origin."""
+    sizes = [math.nextafter(TINY, 0), TINY * (1 + 2.0**-10), TINY]
+    return with_signs(random, np.outer(sizes, np.ones(some_dim(random))))
+
+
+def clamped(random, power):
+    sizes = [0, 1, HUGE, CLAMP / 2, 2 * CLAMP, 1.7e308]
+    table = random.choice(sizes, (10, some_dim(random)))
+    table[0], table[-1] = 1, random.choice([0, 1, -HUGE], table.shape[1])
+    return with_signs(random, table)
+
+
+IN_RANGE = [half_ulp_terms, near_ties, true_ties, wide_gaps, nearly_whole, ends_of_the_range]
+FOR_COSINE = [half_ulp_terms, near_ties, true_ties, nearly_parallel, nearly_whole]
+OUT_OF_RANGE = [set_to_zero, clamped]
+
+
+def between_steps(random):
+    """A point on which every 16-bit coordinate but one is nearly half a step too small."""
+    dim = int(random.choice([2, 9, 64, 300]))
+    point = np.full(dim, INT16_LENGTH // math.sqrt(dim) - 0.501)
+    point[0] = math.sqrt(INT16_LENGTH**2 - point[1:] @ point[1:])
+    return with_signs(random, np.array([point, point]))
+
+
+def between_singles(random):
+    """Two points that nearly meet, and that single precision rounds apart on every axis."""
+    halfway = np.full(some_dim(random), 1 + 2.0**-24)
+    return with_signs(random, np.array([halfway + 2 * U, halfway - 2 * U]))
+
+
+def at_the_centre(random):
+    """Points so near the centre that their 16-bit coordinates are 0, or their singles subnormal."""
+    size = random.choice([0, 2.0**-62, 2.0**-70, 2.0**-150])
+    return nudged(random, np.full((2, some_dim(random)), size)) * (size > 0)
+
+
+def far_from_the_centre(random):
+    size = 2.0 ** random.choice([49, 51, 64, 130, 399])
+    return nudged(random, np.tile(random.uniform(-1, 1, some_dim(random)) * size, (2, 1)))
+
+
+FOR_QUANTIZING = [between_steps, between_singles, at_the_centre, far_from_the_centre]
