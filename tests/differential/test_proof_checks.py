@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.sources import COQ
+from tests.support.sources import COQ, FLOATS
 
 pytestmark = pytest.mark.usefixtures("coq")
 
@@ -49,3 +49,44 @@ def test_a_file_left_out_of_the_project_fails(tmp_path):
     result = check(tmp_path, SOUND)
     assert result.returncode != 0
     assert "Missing from _CoqProject: Two.v" in result.stdout
+
+
+CLASSICAL = (
+    "Require Import Classical_Prop.\nTheorem either : forall P, P \\/ ~ P.\n"
+    "Proof. exact classic. Qed.\n"
+)
+IRRELEVANT = (
+    "Require Import Eqdep.\nTheorem only : forall (A : Type) (x : A) (p : x = x), p = eq_refl.\n"
+    "Proof. exact UIP_refl. Qed.\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "without_reals", "message"),
+    [
+        (SOUND + CLASSICAL, "same", "All 2 theorems about floats rest on nothing but"),
+        (SOUND + CLASSICAL, "either", "either is not closed"),
+        (SOUND + CLASSICAL + IRRELEVANT, "same", "rests on more than the reals"),
+        (SOUND + "Lemma wrong : False.\nAdmitted.\n", "same", "Nothing may be assumed"),
+    ],
+    ids=["an axiom of the reals", "the same where none is allowed", "a fifth axiom", "no proof"],
+)
+def test_floats_may_rest_on_the_axioms_of_the_reals_alone(tmp_path, source, without_reals, message):
+    folder = tmp_path / "floats"
+    folder.mkdir()
+    (tmp_path / "Makefile").write_text("build:\n")
+    shutil.copy(FLOATS / "Makefile", folder)
+    (folder / "_CoqProject").write_text("-Q .. KNN\nOne.v\n")
+    (folder / "One.v").write_text(source)
+    command = [
+        "make",
+        "-j1",
+        "-C",
+        folder,
+        "lint",
+        "assumptions",
+        f"WITHOUT_REALS=One.{without_reals}",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert message in result.stdout
+    assert (result.returncode == 0) == message.startswith("All")

@@ -1,0 +1,110 @@
+"""The constants and the bounds in coq_reference/floats are the engine's, to the last bit."""
+
+import inspect
+import math
+import re
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from tests.support.sources import FLOATS, declarations
+from tests.support.stages import GAP_METRICS, Search, power_of
+from verified_knn.engine import error_bounds
+from verified_knn.engine.filters import brute
+from verified_knn.engine.filters.candidates import RUN, Request, new_lists
+from verified_knn.engine.filters.quantize import PANEL, TILE
+
+# No theorem is about the cosine's exact stage or its tags. docs/explanation/exactness.md says so.
+ONLY_TESTED = {"COSINE_TOP", "COSINE_TINY", "COSINE_SIDE_TOP", "COSINE_ERROR", "UNIT_TAG"}
+COUNTS = [*range(1, 70), 1000, 2**20 - 1, 2**20, 2**20 + 1, 2**31 - 1]
+ARGUMENTS = {"dim": COUNTS, "K": COUNTS, "power": [1, 2]}
+
+PRIMITIVES = {
+    "two": lambda exponent: Fraction(2) ** exponent,
+    "fl": lambda x: Fraction(float(x)),
+    "fl32": lambda x: Fraction(float(np.float32(float(x)))),  # given only doubles
+    "sqrt": lambda x: Fraction(math.sqrt(x)),  # used only inside `fl`
+    "Rmin": lambda a: lambda b: min(a, b),
+}
+DEFINITIONS = {it.name: it for it in declarations(FLOATS) if it.kind == "Definition"}
+CONSTANTS = [name for name, it in DEFINITIONS.items() if it.file == "Constants.v"]
+
+
+def evaluate(name, *arguments):
+    """A Coq definition, in fractions. With its arguments in brackets, its text is Python too."""
+    head, _, body = DEFINITIONS[name].sentence.removesuffix(".").partition(":=")
+    parameters = " ".join(re.findall(r"\((.*?) :", head)).split()
+    values = PRIMITIVES | dict(zip(parameters, arguments, strict=True))
+    values |= {it: evaluate(it) for it in re.findall(r"\b[A-Z]\w+", body) if it in CONSTANTS}
+    *bindings, result = re.split(r"\sin\s", body)
+    for binding in bindings:
+        variable, expression = binding.strip().removeprefix("let ").split(" := ")
+        values[variable] = eval(expression, values)
+    return eval(result.strip(), values)
+
+
+def test_each_constant_is_in_both_places():
+    engine = {name for name in vars(error_bounds) if not name.startswith("_")} - {"math"}
+    assert engine - ONLY_TESTED == set(CONSTANTS)
+    assert engine >= ONLY_TESTED
+
+
+@pytest.mark.parametrize("name", CONSTANTS)
+def test_a_constant_has_the_value_in_coq(name):
+    engine = getattr(error_bounds, name)
+    if callable(engine):
+        [parameter] = inspect.signature(engine).parameters
+        for argument in ARGUMENTS[parameter]:
+            assert engine(argument) == evaluate(name, argument), argument
+    else:
+        assert engine == evaluate(name)
+
+
+def searches_at_each_size(metric, algorithm):
+    """The smallest sizes are those at which the floor shows."""
+    random = np.random.default_rng(0)
+    for exponent in [-360, -350, -340, -45, 0, 100]:
+        table = random.normal(size=(4, 3)) * 2.0**exponent
+        search = Search(table[:-1], table[-1], metric, algorithm)
+        margin, floor = evaluate("filter_margin", 3), evaluate("filter_floor", power_of(metric))
+        yield search, margin, floor
+
+
+@pytest.mark.parametrize("metric", GAP_METRICS)
+def test_the_bounds_of_a_search_are_those_in_coq(metric):
+    for search, margin, floor in searches_at_each_size(metric, "brute"):
+        kth = sorted(search.computed_scores())[1]
+        assert search.lists(Request(2, 2)).bounds[0] == evaluate(
+            "nearest_bound", margin, floor, kth
+        )
+        for radius in np.abs(search.query):
+            score = PRIMITIVES["fl"](Fraction(radius) ** power_of(metric))
+            assert search.reach(radius) == evaluate("reach", margin, floor, score)
+            assert search.sure(radius) == evaluate("sure", margin, floor, score)
+
+
+def test_the_radius_around_a_rounded_query_is_that_in_coq():
+    search = Search(np.ones((1, 2)), np.array([2**60 + 1, -(2**61)]), "manhattan", "brute")
+    margin, floor = evaluate("filter_margin", 2), evaluate("filter_floor", 1)
+    assert search.reach(5.0) == evaluate("reach", margin, floor, evaluate("widened", 5, 3 * 2**60))
+
+
+@pytest.mark.parametrize(
+    ("metric", "error"),
+    [("euclidean", "int16_error"), ("manhattan", "float32_error"), ("chebyshev", "float32_error")],
+)
+@pytest.mark.parametrize("bound", [0.0, 0.3, 1e6])
+def test_the_quantized_limit_is_that_in_coq(metric, error, bound):
+    """The limit is set at the start, and again after each row that passes it."""
+    rows, first = np.array([[-40.0, 9], [0, 0], [40, -9]]), np.zeros(1, np.int64)
+    for query in np.array([[0.0, 0], [7, 1]]):
+        scan = Search(rows, query, metric, "brute").segment.filter
+        tiles = scan._precision.pack(scan._quantizer, query[None], first, TILE)
+        lists = new_lists(Request(0, 1, bound), first, 1.0, 0.0, 256)
+        limits, lowered = np.full(TILE, np.nan, np.float32), np.empty((TILE, PANEL), np.float32)
+        arguments = scan._distinct, query[None], tiles, lists, limits, lowered, np.empty(RUN)
+        brute._scan(scan._metric, scan._precision, *arguments)
+        factor = Fraction(scan._quantizer.scale) ** power_of(metric)
+        offset = Fraction(float(tiles.offsets[0]))
+        assert limits[0] == evaluate("limit", evaluate(error, 2), factor, Fraction(bound), offset)
