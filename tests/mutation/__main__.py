@@ -1,5 +1,6 @@
-"""Mutation testing of the mirror and the checkers: `python -m tests.mutation [FILE...]`.
+"""Mutation testing: `python -m tests.mutation [FILE...]`.
 
+It covers the mirror, the checkers, and the engine's error bounds and exact comparisons.
 It works on a scratch copy of the checkout. The exit status is 0 only if every mutant is killed
 or is listed, with its reason, in equivalents.toml.
 """
@@ -10,11 +11,13 @@ import sys
 import tomllib
 from collections import Counter
 from contextlib import chdir
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
+from tests.mutation import engine
 from tests.mutation.mutants import mutants
 from tests.mutation.trials import Bench
 
@@ -42,18 +45,25 @@ def equivalents():
     return {(Path(e["file"]), e["line"], new) for e in entries for new in e["mutants"]}
 
 
+def rounds(file):
+    """The file's mutants, in lists that each come with the suite that should kill them."""
+    if file in engine.TARGETS:
+        return engine.rounds(file)
+    return [(mutants(file.read_text()), SUITES[file.parent])]
+
+
 def try_mutants(files):
     """Print each unexplained survivor, and count what became of the mutants."""
-    benches = {suite: Bench(files, suite) for suite in {SUITES[file.parent] for file in files}}
+    bench = cache(partial(Bench, files))
     explained = {entry for entry in equivalents() if entry[0] in files}
     unused = set(explained)
     fates = Counter()
-    for file in files:
-        found = mutants(file.read_text())
+    plan = [(file, found, suite) for file in files for found, suite in rounds(file)]
+    for file, found, suite in plan:
         print(f"{file}: {len(found)} mutants", flush=True)
         for mutant in found:
             entry = (file, mutant.old, mutant.new)
-            if killer := benches[SUITES[file.parent]].killer(file, mutant):
+            if killer := bench(suite, compiled=file in engine.TARGETS).killer(file, mutant):
                 fates["killed by a test" if "::" in killer else f"killed by {killer}"] += 1
             elif entry in explained:
                 fates["equivalent"] += 1
@@ -71,11 +81,12 @@ def try_mutants(files):
 @click.command()
 @click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 def main(files):
-    """Mutate FILES, by default all of the mirror and the checkers, and test each mutant."""
+    """Mutate FILES, by default all that are covered, and test each mutant."""
     known = sorted(path for folder in SUITES for path in (ROOT / folder).glob("*.py"))
+    known += [ROOT / file for file in engine.TARGETS]
     paths = [file.resolve() for file in files] or known
     if unknown := set(paths) - set(known):
-        raise click.UsageError(f"{min(unknown)} is not part of the mirror or the checkers.")
+        raise click.UsageError(f"{min(unknown)} is not among the files that are mutated.")
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     os.environ.pop("CI", None)  # the copy has no reference data beside it, so one test skips
     with TemporaryDirectory() as scratch:

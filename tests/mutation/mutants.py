@@ -53,15 +53,17 @@ class Mutant(NamedTuple):
     source: str
 
 
-def mutants(source):
-    kinds = [get_operator(name) for name in operator_names() if not LEFT_OUT.search(name)]
+def mutants(source, chosen=lambda name: True, lines=None):
+    """`chosen` picks among the operators by name, and `lines` among the lines by number."""
+    names = [name for name in operator_names() if chosen(name) and not LEFT_OUT.search(name)]
+    kinds = map(get_operator, names)
     operators = [kind() for kind in [*kinds, SwapOpposites] if not kind.arguments()]
     nodes = list(ast_nodes(get_ast(source)))
     found = set()
     for operator in operators:
         places = [node for node in nodes for _ in operator.mutation_positions(node)]
         for occurrence, node in enumerate(places):
-            if not is_annotation(node):
+            if not is_annotation(node) and (lines is None or node.start_pos[0] in lines):
                 found.add(first_change(source, mutate_code(source, operator, occurrence)))
     return sorted(found)
 

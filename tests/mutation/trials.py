@@ -45,7 +45,7 @@ class Survey:
             return trace
 
         start = os.times().user
-        sys.settrace(trace)
+        sys.settrace(trace if self.files else None)
         try:
             return (yield)
         finally:
@@ -59,8 +59,8 @@ class Survey:
 class Trial:
     """A pytest plugin that runs the tests in the order given, and notes the first to fail."""
 
-    def __init__(self, seconds):
-        self.seconds = seconds
+    def __init__(self, seconds, spare):
+        self.seconds, self.spare = seconds, spare
         self.killer = None
 
     @pytest.hookimpl(trylast=True)
@@ -75,7 +75,7 @@ class Trial:
 
     def pytest_runtest_setup(self, item):
         # This counts CPU time, and its signal ends the process.
-        signal.setitimer(signal.ITIMER_VIRTUAL, 10 + 3 * self.seconds[item.nodeid])
+        signal.setitimer(signal.ITIMER_VIRTUAL, self.spare + 3 * self.seconds[item.nodeid])
 
     def pytest_runtest_logreport(self, report):
         if report.failed:
@@ -83,50 +83,61 @@ class Trial:
 
 
 class Bench:
-    """The tests of `suite`, ready to be tried on mutants of `files` in the current folder."""
+    """The tests of `suite`, ready to be tried on mutants of `files` in the current folder.
 
-    def __init__(self, files, suite):
+    Each mutant of the engine is `compiled` anew, which takes longer than the tests themselves.
+    Compiled lines cannot be traced, so all the tests of the suite run, in the order given.
+    """
+
+    def __init__(self, files, suite, compiled=False):
         for library in LIBRARIES:
             import_module(library)
-        self.reached, self.seconds = in_a_fork(survey, files, suite)
+        import_module("numba").njit(lambda: 0)()  # so that no fork has to start the compiler
+        self.compiled = compiled
+        self.reached, self.seconds = in_a_fork(survey, [] if compiled else files, suite)
         self.last_killer = None
 
     def killer(self, file, mutant):
         """The first test to fail on the mutant, or `None` if it survives."""
-        # A line that runs only on import may matter to any test, but first to those of its file.
-        tests = self.reached.get((file, mutant.line)) or self.seconds
-        of_file = self.reached[file, None]
-        ordered = sorted(tests, key=lambda test: (test not in of_file, self.seconds[test], test))
-        likely = [self.last_killer] if self.last_killer in tests else []
+        ordered = list(self.seconds) if self.compiled else self.quickest_first(file, mutant.line)
+        likely = [self.last_killer] if self.last_killer in ordered else []
+        spare = 60 if self.compiled else 10
         original = file.read_text()
         Path(cache_from_source(file)).unlink(missing_ok=True)
         file.write_text(mutant.source)
         try:
             for batch in (likely, [test for test in ordered if test not in likely]):
-                if batch and (killer := in_a_fork(trial, {t: self.seconds[t] for t in batch})):
+                seconds = {test: self.seconds[test] for test in batch}
+                if batch and (killer := in_a_fork(trial, seconds, spare)):
                     self.last_killer = killer
                     return killer
         finally:
             file.write_text(original)
         return None
 
+    def quickest_first(self, file, line):
+        # A line that runs only on import may matter to any test, but first to those of its file.
+        tests = self.reached.get((file, line)) or self.seconds
+        of_file = self.reached[file, None]
+        return sorted(tests, key=lambda test: (test not in of_file, self.seconds[test], test))
+
 
 def survey(files, suite):
     plugin = Survey(files)
     if pytest.main([*OPTIONS, *suite], [plugin]) != pytest.ExitCode.OK:
         raise SystemExit("The tests must pass before any mutant is tried.")
-    if not plugin.reached:
+    if not Path(sys.modules["verified_knn"].__file__).is_relative_to(Path.cwd()):
         raise SystemExit("The tests did not run the scratch copy of the code.")
     return plugin.reached, plugin.seconds
 
 
-def trial(seconds):
+def trial(seconds, spare):
     sys.dont_write_bytecode = True
     resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     signal.setitimer(signal.ITIMER_VIRTUAL, 20)
-    plugin = Trial(seconds)
+    plugin = Trial(seconds, spare)
     files = dict.fromkeys(test.partition("::")[0] for test in seconds)
     if pytest.main([*OPTIONS, *files], [plugin]) in NOTHING_FAILED:
         return None
@@ -145,6 +156,8 @@ def in_a_fork(job, *arguments):
         process.join()
         if process.exitcode == -signal.SIGVTALRM:
             return TOO_SLOW
+        if process.exitcode in (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT):
+            return "a crash"  # kernels do not check their indices
         raise SystemExit(f"A test run ended with status {process.exitcode}.") from None
     finally:
         process.join()

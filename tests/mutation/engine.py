@@ -1,0 +1,126 @@
+"""Which lines of the engine are mutated: its error bounds, and its exact comparisons."""
+
+import ast
+import re
+from pathlib import Path
+
+from tests.mutation.mutants import first_change, mutants
+
+ENGINE = Path("verified_knn/engine")
+AS_IN_COQ = "tests/differential/test_error_bounds.py"
+FILTERS = "specs/test_engine_filters.py"
+EXACT_STAGE = "specs/test_engine_exact_stage.py"
+COSINE = "tests/engine/metrics/test_cosine.py"
+
+
+def only(words, *files):
+    return (*files, "-k", words)
+
+
+ARITHMETIC = only("two_sum or two_product or an_expansion", EXACT_STAGE)
+SCORES = only("(double_double or a_length) and not cosine", EXACT_STAGE)
+ORDER = only("true_order and not cosine", EXACT_STAGE)
+RADIUS = only("(a_search or rounded or within or approximate) and not kd_tree", AS_IN_COQ, FILTERS)
+QUANTIZED = only("quantized or int16", AS_IN_COQ, FILTERS)
+
+# A line is mutated if the pattern is found in "its function: its text".
+TARGETS = {
+    ENGINE / file: targets
+    for file, targets in {
+        # A slightly different value of these is as good, and no theorem says which to take.
+        "error_bounds.py": {r"^(?!: (COSINE_|UNIT_TAG))": only("constant", AS_IN_COQ)},
+        "search/segments/base.py": {r"^(reach|sure|_margin_squared):": RADIUS},
+        "search/segments/dense.py": {r"^(reach|filter_scores):": RADIUS},
+        "search/segments/sparse.py": {r"^filter_scores:|bases =": RADIUS},
+        "filters/candidates.py": {r"lists\.margin": only("a_search", AS_IN_COQ)},
+        "filters/brute.py": {r"unit =|limits\[query\]": QUANTIZED},
+        "filters/quantize.py": {r"quantizer\.error|INT16_|_CLAMP|offsets [-+]": QUANTIZED},
+        "runtime/error_free.py": {
+            r"^(two_sum|two_product|grow|add_product|leading):": ARITHMETIC,
+            r"^add_double_double:": SCORES,
+        },
+        "metrics/euclidean.py": {r"^_double_double_term:": SCORES, r"^_exact_term:": ORDER},
+        "metrics/folds.py": {r"^_larger_pair:": SCORES, r"^(_exact_gap|_expand_\w+):": ORDER},
+        "exact/double_double.py": {r"^(_add_axis|_score_candidates):": SCORES},
+        "exact/expansions.py": {r"^_compare:": ORDER, r"^compare_with_length:": SCORES},
+        "exact/sort.py": {
+            r"^_clear_gap:": only("clear_gap", EXACT_STAGE),
+            r"^(compare|_in_order|_precedes):": ORDER,
+        },
+        "exact/cosine.py": {
+            r"^_(write|estimate_all):.*error_bound|NEXT_DOUBLE\b.*high": only(
+                "cosine", EXACT_STAGE
+            ),
+            r"^(_compare|_are_surely_equal):": only("cosine and true_order", EXACT_STAGE),
+        },
+    }.items()
+}
+
+# Each mutant costs a compilation, so an operator gives way only to those nearest to it.
+SWAPS = """Add_Sub Sub_Add Mul_Div Div_Mul Lt_LtE Lt_Gt LtE_Lt LtE_GtE Gt_GtE Gt_Lt GtE_Gt
+    GtE_LtE Eq_NotEq NotEq_Eq"""
+CHOSEN = re.compile(
+    rf"Operator_({'|'.join(SWAPS.split())}|Delete_\w+)$|AddNot|With(Or|And|True|False)|Number|ZeroIter"
+)
+
+# The value that takes away each margin. A property must notice, without the comparison with Coq.
+NO_MARGIN = {
+    "filter_margin": ("1.0", only("keeps_nearest and kd_tree", FILTERS)),
+    "filter_floor": ("0.0", only("keeps_nearest and kd_tree", FILTERS)),
+    "sparse_margin": ("1.0", only("suffice and sparse", FILTERS)),
+    "ROUNDOFF": ("0.0", only("keeps_rounded and brute", FILTERS)),
+    "UNIT_MARGIN": ("1.0", only("suffice and cosine", FILTERS)),
+    "UNIT_FLOOR": ("0.0", only("suffice and cosine", FILTERS)),
+    "UNIT_TAG": ("0.0", only("told_apart", COSINE)),
+    "COSINE_ERROR": ("0.0", only("cosine", EXACT_STAGE)),
+    "QUANTIZED_UNDERFLOW": ("0.0", only("quantized", FILTERS)),
+    "INT16_SMALLEST_NORM": ("0.0", only("quantized", FILTERS)),
+    "int16_error": ("0.0", only("quantized", FILTERS)),
+    "float32_error": ("0.0", only("quantized", FILTERS)),
+    "CROSS_TERM_ERROR": ("0.0", SCORES),
+    "LOW_PARTS_ERROR": ("0.0", only("clear_gap", EXACT_STAGE)),
+    "NEXT_DOUBLE": ("0.0", SCORES),
+    "weight_sum_error": ("0.0", only("weight_sum", EXACT_STAGE)),
+}
+
+
+def rounds(file):
+    """The file's mutants, in lists that each come with the suite that should kill them."""
+    source = file.read_text()
+    for pattern, suite in TARGETS[file].items():
+        found = mutants(source, CHOSEN.search, lines_matching(pattern, source))
+        if not found:
+            raise SystemExit(f"{file} has nothing to mutate that matches {pattern}.")
+        yield found, suite
+    if file.name == "error_bounds.py":
+        for name, (value, suite) in NO_MARGIN.items():
+            yield [with_value(source, name, value)], suite
+
+
+def lines_matching(pattern, source):
+    owners = {
+        line: node.name
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.FunctionDef)
+        for line in range(node.lineno, node.end_lineno + 1)
+    }
+    return {
+        line
+        for line, text in enumerate(source.splitlines(), 1)
+        if re.search(pattern, f"{owners.get(line, '')}: {text}")
+    }
+
+
+def with_value(source, name, value):
+    """The mutant in which a constant has this value, or a function returns it."""
+    values = {}
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.FunctionDef):
+            values[node.name] = node.body[-1].value
+        elif isinstance(node, ast.Assign):
+            sides = (getattr(side, "elts", [side]) for side in (*node.targets, node.value))
+            values |= {target.id: old for target, old in zip(*sides, strict=True)}
+    old, lines = values[name], source.splitlines(keepends=True)
+    line = lines[old.lineno - 1]
+    lines[old.lineno - 1] = line[: old.col_offset] + value + line[old.end_col_offset :]
+    return first_change(source, "".join(lines))
