@@ -49,7 +49,7 @@ def rounds(file):
     """The file's mutants, in lists that each come with the suite that should kill them."""
     if file in engine.TARGETS:
         return engine.rounds(file)
-    return [(mutants(file.read_text()), SUITES[file.parent])]
+    return [(mutants(file.read_text()), (SUITES[file.parent], None))]
 
 
 def try_mutants(files):
@@ -63,7 +63,7 @@ def try_mutants(files):
         print(f"{file}: {len(found)} mutants", flush=True)
         for mutant in found:
             entry = (file, mutant.old, mutant.new)
-            if killer := bench(suite, compiled=file in engine.TARGETS).killer(file, mutant):
+            if killer := bench(*suite).killer(file, mutant):
                 fates["killed by a test" if "::" in killer else f"killed by {killer}"] += 1
             elif entry in explained:
                 fates["equivalent"] += 1

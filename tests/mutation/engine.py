@@ -13,15 +13,21 @@ EXACT_STAGE = "specs/test_engine_exact_stage.py"
 COSINE = "tests/engine/metrics/test_cosine.py"
 
 
-def only(words, *files):
-    return (*files, "-k", words)
+def only(words, *files, kernels=""):
+    """The tests that have these words, and the kernels that hold the mutated lines."""
+    return (*files, "-k", words), tuple(kernels.split())
 
 
 ARITHMETIC = only("two_sum or two_product or an_expansion", EXACT_STAGE)
-SCORES = only("(double_double or a_length) and not cosine", EXACT_STAGE)
-ORDER = only("true_order and not cosine", EXACT_STAGE)
+SCORES = only(
+    "(double_double or a_length) and not cosine", EXACT_STAGE, kernels="_score_candidates"
+)
+ORDER = only("true_order and not cosine", EXACT_STAGE, kernels="_sort_exactly")
+COSINE_SCORES = only("cosine and a_length", EXACT_STAGE, kernels="_estimate_all")
+COSINE_ORDER = only("cosine and true_order", EXACT_STAGE, kernels="_sort_exactly")
 RADIUS = only("(a_search or rounded or within or approximate) and not kd_tree", AS_IN_COQ, FILTERS)
-QUANTIZED = only("quantized or int16", AS_IN_COQ, FILTERS)
+SCAN = "_scan _fill_int16 _fill_float32"
+QUANTIZED = only("quantized or int16", AS_IN_COQ, FILTERS, kernels=SCAN)
 
 # A line is mutated if the pattern is found in "its function: its text".
 TARGETS = {
@@ -32,7 +38,7 @@ TARGETS = {
         "search/segments/base.py": {r"^(reach|sure|_margin_squared):": RADIUS},
         "search/segments/dense.py": {r"^(reach|filter_scores):": RADIUS},
         "search/segments/sparse.py": {r"^filter_scores:|bases =": RADIUS},
-        "filters/candidates.py": {r"lists\.margin": only("a_search", AS_IN_COQ)},
+        "filters/candidates.py": {r"lists\.margin": only("a_search", AS_IN_COQ, kernels="_scan")},
         "filters/brute.py": {r"unit =|limits\[query\]": QUANTIZED},
         "filters/quantize.py": {r"quantizer\.error|INT16_|_CLAMP|offsets [-+]": QUANTIZED},
         "runtime/error_free.py": {
@@ -48,10 +54,8 @@ TARGETS = {
             r"^(compare|_in_order|_precedes):": ORDER,
         },
         "exact/cosine.py": {
-            r"^_(write|estimate_all):.*error_bound|NEXT_DOUBLE\b.*high": only(
-                "cosine", EXACT_STAGE
-            ),
-            r"^(_compare|_are_surely_equal):": only("cosine and true_order", EXACT_STAGE),
+            r"^_(write|estimate_all):.*error_bound|NEXT_DOUBLE\b.*high": COSINE_SCORES,
+            r"^(_compare|_are_surely_equal):": COSINE_ORDER,
         },
     }.items()
 }
@@ -72,11 +76,11 @@ NO_MARGIN = {
     "UNIT_MARGIN": ("1.0", only("suffice and cosine", FILTERS)),
     "UNIT_FLOOR": ("0.0", only("suffice and cosine", FILTERS)),
     "UNIT_TAG": ("0.0", only("told_apart", COSINE)),
-    "COSINE_ERROR": ("0.0", only("cosine", EXACT_STAGE)),
-    "QUANTIZED_UNDERFLOW": ("0.0", only("quantized", FILTERS)),
-    "INT16_SMALLEST_NORM": ("0.0", only("quantized", FILTERS)),
-    "int16_error": ("0.0", only("quantized", FILTERS)),
-    "float32_error": ("0.0", only("quantized", FILTERS)),
+    "COSINE_ERROR": ("0.0", COSINE_SCORES),
+    "QUANTIZED_UNDERFLOW": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
+    "INT16_SMALLEST_NORM": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
+    "int16_error": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
+    "float32_error": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
     "CROSS_TERM_ERROR": ("0.0", SCORES),
     "LOW_PARTS_ERROR": ("0.0", only("clear_gap", EXACT_STAGE)),
     "NEXT_DOUBLE": ("0.0", SCORES),

@@ -17,6 +17,8 @@ from pathlib import Path
 import pytest
 from hypothesis import Phase, settings
 
+from tests.mutation.kernels import reuse_kernels
+
 OPTIONS = ["-x", "-q", "--tb=line", "--assert=plain", "-p", "no:cacheprovider"]
 LIBRARIES = [
     *("attrs", "click", "joblib", "numpy.random", "rich.progress", "rich.table"),
@@ -85,45 +87,49 @@ class Trial:
 class Bench:
     """The tests of `suite`, ready to be tried on mutants of `files` in the current folder.
 
-    Each mutant of the engine is `compiled` anew, which takes longer than the tests themselves.
-    Compiled lines cannot be traced, so all the tests of the suite run, in the order given.
+    For the engine, `kernels` names those that each mutant has to compile anew. Compiled lines
+    cannot be traced, so all the tests of the suite run then.
     """
 
-    def __init__(self, files, suite, compiled=False):
+    def __init__(self, files, suite, kernels=None):
         for library in LIBRARIES:
             import_module(library)
         import_module("numba").njit(lambda: 0)()  # so that no fork has to start the compiler
-        self.compiled = compiled
-        self.reached, self.seconds = in_a_fork(survey, [] if compiled else files, suite)
+        self.kernels = kernels
+        self.reached, self.seconds = in_a_fork(survey, files, suite, kernels)
         self.last_killer = None
 
     def killer(self, file, mutant):
         """The first test to fail on the mutant, or `None` if it survives."""
-        ordered = list(self.seconds) if self.compiled else self.quickest_first(file, mutant.line)
-        likely = [self.last_killer] if self.last_killer in ordered else []
-        spare = 60 if self.compiled else 10
         original = file.read_text()
         Path(cache_from_source(file)).unlink(missing_ok=True)
         file.write_text(mutant.source)
         try:
-            for batch in (likely, [test for test in ordered if test not in likely]):
+            for batch in self.batches(file, mutant.line):
                 seconds = {test: self.seconds[test] for test in batch}
-                if batch and (killer := in_a_fork(trial, seconds, spare)):
+                if batch and (killer := in_a_fork(trial, seconds, self.kernels)):
                     self.last_killer = killer
                     return killer
         finally:
             file.write_text(original)
         return None
 
-    def quickest_first(self, file, line):
+    def batches(self, file, line):
+        """The tests to run, in one list for each fork. The last mutant's killer goes first."""
+        if self.kernels is not None:  # a second fork would compile again
+            return [sorted(self.seconds, key=lambda test: test != self.last_killer)]
         # A line that runs only on import may matter to any test, but first to those of its file.
         tests = self.reached.get((file, line)) or self.seconds
         of_file = self.reached[file, None]
-        return sorted(tests, key=lambda test: (test not in of_file, self.seconds[test], test))
+        ordered = sorted(tests, key=lambda test: (test not in of_file, self.seconds[test], test))
+        likely = [self.last_killer] if self.last_killer in tests else []
+        return [likely, [test for test in ordered if test not in likely]]
 
 
-def survey(files, suite):
-    plugin = Survey(files)
+def survey(files, suite, kernels):
+    if kernels is not None:
+        reuse_kernels()
+    plugin = Survey(files if kernels is None else [])
     if pytest.main([*OPTIONS, *suite], [plugin]) != pytest.ExitCode.OK:
         raise SystemExit("The tests must pass before any mutant is tried.")
     if not Path(sys.modules["verified_knn"].__file__).is_relative_to(Path.cwd()):
@@ -131,13 +137,15 @@ def survey(files, suite):
     return plugin.reached, plugin.seconds
 
 
-def trial(seconds, spare):
+def trial(seconds, kernels):
     sys.dont_write_bytecode = True
+    if kernels is not None:
+        reuse_kernels(kernels)
     resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     signal.setitimer(signal.ITIMER_VIRTUAL, 20)
-    plugin = Trial(seconds, spare)
+    plugin = Trial(seconds, spare=10 if kernels is None else 40)
     files = dict.fromkeys(test.partition("::")[0] for test in seconds)
     if pytest.main([*OPTIONS, *files], [plugin]) in NOTHING_FAILED:
         return None
