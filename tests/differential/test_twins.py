@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from tests.support.sources import COQ, declarations, main_theorems, parse
-from tests.support.twins import find_property, find_twin
+from tests.support.sources import COQ, FLOATS, ROOT, declarations, main_theorems, parse
+from tests.support.twins import engine_properties, find_property, find_twin
 
 EXECUTABLE = [declaration for declaration in declarations() if declaration.computes]
 
@@ -26,9 +26,18 @@ def test_a_main_theorem_has_a_plain_sentence_and_its_property(theorem):
     assert is_counterexample or any(ast.unparse(d).startswith("given") for d in test.decorator_list)
 
 
-def test_no_theorem_escapes_the_reader_of_the_sources():
-    text = "".join(path.read_text(encoding="utf-8") for path in COQ.glob("*.v"))
-    assert len(main_theorems()) == len(re.findall(r"\bTheorem\b", text)) > 0
+@pytest.mark.parametrize("theorem", main_theorems(FLOATS), ids=lambda d: d.name)
+def test_a_theorem_about_floats_has_a_plain_sentence_a_property_and_a_place_in_the_docs(theorem):
+    assert theorem.comment, f"{theorem.file}: {theorem.name} has no comment above it"
+    assert theorem.name in engine_properties(), f"no property in specs/ is for {theorem.name}"
+    page = (ROOT / "docs/explanation/exactness.md").read_text(encoding="utf-8")
+    assert f"`{theorem.name}`" in page
+
+
+@pytest.mark.parametrize("folder", [COQ, FLOATS], ids=lambda folder: folder.name)
+def test_no_theorem_escapes_the_reader_of_the_sources(folder):
+    text = "".join(path.read_text(encoding="utf-8") for path in folder.glob("*.v"))
+    assert len(main_theorems(folder)) == len(re.findall(r"\bTheorem\b", text)) > 0
 
 
 def test_a_new_definition_or_theorem_is_noticed():

@@ -49,3 +49,14 @@ def find_property(theorem):
         if node := functions(path).get(f"test_{theorem.name}"):
             return path, node
     return None
+
+
+def engine_properties():
+    """The theorems that a property of the engine is named after, or names in its docstring."""
+    return {
+        name
+        for path in (ROOT / "specs").glob("test_engine_*.py")
+        for node in functions(path).values()
+        if any(ast.unparse(decorator).startswith("given") for decorator in node.decorator_list)
+        for name in (node.name.removeprefix("test_"), *claims(node))
+    }

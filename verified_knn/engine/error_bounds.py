@@ -1,4 +1,7 @@
-"""Every constant that the argument for exactness speaks of: docs/explanation/exactness.md."""
+"""Every constant that the argument for exactness speaks of: docs/explanation/exactness.md.
+
+Those that the proofs use are in coq_reference/floats/Constants.v too, and a test compares them.
+"""
 
 import math
 
