@@ -65,6 +65,7 @@ def test_two_product_exact(a, b):
 
 
 @given(factors=st.lists(st.lists(doubles(-60, 60), max_size=3), min_size=2, max_size=4))
+@example(factors=[[1.0], [1.0], [3.0]])
 def test_an_expansion_is_exact_and_leads_with_its_sign(factors):
     """Each product is added and then taken away, so the sum cancels to 0."""
     terms, size, true = np.full(error_free.EXPANSION_ROOM, np.nan), 0, 0
@@ -139,6 +140,7 @@ ESTIMATES = [
     for low in LOWS
     for error_bound in [0, 2.0**-106, 2.0**-80]
 ]
+ESTIMATES.append((1.0, 2.0**-53, 0))  # exactly halfway, which rounds to the even double
 
 
 @a_few

@@ -76,6 +76,11 @@ def set_to_zero(random, power):
     return with_signs(random, np.outer(sizes, np.ones(some_dim(random))))
 
 
+def made_equal(random, power):
+    """The first row differs from the query on every axis, until it is set to 0."""
+    return np.outer([TINY / 2, 0, 0], np.ones(some_dim(random)))
+
+
 def clamped(random, power):
     sizes = [0, 1, HUGE, CLAMP / 2, 2 * CLAMP, 1.7e308]
     table = random.choice(sizes, (10, some_dim(random)))
@@ -85,7 +90,7 @@ def clamped(random, power):
 
 IN_RANGE = [half_ulp_terms, near_ties, true_ties, wide_gaps, nearly_whole, ends_of_the_range]
 FOR_COSINE = [half_ulp_terms, near_ties, true_ties, nearly_parallel, nearly_whole]
-OUT_OF_RANGE = [set_to_zero, clamped]
+OUT_OF_RANGE = [set_to_zero, made_equal, clamped]
 
 
 def between_steps(random):

@@ -84,10 +84,14 @@ def test_the_bounds_of_a_search_are_those_in_coq(metric):
             assert search.sure(radius) == evaluate("sure", margin, floor, score)
 
 
-def test_the_radius_around_a_rounded_query_is_that_in_coq():
-    search = Search(np.ones((1, 2)), np.array([2**60 + 1, -(2**61)]), "manhattan", "brute")
+def test_the_radius_is_widened_as_in_coq_around_a_rounded_query_alone():
+    segment = Search(np.ones((1, 2)), np.ones(2), "manhattan", "brute").segment
+    queries = segment.place(np.array([[2**60 + 1, -(2**61)], [2**60, -(2**61)]]))
     margin, floor = evaluate("filter_margin", 2), evaluate("filter_floor", 1)
-    assert search.reach(5.0) == evaluate("reach", margin, floor, evaluate("widened", 5, 3 * 2**60))
+    assert segment.reach(np.full(2, 5.0), queries).tolist() == [
+        evaluate("reach", margin, floor, radius)
+        for radius in (evaluate("widened", 5, 3 * 2**60), 5)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -67,10 +67,15 @@ class Search:
         return np.max(self.segment.sure(np.array([length]), self.placed))
 
     def block(self, rows):
-        """These rows as the query's candidates, for the exact stage."""
-        slots = np.append(self.segment.filter.rows.argsort()[rows], np.zeros(WIDTH, np.int64))
-        candidates = Candidates(np.array([0, len(rows)]), slots, np.zeros_like(slots))
-        return Block(self.placed, _FIRST, self.placed.for_filter, candidates, _FIRST)
+        """These dense rows as the query's candidates. Another query, with none, comes before it."""
+        placed, padding = (
+            self.segment.place(np.array([self.rows[0], self.query])),
+            np.zeros(WIDTH, np.int64),
+        )
+        slots = self.segment.filter.rows.argsort()[rows]
+        starts, owners = np.array([0, 0, len(rows)]), np.ones_like(slots)
+        candidates = Candidates(starts, np.append(slots, padding), np.append(owners, padding))
+        return Block(placed, np.arange(2), placed.for_filter, candidates, padding[:2])
 
 
 def searches(random, kinds, metric, algorithm):
