@@ -12,10 +12,10 @@ from numba import njit
 
 from specs import worst_cases
 from specs.worst_cases import IN_RANGE, a_few, generators
-from tests.support.stages import GAP_METRICS, searches
+from tests.support.stages import GAP_METRICS, Search, searches
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.engine.error_bounds import NEXT_DOUBLE
-from verified_knn.engine.exact import sort
+from verified_knn.engine.exact import cosine, sort
 from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.runtime import error_free
@@ -115,6 +115,23 @@ def test_a_length_is_between_adjacent_doubles_or_equal_to_both(metric, random):
             below, above = (METRICS[metric].score_of(Fraction(it)) for it in (floor, length))
             assert below == true == above or below < true < above
             assert length <= math.nextafter(floor, math.inf)
+        if metric == "cosine":  # its score is the length
+            size = len(search.rows)
+            high, low, error_bound, lengths, floors = (part[:size] for part in scores)
+            assert (high + low == lengths).all()
+            assert (error_bound == lengths - floors).all()
+
+
+@pytest.mark.parametrize("dim", [2, 12])
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_length_under_the_cosine_is_in_doubt_just_up_to_the_stated_error(dim, side, monkeypatch):
+    doubted, stated = [], 16 * (dim + 12) ** 2 * worst_cases.U**2
+    for dot in (stated, math.nextafter(stated, 1)):
+        monkeypatch.setattr(cosine, "_round_the_rest", lambda *_, dot=dot: doubted.append(dot))
+        query, square = np.eye(2, dim)
+        search = Search(np.array([square + side * dot * query]), query, "cosine", "brute")
+        search.segment.score(search.block([0]))
+    assert doubted == [stated]
 
 
 @pytest.mark.parametrize("metric", METRICS)

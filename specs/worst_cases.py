@@ -47,6 +47,14 @@ def nearly_parallel(random, power):
     return multiples(random, 10, int(random.integers(2, 6)))
 
 
+def nearly_orthogonal(random, power):
+    """The dot products are so small that every cosine distance rounds to 1, or to the next double."""
+    table = np.zeros((9, 3))
+    table[:-1, 1], table[-1, 0] = random.choice([1, 1.25, 1.75], 8), 1
+    table[:, 2] = random.choice([-1, 0, 1, 1.125, 1.25], 9) * 2.0**-180
+    return table
+
+
 def wide_gaps(random, power):
     """No difference of two coordinates is a double."""
     shape = 10, some_dim(random)
@@ -89,7 +97,14 @@ def clamped(random, power):
 
 
 IN_RANGE = [half_ulp_terms, near_ties, true_ties, wide_gaps, nearly_whole, ends_of_the_range]
-FOR_COSINE = [half_ulp_terms, near_ties, true_ties, nearly_parallel, nearly_whole]
+FOR_COSINE = [
+    half_ulp_terms,
+    near_ties,
+    true_ties,
+    nearly_parallel,
+    nearly_orthogonal,
+    nearly_whole,
+]
 OUT_OF_RANGE = [set_to_zero, made_equal, clamped]
 
 

@@ -103,7 +103,8 @@ def test_the_quantized_limit_is_that_in_coq(metric, error, bound):
     """The limit is set at the start, and again after each row that passes it."""
     rows, first = np.array([[-40.0, 9], [0, 0], [40, -9]]), np.zeros(1, np.int64)
     for query in np.array([[0.0, 0], [7, 1]]):
-        scan = Search(rows, query, metric, "brute").segment.filter
+        search = Search(rows, query, metric, "brute")
+        scan = search.segment.filter
         tiles = scan._precision.pack(scan._quantizer, query[None], first, TILE)
         lists = new_lists(Request(0, 1, bound), first, 1.0, 0.0, 256)
         limits, lowered = np.full(TILE, np.nan, np.float32), np.empty((TILE, PANEL), np.float32)
@@ -112,3 +113,6 @@ def test_the_quantized_limit_is_that_in_coq(metric, error, bound):
         factor = Fraction(scan._quantizer.scale) ** power_of(metric)
         offset = Fraction(float(tiles.offsets[0]))
         assert limits[0] == evaluate("limit", evaluate(error, 2), factor, Fraction(bound), offset)
+        # A score that is lowered much further would be safe, but would skip no row.
+        scores = [float(factor * score) for score in sorted(search.true_scores())]
+        assert np.sort(lowered[0, :3]) + tiles.offsets[0] == pytest.approx(scores, abs=1e-3)
