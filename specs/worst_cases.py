@@ -48,11 +48,17 @@ def nearly_parallel(random, power):
 
 
 def nearly_orthogonal(random, power):
-    """The dot products are so small that every cosine distance rounds to 1, or to the next double."""
+    """The dot products are so small that every cosine distance is within a double of 1."""
     table = np.zeros((9, 3))
     table[:-1, 1], table[-1, 0] = random.choice([1, 1.25, 1.75], 8), 1
     table[:, 2] = random.choice([-1, 0, 1, 1.125, 1.25], 9) * 2.0**-180
     return table
+
+
+def equal_double_doubles(random, power):
+    """Dot products and norms that differ in the low part alone, or only in what it leaves out."""
+    rows = [[1, low, sign * 2.0**-149] for low in (2.0**-40, 2.0**-41) for sign in (1, 0, -1)]
+    return np.vstack([random.permutation(rows), rows[0]])
 
 
 def wide_gaps(random, power):
