@@ -158,7 +158,12 @@ def test_quantized_bound_sound(metric, random):
 def test_int16_no_overflow(random):
     """The dot product is largest with the most columns, each rounded up to the next step."""
     widest = np.append(np.full(MAX_COLUMNS - 2**15, 31.501), np.zeros(2**15))
-    for point in (widest, np.ones(1), *(kind(random)[0] for kind in FOR_QUANTIZING)):
+    for point in (
+        widest,
+        np.ones(1),
+        np.full(3, 2.0**-150),
+        *(kind(random)[0] for kind in FOR_QUANTIZING),
+    ):
         quantizer = Quantizer(np.zeros(len(point)), 1.0, 0.0)
         packed = PRECISIONS["int16"].pack(quantizer, point[None], np.zeros(1, np.int64), 1)
         steps = packed.items.ravel().view(np.int16)[: len(point)].astype(np.int64)

@@ -109,6 +109,7 @@ FOR_COSINE = [
     true_ties,
     nearly_parallel,
     nearly_orthogonal,
+    equal_double_doubles,
     nearly_whole,
 ]
 OUT_OF_RANGE = [set_to_zero, made_equal, clamped]

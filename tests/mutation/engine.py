@@ -78,7 +78,7 @@ NO_MARGIN = {
     "UNIT_TAG": ("0.0", only("told_apart", COSINE)),
     "COSINE_ERROR": ("0.0", COSINE_SCORES),
     "QUANTIZED_UNDERFLOW": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
-    "INT16_SMALLEST_NORM": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
+    "INT16_SMALLEST_NORM": ("0.0", only("int16", FILTERS, kernels=SCAN)),
     "int16_error": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
     "float32_error": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
     "CROSS_TERM_ERROR": ("0.0", SCORES),
