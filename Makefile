@@ -1,5 +1,5 @@
 # Every target installs what it needs into .venv. Only `proofs`, `vectors` and `thorough` need
-# more than Python: Coq 8.16, OCaml and Zarith.
+# more than Python: Coq 8.16, Flocq 4.1, OCaml and Zarith.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -32,7 +32,7 @@ lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/lint-imports
 
 proofs:
-	$(MAKE) -C coq_reference
+	$(MAKE) -C coq_reference -j2
 
 vectors: proofs $(VENV)/installed-test
 	$(BIN)/python -m tests.differential.write_vectors

@@ -1,16 +1,22 @@
 # `make` builds the proofs, checks them three ways, and builds the driver for the Python tests.
+# `make core` leaves out floats/, the only part that needs Flocq.
 SOURCES := $(shell grep '\.v$$' _CoqProject)
 MODULES := $(subst /,.,$(SOURCES:%.v=KNN.%))
 THEOREMS := $(shell sed -n 's/^ *Theorem \([A-Za-z0-9_]*\).*/\1/p' $(SOURCES))
-UNLISTED := $(filter-out $(SOURCES),$(shell find . -name '*.v' | cut -c3-))
+UNLISTED := $(filter-out $(SOURCES),$(shell find . -name '*.v' -not -path './floats/*' | cut -c3-))
 UNPROVED := Admitted|admit|Admit|Axioms?|Parameters?|Conjectures?
 
 GENERATED := ../verified_knn/spec/proved/generated.py
 
-.PHONY: all lint build recheck assumptions driver checker fresh clean
+.PHONY: all core floats lint build recheck assumptions driver checker fresh clean
 .DELETE_ON_ERROR:
 
-all: lint recheck assumptions driver fresh
+all: core floats
+
+core: lint recheck assumptions driver fresh
+
+floats: build
+	@$(MAKE) --no-print-directory -C floats
 
 lint:
 	@test -z "$(UNLISTED)" || { echo "Missing from _CoqProject: $(UNLISTED)"; exit 1; }
@@ -56,6 +62,7 @@ CoqMakefile: _CoqProject
 	coq_makefile -f _CoqProject -o CoqMakefile
 
 clean: CoqMakefile
+	@$(MAKE) --no-print-directory -C floats clean
 	@$(MAKE) --no-print-directory -f CoqMakefile cleanall
 	rm -f CoqMakefile* assumptions.log driver/knn.* driver/run driver/*.cm[ix] driver/*.o
 	rm -f checker/extracted.json checker/printed.txt driver/checker.*

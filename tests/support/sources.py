@@ -7,6 +7,7 @@ from attrs import frozen
 
 ROOT = Path(__file__).resolve().parents[2]
 COQ = ROOT / "coq_reference"
+FLOATS = COQ / "floats"
 
 # A sentence ends at a full stop before white space. The comment right above it belongs to it.
 DECLARATION = re.compile(
@@ -44,17 +45,17 @@ def parse(file, text):
     ]
 
 
-def files():
-    """The files of the Coq project, in its order."""
-    listed = (COQ / "_CoqProject").read_text(encoding="utf-8").split()
+def files(folder=COQ):
+    """The files of a Coq project, in its order."""
+    listed = (folder / "_CoqProject").read_text(encoding="utf-8").split()
     return [name for name in listed if name.endswith(".v")]
 
 
-def declarations():
+def declarations(folder=COQ):
     return [
         declaration
-        for file in files()
-        for declaration in parse(file, (COQ / file).read_text(encoding="utf-8"))
+        for file in files(folder)
+        for declaration in parse(file, (folder / file).read_text(encoding="utf-8"))
     ]
 
 
@@ -63,5 +64,5 @@ def mirrored_definitions():
     return [d for d in declarations() if d.computes and not d.file.startswith("checker/")]
 
 
-def main_theorems():
-    return [declaration for declaration in declarations() if declaration.kind == "Theorem"]
+def main_theorems(folder=COQ):
+    return [declaration for declaration in declarations(folder) if declaration.kind == "Theorem"]

@@ -38,7 +38,7 @@ MEDIAN = Recipe("minmax", None, "median", ("town",))
 DROP = Recipe("standard", 6, "drop", ("town",))
 
 
-def certified(recipe, query, raw=RAW, change=lambda fitted: fitted):
+def certified(recipe, query, raw=RAW, change=lambda fitted: fitted, **reported):
     """A true claim about the data as `change` prepares it."""
     fitted, data = raw.prepared(recipe)
     if change(fitted) != fitted:
@@ -54,6 +54,7 @@ def certified(recipe, query, raw=RAW, change=lambda fitted: fitted):
         neighbors=[answer.rows],
         labels=[answer.label],
         determined=[answer.determined],
+        **reported,
     )
     return record_preparation(certificate, data, fitted, query)
 
@@ -222,3 +223,9 @@ def test_data_that_cannot_be_prepared():
     rows, recipe = [RawRow([], [str(i)]) for i in range(1001)], Recipe(categorical=("x",))
     with pytest.raises(ValueError, match="more than 1,000 categories"):
         RawData(rows, "a" * 1001, ("x",)).prepared(recipe)
+
+
+def test_a_preparation_goes_with_reported_distances():
+    made = certified(MEDIAN, ROWS[0], distances=[[0.0]])
+    assert (made["version"], made["data"]["hash_version"]) == (3, 2)
+    assert "rounded up. The data was prepared again" in check(made, RAW)

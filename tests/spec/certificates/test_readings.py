@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.forging import as_version_1
 from verified_knn import VerifiedKNNClassifier
-from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check
+from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check, is_about
 from verified_knn.spec.certificates.readings import first_loss
 
 T = 1_700_000_000 * 10**9
@@ -141,3 +141,8 @@ def test_a_later_version_must_name_a_mixed_reading():
     issued["data"]["numbers"] = "float64"
     with pytest.raises(InvalidCertificate, match="not the hash"):
         check(issued, TrainingData.from_arrays(X, "ab"))
+
+
+def test_a_certificate_is_about_data_that_it_would_round():
+    cells = ["1000.1", "1000.2"]
+    assert is_about(certificate(cells, np.float16), written(cells))

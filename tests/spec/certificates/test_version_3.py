@@ -121,3 +121,10 @@ def test_distances_that_cannot_be_written_are_refused(reported, cause):
             weights="uniform",
             **answer,
         )
+
+
+@pytest.mark.parametrize("hash_version", [0, 3])
+def test_there_are_two_hashes(hash_version):
+    made, data, _ = certified("cosine")
+    with pytest.raises(InvalidCertificate, match="must be a whole number from 1 to 2"):
+        check(replaced(made, ("data", "hash_version"), hash_version), data)
