@@ -3,7 +3,7 @@
     Each has the name and the value that it has in [verified_knn/engine/error_bounds.py]. A test
     reads this file and compares them, so keep to one line for each, with arguments in brackets. *)
 
-From KNN.floats Require Export Rounding.
+From KNN.floats Require Export Doubles.
 
 Definition ROUNDOFF := two (-53).
 Definition MAX_COLUMNS := two (20).
