@@ -1,8 +1,8 @@
 (** * The checker of prunings
 
-    The kept rows go into a tree of boxes, in which each looks for a row of another class that is
-    too close. A separated subset must drop a row of each pair of the matching, which bounds its
-    size as in [matching_bound]. *)
+    The kept rows are divided as the layout says, and each part takes along only the rows of
+    lower classes that may be too close to it. A separated subset must drop a row of each
+    pair of the matching, which bounds its size as in [matching_bound]. *)
 
 From KNN Require Import Separation.
 From KNN Require Export BoxTree Neighbors.
@@ -17,20 +17,53 @@ Definition least_size (data : training) (m : metric) (r : Q) : Z :=
 Definition is_close (m : metric) (limit : Z) (front v x : list Z) : bool :=
   (apart m front x <? limit) && (apart m v x <? limit).
 
-(** The rows of the tree that have a lower label than row [i], and are too close to it. *)
-Definition too_close (place : nat -> list Z) (class_of : nat -> label) (m : metric) (limit : Z)
-    (t : box_tree) (i : nat) : list nat :=
-  let v := place i in
-  let front := firstn 8 v in
-  let c := class_of i in
-  filter (fun j => (class_of j <? c)%nat && is_close m limit front v (place j))
-    (candidates (fun b => apart_from_box m 1 v b <? limit) t).
+(** Row [i] is at [place i], which is [along axis i] on one axis. Two rows are too close if they are
+    less than [limit] apart, and then they are less than [reach] apart on every axis. *)
+Section Conflicts.
+  Variables (place : nat -> list Z) (along : nat -> nat -> Z) (class_of : nat -> label).
+  Variables (m : metric) (limit reach : Z).
 
-Definition conflicts (data : training) (hint : layout) (claim : pruning) : nat -> list nat :=
+  (** The [others] that this axis and the classes leave a chance of a conflict with [rows]. *)
+  Definition in_reach (axis : nat) (rows others : list nat) : list nat :=
+    let at_ := along axis in
+    let xs := map at_ rows in
+    let low := fold_left Z.min xs (nth 0 xs 0) - reach in
+    let high := fold_left Z.max xs (nth 0 xs 0) + reach in
+    let top := maximum (map (fun i => Z.of_nat (class_of i)) rows) in
+    filter (fun j => (low <? at_ j) && (at_ j <? high) && (Z.of_nat (class_of j) <? top)) others.
+
+  (** The [rows] that are too close to one of the [others] with a lower label. *)
+  Definition too_close (rows others : list nat) : list nat :=
+    let around := bounding_box place (Bucket rows) in
+    let near := filter (fun j => apart_from_box m 1 (place j) around <? limit) others in
+    let lower := cached (fun c => map place (filter (fun j => class_of j <? c)%nat near)) in
+    filter (fun i => let v := place i in
+                     existsb (is_close m limit (firstn 8 v) v) (lower (class_of i))) rows.
+
+  (** Those of the first part that has any. *)
+  Fixpoint first_too_close (hint : layout) (rows others : list nat) : list nat :=
+    if (length others =? 0)%nat then [] else
+    match hint with
+    | Uncut => too_close rows others
+    | Cut axis threshold below above =>
+        let at_ := along axis in
+        let sides := group (fun i => if at_ i <? threshold then 0%nat else 1%nat) rows in
+        let found := first_too_close below (sides 0%nat) (in_reach axis (sides 0%nat) others) in
+        if (length found =? 0)%nat
+        then first_too_close above (sides 1%nat) (in_reach axis (sides 1%nat) others)
+        else found
+    end.
+End Conflicts.
+
+(** Some kept rows that are too close to a kept row of another class, if there are any. *)
+Definition conflicts (data : training) (hint : layout) (claim : pruning) : list nat :=
   let m := metric_of (separated_in claim) in
   let place := cached (numerators data) in
-  too_close place (cached (label_of data)) m (least_size data m (separation claim))
-    (build_tree place hint (kept claim)).
+  let along := cached (fun axis => cached (fun i => nth axis (place i) 0)) in
+  let class_of := cached (label_of data) in
+  first_too_close place along class_of m
+    (least_size data m (separation claim)) (least_size data Chebyshev (separation claim))
+    hint (filter (fun i => 0 <? class_of i)%nat (kept claim)) (kept claim).
 
 Definition is_conflict (data : training) (claim : pruning) (pair : nat * nat) : bool :=
   let m := metric_of (separated_in claim) in
@@ -45,9 +78,7 @@ Definition check_pruning (data : training) (hint : layout) (claim : pruning) : b
   let pairs := matching claim in
   well_formed data && are_rows data (kept claim) && are_rows data (map fst pairs ++ map snd pairs) &&
   (row_count data =? length (kept claim) + length pairs + optimality_gap claim)%nat &&
-  forallb (is_conflict data claim) pairs &&
-  let of_row := conflicts data hint claim in
-  forallb (fun i => length (of_row i) =? 0)%nat (kept claim).
+  forallb (is_conflict data claim) pairs && (length (conflicts data hint claim) =? 0)%nat.
 
 Lemma are_rows_spec data rows :
   are_rows data rows = true <-> NoDup rows /\ forall i, In i rows -> (i < row_count data)%nat.
@@ -70,6 +101,38 @@ Proof.
   specialize (IH v x). destruct m; lia.
 Qed.
 
+Lemma apart_on_axis m : forall axis v w, length v = length w ->
+  term m (nth axis v 0 - nth axis w 0) <= apart m v w.
+Proof.
+  unfold apart. intros axis v. revert axis.
+  induction v as [| a v IH]; intros axis [| b w] [=]; [now destruct axis, m |].
+  cbn [map2]. rewrite size_cons. pose proof (size_nonnegative m (map2 Z.sub v w)).
+  destruct axis as [| axis]; cbn [nth]; [destruct m; lia |].
+  specialize (IH axis w ltac:(easy)). pose proof (Z.square_nonneg (a - b)).
+  destruct m; cbn [term] in *; lia.
+Qed.
+
+Lemma least_size_le data m r s : least_size data m r <= s <->
+  Qnum (as_score m (2 * r)) * Zpos (unit_of m (scale data) (width data))
+  <= s * Zpos (Qden (as_score m (2 * r))).
+Proof.
+  unfold least_size. cbv zeta. destruct (as_score m (2 * r)) as [n d]. cbn [Qnum Qden].
+  generalize (unit_of m (scale data) (width data)). intros u.
+  pose proof (Z.div_mod (- n * Zpos u) (Zpos d)).
+  pose proof (Z.mod_pos_bound (- n * Zpos u) (Zpos d)). nia.
+Qed.
+
+(** A gap of 2r on one axis is enough in every norm. *)
+Lemma far_on_one_axis data p r gap :
+  least_size data Chebyshev r <= Z.abs gap -> least_size data (metric_of p) r <= term (metric_of p) gap.
+Proof.
+  destruct p; [| easy..]. rewrite !least_size_le. cbn [metric_of as_score unit_of term].
+  destruct (2 * r)%Q as [n d]. unfold signed_square, Qmult, Qabs. cbn [Qnum Qden].
+  rewrite <- (Z.abs_square gap), !Pos2Z.inj_mul. intros H.
+  destruct (Z.le_gt_cases n 0); [transitivity 0; nia |].
+  apply Z.square_le_mono_nonneg in H; [rewrite (Z.abs_eq n) |]; lia.
+Qed.
+
 Lemma far_enough data p r i j : let m := metric_of p in
   (as_score m (2 * r) <= score m (point data i) (point data j))%Q <->
   least_size data m r <= apart m (numerators data i) (numerators data j).
@@ -77,22 +140,73 @@ Proof.
   intros m. assert (Hm : m <> Cosine) by now destruct p.
   unfold point. rewrite (score_over _ _ _ _ _ Hm (over_same _ _)).
   replace (unit_of m _ _) with (unit_of m (scale data) (width data)) by now destruct p.
-  unfold least_size, Qle. cbv zeta. cbn [Qnum Qden].
-  destruct (as_score m (2 * r)) as [n d]. cbn [Qnum Qden].
-  generalize (apart m (numerators data i) (numerators data j)) (unit_of m (scale data) (width data)).
-  intros s u. pose proof (Z.div_mod (- n * Zpos u) (Zpos d)).
-  pose proof (Z.mod_pos_bound (- n * Zpos u) (Zpos d)). nia.
+  now rewrite least_size_le.
 Qed.
 
-Lemma too_close_complete place class_of m limit hint rows i j :
-  In j rows -> (class_of j < class_of i)%nat -> apart m (place i) (place j) < limit ->
-  In j (too_close place class_of m limit (build_tree place hint rows) i).
+Lemma fold_bounds : forall xs start x, start <= x <= start \/ In x xs ->
+  fold_left Z.min xs start <= x <= fold_left Z.max xs start.
 Proof.
-  intros Hj Hclass Hclose. unfold too_close, is_close. cbv zeta. rewrite candidates_complete.
-  - rewrite filter_In, !andb_true_iff, Nat.ltb_lt, !Z.ltb_lt.
-    pose proof (apart_front m 8 (place i) (place j)). intuition lia.
-  - intros b k Hbox%(apart_from_box_le m 1 (place i)). change (stretch 1 (place k)) with (place k) in Hbox.
-    rewrite !andb_true_iff, !Z.ltb_lt. lia.
+  enough (H : forall xs a b x, a <= x <= b \/ In x xs ->
+            fold_left Z.min xs a <= x <= fold_left Z.max xs b) by auto.
+  induction xs as [| y xs IH]; intros a b x H; simpl in *; [tauto |].
+  apply IH. destruct H as [| [|]]; [left; lia.. | now right].
+Qed.
+
+Lemma le_maximum xs x : In x xs -> x <= maximum xs.
+Proof. induction xs; simpl; [easy |]. intros [| ?%IHxs]; lia. Qed.
+
+Section Found.
+  Variables (place : nat -> list Z) (along : nat -> nat -> Z) (class_of : nat -> label).
+  Variables (m : metric) (limit reach : Z) (i j : nat).
+  Hypothesis Hclass : (class_of j < class_of i)%nat.
+  Hypothesis Hclose : apart m (place i) (place j) < limit.
+  Hypothesis Hreach : forall axis, Z.abs (along axis i - along axis j) < reach.
+
+  Lemma stays_in_reach axis rows others :
+    In i rows -> In j others -> In j (in_reach along class_of reach axis rows others).
+  Proof.
+    intros Hi Hj. apply filter_In. split; [easy |]. rewrite !andb_true_iff, !Z.ltb_lt.
+    pose proof (fold_bounds _ (nth 0 (map (along axis) rows) 0) _ (or_intror (in_map (along axis) _ _ Hi))).
+    pose proof (le_maximum _ _ (in_map (fun i => Z.of_nat (class_of i)) _ _ Hi)).
+    specialize (Hreach axis). cbv beta in *. lia.
+  Qed.
+
+  Lemma too_close_complete rows others :
+    In i rows -> In j others -> In i (too_close place class_of m limit rows others).
+  Proof.
+    intros Hi Hj. apply filter_In. split; [easy |]. apply existsb_exists. exists (place j).
+    pose proof (apart_front m 8 (place i) (place j)).
+    pose proof (apart_from_box_le m 1 (place j) _ _ (bounding_box_encloses place Uncut _ _ Hi)) as Hbox.
+    change (stretch 1 (place i)) with (place i) in Hbox. rewrite (apart_comm m (place j)) in Hbox.
+    cbn [build_tree] in Hbox. unfold is_close, cached. split.
+    - apply in_map. rewrite !filter_In, Nat.ltb_lt, Z.ltb_lt. intuition lia.
+    - rewrite andb_true_iff, !Z.ltb_lt. lia.
+  Qed.
+
+  Lemma first_too_close_complete hint : forall rows others, In i rows -> In j others ->
+    first_too_close place along class_of m limit reach hint rows others <> [].
+  Proof.
+    induction hint as [| axis threshold below IHbelow above IHabove]; intros rows others Hi Hj;
+      cbn [first_too_close]; (replace (length others =? 0)%nat with false by now destruct others).
+    - intros E. pose proof (too_close_complete _ _ Hi Hj) as H. now rewrite E in H.
+    - rewrite (two_sides (fun i => along axis i <? threshold) rows) in Hi.
+      destruct (first_too_close _ _ _ _ _ _ below _ _) eqn:E; [| easy].
+      apply in_app_or in Hi as [Hi | Hi]; [now apply IHbelow in E; [| | apply stays_in_reach] |].
+      apply IHabove; [| apply stays_in_reach]; easy.
+  Qed.
+End Found.
+
+Lemma conflicts_complete data hint claim i j : let m := metric_of (separated_in claim) in
+  length (numerators data i) = length (numerators data j) ->
+  In i (kept claim) -> In j (kept claim) -> (label_of data j < label_of data i)%nat ->
+  apart m (numerators data i) (numerators data j) < least_size data m (separation claim) ->
+  conflicts data hint claim <> [].
+Proof.
+  intros m Hlength Hi Hj Hclass Hclose. unfold conflicts, cached.
+  apply (first_too_close_complete _ _ _ _ _ _ i j); try easy.
+  - intros axis. apply Z.nle_gt. intros Hfar%(far_on_one_axis _ (separated_in claim)).
+    pose proof (apart_on_axis m axis _ _ Hlength). subst m. lia.
+  - apply filter_In. split; [easy |]. apply Nat.ltb_lt. lia.
 Qed.
 
 Lemma separated_rows data p r subset :
@@ -113,13 +227,14 @@ Theorem check_pruning_sound : forall data hint claim,
   check_pruning data hint claim = true -> PruningHolds data claim.
 Proof.
   intros data hint claim. unfold check_pruning, PruningHolds. cbv zeta.
-  rewrite !andb_true_iff, !forallb_forall, Nat.eqb_eq.
-  intros [[[[[_ Hkept] [Honce Hends]%are_rows_spec] Hsize] Hpairs] Halone]. split.
+  rewrite !andb_true_iff, !forallb_forall, !Nat.eqb_eq, length_zero_iff_nil.
+  intros [[[[[Hdata Hkept] [Honce Hends]%are_rows_spec] Hsize] Hpairs] Hnone]. split.
   - apply separated_rows. split; [easy |]. intros i j Hi Hj Hdiffer. apply Z.nlt_ge. intros Hclose.
-    assert (H : In j (conflicts data hint claim i) \/ In i (conflicts data hint claim j)).
-    { apply Nat.lt_gt_cases in Hdiffer as []; [right; rewrite apart_comm in Hclose | left];
-        now apply too_close_complete. }
-    apply Halone, Nat.eqb_eq, length_zero_iff_nil in Hi, Hj. rewrite Hi, Hj in H. now destruct H.
+    apply are_rows_spec in Hkept as [_ Hrange].
+    assert (Hlength : length (numerators data i) = length (numerators data j))
+      by (rewrite !numerators_length; auto).
+    apply Nat.lt_gt_cases in Hdiffer as []; [rewrite apart_comm in Hclose |];
+      revert Hnone; eapply conflicts_complete; try exact Hclose; easy.
   - intros other [[Hother Hrange]%are_rows_spec Hfar]%separated_rows.
     destruct (one_dropped_from_each_pair other (matching claim)) as (dropped & Hlen & Hout & Hcount).
     { intros i j [Hdiffer%negb_true_iff%Nat.eqb_neq Hclose%Z.ltb_lt]%Hpairs%andb_prop [Hi Hj].

@@ -113,13 +113,29 @@ def test_other_data_is_refused_when_the_certificate_is_made():
         prune([[0], [5]], [0, 1], 1).certificate(LINE)
 
 
-def test_the_check_measures_few_of_the_pairs(monkeypatch):
-    rng = np.random.default_rng(0)
-    X, y = 1e9 + rng.random((4000, 2)), rng.integers(3, size=4000)
+def random_labels(rng):
+    return 1e9 + rng.random((4000, 2)), rng.integers(3, size=4000), 0.003
+
+
+def dense_classes(rng):
+    """Each row is within 2r of most of its own class."""
+    y = rng.integers(3, size=4000)
+    return rng.normal(y[:, None], 0.05, (4000, 2)), y, 0.3
+
+
+def copies(rng):
+    y = np.minimum(np.arange(4000), 2)
+    return np.column_stack([y, y]), y, 0.5
+
+
+@pytest.mark.parametrize("make", [random_labels, dense_classes, copies])
+def test_the_check_measures_few_of_the_pairs(monkeypatch, make):
+    X, y, r = make(np.random.default_rng(0))
     data = TrainingData.from_arrays(X, y)
-    certificate = prune(X, y, 0.003, "l2").certificate(data)
+    certificate = prune(X, y, r, "l2").certificate(data)
     measured = []
     apart = generated.apart
     monkeypatch.setattr(generated, "apart", lambda *given: measured.append(1) or apart(*given))
     check(certificate, data)
-    assert 0 < len(measured) < 50 * len(X)
+    assert len(measured) < 50 * len(X)
+    assert measured or make is not random_labels

@@ -39,18 +39,18 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
 
 def _explain(claim: Fields, data: TrainingData, layout: Tagged, record: PruningRecord) -> None:
     """Raise an error that names the false field."""
-    conflicts_of = generated.conflicts(data.dense_record, layout, record)
-    for row in record.kept:
-        for other in conflicts_of(row):
-            i, j = sorted([row, other])
-            raise claim.error(
-                "kept", f"holds rows {i} and {j}, which differ in label and are closer than 2r"
-            )
+    table = data.dense_record
+    for row in generated.conflicts(table, layout, record):
+        other = next(j for j in record.kept if generated.is_conflict(table, record, (row, j)))
+        i, j = sorted([row, other])
+        raise claim.error(
+            "kept", f"holds rows {i} and {j}, which differ in label and are closer than 2r"
+        )
     pairs, seen = claim.array("matching"), set[int]()
     for position, (i, j) in enumerate(record.matching):
         if data.labels[i] == data.labels[j]:
             raise pairs.error(position, f"joins rows {i} and {j}, which have the same label")
-        if not generated.is_conflict(data.dense_record, record, (i, j)):
+        if not generated.is_conflict(table, record, (i, j)):
             raise pairs.error(position, f"joins rows {i} and {j}, which are at least 2r apart")
         if repeated := seen & {i, j}:
             raise pairs.error(position, f"uses row {min(repeated)}, which an earlier pair uses")

@@ -517,21 +517,66 @@ def is_close(m, limit, front, v, x):
     return ((apart(m, front, x) < limit) and (apart(m, v, x) < limit))
 
 
-def too_close(place, class_of, m, limit, t, i):
-    v = place(i)
-    front = py.firstn(8, v)
-    c = class_of(i)
+def in_reach(along, class_of, reach, axis, rows, others):
+    at_ = along(axis)
+    xs = py.map1(at_, rows)
+    low = (py.fold_left(py.least, xs, py.nth(0, xs, 0)) - reach)
+    high = (py.fold_left(py.greatest, xs, py.nth(0, xs, 0)) + reach)
+    def _1(i):
+        return class_of(i)
+    top = py.maximum(py.map1(_1, rows))
+    def _2(j):
+        return (((low < at_(j)) and (at_(j) < high)) and (class_of(j) < top))
+    return py.keep(_2, others)
+
+
+def too_close(place, class_of, m, limit, rows, others):
+    around = bounding_box(place, ('Bucket', rows))
     def _1(j):
-        return ((class_of(j) < c) and is_close(m, limit, front, v, place(j)))
-    def _2(b):
-        return (apart_from_box(m, 1, v, b) < limit)
-    return py.keep(_1, candidates(_2, t))
+        return (apart_from_box(m, 1, place(j), around) < limit)
+    near = py.keep(_1, others)
+    def _2(c):
+        def _3(j):
+            return (class_of(j) < c)
+        return py.map1(place, py.keep(_3, near))
+    lower = py.cached(_2)
+    def _4(i):
+        v = place(i)
+        return py.exists(py.partial(is_close, m, limit, py.firstn(8, v), v), lower(class_of(i)))
+    return py.keep(_4, rows)
+
+
+def first_too_close(place, along, class_of, m, limit, reach, hint, rows, others):
+    if (py.length(others) == 0):
+        return ()
+    if hint[0] == 'Uncut':
+        return too_close(place, class_of, m, limit, rows, others)
+    if hint[0] == 'Cut':
+        axis = hint[1]
+        threshold = hint[2]
+        below = hint[3]
+        above = hint[4]
+        at_ = along(axis)
+        def _1(i):
+            return (0 if (at_(i) < threshold) else 1)
+        sides = py.group(_1, rows)
+        found = first_too_close(place, along, class_of, m, limit, reach, below, sides(0), in_reach(along, class_of, reach, axis, sides(0), others))
+        return (first_too_close(place, along, class_of, m, limit, reach, above, sides(1), in_reach(along, class_of, reach, axis, sides(1), others)) if (py.length(found) == 0) else found)
+    raise TypeError(hint)
 
 
 def conflicts(data, hint, claim):
     m = metric_of(claim[0])
     place = py.cached(py.partial(numerators, data))
-    return py.partial(too_close, place, py.cached(py.partial(label_of, data)), m, least_size(data, m, claim[1]), build_tree(place, hint, claim[2]))
+    def _1(axis):
+        def _2(i):
+            return py.nth(axis, place(i), 0)
+        return py.cached(_2)
+    along = py.cached(_1)
+    class_of = py.cached(py.partial(label_of, data))
+    def _3(i):
+        return (0 < class_of(i))
+    return first_too_close(place, along, class_of, m, least_size(data, m, claim[1]), least_size(data, ('Chebyshev',), claim[1]), hint, py.keep(_3, claim[2]), claim[2])
 
 
 def is_conflict(data, claim, pair):
@@ -547,12 +592,7 @@ def are_rows(data, rows):
 
 def check_pruning(data, hint, claim):
     pairs = claim[3]
-    if ((((well_formed(data) and are_rows(data, claim[2])) and are_rows(data, py.append(py.map1(py.first, pairs), py.map1(py.second, pairs)))) and (row_count(data) == ((py.length(claim[2]) + py.length(pairs)) + claim[4]))) and py.forall(py.partial(is_conflict, data, claim), pairs)):
-        of_row = conflicts(data, hint, claim)
-        def _1(i):
-            return (py.length(of_row(i)) == 0)
-        return py.forall(_1, claim[2])
-    return False
+    return (((((well_formed(data) and are_rows(data, claim[2])) and are_rows(data, py.append(py.map1(py.first, pairs), py.map1(py.second, pairs)))) and (row_count(data) == ((py.length(claim[2]) + py.length(pairs)) + claim[4]))) and py.forall(py.partial(is_conflict, data, claim), pairs)) and (py.length(conflicts(data, hint, claim)) == 0))
 
 
 def no_farther(e, p):
