@@ -25,7 +25,7 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     gap = claim.whole("optimality_gap")
 
     record = PruningRecord(constant(norm), ratio(r), kept, matching, gap)
-    # A box costs more to test the more columns it has, so it has to stand for more rows.
+    # A part costs more to enclose the more columns it has, so it has to hold more rows.
     layout = suggest_layout([data.scaled[row] for row in kept], max(LEAF_SIZE, 2 * data.width))
     if gap < 0 or not generated.check_pruning(data.dense_record, layout, record):
         _explain(claim, data, layout, record)
