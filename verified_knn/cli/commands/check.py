@@ -9,7 +9,8 @@ import click
 
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT
-from verified_knn.cli.coverage import Claim, Mismatch, confirm_files
+from verified_knn.cli.coverage import confirm_files
+from verified_knn.cli.coverage.claims import Claim, Mismatch
 from verified_knn.cli.errors import InputError
 from verified_knn.cli.input.layout import Layout
 from verified_knn.cli.input.source import Source

@@ -11,8 +11,6 @@ from verified_knn.cli.errors import InputError
 from verified_knn.cli.input.layout import Layout
 from verified_knn.cli.terminal import counted
 
-__all__ = ["Claim", "Mismatch", "confirm_files"]
-
 
 def confirm_files(
     claims: Sequence[Claim],
