@@ -69,7 +69,7 @@ def show_classes(
     def interval(fewest: int, most: int, total: int) -> str:
         low = binomtest(fewest, total).proportion_ci(confidence).low
         high = binomtest(most, total).proportion_ci(confidence).high
-        return f"{low:.1%} to {high:.1%}"
+        return share(low, high)
 
     sizes, removed = Counter(labels), Counter(labels[row] for row in pruning.removed)
     losses = recall_losses(before, after, max_loss)
