@@ -39,7 +39,9 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
         raise ValueError(
             f"margin_bound needs a metric that comes from a norm, not {searcher.metric.name!r}."
         )
-    factor = stretch(metric if norm is None else check_norm(norm), metric, queries.shape[1])
+    factor = stretch(
+        metric if norm is None else check_norm(norm), metric, np.ones(queries.shape[1])
+    )
     decisions = model.decide(queries)
     majority, to_deny = margin_ranks(K)
 

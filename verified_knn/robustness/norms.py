@@ -22,6 +22,7 @@ Norm: TypeAlias = Literal["l2", "linf", "l1"]
 ORDER: dict[Norm, float] = {"l2": 2, "linf": np.inf, "l1": 1}
 
 EPS = 2.0**-52  # twice the relative error of one operation on doubles
+_WIDEST_AMOUNT = 1e50
 
 
 def check_norm(norm: object) -> Norm:
@@ -76,14 +77,16 @@ def size_error(width: int) -> float:
     return (width + 4) * EPS
 
 
-def stretch(norm: Norm, metric: Norm, width: int) -> float:
-    """How long a move of size 1 in `norm` can be in `metric`, rounded up.
+def stretch(norm: Norm, metric: Norm, units: Floats) -> float:
+    """How long in `metric` a move can be if `move / units` has size 1 in `norm`, rounded up.
 
-    >>> stretch("l1", "l2", 9), round(stretch("linf", "l2", 9), 9)
-    (1.0, 3.0)
+    >>> stretch("l1", "l2", np.ones(9)), round(stretch("linf", "l2", np.array([3.0, 4.0])), 9)
+    (1.0, 5.0)
     """
     power = 1 / ORDER[metric] - 1 / ORDER[norm]
-    return 1.0 if power <= 0 or width == 1 else float(width**power) * (1 + 2 * EPS)
+    if power <= 0 or np.count_nonzero(units) <= 1:
+        return float(units.max())
+    return length(units, "l1" if power == 1 else "l2") * (1 + size_error(len(units)))
 
 
 def check_bounds(bounds: Any, Q: Floats, columns: list[Any] | None = None) -> tuple[Floats, Floats]:
@@ -114,14 +117,33 @@ def check_bounds(bounds: Any, Q: Floats, columns: list[Any] | None = None) -> tu
     return low, high
 
 
-def _side(values: Any, default: float, name: str, Q: Floats) -> Floats:
+def check_amounts(name: str, values: Any, Q: Floats, columns: list[Any] | None = None) -> Floats:
+    """`scale` or `steps` in the shape of `Q`. Each is 0, or of a size that can be squared."""
+    require_unmasked(values, name)
+    require_same_columns(columns, value_names(values), name)
+    amounts = _for_each_cell(values, name, Q)
+    is_usable = (amounts == 0) | ((amounts >= 1 / _WIDEST_AMOUNT) & (amounts <= _WIDEST_AMOUNT))
+    for row, column in np.argwhere(~is_usable)[:1].tolist():
+        place = column if columns is None else repr(columns[column])
+        raise ValueError(
+            f"{name} is {amounts[row, column]} in column {place}, but must be 0, or a number from "
+            f"{1 / _WIDEST_AMOUNT:g} to {_WIDEST_AMOUNT:g}."
+        )
+    return amounts
+
+
+def _for_each_cell(values: Any, name: str, Q: Floats) -> Floats:
     try:
-        side = np.broadcast_to(np.asarray(default if values is None else values, float), Q.shape)
+        return np.broadcast_to(np.asarray(values, float), Q.shape)
     except (TypeError, ValueError):
         raise ValueError(
-            f"The {name} side of bounds must be a number, or an array of shape ({Q.shape[1]},) "
-            f"or {Q.shape}, but is {brief(values)}."
+            f"{name} must be a number, or an array of shape ({Q.shape[1]},) or {Q.shape}, but is "
+            f"{brief(values)}."
         ) from None
+
+
+def _side(values: Any, default: float, name: str, Q: Floats) -> Floats:
+    side = _for_each_cell(default if values is None else values, f"The {name} side of bounds", Q)
     for _, column in np.argwhere(np.isnan(side))[:1]:
         raise ValueError(
             f"The {name} side of bounds is NaN in column {column}. Use {default} for no bound."

@@ -102,7 +102,7 @@ def test_the_compiled_first_try_needs_no_help_on_ordinary_data(monkeypatch, widt
     random = np.random.default_rng(width)
     X, Q = random.normal(size=(150, width)), random.normal(size=(20, width))
     y = X[:, 0] > 0.5
-    monkeypatch.setattr("verified_knn.robustness.radius.methods.QueryGeometry", None)
+    monkeypatch.setattr("verified_knn.robustness.radius.knn.cells.QueryGeometry", None)
     radii = robustness_radius(VerifiedKNNClassifier(1).fit(X, y), Q)
     assert radii.upper == pytest.approx([plain_radius(X, y, x, "l2") for x in Q], rel=1e-6)
 

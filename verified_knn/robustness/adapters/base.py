@@ -54,12 +54,14 @@ class Adapter:
         has_radius: Whether `robustness_radius` takes this kind.
         predicts_top_vote: Whether `predict` is sure to follow `predict_proba`.
         is_forest: Whether `trees` vote together, even if there is only one.
+        counts_ties: If not, a tied vote has the answer that `predict` gives: its lowest class.
     """
 
     kind: ClassVar[type] = object
     has_radius: ClassVar[bool] = False
     predicts_top_vote: ClassVar[bool] = False
     is_forest: ClassVar[bool] = False
+    counts_ties = True
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -101,6 +103,8 @@ class Adapter:
         if len(Z) == 0:
             return np.empty(0, np.int64)
         model, table = self.model, self._with_column_names(Z)
+        if not self.counts_ties:
+            return self._predictions(table)
         if hasattr(model, "decide"):
             return np.asarray(model.decide(table).codes, np.int64)
         if not hasattr(model, "predict_proba"):
@@ -113,6 +117,19 @@ class Adapter:
         if not self.predicts_top_vote and not tied.all():
             codes[~tied] = self.codes_of(model.predict(table[~tied]))
         return codes
+
+    def _predictions(self, table: Any) -> Ints:
+        return self.codes_of(self.model.predict(table))
+
+    def by_predict(self) -> Self:
+        """The same model, whose answer is whatever `predict` gives."""
+        adapter = copy.copy(self)
+        adapter.counts_ties = False
+        return adapter
+
+    def wins_ties_with(self, answer: int) -> range:
+        """The classes that do not change this answer by drawing level with it."""
+        return range(0) if self.counts_ties else range(answer + 1, len(self.model.classes_))
 
     def labels_of(self, codes: Ints) -> list[Any]:
         """The class that each code stands for, and None for a tied vote."""

@@ -24,6 +24,19 @@ class VerifiedAdapter(KNNAdapter):
     def exact_vote(self) -> Any:
         return self.model
 
+    def by_predict(self) -> Self:
+        if self.model.on_tie not in ("warn", "lowest"):
+            raise ValueError(
+                f"count_ties=False does not take on_tie={self.model.on_tie!r}. It follows a "
+                "model that gives a tied vote to its lowest class: on_tie='warn' or 'lowest'."
+            )
+        return super().by_predict()
+
+    def _predictions(self, table: Any) -> Ints:
+        """Without the warning that `predict` gives at a tie."""
+        codes: Ints = self.model.predict_proba(table).argmax(axis=1)
+        return codes
+
     @property
     def _schema(self) -> Schema:
         schema: Schema = self.model.index_.searcher.schema

@@ -11,20 +11,22 @@ from verified_knn.engine.internal import (
     QUERIES,
     Floats,
     Ints,
+    as_written,
     require_number,
     require_whole,
 )
-from verified_knn.estimators.classifier import certifier_of
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED, Adapter
-from verified_knn.robustness.norms import Norm, check_bounds, check_norm
+from verified_knn.robustness.norms import Norm, check_amounts, check_bounds, check_norm
 from verified_knn.robustness.parallel import as_finished
 from verified_knn.robustness.radius.bracket import QueryBracket
-from verified_knn.robustness.radius.knn.multipliers import write_certificate
-from verified_knn.robustness.radius.methods import Method, choose_method
+from verified_knn.robustness.radius.method import Method
+from verified_knn.robustness.radius.methods import choose_method
 from verified_knn.robustness.radius.result import Radii
+from verified_knn.robustness.radius.steps import move_onto_steps
 
 _BATCHES_PER_WORKER = 4  # some queries take far longer than others
+_SHARE_FOR_STEPS = 0.2  # of the time limit
 
 
 class _Queries(NamedTuple):
@@ -32,13 +34,18 @@ class _Queries(NamedTuple):
     answers: Ints
     low: Floats
     high: Floats
+    scale: Floats
+    steps: Floats
 
     def brackets(self, adapter: Adapter, norm: Norm) -> list[QueryBracket]:
+        """Those of tied votes, and of queries that cannot move, are closed already."""
         brackets = []
-        for x, answer, low, high in zip(*self, strict=True):
-            brackets.append(QueryBracket(adapter, x, int(answer), norm, (low, high)))
+        for x, answer, low, high, scale, _ in zip(*self, strict=True):
+            brackets.append(QueryBracket(adapter, x, int(answer), norm, (low, high), scale))
             if answer == TIED:
                 brackets[-1].upper, brackets[-1].example = 0.0, x
+            elif (low == high).all():
+                brackets[-1].lower = math.inf
         return brackets
 
 
@@ -49,26 +56,34 @@ def robustness_radius(
     time_limit: float | None = 2.0,
     *,
     bounds: Any = None,
+    scale: Any = None,
+    steps: Any = None,
+    count_ties: bool = True,
     X_train: Any = None,
     certify: bool = False,
     n_jobs: int | None = None,
 ) -> Radii:
-    """QueryBracket the distance from each query to the nearest point with another answer.
-
-    A tied vote counts as another answer, so a query whose own vote is tied has radius 0.
+    """Bracket the distance from each query to the nearest point with another answer.
 
     Args:
         model: A fitted `VerifiedKNNClassifier`, or scikit-learn's `KNeighborsClassifier`,
             `DecisionTreeClassifier` or `RandomForestClassifier`, or a defense that wraps one.
+            Or a `Pipeline` that scales each column before one of these.
         Q: The queries, shape (m, d).
         norm: How a perturbation is measured: "l2", "linf" or "l1". The metric may differ.
         time_limit: Seconds of work for each query, or None for no limit. The bracket is sound
             whenever the work stops.
         bounds: `(low, high)`, the values that features may take. Each side is None, a number, a
             number for each feature, or one for each cell of `Q`. Equal sides hold a feature still.
+        scale: Each feature's unit of change: a perturbation is measured as `delta / scale`.
+            A number, one for each feature, or one for each cell of `Q`. 0 holds a feature still.
+        steps: In the same shapes, what each feature of an example moves by multiples of. 0 lets it
+            move freely. `lower` covers the points between the steps too.
+        count_ties: Whether a tied vote counts as another answer, so that a query whose own vote
+            is tied has radius 0. If not, only a change in `predict` counts.
         X_train: A forest's training rows, from which its attack starts. Without them it starts
             from points in random leaves. Other models do not use it.
-        certify: Also write certificates. Only for a Euclidean 1-NN `VerifiedKNNClassifier`.
+        certify: Also write certificates. For a `VerifiedKNNClassifier` with uniform weights.
         n_jobs: Workers, as in joblib, whose current backend runs them.
 
     Examples:
@@ -81,7 +96,7 @@ def robustness_radius(
     measure, seconds = check_norm(norm), math.inf
     if time_limit not in (None, math.inf):
         seconds = require_number("time_limit", time_limit)
-    method, queries = _prepare(model, Q, bounds, X_train)
+    method, queries = _prepare(model, Q, bounds, X_train, scale, steps, count_ties)
     if certify and not method.can_certify:
         raise ValueError(
             "certify=True needs a VerifiedKNNClassifier with n_neighbors=1 and the Euclidean "
@@ -94,11 +109,6 @@ def robustness_radius(
     finished = dict(as_finished(job, (_Queries(*batch) for batch in batches), n_jobs))
     brackets = [bracket for position in sorted(finished) for bracket in finished[position]]
 
-    certificates = None
-    if certify:
-        exact = method.adapter.exact_vote()
-        data = certifier_of(exact).data
-        certificates = [write_certificate(each, data, exact.index_.decimals) for each in brackets]
     return Radii(
         lower=np.array([bracket.lower for bracket in brackets], float),
         upper=np.array([bracket.upper for bracket in brackets], float),
@@ -108,7 +118,7 @@ def robustness_radius(
         example_labels=method.adapter.labels_of(np.array([b.example_answer for b in brackets])),
         norm=measure,
         method=method.name,
-        certificates=certificates,
+        certificates=[method.certificate(each) for each in brackets] if certify else None,
     )
 
 
@@ -141,30 +151,59 @@ def approximate_region_examples(
     )
     brackets = queries.brackets(method.adapter, measure)
     for bracket in brackets:
-        if bracket.answer != TIED:
+        if not bracket.is_closed:
             method.attack_regions(bracket, count)
     return _examples(brackets, queries.points.shape)
 
 
-def _prepare(model: Any, Q: Any, bounds: Any, X_train: Any) -> tuple[Method, _Queries]:
+def _prepare(
+    model: Any,
+    Q: Any,
+    bounds: Any,
+    X_train: Any,
+    scale: Any = None,
+    steps: Any = None,
+    count_ties: bool = True,
+) -> tuple[Method, _Queries]:
     adapter = adapt(model)
-    method, table = choose_method(adapter, X_train), adapter.read(Q)
-    points = table.doubles(QUERIES)
-    low, high = check_bounds(bounds, points, table.columns or adapter.columns)
-    return method, _Queries(points, method.adapter.answers(points), low, high)
+    method, table = choose_method(adapter, X_train, count_ties), adapter.read(Q)
+    points, columns = table.doubles(QUERIES), table.columns or adapter.columns
+    low, high = check_bounds(bounds, points, columns)
+    units = check_amounts("scale", 1 if scale is None else scale, points, columns)
+    if (is_frozen := units == 0).any():
+        low, high = np.where(is_frozen, points, low), np.where(is_frozen, points, high)
+        units = np.where(is_frozen, 1.0, units)
+    strides = check_amounts("steps", 0 if steps is None else steps, points, columns)
+    if strides.any() and method.adapter.decimals is not None:
+        strides = _on_decimal_grid(strides, method.adapter.decimals)
+    return method, _Queries(points, method.adapter.answers(points), low, high, units, strides)
+
+
+def _on_decimal_grid(steps: Floats, decimals: int) -> Floats:
+    for step in np.unique(steps).tolist():
+        if as_written(step) * 10**decimals % 1:
+            raise ValueError(
+                f"steps has {step}, but the model reads only numbers of {decimals} decimal places."
+            )
+    return np.where(steps == 0, 1 / 10**decimals, steps)
 
 
 def _narrow(
     method: Method, norm: Norm, seconds: float, certify: bool, queries: _Queries
 ) -> list[QueryBracket]:
     brackets = queries.brackets(method.adapter, norm)
-    untied = [bracket for bracket in brackets if bracket.answer != TIED]
+    still_open = [row for row, bracket in enumerate(brackets) if not bracket.is_closed]
     # Overflow and 0 / 0 only spoil a guess, and no guess is taken on trust.
     with np.errstate(all="ignore"):
-        method.begin(untied)
-        for bracket in untied:
-            bracket.allow(seconds)
+        method.begin([brackets[row] for row in still_open])
+        for row in still_open:
+            bracket, steps = brackets[row], queries.steps[row]
+            has_steps = steps.any()
+            bracket.allow(seconds * (1 - _SHARE_FOR_STEPS * has_steps))
             method.narrow(bracket, certify)
+            if has_steps:
+                bracket.allow(seconds * _SHARE_FOR_STEPS)
+                move_onto_steps(bracket, steps, bracket.example, method.rows)
     return brackets
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from verified_knn.engine.internal import Bools, Floats
 from verified_knn.robustness.adapters.base import TIED, Adapter
-from verified_knn.robustness.norms import Norm, length, size, size_error
-from verified_knn.spec.certificates.radius import EnemyProof
+from verified_knn.robustness.norms import Norm, length, size, size_error, stretch
+from verified_knn.robustness.radius.lattice import Lattice
 
 TOLERANCE = 1e-6  # a bracket this narrow, relative to its upper end, has closed
 WORTHWHILE = 1 - TOLERANCE / 10  # no search looks for an example that gains less than this
@@ -24,7 +24,10 @@ class OutOfTime(Exception):
 
 class QueryBracket:
     """A method raises `lower` as it can prove more. Only an offer lowers `upper`, so every
-    example has been confirmed by the model."""
+    example has been confirmed by the model.
+
+    A move's size is the `norm` of `move / scale`, and `scale` is positive.
+    """
 
     def __init__(
         self,
@@ -33,14 +36,19 @@ class QueryBracket:
         answer: int,
         norm: Norm,
         box: tuple[Floats, Floats],
+        scale: Floats,
     ) -> None:
         self.adapter, self.x, self.answer, self.norm = adapter, x, answer, norm
         self.low, self.high = box
+        self.scale = scale
+        self.wins_ties_with = adapter.wins_ties_with(answer)
         self.lower, self.upper = 0.0, math.inf
         self.example: Floats | None = None
         self.example_answer = TIED
+        self.lattice: Lattice | None = None  # the points that an example must be one of
+        self.noise = 0.0  # what a size may gain if the doubles stand for decimals
         self.resolution = 0.0  # a gap that the method's own rounding may leave
-        self.proofs: dict[int, EnemyProof] = {}  # by enemy, for a certificate
+        self.evidence: Any = None  # what the method needs to write a certificate
         self.least_batch = 8  # points put to the model however little time is left
         self._deadline = math.inf
         self._seconds_a_point = math.inf
@@ -82,25 +90,46 @@ class QueryBracket:
         if self.upper - self.lower <= TOLERANCE * self.lower:
             return True
         moved = np.where(self.example != self.x, np.spacing(self.example), 0)
-        unresolved = self.resolution + 4 * length(moved, self.norm)
+        unresolved = self.resolution + 4 * self.size(moved)
         return self.upper - self.lower <= TOLERANCE * self.lower + unresolved
+
+    @property
+    def units(self) -> Floats:
+        """`scale`, with 0 for each feature that the bounds hold still."""
+        return np.where(self.low < self.high, self.scale, 0.0)
+
+    def stretch(self, metric: Norm) -> float:
+        """How long a move of size 1 can be in this metric, rounded up."""
+        return stretch(self.norm, metric, self.units)
 
     def farthest_move(self) -> float:
         """A size that every move within the bounds is below."""
         room = np.maximum(self.x - self.low, self.high - self.x)
-        return math.nextafter(length(room, self.norm) * (1 + size_error(len(room))), math.inf)
+        return math.nextafter(self.size(room) * (1 + size_error(len(room))), math.inf)
+
+    def size(self, move: Floats) -> float:
+        return length(move / self.scale, self.norm)
 
     def sizes(self, points: Floats) -> Floats:
-        return size(points - self.x, self.norm)
+        """Of the moves to these points."""
+        return size((points - self.x) / self.scale, self.norm)
 
     def clip(self, points: Floats) -> Floats:
+        """The nearest points that may be examples."""
+        if self.lattice is not None:
+            return self.lattice.nearest(points)
         return np.minimum(np.maximum(points, self.low), self.high)
+
+    def keep_to(self, steps: Floats) -> None:
+        """Forget the example. From now on, features move by multiples of these steps."""
+        self.lattice = Lattice(self.x, steps, self.low, self.high)
+        self.upper, self.example, self.example_answer = math.inf, None, TIED
 
     def offer(self, points: Floats) -> Bools:
         """Ask the model at which of these points its answer changes, and keep the nearest.
 
-        The points must be finite and within the bounds. Those after the first few are not asked
-        about once the time has run out, and count as unchanged.
+        The points must be finite, and as `clip` leaves them. Those after the first few are not
+        asked about once the time has run out, and count as unchanged.
         """
         codes, asked = np.full(len(points), self.answer), 0
         while asked < len(points) and not (asked and self.is_overdue):
@@ -132,6 +161,6 @@ class QueryBracket:
         return int(min(waiting, max(self.least_batch, affordable)))
 
     def _keep(self, point: Floats, code: int) -> None:
-        upper = length(point - self.x, self.norm) * (1 + size_error(len(self.x)))
+        upper = self.size(point - self.x) * (1 + size_error(len(self.x))) + self.noise
         if upper < self.upper:
             self.upper, self.example, self.example_answer = upper, point.copy(), code

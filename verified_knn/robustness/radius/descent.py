@@ -17,7 +17,7 @@ def nearest_flips(bracket: QueryBracket, rows: Floats, count: int) -> Floats:
     It returns fewer if the time runs out, but always tries the nearest few.
     """
     rows = bracket.clip(rows)
-    order = np.argsort(size(rows - bracket.x, "l2"), kind="stable")
+    order = np.argsort(size((rows - bracket.x) / bracket.scale, "l2"), kind="stable")
     found, start, stop = rows[:0], 0, 4 * count
     while len(found) < count and start < len(rows) and (start == 0 or bracket.seconds_left > 0):
         batch = rows[order[start:stop]]
@@ -46,25 +46,19 @@ def walk_towards(bracket: QueryBracket, targets: Floats, rounds: int = 1) -> Flo
     return on_the_way(each, far)
 
 
-def shrink(bracket: QueryBracket, rounds: int, grid: float | None = None) -> None:
-    """Improve the example by trying smaller random variations of it, always the same ones.
-
-    With `grid`, every value tried is a whole number of 1 / grid.
-    """
+def shrink(bracket: QueryBracket, rounds: int) -> None:
+    """Improve the example by trying smaller random variations of it, always the same ones."""
     random = np.random.default_rng(0)
     for _ in range(rounds):
         if bracket.example is None or bracket.is_closed or bracket.seconds_left <= 0:
             return
         points = bracket.clip(bracket.x + _variations(bracket, bracket.example, random))
-        if grid is not None:
-            points = np.rint(points * grid) / grid
-            points = points[(points == bracket.clip(points)).all(axis=1)]
         bracket.offer(points[bracket.sizes(points) < bracket.upper])
 
 
 def _variations(bracket: QueryBracket, example: Floats, random: np.random.Generator) -> Floats:
     """Moves a little smaller than the example's, some with a few features changed or put back."""
-    move = (example - bracket.x) / bracket.upper
+    move = (example - bracket.x) / bracket.scale / bracket.upper
     shape, column = (_PROPOSALS, len(move)), (_PROPOSALS, 1)
     touched = random.random(shape) < float(len(move)) ** -random.random(column)
     noise = random.normal(size=shape) * 10 ** random.uniform(-2, 0, column) * np.abs(move).max()
@@ -75,4 +69,4 @@ def _variations(bracket: QueryBracket, example: Floats, random: np.random.Genera
         moves = np.clip(moves, -wanted, wanted)
     else:
         moves *= wanted / np.maximum(size(moves, bracket.norm), 0.1)[:, None]
-    return np.asarray(moves * bracket.upper)
+    return np.asarray(moves * bracket.upper * bracket.scale)

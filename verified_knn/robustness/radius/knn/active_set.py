@@ -2,7 +2,7 @@
 
 These programs are so small that calling a solver costs ten times more than solving them, so
 this has its own: the dual method of Goldfarb and Idnani (1983), taking in the most broken
-constraint at each step. It knows nothing of feature bounds or ties. Its bound comes from
+constraint at each step. It knows nothing of bounds, scales or ties. Its bound comes from
 `dual_bound` and its example goes to the model, so a failure only leaves the bracket open.
 """
 
@@ -15,6 +15,7 @@ from verified_knn.robustness.radius.bracket import WORTHWHILE, QueryBracket
 from verified_knn.robustness.radius.knn.constraints import (
     BOX_ROWS,
     QUERY,
+    UNIT,
     constraint,
     dot,
     dual_bound,
@@ -35,6 +36,7 @@ class ActiveSet1NN:
         self.codes = neighbors.codes.astype(np.int64)
         count, width = neighbors.points.shape
         self.box, self.vectors = np.zeros((BOX_ROWS, width)), np.zeros((5, width + 1))
+        self.box[UNIT] = 1
         self.scratch = (
             np.empty((2, count)),
             np.empty((width + 1, 2), np.int64),

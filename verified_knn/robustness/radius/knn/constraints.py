@@ -21,9 +21,10 @@ Margins: TypeAlias = tuple[float, float]
 
 HIGH_WALL, LOW_WALL = -1, -2
 
-# The rows of `box`, which has a column for each feature. The last two are scratch space.
-QUERY, LOW, HIGH, _SUM, _SUM_ERROR = range(5)
-BOX_ROWS = 5
+# The rows of `box`, which has a column for each feature. A move's size is the norm of move / UNIT,
+# and a feature whose UNIT is 0 cannot move. The last two rows are scratch space.
+QUERY, LOW, HIGH, UNIT, _SUM, _SUM_ERROR = range(6)
+BOX_ROWS = 6
 # The entries of `model_error`: the model may misjudge a squared distance by
 # RELATIVE * (OFFSET + distance)², and may pass over a row that is nearer by up to DRIFT.
 RELATIVE, OFFSET, DRIFT = range(3)
@@ -70,9 +71,11 @@ def dual_bound(
         farthest = max(farthest, reach)
 
     rounding = (width + len(pairs) + 8) * EPS
-    total = squares = largest = 0.0
+    total = squares = largest = widest = diagonal = 0.0
     for j in range(width):
-        steepest = abs(g[j]) + rounding * g_error[j]
+        unit = box[UNIT, j]
+        steepest = (abs(g[j]) + rounding * g_error[j]) * unit
+        widest, diagonal = max(widest, unit), diagonal + unit * unit
         total, squares, largest = total + steepest, squares + steepest**2, max(largest, steepest)
     slope = total  # the dual of L∞, which no other dual norm exceeds
     if order == 2:
@@ -80,14 +83,14 @@ def dual_bound(
     elif order == 1:
         slope = largest
     # The two powers of two cover underflow, and keep the quotient finite.
-    slope = slope * (1 + rounding) + 2.0**-500
+    slope = slope * (1 + rounding) + 2.0**-500 * (1 + widest)
     gain -= rounding * gain_error + 2.0**-1000 * (1 + farthest)
     bound = gain / slope
 
     if model_error[RELATIVE] > 0 and bound > 0:
         # The model's error grows with the move, so take it at the largest move that is claimed.
         error = model_error[RELATIVE] * row_weight
-        stretch = 1.0 if order <= 2 else math.sqrt(width)
+        stretch = (widest if order <= 2 else math.sqrt(diagonal)) + 2.0**-500
         bound = min(bound, math.sqrt(gain / error) / (4 * stretch))
         span = model_error[OFFSET] + math.sqrt(farthest) + stretch * bound
         drift = row_weight * model_error[DRIFT] * (2 * span + model_error[DRIFT])
@@ -173,16 +176,22 @@ def write_rows(
     b: Floats,
     lengths: Floats,
 ) -> None:
-    """Write the constraints as A v <= b, each row of A divided by its length.
+    """Write the constraints as A u <= b, for u = move / UNIT, each row divided by its length.
 
     `margins` pull the constraints in, but not the feature bounds.
     """
     for i in range(len(pairs)):
         limit = constraint(points, box, pairs[i, 0], pairs[i, 1], A[i])
+        full_length = math.sqrt(dot(A[i], A[i]))
+        for j in range(A.shape[1]):
+            A[i, j] *= box[UNIT, j]
         lengths[i] = math.sqrt(dot(A[i], A[i]))
+        if lengths[i] == 0:  # the rows differ only in features that cannot move
+            lengths[i] = full_length
         for j in range(A.shape[1]):
             A[i, j] /= lengths[i]
-        b[i] = limit / lengths[i] - _margin(margins, pairs[i, 0], pairs[i, 1])
+        margin = _margin(margins, pairs[i, 0], pairs[i, 1]) * (full_length / lengths[i])
+        b[i] = limit / lengths[i] - margin
 
 
 @kernel

@@ -60,8 +60,12 @@ def _exact_constraint(
         sign, wall = (1, bracket.high) if leader == HIGH_WALL else (-1, bracket.low)
         normal = [Fraction(sign * (j == rival)) for j in range(X.shape[1])]
         return normal, sign * Fraction(wall[rival])
-    both = [(Fraction(p), Fraction(e)) for p, e in zip(X[rival], X[leader], strict=True)]
-    return [p - e for p, e in both], sum((p * p - e * e for p, e in both), Fraction()) / 2
+    normal, limit = [], Fraction()
+    for j, (p, e) in enumerate(zip(map(Fraction, X[rival]), map(Fraction, X[leader]), strict=True)):
+        is_frozen = geometry.units[j] == 0
+        normal.append(Fraction() if is_frozen else p - e)
+        limit += (p * p - e * e) / 2 - ((p - e) * Fraction(bracket.x[j]) if is_frozen else 0)
+    return normal, limit
 
 
 def _cancelling_weights(normals: tuple[list[Fraction], ...], guess: list[float]) -> list[Fraction]:

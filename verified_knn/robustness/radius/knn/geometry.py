@@ -58,7 +58,8 @@ class QueryGeometry:
         self.box = np.empty((constraints.BOX_ROWS, len(bracket.x)))
         self.box[:3] = bracket.x, bracket.low, bracket.high
         self.box[:3] *= self.scale
-        self.x = self.box[constraints.QUERY]
+        self.box[constraints.UNIT] = bracket.units
+        self.x, self.units = self.box[constraints.QUERY], self.box[constraints.UNIT]
         self._model_error = neighbors.errors_around(bracket.x)
         self.farthest_move = bracket.farthest_move() * self.scale + 2.0**-1000
         self._norm = float(ORDER[bracket.norm])
@@ -160,11 +161,12 @@ class QueryGeometry:
         and otherwise the last try, whose pairs show why if the region has no inside.
         """
         assert edge.move is not None
-        reach = length(edge.move, self.bracket.norm)
+        reach, size = length(edge.move, self.bracket.norm), self.bracket.size(edge.move)
+        unit = reach / size if size else float(self.units.max()) or 1.0
         span = float(self.distances[list(region.leaders)].max())
         # The gap to the bound is what the model's own rounding may take.
-        margin = max(1e-10 * reach, 1e-14 * span, 2 * (reach - edge.lower), 2.0**-1000)
-        self.bracket.resolution = 1e-12 * span / self.scale
+        margin = max(1e-10 * reach, 1e-14 * span, 2 * (size - edge.lower) * unit, 2.0**-1000)
+        self.bracket.resolution = 1e-12 * span / unit / self.scale
         for _ in range(12):
             inside = self.project(region, math.inf, edge.pairs, (margin, margin))
             if inside.move is None:
@@ -203,7 +205,8 @@ class QueryGeometry:
         A, b, lengths = np.empty((count, width)), np.empty(count), np.empty(count)
         constraints.write_rows(self.points, self.box, pairs, margins, A, b, lengths)
         best = None
-        for move, weights in solutions(A, b, self.bracket.norm, self._seconds_for_a_solver):
+        for in_units, weights in solutions(A, b, self.bracket.norm, self._seconds_for_a_solver):
+            move = None if in_units is None else in_units * self.units
             weights = weights / lengths
             weights /= weights.max() or 1.0
             lower = constraints.dual_bound(
@@ -213,7 +216,7 @@ class QueryGeometry:
                 best = Projection(lower, move, pairs, weights)
             if margins != _FLUSH or move is None or lower >= cutoff:
                 break
-            if lower >= _SOLVED * length(move, self.bracket.norm):
+            if lower >= _SOLVED * self.bracket.size(move):
                 break
         return best or Projection(0.0, None, pairs, np.zeros(count))
 

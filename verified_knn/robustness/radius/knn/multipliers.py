@@ -2,13 +2,14 @@
 
 import math
 from fractions import Fraction
+from typing import Any
 
 from verified_knn.engine.internal import Floats, as_written
+from verified_knn.estimators.classifier import certifier_of
 from verified_knn.robustness.radius.bracket import QueryBracket
 from verified_knn.robustness.radius.knn.constraints import HIGH_WALL
 from verified_knn.robustness.radius.knn.emptiness import shadowed
 from verified_knn.robustness.radius.knn.geometry import QueryGeometry, Region
-from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.radius import EnemyProof
 from verified_knn.spec.certificates.writing import Certificate, Number, certify_radius
 
@@ -22,7 +23,7 @@ def collect_multipliers(geometry: QueryGeometry) -> None:
     bracket, rows = geometry.bracket, geometry.neighbors.rows
     bracket.allow(math.inf)
     goal = min(bracket.lower * geometry.scale, geometry.farthest_move)
-    proved = math.inf
+    proved, bracket.evidence = math.inf, {}
     nearest = rows.searchsorted(bracket.adapter.exact_vote().index_.query(bracket.x[None], 1)[1][0])
     alone = geometry.single_bounds(geometry.enemies, nearest)[:, 0]
     for enemy in geometry.enemies[alone < goal].tolist():
@@ -44,14 +45,18 @@ def collect_multipliers(geometry: QueryGeometry) -> None:
                 walls[rival] = walls.get(rival, 0) + sign * Fraction(weight) / Fraction(
                     geometry.scale
                 )
-        bracket.proofs[int(rows[enemy])] = EnemyProof(friends, walls)
+        bracket.evidence[int(rows[enemy])] = EnemyProof(friends, walls)
     bracket.lower = min(bracket.lower, geometry.neighbors.unscale(proved))
 
 
-def write_certificate(
-    bracket: QueryBracket, data: TrainingData, decimals: int | None
-) -> Certificate:
+def write_certificate(bracket: QueryBracket, model: Any) -> Certificate:
     """The certificate of a bracket whose multipliers have been collected."""
+    data, decimals = certifier_of(model).data, model.index_.decimals
+    unit = 10 ** (decimals or 0)
+    proofs = {
+        enemy: proof._replace(walls={j: w / unit for j, w in proof.walls.items()})
+        for enemy, proof in (bracket.evidence or {}).items()
+    }
 
     def written(point: Floats) -> list[Number]:
         """With `decimals`, a double stands for the shortest decimal that gives it back."""
@@ -67,5 +72,5 @@ def write_certificate(
         norm=bracket.norm,
         box=(written(bracket.low), written(bracket.high)),
         bracket=(bracket.lower, bracket.upper),
-        proofs=bracket.proofs,
+        proofs=proofs,
     )

@@ -10,7 +10,6 @@ from contextlib import suppress
 import numpy as np
 
 from verified_knn.engine.internal import Floats, Ints
-from verified_knn.robustness.norms import length
 from verified_knn.robustness.radius.bracket import WORTHWHILE, OutOfTime
 from verified_knn.robustness.radius.knn.emptiness import shadowed
 from verified_knn.robustness.radius.knn.geometry import Projection, QueryGeometry, Region
@@ -46,7 +45,7 @@ def _best_cell(
         found = shadowed(geometry, region) or geometry.project(region, cutoff)
         bounds[place] = max(bounds[place], found.lower)
         if found.move is not None:
-            cutoff = min(cutoff, WORTHWHILE * length(found.move, geometry.bracket.norm))
+            cutoff = min(cutoff, WORTHWHILE * geometry.bracket.size(found.move))
             if best is None:
                 places = places[bounds[places] < cutoff]
                 guarded = geometry.guarded_bounds(geometry.enemies[places], excuses=0)

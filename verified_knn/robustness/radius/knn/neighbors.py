@@ -9,7 +9,7 @@ import numpy as np
 from verified_knn.engine import KNNIndex
 from verified_knn.engine.internal import Bools, Floats, Ints
 from verified_knn.robustness.adapters.base import NeighborRule
-from verified_knn.robustness.norms import Norm, stretch
+from verified_knn.robustness.radius.bracket import QueryBracket
 
 _VIEW_DEPTH = 2.0**100  # a view leaves out the rows this many times farther than those it needs
 
@@ -35,16 +35,17 @@ class Neighbors:
         self.points = self.X * self.scale
         self._indexes: dict[int, KNNIndex] = {}
 
-    def views(self, x: Floats, answer: int, norm: Norm) -> Iterator["Neighbors"]:
-        """The rows around `x`, ever more of them. For ordinary data that is all of them at once.
+    def views(self, bracket: QueryBracket) -> Iterator["Neighbors"]:
+        """The rows around the query, ever more of them. For ordinary data, all at once.
 
         No one scale can hold the squares of gaps near 1 and of a gap to a fill value of 1e200.
         """
+        x = bracket.x
         if self._has_one_scale and np.abs(x).max() * self.scale < _VIEW_DEPTH:
             yield self
             return
         gaps = np.abs(self.X / 2 - x / 2).max(axis=1)  # halves cannot overflow
-        friendly = self.codes == answer
+        friendly = self.codes == bracket.answer
         needed = max(
             np.partition(gaps, self.K - 1)[self.K - 1],
             gaps[friendly].min(),
@@ -57,7 +58,7 @@ class Neighbors:
             view = self._view(x, near, gaps[near].max())
             # Until a quarter of the way to a row left out, K rows of the view are nearer than it.
             error = math.sqrt(self.rule.model_error) * self.error_offset(x) + self.rule.drift
-            view.horizon = max(needed / 2 - error, 0) / stretch(norm, "l2", len(x))
+            view.horizon = max(needed / 2 - error, 0) / (bracket.stretch("l2") or 1.0)
             yield view
 
     def _view(self, x: Floats, near: Bools, farthest: float) -> "Neighbors":

@@ -10,7 +10,7 @@ import numpy as np
 
 from verified_knn.engine.internal import Floats
 from verified_knn.robustness.bounds import margin_ranks
-from verified_knn.robustness.norms import EPS, size, size_error, stretch
+from verified_knn.robustness.norms import EPS, size, size_error
 from verified_knn.robustness.radius.bracket import QueryBracket
 from verified_knn.robustness.radius.knn.neighbors import Neighbors
 
@@ -43,7 +43,7 @@ def triangle_bound(neighbors: Neighbors, bracket: QueryBracket) -> float:
         inside = np.argpartition(distances, K)
         gap = nearest[inside[K:]].min() - farthest[inside[:K]].max()
         length = max(length, gap / 2)
-    return max(length, 0) / stretch(bracket.norm, neighbors.rule.norm, len(x)) * (1 - 4 * EPS)
+    return max(length, 0) / bracket.stretch(neighbors.rule.norm) * (1 - 4 * EPS)
 
 
 def _smallest(values: Floats, count: int) -> Floats:

@@ -42,7 +42,7 @@ def attack_boxes(forest: Trees, bracket: QueryBracket, rows: Floats, count: int)
 def search_forest(forest: Trees, bracket: QueryBracket, rows: Floats) -> None:
     """Narrow the bracket until it closes or the time runs out."""
     distances = forest.distances(bracket)
-    leads = forest.votes[:, [bracket.answer]] - forest.votes
+    leads = _leads(forest, bracket)
     bounds = {
         rival: _tree_by_tree(forest, distances, leads[:, rival])
         for rival in range(leads.shape[1])
@@ -52,7 +52,7 @@ def search_forest(forest: Trees, bracket: QueryBracket, rows: Floats) -> None:
     if bracket.lower == math.inf:
         return
 
-    _attack(forest, bracket, rows, distances)
+    _attack(forest, bracket, rows, distances, leads)
     rivals = sorted(bounds, key=bounds.__getitem__)
     for place, rival in enumerate(rivals):
         waiting = sum(bounds[other] < WORTHWHILE * bracket.upper for other in rivals[place:])
@@ -64,34 +64,49 @@ def search_forest(forest: Trees, bracket: QueryBracket, rows: Floats) -> None:
     bracket.lower = min(bounds.values())
 
 
-def _attack(forest: Trees, bracket: QueryBracket, rows: Floats, distances: Floats) -> None:
+def _leads(forest: Trees, bracket: QueryBracket) -> Floats:
+    """(nodes, classes) What each leaf adds to the answer's lead, which is lost at 0."""
+    leads: Floats = forest.votes[:, [bracket.answer]] - forest.votes
+    # Whole votes add up exactly, so to win a tie is to start one vote ahead.
+    if np.isin(forest.votes[forest.leaves], (0, 1)).all():
+        first_tree = slice(forest.roots[1] if len(forest.roots) > 1 else None)
+        leads[first_tree, bracket.wins_ties_with] += 1
+    return leads
+
+
+def _attack(
+    forest: Trees, bracket: QueryBracket, rows: Floats, distances: Floats, leads: Floats
+) -> None:
     """The published attack, a greedy one, and then a descent from their best example."""
     found = attack_boxes(forest, bracket, rows, FOREST_REGIONS)
     if len(found) and bracket.seconds_left > 0:
         nearest = found[np.argsort(bracket.sizes(found), kind="stable")[:16]]
         _project(forest, bracket, walk_towards(bracket, nearest))
-    _cross_greedily(forest, bracket, distances)
+    _cross_greedily(forest, bracket, distances, np.delete(leads, bracket.answer, axis=1))
     for _ in range(4):
         if bracket.example is not None and bracket.seconds_left > 0:
             shrink(bracket, rounds=3)
             _project(forest, bracket, bracket.example[None])
 
 
-def _cross_greedily(forest: Trees, bracket: QueryBracket, distances: Floats) -> None:
+def _cross_greedily(
+    forest: Trees, bracket: QueryBracket, distances: Floats, by_leaf: Floats
+) -> None:
     """Keep crossing the threshold that takes most from the lead for what it adds to the move."""
     nodes = np.flatnonzero((distances > 0) & (distances < bracket.upper))
     features = forest.feature[nodes]
     values = np.clip(bracket.x[features], forest.low[nodes], forest.high[nodes])
     crossings = np.unique(np.column_stack([features, values]), axis=0)
     crossings = crossings[:: 1 + len(crossings) // _MOST_CROSSINGS]
-    point, lead = bracket.x, _leads_at(forest, bracket.x[None], bracket.answer)[0]
+    point, lead = bracket.x, _leads_at(forest, bracket.x[None], by_leaf)[0]
     while lead > TIE and len(crossings) and bracket.seconds_left > 0:
         points = np.tile(point, (len(crossings), 1))
         points[np.arange(len(points)), crossings[:, 0].astype(int)] = crossings[:, 1]
-        leads = _leads_at(forest, points, bracket.answer)
+        leads = _leads_at(forest, points, by_leaf)
         # L∞ charges nothing for most steps, so there L2 stands in for it.
         norm = "l2" if bracket.norm == "linf" else bracket.norm
-        costs = size(points - bracket.x, norm) - size(point - bracket.x, norm)
+        costs = size((points - bracket.x) / bracket.scale, norm)
+        costs -= size((point - bracket.x) / bracket.scale, norm)
         gains = (lead - np.maximum(leads, 0)) / np.maximum(costs, 1e-6 * costs.max() + 1e-300)
         best = gains.argmax()
         if not leads[best] < lead - TIE:
@@ -100,9 +115,8 @@ def _cross_greedily(forest: Trees, bracket: QueryBracket, distances: Floats) -> 
     _project(forest, bracket, point[None])
 
 
-def _leads_at(forest: Trees, points: Floats, answer: int) -> Floats:
-    votes = forest.votes[forest.leaves_at(points)].sum(axis=1)
-    return np.asarray(votes[:, answer] - np.delete(votes, answer, axis=1).max(axis=1))
+def _leads_at(forest: Trees, points: Floats, by_leaf: Floats) -> Floats:
+    return np.asarray(by_leaf[forest.leaves_at(points)].sum(axis=1).min(axis=1))
 
 
 def _project(forest: Trees, bracket: QueryBracket, points: Floats) -> Floats:

@@ -127,7 +127,7 @@ class _Program:
         self.rows.append((sparse.csr_array(lead[None]), -np.inf, TIE))
         self.cost = lead  # in L∞ it only guides the solver
         if bracket.norm != "linf":
-            gaps = np.abs(self.values - bracket.x[self.features])
+            gaps = np.abs(self.values - bracket.x[self.features]) / bracket.scale[self.features]
             totals = _FULL_COST * (gaps / reach) ** self.power
             steps = np.where(follows, totals - np.roll(totals, 1), totals)
             self.cost = np.pad(steps, (0, len(lead) - len(steps)))

@@ -77,6 +77,7 @@ class Trees:
         high = np.minimum(self.high, bracket.high[self.feature])
         is_empty = (low > high) | (low == np.inf)  # a split on missing values has such a side
         gaps = np.where(is_empty, 0, np.maximum(np.maximum(low - x, x - high), 0))
+        gaps /= bracket.scale[self.feature]
         if bracket.norm == "l2":
             gaps *= gaps
         steps = gaps if bracket.norm == "linf" else gaps - gaps[self.previous]
@@ -113,7 +114,10 @@ class Trees:
 def nearest_leaf(tree: Trees, bracket: QueryBracket) -> None:
     """Close the bracket of a single tree: clip the query to the nearest leaf that it loses."""
     votes = tree.votes[tree.leaves]
-    lost = tree.leaves[(votes >= votes[:, [bracket.answer]]).sum(axis=1) > 1]
+    own = votes[:, [bracket.answer]]
+    takes_over = votes >= own
+    takes_over[:, bracket.wins_ties_with] = votes[:, bracket.wins_ties_with] > own
+    lost = tree.leaves[takes_over.sum(axis=1) > 1]
     distances = tree.distances(bracket)[lost]
     bracket.lower = float(distances.min(initial=np.inf))
     if bracket.lower < np.inf:

@@ -1,0 +1,43 @@
+"""What every way of narrowing a bracket offers."""
+
+from verified_knn.engine.internal import Floats
+from verified_knn.robustness.adapters.base import Adapter
+from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.spec.certificates.writing import Certificate
+
+
+class Method:
+    """A way to narrow brackets, set up once for a model and shared by all its queries.
+
+    Attributes:
+        rows: Points of all classes, from which to look for an example, in the queries' units.
+    """
+
+    name: str
+    can_certify = False
+    default_regions = 0
+    rows: Floats
+
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter = adapter
+
+    def begin(self, brackets: list[QueryBracket]) -> None:
+        """Do what is quicker for many queries at once, before any query's clock starts."""
+
+    def narrow(self, bracket: QueryBracket, certify: bool) -> None:
+        """Some feature can move, and the query has an answer.
+
+        With `certify`, leave `evidence` for all of `lower` on the bracket.
+        """
+        raise NotImplementedError
+
+    def certificate(self, bracket: QueryBracket) -> Certificate:
+        """For the methods that `can_certify`. The example may have changed since `narrow`.
+
+        A bracket that was never narrowed has no `evidence`: its vote is tied, or nothing can move.
+        """
+        raise NotImplementedError
+
+    def attack_regions(self, bracket: QueryBracket, count: int) -> None:
+        """The published approximate attack, for the methods that have `default_regions`."""
+        raise NotImplementedError
