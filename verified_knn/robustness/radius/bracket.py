@@ -83,6 +83,16 @@ class QueryBracket:
         finally:
             self._deadline = deadline
 
+    @contextmanager
+    def unhurried(self) -> Iterator[None]:
+        """The time spent within this block does not count."""
+        left = self.seconds_left
+        self.allow(math.inf)
+        try:
+            yield
+        finally:
+            self.allow(left)
+
     @property
     def is_closed(self) -> bool:
         if self.example is None:

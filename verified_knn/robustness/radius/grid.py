@@ -11,7 +11,7 @@ from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.norms import EPS
 from verified_knn.robustness.radius.bracket import QueryBracket
-from verified_knn.robustness.radius.knn.multipliers import write_certificate
+from verified_knn.robustness.radius.knn.certificates import write_certificate
 from verified_knn.robustness.radius.method import Method
 from verified_knn.robustness.radius.steps import move_onto_steps
 from verified_knn.spec.certificates.writing import Certificate
@@ -46,7 +46,7 @@ class DecimalGrid(Method):
         self._carry_back(in_units, bracket)
 
     def certificate(self, bracket: QueryBracket) -> Certificate:
-        return write_certificate(bracket, self.adapter.exact_vote())
+        return write_certificate(bracket, self.adapter)
 
     def attack_regions(self, bracket: QueryBracket, count: int) -> None:
         in_units = self._in_units(bracket)

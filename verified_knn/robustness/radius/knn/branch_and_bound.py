@@ -8,16 +8,15 @@ of the friends on which the proof rests, so those are the only ones worth branch
 import heapq
 import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.internal import Ints
+from verified_knn.engine.internal import Floats, Ints
 from verified_knn.robustness.radius.bracket import OutOfTime
-from verified_knn.robustness.radius.knn.emptiness import proves_empty, shadowed
+from verified_knn.robustness.radius.knn.emptiness import proof_of_emptiness, shadowed
 from verified_knn.robustness.radius.knn.flip_patterns import FlipPattern, flip_patterns
 from verified_knn.robustness.radius.knn.geometry import (
     NO_PAIRS,
@@ -26,7 +25,9 @@ from verified_knn.robustness.radius.knn.geometry import (
     Region,
     after_excusing,
 )
-from verified_knn.robustness.radius.knn.region_attacks import attack
+
+
+BranchKey = tuple[FlipPattern, tuple[int, ...], frozenset[int], frozenset[int]]
 
 
 class Branch(NamedTuple):
@@ -38,34 +39,39 @@ class Branch(NamedTuple):
     spared: frozenset[int] = frozenset()  # never excused below here: another branch does that
     start: Ints = NO_PAIRS  # constraints that mattered to the parent
 
+    @property
+    def key(self) -> BranchKey:
+        return self.pattern, self.leaders, self.excused, self.spared
+
 
 class BlockedBound(NamedTuple):
     """A lower bound that holds until one of the blockers is excused."""
 
-    lower: float
+    proof: Projection
     blockers: list[int]
 
 
 def search_votes(geometry: QueryGeometry) -> float:
     """Find the best example, and return a lower bound on the radius in the geometry's units."""
-    with geometry.bracket.spending(0.5), suppress(OutOfTime):
-        attack(geometry)
     try:
-        return _Search(geometry).run()
+        return VoteSearch(geometry).run()
     except OutOfTime:  # before the search could begin
         return 0.0
 
 
-class _Search:
-    def __init__(self, geometry: QueryGeometry) -> None:
+class VoteSearch:
+    """One query's search. With `remember`, `visited` keeps the bound found at each node."""
+
+    def __init__(self, geometry: QueryGeometry, remember: bool = False) -> None:
         self.geometry = geometry
+        self.visited: dict[BranchKey, BlockedBound] | None = {} if remember else None
         self.queue: list[tuple[float, int, Callable[[float], None]]] = []
         self.ticket = count(0, -1)  # among equal bounds the newest comes first, which dives
         self.settled = math.inf  # the least bound of the nodes that have left the search
         self.proofs: dict[tuple[int, frozenset[int]], BlockedBound] = {}
 
         most_excused = geometry.neighbors.K // 2
-        near = _screening_friends(geometry, 4 + 4 * most_excused)
+        self.near = near = _screening_friends(geometry, 4 + 4 * most_excused)
         self.column_of = {friend: column for column, friend in enumerate(near.tolist())}
         gaps = geometry.single_bounds(geometry.enemies, near)
         floors = np.empty(len(gaps))  # what an enemy needs whoever is excused
@@ -104,21 +110,23 @@ class _Search:
         ranks = self.candidates(node)
         hopeless = np.searchsorted(self.floors[ranks], self.geometry.cutoff)
         ranks = ranks[: hopeless + 1]  # the first that is too far stands for the rest
-        gaps = self.gaps[ranks]
-        gaps[:, self.columns(node.excused)] = 0
-        bounds = np.maximum(
-            gaps[:, self.columns(node.spared)].max(axis=1, initial=bound),
-            after_excusing(gaps, node.pattern.friends - len(node.excused)),
-        )
-        bounds = np.maximum(bounds, self.floors[ranks])
+        bounds = np.maximum(self.screen(node, ranks), np.maximum(self.floors[ranks], bound))
         bounds[hopeless:] = self.floors[ranks[hopeless:]]
         order = np.argsort(bounds, kind="stable")
         self.push_next(node, zip(bounds[order], self.enemies[ranks[order]], strict=True))
 
+    def screen(self, node: Branch, ranks: Ints) -> Floats:
+        """What each of these enemies needs to pass the `near` friends that are not excused."""
+        gaps = self.gaps[ranks]
+        gaps[:, self.columns(node.excused)] = 0
+        return np.maximum(
+            gaps[:, self.columns(node.spared)].max(axis=1, initial=0),
+            after_excusing(gaps, node.pattern.friends - len(node.excused)),
+        )
+
     def candidates(self, node: Branch) -> Ints:
         """The ranks of the enemies that may be the next leader."""
-        pattern, chosen = node.pattern, len(node.leaders)
-        of_rival = 0 if pattern.rival is None else pattern.friends
+        pattern, chosen, of_rival = node.pattern, len(node.leaders), node.pattern.of_rival
         starts_group = chosen in (0, of_rival)
         ranks = np.arange(len(self.enemies) if starts_group else self.rank[node.leaders[-1]])
         if chosen < of_rival:
@@ -144,20 +152,23 @@ class _Search:
 
     def visit(self, node: Branch, bound: float) -> None:
         """Bound the node, and branch on excusing each blocker or none of them."""
-        proof = max(self.alone(leader, node.excused) for leader in node.leaders)
+        alone = (self.alone(leader, node.excused) for leader in node.leaders)
+        found = max(alone, key=lambda each: each.proof.lower)
         is_complete = len(node.leaders) == node.pattern.enemies
         start = node.start
-        if proof.lower < self.geometry.cutoff and (is_complete or len(node.leaders) > 1):
-            proof, start = self.solve(node, is_complete)
+        if found.proof.lower < self.geometry.cutoff and (is_complete or len(node.leaders) > 1):
+            found, start = self.solve(node, is_complete)
+        if self.visited is not None:
+            self.visited[node.key] = found
 
         spared = node.spared
-        for friend in proof.blockers:
+        for friend in found.blockers:
             if friend not in spared and len(node.excused) < node.pattern.friends:
                 kept = start[(start[:, 1] != friend) | (start[:, 0] < 0)]
                 child = node._replace(excused=node.excused | {friend}, spared=spared, start=kept)
                 self.push(bound, partial(self.visit, child))
             spared |= {friend}
-        bound = max(bound, proof.lower)
+        bound = max(bound, found.proof.lower)
         if is_complete:
             self.settled = min(self.settled, bound)
         else:
@@ -167,16 +178,16 @@ class _Search:
         """The bound for one leader by itself. Most excuses do not touch it, so it is shared."""
         relevant: frozenset[int] = frozenset()
         while True:
-            proof = self.proofs.get((leader, relevant))
-            if proof is None:
+            known = self.proofs.get((leader, relevant))
+            if known is None:
                 region = Region((leader,), self.geometry.friends, relevant)
                 found = shadowed(self.geometry, region) or self.geometry.project(
                     region, self.geometry.cutoff
                 )
-                proof = self.proofs[leader, relevant] = BlockedBound(found.lower, found.blockers)
-            if excused.isdisjoint(proof.blockers):
-                return proof
-            relevant |= excused.intersection(proof.blockers)
+                known = self.proofs[leader, relevant] = BlockedBound(found, found.blockers)
+            if excused.isdisjoint(known.blockers):
+                return known
+            relevant |= excused.intersection(known.blockers)
 
     def solve(self, node: Branch, is_complete: bool) -> tuple[BlockedBound, Ints]:
         """Project onto the node's region, and try it as an example if it has all its leaders."""
@@ -190,14 +201,14 @@ class _Search:
         elif is_complete:
             obstacle = shadowed(geometry, region) or geometry.enter(region, found)
 
-        lower, blockers = found.lower, found.blockers
+        proof, blockers = found, found.blockers
         if obstacle is not None:
-            if proves_empty(geometry, obstacle):
-                lower, blockers = math.inf, obstacle.blockers
+            if empty := proof_of_emptiness(geometry, obstacle):
+                proof, blockers = empty, obstacle.blockers
             else:  # the bound cannot rise, but a real example may lie behind these friends
                 blockers = list(dict.fromkeys(blockers + obstacle.blockers))
         codes, answer = geometry.neighbors.codes, geometry.bracket.answer
-        return BlockedBound(lower, [row for row in blockers if codes[row] == answer]), found.pairs
+        return BlockedBound(proof, [row for row in blockers if codes[row] == answer]), found.pairs
 
 
 def _screening_friends(geometry: QueryGeometry, count: int) -> Ints:

@@ -1,18 +1,22 @@
 """The method for Euclidean k-NN with uniform weights, whose answer is constant on polyhedra."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.knn import KNN_REGIONS
-from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.radius.bracket import OutOfTime, QueryBracket
 from verified_knn.robustness.radius.descent import nearest_flips
 from verified_knn.robustness.radius.knn.active_set import ActiveSet1NN
 from verified_knn.robustness.radius.knn.branch_and_bound import search_votes
+from verified_knn.robustness.radius.knn.case_proof import prove_margin, prove_votes
+from verified_knn.robustness.radius.knn.certificates import write_certificate
 from verified_knn.robustness.radius.knn.geometry import QueryGeometry, compile_kernels
-from verified_knn.robustness.radius.knn.multipliers import collect_multipliers, write_certificate
+from verified_knn.robustness.radius.knn.multipliers import collect_multipliers
 from verified_knn.robustness.radius.knn.nearest_cell import nearest_cell
 from verified_knn.robustness.radius.knn.neighbors import Neighbors
-from verified_knn.robustness.radius.knn.region_attacks import attack_cells
+from verified_knn.robustness.radius.knn.region_attacks import attack, attack_cells
 from verified_knn.robustness.radius.knn.triangle import triangle_bound
 from verified_knn.robustness.radius.method import Method
 from verified_knn.spec.certificates.writing import Certificate
@@ -25,7 +29,7 @@ class CellSearch(Method):
         super().__init__(adapter)
         self.neighbors, self.rows = neighbors, neighbors.X
         self.name = "exact 1-NN regions" if neighbors.K == 1 else "K-NN branch and bound"
-        self.can_certify = neighbors.K == 1 and neighbors.rule.ties_by_row
+        self.can_certify = neighbors.rule.ties_by_row
 
     def begin(self, brackets: list[QueryBracket]) -> None:
         compile_kernels()
@@ -35,26 +39,53 @@ class CellSearch(Method):
             QueryBracket.offer_one_each(plain, np.array([active_set.guess(each) for each in plain]))
 
     def narrow(self, bracket: QueryBracket, certify: bool) -> None:
-        if bracket.is_closed and not certify:
-            return
+        # Plain 1-NN has a shorter kind of certificate, which release 0.1.0 reads too.
+        by_enemy = certify and self.neighbors.K == 1 and (bracket.units == 1).all()
+        if certify and not by_enemy:
+            self._prove(bracket)
+        elif certify or not bracket.is_closed:
+            self._search(bracket, by_enemy)
+        if bracket.example is None and not bracket.is_closed:
+            nearest_flips(bracket, self.neighbors.X[self.neighbors.codes != bracket.answer], 1)
+
+    def _search(self, bracket: QueryBracket, certify: bool) -> None:
         for view in self.neighbors.views(bracket):
             geometry = QueryGeometry(view, bracket)
             if view.K == 1 and not bracket.is_closed:
                 geometry.conclude(nearest_cell(geometry))
             # 1-NN needs the general search only to settle a cell that just touches the bounds.
             if view.K > 1 or not (bracket.is_closed or certify or bracket.seconds_left <= 0):
+                _attack(geometry)
                 geometry.conclude(search_votes(geometry))
             if bracket.is_closed or bracket.lower < view.horizon:
                 break
-        if not bracket.is_closed and not certify:  # the time may have run out before any bound
-            bracket.lower = max(bracket.lower, triangle_bound(self.neighbors, bracket))
-        if bracket.example is None and not bracket.is_closed:
-            nearest_flips(bracket, self.neighbors.X[self.neighbors.codes != bracket.answer], 1)
         if certify:
             collect_multipliers(geometry)
+        elif not bracket.is_closed:  # the time may have run out before any bound
+            bracket.lower = max(bracket.lower, triangle_bound(self.neighbors, bracket))
+
+    def _prove(self, bracket: QueryBracket) -> None:
+        """Only a bound whose proof is written down counts. The quicker searches give examples."""
+        for view in self.neighbors.views(bracket):
+            geometry = QueryGeometry(view, bracket)
+            if view.K == 1:
+                with bracket.spending(0.5):
+                    nearest_cell(geometry)
+            else:
+                _attack(geometry)
+            prove_votes(geometry)
+            if bracket.is_closed or bracket.lower < view.horizon:
+                break
+        if not bracket.is_closed:
+            prove_margin(self.neighbors, bracket)
 
     def certificate(self, bracket: QueryBracket) -> Certificate:
-        return write_certificate(bracket, self.adapter.exact_vote())
+        return write_certificate(bracket, self.adapter)
 
     def attack_regions(self, bracket: QueryBracket, count: int) -> None:
         attack_cells(QueryGeometry(next(self.neighbors.views(bracket)), bracket), count)
+
+
+def _attack(geometry: QueryGeometry) -> None:
+    with geometry.bracket.spending(0.5), suppress(OutOfTime):
+        attack(geometry)

@@ -33,22 +33,26 @@ def shadowed(geometry: QueryGeometry, region: Region) -> Projection | None:
     return None
 
 
-def proves_empty(geometry: QueryGeometry, hint: Projection) -> bool:
-    """Whether the constraints of `hint` add up to 0 <= a negative number, or to 0 < 0."""
+def proof_of_emptiness(geometry: QueryGeometry, hint: Projection) -> Projection | None:
+    """Fractions by which the constraints of `hint` add up to 0 <= a negative number, or 0 < 0."""
     if not geometry.neighbors.rule.ties_by_row or not 0 < len(hint.pairs) <= _MOST_CONSTRAINTS:
-        return False
+        return None
     geometry.bracket.check_clock()
     pairs = hint.pairs.tolist()
     normals, limits = zip(*(_exact_constraint(geometry, *pair) for pair in pairs), strict=True)
     weights = _cancelling_weights(normals, hint.weights.tolist())
     if min(weights) < 0:
-        return False
+        return None
     total = sum(weight * limit for weight, limit in zip(weights, limits, strict=True))
     is_strict = any(
         weight > 0 and rival < leader
         for weight, (leader, rival) in zip(weights, pairs, strict=True)
     )
-    return bool(total < 0 or (total == 0 and is_strict))
+    if total > 0 or (total == 0 and not is_strict):
+        return None
+    # These weights are for the model's own units, in which a bound on a feature counts otherwise.
+    in_points = np.where(hint.pairs[:, 0] < 0, Fraction(geometry.scale), 1) * np.array(weights)
+    return Projection(math.inf, None, hint.pairs, in_points)
 
 
 def _exact_constraint(

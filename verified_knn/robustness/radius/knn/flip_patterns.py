@@ -11,12 +11,13 @@ from verified_knn.robustness.radius.knn.geometry import QueryGeometry
 class FlipPattern(NamedTuple):
     """So many `enemies` are ahead of all friends but at most `friends`; together they are K.
 
-    If that alone does not cost the win, the first `friends` of them are of the class `rival`.
+    If that alone does not cost the win, the first `of_rival` of them are of the class `rival`.
     """
 
     enemies: int
     friends: int
     rival: int | None = None
+    of_rival: int = 0
 
     def rivals(self, geometry: QueryGeometry, leaders: tuple[int, ...]) -> Ints:
         """The rows that the leaders must be ahead of. A third class could split their vote."""
@@ -28,16 +29,23 @@ class FlipPattern(NamedTuple):
 
 
 def flip_patterns(geometry: QueryGeometry) -> list[FlipPattern]:
-    """Patterns that between them cover every tied or lost vote, and no other."""
+    """Patterns that between them cover every vote that changes the answer, and no other."""
     K = geometry.neighbors.K
     sizes = np.bincount(geometry.neighbors.codes[geometry.enemies])
     classes = np.flatnonzero(sizes).tolist()
+    sizes = sizes[classes]
+    extra = np.array([c in geometry.bracket.wins_ties_with for c in classes], np.int64)
     found: list[FlipPattern] = []
     for friends in range(K // 2, -1, -1):
-        if K - friends > len(geometry.enemies):
+        enemies, needed = K - friends, friends + extra
+        if enemies > len(geometry.enemies):
             break
-        # With so few friends, some class draws level however the enemies are split.
-        if friends == 0 or np.minimum(sizes, friends - 1).sum() < K - friends:
-            return [*found, FlipPattern(K - friends, friends)]
-        found += [FlipPattern(K - friends, friends, c) for c in classes if sizes[c] >= friends]
+        # With so few friends, some class has the votes it needs however the enemies are split.
+        if friends == 0 or np.minimum(sizes, needed - 1).sum() < enemies:
+            return [*found, FlipPattern(enemies, friends)]
+        found += [
+            FlipPattern(enemies, friends, rival, votes)
+            for rival, votes, size in zip(classes, needed.tolist(), sizes, strict=True)
+            if votes <= min(size, enemies)
+        ]
     return found

@@ -69,7 +69,7 @@ class QueryGeometry:
         friendly = neighbors.codes[self.rows] == bracket.answer
         self.friends: Ints = self.rows[friendly]
         self.enemies: Ints = self.rows[~friendly]
-        self._guards: dict[int, Ints] = {}
+        self.guards: dict[int, Ints] = {}  # for some enemies, the friends nearest to them
         self._depths = np.empty(min(len(self.x) + 2, 32))
 
     @property
@@ -120,7 +120,7 @@ class QueryGeometry:
         bounds, count = np.empty(len(enemies)), 8 + 4 * excuses
         for part in self.steps(len(enemies), 16 * count):  # a search costs about so many rows
             guards = self.neighbors.nearest_of_class(self.bracket.answer, enemies[part], count)
-            self._guards.update(zip(enemies[part].tolist(), guards, strict=True))
+            self.guards.update(zip(enemies[part].tolist(), guards, strict=True))
             bounds[part] = after_excusing(self.single_bounds(enemies[part], guards), excuses)
         return bounds
 
@@ -135,7 +135,7 @@ class QueryGeometry:
         leaders, excused = np.array(region.leaders, np.int64), np.zeros(len(self.points), bool)
         excused[list(region.excused)] = True
         room = min(len(leaders) * len(self._depths), _MOST_NEW_CONSTRAINTS) + len(self.x)
-        pairs = start if len(start) or not self._guards else self._guard_pairs(region)[:room]
+        pairs = start if len(start) or not self.guards else self._guard_pairs(region)[:room]
         around = self.points, self.box, self.distances
         found = self._solve(pairs, margins, cutoff)
         while found.move is not None and found.lower < cutoff:
@@ -187,7 +187,7 @@ class QueryGeometry:
         pairs = [
             (leader, guard)
             for leader in region.leaders
-            for guard in self._guards.get(leader, ())
+            for guard in self.guards.get(leader, ())
             if guard not in region.excused and self.distances[guard] != self.distances[leader]
         ]
         return np.array(pairs, np.int64).reshape(-1, 2)

@@ -1,17 +1,11 @@
-"""Dual multipliers for every enemy of a 1-NN query, and the certificate that carries them."""
+"""Dual multipliers for every enemy of a 1-NN query."""
 
 import math
-from fractions import Fraction
-from typing import Any
 
-from verified_knn.engine.internal import Floats, as_written
-from verified_knn.estimators.classifier import certifier_of
-from verified_knn.robustness.radius.bracket import QueryBracket
-from verified_knn.robustness.radius.knn.constraints import HIGH_WALL
+from verified_knn.robustness.radius.knn.case_proof import split_weights
 from verified_knn.robustness.radius.knn.emptiness import shadowed
 from verified_knn.robustness.radius.knn.geometry import QueryGeometry, Region
 from verified_knn.spec.certificates.radius import EnemyProof
-from verified_knn.spec.certificates.writing import Certificate, Number, certify_radius
 
 
 def collect_multipliers(geometry: QueryGeometry) -> None:
@@ -33,44 +27,7 @@ def collect_multipliers(geometry: QueryGeometry) -> None:
         found = geometry.project(region, goal)
         if found.lower < goal:
             proved = min(proved, found.lower)
-        friends: dict[int, float] = {}
-        walls: dict[int, Fraction] = {}
-        for (leader, rival), weight in zip(
-            found.pairs.tolist(), found.weights.tolist(), strict=True
-        ):
-            if leader >= 0:
-                friends[int(rows[rival])] = weight
-            else:
-                sign = 1 if leader == HIGH_WALL else -1
-                walls[rival] = walls.get(rival, 0) + sign * Fraction(weight) / Fraction(
-                    geometry.scale
-                )
+        of_rows, walls = split_weights(geometry, found.pairs, found.weights)
+        friends = {friend: weight for _, friend, weight in of_rows}
         bracket.evidence[int(rows[enemy])] = EnemyProof(friends, walls)
     bracket.lower = min(bracket.lower, geometry.neighbors.unscale(proved))
-
-
-def write_certificate(bracket: QueryBracket, model: Any) -> Certificate:
-    """The certificate of a bracket whose multipliers have been collected."""
-    data, decimals = certifier_of(model).data, model.index_.decimals
-    unit = 10 ** (decimals or 0)
-    proofs = {
-        enemy: proof._replace(walls={j: w / unit for j, w in proof.walls.items()})
-        for enemy, proof in (bracket.evidence or {}).items()
-    }
-
-    def written(point: Floats) -> list[Number]:
-        """With `decimals`, a double stands for the shortest decimal that gives it back."""
-        values: list[Number] = point.tolist()
-        if decimals is None:
-            return values
-        return [as_written(x) if math.isfinite(x) else x for x in values]
-
-    return certify_radius(
-        data,
-        query=written(bracket.x),
-        example=None if bracket.example is None else written(bracket.example),
-        norm=bracket.norm,
-        box=(written(bracket.low), written(bracket.high)),
-        bracket=(bracket.lower, bracket.upper),
-        proofs=proofs,
-    )

@@ -65,7 +65,7 @@ def _region_around(
         ways
     ):  # from the fewest friends up: the first that fits is the roomiest
         leaders = enemies[: pattern.enemies]
-        if pattern.rival is not None and (codes[leaders] == pattern.rival).sum() < pattern.friends:
+        if pattern.rival is not None and (codes[leaders] == pattern.rival).sum() < pattern.of_rival:
             continue
         first_beaten = distances[friends[pattern.friends :]].min(initial=math.inf)
         if distances[leaders[-1]] <= first_beaten or pattern is ways[0]:

@@ -1,0 +1,66 @@
+"""From a bracket and its evidence to a certificate."""
+
+import math
+from typing import Any
+
+from verified_knn.engine.internal import Floats, as_written
+from verified_knn.estimators.classifier import certifier_of
+from verified_knn.robustness.adapters.base import TIED, Adapter
+from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.radius.knn.case_proof import Step
+from verified_knn.spec.certificates.writing import (
+    Certificate,
+    Number,
+    certify_radius,
+    certify_vote_radius,
+)
+
+
+def write_certificate(bracket: QueryBracket, adapter: Adapter) -> Certificate:
+    """The evidence is each enemy's multipliers or a list of steps, in the units of the index."""
+    model = adapter.exact_vote()
+    data, decimals = certifier_of(model).data, model.index_.decimals
+    unit = 10 ** (decimals or 0)
+
+    def written(point: Floats) -> list[Number]:
+        """With `decimals`, a double stands for the shortest decimal that gives it back."""
+        values: list[Number] = point.tolist()
+        if decimals is None:
+            return values
+        return [as_written(x) if math.isfinite(x) else x for x in values]
+
+    claim: dict[str, Any] = {
+        "query": written(bracket.x),
+        "example": None if bracket.example is None else written(bracket.example),
+        "norm": bracket.norm,
+        "box": (written(bracket.low), written(bracket.high)),
+        "bracket": (bracket.lower, bracket.upper),
+    }
+    if isinstance(bracket.evidence, dict):
+        proofs = {
+            enemy: proof._replace(walls={j: weight / unit for j, weight in proof.walls.items()})
+            for enemy, proof in bracket.evidence.items()
+        }
+        return certify_radius(data, **claim, proofs=proofs)
+
+    labels = [str(label) for label in model.classes_]
+    return certify_vote_radius(
+        data,
+        **claim,
+        metric=model.effective_metric_,
+        k=int(model.n_neighbors),
+        label=None if bracket.answer == TIED else labels[bracket.answer],
+        scale=bracket.scale.tolist(),
+        wins_ties_with=[labels[code] for code in bracket.wins_ties_with],
+        proof=[_as_claimed(step, labels, unit) for step in bracket.evidence or ()],
+    )
+
+
+def _as_claimed(step: Step, labels: list[str], unit: int) -> Step:
+    match step:
+        case {"focus": threats}:
+            return {"focus": [[None if c is None else labels[c], count] for c, count in threats]}
+        case {"conflict": conflict}:
+            weights = [weight / unit for weight in conflict["column_weights"]]
+            return {"conflict": conflict | {"column_weights": weights}}
+    return step
