@@ -228,3 +228,47 @@ Definition RadiusHolds (data : training) (claim : radius) : Prop :=
   forall y upper, example claim = Some (y, upper) ->
     let z := over denominator y in
     Allowed z /\ score m x z <= as_score m upper /\ exists c, Answers data z c /\ c <> answer claim.
+
+(** ** Radii of a uniform vote, for any K *)
+
+(** The steps of a proof by cases, which Cases.v explains. They only guide the checker.
+    A pair of a conflict is a near row and a far row, and has a weight. *)
+Inductive step :=
+| Split (row : nat)
+| Focus (listed : list (option label * nat))
+| Screen (guards : list nat)
+| Conflict (pairs : list (nat * nat * Z)) (walls : sparse)
+| Count.
+
+(** Neighbours are ranked by the metric of [ranked_in]. Each column has a unit of change, which is
+    its entry of [units] over [units_over]. The multipliers of [bracket] are not used. *)
+Record vote_radius := {
+  ranked_in : norm; neighbor_count : nat; units : list positive; units_over : positive;
+  wins_ties_with : list label; bracket : radius; steps : list step }.
+
+Definition in_units (claim : vote_radius) (z : vector) : vector :=
+  map2 (fun a u => a / (Zpos u # units_over claim)) z (units claim).
+
+(** Among the first K rows by (distance from [z], row), every other class has fewer votes than the
+    answer, or has as many and is one that the answer wins ties with. *)
+Definition Keeps (data : training) (claim : vote_radius) (z : vector) : Prop :=
+  let key i := score (metric_of (ranked_in claim)) z (point data i) in
+  let own := answer (bracket claim) in
+  forall rows, length rows = neighbor_count claim -> AreFirst key (seq 0 (row_count data)) rows ->
+    let votes := count (map (label_of data) rows) in
+    forall c, c <> own -> (votes c < votes own)%nat \/ votes c = votes own /\ In c (wins_ties_with claim).
+
+Definition VoteRadiusHolds (data : training) (claim : vote_radius) : Prop :=
+  let stated := bracket claim in
+  let m := metric_of (moved_in stated) in
+  let denominator := (scale data * refinement stated)%positive in
+  let x := over denominator (centre stated) in
+  let Allowed := InBounds denominator (bounds stated) in
+  let move_to z := score m (in_units claim x) (in_units claim z) in
+  (1 <= neighbor_count claim <= row_count data)%nat /\
+  length x = width data /\ length (units claim) = width data /\ Allowed x /\ Keeps data claim x /\
+  (forall z, Allowed z -> (forall r, lower stated = Some r -> move_to z < as_score m r) ->
+     Keeps data claim z) /\
+  forall y upper, example stated = Some (y, upper) ->
+    let z := over denominator y in
+    Allowed z /\ move_to z <= as_score m upper /\ ~ Keeps data claim z.

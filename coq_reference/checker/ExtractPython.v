@@ -4,7 +4,7 @@
     verified_knn/spec/proved/primitives.py, and how many arguments that takes at once. *)
 
 From Coq Require Import Extraction.
-From KNN Require Import Prediction Pruning Radius.
+From KNN Require Import Prediction Pruning Radius VoteRadius.
 
 Extract Inlined Constant Init.Nat.add => "add/2".
 Extract Inlined Constant Init.Nat.sub => "natural_sub/2".
@@ -57,7 +57,9 @@ Extract Inlined Constant distinct => "distinct/1".
 Extract Inlined Constant count => "count/1".
 Extract Inlined Constant lookup => "lookup/1".
 Extract Inlined Constant group => "group/2".
+Extract Inlined Constant sort_by => "sort_by/2".
 Extract Inlined Constant cached => "cached/1".
 
 Extraction Language JSON.
-Extraction "checker/extracted.json" make_index check_prediction check_pruning check_radius.
+Extraction "checker/extracted.json"
+  make_index check_prediction check_pruning check_radius check_vote_radius.

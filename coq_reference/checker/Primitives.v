@@ -31,6 +31,15 @@ Fixpoint lookup (pairs : list (nat * Z)) (j : nat) : Z :=
 Definition group {A} (key : A -> nat) (l : list A) (c : nat) : list A :=
   filter (fun a => c =? key a) l.
 
+Fixpoint insert_by {A} (key : A -> Z) (a : A) (l : list A) : list A :=
+  match l with
+  | b :: rest => if (key a <=? key b)%Z then a :: l else b :: insert_by key a rest
+  | [] => [a]
+  end.
+
+(** Items with equal keys keep their order. *)
+Definition sort_by {A} (key : A -> Z) (l : list A) : list A := fold_right (insert_by key) [] l.
+
 (** In Python this remembers the results of [f]. *)
 Definition cached {A} (f : nat -> A) : nat -> A := f.
 

@@ -91,6 +91,22 @@ let radius = function
         proofs = list multipliers proofs }
   | v -> expected "a radius" v
 
+let step = function
+  | List [ Name "Split"; row ] -> Split (nat row)
+  | List [ Name "Focus"; listed ] -> Focus (list (pair (option nat) nat) listed)
+  | List [ Name "Screen"; guards ] -> Screen (list nat guards)
+  | List [ Name "Conflict"; pairs; walls ] ->
+      Conflict (list (pair (pair nat nat) integer) pairs, sparse walls)
+  | List [ Name "Count" ] -> Count
+  | v -> expected "a step" v
+
+let vote_radius = function
+  | List [ p; k; units; units_over; ties; bracket; steps ] ->
+      { ranked_in = norm p; neighbor_count = nat k; units = list positive units;
+        units_over = positive units_over; wins_ties_with = list nat ties;
+        bracket = radius bracket; steps = list step steps }
+  | v -> expected "the radius of a vote" v
+
 let check name arguments =
   match (name, arguments) with
   | "check_prediction", [ data; hint; claim ] ->
@@ -98,4 +114,5 @@ let check name arguments =
   | "check_pruning", [ data; hint; claim ] ->
       check_pruning (training data) (layout hint) (pruning claim)
   | "check_radius", [ data; claim ] -> check_radius (training data) (radius claim)
+  | "check_vote_radius", [ data; claim ] -> check_vote_radius (training data) (vote_radius claim)
   | _ -> failwith ("no function " ^ name ^ " takes these arguments")

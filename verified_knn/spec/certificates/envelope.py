@@ -5,9 +5,10 @@ from verified_knn.spec.certificates.fields import Fields, UnsupportedCertificate
 from verified_knn.spec.certificates.readings import AS_WRITTEN, MIXED, NARROW, READINGS
 
 FORMAT = "verified-knn-certificate"
-VERSION = 3  # the latest; a certificate is written in the first version that has all its fields
+VERSION = 4  # the latest; a certificate is written in the first version that has all its fields
 PREPARED_SINCE = 2  # the first version in which a certificate may have a `preparation`
 REPORTED_SINCE = 3  # from which a prediction has `reported_distances`, and the hash is named
+ANY_K_SINCE = 4  # from which a radius is that of a vote for any K, with a `proof` by cases
 
 
 def hash_of(data: TrainingData, hash_version: int) -> str:

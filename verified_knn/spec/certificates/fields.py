@@ -149,16 +149,23 @@ class Fields:
         """Row numbers below `n_rows`, none of them twice."""
         return self._distinct(name, n_rows, "row")
 
+    def rows_with_repeats(self, name: Name, n_rows: int, length: int | None = None) -> list[int]:
+        items = self.array(name, length)
+        return [items.integer(i, 0, n_rows - 1) for i in range(len(items))]
+
     def columns(self, name: Name, width: int) -> tuple[int, ...]:
         """Column numbers below `width`, none of them twice."""
         return self._distinct(name, width, "column")
 
-    def array(self, name: Name, length: int | None = None) -> "Fields":
+    def array(self, name: Name, length: int | None = None, limit: float = math.inf) -> "Fields":
         value = self._get(name)
         if not isinstance(value, list | tuple):
             raise self._expected(name, "a list")
         if length is not None and len(value) != length:
             raise self._expected(name, f"a list of {length}")
+        if len(value) > limit:
+            problem = f"has {len(value):,} items, and the limit is {limit:,}"
+            raise UnsupportedCertificate(f"{self._path_to(name)} {problem}")
         return self._child(name, dict(enumerate(value)))
 
     def _distinct(self, name: Name, count: int, noun: str) -> tuple[int, ...]:

@@ -1,23 +1,26 @@
 """The radius certificate: Euclidean 1-NN keeps its answer within `lower`, and not within `upper`.
 
 For some rows of other classes it lists the multipliers of a dual bound.
-coq_reference/checker/Radius.v shows why those rule the rows out.
+coq_reference/checker/Radius.v shows why those rule the rows out. From version 4 on, a radius
+has the form that vote_radius.py reads.
 """
 
-import math
-from collections.abc import Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from verified_knn.spec.certificates import vote_radius
+from verified_knn.spec.certificates.bracket import (
+    Bounds,
+    explain_bounds,
+    read_bracket,
+    read_weights,
+    verdict,
+)
 from verified_knn.spec.certificates.data import TrainingData
+from verified_knn.spec.certificates.envelope import ANY_K_SINCE
 from verified_knn.spec.certificates.fields import Fields, show
-from verified_knn.spec.distances import METRIC_OF_NORM
-from verified_knn.spec.embedding import scale_up
-from verified_knn.spec.points import least_scale
 from verified_knn.spec.proved import generated
-from verified_knn.spec.proved.values import MultipliersRecord, RadiusRecord, constant, option, ratio
-
-Box = list[tuple[Fraction | None, Fraction | None]]  # the low and high bound of each feature
+from verified_knn.spec.proved.values import MultipliersRecord, RadiusRecord
 
 
 class EnemyProof(NamedTuple):
@@ -29,73 +32,28 @@ class EnemyProof(NamedTuple):
 
 def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     """Have the generated checker confirm the lower bound, and the upper one by its example."""
+    if version >= ANY_K_SINCE:
+        return vote_radius.check_claim(claim, data)
     claim.choice("metric", ["euclidean"])
     claim.integer("k", 1, 1)
-    norm, label = claim.choice("norm", METRIC_OF_NORM), claim.text("label")
-    query = claim.numbers("query", data.width)
-    box = _read_box(claim, query)
-    lower = claim.number_or_null("lower")
-    if lower is not None and lower < 0:
-        raise claim.error("lower", "is negative")
-    example = () if claim.is_null("example") else claim.numbers("example", data.width)
-    if not example and not claim.is_null("upper"):
-        raise claim.error("upper", "is stated, but there is no example")
-
-    limits = tuple(side for sides in box for side in sides if side is not None)
-    scale = math.lcm(data.scale, least_scale([query, example, limits]))
-    sides = [[None if x is None else int(x * scale) for x in sides] for sides in box]
-    record = RadiusRecord(
-        moved_in=constant(norm),
-        refinement=scale // data.scale,
-        centre=scale_up(query, scale),
-        answer=data.code(label),
-        bounds=[(option(low), option(high)) for low, high in sides],
-        lower=option(None if lower is None else ratio(lower)),
-        example=option(
-            (scale_up(example, scale), ratio(claim.number("upper"))) if example else None
-        ),
-        proofs=_read_proofs(claim, data, box),
-    )
+    record = read_bracket(claim, data)
+    record = record._replace(proofs=_read_proofs(claim, data, record.bounds))
     if not generated.check_radius(data.dense_record, record):
         _explain(claim, data, record)
         raise claim.refusal()
     _check_roles(claim, data, record)
-
-    below = "" if lower is None else f" below {claim.quote('lower')}"
-    within = " within the bounds" if limits else ""
-    sentence = f"No {norm} perturbation{below}{within} changes the 1-NN answer {show(label)}"
-    if not example:
-        return f"{sentence}."
-    return f"{sentence}, and one of at most {claim.quote('upper')} does."
+    return verdict(claim, record, f"the 1-NN answer {show(claim.text('label'))}")
 
 
-def _read_box(claim: Fields, query: Sequence[Fraction]) -> Box:
-    lows, highs = (claim.numbers_or_nulls(side, len(query)) for side in ("low", "high"))
-    for column, (low, x, high) in enumerate(zip(lows, query, highs, strict=True)):
-        if low is not None and low > x:
-            raise claim.array("low").error(column, "is above the query")
-        if high is not None and high < x:
-            raise claim.array("high").error(column, "is below the query")
-    return list(zip(lows, highs, strict=True))
-
-
-def _read_proofs(claim: Fields, data: TrainingData, box: Box) -> list[MultipliersRecord]:
+def _read_proofs(claim: Fields, data: TrainingData, bounds: Bounds) -> list[MultipliersRecord]:
     enemies = claim.rows("enemies", len(data))
     listed = claim.array("proofs", len(enemies))
     proofs = []
     for place, enemy in enumerate(enemies):
         proof = listed.object(place)
-        friends, columns = proof.rows("friends", len(data)), proof.columns("columns", data.width)
-        weights = proof.numbers("weights", len(friends))
-        if any(weight < 0 for weight in weights):
-            raise proof.error("weights", "has a negative number")
-        walls = proof.numbers("column_weights", len(columns))
-        if any(box[column][w > 0] is None for column, w in zip(columns, walls, strict=True)):
-            raise proof.error("column_weights", "leans on a bound that is not there")
-        unit = least_scale([weights, walls])  # only the ratios of the weights matter
-        on_rows = list(zip(friends, scale_up(weights, unit), strict=True))
-        on_columns = list(zip(columns, scale_up(walls, unit), strict=True))
-        proofs.append(MultipliersRecord(enemy, on_rows, on_columns))
+        friends = proof.rows("friends", len(data))
+        weights, walls = read_weights(proof, len(friends), bounds)
+        proofs.append(MultipliersRecord(enemy, list(zip(friends, weights, strict=True)), walls))
     return proofs
 
 
@@ -123,9 +81,7 @@ def _explain(claim: Fields, data: TrainingData, record: RadiusRecord) -> None:
         if not is_harmless(row):
             raise claim.error("lower", f"is not proved: row {row} may be the nearest sooner")
     for example, upper in record.example[1:]:
-        for column, (sides, x) in enumerate(zip(record.bounds, example, strict=True)):
-            if not generated.is_between(sides, x):
-                raise claim.error("example", f"is outside the bounds in column {column}")
+        explain_bounds(claim, record, example)
         if not generated.is_within(table, record, example, upper):
             raise claim.error("upper", "is less than the distance to the example")
         if data.labels[generated.nearest_row(table, place, example)] == label:

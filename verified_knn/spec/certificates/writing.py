@@ -5,10 +5,17 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from operator import index
 from typing import Any, TypeAlias
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import FORMAT, PREPARED_SINCE, REPORTED_SINCE, hash_of
+from verified_knn.spec.certificates.envelope import (
+    ANY_K_SINCE,
+    FORMAT,
+    PREPARED_SINCE,
+    REPORTED_SINCE,
+    hash_of,
+)
 from verified_knn.spec.certificates.fields import MAX_DIGITS
 from verified_knn.spec.certificates.prediction import distance_field
 from verified_knn.spec.certificates.preparation import Preparation, RawRow
@@ -110,14 +117,7 @@ def certify_radius(
     claim: dict[str, Any] = {
         "metric": "euclidean",
         "k": 1,
-        "norm": norm,
-        "query": [write_number(x) for x in query],
-        "label": data.labels[nearest],
-        "low": [_write_finite(x) for x in box[0]],
-        "high": [_write_finite(x) for x in box[1]],
-        "lower": _write_finite(bracket[0]),
-        "upper": _write_finite(bracket[1]),
-        "example": None if example is None else [write_number(x) for x in example],
+        **_write_bracket(query, data.labels[nearest], example, norm, box, bracket),
         "enemies": list(proofs),
         "proofs": [
             {
@@ -130,6 +130,75 @@ def certify_radius(
         ],
     }
     return envelope("radius", data, claim)
+
+
+def certify_vote_radius(
+    data: TrainingData,
+    *,
+    metric: str,
+    k: int,
+    query: Sequence[Number],
+    label: object,
+    example: Sequence[Number] | None,
+    norm: str,
+    box: tuple[Sequence[Number], Sequence[Number]],
+    scale: Sequence[Number],
+    wins_ties_with: Iterable[object],
+    bracket: tuple[Number, Number],
+    proof: Iterable[Any],
+) -> Certificate:
+    """Write down the bracket of a uniform vote, for `check` to judge.
+
+    The steps of `proof` have the shapes of the format, with any numbers as weights and any objects
+    as labels. Whatever is infinite in `box` and `bracket` becomes null.
+    """
+    claim = {
+        "metric": metric,
+        "k": index(k),
+        **_write_bracket(query, label, example, norm, box, bracket),
+        "scale": [write_number(x) for x in scale],
+        "wins_ties_with": [str(rival) for rival in wins_ties_with],
+        "proof": [_write_step(step) for step in proof],
+    }
+    return envelope("radius", data, claim)
+
+
+def _write_bracket(
+    query: Sequence[Number],
+    label: object,
+    example: Sequence[Number] | None,
+    norm: str,
+    box: tuple[Sequence[Number], Sequence[Number]],
+    bracket: tuple[Number, Number],
+) -> dict[str, Any]:
+    return {
+        "norm": norm,
+        "query": [write_number(x) for x in query],
+        "label": str(label),
+        "low": [_write_finite(x) for x in box[0]],
+        "high": [_write_finite(x) for x in box[1]],
+        "lower": _write_finite(bracket[0]),
+        "upper": _write_finite(bracket[1]),
+        "example": None if example is None else [write_number(x) for x in example],
+    }
+
+
+def _write_step(step: Any) -> Any:
+    match step:
+        case "count":
+            return step
+        case {"split": row}:
+            return {"split": index(row)}
+        case {"screen": guards}:
+            return {"screen": list(map(index, guards))}
+        case {"focus": threats}:
+            return {"focus": [[None if c is None else str(c), index(f)] for c, f in threats]}
+        case {"conflict": lists}:
+            places = {name: list(map(index, lists[name])) for name in ("near", "far", "columns")}
+            weighted = ("weights", "column_weights")
+            weights = {name: list(map(write_number, lists[name])) for name in weighted}
+            return {"conflict": places | weights}
+    raise ValueError(f"{step!r} is not a step of a proof.")
 
 
 def pruning_certificate(
@@ -181,6 +250,8 @@ def envelope(kind: str, data: TrainingData, claim: dict[str, Any], version: int 
     }
     if "reported_distances" in claim:
         about["hash_version"], version = version, REPORTED_SINCE
+    elif "proof" in claim:
+        about["hash_version"], version = version, ANY_K_SINCE
     return {"format": FORMAT, "version": version, "kind": kind, "data": about, "claim": claim}
 
 

@@ -759,3 +759,426 @@ def check_radius(data, claim):
             raise TypeError(_1)
         return False
     return False
+
+
+def is_in(l):
+    times = py.count(l)
+    def _1(i):
+        return (0 < times(i))
+    return _1
+
+
+def without(unwanted, l):
+    times = py.count(unwanted)
+    def _1(i):
+        return (times(i) == 0)
+    return py.keep(_1, l)
+
+
+def with_row(row, rows):
+    return py.distinct(py.append(py.seq(row, 1), rows))
+
+
+def candidates_of(c):
+    return without(c[1], c[2])
+
+
+def with_threats(c, ts):
+    def _1(t):
+        return (0 < py.length(t[1]))
+    return (c[0], c[1], c[2], py.keep(_1, ts))
+
+
+def focus(listed, wanted, t):
+    def _1(entry):
+        return (entry[1] == t[0])
+    names = py.map1(py.first, py.keep(_1, listed))
+    def _2(name):
+        if name[0] == 'Some':
+            c = name[1]
+            return (c + 1)
+        if name[0] == 'None':
+            return 0
+        raise TypeError(name)
+    is_named = is_in(py.map1(_2, names))
+    def _3(c):
+        return eqb(is_named((c + 1)), wanted)
+    return (t[0], ((t[1] if wanted else ()) if is_named(0) else py.keep(_3, t[1])))
+
+
+def friends_in(class_of, own, rows):
+    def _1(i):
+        return (class_of(i) == own)
+    return py.keep(_1, rows)
+
+
+def enemies_in(class_of, own, rows):
+    def _1(i):
+        return negb((class_of(i) == own))
+    return py.keep(_1, rows)
+
+
+def needed(loses_ties, c, f):
+    return ((f + 1) if loses_ties(c) else f)
+
+
+def is_kept(class_of, own, loses_ties, rows):
+    votes = py.count(py.map1(class_of, rows))
+    def _1(c):
+        return (votes(c) < needed(loses_ties, c, votes(own)))
+    return py.forall(_1, py.map1(class_of, enemies_in(class_of, own, rows)))
+
+
+def first_case(n, k, class_of, own):
+    enemies = enemies_in(class_of, own, py.seq(0, n))
+    classes = py.distinct(py.map1(class_of, enemies))
+    def _1(f):
+        return (f, classes)
+    def _2(f):
+        return ((f + f) <= k)
+    return with_threats(((), (), enemies, ()), py.map1(_1, py.keep(_2, py.seq(0, (k + 1)))))
+
+
+def screen(k, class_of, own, before, is_behind, guards, c):
+    is_inside = is_in(c[0])
+    barred = py.keep(is_in(c[1]), guards)
+    new = without(c[0], py.distinct(guards))
+    new_friends = friends_in(class_of, own, new)
+    new_enemies = enemies_in(class_of, own, new)
+    def _1(t):
+        return (t[0] + 1)
+    too_many = py.absolute(py.maximum(py.map1(_1, c[3])))
+    spare = py.natural_sub(too_many, py.length(friends_in(class_of, own, c[0])))
+    def _2(is_before, seats):
+        if py.exists(is_before, barred):
+            return True
+        f = py.length(py.keep(is_before, new_friends))
+        return ((spare <= f) or (seats <= (f + py.length(py.keep(is_before, new_enemies)))))
+    hides = _2
+    free = py.natural_sub(k, py.length(c[0]))
+    def _3(_4):
+        return True
+    all_hide = hides(_3, free)
+    is_behind_all = is_behind(guards)
+    def _5(e):
+        return negb((hides(before(e), py.natural_sub((k + 1), py.length(c[0]))) if is_inside(e) else (all_hide if is_behind_all(e) else hides(before(e), free))))
+    stays = _5
+    return (c[0], c[1], py.keep(stays, candidates_of(c)), c[3])
+
+
+def feasible(k, class_of, own, loses_ties, c):
+    friends = py.length(friends_in(class_of, own, c[0]))
+    enemies = py.map1(class_of, enemies_in(class_of, own, c[0]))
+    seated = py.count(enemies)
+    possible = py.map1(class_of, candidates_of(c))
+    available = py.count(possible)
+    def _1(rival):
+        return available(rival)
+    most = py.maximum(py.map1(_1, py.distinct(possible)))
+    def _2(t):
+        f = t[0]
+        def _3(rival):
+            votes = needed(loses_ties, rival, f)
+            return ((votes <= available(rival)) and (((f + votes) + py.length(enemies)) <= (k + seated(rival))))
+        return (py.keep(_3, t[1]) if ((((friends <= f) and (k <= (f + py.length(possible)))) and ((f + py.length(enemies)) <= k)) and (f <= most)) else ())
+    return _2
+
+
+def is_impossible(k, class_of, own, loses_ties, c):
+    if (py.exists(is_in(c[1]), c[0]) or (0 < py.length(without(c[2], enemies_in(class_of, own, c[0]))))):
+        return True
+    rivals = feasible(k, class_of, own, loses_ties, c)
+    def _1(t):
+        return (py.length(rivals(t)) == 0)
+    return py.forall(_1, c[3])
+
+
+def has_pairs(c, pairs):
+    return (py.forall(is_in(c[0]), py.map1(py.first, py.map1(py.first, pairs))) and py.forall(is_in(c[1]), py.map1(py.second, py.map1(py.first, pairs))))
+
+
+def take_step(n, k, class_of, own, loses_ties, before, is_behind, refutes, cases, s):
+    if cases[0] == 'Open':
+        c = cases[1]
+        rest = cases[2]
+        if s[0] == 'Split':
+            row = s[1]
+            return (('Open', (with_row(row, c[0]), c[1], c[2], c[3]), ('Open', (c[0], with_row(row, c[1]), c[2], c[3]), rest)) if (row < n) else ('Stuck',))
+        if s[0] == 'Focus':
+            listed = s[1]
+            return ('Open', with_threats(c, py.map1(py.partial(focus, listed, True), c[3])), ('Open', with_threats(c, py.map1(py.partial(focus, listed, False), c[3])), rest))
+        if s[0] == 'Screen':
+            guards = s[1]
+            def _1(p):
+                return (p < n)
+            return (('Open', screen(k, class_of, own, before, is_behind, guards, c), rest) if py.forall(_1, guards) else ('Stuck',))
+        if s[0] == 'Conflict':
+            pairs = s[1]
+            walls = s[2]
+            return (rest if (has_pairs(c, pairs) and refutes(pairs, walls)) else ('Stuck',))
+        if s[0] == 'Count':
+            return (rest if is_impossible(k, class_of, own, loses_ties, c) else ('Stuck',))
+        raise TypeError(s)
+    return ('Stuck',)
+
+
+def is_frozen(side):
+    o = side[0]
+    o0 = side[1]
+    if o[0] == 'Some':
+        low = o[1]
+        if o0[0] == 'Some':
+            high = o0[1]
+            return (low == high)
+        if o0[0] == 'None':
+            return False
+        raise TypeError(o0)
+    if o[0] == 'None':
+        return False
+    raise TypeError(o)
+
+
+def free_units(claim):
+    def _1(side, u):
+        return (0 if is_frozen(side) else u)
+    return py.map2(_1, claim[5][4], claim[2])
+
+
+def outgains(p, r, normal, e):
+    m = metric_of(p)
+    most = qmult((size0(metric_of(dual(p)), normal), unit_of(m, e, 0)), as_score(m, r))
+    def _1(gain):
+        return ((0 < gain[0]) and qle_bool(most, as_score(m, gain)))
+    return _1
+
+
+def corner(stated):
+    def _1(side):
+        o = side[0]
+        o0 = side[1]
+        if o[0] == 'Some':
+            if o0[0] == 'Some':
+                return True
+            if o0[0] == 'None':
+                return False
+            raise TypeError(o0)
+        if o[0] == 'None':
+            return False
+        raise TypeError(o)
+    def _2(side, a):
+        o = side[0]
+        o0 = side[1]
+        if o[0] == 'Some':
+            low = o[1]
+            if o0[0] == 'Some':
+                high = o0[1]
+                return py.greatest((a - low), (high - a))
+            if o0[0] == 'None':
+                return 0
+            raise TypeError(o0)
+        if o[0] == 'None':
+            return 0
+        raise TypeError(o)
+    return (('Some', py.map2(_2, stated[4], stated[2])) if py.forall(_1, stated[4]) else ('None',))
+
+
+def stays_nearer(d, claim):
+    stated = claim[5]
+    w = free_units(claim)
+    e = claim[3]
+    _1 = stated[5]
+    if _1[0] == 'Some':
+        r = _1[1]
+        _2 = claim[0]
+        if _2[0] == 'L2':
+            slack = qmult((6, 1), qmult(signed_square(r), (size0(('Euclidean',), w), (e * e))))
+            def _3(a, b):
+                return is_below(slack, ((b - (4 * a)), (d * d)))
+            return _3
+        if _2[0] == 'L1':
+            is_enough = outgains(stated[0], r, w, e)
+            def _4(a, b):
+                return is_enough(((b - a), (2 * d)))
+            return _4
+        if _2[0] == 'Linf':
+            longest = qmult(r, (size0(('Chebyshev',), w), e))
+            def _5(a, b):
+                return ((a < b) and qle_bool(longest, ((b - a), (2 * d))))
+            return _5
+        raise TypeError(_2)
+    if _1[0] == 'None':
+        _6 = corner(stated)
+        if _6[0] == 'Some':
+            gaps = _6[1]
+            longest = size0(metric_of(claim[0]), gaps)
+            def _7(a, b):
+                _8 = claim[0]
+                if _8[0] == 'L2':
+                    return (((4 * a) + (6 * longest)) < b)
+                return ((a + (2 * longest)) < b)
+            return _7
+        if _6[0] == 'None':
+            def _9(_10, _11):
+                return False
+            return _9
+        raise TypeError(_6)
+    raise TypeError(_1)
+
+
+def is_refuted(d, claim, w, h, strict):
+    stated = claim[5]
+    gain = (inner(h[0], stated[2]) - h[1])
+    normal = py.map2(py.mul, h[0], w)
+    def _1():
+        _2 = stated[5]
+        if _2[0] == 'Some':
+            r = _2[1]
+            return outgains(stated[0], r, normal, (d * claim[3]))((gain, (d * d)))
+        if _2[0] == 'None':
+            return is_out_of_reach(d, stated, h)
+        raise TypeError(_2)
+    if _1():
+        return True
+    return ((strict and (0 <= gain)) and py.forall(py.partial(py.eq, 0), normal))
+
+
+def is_within_units(d, claim, y, upper):
+    p = claim[5][0]
+    def _1(gap, u):
+        return (py.absolute(gap), u)
+    gaps = py.map2(_1, py.map2(py.sub, claim[5][2], y), claim[2])
+    limit = as_score(metric_of(p), qmult(upper, (d, claim[3])))
+    if p[0] == 'L2':
+        def _2(gap):
+            return qmult(gap, gap)
+        return qle_bool(py.fold_right(qplus, (0, 1), py.map1(_2, gaps)), limit)
+    if p[0] == 'L1':
+        return qle_bool(py.fold_right(qplus, (0, 1), gaps), limit)
+    if p[0] == 'Linf':
+        def _3(gap):
+            return qle_bool(gap, limit)
+        return (qle_bool((0, 1), limit) and py.forall(_3, gaps))
+    raise TypeError(p)
+
+
+def scores_from(claim, place, z0):
+    m = metric_of(claim[0])
+    def _1(i):
+        return apart(m, z0, place(i))
+    return py.cached(_1)
+
+
+def first_rows(data, claim, key):
+    return py.firstn(claim[1], py.sort_by(key, py.seq(0, row_count(data))))
+
+
+def keeps_answer(data, claim, key):
+    return is_kept(py.partial(label_of, data), claim[5][3], is_in(claim[4]), first_rows(data, claim, key))
+
+
+def bisectors(place):
+    def _1(i):
+        return py.map1(py.partial(py.mul, 2), place(i))
+    doubled = py.cached(_1)
+    def _2(i):
+        return inner(place(i), place(i))
+    squared = py.cached(_2)
+    def _3(near, far):
+        return (py.map2(py.sub, doubled(far), doubled(near)), (squared(far) - squared(near)))
+    return _3
+
+
+def is_conflict_of(data, claim, place):
+    d = (data[1] * claim[5][1])
+    w = free_units(claim)
+    bisector = bisectors(place)
+    def _1(pairs, walls):
+        g = py.map1(py.partial(py.mul, (2 * d)), expand(data[0], walls))
+        _2 = claim[0]
+        if _2[0] == 'L2':
+            _3 = support(g, claim[5][4])
+            if _3[0] == 'Some':
+                b = _3[1]
+                def _4(h, t):
+                    return add_scaled(h, t[1], bisector(t[0][0], t[0][1]))
+                def _5(t):
+                    return ((0 < t[1]) and (t[0][1] < t[0][0]))
+                return (py.forall(py.partial(py.le, 0), py.map1(py.second, pairs)) and is_refuted(d, claim, w, py.fold_left(_4, pairs, (g, b)), py.exists(_5, pairs)))
+            if _3[0] == 'None':
+                return False
+            raise TypeError(_3)
+        return False
+    return _1
+
+
+def always_after(data, claim, place, key):
+    d = (data[1] * claim[5][1])
+    w = free_units(claim)
+    bisector = bisectors(place)
+    is_clear = stays_nearer(d, claim)
+    def _1(e):
+        def _2(p):
+            if is_clear(key(p), key(e)):
+                return True
+            _3 = claim[0]
+            if _3[0] == 'L2':
+                return ((key(p) <= key(e)) and is_refuted(d, claim, w, bisector(e, p), (p < e)))
+            return (((p < e) and (key(p) == key(e))) and (apart(('Manhattan',), place(p), place(e)) == 0))
+        return py.cached(_2)
+    return py.cached(_1)
+
+
+def far_behind(is_clear, key, guards):
+    farthest = py.maximum(py.map1(key, guards))
+    def _1(e):
+        return is_clear(farthest, key(e))
+    return _1
+
+
+def next_cases(data, claim, place, key):
+    class_of = py.cached(py.partial(label_of, data))
+    loses_ties = py.cached(is_in(claim[4]))
+    before = always_after(data, claim, place, key)
+    is_clear = stays_nearer((data[1] * claim[5][1]), claim)
+    refutes = is_conflict_of(data, claim, place)
+    def _1(cases, s):
+        return take_step(row_count(data), claim[1], class_of, claim[5][3], loses_ties, before, py.partial(far_behind, is_clear, key), refutes, cases, s)
+    return _1
+
+
+def all_cases(data, claim):
+    return ('Open', first_case(row_count(data), claim[1], py.partial(label_of, data), claim[5][3]), ('Proved',))
+
+
+def needs_no_proof(stated):
+    _1 = stated[5]
+    if _1[0] == 'Some':
+        r = _1[1]
+        return qle_bool(r, (0, 1))
+    if _1[0] == 'None':
+        return False
+    raise TypeError(_1)
+
+
+def check_vote_radius(data, claim):
+    stated = claim[5]
+    place = places(data, stated)
+    key = scores_from(claim, place, stated[2])
+    def _1():
+        _2 = stated[6]
+        if _2[0] == 'Some':
+            p = _2[1]
+            y = p[0]
+            upper = p[1]
+            return ((is_allowed(stated, y) and is_within_units((data[1] * stated[1]), claim, y, upper)) and negb(keeps_answer(data, claim, scores_from(claim, place, y))))
+        if _2[0] == 'None':
+            return True
+        raise TypeError(_2)
+    if (((((((well_formed(data) and (0 < claim[1])) and (claim[1] <= row_count(data))) and (py.length(stated[2]) == data[0])) and (py.length(claim[2]) == data[0])) and is_allowed(stated, stated[2])) and keeps_answer(data, claim, key)) and _1()):
+        if needs_no_proof(stated):
+            return True
+        _3 = py.fold_left(next_cases(data, claim, place, key), claim[6], all_cases(data, claim))
+        if _3[0] == 'Proved':
+            return True
+        return False
+    return False

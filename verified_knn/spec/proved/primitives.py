@@ -123,3 +123,7 @@ def group(key: Function, items: Items) -> Function:
     for item in items:
         groups[key(item)].append(item)
     return lambda c: groups.get(c, ())
+
+
+def sort_by(key: Function, items: Items) -> Items:
+    return sorted(items, key=key)

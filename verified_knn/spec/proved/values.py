@@ -60,6 +60,16 @@ class RadiusRecord(NamedTuple):
     proofs: Sequence[MultipliersRecord]
 
 
+class VoteRadiusRecord(NamedTuple):
+    ranked_in: Tagged
+    neighbor_count: int
+    units: Sequence[int]
+    units_over: int
+    wins_ties_with: Sequence[int]
+    bracket: RadiusRecord
+    steps: Sequence[Tagged]
+
+
 def constant(name: str) -> Tagged:
     """A metric or a norm, by its name in a certificate."""
     return (name.capitalize(),)
