@@ -25,16 +25,17 @@ def move_between(x, z):
     return [Fraction(b) - Fraction(a) for a, b in zip(x, z, strict=True)]
 
 
-def winner(labels):
-    (label, most), *others = Counter(labels).most_common()
-    return None if others and others[0][1] == most else label
+def winner(labels, count_ties=True):
+    votes = Counter(labels)
+    leaders = [label for label in votes if votes[label] == max(votes.values())]
+    return None if count_ties and len(leaders) > 1 else min(leaders)
 
 
 def first_rows(X, z, K):
     return sorted(range(len(X)), key=lambda row: exact_size(move_between(X[row], z), "l2"))[:K]
 
 
-def knn_radius(X, y, K, x, norm, bounds):
+def knn_radius(X, y, K, x, norm, bounds, scale=(1, 1), count_ties=True):
     """The radius of Euclidean K-NN in 1-D or 2-D, as `exact_size` has it, and whether a cell
     with an inside reaches it. Every set of K rows is tried, and its cell cut out as a polygon."""
     width = len(x)
@@ -43,12 +44,12 @@ def knn_radius(X, y, K, x, norm, bounds):
     (left, bottom), (right, top) = (*low, 0)[:2], (*high, 0)[:2]
     box = [(left, bottom), (right, bottom), (right, top), (left, top)]
     box = [(Fraction(a), Fraction(b)) for a, b in box]
-    answer = winner(y[row] for row in first_rows(X, x, K))
+    answer = winner((y[row] for row in first_rows(X, x, K)), count_ties)
     if answer is None:
         return 0, True
     found = [(math.inf, False)]
     for near in combinations(range(len(X)), K):
-        if winner(y[row] for row in near) == answer:
+        if winner((y[row] for row in near), count_ties) == answer:
             continue
         cell = box
         for inner, outer in product(near, set(range(len(X))) - set(near)):
@@ -59,9 +60,14 @@ def knn_radius(X, y, K, x, norm, bounds):
         middle = [sum(values) / len(cell) for values in zip(*cell, strict=True)]
         if set(first_rows(X, middle, K)) == set(near):
             is_flat = len(set(cell)) == 1 if width == 1 else _area(cell) == 0
-            found.append((_distance_to(cell, x, norm), is_flat))
+            centre, *corners = (_in_units(point, scale) for point in (x, *cell))
+            found.append((_distance_to(corners, centre, norm), is_flat))
     radius, is_flat = min(found)
     return radius, not is_flat
+
+
+def _in_units(point, scale):
+    return tuple(Fraction(v) / Fraction(unit) for v, unit in zip(point, (*scale, 1), strict=False))
 
 
 def _edges(polygon):

@@ -17,7 +17,7 @@ from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import margin_bound, robustness_radius
 from verified_knn.robustness.norms import size
 from verified_knn.robustness.radius import approximate_region_examples
-from verified_knn.robustness.radius.knn import branch_and_bound
+from verified_knn.robustness.radius.knn import cells
 
 SQUARE = [[0, 0], [2, 2], [0, 2], [2, 0], [1, 1]]
 
@@ -62,7 +62,7 @@ def test_the_search_closes_given_time(problem):
 def test_the_search_closes_without_a_first_attack(problem):
     """The attack is so often the best that it would hide a branch that the search forgets."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(branch_and_bound, "attack", lambda scene: None)
+        patch.setattr(cells, "attack", lambda scene: None)
         patch.setattr("verified_knn.robustness.radius.knn.geometry._MANY_ENEMIES", 1)
         assert_closes_on_the_true_radius(problem)
 

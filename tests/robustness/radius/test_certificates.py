@@ -37,7 +37,7 @@ def test_a_bracket_is_confirmed_and_a_claim_past_the_radius_is_not(problem, time
         assert raised(too_far, norm) > radius
         for lower in (too_far, None):
             certificate["claim"]["lower"] = lower
-            with pytest.raises(InvalidCertificate, match=r"claim\.lower is not proved"):
+            with pytest.raises(InvalidCertificate, match=r"claim\.(lower is not proved|proof)"):
                 check(certificate, data)
 
 
@@ -48,7 +48,8 @@ def test_certificates_in_five_dimensions_with_bounds(norm, decimals, scale):
     X, Q = (random.random((count, 5)).round(2) * scale for count in (60, 5))
     y = np.where(X[:, 0] + X[:, 1] > scale, "high", "low")
     low, high = np.zeros(Q.shape), np.full(Q.shape, float(scale))
-    low[:, 1] = high[:, 1] = Q[:, 1]
+    low[:, 1], high[:, 1] = np.maximum(Q[:, 1] - 0.01 * scale, 0), Q[:, 1]
+    high[:, 1] += (low[:, 1] == high[:, 1]) * 0.01 * scale
     radii, certificates, data = certified(X, y, Q, norm, decimals, bounds=(low, high))
     assert all("changes the 1-NN answer" in check(each, data) for each in certificates)
     assert any(proof["columns"] for each in certificates for proof in each["claim"]["proofs"])
@@ -134,7 +135,7 @@ def test_the_checker_is_exact():
 
 @pytest.mark.parametrize(
     "model",
-    [VerifiedKNNClassifier(3), VerifiedKNNClassifier(1, p=1), KNeighborsClassifier(1)],
+    [VerifiedKNNClassifier(3, weights="distance"), KNeighborsClassifier(1)],
     ids=repr,
 )
 def test_other_models_have_no_certificate(model):

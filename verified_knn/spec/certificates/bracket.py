@@ -18,7 +18,8 @@ NO_BOUND = option(None)
 
 def read_bracket(claim: Fields, data: TrainingData) -> RadiusRecord:
     """The claim without its proof."""
-    norm, label = claim.choice("norm", METRIC_OF_NORM), claim.text("label")
+    norm = claim.choice("norm", METRIC_OF_NORM)
+    answer = 0 if claim.is_null("label") else data.code(claim.text("label"))  # null is a tie
     query = claim.numbers("query", data.width)
     box = _read_box(claim, query)
     lower = claim.number_or_null("lower")
@@ -35,7 +36,7 @@ def read_bracket(claim: Fields, data: TrainingData) -> RadiusRecord:
         moved_in=constant(norm),
         refinement=scale // data.scale,
         centre=scale_up(query, scale),
-        answer=data.code(label),
+        answer=answer,
         bounds=[(option(low), option(high)) for low, high in sides],
         lower=option(None if lower is None else ratio(lower)),
         example=option(

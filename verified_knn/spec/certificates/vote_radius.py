@@ -49,6 +49,9 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
         bracket=bracket,
         steps=[_read_step(proof, place, data, k, bracket.bounds) for place in range(len(proof))],
     )
+    if claim.is_null("label"):
+        _check_tie(claim, data, record)
+        return f"The {metric} {k}-NN vote is tied at the query itself, so its radius is 0."
     if not generated.check_vote_radius(data.dense_record, record):
         _explain(claim, data, record)
         raise claim.refusal()
@@ -59,6 +62,28 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
         answer += f" (which wins ties with {', '.join(rivals[:3])}{more})"
     units = "" if set(scale) == {1} else " (in units of the stated scale)"
     return verdict(claim, bracket, answer, units)
+
+
+def _check_tie(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> None:
+    """The vote is tied if each of two classes would be the answer, were it to win every tie."""
+    table, bracket = data.dense_record, record.bracket
+    for name in ("lower", "upper"):
+        if claim.number_or_null(name) != 0:
+            raise claim.error(name, "must be 0 for a tied vote")
+    if claim.numbers("example") != claim.numbers("query"):
+        raise claim.error("example", "must be the query for a tied vote")
+    for name, items in (("wins_ties_with", record.wins_ties_with), ("proof", record.steps)):
+        if items:
+            raise claim.error(name, "must be empty for a tied vote")
+    key = generated.scores_from(record, generated.places(table, bracket), bracket.centre)
+    votes = Counter(table.labels[row] for row in generated.first_rows(table, record, key))
+    alone = bracket._replace(example=option(None))
+    wins = (
+        record._replace(bracket=alone._replace(answer=code), wins_ties_with=list(votes))
+        for code, _ in votes.most_common(2)
+    )
+    if sum(generated.check_vote_radius(table, each) for each in wins) < 2:
+        raise claim.error("label", "is null, but the query's vote is not tied")
 
 
 def _read_step(proof: Fields, place: int, data: TrainingData, k: int, bounds: Bounds) -> Tagged:

@@ -174,7 +174,7 @@ def _write_bracket(
     return {
         "norm": norm,
         "query": [write_number(x) for x in query],
-        "label": str(label),
+        "label": None if label is None else str(label),
         "low": [_write_finite(x) for x in box[0]],
         "high": [_write_finite(x) for x in box[1]],
         "lower": _write_finite(bracket[0]),
