@@ -116,7 +116,7 @@ def flips(model, points, x):
     return (tied | (votes.argmax(axis=1) != votes[0].argmax()))[1:]
 
 
-def trees_radius(model, x, norm, bounds):
+def trees_radius(model, x, norm, bounds, scale=(1, 1, 1), count_ties=True):
     """The radius of a tree or forest, by asking it on both sides of every threshold."""
     trees = [tree.tree_ for tree in getattr(model, "estimators_", [model])]
     axes = []
@@ -127,8 +127,9 @@ def trees_radius(model, x, norm, bounds):
             [v for v in values if not bounds or bounds[0][column] <= v <= bounds[1][column]]
         )
     points = np.array(list(product(*axes)), float)
-    flipped = points[flips(model, points, x)]
-    return min((exact_size(move_between(x, z), norm) for z in flipped), default=math.inf)
+    changed = flips(model, points, x) if count_ties else model.predict(points) != model.predict([x])
+    moves = (_in_units(move_between(x, z), scale) for z in points[changed])
+    return min((exact_size(move, norm) for move in moves), default=math.inf)
 
 
 def _both_sides(threshold):
