@@ -38,7 +38,15 @@ TRUSTED = [
     (
         "filling in, scaling and encoding the raw cells",
         "prepared data",
-        [f"verified_knn/spec/certificates/{name}.py" for name in ("preparation", "replay")],
+        [
+            f"verified_knn/spec/certificates/{name}.py"
+            for name in ("preparation", "columns", "replay")
+        ],
+    ),
+    (
+        "carrying a bracket back through the scaling",
+        "radii in raw units",
+        ["verified_knn/spec/certificates/raw_units.py"],
     ),
     (
         "comparing sums of square roots",

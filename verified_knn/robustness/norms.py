@@ -1,6 +1,7 @@
 """How a perturbation is measured, and how far each feature may go."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
@@ -89,12 +90,14 @@ def stretch(norm: Norm, metric: Norm, units: Floats) -> float:
     return length(units, "l1" if power == 1 else "l2") * (1 + size_error(len(units)))
 
 
-def check_bounds(bounds: Any, Q: Floats, columns: list[Any] | None = None) -> tuple[Floats, Floats]:
+def check_bounds(
+    bounds: Any, Q: Floats, columns: list[Any] | None = None, held: Sequence[int] = ()
+) -> tuple[Floats, Floats]:
     """The lowest and highest value of each feature of each query, both in the shape of `Q`.
 
     `bounds` is None or `(low, high)`. Each side is None, a number, a number for each feature, or
     a number for each cell of `Q`. A query outside its bounds is refused, and so is a side that
-    names other `columns`.
+    names other `columns`. The `held` columns keep their values, whatever the bounds.
     """
     try:
         given_low, given_high = (None, None) if bounds is None else bounds
@@ -104,6 +107,9 @@ def check_bounds(bounds: Any, Q: Floats, columns: list[Any] | None = None) -> tu
         require_unmasked(side, "bounds")
         require_same_columns(columns, value_names(side), "bounds")
     low, high = _side(given_low, -np.inf, "low", Q), _side(given_high, np.inf, "high", Q)
+    if held:
+        is_held = np.isin(np.arange(Q.shape[1]), held)
+        low, high = np.where(is_held, Q, low), np.where(is_held, Q, high)
     for row, column in np.argwhere(low > high)[:1]:
         raise ValueError(
             f"bounds are empty in column {column}: low is {low[row, column]}, above high, "

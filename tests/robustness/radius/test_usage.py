@@ -181,7 +181,7 @@ class Contrary(DecisionTreeClassifier):
         (ExtraTreesClassifier(2), TypeError, "ExtraTreesClassifier"),
         (VerifiedKNNRegressor(), TypeError, "VerifiedKNNRegressor"),
         (Contrary(), TypeError, "Contrary"),
-        (make_pipeline(StandardScaler(), KNeighborsClassifier()), TypeError, "its last step"),
+        (make_pipeline(StandardScaler(), LogisticRegression()), TypeError, "LogisticRegression"),
         (KNeighborsClassifier(metric="cosine"), ValueError, "metric='cosine'"),
         (KNeighborsClassifier(p=3), ValueError, "p=3"),
         (KNeighborsClassifier(metric_params={"w": [1, 2, 3, 4]}), ValueError, "metric_params"),

@@ -21,10 +21,11 @@ class Reading:
 
     places: int | None
     fits: bool = True
+    why_doubles: str = "they have too many digits to fit"
 
     def describe(self) -> str:
         if self.places is None:
-            return "Numbers were read as the nearest doubles: they have too many digits to fit."
+            return f"Numbers were read as the nearest doubles: {self.why_doubles}."
         if self.places > MAX_PLACES:
             return "Numbers were read exactly as written."
         return f"Numbers were read exactly as written ({counted(self.places, 'decimal place')})."

@@ -8,6 +8,7 @@ from verified_knn.estimators.queries import RadiusQueries
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.defense import DefenseAdapter
 from verified_knn.robustness.adapters.networks import LogisticAdapter, MLPAdapter
+from verified_knn.robustness.adapters.pipeline import PipelineAdapter
 from verified_knn.robustness.adapters.sklearn_knn import SklearnKNNAdapter
 from verified_knn.robustness.adapters.trees import ForestAdapter, TreeAdapter
 from verified_knn.robustness.adapters.verified_knn import VerifiedAdapter
@@ -26,6 +27,8 @@ def adapt(model: Any) -> Adapter:
     """The adapter for a model's kind, or else the one that asks it for nothing but answers."""
     if hasattr(model, "defended_model_"):
         return DefenseAdapter(model, adapt(model.defended_model_))
+    if isinstance(model, PipelineAdapter.kind):
+        return PipelineAdapter(model, adapt)
     require_supported(model)
     return next((it for it in _ADAPTERS if isinstance(model, it.kind)), Adapter)(model)
 

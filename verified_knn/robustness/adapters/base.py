@@ -2,6 +2,7 @@
 
 import copy
 from importlib.util import find_spec
+from inspect import getattr_static
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -76,6 +77,20 @@ class Adapter:
         return self
 
     @property
+    def final(self) -> "Adapter":
+        """That of the model at the end of a pipeline `in_raw_units`, and otherwise this one."""
+        return self
+
+    @property
+    def held(self) -> list[int]:
+        """The columns that never move: a pipeline's categories, and those that it drops."""
+        return []
+
+    def in_raw_units(self) -> "Adapter":
+        """The adapter that reads a radius's queries. A pipeline's follows each of its steps."""
+        return self
+
+    @property
     def decimals(self) -> int | None:
         """The places of a model that accepts only points on a decimal grid."""
         return getattr(self.model, "decimals", None)
@@ -143,25 +158,29 @@ class Adapter:
         codes = [code_of.get(label, len(classes)) for label in np.asarray(labels).tolist()]
         return np.array(codes, np.int64)
 
-    def for_radius(self) -> Self:
+    def for_radius(self) -> "Adapter":
         """The adapter that a radius is found with. A model that has none is refused by name."""
-        # A subclass that answers in its own way is no longer the model that the methods describe.
-        if not self.has_radius or any(
-            getattr(type(self.model), method, None) is not getattr(self.kind, method, None)
-            for method in ("predict", "predict_proba", "decide", "kneighbors")
-        ):
-            advice = " For a pipeline, transform the queries and pass its last step."
-            raise TypeError(
-                "A radius needs a fitted VerifiedKNNClassifier or KNeighborsClassifier or "
-                f"DecisionTreeClassifier or RandomForestClassifier, not {self.name}."
-                f"{advice if hasattr(self.model, 'steps') else ''}"
-            )
+        self._require_radius()
         check_is_fitted(self.model)
         if isinstance(self.model.classes_, list):
             raise ValueError(
                 f"This {self.name} has several outputs, and a radius is for one. Fit on one."
             )
         return self._quiet()
+
+    def _require_radius(self) -> None:
+        # A subclass that answers in its own way is no longer the model that the methods describe.
+        if not self.has_radius or any(
+            getattr_static(type(self.model), method, None)
+            is not getattr_static(self.kind, method, None)
+            for method in ("predict", "predict_proba", "decide", "kneighbors")
+        ):
+            advice = " Pass its best_estimator_." * hasattr(self.model, "best_estimator_")
+            advice += " It overrides the way in which its base class answers." * self.has_radius
+            raise TypeError(
+                "A radius needs a fitted VerifiedKNNClassifier or KNeighborsClassifier or "
+                f"DecisionTreeClassifier or RandomForestClassifier, not {self.name}.{advice}"
+            )
 
     def _quiet(self) -> Self:
         """It is asked thousands of small questions, which threads, logs and frames would slow."""

@@ -17,9 +17,10 @@ from verified_knn.engine.internal import (
 )
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED, Adapter
-from verified_knn.robustness.norms import Norm, check_amounts, check_bounds, check_norm
+from verified_knn.robustness.norms import Norm, check_norm
 from verified_knn.robustness.parallel import as_finished
 from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.radius.limits import check_limits
 from verified_knn.robustness.radius.method import Method
 from verified_knn.robustness.radius.methods import choose_method
 from verified_knn.robustness.radius.result import Radii
@@ -76,7 +77,8 @@ def robustness_radius(
         bounds: `(low, high)`, the values that features may take. Each side is None, a number, a
             number for each feature, or one for each cell of `Q`. Equal sides hold a feature still.
         scale: Each feature's unit of change: a perturbation is measured as `delta / scale`.
-            A number, one for each feature, or one for each cell of `Q`. 0 holds a feature still.
+            A number, one for each feature, one for each cell of `Q`, or a mapping from the names
+            of columns, as a side of `bounds` may be too. 0 holds a feature still.
         steps: In the same shapes, what each feature of an example moves by multiples of. 0 lets it
             move freely. `lower` covers the points between the steps too.
         count_ties: Whether a tied vote counts as another answer, so that a query whose own vote
@@ -97,11 +99,8 @@ def robustness_radius(
     if time_limit not in (None, math.inf):
         seconds = require_number("time_limit", time_limit)
     method, queries = _prepare(model, Q, bounds, X_train, scale, steps, count_ties)
-    if certify and not method.can_certify:
-        raise ValueError(
-            "certify=True needs a VerifiedKNNClassifier with n_neighbors=1 and the Euclidean "
-            f"metric, but the model is {method.adapter.model!r}."
-        )
+    if certify:
+        method.require_certificates()
     workers = effective_n_jobs(n_jobs)
     count = 1 if workers == 1 else min(len(queries.points), workers * _BATCHES_PER_WORKER)
     batches = zip(*(np.array_split(field, max(count, 1)) for field in queries), strict=True)
@@ -109,7 +108,7 @@ def robustness_radius(
     finished = dict(as_finished(job, (_Queries(*batch) for batch in batches), n_jobs))
     brackets = [bracket for position in sorted(finished) for bracket in finished[position]]
 
-    return Radii(
+    radii = Radii(
         lower=np.array([bracket.lower for bracket in brackets], float),
         upper=np.array([bracket.upper for bracket in brackets], float),
         exact=np.array([bracket.is_closed for bracket in brackets], bool),
@@ -120,6 +119,7 @@ def robustness_radius(
         method=method.name,
         certificates=[method.certificate(each) for each in brackets] if certify else None,
     )
+    return method.deliver(radii, Q, queries.points)
 
 
 def approximate_region_examples(
@@ -144,7 +144,7 @@ def approximate_region_examples(
             "The approximate region attack is for Euclidean k-NN with uniform weights and for "
             f"random forests, but the model is {method.adapter.model!r}. Use robustness_radius."
         )
-    if X_train is None and method.adapter.is_forest:
+    if X_train is None and method.adapter.final.is_forest:
         raise ValueError("A forest does not keep its training rows: pass them as X_train.")
     count = (
         method.default_regions if n_regions is None else require_whole("n_regions", n_regions, 1)
@@ -165,15 +165,15 @@ def _prepare(
     steps: Any = None,
     count_ties: bool = True,
 ) -> tuple[Method, _Queries]:
-    adapter = adapt(model)
+    adapter = adapt(model).in_raw_units()
     method, table = choose_method(adapter, X_train, count_ties), adapter.read(Q)
-    points, columns = table.doubles(QUERIES), table.columns or adapter.columns
-    low, high = check_bounds(bounds, points, columns)
-    units = check_amounts("scale", 1 if scale is None else scale, points, columns)
+    points = table.doubles(QUERIES)
+    method.accept(Q, points)
+    columns, held = table.columns or adapter.columns, method.adapter.held
+    units, strides, low, high = check_limits(points, columns, held, bounds, scale, steps)
     if (is_frozen := units == 0).any():
         low, high = np.where(is_frozen, points, low), np.where(is_frozen, points, high)
         units = np.where(is_frozen, 1.0, units)
-    strides = check_amounts("steps", 0 if steps is None else steps, points, columns)
     if strides.any() and method.adapter.decimals is not None:
         strides = _on_decimal_grid(strides, method.adapter.decimals)
     return method, _Queries(points, method.adapter.answers(points), low, high, units, strides)

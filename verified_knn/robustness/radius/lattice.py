@@ -49,6 +49,6 @@ def _over_one_denominator(value: float, step: float) -> tuple[float, float, floa
     written = as_written(value), as_written(step)
     denominator = math.lcm(*(each.denominator for each in written))
     origin, stride = (each * denominator for each in written)
-    if max(abs(origin), stride) > _WHOLE or float(denominator) != denominator:
+    if max(-origin, origin, stride) > _WHOLE or float(denominator) != denominator:
         return value, step, 1.0
     return float(origin), float(stride), float(denominator)

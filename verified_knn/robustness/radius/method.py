@@ -1,8 +1,11 @@
 """What every way of narrowing a bracket offers."""
 
+from typing import Any
+
 from verified_knn.engine.internal import Floats
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.radius.result import Radii
 from verified_knn.spec.certificates.writing import Certificate
 
 
@@ -20,6 +23,16 @@ class Method:
 
     def __init__(self, adapter: Adapter) -> None:
         self.adapter = adapter
+
+    def accept(self, Q: Any, points: Floats) -> None:
+        """Refuse queries for which the method would not be sound. `points` were read from `Q`."""
+
+    def require_certificates(self) -> None:
+        if not self.can_certify:
+            raise ValueError(
+                "certify=True needs a VerifiedKNNClassifier with uniform weights, but the model "
+                f"is {self.adapter.model!r}."
+            )
 
     def begin(self, brackets: list[QueryBracket]) -> None:
         """Do what is quicker for many queries at once, before any query's clock starts."""
@@ -41,3 +54,7 @@ class Method:
     def attack_regions(self, bracket: QueryBracket, count: int) -> None:
         """The published approximate attack, for the methods that have `default_regions`."""
         raise NotImplementedError
+
+    def deliver(self, radii: Radii, Q: Any, points: Floats) -> Radii:
+        """The result in the terms of the queries as they were given."""
+        return radii

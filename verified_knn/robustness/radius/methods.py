@@ -4,6 +4,7 @@ from typing import Any
 
 from verified_knn.engine.internal import TRAINING, Floats
 from verified_knn.robustness.adapters.base import Adapter
+from verified_knn.robustness.adapters.pipeline import ScaledAdapter
 from verified_knn.robustness.adapters.trees import FOREST_REGIONS
 from verified_knn.robustness.radius.bracket import QueryBracket
 from verified_knn.robustness.radius.grid import DecimalGrid, twin_in_units
@@ -11,6 +12,7 @@ from verified_knn.robustness.radius.knn.cells import CellSearch
 from verified_knn.robustness.radius.knn.curved import CurvedSearch
 from verified_knn.robustness.radius.knn.neighbors import Neighbors
 from verified_knn.robustness.radius.method import Method
+from verified_knn.robustness.radius.raw_units import RawUnits
 from verified_knn.robustness.radius.trees import forest
 from verified_knn.robustness.radius.trees.nodes import Trees, nearest_leaf
 
@@ -20,13 +22,24 @@ def choose_method(given: Adapter, X_train: Any, count_ties: bool = True) -> Meth
     adapter = given.plain.for_radius()
     if not count_ties:
         adapter = adapter.by_predict()
+    rows = None
+    if X_train is not None and adapter.final.is_forest:
+        rows = given.points(X_train, TRAINING)
+    if isinstance(adapter, ScaledAdapter):
+        inner = _method_of(adapter.final, None if rows is None else adapter.transform(rows))
+        return RawUnits(adapter, inner)
+    return _method_of(adapter, rows)
+
+
+def _method_of(adapter: Adapter, X_train: Floats | None) -> Method:
     if adapter.is_forest:
-        return _Forest(adapter, None if X_train is None else given.points(X_train, TRAINING))
+        return _Forest(adapter, X_train)
     rule = adapter.neighbor_rule()
     if rule is None:
         return _Leaves(adapter)
     if adapter.decimals is not None:
-        return DecimalGrid(adapter, choose_method(twin_in_units(adapter), None, count_ties))
+        twin = twin_in_units(adapter)
+        return DecimalGrid(adapter, choose_method(twin, None, adapter.counts_ties))
     neighbors = Neighbors(rule)
     return (CellSearch if neighbors.has_flat_faces else CurvedSearch)(adapter, neighbors)
 

@@ -18,7 +18,7 @@ class Radii:
         exact: (m,) Whether the bracket has closed: to a millionth of `upper`, or to what doubles
             can resolve between the example and the rows that decide.
         examples: (m, d) Points at which the model itself answered otherwise, or tied.
-            A row of NaN where there is none.
+            A row of NaN where there is none. An array of objects if a pipeline's queries have text.
         labels: The model's answer at each query; None on a tied vote.
         example_labels: Its answer at each example; None on a tied vote or without an example.
         norm: How perturbations were measured.

@@ -6,11 +6,16 @@ from importlib import import_module
 from typing import Any
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import PREPARED_SINCE, check_data, read_version
+from verified_knn.spec.certificates.envelope import (
+    ANY_K_SINCE,
+    PREPARED_SINCE,
+    check_data,
+    read_version,
+)
 from verified_knn.spec.certificates.fields import MAX_DIGITS, Fields, InvalidCertificate, show
 from verified_knn.spec.certificates.preparation import RawData, Recipe
 from verified_knn.spec.certificates.readings import AS_WRITTEN
-from verified_knn.spec.certificates.replay import read_recipe, replay
+from verified_knn.spec.certificates.replay import check_raw_units, read_recipe, replay
 
 # Each kind is a module of this package with a `check_claim(claim, data, version)`.
 KINDS = ("prediction", "radius", "pruning")
@@ -31,6 +36,8 @@ def check(
     read = check_data(fields, version, points, allow_rounding)
     kind = import_module(f"{__package__}.{fields.choice('kind', KINDS)}")
     confirmed: str = kind.check_claim(fields.object("claim"), read, version)
+    if "raw" in fields:
+        confirmed += f" {check_raw_units(fields, data, recipe)}"
     fields.refuse_unread()
     if not recipe.is_empty:
         confirmed += f" The data was prepared again from its raw cells: {recipe.describe()}."
@@ -60,6 +67,12 @@ def _open(certificate: object) -> tuple[Fields, int]:
     version = read_version(fields)
     if version < PREPARED_SINCE and "preparation" in fields:
         raise fields.error("preparation", f"needs version {PREPARED_SINCE}")
+    if (
+        version < ANY_K_SINCE
+        and "preparation" in fields
+        and "columns" in fields.object("preparation")
+    ):
+        raise fields.object("preparation").error("columns", f"needs version {ANY_K_SINCE}")
     return fields, version
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from attrs import field, frozen
 
+from verified_knn.spec.certificates.columns import PreparedColumn
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import show
 from verified_knn.spec.certificates.readings import AS_WRITTEN, reread
@@ -39,6 +40,7 @@ class Recipe:
             factors of "minmax" exact.
         categorical: The names of the columns that hold categories.
         numbers: "as-written", or "float64", under which every step rounds to a double.
+        columns: A fitted pipeline's columns, in place of a scale and of a column for each category.
     """
 
     scale: str | None = None
@@ -46,14 +48,17 @@ class Recipe:
     missing: str | None = None
     categorical: tuple[str, ...] = ()
     numbers: str = AS_WRITTEN
+    columns: tuple[PreparedColumn, ...] = ()
 
     @property
     def is_empty(self) -> bool:
-        return not (self.scale or self.missing or self.categorical)
+        return not (self.scale or self.missing or self.categorical or self.columns)
 
     def describe(self) -> str:
         """A few words on each step."""
         steps = [f"{self.scale} scaling"] if self.scale else []
+        if self.columns:
+            steps.append("a pipeline's steps, with the constants that the certificate states")
         if self.missing:
             steps.append(
                 "incomplete rows dropped" if self.missing == "drop" else "medians filled in"
@@ -86,10 +91,29 @@ class Preparation:
     shifts: tuple[Exact, ...] = ()
     categories: tuple[tuple[str, ...], ...] = ()
 
+    def filled(self, row: RawRow) -> list[Exact]:
+        """The row's numbers as they are read, with a median for each missing one."""
+        numbers = _read(row, self.recipe.numbers).numbers
+        return [self.medians[j] if x is None else x for j, x in enumerate(numbers)]
+
+    def as_columns(self, width: int) -> Sequence[PreparedColumn]:
+        """What `apply` does to so many filled numbers and their texts, if it works in doubles."""
+        if self.recipe.columns:
+            return self.recipe.columns
+        columns = [PreparedColumn(j) for j in range(width)]
+        for j, (factor, shift) in enumerate(zip(self.factors, self.shifts, strict=True)):
+            steps = ("multiply", float(factor)), ("subtract", float(shift))
+            columns[j] = PreparedColumn(j, steps)
+        for j, categories in enumerate(self.categories, width):
+            columns += [PreparedColumn(j, (), (category,)) for category in categories]
+        return columns
+
     def apply(self, row: RawRow) -> list[Exact]:
         """Raises OverflowError if a double cannot hold the result."""
-        numbers = _read(row, self.recipe.numbers).numbers
-        point = [self.medians[j] if x is None else x for j, x in enumerate(numbers)]
+        point = self.filled(row)
+        if self.recipe.columns:
+            cells = [*point, *row.texts]
+            return [_finite(column.of_row(cells)) for column in self.recipe.columns]
         if self.factors:
             steps = zip(point, self.factors, self.shifts, strict=True)
             if self.recipe.numbers == AS_WRITTEN:
@@ -182,6 +206,11 @@ def _read(row: RawRow, numbers: str) -> RawRow:
 
 
 def _fit(rows: Sequence[RawRow], recipe: Recipe) -> Preparation:
+    if recipe.columns:
+        used = 1 + max(column.source for column in recipe.columns) - len(recipe.categorical)
+        if used != len(rows[0].numbers):
+            raise ValueError(f"it is for {used} numeric features, not {len(rows[0].numbers)}")
+        return Preparation(recipe)
     columns = list(zip(*(row.numbers for row in rows), strict=True))
     medians: tuple[Exact, ...] = ()
     if recipe.missing == "median":

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from verified_knn.spec.certificates.columns import read_columns
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields, UnsupportedCertificate, show
 from verified_knn.spec.certificates.preparation import (
@@ -15,6 +16,7 @@ from verified_knn.spec.certificates.preparation import (
     RawRow,
     Recipe,
 )
+from verified_knn.spec.certificates.raw_units import check_raw
 from verified_knn.spec.certificates.readings import AS_WRITTEN
 from verified_knn.spec.embedding import Exact
 
@@ -24,6 +26,10 @@ def read_recipe(certificate: Fields) -> Recipe:
     if "preparation" not in certificate:
         return Recipe()
     stated = certificate.object("preparation")
+    if "columns" in stated:
+        numbers = certificate.object("data").choice("numbers", ["float64"])
+        names = _texts(stated, "categorical")
+        return Recipe(categorical=names, numbers=numbers, columns=read_columns(stated, len(names)))
     scale = None if stated.is_null("scale") else stated.choice("scale", SCALES)
     digits = None
     if scale == "standard" or not stated.is_null("digits"):
@@ -55,9 +61,22 @@ def replay(certificate: Fields, data: TrainingData | RawData) -> tuple[TrainingD
             "preparation", f"does not suit the training data: {error}"
         ) from None
     if not recipe.is_empty:
-        _check_statistics(certificate.object("preparation"), fitted)
+        if not recipe.columns:
+            _check_statistics(certificate.object("preparation"), fitted)
         _check_query(certificate, fitted, len(data.rows[0].numbers))
     return points, recipe
+
+
+def check_raw_units(certificate: Fields, data: TrainingData | RawData, recipe: Recipe) -> str:
+    """Confirm the field `raw` of a certificate whose other fields have been confirmed."""
+    claim = certificate.object("claim")
+    if not isinstance(data, RawData) or recipe.is_empty or recipe.numbers == AS_WRITTEN:
+        raise certificate.error("raw", "needs a preparation that works in float64")
+    if "proof" not in claim:
+        raise certificate.error("raw", "needs a radius with a proof")
+    fitted, width = data.prepared(recipe)[0], len(data.rows[0].numbers)
+    query = [float(x) for x in fitted.filled(_raw_query(certificate, width))]
+    return check_raw(certificate, fitted.as_columns(width), query)
 
 
 def _check_statistics(stated: Fields, fitted: Preparation) -> None:
@@ -83,9 +102,9 @@ def _check_query(certificate: Fields, fitted: Preparation, width: int) -> None:
     if "query" not in claim:
         return
     query = stated.object("query")
-    row = RawRow(query.numbers_or_nulls("numbers", width), _texts(query, "texts"))
-    if len(row.texts) != len(fitted.categories):
-        raise query.error("texts", f"must be a list of {len(fitted.categories)}")
+    row = _raw_query(certificate, width)
+    if len(row.texts) != len(fitted.recipe.categorical):
+        raise query.error("texts", f"must be a list of {len(fitted.recipe.categorical)}")
     if None in row.numbers and not fitted.medians:
         raise query.error("numbers", "has a missing value, which no median fills")
     if fitted.recipe.missing == "drop" and not MISSING.isdisjoint(row.texts):
@@ -96,6 +115,11 @@ def _check_query(certificate: Fields, fitted: Preparation, width: int) -> None:
         raise query.error("numbers", "has a value too large for a double") from None
     if claim.numbers("query") != point:
         raise claim.error("query", "is not what preparation.query becomes")
+
+
+def _raw_query(certificate: Fields, width: int) -> RawRow:
+    query = certificate.object("preparation").object("query")
+    return RawRow(query.numbers_or_nulls("numbers", width), _texts(query, "texts"))
 
 
 def _texts(stated: Fields, name: str | int) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from fractions import Fraction
 from operator import index
 from typing import Any, TypeAlias
 
+from verified_knn.spec.certificates.columns import PreparedColumn
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.envelope import (
     ANY_K_SINCE,
@@ -175,6 +176,16 @@ def _write_bracket(
         "norm": norm,
         "query": [write_number(x) for x in query],
         "label": None if label is None else str(label),
+        **_write_ends(box, bracket, example),
+    }
+
+
+def _write_ends(
+    box: tuple[Sequence[Number], Sequence[Number]],
+    bracket: tuple[Number, Number],
+    example: Sequence[Number] | None,
+) -> dict[str, Any]:
+    return {
         "low": [_write_finite(x) for x in box[0]],
         "high": [_write_finite(x) for x in box[1]],
         "lower": _write_finite(bracket[0]),
@@ -231,10 +242,58 @@ def record_preparation(
         "categories": [list(texts) for texts in fitted.categories],
     }
     if query is not None:
-        numbers = [None if x is None else write_number(x) for x in query.numbers]
-        record["query"] = {"numbers": numbers, "texts": list(query.texts)}
+        record["query"] = _write_raw_row(query)
     written = envelope(certificate["kind"], data, certificate["claim"], PREPARED_SINCE)
+    if query is not None and "raw" in certificate:
+        # Its one-hot columns are the preparation's work here, and no numbers of the raw row.
+        written["raw"] = {
+            name: value[: len(query.numbers)] if isinstance(value, list) else value
+            for name, value in certificate["raw"].items()
+        }
     return written | {"preparation": record}
+
+
+def record_columns(
+    certificate: Certificate,
+    columns: Iterable[PreparedColumn],
+    categorical: Sequence[str],
+    query: RawRow,
+) -> Certificate:
+    """The same claim, with the columns that a pipeline made of raw rows such as its query."""
+    record = {
+        "numeric": len(query.numbers),
+        "categorical": list(categorical),
+        "columns": [_write_column(column) for column in columns],
+        "query": _write_raw_row(query),
+    }
+    return certificate | {
+        "data": certificate["data"] | {"numbers": "float64"},
+        "preparation": record,
+    }
+
+
+def record_raw_bracket(
+    certificate: Certificate,
+    *,
+    scale: Sequence[float],
+    box: tuple[Sequence[float], Sequence[float]],
+    bracket: tuple[float, float],
+    example: Sequence[float] | None,
+) -> Certificate:
+    """The same claim about scaled points, with the bracket that it implies for the raw numbers."""
+    return certificate | {"raw": {"scale": list(scale), **_write_ends(box, bracket, example)}}
+
+
+def _write_column(column: PreparedColumn) -> dict[str, Any]:
+    written: dict[str, Any] = {"source": column.source, "steps": list(map(list, column.steps))}
+    if column.categories is not None:
+        written["none_of" if column.is_negated else "one_of"] = list(column.categories)
+    return written
+
+
+def _write_raw_row(row: RawRow) -> dict[str, Any]:
+    numbers = [None if x is None else write_number(x) for x in row.numbers]
+    return {"numbers": numbers, "texts": list(row.texts)}
 
 
 def envelope(kind: str, data: TrainingData, claim: dict[str, Any], version: int = 1) -> Certificate:

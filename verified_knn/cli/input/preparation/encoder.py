@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
 from verified_knn.cli.errors import InputError, quoted
 from verified_knn.cli.input.dataset import Dataset
@@ -17,7 +18,7 @@ from verified_knn.cli.input.preparation.fitting import (
     steps_of,
 )
 from verified_knn.cli.input.queries import QueryFile
-from verified_knn.cli.input.reading import DOUBLES, choose_reading
+from verified_knn.cli.input.reading import DOUBLES, Reading, choose_reading
 from verified_knn.cli.terminal import counted, note
 from verified_knn.engine.internal import PrefixSearch, Table
 from verified_knn.spec import SparseVectors
@@ -32,6 +33,7 @@ class Encoder:
 
     Args:
         to_perturb: For the robustness tools, whose points are dense, and doubles or decimals.
+        in_doubles: Whether to read doubles even if the numbers fit as written.
 
     Attributes:
         fitted: The preparation, if there is any.
@@ -40,10 +42,16 @@ class Encoder:
     """
 
     def __init__(
-        self, train: Dataset, digits: Sequence[Digits] = (), to_perturb: bool = False
+        self,
+        train: Dataset,
+        digits: Sequence[Digits] = (),
+        to_perturb: bool = False,
+        in_doubles: bool = False,
     ) -> None:
         self._train, self._digits = train, reduce(Digits.joined, digits, train.digits)
         self.reading = choose_reading(self._digits, long_integers=not to_perturb)
+        if in_doubles:
+            self.reading = Reading(None, why_doubles="scaled examples would not fit as written")
         self.fitted: Preparation | None = None
         self.divisor, self.decimals = 1, self.reading.places
         if self.decimals is not None and self.decimals > MAX_PLACES:
@@ -77,6 +85,11 @@ class Encoder:
         units = np.vectorize(int, [object])(exact_values(data) * 10**self.decimals)
         fits = np.abs(units).max(initial=0) < 2**63
         return Table(units.astype(np.int64) if fits else units, self.decimals)
+
+    def unscaled_table(self, data: Dataset) -> Table:
+        """The points of an encoder `in_doubles` that has a scale, but for that scale."""
+        assert self.fitted is not None
+        return Table(self._prepared(data, evolve(self.fitted, factors=(), shifts=())))
 
     def exact_points(self, table: Table) -> Any:
         """The points that a table of this encoder stands for."""

@@ -1,0 +1,157 @@
+"""Radii of a pipeline, in the units of its input.
+
+Each column that can move goes through a rising affine map. So a raw question is the final model's
+question with another scale and other bounds, but for the rounding of the map.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+
+from verified_knn.engine.internal import Floats
+from verified_knn.robustness.adapters.base import TIED
+from verified_knn.robustness.adapters.pipeline import ScaledAdapter
+from verified_knn.robustness.norms import EPS, check_amounts, size_error
+from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.radius.descent import nearest_flips, walk_towards
+from verified_knn.robustness.radius.method import Method
+from verified_knn.robustness.radius.raw_certificates import RawCertifier
+from verified_knn.robustness.radius.result import Radii
+from verified_knn.spec.certificates.columns import OPERATIONS
+from verified_knn.spec.certificates.writing import Certificate, record_raw_bracket
+
+_OVERSHOOTS = 1 + np.array([0, 1e-12, 1e-10, 1e-8, 1e-7, 1e-5, 1e-3])[:, None]
+
+
+class RawUnits(Method):
+    """Has `inner` work on the final model, and carries its bracket back."""
+
+    adapter: ScaledAdapter
+
+    def __init__(self, adapter: ScaledAdapter, inner: Method) -> None:
+        super().__init__(adapter)
+        self.inner, self.name, self.can_certify = inner, inner.name, inner.can_certify
+        self.default_regions = inner.default_regions
+        # The final model's columns that can move, and the raw column of each.
+        self._places = [i for i, each in enumerate(adapter.prepared) if each.categories is None]
+        self._columns = [adapter.prepared[place] for place in self._places]
+        self._sources = [column.source for column in self._columns]
+        self._slopes = np.array([_slope(column.steps) for column in self._columns])
+        self._most_steps = max((len(column.steps) for column in self._columns), default=0)
+        origin = np.zeros(adapter.width)
+        self.rows = self._moved_like(origin, adapter.transform(origin[None])[0], inner.rows)
+
+    def begin(self, brackets: list[QueryBracket]) -> None:
+        self.inner.begin([])
+
+    def narrow(self, bracket: QueryBracket, certify: bool) -> None:
+        scaled = self._scaled(bracket)
+        if not scaled.is_closed:
+            self.inner.narrow(scaled, certify)
+        self._carry_back(scaled, bracket)
+
+    def attack_regions(self, bracket: QueryBracket, count: int) -> None:
+        scaled = self._scaled(bracket)
+        if not scaled.is_closed:
+            self.inner.attack_regions(scaled, count)
+        self._carry_back(scaled, bracket)
+
+    def certificate(self, bracket: QueryBracket) -> Certificate:
+        scaled = self._scaled(bracket)
+        if bracket.evidence is not None:
+            scaled.lower, scaled.evidence = bracket.evidence
+        if bracket.answer == TIED:
+            scaled.lower, scaled.upper, scaled.example = 0.0, 0.0, scaled.x
+        elif bracket.example is not None:
+            scaled.offer(self.adapter.transform(bracket.example[None]))
+        numeric = RawCertifier.numeric_columns(self.adapter)
+        return record_raw_bracket(
+            self.inner.certificate(scaled),
+            scale=bracket.scale[numeric].tolist(),
+            box=(bracket.low[numeric].tolist(), bracket.high[numeric].tolist()),
+            bracket=(bracket.lower, bracket.upper),
+            example=None if bracket.example is None else bracket.example[numeric].tolist(),
+        )
+
+    def require_certificates(self) -> None:
+        self.inner.require_certificates()
+        RawCertifier(self.adapter)
+
+    def accept(self, Q: Any, points: Floats) -> None:
+        if not np.isfinite(scaled := self.adapter.transform(points)).all():
+            row = int(np.isfinite(scaled).all(axis=1).argmin())
+            raise ValueError(f"Row {row} of the queries is too large for a double once scaled.")
+        if len(points):
+            self.adapter.confirm(Q, points)
+
+    def deliver(self, radii: Radii, Q: Any, points: Floats) -> Radii:
+        has_example = np.isfinite(radii.upper)
+        if has_example.any():
+            self.adapter.confirm(Q, np.where(has_example[:, None], radii.examples, points))
+        examples = self.adapter.with_cells_of(Q, radii.examples)
+        examples[~has_example] = np.nan
+        if radii.certificates is None:
+            return evolve(radii, examples=examples)
+        certificates = RawCertifier(self.adapter).with_preparation(radii.certificates, Q)
+        return evolve(radii, examples=examples, certificates=certificates)
+
+    def _scaled(self, bracket: QueryBracket) -> QueryBracket:
+        """The same question, put to the final model. Rounding keeps the order of a column."""
+        x, low, high = self.adapter.transform(np.array([bracket.x, bracket.low, bracket.high]))
+        scale = np.ones(len(x))
+        room = 1 + 2 * (self._most_steps + 1) * EPS
+        scale[self._places] = bracket.scale[self._sources] * self._slopes * room
+        check_amounts("Once scaled by the pipeline, scale", scale, x[None])
+        final = self.inner.adapter
+        scaled = QueryBracket(final, x, bracket.answer, bracket.norm, (low, high), scale)
+        if (low == high).all():
+            scaled.lower = math.inf
+        scaled.allow(bracket.seconds_left)
+        return scaled
+
+    def _errors(self, x: Floats) -> Floats:
+        """How much further than its slope says rounding may carry each column, doubled."""
+        errors = []
+        for column in self._columns:
+            value, error = float(x[column.source]), 0.0
+            for name, constant in column.steps:
+                value = OPERATIONS[name](value, constant)
+                error = error if name == "subtract" else OPERATIONS[name](error, constant)
+                error += 2 * EPS * abs(value) + 2.0**-1070
+            errors.append(error)
+        return np.array(errors)
+
+    def _carry_back(self, scaled: QueryBracket, bracket: QueryBracket) -> None:
+        errors = self._errors(bracket.x) * (bracket.units[self._sources] > 0)
+        slack = float((errors / scaled.scale[self._places]).sum()) * (1 + size_error(len(errors)))
+        bracket.lower = max((scaled.lower - slack) * (1 - 2 * EPS) - 2.0**-1070, 0.0)
+        bracket.resolution = scaled.resolution + 4 * slack
+        bracket.evidence = scaled.lower, scaled.evidence
+        if scaled.example is None:
+            return
+        # Rounding may leave the way back just short of the boundary, so try a little past it too.
+        nearest = self._moved_like(bracket.x, scaled.x, scaled.example[None])[0]
+        past = nearest.copy()
+        outwards = np.sign(scaled.example - scaled.x)[self._places]
+        past[self._sources] += outwards * (
+            errors / self._slopes + np.abs(np.spacing(nearest[self._sources]))
+        )
+        points = bracket.clip(np.vstack([nearest, bracket.x + (past - bracket.x) * _OVERSHOOTS]))
+        points = points[np.isfinite(self.adapter.transform(points)).all(axis=1)]
+        if not bracket.offer(points).any():  # the example was on a tie that no raw point reaches
+            walk_towards(bracket, nearest_flips(bracket, self.rows, 8), rounds=8)
+
+    def _moved_like(self, x: Floats, scaled_x: Floats, points: Floats) -> Floats:
+        """About the raw points that become these, given one that becomes `scaled_x`."""
+        moved = np.tile(x, (len(points), 1))
+        moved[:, self._sources] += (points - scaled_x)[:, self._places] / self._slopes
+        return moved
+
+
+def _slope(steps: tuple[tuple[str, float], ...]) -> float:
+    slope = 1.0
+    for name, constant in steps:
+        slope = slope if name == "subtract" else OPERATIONS[name](slope, constant)
+    return slope

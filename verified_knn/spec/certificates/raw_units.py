@@ -1,0 +1,115 @@
+"""A radius certificate's `raw`: the bracket in the units of the file, before any scaling.
+
+The claim is about prepared points. Every step of a column keeps the order of its values and rounds
+by little, so a small move within the raw bounds becomes a small move within the claim's.
+"""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+from verified_knn.spec.certificates.columns import OPERATIONS, PreparedColumn, double_at
+from verified_knn.spec.certificates.fields import Fields
+
+_ROUNDING, _UNDERFLOW = Fraction(1, 2**53), Fraction(1, 2**1075)  # of one operation on doubles
+
+
+def check_raw(
+    certificate: Fields, columns: Sequence[PreparedColumn], query: Sequence[float]
+) -> str:
+    """Confirm that the claim, which is true, implies the bracket around these raw numbers."""
+    raw, claim = certificate.object("raw"), certificate.object("claim")
+    lows = _side(raw, "low", len(query), -math.inf)
+    highs = _side(raw, "high", len(query), math.inf)
+    scale = raw.numbers("scale", len(query))
+    for j, x in enumerate(query):
+        if not lows[j] <= x <= highs[j]:
+            raise certificate.error("raw", f"has bounds that leave out the query in column {j}")
+        if scale[j] <= 0:
+            raise raw.array("scale").error(j, "is not positive")
+
+    slack, moved = Fraction(0), set()
+    for place, column in enumerate(columns):
+        if (j := column.source) >= len(query) or lows[j] == highs[j]:
+            continue
+        if column.categories is not None or j in moved:
+            raise certificate.error("raw", f"must hold column {j} still, by equal bounds")
+        moved.add(j)
+        _check_bounds(claim, place, column.of_number(lows[j]), column.of_number(highs[j]))
+        slope, error = _spread(column, query[j])
+        unit = claim.array("scale").number(place)
+        if slope * scale[j] > unit:
+            raise claim.array("scale").error(place, f"is less than raw.scale[{j}] becomes")
+        slack += error / unit  # no norm of these is more than their sum
+
+    lower, proved = raw.number_or_null("lower"), claim.number_or_null("lower")
+    if lower is not None and lower < 0:
+        raise raw.error("lower", "is negative")
+    if proved is not None and lower != 0 and (lower is None or lower + slack > proved):
+        raise raw.error("lower", "is more than claim.lower leaves after the scaling's rounding")
+    below = "" if lower is None else f" below {raw.quote('lower')}"
+    sentence = f"Measured on the raw numbers, none{below} does"
+    if raw.is_null("example"):
+        if not raw.is_null("upper"):
+            raise raw.error("upper", "is stated, but there is no example")
+        return f"{sentence}."
+    _check_example(certificate, columns, query, (lows, highs))
+    return f"{sentence}, and one of at most {raw.quote('upper')} does."
+
+
+def _side(raw: Fields, name: str, width: int, unbounded: float) -> list[float]:
+    items = raw.array(name, width)
+    return [unbounded if items.is_null(j) else double_at(items, j) for j in range(width)]
+
+
+def _check_bounds(claim: Fields, place: int, low: float, high: float) -> None:
+    for name, sign, reached in (("low", -1, low), ("high", 1, high)):
+        bound = claim.array(name).number_or_null(place)
+        if bound is not None and sign * bound < sign * reached:
+            raise claim.array(name).error(place, f"is tighter than raw.{name} becomes")
+
+
+def _spread(column: PreparedColumn, x: float) -> tuple[Fraction, Fraction]:
+    """A slope and an error: if x moves by d, the column moves by at most slope * d + error."""
+    slope, error = Fraction(1), Fraction(0)
+    for name, constant in column.steps:
+        unrounded = OPERATIONS[name](Fraction(x), Fraction(constant))
+        x = OPERATIONS[name](x, constant)
+        if name != "subtract":
+            slope, error = (OPERATIONS[name](part, Fraction(constant)) for part in (slope, error))
+        # Both results are rounded, and the moved one is larger by no more than their gap.
+        slope *= 1 + _ROUNDING
+        error = error * (1 + _ROUNDING) + 2 * (_ROUNDING * abs(unrounded) + _UNDERFLOW)
+    return slope, error
+
+
+def _check_example(
+    certificate: Fields,
+    columns: Sequence[PreparedColumn],
+    query: Sequence[float],
+    box: tuple[Sequence[float], Sequence[float]],
+) -> None:
+    raw, claim = certificate.object("raw"), certificate.object("claim")
+    items = raw.array("example", len(query))
+    example = [double_at(items, j) for j in range(len(query))]
+    for j, (low, z, high) in enumerate(zip(box[0], example, box[1], strict=True)):
+        if not low <= z <= high:
+            raise raw.error("example", f"is outside the bounds in column {j}")
+    prepared = [
+        column.of_row(example) if column.source < len(query) else unmoved
+        for column, unmoved in zip(columns, claim.numbers("query"), strict=True)
+    ]
+    if claim.is_null("example") or list(claim.numbers("example")) != prepared:
+        raise claim.error("example", "is not what raw.example becomes")
+    moves = [
+        abs(Fraction(z) - Fraction(x)) / unit
+        for z, x, unit in zip(example, query, raw.numbers("scale"), strict=True)
+    ]
+    upper = raw.number("upper")
+    is_within = {
+        "l1": sum(moves) <= upper,
+        "l2": upper >= 0 and sum(move * move for move in moves) <= upper * upper,
+        "linf": max(moves, default=0) <= upper,
+    }
+    if not is_within[claim.text("norm")]:
+        raise raw.error("upper", "is less than the size of the move to the example")
