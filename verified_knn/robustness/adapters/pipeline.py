@@ -90,7 +90,7 @@ class ScaledAdapter(Adapter):
                 "twice. A radius needs each column to go to one transformer."
             )
         self.unused: list[int] = np.flatnonzero(uses == 0).tolist()
-        self.text = [j for j, known in self.categories.items() if not all(map(is_number, known))]
+        self.text = [j for j, known in self.categories.items() if not all(map(_is_number, known))]
 
     @property
     def final(self) -> Adapter:
@@ -121,12 +121,12 @@ class ScaledAdapter(Adapter):
         if not (self.text or self.unused):
             return super().read(source, name)
         require_same_columns(self.columns, column_names(source), name)
-        cells = cells_of(source)
+        cells = _cells_of(source)
         if cells.shape[1:] == (self.width,):  # any other shape is refused below
             for j in self.text:
                 cells[:, j] = [self.categories[j].get(category_key(x), -1) for x in cells[:, j]]
             for j in self.unused:
-                cells[:, j] = [float(x) if is_number(x) else 0 for x in cells[:, j]]
+                cells[:, j] = [float(x) if _is_number(x) else 0 for x in cells[:, j]]
         return super().read(cells, name)
 
     def transform(self, Z: Floats) -> Floats:
@@ -147,8 +147,8 @@ class ScaledAdapter(Adapter):
         """`Z` with the cells of `source` that are no numbers, as objects if there are any."""
         if not (self.text or self.unused):
             return Z
-        cells, table = cells_of(source), Z.astype(object)
-        kept = [*self.text, *(j for j in self.unused if not all(map(is_number, cells[:, j])))]
+        cells, table = _cells_of(source), Z.astype(object)
+        kept = [*self.text, *(j for j in self.unused if not all(map(_is_number, cells[:, j])))]
         table[:, kept] = cells[:, kept]
         return table if kept else Z
 
@@ -184,11 +184,11 @@ def _steps_of(pipeline: Any) -> list[Any]:
     return steps + (_steps_of(last) if type(last) is Pipeline else [last])
 
 
-def cells_of(source: Any) -> Any:
+def _cells_of(source: Any) -> Any:
     """A new array of objects, with each column's cells as they are."""
     is_frame = column_names(source) is not None
     return np.array(rows_of(source) if is_frame or issparse(source) else source, object)
 
 
-def is_number(value: Any) -> bool:
+def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from verified_knn.estimators.classifier import certifier_of
-from verified_knn.robustness.adapters.pipeline import ScaledAdapter, cells_of
+from verified_knn.robustness.adapters.pipeline import ScaledAdapter
 from verified_knn.robustness.adapters.scalers import NAN
 from verified_knn.spec.certificates.columns import PreparedColumn
 from verified_knn.spec.certificates.preparation import RawRow
@@ -39,11 +39,11 @@ class RawCertifier:
     def numeric_columns(adapter: ScaledAdapter) -> list[int]:
         return sorted(set(range(adapter.width)) - {*adapter.text, *adapter.unused})
 
-    def with_preparation(self, certificates: list[Certificate], Q: Any) -> list[Certificate]:
-        """There is a certificate for each row of `Q`."""
+    def with_preparation(self, certificates: list[Certificate], table: Any) -> list[Certificate]:
+        """There is a certificate for each row of `table`, which has the queries with their text."""
         rows = (
             RawRow(row[self._numeric].astype(float).tolist(), list(map(str, row[self._text])))
-            for row in cells_of(Q)
+            for row in table
         )
         return [
             record_columns(certificate, self._columns, self._names, row)

@@ -94,7 +94,8 @@ class RawUnits(Method):
         examples[~has_example] = np.nan
         if radii.certificates is None:
             return evolve(radii, examples=examples)
-        certificates = RawCertifier(self.adapter).with_preparation(radii.certificates, Q)
+        queries = self.adapter.with_cells_of(Q, points)
+        certificates = RawCertifier(self.adapter).with_preparation(radii.certificates, queries)
         return evolve(radii, examples=examples, certificates=certificates)
 
     def _scaled(self, bracket: QueryBracket) -> QueryBracket:
