@@ -61,6 +61,7 @@ nav:
       - Certificates: guides/certificates.md
       - Audit and harden: guides/audit.md
       - Radii: guides/radii.md
+      - Raw units: guides/raw-units.md
       - Attacks: guides/attacks.md
       - Defenses: guides/defenses.md
       - Conformance kit: guides/conformance.md
@@ -68,6 +69,7 @@ nav:
   - Reference:
       - API reference: reference/api.md
       - Certificate format: reference/certificate-format.md
+      - Preparation in a certificate: reference/preparation-format.md
       - Speed: reference/speed.md
       - Robustness benchmarks: reference/robustness-benchmarks.md
   - Explanation:
