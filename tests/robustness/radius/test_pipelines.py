@@ -292,3 +292,19 @@ def test_a_step_that_computes_otherwise_is_noticed():
     scaler.transform = lambda rows: (rows - scaler.mean_) * (1 / scaler.scale_)
     with pytest.raises(ValueError, match="as their fitted attributes say"):
         robustness_radius(pipeline, Q)
+
+
+def test_a_timestamp_does_not_spoil_the_example():
+    rows = np.column_stack([X[:, :3], 1.7e18 + 1e9 * np.arange(len(X))])
+    pipeline = make_pipeline("passthrough", StandardScaler(), VerifiedKNNClassifier(3))
+    frame = pd.DataFrame(rows, columns=list("abct"))
+    radii = robustness_radius(pipeline.fit(frame[4:], Y[4:]), frame[:4])
+    assert radii.upper == pytest.approx(radii.lower, rel=1e-2)
+
+
+def test_a_missing_column_is_named_before_any_text():
+    train, labels = patients(40)
+    with pytest.raises(ValueError, match="5 expected"):
+        robustness_radius(
+            by_kind(KNeighborsClassifier()).fit(train, labels), train[["ward", "age"]]
+        )

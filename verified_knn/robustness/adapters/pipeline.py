@@ -16,6 +16,7 @@ from verified_knn.engine.internal import (
     Bools,
     Floats,
     Ints,
+    Schema,
     Table,
     column_names,
     require_same_columns,
@@ -40,9 +41,7 @@ class PipelineAdapter(Adapter):
         self._require_radius()
         check_is_fitted(self.model)
         *steps, last = _steps_of(self.model)
-        width = next(
-            step.n_features_in_ for step in (*steps, last) if hasattr(step, "n_features_in_")
-        )
+        width = [*steps, last][0].n_features_in_
         output = StepOutput([PreparedColumn(source) for source in range(width)])
         for step in steps:
             output = follow(step, output)
@@ -69,6 +68,8 @@ class ScaledAdapter(Adapter):
     ) -> None:
         super().__init__(model)
         self.prepared, self.width, self._final = prepared, width, final
+        self._first = Adapter(_steps_of(model)[0])  # a pipeline may begin with "passthrough"
+        self._schema = Schema(width, None, self.columns)
         if final.decimals is not None:
             raise ValueError(
                 f"This pipeline ends in a {final.name} with decimals={final.decimals}, but scaled "
@@ -97,6 +98,10 @@ class ScaledAdapter(Adapter):
         return self._final
 
     @property
+    def columns(self) -> list[Any] | None:
+        return self._first.columns
+
+    @property
     def held(self) -> list[int]:
         return sorted([*self.categories, *self.unused])
 
@@ -119,15 +124,16 @@ class ScaledAdapter(Adapter):
 
     def read(self, source: Any, name: str = QUERIES) -> Table:
         if not (self.text or self.unused):
-            return super().read(source, name)
+            return self._schema.read(source, name)
         require_same_columns(self.columns, column_names(source), name)
         cells = _cells_of(source)
-        if cells.shape[1:] == (self.width,):  # any other shape is refused below
-            for j in self.text:
-                cells[:, j] = [self.categories[j].get(category_key(x), -1) for x in cells[:, j]]
-            for j in self.unused:
-                cells[:, j] = [float(x) if _is_number(x) else 0 for x in cells[:, j]]
-        return super().read(cells, name)
+        if cells.ndim != 2 or cells.shape[1] != self.width:
+            return self._schema.read(np.zeros(cells.shape), name)  # which says what is wrong
+        for j in self.text:
+            cells[:, j] = [self.categories[j].get(category_key(x), -1) for x in cells[:, j]]
+        for j in self.unused:
+            cells[:, j] = [float(x) if _is_number(x) else 0 for x in cells[:, j]]
+        return self._schema.read(cells, name)
 
     def transform(self, Z: Floats) -> Floats:
         """The final model's input, to the last bit. It is far quicker than the pipeline's own."""
@@ -158,7 +164,7 @@ class ScaledAdapter(Adapter):
         if self.columns is not None and hasattr(source, "with_columns"):  # Polars
             table = type(source)(dict(zip(self.columns, table.T.tolist(), strict=True)))
         else:
-            table = self._with_column_names(table)
+            table = self._first._with_column_names(table)
             table = table.infer_objects() if hasattr(table, "infer_objects") else table
         for step in _steps_of(self.model)[:-1]:
             table = step.transform(table)

@@ -22,7 +22,7 @@ from verified_knn.robustness.radius.result import Radii
 from verified_knn.spec.certificates.columns import OPERATIONS
 from verified_knn.spec.certificates.writing import Certificate, record_raw_bracket
 
-_OVERSHOOTS = 1 + np.array([0, 1e-12, 1e-10, 1e-8, 1e-7, 1e-5, 1e-3])[:, None]
+_OVERSHOOTS = 1 + np.array([1e-12, 1e-10, 1e-8, 1e-7, 1e-5, 1e-3])[:, None]
 
 
 class RawUnits(Method):
@@ -126,9 +126,9 @@ class RawUnits(Method):
 
     def _carry_back(self, scaled: QueryBracket, bracket: QueryBracket) -> None:
         errors = self._errors(bracket.x) * (bracket.units[self._sources] > 0)
-        slack = float((errors / scaled.scale[self._places]).sum()) * (1 + size_error(len(errors)))
+        slacks = errors / scaled.scale[self._places]
+        slack = float(slacks.sum()) * (1 + size_error(len(slacks)))
         bracket.lower = max((scaled.lower - slack) * (1 - 2 * EPS) - 2.0**-1070, 0.0)
-        bracket.resolution = scaled.resolution + 4 * slack
         bracket.evidence = scaled.lower, scaled.evidence
         if scaled.example is None:
             return
@@ -139,10 +139,15 @@ class RawUnits(Method):
         past[self._sources] += outwards * (
             errors / self._slopes + np.abs(np.spacing(nearest[self._sources]))
         )
-        points = bracket.clip(np.vstack([nearest, bracket.x + (past - bracket.x) * _OVERSHOOTS]))
+        # A column as coarse as a timestamp does better without that push.
+        beyond = (bracket.x + (point - bracket.x) * _OVERSHOOTS for point in (nearest, past))
+        points = bracket.clip(np.vstack([nearest, past, *beyond]))
         points = points[np.isfinite(self.adapter.transform(points)).all(axis=1)]
         if not bracket.offer(points).any():  # the example was on a tie that no raw point reaches
             walk_towards(bracket, nearest_flips(bracket, self.rows, 8), rounds=8)
+        if bracket.example is not None:
+            has_moved = (bracket.example != bracket.x)[self._sources]
+            bracket.resolution = scaled.resolution + 4 * float(slacks[has_moved].sum())
 
     def _moved_like(self, x: Floats, scaled_x: Floats, points: Floats) -> Floats:
         """About the raw points that become these, given one that becomes `scaled_x`."""
