@@ -41,6 +41,12 @@ let rationals = list rational
 let keyed_rows = list (pair rational nat) (* each point is its own key *)
 let vector_rows = list (pair rationals nat)
 
+let entry = function
+  | List [ distance; id; label ] -> ((nat distance, nat id), nat label)
+  | v -> expected "an entry" v
+
+let summary = pair (list entry) nats
+
 (* Writing results *)
 
 let of_nat n = Int n
@@ -50,6 +56,8 @@ let of_pair a b (x, y) = List [ a x; b y ]
 let of_nats = of_list of_nat
 let of_points = of_list of_nats
 let of_item = of_pair of_nat of_nat
+let of_entries = of_list (fun ((distance, id), label) -> of_nats [ distance; id; label ])
+let of_summary = of_pair of_entries of_nats
 let of_box { Knn.lower; upper } = of_list (of_list (of_option of_nat)) [ lower; upper ]
 
 let rec of_tree = function
@@ -113,6 +121,13 @@ let call name arguments =
       of_list (of_pair of_rational of_nat) (nearest_by_key Fun.id (nat size) (keyed_rows r))
   | "is_determined_by_key", [ size; r; outcome ] ->
       Bool (is_determined_by_key Fun.id (nat size) (keyed_rows r) (option nat outcome))
+  | "entries_of", [ d; q; r ] ->
+      of_entries (entries_of (metric d) (nats q) (list (pair nat (pair nats nat)) r))
+  | "first_entries", [ size; l ] -> of_entries (first_entries (nat size) (list entry l))
+  | "summarize", [ size; l ] -> of_summary (summarize (nat size) (list entry l))
+  | "merge_summaries", [ size; l ] -> of_summary (merge_summaries (nat size) (list summary l))
+  | "summary_is_determined", [ size; s; outcome ] ->
+      Bool (summary_is_determined (nat size) (summary s) (option nat outcome))
   | "dot", [ v; w ] -> of_rational (dot (rationals v) (rationals w))
   | "cosine_key", [ q; x ] -> of_rational (cosine_key (rationals q) (rationals x))
   | "cosine_within", [ q; x; r ] -> Bool (cosine_within (rationals q) (rationals x) (rational r))

@@ -4,7 +4,7 @@ Hypothesis supplies the `random` of the live comparison, and a fixed seed that o
 """
 
 from tests.differential.mirrored import DISTANCES, as_json
-from verified_knn.reference import build_kdtree
+from verified_knn.reference import build_kdtree, merge
 
 
 class Problem:
@@ -141,4 +141,32 @@ def cosines(random):
         yield "cosine_is_determined", s.K, rows, query, outcome
 
 
-TOPICS = (distances, boxes, queues, trees, classification, checkers, robustness, keys, cosines)
+def merges(random):
+    s = Problem(random, 12)
+    rows = [[random.randint(0, 20), row] for row in s.rows]  # some ids are used twice
+    yield "entries_of", s.metric, s.query, rows
+    entries = as_json(merge.entries_of(DISTANCES[s.metric], s.query, rows))
+    homes = [random.randrange(3) for _ in rows]
+    parts = [[e for e, at in zip(entries, homes, strict=True) if at == home] for home in range(3)]
+    for K in (s.K, len(rows) + 1):
+        yield "first_entries", K, entries
+        yield "summarize", K, parts[0]
+        summaries = [merge.summarize(K, part) for part in parts]
+        yield "merge_summaries", K, as_json(summaries)
+        merged = as_json(merge.merge_summaries(K, summaries))
+        for outcome in (None, s.by_distance()[0][1]):
+            yield "summary_is_determined", K, merged, outcome
+
+
+TOPICS = (
+    distances,
+    boxes,
+    queues,
+    trees,
+    classification,
+    checkers,
+    robustness,
+    keys,
+    cosines,
+    merges,
+)

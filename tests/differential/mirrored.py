@@ -15,6 +15,7 @@ from verified_knn.reference import (
     kd_tree,
     key_order,
     margin,
+    merge,
     poisoning,
     queue,
     quick_select,
@@ -127,6 +128,11 @@ FUNCTIONS = {
     "is_determined_by_key": lambda K, rows, outcome: key_order.is_determined_by_key(
         Fraction, K, labelled(rational, rows), outcome
     ),
+    "entries_of": merge.entries_of,
+    "first_entries": merge.first_entries,
+    "summarize": merge.summarize,
+    "merge_summaries": merge.merge_summaries,
+    "summary_is_determined": merge.summary_is_determined,
     "dot": lambda v, w: cosine.dot(vector(v), vector(w)),
     "cosine_key": lambda q, x: cosine.cosine_key(vector(q), vector(x)),
     "cosine_within": lambda q, x, r: cosine.cosine_within(vector(q), vector(x), rational(r)),

@@ -18,7 +18,7 @@ DECLARATION = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 MODULE = re.compile(r"^Module (\w+) <:.*?^End \1\.", re.MULTILINE | re.DOTALL)
-TYPES = ("datapt", "label", "dist_metric", "child_order", "row")
+TYPES = ("datapt", "label", "dist_metric", "child_order", "row", "entry", "summary")
 
 
 @frozen

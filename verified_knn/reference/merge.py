@@ -1,0 +1,113 @@
+"""Merging the answers of several parts. Coq: Merge.v."""
+
+from collections.abc import Iterable, Sequence
+from functools import cmp_to_key
+from typing import TypeAlias
+
+from verified_knn.reference.checkers import Row, is_vote
+from verified_knn.reference.contest import is_forced
+from verified_knn.reference.distance import DistMetric, Label, Point
+from verified_knn.reference.hypotheses import (
+    require_natural,
+    require_point,
+    require_points,
+    require_positive,
+)
+
+Entry: TypeAlias = tuple[int, int, int]  # a row's exact distance, its id and its label
+Summary: TypeAlias = tuple[tuple[Entry, ...], tuple[Label, ...]]
+
+
+def distance_of(entry: Entry) -> int:
+    """Coq: `distance_of`."""
+    return entry[0]
+
+
+def entries_of(D: DistMetric, query: Point, rows: Sequence[tuple[int, Row]]) -> tuple[Entry, ...]:
+    """Rows that each come after their id, as this query sees them.
+
+    Coq: `entries_of`. Refuses points of unequal length, and ids and labels that are not naturals.
+    """
+    query = require_point(query, "query")
+    points = require_points((point for _, (point, _) in rows), "rows", len(query))
+    return tuple(
+        (D(query, point), require_natural(i, "an id"), require_natural(label, "a label"))
+        for point, (i, (_, label)) in zip(points, rows, strict=True)
+    )
+
+
+def precedes(a: Entry, b: Entry) -> bool:
+    """By distance, and then by id. The label decides only if an id is used twice.
+
+    Coq: `precedes`.
+    """
+    return a <= b
+
+
+def first_entries(K: int, entries: Iterable[Entry]) -> tuple[Entry, ...]:
+    """The first `K` entries by (distance, id).
+
+    Coq: `first_entries`. Python's own sort stands in for insertion sort. Refuses `K = 0`.
+    """
+    order = cmp_to_key(lambda a, b: precedes(b, a) - precedes(a, b))
+    return tuple(sorted(entries, key=order)[: require_positive(K, "K")])
+
+
+def farthest(near: Iterable[Entry]) -> int:
+    """The greatest distance, or 0 if there is none.
+
+    Coq: `farthest`.
+    """
+    return max(map(distance_of, near), default=0)
+
+
+def labels_at(radius: int, entries: Iterable[Entry]) -> tuple[Label, ...]:
+    """The labels at exactly this distance.
+
+    Coq: `labels_at`.
+    """
+    return tuple(label for distance, _, label in entries if distance == radius)
+
+
+def summarize(K: int, entries: Sequence[Entry]) -> Summary:
+    """A part's first `K` entries, and the labels of all its entries that tie with the last.
+
+    Coq: `summarize`. Refuses `K = 0`.
+
+    >>> summarize(1, [(5, 1, 7), (5, 2, 8), (6, 3, 9)])
+    (((5, 1, 7),), (7, 8))
+    """
+    near = first_entries(K, entries)
+    return near, labels_at(farthest(near), entries)
+
+
+def ties_at(radius: int, summary: Summary) -> tuple[Label, ...]:
+    """A part's labels at the boundary of the whole. If its own is elsewhere, it listed them all.
+
+    Coq: `ties_at`.
+    """
+    near, tied = summary
+    return tied if farthest(near) == radius else labels_at(radius, near)
+
+
+def merge_summaries(K: int, summaries: Sequence[Summary]) -> Summary:
+    """The summary of the whole, from those of its parts.
+
+    Coq: `merge_summaries`. Refuses `K = 0`.
+    """
+    near = first_entries(K, (entry for theirs, _ in summaries for entry in theirs))
+    radius = farthest(near)
+    return near, tuple(label for summary in summaries for label in ties_at(radius, summary))
+
+
+def summary_is_determined(K: int, summary: Summary, outcome: Label | None) -> bool:
+    """`is_determined`, from a summary in place of the rows.
+
+    Coq: `summary_is_determined`. Refuses `K = 0`.
+    """
+    near, tied = summary
+    if len(near) < require_positive(K, "K"):
+        return is_vote(outcome, [label for _, _, label in near])
+    radius = farthest(near)
+    inside = [label for distance, _, label in near if distance < radius]
+    return is_forced(inside, tied, K - len(inside), outcome)
