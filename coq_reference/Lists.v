@@ -73,6 +73,22 @@ Proof.
   intros H. destruct IH as (y & ? & ?); [lia | eauto].
 Qed.
 
+Lemma filter_comm {A} (f g : A -> bool) l : filter f (filter g l) = filter g (filter f l).
+Proof.
+  induction l as [| x l IH]; [easy |]. simpl.
+  destruct (f x) eqn:F, (g x) eqn:G; simpl; rewrite ?F, ?G; congruence.
+Qed.
+
+Lemma filter_incl {A} (f : A -> bool) a b : incl a b -> incl (filter f a) (filter f b).
+Proof. intros H x. rewrite !filter_In. intuition. Qed.
+
+Lemma filter_length_incl {A} (f : A -> bool) a b :
+  NoDup a -> incl a b -> length (filter f a) <= length (filter f b).
+Proof. auto using NoDup_incl_length, NoDup_filter, filter_incl. Qed.
+
+Lemma forallb_witness {A} (f : A -> bool) l : forallb f l = false -> exists x, In x l /\ f x = false.
+Proof. induction l as [| x l IH]; [easy |]. simpl. intros [| (y & ? & ?)%IH]%andb_false_iff; eauto. Qed.
+
 Lemma in_left_part {A} (l a b : list A) x : Permutation l (a ++ b) -> In x a -> In x l.
 Proof. intros -> ?. auto with datatypes. Qed.
 

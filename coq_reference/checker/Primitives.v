@@ -87,3 +87,9 @@ Proof.
   specialize (IH w). simpl. rewrite !andb_true_iff, Htest in *.
   split; [constructor | inversion_clear 1]; tauto.
 Qed.
+
+Lemma maximum_nonnegative l : (0 <= maximum l)%Z.
+Proof. induction l; simpl; lia. Qed.
+
+Lemma maximum_ge l a : In a l -> (a <= maximum l)%Z.
+Proof. induction l as [| b l IH]; [easy |]. simpl. intros [| ?%IH]; lia. Qed.

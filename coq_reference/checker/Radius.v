@@ -133,31 +133,44 @@ Section HalfSpaces.
   Lemma square_of_abs a : Qabs a * Qabs a == a * a.
   Proof. apply Qabs_case; intros; ring. Qed.
 
-  Lemma no_farther_contains : forall z e p, length e = length z -> length p = length z ->
-    exact_sq_euclidean z (over d e) <= exact_sq_euclidean z (over d p) -> Contains z (no_farther e p).
+  (** How far [z] is beyond the boundary, in the half-space's own measure. *)
+  Definition excess (z : vector) (h : half_space) : Q := dot (over d (fst h)) z - (snd h # (d * d)).
+
+  Lemma no_farther_excess : forall z e p, length e = length z -> length p = length z ->
+    excess z (no_farther e p) == exact_sq_euclidean z (over d e) - exact_sq_euclidean z (over d p).
   Proof.
-    intros z e p He Hp Hle. split; cbn [no_farther fst snd]; [rewrite map_length, map2_length; lia |].
-    rewrite over_minus, <- !dot_over.
-    enough (dot (over d (map (Z.mul 2) (map2 Z.sub p e))) z + exact_sq_euclidean z (over d p)
-            + dot (over d e) (over d e) ==
-            exact_sq_euclidean z (over d e) + dot (over d p) (over d p)) by lra.
-    clear Hle. unfold over. revert e p He Hp.
+    intros z e p. unfold excess. cbn [no_farther fst snd]. rewrite over_minus, <- !dot_over.
+    unfold over. revert e p.
     induction z as [| a z IH]; intros [| b e] [| c p]; try easy. intros [= He] [= Hp].
     specialize (IH e p He Hp). cbn [map map2 dot exact_sq_euclidean].
     rewrite !square_of_abs, over_times, over_minus. lra.
   Qed.
 
-  Lemma add_scaled_contains z h w k :
-    (0 <= w)%Z -> Contains z h -> Contains z k -> Contains z (add_scaled h w k).
+  Lemma no_farther_contains z e p : length e = length z -> length p = length z ->
+    exact_sq_euclidean z (over d e) <= exact_sq_euclidean z (over d p) -> Contains z (no_farther e p).
   Proof.
-    destruct h as [g b], k as [g' b']. unfold Contains. cbn [add_scaled fst snd].
-    intros Hw%(le_over _ _ 1) [Hg Hb] [Hg' Hb']. split; [rewrite map2_length, map_length; lia |].
+    intros He Hp Hle. split; [cbn [no_farther fst]; rewrite map_length, map2_length; lia |].
+    pose proof (no_farther_excess z e p He Hp). unfold excess in *. lra.
+  Qed.
+
+  Lemma add_scaled_excess z h w k : length (fst h) = length z -> length (fst k) = length z ->
+    excess z (add_scaled h w k) == excess z h + (w # 1) * excess z k.
+  Proof.
+    destruct h as [g b], k as [g' b']. unfold excess. cbn [add_scaled fst snd]. intros Hg Hg'.
     rewrite over_plus, over_times.
     enough (dot (over d (map2 Z.add g (map (Z.mul w) g'))) z ==
             dot (over d g) z + (w # 1) * dot (over d g') z) by nra.
-    clear Hb Hb'. unfold over. revert g g' Hg Hg'.
+    unfold over. revert g g' Hg Hg'.
     induction z as [| a z IH]; intros [| c g] [| c' g']; try easy; [simpl; intros; ring |].
     intros [= Hg] [= Hg']. cbn [map map2 dot]. rewrite (IH g g' Hg Hg'), over_plus, over_times. ring.
+  Qed.
+
+  Lemma add_scaled_contains z h w k :
+    (0 <= w)%Z -> Contains z h -> Contains z k -> Contains z (add_scaled h w k).
+  Proof.
+    intros Hw%(le_over _ _ 1) [Hg Hb] [Hg' Hb'].
+    split; [cbn [add_scaled fst]; rewrite map2_length, map_length; lia |].
+    pose proof (add_scaled_excess z h w k Hg Hg'). unfold excess in *. nra.
   Qed.
 
   Lemma support_contains sides z : InBounds d sides z ->

@@ -93,3 +93,253 @@ Definition check_vote_radius (data : training) (claim : vote_radius) : bool :=
    | Proved => true
    | _ => false
    end).
+
+(** ** The first K rows *)
+
+Lemma insert_by_perm {A} (key : A -> Z) a l : Permutation (insert_by key a l) (a :: l).
+Proof.
+  induction l as [| b l IH]; [easy |]. cbn [insert_by]. destruct (_ <=? _); [easy |].
+  rewrite IH. constructor.
+Qed.
+
+Lemma sort_by_perm {A} (key : A -> Z) l : Permutation (sort_by key l) l.
+Proof. induction l; [easy |]. cbn. rewrite insert_by_perm. now constructor. Qed.
+
+Lemma sort_by_sorted key (R : nat -> nat -> Prop) :
+  (forall i j, key i < key j \/ key i = key j /\ (i < j)%nat -> R i j) ->
+  forall n start, StronglySorted R (sort_by key (seq start n)).
+Proof.
+  intros HR n start. set (Less := fun i j => key i < key j \/ key i = key j /\ (i < j)%nat).
+  enough (H : StronglySorted Less (sort_by key (seq start n)))
+    by (induction H as [| i l _ IH Hi]; constructor; [easy | exact (Forall_impl _ (HR i) Hi)]).
+  revert start. induction n as [| n IH]; intros a; [constructor |]. specialize (IH (S a)).
+  assert (Hlater : Forall (lt a) (sort_by key (seq (S a) n)))
+    by (rewrite sort_by_perm; apply Forall_forall; intros j ?%in_seq; lia).
+  cbn [seq sort_by fold_right]. fold (sort_by key (seq (S a) n)).
+  induction IH as [| b l Hl IH Hb]; [repeat constructor |]. inversion_clear Hlater as [| ? ? Hab Hal].
+  cbn [insert_by]. destruct (Z.leb_spec (key a) (key b)).
+  - constructor; [now constructor |]. constructor; [unfold Less; lia |]. rewrite Forall_forall in *.
+    intros j Hj. specialize (Hb j Hj). specialize (Hal j Hj). unfold Less in *. lia.
+  - constructor; [auto |]. rewrite insert_by_perm. constructor; [now left | easy].
+Qed.
+
+Lemma prefix_is_first key eligible rows rest : StronglySorted (Precedes key) (rows ++ rest) ->
+  Permutation (rows ++ rest) eligible -> AreFirst key eligible rows.
+Proof.
+  intros Hsorted Hperm.
+  assert (StronglySorted (Precedes key) rows /\ forall i j, In i rows -> In j rest -> Precedes key i j) as [? H].
+  { clear Hperm. induction rows as [| a rows IH]; [split; [constructor | easy] |].
+    apply StronglySorted_inv in Hsorted as [[]%IH [? Ha]%Forall_app]. split; [now constructor |].
+    rewrite Forall_forall in Ha. intros i j [<- | ?]; auto. }
+  split; [easy |]. split; [intros i; now apply in_left_part with (b := rest) |].
+  intros i j Hi Hj ?. rewrite <- Hperm in Hj. apply in_app_or in Hj as [|]; [easy | auto].
+Qed.
+
+Lemma first_rows_unique key eligible a b :
+  AreFirst key eligible a -> AreFirst key eligible b -> length a = length b -> Permutation a b.
+Proof.
+  intros (Ha%sorted_no_dup & Hain & Hafirst) (Hb%sorted_no_dup & Hbin & Hbfirst) Hlen.
+  apply NoDup_Permutation_bis; [easy | lia |]. intros i Hi.
+  destruct (in_dec Nat.eq_dec i b) as [| Hout]; [easy |].
+  apply (NoDup_length_incl Hb (l' := a)); [lia | | easy]. intros j Hj.
+  destruct (in_dec Nat.eq_dec j a); [easy |].
+  destruct (precedes_irreflexive key i). apply (precedes_trans key i j i); auto.
+Qed.
+
+(** ** The claim *)
+
+Lemma bisectors_spec place i j : bisectors place i j = no_farther (place i) (place j).
+Proof.
+  unfold bisectors, no_farther, cached. f_equal. generalize (place i).
+  induction (place j) as [| a v IH]; intros [| b w]; try easy. cbn [map map2]. f_equal; [lia | apply IH].
+Qed.
+
+Lemma score_ext p : forall z x y, Forall2 Qeq x y ->
+  (score (metric_of p) z x == score (metric_of p) z y)%Q.
+Proof.
+  induction z as [| a z IH]; [now destruct p |]. destruct 1 as [| b c x y E H%IH]; [easy |].
+  destruct p; cbn [metric_of score exact_sq_euclidean exact_manhattan exact_chebyshev] in *;
+    now rewrite E, H.
+Qed.
+
+Section Valid.
+  Variables (data : training) (claim : vote_radius).
+  Notation stated := (bracket claim).
+  Notation n := (row_count data).
+  Notation K := (neighbor_count claim).
+  Notation d := (scale data * refinement stated)%positive.
+  Notation m := (metric_of (ranked_in claim)).
+  Notation place := (places data stated).
+  Notation key_at z := (fun i => score m z (point data i)).
+  Notation kept := (is_kept (label_of data) (answer stated) (is_in (wins_ties_with claim))).
+  Hypothesis data_is_well_formed : well_formed data = true.
+  Hypothesis K_fits : (1 <= K <= n)%nat.
+
+  Lemma scores_from_spec y i :
+    (score m (over d y) (point data i) == scores_from claim place y i # unit_of m d 0)%Q.
+  Proof. unfold scores_from. rewrite score_of_row; now destruct (ranked_in claim). Qed.
+
+  Lemma keeps_by_rows z :
+    Keeps data claim z <-> forall rows, length rows = K -> AreFirst (key_at z) (seq 0 n) rows -> kept rows = true.
+  Proof.
+    assert (E : forall rows, length rows = K -> kept rows = true <->
+      let votes := count (map (label_of data) rows) in forall c, c <> answer stated ->
+      (votes c < votes (answer stated))%nat \/ votes c = votes (answer stated) /\ In c (wins_ties_with claim)).
+    { intros rows Hlen. rewrite is_kept_spec by (intros ->; simpl in Hlen; lia). cbv zeta.
+      setoid_rewrite <- (is_in_spec (wins_ties_with claim)). unfold needed.
+      split; intros H c Hc%H; destruct (is_in _ c); lia. }
+    split; intros H rows Hlen Hfirst; apply (E rows Hlen); now apply H.
+  Qed.
+
+  Lemma first_rows_spec y : let rows := first_rows data claim (scores_from claim place y) in
+    length rows = K /\ AreFirst (key_at (over d y)) (seq 0 n) rows.
+  Proof.
+    unfold first_rows. set (sorted := sort_by _ _). cbv zeta.
+    split; [rewrite firstn_length; unfold sorted; rewrite sort_by_perm, seq_length; lia |].
+    apply (prefix_is_first _ _ _ (skipn K sorted)); rewrite firstn_skipn; [| apply sort_by_perm].
+    apply sort_by_sorted. intros i j. unfold Precedes. rewrite !scores_from_spec. unfold Qlt, Qeq.
+    cbn [Qnum Qden]. nia.
+  Qed.
+
+  Lemma keeps_answer_spec y :
+    keeps_answer data claim (scores_from claim place y) = true <-> Keeps data claim (over d y).
+  Proof.
+    destruct (first_rows_spec y) as [Hlen Hfirst]. rewrite keeps_by_rows. split; [| now intros H; apply H].
+    unfold keeps_answer. intros H rows Hlen' Hfirst'.
+    pose proof (first_rows_unique _ _ _ _ Hfirst Hfirst' ltac:(lia)) as Hsame.
+    rewrite is_kept_spec in * by (intros E; rewrite E in *; simpl in *; lia). intros c.
+    rewrite <- !(count_perm _ _ _ (Permutation_map (label_of data) Hsame)). apply H.
+  Qed.
+
+  Variable z : vector.
+  Notation x := (over d (centre stated)).
+  Notation key := (scores_from claim place (centre stated)).
+  Notation Before := (Precedes (key_at z)).
+  Hypothesis centre_fits : length x = width data.
+  Hypothesis units_fit : length (units claim) = length x.
+  Hypothesis centre_allowed : InBounds d (bounds stated) x.
+  Hypothesis z_allowed : InBounds d (bounds stated) z.
+  Hypothesis z_in_reach : forall r, lower stated = Some r ->
+    (score (metric_of (moved_in stated)) (in_units claim x) (in_units claim z) <
+     as_score (metric_of (moved_in stated)) r)%Q.
+
+  Lemma z_fits : length z = width data.
+  Proof. now rewrite (same_length d claim z). Qed.
+
+  Lemma row_fits i : (i < n)%nat -> length (place i) = length z.
+  Proof. rewrite z_fits. now apply place_length. Qed.
+
+  Lemma clear_is_before a p e : (p < n)%nat -> (e < n)%nat -> key p <= a ->
+    stays_nearer d claim a (key e) = true -> Before p e.
+  Proof.
+    intros Hp He Ha H. left. apply (stays_nearer_spec d claim z) with (a := a) (b := key e);
+      auto using scores_from_spec; [| | now rewrite scores_from_spec, le_over];
+      unfold point; now rewrite over_length, numerators_length.
+  Qed.
+
+  Lemma before_is_no_farther i j : ranked_in claim = L2 -> (i < n)%nat -> (j < n)%nat -> Before i j ->
+    let h := bisectors place i j in Contains d z h /\ ((j < i)%nat -> (excess d z h < 0)%Q).
+  Proof.
+    intros E Hi Hj H. unfold Precedes in H. rewrite E, !(score_at_place data stated) in H.
+    cbv zeta. rewrite bisectors_spec. split.
+    - apply no_farther_contains; auto using row_fits. destruct H as [| []]; lra.
+    - intros ?. rewrite no_farther_excess by auto using row_fits. destruct H as [| []]; [lra | lia].
+  Qed.
+
+  Lemma always_after_spec e p : (p < n)%nat -> (e < n)%nat ->
+    always_after data claim place key e p = true -> ~ Before e p /\ p <> e.
+  Proof.
+    intros Hp He. unfold always_after, cached. cbv zeta.
+    assert (Hbefore : Before p e -> ~ Before e p /\ p <> e).
+    { intros H. split; [intros ? | intros ->]; apply (precedes_irreflexive (key_at z) e);
+        eauto using precedes_trans. }
+    intros [H | H]%orb_prop; [eauto using clear_is_before, Z.le_refl |].
+    assert (Hequal : (p <? e)%nat && (key p =? key e) && (apart Manhattan (place p) (place e) =? 0) = true ->
+                     Before p e).
+    { intros [[?%Nat.ltb_lt _]%andb_prop Hzero%Z.eqb_eq]%andb_prop. right. split; [| easy].
+      assert (Hplace : forall i, (score m z (point data i) == score m z (over d (place i)))%Q)
+        by (intros; apply score_ext, over_stretch).
+      cbv beta. rewrite (Hplace p), (Hplace e). apply score_ext.
+      apply manhattan_zero; [now rewrite !over_length, !row_fits |].
+      etransitivity; [apply (score_over Manhattan); [easy | apply over_same] | now rewrite Hzero]. }
+    pose proof (before_is_no_farther e p) as Hhalf. pose proof (is_refuted_spec d claim z) as Hrefuted.
+    destruct (ranked_in claim); [| auto..]. apply andb_prop in H as [_ H]. split.
+    - intros []%Hhalf; try easy. eapply Hrefuted; eauto. now intros ?%Nat.ltb_lt; auto.
+    - intros ->. eapply Hrefuted; eauto; [| now rewrite Nat.ltb_irrefl].
+      rewrite bisectors_spec. apply no_farther_contains; auto using row_fits, Qle_refl.
+  Qed.
+
+  Lemma is_conflict_of_spec pairs walls :
+    (forall i j, In (i, j) (map fst pairs) -> (i < n)%nat /\ (j < n)%nat /\ Before i j) ->
+    is_conflict_of data claim place pairs walls <> true.
+  Proof.
+    intros Hpairs. unfold is_conflict_of. cbv zeta. pose proof before_is_no_farther as Hhalf.
+    destruct (ranked_in claim); [| easy..]. destruct (support _ _) as [b |] eqn:E; [| easy].
+    apply (support_contains _ _ _ z_allowed) in E; [| now rewrite map_length, expand_length, z_fits].
+    intros [Hsigns H]%andb_prop. set (h := (_, b)) in *. clearbody h.
+    set (add := fun h t => add_scaled _ _ _) in H. set (is_strict := fun t => _ && _) in H.
+    enough (Contains d z (fold_left add pairs h) /\
+            (existsb is_strict pairs = true \/ (excess d z h < 0)%Q -> (excess d z (fold_left add pairs h) < 0)%Q))
+      as [] by (eapply (is_refuted_spec d claim z); eauto).
+    clear H. revert h E. induction pairs as [| [[i j] w] pairs IH]; intros h Hh; [split; [| intros []]; easy |].
+    apply andb_prop in Hsigns as [Hw%Z.leb_le Hsigns]. cbn [snd] in Hw.
+    destruct (Hpairs i j (in_eq _ _)) as (Hi & Hj & Hij). destruct (Hhalf i j eq_refl Hi Hj Hij) as [Hk Hstrict].
+    destruct (IH (fun i j H => Hpairs i j (or_intror H)) Hsigns (add h (i, j, w))) as [? Hsum];
+      [now apply add_scaled_contains |].
+    split; [easy |]. cbn [existsb fold_left]. rewrite orb_true_iff. intros Hsome. apply Hsum.
+    unfold add at 1. cbn [fst snd]. rewrite (add_scaled_excess d z h w _ (proj1 Hh) (proj1 Hk)).
+    assert (excess d z h <= 0 /\ excess d z (bisectors place i j) <= 0)%Q as []
+      by (destruct Hh, Hk; unfold excess; lra).
+    apply (le_over _ _ 1) in Hw. destruct Hsome as [[Hfirst |] |]; [right | now left | right; nra].
+    apply andb_prop in Hfirst as [Hpos%Z.ltb_lt ?%Nat.ltb_lt%Hstrict]. cbn [snd] in Hpos.
+    assert (0 < w # 1)%Q by (unfold Qlt; simpl; lia). nra.
+  Qed.
+
+  Lemma proved_keeps :
+    fold_left (next_cases data claim place key) (steps claim) (all_cases data claim) = Proved ->
+    Keeps data claim z.
+  Proof.
+    intros H. apply keeps_by_rows. intros near Hlen (Hdistinct%sorted_no_dup & Hincl & Hfirst).
+    assert (Hrow : forall i, In i near -> (i < n)%nat) by (intros i ?%Hincl%in_seq; lia).
+    assert (Hbefore : forall i j, In i near -> (j < n)%nat -> ~ In j near -> Before i j)
+      by (intros; apply Hfirst; [| apply in_seq; lia |]; easy).
+    assert (Hjoins : forall e p, In e near -> (p < n)%nat -> ~ Before e p /\ p <> e -> In p near /\ p <> e)
+      by (intros e p He Hp []; now destruct (in_dec Nat.eq_dec p near) as [| ?%(Hbefore e p He Hp)]).
+    revert H. apply proof_keeps; try easy.
+    - auto using always_after_spec.
+    - intros guards e p He Hp Hguard Hclear. apply Hjoins; try easy.
+      apply (clear_is_before _ p e) in Hclear; auto using maximum_ge, in_map.
+      split; [intros ? | intros ->]; apply (precedes_irreflexive (key_at z) e); eauto using precedes_trans.
+    - intros pairs walls Hpairs. apply is_conflict_of_spec. intros i j (? & ? & ?)%Hpairs. auto.
+  Qed.
+End Valid.
+
+(** If the checker accepts the radius of a vote, every rational point within the bounds and less
+    than [lower] away, in units, keeps the answer, and the example does not, within [upper]. *)
+Theorem check_vote_radius_sound : forall data claim,
+  check_vote_radius data claim = true -> VoteRadiusHolds data claim.
+Proof.
+  intros data claim. unfold check_vote_radius, VoteRadiusHolds. cbv zeta.
+  set (d := (scale data * refinement (bracket claim))%positive).
+  rewrite !andb_true_iff, !Nat.eqb_eq, Nat.ltb_lt, Nat.leb_le, over_length.
+  intros [[[[[[[[Hdata ?] ?] Hx] Hunits] Hallowed%(is_allowed_spec d)] Hkeeps] Hexample] Hproof].
+  assert (HK : (1 <= neighbor_count claim <= row_count data)%nat) by easy.
+  do 4 (split; [easy |]). split; [now apply keeps_answer_spec |]. split.
+  - intros z Hz Hnear. apply orb_prop in Hproof as [Hzero | Hproof].
+    + unfold needs_no_proof in Hzero. destruct (lower _) as [r |]; [| easy]. apply Qle_bool_iff in Hzero.
+      destruct (Qlt_not_le _ _ (chebyshev_below _ _ _ _ (Hnear r eq_refl))).
+      eauto using Qle_trans, chebyshev_nonnegative.
+    + apply proved_keeps; rewrite ?over_length; try easy; [congruence |]. now destruct (fold_left _ _ _).
+  - intros y upper E. rewrite E, !andb_true_iff, negb_true_iff in Hexample.
+    destruct Hexample as [[Hy Hwithin] Hloses]. split; [now apply is_allowed_spec |].
+    split; [now apply is_within_units_spec |]. intros ?%keeps_answer_spec; [congruence | easy].
+Qed.
+
+(** From 1, two of the three nearest rows are of class 7 up to the middle of 1 and 11. *)
+Example safe_until_the_second_friend_goes :
+  let data := Build_training 1 1 (Dense [[0]; [1]; [2]; [10]; [11]]) [7; 7; 7; 8; 8]%nat in
+  let up_to r := Build_radius L2 1 [1] 7%nat [(None, None)] (Some r) None [] in
+  map (fun r => check_vote_radius data
+                  (Build_vote_radius L2 3 [1%positive] 1 [] (up_to r) [Screen [1; 2]%nat; Count]))
+      [5; 5.001]%Q = [true; false].
+Proof. reflexivity. Qed.
