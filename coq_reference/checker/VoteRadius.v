@@ -54,19 +54,21 @@ Definition always_after (data : training) (claim : vote_radius) (place : nat -> 
     | _ => (p <? e)%nat && (key p =? key e) && (apart Manhattan (place p) (place e) =? 0)
     end)).
 
-Definition far_behind (is_clear : Z -> Z -> bool) (key : nat -> Z) (guards : list nat) : nat -> bool :=
-  let farthest := maximum (map key guards) in fun e => is_clear farthest (key e).
+(** Whether a row is clear of even the farthest guard, which spares a look at each. *)
+Definition far_behind (is_clear : Z -> Z -> bool) (key : nat -> Z) : list nat -> nat -> bool :=
+  let behind := cached (fun a => cached (fun e => is_clear (Z.of_nat a) (key e))) in
+  fun guards => behind (Z.abs_nat (maximum (map key guards))).
 
 Definition next_cases (data : training) (claim : vote_radius) (place : nat -> list Z)
     (key : nat -> Z) : stack -> step -> stack :=
   let class_of := cached (label_of data) in
   let loses_ties := cached (is_in (wins_ties_with claim)) in
   let before := always_after data claim place key in
-  let is_clear := stays_nearer (scale data * refinement (bracket claim)) claim in
+  let is_behind := far_behind (stays_nearer (scale data * refinement (bracket claim)) claim) key in
   let refutes := is_conflict_of data claim place in
   fun cases s =>
     take_step (row_count data) (neighbor_count claim) class_of (answer (bracket claim)) loses_ties
-              before (far_behind is_clear key) refutes cases s.
+              before is_behind refutes cases s.
 
 Definition all_cases (data : training) (claim : vote_radius) : stack :=
   Open (first_case (row_count data) (neighbor_count claim) (label_of data) (answer (bracket claim)))
@@ -308,7 +310,8 @@ Section Valid.
     revert H. apply proof_keeps; try easy.
     - auto using always_after_spec.
     - intros guards e p He Hp Hguard Hclear. apply Hjoins; try easy.
-      apply (clear_is_before _ p e) in Hclear; auto using maximum_ge, in_map.
+      apply (in_map key), maximum_ge in Hguard.
+      apply (clear_is_before _ p e) in Hclear; [| auto | auto | lia].
       split; [intros ? | intros ->]; apply (precedes_irreflexive (key_at z) e); eauto using precedes_trans.
     - intros pairs walls Hpairs. apply is_conflict_of_spec. intros i j (? & ? & ?)%Hpairs. auto.
   Qed.

@@ -1128,21 +1128,25 @@ def always_after(data, claim, place, key):
     return py.cached(_1)
 
 
-def far_behind(is_clear, key, guards):
-    farthest = py.maximum(py.map1(key, guards))
-    def _1(e):
-        return is_clear(farthest, key(e))
-    return _1
+def far_behind(is_clear, key):
+    def _1(a):
+        def _2(e):
+            return is_clear(a, key(e))
+        return py.cached(_2)
+    behind = py.cached(_1)
+    def _3(guards):
+        return behind(py.absolute(py.maximum(py.map1(key, guards))))
+    return _3
 
 
 def next_cases(data, claim, place, key):
     class_of = py.cached(py.partial(label_of, data))
     loses_ties = py.cached(is_in(claim[4]))
     before = always_after(data, claim, place, key)
-    is_clear = stays_nearer((data[1] * claim[5][1]), claim)
+    is_behind = far_behind(stays_nearer((data[1] * claim[5][1]), claim), key)
     refutes = is_conflict_of(data, claim, place)
     def _1(cases, s):
-        return take_step(row_count(data), claim[1], class_of, claim[5][3], loses_ties, before, py.partial(far_behind, is_clear, key), refutes, cases, s)
+        return take_step(row_count(data), claim[1], class_of, claim[5][3], loses_ties, before, is_behind, refutes, cases, s)
     return _1
 
 

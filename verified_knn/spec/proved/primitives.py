@@ -111,7 +111,7 @@ def distinct(items: Items) -> Items:
 
 
 def count(items: Items) -> Function:
-    return Counter(items).__getitem__
+    return defaultdict(int, Counter(items)).__getitem__
 
 
 def lookup(pairs: Items) -> Function:
