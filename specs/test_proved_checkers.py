@@ -20,6 +20,7 @@ from specs.claims import (
 )
 from specs.strategies import dimensions, points
 from specs.test_cosine import distance
+from specs.vote_claims import VoteRadiusHolds, boldest_vote_radius
 from verified_knn.spec.proved import generated
 from verified_knn.spec.proved.values import TrainingRecord, ratio
 
@@ -67,6 +68,17 @@ def test_check_radius_sound(random):
             assert RadiusHolds(data, claim)
         else:
             assert altered, "even a lower bound of 0 was rejected"
+
+
+@given(randoms)
+def test_check_vote_radius_sound(random):
+    """No proof gets a lower bound accepted within which a point loses the vote."""
+    data = radius_training(random)
+    for altered, claim in with_alterations(random, data, boldest_vote_radius):
+        if generated.check_vote_radius(data, claim):
+            assert VoteRadiusHolds(data, claim)
+        else:
+            assert altered, "a claim whose cases were all closed was rejected"
 
 
 @given(

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from specs import claims
+from specs import claims, vote_claims
 from tests.differential.extracted import make
 from tests.support.sources import ROOT
 from verified_knn.spec.proved import generated, primitives
@@ -18,6 +18,7 @@ KINDS = {
     "check_prediction": (claims.some_training, claims.true_prediction),
     "check_pruning": (claims.some_training, claims.true_pruning),
     "check_radius": (claims.radius_training, claims.boldest_radius),
+    "check_vote_radius": (claims.radius_training, vote_claims.boldest_vote_radius),
 }
 
 
@@ -33,7 +34,7 @@ def calls(name):
     random, (some_training, some_claim) = Random(0), KINDS[name]
     for _ in range(DATA_SETS):
         data = some_training(random)
-        hint = [] if name == "check_radius" else [claims.some_layout(random, data)]
+        hint = [] if name.endswith("radius") else [claims.some_layout(random, data)]
         cases = list(claims.with_alterations(random, data, some_claim))
         for field, claim in cases:
             yield field, [name, data, *hint, claim]

@@ -46,6 +46,7 @@ ZS = samples("Z", [*LISTS, [-3, -1], [2**70, -1, 2**70]])
 PAIR = [("(1%nat, 2%nat)", (1, 2))]
 SPARSE = [("[]", ()), ("[(2%nat, 7%Z); (0%nat, (-1)%Z); (2%nat, 9%Z)]", [(2, 7), (0, -1), (2, 9)])]
 UNARY = [("(fun n => n mod 2)%nat", lambda n: n % 2)]
+KEY = [("(fun n => - Z.of_nat (n mod 2))%Z", lambda n: -(n % 2))]  # which has ties
 TEST = [("(fun n => 0 <? n)%nat", lambda n: n > 0)]
 BINARY = [("(fun a b => 3 * a - b)%Z", lambda a, b: 3 * a - b)]  # which shows the order of a fold
 
@@ -75,6 +76,7 @@ SIGNATURES = {
     "sum maximum": ("Z", ZS),
     "lookup": ("Z", SPARSE, NAT),
     "group": ("nat", UNARY, NATS, NAT),
+    "sort_by": ("nat", KEY, NATS),
     "cached": ("nat", UNARY, NAT),
 }
 SIGNATURE_OF = {name: each for names, each in SIGNATURES.items() for name in names.split()}

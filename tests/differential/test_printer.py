@@ -14,7 +14,7 @@ From Coq Require Import Extraction List ZArith.
 Extraction Language JSON.
 Extract Inlined Constant Z.add => "add/2".
 """
-# The printer starts from the four checkers. Each case gives a body to the first.
+# The printer starts from the checkers. Each case gives a body to the first.
 PROGRAM = """\
 Module Case{number}.
 Inductive shape := Dot | Line (a b : Z).
@@ -24,7 +24,8 @@ Definition make_index {definition}.
 Definition check_prediction (b : bool) := b.
 Definition check_pruning (b : bool) := b.
 Definition check_radius (b : bool) := b.
-Extraction "{number}.json" make_index check_prediction check_pruning check_radius.
+Definition check_vote_radius (b : bool) := b.
+Extraction "{number}.json" make_index check_prediction check_pruning check_radius check_vote_radius.
 End Case{number}.
 """
 

@@ -22,7 +22,8 @@ TRUSTED = [
             f"verified_knn/spec/certificates/{name}.py"
             for name in (
                 *("checker", "envelope", "fields"),
-                *("prediction", "reported", "pruning", "radius"),
+                *("prediction", "reported", "pruning"),
+                *("bracket", "radius", "vote_radius"),
             )
         ],
     ),

@@ -102,8 +102,8 @@ def test_a_version_before_the_first_is_malformed():
 
 
 def test_a_later_version_asks_for_a_later_release():
-    later = {"format": "verified-knn-certificate", "version": 4, "anything": "else"}
-    with pytest.raises(InvalidCertificate, match="version is 4, but this release reads up to 3"):
+    later = {"format": "verified-knn-certificate", "version": 5, "anything": "else"}
+    with pytest.raises(InvalidCertificate, match="version is 5, but this release reads up to 4"):
         check(later, version_1_data())
 
 

@@ -55,7 +55,8 @@ def test_any_field_falsified_malformed_or_missing_is_rejected(weights, leave_one
     true = certificate(weights, leave_one_out)
     check(true, DATA)
     for path, forged in forgeries(true):
-        if _is_still_near(path, forged, true):
+        # Version 4 leaves predictions as they are in version 3.
+        if forged == true | {"version": 4} or _is_still_near(path, forged, true):
             continue
         with pytest.raises(InvalidCertificate):
             check(forged, DATA)
