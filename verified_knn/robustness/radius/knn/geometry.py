@@ -58,7 +58,8 @@ class QueryGeometry:
         self.box = np.empty((constraints.BOX_ROWS, len(bracket.x)))
         self.box[:3] = bracket.x, bracket.low, bracket.high
         self.box[:3] *= self.scale
-        self.x = self.box[constraints.QUERY]
+        self.box[constraints.UNIT] = bracket.units
+        self.x, self.units = self.box[constraints.QUERY], self.box[constraints.UNIT]
         self._model_error = neighbors.errors_around(bracket.x)
         self.farthest_move = bracket.farthest_move() * self.scale + 2.0**-1000
         self._norm = float(ORDER[bracket.norm])
@@ -68,7 +69,7 @@ class QueryGeometry:
         friendly = neighbors.codes[self.rows] == bracket.answer
         self.friends: Ints = self.rows[friendly]
         self.enemies: Ints = self.rows[~friendly]
-        self._guards: dict[int, Ints] = {}
+        self.guards: dict[int, Ints] = {}  # for some enemies, the friends nearest to them
         self._depths = np.empty(min(len(self.x) + 2, 32))
 
     @property
@@ -119,7 +120,7 @@ class QueryGeometry:
         bounds, count = np.empty(len(enemies)), 8 + 4 * excuses
         for part in self.steps(len(enemies), 16 * count):  # a search costs about so many rows
             guards = self.neighbors.nearest_of_class(self.bracket.answer, enemies[part], count)
-            self._guards.update(zip(enemies[part].tolist(), guards, strict=True))
+            self.guards.update(zip(enemies[part].tolist(), guards, strict=True))
             bounds[part] = after_excusing(self.single_bounds(enemies[part], guards), excuses)
         return bounds
 
@@ -134,7 +135,7 @@ class QueryGeometry:
         leaders, excused = np.array(region.leaders, np.int64), np.zeros(len(self.points), bool)
         excused[list(region.excused)] = True
         room = min(len(leaders) * len(self._depths), _MOST_NEW_CONSTRAINTS) + len(self.x)
-        pairs = start if len(start) or not self._guards else self._guard_pairs(region)[:room]
+        pairs = start if len(start) or not self.guards else self._guard_pairs(region)[:room]
         around = self.points, self.box, self.distances
         found = self._solve(pairs, margins, cutoff)
         while found.move is not None and found.lower < cutoff:
@@ -160,11 +161,12 @@ class QueryGeometry:
         and otherwise the last try, whose pairs show why if the region has no inside.
         """
         assert edge.move is not None
-        reach = length(edge.move, self.bracket.norm)
+        reach, size = length(edge.move, self.bracket.norm), self.bracket.size(edge.move)
+        unit = reach / size if size else float(self.units.max()) or 1.0
         span = float(self.distances[list(region.leaders)].max())
         # The gap to the bound is what the model's own rounding may take.
-        margin = max(1e-10 * reach, 1e-14 * span, 2 * (reach - edge.lower), 2.0**-1000)
-        self.bracket.resolution = 1e-12 * span / self.scale
+        margin = max(1e-10 * reach, 1e-14 * span, 2 * (size - edge.lower) * unit, 2.0**-1000)
+        self.bracket.resolution = 1e-12 * span / unit / self.scale
         for _ in range(12):
             inside = self.project(region, math.inf, edge.pairs, (margin, margin))
             if inside.move is None:
@@ -185,7 +187,7 @@ class QueryGeometry:
         pairs = [
             (leader, guard)
             for leader in region.leaders
-            for guard in self._guards.get(leader, ())
+            for guard in self.guards.get(leader, ())
             if guard not in region.excused and self.distances[guard] != self.distances[leader]
         ]
         return np.array(pairs, np.int64).reshape(-1, 2)
@@ -203,7 +205,8 @@ class QueryGeometry:
         A, b, lengths = np.empty((count, width)), np.empty(count), np.empty(count)
         constraints.write_rows(self.points, self.box, pairs, margins, A, b, lengths)
         best = None
-        for move, weights in solutions(A, b, self.bracket.norm, self._seconds_for_a_solver):
+        for in_units, weights in solutions(A, b, self.bracket.norm, self._seconds_for_a_solver):
+            move = None if in_units is None else in_units * self.units
             weights = weights / lengths
             weights /= weights.max() or 1.0
             lower = constraints.dual_bound(
@@ -213,7 +216,7 @@ class QueryGeometry:
                 best = Projection(lower, move, pairs, weights)
             if margins != _FLUSH or move is None or lower >= cutoff:
                 break
-            if lower >= _SOLVED * length(move, self.bracket.norm):
+            if lower >= _SOLVED * self.bracket.size(move):
                 break
         return best or Projection(0.0, None, pairs, np.zeros(count))
 
