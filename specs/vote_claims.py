@@ -147,6 +147,8 @@ def boldest_vote_radius(random, data):
         claim = claim._replace(
             bracket=stated._replace(lower=option(share and ratio(share * radius)))
         )
+        if generated.check_vote_radius(data, claim):  # with no steps, as when nothing can move
+            return claim
         if steps := any_accepted_proof(random, data, claim):
             return claim._replace(steps=steps)
     return claim._replace(bracket=stated._replace(lower=option((0, 1))))

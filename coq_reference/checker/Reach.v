@@ -85,6 +85,15 @@ Local Open Scope Q_scope.
 Lemma zero_over e : 0 # e == 0.
 Proof. reflexivity. Qed.
 
+Lemma frozen_is_fixed d side a b :
+  let Inside c := (forall low, fst side = Some low -> low # d <= c) /\
+                  (forall high, snd side = Some high -> c <= high # d) in
+  is_frozen side = true -> Inside a -> Inside b -> a == b.
+Proof.
+  destruct side as [[low |] [high |]]; try easy. intros Inside ->%Z.eqb_eq [Ha Ha'] [Hb Hb'].
+  apply Qle_antisym; apply (Qle_trans _ (high # d)); auto.
+Qed.
+
 (** In each column, the move from [x] to [z] is [w] over [e] times that from [x'] to [z']. *)
 Inductive Rescales (e : positive) : list Z -> vector -> vector -> vector -> vector -> Prop :=
 | no_columns : Rescales e [] [] [] [] []
@@ -96,14 +105,11 @@ Lemma free_units_rescale d claim x z : length (units claim) = length x ->
   Rescales (units_over claim) (free_units claim) x z (in_units claim x) (in_units claim z).
 Proof.
   unfold free_units, in_units. intros Hlen Hx. revert z Hlen. generalize (units claim).
-  induction Hx as [| side a sides x [Hlow Hhigh] _ IH]; intros [| u us] z Hlen Hz; try easy;
-    inversion_clear Hz as [| ? b ? ? [Hlow' Hhigh']]; constructor; auto.
+  induction Hx as [| side a sides x Ha _ IH]; intros [| u us] z Hlen Hz; try easy;
+    inversion_clear Hz as [| ? b ? ? Hb]; constructor; auto.
   - now destruct (is_frozen side).
   - destruct (is_frozen side) eqn:E; [| now field].
-    destruct side as [[low |] [high |]]; try easy. apply Z.eqb_eq in E as ->.
-    specialize (Hlow _ eq_refl). specialize (Hhigh _ eq_refl).
-    specialize (Hlow' _ eq_refl). specialize (Hhigh' _ eq_refl).
-    rewrite zero_over. lra.
+    rewrite zero_over, (frozen_is_fixed d side a b E Ha Hb). ring.
 Qed.
 
 Lemma rescaled_dot d e w x z x' z' : Rescales e w x z x' z' -> forall g,

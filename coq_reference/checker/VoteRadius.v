@@ -74,8 +74,10 @@ Definition all_cases (data : training) (claim : vote_radius) : stack :=
   Open (first_case (row_count data) (neighbor_count claim) (label_of data) (answer (bracket claim)))
        Proved.
 
+(** No point is in reach, or only the centre is. *)
 Definition needs_no_proof (stated : radius) : bool :=
-  match lower stated with Some r => Qle_bool r 0 | None => false end.
+  match lower stated with Some r => Qle_bool r 0 | None => false end ||
+  forallb is_frozen (bounds stated).
 
 Definition check_vote_radius (data : training) (claim : vote_radius) : bool :=
   let stated := bracket claim in
@@ -162,6 +164,27 @@ Proof.
   induction z as [| a z IH]; [now destruct p |]. destruct 1 as [| b c x y E H%IH]; [easy |].
   destruct p; cbn [metric_of score exact_sq_euclidean exact_manhattan exact_chebyshev] in *;
     now rewrite E, H.
+Qed.
+
+Lemma frozen_scores p d sides x : forallb is_frozen sides = true -> InBounds d sides x ->
+  forall z y, InBounds d sides z -> (score (metric_of p) z y == score (metric_of p) x y)%Q.
+Proof.
+  intros Hfrozen Hx. induction Hx as [| side a sides x Ha _ IH]; intros z y Hz;
+    inversion_clear Hz as [| ? b ? z' Hb Hrest]; [easy |].
+  apply andb_prop in Hfrozen as [Hside Hfrozen]. destruct y as [| c y]; [now destruct p |].
+  specialize (IH Hfrozen z' y Hrest). pose proof (frozen_is_fixed d side a b Hside Ha Hb) as E.
+  destruct p; cbn [metric_of score exact_sq_euclidean exact_manhattan exact_chebyshev] in *;
+    now rewrite E, IH.
+Qed.
+
+Lemma are_first_ext key key' eligible rows : (forall i, key i == key' i)%Q ->
+  AreFirst key eligible rows -> AreFirst key' eligible rows.
+Proof.
+  intros E (Hsorted & Hincl & Hfirst).
+  assert (H : forall i j, Precedes key i j -> Precedes key' i j)
+    by (intros i j; unfold Precedes; now rewrite !E).
+  split; [| auto]. clear Hincl Hfirst.
+  induction Hsorted as [| i l _ IH Hi]; constructor; [easy | exact (Forall_impl _ (H i) Hi)].
 Qed.
 
 Section Valid.
@@ -328,10 +351,12 @@ Proof.
   intros [[[[[[[[Hdata ?] ?] Hx] Hunits] Hallowed%(is_allowed_spec d)] Hkeeps] Hexample] Hproof].
   assert (HK : (1 <= neighbor_count claim <= row_count data)%nat) by easy.
   do 4 (split; [easy |]). split; [now apply keeps_answer_spec |]. split.
-  - intros z Hz Hnear. apply orb_prop in Hproof as [Hzero | Hproof].
-    + unfold needs_no_proof in Hzero. destruct (lower _) as [r |]; [| easy]. apply Qle_bool_iff in Hzero.
+  - intros z Hz Hnear. apply orb_prop in Hproof as [[Hzero | Hfrozen]%orb_prop | Hproof].
+    + destruct (lower _) as [r |]; [| easy]. apply Qle_bool_iff in Hzero.
       destruct (Qlt_not_le _ _ (chebyshev_below _ _ _ _ (Hnear r eq_refl))).
       eauto using Qle_trans, chebyshev_nonnegative.
+    + intros rows Hlen Hfirst. apply keeps_answer_spec in Hkeeps; [| easy]. apply (Hkeeps rows Hlen).
+      revert Hfirst. apply are_first_ext. intros i. now apply (frozen_scores _ d _ _ Hfrozen).
     + apply proved_keeps; rewrite ?over_length; try easy; [congruence |]. now destruct (fold_left _ _ _).
   - intros y upper E. rewrite E, !andb_true_iff, negb_true_iff in Hexample.
     destruct Hexample as [[Hy Hwithin] Hloses]. split; [now apply is_allowed_spec |].

@@ -222,6 +222,16 @@ def test_of_equal_points_the_earlier_is_always_before(metric):
     assert not accepts(rows([[0], [3], [3]], "aba"), proof=[{"screen": [2]}, "count"], **claim)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+@pytest.mark.parametrize("lower", [1, inf])
+def test_a_query_that_cannot_move_needs_no_proof(metric, lower):
+    claim = {"metric": metric, "k": 1, "query": [12, 12], "lower": lower, "proof": []}
+    assert accepts(PLANE, box=([12, 12], [12, 12]), **claim)  # although the two rows tie there
+    assert not accepts(PLANE, box=([12, 12], [12, 12]), label="b", **claim)
+    assert not accepts(PLANE, box=([12, 12], [12, 12 + TINY]), **claim)
+    assert not accepts(PLANE, box=([12, 12], [inf, 12]), **claim)
+
+
 def test_a_guard_counts_once():
     assert not accepts(lower=Fraction(11, 2), proof=[{"screen": [2, 2]}, "count"])
     twice = [{"split": 2}, {"split": 2}, "count", "count", {"screen": [2]}, "count"]

@@ -1155,13 +1155,15 @@ def all_cases(data, claim):
 
 
 def needs_no_proof(stated):
-    _1 = stated[5]
-    if _1[0] == 'Some':
-        r = _1[1]
-        return qle_bool(r, (0, 1))
-    if _1[0] == 'None':
-        return False
-    raise TypeError(_1)
+    def _1():
+        _2 = stated[5]
+        if _2[0] == 'Some':
+            r = _2[1]
+            return qle_bool(r, (0, 1))
+        if _2[0] == 'None':
+            return False
+        raise TypeError(_2)
+    return (_1() or py.forall(is_frozen, stated[4]))
 
 
 def check_vote_radius(data, claim):

@@ -7,7 +7,7 @@ from verified_knn.engine.internal import Floats, as_written
 from verified_knn.estimators.classifier import certifier_of
 from verified_knn.robustness.adapters.base import TIED, Adapter
 from verified_knn.robustness.radius.bracket import QueryBracket
-from verified_knn.robustness.radius.knn.case_proof import COUNT, Step
+from verified_knn.robustness.radius.knn.case_proof import Step
 from verified_knn.spec.certificates.writing import (
     Certificate,
     Number,
@@ -43,10 +43,6 @@ def write_certificate(bracket: QueryBracket, adapter: Adapter) -> Certificate:
         }
         return certify_radius(data, **claim, proofs=proofs)
 
-    steps = bracket.evidence or []
-    if bracket.evidence is None and bracket.lower == math.inf:  # nothing can move
-        nearest = model.index_.query(bracket.x[None], model.n_neighbors)[1][0]
-        steps = [{"screen": nearest.tolist()}, COUNT]
     labels = [str(label) for label in model.classes_]
     return certify_vote_radius(
         data,
@@ -56,7 +52,7 @@ def write_certificate(bracket: QueryBracket, adapter: Adapter) -> Certificate:
         label=None if bracket.answer == TIED else labels[bracket.answer],
         scale=bracket.scale.tolist(),
         wins_ties_with=[labels[code] for code in bracket.wins_ties_with],
-        proof=[_as_claimed(step, labels, unit) for step in steps],
+        proof=[_as_claimed(step, labels, unit) for step in bracket.evidence or []],
     )
 
 
