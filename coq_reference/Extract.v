@@ -13,6 +13,7 @@ Extract Constant Nat.sub => "Big_int_Z.(fun a b -> max_big_int zero_big_int (sub
 Extract Constant Nat.max => "Big_int_Z.max_big_int".
 Extract Constant Nat.min => "Big_int_Z.min_big_int".
 Extract Constant Nat.leb => "Big_int_Z.le_big_int".
+Extract Constant BinInt.Z.of_nat => "Fun.id".
 
 (** The standard library builds its maps from modules that mix code and proofs. *)
 Set Warnings "-extraction-opaque-accessed".
