@@ -57,6 +57,8 @@ def write_certificate(bracket: QueryBracket, adapter: Adapter) -> Certificate:
 
 
 def _as_claimed(step: Step, labels: list[str], unit: int) -> Step:
+    if isinstance(step, str):
+        return step
     match step:
         case {"focus": threats}:
             return {"focus": [[None if c is None else labels[c], count] for c, count in threats]}
