@@ -17,6 +17,9 @@ from verified_knn.engine.runtime.arguments import (
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.jit import inline, kernel, step
 from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.search.boundary_ties import BoundaryTies
+from verified_knn.engine.search.knn import Nearest
+from verified_knn.engine.search.merge import PartNearest, merge_nearest, merge_within
 from verified_knn.engine.search.precomputed import PrecomputedSearcher
 from verified_knn.engine.search.searcher import Searcher
 from verified_knn.engine.table.columns import (
@@ -44,6 +47,7 @@ __all__ = [
     "TRAINING",
     "Array",
     "Bools",
+    "BoundaryTies",
     "DistanceMatrix",
     "Floats",
     "Ints",
@@ -51,7 +55,9 @@ __all__ = [
     "Leaders",
     "Metric",
     "MultiOutputIndex",
+    "Nearest",
     "Outcome",
+    "PartNearest",
     "PrecomputedSearcher",
     "PrefixSearch",
     "PrefixVote",
@@ -72,6 +78,8 @@ __all__ = [
     "inline",
     "is_nonnegative",
     "kernel",
+    "merge_nearest",
+    "merge_within",
     "read_training",
     "require_choice",
     "require_format",

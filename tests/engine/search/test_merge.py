@@ -1,0 +1,88 @@
+"""The merge of a table's parts is the search of the whole."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from specs.engine_inputs import KINDS
+from verified_knn.engine.internal import (
+    METRICS,
+    PartNearest,
+    Searcher,
+    Table,
+    merge_nearest,
+    merge_within,
+)
+
+CLASSES = 3
+
+
+class Parts:
+    """A table dealt out by `homes`, which records the ids that are fetched."""
+
+    def __init__(self, X, metric, homes, codes):
+        self.table, self.metric, self.codes = Table.read(X, "X"), METRICS[metric], codes
+        self.ids = [np.flatnonzero(homes == home) for home in np.unique(homes)]
+        self.searchers = [Searcher(self.table[ids], self.metric) for ids in self.ids]
+        self.fetched = []
+
+    def fetch(self, wanted):
+        assert all(np.isin(ids, self.ids[part]).all() for part, ids in wanted.items())
+        self.fetched += np.concatenate(list(wanted.values())).tolist()
+        return [self.table.rows[ids] for ids in wanted.values()]
+
+    def nearest(self, queries, K, with_ties=True):
+        parts = []
+        for ids, searcher in zip(self.ids, self.searchers, strict=True):
+            classes = searcher.count_classes(self.codes[ids], CLASSES)
+            distances, rows, ties = searcher.nearest(queries, min(K, len(ids)), classes)
+            counted = (ties, self.codes[ids[rows]]) if with_ties else ()
+            parts.append(PartNearest(distances, ids[rows], *counted))
+        return merge_nearest(parts, K, self.metric, queries.rows, self.fetch)
+
+    def within(self, queries, radius):
+        graphs = [searcher.within(queries, radius, True) for searcher in self.searchers]
+        parts = [it._replace(rows=ids[it.rows]) for it, ids in zip(graphs, self.ids, strict=True)]
+        return merge_within(parts, self.metric, queries.rows, self.fetch)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_the_merge_is_the_search_of_the_whole(metric):
+    random = np.random.default_rng(0)
+    for kind in KINDS:
+        table = kind(random, 34, int(random.choice([1, 2, 5])))
+        if table.dtype == np.longdouble and metric == "cosine":
+            continue  # the exact cosines have 40,000 digits
+        X, queries = table[:30], Table.read(table[28:], "Q")
+        if table.dtype == np.float64 and random.random() < 0.3:
+            X = sparse.hstack([X, sparse.csr_array((30, 90))])
+            queries = Table.read(X.tocsr()[25:], "Q")
+        codes = random.integers(0, CLASSES, 30)
+        parts = Parts(X, metric, random.choice(4, 30, p=[0.6, 0.2, 0.15, 0.05]), codes)
+        whole = Searcher(parts.table, parts.metric)
+        for K in (1, 4, 30):
+            expected = whole.nearest(queries, K, whole.count_classes(codes, CLASSES))
+            np.testing.assert_equal(tuple(parts.nearest(queries, K)), tuple(expected))
+            np.testing.assert_equal(parts.nearest(queries, K, False)[:2], expected[:2])
+        radius = expected.distances[:, 12]
+        np.testing.assert_equal(
+            tuple(parts.within(queries, radius)), tuple(whole.within(queries, radius, True))
+        )
+
+
+def test_rows_that_round_alike_are_fetched_and_no_others():
+    X = np.array([[1, 2e-10], [1, 1e-10], [0, 0], [0, 0], [0.5, 0], [3, 0], [3, 0]])
+    parts = Parts(X, "euclidean", np.array([0, 1, 1, 0, 0, 0, 1]), np.array([0, 1, 2, 2, 2, 2, 2]))
+    found = parts.nearest(Table.read([[0, 0]], "Q"), 4)
+    assert found.rows.tolist() == [[2, 3, 4, 1]]
+    assert (found.ties.inside.tolist(), found.ties.counts.tolist()) == ([3], [[0, 1, 0]])
+    assert parts.fetched == [0, 1]
+
+
+def test_no_queries_and_too_few_rows():
+    parts = Parts(np.eye(3), "euclidean", np.array([0, 1, 1]), np.arange(3))
+    none = Table.read(np.empty((0, 3)), "Q")
+    assert parts.nearest(none, 2).rows.shape == (0, 2)
+    assert parts.within(none, 1).starts.tolist() == [0]
+    with pytest.raises(ValueError, match="fewer than the 4 rows"):
+        parts.nearest(parts.table, 4)
