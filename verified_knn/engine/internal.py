@@ -3,6 +3,7 @@
 The import linter keeps them to this module and to `verified_knn.engine` itself.
 """
 
+from verified_knn.engine.index import ALGORITHMS
 from verified_knn.engine.metrics import METRIC_OF_NAME, METRIC_OF_P, METRICS
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arguments import (
@@ -17,6 +18,7 @@ from verified_knn.engine.runtime.arguments import (
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.jit import inline, kernel, step
 from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.search.balls import read_radii
 from verified_knn.engine.search.boundary_ties import BoundaryTies
 from verified_knn.engine.search.knn import Nearest
 from verified_knn.engine.search.merge import PartNearest, merge_nearest, merge_within
@@ -28,9 +30,11 @@ from verified_knn.engine.table.columns import (
     require_same_columns,
     value_names,
 )
-from verified_knn.engine.table.convert import as_array, exact, require_unmasked
+from verified_knn.engine.table.convert import Rows, as_array, exact, require_unmasked
 from verified_knn.engine.table.decimals import as_written
 from verified_knn.engine.table.distances import DistanceMatrix
+from verified_knn.engine.table.join import join_rows
+from verified_knn.engine.table.plain import to_plain
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.table import Schema, Table, read_training
 from verified_knn.engine.voting.count import LabeledIndex, Outcome, VoteCount
@@ -40,6 +44,7 @@ from verified_knn.engine.voting.tally import Leaders, Tally
 from verified_knn.engine.voting.voters import Voters, Weighting
 
 __all__ = [
+    "ALGORITHMS",
     "METRICS",
     "METRIC_OF_NAME",
     "METRIC_OF_P",
@@ -62,6 +67,7 @@ __all__ = [
     "PrefixSearch",
     "PrefixVote",
     "PrefixVoter",
+    "Rows",
     "Schema",
     "Searcher",
     "Table",
@@ -77,9 +83,11 @@ __all__ = [
     "exact",
     "inline",
     "is_nonnegative",
+    "join_rows",
     "kernel",
     "merge_nearest",
     "merge_within",
+    "read_radii",
     "read_training",
     "require_choice",
     "require_format",
@@ -90,5 +98,6 @@ __all__ = [
     "require_whole",
     "step",
     "thread_count",
+    "to_plain",
     "value_names",
 ]

@@ -16,7 +16,7 @@ _WIDEST_RATIO = 10**100
 def class_weights(class_weight: Any, classes: list[Array], codes: Ints) -> list[list[Fraction]]:
     """For each output, the weight of each of its classes. `codes` is (n, outputs)."""
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return [_balanced(column) for column in codes.T]
+        return [balanced(np.bincount(column).tolist()) for column in codes.T]
     given = [class_weight] if isinstance(class_weight, Mapping) else class_weight
     if not isinstance(given, list | tuple) or not all(isinstance(it, Mapping) for it in given):
         raise ValueError(
@@ -31,9 +31,10 @@ def class_weights(class_weight: Any, classes: list[Array], codes: Ints) -> list[
     return [_listed(*pair) for pair in zip(given, classes, strict=True)]
 
 
-def _balanced(codes: Ints) -> list[Fraction]:
-    counts = np.bincount(codes).tolist()
-    return [Fraction(len(codes), len(counts) * count) for count in counts]
+def balanced(counts: list[int]) -> list[Fraction]:
+    """The weights that give classes of these sizes the same total."""
+    total = sum(counts)
+    return [Fraction(total, len(counts) * count) for count in counts]
 
 
 def _listed(given: Mapping[Any, Any], classes: Array) -> list[Fraction]:

@@ -1,0 +1,111 @@
+"""Dask collections as *blocks*: runs of whole rows, which stay uncomputed on the client."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from itertools import accumulate, pairwise
+from math import isnan
+from typing import Any
+
+import dask
+import numpy as np
+from dask.delayed import Delayed, delayed
+
+from verified_knn.engine.internal import TRAINING, brief, column_names, require_unmasked
+
+
+def row_blocks(collection: Any, name: str = TRAINING) -> list[Delayed]:
+    """A block for each partition of a data frame, or for each row of an array's chunks."""
+    if not _is_chunked(collection):
+        raise TypeError(
+            f"Expected a Dask array or data frame for {name}, but got {type(collection).__name__}. "
+            "Rows that fit in one process need only a KNNIndex or a VerifiedKNNClassifier."
+        )
+    if collection.ndim != 2 and (name == TRAINING or collection.ndim != 1):
+        raise ValueError(
+            f"Expected a 2-D table for {name}, with one row a point, but got {collection.ndim}-D."
+        )
+    chunks = collection.to_delayed()
+    if isinstance(chunks, list) or chunks.ndim == 1:
+        return list(chunks)
+    return [row[0] if len(row) == 1 else delayed(_side_by_side)(*row) for row in chunks]
+
+
+def labelled_blocks(X: Any, y: Any) -> list[Delayed]:
+    """Pairs of rows and their labels. `y` names a column of X, or has a label for each row."""
+    blocks = row_blocks(X)
+    if isinstance(y, str):
+        if (column_names(X) or []).count(y) != 1:
+            raise ValueError(f"y={brief(y)} must name exactly one column of a data frame X.")
+        return [delayed(_split_off)(block, y) for block in blocks]
+    starts = _starts(X, blocks)
+    if _is_chunked(y):
+        labels = row_blocks(y, "y")
+        label_starts = _starts(y, labels)
+    else:
+        require_unmasked(y, "y")
+        if not hasattr(y, "__len__"):
+            raise ValueError(f"y must be the labels or the name of their column, not {brief(y)}.")
+        y = y if isinstance(y, list | tuple) or hasattr(y, "iloc") else np.asarray(y)
+        labels = [delayed(_cut(y, *span), traverse=False) for span in pairwise(starts)]
+        label_starts = [*starts[:-1], len(y)]
+    if starts[-1] != label_starts[-1]:
+        raise ValueError(
+            f"X has {starts[-1]} rows but y has {label_starts[-1]}: inconsistent numbers of "
+            "samples. Each row needs its own label."
+        )
+    pairs = []
+    for block, (start, stop) in zip(blocks, pairwise(starts), strict=True):
+        overlap = range(bisect_right(label_starts, start) - 1, bisect_left(label_starts, stop))
+        pieces = [
+            delayed(_cut)(labels[i], max(start - label_starts[i], 0), stop - label_starts[i])
+            for i in overlap
+        ]
+        pairs.append(delayed(_pair_up)(block, *pieces))
+    return pairs
+
+
+def count_rows(block: Any) -> int:
+    """A sparse matrix has no `len`."""
+    return int(block.shape[0]) if hasattr(block, "shape") else len(block)
+
+
+def _is_chunked(collection: Any) -> bool:
+    return dask.is_dask_collection(collection) and hasattr(type(collection), "to_delayed")
+
+
+def _starts(collection: Any, blocks: list[Delayed]) -> list[int]:
+    """Where each block begins, and then the total. Unknown sizes take a pass over the data."""
+    sizes = collection.chunks[0] if hasattr(type(collection), "chunks") else [np.nan]
+    if any(map(isnan, sizes)):
+        sizes = dask.compute(*map(delayed(count_rows), blocks))
+    return list(accumulate(map(int, sizes), initial=0))
+
+
+def _side_by_side(*chunks: Any) -> Any:
+    from dask.array.dispatch import concatenate_lookup  # knows sparse and masked chunks too
+
+    leading = max(chunks, key=lambda chunk: getattr(chunk, "__array_priority__", 0))
+    return concatenate_lookup.dispatch(type(leading))(chunks, axis=1)
+
+
+def _split_off(frame: Any, label: str) -> tuple[Any, Any]:
+    return frame.drop(columns=label), frame[label]
+
+
+def _cut(labels: Any, start: int, stop: int) -> Any:
+    return getattr(labels, "iloc", labels)[start:stop]
+
+
+def _pair_up(rows: Any, *pieces: Any) -> tuple[Any, Any]:
+    pieces = tuple(filter(count_rows, pieces))  # an empty one may be of any dtype
+    if not pieces:
+        return rows, []
+    if all(hasattr(it, "iloc") for it in (rows, *pieces)):
+        # X and y are computed apart, and Dask's shuffles do not give the same order every time.
+        index = pieces[0].index.append([piece.index for piece in pieces[1:]])
+        if not index.equals(rows.index) and Counter(index) == Counter(rows.index):
+            raise ValueError(
+                "y has the index of X in another order, but labels go to rows by position. "
+                "Keep the labels in a column of X, and give its name as y."
+            )
+    return rows, pieces[0] if len(pieces) == 1 else np.ma.concatenate(pieces)

@@ -1,0 +1,91 @@
+"""`ShardedKNNIndex`."""
+
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from verified_knn.distributed.blocks import row_blocks
+from verified_knn.distributed.searcher import ShardedSearcher
+from verified_knn.engine import RadiusGraph
+from verified_knn.engine.internal import Floats, Ints
+
+
+class ShardedKNNIndex:
+    """`KNNIndex` for rows that are spread over a Dask cluster, with exactly its answers.
+
+    Each block of rows becomes a shard, which is built and kept on a worker of the current
+    `distributed.Client`. Without a client, the shards are kept in this process.
+
+    Args:
+        X: The training points, as a Dask array (n, d) or data frame, in any chunks. Rows are
+            numbered by position, through all the blocks.
+        metric: As for `KNNIndex`, and likewise `algorithm`, `leaf_size` and `decimals`.
+
+    Examples:
+        >>> import dask.array as da
+        >>> index = ShardedKNNIndex(da.from_array([[0, 0], [3, 4], [-5, 0], [9, 9]], chunks=2))
+        >>> distances, rows = index.query([[0, 0]], n_neighbors=3)
+        >>> distances.tolist(), rows.tolist()
+        ([[0.0, 5.0, 5.0]], [[0, 1, 2]])
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        metric: str = "euclidean",
+        *,
+        algorithm: str = "auto",
+        leaf_size: int | None = None,
+        decimals: int | None = None,
+    ) -> None:
+        self._searcher = ShardedSearcher(row_blocks(X), metric, algorithm, leaf_size, decimals)
+
+    @property
+    def metric(self) -> str:
+        return self._searcher.metric.name
+
+    @property
+    def decimals(self) -> int | None:
+        return self._searcher.schema.decimals
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of training rows and of columns."""
+        return len(self), self._searcher.width
+
+    def query(self, Q: ArrayLike, n_neighbors: int = 1) -> tuple[Floats, Ints]:
+        """The distances and rows of each query's neighbours, both (m, K), nearest first."""
+        found, _ = self._searcher.nearest(self._searcher.read(Q), n_neighbors)
+        return found.distances, found.rows
+
+    def query_radius(
+        self, Q: ArrayLike, radius: float | Fraction | ArrayLike, inclusive: bool = True
+    ) -> tuple[list[Floats], list[Ints]]:
+        """For each query, the distances and rows of all rows within `radius`, nearest first.
+
+        `radius` is one number, or one for each query.
+        """
+        starts, rows, distances = self.radius_graph(Q, radius, inclusive)
+        spans = [slice(start, stop) for start, stop in pairwise(starts.tolist())]
+        return [distances[span] for span in spans], [rows[span] for span in spans]
+
+    def radius_graph(
+        self, Q: ArrayLike, radius: float | Fraction | ArrayLike, inclusive: bool = True
+    ) -> RadiusGraph:
+        """`query_radius` as three flat arrays: `starts`, `rows` and `distances`."""
+        return self._searcher.within(self._searcher.read(Q), radius, inclusive)
+
+    def count_within(
+        self, Q: ArrayLike, radius: float | Fraction | ArrayLike, inclusive: bool = True
+    ) -> Ints:
+        """How many rows `query_radius` would find for each query, without moving them."""
+        return self._searcher.count_within(self._searcher.read(Q), radius, inclusive)
+
+    def __len__(self) -> int:
+        return len(self._searcher)
+
+    def __repr__(self) -> str:
+        (n, width), shards = self.shape, len(self._searcher.facts)
+        return f"<ShardedKNNIndex of {n:,} x {width}, {self.metric}, shards: {shards:,}>"

@@ -1,0 +1,184 @@
+"""What a worker keeps: the index of one block of rows. It numbers them from 0."""
+
+import hashlib
+from collections.abc import Callable
+from threading import Lock
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from attrs import frozen
+
+from verified_knn.distributed.blocks import count_rows
+from verified_knn.engine import KNNIndex, RadiusGraph
+from verified_knn.engine.internal import (
+    TRAINING,
+    Array,
+    BoundaryTies,
+    Ints,
+    PartNearest,
+    Rows,
+    Schema,
+    Table,
+    to_plain,
+)
+
+# What a search counts of the rows at the K-th distance.
+Ties: TypeAlias = Literal["total", "by class"] | None
+_INDEX_BYTES = 64  # for each row, beside its coordinates
+
+
+@frozen(eq=False)
+class ShardFacts:
+    """What the client knows of a shard.
+
+    Attributes:
+        digest: Of its rows and labels.
+        classes: The labels that it has, sorted. Its codes are positions among these.
+        class_sizes: How many of its rows have each.
+    """
+
+    size: int
+    schema: Schema
+    row_bytes: float
+    digest: bytes
+    classes: Array
+    class_sizes: Ints
+
+
+class Shard:
+    """Dask may write a shard to disk or move it. Its index is then built again at the next use."""
+
+    def __init__(self, table: Table, options: dict[str, Any], classes: Array, codes: Ints) -> None:
+        arrays = _arrays(table.rows)
+        self.facts = ShardFacts(
+            size=len(table),
+            schema=table.schema,
+            row_bytes=row_bytes(table),
+            digest=_digest([*arrays, classes, codes]),
+            classes=classes,
+            class_sizes=np.bincount(codes),
+        )
+        self._codes = _narrow(codes)
+        self._bytes = int(
+            8 * sum(it.size for it in arrays)  # the filter's doubles
+            + len(table) * self.facts.row_bytes  # the rows as given, which `fetch` keeps
+            + len(table) * _INDEX_BYTES
+        )
+        self._restore(KNNIndex(table, **options))
+
+    def nearest(self, queries: Table, K: int, ties: Ties) -> PartNearest:
+        """Here and below, integers are narrowed for the network."""
+        searcher = self._searcher()
+        if ties and ties not in self._counted:
+            codes = self._codes.astype(np.int64) * (ties == "by class")
+            self._counted[ties] = searcher.count_classes(codes, int(codes.max()) + 1)
+        found = searcher.nearest(queries, min(K, self.facts.size), self._counted.get(ties))
+        counted = BoundaryTies(*map(_narrow, found.ties)) if ties else None
+        codes = self._codes[found.rows] if len(self._codes) else None
+        return PartNearest(found.distances, _narrow(found.rows), counted, codes)
+
+    def within(self, queries: Table, radius: Array, inclusive: bool) -> RadiusGraph:
+        starts, rows, distances = self._searcher().within(queries, radius, inclusive)
+        return RadiusGraph(_narrow(starts), _narrow(rows), distances)
+
+    def count_within(self, queries: Table, radius: Array, inclusive: bool) -> Ints:
+        return _narrow(self._searcher().count_within(queries, radius, inclusive))
+
+    def fetch(self, rows: Ints) -> Rows:
+        fetched: Rows = self._searcher().table.rows[rows]
+        return fetched
+
+    def __sizeof__(self) -> int:
+        """An estimate, from which Dask decides what to spill, and whether to move a task or it."""
+        return self._bytes
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        index = self._index
+        stored = index if isinstance(index, dict) else index.__getstate__()
+        return self.facts, self._codes, self._bytes, stored
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        """Dask calls this on the worker's event loop, which building the index would stall."""
+        self.facts, self._codes, self._bytes, stored = state
+        self._restore(stored)
+
+    def _restore(self, index: KNNIndex | dict[str, Any]) -> None:
+        self._index, self._lock = index, Lock()
+        self._counted: dict[
+            Ties, Any
+        ] = {}  # in the order of this build, so never pickled
+
+    def _searcher(self) -> Any:
+        with self._lock:
+            if isinstance(self._index, dict):
+                index = KNNIndex.__new__(KNNIndex)
+                index.__setstate__(self._index)
+                self._index = index
+            return self._index.searcher
+
+
+def build_shard(block: Any, number: int, options: dict[str, Any], labelled: bool) -> Shard | None:
+    """None for a block with no rows. If `labelled`, the block is a pair of rows and labels."""
+    rows, labels = block if labelled else (block, None)
+    if not count_rows(rows):
+        return None
+    table = Table.read(rows, f"block {number} of {TRAINING}", options["decimals"])
+    classes = codes = np.empty(0, np.int64)
+    if labelled:
+        try:
+            classes, codes = _encode(labels, len(table))
+        except ValueError as error:
+            raise ValueError(f"In block {number} of {TRAINING}: {error}") from None
+    return Shard(table, options, classes, codes)
+
+
+def facts_of(shard: Shard | None) -> ShardFacts | None:
+    return None if shard is None else shard.facts
+
+
+def ask(shard: Shard | None, digest: bytes, request: Callable[[Shard], Any]) -> Any:
+    """Dask builds a lost shard again from its source, which may not give the same rows twice."""
+    if shard is None or shard.facts.digest != digest:
+        raise RuntimeError(
+            "A shard was lost and built again, but its source gave other rows or labels, or gave "
+            "them in another order, so row numbers would have changed their meaning. Build the "
+            "index again, from data that reads the same every time, such as Parquet files."
+        )
+    return request(shard)
+
+
+def row_bytes(table: Table) -> float:
+    return sum(it.nbytes for it in _arrays(table.rows)) / max(len(table), 1)
+
+
+def _encode(labels: Any, n: int) -> tuple[Array, Ints]:
+    from verified_knn.estimators.labels import encode_labels  # here, since it loads scikit-learn
+
+    if count_rows(labels) != n:
+        raise ValueError(
+            f"It has {n} rows and {count_rows(labels)} labels, so the chunks of X or y are not of "
+            "the sizes that they declare. `compute_chunk_sizes()` corrects an array's."
+        )
+    return encode_labels(labels)
+
+
+def _arrays(rows: Rows) -> list[Array]:
+    if isinstance(rows, np.ndarray):
+        return [rows]
+    plain = to_plain(rows)
+    return [np.asarray(it) for it in plain.get("arrays", plain.values())]
+
+
+def _digest(arrays: list[Array]) -> bytes:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(f"{array.dtype} {array.shape}".encode())
+        if array.dtype.kind == "O" or array.dtype.type is np.longdouble:  # addresses, or padding
+            digest.update(repr(array.tolist()).encode())
+        else:
+            digest.update(np.ascontiguousarray(array).view(np.uint8).data)
+    return digest.digest()
+
+
+def _narrow(naturals: Ints) -> Ints:
+    return naturals.astype(np.min_scalar_type(naturals.max(initial=0)))
