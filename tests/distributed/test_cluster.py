@@ -1,0 +1,110 @@
+"""On a cluster of two worker processes, which these tests share. None of them depends on timing."""
+
+import os
+from collections import Counter
+
+import attrs
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+from sklearn.datasets import load_digits
+
+from verified_knn import KNNIndex, VerifiedKNNClassifier
+from verified_knn.distributed import ShardedKNNClassifier, ShardedKNNIndex
+
+same = np.testing.assert_equal
+MEMORY_LIMIT = 600 * 10**6
+SETTINGS = {
+    # Python and its libraries take half of so small a limit, so shards must go to disk early.
+    # A worker is still killed at 95% of it.
+    "distributed.worker.memory.target": 0.1,
+    "distributed.worker.memory.pause": False,
+    "distributed.comm.timeouts.connect": "300s",
+    "distributed.comm.timeouts.tcp": "300s",
+}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with (
+        dask.config.set(SETTINGS),
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            memory_limit=MEMORY_LIMIT,
+            local_directory=str(tmp_path_factory.mktemp("workers")),
+            host="127.0.0.1",
+            dashboard_address=None,
+            # The scheduler answers health checks even with no dashboard. Any free port will do.
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        ) as started,
+    ):
+        yield started
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as connected:
+        connected.wait_for_workers(2, timeout=300)
+        yield connected
+
+
+def holders(client):
+    """For each shard of this client, the workers that have it."""
+    shards = [key for key in client.futures if str(key).startswith("knn-shard")]
+    return [workers for key, workers in client.who_has().items() if key in shards]
+
+
+def test_more_data_than_a_worker_may_hold(client):
+    X = da.random.default_rng(0).random((1_200_000, 64), chunks=(15_000, 64))
+    assert X.nbytes > MEMORY_LIMIT
+    Q = np.random.default_rng(1).random((8, 64))
+    # This comes first, so that the workers find the kernels compiled.
+    expected = KNNIndex(X.compute(scheduler="synchronous"), algorithm="brute").query(Q, 10)
+    processes = client.run(os.getpid)
+
+    index = ShardedKNNIndex(X, algorithm="brute")
+    same(index.query(Q, 10), expected)
+    held = Counter(worker for workers in holders(client) for worker in workers)
+    assert len(holders(client)) == 80
+    assert held.keys() == processes.keys()
+    assert max(held.values()) < 80
+    assert client.run(os.getpid) == processes  # none was killed for its memory
+
+
+def test_a_bad_cell_is_reported_to_the_client(client):
+    X = np.ones((6, 2))
+    X[4, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN in block 1 of the training data, at row 1, column 1"):
+        ShardedKNNIndex(da.from_array(X, 3))
+
+
+def test_a_worker_is_lost_during_a_query(client, tmp_path):
+    frame = load_digits(as_frame=True).frame
+    X, y, Q = frame.iloc[:1500, :-1], frame.target[:1500], frame.iloc[1500:, :-1]
+    options = {"n_neighbors": 4, "metric": "manhattan", "weights": "distance"}
+    whole = VerifiedKNNClassifier(**options).fit(X, y)
+    expected, within = whole.decide(Q), whole.index_.radius_graph(Q, 90)
+    for part in range(6):
+        frame[250 * part : 250 * (part + 1)].to_parquet(tmp_path / f"{part}.parquet")
+    table = dd.read_parquet(tmp_path)
+    model = ShardedKNNClassifier(**options).fit(table, "target")
+    index = ShardedKNNIndex(table.drop(columns="target"), "manhattan")
+
+    class ExitInSearch(WorkerPlugin):
+        def transition(self, key, start, finish, **details):
+            if str(key).startswith("knn-nearest"):
+                os._exit(1)
+
+    async def install(dask_worker):
+        await dask_worker.plugin_add(ExitInSearch(), name="exit")
+
+    # The worker that has the most shards which no other has.
+    [(lost, _)] = Counter(it[0] for it in holders(client) if len(it) == 1).most_common(1)
+    client.run(install, workers=[lost])
+    same(attrs.astuple(model.decide(Q)), attrs.astuple(expected))
+    assert lost not in client.nthreads()
+    same(tuple(index.radius_graph(Q, 90)), tuple(within))
