@@ -19,12 +19,12 @@ from experiments.report import markdown_table
 from verified_knn import KNNIndex
 from verified_knn.distributed import ShardedKNNIndex
 
-K, SHARDS, REPEATS = 10, 8, 3
+K, SHARDS, REPEATS = 10, 4, 3
 # A name, the shape of the rows, the number of queries, and what becomes of uniform singles.
 WORKLOADS = [
     ("3-D doubles", (4_000_000, 3), 50_000, lambda x: x.astype(np.float64)),
     ("8-D digits, with ties", (1_000_000, 8), 10_000, lambda x: (x * 10).astype(np.uint8)),
-    ("128-D singles", (400_000, 128), 4_000, lambda x: x),
+    ("128-D singles", (400_000, 128), 3_000, lambda x: x),
 ]
 
 

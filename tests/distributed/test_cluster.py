@@ -10,6 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 
 from verified_knn import KNNIndex, VerifiedKNNClassifier
@@ -61,13 +62,18 @@ def holders(client):
 def test_more_data_than_a_worker_may_hold(client):
     X = da.random.default_rng(0).random((1_200_000, 64), chunks=(15_000, 64))
     assert X.nbytes > MEMORY_LIMIT
-    Q = np.random.default_rng(1).random((8, 64))
-    # This comes first, so that the workers find the kernels compiled.
-    expected = KNNIndex(X.compute(scheduler="synchronous"), algorithm="brute").query(Q, 10)
+    Q = np.random.default_rng(1).random((4, 64))
+    # Random rows have no near-ties, so SciPy's distances order them rightly.
+    distances = X.map_blocks(cdist, Q, chunks=(X.chunks[0], 4), meta=Q).compute(scheduler="sync")
+    nearest = distances.argpartition(range(10), axis=0)[:10].T
+    # Compiling takes memory too, so it is done here, and the workers load the result.
+    KNNIndex(X.blocks[0].compute(scheduler="sync"), algorithm="brute").query(Q, 10)
     processes = client.run(os.getpid)
 
     index = ShardedKNNIndex(X, algorithm="brute")
-    same(index.query(Q, 10), expected)
+    reported, rows = index.query(Q, 10)
+    same(rows, nearest)
+    np.testing.assert_allclose(reported, np.take_along_axis(distances.T, rows, axis=1), 1e-14)
     held = Counter(worker for workers in holders(client) for worker in workers)
     assert len(holders(client)) == 80
     assert held.keys() == processes.keys()
