@@ -1,10 +1,13 @@
 """How a command refuses: one line on standard error, and exit status 2."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
 import click
+
+from verified_knn._text.words import listed as listed
+from verified_knn._text.words import quoted as quoted
 
 
 class InputError(click.ClickException):
@@ -28,13 +31,3 @@ def library_refusals() -> Iterator[None]:
         yield
     except ValueError as error:
         raise InputError(str(error)) from error
-
-
-def quoted(text: str) -> str:
-    """A user's text for a message: short, on one line, and with no terminal codes."""
-    return repr(text if len(text) <= 60 else f"{text[:57]}...")
-
-
-def listed(texts: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(quoted, texts[:most])) + more

@@ -12,6 +12,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemaining
 from rich.table import Table
 from rich.text import Text
 
+from verified_knn._text.words import counted as counted
+from verified_knn._text.words import printable
+
 SECONDS_BETWEEN_LOG_LINES = 30
 _UNLIMITED_WIDTH = 10_000
 
@@ -35,15 +38,6 @@ def note(message: str) -> None:
 
 def warn(message: str) -> None:
     say(f"Warning: {message}")
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from verified_knn._lazy import lazy_names
 
 if TYPE_CHECKING:
+    from verified_knn.robustness.auditing import Audit as Audit
+    from verified_knn.robustness.auditing import audit as audit
     from verified_knn.robustness.bounds import margin_bound as margin_bound
     from verified_knn.robustness.bounds import poisoning_bound as poisoning_bound
     from verified_knn.robustness.defenses import adversarial_pruning as adversarial_pruning
@@ -18,10 +20,12 @@ if TYPE_CHECKING:
 
 # Names resolve on first use, so that the bounds and the radii load no attack or defense.
 _HOMES = {
+    "Audit": "auditing",
     "Radii": "radius",
     "accuracy_under_attack": "measures",
     "adversarial_pruning": "defenses",
     "astuteness": "measures",
+    "audit": "auditing",
     "correctly_classified": "measures",
     "empirical_robustness": "measures",
     "margin_bound": "bounds",

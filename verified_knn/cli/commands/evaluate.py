@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from verified_knn._text.spreadsheet import csv_lines
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT, OUTPUT
 from verified_knn.cli.errors import InputError, library_refusals
 from verified_knn.cli.input.layout import Layout
-from verified_knn.cli.output.files import csv_lines, staged
+from verified_knn.cli.output.files import staged
 from verified_knn.cli.terminal import counted, say, show
 from verified_knn.spec.distances import ALL_METRICS
 

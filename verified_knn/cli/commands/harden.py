@@ -101,7 +101,7 @@ def harden(
         from verified_knn.cli.output.certificates import Certifier
         from verified_knn.cli.output.hardening import show_classes, show_pruning, show_trials
         from verified_knn.cli.output.kept_rows import write_kept_rows
-        from verified_knn.cli.output.report import tradeoff_picture
+        from verified_knn.robustness.auditing.report import tradeoff_picture
         from verified_knn.robustness.defenses import LostClassWarning, prune, sweep_pruning
 
         # The test file may bear on how the model reads numbers, but not on which rows are kept.

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import click
 from attrs import fields_dict
 
+from verified_knn._text.figures import NORM_NAMES
 from verified_knn.cli.errors import InputError
 from verified_knn.cli.input.layout import EVERY_TEXT_COLUMN, Layout
-from verified_knn.cli.output.figures import NORM_NAMES
 from verified_knn.cli.terminal import counted
 from verified_knn.spec import METRICS
 from verified_knn.spec.certificates.prediction import WEIGHTS

@@ -8,9 +8,9 @@ from typing import Any
 
 from attrs import frozen
 
+from verified_knn._text.spreadsheet import as_text
 from verified_knn.cli.input.numerals import looks_numeric, value_of
 from verified_knn.cli.input.subjects import Subject
-from verified_knn.cli.output.files import as_text
 from verified_knn.spec.certificates import RawData, Recipe, TrainingData, recipe_of
 from verified_knn.spec.certificates.fields import Fields
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.cli.output.files import Outputs, csv_lines, csv_of_columns
+from verified_knn._text.spreadsheet import csv_lines, csv_of_columns
+from verified_knn.cli.output.files import Outputs
 from verified_knn.cli.terminal import print_table
 
 Columns = dict[str, Sequence[str]]

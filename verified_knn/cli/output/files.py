@@ -1,28 +1,18 @@
 """Writing results: whole or not at all, never over an input, and with text staying text."""
 
-import csv
 import gzip
 import json
 import os
-import re
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 from typing import IO, Any
 
 from verified_knn.cli.errors import InputError
-from verified_knn.cli.input.numerals import looks_numeric
 from verified_knn.cli.input.source import STANDARD_INPUT
-
-# Leading apostrophes count too, so that two labels never come out alike.
-_FORMULA = re.compile(r"'*[-=+@\t\r]")
-# It returns the cell. With its own line end, a writer quotes both \r and \n.
-_ONE_CELL: Any = csv.writer(SimpleNamespace(write=lambda line: line.removesuffix("\r\n")))
 
 
 class Outputs:
@@ -111,30 +101,6 @@ def _writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-
-
-def as_text(cell: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run as a formula.
-
-    >>> [as_text(cell) for cell in ("=1+1", "-A1", "-1", "+1", "+", "a=b")]
-    ["'=1+1", "'-A1", '-1', '+1', '+', 'a=b']
-    """
-    harmless = not _FORMULA.match(cell) or looks_numeric(cell) or not cell.strip("+-")
-    return cell if harmless else f"'{cell}"
-
-
-def csv_lines(rows: Iterable[Iterable[str]]) -> Iterator[str]:
-    return (",".join(map(_csv_cell, row)) + "\n" for row in rows)
-
-
-def csv_of_columns(columns: Iterable[Sequence[str]]) -> str:
-    """`csv_lines`, but a text that recurs in a column is spelled once."""
-    spelled = (map(cache(_csv_cell), cells) for cells in columns)
-    return "\n".join(map(",".join, zip(*spelled, strict=True))) + "\n"
-
-
-def _csv_cell(cell: str) -> str:
-    return cell if cell.isalnum() or not cell else _ONE_CELL.writerow([as_text(cell)])
 
 
 class JsonList:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from verified_knn._text.spreadsheet import csv_lines
 from verified_knn.cli.input.dataset import Dataset
 from verified_knn.cli.input.formats.delimited import DelimitedSheet
 from verified_knn.cli.input.sheet import Sheet, numbered
-from verified_knn.cli.output.files import Outputs, csv_lines
+from verified_knn.cli.output.files import Outputs
 from verified_knn.cli.terminal import note
 
 

@@ -26,7 +26,6 @@ from verified_knn.robustness.radius.knn.geometry import (
     after_excusing,
 )
 
-
 BranchKey = tuple[FlipPattern, tuple[int, ...], frozenset[int], frozenset[int]]
 
 

@@ -4,14 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from verified_knn.cli.output.audit_results import Audit, AuditedRow
-from verified_knn.cli.output.report.charts import WIDTH, Axis, PlotArea, is_drawable
 from verified_knn.engine.internal import Floats
+from verified_knn.robustness.auditing.findings import Findings
+from verified_knn.robustness.auditing.models import answers_at
+from verified_knn.robustness.auditing.report.charts import WIDTH, Axis, PlotArea, is_drawable
+from verified_knn.robustness.auditing.report.listings import ListedRow, listed_row
 
 HEIGHT = 520
 CELL = 2  # the side of a square that takes the answer at its centre
@@ -23,7 +24,7 @@ MOST_BALLS = 1000
 class SafeBall:
     """A test row, and the half-widths of its safe ball, in SVG units."""
 
-    finding: AuditedRow
+    row: ListedRow
     x: float
     y: float
     rx: float
@@ -35,28 +36,28 @@ class RegionMap:
     frame: PlotArea
     stretched: bool
     regions: dict[str | None, str]  # an SVG path for each answer
-    dots: list[tuple[float, float, str]]
+    dots: list[tuple[float, float, str | None]]
     balls: list[SafeBall]
 
 
-def region_map(audit: Audit) -> RegionMap | None:
-    """`None` unless the data has two features, on a scale that can be drawn."""
-    if len(audit.encoder.names) != 2:
+def region_map(findings: Findings) -> RegionMap | None:
+    """`None` unless the data has two features, both numbers, on a scale that can be drawn."""
+    if list(findings.rows.numeric) != [0, 1] or len(findings.rows.features) != 2:
         return None
-    rows = audit.model.index_.data
-    framed = _frame(np.vstack([rows, [found.point for found in audit.findings]]), audit)
+    rows, labels = findings.provenance.training or (np.empty((0, 2)), None)
+    framed = _frame(np.vstack([rows, findings.rows.points]), findings)
     if framed is None:
         return None
     frame, stretched = framed
     dots = [
-        (frame.x.place(rows[row, 0]), frame.y.place(rows[row, 1]), audit.train.labels[row])
-        for row in _spread(len(rows), MOST_DOTS)
+        (frame.x.place(rows[i, 0]), frame.y.place(rows[i, 1]), labels[i] if labels else None)
+        for i in _spread(len(rows), MOST_DOTS)
     ]
-    balls = [_ball(audit.findings[i], frame) for i in _spread(len(audit.findings), MOST_BALLS)]
-    return RegionMap(frame, stretched, _regions(audit.model, frame), dots, balls)
+    balls = [_ball(findings, i, frame) for i in _spread(len(findings), MOST_BALLS)]
+    return RegionMap(frame, stretched, _regions(findings, frame), dots, balls)
 
 
-def _frame(points: Floats, audit: Audit) -> tuple[PlotArea, bool] | None:
+def _frame(points: Floats, findings: Findings) -> tuple[PlotArea, bool] | None:
     """One scale for both axes, unless that would squash the data into a thin strip."""
     lows, highs = points.min(axis=0).tolist(), points.max(axis=0).tolist()
     sides = (WIDTH, HEIGHT)
@@ -70,18 +71,16 @@ def _frame(points: Floats, audit: Audit) -> tuple[PlotArea, bool] | None:
         ranges.append((middle - scale * side / 2, middle + scale * side / 2))
     if not all(is_drawable(*ends) for ends in ranges):
         return None
-    across, up = audit.encoder.names
+    across, up = findings.rows.numeric.values()
     return PlotArea(Axis(across, *ranges[0], 0, WIDTH), Axis(up, *ranges[1], HEIGHT, 0)), stretched
 
 
-def _regions(model: Any, frame: PlotArea) -> dict[str | None, str]:
+def _regions(findings: Findings, frame: PlotArea) -> dict[str | None, str]:
     """Each run of cells with one answer becomes a horizontal stroke, one cell thick."""
     xs = _centres(frame.x.low, frame.x.high, WIDTH // CELL)
     ys = _centres(frame.y.high, frame.y.low, HEIGHT // CELL)
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    if model.decimals is not None:
-        grid = grid.round(model.decimals)
-    labels = model.decide(grid).labels
+    labels = answers_at(findings, grid)
     paths: dict[str | None, str] = defaultdict(str)
     for line in range(len(ys)):
         left = 0
@@ -96,11 +95,14 @@ def _centres(first: float, last: float, count: int) -> Floats:
     return np.linspace(first, last, 2 * count + 1)[1::2]
 
 
-def _ball(found: AuditedRow, frame: PlotArea) -> SafeBall:
-    radius = found.lower if math.isfinite(found.lower) else 0  # a model that never changes
-    x, y = found.point
-    rx, ry = (round(axis.length(radius), 1) for axis in (frame.x, frame.y))
-    return SafeBall(found, frame.x.place(x), frame.y.place(y), rx, ry)
+def _ball(findings: Findings, i: int, frame: PlotArea) -> SafeBall:
+    lower = float(findings.radii.lower[i])
+    radius = lower if math.isfinite(lower) else 0  # a model that never changes
+    rows, axes = findings.rows, (frame.x, frame.y)
+    units = np.where(rows.low[i] < rows.high[i], rows.scale[i], 0).tolist()
+    rx, ry = (round(axes[j].length(radius * units[j]), 1) for j in (0, 1))
+    x, y = (axes[j].place(rows.points[i, j]) for j in (0, 1))
+    return SafeBall(listed_row(findings, i), x, y, rx, ry)
 
 
 def _spread(count: int, most: int) -> Sequence[int]:

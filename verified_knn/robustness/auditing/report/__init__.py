@@ -1,48 +1,46 @@
 """The audit's HTML page and the trade-off picture. Neither holds a script or loads anything."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
 
 from verified_knn import __version__
-from verified_knn.cli.output.audit_results import Audit, AuditedRow
-from verified_knn.cli.output.figures import NORM_NAMES, bracket
-from verified_knn.cli.output.report.charts import PlotArea, astuteness_curves
-from verified_knn.cli.output.report.regions import region_map
-from verified_knn.cli.terminal import printable
+from verified_knn._text.figures import NORM_NAMES
+from verified_knn._text.words import counted, printable
+from verified_knn.robustness.auditing.findings import Findings
+from verified_knn.robustness.auditing.reliance import MOST_STRETCH, reliance
+from verified_knn.robustness.auditing.report import listings
+from verified_knn.robustness.auditing.report.charts import PlotArea, astuteness_curves
+from verified_knn.robustness.auditing.report.regions import region_map
+from verified_knn.robustness.auditing.summary import AuditSummary
 
 if TYPE_CHECKING:
     from verified_knn.robustness.defenses import Sweep
 
-MOST_FRAGILE = 10
-MOST_CHANGES = 5
-NEGLIGIBLE = 1e-6  # of the largest move: the nudge that carries an example over the boundary
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b8a900")
 
 
-class Change(NamedTuple):
-    feature: str
-    before: float
-    move: float
-    share_of_largest: float
-
-
-def audit_page(audit: Audit) -> str:
-    correct = [found for found in audit.findings if found.correct and found.example is not None]
-    fragile = sorted(correct, key=lambda found: found.upper)[:MOST_FRAGILE]
+def audit_page(findings: Findings) -> str:
+    classes = np.asarray(findings.model.classes_).tolist()
+    summary, found = AuditSummary(findings), reliance(findings)
     return _render(
         "audit.html",
-        audit=audit,
-        curves=astuteness_curves(audit),
-        fragile=[(found, _changes(found, audit.encoder.names)) for found in fragile],
-        most_changes=MOST_CHANGES,
-        map=region_map(audit),
-        colours={label: _colour(i) for i, label in enumerate(audit.train.classes)},
-        norm=NORM_NAMES[audit.norm],
-        bracket=bracket,
+        findings=findings,
+        provenance=findings.provenance,
+        summary=summary,
+        rules_differ=len({rule._replace(name="") for rule in summary.rules}) > 1,
+        curves=astuteness_curves(findings),
+        map=region_map(findings),
+        leaned_on=listings.leaned_on(findings, found),
+        flips_measured=len(found.shares),
+        most_stretch=MOST_STRETCH,
+        fragile=listings.fragile_rows(findings, found),
+        wrong=listings.wrong_rows(findings),
+        colours={str(label): _colour(i) for i, label in enumerate(classes)},
+        norm=NORM_NAMES[findings.radii.norm],
+        counted=counted,
         version=__version__,
     )
 
@@ -61,18 +59,6 @@ def tradeoff_picture(sweep: "Sweep", recommend: bool) -> str:
         recommend=recommend,
         norm=NORM_NAMES[sweep.norm],
     )
-
-
-def _changes(found: AuditedRow, features: Sequence[str]) -> list[Change]:
-    """The features that the example moves, the largest move first."""
-    assert found.example is not None
-    moves = found.example - found.point
-    sizes = np.abs(moves)
-    return [
-        Change(features[j], found.point[j], moves[j], sizes[j] / sizes.max())
-        for j in np.argsort(-sizes, kind="stable")
-        if sizes[j] > NEGLIGIBLE * sizes.max()
-    ]
 
 
 def _colour(position: int) -> str:

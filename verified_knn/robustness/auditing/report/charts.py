@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from attrs import frozen
 
-from verified_knn.cli.output.audit_results import Audit
+from verified_knn.robustness.auditing.findings import Findings
 from verified_knn.robustness.measures import astuteness, robustness
 
 WIDTH = 800  # of a chart's plotting area, in SVG units
 CURVE_HEIGHT = 280
+MOST_TOLERANCES = 20  # on the axis, so that what happens near 1 stays legible
 
 
 @frozen
@@ -83,14 +84,17 @@ class Curves:
     open_band: str
 
 
-def astuteness_curves(audit: Audit) -> Curves:
+def astuteness_curves(findings: Findings) -> Curves:
     """The shares that the lower bounds give, and the band that open brackets leave above them."""
-    radii = audit.radii
-    known = np.concatenate(radii)
+    radii = findings.radii
+    known = np.concatenate([radii.lower, radii.upper])
     highest = float(known[np.isfinite(known)].max(initial=0))
-    frame = PlotArea.of_shares("r, the size of the change", 1.03 * highest)
+    title = "r, the size of the change"
+    if findings.has_tolerances:
+        title, highest = f"{title} in tolerances", min(max(highest, 1.25), MOST_TOLERANCES)
+    frame = PlotArea.of_shares(title, 1.03 * highest)
     sizes = np.linspace(0, frame.x.high, WIDTH + 1).tolist()
-    lower, upper = astuteness(radii, audit.correct, sizes)
+    lower, upper = astuteness(radii, findings.correct, sizes)
     return Curves(
         frame,
         robustness=frame.line(sizes, robustness(radii, sizes).lower),

@@ -1,0 +1,38 @@
+"""CSV in which users' text stays text."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+# Leading apostrophes count too, so that two labels never come out alike.
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
+_SIGNED_NUMBER = re.compile(r"[-+]([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+−]?[0-9]{1,3})?")
+# It returns the cell. With its own line end, a writer quotes both \r and \n.
+_ONE_CELL: Any = csv.writer(SimpleNamespace(write=lambda line: line.removesuffix("\r\n")))
+
+
+def as_text(cell: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula.
+
+    >>> [as_text(cell) for cell in ("=1+1", "-A1", "-1", "+1", "+", "a=b")]
+    ["'=1+1", "'-A1", '-1', '+1', '+', 'a=b']
+    """
+    harmless = not _FORMULA.match(cell) or _SIGNED_NUMBER.fullmatch(cell) or not cell.strip("+-")
+    return cell if harmless else f"'{cell}"
+
+
+def csv_cell(cell: str) -> str:
+    return cell if cell.isalnum() or not cell else _ONE_CELL.writerow([as_text(cell)])
+
+
+def csv_lines(rows: Iterable[Iterable[str]]) -> Iterator[str]:
+    return (",".join(map(csv_cell, row)) + "\n" for row in rows)
+
+
+def csv_of_columns(columns: Iterable[Sequence[str]]) -> str:
+    """`csv_lines`, but a text that recurs in a column is spelled once."""
+    spelled = (map(cache(csv_cell), cells) for cells in columns)
+    return "\n".join(map(",".join, zip(*spelled, strict=True))) + "\n"

@@ -1,0 +1,22 @@
+"""Counts and users' names within a sentence."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message: short, on one line, and with no terminal codes."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def listed(texts: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(quoted, texts[:most])) + more

@@ -1,0 +1,121 @@
+"""From the options on changes to a scale, steps and bounds for each numeric feature."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.cli.commands.changes import Amount, ChangeOptions, ColumnValue
+from verified_knn.cli.errors import InputError, listed, quoted
+from verified_knn.cli.input.columns.names import Names
+from verified_knn.cli.input.dataset import Dataset
+from verified_knn.cli.terminal import counted, note
+from verified_knn.engine.internal import Floats
+
+_UNBOUNDED = ColumnValue(None, (-math.inf, math.inf), "")
+
+
+class ChangeLimits(NamedTuple):
+    """Each is (m, d), as `robustness_radius` takes it."""
+
+    scale: Floats
+    steps: Floats
+    low: Floats
+    high: Floats
+
+
+class ColumnLimits:
+    """The options, matched with the training file's columns. Features count in its order."""
+
+    def __init__(self, changes: ChangeOptions, train: Dataset) -> None:
+        self._train, self._names = train, Names(train.sheet)
+        self._place = {column: j for j, column in enumerate(train.roles.numeric)}
+        ranges = list(changes.ranges)
+        if changes.bounds:
+            typed = "--bounds {:g} {:g}".format(*changes.bounds)
+            ranges.append(ColumnValue(None, changes.bounds, typed))
+        for _, (low, high), typed in ranges:
+            if not low <= high:
+                raise InputError(f"{typed} is no range. Give the lower end first.")
+        self._ranges = [use or _UNBOUNDED for use in self._assign(ranges, "--bound")]
+        self._steps = [use.value if use else 0 for use in self._assign(changes.steps, "--step")]
+        frozen = set(self._names.many(changes.freeze, "--freeze")) - set(train.roles.categorical)
+        self._frozen = self._places(sorted(frozen), "--freeze")
+        self._tolerances = self._read_tolerances(changes.tolerances)
+
+    def of(self, test: Dataset, points: Floats, units: Floats) -> ChangeLimits:
+        """`points` has the numeric features first. `units` is the scale without tolerances."""
+        numeric = len(self._place)
+        scale, steps = np.array(units, float), np.zeros(len(units))
+        low, high = np.full(len(units), -np.inf), np.full(len(units), np.inf)
+        steps[:numeric] = self._steps
+        for j, use in enumerate(self._ranges):
+            low[j], high[j] = use.value
+        self._require_within(test, points, low, high)
+        for j, amount in enumerate(self._tolerances):
+            scale[j] = amount.size
+        scale[self._frozen], scale[numeric:] = 0, 0
+        if shares := [j for j, amount in enumerate(self._tolerances) if amount.is_share]:
+            scale = np.tile(scale, (len(points), 1))
+            scale[:, shares] *= np.abs(points[:, shares])
+            if zeros := int((points[:, shares] == 0).sum()):
+                note(
+                    f"{test.sheet.path} has {counted(zeros, 'value')} of 0 with a tolerance in "
+                    "percent, which lets 0 change by nothing."
+                )
+        return ChangeLimits(*(np.broadcast_to(x, points.shape) for x in (scale, steps, low, high)))
+
+    def _read_tolerances(self, uses: Sequence[ColumnValue]) -> list[Amount]:
+        if not uses:
+            return []
+        assigned, names = self._assign(uses, "--tolerance"), self._train.features
+        for j in self._frozen:
+            if (use := assigned[j]) and use.columns is not None:
+                raise InputError(f"{quoted(names[j])} has both --freeze and {use.typed}. Keep one.")
+            assigned[j] = ColumnValue(None, Amount(0), "")
+        if lacking := [names[j] for j, use in enumerate(assigned) if use is None]:
+            raise InputError(
+                f"There is no tolerance for {listed(lacking, 20)}, and sizes in tolerances cannot "
+                "be mixed with sizes in other units. Give each one (--tolerance NAME=0.5), give "
+                "all the others one (--tolerance 2%), or hold them still (--freeze NAME)."
+            )
+        return [use.value for use in assigned if use]
+
+    def _assign(self, uses: Sequence[ColumnValue], option: str) -> list[ColumnValue | None]:
+        """The use that applies to each numeric feature. The key `None` stands for the others."""
+        found: dict[int | None, ColumnValue] = {}
+        for use in uses:
+            keys: Sequence[int | None] = [None]
+            if use.columns is not None:
+                keys = self._places(self._names.many([use.columns], option), option)
+            for key in keys:
+                if (first := found.setdefault(key, use)).value != use.value:
+                    what = (
+                        "the columns not named"
+                        if key is None
+                        else quoted(self._train.features[key])
+                    )
+                    raise InputError(
+                        f"{first.typed} and {use.typed} both apply to {what}. Keep one."
+                    )
+        return [found.get(j, found.get(None)) for j in range(len(self._place))]
+
+    def _places(self, columns: Sequence[int], option: str) -> list[int]:
+        for column in columns:
+            if column not in self._place:
+                is_category = column in self._train.roles.categorical
+                why = "holds categories, which stay as they are" if is_category else "is no feature"
+                name = quoted(self._train.sheet.names[column])
+                raise InputError(f"{option} names {name}, but that column {why}.")
+        return [self._place[column] for column in columns]
+
+    def _require_within(self, test: Dataset, points: Floats, low: Floats, high: Floats) -> None:
+        for i, j in np.argwhere((points < low) | (points > high))[:1].tolist():
+            row, column = int(test.row_numbers[i]), test.roles.numeric[j]
+            cell = quoted(test.sheet.cell(row, column))
+            if np.isnan(test.doubles[i, j]):
+                cell = f"the median that fills this gap, {points[i, j]:g},"
+            raise test.sheet.cell_error(
+                row, column, f"{cell} lies outside {self._ranges[j].typed}."
+            )

@@ -1,0 +1,144 @@
+"""The public call: read the rows, find their radii, and note where everything came from."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from verified_knn._text.words import counted
+from verified_knn.engine.internal import QUERIES, TRAINING, Floats, require_number
+from verified_knn.robustness.adapters import adapt
+from verified_knn.robustness.adapters.base import Adapter
+from verified_knn.robustness.attacks.problem import class_codes
+from verified_knn.robustness.auditing.findings import (
+    AuditedRows,
+    AuditSettings,
+    Feature,
+    Findings,
+    Provenance,
+)
+from verified_knn.robustness.auditing.models import describe_model
+from verified_knn.robustness.auditing.result import Audit
+from verified_knn.robustness.norms import check_amounts, check_bounds
+from verified_knn.robustness.radius import robustness_radius
+
+
+def audit(
+    model: Any,
+    X: Any,
+    y: Any,
+    norm: str | None = None,
+    time_limit: float | None = 2.0,
+    *,
+    r: Any = (),
+    bounds: Any = None,
+    scale: Any = None,
+    steps: Any = None,
+    count_ties: bool = True,
+    X_train: Any = None,
+    certify: bool = False,
+    n_jobs: int | None = None,
+) -> Audit:
+    """Find how far each labelled row is from getting another answer, as `verified-knn audit` does.
+
+    The arguments that are not listed here are those of `robustness_radius`.
+
+    Args:
+        model: Any fitted model that `robustness_radius` takes.
+        X: The rows, shape (m, d): an array or a data frame.
+        y: Their true labels.
+        norm: By default "l2". With `scale` it is "linf", which lets every feature be off by its
+            whole tolerance at once.
+        r: A size, or several, at which to report robustness and astuteness. By default they are
+            the radii's quartiles, or 1 with `scale`.
+        scale: Each feature's tolerance. A row whose radius is above 1 is safe within them.
+
+    Examples:
+        >>> from verified_knn import VerifiedKNNClassifier
+        >>> model = VerifiedKNNClassifier(1).fit([[0, 0], [4, 0]], ["low", "high"])
+        >>> result = audit(model, [[0, 1], [1.5, 0]], ["low", "low"], scale=[0.8, 0.1])
+        >>> result.radii.lower.round(3).tolist()
+        [2.5, 0.625]
+        >>> print(*(line for line in str(result).splitlines() if line.startswith("Safe")))
+        Safe: 1 of 2 rows (no change within tolerance alters the answer).
+    """
+    sizes = [require_number("r", size) for size in np.ravel(r).tolist()]
+    defaults = ""
+    if norm is None:
+        norm = "l2" if scale is None else "linf"
+        defaults = f"norm={norm!r} was not chosen, but is the default"
+        defaults += " with tolerances" * (scale is not None)
+    adapter = adapt(model)
+    adapter.plain.for_radius()
+    rows = _read_rows(adapter, X, y, bounds, scale, steps)
+    provenance = _provenance(adapter, rows, X_train)
+    radii = robustness_radius(
+        model,
+        X,
+        norm,
+        time_limit,
+        bounds=bounds,
+        scale=scale,
+        steps=steps,
+        count_ties=count_ties,
+        X_train=X_train,
+        certify=certify,
+        n_jobs=n_jobs,
+    )
+    settings = AuditSettings(
+        "own" if scale is None else "tolerance", sizes, time_limit, count_ties, defaults
+    )
+    return Audit(Findings(model, rows, radii, settings, provenance))
+
+
+def _read_rows(
+    adapter: Adapter, X: Any, y: Any, bounds: Any, scale: Any, steps: Any
+) -> AuditedRows:
+    table = adapter.read(X)
+    points, columns = table.doubles(QUERIES).copy(), table.columns or adapter.columns
+    if not len(points):
+        raise ValueError("X has no rows, so there is nothing to audit.")
+    names = [f"x{j}" for j in range(points.shape[1])] if columns is None else map(str, columns)
+    # A label that equals a class is spelled as that class: 1.0 as 1.
+    classes, codes = (
+        np.asarray(adapter.model.classes_).tolist(),
+        class_codes(adapter, y, len(points), "y"),
+    )
+    labels = zip(codes, np.ravel(y).tolist(), strict=True)
+    return AuditedRows(
+        [Feature(name, place) for place, name in enumerate(names)],
+        points,
+        check_amounts("scale", 1 if scale is None else scale, points, columns),
+        check_amounts("steps", 0 if steps is None else steps, points, columns),
+        *check_bounds(bounds, points, columns),
+        actual=[str(classes[code] if code < len(classes) else label) for code, label in labels],
+        numbers=np.arange(len(points)),
+    )
+
+
+def _provenance(adapter: Adapter, rows: AuditedRows, X_train: Any) -> Provenance:
+    training: tuple[Floats, list[str] | None] | None = None
+    if (kept := adapter.plain.training_set()) is not None:
+        training = kept[0], [str(label) for label in adapter.plain.labels_of(kept[1])]
+    elif X_train is not None:
+        training = adapter.points(X_train, TRAINING), None
+
+    sizes = [counted(len(training[0]), "row")] if training else []
+    sizes.append(counted(len(rows.features), "feature"))
+    sizes.append(counted(len(adapter.model.classes_), "class", "classes"))
+    about = {"Training data": ", ".join(sizes), "Model": describe_model(adapter.model)}
+    record = {"Estimator": " ".join(repr(adapter.model).split())}
+    if training:
+        record["SHA-256 of the training rows"] = _sha256(*training)
+    record["SHA-256 of X and y"] = _sha256(rows.points, rows.actual)
+    return Provenance(None, None, len(rows), about, record, training)
+
+
+def _sha256(points: Floats, labels: Sequence[str] | None) -> str:
+    """Of the numbers as little-endian doubles, row by row, and then any labels as a JSON list."""
+    digest = hashlib.sha256(np.ascontiguousarray(points, "<f8").data)
+    if labels is not None:
+        digest.update(json.dumps(list(labels)).encode())
+    return digest.hexdigest()

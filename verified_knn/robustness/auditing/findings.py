@@ -1,0 +1,163 @@
+"""What an audit asked and what it found. The summary, the table and the page are made from this."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn.robustness.radius import Radii
+
+
+class Feature(NamedTuple):
+    """A column of the user's table: a number at `place` in each point, or each row's category."""
+
+    name: str
+    place: int | None
+    categories: Sequence[str] = ()
+
+
+@frozen(eq=False)
+class AuditedRows:
+    """Each attribute but `features` has an entry for each row.
+
+    Attributes:
+        points: (m, d) As the model's adapter takes them.
+        scale, steps, low, high: (m, d) As `robustness_radius` takes them.
+        actual: The true labels.
+        numbers: Each row's number in its file.
+        ids: The cells of each identifier, by its heading.
+    """
+
+    features: Sequence[Feature]
+    points: Floats
+    scale: Floats
+    steps: Floats
+    low: Floats
+    high: Floats
+    actual: Sequence[str]
+    numbers: Ints
+    ids: Mapping[str, Sequence[str]] = field(factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def numeric(self) -> dict[int, str]:
+        """The name at each place of a point that holds a number."""
+        return {each.place: each.name for each in self.features if each.place is not None}
+
+    def select(self, positions: Sequence[int]) -> "AuditedRows":
+        def chosen(cells: Sequence[str]) -> list[str]:
+            return [cells[i] for i in positions] if len(cells) else []
+
+        arrays = ("points", "scale", "steps", "low", "high", "numbers")
+        return evolve(
+            self,
+            features=[each._replace(categories=chosen(each.categories)) for each in self.features],
+            actual=chosen(self.actual),
+            ids={name: chosen(cells) for name, cells in self.ids.items()},
+            **{name: getattr(self, name)[positions] for name in arrays},
+        )
+
+
+@frozen
+class AuditSettings:
+    """Attributes:
+    units: What `scale` holds: 1, one unit of a scaler, or the user's tolerances.
+    sizes: Those at which the user asked for robustness and astuteness.
+    defaults: A sentence on the settings that the user left to their defaults, or "".
+    """
+
+    units: Literal["own", "scaled", "tolerance"]
+    sizes: Sequence[float]
+    time_limit: float | None
+    count_ties: bool
+    defaults: str
+
+
+@frozen(eq=False)
+class Provenance:
+    """Where the model and the rows came from.
+
+    Attributes:
+        test, train: The names of the files, if there are any.
+        size: How many rows were to be audited.
+        about: Lines for the summary, by heading.
+        record: More lines, such as hashes, which only the page has.
+        training: The training points, if they are known, with their labels if those are.
+    """
+
+    test: str | None
+    train: str | None
+    size: int
+    about: Mapping[str, str]
+    record: Mapping[str, str]
+    training: tuple[Floats, Sequence[str] | None] | None
+
+
+@frozen(eq=False, slots=False)
+class Findings:
+    """`radii` has a bracket for each of `rows`."""
+
+    model: Any
+    rows: AuditedRows
+    radii: Radii
+    settings: AuditSettings
+    provenance: Provenance
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def labels(self) -> list[str | None]:
+        return as_texts(self.radii.labels)
+
+    @cached_property
+    def example_labels(self) -> list[str | None]:
+        return as_texts(self.radii.example_labels)
+
+    @cached_property
+    def correct(self) -> Bools:
+        return np.array([a == b for a, b in zip(self.labels, self.rows.actual, strict=True)], bool)
+
+    @property
+    def has_example(self) -> Bools:
+        return np.isfinite(self.radii.upper)
+
+    @property
+    def has_tolerances(self) -> bool:
+        return self.settings.units == "tolerance"
+
+    @cached_property
+    def fragile(self) -> Ints:
+        """The correctly answered rows that have an example, with the smallest change first."""
+        rows = np.flatnonzero(self.correct & self.has_example)
+        return rows[np.argsort(self.radii.upper[rows], kind="stable")]
+
+    def move(self, row: int) -> Floats:
+        """From a row to its example, in units of the scale. It is 0 where there is no number."""
+        places, move = list(self.rows.numeric), np.zeros(self.rows.points.shape[1])
+        scale = self.rows.scale[row, places]
+        change = self.radii.examples[row, places] - self.rows.points[row, places]
+        move[places] = change / np.where(scale > 0, scale, 1)
+        return move
+
+
+def as_texts(labels: Sequence[Any]) -> list[str | None]:
+    return [None if label is None else str(label) for label in labels]
+
+
+def joined_radii(parts: Sequence[Radii]) -> Radii:
+    """The radii of several batches of rows, as one."""
+
+    def each(name: str) -> Iterator[Any]:
+        return (getattr(part, name) for part in parts)
+
+    lists = ["labels", "example_labels", *["certificates"] * (parts[0].certificates is not None)]
+    joined: dict[str, Any] = {name: [x for some in each(name) for x in some] for name in lists}
+    for name in ("lower", "upper", "exact", "examples"):
+        joined[name] = np.concatenate(list(each(name)))
+    return evolve(parts[0], **joined)

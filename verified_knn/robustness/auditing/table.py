@@ -1,0 +1,33 @@
+"""The audit's CSV file."""
+
+from collections.abc import Iterator
+
+from verified_knn._text.spreadsheet import csv_cell, csv_lines
+from verified_knn.robustness.auditing.findings import Findings
+
+COLUMNS = ("row", "label", "actual", "lower", "upper", "exact", "example_label")
+
+
+def table_lines(findings: Findings) -> Iterator[str]:
+    rows, radii, has_example = findings.rows, findings.radii, findings.has_example
+    yield from csv_lines(
+        [[*COLUMNS, *(f"example:{each.name}" for each in rows.features), *rows.ids]]
+    )
+    for i in range(len(findings)):
+        numbers = radii.examples[i].tolist()
+        example = (
+            csv_cell(categories[i]) if place is None else repr(numbers[place])
+            for _, place, categories in rows.features
+        )
+        cells = [
+            str(rows.numbers[i]),
+            csv_cell(findings.labels[i] or ""),
+            csv_cell(rows.actual[i]),
+            repr(float(radii.lower[i])),
+            repr(float(radii.upper[i])),
+            str(radii.exact[i]).lower(),
+            csv_cell(findings.example_labels[i] or ""),
+            *(example if has_example[i] else [""] * len(rows.features)),
+            *(csv_cell(texts[i]) for texts in rows.ids.values()),
+        ]
+        yield ",".join(cells) + "\n"
