@@ -20,3 +20,12 @@ def quoted(text: str) -> str:
 def listed(texts: Sequence[str], most: int = 6) -> str:
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(map(quoted, texts[:most])) + more
+
+
+def joined(phrases: Sequence[str]) -> str:
+    """
+    >>> joined(["a"]), joined(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    *others, last = phrases
+    return f"{', '.join(others)} and {last}" if others else last

@@ -11,7 +11,7 @@ from distributed import LocalCluster
 
 from verified_knn import robustness
 from verified_knn.cli import errors
-from verified_knn.cli.commands import audit
+from verified_knn.cli.commands import file_audit
 
 MOONS = "audit moons_train.csv moons_test.csv"
 SMALL = "audit train.csv test.csv --time-limit 1000"
@@ -174,7 +174,7 @@ def audit_files(run, options):
 
 def test_larger_batches_give_equal_results(run, monkeypatch):
     one_by_one = audit_files(run, "")
-    monkeypatch.setattr(audit, "_certified_batch_size", lambda train: 7)
+    monkeypatch.setattr(file_audit, "_certified_batch_size", lambda train: 7)
     assert audit_files(run, "") == one_by_one
 
 

@@ -79,9 +79,10 @@ def k(default: int) -> Decorator:
     return click.option("-k", type=kind, default=default, help="How many neighbours vote.")
 
 
-def norm(default: str) -> Decorator:
-    kind = click.Choice(NORM_NAMES, case_sensitive=False)
-    return click.option("--norm", type=kind, default=default, help="Measures a change to a row.")
+def norm(default: str, shown: str | None = None) -> Decorator:
+    """`shown` is for the help, if the command may choose another default."""
+    kind, about = click.Choice(NORM_NAMES, case_sensitive=False), "Measures a change to a row."
+    return click.option("--norm", type=kind, default=default, show_default=shown, help=about)
 
 
 def time_limit(default: float) -> Decorator:

@@ -1,6 +1,6 @@
 """Spreading an audit's rows over processes, or over a Dask cluster, with joblib."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import TypeVar
 
@@ -8,9 +8,9 @@ from joblib import parallel_config
 
 from verified_knn.cli.errors import InputError
 from verified_knn.cli.terminal import progress
-from verified_knn.engine.internal import Table
 from verified_knn.robustness.parallel import as_finished
 
+Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
 
@@ -36,24 +36,23 @@ def workers(jobs: int, dask_address: str | None) -> Iterator[None]:
 
 
 def until_interrupted(
-    activity: str, job: Callable[[Table], Result], points: Table, batch_size: int
+    activity: str, job: Callable[[Batch], Result], batches: Iterable[Batch], count: int
 ) -> tuple[dict[int, Result], BaseException | None]:
-    """Each finished batch's result by its first row, in order, and what cut the work short."""
+    """Each finished batch's result by its position, in order, and what cut the work short."""
     finished: dict[int, Result] = {}
     interruption = None
-    batches = (points[first : first + batch_size] for first in range(0, len(points), batch_size))
     try:
         with (
             progress(activity) as report,
             closing(as_finished(job, batches)) as results,
         ):
-            report(0, len(points))
+            report(0, count)
             for position, result in results:
-                finished[position * batch_size] = result
-                report(min(len(finished) * batch_size, len(points)), len(points))
+                finished[position] = result
+                report(len(finished), count)
     except (KeyboardInterrupt, Exception) as error:  # a lost worker must not cost hours of work
         if not finished:
             raise
         # Ctrl-C in compiled code arrives as the cause of a SystemError.
         interruption = error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error
-    return {first: finished[first] for first in sorted(finished)}, interruption
+    return {position: finished[position] for position in sorted(finished)}, interruption

@@ -68,8 +68,7 @@ def audit(
     defaults = ""
     if norm is None:
         norm = "l2" if scale is None else "linf"
-        defaults = f"norm={norm!r} was not chosen, but is the default"
-        defaults += " with tolerances" * (scale is not None)
+        defaults = f"norm={norm!r} was left at its default"
     adapter = adapt(model)
     adapter.plain.for_radius()
     rows = _read_rows(adapter, X, y, bounds, scale, steps)

@@ -10,6 +10,8 @@ from attrs import evolve, field, frozen
 from verified_knn.engine.internal import Bools, Floats, Ints
 from verified_knn.robustness.radius import Radii
 
+Units = Literal["own", "scaled", "tolerance"]
+
 
 class Feature(NamedTuple):
     """A column of the user's table: a number at `place` in each point, or each row's category."""
@@ -65,13 +67,15 @@ class AuditedRows:
 
 @frozen
 class AuditSettings:
-    """Attributes:
-    units: What `scale` holds: 1, one unit of a scaler, or the user's tolerances.
-    sizes: Those at which the user asked for robustness and astuteness.
-    defaults: A sentence on the settings that the user left to their defaults, or "".
+    """What was asked, beside what the rows and the radii say themselves.
+
+    Attributes:
+        units: What `scale` holds: 1, one unit of a scaler, or the user's tolerances.
+        sizes: Those at which the user asked for robustness and astuteness.
+        defaults: A sentence on the settings that the user left to their defaults, or "".
     """
 
-    units: Literal["own", "scaled", "tolerance"]
+    units: Units
     sizes: Sequence[float]
     time_limit: float | None
     count_ties: bool

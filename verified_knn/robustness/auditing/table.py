@@ -1,18 +1,21 @@
 """The audit's CSV file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from verified_knn._text.spreadsheet import csv_cell, csv_lines
-from verified_knn.robustness.auditing.findings import Findings
+from verified_knn.robustness.auditing.findings import Feature, Findings
 
 COLUMNS = ("row", "label", "actual", "lower", "upper", "exact", "example_label")
 
 
+def table_header(features: Sequence[Feature]) -> list[str]:
+    """Without the identifiers, which come last."""
+    return [*COLUMNS, *(f"example:{each.name}" for each in features)]
+
+
 def table_lines(findings: Findings) -> Iterator[str]:
     rows, radii, has_example = findings.rows, findings.radii, findings.has_example
-    yield from csv_lines(
-        [[*COLUMNS, *(f"example:{each.name}" for each in rows.features), *rows.ids]]
-    )
+    yield from csv_lines([[*table_header(rows.features), *rows.ids]])
     for i in range(len(findings)):
         numbers = radii.examples[i].tolist()
         example = (

@@ -1,0 +1,138 @@
+"""The work of `audit`: from two files and the options to the library's findings."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from verified_knn import robustness
+from verified_knn.cli.commands.changes import ChangeOptions
+from verified_knn.cli.commands.limits import ChangeLimits, ColumnLimits
+from verified_knn.cli.commands.workers import until_interrupted
+from verified_knn.cli.input.dataset import Dataset
+from verified_knn.cli.input.preparation.encoder import Encoder
+from verified_knn.cli.input.preparation.probing import label_array, model_to_probe, with_places
+from verified_knn.cli.output.certificates import Certificate, Certifier
+from verified_knn.cli.output.headings import id_headings
+from verified_knn.cli.terminal import counted
+from verified_knn.engine.internal import Floats
+from verified_knn.robustness.auditing.findings import (
+    AuditedRows,
+    AuditSettings,
+    Feature,
+    Findings,
+    Provenance,
+    Units,
+    joined_radii,
+)
+from verified_knn.robustness.auditing.models import describe_model
+from verified_knn.robustness.auditing.table import table_header
+
+
+class FileAudit:
+    def __init__(
+        self,
+        train: Dataset,
+        test: Dataset,
+        changes: ChangeOptions,
+        k: int,
+        metric: str,
+        weights: str,
+    ) -> None:
+        limits = ColumnLimits(changes, train)
+        self._train, self._test = train, test
+        self._encoder = encoder = Encoder(train, [test.digits], to_perturb=True)
+        encoder.note_rounding(train, test)
+        tables = encoder.table(train), encoder.table(test)
+        self._model = model = model_to_probe(k, metric, *tables).set_params(weights=weights)
+        self._table = with_places(tables[0], model.decimals)
+        model.fit(self._table, label_array(train))
+        self._training, points = self._table.given, with_places(tables[1], model.decimals).given
+        self.units: Units = (
+            "tolerance" if changes.tolerances else "scaled" if train.layout.scale else "own"
+        )
+        self._rows = _audited_rows(
+            test, train.features, points, limits.of(test, points, np.ones(points.shape[1]))
+        )
+
+    def run(
+        self, norm: str, settings: AuditSettings, certify: bool
+    ) -> tuple[Findings, BaseException | None]:
+        """The findings on the rows that were finished, and what cut the work short."""
+        rows, size = self._rows, _certified_batch_size(self._training.shape) if certify else 1
+        parts = [range(len(rows))[first : first + size] for first in range(0, len(rows), size)]
+        job = partial(_radii, self._model, norm, settings.time_limit, certify)
+        finished, interruption = until_interrupted(
+            "Auditing", job, map(rows.select, parts), len(parts)
+        )
+        done = rows.select([row for position in finished for row in parts[position]])
+        radii = joined_radii(list(finished.values()))
+        return Findings(self._model, done, radii, settings, self._provenance()), interruption
+
+    def certificates(self, findings: Findings) -> Iterator[Certificate]:
+        positions = np.searchsorted(self._test.row_numbers, findings.rows.numbers).tolist()
+        certifier = Certifier(self._train, self._encoder, self._table)
+        return certifier.with_preparation(findings.radii.certificates or (), self._test, positions)
+
+    def _provenance(self) -> Provenance:
+        train, test = self._train, self._test
+        prepared = self._encoder.describe_preparation()
+        if test.dropped:
+            prepared.append(f"Dropped {counted(test.dropped, 'test row')} with missing values.")
+        as_doubles = self._encoder.reading.places is None
+        about = {
+            "Training data": train.describe(),
+            "Preparation": " ".join(prepared).removesuffix("."),
+            "Model": describe_model(self._model),
+            "Numbers": "read as the nearest doubles" if as_doubles else "read exactly as written",
+        }
+        hashes = {"SHA-256 of the training file": train, "SHA-256 of the test file": test}
+        return Provenance(
+            str(test.sheet.path),
+            str(train.sheet.path),
+            len(test),
+            about,
+            {heading: _sha256(data) for heading, data in hashes.items()},
+            (self._training, train.labels),
+        )
+
+
+def _audited_rows(
+    test: Dataset, names: list[str], points: Floats, limits: ChangeLimits
+) -> AuditedRows:
+    width = len(test.roles.numeric)
+    features = [Feature(name, place) for place, name in enumerate(names[:width])]
+    for name, coded in zip(names[width:], test.categories, strict=True):
+        features.append(Feature(name, None, coded.cells()))
+    headings = id_headings(test.sheet, test.roles, table_header(features))
+    ids = dict(zip(headings, test.ids, strict=True))
+    return AuditedRows(features, points, *limits, test.labels, test.row_numbers, ids)
+
+
+def _radii(
+    model: Any, norm: str, time_limit: float | None, certify: bool, rows: AuditedRows
+) -> "robustness.Radii":
+    return robustness.robustness_radius(
+        model,
+        rows.points,
+        norm,
+        time_limit,
+        bounds=(rows.low, rows.high),
+        scale=rows.scale,
+        steps=rows.steps,
+        certify=certify,
+        n_jobs=1,
+    )
+
+
+def _certified_batch_size(shape: tuple[int, ...]) -> int:
+    """Each call that certifies hashes all the training data, so let rows share that cost."""
+    return min(64, 1 + shape[0] * shape[1] // 500)
+
+
+def _sha256(data: Dataset) -> str:
+    """Of the file's bytes, after any decompression."""
+    with data.sheet.source.binary() as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
