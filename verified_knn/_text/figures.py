@@ -2,6 +2,7 @@
 
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from fractions import Fraction
 
 DIGITS = 4
 NORM_NAMES = {"l2": "L2", "linf": "L∞", "l1": "L1"}
@@ -31,3 +32,20 @@ def bracket(lower: float, upper: float) -> str:
 def share(lower: float, upper: float) -> str:
     """A share of the rows, or the range in which it lies."""
     return f"{lower:.1%}" if lower == upper else f"{lower:.1%} to {upper:.1%}"
+
+
+def short(value: float | Fraction) -> str:
+    """A setting, to nine digits. It may be too large for a double.
+
+    >>> short(0.1 + 0.2), short(Fraction(1, 3)), short(Fraction(10**400))
+    ('0.3', '0.333333333', '1e+400')
+    """
+    nine = Context(9).divide(*value.as_integer_ratio()).normalize()
+    return f"{float(nine):.9g}" if abs(nine.adjusted()) < 300 else f"{nine:g}"
+
+
+def interval(low: float | Fraction | None, high: float | Fraction | None) -> str:
+    """A feature's bounds, or "" if it has none."""
+    if high is None:
+        return "" if low is None else f"at least {short(low)}"
+    return f"at most {short(high)}" if low is None else f"{short(low)} to {short(high)}"

@@ -1,6 +1,7 @@
 """Counts and users' names within a sentence."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -29,3 +30,23 @@ def joined(phrases: Sequence[str]) -> str:
     """
     *others, last = phrases
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def grouped(texts: Iterable[tuple[str, str]], most: int = 5) -> str:
+    """Name together the features that share a text: up to `most` texts, with `most` names each.
+
+    >>> grouped([("a", "0.5"), ("b", ""), ("c", "0.5"), ("d", "2")])
+    "0.5 for 'a', 'c'; 2 for 'd'"
+    """
+    groups = defaultdict(list)
+    for name, text in texts:
+        groups[text].append(name)
+    if len(groups) == 1 and "" not in groups:
+        [(text, names)] = groups.items()
+        if len(names) > most:
+            return f"{text} for all {len(names):,} features that may change"
+    groups.pop("", None)
+    parts = [f"{text} for {listed(names, most)}" for text, names in groups.items()]
+    if others := sum(map(len, list(groups.values())[most:])):
+        parts[most:] = [f"others for {counted(others, 'more feature')}"]
+    return "; ".join(parts)

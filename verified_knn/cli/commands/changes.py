@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from decimal import Decimal
 from functools import wraps
 from typing import Any, NamedTuple
 
@@ -61,7 +62,9 @@ def _size(text: str) -> float:
 
 
 def _amount(text: str) -> Amount:
-    return Amount(_size(text[:-1]) / 100, True) if text.endswith("%") else Amount(_size(text))
+    if text.endswith("%"):
+        return Amount(float(Decimal(repr(_size(text[:-1]))) / 100), is_share=True)
+    return Amount(_size(text))
 
 
 def _range(text: str) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """`verified-knn check`. It loads the checkers, and none of the code that they judge."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import click
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT
 from verified_knn.cli.coverage import confirm_files
+from verified_knn.cli.coverage.changes import describe_changes
 from verified_knn.cli.coverage.claims import Claim, Mismatch
 from verified_knn.cli.errors import InputError
 from verified_knn.cli.input.layout import Layout
@@ -33,7 +34,12 @@ from verified_knn.spec.certificates.readings import AS_WRITTEN
     type=INPUT,
     help="Confirm this output of classify, audit or harden against the certificates.",
 )
-@click.option("-v", "--verbose", is_flag=True, help="Say what each valid certificate shows.")
+@click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    help="Say what each valid certificate shows, and list every tolerance.",
+)
 @click.option(
     "--allow-rounding",
     is_flag=True,
@@ -89,7 +95,7 @@ def check(
         show(verdict)
     for subject, some in valid.items():
         say(f"Training data: {subject.describe()}.")
-        _say_what_was_chosen(some, subject.data)
+        _say_what_was_chosen(some, subject.data, verbose)
         for doubt in subject.doubts():
             warn(doubt)
     claims = [claim for some in valid.values() for claim in some]
@@ -110,10 +116,19 @@ def check(
             raise SystemExit(1) from None
 
 
-def _say_what_was_chosen(valid: Sequence[Claim], data: Any) -> None:
+def _say_what_was_chosen(valid: Sequence[Claim], data: Any, verbose: bool) -> None:
     """A certificate picks its own question, and a true answer to another one is worth nothing."""
     for question, count in Counter(claim.question for claim in valid).items():
         say(f"Confirmed: {count:,} of kind {question}.")
+    radii = defaultdict(list)
+    for claim in valid:
+        if claim.kind == "radius":
+            radii[claim.setting].append(claim)
+    for some in radii.values():
+        for sentence in describe_changes(some, verbose):
+            say(sentence)
+    if count := sum(bool(claim["wins_ties_with"]) for claim in valid):
+        say(f"In {counted(count, 'certificate')} a tied vote does not always count as a change.")
     predictions = (claim.fields for claim in valid if claim.kind == "prediction")
     if count := sum(map(has_irrational_weights, predictions)):
         say(f"In {counted(count, 'certificate')} the {HAND_WRITTEN_VOTE}.")

@@ -134,5 +134,8 @@ def _certified_batch_size(shape: tuple[int, ...]) -> int:
 
 def _sha256(data: Dataset) -> str:
     """Of the file's bytes, after any decompression."""
+    digest = hashlib.sha256()
     with data.sheet.source.binary() as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()

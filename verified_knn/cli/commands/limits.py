@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ class ColumnLimits:
         scale[self._frozen], scale[numeric:] = 0, 0
         if shares := [j for j, amount in enumerate(self._tolerances) if amount.is_share]:
             scale = np.tile(scale, (len(points), 1))
-            scale[:, shares] *= np.abs(points[:, shares])
+            scale[:, shares] = _products(scale[:, shares], np.abs(points[:, shares]))
             if zeros := int((points[:, shares] == 0).sum()):
                 note(
                     f"{test.sheet.path} has {counted(zeros, 'value')} of 0 with a tolerance in "
@@ -119,3 +120,10 @@ class ColumnLimits:
             raise test.sheet.cell_error(
                 row, column, f"{cell} lies outside {self._ranges[j].typed}."
             )
+
+
+def _products(shares: Floats, values: Floats) -> Floats:
+    """Of the numbers as written, so that 2% of 0.1184 is 0.002368 and not the double above it."""
+    product = np.vectorize(lambda a, b: float(Decimal(str(a)) * Decimal(str(b))), [float])
+    products: Floats = product(shares, values)
+    return products

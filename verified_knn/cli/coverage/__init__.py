@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from verified_knn.cli.coverage.answers import compare_answers
+from verified_knn.cli.coverage.changes import change_rules, uneven_features
 from verified_knn.cli.coverage.claims import Claim, Mismatch
 from verified_knn.cli.coverage.kept_rows import compare_kept_rows
 from verified_knn.cli.coverage.queries import match_queries
-from verified_knn.cli.errors import InputError
+from verified_knn.cli.errors import InputError, listed
 from verified_knn.cli.input.layout import Layout
 from verified_knn.cli.terminal import counted
 
@@ -33,6 +34,8 @@ def confirm_files(
             raise InputError("Check one pruning at a time, with its kept rows as --answers.")
         yield compare_kept_rows(answers, first, layout)
         return
+    if first.kind == "radius" and (uneven := _uneven(claims)):
+        raise Mismatch(queries or answers, [f"The certificates differ in {uneven}"])
     matched = None
     if queries:
         matched = match_queries(queries, claims, layout, allow_rounding)
@@ -41,3 +44,13 @@ def confirm_files(
             yield f"{queries}: --missing left out {counted(skipped, 'more row')}."
     if answers:
         yield from compare_answers(answers, claims, matched)
+
+
+def _uneven(claims: Sequence[Claim]) -> str | None:
+    """What the radius claims do not have in common, though they must."""
+    if names := uneven_features(change_rules(claims)):
+        return f"the unit of change or the bounds of {listed(names)}"
+    ties = {(claim["label"], frozenset(claim["wins_ties_with"] or ())) for claim in claims}
+    if len(ties) > len({label for label, _ in ties}):
+        return "the ties that an answer wins"
+    return None

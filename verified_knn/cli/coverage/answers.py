@@ -23,7 +23,7 @@ def compare_answers(path: Path, claims: Sequence[Claim], queries: Matches | None
     if claims[0].kind == "prediction":
         columns = PredictionColumns(claims[0])
     else:
-        columns = RadiusColumns(claims[0], sheet.names)
+        columns = RadiusColumns(claims, sheet.names)
     require_distinct_names(sheet, [j for j, name in enumerate(sheet.names) if name])
     names = Names(sheet)
     ours = ["row", "actual", *columns.names]

@@ -13,6 +13,7 @@ from verified_knn.cli.input.numerals import looks_numeric, value_of
 from verified_knn.cli.input.subjects import Subject
 from verified_knn.spec.certificates import RawData, Recipe, TrainingData, recipe_of
 from verified_knn.spec.certificates.fields import Fields
+from verified_knn.spec.certificates.preparation import Preparation
 
 _SETTINGS = {
     "k": "k = {}",
@@ -64,11 +65,13 @@ class Claim:
 
     @property
     def question(self) -> str:
-        claim = self.certificate["claim"]
-        parts = [form.format(claim[field]) for field, form in _SETTINGS.items() if field in claim]
+        parts = [
+            form.format(self[name]) for name, form in _SETTINGS.items() if self[name] is not None
+        ]
         if self["left_out"] is not None:
             parts.append("leave-one-out")
-        if any(side is not None for side in claim.get("low", []) + claim.get("high", [])):
+        sides = zip(self["low"] or (), self["high"] or (), strict=True)
+        if any(low != high for low, high in sides):
             parts.append("only within bounds on the features")
         if steps := self.recipe.describe():
             parts.append(steps)
@@ -76,13 +79,16 @@ class Claim:
 
     @property
     def setting(self) -> object:
-        sides = (tuple(self[side] or ()) for side in ("low", "high"))
-        return self.question, *sides, self.numbers, self.recipe, self.subject
+        """Without a radius's scale and bounds, which may follow from its query."""
+        values = tuple(self[name] for name in _SETTINGS)
+        return self.kind, values, self["left_out"] is None, self.numbers, self.recipe, self.subject
 
     @property
     def topic(self) -> object:
         """Two claims with one topic answer the same question about the same point."""
-        return self.setting, self["left_out"], None if self.kind == "pruning" else self.asked
+        limits = (tuple(self[name] or ()) for name in ("low", "high", "scale"))
+        asked = None if self.kind == "pruning" else self.asked
+        return self.setting, *limits, self["left_out"], asked
 
     @property
     def data(self) -> TrainingData:
@@ -93,6 +99,34 @@ class Claim:
             if isinstance(data, RawData)
             else data.read_as(self.numbers)
         )
+
+    @property
+    def preparation(self) -> Preparation:
+        data = self.subject.data
+        if isinstance(data, RawData):
+            return data.prepared(self.recipe)[0]
+        return Preparation(self.recipe)
+
+    @property
+    def column_names(self) -> list[str]:
+        """For each column of the points, the feature in the file that it comes from."""
+        names, roles = self.subject.sheet.names, self.subject.roles
+        pairs = zip(roles.categorical, self.preparation.categories, strict=True)
+        return [names[j] for j in (*roles.numeric, *(j for j, texts in pairs for _ in texts))]
+
+    def scaling(self, column: int) -> tuple[Fraction, Fraction]:
+        """The factor and the shift that made this column of the points."""
+        fitted = self.preparation
+        if column < len(fitted.factors):
+            return Fraction(fitted.factors[column]), Fraction(fitted.shifts[column])
+        return Fraction(1), Fraction(0)
+
+    @property
+    def scale(self) -> Sequence[Fraction]:
+        """A radius's unit of change in each column of the points."""
+        if self["scale"] is None:
+            return [Fraction(1)] * len(self["query"])
+        return self.fields.numbers("scale")
 
     def row_numbers(self) -> Sequence[int]:
         """Where each of those points stands in the training file."""

@@ -1,17 +1,14 @@
 """An audit's settings in words."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn._text.figures import NORM_NAMES
-from verified_knn._text.words import counted, listed
+from verified_knn._text.figures import NORM_NAMES, interval, short
+from verified_knn._text.words import grouped, listed
 from verified_knn.engine.internal import Floats
 from verified_knn.robustness.auditing.findings import AuditedRows, Findings
 
-_MOST_GROUPS, _MOST_NAMES = 5, 4
 _UNITS = {
     "own": "",
     "scaled": ", in scaled units. Examples, bounds and steps are in the file's own units",
@@ -61,9 +58,9 @@ def setting(findings: Findings, rules: list[FeatureRule]) -> dict[str, str]:
     lines = {
         **findings.provenance.about,
         "Changes": changes,
-        "Tolerances": _grouped((r.name, r.unit) for r in free) if findings.has_tolerances else "",
-        "Steps": _grouped((rule.name, rule.step) for rule in free),
-        "Bounds": _grouped((rule.name, rule.bounds) for rule in free),
+        "Tolerances": grouped((r.name, r.unit) for r in free) if findings.has_tolerances else "",
+        "Steps": grouped((rule.name, rule.step) for rule in free),
+        "Bounds": grouped((rule.name, rule.bounds) for rule in free),
         "Frozen": listed([rule.name for rule in rules if rule.is_frozen]),
         "Ties": "a tied vote counts as another answer"
         if settings.count_ties
@@ -78,37 +75,15 @@ def setting(findings: Findings, rules: list[FeatureRule]) -> dict[str, str]:
 
 def _amount(amounts: Floats, values: Floats) -> str:
     if (amounts == amounts[0]).all():
-        return f"{amounts[0]:.12g}"
+        return short(amounts[0])
     with np.errstate(all="ignore"):
         share = amounts.max() / np.abs(values).max()
         if np.allclose(amounts, share * np.abs(values), rtol=1e-9, atol=0):
-            return f"{100 * share:.9g}% of the row's value"
+            return f"{short(100 * share)}% of the row's value"
     return f"{amounts.min():.4g} to {amounts.max():.4g}, by row"
 
 
 def _range(low: Floats, high: Floats) -> str:
     if (low != low[0]).any() or (high != high[0]).any():
         return "set by row"
-    if np.isinf(high[0]):
-        return "" if np.isinf(low[0]) else f"at least {low[0]:.12g}"
-    return f"at most {high[0]:.12g}" if np.isinf(low[0]) else f"{low[0]:.12g} to {high[0]:.12g}"
-
-
-def _grouped(texts: Iterable[tuple[str, str]]) -> str:
-    """Features that share a text are named together.
-
-    >>> _grouped([("a", "0.5"), ("b", ""), ("c", "0.5"), ("d", "2")])
-    "0.5 for 'a', 'c'; 2 for 'd'"
-    """
-    groups = defaultdict(list)
-    for name, text in texts:
-        groups[text].append(name)
-    if len(groups) == 1 and "" not in groups:
-        [(text, names)] = groups.items()
-        if len(names) > _MOST_NAMES:
-            return f"{text} for all {len(names):,} features that may change"
-    groups.pop("", None)
-    parts = [f"{text} for {listed(names, _MOST_NAMES)}" for text, names in groups.items()]
-    if others := sum(map(len, list(groups.values())[_MOST_GROUPS:])):
-        parts[_MOST_GROUPS:] = [f"others for {counted(others, 'more feature')}"]
-    return "; ".join(parts)
+    return interval(*(None if np.isinf(side[0]) else side[0] for side in (low, high)))
