@@ -1,7 +1,6 @@
 import json
 import math
 import socket
-from html.parser import HTMLParser
 from pathlib import Path
 
 import dask
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 
+from tests.support.report import Page
 from verified_knn import robustness
 from verified_knn.cli import errors
 from verified_knn.cli.commands import file_audit
@@ -18,26 +18,6 @@ SMALL = "audit train.csv test.csv --time-limit 1000"
 # The boundary is the line x = 2, so the radii are 2, 0.5, 1 and 0.25. The last row is wrong.
 TRAIN = "x,y,c\n0,0,a\n4,0,b\n"
 TEST = "x,y,c\n0,1,a\n1.5,0,a\n3,-1,b\n2.25,0,a\n"
-
-
-class Page(HTMLParser):
-    """The report's elements and text, as a browser would find them."""
-
-    def __init__(self):
-        super().__init__()
-        self.elements, self.texts = [], []
-        self.feed(Path("audit.html").read_text(encoding="utf-8"))
-        self.text = " ".join(" ".join(self.texts).split())
-
-    def handle_starttag(self, tag, attrs):
-        self.elements.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        self.texts.append(data)
-
-    @property
-    def balls(self):
-        return [(tag, attrs) for tag, attrs in self.elements if attrs.get("class") == "ball"]
 
 
 @pytest.fixture
@@ -76,7 +56,10 @@ def test_the_page_lists_fragile_rows_and_draws_balls_to_scale(run):
     assert edges == pytest.approx([400] * 4, abs=0.2)
 
 
-@pytest.mark.parametrize("model", ["-k 1", "-k 4", "-k 3 --metric manhattan"])
+@pytest.mark.parametrize(
+    "model",
+    ["-k 1", "-k 4", "-k 3 --metric manhattan", "-k 4 --weights distance", "-k 3 --scale standard"],
+)
 def test_classify_agrees_and_confirms_each_example(run, table, columns, model):
     few = "".join(Path("iris_test.csv").read_text().splitlines(keepends=True)[::4])
     run(f"audit iris_train.csv few.csv {model} --time-limit 0.05", few=few)
@@ -174,7 +157,7 @@ def audit_files(run, options):
 
 def test_larger_batches_give_equal_results(run, monkeypatch):
     one_by_one = audit_files(run, "")
-    monkeypatch.setattr(file_audit, "_certified_batch_size", lambda train: 7)
+    monkeypatch.setattr(file_audit, "_certified_batch_size", lambda *_: 7)
     assert audit_files(run, "") == one_by_one
 
 
@@ -224,7 +207,7 @@ def test_dask_without_its_extra(refusal, monkeypatch):
         ("", "x,y,c\n0,0,\n", "row 0 (line 2), column 'c': the label is empty"),
         ("--bounds 0 3", TEST, "row 2 (line 4), column 'y': '-1' lies outside --bounds 0 3"),
         ("--bounds 3 0", TEST, "is no range"),
-        ("-k 2 --certificates c.json", TEST, "only for -k 1"),
+        ("-k 2 --weights distance --certificates c.json", TEST, "only with --weights uniform"),
     ],
 )
 def test_refusals(refusal, options, test, cause):

@@ -183,7 +183,16 @@ def test_other_formats_and_long_numbers(run, form):
     run(f"check t.{form} c.json --queries t.{form} {label}", status=1)
 
 
-@pytest.mark.parametrize("options", ["", "--norm linf --scale standard"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--norm linf --scale standard",
+        "-k 4 --tolerance 5% --freeze sepal_width --bound 0: --time-limit 0.05",
+        "-k 3 --metric manhattan --scale minmax --step 0.1 --time-limit 0.05",
+        "-k 2 --categorical petal_width --time-limit 0.05",
+    ],
+)
 def test_what_audit_writes_is_confirmed_in_every_column(run, options):
     audit(run, options)
     said = run(f"check t.csv c.json {BOTH}").stderr
@@ -201,10 +210,52 @@ def test_what_audit_writes_is_confirmed_in_every_column(run, options):
         ("example:petal_width", "0"),
     ],
 )
-def test_an_edited_audit_is_named(run, column, text):
-    audit(run)
+@pytest.mark.parametrize("options", ["", "--scale minmax --tolerance 2%"])
+def test_an_edited_audit_is_named(run, options, column, text):
+    audit(run, options)
     set_cell("a.csv", 2, column, text)
     assert f"Row 2, column '{column}'" in run(f"check t.csv c.json {BOTH}", status=1).stdout
+
+
+@pytest.mark.parametrize("scale", ["", "--scale minmax"])
+def test_an_edited_category_is_named(run, scale):
+    audit(run, f"{scale} --categorical petal_width")
+    set_cell("a.csv", 2, "example:petal_width", "1.5")
+    assert (
+        "Row 2, column 'example:petal_width'" in run(f"check t.csv c.json {BOTH}", status=1).stdout
+    )
+
+
+@pytest.mark.parametrize("scale", ["", "--scale standard"])
+@pytest.mark.parametrize(
+    "other",
+    [
+        "--tolerance 2% --tolerance sepal_width=1%",
+        "--tolerance 2% --tolerance sepal_width=0.001",
+        "--tolerance 2% --freeze sepal_width",
+        "--tolerance 2% --bound sepal_width=2:",
+    ],
+)
+def test_each_row_cannot_choose_its_own_tolerance(run, scale, other):
+    audit(run, f"{scale} {other}")
+    last = json.loads(Path("c.json").read_text())[-1]
+    audit(run, f"{scale} --tolerance 2%")
+    assert "Units of change: 2% of the row's value for" in run("check t.csv c.json").stderr
+    edit_certificates(lambda issued: [*issued[:-1], last])
+    assert "differ by certificate for 'sepal_width'." in run("check t.csv c.json").stderr
+    out = run("check t.csv c.json --queries q.csv", status=1).stdout
+    assert "differ in the unit of change or the bounds of 'sepal_width'." in out
+
+
+def test_a_tie_at_the_query_or_at_the_example_has_no_label(run):
+    files = {"t": "x,c\n0,a\n1,a\n5,b\n6,b\n", "q": "x,c\n0,a\n3,a\n6,b\n"}
+    run("audit t.csv q.csv -k 2 -o a.csv --certificates c.json", **files)
+    run(f"check t.csv c.json {BOTH}")
+    set_cell("a.csv", 0, "example_label", "b")
+    set_cell("a.csv", 1, "label", "a")
+    out = run(f"check t.csv c.json {BOTH}", status=1).stdout
+    assert "Row 0, column 'example_label'" in out
+    assert "Row 1, column 'label'" in out
 
 
 def test_an_open_bracket_is_not_exact(run):

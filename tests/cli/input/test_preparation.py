@@ -110,14 +110,18 @@ MIXED = "id,x,town,c\n1,0,u,a\n2,?,u,b\n3,1,v,b\n4,2,u,a\n5,30,v,b\n6,29,v,b\n"
 PREPARED = "--scale minmax --missing drop --categorical town --certificates c.json"
 
 
-def test_audit_works_in_the_prepared_units(run, columns):
+def test_audit_keeps_categories_and_gives_examples_in_the_files_units(run, columns):
     printed = run(f"audit t.csv t.csv --time-limit 1000 {PREPARED}", t=MIXED).stdout
     out = columns(Path("audit.csv").read_text())
-    assert list(out)[7:] == ["example:scaled x", "example:town=u", "example:town=v", "id"]
+    assert list(out)[7:] == ["example:x", "example:town", "id"]
     assert (out["row"], out["id"]) == (list("02345"), list("13456"))
-    assert float(out["upper"][1]) == pytest.approx((2 + 1 / 900) ** 0.5 / 2, rel=1e-5)
-    assert "Sizes and examples are in the scaled units" in printed
-    assert "5 of 5" in run("check t.csv c.json").stderr
+    # In town u, the row at (29, v) is nearer than (2, u) once x is 15.5 + 900 / 27.
+    assert (float(out["example:x"][0]), out["example:town"][0]) == (pytest.approx(48.83333), "u")
+    assert float(out["upper"][0]) == pytest.approx(48.83333 / 30)
+    assert "in scaled units" in printed
+    said = run("check t.csv c.json --queries t.csv --answers audit.csv").stderr
+    assert "Units of change: 30 for 'x'.\nFrozen: 'town'." in said
+    assert "nothing was checked" not in said
 
 
 def test_harden_copies_the_raw_rows(run):

@@ -9,11 +9,10 @@ import numpy as np
 
 from verified_knn import robustness
 from verified_knn.cli.commands.changes import ChangeOptions
-from verified_knn.cli.commands.limits import ChangeLimits, ColumnLimits
+from verified_knn.cli.commands.limits import ColumnLimits
 from verified_knn.cli.commands.workers import until_interrupted
 from verified_knn.cli.input.dataset import Dataset
-from verified_knn.cli.input.preparation.encoder import Encoder
-from verified_knn.cli.input.preparation.probing import label_array, model_to_probe, with_places
+from verified_knn.cli.input.preparation.probing import model_to_audit
 from verified_knn.cli.output.certificates import Certificate, Certifier
 from verified_knn.cli.output.headings import id_headings
 from verified_knn.cli.terminal import counted
@@ -29,6 +28,7 @@ from verified_knn.robustness.auditing.findings import (
 )
 from verified_knn.robustness.auditing.models import describe_model
 from verified_knn.robustness.auditing.table import table_header
+from verified_knn.robustness.radius.limits import Limits
 
 
 class FileAudit:
@@ -43,30 +43,31 @@ class FileAudit:
     ) -> None:
         limits = ColumnLimits(changes, train)
         self._train, self._test = train, test
-        self._encoder = encoder = Encoder(train, [test.digits], to_perturb=True)
-        encoder.note_rounding(train, test)
-        tables = encoder.table(train), encoder.table(test)
-        self._model = model = model_to_probe(k, metric, *tables).set_params(weights=weights)
-        self._table = with_places(tables[0], model.decimals)
-        model.fit(self._table, label_array(train))
-        self._training, points = self._table.given, with_places(tables[1], model.decimals).given
+        self._is_quick = (k, metric) == (1, "euclidean")
+        self._model, self._encoder, self._table, table = model_to_audit(
+            train, test, k, metric, weights
+        )
+        points, fitted = table.given, self._encoder.fitted
+        # Without tolerances, a change is measured as the model's distance sees it.
+        units = np.ones(points.shape[1])
+        if fitted and fitted.factors:
+            units[: len(fitted.factors)] = [float(1 / factor) for factor in fitted.factors]
         self.units: Units = (
             "tolerance" if changes.tolerances else "scaled" if train.layout.scale else "own"
         )
-        self._rows = _audited_rows(
-            test, train.features, points, limits.of(test, points, np.ones(points.shape[1]))
-        )
+        self._rows = _audited_rows(test, train.features, points, limits.of(test, points, units))
 
     def run(
         self, norm: str, settings: AuditSettings, certify: bool
     ) -> tuple[Findings, BaseException | None]:
         """The findings on the rows that were finished, and what cut the work short."""
-        rows, size = self._rows, _certified_batch_size(self._training.shape) if certify else 1
+        rows, size = self._rows, 1
+        if certify:
+            size = _certified_batch_size(self._table.shape, self._is_quick)
         parts = [range(len(rows))[first : first + size] for first in range(0, len(rows), size)]
         job = partial(_radii, self._model, norm, settings.time_limit, certify)
-        finished, interruption = until_interrupted(
-            "Auditing", job, map(rows.select, parts), len(parts)
-        )
+        batches = [rows.select(part) for part in parts]
+        finished, interruption = until_interrupted("Auditing", job, batches)
         done = rows.select([row for position in finished for row in parts[position]])
         radii = joined_radii(list(finished.values()))
         return Findings(self._model, done, radii, settings, self._provenance()), interruption
@@ -81,11 +82,12 @@ class FileAudit:
         prepared = self._encoder.describe_preparation()
         if test.dropped:
             prepared.append(f"Dropped {counted(test.dropped, 'test row')} with missing values.")
-        as_doubles = self._encoder.reading.places is None
+        as_doubles, scale = self._encoder.reading.places is None, train.layout.scale
+        training = self._encoder.unscaled_table(train) if scale else self._table
         about = {
             "Training data": train.describe(),
             "Preparation": " ".join(prepared).removesuffix("."),
-            "Model": describe_model(self._model),
+            "Model": describe_model(self._model) + f", {scale} scaling" * bool(scale),
             "Numbers": "read as the nearest doubles" if as_doubles else "read exactly as written",
         }
         hashes = {"SHA-256 of the training file": train, "SHA-256 of the test file": test}
@@ -95,13 +97,11 @@ class FileAudit:
             len(test),
             about,
             {heading: _sha256(data) for heading, data in hashes.items()},
-            (self._training, train.labels),
+            (training.given, train.labels),
         )
 
 
-def _audited_rows(
-    test: Dataset, names: list[str], points: Floats, limits: ChangeLimits
-) -> AuditedRows:
+def _audited_rows(test: Dataset, names: list[str], points: Floats, limits: Limits) -> AuditedRows:
     width = len(test.roles.numeric)
     features = [Feature(name, place) for place, name in enumerate(names[:width])]
     for name, coded in zip(names[width:], test.categories, strict=True):
@@ -127,9 +127,12 @@ def _radii(
     )
 
 
-def _certified_batch_size(shape: tuple[int, ...]) -> int:
-    """Each call that certifies hashes all the training data, so let rows share that cost."""
-    return min(64, 1 + shape[0] * shape[1] // 500)
+def _certified_batch_size(shape: tuple[int, ...], is_quick: bool) -> int:
+    """Each call that certifies hashes all the training data, so let rows share that cost.
+
+    An interruption loses a whole batch, which must be small if a row may take all its time.
+    """
+    return min(64 if is_quick else 4, 1 + shape[0] * shape[1] // 500)
 
 
 def _sha256(data: Dataset) -> str:

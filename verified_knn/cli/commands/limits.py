@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,17 +12,9 @@ from verified_knn.cli.input.columns.names import Names
 from verified_knn.cli.input.dataset import Dataset
 from verified_knn.cli.terminal import counted, note
 from verified_knn.engine.internal import Floats
+from verified_knn.robustness.radius.limits import Limits
 
 _UNBOUNDED = ColumnValue(None, (-math.inf, math.inf), "")
-
-
-class ChangeLimits(NamedTuple):
-    """Each is (m, d), as `robustness_radius` takes it."""
-
-    scale: Floats
-    steps: Floats
-    low: Floats
-    high: Floats
 
 
 class ColumnLimits:
@@ -45,7 +36,7 @@ class ColumnLimits:
         self._frozen = self._places(sorted(frozen), "--freeze")
         self._tolerances = self._read_tolerances(changes.tolerances)
 
-    def of(self, test: Dataset, points: Floats, units: Floats) -> ChangeLimits:
+    def of(self, test: Dataset, points: Floats, units: Floats) -> Limits:
         """`points` has the numeric features first. `units` is the scale without tolerances."""
         numeric = len(self._place)
         scale, steps = np.array(units, float), np.zeros(len(units))
@@ -65,7 +56,7 @@ class ColumnLimits:
                     f"{test.sheet.path} has {counted(zeros, 'value')} of 0 with a tolerance in "
                     "percent, which lets 0 change by nothing."
                 )
-        return ChangeLimits(*(np.broadcast_to(x, points.shape) for x in (scale, steps, low, high)))
+        return Limits(*(np.broadcast_to(x, points.shape) for x in (scale, steps, low, high)))
 
     def _read_tolerances(self, uses: Sequence[ColumnValue]) -> list[Amount]:
         if not uses:

@@ -1,6 +1,6 @@
 """Spreading an audit's rows over processes, or over a Dask cluster, with joblib."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import closing, contextmanager
 from typing import TypeVar
 
@@ -10,7 +10,7 @@ from verified_knn.cli.errors import InputError
 from verified_knn.cli.terminal import progress
 from verified_knn.robustness.parallel import as_finished
 
-Batch = TypeVar("Batch")
+Batch = TypeVar("Batch", bound=Sized)
 Result = TypeVar("Result")
 
 
@@ -36,20 +36,21 @@ def workers(jobs: int, dask_address: str | None) -> Iterator[None]:
 
 
 def until_interrupted(
-    activity: str, job: Callable[[Batch], Result], batches: Iterable[Batch], count: int
+    activity: str, job: Callable[[Batch], Result], batches: Sequence[Batch]
 ) -> tuple[dict[int, Result], BaseException | None]:
     """Each finished batch's result by its position, in order, and what cut the work short."""
     finished: dict[int, Result] = {}
-    interruption = None
+    interruption, done, total = None, 0, sum(map(len, batches))
     try:
         with (
             progress(activity) as report,
             closing(as_finished(job, batches)) as results,
         ):
-            report(0, count)
+            report(0, total)
             for position, result in results:
                 finished[position] = result
-                report(len(finished), count)
+                done += len(batches[position])
+                report(done, total)
     except (KeyboardInterrupt, Exception) as error:  # a lost worker must not cost hours of work
         if not finished:
             raise

@@ -10,22 +10,9 @@ from typing import NamedTuple
 
 from verified_knn._text.figures import interval, short
 from verified_knn._text.words import grouped, listed
-from verified_knn.cli.coverage.claims import Claim
+from verified_knn.cli.coverage.claims import Claim, ColumnLimit, limits_of
 
-_CLOSE = Fraction(1, 10**9)  # a scale is a double, and so is a bound that has been scaled
-
-
-class _Cell(NamedTuple):
-    """One feature of one certificate, as it is after any preparation."""
-
-    value: Fraction
-    unit: Fraction
-    low: Fraction | None
-    high: Fraction | None
-
-    @property
-    def is_still(self) -> bool:
-        return self.low is not None and self.low == self.high
+_CLOSE = Fraction(1, 10**9)  # a unit is a double, so a share of a value is rounded
 
 
 class ChangeRule(NamedTuple):
@@ -35,14 +22,16 @@ class ChangeRule(NamedTuple):
     unit: str | None
     bounds: str = ""
     is_frozen: bool = False
-    is_default: bool = True  # whether the unit is that of the prepared points
 
 
 def change_rules(claims: Sequence[Claim]) -> list[ChangeRule]:
     """Of radius claims that share their training data and its preparation."""
     first = claims[0]
-    columns = zip(first.column_names, zip(*map(_cells, claims), strict=True), strict=True)
-    rules = (_rule(name, cells, *first.scaling(j)) for j, (name, cells) in enumerate(columns))
+    limits = zip(*(limits_of(claim.bracket) for claim in claims), strict=True)
+    values = zip(*(claim.centre for claim in claims), strict=True)
+    rules = list(map(_rule, first.column_names, limits, values))
+    if first.has_raw_bracket:
+        rules += [ChangeRule(name, "", is_frozen=True) for name in first.recipe.categorical]
     return list(dict.fromkeys(rules))  # a feature of categories has a column for each
 
 
@@ -50,7 +39,7 @@ def describe_changes(claims: Sequence[Claim], in_full: bool) -> Iterator[str]:
     rules = change_rules(claims)
     free = [rule for rule in rules if rule.unit is not None and not rule.is_frozen]
     most = len(rules) if in_full else 5
-    if not all(rule.is_default for rule in free):
+    if any(rule.unit != "1" for rule in free):
         yield f"Units of change: {grouped(((r.name, r.unit or '') for r in free), most)}."
     if bounds := grouped(((rule.name, rule.bounds) for rule in free), most):
         yield f"Bounds: {bounds}."
@@ -64,33 +53,21 @@ def uneven_features(rules: Sequence[ChangeRule]) -> list[str]:
     return [rule.name for rule in rules if rule.unit is None]
 
 
-def _cells(claim: Claim) -> list[_Cell]:
-    fields, query = claim.fields, claim.fields.numbers("query")
-    sides = (fields.numbers_or_nulls(side, len(query)) for side in ("low", "high"))
-    return list(map(_Cell, query, claim.scale, *sides))
-
-
-def _rule(name: str, cells: Sequence[_Cell], factor: Fraction, shift: Fraction) -> ChangeRule:
-    free = [cell for cell in cells if not cell.is_still]
+def _rule(name: str, limits: Sequence[ColumnLimit], values: Sequence[Fraction]) -> ChangeRule:
+    free = [each for each in limits if not each.is_still]
     if not free:
         return ChangeRule(name, "", is_frozen=True)
-    first = free[0]
-    if any((cell.low, cell.high) != (first.low, first.high) for cell in free):
+    if len({(each.low, each.high) for each in free}) > 1:
         return ChangeRule(name, None)
-    low, high = (None if x is None else (x + shift) / factor for x in (first.low, first.high))
-    # A scaled 0 comes back as 0 only up to the rounding of the shift.
-    zero = abs(shift) / 2**50
-    bounds = interval(*(x if x is None or abs(x) * factor > zero else 0 for x in (low, high)))
-
-    if len(free) == len(cells) and _are_equal([cell.unit for cell in cells]):
-        is_default = _are_equal([first.unit, Fraction(1)])
-        return ChangeRule(name, short(first.unit / factor), bounds, is_default=is_default)
+    bounds = interval(free[0].low, free[0].high)
+    if len(free) == len(limits) and _are_equal([each.unit for each in limits]):
+        return ChangeRule(name, short(free[0].unit), bounds)
     # A share of each row's value holds a 0 still, and nothing else.
-    if all(cell.is_still == (abs(cell.value + shift) <= zero) for cell in cells):
-        shares = [cell.unit / abs(cell.value + shift) for cell in free]
+    pairs = list(zip(limits, values, strict=True))
+    if all(each.is_still == (x == 0) for each, x in pairs):
+        shares = [each.unit / abs(x) for each, x in pairs if x]
         if _are_equal(shares):
-            unit = f"{short(100 * shares[0])}% of the row's value"
-            return ChangeRule(name, unit, bounds, is_default=False)
+            return ChangeRule(name, f"{short(100 * shares[0])}% of the row's value", bounds)
     return ChangeRule(name, None)
 
 

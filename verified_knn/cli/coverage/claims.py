@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import frozen
 
@@ -13,7 +13,7 @@ from verified_knn.cli.input.numerals import looks_numeric, value_of
 from verified_knn.cli.input.subjects import Subject
 from verified_knn.spec.certificates import RawData, Recipe, TrainingData, recipe_of
 from verified_knn.spec.certificates.fields import Fields
-from verified_knn.spec.certificates.preparation import Preparation
+from verified_knn.spec.certificates.preparation import Preparation, RawRow
 
 _SETTINGS = {
     "k": "k = {}",
@@ -70,8 +70,8 @@ class Claim:
         ]
         if self["left_out"] is not None:
             parts.append("leave-one-out")
-        sides = zip(self["low"] or (), self["high"] or (), strict=True)
-        if any(low != high for low, high in sides):
+        limits = limits_of(self.bracket) if self.kind == "radius" else []
+        if any(each.low != each.high for each in limits):
             parts.append("only within bounds on the features")
         if steps := self.recipe.describe():
             parts.append(steps)
@@ -80,8 +80,8 @@ class Claim:
     @property
     def setting(self) -> object:
         """Without a radius's scale and bounds, which may follow from its query."""
-        values = tuple(self[name] for name in _SETTINGS)
-        return self.kind, values, self["left_out"] is None, self.numbers, self.recipe, self.subject
+        question = self.kind, *map(self.__getitem__, _SETTINGS), self["left_out"] is None
+        return question, self.has_raw_bracket, self.numbers, self.recipe, self.subject
 
     @property
     def topic(self) -> object:
@@ -101,32 +101,42 @@ class Claim:
         )
 
     @property
-    def preparation(self) -> Preparation:
+    def has_raw_bracket(self) -> bool:
+        return "raw" in self.certificate
+
+    @property
+    def bracket(self) -> Fields:
+        """A radius's ends, example, scale and bounds: in the file's units, if it states those."""
+        return Fields(self.certificate).object("raw" if self.has_raw_bracket else "claim")
+
+    @property
+    def is_in_file_units(self) -> bool:
+        """Whether the first columns of `bracket` are the file's numeric features, unscaled."""
+        return self.has_raw_bracket or not (self.recipe.scale or self.recipe.columns)
+
+    @property
+    def centre(self) -> Sequence[Fraction]:
+        """The query, in the columns of `bracket`."""
+        if not self.has_raw_bracket:
+            return self.fields.numbers("query")
+        return list(map(Fraction, self._preparation.filled(self._raw_query)))
+
+    @property
+    def column_names(self) -> list[str]:
+        """For each column of `bracket`, the feature in the file that it comes from."""
+        roles = self.subject.roles
+        names = [self.subject.sheet.names[column] for column in roles.features]
+        if self.has_raw_bracket:
+            return names[: len(roles.numeric)]
+        columns = self._preparation.as_columns(len(roles.numeric))
+        return [f"{'scaled ' * bool(each.steps)}{names[each.source]}" for each in columns]
+
+    @property
+    def _preparation(self) -> Preparation:
         data = self.subject.data
         if isinstance(data, RawData):
             return data.prepared(self.recipe)[0]
         return Preparation(self.recipe)
-
-    @property
-    def column_names(self) -> list[str]:
-        """For each column of the points, the feature in the file that it comes from."""
-        names, roles = self.subject.sheet.names, self.subject.roles
-        pairs = zip(roles.categorical, self.preparation.categories, strict=True)
-        return [names[j] for j in (*roles.numeric, *(j for j, texts in pairs for _ in texts))]
-
-    def scaling(self, column: int) -> tuple[Fraction, Fraction]:
-        """The factor and the shift that made this column of the points."""
-        fitted = self.preparation
-        if column < len(fitted.factors):
-            return Fraction(fitted.factors[column]), Fraction(fitted.shifts[column])
-        return Fraction(1), Fraction(0)
-
-    @property
-    def scale(self) -> Sequence[Fraction]:
-        """A radius's unit of change in each column of the points."""
-        if self["scale"] is None:
-            return [Fraction(1)] * len(self["query"])
-        return self.fields.numbers("scale")
 
     def row_numbers(self) -> Sequence[int]:
         """Where each of those points stands in the training file."""
@@ -149,9 +159,32 @@ class Claim:
         """The query before any preparation."""
         if self.recipe.is_empty:
             return point_of(self.query, ())
+        return point_of(dict(enumerate(self._raw_query.numbers)), self._raw_query.texts)
+
+    @cached_property
+    def _raw_query(self) -> RawRow:
         stated = Fields(self.certificate).object("preparation").object("query")
         numbers = stated.numbers_or_nulls("numbers", len(self.subject.roles.numeric))
-        return point_of(dict(enumerate(numbers)), self.certificate["preparation"]["query"]["texts"])
+        return RawRow(numbers, self.certificate["preparation"]["query"]["texts"])
+
+
+class ColumnLimit(NamedTuple):
+    """How one column of a radius's query may change."""
+
+    unit: Fraction
+    low: Fraction | None
+    high: Fraction | None
+
+    @property
+    def is_still(self) -> bool:
+        return self.low is not None and self.low == self.high
+
+
+def limits_of(bracket: Fields) -> list[ColumnLimit]:
+    width = len(bracket.array("low"))
+    scale = bracket.numbers("scale") if "scale" in bracket else [Fraction(1)] * width
+    sides = (bracket.numbers_or_nulls(side, width) for side in ("low", "high"))
+    return list(map(ColumnLimit, scale, *sides))
 
 
 def point_of(numbers: dict[int, Any], texts: Sequence[str]) -> Point:

@@ -4,22 +4,16 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from verified_knn._text.figures import short
-from verified_knn.cli.coverage.claims import Claim, spells
+from verified_knn.cli.coverage.claims import Claim, limits_of, spells
 from verified_knn.cli.errors import quoted
-from verified_knn.cli.input.columns.names import folded
 from verified_knn.cli.input.numerals import looks_numeric, value_of
 from verified_knn.spec import Oracle, first_rows
-from verified_knn.spec.certificates.preparation import RawRow
-from verified_knn.spec.certificates.readings import AS_WRITTEN, reread
 from verified_knn.spec.certificates.weighted import weighted_vote
 from verified_knn.spec.distances import Distances
-from verified_knn.spec.embedding import Exact, exact
 from verified_knn.spec.votes import vote
 
 Cells = dict[str, str]
@@ -89,70 +83,58 @@ class PredictionColumns:
 
 
 class RadiusColumns:
+    """The examples' columns go by the features' names, or else in the order of the bracket's."""
+
     command, required = "audit", ("label", "lower", "upper")
 
     def __init__(self, claims: Sequence[Claim], header: Sequence[str]) -> None:
         first = claims[0]
-        self._data, self._fitted = first.data, first.preparation
-        self._features = [name for name in header if name.lower().startswith("example:")]
-        self.names = (*self.required, "exact", "example_label", *self._features)
+        self._data = first.data
         self._ranges = [(min(cells), max(cells)) for cells in zip(*self._data.points, strict=True)]
-        # Under other headings, such as "example:scaled x", the examples are the prepared points.
-        subject = first.subject
-        raw = [folded(f"example:{subject.sheet.names[j]}") for j in subject.roles.features]
-        self._is_raw = not first.recipe.is_empty and list(map(folded, self._features)) == raw
+        self._features = [name for name in header if name.lower().startswith("example:")]
+        self._categorical: list[str] = []
+        names, roles = first.subject.sheet.names, first.subject.roles
+        named = [f"example:{names[column]}" for column in roles.features]
+        if first.is_in_file_units and set(named) <= set(self._features):
+            self._features = named[: len(roles.numeric)]
+            self._categorical = named[len(roles.numeric) :]
+        self.names = (*self.required, "exact", "example_label", *self._features, *self._categorical)
         # The highest class wins no tie, so its claims alone do not show how ties are settled.
         one_class = len({claim["label"] for claim in claims}) == 1
         self._may_settle_ties = one_class or any(claim["wins_ties_with"] for claim in claims)
 
     def differences(self, cells: Cells, claim: Claim) -> Differences:
-        fields = claim.fields
         if not spells(cells["label"], claim["label"] or ""):
             yield "label", "a tie" if claim["label"] is None else quoted(claim["label"])
-        lower, upper = map(fields.number_or_null, ("lower", "upper"))
-        for name, bound in (("lower", lower), ("upper", upper)):
+        bracket = claim.bracket
+        for name in ("lower", "upper"):
+            bound = bracket.number_or_null(name)
             if not (cells[name].lower() == "inf" if bound is None else _is(cells[name], bound)):
-                yield name, "inf" if bound is None else claim.fields.quote(name)
-        example = None if claim["example"] is None else fields.numbers("example")
+                yield name, "inf" if bound is None else bracket.quote(name)
         if cells.get("exact", "false").lower() != "false" and not (
-            cells["exact"].lower() == "true" and self._has_closed(claim, lower, upper, example)
+            cells["exact"].lower() == "true" and self._has_closed(claim)
         ):
             yield "exact", "false"
-        flipped = [""] if example is None else self._labels_at(example, claim)
+        example = () if bracket.is_null("example") else bracket.numbers("example")
+        flipped = self._labels_at(claim.fields.numbers("example"), claim) if example else [""]
         if "example_label" in cells and not any(spells(cells["example_label"], x) for x in flipped):
             yield "example_label", quoted(flipped[0])
-        if example is not None and self._is_raw:
-            yield from self._raw_differences(cells, claim, example)
-            return
         for column, name in enumerate(self._features):
-            x = example[column] if example and column < len(example) else None
+            x = example[column] if column < len(example) else None
             if not (cells[name] == "" if x is None else _is(cells[name], x)):
                 yield name, "none" if x is None else repr(float(x))
+        if self._categorical:
+            yield from self._categories(cells, claim, example)
 
-    def _raw_differences(
-        self, cells: Cells, claim: Claim, example: Sequence[Fraction]
-    ) -> Differences:
-        """The table's example is in the file's units, and must become the claim's when prepared."""
-        _, texts = claim.asked
-        names = self._features[: len(self._features) - len(texts)]
-        written = [_number(cells[name]) for name in names]
-        points = []
-        for reading in (AS_WRITTEN, "float64"):
-            with suppress(OverflowError):
-                numbers = [reread(x or 0, reading) for x in written]
-                points.append(self._fitted.apply(RawRow(numbers, texts)))
-        for j, name in enumerate(names):
-            if written[j] is None or all(point[j] != example[j] for point in points):
-                factor, shift = claim.scaling(j)
-                yield name, short((example[j] + shift) / factor)
-        first = len(names)
-        categorical = zip(self._features[first:], texts, self._fitted.categories, strict=True)
-        for name, text, categories in categorical:
-            one_hot = example[first : (first := first + len(categories))]
-            if list(one_hot) != [int(text == category) for category in categories]:
-                yield name, "a point outside the query's category"
-            elif not spells(cells[name], text):
-                yield name, quoted(text)
+    def _categories(self, cells: Cells, claim: Claim, example: Sequence[Fraction]) -> Differences:
+        """The table gives the query's own, so the example's one-hot columns must not have moved."""
+        width = len(self._features)
+        has_moved = bool(example) and list(example[width:]) != list(claim.centre[width:])
+        for name, text in zip(self._categorical, claim.asked[1], strict=True):
+            if has_moved:
+                yield name, "an example outside the query's categories"
+            elif not spells(cells[name], text if example else ""):
+                yield name, quoted(text) if example else "none"
 
     def _labels_at(self, point: Sequence[Fraction], claim: Claim) -> list[str]:
         """What the table may give as the answer there. A tie is ""."""
@@ -165,28 +147,20 @@ class RadiusColumns:
             return [""]
         return ["", *set(leaders) - {claim["label"], *(claim["wins_ties_with"] or ())}]
 
-    def _has_closed(
-        self,
-        claim: Claim,
-        lower: Fraction | None,
-        upper: Fraction | None,
-        example: Sequence[Fraction] | None,
-    ) -> bool:
+    def _has_closed(self, claim: Claim) -> bool:
         """To two millionths, or to a little more than a search in doubles can resolve."""
-        if lower is None or upper is None or example is None:
+        lower, upper = map(claim.bracket.number_or_null, ("lower", "upper"))
+        if lower is None or upper is None:
             return lower is None
-        blur = Fraction(0)
-        for j, (x, (low, high)) in enumerate(zip(example, self._ranges, strict=True)):
-            size = max(abs(x), -low, high) + abs(claim.scaling(j)[1])
-            blur += Fraction(max(x - low, high - x), 2**38) + Fraction(size, 2**48)
-        # A feature that is held still has no say in the size of a move.
-        sides = zip(claim.scale, claim["low"], claim["high"], strict=True)
-        finest = min((unit for unit, low, high in sides if low is None or low != high), default=1)
-        return upper - lower <= lower / 500_000 + blur / finest
-
-
-def _number(cell: str) -> Exact | None:
-    return exact(value_of(cell)) if looks_numeric(cell) else None
+        sides = list(zip(claim.fields.numbers("example"), self._ranges, strict=True))
+        reach = sum(max(x - low, high - x) for x, (low, high) in sides)
+        size = sum(max(abs(x), -low, high) for x, (low, high) in sides)
+        units = (each.unit for each in limits_of(claim.fields) if not each.is_still)
+        unresolved = (Fraction(reach, 2**38) + Fraction(size, 2**48)) / min(units, default=1)
+        if claim.has_raw_bracket:  # the scaling rounds too, by a share of each raw number
+            raw = zip(claim.bracket.numbers("example"), limits_of(claim.bracket), strict=True)
+            unresolved += sum(abs(x) / each.unit / 2**46 for x, each in raw if not each.is_still)
+        return upper - lower <= lower / 500_000 + unresolved
 
 
 def _json(cell: str) -> Any:

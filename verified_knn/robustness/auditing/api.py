@@ -19,10 +19,11 @@ from verified_knn.robustness.auditing.findings import (
     Findings,
     Provenance,
 )
-from verified_knn.robustness.auditing.models import describe_model
+from verified_knn.robustness.auditing.models import answering, cells_of, describe_model, unscaled
 from verified_knn.robustness.auditing.result import Audit
-from verified_knn.robustness.norms import check_amounts, check_bounds
+from verified_knn.robustness.auditing.table import COLUMNS
 from verified_knn.robustness.radius import robustness_radius
+from verified_knn.robustness.radius.limits import check_limits
 
 
 def audit(
@@ -47,7 +48,7 @@ def audit(
 
     Args:
         model: Any fitted model that `robustness_radius` takes.
-        X: The rows, shape (m, d): an array or a data frame.
+        X: The rows, shape (m, d): an array, or a data frame, whose index then identifies them.
         y: Their true labels.
         norm: By default "l2". With `scale` it is "linf", which lets every feature be off by its
             whole tolerance at once.
@@ -69,10 +70,10 @@ def audit(
     if norm is None:
         norm = "l2" if scale is None else "linf"
         defaults = f"norm={norm!r} was left at its default"
-    adapter = adapt(model)
-    adapter.plain.for_radius()
+    adapter = adapt(model).in_raw_units()
+    description = describe_model(model)  # which refuses a model that has no radius
     rows = _read_rows(adapter, X, y, bounds, scale, steps)
-    provenance = _provenance(adapter, rows, X_train)
+    provenance = _provenance(adapter, description, rows, X_train)
     radii = robustness_radius(
         model,
         X,
@@ -100,44 +101,61 @@ def _read_rows(
     if not len(points):
         raise ValueError("X has no rows, so there is nothing to audit.")
     names = [f"x{j}" for j in range(points.shape[1])] if columns is None else map(str, columns)
-    # A label that equals a class is spelled as that class: 1.0 as 1.
-    classes, codes = (
-        np.asarray(adapter.model.classes_).tolist(),
-        class_codes(adapter, y, len(points), "y"),
-    )
-    labels = zip(codes, np.ravel(y).tolist(), strict=True)
-    return AuditedRows(
-        [Feature(name, place) for place, name in enumerate(names)],
-        points,
-        check_amounts("scale", 1 if scale is None else scale, points, columns),
-        check_amounts("steps", 0 if steps is None else steps, points, columns),
-        *check_bounds(bounds, points, columns),
-        actual=[str(classes[code] if code < len(classes) else label) for code, label in labels],
-        numbers=np.arange(len(points)),
-    )
+    features = [Feature(name, place) for place, name in enumerate(names)]
+    plain = answering(adapter.model)
+    cells = cells_of(plain, X, points)
+    for j in plain.held:
+        features[j] = Feature(features[j].name, None, list(map(str, cells[:, j].tolist())))
+    limits = check_limits(points, columns, plain.held, bounds, scale, steps)
+    actual = _labels(adapter, y, len(points))
+    return AuditedRows(features, points, *limits, actual, np.arange(len(points)), _index_of(X))
 
 
-def _provenance(adapter: Adapter, rows: AuditedRows, X_train: Any) -> Provenance:
+def _labels(adapter: Adapter, y: Any, count: int) -> list[str]:
+    """A label that equals a class is spelled as that class: 1.0 as 1."""
+    class_codes(adapter, y, count, "y")  # for its checks
+    classes = {label: label for label in np.asarray(adapter.model.classes_).tolist()}
+    return [str(classes.get(label, label)) for label in np.ravel(y).tolist()]
+
+
+def _index_of(X: Any) -> dict[str, list[str]]:
+    """A data frame's index identifies its rows, unless it only counts them."""
+    index: Any = getattr(X, "index", None)
+    if not hasattr(index, "names") or list(index) == list(range(len(index))):
+        return {}
+    name = "index" if index.name is None else str(index.name)
+    is_taken = name in COLUMNS or name.startswith("example:")
+    return {f"id:{name}" if is_taken else name: list(map(str, index))}
+
+
+def _provenance(adapter: Adapter, description: str, rows: AuditedRows, X_train: Any) -> Provenance:
+    model, plain = adapter.model, answering(adapter.model)
+    record = {"Estimator": " ".join(repr(model).split())}
     training: tuple[Floats, list[str] | None] | None = None
-    if (kept := adapter.plain.training_set()) is not None:
-        training = kept[0], [str(label) for label in adapter.plain.labels_of(kept[1])]
+    if (kept := plain.final.training_set()) is not None:
+        labels = [str(label) for label in plain.final.labels_of(kept[1])]
+        training = unscaled(plain, kept[0]), labels
+        record["SHA-256 of the model's rows"] = _sha256(kept[0], [labels])
     elif X_train is not None:
         training = adapter.points(X_train, TRAINING), None
+        record["SHA-256 of X_train"] = _sha256(training[0], [])
+    texts = [each.categories for each in rows.features if each.place is None]
+    record["SHA-256 of X and y"] = _sha256(
+        rows.points[:, list(rows.numeric)], [*texts, rows.actual]
+    )
 
     sizes = [counted(len(training[0]), "row")] if training else []
     sizes.append(counted(len(rows.features), "feature"))
-    sizes.append(counted(len(adapter.model.classes_), "class", "classes"))
-    about = {"Training data": ", ".join(sizes), "Model": describe_model(adapter.model)}
-    record = {"Estimator": " ".join(repr(adapter.model).split())}
-    if training:
-        record["SHA-256 of the training rows"] = _sha256(*training)
-    record["SHA-256 of X and y"] = _sha256(rows.points, rows.actual)
+    sizes.append(counted(len(model.classes_), "class", "classes"))
+    if type(plain.final.model) is not type(model):
+        description += f", within its {adapter.name}"
+    about = {"Training data": ", ".join(sizes), "Model": description}
     return Provenance(None, None, len(rows), about, record, training)
 
 
-def _sha256(points: Floats, labels: Sequence[str] | None) -> str:
-    """Of the numbers as little-endian doubles, row by row, and then any labels as a JSON list."""
-    digest = hashlib.sha256(np.ascontiguousarray(points, "<f8").data)
-    if labels is not None:
-        digest.update(json.dumps(list(labels)).encode())
+def _sha256(points: Floats, texts: Sequence[Sequence[str]]) -> str:
+    """Of the numbers as little-endian doubles, row by row, and then each column of text as JSON."""
+    digest = hashlib.sha256(np.ascontiguousarray(points, "<f8").tobytes())
+    for column in texts:
+        digest.update(json.dumps(list(column)).encode())
     return digest.hexdigest()

@@ -141,12 +141,18 @@ class Findings:
         rows = np.flatnonzero(self.correct & self.has_example)
         return rows[np.argsort(self.radii.upper[rows], kind="stable")]
 
+    @cached_property
+    def changes(self) -> Floats:
+        """From each row to its example, in its own units. It is 0 where there is no number."""
+        places, changes = list(self.rows.numeric), np.zeros(self.rows.points.shape)
+        examples = self.radii.examples[:, places].astype(float)  # text makes them objects
+        changes[:, places] = examples - self.rows.points[:, places]
+        return changes
+
     def move(self, row: int) -> Floats:
-        """From a row to its example, in units of the scale. It is 0 where there is no number."""
-        places, move = list(self.rows.numeric), np.zeros(self.rows.points.shape[1])
-        scale = self.rows.scale[row, places]
-        change = self.radii.examples[row, places] - self.rows.points[row, places]
-        move[places] = change / np.where(scale > 0, scale, 1)
+        """A row's change in units of the scale."""
+        scale = self.rows.scale[row]
+        move: Floats = self.changes[row] / np.where(scale > 0, scale, 1)
         return move
 
 

@@ -2,29 +2,56 @@
 
 from typing import Any
 
+import numpy as np
+
 from verified_knn._text.words import counted
 from verified_knn.engine.internal import Floats
 from verified_knn.robustness.adapters import adapt
+from verified_knn.robustness.adapters.base import Adapter
+from verified_knn.robustness.adapters.pipeline import ScaledAdapter
 from verified_knn.robustness.auditing.findings import Findings, as_texts
 from verified_knn.robustness.norms import metric_of
 
+_INVERSE = {"subtract": np.add, "multiply": np.divide, "divide": np.multiply}
+
+
+def answering(model: Any) -> Adapter:
+    """The adapter that a radius asks, in the units of the model's input."""
+    return adapt(model).in_raw_units().plain.for_radius()
+
 
 def describe_model(model: Any) -> str:
-    adapter = adapt(model)
-    plain = adapter.plain
-    if (rule := plain.neighbor_rule()) is not None:
-        kind = f"{rule.K}-NN, {metric_of(rule.norm).name} distance"
-        kind += ", votes weighted by 1/distance" * rule.weighted
-    else:
-        kind = f"forest of {counted(len(plain.trees()), 'tree')}" if plain.is_forest else "one tree"
-    return kind if plain is adapter else f"{kind}, in a {adapter.name}"
+    """Of the classifier itself, without any pipeline or defense around it."""
+    final = answering(model).final
+    if (rule := final.neighbor_rule()) is None:
+        return f"forest of {counted(len(final.trees()), 'tree')}" if final.is_forest else "one tree"
+    kind = f"{rule.K}-NN, {metric_of(rule.norm).name} distance"
+    return kind + ", votes weighted by 1/distance" * rule.weighted
 
 
 def answers_at(findings: Findings, points: Floats) -> list[str | None]:
     """The model's answers, with ties treated as they were for the radii."""
-    adapter = adapt(findings.model).plain.for_radius()
+    adapter = answering(findings.model)
     if not findings.settings.count_ties:
         adapter = adapter.by_predict()
     if adapter.decimals is not None:
         points = points.round(adapter.decimals)
     return as_texts(adapter.labels_of(adapter.answers(points)))
+
+
+def cells_of(adapter: Adapter, X: Any, points: Floats) -> Any:
+    """The points that were read from `X`, with its text back in place."""
+    return adapter.with_cells_of(X, points) if isinstance(adapter, ScaledAdapter) else points
+
+
+def unscaled(adapter: Adapter, rows: Floats) -> Floats:
+    """The final model's rows in the units of the input, well enough to draw. Categories are 0."""
+    if not isinstance(adapter, ScaledAdapter):
+        return rows
+    raw = np.zeros((len(rows), adapter.width))
+    for values, column in zip(rows.T, adapter.prepared, strict=True):
+        if column.categories is None:
+            raw[:, column.source] = values
+            for name, constant in reversed(column.steps):
+                raw[:, column.source] = _INVERSE[name](raw[:, column.source], constant)
+    return raw

@@ -59,9 +59,7 @@ def reliance(findings: Findings) -> Reliance:
 
 def _shares(findings: Findings, rows: Ints, places: Ints) -> Floats:
     """Of the feature at `places[i]` in the flip of `rows[i]`, by bisection."""
-    points, numeric = findings.rows.points[rows], list(findings.rows.numeric)
-    rest = np.zeros(points.shape)
-    rest[:, numeric] = findings.radii.examples[rows][:, numeric] - points[:, numeric]
+    points, rest = findings.rows.points[rows], findings.changes[rows]
     rest[np.arange(len(rows)), places] = 0
     labels = np.array(findings.labels, object)[rows]
     first = np.zeros(len(rows), int)

@@ -19,7 +19,7 @@ def table_lines(findings: Findings) -> Iterator[str]:
     for i in range(len(findings)):
         numbers = radii.examples[i].tolist()
         example = (
-            csv_cell(categories[i]) if place is None else repr(numbers[place])
+            csv_cell(categories[i]) if place is None else repr(float(numbers[place]))
             for _, place, categories in rows.features
         )
         cells = [

@@ -76,11 +76,8 @@ def wrong_rows(findings: Findings) -> list[ListedRow]:
 def leaned_on(findings: Findings, found: Reliance) -> list[LeanedOn]:
     if not len(found.shares):
         return []
-    shares, moves, names = (
-        found.shares.mean(axis=0),
-        found.moves.mean(axis=0),
-        findings.rows.numeric,
-    )
+    shares, moves = found.shares.mean(axis=0), found.moves.mean(axis=0)
+    names = findings.rows.numeric
     places = np.argsort(-shares, kind="stable")[:MOST_LEANED_ON]
     return [LeanedOn(names[j], shares[j], moves[j]) for j in places if shares[j] > 0]
 
@@ -89,15 +86,12 @@ def fragile_rows(findings: Findings, found: Reliance) -> list[FragileRow]:
     """Each with the features that its flip leans on most or, if that is not known, moves most."""
     listed, names = [], findings.rows.numeric
     for rank, i in enumerate(findings.fragile[:MOST_FRAGILE]):
-        point, example, sizes = (
-            findings.rows.points[i],
-            findings.radii.examples[i],
-            np.abs(findings.move(i)),
-        )
+        point, change = findings.rows.points[i], findings.changes[i]
+        sizes = np.abs(findings.move(i))
         weights = found.shares[rank] if rank < len(found.shares) else sizes
         places = sorted(moved_places(sizes), key=lambda j: (-weights[j], -sizes[j]))
         changes = [
-            Change(names[j], point[j], example[j] - point[j], weights[j] / (weights.max() or 1))
+            Change(names[j], point[j], change[j], weights[j] / (weights.max() or 1))
             for j in places[:MOST_CHANGES]
         ]
         listed.append(FragileRow(listed_row(findings, i), changes, len(places) - len(changes)))
