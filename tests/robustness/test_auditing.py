@@ -57,7 +57,7 @@ def test_the_pipeline_itself_confirms_the_table(last):
     model, (X, y) = make_pipeline(steps, last).fit(*patients(40, 0)), patients(5, 1)
     result = audit(model, X, y, time_limit=0.05, scale={"dose": 20, "ph": 0.05}, count_ties=False)
     result.to_csv("audit.csv")
-    table = pd.read_csv("audit.csv", float_precision="round_trip")
+    table = pd.read_csv("audit.csv", engine="pyarrow")
     examples = table.filter(like="example:").rename(columns=lambda name: name[8:])
     assert examples["ward"].tolist() == [ward.replace("=", "'=") for ward in X["ward"]]
     examples["ward"] = X["ward"].to_numpy()

@@ -131,11 +131,11 @@ def test_a_value_of_the_wrong_form_is_refused(run, option):
 
 def test_python_writes_what_the_command_writes(run):
     for name, size in (("train", 40), ("test", 6)):
-        (pd.read_csv(f"moons_{name}.csv")[:size].set_index("moon") / 3)[["x", "y"]].reset_index()[
-            ["x", "y", "moon"]
-        ].to_csv(f"{name}.csv", index=False)  # thirds, so that both read doubles
+        table = pd.read_csv(f"moons_{name}.csv")[:size]
+        table[["x", "y"]] /= 3  # so that the command reads doubles too
+        table.to_csv(f"{name}.csv", index=False)
     run(f"{AUDIT} -k 3 --metric euclidean --norm linf --tolerance x=0.1 --tolerance y=0.05")
-    train, test = (pd.read_csv(f"{x}.csv", float_precision="round_trip") for x in ("train", "test"))
+    train, test = (pd.read_csv(f"{x}.csv", engine="pyarrow") for x in ("train", "test"))
     model = VerifiedKNNClassifier(3).fit(train[["x", "y"]], train["moon"])
     result = audit(model, test[["x", "y"]], test["moon"], "linf", 1000, scale={"x": 0.1, "y": 0.05})
     result.to_csv("python.csv")

@@ -115,9 +115,9 @@ def test_audit_keeps_categories_and_gives_examples_in_the_files_units(run, colum
     out = columns(Path("audit.csv").read_text())
     assert list(out)[7:] == ["example:x", "example:town", "id"]
     assert (out["row"], out["id"]) == (list("02345"), list("13456"))
-    # In town u, the row at (29, v) is nearer than (2, u) once x is 15.5 + 900 / 27.
-    assert (float(out["example:x"][0]), out["example:town"][0]) == (pytest.approx(48.83333), "u")
-    assert float(out["upper"][0]) == pytest.approx(48.83333 / 30)
+    # In town u, the row at (30, v) is nearer than (2, u) once x is 16 + 900 / 28.
+    assert (float(out["example:x"][0]), out["example:town"][0]) == (pytest.approx(48.14286), "u")
+    assert float(out["upper"][0]) == pytest.approx(48.14286 / 30)
     assert "in scaled units" in printed
     said = run("check t.csv c.json --queries t.csv --answers audit.csv").stderr
     assert "Units of change: 30 for 'x'.\nFrozen: 'town'." in said

@@ -90,8 +90,9 @@ def _points(
 
 
 def _read(numbers: dict[int, Any], claim: Claim, allow_rounding: bool) -> dict[int, Any] | None:
-    """A query is read as the training data is. A preparation records it as written."""
-    if claim.numbers == AS_WRITTEN or not claim.recipe.is_empty or None in numbers.values():
+    """A query is read as the training data is. A command's preparation records it as written."""
+    is_recorded = not (claim.recipe.is_empty or claim.recipe.columns)
+    if claim.numbers == AS_WRITTEN or is_recorded or None in numbers.values():
         return numbers
     try:
         read = {column: reread(x, claim.numbers) for column, x in numbers.items()}
