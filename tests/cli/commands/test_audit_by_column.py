@@ -95,6 +95,19 @@ def test_defaults_are_named(audited, options, sentence):
         assert f"Defaults: {sentence}" in text if sentence else "default" not in text.split("}")[-1]
 
 
+def test_a_row_that_classify_answers_otherwise_is_named(run, columns):
+    # Each query lies halfway between two rows, so rounding decides. As written, the first wins.
+    train = "x,c\n" + "".join(f"{x},{'ab'[x // 2 % 2]}\n" for x in range(0, 19, 2))
+    test = "x,c\n" + "".join(f"{x},a\n" for x in range(1, 18, 2))
+    summary = run(f"{AUDIT} --scale minmax", train=train, test=test).stdout
+    ours = columns(Path("audit.csv").read_text())["label"]
+    theirs = columns(run("classify train.csv test.csv -k 1 --scale minmax").stdout)["label"]
+    rows = [str(row) for row in range(9) if ours[row] != theirs[row]]
+    for text in (summary, Page().text):
+        assert f"another answer for {len(rows)} rows ({', '.join(rows)})" in text
+    assert "Caution" not in run(f"{AUDIT} --scale minmax", train=TRAIN, test=TEST).stdout
+
+
 def test_the_page_has_the_hashes_of_the_files(audited):
     audited("")
     for name, text in (("training", TRAIN), ("test", TEST)):

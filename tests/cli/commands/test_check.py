@@ -9,6 +9,7 @@ import pytest
 
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
+from verified_knn.spec.certificates.envelope import VERSION
 
 
 @pytest.fixture
@@ -106,8 +107,8 @@ def test_the_summary_names_each_question_that_was_answered(run):
     assert "(euclidean, distance weights, leaving out row 2)" in result.stdout
     assert result.stderr.splitlines()[1:-1] == [
         "Confirmed: 3 of kind prediction (k = 2, euclidean, distance weights, leave-one-out).",
-        "Confirmed: 1 of kind radius (k = 1, euclidean, norm l2, "
-        "only within bounds on the features).",
+        "Confirmed: 1 of kind radius (k = 1, euclidean, norm l2).",
+        "Frozen: 't', 'x'.",
         "In 3 certificates the vote compares sums of square roots, and was checked by "
         "hand-written code.",
         "In 3 certificates the data is read as int64-float64, and not as written. "
@@ -118,7 +119,7 @@ def test_the_summary_names_each_question_that_was_answered(run):
 
 
 def test_what_could_not_be_checked_is_not_called_invalid(run, issued):
-    issued[0]["version"] = 4
+    issued[0]["version"] = VERSION + 1
     issued[1]["claim"]["query"] = [f"1/{10**3900 + 2 * i + 1}" for i in range(4)]
     Path("c.json").write_text(json.dumps(issued))
     assert run("check iris_train.csv c.json", status=2).stdout.count("NOT CHECKED") == 2

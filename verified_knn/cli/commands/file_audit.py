@@ -1,7 +1,7 @@
 """The work of `audit`: from two files and the options to the library's findings."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,11 +12,19 @@ from verified_knn.cli.commands.changes import ChangeOptions
 from verified_knn.cli.commands.limits import ColumnLimits
 from verified_knn.cli.commands.workers import until_interrupted
 from verified_knn.cli.input.dataset import Dataset
+from verified_knn.cli.input.preparation.encoder import Encoder
 from verified_knn.cli.input.preparation.probing import model_to_audit
 from verified_knn.cli.output.certificates import Certificate, Certifier
 from verified_knn.cli.output.headings import id_headings
 from verified_knn.cli.terminal import counted
-from verified_knn.engine.internal import Floats
+from verified_knn.engine.internal import (
+    METRICS,
+    Floats,
+    LabeledIndex,
+    PrefixSearch,
+    PrefixVoter,
+    Searcher,
+)
 from verified_knn.robustness.auditing.findings import (
     AuditedRows,
     AuditSettings,
@@ -43,7 +51,7 @@ class FileAudit:
     ) -> None:
         limits = ColumnLimits(changes, train)
         self._train, self._test = train, test
-        self._is_quick = (k, metric) == (1, "euclidean")
+        self._k, self._metric, self._weights = k, metric, weights
         self._model, self._encoder, self._table, table = model_to_audit(
             train, test, k, metric, weights
         )
@@ -63,21 +71,46 @@ class FileAudit:
         """The findings on the rows that were finished, and what cut the work short."""
         rows, size = self._rows, 1
         if certify:
-            size = _certified_batch_size(self._table.shape, self._is_quick)
+            is_quick = (self._k, self._metric) == (1, "euclidean")
+            size = _certified_batch_size(self._table.shape, is_quick)
         parts = [range(len(rows))[first : first + size] for first in range(0, len(rows), size)]
         job = partial(_radii, self._model, norm, settings.time_limit, certify)
         batches = [rows.select(part) for part in parts]
         finished, interruption = until_interrupted("Auditing", job, batches)
-        done = rows.select([row for position in finished for row in parts[position]])
+        done = [row for position in finished for row in parts[position]]
         radii = joined_radii(list(finished.values()))
-        return Findings(self._model, done, radii, settings, self._provenance()), interruption
+        provenance = self._provenance(self._unlike_classify(done, radii.labels))
+        return Findings(self._model, rows.select(done), radii, settings, provenance), interruption
 
     def certificates(self, findings: Findings) -> Iterator[Certificate]:
         positions = np.searchsorted(self._test.row_numbers, findings.rows.numbers).tolist()
         certifier = Certifier(self._train, self._encoder, self._table)
         return certifier.with_preparation(findings.radii.certificates or (), self._test, positions)
 
-    def _provenance(self) -> Provenance:
+    def _unlike_classify(self, positions: list[int], labels: Sequence[str | None]) -> str:
+        """Under --scale the audit works in doubles, which may part a tie that `classify` keeps."""
+        train, test, k = self._train, self._test, self._k
+        if train.layout.scale is None:
+            return ""
+        encoder = Encoder(train, [test.digits])
+        searcher = Searcher(encoder.table(train), METRICS[self._metric], n_jobs=1)
+        labeled = LabeledIndex(searcher, train.label.codes, len(train.classes))
+        search = PrefixSearch(searcher, encoder.table(test), k)
+        vote = PrefixVoter(labeled, self._weights == "distance").votes(search, [k])[k]
+        rows = [
+            str(test.row_numbers[i])
+            for i, label in zip(positions, labels, strict=True)
+            if label != (None if vote.tied[i] else train.classes[vote.lowest[i]])
+        ]
+        if not rows:
+            return ""
+        return (
+            f"classify gives another answer for {counted(len(rows), 'row')} "
+            f"({', '.join(rows[:20])}{', ...' * (len(rows) > 20)}). It scales the numbers as "
+            "written, and rounding decides there which training rows are nearest"
+        )
+
+    def _provenance(self, caution: str) -> Provenance:
         train, test = self._train, self._test
         prepared = self._encoder.describe_preparation()
         if test.dropped:
@@ -89,6 +122,7 @@ class FileAudit:
             "Preparation": " ".join(prepared).removesuffix("."),
             "Model": describe_model(self._model) + f", {scale} scaling" * bool(scale),
             "Numbers": "read as the nearest doubles" if as_doubles else "read exactly as written",
+            "Caution": caution,
         }
         hashes = {"SHA-256 of the training file": train, "SHA-256 of the test file": test}
         return Provenance(

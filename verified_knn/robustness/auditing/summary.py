@@ -43,12 +43,10 @@ class AuditSummary:
 
     @cached_property
     def sizes(self) -> list[float]:
-        """Those asked for, or else the tolerance, or else the radii's quartiles."""
+        """Those asked for, or else the radii's quartiles. Tolerances have figures of their own."""
         sizes, upper = self._findings.settings.sizes, self._radii.upper
         typical = upper[(upper > 0) & np.isfinite(upper)]
-        if not sizes and self.verdicts:
-            sizes = [1]
-        elif not sizes and len(typical):
+        if not (sizes or self.verdicts) and len(typical):
             sizes = [float(f"{r:.2g}") for r in np.quantile(typical, [0.25, 0.5, 0.75])]
         return sorted(set(sizes))
 
