@@ -39,7 +39,7 @@ def describe_changes(claims: Sequence[Claim], in_full: bool) -> Iterator[str]:
     rules = change_rules(claims)
     free = [rule for rule in rules if rule.unit is not None and not rule.is_frozen]
     most = len(rules) if in_full else 5
-    if any(rule.unit != "1" for rule in free):
+    if any(rule.unit != "1" or claims[0].has_raw_bracket for rule in free):
         yield f"Units of change: {grouped(((r.name, r.unit or '') for r in free), most)}."
     if bounds := grouped(((rule.name, rule.bounds) for rule in free), most):
         yield f"Bounds: {bounds}."

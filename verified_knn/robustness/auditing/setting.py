@@ -67,7 +67,8 @@ def setting(findings: Findings, rules: list[FeatureRule]) -> dict[str, str]:
         else "a tied vote goes to its lowest class",
         "Method": radii.method
         + ("" if limit is None else f", for at most {limit:g} s of CPU time a row"),
-        "Certificates": "one for each bracket, for `verified-knn check`" * bool(radii.certificates),
+        "Certificates": "one for each bracket, which verified-knn check can confirm"
+        * bool(radii.certificates),
         "Defaults": settings.defaults,
     }
     return {heading: text for heading, text in lines.items() if text}
