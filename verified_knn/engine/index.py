@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from itertools import pairwise
+from threading import Lock
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,21 +16,30 @@ from verified_knn.engine.runtime.arguments import (
     thread_count,
 )
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints
+from verified_knn.engine.search.ids import ids_at, next_id_of, read_ids
+from verified_knn.engine.search.live import BuildOptions
 from verified_knn.engine.search.radius import RadiusGraph
 from verified_knn.engine.search.searcher import Searcher
+from verified_knn.engine.search.segmented import SegmentedSearcher
+from verified_knn.engine.table.join import join_tables
 from verified_knn.engine.table.plain import from_plain, to_plain
 from verified_knn.engine.table.table import Table, read_training
 
 ALGORITHMS = ("auto", "kd_tree", "brute")
 Radius: TypeAlias = float | Fraction | ArrayLike
-_FORMAT = 2  # an array of rows needs only format 1, and is marked so
+# Format 2 added sparse and mixed rows, and format 3 ids. A pickle has the first that it needs.
+_FORMAT = 3
+_NOT_PICKLED = ("searcher", "_build_options", "_changing", "_in_estimator")
 
 
 class KNNIndex:
     """Exact nearest-neighbour search.
 
-    Neighbours are the first K rows by (true distance, row number). The true distance is that of
-    the values as stored, with no rounding. A reported distance is the true one rounded up.
+    Neighbours are the first K rows by (true distance, id). The true distance is that of the
+    values as stored, with no rounding. A reported distance is the true one rounded up.
+
+    The rows of X have their row numbers as ids. `add` and `remove` change the rows, and each keeps
+    its id. A call on another thread sees the index before a change or after it.
 
     Args:
         X: The training points, shape (n, d), of any integer or float dtype. They are copied.
@@ -46,7 +56,14 @@ class KNNIndex:
         >>> distances, rows = index.query([[0, 0]], n_neighbors=3)
         >>> distances.tolist(), rows.tolist()
         ([[0.0, 5.0, 5.0]], [[0, 1, 2]])
+        >>> index.remove(1)
+        >>> index.add([[1, 0]]).tolist()
+        [4]
+        >>> index.query([[0, 0]], n_neighbors=3)[1].tolist()
+        [[0, 4, 2]]
     """
+
+    _in_estimator = False
 
     def __init__(
         self,
@@ -63,9 +80,11 @@ class KNNIndex:
         if leaf_size is not None:
             leaf_size = require_whole("leaf_size", leaf_size, 1)
         thread_count(n_jobs)
-        self._build_options = {"algorithm": algorithm, "leaf_size": leaf_size}
-        # What the estimators and the vote work with. It is not promised to users.
-        self.searcher = Searcher(
+        self._build_options = BuildOptions(algorithm, leaf_size)
+        self._changing = Lock()
+        # What the estimators and the vote work with. It is not promised to users. A change
+        # replaces it, so each call reads it only once.
+        self.searcher: Searcher | SegmentedSearcher = Searcher(
             read_training(X, decimals), METRICS[metric], algorithm, leaf_size, n_jobs
         )
 
@@ -88,32 +107,69 @@ class KNNIndex:
     @property
     def algorithm(self) -> str:
         """The search in use: "kd_tree" or "brute"."""
-        return self.searcher.segment.algorithm
+        searcher = self.searcher
+        return (searcher.segment if isinstance(searcher, Searcher) else searcher).algorithm
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The number of training rows and of columns."""
-        return len(self.searcher), self.searcher.segment.dim
+        """The number of living rows and of columns."""
+        width = self.searcher.schema.width
+        assert width is not None
+        return len(self), width
 
     @property
     def data(self) -> Array:
-        """The training points, read-only, as a dense array."""
-        view = self.searcher.table.given.view()
-        view.flags.writeable = False
-        return view
+        """The living rows in the order of their ids, read-only, as a dense array."""
+        return _read_only(self.searcher.table.given)
+
+    @property
+    def ids(self) -> Ints:
+        """The ids of the living rows, rising and read-only."""
+        searcher = self.searcher
+        return _read_only(
+            np.arange(len(searcher)) if isinstance(searcher, Searcher) else searcher.ids
+        )
+
+    @property
+    def next_id(self) -> int:
+        """The id that the next added row will get."""
+        return next_id_of(self.searcher)
+
+    def __len__(self) -> int:
+        return len(self.searcher)
+
+    def add(self, X: ArrayLike) -> Ints:
+        """Add a copy of the rows X (m, d), in any dtype or storage, and return their new ids.
+
+        An id is never given out twice. If any row is refused, none is added.
+        """
+        self._require_own("partial_fit")
+        table = self.searcher.schema.read(X, "the added rows")
+        with self._changing:
+            first = self.next_id
+            if len(table):
+                self.searcher = self._segmented().add(table)
+        return np.arange(first, first + len(table))
+
+    def remove(self, ids: ArrayLike) -> None:
+        """Remove the rows with these ids. If any is not a living row's, none is removed."""
+        self._require_own("forget")
+        with self._changing:
+            self._remove(ids)
 
     def query(self, Q: ArrayLike | None, n_neighbors: int = 1) -> tuple[Floats, Ints]:
-        """The distances and rows of each query's neighbours, both (m, K), nearest first.
+        """The distances and ids of each query's neighbours, both (m, K), nearest first.
 
-        With `Q=None` each training row is a query, and is not its own neighbour.
+        With `Q=None` each row of `data` is a query, and is not its own neighbour.
         """
-        found = self.searcher.nearest(self._read(Q), n_neighbors)
-        return found.distances, found.rows
+        searcher = self.searcher
+        found = searcher.nearest(self._read(Q), n_neighbors)
+        return found.distances, ids_at(searcher, found.rows)
 
     def query_radius(
         self, Q: ArrayLike | None, radius: Radius, inclusive: bool = True
     ) -> tuple[list[Floats], list[Ints]]:
-        """For each query, the distances and rows of all rows within `radius`, nearest first.
+        """For each query, the distances and ids of all rows within `radius`, nearest first.
 
         `radius` is one number, or one for each query. The true distance decides. A distance that
         `query` reported finds that row.
@@ -126,7 +182,9 @@ class KNNIndex:
         self, Q: ArrayLike | None, radius: Radius, inclusive: bool = True
     ) -> RadiusGraph:
         """`query_radius` as three flat arrays: `starts`, `rows` and `distances`."""
-        return self.searcher.within(self._read(Q), radius, inclusive)
+        searcher = self.searcher
+        starts, rows, distances = searcher.within(self._read(Q), radius, inclusive)
+        return RadiusGraph(starts, ids_at(searcher, rows), distances)
 
     def count_within(self, Q: ArrayLike | None, radius: Radius, inclusive: bool = True) -> Ints:
         """How many rows `query_radius` would find for each query, without storing them."""
@@ -136,23 +194,95 @@ class KNNIndex:
         return f"<KNNIndex of {self.shape[0]:,} x {self.shape[1]}, {self.metric}, {self.algorithm}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """All but the search itself, which loading builds again."""
+        """The living rows, their ids and the parameters. Loading builds the search again."""
         parameters = {"metric": self.metric, "n_jobs": self.n_jobs, "decimals": self.decimals}
-        ours = ("searcher", "_build_options")
-        rows = self.searcher.table.given_rows
-        return {
-            "format": 1 if isinstance(rows, np.ndarray) else _FORMAT,
-            "X": self.data if isinstance(rows, np.ndarray) else to_plain(rows),
-            "columns": self.searcher.schema.columns,
-            "parameters": parameters | self._build_options,
-            "attributes": {name: value for name, value in vars(self).items() if name not in ours},
+        searcher = self.searcher
+        rows = searcher.table.given_rows
+        state = {
+            "format": 1 if isinstance(rows, np.ndarray) else 2,
+            "X": _read_only(rows) if isinstance(rows, np.ndarray) else to_plain(rows),
+            "columns": searcher.schema.columns,
+            "parameters": parameters | self._build_options._asdict(),
+            "attributes": {name: it for name, it in vars(self).items() if name not in _NOT_PICKLED},
         }
+        if isinstance(searcher, SegmentedSearcher) and searcher.next_id > len(searcher):
+            state |= {"format": 3, "ids": searcher.ids, "next_id": searcher.next_id}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_format("KNNIndex", state, _FORMAT)
         rows: Any = Table(from_plain(state["X"]), columns=state.get("columns"))
-        KNNIndex.__init__(self, rows, **state["parameters"])
+        if len(rows):
+            KNNIndex.__init__(self, rows, **state["parameters"])
+        else:  # a build needs a row
+            zeros: Any = join_tables([rows, Table(np.zeros((1, rows.shape[1]), bool))])
+            KNNIndex.__init__(self, zeros, **state["parameters"])
+            self.remove(0)
+        if "ids" in state:
+            self.searcher = self._segmented().with_ids(np.array(state["ids"]), state["next_id"])
         vars(self).update(state.get("attributes", {}))
+
+    def _segmented(self) -> SegmentedSearcher:
+        if isinstance(self.searcher, SegmentedSearcher):
+            return self.searcher
+        return SegmentedSearcher.of(self.searcher, self._build_options)
+
+    def _remove(self, ids: ArrayLike) -> Ints:
+        """Returns the positions that the rows had."""
+        positions = chosen = read_ids(ids, self.next_id)
+        if len(chosen):
+            searcher = self._segmented()
+            positions = searcher.positions_of(chosen)
+            self.searcher = searcher.remove(positions)
+        return positions
+
+    def _require_own(self, method: str) -> None:
+        if self._in_estimator:
+            raise ValueError(
+                "This index belongs to an estimator, whose labels and counts would not follow the "
+                f"change. Call the estimator's `{method}`."
+            )
 
     def _read(self, Q: ArrayLike | None) -> Table | None:
         return None if Q is None else self.searcher.schema.read(Q)
+
+
+# An estimator never changes its index, but replaces it by one of these, which shares its segments.
+
+
+def index_with(index: KNNIndex, table: Table) -> KNNIndex:
+    twin = _twin(index)
+    twin.add(table)  # type: ignore[arg-type]
+    return twin
+
+
+def index_without(index: KNNIndex, ids: ArrayLike) -> tuple[KNNIndex, Ints]:
+    """Also gives the positions that those rows had."""
+    twin = _twin(index)
+    return twin, twin._remove(ids)
+
+
+def index_by_position(index: KNNIndex) -> KNNIndex:
+    """The same rows with their positions for ids, as in a fresh index."""
+    twin = _twin(index)
+    if isinstance(twin.searcher, SegmentedSearcher):
+        twin.searcher = twin.searcher.whole()
+    return twin
+
+
+def reserve_for_estimator(index: object) -> None:
+    """From now on `add` and `remove` refuse to change it."""
+    if isinstance(index, KNNIndex):
+        index._in_estimator = True
+
+
+def _twin(index: KNNIndex) -> KNNIndex:
+    twin = object.__new__(type(index))
+    vars(twin).update(vars(index), _changing=Lock(), _in_estimator=False)
+    return twin
+
+
+def _read_only(values: Array) -> Array:
+    view = values.view()
+    view.flags.writeable = False
+    return view

@@ -3,6 +3,12 @@
 The import linter keeps them to this module and to `verified_knn.engine` itself.
 """
 
+from verified_knn.engine.index import (
+    index_by_position,
+    index_with,
+    index_without,
+    reserve_for_estimator,
+)
 from verified_knn.engine.metrics import METRIC_OF_NAME, METRIC_OF_P, METRICS
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arguments import (
@@ -18,6 +24,7 @@ from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.jit import inline, kernel, step
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.boundary_ties import BoundaryTies
+from verified_knn.engine.search.ids import ids_at, next_id_of
 from verified_knn.engine.search.knn import Nearest
 from verified_knn.engine.search.merge import PartNearest, merge_nearest, merge_within
 from verified_knn.engine.search.precomputed import PrecomputedSearcher
@@ -75,11 +82,16 @@ __all__ = [
     "column_names",
     "columns_of",
     "exact",
+    "ids_at",
+    "index_by_position",
+    "index_with",
+    "index_without",
     "inline",
     "is_nonnegative",
     "kernel",
     "merge_nearest",
     "merge_within",
+    "next_id_of",
     "read_training",
     "require_choice",
     "require_format",
@@ -88,6 +100,7 @@ __all__ = [
     "require_same_columns",
     "require_unmasked",
     "require_whole",
+    "reserve_for_estimator",
     "step",
     "thread_count",
     "value_names",

@@ -1,7 +1,7 @@
 """What all the estimators share: the arguments of the search, its index, and reading queries."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from verified_knn.engine import KNNIndex
 from verified_knn.engine.internal import (
+    QUERIES,
     Array,
     Floats,
     Table,
@@ -21,6 +22,7 @@ from verified_knn.engine.internal import (
     require_whole,
     thread_count,
 )
+from verified_knn.estimators.changes import ChangingRows, require_one_for_each
 from verified_knn.estimators.metric import PRECOMPUTED, metric_name, name_of_object
 from verified_knn.estimators.precomputed import PrecomputedIndex
 from verified_knn.estimators.storage import VersionedPickle
@@ -31,8 +33,9 @@ Weights: TypeAlias = str | Callable[[Floats], Any] | None
 _ALGORITHMS = {"auto": "auto", "ball_tree": "auto", "kd_tree": "kd_tree", "brute": "brute"}
 
 
-class NeighborsEstimator(VersionedPickle, BaseEstimator):
+class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
     index_: Any  # a KNNIndex or a PrecomputedIndex
+    _derived: ClassVar[tuple[str, ...]] = ("_changing",)
 
     def __init__(
         self,
@@ -63,6 +66,11 @@ class NeighborsEstimator(VersionedPickle, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "index_")
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if hasattr(self, "index_"):
+            self._set_index(self.index_)
+
     def _check_arguments(self) -> None:
         """Each subclass adds the checks of its own arguments."""
         require_choice("algorithm", self.algorithm, tuple(_ALGORITHMS))
@@ -77,14 +85,10 @@ class NeighborsEstimator(VersionedPickle, BaseEstimator):
         if isinstance(X, NeighborsEstimator | BallTree | KDTree):
             X = _rows_of(X, metric)
         index = self._index(X, metric)
-        if targets is not None and len(targets) != index.shape[0]:
-            raise ValueError(
-                f"X has {index.shape[0]} rows but y has {len(targets)}: inconsistent numbers of "
-                "samples. Each row needs its own label."
-            )
+        require_one_for_each(index.shape[0], targets)
         validate_data(self, X, skip_check_array=True)  # records the column names
-        self.index_, self.effective_metric_ = index, index.metric
-        self.n_samples_fit_, self.n_features_in_ = index.shape
+        self._set_index(index)
+        self.effective_metric_, self.n_features_in_ = index.metric, index.shape[1]
 
     def _index(self, X: ArrayLike, metric: str) -> KNNIndex | PrecomputedIndex:
         if metric != PRECOMPUTED:
@@ -111,7 +115,7 @@ class NeighborsEstimator(VersionedPickle, BaseEstimator):
         if issparse(y):
             raise ValueError("A sparse y is not offered. Pass y.toarray().")
 
-    def _queries(self, X: ArrayLike | None) -> Any:
+    def _queries(self, X: ArrayLike | None, name: str = QUERIES) -> Any:
         """The queries, read as the training data was. None stays None, for leave-one-out."""
         if not hasattr(self, "index_"):
             check_is_fitted(self)
@@ -124,7 +128,7 @@ class NeighborsEstimator(VersionedPickle, BaseEstimator):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
         if self.effective_metric_ == PRECOMPUTED:
             return self.index_.searcher.read(X, estimator=self)
-        return self.index_.searcher.schema.read(X, estimator=self)
+        return self.index_.searcher.schema.read(X, name, estimator=self)
 
 
 def weighting(weights: Weights) -> Weighting:

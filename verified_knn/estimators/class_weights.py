@@ -13,10 +13,12 @@ from verified_knn.engine.internal import Array, Ints, brief, exact, is_nonnegati
 _WIDEST_RATIO = 10**100
 
 
-def class_weights(class_weight: Any, classes: list[Array], codes: Ints) -> list[list[Fraction]]:
-    """For each output, the weight of each of its classes. `codes` is (n, outputs)."""
+def class_weights(
+    class_weight: Any, classes: list[Array], sizes: list[Ints], check_keys: bool
+) -> list[list[Fraction]]:
+    """For each output, the weight of each of its classes. `sizes` counts their rows."""
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return [_balanced(column) for column in codes.T]
+        return list(map(_balanced, sizes))
     given = [class_weight] if isinstance(class_weight, Mapping) else class_weight
     if not isinstance(given, list | tuple) or not all(isinstance(it, Mapping) for it in given):
         raise ValueError(
@@ -28,15 +30,16 @@ def class_weights(class_weight: Any, classes: list[Array], codes: Ints) -> list[
             f"class_weight needs a dict for each of the {len(classes)} columns of y, in a list, "
             f"but has {len(given)}."
         )
-    return [_listed(*pair) for pair in zip(given, classes, strict=True)]
+    return [_listed(*pair, check_keys) for pair in zip(given, classes, strict=True)]
 
 
-def _balanced(codes: Ints) -> list[Fraction]:
-    counts = np.bincount(codes).tolist()
-    return [Fraction(len(codes), len(counts) * count) for count in counts]
+def _balanced(sizes: Ints) -> list[Fraction]:
+    """A class with no rows casts no vote, and is given 1."""
+    total, present = int(sizes.sum()), int(np.count_nonzero(sizes))
+    return [Fraction(total, present * size) if size else Fraction(1) for size in sizes.tolist()]
 
 
-def _listed(given: Mapping[Any, Any], classes: Array) -> list[Fraction]:
+def _listed(given: Mapping[Any, Any], classes: Array, check_keys: bool) -> list[Fraction]:
     labels = classes.tolist()
     for label, weight in given.items():
         if not is_nonnegative(weight) or weight in (0, math.inf):
@@ -46,7 +49,7 @@ def _listed(given: Mapping[Any, Any], classes: Array) -> list[Fraction]:
             )
     # A fold may lack a class, so a spare key is an error only where it could be a misspelling.
     spare, unlisted = given.keys() - set(labels), [it for it in labels if it not in given]
-    if spare and unlisted:
+    if check_keys and spare and unlisted:
         raise ValueError(
             f"class_weight has {min(map(repr, spare))}, which is not a class of y, and lacks the "
             f"class {unlisted[0]!r}. Correct the key, or list every class."

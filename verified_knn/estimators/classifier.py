@@ -7,12 +7,21 @@ import attrs
 from numpy.typing import ArrayLike
 from sklearn.neighbors import KNeighborsClassifier
 
-from verified_knn.engine.internal import Array, Bools, Ints, Tally
+from verified_knn.engine.internal import (
+    Array,
+    Bools,
+    Ints,
+    Tally,
+    ids_at,
+    index_by_position,
+    next_id_of,
+)
 from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.certificates import ModelCertifier
 from verified_knn.estimators.class_weights import class_weights
 from verified_knn.estimators.metric import PRECOMPUTED
 from verified_knn.estimators.queries import NearestQueries
+from verified_knn.estimators.row_labels import RowLabels
 from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
 
 
@@ -24,7 +33,7 @@ class Decisions:
         labels: The winning class, or None where the vote is tied or no row is within the radius.
         codes: (m,) The winner's position in `classes_`, or -1.
         determined: (m,) Every valid choice among rows tied at the K-th distance gives this outcome.
-        neighbors: (m, K) Training rows, nearest first. For a radius, (m,) arrays of them.
+        neighbors: (m, K) The ids of training rows, nearest first. For a radius, (m,) arrays.
         distances: Their distances, rounded up, in the same shape.
         votes: (m, n_classes) Counts or, if votes differ in weight, shares of the weight.
     """
@@ -62,7 +71,7 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
 
     Attributes:
         classes_: The labels, sorted. For several outputs, a list with an array for each.
-        label_codes_: (n,) or (n, outputs) Each training row's position in `classes_`.
+        label_codes_: (n,) or (n, outputs) The position in `classes_` of each row of `index_.data`.
         class_weight_: Each class's weight as a `Fraction`, laid out as `classes_` is, or None.
         index_: The `KNNIndex` of the training rows, unless the metric is "precomputed".
         effective_metric_: The metric's name in `KNNIndex`, or "precomputed".
@@ -74,8 +83,7 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
     """
 
     _format = 2  # added class_weight and several outputs
-    _derived = ("_labeled", "_certifier")
-    _certifier: ModelCertifier | None = None
+    class_weight_: Any
 
     def __init__(
         self,
@@ -105,57 +113,63 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
 
         y is (n,), or (n, outputs) for several outputs, such as a 0 or 1 for each of many labels.
         """
-        classes, codes = self._read_labels(y)
-        weights = None
-        if self.class_weight is not None:
-            weights = one_or_all(class_weights(self.class_weight, classes, codes))
-        self._fit_index(X, codes)
-        self.class_weight_: Any = weights
-        self._store_labels(classes, codes)
+        self._fit_examples(X, y)
         return self
 
     def predict(self, X: ArrayLike | None) -> Array:
         """(m,) or (m, outputs) A class for each query; see `on_tie`. `X=None` is leave-one-out."""
-        return join_outputs(self._settle([tally.leaders for tally in self._tallies(X)]))
+        model = self._snapshot()
+        return join_outputs(model._settle([tally.leaders for tally in model._tallies(X)]))
 
     def predict_proba(self, X: ArrayLike | None) -> Any:
         """(m, n_classes) Shares of the vote. The highest are equal only on a tied vote.
 
         For several outputs, a list with such an array for each.
         """
-        return one_or_all([tally.shares() for tally in self._tallies(X)])
+        return one_or_all([tally.shares() for tally in self._snapshot()._tallies(X)])
 
     def decide(self, X: ArrayLike | None) -> Any:
         """`Decisions`: each query's outcome and what it rests on. `X=None` is leave-one-out.
 
         For several outputs, a list with the `Decisions` of each.
         """
-        queries = self._queries(X)
-        outcomes = self._labeled.decide(queries, self.n_neighbors, weighting(self.weights))
-        pairs = zip(outcomes, self._classes(), strict=True)
-        return one_or_all([Decisions(labels_of(it.codes, classes), *it) for it, classes in pairs])
+        model = self._snapshot()
+        queries, outputs = model._queries(X), []
+        outcomes = model._labeled.decide(queries, self.n_neighbors, weighting(self.weights))
+        for found, classes in zip(outcomes, model._classes(), strict=True):
+            found = found._replace(neighbors=ids_at(model.index_.searcher, found.neighbors))
+            outputs.append(Decisions(labels_of(found.codes, classes), *found))
+        return one_or_all(outputs)
 
     def certify(self, X: ArrayLike | None) -> list[dict[str, Any]]:
-        """For each query, a JSON-ready record of its decision, for `verified-knn check`."""
-        queries, weighted = self._queries(X), weighting(self.weights)
+        """For each query, a JSON-ready record of its decision, for `verified-knn check`.
+
+        It is about the rows `index_.data`, and its row r is the one with the id `index_.ids[r]`.
+        """
+        model = self._snapshot()
+        queries, weighted = model._queries(X), weighting(self.weights)
         if argument := beyond_plain_vote(self):
             raise ValueError(
                 f"certify does not take {argument}. A certificate is of one output, under uniform "
                 "or distance weights, and its checker computes the distances from the rows."
             )
-        (found,) = self._labeled.decide(queries, self.n_neighbors, weighted)
-        labels = [None if code < 0 else self.classes_[code] for code in found.codes]
+        (found,) = model._labeled.decide(queries, self.n_neighbors, weighted)
+        labels = [None if code < 0 else model.classes_[code] for code in found.codes]
         weights = "distance" if weighted else "uniform"
-        return certifier_of(self).certify(queries, weights, labels, found)
+        return certifier_of(model).certify(queries, weights, labels, found)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state.get("format") == 1 and "index_" in state["fitted"]:
             self.class_weight_ = None
         super().__setstate__(state)
 
-    def _label_index(self) -> None:
-        super()._label_index()
-        self._certifier = None
+    def _label_attributes(self, outputs: list[RowLabels], is_first: bool) -> dict[str, Any]:
+        if self.class_weight is None:
+            return {"class_weight_": None}
+        classes, sizes = [it.classes for it in outputs], [it.sizes for it in outputs]
+        # After a change, a key with no class is no misspelling: its rows may have been forgotten.
+        weights = class_weights(self.class_weight, classes, sizes, check_keys=is_first)
+        return {"class_weight_": one_or_all(weights)}
 
     def _class_weights(self) -> list[list[Fraction]] | list[None]:
         if self.class_weight_ is None:
@@ -172,10 +186,23 @@ KNeighborsClassifier.register(VerifiedKNNClassifier)
 
 
 def certifier_of(model: VerifiedKNNClassifier) -> ModelCertifier:
-    """It is kept until the next fit, or until someone renames the classes."""
-    if model._certifier is None or model._certifier.classes != model.classes_.tolist():
-        model._certifier = ModelCertifier(model.index_.searcher, model.classes_, model.label_codes_)
-    return model._certifier
+    """It is kept until the next fit or change, or until someone renames the classes."""
+    certifier: ModelCertifier | None = model._cache.get("certifier")
+    if certifier is None or certifier.classes != model.classes_.tolist():
+        certifier = ModelCertifier(model.index_.searcher, model.classes_, model.label_codes_)
+        model._cache["certifier"] = certifier
+    return certifier
+
+
+def by_position(model: VerifiedKNNClassifier) -> VerifiedKNNClassifier:
+    """The model as if it had been fitted on its living rows, whose ids are then their positions."""
+    if not hasattr(model, "index_") or next_id_of(model.index_.searcher) == model.n_samples_fit_:
+        return model
+    twin = model._snapshot()
+    if "by_position" not in twin._cache:
+        twin._cache["by_position"] = index_by_position(twin.index_)
+    twin._set_index(twin._cache["by_position"])
+    return twin
 
 
 def beyond_plain_vote(model: VerifiedKNNClassifier) -> str | None:

@@ -56,6 +56,16 @@ def encode_labels(y: ArrayLike) -> tuple[Array, Ints]:
     return classes, codes.astype(np.int64)
 
 
+def encode_declared(classes: ArrayLike) -> Array:
+    """The argument `classes`, sorted."""
+    # Twice over, or scikit-learn would warn that so many distinct labels may be no classes.
+    labels = [*classes, *classes] if isinstance(classes, list | tuple) else np.tile(classes, 2)
+    try:
+        return encode_labels(labels)[0]
+    except ValueError as error:
+        raise ValueError(f"In `classes`, read as a y: {error}") from None
+
+
 def _require_present(labels: Array) -> None:
     if labels.dtype.kind == "f":
         missing = ~np.isfinite(labels)
@@ -69,3 +79,35 @@ def _require_present(labels: Array) -> None:
             f"y has no label at row {row}: {labels[row]} is None, NaN or infinity. "
             "Label that row or drop it."
         )
+
+
+def join_classes(known: Array, more: Array, name: str) -> tuple[Array, Ints, Ints]:
+    """The sorted classes of both, and the position there of each of `known` and of `more`.
+
+    If `more` has no new class, `known` is returned as it is. Errors call `more` by `name`.
+    """
+    joined = known
+    if len(more) and _family(known) != _family(more):
+        raise ValueError(
+            f"{name} has labels like {more[:1].tolist()[0]!r}, but the other classes are like "
+            f"{known[:1].tolist()[0]!r}. Give labels of one type."
+        )
+    if known.dtype.kind in "mM":  # their `tolist` depends on the unit
+        joined = np.union1d(known, more)
+        return joined, joined.searchsorted(known), joined.searchsorted(more)
+    wanted = {*known.tolist(), *more.tolist()}
+    if len(wanted) > len(known):
+        joined = np.union1d(known, more)
+        if lost := wanted - set(joined.tolist()):
+            raise ValueError(
+                f"{name} has dtype {more.dtype} and the other classes {known.dtype}, and no dtype "
+                f"holds {min(lost)!r} beside the rest. Give labels of one dtype."
+            )
+    code_of = {label: code for code, label in enumerate(joined.tolist())}
+    old, new = (np.array([code_of[it] for it in side.tolist()], np.int64) for side in (known, more))
+    return joined, old, new
+
+
+def _family(labels: Array) -> str:
+    kind = labels.dtype.kind
+    return "number" if kind in "biuf" else "text" if kind in "UOT" else kind

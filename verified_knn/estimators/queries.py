@@ -15,7 +15,9 @@ from verified_knn.engine.internal import (
     Floats,
     Ints,
     brief,
+    ids_at,
     is_nonnegative,
+    next_id_of,
     require_choice,
     require_memory,
     require_whole,
@@ -34,25 +36,28 @@ class NearestQueries(NeighborsEstimator):
         n_neighbors: int | None = None,
         return_distance: bool = True,
     ) -> tuple[Floats, Ints] | Ints:
-        """The distances and training rows of each query's neighbours, (m, K) each, nearest first.
+        """The distances and ids of each query's neighbours, (m, K) each, nearest first.
 
         With `X=None` each training row is a query, and is not its own neighbour.
         """
-        queries = self._queries(X)
+        queries, searcher = self._queries(X), self.index_.searcher
         K = self.n_neighbors if n_neighbors is None else n_neighbors
-        found = self.index_.searcher.nearest(queries, K)
-        return (found.distances, found.rows) if return_distance else found.rows
+        found = searcher.nearest(queries, K)
+        ids = ids_at(searcher, found.rows)
+        return (found.distances, ids) if return_distance else ids
 
     def kneighbors_graph(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
-        """A sparse (m, n) matrix: 1 for each neighbour or, for `mode="distance"`, its distance."""
+        """A sparse matrix with a row for each query and a column for each id given out.
+
+        It holds 1 for each neighbour or, for `mode="distance"`, its distance.
+        """
         require_choice("mode", mode, MODES)
-        distances, rows = self.kneighbors(X, n_neighbors)
-        starts = np.arange(0, rows.size + 1, rows.shape[1])
-        return _matrix(
-            RadiusGraph(starts, rows.ravel(), distances.ravel()), self.n_samples_fit_, mode
-        )
+        model = self._snapshot()
+        distances, ids = model.kneighbors(X, n_neighbors)
+        starts = np.arange(0, ids.size + 1, ids.shape[1])
+        return _matrix(RadiusGraph(starts, ids.ravel(), distances.ravel()), model, mode)
 
     def _check_arguments(self) -> None:
         require_whole("n_neighbors", self.n_neighbors, 1)
@@ -69,7 +74,7 @@ class RadiusQueries(NeighborsEstimator):
         return_distance: bool = True,
         sort_results: bool = False,
     ) -> tuple[Array, Array] | Array:
-        """The distances and training rows within the radius: (m,) each, of an array for a query.
+        """The distances and ids of the rows within the radius: (m,) each, of an array for a query.
 
         A row at exactly the radius is within it. With `X=None` each training row is a query, and
         is not its own neighbour.
@@ -80,7 +85,7 @@ class RadiusQueries(NeighborsEstimator):
         """
         if sort_results and not return_distance:
             raise ValueError("With sort_results=True, return_distance must be True.")
-        starts, rows, distances = self._graph(X, radius, sort_results)
+        starts, rows, distances = self._snapshot()._graph(X, radius, sort_results)
         if return_distance:
             return by_query(distances, starts), by_query(rows, starts)
         return by_query(rows, starts)
@@ -92,9 +97,10 @@ class RadiusQueries(NeighborsEstimator):
         mode: str = "connectivity",
         sort_results: bool = False,
     ) -> Any:
-        """`radius_neighbors` as a sparse (m, n) matrix: of 1s, or of distances with that `mode`."""
+        """`radius_neighbors` as a sparse matrix with a column for each id: of 1s, or distances."""
         require_choice("mode", mode, MODES)
-        return _matrix(self._graph(X, radius, sort_results), self.n_samples_fit_, mode)
+        model = self._snapshot()
+        return _matrix(model._graph(X, radius, sort_results), model, mode)
 
     def _check_arguments(self) -> None:
         if not is_nonnegative(self.radius):
@@ -114,10 +120,11 @@ class RadiusQueries(NeighborsEstimator):
         self, X: ArrayLike | None, radius: ArrayLike | None, nearest_first: bool
     ) -> RadiusGraph:
         graph = self._within(self._queries(X), radius)
+        graph = graph._replace(rows=ids_at(self.index_.searcher, graph.rows))
         if nearest_first:
             return graph
         require_memory(16 * len(graph.rows), "putting the neighbours in the order of the rows")
-        matrix = _matrix(graph, self.n_samples_fit_, "distance")
+        matrix = _matrix(graph, self, "distance")
         matrix.sort_indices()
         return RadiusGraph(graph.starts, matrix.indices.astype(np.int64, copy=False), matrix.data)
 
@@ -135,7 +142,8 @@ def describe_outliers(outliers: Bools, radius: float) -> str:
     )
 
 
-def _matrix(graph: RadiusGraph, n: int, mode: str) -> Any:
+def _matrix(graph: RadiusGraph, model: NeighborsEstimator, mode: str) -> Any:
+    n = next_id_of(model.index_.searcher)
     entries = graph.distances if mode == "distance" else np.ones(len(graph.rows))
     as_array = get_config().get("sparse_interface") == "sparray"
     return (sparse.csr_array if as_array else sparse.csr_matrix)(

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verified_knn.engine import RadiusGraph
-from verified_knn.engine.internal import Array, Bools, Ints, Tally, Voters, brief
+from verified_knn.engine.internal import Array, Bools, Ints, Tally, Voters, brief, ids_at
 from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.classifier import Decisions
 from verified_knn.estimators.queries import RadiusQueries, by_query, describe_outliers
+from verified_knn.estimators.row_labels import RowLabels
 from verified_knn.estimators.ties import with_label
 from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
 
@@ -38,6 +39,9 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         ['a', None, None]
     """
 
+    outlier_label_: Any
+    _fallbacks: list[list[Any]] | None
+
     def __init__(
         self,
         radius: float = 1.0,
@@ -63,26 +67,22 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Index a copy of X (n, d), with labels y (n,) or (n, outputs)."""
-        classes, codes = self._read_labels(y)
-        fallbacks = _outlier_labels(self.outlier_label, classes, codes)
-        self._fit_index(X, codes)
-        self._fallbacks = fallbacks
-        self.outlier_label_: Any = fallbacks and [labels[0] for labels in fallbacks]
-        self._store_labels(classes, codes)
+        self._fit_examples(X, y)
         return self
 
     def predict(self, X: ArrayLike | None) -> Array:
         """(m,) or (m, outputs); see `on_tie` and `outlier_label`. `X=None` is leave-one-out."""
-        graph, tallies = self._tallies(X)
-        outliers, fallback_codes = self._outliers(graph)
+        model = self._snapshot()
+        graph, tallies = model._tallies(X)
+        outliers, fallback_codes = model._outliers(graph)
         for tally, codes in zip(tallies, fallback_codes, strict=False):
             lowest, nearest, tied = tally.leaders
             lowest[outliers] = nearest[outliers] = min(codes, default=0)
             tied[outliers] = len(codes) > 1
-        columns = self._settle([tally.leaders for tally in tallies])
+        columns = model._settle([tally.leaders for tally in tallies])
         for output, codes in enumerate(fallback_codes):
             if not codes:
-                labels = with_label(columns[output], self.outlier_label_[output])
+                labels = with_label(columns[output], model.outlier_label_[output])
                 columns[output] = np.where(outliers, labels[-1:], labels[:-1])
         return join_outputs(columns)
 
@@ -91,8 +91,9 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
 
         An outlier's vote goes to its `outlier_label`. If that is not a class, its shares are 0.
         """
-        graph, tallies = self._tallies(X)
-        outliers, fallback_codes = self._outliers(graph)
+        model = self._snapshot()
+        graph, tallies = model._tallies(X)
+        outliers, fallback_codes = model._outliers(graph)
         outputs = [tally.shares() for tally in tallies]
         for shares, codes in zip(outputs, fallback_codes, strict=False):
             if codes:
@@ -105,14 +106,21 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         An outlier has the label None and no votes, whatever `outlier_label` is. A radius leaves no
         choice of rows, so all is `determined`, unless a function gives one distance two weights.
         """
-        (starts, rows, distances), tallies = self._tallies(X)
-        found = by_query(rows, starts), by_query(distances, starts)
+        model = self._snapshot()
+        (starts, rows, distances), tallies = model._tallies(X)
+        found = by_query(ids_at(model.index_.searcher, rows), starts), by_query(distances, starts)
         determined, outputs = ~tallies[0].voters.depends_on_order(), []
-        for tally, classes in zip(tallies, self._classes(), strict=True):
+        for tally, classes in zip(tallies, model._classes(), strict=True):
             codes = tally.winners()
             labels = labels_of(codes, classes)
             outputs.append(Decisions(labels, codes, determined, *found, tally.votes()))
         return one_or_all(outputs)
+
+    def _label_attributes(self, outputs: list[RowLabels], is_first: bool) -> dict[str, Any]:
+        classes, sizes = [it.classes for it in outputs], [it.sizes for it in outputs]
+        fallbacks = _outlier_labels(self.outlier_label, classes, sizes)
+        lowest = fallbacks and [labels[0] for labels in fallbacks]
+        return {"_fallbacks": fallbacks, "outlier_label_": lowest}
 
     def _tallies(self, X: ArrayLike | None) -> tuple[RadiusGraph, list[Tally]]:
         queries = self._queries(X)
@@ -151,13 +159,12 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         ]
 
 
-def _outlier_labels(given: Any, classes: list[Array], codes: Ints) -> list[list[Any]] | None:
+def _outlier_labels(given: Any, classes: list[Array], sizes: list[Ints]) -> list[list[Any]] | None:
     """For each output, the label of an outlier, or the classes that tie for being it."""
     if given is None:
         return None
     if isinstance(given, str) and given == "most_frequent":
-        counts = map(np.bincount, codes.T)
-        return [it[n == n.max(initial=0)].tolist() for it, n in zip(classes, counts, strict=True)]
+        return [it[n == n.max(initial=0)].tolist() for it, n in zip(classes, sizes, strict=True)]
     several = isinstance(given, list | tuple) or np.ndim(given) > 0
     labels = list(given) if several else [given] * len(classes)
     if len(labels) != len(classes):

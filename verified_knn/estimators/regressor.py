@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
-from verified_knn.engine.internal import Array, Voters, as_array, require_unmasked
+from verified_knn.engine.internal import Array, Ints, Voters, as_array, require_unmasked
 from verified_knn.estimators.base import NeighborsEstimator, Weights, weighting
+from verified_knn.estimators.changes import has_points, without_rows
 from verified_knn.estimators.queries import NearestQueries, RadiusQueries, describe_outliers
 
 
@@ -18,21 +20,48 @@ class NeighborsRegressor(RegressorMixin, NeighborsEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Index a copy of X (n, d), with targets y (n,) or (n, outputs)."""
-        weighting(self.weights)
-        self._require_target(y)
-        require_unmasked(y, "the targets y")
-        given = np.asarray(y)
-        table = as_array(given[:, None] if given.ndim == 1 else given, "the targets y")
-        dtype = np.float32 if given.dtype == np.float32 else np.float64
-        targets: Array = table.astype(dtype).reshape(given.shape)
+        targets = self._read_targets(y)
         self._fit_index(X, targets)
         self.targets_ = targets
+        return self
+
+    @available_if(has_points)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Add a copy of the rows X and their targets, under the next ids. The first call fits."""
+        with self._change() as draft:
+            if hasattr(draft, "index_"):
+                draft._add_examples(X, y)
+            else:
+                draft.fit(X, y)
         return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def _read_targets(self, y: ArrayLike) -> Array:
+        weighting(self.weights)
+        self._require_target(y)
+        require_unmasked(y, "the targets y")
+        given = np.asarray(y)
+        table = as_array(given[:, None] if given.ndim == 1 else given, "the targets y")
+        dtype = np.float32 if given.dtype == np.float32 else np.float64
+        return table.astype(dtype).reshape(given.shape)
+
+    def _add_examples(self, X: ArrayLike, y: ArrayLike) -> None:
+        targets = self._read_targets(y)
+        self._add_rows(X, targets)
+        if targets.shape[1:] != self.targets_.shape[1:]:
+            raise ValueError(
+                f"y has shape {targets.shape}, but the targets so far have shape "
+                f"{self.targets_.shape}. Only the number of rows may differ."
+            )
+        if len(targets):
+            self.targets_ = np.concatenate([self.targets_, targets])
+
+    def _drop_targets(self, positions: Ints) -> None:
+        self.targets_ = without_rows(self.targets_, positions)
 
 
 class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
@@ -42,8 +71,8 @@ class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
     `class_weight`.
 
     Attributes:
-        targets_: The training targets, (n,) or (n, outputs). They and the predictions are float32
-            if y was, and otherwise float64.
+        targets_: The target of each row of `index_.data`, (n,) or (n, outputs). They and the
+            predictions are float32 if y was, and otherwise float64.
         index_: The `KNNIndex` of the training rows.
 
     Examples:
@@ -70,14 +99,15 @@ class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
 
     def predict(self, X: ArrayLike | None) -> Array:
         """(m,) or (m, outputs). `X=None` is leave-one-out."""
-        queries, searcher = self._queries(X), self.index_.searcher
+        model = self._snapshot()
+        queries, searcher = model._queries(X), model.index_.searcher
         found = searcher.nearest(queries, self.n_neighbors)
-        targets = self.targets_[found.rows].astype(np.float64, copy=False)
+        targets = model.targets_[found.rows].astype(np.float64, copy=False)
         weights = Voters(searcher, queries, found, weighting(self.weights)).weights
         if weights is not None:
             shape = found.rows.shape + (1,) * (targets.ndim - 2)
             weights = np.broadcast_to(weights.reshape(shape), targets.shape)
-        return np.asarray(np.average(targets, 1, weights), self.targets_.dtype)
+        return np.asarray(np.average(targets, 1, weights), model.targets_.dtype)
 
 
 class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
@@ -111,15 +141,16 @@ class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
 
     def predict(self, X: ArrayLike | None) -> Array:
         """(m,) or (m, outputs). NaN, with a warning, where no row is within the radius."""
-        queries = self._queries(X)
-        graph = self._within(queries)
-        weights = Voters(self.index_.searcher, queries, graph, weighting(self.weights)).weights
+        model = self._snapshot()
+        queries = model._queries(X)
+        graph = model._within(queries)
+        weights = Voters(model.index_.searcher, queries, graph, weighting(self.weights)).weights
         matrix = sparse.csr_array(
             (np.ones(len(graph.rows)) if weights is None else weights, graph.rows, graph.starts),
-            shape=(len(graph.starts) - 1, self.n_samples_fit_),
+            shape=(len(graph.starts) - 1, model.n_samples_fit_),
         )
         totals = matrix.sum(axis=1)
         if (alone := totals == 0).any():
             warnings.warn(f"{describe_outliers(alone, self.radius)} Each got NaN.", stacklevel=2)
-        means = (matrix @ self.targets_).T / np.where(alone, np.nan, totals)
-        return np.ascontiguousarray(means.T, self.targets_.dtype)
+        means = (matrix @ model.targets_).T / np.where(alone, np.nan, totals)
+        return np.ascontiguousarray(means.T, model.targets_.dtype)

@@ -20,7 +20,7 @@ class VersionedPickle:
         # Beside the fit these hold scikit-learn's metadata requests, and whatever a user has set.
         others = {
             name: value
-            for name, value in vars(self).items()
+            for name, value in vars(self).copy().items()  # another thread may be changing them
             if name not in parameters and name not in self._derived
         }
         return {"format": self._format, "parameters": parameters, "fitted": others}

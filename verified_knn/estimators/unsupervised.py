@@ -5,7 +5,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from verified_knn.engine.internal import require_choice, require_whole
+from verified_knn.engine.internal import next_id_of, require_choice, require_whole
 from verified_knn.estimators.base import NeighborsEstimator
 from verified_knn.estimators.queries import MODES, NearestQueries, RadiusQueries
 
@@ -48,7 +48,7 @@ class VerifiedNearestNeighbors(NearestQueries, RadiusQueries):
 
 
 class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsEstimator):
-    """Its output has a column for each training row."""
+    """Its output has a column for each id given out, so `partial_fit` widens it."""
 
     mode: str
 
@@ -60,7 +60,7 @@ class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Neighb
 
     @property
     def _n_features_out(self) -> int:
-        return self.n_samples_fit_
+        return next_id_of(self.index_.searcher)
 
 
 class VerifiedKNNTransformer(GraphTransformer, NearestQueries):

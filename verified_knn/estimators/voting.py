@@ -2,11 +2,12 @@
 
 from fractions import Fraction
 from functools import reduce
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 
 from verified_knn.engine.internal import (
     Array,
@@ -14,11 +15,14 @@ from verified_knn.engine.internal import (
     LabeledIndex,
     Leaders,
     MultiOutputIndex,
+    brief,
     require_choice,
     require_unmasked,
 )
 from verified_knn.estimators.base import NeighborsEstimator, Weights, weighting
-from verified_knn.estimators.labels import encode_outputs, label_columns
+from verified_knn.estimators.changes import has_points
+from verified_knn.estimators.labels import encode_declared, encode_outputs, label_columns
+from verified_knn.estimators.row_labels import RowLabels
 from verified_knn.estimators.ties import ON_TIE, choose_labels, is_right, report_ties, share_right
 
 
@@ -28,7 +32,35 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
     weights: Weights
     on_tie: str
     abstain: object
-    _derived: ClassVar[tuple[str, ...]] = ("_labeled",)
+    _derived: ClassVar[tuple[str, ...]] = ("_changing", "_row_labels", "_labeled", "_cache")
+
+    @property
+    def label_codes_(self) -> Ints:
+        """(n,) or (n, outputs) The position in `classes_` of each row of `index_.data`."""
+        model = self._snapshot()
+        if "codes" not in model._cache:
+            codes = np.column_stack([it.codes for it in model._row_labels]).astype(np.int64)
+            model._cache["codes"] = codes[:, 0] if codes.shape[1] == 1 else codes
+        cached: Ints = model._cache["codes"]
+        return cached
+
+    @available_if(has_points)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: Any = None) -> Self:
+        """Add a copy of the rows X and their labels, under the next ids. The first call fits.
+
+        A new label joins `classes_`, and a class leaves it with its last row.
+
+        Args:
+            classes: Labels that stay in `classes_` even with no row, so that the columns of
+                `predict_proba` stay put; for several outputs, a list of such lists. They must
+                include those of y, and they replace the `classes` of any earlier call.
+        """
+        with self._change() as draft:
+            if hasattr(draft, "index_"):
+                draft._add_examples(X, y, classes)
+            else:
+                draft._fit_examples(X, y, classes)
+        return self
 
     def score(
         self, X: ArrayLike | None, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -37,7 +69,8 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
 
         An abstention counts as wrong.
         """
-        predicted, answers = self.predict(X), self._answers()
+        model = self._snapshot()
+        predicted, answers = model.predict(X), model._answers()
         if predicted.ndim == 1:
             return share_right([is_right(y, predicted, answers[0])], sample_weight)
         require_unmasked(y, "y")
@@ -51,29 +84,72 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        model = self._snapshot()
+        state = super(NeighborsClassifier, model).__getstate__()
+        if hasattr(model, "index_"):
+            state["fitted"]["label_codes_"] = model.label_codes_
+            if any(labels.declared.any() for labels in model._row_labels):
+                state["fitted"]["_declared"] = [labels.declared for labels in model._row_labels]
+        return state
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if hasattr(self, "index_"):
-            self._label_index()
+            classes = self._classes()
+            codes = vars(self).pop("label_codes_").reshape(-1, len(classes)).T
+            declared = vars(self).pop("_declared", [None] * len(classes))
+            self._store_labels(list(map(RowLabels.of, classes, codes, declared)), {})
+
+    def _fit_examples(self, X: ArrayLike, y: ArrayLike, declared: Any = None) -> None:
+        classes, codes = self._read_labels(y)
+        outputs = _declare(list(map(RowLabels.of, classes, codes.T)), classes, declared)
+        attributes = self._label_attributes(outputs, is_first=True)
+        self._fit_index(X, codes)
+        self._store_labels(outputs, attributes)
+
+    def _add_examples(self, X: ArrayLike, y: ArrayLike, declared: Any) -> None:
+        classes, codes = self._read_labels(y)
+        self._add_rows(X, codes)
+        if len(classes) != len(self._row_labels):
+            raise ValueError(
+                f"y has {len(classes)} columns, but the labels so far have {len(self._row_labels)}."
+            )
+        outputs = list(map(RowLabels.with_rows, self._named_labels(), classes, codes.T))
+        outputs = _declare(outputs, classes, declared)
+        self._store_labels(outputs, self._label_attributes(outputs, is_first=False))
+
+    def _drop_targets(self, positions: Ints) -> None:
+        outputs = [labels.without(positions) for labels in self._named_labels()]
+        self._store_labels(outputs, self._label_attributes(outputs, is_first=False))
+
+    def _named_labels(self) -> list[RowLabels]:
+        """Someone may have renamed the classes."""
+        pairs = zip(self._row_labels, self._classes(), strict=True)
+        return [labels._replace(classes=classes) for labels, classes in pairs]
 
     def _read_labels(self, y: ArrayLike) -> tuple[list[Array], Ints]:
-        """Begin a fit: each output's classes, and the codes (n, outputs)."""
+        """Each output's classes, and the codes (n, outputs)."""
         require_choice("on_tie", self.on_tie, ON_TIE)
         weighting(self.weights)
         self._require_target(y)
         return encode_outputs(y)
 
-    def _store_labels(self, classes: list[Array], codes: Ints) -> None:
-        """End a fit."""
-        self.classes_ = one_or_all(classes)
-        self.label_codes_ = codes[:, 0] if len(classes) == 1 else codes
-        self._label_index()
+    def _label_attributes(self, outputs: list[RowLabels], is_first: bool) -> dict[str, Any]:
+        """The subclass's own fitted attributes, for these labels."""
+        raise NotImplementedError
 
-    def _label_index(self) -> None:
-        classes, searcher = self._classes(), self.index_.searcher
-        codes = self.label_codes_.reshape(-1, len(classes)).T
-        outputs = zip(codes, map(len, classes), self._class_weights(), strict=True)
-        self._labeled = MultiOutputIndex([LabeledIndex(searcher, *output) for output in outputs])
+    def _store_labels(self, outputs: list[RowLabels], attributes: dict[str, Any]) -> None:
+        """End a fit or a change."""
+        vars(self).update(attributes)
+        self._row_labels, self.classes_ = outputs, one_or_all([it.classes for it in outputs])
+        self._cache: dict[str, Any] = {}  # the snapshots of one state share it
+        self._labeled = MultiOutputIndex(
+            [
+                LabeledIndex(self.index_.searcher, labels.codes, len(labels.classes), weights)
+                for labels, weights in zip(outputs, self._class_weights(), strict=True)
+            ]
+        )
 
     def _classes(self) -> list[Array]:
         return self.classes_ if isinstance(self.classes_, list) else [self.classes_]
@@ -93,6 +169,25 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
             choose_labels(leaders, classes, self.on_tie, self.abstain)
             for leaders, classes in zip(outputs, self._classes(), strict=True)
         ]
+
+
+def _declare(outputs: list[RowLabels], of_y: list[Array], declared: Any) -> list[RowLabels]:
+    """Apply the argument `classes` of `partial_fit`, for a y that has the classes `of_y`."""
+    if declared is None:
+        return outputs
+    lists = [declared] if len(outputs) == 1 else list(declared)
+    if len(lists) != len(outputs) or any(np.ndim(labels) != 1 for labels in lists):
+        each = f" for each of the {len(outputs)} columns of y" * (len(outputs) > 1)
+        raise ValueError(f"classes must be a list of labels{each}, but is {brief(declared)}.")
+    result = []
+    for labels, used, given in zip(outputs, of_y, lists, strict=True):
+        classes = encode_declared(given)
+        result.append(labels.declaring(classes))
+        if len(unlisted := used[~np.isin(used, classes)]):
+            raise ValueError(
+                f"y has the label {unlisted.tolist()[0]!r}, which is not in `classes`."
+            )
+    return result
 
 
 def one_or_all(outputs: list[Any]) -> Any:

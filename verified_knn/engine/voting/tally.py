@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -44,12 +45,12 @@ class RowClasses:
         n_classes: int,
         class_weights: Sequence[int | Fraction] | None = None,
     ) -> None:
-        self.codes, self.n_classes = np.array(codes, np.int64), n_classes
+        codes, self.n_classes = np.asarray(codes), n_classes
         # The kernels index by these without checking.
-        if self.codes.shape != (n,) or not 0 <= self.codes.min() <= self.codes.max() < n_classes:
+        if codes.shape != (n,) or not 0 <= codes.min() <= codes.max() < n_classes:
             raise ValueError(f"Each of the {n} rows needs a class below {n_classes}.")
         # Neighbours are scattered over the rows, so their classes should fit the CPU's cache.
-        self.compact_codes = self.codes.astype(np.min_scalar_type(n_classes))
+        self.compact_codes = codes.astype(np.min_scalar_type(n_classes))
         self.whole_weights = [1] * n_classes
         self.rounded_weights: Floats | None = None
         if class_weights is not None and len(set(class_weights)) > 1:
@@ -57,6 +58,10 @@ class RowClasses:
             self.whole_weights = [int(weight * unit) for weight in class_weights]
             greatest = max(self.whole_weights)
             self.rounded_weights = np.array([whole / greatest for whole in self.whole_weights])
+
+    @cached_property
+    def codes(self) -> Ints:
+        return self.compact_codes.astype(np.int64)
 
 
 class Tally:

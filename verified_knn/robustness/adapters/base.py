@@ -208,7 +208,7 @@ class Adapter:
         return None
 
     def exact_vote(self) -> Any:
-        """The model itself, if it is a `VerifiedKNNClassifier`."""
+        """A `VerifiedKNNClassifier` itself, but with its rows' positions for their ids."""
         return None
 
     def trees(self) -> list[Any]:

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from verified_knn.engine.internal import TRAINING, Floats, Ints, Schema
 from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.estimators.classifier import by_position
 from verified_knn.robustness.adapters.knn import KNNAdapter
 
 
@@ -22,7 +23,7 @@ class VerifiedAdapter(KNNAdapter):
         return self.model.index_.searcher.table.doubles(TRAINING), self.model.label_codes_
 
     def exact_vote(self) -> Any:
-        return self.model
+        return by_position(self.model)
 
     def by_predict(self) -> Self:
         if self.model.on_tie not in ("warn", "lowest"):
