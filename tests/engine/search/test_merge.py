@@ -51,8 +51,8 @@ def test_the_merge_is_the_search_of_the_whole(metric):
     random = np.random.default_rng(0)
     for kind in KINDS:
         table = kind(random, 34, int(random.choice([1, 2, 5])))
-        if table.dtype == np.longdouble and metric == "cosine":
-            continue  # the exact cosines have 40,000 digits
+        if table.dtype == np.longdouble:
+            table = table.clip(-1e30, 1e30).round(30)  # the extreme ones have 40,000 digits
         X, queries = table[:30], Table.read(table[28:], "Q")
         if table.dtype == np.float64 and random.random() < 0.3:
             X = sparse.hstack([X, sparse.csr_array((30, 90))])
