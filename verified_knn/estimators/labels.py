@@ -45,7 +45,9 @@ def encode_labels(y: ArrayLike) -> tuple[Array, Ints]:
             f"y has {given.shape[1]} columns, and multi-output labels are not offered here. "
             "Fit on one column at a time."
         )
-    labels = column_or_1d(given, warn=True)
+    # scikit-learn's check takes as long as adding a few rows, and leaves such labels as they are.
+    is_plain = given.ndim == 1 and given.dtype.kind in "biuf"
+    labels = given if is_plain else column_or_1d(given, warn=True)
     _require_present(labels)
     if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 2**16:
         # Small whole numbers, the usual labels, need no sort.

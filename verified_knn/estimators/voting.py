@@ -97,8 +97,8 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         super().__setstate__(state)
         if hasattr(self, "index_"):
             classes = self._classes()
-            codes = vars(self).pop("label_codes_").reshape(-1, len(classes)).T
-            declared = vars(self).pop("_declared", [None] * len(classes))
+            codes = self.__dict__.pop("label_codes_").reshape(-1, len(classes)).T
+            declared = self.__dict__.pop("_declared", [None] * len(classes))
             self._store_labels(list(map(RowLabels.of, classes, codes, declared)), {})
 
     def _fit_examples(self, X: ArrayLike, y: ArrayLike, declared: Any = None) -> None:
@@ -141,7 +141,7 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
 
     def _store_labels(self, outputs: list[RowLabels], attributes: dict[str, Any]) -> None:
         """End a fit or a change."""
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         self._row_labels, self.classes_ = outputs, one_or_all([it.classes for it in outputs])
         self._cache: dict[str, Any] = {}  # the snapshots of one state share it
         self._labeled = MultiOutputIndex(

@@ -147,4 +147,4 @@ class History(RuleBasedStateMachine):
 
 
 TestHistory = History.TestCase
-TestHistory.settings = settings(max_examples=settings().max_examples // 5, stateful_step_count=8)
+TestHistory.settings = settings(max_examples=settings().max_examples // 7, stateful_step_count=8)

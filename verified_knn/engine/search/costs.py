@@ -12,7 +12,7 @@ _QUERY = 250
 _LISTED_ROW = 100
 _BUILT_ROW, _BUILT_CELL, _BUILT_SPARSE_VALUE = 60, 10, 100
 _SCANS_A_BUILD = 256
-_COUNTED_ROW = 60
+_COUNTED_ROW, _COUNTED_CLASS = 1, 60
 
 
 def rows_per_change(is_tree: bool) -> int:
@@ -26,7 +26,7 @@ def rows_per_change(is_tree: bool) -> int:
 def to_build(rows: Rows) -> float:
     if isinstance(rows, SparseRows):
         return _CALL + _BUILT_ROW * len(rows) + _BUILT_SPARSE_VALUE * len(rows.values)
-    return _CALL + len(rows) * (_BUILT_ROW + _BUILT_CELL * rows.shape[1])
+    return _CALL + len(rows) * (_BUILT_ROW + _BUILT_CELL * int(rows.shape[1]))
 
 
 def to_search(queries: int, listed: int, scanned: float = 0) -> float:
@@ -38,5 +38,9 @@ def to_list(rows: int) -> float:
     return _LISTED_ROW * rows
 
 
-def to_count_classes(rows: int) -> float:
+def to_count(rows: int) -> float:
     return _COUNTED_ROW * rows
+
+
+def to_count_classes(rows: int) -> float:
+    return _COUNTED_CLASS * rows

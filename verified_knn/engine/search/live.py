@@ -56,7 +56,7 @@ class LiveSegment:
     ) -> None:
         self.searcher, self.options, self.ids, self.removed = searcher, options, ids, removed
         self.successor: LiveSegment | None = None
-        self._wasted = 0.0
+        self._size, self._wasted = len(ids) - len(removed), 0.0
 
     @classmethod
     def build(cls, table: Table, ids: Ints, metric: Metric, options: BuildOptions) -> "LiveSegment":
@@ -67,7 +67,7 @@ class LiveSegment:
         return segment
 
     def __len__(self) -> int:
-        return len(self.ids) - len(self.removed)
+        return self._size
 
     @property
     def metric(self) -> Metric:
@@ -95,9 +95,6 @@ class LiveSegment:
         segment = LiveSegment(self.searcher, self.options, self.ids, removed)
         segment._wasted = self._wasted
         return segment
-
-    def living_ids(self) -> Ints:
-        return np.delete(self.ids, self.removed) if len(self.removed) else self.ids
 
     def living_table(self) -> Table:
         table = self.searcher.table
@@ -171,9 +168,10 @@ class LiveSegment:
                 whole = Nearest(distances, self._positions_of(rows), ties)
                 return self._shorten(queries, whole, wanted, classes.codes)
         if len(self.removed):
-            flat = distances.reshape(-1), rows.reshape(-1)
-            _keep_living(self._bits, *flat, wanted, is_short)
-            distances, rows = (it[: m * wanted].reshape(m, wanted) for it in flat)
+            distances, rows = distances.reshape(-1), rows.reshape(-1)
+            _keep_living(self._bits, distances, rows, wanted, is_short)
+            distances = distances[: m * wanted].reshape(m, wanted)
+            rows = rows[: m * wanted].reshape(m, wanted)
         return Nearest(distances, rows, ties), is_short
 
     def _shorten(
@@ -233,8 +231,15 @@ class LiveSegment:
 def join_segments(segments: Sequence[LiveSegment]) -> LiveSegment:
     """One new segment of their living rows."""
     table = join_tables([segment.living_table() for segment in segments])
-    ids = np.concatenate([segment.living_ids() for segment in segments])
-    return LiveSegment.build(table, ids, segments[0].metric, segments[0].options)
+    return LiveSegment.build(table, living_ids(segments), segments[0].metric, segments[0].options)
+
+
+def living_ids(segments: Sequence[LiveSegment]) -> Ints:
+    ids, start = np.empty(sum(map(len, segments)), np.int64), 0
+    for segment in segments:
+        _copy_living(segment.ids, segment.removed, ids[start:])
+        start += len(segment)
+    return ids
 
 
 def as_part(found: Nearest, chosen: Ints, codes: Ints | None) -> PartNearest:
@@ -251,6 +256,16 @@ def overwrite(found: Nearest, chosen: Ints, better: Nearest) -> None:
     found.distances[chosen], found.rows[chosen] = better.distances, better.rows
     if len(better.ties.inside):
         found.ties.inside[chosen], found.ties.counts[chosen] = better.ties
+
+
+@kernel
+def _copy_living(values: Ints, removed: Ints, out: Ints) -> None:
+    start = 0
+    for gaps in range(len(removed) + 1):
+        stop = removed[gaps] if gaps < len(removed) else len(values)
+        for row in range(start, stop):
+            out[row - gaps] = values[row]
+        start = stop + 1
 
 
 @kernel

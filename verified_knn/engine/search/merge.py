@@ -29,7 +29,9 @@ _ENTRY_BYTES = 80  # for each listed row, in the arrays of a merge
 
 
 class PartNearest(NamedTuple):
-    """One part's k first rows for each of m queries. They hold K that count, or all that it has.
+    """One part's k first rows for each of m queries.
+
+    They hold K that count, or else all that it has within the K-th distance of the whole.
 
     Attributes:
         distances: (m, k) As a `Searcher` reports them.

@@ -25,6 +25,7 @@ from verified_knn.engine.search.live import (
     SegmentClasses,
     as_part,
     join_segments,
+    living_ids,
     overwrite,
 )
 from verified_knn.engine.search.merge import (
@@ -91,13 +92,13 @@ class SegmentedSearcher:
     @cached_property
     def ids(self) -> Ints:
         """The id at each position."""
-        parts = [segment.living_ids() for segment in self._segments]
-        return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.int64), *parts])
+        segments = self._segments
+        return segments[0].ids if _is_whole(segments) else living_ids(segments)
 
     def ids_at(self, positions: Ints) -> Ints:
         if self.next_id == len(self):
             return positions
-        if "ids" in vars(self) or positions.size * 64 > len(self):
+        if "ids" in vars(self) or _is_whole(self._segments) or positions.size * 64 > len(self):
             return self.ids.take(positions)
         ids = np.empty_like(positions)  # a few queries should not pay for a list of every id
         for segment, start, stop in _spans(self._segments):
@@ -117,11 +118,13 @@ class SegmentedSearcher:
 
     def add(self, table: Table) -> "SegmentedSearcher":
         """With these rows, which its schema has read, under the next ids."""
-        ids = np.arange(self.next_id, self.next_id + len(table))
-        # Joining copies the rows, and stores them as the others are stored.
-        table = join_tables([self._empty, table])
-        added = LiveSegment.build(table, ids, self.metric, self._options)
-        return self._changed([*self._current(), added], self.next_id + len(table))
+        segments, next_id = self._current(), self.next_id + len(table)
+        kept = _count_kept(segments, len(table))
+        # Joining copies the rows, and stores them as the first ones were stored.
+        table = join_tables([self._empty, *(it.living_table() for it in segments[kept:]), table])
+        ids = np.concatenate([living_ids(segments[kept:]), np.arange(self.next_id, next_id)])
+        last = LiveSegment.build(table, ids, self.metric, self._options)
+        return self._with([*segments[:kept], last], next_id)
 
     def remove(self, positions: Ints) -> "SegmentedSearcher":
         """Without the rows at these positions, which must rise."""
@@ -129,12 +132,15 @@ class SegmentedSearcher:
             segment.without(positions[slice(*positions.searchsorted([start, stop]))] - start)
             for segment, start, stop in _spans(self._current())
         ]
-        return self._changed([segment for segment in segments if len(segment)], self.next_id)
+        segments = [segment for segment in segments if len(segment)]
+        if (kept := _count_kept(segments, 0)) < len(segments):
+            segments[kept:] = [join_segments(segments[kept:])]
+        return self._with(segments, self.next_id)
 
     def with_ids(self, ids: Ints, next_id: int) -> "SegmentedSearcher":
         """The same rows under these ids, which must rise."""
         segments = [LiveSegment(self.whole(), self._options, ids)] if len(self) else []
-        return self._changed(segments, next_id)
+        return self._with(segments, next_id)
 
     def whole(self) -> Searcher:
         """One `Searcher` of the living rows, of which there must be some. It is kept."""
@@ -163,6 +169,8 @@ class SegmentedSearcher:
             whole = self.whole()
             return whole.nearest(None, wanted, classes.of_whole(whole) if classes else None)
         segments = self._ready(len(queries), wanted // 4)
+        if classes is None and _is_whole(segments):
+            return segments[0].searcher.nearest(queries, wanted)
         if classes and (found := self._with_listed_ties(segments, queries, wanted, classes)):
             return found
         return self._nearest(segments, queries, wanted, classes)
@@ -205,13 +213,7 @@ class SegmentedSearcher:
     def count_classes(self, codes: Ints, n_classes: int) -> "LazyClasses":
         return LazyClasses(codes.reshape(len(self), -1), n_classes)
 
-    def _changed(self, segments: list[LiveSegment], next_id: int) -> "SegmentedSearcher":
-        """The next state. Its segments fall steeply in size, so there are only a few."""
-        for i, (segment, _, stop) in enumerate(_spans(segments)):
-            changes = max(len(segment.removed), sum(map(len, segments)) - stop)
-            if changes * costs.rows_per_change(segment.is_tree) > len(segment):
-                segments = [*segments[:i], join_segments(segments[i:])]
-                break
+    def _with(self, segments: list[LiveSegment], next_id: int) -> "SegmentedSearcher":
         return SegmentedSearcher(
             segments, next_id, self._empty, self.metric, self._options, self.n_jobs
         )
@@ -247,25 +249,25 @@ class SegmentedSearcher:
         """Search the first segment, and merge each later one into the answers that it changes."""
         codes, fetch = classes.codes if classes else None, _fetch_from(segments)
 
-        def search(segment: LiveSegment, start: int, asked: Table) -> Nearest:
+        def search(segment: LiveSegment, start: int, asked: Table, most: int) -> Nearest:
             theirs = classes.of_segment(segment, start) if classes else None
-            found = segment.nearest(asked, min(wanted, len(segment)), theirs)
+            found = segment.nearest(asked, min(most, len(segment)), theirs)
             if start:
                 found.rows[:] += start
             return found
 
-        found = search(segments[0], 0, queries)
+        found = search(segments[0], 0, queries, wanted)
         for segment, start, stop in _spans(segments)[1:]:
             if start < wanted:  # the lists so far are short, so they all grow
-                every = np.arange(len(queries))
-                parts = [
-                    as_part(it, every, codes) for it in (found, search(segment, start, queries))
-                ]
+                every, theirs = np.arange(len(queries)), search(segment, start, queries, wanted)
+                parts = [as_part(found, every, codes), as_part(theirs, every, codes)]
                 found = merge_nearest(parts, min(wanted, stop), self.metric, queries.rows, fetch)
                 continue
             kth = found.distances[:, -1]
-            near = self._may_meet(segment, queries, kth, wanted)
-            theirs = search(segment, start, queries[near])
+            near, most = self._may_meet(segment, queries, kth, wanted)
+            if len(near) == 0:
+                continue
+            theirs = search(segment, start, queries[near], most)
             if len(met := (theirs.distances[:, 0] <= kth[near]).nonzero()[0]):
                 parts = [as_part(found, near[met], codes), as_part(theirs, met, codes)]
                 asked = queries.rows[near[met]]
@@ -273,14 +275,19 @@ class SegmentedSearcher:
                 self._wasted += costs.to_list(len(met) * wanted)
         return found
 
-    def _may_meet(self, segment: LiveSegment, queries: Table, kth: Floats, wanted: int) -> Ints:
-        """The queries that have a row of the segment within their K-th distance, and maybe more."""
-        is_rare = 2 * wanted * len(segment) < len(self)
-        if not (is_rare and segment.is_tree and len(queries) >= _MANY_QUERIES):
-            return np.arange(len(queries))
-        if self.rounds_up and self.metric.continuous:  # other radii are read one by one, slowly
-            return segment.searcher.count_within(queries, kth, True).nonzero()[0]
-        return (segment.searcher.nearest(queries, 1).distances[:, 0] <= kth).nonzero()[0]
+    def _may_meet(
+        self, segment: LiveSegment, queries: Table, kth: Floats, wanted: int
+    ) -> tuple[Ints, int]:
+        """The queries that may have rows of the segment within `kth`, and how many one needs."""
+        if segment.is_tree and len(queries) >= _MANY_QUERIES:
+            if self.rounds_up and self.metric.continuous:  # other radii are read slowly, one by one
+                counts = segment.searcher.count_within(queries, kth, True)
+                self._wasted += costs.to_count(int(counts.sum()))
+                return counts.nonzero()[0], min(wanted, int(counts.max()))
+            if 2 * wanted * len(segment) < len(self):
+                nearest = segment.searcher.nearest(queries, 1).distances[:, 0]
+                return (nearest <= kth).nonzero()[0], wanted
+        return np.arange(len(queries)), wanted
 
     def _with_listed_ties(
         self, segments: list[LiveSegment], queries: Table, wanted: int, classes: "LazyClasses"
@@ -325,6 +332,16 @@ def unknown_id(given: int, next_id: int) -> ValueError:
         else f"the ids given out so far are 0 to {next_id - 1}"
     )
     return ValueError(f"No row has the id {brief(given)}: {cause}. Nothing was changed.")
+
+
+def _count_kept(segments: list[LiveSegment], added: int) -> int:
+    """How many segments a change leaves as they are. So their sizes fall steeply, and are few."""
+    later = sum(map(len, segments)) + added
+    for i, segment in enumerate(segments):
+        later -= len(segment)
+        if max(len(segment.removed), later) * costs.rows_per_change(segment.is_tree) > len(segment):
+            return i
+    return len(segments)
 
 
 def _is_whole(segments: list[LiveSegment]) -> bool:
