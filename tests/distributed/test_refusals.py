@@ -73,7 +73,7 @@ def misdeclared():
         (lambda: fit(X, da.ma.masked_equal(da.arange(6, chunks=2), 4)), "block 1 .* masked"),
         (lambda: fit(X, np.arange(6) + 0.5), "continuous"),
         (lambda: fit(X, np.zeros((6, 2))), "multi-output labels are not offered"),
-        (lambda: fit(X, ["a", "b", "a", 0, 1, 0]), "text in some blocks and not in others"),
+        (lambda: fit(X, ["a", "b", "a", 0, 1, 0]), "Block 1 of y has labels like 0"),
         (lambda: fit(misdeclared(), [0] * 6), "2 rows and 3 labels"),
         (lambda: fit(LAZY, LAZY.a.map_partitions(lambda it: it[::-1])), "in another order"),
         (lambda: fit(X, [0] * 6, on_tie="coin"), "on_tie='coin' is not offered"),

@@ -177,6 +177,7 @@ def test_sparse_chunks(metric):
 
 def test_many_batches_and_no_queries(monkeypatch):
     monkeypatch.setattr(searcher, "_QUERY_BYTES", 7 * 32)
+    monkeypatch.setattr(searcher, "_ANSWER_BYTES", 6000)  # a batch is merged in two or more goes
     monkeypatch.setattr("verified_knn.distributed.classifier._VOTERS_AT_A_TIME", 8)
     X, lazy = IRIS * 10 // 3, da.from_array(IRIS * 10 // 3, 60)
     for Q in (X[50::5] + 1, X[:0]):

@@ -1,6 +1,5 @@
 """`ShardedKNNClassifier`. The shards keep the labels, and the client counts the votes."""
 
-from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +23,7 @@ from verified_knn.engine.internal import (
     require_whole,
 )
 from verified_knn.estimators.base import Weights, weighting
-from verified_knn.estimators.class_weights import balanced, class_weights
+from verified_knn.estimators.class_weights import class_weights
 from verified_knn.estimators.classifier import Decisions
 from verified_knn.estimators.ties import ON_TIE, accuracy, settle_ties
 from verified_knn.estimators.voting import labels_of
@@ -85,8 +84,13 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
         weighting(self.weights)
         options = self.metric, self.algorithm, self.leaf_size, self.decimals
         searcher = ShardedSearcher(labelled_blocks(X, y), *options, labelled=True)
-        self.class_weight_ = _class_weights(self.class_weight, searcher)
-        self._searcher, self.classes_ = searcher, searcher.classes
+        weights = None
+        if self.class_weight is not None:
+            sizes = [searcher.class_sizes()]
+            (weights,) = class_weights(
+                self.class_weight, [searcher.classes], sizes, check_keys=True
+            )
+        self._searcher, self.classes_, self.class_weight_ = searcher, searcher.classes, weights
         self.n_samples_fit_, self.n_features_in_ = len(searcher), searcher.width
         return self
 
@@ -145,11 +149,3 @@ class _Neighbors:
             self._index = KNNIndex(rows, self._searcher.metric.name, algorithm="brute")
         rows = self._fetched.searchsorted(self._ids.take(places))
         return self._index.searcher.exact_distances(queries, i, rows)
-
-
-def _class_weights(class_weight: Any, searcher: ShardedSearcher) -> list[Fraction] | None:
-    if class_weight is None:
-        return None
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        return balanced(searcher.class_sizes().tolist())
-    return class_weights(class_weight, [searcher.classes], np.empty((0, 1), np.int64))[0]

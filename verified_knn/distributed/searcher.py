@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import methodcaller
 from typing import Any
 from uuid import uuid4
@@ -43,8 +43,9 @@ from verified_knn.engine.internal import (
 
 # Queries go out in batches, which bound what the scheduler and the client hold at a time.
 _QUERY_BYTES = 2**23
-_ANSWER_BYTES = 2**29
-_ENTRY_BYTES = 100  # for each row that a shard lists, while it is merged
+_ANSWER_BYTES = 2**28
+# What a row that a shard lists takes on the client: as it arrives, and while it is merged.
+_LISTED_BYTES, _MERGED_BYTES = 16, 100
 
 
 class ShardedSearcher:
@@ -86,7 +87,9 @@ class ShardedSearcher:
         for number in filled:
             self._require_same_columns(facts[number], f"block {number} of {TRAINING}")
         self._starts = list(accumulate((it.size for it in self.facts), initial=0))
-        self.classes = _all_classes([it.classes for it in self.facts])
+        self.classes = np.empty(0)
+        if labelled:
+            self.classes = _all_classes({number: facts[number].classes for number in filled})
         # For each shard, the position of each of its classes among those of the whole.
         self._places = [self.classes.searchsorted(it.classes) for it in self.facts]
 
@@ -128,20 +131,14 @@ class ShardedSearcher:
         distances, ids = np.empty((m, K)), np.empty((m, K), np.int64)
         codes = np.empty((m, K if len(self.classes) else 0), np.int64)
         inside, counts = np.empty(m if ties else 0, np.int64), np.empty((m, width), np.int64)
-        # At worst every listed row ties with another shard's, and is fetched.
-        answer = sum(
-            min(K, it.size) * (_ENTRY_BYTES + it.row_bytes) + 8 * width for it in self.facts
-        )
-        for batch in _batches(queries, answer):
-            some = _to_send(queries[batch])
-            answers = self._ask_all("nearest", some, K, ties)
+        for span, answers in self._ask_nearest(queries, K, ties, width):
             parts = [self._renumber(*it, ties) for it in enumerate(answers)]
-            found = merge_nearest(parts, K, self.metric, some.rows, self._fetch)
-            distances[batch], ids[batch] = found.distances, found.rows
+            found = merge_nearest(parts, K, self.metric, queries.rows[span], self._fetch)
+            distances[span], ids[span] = found.distances, found.rows
             if ties:
-                inside[batch], counts[batch] = found.ties.inside, found.ties.counts
+                inside[span], counts[span] = found.ties.inside, found.ties.counts
             if len(self.classes):
-                codes[batch] = self._codes_of(found.rows, answers)
+                codes[span] = self._codes_of(found.rows, answers)
         return Nearest(distances, ids, BoundaryTies(inside, counts)), codes
 
     def within(self, queries: Table, radius: Any, inclusive: bool) -> RadiusGraph:
@@ -174,13 +171,27 @@ class ShardedSearcher:
         requests = (methodcaller("fetch", ids - self._starts[i]) for i, ids in wanted.items())
         return self._run("fetch", zip(wanted, requests, strict=True))
 
+    def _ask_nearest(
+        self, queries: Table, K: int, ties: Ties, counts: int
+    ) -> Iterator[tuple[slice, list[PartNearest]]]:
+        """The shards' answers, for as many queries at a time as are safe to merge."""
+        listed, counted = sum(min(K, it.size) for it in self.facts), 8 * counts * len(self.facts)
+        # At worst every listed row ties with another shard's, and is fetched.
+        fetched = sum(min(K, it.size) * it.row_bytes for it in self.facts)
+        for batch in _batches(queries, listed * _LISTED_BYTES + counted):
+            some = _to_send(queries[batch])
+            answers = self._ask_all("nearest", some, K, ties)
+            for span in _batches(some, listed * _MERGED_BYTES + counted + fetched):
+                in_whole = slice(batch.start + span.start, batch.start + span.stop)
+                yield in_whole, [_for_queries(part, span) for part in answers]
+
     def _ask_within(
         self, method: str, queries: Table, radius: Any, inclusive: bool
     ) -> Iterator[tuple[Table, Sequence[Any]]]:
         read_radii(radius, len(queries), None, Fraction(1))  # for its checks
         as_given = isinstance(radius, np.ndarray) or hasattr(radius, "to_numpy")
         radii = np.array(radius, None if as_given else object).reshape(-1)
-        for batch in _batches(queries, _ENTRY_BYTES * len(self.facts)):
+        for batch in _batches(queries, _MERGED_BYTES * len(self.facts)):
             some, theirs = _to_send(queries[batch]), radii if len(radii) == 1 else radii[batch]
             yield some, self._ask_all(method, some, theirs, inclusive)
 
@@ -232,7 +243,7 @@ def _task(name: str, function: Any, *arguments: Any) -> Delayed:
 
 def _batches(queries: Table, answer_bytes: float) -> list[slice]:
     step = max(1, int(min(_QUERY_BYTES / max(row_bytes(queries), 8), _ANSWER_BYTES / answer_bytes)))
-    return [slice(start, start + step) for start in range(0, len(queries), step)]
+    return [slice(*ends) for ends in pairwise([*range(0, len(queries), step), len(queries)])]
 
 
 def _to_send(queries: Table) -> Table:
@@ -240,7 +251,16 @@ def _to_send(queries: Table) -> Table:
     return Table(queries.rows, queries.decimals, name=queries.name)
 
 
-def _all_classes(by_shard: list[Array]) -> Array:
-    if len({isinstance(it[0], str) for it in by_shard if len(it)}) > 1:
-        raise ValueError("y has text in some blocks and not in others. Give it one dtype.")
-    return np.unique(np.concatenate(by_shard))
+def _for_queries(part: PartNearest, span: slice) -> PartNearest:
+    ties = part.ties and BoundaryTies(part.ties.inside[span], part.ties.counts[span])
+    codes = None if part.codes is None else part.codes[span]
+    return PartNearest(part.distances[span], part.ids[span], ties, codes)
+
+
+def _all_classes(by_block: dict[int, Array]) -> Array:
+    from verified_knn.estimators.labels import join_classes  # here, since it loads scikit-learn
+
+    classes = next(iter(by_block.values()))
+    for number, theirs in by_block.items():
+        classes, _, _ = join_classes(classes, theirs, f"Block {number} of y")
+    return classes

@@ -24,7 +24,8 @@ from verified_knn.engine.internal import (
 
 # What a search counts of the rows at the K-th distance.
 Ties: TypeAlias = Literal["total", "by class"] | None
-_INDEX_BYTES = 64  # for each row, beside its coordinates
+_CELL_BYTES = 10  # a filter holds a double and a 16-bit integer
+_INDEX_BYTES = 64  # for each row, beside its cells
 
 
 @frozen(eq=False)
@@ -60,7 +61,7 @@ class Shard:
         )
         self._codes = _narrow(codes)
         self._bytes = int(
-            8 * sum(it.size for it in arrays)  # the filter's doubles
+            _CELL_BYTES * sum(it.size for it in arrays)
             + len(table) * self.facts.row_bytes  # the rows as given, which `fetch` keeps
             + len(table) * _INDEX_BYTES
         )
@@ -104,9 +105,7 @@ class Shard:
 
     def _restore(self, index: KNNIndex | dict[str, Any]) -> None:
         self._index, self._lock = index, Lock()
-        self._counted: dict[
-            Ties, Any
-        ] = {}  # in the order of this build, so never pickled
+        self._counted: dict[Ties, Any] = {}  # in the order of this build, so never pickled
 
     def _searcher(self) -> Any:
         with self._lock:
