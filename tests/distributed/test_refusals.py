@@ -50,7 +50,7 @@ def misdeclared():
         (lambda: ShardedKNNIndex(X, algorithm="hnsw"), "algorithm='hnsw' is not offered"),
         (lambda: ShardedKNNIndex(X, leaf_size=0), "leaf_size must be"),
         (lambda: ShardedKNNIndex(X, decimals=-1), "decimals must be"),
-        (lambda: ShardedKNNIndex(X / 4, decimals=1), "0.25 in block 0 .* row 0, column 1"),
+        (lambda: ShardedKNNIndex((X == 1) / 4, decimals=1), "0.25 in block 0 .* row 0, column 1"),
         (lambda: ShardedKNNIndex(da.ma.masked_equal(X, 9)), "masked cell in block 1 .* row 1, c"),
         (lambda: ShardedKNNIndex(LAZY.assign(c="text")), "'text' in block . .* column 2"),
         (lambda: ShardedKNNIndex(frames(FRAME, FRAME[["a"]])), "1 columns in block 1"),

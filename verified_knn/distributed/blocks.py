@@ -108,4 +108,5 @@ def _pair_up(rows: Any, *pieces: Any) -> tuple[Any, Any]:
                 "y has the index of X in another order, but labels go to rows by position. "
                 "Keep the labels in a column of X, and give its name as y."
             )
-    return rows, pieces[0] if len(pieces) == 1 else np.ma.concatenate(pieces)
+    join: Any = np.ma.concatenate  # which keeps a mask, to be refused
+    return rows, pieces[0] if len(pieces) == 1 else join(pieces)

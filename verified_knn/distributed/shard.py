@@ -65,14 +65,14 @@ class Shard:
             + len(table) * self.facts.row_bytes  # the rows as given, which `fetch` keeps
             + len(table) * _INDEX_BYTES
         )
-        self._restore(KNNIndex(table, **options))
+        self._restore(KNNIndex(table, **options))  # type: ignore[arg-type]
 
     def nearest(self, queries: Table, K: int, ties: Ties) -> PartNearest:
         """Here and below, integers are narrowed for the network."""
         searcher = self._searcher()
         if ties and ties not in self._counted:
-            codes = self._codes.astype(np.int64) * (ties == "by class")
-            self._counted[ties] = searcher.count_classes(codes, int(codes.max()) + 1)
+            classes = self._codes.astype(np.int64) * (ties == "by class")  # or all of one class
+            self._counted[ties] = searcher.count_classes(classes, int(classes.max()) + 1)
         found = searcher.nearest(queries, min(K, self.facts.size), self._counted.get(ties))
         counted = BoundaryTies(*map(_narrow, found.ties)) if ties else None
         codes = self._codes[found.rows] if len(self._codes) else None

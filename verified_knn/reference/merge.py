@@ -49,8 +49,11 @@ def first_entries(K: int, entries: Iterable[Entry]) -> tuple[Entry, ...]:
 
     Coq: `first_entries`. Python's own sort stands in for insertion sort. Refuses `K = 0`.
     """
-    order = cmp_to_key(lambda a, b: precedes(b, a) - precedes(a, b))
-    return tuple(sorted(entries, key=order)[: require_positive(K, "K")])
+
+    def compare(a: Entry, b: Entry) -> int:
+        return precedes(b, a) - precedes(a, b)
+
+    return tuple(sorted(entries, key=cmp_to_key(compare))[: require_positive(K, "K")])
 
 
 def farthest(near: Iterable[Entry]) -> int:
