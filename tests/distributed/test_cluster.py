@@ -88,6 +88,15 @@ def test_a_bad_cell_is_reported_to_the_client(client):
         ShardedKNNIndex(da.from_array(X, 3))
 
 
+def test_an_index_stays_with_the_client_that_built_it(cluster, client):
+    with Client(cluster):
+        index = ShardedKNNIndex(da.from_array(np.eye(4), 2))
+        with dask.config.set(scheduler="sync"):
+            assert index.query([[0, 0, 0, 1]])[1].tolist() == [[3]]
+    with pytest.raises(Exception, match="closed"):  # its class depends on the version of Dask
+        index.query([[0, 0, 0, 1]])
+
+
 def test_a_worker_is_lost_during_a_query(client, tmp_path):
     frame = load_digits(as_frame=True).frame
     X, y, Q = frame.iloc[:1500, :-1], frame.target[:1500], frame.iloc[1500:, :-1]

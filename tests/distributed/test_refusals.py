@@ -7,6 +7,7 @@ from operator import methodcaller
 
 import dask
 import dask.array as da
+import dask.bag
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -89,6 +90,8 @@ def test_bad_input(call, message):
 def test_what_is_not_offered():
     with pytest.raises(TypeError, match="Expected a Dask array or data frame"):
         ShardedKNNIndex(ROWS)
+    with pytest.raises(TypeError, match="but got Bag"):
+        ShardedKNNIndex(dask.bag.from_sequence(ROWS))
     with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(ShardedKNNIndex(X))
     with pytest.raises(NotFittedError):

@@ -70,7 +70,7 @@ def count_rows(block: Any) -> int:
 
 
 def _is_chunked(collection: Any) -> bool:
-    return dask.is_dask_collection(collection) and hasattr(type(collection), "to_delayed")
+    return dask.is_dask_collection(collection) and hasattr(type(collection), "ndim")
 
 
 def _starts(collection: Any, blocks: list[Delayed]) -> list[int]:

@@ -9,6 +9,7 @@ from uuid import uuid4
 
 import dask
 import numpy as np
+from dask.base import get_scheduler
 from dask.delayed import Delayed, delayed
 
 from verified_knn.distributed.shard import (
@@ -70,6 +71,8 @@ class ShardedSearcher:
             "leaf_size": leaf_size,
             "decimals": decimals,
         }
+        # The shards stay with this scheduler, whichever is the current one later.
+        self._scheduler = get_scheduler() or "threads"
         shards = dask.persist(
             *(
                 _task("shard", build_shard, block, number, options, labelled)
@@ -202,7 +205,7 @@ class ShardedSearcher:
 
     def _run(self, name: str, requests: Iterable[tuple[int, Any]]) -> Sequence[Any]:
         tasks = [_task(name, ask, self._shards[i], self.facts[i].digest, it) for i, it in requests]
-        answers: Sequence[Any] = dask.compute(*tasks)
+        answers: Sequence[Any] = dask.compute(*tasks, scheduler=self._scheduler)
         return answers
 
     def _renumber(self, shard: int, part: PartNearest, ties: Ties) -> PartNearest:
