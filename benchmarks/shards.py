@@ -2,13 +2,14 @@
 
     python -m benchmarks.shards
 
-Each worker is a process with one thread. Times are wall-clock seconds, and a search's is the best
-of three, so the machine must be otherwise idle. The bytes are all that crossed the loopback
-interface during those three searches, with headers, heartbeats and any shard that Dask moved.
+Each worker is a process with one thread. A search runs three times. Its CPU time is their mean.
+Its wall-clock time is their best, and means something only on an idle machine. The bytes are all
+that crossed the loopback interface meanwhile, with heartbeats and any shard that Dask moved.
 """
 
 import time
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -28,6 +29,15 @@ WORKLOADS = [
 ]
 
 
+class Run(NamedTuple):
+    answer: tuple
+    building: float  # wall-clock seconds
+    searching: float
+    client_cpu: float  # the scheduler is in the same process
+    worker_cpu: float  # of the busiest
+    moved: float  # bytes for each query
+
+
 def tables(shape, m, convert):
     chunks = (shape[0] // SHARDS, shape[1])
     X = da.random.default_rng(0).random(shape, np.float32, chunks=chunks)
@@ -44,44 +54,48 @@ def loopback_bytes():
     return sum(it.bytes_sent for name, it in interfaces.items() if name in ("lo", "lo0"))
 
 
-def measure(kind, X, Q):
-    """The answer, the seconds to build and to search, and the bytes for each query."""
+def counters(client):
+    """The bytes so far, and the CPU seconds of this process and then of each worker."""
+    workers = client.run(time.process_time) if client else {}
+    return np.array([loopback_bytes(), time.process_time(), *map(workers.get, sorted(workers))])
+
+
+def measure(kind, X, Q, client=None):
     kind(X[:: len(X) // 20_000]).query(Q[:100], K)  # loads the compiled code
     index, building = timed(kind, X)
-    before = loopback_bytes()
+    before = counters(client)
     answers, seconds = zip(*(timed(index.query, Q, K) for _ in range(REPEATS)), strict=True)
-    return answers[0], building, min(seconds), (loopback_bytes() - before) / REPEATS / len(Q)
+    moved, here, *workers = (counters(client) - before) / REPEATS
+    return Run(answers[0], building, min(seconds), here, max(workers, default=0), moved / len(Q))
 
 
 @contextmanager
 def cluster_of(workers):
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster):
-        yield
+    with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster) as client:
+        yield client
 
 
 def main():
     problems = [tables(*workload[1:]) for workload in WORKLOADS]
     runs = [[measure(KNNIndex, X.compute(), Q) for X, Q in problems]]
     for workers in (1, 2):
-        with cluster_of(workers):
-            runs.append([measure(ShardedKNNIndex, X, Q) for X, Q in problems])
-    rows = []
-    for (name, shape, m, _), results in zip(WORKLOADS, zip(*runs, strict=True), strict=True):
-        answers, builds, searches, moved = zip(*results, strict=True)
-        for answer in answers[1:]:
-            np.testing.assert_equal(answer, answers[0])
-        rows.append(
-            [
-                *(name, f"{shape[0]:,}", f"{m:,}"),
-                *(f"{seconds:.2f}" for seconds in searches),
-                *(f"{one / two:.1f}×" for _, one, two in (searches, builds)),
-                f"{moved[2]:,.0f}",
-            ]
-        )
-    seconds = ["one `KNNIndex`, s", "one worker, s", "two workers, s"]
-    gains = ["gain in search", "gain in building"]
-    print(markdown_table(["data", "rows", "queries", *seconds, *gains, "bytes a query"], rows))
+        with cluster_of(workers) as client:
+            runs.append([measure(ShardedKNNIndex, X, Q, client) for X, Q in problems])
+    costs, gains = [], []
+    for (name, (n, _), m, _), whole, one, two in zip(WORKLOADS, *runs, strict=True):
+        np.testing.assert_equal([one.answer, two.answer], [whole.answer] * 2)
+        cpu = (whole.client_cpu, one.worker_cpu, two.worker_cpu, two.client_cpu)
+        costs.append([name, f"{n:,}", f"{m:,}", *map("{:.2f}".format, cpu), f"{two.moved:,.0f}"])
+        seconds = (f"{run.searching:.2f}" for run in (whole, one, two))
+        ratios = (one.searching / two.searching, one.building / two.building)
+        gains.append([name, *seconds, *map("{:.1f}×".format, ratios)])
+    cpu = ["one `KNNIndex`", "one worker", "the busier of two", "their client"]
+    print("CPU seconds for a search:\n")
+    print(markdown_table(["data", "rows", "queries", *cpu, "bytes a query"], costs))
+    wall = ["one `KNNIndex`", "one worker", "two workers", "gain in search", "gain in building"]
+    print("\nWall-clock seconds for a search:\n")
+    print(markdown_table(["data", *wall], gains))
 
 
 if __name__ == "__main__":
