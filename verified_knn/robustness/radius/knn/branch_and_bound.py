@@ -193,21 +193,32 @@ class VoteSearch:
         geometry = self.geometry
         rivals = node.pattern.rivals(geometry, node.leaders) if is_complete else geometry.friends
         region = Region(node.leaders, rivals, node.excused)
-        found = geometry.project(region, self.geometry.cutoff, node.start)
-        obstacle: Projection | None = None
-        if found.move is None:
-            obstacle = found if found.lower < self.geometry.cutoff else None
-        elif is_complete:
-            obstacle = shadowed(geometry, region) or geometry.enter(region, found)
-
-        proof, blockers = found, found.blockers
-        if obstacle is not None:
-            if empty := proof_of_emptiness(geometry, obstacle):
-                proof, blockers = empty, obstacle.blockers
-            else:  # the bound cannot rise, but a real example may lie behind these friends
-                blockers = list(dict.fromkeys(blockers + obstacle.blockers))
+        (proof, blockers), pairs = bound_region(geometry, region, is_complete, node.start)
         codes, answer = geometry.neighbors.codes, geometry.bracket.answer
-        return BlockedBound(proof, [row for row in blockers if codes[row] == answer]), found.pairs
+        return BlockedBound(proof, [row for row in blockers if codes[row] == answer]), pairs
+
+
+def bound_region(
+    geometry: QueryGeometry, region: Region, is_flip: bool, start: Ints = NO_PAIRS
+) -> tuple[BlockedBound, Ints]:
+    """Bound the distance to a region, and seek an example in it if the answer changes there.
+
+    Also returns the constraints that mattered to the projection.
+    """
+    found = geometry.project(region, geometry.cutoff, start)
+    obstacle: Projection | None = None
+    if found.move is None:
+        obstacle = found if found.lower < geometry.cutoff else None
+    elif is_flip:
+        obstacle = shadowed(geometry, region) or geometry.enter(region, found)
+
+    proof, blockers = found, found.blockers
+    if obstacle is not None:
+        if empty := proof_of_emptiness(geometry, obstacle):
+            proof, blockers = empty, obstacle.blockers
+        else:  # the bound cannot rise, but a real example may lie behind these friends
+            blockers = list(dict.fromkeys(blockers + obstacle.blockers))
+    return BlockedBound(proof, blockers), found.pairs
 
 
 def _screening_friends(geometry: QueryGeometry, count: int) -> Ints:

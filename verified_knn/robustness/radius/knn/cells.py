@@ -17,6 +17,11 @@ from verified_knn.robustness.radius.knn.multipliers import collect_multipliers
 from verified_knn.robustness.radius.knn.nearest_cell import nearest_cell
 from verified_knn.robustness.radius.knn.neighbors import Neighbors
 from verified_knn.robustness.radius.knn.region_attacks import attack, attack_cells
+from verified_knn.robustness.radius.knn.threshold.search import (
+    compile_search,
+    search_thresholds,
+    suits,
+)
 from verified_knn.robustness.radius.knn.triangle import triangle_bound
 from verified_knn.robustness.radius.method import Method
 from verified_knn.spec.certificates.writing import Certificate
@@ -33,6 +38,8 @@ class CellSearch(Method):
 
     def begin(self, brackets: list[QueryBracket]) -> None:
         compile_kernels()
+        if any(suits(self.neighbors, each) for each in brackets):
+            compile_search()
         plain = [each for each in brackets if each.norm == "l2" and (each.units == 1).all()]
         if plain and ActiveSet1NN.suits(self.neighbors):
             active_set = ActiveSet1NN(self.neighbors)
@@ -56,7 +63,10 @@ class CellSearch(Method):
             # 1-NN needs the general search only to settle a cell that just touches the bounds.
             if view.K > 1 or not (bracket.is_closed or certify or bracket.seconds_left <= 0):
                 _attack(geometry)
-                geometry.conclude(search_votes(geometry))
+                if suits(view, bracket):
+                    geometry.conclude(search_thresholds(geometry))
+                if not bracket.is_closed and bracket.seconds_left > 0:
+                    geometry.conclude(search_votes(geometry))
             if bracket.is_closed or bracket.lower < view.horizon:
                 break
         if certify:

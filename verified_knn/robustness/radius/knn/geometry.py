@@ -60,7 +60,7 @@ class QueryGeometry:
         self.box[:3] *= self.scale
         self.box[constraints.UNIT] = bracket.units
         self.x, self.units = self.box[constraints.QUERY], self.box[constraints.UNIT]
-        self._model_error = neighbors.errors_around(bracket.x)
+        self.model_error = neighbors.errors_around(bracket.x)
         self.farthest_move = bracket.farthest_move() * self.scale + 2.0**-1000
         self._norm = float(ORDER[bracket.norm])
 
@@ -104,7 +104,7 @@ class QueryGeometry:
         scratch = np.empty((1, 2), np.int64), np.ones(1)
         for part in self.steps(*bounds.shape):
             constraints.single_bounds(
-                *(self.points, self.box, self._model_error, self._norm, leaders[part]),
+                *(self.points, self.box, self.model_error, self._norm, leaders[part]),
                 *(rivals if len(rivals) == 1 else rivals[part], *scratch, bounds[part]),
             )
         return bounds
@@ -210,7 +210,7 @@ class QueryGeometry:
             weights = weights / lengths
             weights /= weights.max() or 1.0
             lower = constraints.dual_bound(
-                self.points, self.box, self._model_error, self._norm, pairs, weights
+                self.points, self.box, self.model_error, self._norm, pairs, weights
             )
             if best is None or lower > best.lower:
                 best = Projection(lower, move, pairs, weights)
