@@ -62,7 +62,7 @@ def test_the_search_closes_given_time(problem):
 def test_the_search_closes_without_a_first_attack(problem):
     """The attack is so often the best that it would hide a branch that the search forgets."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cells, "attack", lambda scene: None)
+        patch.setattr(cells, "_attack", lambda geometry: None)
         patch.setattr("verified_knn.robustness.radius.knn.geometry._MANY_ENEMIES", 1)
         assert_closes_on_the_true_radius(problem)
 

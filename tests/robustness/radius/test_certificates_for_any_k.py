@@ -41,7 +41,7 @@ def test_the_certified_lower_end_is_the_true_radius(problem, scale, count_ties, 
     options = {"bounds": bounds, "scale": scale[: len(x)], "count_ties": count_ties}
     with pytest.MonkeyPatch.context() as patch:
         if not attacks_first:
-            patch.setattr(cells, "attack", lambda geometry: None)
+            patch.setattr(cells, "_attack", lambda geometry: None)
             patch.setattr("verified_knn.robustness.radius.knn.geometry._MANY_ENEMIES", 1)
         radii, [certificate], data = certified(
             VerifiedKNNClassifier(K), X, y, [x], norm, time_limit=None, **options

@@ -7,11 +7,12 @@ import numpy as np
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.knn import KNN_REGIONS
 from verified_knn.robustness.radius.bracket import OutOfTime, QueryBracket
-from verified_knn.robustness.radius.descent import nearest_flips
+from verified_knn.robustness.radius.descent import nearest_flips, sample_flips
 from verified_knn.robustness.radius.knn.active_set import ActiveSet1NN
 from verified_knn.robustness.radius.knn.branch_and_bound import search_votes
 from verified_knn.robustness.radius.knn.case_proof import prove_margin, prove_votes
 from verified_knn.robustness.radius.knn.certificates import write_certificate
+from verified_knn.robustness.radius.knn.flip_patterns import flip_patterns
 from verified_knn.robustness.radius.knn.geometry import QueryGeometry, compile_kernels
 from verified_knn.robustness.radius.knn.multipliers import collect_multipliers
 from verified_knn.robustness.radius.knn.nearest_cell import nearest_cell
@@ -25,6 +26,8 @@ from verified_knn.robustness.radius.knn.threshold.search import (
 from verified_knn.robustness.radius.knn.triangle import triangle_bound
 from verified_knn.robustness.radius.method import Method
 from verified_knn.spec.certificates.writing import Certificate
+
+_STARTS = 8  # of the first attack
 
 
 class CellSearch(Method):
@@ -97,5 +100,11 @@ class CellSearch(Method):
 
 
 def _attack(geometry: QueryGeometry) -> None:
-    with geometry.bracket.spending(0.5), suppress(OutOfTime):
-        attack(geometry)
+    bracket = geometry.bracket
+    if not flip_patterns(geometry):
+        return
+    with bracket.spending(0.5), suppress(OutOfTime):
+        targets = nearest_flips(bracket, geometry.neighbors.X[geometry.enemies], _STARTS)
+        if bracket.example is None:  # the bounds may keep every training row from a flip
+            sample_flips(bracket)
+        attack(geometry, targets)

@@ -10,17 +10,17 @@ from verified_knn.robustness.radius.descent import nearest_flips, walk_towards
 from verified_knn.robustness.radius.knn.flip_patterns import FlipPattern, flip_patterns
 from verified_knn.robustness.radius.knn.geometry import QueryGeometry, Region
 
-_STARTS = 8
 
+def attack(geometry: QueryGeometry, targets: Floats) -> None:
+    """Find a good example quickly, so that the search can discard most of its nodes.
 
-def attack(geometry: QueryGeometry) -> None:
-    """Find a good example quickly, so that the search can discard most of its nodes."""
+    It starts from `targets`, which are answered otherwise, or else from the bracket's example.
+    """
     bracket, ways = geometry.bracket, flip_patterns(geometry)
-    if not ways:
-        return
-    targets = nearest_flips(bracket, geometry.neighbors.X[geometry.enemies], _STARTS)
     if len(targets) == 0:
-        return
+        if bracket.example is None:
+            return
+        targets = bracket.example[None]
     tried: set[tuple[frozenset[int], frozenset[int]]] = set()
     for point in walk_towards(bracket, targets) * geometry.scale:
         reached = math.inf
@@ -61,9 +61,8 @@ def _region_around(
     K = geometry.neighbors.K
     friends = geometry.friends[np.argsort(distances[geometry.friends])[: K + 1]]
     enemies = geometry.enemies[np.argsort(distances[geometry.enemies])[:K]]
-    for pattern in reversed(
-        ways
-    ):  # from the fewest friends up: the first that fits is the roomiest
+    # From the fewest friends up: the first that fits is the roomiest.
+    for pattern in reversed(ways):
         leaders = enemies[: pattern.enemies]
         if pattern.rival is not None and (codes[leaders] == pattern.rival).sum() < pattern.of_rival:
             continue

@@ -24,7 +24,7 @@ from verified_knn.robustness.radius.knn.threshold.nodes import (
     start_path,
 )
 
-_LEAST_K = 2
+_LEAST_K = 4  # below this the other search is as quick, and needs less compiling
 _MOST_ROWS = 2048  # their Gram matrix takes 32 MiB
 _MOST_PRODUCTS = 2**30  # in making it, during which nothing looks at the clock
 _SLICE = 2**19  # of the kernel's work between two looks at the clock: a few milliseconds
