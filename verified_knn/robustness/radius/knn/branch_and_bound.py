@@ -118,10 +118,9 @@ class VoteSearch:
         """What each of these enemies needs to pass the `near` friends that are not excused."""
         gaps = self.gaps[ranks]
         gaps[:, self.columns(node.excused)] = 0
-        return np.maximum(
-            gaps[:, self.columns(node.spared)].max(axis=1, initial=0),
-            after_excusing(gaps, node.pattern.friends - len(node.excused)),
-        )
+        of_spared: Floats = gaps[:, self.columns(node.spared)].max(axis=1, initial=0)
+        of_others = after_excusing(gaps, node.pattern.friends - len(node.excused))
+        return np.asarray(np.maximum(of_spared, of_others))
 
     def candidates(self, node: Branch) -> Ints:
         """The ranks of the enemies that may be the next leader."""

@@ -68,7 +68,7 @@ class CellSearch(Method):
                 _attack(geometry)
                 if suits(view, bracket):
                     geometry.conclude(search_thresholds(geometry))
-                if not bracket.is_closed and bracket.seconds_left > 0:
+                if not (bracket.is_closed or bracket.is_overdue):
                     geometry.conclude(search_votes(geometry))
             if bracket.is_closed or bracket.lower < view.horizon:
                 break
@@ -86,6 +86,9 @@ class CellSearch(Method):
                     nearest_cell(geometry)
             else:
                 _attack(geometry)
+                if suits(view, bracket):
+                    with bracket.spending(0.3):
+                        search_thresholds(geometry)
             prove_votes(geometry)
             if bracket.is_closed or bracket.lower < view.horizon:
                 break

@@ -51,7 +51,8 @@ def proof_of_emptiness(geometry: QueryGeometry, hint: Projection) -> Projection 
     if total > 0 or (total == 0 and not is_strict):
         return None
     # These weights are for the model's own units, in which a bound on a feature counts otherwise.
-    in_points = np.where(hint.pairs[:, 0] < 0, Fraction(geometry.scale), 1) * np.array(weights)
+    in_points = np.array(weights)
+    in_points[hint.pairs[:, 0] < 0] *= Fraction(geometry.scale)
     return Projection(math.inf, None, hint.pairs, in_points)
 
 

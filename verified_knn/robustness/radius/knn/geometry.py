@@ -20,6 +20,7 @@ _FLUSH: Margins = (0.0, 0.0)
 _MANY_ENEMIES, _FEW_FEATURES = 500, 8
 _STEP_WORK = 2**21  # coordinates to go through between two looks at the clock
 _MOST_NEW_CONSTRAINTS = 160  # in one round of a projection
+_ONLY_UNDERFLOW = 2.0**300  # a bound this large may be finite only by its allowance for underflow
 _SOLVED = 1 - 1e-9  # a bound this near to the solver's own move shows that the solver is right
 
 
@@ -107,7 +108,18 @@ class QueryGeometry:
                 *(self.points, self.box, self.model_error, self._norm, leaders[part]),
                 *(rivals if len(rivals) == 1 else rivals[part], *scratch, bounds[part]),
             )
+            if self.farthest_move == math.inf and not self.neighbors.rule.model_error:
+                own = rivals if len(rivals) == 1 else rivals[part]
+                self._mark_unreachable(leaders[part], own, bounds[part])
         return bounds
+
+    def _mark_unreachable(self, leaders: Ints, rivals: Ints, bounds: Floats) -> None:
+        """A leader that is behind stays behind if the rival equals it wherever a move can go."""
+        i, j = np.nonzero(bounds > _ONLY_UNDERFLOW)
+        if len(i):
+            X, behind = self.neighbors.X, np.broadcast_to(rivals, bounds.shape)[i, j]
+            is_same = (X[leaders[i]] == X[behind])[:, self.units > 0].all(axis=1)
+            bounds[i[is_same], j[is_same]] = math.inf
 
     def guarded_bounds(self, enemies: Ints, excuses: int) -> Floats:
         """The least move for each enemy to pass all but `excuses` of the friends nearest to it.

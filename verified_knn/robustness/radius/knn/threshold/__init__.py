@@ -1,1 +1,1 @@
-"""A compiled search for the L2 radius of Euclidean K-NN: docs/explanation/large-k.md."""
+"""A compiled search for the L2 and L∞ radius of Euclidean K-NN: docs/explanation/large-k.md."""

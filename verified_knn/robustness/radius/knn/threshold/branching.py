@@ -195,8 +195,6 @@ def _is_refuted(
 ) -> bool:
     """Whether one step of the solver proves that this side of a free row costs too much."""
     count = node.sizes[ACTIVE]
-    if count == len(node.active):
-        return False
     stride = min(excess / split(heights, node, row, shifts), 2 * cutoff / excess)
     for a in range(count):
         fall = side * node.sides[node.active[a]] * shifts[a + 1]

@@ -11,6 +11,7 @@ from verified_knn.robustness.radius.knn.constraints import DRIFT, HIGH, LOW, OFF
 from verified_knn.robustness.radius.knn.geometry import QueryGeometry
 
 MOST_ACTIVE = 128  # rows with a weight in one bound
+_MOST_WALLS = 1024  # feature bounds within reach
 _RANGE = 2.0**300  # of the lengths whose squares neither underflow nor overflow, with room to spare
 
 
@@ -38,13 +39,16 @@ class Heights(NamedTuple):
 
 
 def heights_of(geometry: QueryGeometry, rows: Ints, goal: float) -> Heights | None:
-    """For moves smaller than `goal`, or None if the numbers are too large or small to square."""
+    """For moves smaller than `goal`, or None if the numbers or the bounds are too much for it.
+
+    In L∞ the goal is itself a bound on every feature: first come all upper bounds, then all lower.
+    """
     is_free = geometry.units > 0
     offsets, units = geometry.points[rows] - geometry.x, geometry.units[is_free]
     normals, base = offsets[:, is_free] * units, (offsets**2).sum(axis=1) / 2
     longest, farthest = math.sqrt((normals**2).sum(axis=1).max()), math.sqrt(2 * base.max())
     reach = goal * (math.sqrt(len(units)) if geometry.bracket.norm == "linf" else 1)
-    if not all(1 / _RANGE < length < _RANGE for length in (longest, farthest, goal)):
+    if not all(1 / _RANGE < length < _RANGE for length in (longest, farthest, goal, units.max())):
         return None
     across = _power_above(longest)
     tallest = _power_above(base.max() + across * reach)
@@ -58,6 +62,8 @@ def heights_of(geometry: QueryGeometry, rows: Ints, goal: float) -> Heights | No
 
     rooms = np.abs(geometry.box[[HIGH, LOW]] - geometry.x)[:, is_free] / units
     sides, columns = np.nonzero((rooms < goal) | (geometry.bracket.norm == "linf"))
+    if len(columns) > _MOST_WALLS:
+        return None
     walls = np.zeros((len(columns), len(units)))
     walls[np.arange(len(columns)), columns] = 1 - 2 * sides
     normals = np.vstack([normals / across, walls])

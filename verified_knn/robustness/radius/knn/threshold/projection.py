@@ -89,7 +89,7 @@ def project(heights: Heights, node: Node, cutoff: float, shifts: Floats) -> bool
 
 @inline
 def _place_threshold(heights: Heights, node: Node, cutoff: float) -> None:
-    """Put it at the active rows. How far they are from level shows what rounding has done."""
+    """Put it at the height of the first active row."""
     node.reals[THRESHOLD] = 0.0
     first, last = 0, node.sizes[ACTIVE] - 1
     while first < last and not heights.is_row[node.active[first]]:

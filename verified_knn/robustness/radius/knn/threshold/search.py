@@ -34,7 +34,7 @@ def suits(neighbors: Neighbors, bracket: QueryBracket) -> bool:
     if not _LEAST_K <= neighbors.K <= _MOST_ROWS // 8:
         return False
     if bracket.norm == "linf":  # nearly every feature then needs a multiplier of its own
-        return np.count_nonzero(bracket.units) < MOST_ACTIVE - 1
+        return int(np.count_nonzero(bracket.units)) < MOST_ACTIVE - 1
     return bracket.norm == "l2"
 
 
@@ -104,7 +104,7 @@ class Tree:
         leads = [0, *(rival in bracket.wins_ties_with for rival in rivals.tolist())]
         self.vote = Vote(K, classes.astype(np.uint32), np.array(leads, np.int64))
 
-        most_active = min(MOST_ACTIVE, np.count_nonzero(geometry.units) + 2)
+        most_active = min(MOST_ACTIVE, int(np.count_nonzero(geometry.units)) + 2)
         self.path = empty_path(K + 1, len(heights.base), len(leads), most_active)
         self.scratch = empty_scratch(len(rows), most_active)
         start_path(self.path, self.vote.classes)
@@ -140,7 +140,7 @@ class Tree:
         square = (self.goal / self.heights.unit) ** 2
         if self.geometry.bracket.norm == "linf":
             square = float((self._rooms.reshape(2, -1).max(axis=0) ** 2).sum())
-        return square * (1 + (MOST_ACTIVE + 8) * EPS)
+        return square * (1 + (MOST_ACTIVE + 8) * EPS) + 2.0**-900  # the power covers underflow
 
     @property
     def _rooms(self) -> Floats:

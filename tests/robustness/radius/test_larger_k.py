@@ -1,0 +1,170 @@
+"""The compiled search for Euclidean K-NN, by itself: any other search would hide its gaps."""
+
+import math
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import scale as standardise
+
+from tests.support.brute_force import knn_radius
+from tests.support.problems import assert_brackets, assert_example_is_real, problems
+from verified_knn import VerifiedKNNClassifier
+from verified_knn.robustness import robustness_radius
+from verified_knn.robustness.radius.knn import cells
+from verified_knn.robustness.radius.knn.threshold import heights, search
+
+NORMS = st.sampled_from(["l2", "linf"])
+FEW = settings(max_examples=settings().max_examples // 3)
+
+
+@contextmanager
+def compiled_search_alone():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(search, "_LEAST_K", 2)
+        patch.setattr(cells, "_attack", lambda geometry: None)
+        patch.setattr(cells, "nearest_flips", lambda *arguments: None)
+        patch.setattr(cells, "search_votes", lambda geometry: 0.0)
+        yield patch
+
+
+def radii_by_pairs(model, Q, norm, **options):
+    """Those of the search that is written in Python, which shares no bound with this one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(search, "_LEAST_K", math.inf)
+        return robustness_radius(model, Q, norm, None, **options)
+
+
+def random_problem(seed, rows, width):
+    """Up to five classes in general position, with uneven scales and some bounds or none."""
+    random = np.random.default_rng(seed)
+    y = np.arange(rows) % random.choice([2, 3, 5])
+    X = random.normal(size=(rows, width)) + random.normal(size=(5, width))[y]
+    x = X[0] + random.normal(size=width) / 2
+    rooms = random.choice([0, 0.3, 1, 30], (2, width)) if seed % 2 else np.full((2, width), 30)
+    options = {
+        "bounds": (x - rooms[0], x + rooms[1]),
+        "scale": random.choice([0.25, 1, 3], width),
+        "count_ties": bool(random.integers(2)),
+    }
+    return X, y, x, options
+
+
+@given(problems(ks=[2, 3, 4, 5, 6], most_rows=8), NORMS, st.booleans())
+def test_it_is_sound_among_ties_and_duplicates(problem, norm, count_ties):
+    problem = problem._replace(norm=norm)
+    model = VerifiedKNNClassifier(problem.K, on_tie="lowest").fit(problem.X, problem.y)
+    with compiled_search_alone():
+        radii = robustness_radius(
+            model, [problem.x], norm, None, bounds=problem.bounds, count_ties=count_ties
+        )
+    assert_brackets(radii, knn_radius(*problem, count_ties=count_ties)[0])
+
+
+@given(st.integers(0, 10**6), st.integers(2, 7), NORMS)
+@FEW
+def test_it_closes_on_the_true_radius(seed, K, norm):
+    X, y, x, options = random_problem(seed, rows=9, width=2)
+    model = VerifiedKNNClassifier(K, on_tie="lowest").fit(X, y)
+    with compiled_search_alone():
+        radii = robustness_radius(model, [x], norm, None, **options)
+    assert_brackets(radii, knn_radius(X, y.tolist(), K, x, norm, **options)[0])
+    assert radii.exact[0]
+
+
+@given(st.integers(0, 10**6), st.integers(3, 6), NORMS, st.booleans())
+@FEW
+def test_both_searches_agree_in_more_dimensions(seed, K, norm, is_ours):
+    X, y, x, options = random_problem(seed, rows=30, width=6)
+    model = VerifiedKNNClassifier(K, on_tie="lowest") if is_ours else KNeighborsClassifier(K)
+    expected = radii_by_pairs(model.fit(X, y), [x], norm, **options)
+    with compiled_search_alone():
+        radii = robustness_radius(model, [x], norm, None, **options)
+    assert radii.exact[0]
+    assert radii.lower[0] <= expected.upper[0]
+    assert expected.lower[0] <= radii.upper[0]
+
+
+@given(
+    st.integers(0, 10**6),
+    NORMS,
+    st.integers(0, 400),
+    st.sampled_from([None, "_MOST_ROWS", "MOST_ACTIVE"]),
+)
+@FEW
+def test_it_is_sound_whatever_stops_it(seed, norm, ticks, shortage):
+    """The clock advances at each look, and the search may lack room for rows or multipliers."""
+    X, y, x, options = random_problem(seed, rows=60, width=3)
+    model = VerifiedKNNClassifier(5, on_tie="lowest").fit(X, y)
+    expected = robustness_radius(model, [x], norm, None, **options)
+    clock = iter(range(10**6))
+    with compiled_search_alone() as patch:
+        patch.setattr("verified_knn.robustness.radius.bracket.thread_time", lambda: next(clock))
+        patch.setattr(search, "_SLICE", 500)
+        if shortage:
+            patch.setattr(search, shortage, 40 if shortage == "_MOST_ROWS" else 2)
+        radii = robustness_radius(model, [x], norm, ticks, **options)
+    assert radii.lower[0] <= expected.upper[0]
+    assert expected.lower[0] <= radii.upper[0]
+
+
+def test_a_tree_that_does_not_finish_leaves_the_bounds_of_smaller_ones(monkeypatch):
+    X, y = load_breast_cancer(return_X_y=True)
+    X = standardise(X)
+    model = VerifiedKNNClassifier(15).fit(X[1:], y[1:])
+    radius = robustness_radius(model, X[:1], time_limit=None).upper[0]
+    explore = search.Tree.explore
+    monkeypatch.setattr(search.Tree, "explore", lambda t: t.goal < 0.9 * radius and explore(t))
+    with compiled_search_alone() as patch:
+        patch.setattr(cells, "_attack", lambda geometry: geometry.bracket.offer(X[y != y[0]]))
+        radii = robustness_radius(model, X[:1], time_limit=None)
+    assert 0.7 * radius < radii.lower[0] < 0.9 * radius
+
+
+@pytest.mark.parametrize("load", [load_breast_cancer, load_digits])
+@pytest.mark.parametrize(("K", "norm"), [(15, "l2"), (5, "linf")])
+def test_it_closes_on_real_data(load, K, norm):
+    X, y = load(return_X_y=True)
+    X = standardise(X)
+    model = VerifiedKNNClassifier(K).fit(X[3:], y[3:])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cells, "search_votes", lambda geometry: 0.0)
+        radii = robustness_radius(model, X[:3], norm, None)
+    assert radii.exact.all()
+    for row in range(3):
+        assert_example_is_real(model, radii, X[row], row=row)
+
+
+def test_too_many_feature_bounds_leave_it_to_the_other_search(monkeypatch):
+    X, y, x, options = random_problem(1, rows=30, width=6)
+    model = VerifiedKNNClassifier(5, on_tie="lowest").fit(X, y)
+    monkeypatch.setattr(heights, "_MOST_WALLS", 0)
+    monkeypatch.setattr(search, "explore", None)
+    monkeypatch.setattr(cells, "compile_search", lambda: None)
+    assert robustness_radius(model, [x], "linf", None, **options).exact[0]
+
+
+@pytest.mark.parametrize("K", [3, 9])
+def test_the_attack_finds_flips_that_no_training_row_leads_to(K, monkeypatch):
+    """Moved into the bounds, each enemy lands beside a friend. Most of the box flips even so."""
+    X = [[0, 0]] * K + [[-1, 3]] * K
+    bounds = [-20, 0], [1, 0]
+    model = VerifiedKNNClassifier(K).fit(X, ["friend"] * K + ["enemy"] * K)
+    monkeypatch.setattr(cells, "search_votes", lambda geometry: 0.0)
+    monkeypatch.setattr(cells, "search_thresholds", lambda geometry: 0.0)
+    radii = robustness_radius(model, [[0, 0]], time_limit=None, bounds=bounds)
+    assert_example_is_real(model, radii, [0, 0], bounds)
+    assert radii.upper[0] == pytest.approx(5, rel=1e-8)  # sampling alone is not so precise
+
+
+@pytest.mark.parametrize("certify", [False, True])
+@pytest.mark.parametrize("K", [1, 3, 5])
+def test_the_radius_is_infinite_if_no_free_feature_tells_the_rows_apart(K, certify):
+    X = [[row, 7] for row in range(12)]
+    model = VerifiedKNNClassifier(K).fit(X, [0] * 6 + [1] * 6)
+    radii = robustness_radius(model, [[0.25, 1]], time_limit=None, scale=[0, 1], certify=certify)
+    assert (radii.lower[0], radii.exact[0]) == (math.inf, True)
