@@ -1,0 +1,161 @@
+"""The public call: read the rows, find their radii, and note where everything came from."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from verified_knn._text.words import counted
+from verified_knn.engine.internal import QUERIES, TRAINING, Floats, require_number
+from verified_knn.robustness.adapters import adapt
+from verified_knn.robustness.adapters.base import Adapter
+from verified_knn.robustness.attacks.problem import class_codes
+from verified_knn.robustness.auditing.findings import (
+    AuditedRows,
+    AuditSettings,
+    Feature,
+    Findings,
+    Provenance,
+)
+from verified_knn.robustness.auditing.models import answering, cells_of, describe_model, unscaled
+from verified_knn.robustness.auditing.result import Audit
+from verified_knn.robustness.auditing.table import COLUMNS
+from verified_knn.robustness.radius import robustness_radius
+from verified_knn.robustness.radius.limits import check_limits
+
+
+def audit(
+    model: Any,
+    X: Any,
+    y: Any,
+    norm: str | None = None,
+    time_limit: float | None = 2.0,
+    *,
+    r: Any = (),
+    bounds: Any = None,
+    scale: Any = None,
+    steps: Any = None,
+    count_ties: bool = True,
+    X_train: Any = None,
+    certify: bool = False,
+    n_jobs: int | None = None,
+) -> Audit:
+    """Find how far each labelled row is from getting another answer, as `verified-knn audit` does.
+
+    The arguments that are not listed here are those of `robustness_radius`.
+
+    Args:
+        model: Any fitted model that `robustness_radius` takes.
+        X: The rows, shape (m, d): an array, or a data frame, whose index then identifies them.
+        y: Their true labels.
+        norm: By default "l2". With `scale` it is "linf", which lets every feature be off by its
+            whole tolerance at once.
+        r: A size, or several, at which to report robustness and astuteness. By default they are
+            the radii's quartiles, or 1 with `scale`.
+        scale: Each feature's tolerance. A row whose radius is above 1 is safe within them.
+
+    Examples:
+        >>> from verified_knn import VerifiedKNNClassifier
+        >>> model = VerifiedKNNClassifier(1).fit([[0, 0], [4, 0]], ["low", "high"])
+        >>> result = audit(model, [[0, 1], [1.5, 0]], ["low", "low"], scale=[0.8, 0.1])
+        >>> result.radii.lower.round(3).tolist()
+        [2.5, 0.625]
+        >>> print(*(line for line in str(result).splitlines() if line.startswith("Safe")))
+        Safe: 1 of 2 rows (no change within tolerance alters the answer).
+    """
+    sizes = [require_number("r", size) for size in np.ravel(r).tolist()]
+    defaults = ""
+    if norm is None:
+        norm = "l2" if scale is None else "linf"
+        defaults = f"norm={norm!r} was left at its default"
+    adapter = adapt(model).in_raw_units()
+    description = describe_model(model)  # which refuses a model that has no radius
+    rows = _read_rows(adapter, X, y, bounds, scale, steps)
+    provenance = _provenance(adapter, description, rows, X_train)
+    radii = robustness_radius(
+        model,
+        X,
+        norm,
+        time_limit,
+        bounds=bounds,
+        scale=scale,
+        steps=steps,
+        count_ties=count_ties,
+        X_train=X_train,
+        certify=certify,
+        n_jobs=n_jobs,
+    )
+    settings = AuditSettings(
+        "own" if scale is None else "tolerance", sizes, time_limit, count_ties, defaults
+    )
+    return Audit(Findings(model, rows, radii, settings, provenance))
+
+
+def _read_rows(
+    adapter: Adapter, X: Any, y: Any, bounds: Any, scale: Any, steps: Any
+) -> AuditedRows:
+    table = adapter.read(X)
+    points, columns = table.doubles(QUERIES).copy(), table.columns or adapter.columns
+    if not len(points):
+        raise ValueError("X has no rows, so there is nothing to audit.")
+    names = [f"x{j}" for j in range(points.shape[1])] if columns is None else map(str, columns)
+    features = [Feature(name, place) for place, name in enumerate(names)]
+    plain = answering(adapter.model)
+    cells = cells_of(plain, X, points)
+    for j in plain.held:
+        features[j] = Feature(features[j].name, None, list(map(str, cells[:, j].tolist())))
+    limits = check_limits(points, columns, plain.held, bounds, scale, steps)
+    actual = _labels(adapter, y, len(points))
+    return AuditedRows(features, points, *limits, actual, np.arange(len(points)), _index_of(X))
+
+
+def _labels(adapter: Adapter, y: Any, count: int) -> list[str]:
+    """A label that equals a class is spelled as that class: 1.0 as 1."""
+    class_codes(adapter, y, count, "y")  # for its checks
+    classes = {label: label for label in np.asarray(adapter.model.classes_).tolist()}
+    return [str(classes.get(label, label)) for label in np.ravel(y).tolist()]
+
+
+def _index_of(X: Any) -> dict[str, list[str]]:
+    """A data frame's index identifies its rows, unless it only counts them."""
+    index: Any = getattr(X, "index", None)
+    if not hasattr(index, "names") or list(index) == list(range(len(index))):
+        return {}
+    name = "index" if index.name is None else str(index.name)
+    is_taken = name in COLUMNS or name.startswith("example:")
+    return {f"id:{name}" if is_taken else name: list(map(str, index))}
+
+
+def _provenance(adapter: Adapter, description: str, rows: AuditedRows, X_train: Any) -> Provenance:
+    model, plain = adapter.model, answering(adapter.model)
+    record = {"Estimator": " ".join(repr(model).split())}
+    training: tuple[Floats, list[str] | None] | None = None
+    if (kept := plain.final.training_set()) is not None:
+        labels = [str(label) for label in plain.final.labels_of(kept[1])]
+        training = unscaled(plain, kept[0]), labels
+        record["SHA-256 of the model's rows"] = _sha256(kept[0], [labels])
+    elif X_train is not None:
+        training = adapter.points(X_train, TRAINING), None
+        record["SHA-256 of X_train"] = _sha256(training[0], [])
+    texts = [each.categories for each in rows.features if each.place is None]
+    record["SHA-256 of X and y"] = _sha256(
+        rows.points[:, list(rows.numeric)], [*texts, rows.actual]
+    )
+
+    sizes = [counted(len(training[0]), "row")] if training else []
+    sizes.append(counted(len(rows.features), "feature"))
+    sizes.append(counted(len(model.classes_), "class", "classes"))
+    if type(plain.final.model) is not type(model):
+        description += f", within its {adapter.name}"
+    about = {"Training data": ", ".join(sizes), "Model": description}
+    return Provenance(None, None, len(rows), about, record, training)
+
+
+def _sha256(points: Floats, texts: Sequence[Sequence[str]]) -> str:
+    """Of the numbers as little-endian doubles, row by row, and then each column of text as JSON."""
+    digest = hashlib.sha256(np.ascontiguousarray(points, "<f8").tobytes())
+    for column in texts:
+        digest.update(json.dumps(list(column)).encode())
+    return digest.hexdigest()
