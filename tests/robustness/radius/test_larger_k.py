@@ -112,17 +112,20 @@ def test_it_is_sound_whatever_stops_it(seed, norm, ticks, shortage):
     assert expected.lower[0] <= radii.upper[0]
 
 
-def test_a_tree_that_does_not_finish_leaves_the_bounds_of_smaller_ones(monkeypatch):
+def test_an_unfinished_tree_leaves_the_bound_of_the_last_finished_one(monkeypatch):
     X, y = load_breast_cancer(return_X_y=True)
     X = standardise(X)
     model = VerifiedKNNClassifier(15).fit(X[1:], y[1:])
     radius = robustness_radius(model, X[:1], time_limit=None).upper[0]
     explore = search.Tree.explore
-    monkeypatch.setattr(search.Tree, "explore", lambda t: t.goal < 0.9 * radius and explore(t))
-    with compiled_search_alone() as patch:
-        patch.setattr(cells, "_attack", lambda geometry: geometry.bracket.offer(X[y != y[0]]))
+
+    def finishes_below_the_radius(tree):
+        return tree.goal < radius * tree.geometry.scale and explore(tree)
+
+    monkeypatch.setattr(search.Tree, "explore", finishes_below_the_radius)
+    with compiled_search_alone():
         radii = robustness_radius(model, X[:1], time_limit=None)
-    assert 0.7 * radius < radii.lower[0] < 0.9 * radius
+    assert radius / 1.6 < radii.lower[0] < radius
 
 
 @pytest.mark.parametrize("load", [load_breast_cancer, load_digits])
@@ -131,8 +134,7 @@ def test_it_closes_on_real_data(load, K, norm):
     X, y = load(return_X_y=True)
     X = standardise(X)
     model = VerifiedKNNClassifier(K).fit(X[3:], y[3:])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cells, "search_votes", lambda geometry: 0.0)
+    with compiled_search_alone():
         radii = robustness_radius(model, X[:3], norm, None)
     assert radii.exact.all()
     for row in range(3):

@@ -53,11 +53,12 @@ def empty_scratch(rows: int, most_active: int) -> Floats:
 @kernel
 def explore(
     heights: Heights, vote: Vote, path: Node, scratch: Floats, depth: int, cutoff: float, work: int
-) -> tuple[int, bool]:
+) -> tuple[int, bool, int]:
     """Go on from the node at `depth`, and discard every node whose value reaches `cutoff`.
 
-    Returns the depth reached, which is -1 at the end, and whether it is stuck there: at a node that
-    it can neither discard nor split. It also returns after about so much `work`.
+    It stops at the end, where the depth is -1, or when `work` is used up, or when it is stuck at a
+    node that it can neither discard nor split. Returns the depth, whether it is stuck, and the
+    work that is left.
     """
     classes = vote.classes
     while depth >= 0 and work > 0:
@@ -75,7 +76,7 @@ def explore(
                 depth -= 1
                 continue
             if node.sizes[MET] < node.sizes[FIXED]:
-                return depth, True
+                return depth, True, work
             if moved:
                 work -= (8 + node.sizes[FREE]) * node.sizes[ACTIVE]
                 if not _look_ahead(heights, vote, node, cutoff, scratch):
@@ -84,7 +85,7 @@ def explore(
         if _total(node.votes) == vote.K:
             if _fix_intruders(heights, vote, node):
                 continue
-            return depth, True
+            return depth, True, work
         row = _take_costliest(vote, node)
         if row < 0:
             row = _take_lowest(heights, vote, node)
@@ -96,7 +97,7 @@ def explore(
         copy_node(node, child)
         fix(child, classes, row, INSIDE)
         node.sizes[BRANCHED] = row
-    return depth, False
+    return depth, False, work
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Runs the compiled search towards a goal, and settles the nodes that it hands back."""
+"""Runs the compiled search towards ever larger goals, and settles the nodes that it hands back."""
 
 import math
 from contextlib import suppress
@@ -28,6 +28,8 @@ _LEAST_K = 4  # below this the other search is as quick, and needs less compilin
 _MOST_ROWS = 2048  # their Gram matrix takes 32 MiB
 _MOST_PRODUCTS = 2**30  # in making it, during which nothing looks at the clock
 _SLICE = 2**19  # of the kernel's work between two looks at the clock: a few milliseconds
+# The goal grows by a share from one tree to the next, and by less once a tree has taken some work.
+_FASTEST_GROWTH, _SLOWEST_GROWTH, _LITTLE_WORK = 0.4, 0.05, 5000
 
 
 def suits(neighbors: Neighbors, bracket: QueryBracket) -> bool:
@@ -48,23 +50,20 @@ def search_thresholds(geometry: QueryGeometry) -> float:
         floors = _floors(geometry)
         fewest = (geometry.neighbors.K + 1) // 2  # enemies among the K nearest of a flip
         proved = float(np.sort(floors[geometry.enemies])[fewest - 1 :].min(initial=math.inf))
-        goal = _highest_goal(geometry, floors)
-        if goal <= proved or (whole := Tree.towards(goal, geometry, floors)) is None:
-            return proved
-        with bracket.spending(0.5):
-            whole.explore()
-        # An unfinished tree proves nothing, so finish some smaller ones before going on with it.
-        with bracket.spending(0.4):
-            while not whole.is_finished and bracket.seconds_left > 0:
-                goal = proved + (min(whole.goal, geometry.cutoff) - proved) / (4 if proved else 2)
-                tree = Tree.towards(goal, geometry, floors)
-                if tree is None or not tree.explore():
-                    break
-                proved = max(proved, tree.goal)
-                if tree.goal < goal:  # it has met the radius, or a node that stops every tree
-                    return proved
-        if whole.explore():
-            proved = max(proved, whole.goal)
+        highest = _highest_goal(geometry, floors)
+        # An unfinished tree proves nothing, and one whose goal is far past the radius is huge.
+        goal, growth = max(proved, highest / 256), _FASTEST_GROWTH
+        while proved < highest and bracket.seconds_left > 0:
+            goal *= 1 + growth
+            goal = highest if goal * (1 + growth / 3) > highest else goal
+            tree = Tree.towards(goal, geometry, floors)
+            if tree is None or not tree.explore():
+                break
+            proved = max(proved, tree.goal)
+            if tree.goal < goal:  # it has met the radius, or a node that stops every tree
+                break
+            doublings = math.log2(max(2, tree.work / _LITTLE_WORK))
+            growth = max(_SLOWEST_GROWTH, _FASTEST_GROWTH / doublings)
     return proved
 
 
@@ -108,7 +107,7 @@ class Tree:
         self.path = empty_path(K + 1, len(heights.base), len(leads), most_active)
         self.scratch = empty_scratch(len(rows), most_active)
         start_path(self.path, self.vote.classes)
-        self.depth = 0
+        self.work = 0
 
     @classmethod
     def towards(cls, goal: float, geometry: QueryGeometry, floors: Floats) -> "Tree | None":
@@ -116,24 +115,16 @@ class Tree:
         heights = heights_of(geometry, rows, goal) if len(rows) else None
         return None if heights is None else cls(geometry, rows, heights, goal)
 
-    @property
-    def is_finished(self) -> bool:
-        return self.depth < 0
-
     def explore(self) -> bool:
-        """Go on until the time runs out, and return whether the search is finished."""
-        while not self.is_finished and self.geometry.bracket.seconds_left > 0:
-            self._lower_goal(self.geometry.cutoff)
-            self.depth, is_stuck = explore(
-                self.heights, self.vote, self.path, self.scratch, self.depth, self._cutoff(), _SLICE
-            )
+        """Return whether the search was finished in time."""
+        depth, arrays = 0, (self.heights, self.vote, self.path, self.scratch)
+        while depth >= 0 and self.geometry.bracket.seconds_left > 0:
+            depth, is_stuck, left = explore(*arrays, depth, self._cutoff(), _SLICE)
+            self.work += _SLICE - left
             if is_stuck:
-                try:
-                    self._lower_goal(self._settle())
-                except OutOfTime:
-                    break
-                self.depth -= 1
-        return self.is_finished
+                self._lower_goal(min(self._settle(depth), self.geometry.cutoff))
+                depth -= 1
+        return depth < 0
 
     def _cutoff(self) -> float:
         """A squared Euclidean length that every move smaller than the goal is below."""
@@ -152,10 +143,10 @@ class Tree:
             self.path.sizes[:, [MET, ACTIVE]] = 0  # the solver must start again at every node
         self.goal = min(self.goal, goal)
 
-    def _settle(self) -> float:
-        """Bound the current node with the sturdier solvers, and try it as an example."""
+    def _settle(self, depth: int) -> float:
+        """Bound the node at this depth with the sturdier solvers, and try it as an example."""
         geometry, path = self.geometry, self.path
-        fixed = path.fixed[: path.sizes[self.depth, FIXED]]
+        fixed = path.fixed[: path.sizes[depth, FIXED]]
         fixed = np.sort(fixed[fixed < len(self.rows)])
         is_inside = path.sides[fixed] == INSIDE
         inside, outside = self.rows[fixed[is_inside]], self.rows[fixed[~is_inside]]
