@@ -1,6 +1,7 @@
 """How fast and how tight `robustness_radius` is, for docs/reference/robustness-benchmarks.md.
 
     python -m benchmarks.radius DATA_FOLDER {nearest,search,larger,forest,margin} [--points N]
+    python -m benchmarks.radius standardised [--points N]
 
 The folder holds NAME_train.csv and NAME_test.csv, as `python -m experiments.prepare` writes them.
 Times are CPU seconds on one thread.
@@ -12,6 +13,9 @@ from pathlib import Path
 import click
 import numpy as np
 from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from benchmarks.radius_baseline import plain_radius
@@ -69,7 +73,7 @@ def larger(split, Q):
     """The search for larger K, in L2."""
     return [
         {"K": str(K)} | brackets(VerifiedKNNClassifier(K).fit(*split.train), Q, "l2")
-        for K in (5, 9)
+        for K in (9, 25)
     ]
 
 
@@ -89,18 +93,34 @@ def margin(split, Q):
     return [{"cost in calls of decide": f"{cost:.1f}", "share of the radius": f"{share:.0%}"}]
 
 
+def standardised(points):
+    """The search for larger K on two of scikit-learn's data sets. L∞ gets half of the points."""
+    rows = []
+    for name, load_data in (("breast cancer", load_breast_cancer), ("digits", load_digits)):
+        X, Q, y, _ = train_test_split(*load_data(return_X_y=True), random_state=0)
+        scaler = StandardScaler().fit(X)
+        X, Q = scaler.transform(X), scaler.transform(Q)
+        for norm, count, sizes in (("l2", points, (5, 9, 15, 25)), ("linf", points // 2, (9, 15))):
+            for K in sizes:
+                model = VerifiedKNNClassifier(K).fit(X, y)
+                rows.append({"data": name, "K": str(K)} | brackets(model, Q[:count], norm))
+    return rows
+
+
 TABLES = {table.__name__: table for table in (nearest, search, larger, forest, margin)}
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("table", type=click.Choice(list(TABLES)))
+@click.argument("folder", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("table", type=click.Choice([*TABLES, "standardised"]))
 @click.option("--points", default=100, show_default=True, help="The first so many test rows.")
 def main(folder, table, points):
-    rows = []
+    if len(folder) != (table in TABLES):
+        raise click.UsageError("standardised takes no folder, and every other table takes one.")
     with threadpool_limits(1):
-        for name in yang.DATA_SETS:
-            split = load(folder, name)
+        rows = [] if folder else standardised(points)
+        for name in yang.DATA_SETS if folder else ():
+            split = load(folder[0], name)
             rows += [{"data": name} | row for row in TABLES[table](split, split.X_test[:points])]
     click.echo(markdown_table(list(rows[0]), [list(row.values()) for row in rows]))
 

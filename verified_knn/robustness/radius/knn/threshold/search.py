@@ -29,7 +29,7 @@ _MOST_ROWS = 2048  # their Gram matrix takes 32 MiB
 _MOST_PRODUCTS = 2**30  # in making it, during which nothing looks at the clock
 _SLICE = 2**19  # of the kernel's work between two looks at the clock: a few milliseconds
 # The goal grows by a share from one tree to the next, and by less once a tree has taken some work.
-_FASTEST_GROWTH, _SLOWEST_GROWTH, _LITTLE_WORK = 0.4, 0.05, 5000
+_FASTEST_GROWTH, _SLOWEST_GROWTH, _LITTLE_WORK = 0.3, 0.05, 10_000
 
 
 def suits(neighbors: Neighbors, bracket: QueryBracket) -> bool:
@@ -52,7 +52,8 @@ def search_thresholds(geometry: QueryGeometry) -> float:
         proved = float(np.sort(floors[geometry.enemies])[fewest - 1 :].min(initial=math.inf))
         highest = _highest_goal(geometry, floors)
         # An unfinished tree proves nothing, and one whose goal is far past the radius is huge.
-        goal, growth = max(proved, highest / 256), _FASTEST_GROWTH
+        typical = min(highest, float(geometry.distances.mean() / geometry.units.max()))
+        goal, growth = max(proved, typical / 16), _FASTEST_GROWTH / 2
         while proved < highest and bracket.seconds_left > 0:
             goal *= 1 + growth
             goal = highest if goal * (1 + growth / 3) > highest else goal
