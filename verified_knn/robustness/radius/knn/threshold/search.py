@@ -52,7 +52,7 @@ def search_thresholds(geometry: QueryGeometry) -> float:
         proved = float(np.sort(floors[geometry.enemies])[fewest - 1 :].min(initial=math.inf))
         highest = _highest_goal(geometry, floors)
         # An unfinished tree proves nothing, and one whose goal is far past the radius is huge.
-        typical = min(highest, float(geometry.distances.mean() / geometry.units.max()))
+        typical = min(highest, float(geometry.distances.mean() / bracket.stretch("l2")))
         goal, growth = max(proved, typical / 16), _FASTEST_GROWTH / 2
         while proved < highest and bracket.seconds_left > 0:
             goal *= 1 + growth
