@@ -76,6 +76,7 @@ nav:
       - Proved, tested, trusted: explanation/trust.md
       - Exactness: explanation/exactness.md
       - How radii are computed: explanation/radius-methods.md
+      - Radii for larger K: explanation/large-k.md
       - Experiments:
           - Data: experiments/data.md
           - Attack table: experiments/attack-table.md
