@@ -9,6 +9,7 @@ from verified_knn.robustness.radius.bracket import QueryBracket
 
 _STEPS = 12  # of a walk along a segment
 _PROPOSALS = 192  # in a round of `shrink`
+_SAMPLES = 256  # in a round of `sample_flips`
 
 
 def nearest_flips(bracket: QueryBracket, rows: Floats, count: int) -> Floats:
@@ -24,6 +25,44 @@ def nearest_flips(bracket: QueryBracket, rows: Floats, count: int) -> Floats:
         found = np.concatenate([found, batch[bracket.offer(batch)]])
         start, stop = stop, 2 * stop
     return found[:count]
+
+
+def sample_flips(bracket: QueryBracket, rounds: int = 16) -> None:
+    """Try random points within the bounds, always the same ones, until some are answered otherwise.
+
+    It finds the regions that no training row lands in when it is moved into the bounds. It tries
+    a few points even if the time has run out.
+    """
+    random = np.random.default_rng(0)
+    for _ in range(rounds):
+        points = bracket.clip(_samples(bracket, random))
+        points = points[np.isfinite(points).all(axis=1)]
+        found = points[bracket.offer(points)]
+        if len(found):
+            walk_towards(bracket, found[np.argsort(bracket.sizes(found))[:8]], rounds=2)
+        if len(found) or bracket.seconds_left <= 0:
+            return
+
+
+def _samples(bracket: QueryBracket, random: np.random.Generator) -> Floats:
+    """Points and corners of the whole box and of smaller ones, some with few features moved."""
+    x, free = bracket.x, bracket.units > 0
+    shape, column = (_SAMPLES, len(x)), (_SAMPLES, 1)
+    if 0 < bracket.lower < np.inf:
+        radii = bracket.lower * 2 ** (14 * random.random(column) ** 2)
+    else:
+        radii = (bracket.size(x * free) or 1.0) * 2 ** random.uniform(-14, 10, column)
+    is_whole = np.arange(_SAMPLES)[:, None] % 2 == 0
+    low, high = (
+        np.where(is_whole & np.isfinite(side), side, bracket.clip(x + sign * radii * bracket.scale))
+        for side, sign in ((bracket.low, -1), (bracket.high, 1))
+    )
+    shares = random.random(shape)
+    shares = np.where(random.random(column) < 0.25, shares.round(), shares)
+    draws = np.where(free, random.random(shape), 1)
+    few = np.maximum(float(free.sum()) ** -random.random(column), draws.min(axis=1, keepdims=True))
+    is_moved = (draws <= few) | (random.random(column) < 0.7)
+    return np.where(is_moved, (1 - shares) * low + shares * high, x)
 
 
 def walk_towards(bracket: QueryBracket, targets: Floats, rounds: int = 1) -> Floats:
