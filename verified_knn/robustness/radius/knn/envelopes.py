@@ -1,0 +1,210 @@
+"""For each metric, linear bounds on the distance to a row, and how to make them tighter.
+
+A distance is convex, so its tangents bound it from below everywhere. A bound from above holds
+only in a part of space, and a part is split until that bound is exact.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn.robustness.norms import EPS, ORDER, Norm
+from verified_knn.robustness.radius.knn.ball import Ball
+from verified_knn.robustness.radius.knn.cuts import TINY_BREACH, Affine
+
+_LEVELS = np.linspace(-1, 1, 65)[:, None]  # of the leaders' distance, at which faces are screened
+
+
+class Part(NamedTuple):
+    """The moves within a box, after which some friends' Chebyshev distances are on given faces.
+
+    Attributes:
+        faces: By friend, j if the distance is v[j] - row[j], and width + j if it is the opposite.
+    """
+
+    low: Floats
+    high: Floats
+    faces: dict[int, int]
+
+
+class Envelope:
+    """Its functions stand for distances to the power `power`, less a term that all of them share.
+
+    Attributes:
+        slack: What rounding can add to a difference of two of them.
+    """
+
+    power = 1
+
+    def __init__(self, ball: Ball) -> None:
+        self.ball, self.slack = ball, 3 * ball.error
+
+    def whole(self, leaders: Floats) -> Part:
+        """A part that holds a smallest move for these leaders."""
+        return Part(self.ball.low, self.ball.high, {})
+
+    def tangents(self, rows: Floats, move: Floats) -> Affine:
+        """One for each row, equal to its distance at `move`."""
+        raise NotImplementedError
+
+    def below(self, leaders: Floats, ratio: float, part: Part, move: Floats) -> Affine:
+        """Lower bounds on the largest distance to a leader, one of them exact at `move`."""
+        raise NotImplementedError
+
+    def above(self, friends: Ints, part: Part) -> tuple[Affine, Bools]:
+        """An upper bound on the distance to each friend, and which of them have one."""
+        raise NotImplementedError
+
+    def split(
+        self, leaders: Floats, ratio: float, friends: Ints, part: Part, move: Floats
+    ) -> Iterator[tuple[float, Part]]:
+        """Parts that cover this one, and bound these friends better, with a bound on each."""
+        return iter(())
+
+
+class EuclideanEnvelope(Envelope):
+    """A squared distance less ‖v‖² is linear, so there is nothing to split."""
+
+    power = 2
+
+    def __init__(self, ball: Ball) -> None:
+        super().__init__(ball)
+        self.slack *= 2 * ball.longest + self.slack
+
+    def tangents(self, rows: Floats, move: Floats) -> Affine:
+        return Affine(-2 * rows, np.einsum("ij,ij->i", rows, rows))
+
+    def below(self, leaders: Floats, ratio: float, part: Part, move: Floats) -> Affine:
+        # The friends' side is multiplied by ratio², which leaves the rest of ‖v‖² on this side.
+        slopes, values = self.tangents(leaders, move)
+        rest = 1 - ratio**2
+        return Affine(slopes + 2 * rest * move, values - rest * (move @ move))
+
+    def above(self, friends: Ints, part: Part) -> tuple[Affine, Bools]:
+        return self.tangents(self.ball.friends[friends], part.low), np.ones(len(friends), bool)
+
+
+class ManhattanEnvelope(Envelope):
+    """Each feature's |v - p| lies under its chord across the box, which is split at p."""
+
+    def whole(self, leaders: Floats) -> Part:
+        # From beyond all leaders, a step back brings each of them nearer as fast as any friend.
+        low = np.maximum(self.ball.low, np.minimum(leaders.min(axis=0), 0))
+        return Part(low, np.minimum(self.ball.high, np.maximum(leaders.max(axis=0), 0)), {})
+
+    def tangents(self, rows: Floats, move: Floats) -> Affine:
+        return self._with_signs(rows, np.where(move == rows, -np.sign(rows), np.sign(move - rows)))
+
+    def below(self, leaders: Floats, ratio: float, part: Part, move: Floats) -> Affine:
+        is_past = (leaders <= part.low) | ((move > leaders) & (leaders < part.high))
+        return self._with_signs(leaders, np.where(is_past, 1.0, -1.0))
+
+    def _with_signs(self, rows: Floats, signs: Floats) -> Affine:
+        return Affine(signs, -np.einsum("ij,ij->i", signs, rows))
+
+    def above(self, friends: Ints, part: Part) -> tuple[Affine, Bools]:
+        slopes, values = self._chords(self.ball.friends[friends], part)
+        return Affine(slopes, values.sum(axis=1)), np.ones(len(friends), bool)
+
+    def _chords(self, rows: Floats, part: Part) -> tuple[Floats, Floats]:
+        room = self.ball.units * (self.ball.cutoff * (1 + 8 * EPS))
+        low, high = np.maximum(part.low, -room), np.minimum(part.high, room)
+        at_low, at_high = np.abs(low - rows), np.abs(high - rows)
+        slopes = (at_high - at_low) / np.maximum(high - low, 2.0**-500)
+        slopes = np.minimum(np.maximum(slopes, -1), 1)
+        # However the slope was rounded, the line passes over both ends.
+        return slopes, np.maximum(at_low - slopes * low, at_high - slopes * high)
+
+    def split(
+        self, leaders: Floats, ratio: float, friends: Ints, part: Part, move: Floats
+    ) -> Iterator[tuple[float, Part]]:
+        rows = self.ball.friends[friends]
+        slopes, values = self._chords(rows, part)
+        gaps = (slopes * move + values - np.abs(move - rows)) * (part.low < rows) * (rows < part.high)
+        row, column = divmod(int(gaps.argmax()), len(move))
+        if gaps[row, column] > 0:
+            low, high = part.low.copy(), part.high.copy()
+            low[column] = high[column] = rows[row, column]
+            yield 0.0, part._replace(high=high)
+            yield 0.0, part._replace(low=low)
+
+
+class ChebyshevEnvelope(Envelope):
+    """A distance is the largest of 2d linear functions, its faces. A split chooses a friend's."""
+
+    def tangents(self, rows: Floats, move: Floats) -> Affine:
+        return self._faces(rows, np.hstack([move - rows, rows - move]).argmax(axis=1))
+
+    def _faces(self, rows: Floats, faces: Ints) -> Affine:
+        each, width = np.arange(len(rows)), rows.shape[1]
+        columns, signs = faces % width, np.where(faces < width, 1.0, -1.0)
+        slopes = np.zeros(rows.shape)
+        slopes[each, columns] = signs
+        return Affine(slopes, -signs * rows[each, columns])
+
+    def below(self, leaders: Floats, ratio: float, part: Part, move: Floats) -> Affine:
+        values, width = _outermost(leaders), len(move)
+        faces = np.argsort(-values - np.concatenate([move, -move]))[:32]
+        slopes = np.zeros((len(faces), width))
+        slopes[np.arange(len(faces)), faces % width] = np.where(faces < width, 1, -1)
+        return Affine(slopes, values[faces])
+
+    def above(self, friends: Ints, part: Part) -> tuple[Affine, Bools]:
+        faces = np.array([part.faces.get(friend, -1) for friend in friends.tolist()], np.int64)
+        return self._faces(self.ball.friends[friends], faces), faces >= 0
+
+    def split(
+        self, leaders: Floats, ratio: float, friends: Ints, part: Part, move: Floats
+    ) -> Iterator[tuple[float, Part]]:
+        friend = int(friends[0])
+        if friend not in part.faces:
+            bounds = self._screen(leaders, ratio, friend, part)
+            for face in np.argsort(bounds, kind="stable").tolist():
+                yield float(bounds[face]), part._replace(faces=part.faces | {friend: face})
+
+    def _screen(self, leaders: Floats, ratio: float, friend: int, part: Part) -> Floats:
+        """For each face of a friend, a bound on the move after which it is far enough.
+
+        Once the leaders' distance is known to lie between two levels, each feature has to go some
+        way in each direction, whatever the others do.
+        """
+        ball, values = self.ball, _outermost(leaders)
+        width = len(ball.units)
+        opposite = np.roll(np.arange(2 * width), width)
+        levels = values.max() + _LEVELS * (ball.reach + self.slack)
+        least = (levels[:-1] - 2 * self.slack) / ratio  # of a friend's distance
+        ways = values[opposite] - levels[1:] - self.slack  # how far to go along each face's slope
+        for other, face in part.faces.items():
+            way = least[:, 0] - _outermost(ball.friends[other, None])[face]
+            ways[:, face] = np.maximum(ways[:, face], way)
+        own = _outermost(ball.friends[friend, None])
+        farther = np.maximum(ways, least - own)
+        room = np.minimum(np.concatenate([part.high, -part.low]), -ways[:, opposite])
+        is_possible = (farther <= room) & (ways <= room).all(axis=1, keepdims=True)
+        if ratio == 1:  # along one face, the two distances grow alike
+            is_possible &= values <= own + 2 * self.slack
+
+        units = np.tile(np.maximum(ball.units, 2.0**-400), 2)
+        before, after = (np.minimum(np.maximum(w, 0) / units, 2) for w in (ways, farther))
+        if ball.bracket.norm == "linf":
+            sizes = np.maximum(before.max(axis=1, keepdims=True), after)
+        else:
+            order = ORDER[ball.bracket.norm]
+            before, after = before**order, after**order
+            sizes = (before.sum(axis=1, keepdims=True) + (after - before)) ** (1 / order)
+        bounds: Floats = np.where(is_possible, sizes, np.inf).min(axis=0)
+        return bounds * (1 - 4 * (width + 8) * EPS) - TINY_BREACH
+
+
+def _outermost(rows: Floats) -> Floats:
+    """Each face's largest value at the query, over these rows."""
+    return np.concatenate([-rows.min(axis=0), rows.max(axis=0)])
+
+
+ENVELOPES: dict[Norm, type[Envelope]] = {
+    "l2": EuclideanEnvelope,
+    "l1": ManhattanEnvelope,
+    "linf": ChebyshevEnvelope,
+}

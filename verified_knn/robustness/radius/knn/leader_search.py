@@ -1,0 +1,182 @@
+"""Branch and bound for the smallest move that meets one of the `flip_conditions`.
+
+A case fixes the leaders, some friends that are excused or not, and a part of space. Its bound
+comes from linear cuts that hold throughout it. The case with the least bound is worked on first.
+Enemies are tried alone at first, and together only once each of them could lead alone.
+"""
+
+import heapq
+import math
+from collections.abc import Iterator
+from itertools import combinations, count
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.internal import Floats, Ints
+from verified_knn.robustness.norms import EPS
+from verified_knn.robustness.radius.knn.ball import Ball
+from verified_knn.robustness.radius.knn.cuts import TINY_BREACH, Affine, differences, no_cuts, project, walls
+from verified_knn.robustness.radius.knn.envelopes import ENVELOPES, Part
+from verified_knn.robustness.radius.knn.flip_conditions import FlipCondition, flip_conditions
+from verified_knn.robustness.radius.knn.local_search import descend
+
+_NEW_CUTS = 24  # in a round
+_MOST_ROUNDS = 60  # of cuts in one case
+_MOST_STORED = 2**21  # open cases times features, which bounds the memory
+_MOST_FRIEND_VALUES = 2**17  # the friends beyond these are ignored, which only loosens a bound
+_STEPS_FOR_A_DESCENT = 100
+_MOST_MET = 24  # the search goes on for examples until this many sets of leaders meet a condition
+
+
+class Case(NamedTuple):
+    """Attributes:
+    excused, spared: The friends that are exempt from the condition, and those that are not.
+    move: The smallest that meets the cuts, or a guess while `rounds` is 0.
+    """
+
+    condition: FlipCondition
+    leaders: tuple[int, ...]
+    excused: tuple[int, ...]
+    spared: tuple[int, ...]
+    part: Part
+    cuts: Affine
+    move: Floats
+    rounds: int = 0
+
+
+Cases = Iterator[tuple[float, Case]]  # each with a bound, the least first
+
+
+class LeaderSearch:
+    def __init__(self, ball: Ball) -> None:
+        self.ball, self.envelope = ball, ENVELOPES[ball.rule.norm](ball)
+        self.friends = ball.friends[: max(_MOST_FRIEND_VALUES // len(ball.units), 2 * ball.rule.K)]
+        self._heap: list[tuple[float, int, Case, Cases | None]] = []
+        self._order = count(0, -1)  # of equal bounds, the newest first
+        self._alone: dict[FlipCondition, list[int]] = {}  # the enemies that can lead alone
+        self._finished: set[tuple[FlipCondition, tuple[int, ...]]] = set()
+        self._descended: set[tuple[int, ...]] = set()
+        self._met: list[float] = []  # the bounds of the cases that no split can raise
+        for condition in flip_conditions(ball):
+            self._alone[condition] = []
+            self._push_next(self._single_leaders(condition))
+
+    def run(self) -> None:
+        """Narrow the bracket, which is sound after every step."""
+        ball, bracket = self.ball, self.ball.bracket
+        credit = 0
+        while True:
+            bound = min(self._heap[0][0] if self._heap else math.inf, ball.cutoff)
+            ball.conclude(min([bound, *self._met]))
+            is_spent = len(self._met) >= _MOST_MET or len(self._heap) * len(ball.units) > _MOST_STORED
+            if bound >= ball.cutoff or is_spent or bracket.seconds_left <= 0:
+                return
+            _, _, case, siblings = heapq.heappop(self._heap)
+            if siblings is not None:
+                self._push_next(siblings)
+            if (case.condition, case.leaders) in self._finished:
+                continue
+            credit += 1
+            is_whole = len(case.leaders) == case.condition.leaders
+            if credit >= _STEPS_FOR_A_DESCENT and is_whole and case.rounds:
+                credit = 0
+                descend(self.envelope, ball.enemies[list(case.leaders)], case.move)
+            self._step(bound, case)
+
+    def _push(self, bound: float, case: Case, siblings: Cases | None = None) -> None:
+        if bound < self.ball.cutoff:
+            heapq.heappush(self._heap, (bound, next(self._order), case, siblings))
+
+    def _push_next(self, cases: Cases) -> None:
+        if first := next(cases, None):
+            self._push(*first, cases)
+
+    def _start(self, condition: FlipCondition, leaders: tuple[int, ...], move: Floats) -> Case:
+        part = self.envelope.whole(self.ball.enemies[list(leaders)])
+        return Case(condition, leaders, (), (), part, no_cuts(len(move)), move)
+
+    def _single_leaders(self, condition: FlipCondition) -> Cases:
+        """Their first bounds are from the triangle inequality."""
+        ball, (_, excused, group, ratio) = self.ball, condition
+        nearest = ball.friend_distances[excused : excused + group]
+        level = ratio * nearest.mean() if len(nearest) else math.inf
+        gaps = ball.enemy_distances - level - 3 * ball.error
+        for enemy, gap in enumerate(gaps.tolist()):
+            bound = max(gap, 0) / ((1 + ratio) * ball.reach) * (1 - 4 * EPS)
+            yield bound, self._start(condition, (enemy,), np.zeros(len(ball.units)))
+
+    def _step(self, bound: float, case: Case) -> None:
+        """Add cuts that the case's move breaks. Failing that, branch on a friend that it breaks."""
+        ball, condition, part = self.ball, case.condition, case.part
+        leaders = ball.enemies[list(case.leaders)]
+        move = np.minimum(np.maximum(case.move, part.low), part.high)
+        distances = ball.distances(self.friends, move)
+        distances[list(case.excused)] = math.inf
+        order = np.argsort(distances)[: len(distances) - len(case.excused)]
+        may_excuse = len(case.excused) < condition.excused
+        if may_excuse:
+            held = np.array(case.spared, np.int64)
+        else:
+            held = order[: condition.group - 1 + _NEW_CUTS // 2]
+            if part.faces:
+                held = np.union1d(held, list(part.faces))
+
+        cuts = walls(part.low, part.high, case.move).join(self._cuts(case, leaders, held, move))
+        if len(cuts.values) and case.rounds < _MOST_ROUNDS:
+            cuts = case.cuts.join(cuts)
+            found = project(ball, cuts, ball.cutoff)
+            if found.move is not None:
+                case = case._replace(cuts=cuts, move=found.move, rounds=case.rounds + 1)
+                self._push(max(bound, found.bound), case)
+            elif found.bound < ball.cutoff:
+                self._finish(bound, case)
+            return
+
+        level = ball.distances(leaders, move).max() - 4 * ball.error - 10 * TINY_BREACH
+        nearest = order[: condition.group]
+        if not len(nearest) or level <= condition.ratio * distances[nearest].mean():
+            self._finish(bound, case)
+            return
+        # Branches start from the cuts that bind, since small programs are quicker.
+        case = case._replace(cuts=case.cuts.take(case.cuts.at(case.move) > -1e-7))
+        friend = int(nearest[0])
+        if may_excuse and friend not in case.spared:
+            self._push(bound, case._replace(spared=(*case.spared, friend), rounds=0))
+            self._push(bound, case._replace(excused=(*case.excused, friend), rounds=0))
+            return
+        parts = self.envelope.split(leaders, condition.ratio, nearest, part, move)
+        branches = (
+            (max(bound, least), case._replace(part=part, rounds=0)) for least, part in parts
+        )
+        if first := next(branches, None):
+            self._push(*first, branches)
+        else:
+            self._finish(bound, case)
+
+    def _cuts(self, case: Case, leaders: Floats, held: Ints, move: Floats) -> Affine:
+        """Between the leaders and these friends, nearest first. None unless one is broken."""
+        envelope, (_, _, group, ratio) = self.envelope, case.condition
+        above, is_bounded = envelope.above(held, case.part)
+        slopes, values = above.take(is_bounded)
+        if group > 1:  # each group is the nearest few and one more
+            slopes = (slopes[group - 1 :] + slopes[: group - 1].sum(axis=0)) / group
+            values = (values[group - 1 :] + values[: group - 1].sum()) / group
+        factor = ratio**envelope.power
+        above = Affine(factor * slopes, factor * values + envelope.slack)
+        below = envelope.below(leaders, ratio, case.part, move)
+        return differences(below, above, case.move, _NEW_CUTS, is_first=not case.rounds)
+
+    def _finish(self, bound: float, case: Case) -> None:
+        """No more is proved of these leaders than `bound`, which is the least of any open case."""
+        condition, leaders = case.condition, case.leaders
+        self._finished.add((condition, leaders))
+        if len(leaders) == condition.leaders:
+            self._met.append(bound)
+            descend(self.envelope, self.ball.enemies[list(leaders)], case.move)
+            return
+        others = combinations(tuple(self._alone[condition]), condition.leaders - 1)
+        self._alone[condition].append(leaders[0])
+        self._push_next(
+            (bound, self._start(condition, (*leaders, *rest), case.move)) for rest in others
+        )

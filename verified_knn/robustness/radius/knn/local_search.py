@@ -1,0 +1,97 @@
+"""Finding an example near a guess, by the convex-concave procedure (Yuille and Rangarajan).
+
+The distances to the friends are replaced by their tangents at the guess. That leaves a convex
+program whose solutions have the leaders among the K nearest, and its optimum is the next guess.
+"""
+
+import math
+
+import numpy as np
+
+from verified_knn.engine.internal import Floats
+from verified_knn.robustness.radius.knn.cuts import (
+    TINY_BREACH,
+    Affine,
+    differences,
+    no_cuts,
+    project,
+    walls,
+)
+from verified_knn.robustness.radius.knn.envelopes import Envelope
+
+_GUESSES, _ROUNDS, _NEW_CUTS = 8, 12, 48
+_MOST_FRIENDS = 256
+_FARTHEST = 1.5  # a guess this many times the best example's size is given up
+_MARGIN = 2e-8  # times the length of the move: how far past the boundary to aim
+_STRETCHES = 1 + np.array([0, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1])[:, None]
+
+
+def descend_from(envelope: Envelope, point: Floats) -> None:
+    """`descend` with the enemies that are among the K nearest at this point."""
+    ball = envelope.ball
+    move = ball.move_to(point)
+    distances = [ball.distances(rows, move) for rows in (ball.enemies, ball.friends)]
+    nearest = np.argsort(np.concatenate(distances), kind="stable")[: ball.rule.K]
+    if len(leaders := nearest[nearest < len(ball.enemies)]):
+        descend(envelope, ball.enemies[leaders], move)
+
+
+def descend(envelope: Envelope, leaders: Floats, guess: Floats) -> None:
+    """Offer small moves after which these enemies are among the K nearest, and win the vote."""
+    ball, best, last = envelope.ball, None, math.inf
+    for _ in range(_GUESSES):
+        move = _solve_near(envelope, leaders, guess) if ball.bracket.seconds_left > 0 else None
+        if move is None or not (size := float(ball.sizes(move))) < last * (1 - 1e-8):
+            break
+        best, guess, gain, last = move, move, last - size, size
+        if size - 3 * gain > ball.cutoff:
+            break
+    if best is not None:
+        ball.offer(best * _STRETCHES)
+
+
+def _solve_near(envelope: Envelope, leaders: Floats, guess: Floats) -> Floats | None:
+    ball, part = envelope.ball, envelope.whole(leaders)
+    order = np.argsort(ball.distances(ball.friends, guess))
+    others = ball.rule.K - len(leaders)
+    voters, behind = ball.friends[order[:others]], ball.friends[order[others:][:_MOST_FRIENDS]]
+    margin = _MARGIN * float(ball.sizes(guess)) + 3 * TINY_BREACH
+    slopes, values = envelope.tangents(behind, guess)
+    friends = Affine(slopes, values - margin - envelope.slack / 100)
+    cuts, move = no_cuts(len(guess)), guess
+    for round_ in range(_ROUNDS):
+        inside = np.minimum(np.maximum(move, part.low), part.high)
+        below = envelope.below(leaders, 1.0, part, inside)
+        at = move if round_ else inside * 0.9  # short of the guess, where the cuts that bind break
+        new = walls(part.low, part.high, move).join(
+            differences(below, friends, at, _NEW_CUTS, is_first=not round_)
+        )
+        if ball.rule.weighted and len(voters):
+            vote = _vote_cut(envelope, leaders, voters, inside, margin)
+            new = new.join(vote.take(vote.at(move) > (TINY_BREACH if round_ else -math.inf)))
+        if not len(new.values):
+            break
+        cuts = cuts.join(new)
+        found = project(ball, cuts, _FARTHEST * ball.cutoff).move
+        if found is None:
+            return None
+        move = found
+    return move
+
+
+def _vote_cut(
+    envelope: Envelope, leaders: Floats, voters: Floats, move: Floats, margin: float
+) -> Affine:
+    """That the leaders outweigh these friends, to first order: 1 / weight is nearly linear."""
+    ball = envelope.ball
+    slope, value = np.zeros(len(move)), margin
+    for sign, rows in ((1, leaders), (-1, voters)):
+        distances = np.maximum(ball.distances(rows, move), TINY_BREACH)
+        if ball.rule.norm == "l2":
+            gradients = (move - rows) / distances[:, None]
+        else:
+            gradients = envelope.tangents(rows, move).slopes
+        inverse = 1 / (1 / distances).sum()
+        slope += sign * (inverse / distances) ** 2 @ gradients
+        value += sign * inverse
+    return Affine(slope[None], np.array([value - slope @ move]))
