@@ -25,6 +25,7 @@ class Ball:
     Attributes:
         friends, enemies: The rows, nearest first.
         friend_distances, enemy_distances: How far they are from the query.
+        friend_rows, enemy_rows: Their places among the training rows.
         units: The move of size 1 along each feature, or 0 if the bounds hold it still.
         low, high: The bounds, rounded outwards.
         reach: No move within the ball is longer in the metric.
@@ -56,6 +57,7 @@ class Ball:
         self.friends, self.enemies = ((neighbors.X[r] - x) * scale for r in (friends, enemies))
         self.friend_distances = distances[friends] * scale
         self.enemy_distances = distances[enemies] * scale
+        self.friend_rows, self.enemy_rows = friends, enemies
         self.enemy_codes = neighbors.codes[enemies]
         self.reach, self.error = reach * scale, error * scale
         self.longest = (limit + 3 * error + reach) * scale

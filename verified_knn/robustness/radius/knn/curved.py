@@ -1,28 +1,35 @@
 """The method for the k-NN votes whose regions are not convex polyhedra."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
 from verified_knn.engine.internal import Floats
 from verified_knn.robustness.adapters.base import Adapter
+from verified_knn.robustness.norms import size
 from verified_knn.robustness.radius.bracket import OutOfTime, QueryBracket
-from verified_knn.robustness.radius.descent import nearest_flips, sample_flips, walk_towards
+from verified_knn.robustness.radius.descent import nearest_flips, sample_flips, shrink, walk_towards
 from verified_knn.robustness.radius.knn.ball import Ball, Unresolvable
 from verified_knn.robustness.radius.knn.case_proof import prove_margin
 from verified_knn.robustness.radius.knn.certificates import write_certificate
-from verified_knn.robustness.radius.knn.envelopes import ENVELOPES
+from verified_knn.robustness.radius.knn.envelopes import envelope_for
 from verified_knn.robustness.radius.knn.leader_search import LeaderSearch
 from verified_knn.robustness.radius.knn.local_search import descend_from
 from verified_knn.robustness.radius.knn.neighbors import Neighbors
+from verified_knn.robustness.radius.knn.subdivision import MOST_FREE_FEATURES, subdivide_ball
 from verified_knn.robustness.radius.knn.triangle import triangle_bound
 from verified_knn.robustness.radius.method import Method
 from verified_knn.spec.certificates.writing import Certificate
 
+_MOST_FEATURES = 1024  # that can move: with more, one program would outlast the time limit
+_DESCENTS = 6
+_GROWTH = (4, 16, 16, 16)
+
 
 class CurvedSearch(Method):
-    name = "margin bound and attack"
+    name = "K-NN branch and bound with cuts"
 
     def __init__(self, adapter: Adapter, neighbors: Neighbors) -> None:
         super().__init__(adapter)
@@ -37,10 +44,12 @@ class CurvedSearch(Method):
         if bracket.lower >= bracket.farthest_move():
             bracket.lower = math.inf
             return
-        margin_bound = bracket.lower
-        starts = self._attack(bracket)
-        with suppress(OutOfTime, Unresolvable):
+        margin_bound, starts = bracket.lower, self._attack(bracket)
+        with bracket.spending(0.9), suppress(OutOfTime, Unresolvable):
             self._search(bracket, starts)
+        if bracket.example is not None and not bracket.is_closed:
+            shrink(bracket, rounds=60)
+            walk_towards(bracket, bracket.example[None], rounds=8)
         if certify:  # the search leaves no proof
             bracket.lower = margin_bound
 
@@ -51,14 +60,40 @@ class CurvedSearch(Method):
             starts = walk_towards(bracket, starts, rounds=2)
         if not len(starts) or np.isfinite([bracket.low, bracket.high]).any():
             sample_flips(bracket)
-        return starts[np.argsort(bracket.sizes(starts))]
+        if bracket.example is not None:
+            starts = np.unique(np.vstack([starts, bracket.example]), axis=0)
+        return starts[np.argsort(bracket.sizes(starts), kind="stable")]
 
     def _search(self, bracket: QueryBracket, starts: Floats) -> None:
-        ball = Ball(self.neighbors, bracket, min(bracket.upper, bracket.farthest_move() * 1.001))
-        envelope = ENVELOPES[self.neighbors.rule.norm](ball)
-        for start in starts[:8]:
-            descend_from(envelope, start)
-        LeaderSearch(Ball(self.neighbors, bracket, min(bracket.upper, ball.radius))).run()
+        if np.count_nonzero(bracket.units) > _MOST_FEATURES:
+            return
+        if len(starts):
+            with bracket.spending(0.25), suppress(OutOfTime):
+                envelope = envelope_for(Ball(self.neighbors, bracket, bracket.upper))
+                for start in starts[:_DESCENTS]:
+                    descend_from(envelope, start)
+        can_subdivide = np.count_nonzero(bracket.units) <= MOST_FREE_FEATURES
+        for radius in self._radii(bracket):
+            ball = Ball(self.neighbors, bracket, radius)
+            with bracket.spending(0.7 if can_subdivide else 1), suppress(OutOfTime):
+                LeaderSearch(ball).run()
+            if can_subdivide and not bracket.is_closed:
+                subdivide_ball(ball)
+            if bracket.is_closed or bracket.lower < 0.99 * radius or radius >= bracket.upper:
+                return
+
+    def _radii(self, bracket: QueryBracket) -> Iterator[float]:
+        """Of the balls to search: the example's, or without one, ever larger ones."""
+        if bracket.example is not None:
+            yield bracket.upper
+            return
+        metric, neighbors = self.neighbors.rule.norm, self.neighbors
+        distances = size(neighbors.X - bracket.x, metric)
+        nearest_enemy = distances[neighbors.codes != bracket.answer].min()
+        first = max(nearest_enemy, np.sort(distances)[neighbors.K - 1]) / bracket.stretch(metric)
+        for growth in _GROWTH:
+            radius = max(first, bracket.lower) * growth
+            yield min(radius, bracket.upper, 1.001 * bracket.farthest_move())
 
     def certificate(self, bracket: QueryBracket) -> Certificate:
         return write_certificate(bracket, self.adapter)

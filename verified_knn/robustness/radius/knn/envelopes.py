@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn.engine.internal import Bools, Floats, Ints
-from verified_knn.robustness.norms import EPS, ORDER, Norm
+from verified_knn.robustness.norms import EPS, ORDER
 from verified_knn.robustness.radius.knn.ball import Ball
 from verified_knn.robustness.radius.knn.cuts import TINY_BREACH, Affine
+from verified_knn.robustness.radius.knn.flip_conditions import FlipCondition
 
 _LEVELS = np.linspace(-1, 1, 65)[:, None]  # of the leaders' distance, at which faces are screened
 
@@ -58,7 +59,7 @@ class Envelope:
         raise NotImplementedError
 
     def split(
-        self, leaders: Floats, ratio: float, friends: Ints, part: Part, move: Floats
+        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Part, move: Floats
     ) -> Iterator[tuple[float, Part]]:
         """Parts that cover this one, and bound these friends better, with a bound on each."""
         return iter(())
@@ -118,11 +119,13 @@ class ManhattanEnvelope(Envelope):
         return slopes, np.maximum(at_low - slopes * low, at_high - slopes * high)
 
     def split(
-        self, leaders: Floats, ratio: float, friends: Ints, part: Part, move: Floats
+        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Part, move: Floats
     ) -> Iterator[tuple[float, Part]]:
         rows = self.ball.friends[friends]
         slopes, values = self._chords(rows, part)
-        gaps = (slopes * move + values - np.abs(move - rows)) * (part.low < rows) * (rows < part.high)
+        gaps = (
+            (slopes * move + values - np.abs(move - rows)) * (part.low < rows) * (rows < part.high)
+        )
         row, column = divmod(int(gaps.argmax()), len(move))
         if gaps[row, column] > 0:
             low, high = part.low.copy(), part.high.copy()
@@ -156,13 +159,21 @@ class ChebyshevEnvelope(Envelope):
         return self._faces(self.ball.friends[friends], faces), faces >= 0
 
     def split(
-        self, leaders: Floats, ratio: float, friends: Ints, part: Part, move: Floats
+        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Part, move: Floats
     ) -> Iterator[tuple[float, Part]]:
         friend = int(friends[0])
         if friend not in part.faces:
-            bounds = self._screen(leaders, ratio, friend, part)
+            bounds = self._screen(self.ball.enemies[leaders], condition.ratio, friend, part)
+            if condition.by_rank and self.ball.rule.ties_by_row:
+                bounds[self._stays_ahead(friend, leaders)] = np.inf
             for face in np.argsort(bounds, kind="stable").tolist():
                 yield float(bounds[face]), part._replace(faces=part.faces | {friend: face})
+
+    def _stays_ahead(self, friend: int, leaders: Ints) -> Bools:
+        """The faces on which a friend ties with a leader at best, and comes first as a row."""
+        ball = self.ball
+        row, rows = ball.friend_rows[friend], ball.enemy_rows[leaders]
+        return np.tile((ball.rule.X[rows[rows > row]] == ball.rule.X[row]).any(axis=0), 2)
 
     def _screen(self, leaders: Floats, ratio: float, friend: int, part: Part) -> Floats:
         """For each face of a friend, a bound on the move after which it is far enough.
@@ -203,8 +214,6 @@ def _outermost(rows: Floats) -> Floats:
     return np.concatenate([-rows.min(axis=0), rows.max(axis=0)])
 
 
-ENVELOPES: dict[Norm, type[Envelope]] = {
-    "l2": EuclideanEnvelope,
-    "l1": ManhattanEnvelope,
-    "linf": ChebyshevEnvelope,
-}
+def envelope_for(ball: Ball) -> Envelope:
+    kinds = {"l2": EuclideanEnvelope, "l1": ManhattanEnvelope, "linf": ChebyshevEnvelope}
+    return kinds[ball.rule.norm](ball)

@@ -1,4 +1,4 @@
-"""Branch and bound for the smallest move that meets one of the `flip_conditions`.
+"""Branch and bound for the smallest move that meets a `FlipCondition`.
 
 A case fixes the leaders, some friends that are excused or not, and a part of space. Its bound
 comes from linear cuts that hold throughout it. The case with the least bound is worked on first.
@@ -16,9 +16,21 @@ import numpy as np
 from verified_knn.engine.internal import Floats, Ints
 from verified_knn.robustness.norms import EPS
 from verified_knn.robustness.radius.knn.ball import Ball
-from verified_knn.robustness.radius.knn.cuts import TINY_BREACH, Affine, differences, no_cuts, project, walls
-from verified_knn.robustness.radius.knn.envelopes import ENVELOPES, Part
-from verified_knn.robustness.radius.knn.flip_conditions import FlipCondition, flip_conditions
+from verified_knn.robustness.radius.knn.cuts import (
+    TINY_BREACH,
+    Affine,
+    differences,
+    no_cuts,
+    project,
+    walls,
+)
+from verified_knn.robustness.radius.knn.envelopes import Part, envelope_for
+from verified_knn.robustness.radius.knn.flip_conditions import (
+    FlipCondition,
+    by_numbers,
+    by_weight,
+    for_leaders,
+)
 from verified_knn.robustness.radius.knn.local_search import descend
 
 _NEW_CUTS = 24  # in a round
@@ -50,39 +62,48 @@ Cases = Iterator[tuple[float, Case]]  # each with a bound, the least first
 
 class LeaderSearch:
     def __init__(self, ball: Ball) -> None:
-        self.ball, self.envelope = ball, ENVELOPES[ball.rule.norm](ball)
+        self.ball, self.envelope = ball, envelope_for(ball)
         self.friends = ball.friends[: max(_MOST_FRIEND_VALUES // len(ball.units), 2 * ball.rule.K)]
         self._heap: list[tuple[float, int, Case, Cases | None]] = []
         self._order = count(0, -1)  # of equal bounds, the newest first
         self._alone: dict[FlipCondition, list[int]] = {}  # the enemies that can lead alone
         self._finished: set[tuple[FlipCondition, tuple[int, ...]]] = set()
-        self._descended: set[tuple[int, ...]] = set()
         self._met: list[float] = []  # the bounds of the cases that no split can raise
-        for condition in flip_conditions(ball):
-            self._alone[condition] = []
-            self._push_next(self._single_leaders(condition))
+        self._other_sets = by_weight(ball)
+        self._by_weight = next(self._other_sets, [])
+        self._dropped: set[FlipCondition] = set()
+        self._open([*by_numbers(ball), *self._by_weight], 0.0)
 
     def run(self) -> None:
         """Narrow the bracket, which is sound after every step."""
         ball, bracket = self.ball, self.ball.bracket
-        credit = 0
+        steps = 0
         while True:
             bound = min(self._heap[0][0] if self._heap else math.inf, ball.cutoff)
             ball.conclude(min([bound, *self._met]))
-            is_spent = len(self._met) >= _MOST_MET or len(self._heap) * len(ball.units) > _MOST_STORED
-            if bound >= ball.cutoff or is_spent or bracket.seconds_left <= 0:
+            if bound >= ball.cutoff or bracket.is_closed or bracket.seconds_left <= 0:
+                return
+            if len(self._met) >= _MOST_MET or len(self._heap) * len(ball.units) > _MOST_STORED:
                 return
             _, _, case, siblings = heapq.heappop(self._heap)
+            if case.condition in self._dropped:
+                continue
             if siblings is not None:
                 self._push_next(siblings)
             if (case.condition, case.leaders) in self._finished:
                 continue
-            credit += 1
+            steps += 1
             is_whole = len(case.leaders) == case.condition.leaders
-            if credit >= _STEPS_FOR_A_DESCENT and is_whole and case.rounds:
-                credit = 0
-                descend(self.envelope, ball.enemies[list(case.leaders)], case.move)
+            if steps >= _STEPS_FOR_A_DESCENT and is_whole and case.rounds:
+                steps = 0
+                descend(self.envelope, np.array(case.leaders), case.move)
             self._step(bound, case)
+
+    def _open(self, conditions: list[FlipCondition], least: float) -> None:
+        for condition in conditions:
+            if condition.leaders <= len(self.ball.enemies):
+                self._alone[condition] = []
+                self._push_next(self._single_leaders(condition, least))
 
     def _push(self, bound: float, case: Case, siblings: Cases | None = None) -> None:
         if bound < self.ball.cutoff:
@@ -96,14 +117,14 @@ class LeaderSearch:
         part = self.envelope.whole(self.ball.enemies[list(leaders)])
         return Case(condition, leaders, (), (), part, no_cuts(len(move)), move)
 
-    def _single_leaders(self, condition: FlipCondition) -> Cases:
+    def _single_leaders(self, condition: FlipCondition, least: float) -> Cases:
         """Their first bounds are from the triangle inequality."""
-        ball, (_, excused, group, ratio) = self.ball, condition
+        ball, (_, excused, group, ratio, _) = self.ball, condition
         nearest = ball.friend_distances[excused : excused + group]
         level = ratio * nearest.mean() if len(nearest) else math.inf
         gaps = ball.enemy_distances - level - 3 * ball.error
         for enemy, gap in enumerate(gaps.tolist()):
-            bound = max(gap, 0) / ((1 + ratio) * ball.reach) * (1 - 4 * EPS)
+            bound = max(gap / ((1 + ratio) * ball.reach) * (1 - 4 * EPS), least)
             yield bound, self._start(condition, (enemy,), np.zeros(len(ball.units)))
 
     def _step(self, bound: float, case: Case) -> None:
@@ -145,7 +166,7 @@ class LeaderSearch:
             self._push(bound, case._replace(spared=(*case.spared, friend), rounds=0))
             self._push(bound, case._replace(excused=(*case.excused, friend), rounds=0))
             return
-        parts = self.envelope.split(leaders, condition.ratio, nearest, part, move)
+        parts = self.envelope.split(condition, np.array(case.leaders), nearest, part, move)
         branches = (
             (max(bound, least), case._replace(part=part, rounds=0)) for least, part in parts
         )
@@ -156,7 +177,7 @@ class LeaderSearch:
 
     def _cuts(self, case: Case, leaders: Floats, held: Ints, move: Floats) -> Affine:
         """Between the leaders and these friends, nearest first. None unless one is broken."""
-        envelope, (_, _, group, ratio) = self.envelope, case.condition
+        envelope, (_, _, group, ratio, _) = self.envelope, case.condition
         above, is_bounded = envelope.above(held, case.part)
         slopes, values = above.take(is_bounded)
         if group > 1:  # each group is the nearest few and one more
@@ -171,12 +192,19 @@ class LeaderSearch:
         """No more is proved of these leaders than `bound`, which is the least of any open case."""
         condition, leaders = case.condition, case.leaders
         self._finished.add((condition, leaders))
-        if len(leaders) == condition.leaders:
-            self._met.append(bound)
-            descend(self.envelope, self.ball.enemies[list(leaders)], case.move)
+        if len(leaders) < condition.leaders:
+            others = combinations(tuple(self._alone[condition]), condition.leaders - 1)
+            self._alone[condition].append(leaders[0])
+            teams = ((*leaders, *rest) for rest in others)
+            self._push_next(
+                (bound, self._start(for_leaders(self.ball, condition, team), team, case.move))
+                for team in teams
+            )
             return
-        others = combinations(tuple(self._alone[condition]), condition.leaders - 1)
-        self._alone[condition].append(leaders[0])
-        self._push_next(
-            (bound, self._start(condition, (*leaders, *rest), case.move)) for rest in others
-        )
+        descend(self.envelope, np.array(leaders), case.move)
+        if condition in self._by_weight and (conditions := next(self._other_sets, None)):
+            self._dropped.update(self._by_weight)
+            self._by_weight = conditions
+            self._open(conditions, bound)
+        else:
+            self._met.append(bound)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats
+from verified_knn.engine.internal import Floats, Ints
 from verified_knn.robustness.radius.knn.cuts import (
     TINY_BREACH,
     Affine,
@@ -33,10 +33,10 @@ def descend_from(envelope: Envelope, point: Floats) -> None:
     distances = [ball.distances(rows, move) for rows in (ball.enemies, ball.friends)]
     nearest = np.argsort(np.concatenate(distances), kind="stable")[: ball.rule.K]
     if len(leaders := nearest[nearest < len(ball.enemies)]):
-        descend(envelope, ball.enemies[leaders], move)
+        descend(envelope, leaders, move)
 
 
-def descend(envelope: Envelope, leaders: Floats, guess: Floats) -> None:
+def descend(envelope: Envelope, leaders: Ints, guess: Floats) -> None:
     """Offer small moves after which these enemies are among the K nearest, and win the vote."""
     ball, best, last = envelope.ball, None, math.inf
     for _ in range(_GUESSES):
@@ -50,8 +50,11 @@ def descend(envelope: Envelope, leaders: Floats, guess: Floats) -> None:
         ball.offer(best * _STRETCHES)
 
 
-def _solve_near(envelope: Envelope, leaders: Floats, guess: Floats) -> Floats | None:
-    ball, part = envelope.ball, envelope.whole(leaders)
+def _solve_near(envelope: Envelope, leaders: Ints, guess: Floats) -> Floats | None:
+    ball = envelope.ball
+    rows, codes = ball.enemies[leaders], ball.enemy_codes[leaders]
+    weights = 1 / np.maximum(ball.distances(rows, guess), TINY_BREACH)
+    rivals, part = rows[codes == np.bincount(codes, weights).argmax()], envelope.whole(rows)
     order = np.argsort(ball.distances(ball.friends, guess))
     others = ball.rule.K - len(leaders)
     voters, behind = ball.friends[order[:others]], ball.friends[order[others:][:_MOST_FRIENDS]]
@@ -61,13 +64,13 @@ def _solve_near(envelope: Envelope, leaders: Floats, guess: Floats) -> Floats | 
     cuts, move = no_cuts(len(guess)), guess
     for round_ in range(_ROUNDS):
         inside = np.minimum(np.maximum(move, part.low), part.high)
-        below = envelope.below(leaders, 1.0, part, inside)
+        below = envelope.below(rows, 1.0, part, inside)
         at = move if round_ else inside * 0.9  # short of the guess, where the cuts that bind break
         new = walls(part.low, part.high, move).join(
             differences(below, friends, at, _NEW_CUTS, is_first=not round_)
         )
         if ball.rule.weighted and len(voters):
-            vote = _vote_cut(envelope, leaders, voters, inside, margin)
+            vote = _vote_cut(envelope, rivals, voters, inside, margin)
             new = new.join(vote.take(vote.at(move) > (TINY_BREACH if round_ else -math.inf)))
         if not len(new.values):
             break
@@ -80,12 +83,12 @@ def _solve_near(envelope: Envelope, leaders: Floats, guess: Floats) -> Floats | 
 
 
 def _vote_cut(
-    envelope: Envelope, leaders: Floats, voters: Floats, move: Floats, margin: float
+    envelope: Envelope, rivals: Floats, voters: Floats, move: Floats, margin: float
 ) -> Affine:
-    """That the leaders outweigh these friends, to first order: 1 / weight is nearly linear."""
+    """That the rivals outweigh these friends, to first order: 1 / weight is nearly linear."""
     ball = envelope.ball
     slope, value = np.zeros(len(move)), margin
-    for sign, rows in ((1, leaders), (-1, voters)):
+    for sign, rows in ((1, rivals), (-1, voters)):
         distances = np.maximum(ball.distances(rows, move), TINY_BREACH)
         if ball.rule.norm == "l2":
             gradients = (move - rows) / distances[:, None]
