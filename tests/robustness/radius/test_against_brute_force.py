@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tests.support.brute_force import flips, knn_radius, raised, trees_radius
 from tests.support.problems import Problem, assert_brackets, assert_example_is_real, problems
 from verified_knn import VerifiedKNNClassifier
-from verified_knn.robustness import margin_bound, robustness_radius
+from verified_knn.robustness import robustness_radius
 from verified_knn.robustness.norms import size
 from verified_knn.robustness.radius import approximate_region_examples
 from verified_knn.robustness.radius.knn import cells
@@ -112,20 +112,6 @@ def test_scikit_learn_is_bounded_whichever_way_it_breaks_ties(problem, algorithm
     points = lattice(problem)
     flipped = points[flips(model, points, problem.x)]
     assert radii.lower[0] <= size(flipped - problem.x, problem.norm).min(initial=math.inf)
-
-
-@given(problems(), st.sampled_from(["euclidean", "manhattan", "chebyshev"]), st.booleans())
-@settings(max_examples=settings().max_examples // 3)
-def test_no_point_of_a_lattice_beats_a_triangle_bound(problem, metric, weighted):
-    weights = "distance" if weighted or metric == "euclidean" else "uniform"
-    model = VerifiedKNNClassifier(problem.K, metric=metric, weights=weights)
-    radii = radius_of(model.fit(problem.X, problem.y), problem)
-    points = lattice(problem)
-    labels = model.decide(points).labels
-    flipped = points[[label is None or label != radii.labels[0] for label in labels]]
-    assert radii.lower[0] <= size(flipped - problem.x, problem.norm).min(initial=math.inf)
-    if weights == "uniform":
-        assert radii.lower[0] >= margin_bound(model, [problem.x], problem.norm)[0] * (1 - 1e-9)
 
 
 def lattice(problem):

@@ -25,7 +25,7 @@ from verified_knn.spec.certificates.writing import Certificate
 
 _MOST_FEATURES = 1024  # that can move: with more, one program would outlast the time limit
 _DESCENTS = 6
-_GROWTH = (4, 16, 16, 16)
+_GROWTH = (4, 16, 16, 16)  # from each radius to the next
 
 
 class CurvedSearch(Method):
@@ -65,14 +65,12 @@ class CurvedSearch(Method):
         return starts[np.argsort(bracket.sizes(starts), kind="stable")]
 
     def _search(self, bracket: QueryBracket, starts: Floats) -> None:
-        if np.count_nonzero(bracket.units) > _MOST_FEATURES:
+        free = np.count_nonzero(bracket.units)
+        if free > _MOST_FEATURES:
             return
         if len(starts):
-            with bracket.spending(0.25), suppress(OutOfTime):
-                envelope = envelope_for(Ball(self.neighbors, bracket, bracket.upper))
-                for start in starts[:_DESCENTS]:
-                    descend_from(envelope, start)
-        can_subdivide = np.count_nonzero(bracket.units) <= MOST_FREE_FEATURES
+            self._descend(bracket, starts[:_DESCENTS])
+        can_subdivide = free <= MOST_FREE_FEATURES
         for radius in self._radii(bracket):
             ball = Ball(self.neighbors, bracket, radius)
             with bracket.spending(0.7 if can_subdivide else 1), suppress(OutOfTime):
@@ -81,6 +79,16 @@ class CurvedSearch(Method):
                 subdivide_ball(ball)
             if bracket.is_closed or bracket.lower < 0.99 * radius or radius >= bracket.upper:
                 return
+
+    def _descend(self, bracket: QueryBracket, starts: Floats) -> None:
+        with bracket.spending(0.25), suppress(OutOfTime):
+            envelope = envelope_for(Ball(self.neighbors, bracket, bracket.upper))
+            for start in starts:
+                descend_from(envelope, start)
+            if bracket.seconds_left > 0:
+                return
+        with bracket.spending(0.5):  # where programs are this slow, asking the model gains more
+            shrink(bracket, rounds=60)
 
     def _radii(self, bracket: QueryBracket) -> Iterator[float]:
         """Of the balls to search: the example's, or without one, ever larger ones."""

@@ -42,9 +42,13 @@ _MOST_MET = 24  # the search goes on for examples until this many sets of leader
 
 
 class Case(NamedTuple):
-    """Attributes:
-    excused, spared: The friends that are exempt from the condition, and those that are not.
-    move: The smallest that meets the cuts, or a guess while `rounds` is 0.
+    """Some of the moves after which these enemies meet a condition.
+
+    Attributes:
+        excused, spared: The friends that are exempt from it, and those that are known not to be.
+        cuts: Each holds at all of those moves that are below the ball's `cutoff`.
+        move: The smallest that meets the cuts, or a guess while `rounds` is 0.
+        rounds: How often cuts were added since the last branching.
     """
 
     condition: FlipCondition
@@ -96,7 +100,7 @@ class LeaderSearch:
             is_whole = len(case.leaders) == case.condition.leaders
             if steps >= _STEPS_FOR_A_DESCENT and is_whole and case.rounds:
                 steps = 0
-                descend(self.envelope, np.array(case.leaders), case.move)
+                self._descend(case)
             self._step(bound, case)
 
     def _open(self, conditions: list[FlipCondition], least: float) -> None:
@@ -201,10 +205,17 @@ class LeaderSearch:
                 for team in teams
             )
             return
-        descend(self.envelope, np.array(leaders), case.move)
+        self._descend(case)
         if condition in self._by_weight and (conditions := next(self._other_sets, None)):
             self._dropped.update(self._by_weight)
             self._by_weight = conditions
             self._open(conditions, bound)
         else:
             self._met.append(bound)
+
+    def _descend(self, case: Case) -> None:
+        """Look for an example near the case's move. A weighted minority is filled up first."""
+        distances = self.ball.distances(self.ball.enemies, case.move)
+        distances[list(case.leaders)] = -1
+        voters = len(case.leaders) if case.condition.by_rank else self.ball.rule.K // 2
+        descend(self.envelope, np.argsort(distances, kind="stable")[:voters], case.move)

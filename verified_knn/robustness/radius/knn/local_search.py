@@ -58,17 +58,18 @@ def _solve_near(envelope: Envelope, leaders: Ints, guess: Floats) -> Floats | No
     order = np.argsort(ball.distances(ball.friends, guess))
     others = ball.rule.K - len(leaders)
     voters, behind = ball.friends[order[:others]], ball.friends[order[others:][:_MOST_FRIENDS]]
-    margin = _MARGIN * float(ball.sizes(guess)) + 3 * TINY_BREACH
+    margin = _MARGIN * float(ball.sizes(guess)) + 3 * TINY_BREACH + envelope.slack / 100
     slopes, values = envelope.tangents(behind, guess)
-    friends = Affine(slopes, values - margin - envelope.slack / 100)
+    friends = Affine(slopes, values - margin)
     cuts, move = no_cuts(len(guess)), guess
     for round_ in range(_ROUNDS):
         inside = np.minimum(np.maximum(move, part.low), part.high)
         below = envelope.below(rows, 1.0, part, inside)
         at = move if round_ else inside * 0.9  # short of the guess, where the cuts that bind break
-        new = walls(part.low, part.high, move).join(
-            differences(below, friends, at, _NEW_CUTS, is_first=not round_)
-        )
+        new = differences(below, friends, at, _NEW_CUTS, is_first=not round_)
+        # A tie that no move breaks may yet go the leader's way, by the order of the rows.
+        is_tie = ~new.slopes[:, ball.free].any(axis=1) & (new.values <= 2 * margin)
+        new = walls(part.low, part.high, move).join(new.take(~is_tie))
         if ball.rule.weighted and len(voters):
             vote = _vote_cut(envelope, rivals, voters, inside, margin)
             new = new.join(vote.take(vote.at(move) > (TINY_BREACH if round_ else -math.inf)))

@@ -13,7 +13,7 @@ from verified_knn.robustness.norms import EPS, size, size_error
 from verified_knn.robustness.radius.knn.ball import Ball
 
 MOST_FREE_FEATURES = 6
-_RESOLUTION = 1e-4  # of the bound: the search ends at an unsettled box that is this narrow
+_RESOLUTION = 1e-3  # of the bound: the search ends at a gap, or an unsettled box, this narrow
 _NARROWEST = 2.0**-40
 _MOST_OPEN, _MOST_TRIED = 2**16, 2**21  # boxes
 _BATCH_VALUES = 2**17
@@ -36,7 +36,8 @@ def subdivide_ball(ball: Ball) -> None:
         order = np.argpartition(bounds, (0, min(batch, len(boxes)) - 1))
         chosen, rest = order[:batch], order[batch:]
         widths = (boxes[chosen, 1] - boxes[chosen, 0]) / units
-        if widths[0].max() <= max(_RESOLUTION * bounds[chosen[0]], _NARROWEST):
+        gap = min(4 * widths[0].max(), bracket.upper / ball.radius - bounds[chosen[0]])
+        if gap <= max(_RESOLUTION * bounds[chosen[0]], _NARROWEST):
             return
         halves = _halve(boxes[chosen], widths.argmax(axis=1))
         farthest = size(np.abs(halves).max(axis=1) / units, bracket.norm)
