@@ -13,7 +13,8 @@ from verified_knn.robustness.norms import EPS, size, size_error
 from verified_knn.robustness.radius.knn.ball import Ball
 
 MOST_FREE_FEATURES = 6
-_RESOLUTION = 1e-3  # of the bound: the search ends at a gap, or an unsettled box, this narrow
+_RESOLUTION = 2e-4  # of the bound: the search ends at an unsettled box that is this narrow
+_GAP, _PATIENCE = 0.01, 2**14  # it also ends at such a gap, once it has tried so many boxes
 _NARROWEST = 2.0**-40
 _MOST_OPEN, _MOST_TRIED = 2**16, 2**21  # boxes
 _BATCH_VALUES = 2**17
@@ -27,17 +28,18 @@ def subdivide_ball(ball: Ball) -> None:
     # Each box is its two corners.
     boxes = np.array([[np.maximum(ball.low[free], -room), np.minimum(ball.high[free], room)]])
     bounds, batch = np.zeros(1), min(max(_BATCH_VALUES // votes.rows.size, 1), 128)
-    for _ in range(_MOST_TRIED // batch):
+    for tried in range(0, _MOST_TRIED, batch):
         is_open = bounds < ball.cutoff
         boxes, bounds = boxes[is_open], bounds[is_open]
         ball.conclude(bounds.min(initial=ball.cutoff))
         if not 0 < len(boxes) <= _MOST_OPEN or bracket.is_closed or bracket.seconds_left <= 0:
             return
+        if tried >= _PATIENCE and bracket.upper <= bracket.lower * (1 + _GAP):
+            return
         order = np.argpartition(bounds, (0, min(batch, len(boxes)) - 1))
         chosen, rest = order[:batch], order[batch:]
         widths = (boxes[chosen, 1] - boxes[chosen, 0]) / units
-        gap = min(4 * widths[0].max(), bracket.upper / ball.radius - bounds[chosen[0]])
-        if gap <= max(_RESOLUTION * bounds[chosen[0]], _NARROWEST):
+        if widths[0].max() <= max(_RESOLUTION * bounds[chosen[0]], _NARROWEST):
             return
         halves = _halve(boxes[chosen], widths.argmax(axis=1))
         farthest = size(np.abs(halves).max(axis=1) / units, bracket.norm)
