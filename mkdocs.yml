@@ -76,6 +76,7 @@ nav:
       - Proved, tested, trusted: explanation/trust.md
       - Exactness: explanation/exactness.md
       - How radii are computed: explanation/radius-methods.md
+      - Radii of other metrics and weights: explanation/other-votes.md
       - Experiments:
           - Data: experiments/data.md
           - Attack table: experiments/attack-table.md

@@ -58,6 +58,7 @@ def grid_around(x, reach, bounds):
 def without(patch, *steps):
     """A good example would cap `lower`, and so hide a case that a search forgets."""
     patch.setattr(curved.CurvedSearch, "_attack", lambda self, bracket: self.rows[:0])
+    patch.setattr(curved, "_ask_the_model", lambda bracket: None)
     patch.setattr(leader_search, "descend", lambda *arguments: None)
     patch.setattr(Ball, "offer", lambda *arguments: None)
     for step in steps:
@@ -188,12 +189,21 @@ def test_more_work_tightens_the_brackets_of_breast_cancer(cancer, options, norm,
 @pytest.mark.parametrize("vote", VOTES, ids=str)
 def test_frozen_features_raise_the_bound_and_no_sampled_flip_is_missed(cancer, vote):
     X, y, Q = cancer
-    model, x = VerifiedKNNClassifier(5, **vote).fit(X, y), Q[19]
+    model, x = VerifiedKNNClassifier(5, **vote).fit(X, y), Q[10]
     room = np.where(np.isin(np.arange(30), [7, 20, 21, 27]), 6.0, 0.0)
     radii = radius_in(600, model, x, "l2", bounds=(x - room, x + room))
     points = x + room * np.random.default_rng(1).uniform(-1, 1, (2000, 30))
     assert radii.upper[0] <= nearest_flip(model, x, points, "l2") < math.inf
     assert radii.lower[0] > radius_in(100, model, x, "l2").upper[0]
+
+
+def test_sampling_finds_a_flip_that_no_row_leads_to(monkeypatch):
+    """Two thirds of the box flip, from 8 on. Moved into the bounds, the enemy lands at 5."""
+    model = VerifiedKNNClassifier(2, metric="chebyshev", weights="distance")
+    model.fit([[0, 0], [5, 8]], [0, 1])
+    monkeypatch.setattr(curved.CurvedSearch, "_search", lambda *arguments: None)
+    radii = robustness_radius(model, [[0, 0]], "l2", None, bounds=([0, 0], [24, 0]))
+    assert radii.upper[0] == pytest.approx(8)
 
 
 def test_bounds_that_allow_no_flip_close_the_bracket():

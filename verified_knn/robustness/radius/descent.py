@@ -28,19 +28,19 @@ def nearest_flips(bracket: QueryBracket, rows: Floats, count: int) -> Floats:
 
 
 def sample_flips(bracket: QueryBracket, rounds: int = 16) -> None:
-    """Try random points within the bounds, always the same ones, until some are answered otherwise.
+    """Try random points within the bounds, always the same ones, that are nearer than the example.
 
-    It finds the regions that no training row lands in when it is moved into the bounds. It tries
-    a few points even if the time has run out.
+    It finds the regions that no training row lands in when it is moved into the bounds. It stops
+    at the bracket's first example, and tries a few points even if the time has run out.
     """
-    random = np.random.default_rng(0)
+    random, is_first = np.random.default_rng(0), bracket.example is None
     for _ in range(rounds):
         points = bracket.clip(_samples(bracket, random))
-        points = points[np.isfinite(points).all(axis=1)]
+        points = points[bracket.sizes(points) < bracket.upper]
         found = points[bracket.offer(points)]
         if len(found):
             walk_towards(bracket, found[np.argsort(bracket.sizes(found))[:8]], rounds=2)
-        if len(found) or bracket.seconds_left <= 0:
+        if (len(found) and is_first) or bracket.seconds_left <= 0:
             return
 
 

@@ -47,21 +47,18 @@ class CurvedSearch(Method):
         margin_bound, starts = bracket.lower, self._attack(bracket)
         with bracket.spending(0.9), suppress(OutOfTime, Unresolvable):
             self._search(bracket, starts)
-        if bracket.example is not None and not bracket.is_closed:
-            shrink(bracket, rounds=60)
-            walk_towards(bracket, bracket.example[None], rounds=8)
+        if not bracket.is_closed:
+            _ask_the_model(bracket)
         if certify:  # the search leaves no proof
             bracket.lower = margin_bound
 
     def _attack(self, bracket: QueryBracket) -> Floats:
         """Some points with another answer, the nearest first."""
         starts = nearest_flips(bracket, self.neighbors.X, 32)
-        if len(starts):
-            starts = walk_towards(bracket, starts, rounds=2)
-        if not len(starts) or np.isfinite([bracket.low, bracket.high]).any():
+        if not len(starts):
             sample_flips(bracket)
-        if bracket.example is not None:
-            starts = np.unique(np.vstack([starts, bracket.example]), axis=0)
+            return starts if bracket.example is None else bracket.example[None]
+        starts = walk_towards(bracket, starts, rounds=2)
         return starts[np.argsort(bracket.sizes(starts), kind="stable")]
 
     def _search(self, bracket: QueryBracket, starts: Floats) -> None:
@@ -105,3 +102,13 @@ class CurvedSearch(Method):
 
     def certificate(self, bracket: QueryBracket) -> Certificate:
         return write_certificate(bracket, self.adapter)
+
+
+def _ask_the_model(bracket: QueryBracket) -> None:
+    """Look for the examples that the programs miss, as where a tie or a third class decides."""
+    if np.isfinite([bracket.low, bracket.high]).any() and bracket.seconds_left > 0:
+        with bracket.spending(0.5):
+            sample_flips(bracket, rounds=48)
+    shrink(bracket, rounds=60)
+    if bracket.example is not None:
+        walk_towards(bracket, bracket.example[None], rounds=8)

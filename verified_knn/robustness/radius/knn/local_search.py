@@ -1,4 +1,4 @@
-"""Finding an example near a guess, by the convex-concave procedure (Yuille and Rangarajan).
+"""Finding an example near a guess, by the convex-concave procedure.
 
 The distances to the friends are replaced by their tangents at the guess. That leaves a convex
 program whose solutions have the leaders among the K nearest, and its optimum is the next guess.
