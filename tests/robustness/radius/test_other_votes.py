@@ -78,7 +78,7 @@ SEARCHES = {
     st.sampled_from([VerifiedKNNClassifier, KNeighborsClassifier]),
     st.lists(st.sampled_from([1, 1, 0.5, 3]), min_size=3, max_size=3),
     st.booleans(),
-    st.sampled_from([5, 30, 300, 300]),
+    st.sampled_from([5, 30, 150, 150]),
 )
 def test_each_search_is_sound_whenever_it_stops(
     left_out, problem, vote, kind, scale, count_ties, ticks
@@ -138,13 +138,15 @@ def test_the_whole_method_brackets_the_flips_of_a_lattice(problem, vote):
     ],
 )
 @pytest.mark.parametrize("unit", [1, 2.0**-600, 2.0**600])
-def test_radii_worked_out_by_hand(rows, labels, options, norm, radius, unit):
+def test_radii_worked_out_on_paper(monkeypatch, rows, labels, options, norm, radius, unit):
     model = VerifiedKNNClassifier(**{"n_neighbors": 1} | options).fit(
         np.multiply(rows, unit), labels
     )
     radii = robustness_radius(model, [[0] * len(rows[0])], norm, None)
     assert radii.lower[0] <= radius * unit <= radii.upper[0]
     assert radii.exact[0]
+    without(monkeypatch)
+    assert robustness_radius(model, [[0] * len(rows[0])], norm, None).lower[0] <= radius * unit
 
 
 @pytest.mark.parametrize("vote", VOTES, ids=str)

@@ -62,11 +62,13 @@ class Projection(NamedTuple):
 
     bound: float
     move: Floats | None
-    binding: Bools
 
 
 def project(ball: Ball, cuts: Affine, cutoff: float) -> Projection:
-    """The bound is worked out here from the solver's multipliers, so no solver is trusted."""
+    """The bound is worked out here from the solver's multipliers, so no solver is trusted.
+
+    There is no move if the bound reaches `cutoff` without one.
+    """
     bracket, free = ball.bracket, ball.free
     slopes = cuts.slopes[:, free] * ball.units[free]
     lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", slopes, slopes)), 2.0**-400)
@@ -79,7 +81,7 @@ def project(ball: Ball, cuts: Affine, cutoff: float) -> Projection:
     weights = np.zeros(len(values))
     weights[values.argmax()] = 1
     bound = _dual_bound(slopes, values, weights, bracket.norm) if values.max() > 0 else 0.0
-    found = Projection(bound, None, weights > 0)
+    found = Projection(bound, None)
     if bound >= cutoff:
         return found
     for solution, weights in solutions(slopes, -values, bracket.norm, seconds_left):
@@ -88,7 +90,7 @@ def project(ball: Ball, cuts: Affine, cutoff: float) -> Projection:
         if solution is not None and np.isfinite(solution).all():
             move = np.zeros(len(free))
             move[free] = solution * ball.units[free]
-            found = Projection(bound, move, weights > 0)
+            found = Projection(bound, move)
             if length(solution, bracket.norm) <= bound * (1 + 1e-7) + TINY_BREACH:
                 break
         if bound >= cutoff:
