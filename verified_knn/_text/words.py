@@ -1,0 +1,52 @@
+"""Counts and users' names within a sentence."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message: short, on one line, and with no terminal codes."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def listed(texts: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(quoted, texts[:most])) + more
+
+
+def joined(phrases: Sequence[str]) -> str:
+    """
+    >>> joined(["a"]), joined(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    *others, last = phrases
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def grouped(texts: Iterable[tuple[str, str]], most: int = 5) -> str:
+    """Name together the features that share a text: up to `most` texts, with `most` names each.
+
+    >>> grouped([("a", "0.5"), ("b", ""), ("c", "0.5"), ("d", "2")])
+    "0.5 for 'a', 'c'; 2 for 'd'"
+    """
+    groups = defaultdict(list)
+    for name, text in texts:
+        groups[text].append(name)
+    if len(groups) == 1 and "" not in groups:
+        [(text, names)] = groups.items()
+        if len(names) > most:
+            return f"{text} for all {len(names):,} features that may change"
+    groups.pop("", None)
+    parts = [f"{text} for {listed(names, most)}" for text, names in groups.items()]
+    if others := sum(map(len, list(groups.values())[most:])):
+        parts[most:] = [f"others for {counted(others, 'more feature')}"]
+    return "; ".join(parts)
