@@ -57,14 +57,14 @@ def differences(left: Affine, right: Affine, move: Floats, count: int, is_first:
     return Affine(left.slopes[i] - right.slopes[j], left.values[i] - right.values[j])
 
 
-class Projection(NamedTuple):
+class SmallestMove(NamedTuple):
     """No move below `bound` meets the cuts. `move` is the solver's, if it found one."""
 
     bound: float
     move: Floats | None
 
 
-def project(ball: Ball, cuts: Affine, cutoff: float) -> Projection:
+def project(ball: Ball, cuts: Affine, cutoff: float) -> SmallestMove:
     """The bound is worked out here from the solver's multipliers, so no solver is trusted.
 
     There is no move if the bound reaches `cutoff` without one.
@@ -81,7 +81,7 @@ def project(ball: Ball, cuts: Affine, cutoff: float) -> Projection:
     weights = np.zeros(len(values))
     weights[values.argmax()] = 1
     bound = _dual_bound(slopes, values, weights, bracket.norm) if values.max() > 0 else 0.0
-    found = Projection(bound, None)
+    found = SmallestMove(bound, None)
     if bound >= cutoff:
         return found
     for solution, weights in solutions(slopes, -values, bracket.norm, seconds_left):
@@ -90,7 +90,7 @@ def project(ball: Ball, cuts: Affine, cutoff: float) -> Projection:
         if solution is not None and np.isfinite(solution).all():
             move = np.zeros(len(free))
             move[free] = solution * ball.units[free]
-            found = Projection(bound, move)
+            found = SmallestMove(bound, move)
             if length(solution, bracket.norm) <= bound * (1 + 1e-7) + TINY_BREACH:
                 break
         if bound >= cutoff:

@@ -41,7 +41,7 @@ _STEPS_FOR_A_DESCENT = 100
 _MOST_MET = 24  # the search goes on for examples until this many sets of leaders meet a condition
 
 
-class Case(NamedTuple):
+class LeaderCase(NamedTuple):
     """Some of the moves after which these enemies meet a condition.
 
     Attributes:
@@ -61,14 +61,14 @@ class Case(NamedTuple):
     rounds: int = 0
 
 
-Cases = Iterator[tuple[float, Case]]  # each with a bound, the least first
+LeaderCases = Iterator[tuple[float, LeaderCase]]  # each with a bound, the least first
 
 
 class LeaderSearch:
     def __init__(self, ball: Ball) -> None:
         self.ball, self.envelope = ball, envelope_for(ball)
         self.friends = ball.friends[: max(_MOST_FRIEND_VALUES // len(ball.units), 2 * ball.rule.K)]
-        self._heap: list[tuple[float, int, Case, Cases | None]] = []
+        self._heap: list[tuple[float, int, LeaderCase, LeaderCases | None]] = []
         self._order = count(0, -1)  # of equal bounds, the newest first
         self._alone: dict[FlipCondition, list[int]] = {}  # the enemies that can lead alone
         self._finished: set[tuple[FlipCondition, tuple[int, ...]]] = set()
@@ -109,19 +109,21 @@ class LeaderSearch:
                 self._alone[condition] = []
                 self._push_next(self._single_leaders(condition, least))
 
-    def _push(self, bound: float, case: Case, siblings: Cases | None = None) -> None:
+    def _push(self, bound: float, case: LeaderCase, siblings: LeaderCases | None = None) -> None:
         if bound < self.ball.cutoff:
             heapq.heappush(self._heap, (bound, next(self._order), case, siblings))
 
-    def _push_next(self, cases: Cases) -> None:
+    def _push_next(self, cases: LeaderCases) -> None:
         if first := next(cases, None):
             self._push(*first, cases)
 
-    def _start(self, condition: FlipCondition, leaders: tuple[int, ...], move: Floats) -> Case:
+    def _start(
+        self, condition: FlipCondition, leaders: tuple[int, ...], move: Floats
+    ) -> LeaderCase:
         part = self.envelope.whole(self.ball.enemies[list(leaders)])
-        return Case(condition, leaders, (), (), part, no_cuts(len(move)), move)
+        return LeaderCase(condition, leaders, (), (), part, no_cuts(len(move)), move)
 
-    def _single_leaders(self, condition: FlipCondition, least: float) -> Cases:
+    def _single_leaders(self, condition: FlipCondition, least: float) -> LeaderCases:
         """Their first bounds are from the triangle inequality."""
         ball, (_, excused, group, ratio, _) = self.ball, condition
         nearest = ball.friend_distances[excused : excused + group]
@@ -131,7 +133,7 @@ class LeaderSearch:
             bound = max(gap / ((1 + ratio) * ball.reach) * (1 - 4 * EPS), least)
             yield bound, self._start(condition, (enemy,), np.zeros(len(ball.units)))
 
-    def _step(self, bound: float, case: Case) -> None:
+    def _step(self, bound: float, case: LeaderCase) -> None:
         """Add cuts that the case's move breaks. Failing that, branch on a friend that it breaks."""
         ball, condition, part = self.ball, case.condition, case.part
         leaders = ball.enemies[list(case.leaders)]
@@ -179,7 +181,7 @@ class LeaderSearch:
         else:
             self._finish(bound, case)
 
-    def _cuts(self, case: Case, leaders: Floats, held: Ints, move: Floats) -> Affine:
+    def _cuts(self, case: LeaderCase, leaders: Floats, held: Ints, move: Floats) -> Affine:
         """Between the leaders and these friends, nearest first. None unless one is broken."""
         envelope, (_, _, group, ratio, _) = self.envelope, case.condition
         above, is_bounded = envelope.above(held, case.part)
@@ -192,7 +194,7 @@ class LeaderSearch:
         below = envelope.below(leaders, ratio, case.part, move)
         return differences(below, above, case.move, _NEW_CUTS, is_first=not case.rounds)
 
-    def _finish(self, bound: float, case: Case) -> None:
+    def _finish(self, bound: float, case: LeaderCase) -> None:
         """No more is proved of these leaders than `bound`, which is the least of any open case."""
         condition, leaders = case.condition, case.leaders
         self._finished.add((condition, leaders))
@@ -213,7 +215,7 @@ class LeaderSearch:
         else:
             self._met.append(bound)
 
-    def _descend(self, case: Case) -> None:
+    def _descend(self, case: LeaderCase) -> None:
         """Look for an example near the case's move. A weighted minority is filled up first."""
         distances = self.ball.distances(self.ball.enemies, case.move)
         distances[list(case.leaders)] = -1
