@@ -7,19 +7,27 @@ import numpy as np
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.knn import KNN_REGIONS
 from verified_knn.robustness.radius.bracket import OutOfTime, QueryBracket
-from verified_knn.robustness.radius.descent import nearest_flips
+from verified_knn.robustness.radius.descent import nearest_flips, sample_flips
 from verified_knn.robustness.radius.knn.active_set import ActiveSet1NN
 from verified_knn.robustness.radius.knn.branch_and_bound import search_votes
 from verified_knn.robustness.radius.knn.case_proof import prove_margin, prove_votes
 from verified_knn.robustness.radius.knn.certificates import write_certificate
+from verified_knn.robustness.radius.knn.flip_patterns import flip_patterns
 from verified_knn.robustness.radius.knn.geometry import QueryGeometry, compile_kernels
 from verified_knn.robustness.radius.knn.multipliers import collect_multipliers
 from verified_knn.robustness.radius.knn.nearest_cell import nearest_cell
 from verified_knn.robustness.radius.knn.neighbors import Neighbors
 from verified_knn.robustness.radius.knn.region_attacks import attack, attack_cells
+from verified_knn.robustness.radius.knn.threshold.search import (
+    compile_search,
+    search_thresholds,
+    suits,
+)
 from verified_knn.robustness.radius.knn.triangle import triangle_bound
 from verified_knn.robustness.radius.method import Method
 from verified_knn.spec.certificates.writing import Certificate
+
+_STARTS = 8  # of the first attack
 
 
 class CellSearch(Method):
@@ -33,6 +41,8 @@ class CellSearch(Method):
 
     def begin(self, brackets: list[QueryBracket]) -> None:
         compile_kernels()
+        if any(suits(self.neighbors, each) for each in brackets):
+            compile_search()
         plain = [each for each in brackets if each.norm == "l2" and (each.units == 1).all()]
         if plain and ActiveSet1NN.suits(self.neighbors):
             active_set = ActiveSet1NN(self.neighbors)
@@ -56,7 +66,10 @@ class CellSearch(Method):
             # 1-NN needs the general search only to settle a cell that just touches the bounds.
             if view.K > 1 or not (bracket.is_closed or certify or bracket.seconds_left <= 0):
                 _attack(geometry)
-                geometry.conclude(search_votes(geometry))
+                if suits(view, bracket):
+                    geometry.conclude(search_thresholds(geometry))
+                if not (bracket.is_closed or bracket.is_overdue):
+                    geometry.conclude(search_votes(geometry))
             if bracket.is_closed or bracket.lower < view.horizon:
                 break
         if certify:
@@ -73,6 +86,9 @@ class CellSearch(Method):
                     nearest_cell(geometry)
             else:
                 _attack(geometry)
+                if suits(view, bracket):
+                    with bracket.spending(0.3):
+                        search_thresholds(geometry)
             prove_votes(geometry)
             if bracket.is_closed or bracket.lower < view.horizon:
                 break
@@ -87,5 +103,11 @@ class CellSearch(Method):
 
 
 def _attack(geometry: QueryGeometry) -> None:
-    with geometry.bracket.spending(0.5), suppress(OutOfTime):
-        attack(geometry)
+    bracket = geometry.bracket
+    if not flip_patterns(geometry):
+        return
+    with bracket.spending(0.5), suppress(OutOfTime):
+        targets = nearest_flips(bracket, geometry.neighbors.X[geometry.enemies], _STARTS)
+        if bracket.example is None:  # the bounds may keep every training row from a flip
+            sample_flips(bracket)
+        attack(geometry, targets)
