@@ -58,6 +58,7 @@ nav:
       - Command line: guides/command-line.md
       - Reading files: guides/input-files.md
       - The engine: guides/engine.md
+      - Changing an index: guides/changing-an-index.md
       - Certificates: guides/certificates.md
       - Audit and harden: guides/audit.md
       - Radii: guides/radii.md

@@ -156,8 +156,8 @@ def test_many_queries_meet_few_changes(options):
     index.remove(range(0, len(X), 100))
     index.add(random.random((200, 2)).round(3))
     index.add(Q[:2].round(3))
-    assert_fresh(index, Q.round(3), 10, **options)
     assert len(index.searcher._segments) > 1
+    assert_fresh(index, Q.round(3), 10, **options)
 
 
 @pytest.mark.parametrize("spread", [0, 1e-6])
@@ -191,13 +191,14 @@ def test_queries_make_an_index_that_has_stopped_changing_whole():
 def test_memory_is_bounded_under_churn():
     index, held = KNNIndex(X[:4000]), []
     tracemalloc.start()
-    for step in range(240):
+    for step in range(120):
         index.remove(index.add(Q) - 4000)
-        if step in (19, 239):
+        if step in (19, 119):
             gc.collect()
-            held.append(tracemalloc.get_traced_memory()[0])
+            traces = tracemalloc.take_snapshot().traces
+            held.append(sum(it.size for it in traces if it.domain == np.lib.tracemalloc_domain))
     tracemalloc.stop()
-    assert held[1] < 1.2 * held[0]
+    assert X[:4000].nbytes < held[1] < 1.1 * held[0]
 
 
 def test_threads_see_whole_changes_and_lose_none():

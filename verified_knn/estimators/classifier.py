@@ -199,9 +199,10 @@ def by_position(model: VerifiedKNNClassifier) -> VerifiedKNNClassifier:
     if not hasattr(model, "index_") or next_id_of(model.index_.searcher) == model.n_samples_fit_:
         return model
     twin = model._snapshot()
-    if "by_position" not in twin._cache:
-        twin._cache["by_position"] = index_by_position(twin.index_)
-    twin._set_index(twin._cache["by_position"])
+    twin._cache = twin._cache.setdefault("by_position", {})
+    if "index" not in twin._cache:
+        twin._cache["index"] = index_by_position(twin.index_)
+    twin._set_index(twin._cache["index"])
     return twin
 
 

@@ -32,7 +32,7 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
     weights: Weights
     on_tie: str
     abstain: object
-    _derived: ClassVar[tuple[str, ...]] = ("_changing", "_row_labels", "_labeled", "_cache")
+    _derived: ClassVar[tuple[str, ...]] = ("_changing", "_row_labels", "_cache")
 
     @property
     def label_codes_(self) -> Ints:
@@ -143,13 +143,20 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         """End a fit or a change."""
         self.__dict__.update(attributes)
         self._row_labels, self.classes_ = outputs, one_or_all([it.classes for it in outputs])
-        self._cache: dict[str, Any] = {}  # the snapshots of one state share it
-        self._labeled = MultiOutputIndex(
-            [
-                LabeledIndex(self.index_.searcher, labels.codes, len(labels.classes), weights)
-                for labels, weights in zip(outputs, self._class_weights(), strict=True)
-            ]
-        )
+        # What is derived from this state when first needed. Its snapshots share it.
+        self._cache: dict[str, Any] = {}
+
+    @property
+    def _labeled(self) -> MultiOutputIndex:
+        labeled: MultiOutputIndex | None = self._cache.get("labeled")
+        if labeled is None:
+            searcher, pairs = (
+                self.index_.searcher,
+                zip(self._row_labels, self._class_weights(), strict=True),
+            )
+            outputs = [LabeledIndex(searcher, it.codes, len(it.classes), w) for it, w in pairs]
+            labeled = self._cache["labeled"] = MultiOutputIndex(outputs)
+        return labeled
 
     def _classes(self) -> list[Array]:
         return self.classes_ if isinstance(self.classes_, list) else [self.classes_]

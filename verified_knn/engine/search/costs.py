@@ -38,6 +38,10 @@ def to_list(rows: int) -> float:
     return _LISTED_ROW * rows
 
 
+def to_merge(rows: int) -> float:
+    return 2 * (_CALL + _LISTED_ROW * rows)
+
+
 def to_count(rows: int) -> float:
     return _COUNTED_ROW * rows
 

@@ -187,7 +187,7 @@ class SegmentedSearcher:
         for segment, start, _ in _spans(segments):
             parts.append(graph := segment.within(queries, radius, inclusive))
             graph.rows[graph.rows != REMOVED] += start
-        self._wasted += costs.to_list(sum(len(part.rows) for part in parts))
+        self._wasted += costs.to_merge(sum(len(part.rows) for part in parts))
         return merge_within(parts, self.metric, queries.rows, _fetch_from(segments))
 
     def count_within(self, queries: Table | None, radius: Any, inclusive: bool) -> Ints:
@@ -272,7 +272,7 @@ class SegmentedSearcher:
                 parts = [as_part(found, near[met], codes), as_part(theirs, met, codes)]
                 asked = queries.rows[near[met]]
                 overwrite(found, near[met], merge_nearest(parts, wanted, self.metric, asked, fetch))
-                self._wasted += costs.to_list(len(met) * wanted)
+                self._wasted += costs.to_merge(len(met) * (wanted + most))
         return found
 
     def _may_meet(
