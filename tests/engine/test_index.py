@@ -148,8 +148,8 @@ def test_a_pickle_holds_only_data_and_parameters():
     stored = pickle.dumps(index)
     assert stored.count(b"verified_knn") == 1
     assert same(pickle.loads(stored).query(Q, 5), index.query(Q, 5))
-    with pytest.raises(ValueError, match=r"format 3.* Upgrade"):
-        index.__setstate__(index.__getstate__() | {"format": 3})
+    with pytest.raises(ValueError, match=r"format 4.* Upgrade"):
+        index.__setstate__(index.__getstate__() | {"format": 4})
 
 
 def run_python(code, **options):

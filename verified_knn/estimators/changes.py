@@ -81,6 +81,8 @@ class ChangingRows:
             before, draft = vars(self).copy(), self._snapshot()
             yield draft
             changed = {n: it for n, it in vars(draft).items() if before.get(n, before) is not it}
+            for name in before.keys() - vars(draft).keys():  # what can be derived again
+                del vars(self)[name]
             vars(self).update(changed)
 
     def _set_index(self, index: Any) -> None:

@@ -26,6 +26,21 @@ from verified_knn.estimators.row_labels import RowLabels
 from verified_knn.estimators.ties import ON_TIE, choose_labels, is_right, report_ties, share_right
 
 
+class _LabelCodes:
+    """`label_codes_` after a change, which is quicker for not writing them out. A fit sets them."""
+
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
+        if model is None:
+            return self
+        model = model._snapshot()
+        if not hasattr(model, "index_"):
+            raise AttributeError(f"This {type(model).__name__} has no label_codes_ before a fit.")
+        if "codes" not in model._cache:
+            codes = np.column_stack([it.codes for it in model._row_labels]).astype(np.int64)
+            model._cache["codes"] = codes[:, 0] if codes.shape[1] == 1 else codes
+        return model._cache["codes"]
+
+
 class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
     """Inside, there is always a list of outputs. The user sees a list only if y had several."""
 
@@ -33,16 +48,7 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
     on_tie: str
     abstain: object
     _derived: ClassVar[tuple[str, ...]] = ("_changing", "_row_labels", "_cache")
-
-    @property
-    def label_codes_(self) -> Ints:
-        """(n,) or (n, outputs) The position in `classes_` of each row of `index_.data`."""
-        model = self._snapshot()
-        if "codes" not in model._cache:
-            codes = np.column_stack([it.codes for it in model._row_labels]).astype(np.int64)
-            model._cache["codes"] = codes[:, 0] if codes.shape[1] == 1 else codes
-        cached: Ints = model._cache["codes"]
-        return cached
+    label_codes_ = _LabelCodes()
 
     @available_if(has_points)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: Any = None) -> Self:
@@ -97,9 +103,10 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         super().__setstate__(state)
         if hasattr(self, "index_"):
             classes = self._classes()
-            codes = self.__dict__.pop("label_codes_").reshape(-1, len(classes)).T
+            codes = self.label_codes_.reshape(-1, len(classes)).T
             declared = self.__dict__.pop("_declared", [None] * len(classes))
-            self._store_labels(list(map(RowLabels.of, classes, codes, declared)), {})
+            outputs = list(map(RowLabels.of, classes, codes, declared))
+            self._store_labels(outputs, {"label_codes_": self.label_codes_})
 
     def _fit_examples(self, X: ArrayLike, y: ArrayLike, declared: Any = None) -> None:
         classes, codes = self._read_labels(y)
@@ -107,6 +114,8 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         attributes = self._label_attributes(outputs, is_first=True)
         self._fit_index(X, codes)
         self._store_labels(outputs, attributes)
+        if declared is None:
+            self.label_codes_ = codes[:, 0] if len(classes) == 1 else codes
 
     def _add_examples(self, X: ArrayLike, y: ArrayLike, declared: Any) -> None:
         classes, codes = self._read_labels(y)
@@ -141,6 +150,7 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
 
     def _store_labels(self, outputs: list[RowLabels], attributes: dict[str, Any]) -> None:
         """End a fit or a change."""
+        self.__dict__.pop("label_codes_", None)
         self.__dict__.update(attributes)
         self._row_labels, self.classes_ = outputs, one_or_all([it.classes for it in outputs])
         # What is derived from this state when first needed. Its snapshots share it.
@@ -182,7 +192,7 @@ def _declare(outputs: list[RowLabels], of_y: list[Array], declared: Any) -> list
     """Apply the argument `classes` of `partial_fit`, for a y that has the classes `of_y`."""
     if declared is None:
         return outputs
-    lists = [declared] if len(outputs) == 1 else list(declared)
+    lists = list(declared) if len(outputs) > 1 and np.iterable(declared) else [declared]
     if len(lists) != len(outputs) or any(np.ndim(labels) != 1 for labels in lists):
         each = f" for each of the {len(outputs)} columns of y" * (len(outputs) > 1)
         raise ValueError(f"classes must be a list of labels{each}, but is {brief(declared)}.")
