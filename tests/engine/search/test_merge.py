@@ -35,7 +35,7 @@ class Parts:
         parts = []
         for ids, searcher in zip(self.ids, self.searchers, strict=True):
             classes = searcher.count_classes(self.codes[ids], CLASSES)
-            distances, rows, ties = searcher.nearest(queries, min(K, len(ids)), classes)
+            distances, rows, ties = searcher.nearest(queries, min(K, len(ids)), classes)[:3]
             counted = (ties, self.codes[ids[rows]]) if with_ties else ()
             parts.append(PartNearest(distances, ids[rows], *counted))
         return merge_nearest(parts, K, self.metric, queries.rows, self.fetch)
@@ -62,7 +62,7 @@ def test_the_merge_is_the_search_of_the_whole(metric):
         whole = Searcher(parts.table, parts.metric)
         for K in (1, 4, 30):
             expected = whole.nearest(queries, K, whole.count_classes(codes, CLASSES))
-            np.testing.assert_equal(tuple(parts.nearest(queries, K)), tuple(expected))
+            np.testing.assert_equal(parts.nearest(queries, K)[:3], expected[:3])
             np.testing.assert_equal(parts.nearest(queries, K, False)[:2], expected[:2])
         radius = expected.distances[:, 12]
         np.testing.assert_equal(

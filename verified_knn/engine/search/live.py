@@ -161,7 +161,8 @@ class LiveSegment:
         """One search for `listed` rows, and the queries for which its answer means nothing."""
         m, is_short = len(queries), np.zeros(len(queries), bool)
         counts = classes.counts if classes else None
-        distances, rows, ties = self.searcher.nearest(queries, listed, counts)
+        found = self.searcher.nearest(queries, listed, counts)
+        distances, rows, ties = found.distances, found.rows, found.ties
         if classes:
             ties = BoundaryTies(ties.inside, ties.counts[:, :-1].copy())
             if listed > wanted:

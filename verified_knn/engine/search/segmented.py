@@ -297,7 +297,7 @@ class SegmentedSearcher:
         classes.wasted += 2 * costs.to_search(m, listed)
         if classes.wasted > costs.to_count_classes(len(self)):
             return None
-        distances, rows, _ = self._nearest(segments, queries, listed, None)
+        distances, rows = self._nearest(segments, queries, listed, None)[:2]
         if listed < len(self) and (distances[:, -1] == distances[:, wanted - 1]).any():
             classes.wasted = math.inf
             return None
