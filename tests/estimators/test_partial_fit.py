@@ -20,6 +20,7 @@ from verified_knn import (
     VerifiedKNNRegressor,
     VerifiedRadiusNeighborsClassifier,
 )
+from verified_knn.engine.search import costs
 from verified_knn.robustness import margin_bound, poisoning_bound, robustness_radius
 from verified_knn.robustness.defenses import prune
 from verified_knn.spec.certificates import TrainingData, check, is_about
@@ -96,6 +97,14 @@ def test_classes_come_with_their_first_row_and_go_with_their_last():
     model.forget(1)
     assert (model.classes_.tolist(), model.label_codes_.tolist()) == (["a", "m"], [1, 0])
     assert model.predict_proba([[9]]).tolist() == [[1, 0]]
+
+
+def test_an_added_row_at_exactly_the_kth_distance_counts_as_a_tie(monkeypatch):
+    monkeypatch.setattr(costs, "to_count_classes", lambda rows: 0)  # as for a large batch
+    model = VerifiedKNNClassifier(1).fit(10 * np.arange(20_000)[:, None], np.zeros(20_000))
+    decisions = model.partial_fit([[2]], [1]).decide(np.tile([[1], [11]], (50, 1)))
+    assert decisions.neighbors.tolist() == 50 * [[0], [1]]
+    assert decisions.determined.tolist() == 50 * [False, True]
 
 
 def test_more_classes_than_a_byte_holds():
