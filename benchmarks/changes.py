@@ -138,8 +138,14 @@ def changes(rows):
     )
 
 
+def load_compiled_code():
+    model = VerifiedKNNClassifier(K).fit(points(50_000), np.zeros(50_000))
+    model.partial_fit(points(STEP), np.ones(STEP)).forget(range(STEP)).predict_proba(points(1000))
+    model.index_.query(points(1000), 100)
+
+
 if __name__ == "__main__":
     size = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
-    changes(20_000)  # loads the compiled code
+    load_compiled_code()
     print(*changes(size), sep="\n\n", end="\n\n", flush=True)
     print(markdown_table(["times replaced", "held", "peak"], memory_under_churn(size // 10)))
