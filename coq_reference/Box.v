@@ -60,8 +60,16 @@ Proof. unfold abs_diff, clamp. destruct lo, hi; simpl; lia. Qed.
 Theorem closest_edge_point_closest : forall D q bb p,
   dist_metric_wf D -> InBox bb p -> D q (closest_edge_point q bb) <= D q p.
 Proof.
+  (* Idea: clamping gives the least gap on each axis, and well-formedness carries that from the gaps
+     to the distance, one axis at a time. *)
+  (* Name the variables, and take the box and the two hypotheses apart. *)
   intros D q [los his] p (Hnil_l & Hnil_r & Hmono) [Hlo Hhi].
+  (* The bounds and [p] get shorter with the query, so they go back into the goal. The induction
+     hypothesis will then speak of every box. *)
   unfold closest_edge_point. simpl in *. revert los his p Hlo Hhi.
+  (* Use induction on the query. If it is empty, both distances are 0. *)
   induction q as [| x q IH]; intros los his p Hlo Hhi; [now rewrite !Hnil_l |].
+  (* [Hmono] asks for two facts. [clamp_closest] is the one about the first axis, and [IH] the one
+     about the others. *)
   destruct Hlo; inversion_clear Hhi; simpl; auto using clamp_closest.
 Qed.

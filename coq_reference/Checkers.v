@@ -74,6 +74,8 @@ Qed.
 Theorem is_nearest_set_spec : forall D K rows query near,
   is_nearest_set D K rows query near = true <-> IsNearestSet D K rows query near.
 Proof.
+  (* Idea: the rows left out are fixed up to their order, so the checker can compute them and need
+     not search for the list that the definition asks for. *)
   intros. unfold is_nearest_set. pose proof (remove_rows_spec near rows) as Hfar.
   destruct (remove_rows near rows) as [far |];
     [| split; [easy | now intros (_ & far & H%Hfar & _)]].

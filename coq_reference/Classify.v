@@ -24,12 +24,18 @@ Section Correctness.
     Permutation data (near ++ far) /\ length near = K /\ all_in_leb (D query) near far /\
     ClassesOf labels near classes /\ IsVote (classify D K k data labels query) classes.
   Proof.
+    (* Idea: join the theorems about the search, the lookup and the vote. *)
+    (* The search theorem gives the points left out, [far], and three facts. *)
     destruct (knn_search_build_kdtree_correct D K k data query) as (Hlen & far & Hsplit & Hle);
       auto; [intros ->; simpl in *; lia |].
+    (* The witnesses are the lists that [classify] computes. Two clauses are already hypotheses. *)
     exists neighbors, far, (lookup_labels labels neighbors). repeat split; auto.
-    - now rewrite Nat.min_l in Hlen.
-    - apply lookup_labels_correct. eauto using in_left_part.
-    - apply plurality_votes.
+    - (* There is enough data, so the lesser of [K] and its length is [K]. *)
+      now rewrite Nat.min_l in Hlen.
+    - (* The neighbours are part of the data, so each has a label. *)
+      apply lookup_labels_correct. eauto using in_left_part.
+    - (* What is left is the correctness of the vote. *)
+      apply plurality_votes.
   Qed.
 
   (** A label that [classify] returns is the plurality among [K] nearest points. *)

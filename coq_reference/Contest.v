@@ -124,6 +124,8 @@ Lemma must_win_spec inside tied seats c : seats <= length tied ->
   must_win inside tied seats c = true <->
   forall chosen, Seating tied seats chosen -> IsPlurality c (inside ++ chosen).
 Proof.
+  (* Idea: for each rival, a single seating is both the worst for [c] and the best for that rival.
+     So the extremes that the test compares can really occur together. *)
   intros Henough. unfold must_win. rewrite andb_true_iff, Nat.ltb_lt.
   rewrite (all_rivals_behind (fun d => count inside d + Nat.min seats (count tied d)))
     by (intros x; rewrite count_pos, count_app; lia).
@@ -140,6 +142,8 @@ Lemma can_win_spec inside tied seats c :
   can_win inside tied seats c = true <->
   exists chosen, Seating tied seats chosen /\ IsPlurality c (inside ++ chosen).
 Proof.
+  (* Idea: cap each rival at one vote fewer than the most that [c] can get. A winning seating exists
+     exactly when the labels under those caps can fill the seats. *)
   unfold can_win. rewrite !andb_true_iff, Nat.ltb_lt, Nat.leb_le.
   rewrite (all_rivals_behind (count inside)) by (intros x; rewrite count_pos; lia).
   set (room := fun d => if d =? c then _ else _).

@@ -111,10 +111,15 @@ End Boundary.
 Theorem is_determined_spec : forall D K rows query outcome, 0 < K ->
   is_determined D K rows query outcome = true <-> Determined D K rows query outcome.
 Proof.
+  (* Idea: the valid nearest sets are exactly the ways to fill the remaining seats from the tied
+     rows, and [is_forced] decides whether all of those agree. *)
+  (* Ask whether there is a K-th distance, and keep what [kth_distance_spec] says of it. *)
   intros D K rows query outcome Hkth%(kth_distance_spec D K rows query).
   unfold is_determined, Determined, IsNearestSet. destruct (kth_distance D K rows query).
-  - now apply (forced_iff_all_agree (fun r => D query (fst r))).
-  - rewrite is_vote_spec. split.
+  - (* There is. [Hkth] is what the lemma that matches nearest sets with seatings asks for. *)
+    now apply (forced_iff_all_agree (fun r => D query (fst r))).
+  - (* There are fewer than [K] rows. Then every nearest set is all of them, in some order. *)
+    rewrite is_vote_spec. split.
     + intros H near ?%nearest_of_few; [eauto using vote_perm, Permutation_map | lia].
     + intros H. apply H, nearest_of_few; [lia | easy].
 Qed.

@@ -52,7 +52,13 @@ Proof. repeat split; [now intros [] | simpl; lia]. Qed.
 (** Squared Euclidean distance never falls when a gap widens. *)
 Theorem sq_euclidean_dist_wf : dist_metric_wf sq_euclidean_dist.
 Proof.
-  repeat split; [now intros [] |]. simpl. auto using Nat.add_le_mono, Nat.mul_le_mono.
+  (* Idea: squaring and adding both keep the order of naturals. *)
+  (* There are three clauses. Two are about the empty point, and hold by computation. *)
+  repeat split; [now intros [] |].
+  (* In the third, both points have a first coordinate, so the distance unfolds once. *)
+  simpl.
+  (* The goal now compares sums of products, part by part. *)
+  auto using Nat.add_le_mono, Nat.mul_le_mono.
 Qed.
 
 (** Chebyshev distance never falls when a gap widens. *)

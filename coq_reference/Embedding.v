@@ -80,11 +80,17 @@ Qed.
 (** Shifting and scaling keeps the order of Euclidean distances, which is that of their squares. *)
 Theorem embedding_keeps_sq_euclidean_order : KeepsOrder exact_sq_euclidean sq_euclidean_dist.
 Proof.
+  (* Idea: the shift cancels in each gap, so the squared distance is multiplied by the square of the
+     scale. *)
+  (* It is enough to name a positive factor, and to show that it scales every distance. *)
   apply scaling_keeps_order. intros scale Hpos. exists (scale * scale).
   split; [now apply Qmult_lt_0_compat |].
+  (* Use induction on the first point's embedding. Empty points are at distance 0. *)
   induction 1 as [| ? ? ? ? ? ? ? ? IH]; inversion_clear 1;
     cbn [sq_euclidean_dist exact_sq_euclidean]; [now rewrite Qmult_0_r |].
+  (* [gap_scales] rewrites the first axis, and [IH] the others. *)
   rewrite Nat2Z.inj_add, Nat2Z.inj_mul, inject_Z_plus, inject_Z_mult, IH, gap_scales by eassumption.
+  (* The two sides are the same polynomial. *)
   ring.
 Qed.
 

@@ -52,18 +52,26 @@ Lemma build_kdtree_loop_correct : forall fuel k axis data, length data <= fuel -
   let tree := build_kdtree_loop fuel k axis data in
   Permutation data (contents tree) /\ IsKdTree tree.
 Proof.
+  (* Idea: selection puts each half on its side of the median, and a subtree holds exactly its half.
+     So what is true of the half is true of the subtree. *)
+  (* Use induction on the fuel. Without fuel there is no data, and a leaf is right. *)
   induction fuel as [| fuel IH]; intros k axis data Hfuel; [now destruct data |].
+  (* Unfold one call, and ask whether it found a median. *)
   cbn [build_kdtree_loop]. pose proof (select_median axis data) as Hselect.
   destruct (quick_select _ data _) as [[[before x] after] |].
-  - destruct Hselect as (_ & Hperm & Hbefore & Hafter).
+  - (* It found [x]. Both halves are shorter than the data, so [IH] applies to each. *)
+    destruct Hselect as (_ & Hperm & Hbefore & Hafter).
     rewrite Hperm, app_length in Hfuel. simpl in Hfuel.
     destruct (IH k ((axis + 1) mod k) before) as [Hl ?]; [lia |].
     destruct (IH k ((axis + 1) mod k) after) as [Hr ?]; [lia |].
     simpl. repeat split; auto.
-    + rewrite <- Hl, <- Hr, Hperm. rearrange.
-    + intros p. rewrite <- Hl, <- Nat.leb_le. apply Hbefore.
+    + (* The node holds the data, since each subtree holds its half. *)
+      rewrite <- Hl, <- Hr, Hperm. rearrange.
+    + (* A point of the left subtree is in [before], so it is at most [x]. The right is alike. *)
+      intros p. rewrite <- Hl, <- Nat.leb_le. apply Hbefore.
     + intros p. rewrite <- Hr, <- Nat.leb_le. apply Hafter.
-  - destruct data as [| p data]; [easy |].
+  - (* It found none. Only the empty list is no longer than its own half. *)
+    destruct data as [| p data]; [easy |].
     pose proof (Nat.div_lt (length (p :: data)) 2). cbn [length] in *. lia.
 Qed.
 

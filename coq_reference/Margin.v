@@ -67,25 +67,33 @@ Qed.
 (** If [near] has too few friends, a close friend was left out while a distant enemy got in. *)
 Lemma margin_from_keeps_apart k within D : KeepsApart k within D -> MarginHolds k within D.
 Proof.
+  (* Idea: count the seats to find such a friend and such an enemy. The move keeps that friend
+     nearer than that enemy, so [near] was not a nearest set. *)
+  (* Name the majority [m], and keep only the two facts about it that matter. *)
   intros Hapart K rows c x z near HK Hx Hz Hrows Hcert (Hlen & far & Hsplit & Hle).
   unfold margin_certifies in Hcert. set (m := K / 2 + 1) in *.
   assert (Hm : K < 2 * m /\ m <= K).
   { pose proof (Nat.div_mod K 2). pose proof (Nat.mod_upper_bound K 2). lia. }
   clearbody m. set (friend := fun r : row => snd r =? c) in *.
   set (enemy := fun r : row => negb (snd r =? c)) in *.
+  (* With [m] friends in [near], the vote is won. So suppose that there are fewer. *)
   apply majority_wins. rewrite count_labels, map_length.
   change (length near < 2 * length (filter friend near)).
   destruct (le_lt_dec m (length (filter friend near))) as [| Hfew]; [lia | exfalso].
+  (* At least [m] friends lie within [a] of [x]. So one of them, [f], was left out. *)
   pose proof (kth_distance_spec D m (filter friend rows) x ltac:(lia)) as Ha.
   pose proof (kth_distance_spec D (K - m + 1) (filter enemy rows) x ltac:(lia)) as Hb.
   destruct (kth_distance D m _ x) as [a |]; [| easy].
   destruct (left_out friend (fun r => D x (fst r) <=? a) _ _ _ Hsplit) as (f & Hf & Hfa); [lia |].
+  (* Enemies hold more seats than there are enemies nearer than [b]. So one of them, [e], is at
+     least [b] from [x]. *)
   assert (Hmany : K - m + 1 <= length (filter enemy near)).
   { pose proof (filter_length_split friend near : _ + length (filter enemy near) = _).
     rewrite Hsplit, app_length in Hlen. destruct far; [easy | simpl in Hlen; lia]. }
   destruct (kth_distance D (K - m + 1) _ x) as [b |];
     [| rewrite (filter_length_app _ _ _ _ Hsplit) in Hb; lia].
   destruct (let_in enemy (fun r => D x (fst r) <? b) _ _ _ Hsplit) as (e & He & Heb); [lia |].
+  (* [Hle] says that [e] is no farther from [z] than [f] is, and [Hapart] says the opposite. *)
   apply Nat.leb_le in Hfa. apply Nat.ltb_ge in Heb. apply (proj1 (Nat.le_ngt _ _) (Hle e f He Hf)).
   apply (Hapart a b x); eauto using in_left_part, in_right_part.
 Qed.
@@ -94,9 +102,13 @@ Qed.
     at every [z] with 2 D(x, z) < b - a. *)
 Theorem margin_bound : forall k D, IsMetric k D -> MarginHolds k within_margin D.
 Proof.
+  (* Idea: after a move of t, the friend is within a + t and the enemy at least b - t away. *)
+  (* It is enough to compare one friend [f] within [a] with one enemy [e] at [b] or beyond. *)
   intros k D [Hcomm Htriangle]. apply margin_from_keeps_apart.
   intros a b x z f e Hx Hz Hf He Hwithin%Nat.ltb_lt Hfa Heb.
+  (* Use the triangle inequality once for each. *)
   pose proof (Htriangle z x f Hz Hx Hf). pose proof (Htriangle x z e Hx Hz He).
+  (* With symmetry, the rest is linear arithmetic. *)
   pose proof (Hcomm x z). lia.
 Qed.
 
@@ -121,6 +133,8 @@ Qed.
 (** The margin bound holds for Euclidean distance, stated on the squares. *)
 Theorem margin_bound_euclidean : forall k, MarginHolds k within_sq_margin sq_euclidean_dist.
 Proof.
+  (* Idea: the same two triangles as in [margin_bound], each in the weighted form that holds for
+     squares. [margin_weights] picks the weights. *)
   intros k. apply margin_from_keeps_apart.
   intros a b x z f e Hx Hz Hf He (p & q & Hp & Hq & Hgap)%margin_weights Hfa Heb.
   apply Nat.nle_gt. intros Hovertaken.

@@ -101,23 +101,31 @@ Lemma plurality_invariant l :
   | None => exists a b, a <> b /\ count l a = highest /\ count l b = highest
   end.
 Proof.
+  (* Idea: the winner alone says too little for an induction. So also say what [highest] is, and for
+     a tie name two labels that reach it. *)
+  (* Use induction on the list. In the empty list, the labels 0 and 1 tie with no votes. *)
   induction l as [| h t IH]; [split; [easy | now exists 0, 1] |].
   cbn [plurality]. destruct (plurality t) as [winner highest], IH as [Hmax Hwinner].
+  (* The head gains one vote, and the other counts stay. *)
   assert (Hh : count (h :: t) h = 1 + count t h) by now rewrite count_cons, Nat.eqb_refl.
   assert (Hother : forall x, x <> h -> count (h :: t) x = count t x).
   { intros x Hx%Nat.eqb_neq. now rewrite count_cons, Hx. }
+  (* Follow the function's three cases. In each, the bound on all counts is arithmetic. *)
   destruct (Nat.compare_spec (1 + count t h) highest); split;
     try (intros x; specialize (Hmax x); specialize (Hother x);
          destruct (Nat.eq_dec x h) as [-> |]; lia).
-  - assert (exists a, count t a = highest) as [a Ha].
+  - (* The head draws level. Some other label had the highest count, and the two now tie. *)
+    assert (exists a, count t a = highest) as [a Ha].
     { destruct winner; [destruct Hwinner | destruct Hwinner as (? & ? & _ & ? & _)]; eauto. }
     assert (a <> h) by (intros ->; lia). exists a, h. rewrite Hother by easy. lia.
-  - destruct winner as [m |].
+  - (* The head stays behind, so the old winner or the old tie stands. *)
+    destruct winner as [m |].
     + destruct Hwinner as [Hm Hrest]. rewrite Hother by (intros ->; lia). split; [easy |].
       intros x Hx. destruct (Nat.eq_dec x h) as [-> |]; [lia | rewrite Hother; auto].
     + destruct Hwinner as (a & b & ? & ? & ?). exists a, b.
       now rewrite !Hother by (intros ->; lia).
-  - split; [easy |]. intros x Hx. rewrite Hother by easy. specialize (Hmax x). lia.
+  - (* The head passes the highest count, and wins alone. *)
+    split; [easy |]. intros x Hx. rewrite Hother by easy. specialize (Hmax x). lia.
 Qed.
 
 Lemma plurality_votes l : IsVote (fst (plurality l)) l.
@@ -131,6 +139,7 @@ Qed.
 (** [plurality] names a winner exactly when that label outnumbers every other. *)
 Theorem plurality_spec : forall l m, fst (plurality l) = Some m <-> IsPlurality m l.
 Proof.
+  (* Idea: the function's outcome is a valid one, and a list has only one valid outcome. *)
   intros l m. pose proof (plurality_votes l) as H. split.
   - intros E. now rewrite E in H.
   - apply (vote_unique l _ (Some m) H).

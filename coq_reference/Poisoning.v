@@ -65,6 +65,8 @@ Theorem poisoning_bound : forall D K rows query c t edited,
   2 * t < vote_lead (map snd (nearest_rows D K rows query)) c -> Edits t rows edited ->
   IsPlurality c (map snd (nearest_rows D K edited query)).
 Proof.
+  (* Idea: each edit changes each label's count by at most one. So [c] loses at most [t] votes, and
+     a rival gains at most [t]. *)
   intros * Hlead Hedits%(many_edits D K query). apply plurality_by_counts.
   intros d Hd%(vote_lead_spec (map snd (nearest_rows D K rows query))).
   pose proof (Hedits c). pose proof (Hedits d). lia.

@@ -88,17 +88,25 @@ Proof. intros. now apply pq_to_list_loop_correct. Qed.
 Lemma insert_bounded_nearest {A} (key : A -> nat) K seen pq x :
   IsNearest key K seen pq -> IsNearest key K (x :: seen) (insert_bounded K key x pq).
 Proof.
+  (* Idea: the item that comes out is the worst of the K + 1, so it can join those left out. *)
+  (* [far] names the items that were seen and are not in the queue. Is the queue full? *)
   intros Hnear. pose proof Hnear as (Hlen & far & Hsplit & Hle). unfold insert_bounded, insert.
   destruct (Nat.ltb_spec K (length (x :: pq))) as [Hfull | Hroom]; cbn [length] in *.
-  - pose proof (delete_max_correct A key (x :: pq)) as H.
+  - (* It is full. So [top] comes out, and no item of [rest] has a greater key. *)
+    pose proof (delete_max_correct A key (x :: pq)) as H.
     destruct (delete_max key (x :: pq)) as [[top rest] |]; [| easy]. destruct H as [Hperm Hmax].
     assert (Hrest : forall a, In a rest -> key a <= key top).
     { intros a Ha. apply Hmax. rewrite Hperm. now right. }
+    (* The length is right, and [top] joins the items left out. *)
     split; [apply Permutation_length in Hperm; simpl in *; lia |].
     exists (top :: far). split; [rewrite Hsplit, app_comm_cons, Hperm; rearrange |].
+    (* It remains to compare [rest] with [far]. Either [top] is the newcomer, or it is not. *)
     intros a b Ha [<- | Hb]; [auto |].
     assert (In top (x :: pq)) as [-> | Htop] by (rewrite Hperm; now left).
-    + apply Permutation_cons_inv in Hperm. apply Hle; [now rewrite Hperm | easy].
-    + transitivity (key top); auto.
-  - apply nearest_of_few; [simpl; lia |]. apply nearest_of_few in Hnear; [auto | lia].
+    + (* The newcomer went straight out, so the queue has the same items as before. *)
+      apply Permutation_cons_inv in Hperm. apply Hle; [now rewrite Hperm | easy].
+    + (* [top] was in the old queue, so its key lies between those of [a] and [b]. *)
+      transitivity (key top); auto.
+  - (* There is room, so the queue holds everything that was seen. *)
+    apply nearest_of_few; [simpl; lia |]. apply nearest_of_few in Hnear; [auto | lia].
 Qed.

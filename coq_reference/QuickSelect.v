@@ -88,6 +88,8 @@ Section Correctness.
     | None => length l <= i
     end.
   Proof.
+    (* Idea: the rank lies in one of the pivot's three parts. Select within that part, by induction
+       on the fuel, and add the other two on the sides where they belong. *)
     induction fuel as [| fuel IH]; intros i [| p rest] Hfuel; try (simpl in *; lia).
     cbn [quick_select_loop]. destruct (partition3 p rest le) as [[below level] above] eqn:E.
     apply partition3_spec in E as (Hperm & Hlow & Hhigh).

@@ -98,6 +98,8 @@ Lemma kth_distance_spec D K rows query : 0 < K ->
   | None => length rows < K
   end.
 Proof.
+  (* Idea: cut the sorted rows at the K-th. None after it is nearer, and none before it is
+     farther. *)
   intros HK. unfold kth_distance. set (key := fun r : row => D query (fst r)).
   pose proof (sort_by_perm key rows) as Hperm. pose proof (sort_by_ascending key rows) as Hsorted.
   destruct (nth_error _ _) as [x |] eqn:E; simpl;

@@ -47,11 +47,17 @@ Lemma pruning_is_safe D K query bb pq seen skipped :
   (forall p, In p skipped -> InBox bb p) ->
   IsNearest (D query) K seen pq -> IsNearest (D query) K (skipped ++ seen) pq.
 Proof.
+  (* Idea: a queued point is no farther than the queue's top, which is nearer than the box's closest
+     point, which is no farther than any skipped point. *)
+  (* The queue has a farthest point, [top], or the test would have failed. *)
   unfold can_prune, peek_max. intros Hwf Hprune Hbox Hnear.
   pose proof (delete_max_correct _ (D query) pq) as Hmax.
   destruct (delete_max (D query) pq) as [[top rest] |]; [| easy]. destruct Hmax as [_ Hmax].
+  (* Turn the test's two booleans into propositions. *)
   apply andb_prop in Hprune as [Hfull%Nat.leb_le Hcloser%Nat.ltb_lt].
+  (* The queue is full, so it is enough to compare its points [a] with the skipped points [b]. *)
   apply nearest_ignores_worse; auto. intros a b Ha%Hmax Hb%Hbox.
+  (* [Ha] and [Hcloser] are two links of the chain, and the theorem about boxes is the third. *)
   pose proof (closest_edge_point_closest D query bb b Hwf Hb). simpl in Hcloser. lia.
 Qed.
 
@@ -62,19 +68,27 @@ Lemma search_tree_nearest left_first D K query : dist_metric_wf D ->
   IsNearest (D query) K seen pq ->
   IsNearest (D query) K (contents tree ++ seen) (search_tree left_first D K query tree bb pq).
 Proof.
+  (* Idea: a search is a sequence of offers and prunings, and each keeps the invariant. [seen]
+     stands for whatever was accounted for before this subtree. *)
+  (* Use induction on the tree. A leaf changes nothing. *)
   intros Hwf. induction tree as [| axis point l IHl r IHr]; intros bb pq seen Htree Hbox Hnear;
     [easy |].
+  (* [IHl] and [IHr] speak of every queue. If the node is pruned, we need neither. *)
   cbn [search_tree]. destruct (can_prune D K query bb pq) eqn:Hprune;
     [now apply pruning_is_safe with bb |].
+  (* Otherwise its point is offered to the queue. [Hnear] follows the queue from here on. *)
   destruct Htree as (Hleft & Hright & Hl & Hr). cbn [contents] in *.
   apply (insert_bounded_nearest _ _ _ _ point) in Hnear.
+  (* Each subtree lies in its half of the box. This is what [IsKdTree] is for. *)
   set (boxes := bb_split bb axis (nth axis point 0)).
   assert (Hlbox : forall p, In p (contents l) -> InBox (fst boxes) p)
     by (intros; apply in_left_box; auto with datatypes).
   assert (Hrbox : forall p, In p (contents r) -> InBox (snd boxes) p)
     by (intros; apply in_right_box; auto with datatypes).
   destruct (left_first axis point query).
-  - apply (IHl _ _ _ Hl Hlbox), (IHr _ _ _ Hr Hrbox) in Hnear.
+  - (* The left child comes first. Pass [Hnear] through one search and then the other. *)
+    apply (IHl _ _ _ Hl Hlbox), (IHr _ _ _ Hr Hrbox) in Hnear.
+    (* That is the goal, with the points in another order. The other case is its mirror image. *)
     apply (nearest_perm _ _ _ _ _ _ Hnear); [simpl; rearrange | reflexivity].
   - apply (IHr _ _ _ Hr Hrbox), (IHl _ _ _ Hl Hlbox) in Hnear.
     apply (nearest_perm _ _ _ _ _ _ Hnear); [simpl; rearrange | reflexivity].
@@ -85,6 +99,8 @@ Theorem knn_search_with_correct : forall left_first D K k tree query,
   dist_metric_wf D -> IsKdTree tree -> (forall p, In p (contents tree) -> length p = k) ->
   IsNearest (D query) K (contents tree) (knn_search_with left_first D K k tree query).
 Proof.
+  (* Idea: start the invariant with an empty queue, nothing seen, and the box that holds every
+     point. Sorting the queue at the end changes only its order. *)
   intros left_first D K k tree query Hwf Htree Hlen.
   eapply nearest_perm; [| now rewrite <- (app_nil_r (contents tree)) | apply pq_to_list_correct].
   apply search_tree_nearest; auto using nearest_of_nothing.

@@ -59,6 +59,8 @@ Section Separated.
     IsMetric k D -> is_separated D (2 * r) rows = true -> D p z < r ->
     IsNearestSet D 1 rows z near -> map snd near = [c].
   Proof.
+    (* Idea: a row that is as near to [z] as [p] is lies closer than 2r to [p], so it has the same
+       label. *)
     intros D r [Hcomm Htriangle] Hsep Hz.
     apply (nearest_shares_label _ _ _ p _ _ _ Hsep p_is_a_row).
     intros e He%equal_lengths. rewrite (Hcomm z p).
@@ -136,6 +138,8 @@ Theorem matching_bound : forall D gap rows pairs kept subset,
   NoDup kept -> map (nth_error rows) kept = map Some subset -> is_separated D gap subset = true ->
   length subset <= length rows - length pairs.
 Proof.
+  (* Idea: a separated subset lacks an end of each pair. Those ends and the kept rows are distinct
+     row numbers, of which there are only n. *)
   intros * [Honce Hconflicts]%andb_prop Hkept Hsubset Hsep. rewrite forallb_forall in *.
   assert (Hrow : forall i, In i kept -> exists r, nth_error rows i = Some r /\ In r subset).
   { intros i Hi%(in_map (nth_error rows)). rewrite Hsubset, in_map_iff in Hi. firstorder. }

@@ -44,6 +44,8 @@ Lemma sq_euclidean_triangle s t : forall k u v w, length u = k -> length v = k -
   s * t * sq_euclidean_dist u w <=
   (s + t) * (s * sq_euclidean_dist u v + t * sq_euclidean_dist v w).
 Proof.
+  (* Idea: the inequality holds on each axis, by [weighted_square], and it is linear in the squares,
+     so the axes add up. *)
   induction k as [| k IH]; intros [| a u] [| b v] [| c w]; try easy; [simpl; lia |].
   intros [= Hu] [= Hv] [= Hw]. simpl.
   specialize (IH u v w Hu Hv Hw). pose proof (abs_diff_triangle a b c) as H.

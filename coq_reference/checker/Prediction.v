@@ -97,6 +97,8 @@ Lemma check_prediction_spec data hint claim :
   well_formed data = true -> fits (width data) (query (asked claim)) = true ->
   check_prediction (make_index data hint) claim = true <-> PredictionHolds data claim.
 Proof.
+  (* Idea: the box tree yields exactly the rows that are no farther than the last stated neighbour.
+     Only those matter, so each test on them is equivalent to one clause of the claim. *)
   destruct claim as [q rows stated v]. unfold check_prediction, PredictionHolds.
   cbn [asked neighbors distances voted]. intros Hdata Hq.
   pose proof (scores_spec data hint q Hdata Hq) as Hkey.

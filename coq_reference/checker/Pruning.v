@@ -226,6 +226,8 @@ Qed.
 Theorem check_pruning_sound : forall data hint claim,
   check_pruning data hint claim = true -> PruningHolds data claim.
 Proof.
+  (* Idea: the search for conflicts misses none, so the kept rows are separated. Any other separated
+     subset lacks an end of each matched pair, as in [matching_bound]. *)
   intros data hint claim. unfold check_pruning, PruningHolds. cbv zeta.
   rewrite !andb_true_iff, !forallb_forall, !Nat.eqb_eq, length_zero_iff_nil.
   intros [[[[[Hdata Hkept] [Honce Hends]%are_rows_spec] Hsize] Hpairs] Hnone]. split.

@@ -372,6 +372,8 @@ End Valid.
 Theorem check_radius_sound : forall data claim,
   check_radius data claim = true -> RadiusHolds data claim.
 Proof.
+  (* Idea: if a row of another class came first at [z], then [z] would lie in a half-space that the
+     checker has shown to be out of reach, or an equal row would come before it. *)
   intros data claim. unfold check_radius, RadiusHolds. cbv zeta.
   set (d := (scale data * refinement claim)%positive).
   rewrite !andb_true_iff, !Nat.eqb_eq, Nat.ltb_lt, forallb_forall, over_length.

@@ -345,6 +345,8 @@ End Valid.
 Theorem check_vote_radius_sound : forall data claim,
   check_vote_radius data claim = true -> VoteRadiusHolds data claim.
 Proof.
+  (* Idea: a point within reach that loses the vote fits some open case after every step, and at the
+     end no case is open. *)
   intros data claim. unfold check_vote_radius, VoteRadiusHolds. cbv zeta.
   set (d := (scale data * refinement (bracket claim))%positive).
   rewrite !andb_true_iff, !Nat.eqb_eq, Nat.ltb_lt, Nat.leb_le, over_length.
