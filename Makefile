@@ -1,14 +1,16 @@
 # Every target installs what it needs into .venv. Only `proofs`, `vectors` and `thorough` need
-# more than Python: Coq 8.16, Flocq 4.1, OCaml and Zarith.
+# more than Python: Coq 8.16, Flocq 4.1, OCaml and Zarith. The exercises in Coq need Coq alone.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+HOMEWORK ?= homework
 OLDEST := $(VENV)/oldest
 # The release test runs every command, estimator and defense, and the radii use every solver.
 MAIN_JOBS ?= tests/release tests/estimators/test_estimators.py tests/robustness/radius/test_real_data.py \
 	tests/robustness/radius/test_usage.py tests/cli/input/formats
 
 .PHONY: demo sentences test scikit-learn oldest lint proofs vectors docs package thorough mutants bench
+.PHONY: exercises grade course-proofs
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -39,6 +41,16 @@ vectors: proofs $(VENV)/installed-test
 
 docs: $(VENV)/installed-docs
 	$(BIN)/python -m mkdocs build --strict
+
+exercises: course-proofs $(VENV)/installed-conformance
+	$(BIN)/python -m exercises write "$(HOMEWORK)"
+
+grade: course-proofs $(VENV)/installed-conformance
+	@$(BIN)/python -m exercises grade "$(HOMEWORK)" $(CHAPTERS)
+
+course-proofs:
+	@if command -v coqc >/dev/null; then $(MAKE) -s --no-print-directory -C coq_reference course; \
+	else echo "Coq is not installed, so only the exercises in Python can be graded."; fi
 
 package: $(VENV)/installed
 	PYTHON=$(BIN)/python bash .ci/package

@@ -9,7 +9,7 @@ theme:
   features: [navigation.sections, navigation.indexes, navigation.footer, content.code.copy]
 extra_css: [assets/extra.css]
 exclude_docs: "*.py*"
-hooks: [docs/check_api.py]
+hooks: [docs/check_api.py, docs/coq_pages.py]
 
 markdown_extensions:
   - md_in_html
@@ -42,6 +42,7 @@ nav:
   - Home: index.md
   - Tutorial:
       - tutorial/index.md
+      - tutorial/start.md
       - tutorial/distances.md
       - tutorial/boxes.md
       - tutorial/tree.md
@@ -52,6 +53,8 @@ nav:
       - tutorial/floats.md
       - tutorial/robustness.md
       - tutorial/checkers.md
+      - tutorial/extraction.md
+      - The Coq sources: coq/index.md
   - Guides:
       - Coming from scikit-learn: guides/from-scikit-learn.md
       - Other distances: guides/other-distances.md

@@ -8,7 +8,7 @@ UNPROVED := Admitted|admit|Admit|Axioms?|Parameters?|Conjectures?
 
 GENERATED := ../verified_knn/spec/proved/generated.py
 
-.PHONY: all core floats lint build recheck assumptions driver checker fresh clean
+.PHONY: all core floats lint build course recheck assumptions driver checker fresh clean
 .DELETE_ON_ERROR:
 
 all: core floats
@@ -24,6 +24,10 @@ lint:
 
 build: CoqMakefile
 	@$(MAKE) --no-print-directory -f CoqMakefile
+
+# What the tutorial's proofs and exercises import.
+course: CoqMakefile
+	@$(MAKE) --no-print-directory -f CoqMakefile Classify.vo Contest.vo Ranking.vo Triangle.vo
 
 # The independent checker goes over our modules. It takes the standard library as checked.
 recheck: build
