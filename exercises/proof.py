@@ -3,13 +3,12 @@
 import shutil
 import subprocess
 import textwrap
-from pathlib import Path
 from secrets import token_hex
-from tempfile import TemporaryDirectory
 
 from attrs import frozen
 
 from exercises.exercise import NoMarks
+from tests.support.coqc import run_coq
 from tests.support.sources import COQ, declarations
 
 MARKER = "(* ==== Your answer goes below this line. Changes above it are ignored. ==== *)\n"
@@ -73,7 +72,12 @@ class Proof:
             name=self.name,
             tag=tag,
         )
-        errors, outputs = run_coq(self.file, text)
+        if not shutil.which("coqc"):
+            raise NoMarks("It cannot be graded here, since coqc is not installed.")
+        try:
+            errors, outputs = run_coq(self.file, text, SECONDS)
+        except subprocess.TimeoutExpired:
+            raise NoMarks(f"Coq did not finish within {SECONDS} seconds.") from None
         libraries, assumptions = outputs.get(f"compiled{tag}"), outputs.get(f"assumptions{tag}")
         if libraries is None:
             raise NoMarks(f"Coq rejects it.\n{errors.replace(tag, '')}")
@@ -84,21 +88,3 @@ class Proof:
         if assumptions.strip() != "Closed under the global context":
             raise NoMarks(f"It rests on something unproved.\n{assumptions.replace(tag, '')}")
         return "Coq accepts it, with no assumptions."
-
-
-def run_coq(file: str, text: str) -> tuple[str, dict[str, str]]:
-    """Coq's errors, and the output that the text redirects, by name."""
-    if not shutil.which("coqc"):
-        raise NoMarks("It cannot be graded here, since coqc is not installed.")
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / file).write_text(text, encoding="utf-8")
-        command = ["coqc", "-q", "-noglob", "-w", "none", "-Q", COQ, "KNN", file]
-        try:
-            done = subprocess.run(
-                command, cwd=folder, capture_output=True, encoding="utf-8", timeout=SECONDS
-            )
-        except subprocess.TimeoutExpired:
-            raise NoMarks(f"Coq did not finish within {SECONDS} seconds.") from None
-        outputs = {path.stem: path.read_text(encoding="utf-8") for path in folder.glob("*.out")}
-    return (done.stderr or "Coq stopped.") if done.returncode else "", outputs

@@ -81,6 +81,8 @@ def row(names):
 def generated_row(name):
     path = PROVED / "generated.py"
     python = python_cell("Generated Python", path, [functions(path)[name]])
+    # Ruff formats the code in Markdown too, and this must stay as it was printed.
+    python = re.sub(r"(?s)```py.*```\n", r"<!-- fmt:off -->\n\n\g<0>\n<!-- fmt:on -->\n", python)
     return coq_cell("Coq definition", named([name])) + python
 
 

@@ -6,14 +6,11 @@ two sentences, and after a bullet if there is one.
 """
 
 import re
-import subprocess
 from functools import cache
 from html import escape
-from itertools import pairwise
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from textwrap import dedent
 
+from tests.support.coqc import run_coq
 from tests.support.sources import COQ, ROOT, files, parse
 
 PROOF_BLOCK = re.compile(r"(<!-- proof: (\w+) -->\n).*?(<!-- end proof -->)", re.DOTALL)
@@ -54,21 +51,12 @@ def capture(names):
         places = sorted(comment.start() for found in here.values() for comment in found)
         for place in reversed(places):
             text = f'{text[:place]} Redirect "{place}" Show. {text[place:]}'
-        with TemporaryDirectory() as name:
-            folder = Path(name)
-            run_coq(f"Set Printing Width {WIDTH}. {text}", folder, path)
-            for name, found in here.items():
-                outputs = (folder / f"{comment.start()}.out" for comment in found)
-                goals[name] = [output.read_text(encoding="utf-8") for output in outputs]
+        errors, outputs = run_coq("Shown.v", f"Set Printing Width {WIDTH}. {text}")
+        if errors:
+            raise RuntimeError(f"Coq rejects {path}, with a `Show` at each comment.\n{errors}")
+        for name, found in here.items():
+            goals[name] = [outputs[str(comment.start())] for comment in found]
     return goals
-
-
-def run_coq(text, folder, path):
-    (folder / "Shown.v").write_text(text, encoding="utf-8")
-    command = ["coqc", "-q", "-noglob", "-Q", COQ, "KNN", "Shown.v"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"Coq rejects {path}. Has `make proofs` run?\n{done.stderr}")
 
 
 def split_goal(output):
@@ -123,11 +111,9 @@ def walkthrough(name, goals):
     ]
     if idea := IDEA.search(proof[1]):
         parts.append(f"The idea: {prose(idea[1])}")
-    ends = [*(comment.start() for comment in found), proof.end()]
+    ends = [*(comment.start() for comment in found[1:]), proof.end()]
     earlier = []
-    for number, (comment, goal, (_, end)) in enumerate(
-        zip(found, goals, pairwise(ends), strict=True), start=1
-    ):
+    for number, (comment, goal, end) in enumerate(zip(found, goals, ends, strict=True), start=1):
         code = tactics(text, comment.end(), end)
         parts += [goal_html(goal, earlier), f"**{number}.** {prose(comment[1])}"]
         parts.append(f"```coq\n{code}\n```")
