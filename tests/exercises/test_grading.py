@@ -1,12 +1,12 @@
 """The project's own code gets full marks, and answers that prove or test less get none."""
 
 import re
-import subprocess
-import sys
 
 import pytest
+from click.testing import CliRunner
 
 from exercises import running
+from exercises.__main__ import main
 from exercises.chapters import CHAPTERS
 from exercises.exercise import NoMarks
 from exercises.proof import Proof
@@ -18,19 +18,18 @@ GAP = "abs_diff x (clamp lo hi x) <= abs_diff x y"
 
 
 def run(*arguments):
-    command = [sys.executable, "-m", "exercises", *arguments]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False).output
 
 
 def test_the_solutions_get_full_marks(tmp_path, course_proofs):
     run("write", tmp_path, "--solutions")
     graded = run("grade", tmp_path)
-    assert graded.stdout.endswith(f"Total: {TOTAL} of {TOTAL} points.\n"), graded
+    assert graded.endswith(f"Total: {TOTAL} of {TOTAL} points.\n"), graded
 
 
 def test_blanks_get_nothing_and_answers_are_never_overwritten(tmp_path):
     run("write", tmp_path)
-    graded = run("grade", tmp_path).stdout
+    graded = run("grade", tmp_path)
     assert graded.count("It has not been started.") == sum(map(len, CHAPTERS.values()))
     assert graded.endswith(f"Total: 0 of {TOTAL} points.\n")
 
@@ -39,13 +38,13 @@ def test_blanks_get_nothing_and_answers_are_never_overwritten(tmp_path):
     (tmp_path / "boxes" / TWIN.file).write_bytes(answer)
     run("write", tmp_path)
     (tmp_path / "boxes" / PROOF.file).unlink()
-    graded = run("grade", tmp_path, "boxes").stdout
+    graded = run("grade", tmp_path, "boxes")
     assert f"0/1  boxes/{PROOF.file}: The file is missing." in graded
     assert graded.endswith("Total: 2 of 5 points.\n")
 
 
 def test_no_edition_is_written_in_the_proved_tree():
-    assert "is in the proved tree" in run("write", COQ / "homework").stderr
+    assert "is in the proved tree" in run("write", COQ / "homework")
     assert not (COQ / "homework").exists()
 
 

@@ -1,6 +1,7 @@
 """What the Coq sources declare, read from their text so that no list is kept by hand."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 from attrs import frozen
@@ -37,6 +38,7 @@ class Declaration:
         return is_definition and not is_proposition and self.name not in TYPES
 
 
+@cache
 def parse(file, text):
     # A module that only fits our order to the standard library's signature adds no behaviour.
     return [
