@@ -15,7 +15,8 @@ COQ = Path(__file__).resolve().parents[1] / "coq_reference"
 LEXER = get_lexer_by_name("coq")
 LISTING = "<!-- listing -->"
 # The file that an excerpt comes from is named above it.
-FILE_OR_FENCE = re.compile(r"`coq_reference/([\w/]+\.v)`|^```coq\n(.*?)\n```$", re.M | re.DOTALL)
+FILE_OR_FENCE = re.compile(r"`([\w/]+/\w+\.v)`|^```coq\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
+DEFAULT_FILE = "Search.v"  # for other code, such as the tutorial's own files
 INLINE_CODE = re.compile(r"<(a|h\d)\b.*?</\1>|<code>([\w/.]+)</code>", re.DOTALL)
 
 sources = {}
@@ -127,12 +128,13 @@ def on_files(files, config):
 
 def on_page_markdown(markdown, page, **context):
     listings.clear()
-    file = "Search.v"
+    file = DEFAULT_FILE
 
     def set_aside(match):
         nonlocal file
         if match[1]:
-            file = match[1]
+            named = match[1].removeprefix("coq_reference/")
+            file = named if named in sources else DEFAULT_FILE
             return match[0]
         listings.append(excerpt(match[2], file, page))
         return LISTING
