@@ -4,6 +4,7 @@ import re
 
 import pytest
 from click.testing import CliRunner
+from hypothesis import settings
 
 from exercises import running
 from exercises.__main__ import main
@@ -21,7 +22,12 @@ def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False).output
 
 
-def test_the_solutions_get_full_marks(tmp_path, course_proofs):
+def test_the_solutions_get_full_marks(tmp_path, course_proofs, monkeypatch):
+    # On the real code a few inputs will do, since specs/ runs these properties in full. The search
+    # for each planted bug is as a student gets it.
+    few = settings(running.GRADING, max_examples=5)
+    for module in ("twin", "bug"):
+        monkeypatch.setattr(f"exercises.{module}.GRADING", few)
     run("write", tmp_path, "--solutions")
     graded = run("grade", tmp_path)
     assert graded.endswith(f"Total: {TOTAL} of {TOTAL} points.\n"), graded
