@@ -25,27 +25,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import sentences
 from benchmarks.speed_peers import ours, peers
+from benchmarks.speed_timing import race, table
 from benchmarks.speed_workloads import WORKLOADS, Workload
 from verified_knn import KNNIndex, VerifiedKNNClassifier
-
-
-def race(
-    calls: dict[str, Callable[[], object]], clock=time.process_time, rounds: int = 3
-) -> dict[str, float]:
-    """The best time of each call, in seconds."""
-    best = dict.fromkeys(calls, math.inf)
-    for _ in range(rounds):
-        for name, call in calls.items():
-            start = clock()
-            call()
-            best[name] = min(best[name], clock() - start)
-    return best
-
-
-def table(header: str, rows: Iterable[list[str]]) -> None:
-    print(f"\n| {header} |\n|{'---|' * (header.count('|') + 1)}")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def against(ratio: float, target: float | None) -> list[str]:

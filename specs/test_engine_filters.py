@@ -13,6 +13,7 @@ from specs.worst_cases import FOR_COSINE, FOR_QUANTIZING, IN_RANGE, OUT_OF_RANGE
 from tests.support.stages import GAP_METRICS, Search, power_of, searches
 from verified_knn.engine.error_bounds import CLAMP, LONGEST, MAX_COLUMNS
 from verified_knn.engine.filters.quantize import PRECISIONS, Quantizer
+from verified_knn.engine.filters.stored import Stored
 from verified_knn.engine.metrics import METRICS
 from verified_knn.spec import Oracle, answer
 
@@ -165,7 +166,9 @@ def test_int16_no_overflow(random):
         *(kind(random)[0] for kind in FOR_QUANTIZING),
     ):
         quantizer = Quantizer(np.zeros(len(point)), 1.0, 0.0)
-        packed = PRECISIONS["int16"].pack(quantizer, point[None], np.zeros(1, np.int64), 1)
+        packed = PRECISIONS["int16"].pack(
+            quantizer, Stored.of(point[None]), np.zeros(1, np.int64), 1
+        )
         steps = packed.items.ravel().view(np.int16)[: len(point)].astype(np.int64)
         assert np.abs(steps - point.clip(-(2**50), 2**50) / packed.steps[0]).max() <= 0.501
         assert steps @ steps < 2**31

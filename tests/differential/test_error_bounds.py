@@ -11,9 +11,10 @@ import pytest
 from tests.support.sources import FLOATS, declarations
 from tests.support.stages import GAP_METRICS, Search, power_of
 from verified_knn.engine import error_bounds
-from verified_knn.engine.filters import brute
-from verified_knn.engine.filters.candidates import RUN, Request, new_lists
-from verified_knn.engine.filters.quantize import PANEL, TILE
+from verified_knn.engine.filters.candidates import Request, new_lists
+from verified_knn.engine.filters.quantize import TILE
+from verified_knn.engine.filters.scan import new_pending, scan
+from verified_knn.engine.filters.stored import Stored
 
 # No theorem is about the cosine's exact stage or its tags. docs/explanation/exactness.md says so.
 ONLY_TESTED = {"COSINE_TOP", "COSINE_TINY", "COSINE_SIDE_TOP", "COSINE_ERROR", "UNIT_TAG"}
@@ -104,15 +105,16 @@ def test_the_quantized_limit_is_that_in_coq(metric, error, bound):
     rows, first = np.array([[-40.0, 9], [0, 0], [40, -9]]), np.zeros(1, np.int64)
     for query in np.array([[0.0, 0], [7, 1]]):
         search = Search(rows, query, metric, "brute")
-        scan = search.segment.filter
-        tiles = scan._precision.pack(scan._quantizer, query[None], first, TILE)
+        brute, queries = search.segment.filter, query[None]
+        [region], failed = brute._regions.values(), np.zeros(1, bool)
+        tiles = brute._precision.pack(region.quantizer, Stored.of(queries), first, TILE)
         lists = new_lists(Request(0, 1, bound), first, 1.0, 0.0, 256)
-        limits, lowered = np.full(TILE, np.nan, np.float32), np.empty((TILE, PANEL), np.float32)
-        arguments = scan._distinct, query[None], tiles, lists, limits, lowered, np.empty(RUN)
-        brute._scan(scan._metric, scan._precision, *arguments)
-        factor = Fraction(scan._quantizer.scale) ** power_of(metric)
+        pending = new_pending(first, tiles, 0, 2, failed)
+        scan(brute._metric, brute._precision, region, brute.stored, queries, lists, pending)
+        limits, lowered = pending.limits, pending.tile_scores
+        factor = Fraction(region.quantizer.scale) ** power_of(metric)
         offset = Fraction(float(tiles.offsets[0]))
         assert limits[0] == evaluate("limit", evaluate(error, 2), factor, Fraction(bound), offset)
         # A score that is lowered much further would be safe, but would skip no row.
         scores = [float(factor * score) for score in sorted(search.true_scores())]
-        assert np.sort(lowered[0, :3]) + tiles.offsets[0] == pytest.approx(scores, abs=1e-3)
+        assert np.sort(lowered[:3]) + tiles.offsets[0] == pytest.approx(scores, abs=1e-3)

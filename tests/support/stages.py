@@ -74,7 +74,8 @@ class Search:
         )
         slots = self.segment.filter.rows.argsort()[rows]
         starts, owners = np.array([0, 0, len(rows)]), np.ones_like(slots)
-        candidates = Candidates(starts, np.append(slots, padding), np.append(owners, padding))
+        scores = np.array(self.computed_scores(), float)[rows]
+        candidates = Candidates(starts, *(np.append(it, padding) for it in (slots, owners, scores)))
         return Block(placed, np.arange(2), placed.for_filter, candidates, padding[:2])
 
 

@@ -38,6 +38,8 @@ UNIT_MARGIN, UNIT_FLOOR = 1 + 2.0**-24, 2.0**-70  # cover the rounding of rows t
 UNIT_TAG = 2.0**-200  # tells apart the rows that this rounding makes equal
 COSINE_ERROR = 16 * ROUNDOFF**2  # of a distance in double-double, times (columns + 12)²
 
+FAR_TOP = 500  # the exponent to which a far query's distance from the rows is scaled down
+
 QUANTIZED_CLAMP = 2.0**50  # keeps every single-precision number finite
 QUANTIZED_UNDERFLOW = 2.0**-90  # more than all that a quantized score can lose by being tiny
 INT16_LENGTH = 32_000  # of a point in 16-bit integers, so that no dot product overflows 32 bits
@@ -57,6 +59,11 @@ def float32_error(dim: int) -> float:
 CROSS_TERM_ERROR = 2.0**-51  # of the one rounded term in the square of a double-double
 LOW_PARTS_ERROR = 2.0**-100  # of subtracting two double-doubles, relative to their sum
 NEXT_DOUBLE = 2.0**-53 + 2.0**-105  # this share of a double just reaches the adjacent one
+
+
+def anchored_error(dim: int) -> float:
+    """Of a sum of squared gaps that is added onto an anchor, relative to that anchor."""
+    return (dim + 16) * (dim + 16) * 2.0**-107
 
 
 def weight_sum_error(K: int) -> float:

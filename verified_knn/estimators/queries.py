@@ -40,7 +40,7 @@ class NearestQueries(NeighborsEstimator):
         """
         queries = self._queries(X)
         K = self.n_neighbors if n_neighbors is None else n_neighbors
-        found = self.index_.searcher.nearest(queries, K)
+        found = self.index_.searcher.nearest(queries, K, rows_only=not return_distance)
         return (found.distances, found.rows) if return_distance else found.rows
 
     def kneighbors_graph(

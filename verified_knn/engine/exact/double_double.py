@@ -3,7 +3,8 @@
 import numpy as np
 
 from verified_knn.engine.error_bounds import NEXT_DOUBLE
-from verified_knn.engine.exact.expansions import GapPairs, compare_with_length
+from verified_knn.engine.exact.anchored import anchored_scores, suits_anchors
+from verified_knn.engine.exact.expansions import GapPairs, compare_with_length, gap_pairs
 from verified_knn.engine.exact.pairs import (
     AnyPoints,
     AnyQueries,
@@ -14,17 +15,18 @@ from verified_knn.engine.exact.pairs import (
 from verified_knn.engine.exact.scores import Scores, empty_scores
 from verified_knn.engine.filters.base import Points
 from verified_knn.engine.filters.candidates import Candidates
+from verified_knn.engine.filters.stored import StoredPoints, read
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats
-from verified_knn.engine.runtime.error_free import EXPANSION_ROOM, two_sum
+from verified_knn.engine.runtime.error_free import two_sum
 from verified_knn.engine.runtime.jit import implements, inline, kernel
 from verified_knn.engine.runtime.simd import (
     WIDTH,
     Lanes,
     absolute,
-    first_bit,
     gather,
     largest,
+    load,
     splat,
     store,
     where,
@@ -35,11 +37,36 @@ _EACH_LANE = np.arange(WIDTH)
 
 
 def score_gaps(
-    metric: GapMetric, points: AnyPoints, queries: AnyQueries, candidates: Candidates
+    metric: GapMetric,
+    points: AnyPoints,
+    queries: AnyQueries,
+    candidates: Candidates,
+    are_exact: bool = False,
 ) -> tuple[GapPairs, Scores]:
-    pairs, scores = GapPairs(points, queries, np.empty(EXPANSION_ROOM)), empty_scores(candidates)
-    _score_candidates(metric, pairs, candidates, scores)
+    """With `are_exact`, the filter's own scores have no rounding in them."""
+    scores = empty_scores(candidates)
+    pairs = gap_pairs(points, queries, len(scores.high))
+    if are_exact:
+        scores.high[:] = candidates.scores[: len(scores.high)]
+        scores.low[:] = scores.error_bound[:] = 0
+    elif isinstance(points, StoredPoints) and suits_anchors(metric, points.stored.dim):
+        assert isinstance(queries, np.ndarray)
+        anchored_scores(points, queries, candidates, scores)
+    else:
+        _score_candidates(metric, pairs, candidates, scores)
+    if not _round_lengths(metric, candidates.starts[-1], scores):
+        _round_the_rest(metric, pairs, candidates, scores)
     return pairs, scores
+
+
+def rough_scores(
+    points: AnyPoints, queries: AnyQueries, candidates: Candidates, margin: float
+) -> tuple[GapPairs, Scores]:
+    """The filter's own scores, which order most candidates. All their lengths are left at 0."""
+    high = candidates.scores[: candidates.starts[-1] + WIDTH]
+    zeros = np.zeros(len(high))
+    scores = Scores(high, zeros, high * (margin - 1), zeros, zeros)
+    return gap_pairs(points, queries, len(high)), scores
 
 
 @inline
@@ -65,6 +92,21 @@ def _dense_sums(
     dim, sums = queries.shape[1], (splat(0.0), splat(0.0), splat(0.0))
     for axis in range(dim):
         x = gather(points.flat, axis * points.axis_stride, candidates.slots, at, points.slot_stride)
+        sums = _add_axis(metric, sums, x, gather(queries, axis, candidates.owners, at, dim))
+    return sums
+
+
+@implements(_sums, StoredPoints)
+def _stored_sums(
+    points: StoredPoints, metric: GapMetric, queries: Floats, candidates: Candidates, at: int
+) -> Sums:
+    dim, sums, xs = queries.shape[1], (splat(0.0), splat(0.0), splat(0.0)), points.scratch
+    for lane in range(WIDTH):
+        (point,) = read(points.stored, points.rows[candidates.slots[at + lane]], xs[lane])
+        for axis in range(dim):
+            xs[lane, axis] = point[axis]
+    for axis in range(dim):
+        x = gather(xs, axis, _EACH_LANE, 0, dim)
         sums = _add_axis(metric, sums, x, gather(queries, axis, candidates.owners, at, dim))
     return sums
 
@@ -95,24 +137,37 @@ def _sparse_sums(
 def _score_candidates(
     metric: GapMetric, pairs: GapPairs, candidates: Candidates, out: Scores
 ) -> None:
-    zero = splat(0.0)
     for at in range(0, candidates.starts[-1], WIDTH):
         high, low, dropped = _sums(pairs.points, metric, pairs.queries, candidates, at)
         high, low = two_sum(high, low)
-        error_bound = dropped + dropped  # doubled, to cover the rounding of `dropped` itself
         store(out.high, at, high)
         store(out.low, at, low)
-        store(out.error_bound, at, error_bound)
+        store(out.error_bound, at, dropped + dropped)  # to cover the rounding of `dropped` itself
+
+
+@kernel
+def _round_lengths(metric: GapMetric, size: int, out: Scores) -> bool:
+    """Round the lengths that are clear, and give the others a floor of NaN. True if none is."""
+    zero, any_unclear = splat(0.0), 0
+    for at in range(0, size, WIDTH):
         # The true length is less than one double away from `near`; `excess` says on which side.
-        near, excess = metric.root.of_double_double(high, low)
+        near, excess = metric.root.of_double_double(load(out.high, at), load(out.low, at))
+        error_bound, nudge = load(out.error_bound, at), near * splat(NEXT_DOUBLE)
         unclear = (absolute(excess) <= error_bound) & (zero < error_bound)
-        while unclear:
-            lane = first_bit(unclear)
-            unclear &= unclear - 1
-            store(out.lengths, at, near)
-            slot, owner = candidates.slots[at + lane], candidates.owners[at + lane]
-            side = compare_with_length(pairs, metric, slot, owner, out.lengths[at + lane])
-            excess = where(1 << lane, splat(side), excess)
-        nudge = near * splat(NEXT_DOUBLE)
-        store(out.lengths, at, where(zero < excess, near + nudge, near))
-        store(out.floors, at, where(excess < zero, near - nudge, near))
+        any_unclear |= unclear & ((1 << min(WIDTH, size - at)) - 1)
+        store(out.lengths, at, where((zero < excess) & ~unclear, near + nudge, near))
+        floors = where(excess < zero, near - nudge, near)
+        store(out.floors, at, where(unclear, splat(np.nan), floors))
+    return any_unclear == 0
+
+
+@kernel
+def _round_the_rest(
+    metric: GapMetric, pairs: GapPairs, candidates: Candidates, out: Scores
+) -> None:
+    for at in range(candidates.starts[-1]):
+        if np.isnan(out.floors[at]):
+            near = out.lengths[at]
+            side = compare_with_length(pairs, metric, candidates, at, near)
+            out.lengths[at] = near + near * NEXT_DOUBLE if side > 0 else near
+            out.floors[at] = near - near * NEXT_DOUBLE if side < 0 else near

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self, TypeAlias
 
 from verified_knn.engine.filters.base import Points
+from verified_knn.engine.filters.stored import StoredPoints, read
 from verified_knn.engine.metrics.folds import Strided
 from verified_knn.engine.runtime.arrays import Floats, Ints, SmallInts
 from verified_knn.engine.runtime.jit import implements, step
@@ -28,7 +29,7 @@ class SparsePoints(NamedTuple):
     scratch: Floats  # (2, WIDTH, room): pairs that `align` has written out
 
 
-AnyPoints: TypeAlias = Points | SparsePoints
+AnyPoints: TypeAlias = Points | StoredPoints | SparsePoints
 AnyQueries: TypeAlias = Floats | SparseCoordinates
 
 
@@ -44,6 +45,13 @@ def _aligned_dense(
     points: Points, slot: int, queries: Floats, owner: int
 ) -> tuple[Strided, Floats]:
     return (points.flat, slot * points.slot_stride, points.axis_stride), queries[owner]
+
+
+@implements(aligned, StoredPoints)
+def _aligned_stored(
+    points: StoredPoints, slot: int, queries: Floats, owner: int
+) -> tuple[Strided, Floats]:
+    return (read(points.stored, points.rows[slot], points.scratch[0])[0], 0, 1), queries[owner]
 
 
 @implements(aligned, SparsePoints)

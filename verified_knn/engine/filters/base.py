@@ -31,7 +31,7 @@ class Filter(Protocol):
     def visiting_order(self, queries: Any, spread: Spread) -> Ints:
         """The order in which these queries are answered quickest."""
 
-    def collect(self, queries: Any, lists: CandidateLists) -> None:
+    def collect(self, queries: Any, lists: CandidateLists) -> object:
         """Offer to the lists every point that may be within each query's bound."""
 
 

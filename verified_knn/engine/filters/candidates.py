@@ -197,13 +197,15 @@ class Candidates(NamedTuple):
     starts: Ints
     slots: Ints
     owners: Ints
+    scores: Floats  # the filter's
 
 
 def final_candidates(lists: CandidateLists) -> Candidates:
     """The listed points within each query's final bound, padded to a whole vector."""
     room = sum(lists.counts.tolist()) + WIDTH
     starts = np.empty(len(lists.counts) + 1, np.int64)
-    candidates = Candidates(starts, np.empty(room, np.int64), np.empty(room, np.int64))
+    slots, owners = np.empty(room, np.int64), np.empty(room, np.int64)
+    candidates = Candidates(starts, slots, owners, np.empty(room))
     _flatten(lists, candidates)
     return candidates
 
@@ -216,8 +218,8 @@ def _flatten(lists: CandidateLists, out: Candidates) -> None:
         bound = lists.bounds[query]
         for i in range(lists.counts[query]):
             out.slots[total] = lists.slots[query, i]
-            out.owners[total] = query
+            out.owners[total], out.scores[total] = query, lists.scores[query, i]
             total += lists.scores[query, i] <= bound
     out.starts[-1] = total
     for pad in range(total, total + WIDTH):
-        out.slots[pad] = out.owners[pad] = 0
+        out.slots[pad], out.owners[pad], out.scores[pad] = 0, 0, 0.0

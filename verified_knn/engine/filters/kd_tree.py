@@ -20,7 +20,8 @@ from verified_knn.engine.filters.kd_build import (
     build_nodes,
 )
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints
+from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.jit import inline, kernel
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import (
@@ -37,6 +38,7 @@ from verified_knn.engine.runtime.simd import (
 
 _NEIGHBOURHOOD = 512  # queries that fall among this many points need no order between them
 _CELL = _NEIGHBOURHOOD // WIDTH
+_NODE_WORK = 3 * WIDTH  # a node costs about as much as this many points
 
 
 class KDTree:
@@ -44,7 +46,7 @@ class KDTree:
 
     block_size = 1024
 
-    def __init__(self, coordinates: Floats, metric: GapMetric, leaf_size: int | None) -> None:
+    def __init__(self, coordinates: Array, metric: GapMetric, leaf_size: int | None) -> None:
         n, dim = coordinates.shape
         require_memory(n * (9 * dim + 12), f"an index of {n:,} rows and {dim:,} columns")
         self._metric = metric
@@ -74,18 +76,17 @@ class KDTree:
             _sort_by_cell(homes, np.zeros(len(self.rows) // _CELL + 2, np.int64), order)
         return order
 
-    def collect(self, queries: Floats, lists: CandidateLists) -> None:
-        path, waiting = np.empty(self._depth, np.int64), np.empty((self._depth, WIDTH))
-        _search(
-            self._metric,
-            self._nodes,
-            self._columns,
-            queries,
-            lists,
-            path,
-            waiting,
-            np.empty(RUN),
-        )
+    def collect(self, queries: Floats, lists: CandidateLists) -> int:
+        """Returns its work, as a number of points scored."""
+        scratch = np.empty(self._depth, np.int64), np.empty((self._depth, WIDTH)), np.empty(RUN)
+        done, total, most = 0, 0, WORK_A_CALL // (len(self._columns) + WIDTH)
+        while done < len(queries):
+            stop_if_abandoned()
+            done, work = _search(
+                self._metric, self._nodes, self._columns, queries, lists, done, most, *scratch
+            )
+            total += work
+        return total
 
 
 @inline
@@ -145,12 +146,21 @@ def _search(
     columns: Floats,
     queries: Floats,
     lists: CandidateLists,
+    first: int,
+    most_work: int,
     path: Ints,
     waiting: Floats,
     scores: Floats,
-) -> None:
-    """Walk depth first, nearest box first. `waiting` holds the unvisited boxes along `path`."""
-    for query in range(len(queries)):
+) -> tuple[int, int]:
+    """Walk depth first, nearest box first. `waiting` holds the unvisited boxes along `path`.
+
+    Returns the first query that is left to do, and the work done.
+    """
+    work = 0
+    for query in range(first, len(queries)):
+        if work > most_work:
+            return query, work
+        work += _NODE_WORK
         depth = node = 0
         boxes = _box_scores(metric, nodes.boxes, node, queries, query)
         while True:
@@ -166,13 +176,15 @@ def _search(
             start, stop, child = _part(nodes, node, part)
             if child == LEAF:
                 _scan_leaf(metric, columns, start, stop, queries, query, lists, scores)
+                work += stop - start + WIDTH
             elif child == DUPLICATES:  # the box is the point
                 offer_copies(lists, query, nearest, start, stop - start, scores)
             else:
                 path[depth] = node
                 store(waiting, depth * WIDTH, boxes)
-                depth, node = depth + 1, child
+                depth, node, work = depth + 1, child, work + _NODE_WORK
                 boxes = _box_scores(metric, nodes.boxes, node, queries, query)
+    return len(queries), work
 
 
 @kernel

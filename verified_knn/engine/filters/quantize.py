@@ -13,15 +13,20 @@ import numpy as np
 from attrs import frozen
 
 from verified_knn.engine.error_bounds import INT16_LENGTH, INT16_SMALLEST_NORM, QUANTIZED_CLAMP
+from verified_knn.engine.filters.stored import Stored, read
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles
 from verified_knn.engine.runtime.jit import CPU_FEATURES, inline, kernel
 from verified_knn.engine.runtime.simd import (
+    WIDTH,
     Lanes,
     add_pair_products,
+    load,
     loader,
+    splat,
     splat_like,
     store,
+    sum_of,
     to_single,
 )
 from verified_knn.engine.runtime.specialize import CompileTime
@@ -46,6 +51,7 @@ class Packed(NamedTuple):
     items: Array  # (groups, items in a point, group size), of 32 bits each
     steps: Singles  # what 1 stands for in each point's 16-bit coordinates
     offsets: Singles  # each point's own share of its lowered score; NaN for padding
+    errors: Singles  # by how much that share was lowered
 
 
 @frozen(kw_only=True, eq=False, slots=False)
@@ -55,24 +61,25 @@ class Precision(CompileTime):
     Attributes:
         per_item: How many coordinates one item of `dtype` holds.
         fill: Write the chosen points into a `Packed`.
-        score_tile: From (metric, panels, panel, tiles, tile, lowered): fill `lowered`
-            (TILE, PANEL) with the lowered scores, less each query's own offset.
+        score_tile: From (metric, panels, panel, tiles, tile, alone, lowered): fill `lowered`
+            (TILE, PANEL) with the lowered scores, less each query's own offset. With `alone`, the
+            tile has one query.
     """
 
     name: str
     dtype: type
     per_item: int
-    fill: Callable[[Quantizer, Floats, Ints, Floats, Packed], None]
-    score_tile: Callable[[GapMetric, Packed, int, Packed, int, Singles], None]
+    fill: Callable[[Quantizer, Stored, Ints, Floats, Array, Array, Packed], None]
+    score_tile: Callable[[GapMetric, Packed, int, Packed, int, bool, Singles], None]
 
-    def pack(self, quantizer: Quantizer, coordinates: Floats, chosen: Ints, group: int) -> Packed:
-        groups, dim = -(-len(chosen) // group), coordinates.shape[1]
-        packed = Packed(
-            _aligned((groups, -(-dim // self.per_item), group), self.dtype),
-            np.zeros(groups * group, np.float32),
-            np.full(groups * group, np.nan, np.float32),
-        )
-        self.fill(quantizer, coordinates, chosen, np.zeros(dim + 1), packed)
+    def pack(self, quantizer: Quantizer, stored: Stored, chosen: Ints, group: int) -> Packed:
+        groups, padded = -(-len(chosen) // group), stored.dim + WIDTH
+        steps, offsets, errors = np.zeros((3, groups * group), np.float32)
+        offsets[len(chosen) :] = np.nan
+        items = _aligned((groups, -(-stored.dim // self.per_item), group), self.dtype)
+        packed, pairs = Packed(items, steps, offsets, errors), np.empty(padded, np.int32)
+        scratch = np.zeros((2, padded)), pairs.view(np.int16), pairs
+        self.fill(quantizer, stored, chosen, *scratch, packed)
         return packed
 
 
@@ -90,40 +97,60 @@ def _aligned(shape: tuple[int, int, int], dtype: type) -> Any:
 
 
 @inline
-def _centred(quantizer: Quantizer, point: Floats, axis: int) -> float:
-    near: float = (point[axis] - quantizer.centre[axis]) * quantizer.scale
-    return min(max(near, -QUANTIZED_CLAMP), QUANTIZED_CLAMP)
+def _centre(quantizer: Quantizer, stored: Stored, row: int, scratch: Floats) -> None:
+    """Write a row's point, brought near 0, over the zeros of `scratch[1]`."""
+    (point,), near, (centre, scale, _) = read(stored, row, scratch[0]), scratch[1], quantizer
+    for axis in range(len(point)):
+        value = (point[axis] - centre[axis]) * scale
+        value = value if value > -QUANTIZED_CLAMP else -QUANTIZED_CLAMP
+        near[axis] = value if value < QUANTIZED_CLAMP else QUANTIZED_CLAMP
 
 
 @kernel
 def _fill_int16(
-    quantizer: Quantizer, coordinates: Floats, chosen: Ints, near: Floats, out: Packed
+    quantizer: Quantizer,
+    stored: Stored,
+    chosen: Ints,
+    scratch: Floats,
+    halves: Array,
+    pairs: Array,
+    out: Packed,
 ) -> None:
-    dim, group = coordinates.shape[1], out.items.shape[2]
+    """`halves` and `pairs` are one piece of memory."""
+    group = out.items.shape[2]
     for i in range(len(chosen)):
-        point, size, at, lane = coordinates[chosen[i]], 0.0, i // group, i % group
-        for axis in range(dim):
-            near[axis] = _centred(quantizer, point, axis)
-            size += near[axis] * near[axis]
-        out.offsets[i] = (1 - quantizer.error) * size
+        _centre(quantizer, stored, chosen[i], scratch)
+        near, squares = scratch[1], splat(0.0)
+        for axis in range(0, stored.dim, WIDTH):
+            squares = squares + load(near, axis) * load(near, axis)
+        size = sum_of(squares)
+        out.offsets[i], out.errors[i] = (1 - quantizer.error) * size, quantizer.error * size
         out.steps[i] = max(math.sqrt(size), INT16_SMALLEST_NORM) / INT16_LENGTH
-        per_step = 1.0 / out.steps[i]
-        for pair in range(out.items.shape[1]):
-            low, high = np.rint(near[2 * pair] * per_step), np.rint(near[2 * pair + 1] * per_step)
-            out.items[at, pair, lane] = int(low) & 0xFFFF | int(high) << 16
+        per_step, items, lane = 1.0 / out.steps[i], out.items[i // group], np.uint64(i % group)
+        for axis in range(len(near)):
+            halves[axis] = np.int32(np.rint(near[axis] * per_step))
+        for pair in range(len(items)):
+            items[pair, lane] = pairs[pair]
 
 
 @kernel
 def _fill_float32(
-    quantizer: Quantizer, coordinates: Floats, chosen: Ints, near: Floats, out: Packed
+    quantizer: Quantizer,
+    stored: Stored,
+    chosen: Ints,
+    scratch: Floats,
+    halves: Array,
+    pairs: Array,
+    out: Packed,
 ) -> None:
-    dim, group = coordinates.shape[1], out.items.shape[2]
+    group = out.items.shape[2]
     for i in range(len(chosen)):
-        point, size, at, lane = coordinates[chosen[i]], 0.0, i // group, i % group
-        for axis in range(dim):
-            out.items[at, axis, lane] = value = _centred(quantizer, point, axis)
-            size += abs(value)
-        out.offsets[i] = -quantizer.error * size
+        _centre(quantizer, stored, chosen[i], scratch)
+        near, size = scratch[1], 0.0
+        for axis in range(stored.dim):
+            out.items[i // group, axis, i % group] = near[axis]
+            size += abs(near[axis])
+        out.offsets[i], out.errors[i] = -quantizer.error * size, quantizer.error * size
 
 
 def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes]) -> Any:
@@ -131,8 +158,13 @@ def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes]) -> Any:
     extend = inline(extend)
 
     @inline
-    def sums(metric: GapMetric, panel: Any, tile: Any) -> tuple[Lanes, ...]:
+    def sums(metric: GapMetric, panel: Any, tile: Any, alone: bool) -> tuple[Lanes, ...]:
         a = b = c = d = e = f = splat_like(load_panel(panel, 0), panel.dtype.type(0))
+        if alone:
+            for axis in range(len(panel)):
+                points = load_panel(panel, axis * PANEL)
+                a = extend(metric, a, points, splat_like(points, tile[axis, 0]))
+            return a, b, c, d, e, f
         for axis in range(len(panel)):
             points = load_panel(panel, axis * PANEL)
             a = extend(metric, a, points, splat_like(points, tile[axis, 0]))
@@ -152,11 +184,17 @@ _folded_terms = _summing(lambda metric, total, x, q: metric.fold.add(total, metr
 
 @inline
 def _score_int16(
-    metric: GapMetric, panels: Packed, panel: int, tiles: Packed, tile: int, lowered: Singles
+    metric: GapMetric,
+    panels: Packed,
+    panel: int,
+    tiles: Packed,
+    tile: int,
+    alone: bool,
+    lowered: Singles,
 ) -> None:
     offsets = load_panel(panels.offsets, panel * PANEL)
     steps = load_panel(panels.steps, panel * PANEL)
-    dots = _dot_products(metric, panels.items[panel], tiles.items[tile])
+    dots = _dot_products(metric, panels.items[panel], tiles.items[tile], alone)
     for i in range(TILE):
         product = to_single(dots[i]) * steps * splat_like(steps, tiles.steps[tile * TILE + i])
         store(lowered, i * PANEL, offsets - (product + product))
@@ -164,10 +202,16 @@ def _score_int16(
 
 @inline
 def _score_float32(
-    metric: GapMetric, panels: Packed, panel: int, tiles: Packed, tile: int, lowered: Singles
+    metric: GapMetric,
+    panels: Packed,
+    panel: int,
+    tiles: Packed,
+    tile: int,
+    alone: bool,
+    lowered: Singles,
 ) -> None:
     offsets = load_panel(panels.offsets, panel * PANEL)
-    sums = _folded_terms(metric, panels.items[panel], tiles.items[tile])
+    sums = _folded_terms(metric, panels.items[panel], tiles.items[tile], alone)
     for i in range(TILE):
         store(lowered, i * PANEL, offsets + sums[i])
 

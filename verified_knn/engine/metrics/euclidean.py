@@ -33,6 +33,7 @@ METRIC = GapMetric(
     exact_term=_exact_term,
     integer_term=lambda gap: gap * gap,
     overlap=inline(lambda x, q: 2 * x * q),
+    gap_power=2,
     degree=1,
     continuous=True,
     precision="int16",

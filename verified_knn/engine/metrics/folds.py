@@ -8,7 +8,16 @@ from attrs import frozen
 from verified_knn.engine.runtime.arrays import Floats
 from verified_knn.engine.runtime.error_free import add_double_double, grow, two_sum
 from verified_knn.engine.runtime.jit import inline, step
-from verified_knn.engine.runtime.simd import Lanes, largest, maximum, sum_of, where
+from verified_knn.engine.runtime.simd import (
+    WIDTH,
+    Lanes,
+    first_bit,
+    largest,
+    load,
+    maximum,
+    sum_of,
+    where,
+)
 from verified_knn.engine.runtime.specialize import CompileTime
 
 Strided = tuple[Floats, int, int]  # a point as a flat array, its first place there, and a stride
@@ -29,6 +38,7 @@ class Fold(CompileTime):
     """
 
     name: str
+    is_sum: bool
     add: Callable[[Lanes, Lanes], Lanes]
     of_lanes: Callable[[Lanes], float]
     add_double_double: Callable[[Lanes, Lanes, Lanes, Lanes, Lanes], tuple[Lanes, Lanes, Lanes]]
@@ -47,10 +57,17 @@ def _exact_gap(point: Strided, query: Floats, axis: int) -> tuple[float, float]:
 def _expand_sum(
     metric: Any, terms: Floats, size: int, sign: float, point: Strided, query: Floats
 ) -> int:
-    for axis in range(len(query)):
-        gap, rest = _exact_gap(point, query, axis)
-        for part in metric.exact_term(gap, rest):
-            size = grow(terms, size, sign * part)
+    flat, first, stride = point
+    for start in range(0, len(query), WIDTH):
+        # Rows that tie often agree on most axes.
+        differ = (1 << min(WIDTH, len(query) - start)) - 1
+        if stride == 1 and start + WIDTH <= len(query):
+            differ &= ~(load(flat, first + start) == load(query, start))
+        while differ:
+            gap, rest = _exact_gap(point, query, start + first_bit(differ))
+            differ &= differ - 1
+            for part in metric.exact_term(gap, rest):
+                size = grow(terms, size, sign * part)
     return size
 
 
@@ -78,6 +95,7 @@ def _expand_maximum(
 
 SUM = Fold(
     name="sum",
+    is_sum=True,
     add=inline(lambda score, term: score + term),
     of_lanes=inline(lambda scores: sum_of(scores)),
     add_double_double=add_double_double,
@@ -86,6 +104,7 @@ SUM = Fold(
 )
 MAXIMUM = Fold(
     name="maximum",
+    is_sum=False,
     add=inline(lambda score, term: maximum(score, term)),
     of_lanes=inline(lambda scores: largest(scores)),
     add_double_double=_larger_pair,

@@ -33,6 +33,8 @@ class GapMetric(Metric):
         precision: How the brute-force filter bounds scores from below: by dot products in
             "int16", which suits sums of squares alone, or by `term` in "float32".
         precision_error: From the number of columns, to that bound's error: see `error_bounds`.
+        gap_power: If the term is the gap's size to the power 0, 1 or 2, that power. Rows out of
+            range are then scored in compiled code, and not in Python.
         extra_tree_columns: How many more columns than usual a k-d tree is quicker for.
     """
 
@@ -44,6 +46,7 @@ class GapMetric(Metric):
     integer_term: Callable[[int], int]
     precision: Literal["int16", "float32"]
     precision_error: Callable[[int], float]
+    gap_power: int = -1
     extra_tree_columns: int = 0
 
     def score(self, point: Sequence[int], query: Sequence[int]) -> int:

@@ -34,6 +34,7 @@ METRIC = GapMetric(
     exact_term=inline(lambda gap, rest: (1.0 if gap else 0.0,)),
     integer_term=bool,
     overlap=inline(lambda x, q: (1.0 + (x == q)) * (x != 0) * (q != 0)),
+    gap_power=0,
     degree=0,
     continuous=False,
     precision="float32",

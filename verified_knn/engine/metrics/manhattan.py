@@ -18,6 +18,7 @@ METRIC = GapMetric(
     exact_term=inline(lambda gap, rest: (rest, gap)),
     integer_term=int,
     overlap=inline(lambda x, q: 2 * min(abs(x), abs(q)) * ((x < 0) == (q < 0))),
+    gap_power=1,
     degree=1,
     continuous=True,
     precision="float32",

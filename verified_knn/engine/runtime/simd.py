@@ -214,14 +214,34 @@ def to_single(builder: Any, out: Any, lanes: Any) -> Any:
     return builder.sitofp(lanes, out)
 
 
-@_primitive(lambda array, offset: types.none)
-def prefetch(builder: Any, out: Any, data: Any, offset: Any) -> Any:
-    """prefetch(array, offset): start loading memory that is about to be written."""
-    address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
-    signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-    builder.call(function, [address, _I32(1), _I32(3), _I32(1)])
-    return out(None)
+def _prefetcher(to_write: bool) -> Callable[..., Any]:
+    """Make `prefetch(array, offset)`, which starts loading memory that is about to be used."""
+
+    @_primitive(lambda array, offset: types.none)
+    def prefetch(builder: Any, out: Any, data: Any, offset: Any) -> Any:
+        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(int(to_write)), _I32(3), _I32(1)])
+        return out(None)
+
+    return prefetch
+
+
+prefetch_to_read, prefetch_to_write = _prefetcher(False), _prefetcher(True)
+
+
+@_primitive(lambda a, b: types.uint64)
+def multiply_high(builder: Any, out: Any, a: Any, b: Any) -> Any:
+    """multiply_high(a, b): the upper half of the product of two unsigned 64-bit integers."""
+    wide = ir.IntType(128)
+    product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
+    return builder.trunc(builder.lshr(product, wide(64)), out)
+
+
+@_primitive(lambda word: types.int64)
+def leading_zeros(builder: Any, out: Any, word: Any) -> Any:
+    return _llvm(builder, "ctlz", out, word, ir.IntType(1)(0))
 
 
 @_primitive(lambda mask: types.int64)

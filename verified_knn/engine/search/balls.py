@@ -10,7 +10,7 @@ import numpy as np
 
 from verified_knn.engine.error_bounds import LONGEST
 from verified_knn.engine.runtime.arguments import brief
-from verified_knn.engine.runtime.arrays import Array, Floats
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints
 from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.table.convert import exact, require_unmasked
 from verified_knn.engine.table.decimals import as_written
@@ -24,6 +24,9 @@ class Balls(NamedTuple):
 
     def radius(self, query: int) -> Fraction:
         return _exact(self.radii[query % len(self.radii)])
+
+    def take(self, queries: Ints) -> "Balls":
+        return self if len(self.radii) == 1 else Balls(self.radii[queries], self.inclusive)
 
     def between(self, scale: Fraction, m: int) -> tuple[Floats, Floats]:
         """(m,) each: the doubles on both sides of the scaled radii, cut off at `LONGEST`."""

@@ -38,6 +38,7 @@ class BigIntFallback:
     """The slow path for one query."""
 
     def __init__(self, segment: Segment, query: Rows) -> None:
+        segment = segment.owner
         self._segment, self._metric, self._query = segment, segment.metric, query
         self._placed = segment.place(query)
 

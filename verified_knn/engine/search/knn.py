@@ -19,7 +19,22 @@ class Nearest(NamedTuple):
     ties: BoundaryTies  # empty unless the search was given the classes
 
 
-def find_nearest(batch: Batch, wanted: int, class_counts: ClassCounts | None) -> Nearest:
+def find_nearest(
+    batch: Batch, wanted: int, class_counts: ClassCounts | None, rows_only: bool
+) -> Nearest:
+    if (distinct := batch.distinct()) is None:
+        return _find(batch, wanted, class_counts, rows_only)
+    once, places = distinct
+    distances, rows, ties = _find(once, wanted, class_counts, rows_only)
+    require_memory(
+        16 * batch.size * wanted, f"{wanted:,} neighbours for each of {batch.size:,} queries"
+    )
+    if class_counts:
+        ties = BoundaryTies(ties.inside[places], ties.counts[places])
+    return Nearest(distances[places], rows[places], ties)
+
+
+def _find(batch: Batch, wanted: int, class_counts: ClassCounts | None, rows_only: bool) -> Nearest:
     segment, m = batch.segment, batch.size
     require_memory(16 * m * wanted, f"{wanted:,} neighbours for each of {m:,} queries")
     rows, distances = np.empty(m * wanted, np.int64), np.zeros(m * wanted)
@@ -28,14 +43,26 @@ def find_nearest(batch: Batch, wanted: int, class_counts: ClassCounts | None) ->
     ties = BoundaryTies(np.zeros(shape[0], np.int64), np.zeros(shape, np.int64))
 
     def settle(block: Block) -> None:
-        ranking = segment.rank(block, wanted)
+        ranking = (segment.order if rows_only else segment.rank)(block, wanted)
         write_ranked(ranking, block.ids, starts, rows, distances)
         if class_counts:
             marked = find_boundary(segment.metric, ranking, block.ids, wanted, ties.inside)
             segment.count_classes(block, marked, class_counts, ties.counts)
 
+    if far := batch.far_queries():
+        batch.needs_fallback |= far[1]
     batch.run(Request(wanted, copies=wanted), settle)
+    if batch.queries.longest is not None:
+        batch.needs_fallback |= distances[wanted - 1 :: wanted] >= batch.queries.longest
     found = Nearest(segment.restore(distances).reshape(m, wanted), rows.reshape(m, wanted), ties)
+    handed = []
+    if far and far[1].any():
+        batch.needs_fallback &= ~far[1]
+        handed.append(batch.part(*far))
+    for ids, other in (*handed, *batch.compiled_fallbacks()):
+        found.distances[ids], found.rows[ids], theirs = _find(other, wanted, class_counts, False)
+        if class_counts:
+            ties.inside[ids], ties.counts[ids] = theirs
     for i, fallback in batch.fallbacks():
         levels = fallback.nearest(wanted)
         fallback.write(levels, found.rows[i], found.distances[i])

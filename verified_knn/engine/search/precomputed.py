@@ -78,7 +78,11 @@ class PrecomputedSearcher:
         return queries
 
     def nearest(
-        self, queries: DistanceMatrix | None, wanted: int, classes: _Codes | None = None
+        self,
+        queries: DistanceMatrix | None,
+        wanted: int,
+        classes: _Codes | None = None,
+        rows_only: bool = False,
     ) -> Nearest:
         wanted, m = require_whole("n_neighbors", wanted, 1), len(self._matrix(queries))
         if wanted > len(self) - (queries is None):

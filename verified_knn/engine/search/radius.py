@@ -32,6 +32,8 @@ def count_within(batch: Batch, balls: Balls, to_list: bool = False) -> Ints:
     """With `to_list`, stop as soon as the rows counted are too many to hold in memory."""
     segment = batch.segment
     belows, aboves = balls.between(segment.scale, batch.size)
+    longest = batch.queries.longest
+    batch.needs_fallback |= aboves >= (segment.longest_radius if longest is None else longest)
     # Distances between points in range are below this cap, and those to a clamped one above it.
     sure = segment.sure(np.minimum(belows, CLAMP / 4), batch.queries)
     counts, total = np.zeros(batch.size, np.int64), 0
@@ -53,6 +55,8 @@ def count_within(batch: Batch, balls: Balls, to_list: bool = False) -> Ints:
             require_memory(16 * total, f"the first {total:,} rows within the radius")
 
     batch.run(Request(0, 1, segment.reach(aboves, batch.queries), sure), settle)
+    for ids, other in batch.compiled_fallbacks():
+        counts[ids] = count_within(other, balls.take(ids), to_list)
     for i, fallback in batch.fallbacks():
         counts[i] = sum(level.size for level in fallback.within(balls.radius(i), balls.inclusive))
     return counts
@@ -72,6 +76,12 @@ def find_within(batch: Batch, balls: Balls) -> RadiusGraph:
     _, aboves = balls.between(segment.scale, batch.size)
     batch.run(Request(0, counts, segment.reach(aboves, batch.queries)), settle)
     distances = segment.restore(distances)
+    for ids, other in batch.compiled_fallbacks():
+        theirs = find_within(other, balls.take(ids))
+        places = np.repeat(starts[ids] - theirs.starts[:-1], counts[ids]) + np.arange(
+            len(theirs.rows)
+        )
+        rows[places], distances[places] = theirs.rows, theirs.distances
     for i, fallback in batch.fallbacks():
         out = slice(starts[i], starts[i + 1])
         fallback.write(fallback.within(balls.radius(i), balls.inclusive), rows[out], distances[out])

@@ -69,9 +69,16 @@ class Searcher:
         return self._places is None
 
     def nearest(
-        self, queries: Table | None, wanted: int, classes: ClassCounts | None = None
+        self,
+        queries: Table | None,
+        wanted: int,
+        classes: ClassCounts | None = None,
+        rows_only: bool = False,
     ) -> Nearest:
-        """With `classes`, also count the rows that tie at the K-th distance."""
+        """With `classes`, also count the rows that tie at the K-th distance.
+
+        With `rows_only` the distances mean nothing, which can save much of the work.
+        """
         wanted = require_whole("n_neighbors", wanted, 1)
         if wanted > len(self) - (queries is None):
             left_out = ", of which one is left out as the query" if queries is None else ""
@@ -80,7 +87,7 @@ class Searcher:
                 f"n_samples = {len(self)}{left_out}. Ask for fewer neighbours."
             )
         batch = self._batch(queries)
-        found = find_nearest(batch, wanted + (queries is None), classes)
+        found = find_nearest(batch, wanted + (queries is None), classes, rows_only)
         if queries is None:
             found = leave_self_out(found, classes)
         return Nearest(self._report(found.distances), found.rows, found.ties)

@@ -56,6 +56,14 @@ class Scaling:
     def is_identity(self) -> bool:
         return self.exponent == 0 and not any(self.origin)
 
+    def leaves_alone(self, table: Array) -> bool:
+        """Whether every row is in range, with its own values for coordinates."""
+        if not self.is_identity or table.dtype.kind == "O" or not fits_double(table):
+            return False
+        if table.dtype.kind != "f" or table.itemsize <= 4:
+            return True
+        return _all_in_range(_for_kernels(table).reshape(-1))
+
     def place(self, table: Array | MixedRows) -> Placed[Floats]:
         """The coordinates may share memory with `table`."""
         out_of_range, rounded = np.zeros(len(table), bool), np.zeros(len(table), bool)

@@ -48,7 +48,9 @@ class LabeledIndex(RowClasses):
         return self.searcher.count_classes(np.zeros_like(self.codes), 1)
 
     def count_votes(self, queries: Any, K: int, weighted: Weighting = False) -> "VoteCount":
-        found = self.searcher.nearest(queries, K, self._as_one_class if weighted else None)
+        """For the votes alone: if they have no weights, no distance is computed."""
+        classes = self._as_one_class if weighted else None
+        found = self.searcher.nearest(queries, K, classes, rows_only=not weighted)
         return VoteCount(self, queries, found, weighted)
 
     def decide(self, queries: Any, K: int, weighted: Weighting = False) -> Outcome:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from verified_knn.engine.exact.sort import Ranking, rank
 from verified_knn.engine.filters.base import Filter, grouped_slots
 from verified_knn.engine.filters.candidates import (
     OVERFLOWED,
+    CandidateLists,
     Candidates,
     Request,
     final_candidates,
@@ -21,6 +23,8 @@ from verified_knn.engine.filters.candidates import (
 )
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
+from verified_knn.engine.runtime.interrupts import stop_if_abandoned
+from verified_knn.engine.runtime.simd import WIDTH
 from verified_knn.engine.search.boundary_ties import ClassCounts
 from verified_knn.engine.table.convert import Rows
 
@@ -35,6 +39,7 @@ class Queries(NamedTuple):
     needs_fallback: Bools
     norms: Floats | None = None  # under the cosine
     rounded: Bools | None = None  # where the coordinates, or any row's, have lost digits
+    longest: Floats | None = None  # a length from here on needs the fallback
 
 
 class Block(NamedTuple):
@@ -48,8 +53,23 @@ class Block(NamedTuple):
 
     def meeting(self, marked: Bools) -> Ints:
         """The ids of the queries that have a marked slot among their candidates."""
-        starts, slots, owners = self.candidates
+        starts, slots, owners, _ = self.candidates
         return self.ids[owners[: starts[-1]][marked[slots[: starts[-1]]]]]
+
+    def parts(self, most: int) -> Iterator["Block"]:
+        """Runs of its queries that have about this many candidates, so that no kernel runs long."""
+        starts, slots, owners, scores = self.candidates
+        if starts[-1] <= most:
+            yield self
+            return
+        cuts = np.diff(starts[:-1] // most, prepend=-1).nonzero()[0].tolist()
+        for first, last in pairwise([*cuts, len(self.ids)]):
+            stop_if_abandoned()
+            span = slice(starts[first], starts[last] + WIDTH)
+            own = (owners[span] - first).clip(0, last - first - 1)
+            part = Candidates(starts[first : last + 1] - span.start, slots[span], own, scores[span])
+            block = self.for_filter.take(np.arange(first, last), axis=0)
+            yield Block(self.queries, self.ids[first:last], block, part, self.passed[first:last])
 
 
 class Segment(ABC):
@@ -61,6 +81,7 @@ class Segment(ABC):
     Attributes:
         margin, floor: `margin * score + floor` covers the rounding of two of the filter's scores.
         exponent: Lengths between coordinates are 2**exponent times those between values.
+        longest_radius: A radius from here on needs the fallback.
         out_of_range_slots: The slots whose rows need the fallback, if there are any.
     """
 
@@ -70,6 +91,7 @@ class Segment(ABC):
     margin: float
     floor: float
     exponent = 0
+    longest_radius = math.inf
     out_of_range_slots: Bools | None = None
 
     def __init__(self, rows: Rows, metric: Metric) -> None:
@@ -107,22 +129,44 @@ class Segment(ABC):
         self, queries: Queries, ids: Ints, request: Request, room: int = 0
     ) -> Iterator[Block]:
         """Run the filter on these queries. One whose list overflows comes again, with more room."""
-        room = room or 4 * request.wanted + 256
-        size = max(1, min(self.filter.block_size, _BLOCK_ENTRIES // room))
-        for start in range(0, len(ids), size):
-            chosen = ids[start : start + size]
+        room, start = room or 4 * request.wanted + 256, 0
+        while start < len(ids):
+            stop_if_abandoned()
+            chosen = ids[
+                start : start + max(1, min(self.filter.block_size, _BLOCK_ENTRIES // room))
+            ]
+            start += len(chosen)
             block = queries.for_filter.take(chosen, axis=0)
-            lists = new_lists(request, chosen, self.margin, self.floor, room)
-            self.filter.collect(block, lists)
-            yield Block(queries, chosen, block, final_candidates(lists), lists.passed)
+            lists = self._collect(queries, chosen, block, request, room)
+            whole = Block(queries, chosen, block, final_candidates(lists), lists.passed)
+            yield from whole.parts(self._most_candidates)
             if len(overflowed := chosen[lists.bounds == OVERFLOWED]):
                 more = min(8 * room, 2 * self.size + 256)
+                if 2 * len(overflowed) > len(chosen):  # the next queries are likely to as well
+                    room = more
                 yield from self.blocks(queries, overflowed, request, more)
 
     def rank(self, block: Block, wanted: int) -> Ranking:
         """Sort the first `wanted` candidates of each query into place, or all of them for 0."""
         pairs, scores = self.score(block)
         return rank(self.metric, pairs, block.candidates, scores, wanted)
+
+    def order(self, block: Block, wanted: int) -> Ranking:
+        """`rank`, for a caller that has no use for the lengths."""
+        return self.rank(block, wanted)
+
+    @property
+    def owner(self) -> "Segment":
+        """The segment that this one is a view of, or else itself."""
+        return self
+
+    def far_view(self, rows: Rows, queries: Queries) -> "tuple[Segment, Bools] | None":
+        """A segment that is quicker at the K nearest to some of these queries, and which."""
+        return None
+
+    def compiled_fallback(self, rows: Rows) -> "Segment | None":
+        """A segment that spares most of these queries the big integers."""
+        return None
 
     def reach(self, lengths: Floats, queries: Queries) -> Floats:
         """For each query, a bound that lists every row within this length."""
@@ -148,8 +192,20 @@ class Segment(ABC):
             return np.where(short, np.nextafter(near, math.inf), near)
 
     @property
+    def _most_candidates(self) -> int:
+        """How many the exact stage takes at a time."""
+        return _BLOCK_ENTRIES
+
+    @property
     def _margin_squared(self) -> float:
         return self.margin * self.margin  # IEEE 754 says how a product rounds, but not a power
+
+    def _collect(
+        self, queries: Queries, ids: Ints, block: Any, request: Request, room: int
+    ) -> CandidateLists:
+        lists = new_lists(request, ids, self.margin, self.floor, room)
+        self.filter.collect(block, lists)
+        return lists
 
     def _mark_out_of_range(self, rows: Bools) -> None:
         if rows.any():

@@ -1,12 +1,14 @@
 """Dense rows, behind a k-d tree or a brute-force search. Their groups are of duplicates."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from verified_knn.engine.error_bounds import (
+    COSINE_TOP,
     ROUNDOFF,
     UNIT_FLOOR,
     UNIT_MARGIN,
@@ -15,13 +17,15 @@ from verified_knn.engine.error_bounds import (
     filter_margin,
 )
 from verified_knn.engine.exact.cosine import HIGH, norms_of, score_cosines, to_unit_length
-from verified_knn.engine.exact.double_double import score_gaps
+from verified_knn.engine.exact.double_double import rough_scores, score_gaps
 from verified_knn.engine.exact.scores import Scores
-from verified_knn.engine.filters.base import Points
+from verified_knn.engine.exact.sort import Ranking, rank_by_scores, sort_exactly
 from verified_knn.engine.filters.brute import BruteForce
 from verified_knn.engine.filters.candidates import Candidates, Request
+from verified_knn.engine.filters.choice import suits_a_tree
 from verified_knn.engine.filters.duplicates import group_duplicates
 from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.filters.stored import Stored, StoredPoints, narrow_copy
 from verified_knn.engine.metrics import euclidean
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
@@ -31,32 +35,35 @@ from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.boundary_ties import ClassCounts
 from verified_knn.engine.search.segments.base import Block, Queries, Segment
-from verified_knn.engine.table.convert import Rows, dense
+from verified_knn.engine.search.segments.out_of_range import FarSegment, WordSegment
+from verified_knn.engine.table.convert import Rows, dense, fits_double
 from verified_knn.engine.table.directions import scale_rows
 from verified_knn.engine.table.mixed import MixedRows
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.scaling import Scaling
 from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.table.words import fits_words
+
+_CELLS_AT_A_TIME = 2**23
+# From this many diagonals outside the rows' box, each search stops telling the rows apart.
+_FAR = {"kd_tree": 2.0**20, "brute": 16.0}
+_WIDE = 16  # columns, from which on scoring the candidates again costs more than sorting them
+_CHUNK_CELLS = 2**17  # of a narrow table, that are held as doubles during the build
 
 
 class _DenseSegment(Segment):
     filter: KDTree | BruteForce
 
-    def _build_filter(
-        self, coordinates: Floats, metric: GapMetric, algorithm: str, leaf_size: int | None
-    ) -> None:
-        if algorithm == "auto":
-            algorithm = "kd_tree" if _suits_a_tree(self.size, self.dim, metric) else "brute"
-        self.algorithm = algorithm
-        self.filter = (
-            KDTree(coordinates, metric, leaf_size)
-            if algorithm == "kd_tree"
-            else BruteForce(coordinates, metric)
-        )
+    def __init__(self, rows: Rows, metric: Metric) -> None:
+        super().__init__(rows, metric)
         self._split_groups: dict[int, list[Ints]] = {}
 
+    @property
+    def _most_candidates(self) -> int:
+        return _CELLS_AT_A_TIME // (self.dim + 32)
+
     def count_rows(self, block: Block, marked: Bools) -> Ints:
-        _, slots, owners = (each[: len(marked)] for each in block.candidates)
+        _, slots, owners, _ = (each[: len(marked)] for each in block.candidates)
         sizes = self._group_sizes(slots[marked])
         return np.bincount(owners[marked], sizes, len(block.ids)).astype(np.int64)
 
@@ -94,6 +101,7 @@ class _DenseSegment(Segment):
 
 class DenseGapSegment(_DenseSegment):
     metric: GapMetric
+    _unrounded_within: float | None = None  # this near to 0 on every axis, no row has lost digits
 
     def __init__(
         self, rows: Array | MixedRows, metric: GapMetric, algorithm: str, leaf_size: int | None
@@ -101,24 +109,32 @@ class DenseGapSegment(_DenseSegment):
         super().__init__(rows, metric)
         self._scaling = Scaling(rows)
         self.exponent = self._scaling.exponent * metric.degree
-        coordinates, out_of_range, rounded = self._scaling.place(rows)
-        self._build_filter(coordinates, metric, algorithm, leaf_size)
         self.margin, self.floor = filter_margin(self.dim), filter_floor(metric.root.power)
-        self._rounded = bool(rounded.any())
-        self._mark_out_of_range(out_of_range)
-        is_in_filter = self._scaling.is_identity and self.out_of_range_slots is None
-        if is_in_filter and isinstance(rows, np.ndarray) and rows.dtype != object:
+        if isinstance(rows, np.ndarray) and self._scaling.leaves_alone(rows):
             self._dtype = rows.dtype
-        else:
-            self.rows = _copy(rows)
+            self._build_filter(rows, algorithm, leaf_size, is_ours=False)
+            return
+        coordinates, out_of_range, rounded = self._scaling.place(rows)
+        self._build_filter(coordinates, algorithm, leaf_size, is_ours=True)
+        if rounded.any():
+            nearest = np.abs(coordinates[rounded]).max(axis=1).min()
+            self._unrounded_within = nearest / 2 if metric.continuous else 0.0
+        self._mark_out_of_range(out_of_range)
+        self.rows = _copy(rows)
 
     @cached_property
     def rows(self) -> Rows:
         """To save a copy, ordinary data is read back from the filter."""
+        if isinstance(self.filter, BruteForce):
+            kept, slots = self.filter.stored.table, slice(None)
+            if kept.dtype == self._dtype:
+                return kept
+        else:
+            kept, slots = self.filter.coordinates, self.filter.rows
         require_memory(self.size * self.dim * self._dtype.itemsize, "a copy of the training data")
         table = np.empty((self.size, self.dim), self._dtype)
-        table[self.filter.rows] = self.filter.coordinates
-        if flushes_to_zero() and (table[self.filter.rows] != self.filter.coordinates).any():
+        table[slots] = kept
+        if flushes_to_zero() and (table[slots] != kept).any():
             raise flush_error(TRAINING)
         return table
 
@@ -126,27 +142,121 @@ class DenseGapSegment(_DenseSegment):
         if isinstance(queries, SparseRows):
             queries = queries.toarray(QUERIES)
         coordinates, out_of_range, rounded = self._scaling.place(queries)
-        if self._rounded:
-            out_of_range = rounded = np.ones(len(queries), bool)
-        return Queries(coordinates, coordinates, out_of_range, rounded=rounded)
+        if self._unrounded_within is None:
+            return Queries(coordinates, coordinates, out_of_range, rounded=rounded)
+        longest, rounded = self._unrounded_within - np.abs(coordinates).max(axis=1), rounded | True
+        return Queries(
+            coordinates, coordinates, out_of_range | (longest <= 0), None, rounded, longest
+        )
+
+    def far_view(self, rows: Rows, queries: Queries) -> tuple[Segment, Bools] | None:
+        if self._glance is None:
+            return None
+        # The sample's box lies within the rows', so this test misses no far query.
+        corner, reach = self._glance
+        if np.abs(queries.for_filter - corner).max(initial=0) <= reach:
+            return None
+        if not isinstance(rows, np.ndarray) or not fits_words(rows) or not fits_double(rows):
+            return None
+        return self._far, self._far.takes(rows.astype(np.float64), _FAR[self.algorithm])
+
+    def compiled_fallback(self, rows: Rows) -> Segment | None:
+        if self.metric.gap_power < 0 or isinstance(rows, SparseRows):
+            return None
+        return self._in_words if fits_words(rows) and fits_words(self.rows) else None
+
+    def column(self, axis: int, slots: Ints) -> Array:
+        """The coordinates of these slots on one axis."""
+        if isinstance(self.filter, KDTree):
+            return self.filter.coordinates[:, axis].take(slots)
+        return self._coordinates[self.filter.rows[slots], axis]
+
+    def box(self) -> Floats:
+        """The lowest and the highest coordinate on each axis."""
+        return np.array([self._coordinates.min(axis=0), self._coordinates.max(axis=0)], np.float64)
 
     def filter_scores(self, lengths: Floats, queries: Queries) -> Floats:
         return lengths**self.metric.root.power
 
     def reach(self, lengths: Floats, queries: Queries) -> Floats:
         if queries.rounded is not None and queries.rounded.any():
-            lengths = lengths + 4 * ROUNDOFF * np.abs(queries.coordinates).sum(1) * queries.rounded
+            lengths = lengths + 4 * ROUNDOFF * np.abs(queries.for_filter).sum(1) * queries.rounded
         return super().reach(lengths, queries)
 
     def score(self, block: Block) -> tuple[Any, Scores]:
-        return score_gaps(self.metric, self.filter.points, block.for_filter, block.candidates)
+        points, queries, candidates = self.filter.points, block.for_filter, block.candidates
+        return score_gaps(self.metric, points, queries, candidates, self._are_exact(block))
+
+    def order(self, block: Block, wanted: int) -> Ranking:
+        if self.dim >= _WIDE and block.queries.longest is None and not self._are_exact(block):
+            candidates = block.candidates
+            pairs, scores = rough_scores(
+                self.filter.points, block.for_filter, candidates, self.margin
+            )
+            if candidates.starts[-1] <= (wanted + 1) * len(block.ids):  # so ties are rare
+                ranking, settled = rank_by_scores(pairs, candidates, scores, wanted)
+                if settled is None:
+                    return ranking
+                if settled.mean() > 0.75:
+                    sort_exactly(self.metric, ranking, settled, wanted)
+                    return ranking
+        return self.rank(block, wanted)
+
+    def _build_filter(
+        self, coordinates: Array, algorithm: str, leaf_size: int | None, is_ours: bool
+    ) -> None:
+        self.algorithm = _choose(algorithm, coordinates, self.metric)
+        if self.algorithm == "kd_tree":
+            self.filter = KDTree(coordinates, self.metric, leaf_size)
+        else:
+            table = coordinates if is_ours else narrow_copy(coordinates)
+            self.filter = BruteForce(Stored.of(table), self.metric)
+
+    def _are_exact(self, block: Block) -> bool:
+        """Between whole numbers, the filter rounds no score that stays below 2**53."""
+        if not isinstance(self.filter, BruteForce):
+            return False
+        if not self.metric.continuous:
+            return True
+        scores = block.candidates.scores[: block.candidates.starts[-1]]
+        return self._is_whole and _is_whole(block.for_filter) and scores.max(initial=0) < 2**53
+
+    @property
+    def _coordinates(self) -> Array:
+        """In any order of rows."""
+        search = self.filter
+        return search.coordinates if isinstance(search, KDTree) else search.stored.table
+
+    @cached_property
+    def _in_words(self) -> WordSegment:
+        return WordSegment(self)
+
+    @cached_property
+    def _far(self) -> FarSegment:
+        return FarSegment(self)
+
+    @cached_property
+    def _glance(self) -> tuple[Floats, float] | None:
+        """A row, and how far from it a far query must be. None if no query counts as far."""
+        is_plain = self._scaling.is_identity and self.out_of_range_slots is None
+        if not (is_plain and self.metric.gap_power > 0 and self.metric.fold.is_sum):
+            return None
+        sample = self._coordinates[:: self.size // 16 + 1].astype(np.float64)
+        return sample[0], _FAR[self.algorithm] * float(np.linalg.norm(np.ptp(sample, axis=0)))
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        assert isinstance(self.filter, BruteForce)
+        table, step = self.filter.stored.table, _CHUNK_CELLS // self.dim + 1
+        parts = (table[start : start + step] for start in range(0, self.size, step))
+        return table.dtype == np.uint8 or all(map(_is_whole, parts))
 
 
 class DenseCosineSegment(_DenseSegment):
     """Between rows of length 1, the squared Euclidean distance is twice the cosine distance.
 
     The filter gets such rows, with one more axis. A zero row lies along it, square to every
-    query. Any other has a tiny tag there, so that the filter's duplicates are true multiples.
+    query. In a tree any other has a tiny tag there, so that its duplicates are true multiples.
     """
 
     def __init__(
@@ -154,15 +264,20 @@ class DenseCosineSegment(_DenseSegment):
     ) -> None:
         super().__init__(rows, metric)
         self._rows = _copy(rows)
-        units, coordinates, norms, out_of_range = _directions(dense(rows, TRAINING))
-        order, heads = group_duplicates(coordinates)
-        units[order, -1] = np.repeat(np.arange(len(heads) - 1) * UNIT_TAG, np.diff(heads))
-        units[norms[:, HIGH] == 0, -1] = 1
-        self._build_filter(units, euclidean.METRIC, algorithm, leaf_size)
-        del units  # to make room for the next copy
-        slots = self.filter.rows
-        self._points = Points(coordinates[slots].reshape(-1), self.dim, 1, slots)
-        self._norms = norms[slots]
+        self._scaled, norms, out_of_range = _scaled(dense(self._rows, TRAINING))
+        table, factors = self._scaled.table, to_unit_length(norms) * (norms[:, HIGH] > 0)
+        if len(self._scaled.factors):
+            factors *= self._scaled.factors
+        units = Stored.of(table, factors, spare_axis=True)
+        self.algorithm = _choose(algorithm, table, euclidean.METRIC, units.points)
+        if self.algorithm == "kd_tree":
+            require_memory(16 * self.size * units.dim, f"the directions of {self.size:,} rows")
+            points, (order, heads) = units.points(slice(None)), group_duplicates(table)
+            points[order, -1] += np.repeat(np.arange(len(heads) - 1) * UNIT_TAG, np.diff(heads))
+            self.filter = KDTree(points, euclidean.METRIC, leaf_size)
+        else:
+            self.filter = BruteForce(units, euclidean.METRIC)
+        self._norms = norms[self.filter.rows]
         self.margin, self.floor = UNIT_MARGIN, UNIT_FLOOR
         self._mark_out_of_range(out_of_range)
 
@@ -181,19 +296,41 @@ class DenseCosineSegment(_DenseSegment):
     def score(self, block: Block) -> tuple[Any, Scores]:
         assert block.queries.norms is not None
         queries, norms = block.queries.coordinates[block.ids], block.queries.norms[block.ids]
-        return score_cosines(self._points, self._norms, queries, norms, block.candidates)
+        points = StoredPoints(self._scaled, self.filter.rows, np.empty((1, self.dim)))
+        return score_cosines(points, self._norms, queries, norms, block.candidates)
 
     def groups(self, query: Queries, request: Request) -> list[Ints]:
         return super().groups(query, request) if query.coordinates.any() else [np.arange(self.size)]
 
 
-def _directions(table: Array) -> tuple[Floats, Floats, Floats, Bools]:
-    """The rows at length 1, with a spare axis; as scaled; their norms; those out of range."""
+def _scale(table: Array) -> tuple[Floats, Floats, Bools]:
+    """The rows as scaled; their norms; those out of range."""
     n, dim = table.shape
-    require_memory(8 * n * (3 * dim + 6), f"the directions of {n:,} rows")
     starts = np.arange(0, (n + 1) * dim, dim, dtype=np.int64)
     flat, out_of_range = scale_rows(table.reshape(-1), starts)
-    coordinates, norms, units = flat.reshape(n, dim), norms_of(flat, starts), np.zeros((n, dim + 1))
+    return flat.reshape(n, dim), norms_of(flat, starts), out_of_range
+
+
+def _scaled(table: Array) -> tuple[Stored, Floats, Bools]:
+    """`_scale`. Singles and bytes stay as they are, beside each row's power of two."""
+    if table.dtype in (np.float32, np.uint8):
+        n, step = len(table), _CHUNK_CELLS // table.shape[1] + 1
+        factors, norms, out_of_range = np.empty(n), np.empty((n, 3)), np.empty(n, bool)
+        for part in (slice(start, start + step) for start in range(0, n, step)):
+            _, norms[part], out_of_range[part] = _scale(table[part])
+            largest = np.abs(table[part]).max(axis=1).astype(np.float64)
+            factors[part] = np.ldexp(1.0, COSINE_TOP - np.frexp(largest)[1])
+        if not out_of_range.any():
+            return Stored.of(table, factors), norms, out_of_range
+    coordinates, norms, out_of_range = _scale(table)
+    return Stored.of(coordinates), norms, out_of_range
+
+
+def _directions(table: Array) -> tuple[Floats, Floats, Floats, Bools]:
+    """The rows at length 1, with a spare axis; and then what `_scale` gives."""
+    n, dim = table.shape
+    require_memory(8 * n * (3 * dim + 6), f"the directions of {n:,} rows")
+    (coordinates, norms, out_of_range), units = _scale(table), np.zeros((n, dim + 1))
     np.multiply(coordinates, to_unit_length(norms)[:, None], out=units[:, :-1])
     return units, coordinates, norms, out_of_range
 
@@ -204,9 +341,17 @@ def _copy(rows: Array | MixedRows) -> Rows:
     return rows.copy()
 
 
-def _suits_a_tree(size: int, dim: int, metric: GapMetric) -> bool:
-    """Where the tree overtook brute force on Gaussian points."""
-    return dim - metric.extra_tree_columns <= max(9, math.log(size, 4))
+def _is_whole(values: Array) -> bool:
+    return bool((np.rint(values) == values).all())
+
+
+def _choose(
+    algorithm: str, table: Array, metric: GapMetric, points: Callable[[Ints], Floats] | None = None
+) -> str:
+    if algorithm != "auto":
+        return algorithm
+    points = points or (lambda rows: table[rows].astype(np.float64, order="C"))
+    return "kd_tree" if suits_a_tree(table.shape, points, metric) else "brute"
 
 
 @kernel

@@ -1,0 +1,91 @@
+"""Fit + predict beside scikit-learn on awkward data, as the tables of docs/reference/speed.md.
+
+    python -m benchmarks.speed_cliffs [shapes | sweep | auto] [WORD...]
+
+Only the rows whose titles have one of the words are run. Times are CPU time on one thread.
+"""
+
+import re
+import sys
+import warnings
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
+from threadpoolctl import threadpool_limits
+
+from benchmarks import speed_shapes
+from benchmarks.speed_shapes import SHAPES, Shape
+from benchmarks.speed_timing import race, table
+from verified_knn import KNNIndex, VerifiedKNNClassifier
+
+
+def chosen(shapes: Iterable[Shape], words: list[str]) -> list[Shape]:
+    return [it for it in shapes if re.search("|".join(words), f"{it.title} {it.rows}x{it.columns}")]
+
+
+def lead(shape: Shape) -> tuple[float, list[str]]:
+    X, Q = shape.data()
+    y = np.random.default_rng(0).integers(0, 10, shape.rows)
+    models = {
+        "ours": VerifiedKNNClassifier(on_tie="lowest", **shape.options),
+        "peer": KNeighborsClassifier(**shape.options),
+    }
+    calls = {name: lambda it=it: it.fit(X, y).predict(Q) for name, it in models.items()}
+    ours, peer = race(calls).values()
+    size = f"{X.shape[0]:,} × {X.shape[1]:,}", f"{Q.shape[0]:,}"
+    times = f"{1e3 * ours:,.0f}", f"{1e3 * peer:,.0f}", f"{peer / ours:.2f}×"
+    return peer / ours, [shape.title, *size, *times]
+
+
+HEADER = "data | rows × columns | queries | ours, ms | scikit-learn, ms | lead"
+
+
+def shapes(words: list[str]) -> None:
+    table(HEADER, (lead(shape)[1] for shape in chosen(SHAPES, words)))
+
+
+def sweep(words: list[str]) -> None:
+    """Prints the ten worst."""
+    results = sorted(map(lead, chosen(speed_shapes.sweep(), words)))
+    leads = np.array([ratio for ratio, _ in results])
+    print(
+        f"{len(leads)} cases, {sum(leads < 1)} slower; the median lead is {np.median(leads):.1f}×"
+    )
+    table(HEADER, (row for _, row in results[: max(10, sum(leads < 1))]))
+
+
+def auto_row(shape: Shape) -> list[str]:
+    X, Q = shape.data()
+    indexes = {it: KNNIndex(X, algorithm=it) for it in ("kd_tree", "brute")}
+    times = race({name: partial(index.query, Q, 5) for name, index in indexes.items()})
+    choice = KNNIndex(X).algorithm
+    cells = (f"{1e3 * seconds:,.1f}" for seconds in times.values())
+    loss = f"{times[choice] / min(times.values()):.2f}"
+    return [shape.title, f"{shape.rows:,} × {shape.columns}", *cells, choice, loss]
+
+
+def auto(words: list[str]) -> None:
+    kinds = {
+        "Gaussian": (speed_shapes.gaussian, [6, 8, 10, 12, 16]),
+        "uniform": (speed_shapes.uniform, [8, 12, 16]),
+        "heavy tails": (speed_shapes.heavy_tails, [12, 24, 64]),
+        "an unscaled column": (speed_shapes.unscaled, [12, 64]),
+        "a surface": (speed_shapes.surface, [12, 64]),
+        "colour patches": (speed_shapes.patches, [12, 27, 75]),
+    }
+    cases = [
+        Shape(title, kind, n, dim)
+        for title, (kind, dims) in kinds.items()
+        for dim, n in ((dim, n) for dim in dims for n in (10_000, 200_000))
+    ]
+    header = "data | rows × columns | tree, ms | scan, ms | choice | ÷ the quicker"
+    table(header, map(auto_row, chosen(cases, words)))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", RuntimeWarning)  # scikit-learn's squares overflow
+    part, *words = sys.argv[1:] or ["shapes"]
+    with threadpool_limits(1):
+        {"shapes": shapes, "sweep": sweep, "auto": auto}[part](words)

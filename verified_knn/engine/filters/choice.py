@@ -1,0 +1,59 @@
+"""`algorithm="auto"`: whether the tree or the scan is quicker on these points.
+
+A trial counts the work of trees over two samples, and extrapolates it. Nothing is timed, so the
+same data always gets the same search.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from verified_knn.engine.filters.candidates import Request, new_lists
+from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.runtime.arrays import Floats, Ints
+
+_FEW_COLUMNS = 8  # up to here the tree is never much slower
+_FEWEST_ROWS = 4096  # below this a trial would cost more than a wrong choice
+_MOST_SAMPLED, _MOST_CELLS, _GROWTH = 8192, 2**20, 8
+_QUERIES, _WANTED, _GLANCE = 32, 5, 128
+# Nanoseconds, as measured: for each point, and for each of its coordinates.
+_TREE_COST = 0.9, 0.16
+_SCAN_COST = {"int16": (0.25, 0.014), "float32": (0.25, 0.05)}
+
+
+def suits_a_tree(
+    shape: tuple[int, ...], points: Callable[[Ints], Floats], metric: GapMetric
+) -> bool:
+    """`points` gives the coordinates of some rows."""
+    n, dim = shape
+    columns = dim - metric.extra_tree_columns
+    if columns <= _FEW_COLUMNS or n < _FEWEST_ROWS:
+        return columns <= _FEW_COLUMNS + 1
+    size = max(4 * _GLANCE, min(n // 4, _MOST_SAMPLED, _MOST_CELLS // dim))
+    rows = np.random.default_rng(0).choice(n, size + _QUERIES, replace=False)
+    if columns > 2 * _FEW_COLUMNS and not _has_near_neighbours(points(rows[:_GLANCE])):
+        return False
+    queries, sample = np.split(points(rows), [_QUERIES])
+    few, many = (_points_scored(it, queries, metric) for it in (sample[: size // _GROWTH], sample))
+    scored = many * (n / size) ** min(1, max(0, math.log(many / few, _GROWTH)))
+    (a, b), (c, d) = _TREE_COST, _SCAN_COST[metric.precision]
+    return bool(scored * (a + b * dim) < n * (c + d * dim))
+
+
+def _has_near_neighbours(points: Floats) -> bool:
+    """If a point's nearest other point is about as far as any, no box will be skipped."""
+    points = points - points[0]
+    products = points @ points.T
+    sizes = products.diagonal()
+    squares = sizes + sizes[:, None] - 2 * products
+    typical = np.median(squares)
+    nearest = np.where(squares > typical * 2.0**-40, squares, np.inf).min(axis=1)
+    return bool(np.median(nearest) < typical / 4 or np.mean(squares <= typical * 2.0**-40) > 0.1)
+
+
+def _points_scored(points: Floats, queries: Floats, metric: GapMetric) -> float:
+    each = np.arange(len(queries), dtype=np.int64)
+    lists = new_lists(Request(_WANTED, _WANTED), each, 1.0, 0.0, 2 * len(points) + 256)
+    return KDTree(points, metric, None).collect(queries, lists) / len(queries)

@@ -1,0 +1,30 @@
+"""Let Ctrl-C stop a search that runs on several threads.
+
+Python interrupts only the main thread, and only between kernels. So kernels return often, and the
+other threads then look whether their caller has given up.
+"""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+
+# The coordinates that one call of a kernel may compare, which takes well under a second.
+WORK_A_CALL = 2**29
+_worker = threading.local()
+
+
+@contextmanager
+def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool that lives for one call leaves no thread or lock behind for a fork to inherit."""
+    over = threading.Event()
+    with ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "over", over)) as pool:
+        try:
+            yield pool
+        finally:
+            over.set()
+
+
+def stop_if_abandoned() -> None:
+    if hasattr(_worker, "over") and _worker.over.is_set():
+        raise CancelledError

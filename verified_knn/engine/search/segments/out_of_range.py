@@ -1,0 +1,185 @@
+"""Other views of a dense segment, for the queries that its own stages cannot settle.
+
+They share its filter. Their exact stage is the long accumulator, which takes the values as given.
+"""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from verified_knn.engine.error_bounds import LONGEST, TINY, UNIT_MARGIN
+from verified_knn.engine.exact.accumulator import Gathered, score_words
+from verified_knn.engine.exact.scores import Scores
+from verified_knn.engine.filters.base import grouped_slots
+from verified_knn.engine.filters.candidates import (
+    OVERFLOWED,
+    RUN,
+    CandidateLists,
+    Candidates,
+    Request,
+    final_candidates,
+    new_lists,
+)
+from verified_knn.engine.filters.far import collect_along, far_queries
+from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
+from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
+from verified_knn.engine.search.boundary_ties import ClassCounts
+from verified_knn.engine.search.segments.base import Block, Queries, Segment
+from verified_knn.engine.table.convert import Rows
+from verified_knn.engine.table.words import Words, to_words
+
+if TYPE_CHECKING:
+    from verified_knn.engine.search.segments.dense import DenseGapSegment
+
+_CELLS_AT_A_TIME = 2**20
+
+
+class WordSegment(Segment):
+    """For rows and queries of doubles or 64-bit integers, in range or not.
+
+    As in the big-integer fallback, the filter is trusted only to list the rows within a radius.
+    That fallback is left with the queries that meet unequal rows which the filter takes for equal.
+    """
+
+    metric: GapMetric
+    longest_radius = LONGEST
+
+    def __init__(self, whole: "DenseGapSegment") -> None:
+        self.metric, self.size, self.dim = whole.metric, whole.size, whole.dim
+        self._whole, self.filter, self.algorithm = whole, whole.filter, whole.algorithm
+        self.margin, self.floor = whole.margin, whole.floor
+        if whole.out_of_range_slots is not None:
+            slots, heads = grouped_slots(self.filter.duplicates)
+            slots, heads = (it[whole.out_of_range_slots[heads]] for it in (slots, heads))
+            differ = (self._words_at(slots).bits != self._words_at(heads).bits).any(axis=1)
+            if differ.any():
+                self.out_of_range_slots = np.zeros(self.size, bool)
+                self.out_of_range_slots[heads[differ]] = True
+
+    @property
+    def rows(self) -> Rows:
+        return self._whole.rows
+
+    @property
+    def owner(self) -> Segment:
+        return self._whole
+
+    def place(self, queries: Any) -> Queries:
+        placed = self._whole.place(queries)
+        return Queries(
+            placed.for_filter,
+            to_words(queries),
+            np.zeros(len(queries), bool),
+            rounded=placed.rounded,
+        )
+
+    def filter_scores(self, lengths: Floats, queries: Queries) -> Floats:
+        return self._whole.filter_scores(self._scaled(lengths), queries)
+
+    def reach(self, lengths: Floats, queries: Queries) -> Floats:
+        return self._whole.reach(self._scaled(lengths), queries)
+
+    def sure(self, lengths: Floats, queries: Queries) -> float:
+        return 0.0
+
+    def score(self, block: Block) -> tuple[Any, Scores]:
+        bits, kinds = block.queries.coordinates
+        slots = block.candidates.slots[: block.candidates.starts[-1]]
+        points = Gathered(self.filter.rows, self._words_at(slots))
+        return score_words(self.metric, points, Words(bits[block.ids], kinds), block.candidates)
+
+    def count_rows(self, block: Block, marked: Bools) -> Ints:
+        return self._whole.count_rows(block, marked)
+
+    def count_classes(self, block: Block, marked: Bools, classes: ClassCounts, out: Ints) -> None:
+        self._whole.count_classes(block, marked, classes, out)
+
+    def groups(self, query: Queries, request: Request) -> list[Ints]:
+        return self._whole.groups(query, request)
+
+    @property
+    def _most_candidates(self) -> int:
+        return _CELLS_AT_A_TIME // (self.dim + 8) + 1
+
+    def _collect(
+        self, queries: Queries, ids: Ints, block: Floats, request: Request, room: int
+    ) -> CandidateLists:
+        lists = super()._collect(queries, ids, block, request, room)
+        if (wanted := request.wanted) == 0:
+            return lists
+        # Any K rows give a radius that holds the K nearest; the filter's best make it a small one.
+        starts, slots, _, _ = final_candidates(lists)
+        listed, radii = (lists.bounds != OVERFLOWED).nonzero()[0], np.zeros(len(ids))
+        step = self._most_candidates // wanted + 1
+        for some in (listed[start : start + step] for start in range(0, len(listed), step)):
+            stop_if_abandoned()
+            best = slots[starts[some, None] + np.arange(wanted)].reshape(-1)
+            owners = np.repeat(np.arange(len(some)), wanted)
+            firsts = Candidates(np.arange(len(some) + 1) * wanted, best, owners, radii[:0])
+            _, scores = self.score(Block(queries, ids[some], None, firsts, lists.passed))
+            radii[some] = scores.lengths[: len(best)].reshape(-1, wanted).max(axis=1)
+        assert queries.rounded is not None
+        own = queries._replace(for_filter=block, rounded=queries.rounded[ids])
+        bounds = np.where(lists.bounds == OVERFLOWED, OVERFLOWED, self.reach(radii, own))
+        return super()._collect(own, np.arange(len(ids)), block, Request(0, wanted, bounds), room)
+
+    def _scaled(self, lengths: Floats) -> Floats:
+        """Lengths between values as lengths between coordinates, rounded up."""
+        if self._whole.exponent:
+            with np.errstate(all="ignore"):
+                lengths = np.nextafter(np.ldexp(lengths, self._whole.exponent), np.inf)
+        return np.minimum(lengths, LONGEST)
+
+    def _words_at(self, slots: Ints) -> Words:
+        rows: Any = self.rows
+        return to_words(rows[self.filter.rows[slots]])
+
+
+class FarSegment(WordSegment):
+    """For the K nearest to queries that `takes` accepts, where the rows are all in range."""
+
+    def takes(self, queries: Floats, beyond: float) -> Bools:
+        """Those that are so many diagonals outside the rows' box, and have no tiny cell."""
+        low, high = self._box
+        outside = np.abs(queries - queries.clip(low, high)).max(axis=1)
+        has_tiny = ((np.abs(queries) < TINY) & (queries != 0)).any(axis=1)
+        return np.asarray((outside > beyond * np.linalg.norm(high - low)) & ~has_tiny)
+
+    def place(self, queries: Any) -> Queries:
+        return super().place(queries.astype(np.float64))
+
+    def _collect(
+        self, queries: Queries, ids: Ints, block: Floats, request: Request, room: int
+    ) -> CandidateLists:
+        words, edges = queries.coordinates, block.clip(*self._box)
+        if self.metric.gap_power == 1:  # the way to the edge is the same for every row
+            return Segment._collect(self, queries, ids, edges, request, room)
+        lists = new_lists(request, ids, UNIT_MARGIN, self.floor, room)
+        far, points = (
+            far_queries(words.bits[ids].view(np.float64), edges),
+            self._whole.filter.points,
+        )
+        leads, step = far.pulls.argmax(axis=1), WORK_A_CALL // (8 * self.size * self.dim) + 1
+        is_above = (block > edges)[np.arange(len(ids)), leads]
+        for lead, above in set(zip(leads.tolist(), is_above.tolist(), strict=True)):
+            order = self._whole.column(lead, self._groups[:, 0]).argsort()
+            groups = self._groups.take(order[::-1] if above else order, axis=0)
+            chosen = ((leads == lead) & (is_above == above)).nonzero()[0]
+            for start in range(0, len(chosen), step):
+                stop_if_abandoned()
+                some = chosen[start : start + step]
+                collect_along(points, groups, lead, far, some, lists, np.empty(RUN))
+        return lists
+
+    @cached_property
+    def _box(self) -> Floats:
+        return self._whole.box()
+
+    @cached_property
+    def _groups(self) -> Ints:
+        sizes, (slots, _) = np.ones(self.size, np.int64), grouped_slots(self.filter.duplicates)
+        sizes[slots] = 0
+        sizes[self.filter.duplicates[:, 0]] = self.filter.duplicates[:, 1]
+        return np.column_stack([sizes.nonzero()[0], sizes[sizes > 0]])

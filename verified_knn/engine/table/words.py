@@ -1,0 +1,34 @@
+"""Doubles and 64-bit integers side by side in one array, so that a kernel can read any of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.runtime.arrays import Array, Ints
+from verified_knn.engine.table.convert import Rows, arrays_of
+from verified_knn.engine.table.mixed import MixedRows
+
+DOUBLE, SIGNED, UNSIGNED = range(3)
+_KINDS = {"f": DOUBLE, "b": SIGNED, "i": SIGNED, "u": UNSIGNED}
+_DTYPES = np.float64, np.int64, np.uint64
+
+
+class Words(NamedTuple):
+    bits: Ints  # (n, d)
+    kinds: Ints  # (d,): how to read each column's bits
+
+
+def fits_words(rows: Rows) -> bool:
+    return all(it.dtype.kind in _KINDS and it.itemsize <= 8 for it in arrays_of(rows))
+
+
+def to_words(rows: Array | MixedRows) -> Words:
+    """The result may share memory with `rows`."""
+    if isinstance(rows, MixedRows):
+        kinds = [_KINDS[column.dtype.kind] for column in rows.columns]
+        return Words(np.column_stack(list(map(_bits, rows.columns))), np.array(kinds, np.int64))
+    return Words(_bits(rows), np.full(rows.shape[1], _KINDS[rows.dtype.kind], np.int64))
+
+
+def _bits(values: Array) -> Ints:
+    return np.require(values, _DTYPES[_KINDS[values.dtype.kind]], "CAW").view(np.int64)
