@@ -14,7 +14,7 @@ from specs import worst_cases
 from specs.worst_cases import IN_RANGE, a_few, generators
 from tests.support.stages import GAP_METRICS, Search, searches
 from verified_knn import VerifiedKNNClassifier
-from verified_knn.engine.error_bounds import NEXT_DOUBLE
+from verified_knn.engine.error_bounds import NEXT_DOUBLE, anchored_error
 from verified_knn.engine.exact import cosine, sort
 from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.metrics import METRICS
@@ -184,3 +184,22 @@ def test_weight_sum_sound(count):
         X, y = [[1]] + n * [[n]], [0] + n * [1]
         model = VerifiedKNNClassifier(n + 1, weights="distance", algorithm="brute").fit(X, y)
         assert model.decide([[0]]).labels == [None]
+
+
+@a_few
+@given(random=generators)
+def test_anchored_sound(random):
+    """Each width leaves another tail, and the gaps have every size and a rest."""
+    for dim in (32, 33, 47, 300):
+        table = random.normal(size=(9, dim)) * 2.0 ** random.integers(-40, 1, (9, dim))
+        table[:2] = table[-1], np.nextafter(table[-1], 9)
+        search = Search(table[:-1], table[-1], "euclidean", "brute")
+        block = search.block(np.arange(8))
+        _, scores = search.segment.score(block)
+        anchors = 2 * block.candidates.scores
+        for true, anchor, high, low, bound in zip(
+            search.true_scores(), anchors, *scores[:3], strict=False
+        ):
+            assert bound == anchor * anchored_error(dim) <= 4 * (dim + 4) ** 2 * 2.0**-106 * high
+            assert high == high + low
+            assert abs(true - exact_sum([high, low])) <= Fraction(bound) * 3 / 4

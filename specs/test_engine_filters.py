@@ -11,7 +11,8 @@ from hypothesis import given
 from specs import worst_cases
 from specs.worst_cases import FOR_COSINE, FOR_QUANTIZING, IN_RANGE, OUT_OF_RANGE, a_few, generators
 from tests.support.stages import GAP_METRICS, Search, power_of, searches
-from verified_knn.engine.error_bounds import CLAMP, LONGEST, MAX_COLUMNS
+from verified_knn.engine.error_bounds import CLAMP, FAR_TOP, LONGEST, MAX_COLUMNS
+from verified_knn.engine.filters.candidates import Request
 from verified_knn.engine.filters.quantize import PRECISIONS, Quantizer
 from verified_knn.engine.filters.stored import Stored
 from verified_knn.engine.metrics import METRICS
@@ -265,3 +266,43 @@ def test_approximate_scores_suffice(metric, algorithm, random):
         scores = search.computed_scores()
         for row, below, above in radii_at(search):
             assert search.sure(below) <= scores[row] <= search.reach(above)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+@a_few
+@given(random=generators)
+def test_whole_score_exact(metric, random):
+    """The exact stage takes such scores as they are, and any others not."""
+    for size in (2**8, 2**24, 2**26, 2**50, 2**53):
+        table = random.integers(-size, size, (9, 5)) * 1.0
+        search = Search(table[:-1], table[-1], metric, "brute")
+        pairs = list(zip(search.computed_scores(), search.true_scores(), strict=True))
+        assert all(computed == true for computed, true in pairs if computed < 2**53)
+        assert search.segment._are_exact(search.block(np.arange(8))) == (max(pairs)[0] < 2**53)
+
+
+def far_lists(rows, query, metric):
+    """Each row's score in the filter for far queries, and the nearest point of the rows' box."""
+    far = Search(rows, query, metric, "brute").segment._far
+    placed = far.place(query[None])
+    lists = far._collect(placed, np.zeros(1, np.int64), placed.for_filter, Request(0, 99), 999)
+    listed = dict(zip(far.filter.rows[lists.slots[0, : len(rows)]], lists.scores[0], strict=False))
+    edge = query.clip(rows.min(axis=0), rows.max(axis=0))
+    return lists, [Fraction(listed[row]) for row in range(len(rows))], edge
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@a_few
+@given(random=generators)
+def test_far_score_approximates(metric, random):
+    """Coq: `far_manhattan_shifts`."""
+    for size in (1e3, 1e30, 2.0**499, 1.7e308):
+        *rows, query = random.normal(size=(9, 6)) * 10.0 ** random.integers(-9, 2, (9, 6))
+        query[:3] = size * random.uniform(-1, 1, 3)
+        lists, scores, edge = far_lists(np.array(rows), query, metric)
+        distances = Oracle(np.array([*rows, edge]), metric).distances(query)
+        exponent = min(0, FAR_TOP - math.frexp(np.abs(query - edge).max())[1])
+        weight = Fraction(2) ** exponent if metric == "euclidean" else 1
+        for row, computed in enumerate(scores):
+            true = weight * (distances.exact(row) - distances.exact(len(rows)))
+            assert_approximates(lists, computed, true)

@@ -21,6 +21,8 @@ Definition sparse_margin (dim : R) := 1 + 32 * (Rmin (dim) (MAX_COLUMNS) + 8) * 
 Definition UNIT_MARGIN := 1 + two (-24).
 Definition UNIT_FLOOR := two (-70).
 
+Definition FAR_TOP := 500.
+
 Definition QUANTIZED_CLAMP := two (50).
 Definition QUANTIZED_UNDERFLOW := two (-90).
 Definition INT16_LENGTH := 32000.
@@ -31,6 +33,8 @@ Definition float32_error (dim : R) := (dim + 8) * two (-23).
 Definition CROSS_TERM_ERROR := two (-51).
 Definition LOW_PARTS_ERROR := two (-100).
 Definition NEXT_DOUBLE := two (-53) + two (-105).
+
+Definition anchored_error (dim : R) := (dim + 16) * (dim + 16) * two (-106).
 
 Definition weight_sum_error (K : R) := fl (K * (K + 32)) * two (-51).
 

@@ -63,7 +63,7 @@ NEXT_DOUBLE = 2.0**-53 + 2.0**-105  # this share of a double just reaches the ad
 
 def anchored_error(dim: int) -> float:
     """Of a sum of squared gaps that is added onto an anchor, relative to that anchor."""
-    return (dim + 16) * (dim + 16) * 2.0**-107
+    return (dim + 16) * (dim + 16) * 2.0**-106
 
 
 def weight_sum_error(K: int) -> float:

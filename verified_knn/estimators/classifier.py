@@ -1,13 +1,14 @@
 """`VerifiedKNNClassifier`."""
 
 from fractions import Fraction
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.neighbors import KNeighborsClassifier
 
-from verified_knn.engine.internal import Array, Bools, Ints, Tally
+from verified_knn.engine.internal import Array, Bools, Ints, Outcome, Tally
 from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.certificates import ModelCertifier
 from verified_knn.estimators.class_weights import class_weights
@@ -16,8 +17,22 @@ from verified_knn.estimators.queries import NearestQueries
 from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
 
 
+class _LateVotes:
+    """Fills the attribute `votes` when it is first read."""
+
+    __slots__ = ("_tally",)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Array:
+            if name != "votes":
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            object.__setattr__(self, "votes", self._tally.votes())
+            return self.votes
+
+
 @attrs.frozen(eq=False)
-class Decisions:
+class Decisions(_LateVotes):
     """The outcome for each of m queries, with no tie settled.
 
     Attributes:
@@ -27,6 +42,7 @@ class Decisions:
         neighbors: (m, K) Training rows, nearest first. For a radius, (m,) arrays of them.
         distances: Their distances, rounded up, in the same shape.
         votes: (m, n_classes) Counts or, if votes differ in weight, shares of the weight.
+            This table is made when it is first read.
     """
 
     labels: list[Any]
@@ -133,7 +149,7 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         queries = self._queries(X)
         outcomes = self._labeled.decide(queries, self.n_neighbors, weighting(self.weights))
         pairs = zip(outcomes, self._classes(), strict=True)
-        return one_or_all([Decisions(labels_of(it.codes, classes), *it) for it, classes in pairs])
+        return one_or_all([_decisions(it, classes) for it, classes in pairs])
 
     def certify(self, X: ArrayLike | None) -> list[dict[str, Any]]:
         """For each query, a JSON-ready record of its decision, for `verified-knn check`."""
@@ -169,6 +185,13 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
 
 # imbalanced-learn's under-samplers ask isinstance. Registering inherits nothing.
 KNeighborsClassifier.register(VerifiedKNNClassifier)
+
+
+def _decisions(outcome: Outcome, classes: Array) -> Decisions:
+    decisions = Decisions(labels_of(outcome.codes, classes), *outcome[:4], np.empty(0))
+    object.__delattr__(decisions, "votes")
+    object.__setattr__(decisions, "_tally", outcome.tally)
+    return decisions
 
 
 def certifier_of(model: VerifiedKNNClassifier) -> ModelCertifier:

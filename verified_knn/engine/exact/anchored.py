@@ -6,8 +6,6 @@ addition lost. The idea is ExtractScalar, from Rump, Ogita and Oishi, "Accurate 
 summation", 2008.
 """
 
-import numpy as np
-
 from verified_knn.engine.error_bounds import anchored_error
 from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.filters.candidates import Candidates
@@ -31,12 +29,12 @@ def anchored_scores(
     """Fill `high`, `low` and `error_bound`. Twice the filter's score is the anchor."""
     for part in out.high, out.low, out.error_bound:
         part[-WIDTH:] = 0
-    _score(points, queries, candidates, 2 * anchored_error(points.stored.dim), out)
+    _score(points, queries, candidates, anchored_error(points.stored.dim), out)
 
 
 @inline
 def _add(high: Lanes, low: Lanes, x: Lanes, q: Lanes) -> tuple[Lanes, Lanes]:
-    # The true gap is `gap + rest`, and the square of `rest` is within the error bound.
+    # This is `two_sum(x, -q)`. The square of `rest` is within the error bound.
     gap = x - q
     from_q = x - gap
     rest = (x - (gap + from_q)) + (from_q - q)
@@ -66,4 +64,4 @@ def _score(
             highs, lows = _add(highs, lows, load(xs, 0), load(qs, 0))
         high = sum_of(highs - splat(anchor))
         out.high[at], out.low[at] = two_sum(high, sum_of(lows))
-        out.error_bound[at] = anchor * error if high <= anchor else np.inf
+        out.error_bound[at] = anchor * error

@@ -15,6 +15,7 @@ from verified_knn.engine.exact.pairs import AnyPoints, aligned
 from verified_knn.engine.filters.candidates import CandidateLists, offer_copies
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.jit import inline, kernel
+from verified_knn.engine.runtime.simd import WIDTH, absolute, first_bit, load, splat
 
 
 class FarQueries(NamedTuple):
@@ -40,18 +41,28 @@ def collect_along(
     points: AnyPoints,
     groups: Ints,
     lead: int,
+    column: Floats,
     queries: FarQueries,
     chosen: Ints,
     lists: CandidateLists,
     scratch: Floats,
 ) -> None:
-    """`groups` has the first slot and the size of each distinct point, by rising gap on `lead`."""
+    """Most points are ruled out by the axis `lead` alone, since no sum rounds below its terms.
+
+    `groups` has each distinct point's first slot and size, and `column` its place on that axis,
+    padded with NaN to a whole vector.
+    """
     for query in chosen:
-        for i in range(len(groups)):
-            (flat, first, stride), _ = aligned(points, groups[i, 0], queries.edges, query)
-            if _excess(queries, query, lead, flat[first + lead * stride]) > lists.bounds[query]:
-                break  # rounding is monotone, so no later point scores less than this one term
-            score = 0.0
-            for axis in range(queries.edges.shape[1]):
-                score += _excess(queries, query, axis, flat[first + axis * stride])
-            offer_copies(lists, query, score, groups[i, 0], groups[i, 1], scratch)
+        edge, pull = splat(queries.edges[query, lead]), splat(queries.pulls[query, lead])
+        bound = splat(lists.bounds[query])
+        for start in range(0, len(groups), WIDTH):
+            mask = absolute(load(column, start) - edge) * pull <= bound
+            while mask:
+                i = start + first_bit(mask)
+                mask &= mask - 1
+                (flat, first, stride), _ = aligned(points, groups[i, 0], queries.edges, query)
+                score = 0.0
+                for axis in range(queries.edges.shape[1]):
+                    score += _excess(queries, query, axis, flat[first + axis * stride])
+                offer_copies(lists, query, score, groups[i, 0], groups[i, 1], scratch)
+                bound = splat(lists.bounds[query])

@@ -6,11 +6,13 @@ code under the other's key. So each entry here carries its own key and a checksu
 
 import hashlib
 import pickle
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.serialize import dumps
 
 
@@ -21,9 +23,30 @@ class CheckedCache(FunctionCache):
         super().__init__(function)
         self._cache_file: Any = _CheckedFile(self._cache_file)
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            _say_compiling("This takes some seconds, and is kept for later runs.")
+        return compiled
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):
             super().save_overload(signature, compiled)
+
+
+class NoCache(NullCache):
+    """For where no folder is writable, so that each process compiles for itself."""
+
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _say_compiling("To keep it for later runs, set NUMBA_CACHE_DIR to a writable folder.")
+
+
+@cache
+def _say_compiling(advice: str) -> None:
+    """Once in a process, and only to a terminal."""
+    with suppress(AttributeError, OSError, ValueError):  # stderr may be None, or closed
+        if sys.stderr.isatty():
+            print(f"verified-knn is compiling its search. {advice}", file=sys.stderr, flush=True)
 
 
 class _CheckedFile:

@@ -6,7 +6,6 @@ depend only on what the cache's key covers: the sources, and `CPU_FEATURES`.
 
 import hashlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -16,7 +15,7 @@ from numba import config, njit
 from numba.core.registry import cpu_target
 from numba.extending import overload
 
-from verified_knn.engine.runtime.cache import CheckedCache
+from verified_knn.engine.runtime.cache import CheckedCache, NoCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,8 +37,10 @@ def kernel(function: Function) -> Function:
     layer = function.__module__.split(".")[1]
     function.__qualname__ += f"_{_sources_hash(layer)}"
     compiled = njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+    try:
         compiled._cache = CheckedCache(function)
+    except RuntimeError:
+        compiled._cache = NoCache()
     return cast(Function, compiled)
 
 

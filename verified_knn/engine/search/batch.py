@@ -31,7 +31,7 @@ class Batch:
         segment, queries = self.segment, self.queries
 
         def in_order(spread: Spread) -> Ints:
-            ids = segment.filter.visiting_order(queries.for_filter, spread)
+            ids = segment.visiting_order(queries, spread)
             return ids[~self.needs_fallback[ids]] if np.count_nonzero(self.needs_fallback) else ids
 
         def work(share: Ints) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from verified_knn.engine.exact.sort import Ranking, compare
 from verified_knn.engine.filters.base import Filter, grouped_slots
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Bools, Ints
+from verified_knn.engine.runtime.arrays import Bools, Ints, SmallInts
 from verified_knn.engine.runtime.jit import kernel
 
 
@@ -38,24 +38,37 @@ def count_classes(source: Filter, codes: Ints, n_classes: int) -> ClassCounts:
     return ClassCounts(codes, n_classes, starts, pairs % n_classes, counts.astype(np.int64))
 
 
-def find_boundary(metric: Metric, ranking: Ranking, ids: Ints, wanted: int, inside: Ints) -> Bools:
-    """Which candidates are at their query's K-th distance. Fills `inside[ids]`."""
+def leave_out_of_ties(ties: BoundaryTies, own: Ints) -> None:
+    """Where each query is a training row, with the classes `own` (m, outputs), take it out."""
+    # No row is nearer to a row than itself, so it is inside the boundary if any row is.
+    on_it = (ties.inside == 0).nonzero()[0]
+    ties.counts[on_it[:, None], own[on_it]] -= 1
+    ties.inside[ties.inside > 0] -= 1
+
+
+def find_boundary(
+    metric: Metric, ranking: Ranking, ids: Ints, inside: Ints, levels: SmallInts
+) -> Bools:
+    """Which candidates are at their query's K-th distance. Fills `inside[ids]` and `levels[ids]`."""
     marked = np.zeros(ranking.candidates.starts[-1], bool)
-    _mark_boundary(metric, ranking, ids, wanted, inside, marked)
+    _mark_boundary(metric, ranking, ids, inside, levels, marked)
     return marked
 
 
 @kernel
 def _mark_boundary(
-    metric: Metric, ranking: Ranking, ids: Ints, wanted: int, insides: Ints, marked: Bools
+    metric: Metric, ranking: Ranking, ids: Ints, insides: Ints, levels: SmallInts, marked: Bools
 ) -> None:
+    wanted, order = levels.shape[1], ranking.order
     for query in range(len(ids)):
         start, stop = ranking.candidates.starts[query], ranking.candidates.starts[query + 1]
         if start == stop:
             continue
-        kth, inside = ranking.order[start + wanted - 1], wanted - 1
-        while inside > 0 and compare(metric, ranking, ranking.order[start + inside - 1], kth) == 0:
-            inside -= 1
+        kth, inside = order[start + wanted - 1], 0
+        for i in range(1, wanted):
+            if compare(metric, ranking, order[start + i - 1], order[start + i]) != 0:
+                inside = i
+            levels[ids[query], i] = inside
         insides[ids[query]] = inside
         for i in range(start + inside, stop):
             candidate = ranking.order[i]

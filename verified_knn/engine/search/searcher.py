@@ -90,7 +90,7 @@ class Searcher:
         found = find_nearest(batch, wanted + (queries is None), classes, rows_only)
         if queries is None:
             found = leave_self_out(found, classes)
-        return Nearest(self._report(found.distances), found.rows, found.ties)
+        return Nearest(self._report(found.distances), found.rows, found.ties, found.levels)
 
     def within(self, queries: Table | None, radius: Any, inclusive: bool) -> RadiusGraph:
         """`radius` is one number, or one for each query."""

@@ -10,11 +10,16 @@ from numpy.typing import ArrayLike
 
 from verified_knn.engine.exact.surds import rank_sums
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.search.boundary_ties import leave_out_of_ties
 from verified_knn.engine.search.knn import Nearest
+from verified_knn.engine.search.searcher import Searcher
 from verified_knn.engine.voting.determined import determined_by_count, has_choice, is_determined
 from verified_knn.engine.voting.source import NeighborSource
 from verified_knn.engine.voting.tally import RowClasses, Tally, require_vote_table
 from verified_knn.engine.voting.voters import Voters, Weighting
+
+_FEW_CLASSES = 128  # up to here, a table of every class for each query costs less than a search
+_TABLE_CELLS = 2**19
 
 
 class Outcome(NamedTuple):
@@ -22,7 +27,12 @@ class Outcome(NamedTuple):
     determined: Bools
     neighbors: Ints
     distances: Floats
-    votes: Array
+    tally: Tally
+
+    @property
+    def votes(self) -> Array:
+        """(m, n_classes), made at each call."""
+        return self.tally.votes()
 
 
 class LabeledIndex(RowClasses):
@@ -54,9 +64,27 @@ class LabeledIndex(RowClasses):
         return VoteCount(self, queries, found, weighted)
 
     def decide(self, queries: Any, K: int, weighted: Weighting = False) -> Outcome:
+        has_many = self.n_classes > _FEW_CLASSES and isinstance(self.searcher, Searcher)
+        if has_many and not callable(weighted):
+            return self._decide_among_many(queries, K, weighted)
         require_vote_table(len(self.codes if queries is None else queries), 2 * self.n_classes)
         found = self.searcher.nearest(queries, K, self._by_class)
         return VoteCount(self, queries, found, weighted).outcome()
+
+    def _decide_among_many(self, queries: Any, K: int, weighted: bool) -> Outcome:
+        """Only the queries with a choice of rows are searched again, to count those by class."""
+        found = self.searcher.nearest(queries, K, self._as_one_class)
+        outcome, (inside, tied) = VoteCount(self, queries, found, weighted).outcome(), found.ties
+        crowded, step = (inside + tied[:, 0] > K).nonzero()[0], _TABLE_CELLS // self.n_classes + 1
+        for ids in (crowded[start : start + step] for start in range(0, len(crowded), step)):
+            some = (self.searcher.table if queries is None else queries)[ids]
+            ties = self.searcher.nearest(some, K + (queries is None), self._by_class).ties
+            if queries is None:
+                leave_out_of_ties(ties, self.codes[ids, None])
+            again = Nearest(found.distances[ids], found.rows[ids], ties, found.levels[ids])
+            count = VoteCount(self, some, again, weighted)
+            outcome.determined[ids] = count.determined(outcome.codes[ids])
+        return outcome
 
 
 class VoteCount(Tally):
@@ -80,7 +108,7 @@ class VoteCount(Tally):
 
     def outcome(self) -> Outcome:
         winners, found = self.winners(), self._found
-        return Outcome(winners, self.determined(winners), found.rows, found.distances, self.votes())
+        return Outcome(winners, self.determined(winners), found.rows, found.distances, self)
 
     def determined(self, winners: Ints) -> Bools:
         ties, (m, K) = self._found.ties, self._found.rows.shape

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
-from verified_knn.engine.search.boundary_ties import BoundaryTies
+from verified_knn.engine.search.boundary_ties import BoundaryTies, leave_out_of_ties
 from verified_knn.engine.search.knn import Nearest
 from verified_knn.engine.search.searcher import Searcher
 from verified_knn.engine.table.table import Table
@@ -65,10 +65,7 @@ class PrefixSearch:
         own = None if self.own is None else self.own[chosen]
         ties = self._nearest(self.queries[chosen], own, self.rows.shape[1], classes).ties
         if own is not None:
-            # No row is nearer to a row than itself, so it is inside the boundary if any row is.
-            on_it = np.flatnonzero(ties.inside == 0)
-            ties.counts[on_it, codes[own[on_it]]] -= 1
-            ties.inside[ties.inside > 0] -= 1
+            leave_out_of_ties(ties, codes[own, None])
         return ties
 
     def levels(self, chosen: Ints) -> Ints:

@@ -13,6 +13,7 @@ from verified_knn.engine.exact.surds import rank_sums
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.voting.dominance import recount_by_levels
 from verified_knn.engine.voting.voters import Voters
 
 _ONE_EACH = np.empty(0)
@@ -74,7 +75,7 @@ class Tally:
                 self._weights *= voters.weights
         m, totals = len(voters), np.zeros(classes.n_classes)
         self.leaders = Leaders(np.empty(m, np.int64), np.empty(m, np.int64), np.empty(m, bool))
-        self._close_calls: dict[int, list[int]] = {}
+        self._close_calls = np.empty(0, np.int64)
         if self._weights is None:
             _count(voters.starts, self._codes, _ONE_EACH, 0.0, totals, self.leaders)
             return
@@ -82,7 +83,14 @@ class Tally:
         _count(
             voters.starts, self._codes, self._weights, weight_sum_error(most), totals, self.leaders
         )
-        for i in (self.leaders.tied & self._rounded()).nonzero()[0].tolist():
+        self._close_calls = left = (self.leaders.tied & self._rounded()).nonzero()[0]
+        self._leads = np.zeros(len(self._codes), bool)  # by voter, in a close call: its class does
+        if len(left) and voters.levels is not None and classes.rounded_weights is None:
+            codes, leads = (it.reshape(m, most) for it in (self._codes, self._leads))
+            weights, closeness = self._weights.reshape(m, most), weight_sum_error(most)
+            votes = codes, weights, voters.levels
+            left = recount_by_levels(left, votes, closeness, totals, leads, tuple(self.leaders))
+        for i in left.tolist():
             self._recount(i)
 
     def winners(self) -> Ints:
@@ -98,10 +106,10 @@ class Tally:
         totals = self._totals()
         sums = totals.sum(axis=1, keepdims=True)
         shares: Floats = totals / np.where(sums == 0, 1, sums)
-        for i, top in self._close_calls.items():  # make the rounded shares tell the exact result
-            highest = shares[i].max()
-            shares[i] = np.minimum(shares[i], np.nextafter(highest, 0))
-            shares[i, top] = highest
+        if len(close := self._close_calls):  # make the rounded shares tell the exact result
+            highest, owners = shares.max(axis=1), self.voters.owners()[self._leads]
+            shares[close] = np.minimum(shares[close], np.nextafter(highest[close, None], 0))
+            shares[owners, self._codes[self._leads]] = highest[owners]
         return shares
 
     def _totals(self) -> Array:
@@ -130,7 +138,8 @@ class Tally:
         classes, (weights, places) = sorted(set(codes)), self.voters.exact_weights(i)
         ranks = rank_sums(self._sums(classes, codes, places, len(weights)), weights)
         best = max(ranks)
-        top = self._close_calls[i] = [c for c, r in zip(classes, ranks, strict=True) if r == best]
+        top = [c for c, r in zip(classes, ranks, strict=True) if r == best]
+        self._leads[self.voters.span(i)] = [code in top for code in codes]
         self.leaders.lowest[i], self.leaders.tied[i] = top[0], len(top) > 1
         self.leaders.nearest[i] = min(top, key=codes.index)
 

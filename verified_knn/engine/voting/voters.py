@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from verified_knn.engine.exact.surds import Surd, approximate, reciprocal
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, SmallInts
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.knn import Nearest
@@ -32,6 +32,7 @@ class Voters:
         weights: Each voter's weight over the greatest for its query, to within 2**-49. Rows of
             infinite weight, such as those at distance 0, vote alone. None is 1 each.
         rounded: (m,) With `weights`, false where each of them is exactly 0 or 1.
+        levels: For weights by distance, `Nearest.levels` if the search gave them.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Voters:
             self.starts = found.starts
         self.weights: Floats | None = None
         self.rounded: Bools
+        self.levels: SmallInts | None = None
         self._given: Array | None = None
         if not weighting:
             return
@@ -60,6 +62,7 @@ class Voters:
             self.weights, self.rounded = self._distance_weights()
             if isinstance(found, Nearest) and len(found.ties.inside):
                 self.rounded &= found.ties.inside > 0  # elsewhere all K are at one distance
+                self.levels = found.levels
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -12,7 +12,7 @@ import numpy as np
 
 from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.exact.sort import Ranking, rank
-from verified_knn.engine.filters.base import Filter, grouped_slots
+from verified_knn.engine.filters.base import Filter, Spread, grouped_slots
 from verified_knn.engine.filters.candidates import (
     OVERFLOWED,
     CandidateLists,
@@ -124,6 +124,9 @@ class Segment(ABC):
     @abstractmethod
     def groups(self, query: Queries, request: Request) -> list[Ints]:
         """The rows that the filter keeps for one query, in groups that tie, each in row order."""
+
+    def visiting_order(self, queries: Queries, spread: Spread) -> Ints:
+        return self.filter.visiting_order(queries.for_filter, spread)
 
     def blocks(
         self, queries: Queries, ids: Ints, request: Request, room: int = 0

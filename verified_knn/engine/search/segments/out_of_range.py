@@ -11,7 +11,7 @@ import numpy as np
 from verified_knn.engine.error_bounds import LONGEST, TINY, UNIT_MARGIN
 from verified_knn.engine.exact.accumulator import Gathered, score_words
 from verified_knn.engine.exact.scores import Scores
-from verified_knn.engine.filters.base import grouped_slots
+from verified_knn.engine.filters.base import Spread, grouped_slots
 from verified_knn.engine.filters.candidates import (
     OVERFLOWED,
     RUN,
@@ -25,6 +25,7 @@ from verified_knn.engine.filters.far import collect_along, far_queries
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
+from verified_knn.engine.runtime.simd import WIDTH
 from verified_knn.engine.search.boundary_ties import ClassCounts
 from verified_knn.engine.search.segments.base import Block, Queries, Segment
 from verified_knn.engine.table.convert import Rows
@@ -147,6 +148,11 @@ class FarSegment(WordSegment):
         has_tiny = ((np.abs(queries) < TINY) & (queries != 0)).any(axis=1)
         return np.asarray((outside > beyond * np.linalg.norm(high - low)) & ~has_tiny)
 
+    def visiting_order(self, queries: Queries, spread: Spread) -> Ints:
+        """Those that are far on the same axis go together, and share the reading of it."""
+        block: Floats = queries.for_filter
+        return np.abs(block - block.clip(*self._box)).argmax(axis=1).argsort()
+
     def place(self, queries: Any) -> Queries:
         return super().place(queries.astype(np.float64))
 
@@ -162,15 +168,13 @@ class FarSegment(WordSegment):
             self._whole.filter.points,
         )
         leads, step = far.pulls.argmax(axis=1), WORK_A_CALL // (8 * self.size * self.dim) + 1
-        is_above = (block > edges)[np.arange(len(ids)), leads]
-        for lead, above in set(zip(leads.tolist(), is_above.tolist(), strict=True)):
-            order = self._whole.column(lead, self._groups[:, 0]).argsort()
-            groups = self._groups.take(order[::-1] if above else order, axis=0)
-            chosen = ((leads == lead) & (is_above == above)).nonzero()[0]
+        for lead in np.unique(leads).tolist():
+            column = np.append(self._whole.column(lead, self._groups[:, 0]), np.full(WIDTH, np.nan))
+            chosen = (leads == lead).nonzero()[0]
             for start in range(0, len(chosen), step):
                 stop_if_abandoned()
                 some = chosen[start : start + step]
-                collect_along(points, groups, lead, far, some, lists, np.empty(RUN))
+                collect_along(points, self._groups, lead, column, far, some, lists, np.empty(RUN))
         return lists
 
     @cached_property
@@ -182,4 +186,6 @@ class FarSegment(WordSegment):
         sizes, (slots, _) = np.ones(self.size, np.int64), grouped_slots(self.filter.duplicates)
         sizes[slots] = 0
         sizes[self.filter.duplicates[:, 0]] = self.filter.duplicates[:, 1]
-        return np.column_stack([sizes.nonzero()[0], sizes[sizes > 0]])
+        # Shuffled, since in a tree's order each next point could be the nearest so far.
+        firsts = np.random.default_rng(0).permutation(sizes.nonzero()[0])
+        return np.column_stack([firsts, sizes[firsts]])

@@ -1,0 +1,261 @@
+"""Data that takes each of the engine's shortcuts, judged by the exact oracle."""
+
+import math
+import pickle
+import threading
+import tracemalloc
+from concurrent.futures import CancelledError
+from fractions import Fraction
+
+import attrs
+import numpy as np
+import pandas as pd
+import pytest
+
+from specs.engine_inputs import nudged, signed_permutations
+from verified_knn import KNNIndex, VerifiedKNNClassifier
+from verified_knn.engine.filters import kd_tree, scan
+from verified_knn.engine.runtime import interrupts
+from verified_knn.engine.search import batch
+from verified_knn.engine.search.segments import dense
+from verified_knn.engine.voting import count, tally
+from verified_knn.spec import Oracle, answer
+from verified_knn.spec.distances import as_score
+
+both_searches = pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+YEAR = 365 * 86_400 * 10**9
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def no_big_integers(monkeypatch):
+    monkeypatch.setattr(batch, "BigIntFallback", None)
+
+
+def numbers(table):
+    return table.astype(object).to_numpy() if isinstance(table, pd.DataFrame) else table
+
+
+def assert_exact(X, Q, K, metric="euclidean", algorithm="brute"):
+    y, oracle = (np.arange(len(X)) % 3).tolist(), Oracle(numbers(X), metric)
+    model = VerifiedKNNClassifier(K, metric=metric, algorithm=algorithm).fit(X, y)
+    found = model.decide(Q)
+    assert (model.kneighbors(Q, return_distance=False) == found.neighbors).all()
+    for i, query in enumerate(numbers(Q)):
+        truth = oracle.distances(query)
+        right = answer(truth, y, K)
+        assert found.neighbors[i].tolist() == right.rows
+        assert (found.labels[i], found.determined[i]) == (right.label, right.determined)
+        for length, row in zip(found.distances[i].tolist(), right.rows, strict=True):
+            score = truth.exact(row)
+            assert length == math.inf or as_score(metric, Fraction(length)) >= score
+            assert length == 0 or as_score(metric, Fraction(math.nextafter(length, 0))) < score
+    return model.index_
+
+
+def one_hot(random, n, dim):
+    levels = np.eye(dim // 3)
+    return np.hstack([levels[random.integers(0, len(levels), n)] for _ in range(3)])
+
+
+WIDE = {
+    "near-ties": signed_permutations,
+    "gaussian": lambda random, *size: random.normal(size=size),
+    "twins an ulp apart": lambda random, n, dim: nudged(
+        random, random.normal(size=(n - 9, dim))[np.arange(n) % (n - 9)]
+    ),
+    "singles": lambda *given: signed_permutations(*given).astype(np.float32),
+    "bytes": lambda random, *size: random.choice([0, 1, 255], size).astype(np.uint8),
+    "large whole numbers": lambda random, *size: random.choice([0, 1, 2**25 + 1], size),
+    "scaled one-hot": lambda *given: one_hot(*given) / 0.0814,
+    "shifted one-hot": lambda *given: (one_hot(*given) - 0.07) / 0.3,
+}
+
+
+@pytest.mark.parametrize("kind", WIDE)
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_wide_rows_at_small_and_large_k(kind, metric, random):
+    table = WIDE[kind](random, 160, 39)
+    for K in (3, 120):
+        assert_exact(table[:-3], table[-4:], K, metric)
+
+
+def test_a_guess_that_is_too_low_only_costs_a_second_scan(random, monkeypatch):
+    X, make = random.normal(size=(300, 20)), scan.new_pending
+
+    def too_low(ids, tiles, wanted, *others):
+        pending = make(ids, tiles, wanted, *others)
+        pending.guesses[: len(ids) * bool(wanted) : 2] = -1
+        return pending
+
+    monkeypatch.setattr("verified_knn.engine.filters.brute.new_pending", too_low)
+    assert_exact(X, X[:4] + 0.5, 40)
+
+
+def test_clusters_far_apart_each_get_a_centre(random):
+    centres = random.normal(size=(3, 12)) * 1e6
+    X = centres[random.integers(0, 3, 2100)] + random.integers(0, 4, (2100, 12)) * 0.1
+    Q = np.vstack([X[:2], centres[:2].mean(axis=0)])
+    index = assert_exact(X, Q, 9)
+    assert len(index.searcher.segment.filter._regions) == 3
+    assert_exact(X, Q[:1], 800)  # more than its own cluster has
+    tree = KNNIndex(X, algorithm="kd_tree")
+    assert (index.count_within(X[:50], 0.4) == tree.count_within(X[:50], 0.4)).all()
+
+
+def frame(random, n):
+    times = 18 * 10**17 + random.integers(0, 40, n) * (YEAR // 40 | 1)
+    return pd.DataFrame({"x": random.normal(size=n), "t": times, "u": random.random(n, "f4")})
+
+
+def with_cells(random, n, *values):
+    table = random.integers(0, 5, (n, 4)) * 0.1 + np.arange(n)[:, None] % 7
+    table[:, 0] = random.permutation(n) * 0.1  # no two rows differ in these values alone
+    table[:, 1:][random.random((n, 3)) < 0.2] = random.choice(values)
+    return table
+
+
+OUT_OF_RANGE = {
+    "int64": lambda random, n: random.integers(-(2**63), 2**63, (n, 3)),
+    "uint64": lambda random, n: random.integers(0, 2**64, (n, 2), np.uint64),
+    "a frame": frame,
+    "tiny cells": lambda random, n: with_cells(random, n, 5e-324, -1e-200),
+    "huge cells": lambda random, n: with_cells(random, n, 1.79e308, -1e200),
+}
+
+
+@both_searches
+@pytest.mark.parametrize("kind", OUT_OF_RANGE)
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "hamming"])
+@pytest.mark.usefixtures("no_big_integers")
+def test_doubles_and_integers_of_any_size_stay_in_compiled_code(kind, metric, algorithm, random):
+    table = OUT_OF_RANGE[kind](random, 90)
+    assert_exact(table[:80], table[78:], 5, metric, algorithm)
+
+
+@both_searches
+@pytest.mark.parametrize("odd", [0, -(2**63)])
+def test_one_odd_row_slows_only_the_queries_that_meet_it(odd, algorithm, random, monkeypatch):
+    X = 18 * 10**17 + 2 * random.integers(0, YEAR // 24, (200, 1)) + 1
+    X[7] = odd + 1
+    assert_exact(X, np.array([[odd], [9 * 10**17], X[0]]), 2, algorithm=algorithm)
+    monkeypatch.setattr(dense, "WordSegment", None)
+    assert_exact(X, X[10:20] + 1, 5, algorithm=algorithm)
+
+
+@both_searches
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("fill", [-9999, 1e30, 3.4e38, -1e308])
+@pytest.mark.usefixtures("no_big_integers")
+def test_a_fill_value_in_a_query(fill, metric, algorithm, random):
+    X = nudged(random, random.integers(1, 4, (400, 5)) * 0.1)
+    Q = random.normal(size=(5, 5))
+    Q[[0, 1, 1, 2, 2, 3], [0, 1, 2, 3, 4, 0]] = fill, fill, fill, fill, -fill / 3, fill
+    Q[3, 1] = 1e-300
+    assert_exact(X, Q, 7, metric, algorithm)
+
+
+def test_repeated_queries_are_answered_once(random):
+    X = random.normal(size=(60, 12))
+    Q = random.normal(size=(70, 12)) * (np.arange(70) % 3 == 0)[:, None] + 0.0
+    index = assert_exact(X / np.linalg.norm(X, axis=1)[:, None], Q, 4)
+    assert batch.Batch(index.searcher.segment, Q, 1).distinct()[0].size == 25
+
+
+def test_auto_goes_by_the_data(random):
+    table = random.normal(size=(8000, 24))
+    assert KNNIndex(table).algorithm == "brute"
+    assert KNNIndex(table * np.append(1e6, np.ones(23))).algorithm == "kd_tree"
+    assert KNNIndex(np.sin(table[:, :2] @ table[:2] / 9)).algorithm == "kd_tree"
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(("dtype", "most"), [("f4", 1.6), ("u1", 3.2)])
+def test_narrow_rows_are_not_held_as_doubles(dtype, most, metric, random):
+    X = random.integers(0, 256, (2000, 784)).astype(dtype)
+    KNNIndex(X, metric).query(X[:1])
+    tracemalloc.start()
+    index = KNNIndex(X, metric)
+    index.query(X[:1])
+    assert index.data.dtype == dtype
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < most * X.nbytes
+
+
+@both_searches
+def test_work_in_short_calls_gives_the_same_answers(algorithm, random, monkeypatch):
+    X = random.integers(0, 3, (500, 10)) * 0.1
+    index = KNNIndex(X, algorithm=algorithm)
+    expected = index.query(X[:40], 30), index.radius_graph(X[:40], 0.2)
+    for module in (scan, kd_tree):
+        monkeypatch.setattr(module, "WORK_A_CALL", 1)
+    monkeypatch.setattr(dense, "_CELLS_AT_A_TIME", 5000)
+    np.testing.assert_equal((index.query(X[:40], 30), index.radius_graph(X[:40], 0.2)), expected)
+
+
+@both_searches
+def test_a_thread_stops_once_its_caller_is_interrupted(algorithm):
+    index, started = KNNIndex(np.eye(3), algorithm=algorithm), threading.Event()
+
+    def search():
+        started.set()
+        for _ in range(10**6):
+            index.query(np.eye(3))
+
+    def interrupted(futures):
+        with interrupts.thread_pool(1) as pool:
+            futures.append(pool.submit(search))
+            started.wait()
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted(futures := [])
+    assert isinstance(futures[0].exception(), CancelledError)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_many_classes_are_decided_as_few_are(weights, random, monkeypatch):
+    X, y = random.integers(0, 12, (300, 2)), random.integers(0, 4, 300)
+    model = VerifiedKNNClassifier(4, weights=weights).fit(X, y)
+    expected = [attrs.asdict(model.decide(Q)) for Q in (None, X[:50] + 0.5)]
+    assert 0.1 < expected[0]["determined"].mean() < 0.9
+    monkeypatch.setattr(count, "_FEW_CLASSES", 0)
+    monkeypatch.setattr(count, "_TABLE_CELLS", 100)
+    found = [pickle.loads(pickle.dumps(model.decide(Q))) for Q in (None, X[:50] + 0.5)]
+    np.testing.assert_equal(list(map(attrs.asdict, found)), expected)
+
+
+def test_the_table_of_votes_is_made_only_when_it_is_read(random):
+    X = random.normal(size=(2000, 2))
+    model = VerifiedKNNClassifier(3).fit(X, np.arange(2000) // 2)
+    model.decide(X)
+    tracemalloc.start()
+    decisions = model.decide(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < decisions.votes.nbytes / 4
+    assert decisions.votes is decisions.votes
+    assert (decisions.votes.sum(axis=1) == 3).all()
+
+
+@pytest.mark.parametrize("step", [1, 0.1])
+@pytest.mark.parametrize("dim", [1, 2])
+def test_close_votes_on_a_grid_are_settled_as_exact_sums_settle_them(
+    dim, step, random, monkeypatch
+):
+    X, y = random.integers(0, 99 // dim**3, (150, dim)) * step, random.integers(0, 3, 150)
+    model = VerifiedKNNClassifier(6, weights="distance", on_tie="nearest").fit(X, y)
+
+    def answers():
+        calls = model.predict, model.predict_proba, lambda Q: model.decide(Q).codes
+        return [call(Q) for call in calls for Q in (None, X + step / 2)]
+
+    found = answers()
+    assert (found[-1] < 0).any() or step != 1
+    monkeypatch.setattr(tally, "recount_by_levels", lambda chosen, *_: chosen)
+    np.testing.assert_equal(found, answers())
