@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [PART...]
 
-The parts are search, estimator, cosine, sparse, threads, start, patterns, extremes and scale.
+The parts are search, real, estimator, sparse, threads, start, patterns, memory and scale.
 Run it on a quiet machine. Times are the best of several interleaved rounds.
 """
 
@@ -17,6 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
+import faiss
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
@@ -25,6 +26,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import sentences
 from benchmarks.speed_peers import ours, peers
+from benchmarks.speed_shapes import mnist
 from benchmarks.speed_timing import race, table
 from benchmarks.speed_workloads import WORKLOADS, Workload
 from verified_knn import KNNIndex, VerifiedKNNClassifier
@@ -96,15 +98,37 @@ def estimator() -> None:
     table("job | ours, ms | scikit-learn, ms | lead | target", rows)
 
 
-def cosine() -> None:
-    X, Q = sentences.embeddings()
-    indexes = {metric: KNNIndex(X, metric) for metric in ("cosine", "euclidean")}
+def real_row(
+    title: str, X: np.ndarray, Q: np.ndarray, metric: str, K: int, batch: int
+) -> list[str]:
+    """The embeddings have length 1, so faiss's inner product stands for their cosine."""
+    index, singles = KNNIndex(X, metric), Q.astype(np.float32)
+    flat = (faiss.IndexFlatIP if metric == "cosine" else faiss.IndexFlatL2)(X.shape[1])
+    flat.add(X.astype(np.float32))
+    starts = range(0, len(Q) if batch > 1 else 100, batch)
+    ours, peer = race(
+        {
+            "ours": lambda: [index.query(Q[i : i + batch], K) for i in starts],
+            "faiss": lambda: [flat.search(singles[i : i + batch], K) for i in starts],
+        }
+    ).values()
+    title += ", 100 single queries" if batch == 1 else ""
+    return [
+        title,
+        metric,
+        f"{K:,}",
+        f"{1e3 * ours:,.0f}",
+        f"{1e3 * peer:,.0f}",
+        f"{peer / ours:.1f}×",
+    ]
 
-    def row(K: int) -> list[str]:
-        a, b = race({m: partial(index.query, Q, K) for m, index in indexes.items()}).values()
-        return [str(K), f"{1e3 * a:,.0f}", f"{1e3 * b:,.0f}", f"{a / b:.2f}"]
 
-    table("K | cosine, ms | Euclidean, ms | ratio", map(row, (1, 10, 100)))
+def real() -> None:
+    text, digits = ("embeddings", *sentences.embeddings()), ("MNIST", *np.split(mnist(), [4000]))
+    jobs = [(*data, "euclidean", K, 2000) for data in (text, digits) for K in (10, 100, 1000)]
+    jobs[3:3] = [(*text, "cosine", K, 2000) for K in (10, 100, 1000)]
+    jobs += [(*data, "euclidean", 10, 1) for data in (text, digits)]
+    table("data | metric | K | ours, ms | faiss, ms | lead", (real_row(*job) for job in jobs))
 
 
 def hashed_words() -> tuple[csr_array, csr_array]:
@@ -174,17 +198,30 @@ def patterns() -> None:
     table("a million rows | fit + decide, ms | relative to random", rows)
 
 
-def extremes() -> None:
-    random = np.random.default_rng(0)
-    tables = {
-        "doubles": random.random((102_000, 3)),
-        "doubles near 1e-200": random.random((102_000, 3)) * 1e-200,
-        "int64 timestamps within a month": 18 * 10**17 + random.integers(0, 10**15, (102_000, 3)),
-        "int64 over its whole range": random.integers(-(2**63), 2**63, (102_000, 3)),
-    }
-    times = race({n: partial(KNNIndex(t[2000:]).query, t[:2000], 10) for n, t in tables.items()})
-    rows = ([name, f"{1e6 * seconds / 2000:.1f}"] for name, seconds in times.items())
-    table("100,000 rows of | µs per query", rows)
+def traced(call: Callable[[], object]) -> tuple[int, int]:
+    """The bytes that the result holds, and the peak."""
+    call()
+    tracemalloc.start()
+    _kept, sizes = call(), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return sizes
+
+
+def memory() -> None:
+    tables = {"embeddings, float32": sentences.embeddings()[0], "MNIST, uint8": mnist()}
+    rows = (
+        [name, metric, *(f"{it / X.nbytes:.2f}×" for it in traced(partial(KNNIndex, X, metric)))]
+        for name, X in tables.items()
+        for metric in ("euclidean", "cosine", "manhattan")
+    )
+    table("table | metric | the index | at the peak of the build", rows)
+    X, Q = np.split(np.random.default_rng(0).random((105_000, 3)), [100_000])
+    model = VerifiedKNNClassifier(on_tie="lowest").fit(X, np.arange(len(X)) % 10_000)
+    calls = {"`predict`": partial(model.predict, Q), "`decide`": partial(model.decide, Q)}
+    rows = (
+        [n, f"{1e3 * t:.1f}", f"{traced(calls[n])[1] / 1e6:.1f}"] for n, t in race(calls).items()
+    )
+    table("10,000 classes, 5,000 queries | ms | peak MB", rows)
 
 
 def scale_row(n: int) -> list[str]:
@@ -208,7 +245,7 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    every = search, estimator, cosine, sparse, threads, start, patterns, extremes, scale
+    every = search, real, estimator, sparse, threads, start, patterns, memory, scale
     parts = {part.__name__: part for part in every}
     for warm_up in np.eye(3), np.eye(30):
         VerifiedKNNClassifier(1).fit(warm_up, warm_up[0]).decide(np.zeros((99, len(warm_up))))

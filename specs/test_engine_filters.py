@@ -172,7 +172,7 @@ def test_int16_no_overflow(random):
         )
         steps = packed.items.ravel().view(np.int16)[: len(point)].astype(np.int64)
         assert np.abs(steps - point.clip(-(2**50), 2**50) / packed.steps[0]).max() <= 0.501
-        assert steps @ steps < 2**31
+        assert steps @ steps + packed.slack < 2**31
 
 
 @each_filter(DENSE)

@@ -27,7 +27,8 @@ Definition QUANTIZED_CLAMP := two (50).
 Definition QUANTIZED_UNDERFLOW := two (-90).
 Definition INT16_LENGTH := 32000.
 Definition INT16_SMALLEST_NORM := two (-47).
-Definition int16_error (dim : R) := fl (fl (fl (sqrt (dim)) / 30000) + two (-18)).
+Definition INT16_ERROR := two (-20).
+Definition int16_slack (dim : R) := IZR (Zceil (fl (32500 * fl (sqrt (dim))))).
 Definition float32_error (dim : R) := (dim + 8) * two (-23).
 
 Definition CROSS_TERM_ERROR := two (-51).
@@ -42,5 +43,5 @@ Definition weight_sum_error (K : R) := fl (K * (K + 32)) * two (-51).
 Ltac constants :=
   unfold filter_margin, filter_floor, float32_error, ROUNDOFF, MAX_COLUMNS, TINY, HUGE, CLAMP,
     LONGEST, UNIT_MARGIN, UNIT_FLOOR, QUANTIZED_CLAMP, QUANTIZED_UNDERFLOW, INT16_LENGTH,
-    INT16_SMALLEST_NORM, CROSS_TERM_ERROR, LOW_PARTS_ERROR, NEXT_DOUBLE in *;
+    INT16_SMALLEST_NORM, INT16_ERROR, CROSS_TERM_ERROR, LOW_PARTS_ERROR, NEXT_DOUBLE in *;
   cbn [Z.mul Pos.mul Pos.add] in *; numerals.

@@ -15,23 +15,30 @@ Definition step (size : R) : R :=
 Definition steps (X : point) (size : R) : point := fun i =>
   IZR (ZnearestE (fl (X i * fl (1 / step size)))).
 
-(** [_score_int16]: the product of two points, from the exact dot product of their steps. *)
+(** [_score_int16]: the product of two points, from the exact dot product of their steps. That is
+    raised by the most that rounding to steps can have taken from it. *)
 Definition int16_product (axes : list nat) (X Q : point) (size_x size_q : R) : R :=
-  fl32 (fl32 (fl32 (dot axes (steps X size_x) (steps Q size_q)) * step size_x) * step size_q).
+  let raised := dot axes (steps X size_x) (steps Q size_q) + int16_slack (dim axes) in
+  fl32 (fl32 (fl32 raised * step size_x) * step size_q).
 
 Lemma squared_nonneg axes (X : point) : 0 <= dot axes X X.
 Proof. apply total_nonneg. auto with floats. Qed.
 
-Lemma int16_error_range d : 0 <= d <= MAX_COLUMNS + 1 ->
-  0 <= sqrt d <= 1025 /\ sqrt d / 30001 + 63 * two (-24) <= int16_error d <= 0.04.
+Lemma int16_slack_range d : 0 <= d <= MAX_COLUMNS + 1 ->
+  0 <= sqrt d <= 1025 /\ 32499 * sqrt d - 0.001 <= int16_slack d <= 34000000.
 Proof.
   intros Hd. assert (Hroot : 0 <= sqrt d <= 1025).
   { split; [apply sqrt_pos |]. rewrite <- (sqrt_square 1025) by lra. apply sqrt_le_1_alt. constants. lra. }
-  assert (H : forall x, -1 <= x <= 1025 -> - two (-40) <= fl x - x <= two (-40)).
-  { intros x Hx. pose proof (rnd_error Double x) as ?%Rabs_le_inv.
-    assert (Rabs x <= 1025) by (apply Rabs_le; lra). numerals. lra. }
-  numerals. pose proof (H (sqrt d) ltac:(lra)). pose proof (H (fl (sqrt d) / 30000) ltac:(lra)).
-  specialize (H (fl (fl (sqrt d) / 30000) + two (-18))). unfold int16_error. numerals. lra.
+  pose proof (rnd_between Double _ (proj1 Hroot)). pose proof (rnd_nonneg Double _ (proj1 Hroot)).
+  pose proof (rnd_between Double (32500 * fl (sqrt d)) ltac:(lra)). unfold int16_slack.
+  pose proof (Zceil_ub (fl (32500 * fl (sqrt d)))). pose proof (Zceil_lb (fl (32500 * fl (sqrt d)))).
+  numerals. lra.
+Qed.
+
+Lemma int16_slack_nonneg d : 0 <= int16_slack d.
+Proof.
+  eapply Rle_trans; [| apply Zceil_ub]. apply rnd_nonneg.
+  pose proof (rnd_nonneg Double _ (sqrt_pos d)). lra.
 Qed.
 
 Section OnePoint.
@@ -162,7 +169,9 @@ Section TwoPoints.
   Notation σ := (step size_x).
   Notation τ := (step size_q).
   Notation N := (dot axes X X + dot axes Q Q).
-  Notation P := (dot axes a b * σ * τ).
+  Notation B := (int16_slack (dim axes)).
+  Notation P := ((dot axes a b + B) * σ * τ).
+  Let slack := int16_slack_range _ (conj (dim_nonneg axes) few_axes).
   Let range_x := step_range axes X size_x few_axes clamped_x has_size_x.
   Let range_q := step_range axes Q size_q few_axes clamped_q has_size_q.
   Let short_x := steps_short axes X size_x few_axes clamped_x has_size_x.
@@ -174,19 +183,20 @@ Section TwoPoints.
     pose proof short_x. pose proof short_q. lra.
   Qed.
 
-  (** Every step count fits 16 bits, and the products fit 32 bits in whatever order they are added. *)
+  (** Every step count fits 16 bits, and the products and the slack fit 32 bits in whatever order
+      they are added. *)
   Theorem int16_no_overflow :
-    (forall i, In i axes -> Rabs (a i) < two 15) /\ sum (fun i => Rabs (a i * b i)) axes < two 31.
+    (forall i, In i axes -> Rabs (a i) < two 15) /\ sum (fun i => Rabs (a i * b i)) axes + B < two 31.
   Proof.
-    split; [| pose proof products_small; numerals; lra]. intros i Hi.
+    split; [| pose proof products_small; pose proof slack; numerals; lra]. intros i Hi.
     destruct (steps_error axes X size_x few_axes clamped_x has_size_x i Hi) as [? ?%near_bounds].
     numerals. lra.
   Qed.
 
   (** Nothing in single precision is near the largest single, which is almost 2^128. *)
   Theorem int16_stays_finite :
-    Rabs (int16_offset (int16_error (dim axes)) size_x) <= two 121 /\ σ <= two 46 /\
-    Rabs (fl32 (fl32 (dot axes a b) * σ)) <= two 77 /\
+    Rabs (int16_offset INT16_ERROR size_x) <= two 121 /\ σ <= two 46 /\
+    Rabs (fl32 (fl32 (dot axes a b + B) * σ)) <= two 77 /\
     Rabs (int16_product axes X Q size_x size_q) <= two 123.
   Proof.
     assert (Hscale : forall y s i j, Rabs y <= two i -> two (-63) <= s <= two j -> (0 <= i + j)%Z ->
@@ -194,19 +204,19 @@ Section TwoPoints.
     { intros y s i j Hy Hs ?. apply rnd_abs_below; [apply holds_two; simpl; lia |].
       pose proof (bpow_gt_0 radix2 (-63)). rewrite Rabs_mult, bpow_plus, (Rabs_pos_eq s) by lra.
       apply Rmult_le_compat; auto with floats; lra. }
-    assert (Hfirst : Rabs (fl32 (fl32 (dot axes a b) * σ)) <= two (31 + 46)).
+    assert (Hfirst : Rabs (fl32 (fl32 (dot axes a b + B) * σ)) <= two (31 + 46)).
     { apply Hscale; [| apply range_x | easy]. apply rnd_abs_below; [now apply holds_two |].
-      apply (Rle_trans _ _ _ (abs_sum_le _ _)), Rlt_le, int16_no_overflow. }
+      pose proof (abs_sum_le (fun i => a i * b i) axes) as ?%Rabs_le_inv. pose proof (proj2 int16_no_overflow).
+      pose proof (int16_slack_nonneg (dim axes)). apply Rabs_le. cbv beta in *. lra. }
     repeat split; [| apply range_x | easy | now apply (Hscale _ _ _ 46%Z Hfirst (proj1 range_q))].
     do 2 (apply rnd_abs_below; [now apply holds_two |]).
     destruct (squared_size_near axes X size_x few_axes clamped_x has_size_x) as [Hsize _].
-    destruct (int16_error_range _ (conj (dim_nonneg axes) few_axes)).
-    pose proof (rnd_between Double (1 - int16_error (dim axes))).
-    assert (Hone : 0 <= fl (1 - int16_error (dim axes)) <= 1.01) by (numerals; lra).
+    pose proof (rnd_between Double (1 - INT16_ERROR)).
+    assert (Hone : 0 <= fl (1 - INT16_ERROR) <= 1.01) by (constants; lra).
     clear - Hone Hsize. apply Rabs_le. numerals. nra.
   Qed.
 
-  Lemma product_small : Rabs P <= 0.8 * (N + two (-93)).
+  Lemma dot_small : Rabs (dot axes a b * σ * τ) <= 0.8 * (N + two (-93)).
   Proof.
     assert (H : forall i, In i axes -> Rabs (σ * τ) * Rabs (a i * b i)
                 <= 0.5 * (σ * σ) * (a i * a i) + 0.5 * (τ * τ) * (b i * b i)).
@@ -220,10 +230,20 @@ Section TwoPoints.
     cbv beta in *. numerals. lra.
   Qed.
 
+  Lemma product_small : Rabs P <= 0.82 * (N + two (-93)).
+  Proof.
+    pose proof dot_small as ?%Rabs_le_inv. pose proof (int16_slack_nonneg (dim axes)) as HB.
+    assert (Hpos : 0 <= σ * τ) by (pose proof range_x; pose proof range_q; apply Rmult_le_pos; numerals; lra).
+    pose proof (Rmult_le_pos _ _ HB Hpos). pose proof (Rmult_le_compat_r _ _ _ Hpos (proj2 (proj2 slack))).
+    pose proof (square_nonneg (σ - τ)). pose proof range_x. pose proof range_q.
+    apply Rabs_le. numerals. lra.
+  Qed.
+
   Lemma product_error : Rabs (int16_product axes X Q size_x size_q - P) <= two (-22) * Rabs P + two (-100).
   Proof.
-    assert (H : Rabs (fl32 (dot axes a b) - dot axes a b) <= two (-24) * Rabs (dot axes a b) + 0).
+    assert (H : Rabs (fl32 (dot axes a b + B) - (dot axes a b + B)) <= two (-24) * Rabs (dot axes a b + B) + 0).
     { rewrite Rplus_0_r. apply (rnd_relative Single), (multiple_finer 0); [| easy].
+      apply multiple_plus; [| eexists; symmetry; apply Rmult_1_r].
       generalize axes. intros l. induction l; [apply multiple_0 | apply multiple_plus; [| easy]].
       unfold steps. rewrite <- mult_IZR. eexists. symmetry. apply Rmult_1_r. }
     destruct range_x as [Hσ _], range_q as [Hτ _]. clear range_x range_q short_x short_q.
@@ -232,32 +252,40 @@ Section TwoPoints.
     pose proof (Rabs_pos P). unfold int16_product. numerals. lra.
   Qed.
 
-  (** Rounding to steps moves a point by at most the share ε of its norm, and 2 x·y ≤ ε x² + y² / ε. *)
-  Lemma steps_keep_product :
-    2 * (dot axes X Q - P) <= (sqrt (dim axes) + 0.001) / 31000 * (N + two (-93)).
+  (** Rounding moves each coordinate by half a step, and 2 x·y ≤ ε x² + y² / ε for any ε. *)
+  Lemma steps_keep_product : dot axes X Q <= P.
   Proof.
-    destruct (int16_error_range _ (conj (dim_nonneg axes) few_axes)) as [Hroot _].
-    pose proof (sqrt_sqrt _ (dim_nonneg axes)) as Hsquare.
-    set (ε := (sqrt (dim axes) + 0.001) / 63000). assert (Hε : 0 < ε <= 0.017) by (subst ε; lra).
-    assert (H : forall i, In i axes -> 2 * ε * (X i * Q i) <=
-      2 * ε * σ * τ * (a i * b i) + ε * ε * (X i * X i) + ε * ε * (Q i * Q i) + 0.257 * (σ * σ + τ * τ)).
-    { intros i Hi. pose proof (steps_move_little axes X size_x few_axes clamped_x has_size_x i Hi).
-      pose proof (steps_move_little axes Q size_q few_axes clamped_q has_size_q i Hi).
-      set (e := σ * a i - X i) in *. set (f := τ * b i - Q i) in *.
-      pose proof (square_nonneg (ε * X i + f)). pose proof (square_nonneg (ε * Q i + e)).
-      pose proof (Rmult_le_pos _ _ (Rlt_le _ _ (proj1 Hε)) (square_nonneg (e + f))).
-      pose proof (Rmult_le_compat_r _ _ _ (square_nonneg e) (proj2 Hε)).
-      pose proof (Rmult_le_compat_r _ _ _ (square_nonneg f) (proj2 Hε)).
-      pose proof (square_nonneg σ). pose proof (square_nonneg τ). clearbody ε. subst e f. lra. }
-    sum_up H axes. assert (Hd : dim axes <= 63000 * 63000 * (ε * ε)) by (subst ε; lra).
-    assert (Hsteps : 0 <= σ * σ + τ * τ <= (N + two (-93)) / 31999 / 31999).
-    { pose proof range_x. pose proof range_q. pose proof (square_nonneg σ).
-      pose proof (square_nonneg τ). numerals. lra. }
-    pose proof (Rmult_le_compat _ _ _ _ (dim_nonneg axes) (proj1 Hsteps) Hd (proj2 Hsteps)).
-    pose proof (squared_nonneg axes X) as HX. pose proof (squared_nonneg axes Q) as HQ.
-    pose proof (Rmult_le_pos _ _ (square_nonneg ε) (Rplus_le_le_0_compat _ _ HX HQ)).
-    pose proof (square_nonneg ε). apply Rmult_le_reg_l with ε; [easy |].
-    replace (sqrt (dim axes) + 0.001) with (63000 * ε) by (subst ε; lra). clearbody ε. numerals. lra.
+    destruct range_x as (Hσ & HX & _), range_q as (Hτ & HQ & _), slack as [Hroot [HB _]].
+    assert (0 < σ /\ 0 < τ) as [Pσ Pτ] by (numerals; lra). clear Hσ Hτ.
+    pose proof (int16_slack_nonneg (dim axes)) as Hslack.
+    assert (axes = [] \/ 1 <= dim axes) as [E | Hone]
+      by (destruct axes as [| i l]; [now left | right; rewrite dim_cons; pose proof (dim_nonneg l); lra]).
+    { replace (dot axes X Q) with 0 by now rewrite E. replace (dot axes a b) with 0 by now rewrite E.
+      apply Rmult_le_pos; [apply Rmult_le_pos |]; lra. }
+    pose proof (sqrt_sqrt _ (dim_nonneg axes)) as Hsquare. set (r := sqrt (dim axes)) in *.
+    assert (Hr : 1 <= r) by (clear - Hone Hsquare Hroot; nra). set (ε := r / 64000).
+    assert (H : forall i, In i axes -> 2 * ε / (σ * τ) * (X i * Q i) <=
+      2 * ε * (a i * b i) + ε * ε / (σ * σ) * (X i * X i) + ε * ε / (τ * τ) * (Q i * Q i) + (0.504 + 0.504 * ε)).
+    { intros i Hi. destruct (steps_error axes X size_x few_axes clamped_x has_size_x i Hi) as [_ He%Rabs_le_inv].
+      destruct (steps_error axes Q size_q few_axes clamped_q has_size_q i Hi) as [_ Hf%Rabs_le_inv].
+      replace (_ * (X i * Q i)) with (2 * ε * (X i / σ * (Q i / τ))) by (field; lra).
+      replace (_ * (X i * X i)) with (ε * ε * (X i / σ * (X i / σ))) by (field; lra).
+      replace (_ * (Q i * Q i)) with (ε * ε * (Q i / τ * (Q i / τ))) by (field; lra).
+      set (x := X i / σ) in *. set (y := Q i / τ) in *. set (e := a i - x) in *. set (f := b i - y) in *.
+      assert (e * e <= 0.252 /\ f * f <= 0.252) as [? ?] by (clear - He Hf; clearbody e f; split; nra).
+      assert (Hef : - 0.252 <= e * f) by (pose proof (square_nonneg (e + f)); lra).
+      apply (Rmult_le_compat_l ε) in Hef; [| subst ε; lra].
+      pose proof (square_nonneg (ε * x + f)). pose proof (square_nonneg (ε * y + e)).
+      clearbody ε x y. subst e f. lra. }
+    sum_up H axes. rewrite <- Hsquare in H.
+    assert (Hshort : forall s n, 0 < s -> n <= 32001 * 32001 * (s * s) -> ε * ε / (s * s) * n <= 32001 * 32001 * (ε * ε)).
+    { clear. intros s n ? ?. apply Rmult_le_reg_r with (s * s); [nra |].
+      replace (_ * n * _) with (ε * ε * n) by (field; lra). pose proof (square_nonneg ε). nra. }
+    pose proof (Hshort _ _ Pσ HX). pose proof (Hshort _ _ Pτ HQ).
+    assert (r * (r * r) <= 1025 * (r * r)) by (apply Rmult_le_compat_r; [apply square_nonneg | lra]).
+    assert (r * (32498 * r) <= r * B) by (apply Rmult_le_compat_l; lra). pose proof (square_nonneg r).
+    apply Rmult_le_reg_l with (2 * ε / (σ * τ)); [apply Rdiv_lt_0_compat; [subst ε; lra | now apply Rmult_lt_0_compat] |].
+    replace (_ * P) with (2 * ε * (dot axes a b + B)) by (field; lra). subst ε. lra.
   Qed.
 
   Lemma centring_keeps_score scale x q : 0 <= scale -> Shrinks scale x q X Q ->
@@ -284,24 +312,20 @@ Section TwoPoints.
 
   (** A score from 16-bit dot products, lowered by the two offsets, is never above the true one. *)
   Theorem int16_score_low : forall scale x q, 0 <= scale -> Shrinks scale x q X Q ->
-    let offset := int16_offset (int16_error (dim axes)) in
+    let offset := int16_offset INT16_ERROR in
     let product := int16_product axes X Q size_x size_q in
     Lowers (offset size_x - fl32 (product + product)) (offset size_q)
            (scale ^ 2 * score Euclidean axes x q).
   Proof.
-    (* Each error is a share of ‖X‖² + ‖Q‖², and the offsets take more than their sum. *)
+    (* The slack covers the steps. Each other error is a share of ‖X‖² + ‖Q‖², which the offsets take. *)
     intros scale x q Hscale Hcentring%(centring_keeps_score _ _ _ Hscale) offset product.
-    destruct (int16_error_range _ (conj (dim_nonneg axes) few_axes)) as [Hroot Hc].
-    set (c := int16_error (dim axes)) in *. assert (Hunit : 0 <= c <= 1) by (numerals; lra).
-    pose proof (int16_offset_low axes X size_x few_axes clamped_x has_size_x c Hunit).
-    pose proof (int16_offset_low axes Q size_q few_axes clamped_q has_size_q c Hunit).
+    assert (Hunit : 0 <= INT16_ERROR <= 1) by (constants; lra).
+    pose proof (int16_offset_low axes X size_x few_axes clamped_x has_size_x _ Hunit).
+    pose proof (int16_offset_low axes Q size_q few_axes clamped_q has_size_q _ Hunit).
     pose proof product_error as Hproduct%near_bounds. fold product in Hproduct.
     pose proof (rnd_error Single (product + product)) as ?%Rabs_le_inv.
     pose proof (Rabs_triang product product). pose proof product_small. pose proof steps_keep_product.
     pose proof (squared_nonneg axes X) as HX. pose proof (squared_nonneg axes Q) as HQ.
-    pose proof (Rmult_le_compat_r _ _ _ (Rplus_le_le_0_compat _ _ HX HQ) (proj1 Hc)).
-    pose proof (Rmult_le_pos _ _ (proj1 Hroot) (Rplus_le_le_0_compat _ _ HX HQ)).
-    pose proof (Rmult_le_pos _ _ (proj1 Hunit) HQ).
-    unfold Lowers, offset. rewrite Rabs_pos_eq by easy. clearbody c product. constants. lra.
+    unfold Lowers, offset. rewrite Rabs_pos_eq by easy. clearbody product. constants. lra.
   Qed.
 End TwoPoints.

@@ -4,7 +4,7 @@ From KNN.floats Require Export Float32 Int16.
 
 Definition quantizer_error (m : metric) (axes : list nat) : R :=
   match m with
-  | Euclidean => int16_error (dim axes)
+  | Euclidean => INT16_ERROR
   | Manhattan | Chebyshev => float32_error (dim axes)
   | Hamming => 0
   end.
@@ -94,8 +94,8 @@ Proof.
   pose proof (centred_shrinks centre scale x q Hcentre Dx Dq Hpos).
   pose proof (centred_clamped centre scale x). pose proof (centred_clamped centre scale q).
   destruct Hlowered as (size_x & size_q & Hlowered), m; [| | | easy]; cbn [factor power quantizer_error] in *.
-  1: { destruct Hlowered as (? & ? & -> & ->), (int16_error_range _ (conj Hd Hdim)).
-       eapply within_limit; [numerals; lra | | exact Htrue | easy | now apply int16_score_low].
+  1: { destruct Hlowered as (? & ? & -> & ->).
+       eapply within_limit; [constants; lra | | exact Htrue | easy | now apply int16_score_low].
        clear - Hscale. numerals. nra. }
   all: destruct Hlowered as (t & ? & ? & ? & -> & ->); rewrite pow_1;
     eapply within_limit; [constants; lra | numerals; lra | exact Htrue | easy |];

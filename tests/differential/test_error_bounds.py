@@ -26,6 +26,8 @@ PRIMITIVES = {
     "fl": lambda x: Fraction(float(x)),
     "fl32": lambda x: Fraction(float(np.float32(float(x)))),  # given only doubles
     "sqrt": lambda x: Fraction(math.sqrt(x)),  # used only inside `fl`
+    "Zceil": math.ceil,
+    "IZR": int,
     "Rmin": lambda a: lambda b: min(a, b),
 }
 DEFINITIONS = {it.name: it for it in declarations(FLOATS) if it.kind == "Definition"}
@@ -97,7 +99,7 @@ def test_the_radius_is_widened_as_in_coq_around_a_rounded_query_alone():
 
 @pytest.mark.parametrize(
     ("metric", "error"),
-    [("euclidean", "int16_error"), ("manhattan", "float32_error"), ("chebyshev", "float32_error")],
+    [("euclidean", "INT16_ERROR"), ("manhattan", "float32_error"), ("chebyshev", "float32_error")],
 )
 @pytest.mark.parametrize("bound", [0.0, 0.3, 1e6])
 def test_the_quantized_limit_is_that_in_coq(metric, error, bound):
@@ -114,7 +116,8 @@ def test_the_quantized_limit_is_that_in_coq(metric, error, bound):
         limits, lowered = pending.limits, pending.tile_scores
         factor = Fraction(region.quantizer.scale) ** power_of(metric)
         offset = Fraction(float(tiles.offsets[0]))
-        assert limits[0] == evaluate("limit", evaluate(error, 2), factor, Fraction(bound), offset)
+        share = evaluate(error) if error.isupper() else evaluate(error, 2)
+        assert limits[0] == evaluate("limit", share, factor, Fraction(bound), offset)
         # A score that is lowered much further would be safe, but would skip no row.
         scores = [float(factor * score) for score in sorted(search.true_scores())]
         assert np.sort(lowered[:3]) + tiles.offsets[0] == pytest.approx(scores, abs=1e-3)

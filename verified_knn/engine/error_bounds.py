@@ -44,11 +44,12 @@ QUANTIZED_CLAMP = 2.0**50  # keeps every single-precision number finite
 QUANTIZED_UNDERFLOW = 2.0**-90  # more than all that a quantized score can lose by being tiny
 INT16_LENGTH = 32_000  # of a point in 16-bit integers, so that no dot product overflows 32 bits
 INT16_SMALLEST_NORM = 2.0**-47  # a point nearer to the centre is scaled as if it were this far
+INT16_ERROR = 2.0**-20  # of the roundings to singles, relative to the points' squared norms
 
 
-def int16_error(dim: int) -> float:
-    """Of a squared distance from 16-bit dot products, relative to the points' squared norms."""
-    return math.sqrt(dim) / 30_000 + 2.0**-18
+def int16_slack(dim: int) -> int:
+    """The most that rounding two points to whole steps can take from their dot product."""
+    return math.ceil(32_500 * math.sqrt(dim))
 
 
 def float32_error(dim: int) -> float:

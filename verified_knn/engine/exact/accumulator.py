@@ -106,7 +106,7 @@ def _sign(total: Ints) -> int:
     return -1 if carry < 0 else int((carry | left) != 0)
 
 
-@inline
+@step
 def _add_term(metric: GapMetric, total: Ints, sign: int, x: Number, q: Number) -> None:
     side, one = _side(x, q), _number(ONE, SIGNED)
     if side == 0:
@@ -122,7 +122,7 @@ def _add_term(metric: GapMetric, total: Ints, sign: int, x: Number, q: Number) -
         _add_product(total, sign, one, one)
 
 
-@step
+@inline
 def _add_axis(
     metric: GapMetric, pairs: WordPairs, total: Ints, sign: int, at: int, owner: int, axis: int
 ) -> None:

@@ -45,8 +45,6 @@ def _add_score(
 @step
 def _keep(pairs: GapPairs, metric: GapMetric, candidates: Candidates, at: int) -> None:
     """Take the expansion's rounded value out of it until nothing is left."""
-    if pairs.states[at] != _UNKNOWN:
-        return
     size = _add_score(pairs, metric, ZERO, 1.0, candidates, at)
     for i in range(_KEPT):
         nearly = 0.0
@@ -58,8 +56,9 @@ def _keep(pairs: GapPairs, metric: GapMetric, candidates: Candidates, at: int) -
 
 @implements(compare_exactly, GapPairs)
 def _compare(pairs: GapPairs, metric: GapMetric, candidates: Candidates, a: int, b: int) -> float:
-    _keep(pairs, metric, candidates, a)
-    _keep(pairs, metric, candidates, b)
+    for at in (a, b):
+        if pairs.states[at] == _UNKNOWN:
+            _keep(pairs, metric, candidates, at)
     same = pairs.states[a] > 0 and pairs.states[b] > 0
     for i in range(_KEPT):
         same &= pairs.kept[a, i] == pairs.kept[b, i]
@@ -74,7 +73,8 @@ def compare_with_length(
     pairs: GapPairs, metric: GapMetric, candidates: Candidates, at: int, length: float
 ) -> float:
     """A number with the sign of: this candidate's length, less `length`."""
-    _keep(pairs, metric, candidates, at)
+    if pairs.states[at] == _UNKNOWN:
+        _keep(pairs, metric, candidates, at)
     size = _add_score(pairs, metric, ZERO, 1.0, candidates, at)
     for part in metric.root.exact_score(length):
         size = grow(pairs.terms, size, -part)

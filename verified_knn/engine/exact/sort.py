@@ -131,18 +131,21 @@ def _sort_by_merging(ranking: Ranking, order: Ints, spare: Ints) -> None:
 
 @kernel
 def sort_exactly(metric: Metric, ranking: Ranking, settled: Bools, wanted: int) -> None:
-    """Mend the lists that are nearly sorted by insertion, and give the others to a heap."""
+    """By insertion among the first `wanted`, or by a heap where that takes too many moves."""
     starts, order = ranking.candidates.starts, ranking.order
     for query in range(len(starts) - 1):
         if settled[query]:
             continue
         start, stop = starts[query], starts[query + 1]
-        count = wanted if wanted > 0 else stop - start
-        moves = _SHARE * count
+        count = min(wanted or stop - start, stop - start)
+        moves = _SHARE * count + stop - start
         for i in range(start + 1, stop):
-            while i > start and moves >= 0 and _precedes(metric, ranking, order[i], order[i - 1]):
-                order[i - 1], order[i] = order[i], order[i - 1]
-                i, moves = i - 1, moves - 1
+            before = min(i, start + count) - 1
+            while before >= start and moves >= 0:
+                if not _precedes(metric, ranking, order[i], order[before]):
+                    break
+                order[before], order[i] = order[i], order[before]
+                i, before, moves = before, before - 1, moves - 1
         if moves < 0:
             _sort_by_heap(metric, ranking, start, stop, count)
 

@@ -27,6 +27,7 @@ class Filter(Protocol):
     rows: Ints  # the training row in each slot
     duplicates: Ints  # (s, 2): the first slot and the size of each run of slots kept as one
     block_size: int  # how many queries it likes to get at a time
+    spare_room: int  # in a query's first list, beyond four times K
 
     def visiting_order(self, queries: Any, spread: Spread) -> Ints:
         """The order in which these queries are answered quickest."""

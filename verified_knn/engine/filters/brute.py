@@ -25,7 +25,7 @@ _FEWEST_TO_SPLIT = 2048  # distinct points
 class BruteForce:
     """A `Filter` that looks at every distinct point. It keeps `stored`, and does not copy it."""
 
-    block_size = 80 * TILE
+    block_size, spare_room = 80 * TILE, 960
 
     def __init__(self, stored: Stored, metric: GapMetric) -> None:
         n, dim = len(stored.table), stored.dim

@@ -127,6 +127,17 @@ def offer_copies(
 
 
 @inline
+def append(lists: CandidateLists, query: int, score: float, slot: int) -> bool:
+    """Offer a point to a K-nearest search, but leave its bound. False if the list is too full."""
+    count, bound = lists.counts[query], lists.bounds[query]
+    if count > lists.slots.shape[1] - RUN:
+        return False
+    lists.scores[query, count], lists.slots[query, count] = score, slot
+    lists.counts[query] += score <= bound
+    return True
+
+
+@inline
 def first_bits(size: int) -> int:
     """A mask of 1 to 64 bits."""
     return ~(-2 << (size - 1))

@@ -17,7 +17,7 @@ def group_duplicates(table: Array) -> tuple[Ints, Ints]:
     Returns the rows, and the positions where each group starts, followed by n. The groups come in
     the order of a hash: sorted data would make every next point the nearest so far.
     """
-    n, cells = len(table), np.require(table, requirements="CW").view(np.uint8)
+    n, cells = len(table), np.require(table, requirements=["C", "W"]).view(np.uint8)
     size = cells.shape[1]
     words = np.zeros(-(-size // _WORD), np.uint64)
     keys, heads = np.empty(n, np.uint64), np.empty(n + 1, np.int64)

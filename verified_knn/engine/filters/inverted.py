@@ -69,7 +69,7 @@ class Touched(NamedTuple):
 class InvertedLists:
     """A `Filter` whose work goes with the stored values in each query's columns."""
 
-    block_size = 512
+    block_size, spare_room = 512, 256
 
     def __init__(
         self, points: SparseRows, metric: Metric, sizes: Floats, ranks: Ints, out_of_range: Bools

@@ -44,7 +44,7 @@ _NODE_WORK = 3 * WIDTH  # a node costs about as much as this many points
 class KDTree:
     """A `Filter` that skips every box whose nearest point is beyond the bound."""
 
-    block_size = 1024
+    block_size, spare_room = 1024, 256
 
     def __init__(self, coordinates: Array, metric: GapMetric, leaf_size: int | None) -> None:
         n, dim = coordinates.shape

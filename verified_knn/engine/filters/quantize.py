@@ -2,7 +2,8 @@
 
 In "int16", a score is |q|² + |x|² - 2 q·x, with the products taken in 16-bit integers. In
 "float32", it is the metric's own fold in single precision. Each is *lowered* by its worst error,
-which is `Quantizer.error` times the sizes of the query and the point.
+which is `Quantizer.error` times the sizes of the query and the point. In "int16" the product is
+also raised by a slack, which covers the rounding to 16 bits.
 """
 
 import math
@@ -12,11 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import frozen
 
-from verified_knn.engine.error_bounds import INT16_LENGTH, INT16_SMALLEST_NORM, QUANTIZED_CLAMP
+from verified_knn.engine.error_bounds import (
+    INT16_LENGTH,
+    INT16_SMALLEST_NORM,
+    QUANTIZED_CLAMP,
+    int16_slack,
+)
 from verified_knn.engine.filters.stored import Stored, read
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles
-from verified_knn.engine.runtime.jit import CPU_FEATURES, inline, kernel
+from verified_knn.engine.runtime.jit import CPU_FEATURES, ZERO, inline, kernel
 from verified_knn.engine.runtime.simd import (
     WIDTH,
     Lanes,
@@ -52,6 +58,7 @@ class Packed(NamedTuple):
     steps: Singles  # what 1 stands for in each point's 16-bit coordinates
     offsets: Singles  # each point's own share of its lowered score; NaN for padding
     errors: Singles  # by how much that share was lowered
+    slack: int  # what is added to a dot product of steps
 
 
 @frozen(kw_only=True, eq=False, slots=False)
@@ -77,7 +84,10 @@ class Precision(CompileTime):
         steps, offsets, errors = np.zeros((3, groups * group), np.float32)
         offsets[len(chosen) :] = np.nan
         items = _aligned((groups, -(-stored.dim // self.per_item), group), self.dtype)
-        packed, pairs = Packed(items, steps, offsets, errors), np.empty(padded, np.int32)
+        packed, pairs = (
+            Packed(items, steps, offsets, errors, int16_slack(stored.dim)),
+            np.empty(padded, np.int32),
+        )
         scratch = np.zeros((2, padded)), pairs.view(np.int16), pairs
         self.fill(quantizer, stored, chosen, *scratch, packed)
         return packed
@@ -158,8 +168,10 @@ def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes]) -> Any:
     extend = inline(extend)
 
     @inline
-    def sums(metric: GapMetric, panel: Any, tile: Any, alone: bool) -> tuple[Lanes, ...]:
-        a = b = c = d = e = f = splat_like(load_panel(panel, 0), panel.dtype.type(0))
+    def sums(
+        metric: GapMetric, panel: Any, tile: Any, alone: bool, start: int
+    ) -> tuple[Lanes, ...]:
+        a = b = c = d = e = f = splat_like(load_panel(panel, 0), panel.dtype.type(start))
         if alone:
             for axis in range(len(panel)):
                 points = load_panel(panel, axis * PANEL)
@@ -194,7 +206,7 @@ def _score_int16(
 ) -> None:
     offsets = load_panel(panels.offsets, panel * PANEL)
     steps = load_panel(panels.steps, panel * PANEL)
-    dots = _dot_products(metric, panels.items[panel], tiles.items[tile], alone)
+    dots = _dot_products(metric, panels.items[panel], tiles.items[tile], alone, panels.slack)
     for i in range(TILE):
         product = to_single(dots[i]) * steps * splat_like(steps, tiles.steps[tile * TILE + i])
         store(lowered, i * PANEL, offsets - (product + product))
@@ -211,7 +223,7 @@ def _score_float32(
     lowered: Singles,
 ) -> None:
     offsets = load_panel(panels.offsets, panel * PANEL)
-    sums = _folded_terms(metric, panels.items[panel], tiles.items[tile], alone)
+    sums = _folded_terms(metric, panels.items[panel], tiles.items[tile], alone, ZERO)
     for i in range(TILE):
         store(lowered, i * PANEL, offsets + sums[i])
 

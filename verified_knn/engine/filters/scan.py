@@ -11,7 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn.engine.error_bounds import QUANTIZED_UNDERFLOW
-from verified_knn.engine.filters.candidates import OVERFLOWED, RUN, CandidateLists, offer_copies
+from verified_knn.engine.filters.candidates import (
+    FEW,
+    OVERFLOWED,
+    RUN,
+    CandidateLists,
+    append,
+    offer_copies,
+)
 from verified_knn.engine.filters.quantize import (
     PANEL,
     TILE,
@@ -36,6 +43,7 @@ from verified_knn.engine.runtime.simd import (
 )
 
 _CACHED_ITEMS = 2**16  # the tiles that meet a panel together should stay in the second-level cache
+_CACHED_CELLS = 2**15  # and so should the rows that are scored together
 
 
 class Region(NamedTuple):
@@ -89,7 +97,73 @@ def scan(
         stop_if_abandoned()
         stop = min(start + step, panels)
         if not _scan(metric, precision, region, stored, queries, lists, pending, start, stop):
-            break
+            return
+    if pending.wanted > FEW:
+        _score_together(metric, region, stored, queries, lists, pending)
+        _scan(metric, precision, region, stored, queries, lists, pending, panels, panels)
+
+
+def _score_together(
+    metric: GapMetric,
+    region: Region,
+    stored: Stored,
+    queries: Floats,
+    lists: CandidateLists,
+    pending: Pending,
+) -> None:
+    """For large K: read each row once for all the queries, and find the K-th score with no heap."""
+    _guess_for_all(region, lists, pending)
+    ids, wanted, longest = pending.ids, pending.wanted, int(pending.counts.max())
+    scores, done = np.full((len(ids), longest + wanted), np.inf), np.zeros(len(ids), np.int64)
+    scores[:, longest:] = lists.best[ids]
+    cached = _CACHED_CELLS // stored.dim + 1
+    step = cached * (WORK_A_CALL // (len(ids) * _CACHED_CELLS) + 1)
+    for start in range(0, len(region.rows), step):
+        stop_if_abandoned()
+        stops = np.arange(start, min(start + step, len(region.rows)), cached) + cached
+        _score_waiting(metric, region.rows, stored, queries, pending, stops, done, scores)
+    kth = np.partition(scores, wanted - 1)[:, wanted - 1]
+    lists.bounds[ids] = np.minimum(lists.bounds[ids], lists.margin * kth + lists.floor)
+    _offer_scored(region.groups, lists, pending, scores)
+
+
+@kernel
+def _guess_for_all(region: Region, lists: CandidateLists, pending: Pending) -> None:
+    for i in range(len(pending.ids)):
+        if pending.wanted < pending.counts[i]:
+            _guess(region, lists, pending, i)
+
+
+@kernel
+def _score_waiting(
+    metric: GapMetric,
+    rows: Ints,
+    stored: Stored,
+    queries: Floats,
+    pending: Pending,
+    stops: Ints,
+    done: Ints,
+    scores: Floats,
+) -> None:
+    """The points of each query wait in rising order. Score those below each stop in turn."""
+    for stop in stops:
+        for i in range(len(pending.ids)):
+            j, points, query = done[i], pending.points[i], queries[pending.ids[i]]
+            while j < pending.counts[i] and points[j] < stop:
+                (point,) = read(stored, rows[points[j]], pending.scratch[RUN:])
+                scores[i, j], j = _score(metric, point, query, pending.scratch), j + 1
+            done[i] = j
+
+
+@kernel
+def _offer_scored(groups: Ints, lists: CandidateLists, pending: Pending, scores: Floats) -> None:
+    for i in range(len(pending.ids)):
+        query = pending.ids[i]
+        for j in range(pending.counts[i]):
+            slot, copies = groups[pending.points[i, j], 0], groups[pending.points[i, j], 1]
+            if copies > 1 or not append(lists, query, scores[i, j], slot):
+                offer_copies(lists, query, scores[i, j], slot, copies, pending.scratch)
+        pending.counts[i] = 0
 
 
 @kernel
@@ -104,7 +178,11 @@ def _scan(
     start: int,
     stop: int,
 ) -> bool:
-    """Scan these panels. False once every query's list has overflowed."""
+    """Scan these panels. False once every query's list has overflowed.
+
+    After the last one it scores what waits and checks the guesses. With a large K, that takes one
+    more call, for no panels.
+    """
     tiles, limits, scores, m = pending.tiles, pending.limits, pending.tile_scores, len(pending.ids)
     room, left = pending.lowered.shape[1] - 2 * PANEL, 0
     for i in range(m):
@@ -132,7 +210,7 @@ def _scan(
                         if count > room:
                             _make_room(metric, region, stored, queries, lists, pending, i, room)
                             left -= limits[i] == -np.inf
-    if stop == len(region.panels.items):
+    if stop == len(region.panels.items) and (start == stop or pending.wanted <= FEW):
         for i in range(m):
             _make_room(metric, region, stored, queries, lists, pending, i, ZERO)
             if not _limit(region, lists, pending, i) <= pending.guesses[i]:
@@ -174,21 +252,34 @@ def _make_room(
                 (point,) = read(stored, region.rows[points[j]], pending.scratch[RUN:])
                 score = _score(metric, point, queries[query], pending.scratch)
                 slot, copies = region.groups[points[j], 0], region.groups[points[j], 1]
+                is_tie = (
+                    lists.wanted > 0 and lists.margin * score + lists.floor >= lists.bounds[query]
+                )
+                if is_tie and copies == 1 and append(lists, query, score, slot):
+                    continue
                 offer_copies(lists, query, score, slot, copies, pending.scratch)
                 pending.limits[i] = min(pending.guesses[i], _limit(region, lists, pending, i))
 
 
-@inline
+@step
 def _guess(region: Region, lists: CandidateLists, pending: Pending, i: int) -> float:
     """Lower the guess, and drop the points beyond it. Returns about the K-th lowered score."""
     lowered, points, count = pending.lowered[i], pending.points[i], pending.counts[i]
-    kth, error = _about_kth(lowered, count, pending.wanted), 0.0
+    kth, error, panels, tiles = (
+        _about_kth(lowered, count, pending.wanted),
+        0.0,
+        region.panels,
+        pending.tiles,
+    )
+    per_step = 2.0 * panels.slack * tiles.steps[i]
     for j in range(count):
-        error = max(error, region.panels.errors[points[j]] * (lowered[j] <= kth))
+        if lowered[j] <= kth:
+            error = max(error, panels.errors[points[j]] + per_step * panels.steps[points[j]])
     # A true score is above its lowered one by at most twice the errors of its two points.
-    score = abs(kth + pending.tiles.offsets[i]) + 2 * (error + pending.tiles.errors[i])
+    error += tiles.errors[i]
+    score = abs(kth + tiles.offsets[i]) + 2 * error
     share = region.quantizer.error + lists.margin - 1 + 2.0**-20
-    slack = 2 * (error + pending.tiles.errors[i] + share * score + lists.floor * region.unit)
+    slack = 2 * (error + share * score + lists.floor * region.unit)
     pending.guesses[i] = min(pending.guesses[i], kth + slack + 4 * QUANTIZED_UNDERFLOW)
     pending.limits[i] = limit = min(pending.limits[i], pending.guesses[i])
     kept = 0

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles
-from verified_knn.engine.runtime.jit import inline, step
+from verified_knn.engine.runtime.jit import inline
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import prefetch_to_read
 
@@ -36,12 +36,15 @@ class Stored(NamedTuple):
     def of(cls, table: Array, factors: Floats = _DOUBLES, spare_axis: bool = False) -> Self:
         """Shares the memory of a C-ordered table in one of the three dtypes."""
         flat, width = table.reshape(-1), table.shape[1]
-        arrays = [flat if flat.dtype == it.dtype else it for it in (_DOUBLES, _SINGLES, _BYTES)]
+        arrays: list[Array] = [
+            flat if flat.dtype == it.dtype else it for it in (_DOUBLES, _SINGLES, _BYTES)
+        ]
         return cls(arrays[0], arrays[1], arrays[2], factors, width, width + spare_axis)
 
     @property
     def table(self) -> Array:
-        return max(self.doubles, self.singles, self.bytes, key=len).reshape(-1, self.width)
+        arrays: list[Array] = [self.doubles, self.singles, self.bytes]
+        return max(arrays, key=len).reshape(-1, self.width)
 
     def points(self, rows: Ints | slice) -> Floats:
         """What `read` gives for these rows."""
@@ -72,7 +75,7 @@ def narrow_copy(table: Array) -> Array:
     return table.astype(dtype, order="C")
 
 
-@step
+@inline
 def read(stored: Stored, row: int, scratch: Floats) -> tuple[Floats]:
     """A row's point, which may be in `scratch`. Only in a tuple can a kernel return a view."""
     start, width = row * stored.width, stored.width
@@ -103,7 +106,7 @@ def _fetch(values: Array, start: int, width: int) -> None:
         prefetch_to_read(values, item)
 
 
-@step
+@inline
 def fetch(stored: Stored, row: int) -> None:
     """Start loading a row that is about to be read."""
     if len(stored.singles):

@@ -1,6 +1,6 @@
 """The square root of the sum of the squared gaps."""
 
-from verified_knn.engine.error_bounds import CROSS_TERM_ERROR, int16_error
+from verified_knn.engine.error_bounds import CROSS_TERM_ERROR, INT16_ERROR
 from verified_knn.engine.metrics.folds import SUM
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.metrics.roots import SQUARE_ROOT
@@ -37,5 +37,5 @@ METRIC = GapMetric(
     degree=1,
     continuous=True,
     precision="int16",
-    precision_error=int16_error,
+    precision_error=lambda dim: INT16_ERROR,
 )

@@ -49,7 +49,7 @@ def leave_out_of_ties(ties: BoundaryTies, own: Ints) -> None:
 def find_boundary(
     metric: Metric, ranking: Ranking, ids: Ints, inside: Ints, levels: SmallInts
 ) -> Bools:
-    """Which candidates are at their query's K-th distance. Fills `inside[ids]` and `levels[ids]`."""
+    """Which candidates are at their query's K-th distance. Also fills `inside` and `levels`."""
     marked = np.zeros(ranking.candidates.starts[-1], bool)
     _mark_boundary(metric, ranking, ids, inside, levels, marked)
     return marked

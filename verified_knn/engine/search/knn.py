@@ -70,7 +70,7 @@ def _find(batch: Batch, wanted: int, class_counts: ClassCounts | None, rows_only
         found.distances[ids], found.rows[ids], theirs, their_levels = _find(
             other, wanted, class_counts, False
         )
-        if class_counts:
+        if their_levels is not None:
             (ties.inside[ids], ties.counts[ids]), levels[ids] = theirs, their_levels
     for i, fallback in batch.fallbacks():
         nearest = fallback.nearest(wanted)

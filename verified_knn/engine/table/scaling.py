@@ -6,7 +6,7 @@ or between 2**-400 and 2**400 in size, so that nothing computed from them overfl
 A row that is out of range gets nearby coordinates for the filters, and is judged in big integers.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -16,11 +16,11 @@ from verified_knn.engine.error_bounds import CLAMP, HUGE, TINY
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.table.convert import dense, exact, fits_double
+from verified_knn.engine.table.convert import exact, fits_double
 from verified_knn.engine.table.mixed import MixedRows
-from verified_knn.engine.table.refusals import TRAINING
 
 _DOUBLE = np.dtype(np.float64)
+_PIECE_CELLS = 2**13
 
 
 Coordinates = TypeVar("Coordinates")
@@ -38,17 +38,24 @@ class Scaling:
     def __init__(self, table: Array | MixedRows, may_shift: bool = True) -> None:
         self.origin: list[int | Fraction] = [0] * table.shape[1]
         self.exponent = 0
-        sample = dense(table[:: max(1, len(table) // 63)], TRAINING)
+        sample = table[:: max(1, len(table) // 63)]
         if isinstance(table, np.ndarray) and fits_double(table):
-            if _all_in_range(_for_kernels(sample).reshape(-1)):
+            doubles = _for_kernels(table[:: max(1, len(table) // 63)])
+            if _all_in_range(doubles.reshape(-1)):
                 return
-        elif may_shift:
-            # Timestamps and the like have too many digits, but their differences do not.
-            for axis, column in enumerate(_columns(table)):
-                if not fits_double(column):
-                    self.origin[axis] = sorted(map(exact, sample[:, axis]))[len(sample) // 2]
-        gaps = (exact(x) - o for row in sample for x, o in zip(row, self.origin, strict=True))
-        sizes = sorted(g.numerator.bit_length() - g.denominator.bit_length() for g in gaps if g)
+            sizes = (np.frexp(doubles[doubles != 0])[1] - 1).tolist()
+        else:
+            sizes = []
+            for axis, (fits, column) in enumerate(
+                zip(_fit_doubles(table), _columns(sample), strict=True)
+            ):
+                numbers = column.tolist() if column.dtype.kind in "iu" else list(map(exact, column))
+                # Timestamps and the like have too many digits, but their differences do not.
+                if may_shift and not fits:
+                    self.origin[axis] = sorted(numbers)[len(numbers) // 2]
+                gaps = (x - self.origin[axis] for x in numbers)
+                sizes += [g.numerator.bit_length() - g.denominator.bit_length() for g in gaps if g]
+        sizes.sort()
         if sizes and abs(sizes[len(sizes) // 2]) > 200:
             self.exponent = -sizes[len(sizes) // 2]
 
@@ -73,24 +80,55 @@ class Scaling:
                 return Placed(doubles, out_of_range, rounded)
         require_memory((8 * table.shape[1] + 20) * len(table), f"scaling {len(table):,} rows")
         coordinates = np.empty(table.shape)
-        for axis, (column, origin) in enumerate(zip(_columns(table), self.origin, strict=True)):
-            if origin == 0 and fits_double(column):
-                with np.errstate(all="ignore"):
-                    near = np.ldexp(column.astype(np.float64), self.exponent)
-                out_of_range |= (near == 0) & (column != 0)
-            else:
-                near, lost = self._place_exactly(column, origin)
-                out_of_range |= lost
-                rounded |= lost & (np.abs(near) >= TINY)
+        for part, near, lost, is_rounded in self._pieces(table):
             size = np.abs(near)
-            out_of_range |= (size > HUGE) | ((size < TINY) & (size > 0))
-            coordinates[:, axis] = np.where(size < TINY, 0, np.clip(near, -CLAMP, CLAMP))
+            out_of_range[part[0]] |= (lost | (size > HUGE) | ((size < TINY) & (size > 0))).any(
+                axis=1
+            )
+            if is_rounded:
+                rounded[part[0]] |= (lost & (size >= TINY)).any(axis=1)
+            coordinates[part] = np.where(size < TINY, 0, np.clip(near, -CLAMP, CLAMP))
         return Placed(coordinates, out_of_range, rounded)
+
+    def _pieces(
+        self, table: Array | MixedRows
+    ) -> Iterator[tuple[tuple[slice, slice], Floats, Bools, bool]]:
+        """Parts of the table: their place, their coordinates, which changed, and if by rounding.
+
+        They are runs of rows where all the columns are treated alike, and otherwise columns.
+        """
+        every, step = slice(None), _PIECE_CELLS // table.shape[1] + 1
+        runs = [slice(start, start + step) for start in range(0, len(table), step)]
+        if isinstance(table, np.ndarray) and not any(self.origin) and fits_double(table):
+            for run in runs:
+                yield (run, every), *self._scaled(table[run]), False
+        elif isinstance(table, np.ndarray) and all(
+            self._subtracts(table.dtype, it) for it in self.origin
+        ):
+            origins = np.array(list(map(int, self.origin)), table.dtype)
+            for run in runs:
+                yield (run, every), *_subtract(table[run], origins), True
+        else:
+            for axis, (column, origin) in enumerate(zip(_columns(table), self.origin, strict=True)):
+                is_plain = origin == 0 and fits_double(column)
+                near, lost = (
+                    self._scaled(column) if is_plain else self._place_exactly(column, origin)
+                )
+                yield (every, slice(axis, axis + 1)), near[:, None], lost[:, None], not is_plain
+
+    def _scaled(self, values: Array) -> tuple[Floats, Bools]:
+        with np.errstate(all="ignore"):
+            near = values.astype(np.float64)
+            near = np.ldexp(near, self.exponent) if self.exponent else near
+        return near, (near == 0) & (values != 0)
+
+    def _subtracts(self, dtype: np.dtype[Any], origin: int | Fraction) -> bool:
+        is_whole = dtype.kind in "iu" and dtype.itemsize == 8 and origin.denominator == 1
+        return is_whole and self.exponent == 0 and _holds(dtype, origin)
 
     def _place_exactly(self, column: Array, origin: int | Fraction) -> tuple[Floats, Bools]:
         """One column's coordinates, each rounded once, and which of them that changed."""
-        is_whole = column.dtype.kind in "iu" and column.itemsize == 8 and origin.denominator == 1
-        if is_whole and self.exponent == 0 and _holds(column.dtype, origin):
+        if self._subtracts(column.dtype, origin):
             return _subtract(column, int(origin))
         numbers = column.tolist() if column.dtype.kind in "iu" else map(exact, column)
         scale, clamp = Fraction(2) ** self.exponent if self.exponent else 1, int(CLAMP)
@@ -103,11 +141,18 @@ def _columns(table: Array | MixedRows) -> Iterable[Array]:
     return table.columns if isinstance(table, MixedRows) else table.T
 
 
+def _fit_doubles(table: Array | MixedRows) -> list[bool]:
+    """`fits_double` of each column."""
+    if isinstance(table, np.ndarray) and table.dtype.kind in "iu" and table.shape[1] > 8:
+        return list(map(fits_double, np.column_stack([table.min(axis=0), table.max(axis=0)])))
+    return list(map(fits_double, _columns(table)))
+
+
 def _holds(dtype: np.dtype[Any], number: int | Fraction) -> bool:
     return bool(np.iinfo(dtype).min <= number <= np.iinfo(dtype).max)
 
 
-def _subtract(column: Array, origin: int) -> tuple[Floats, Bools]:
+def _subtract(column: Array, origin: int | Array) -> tuple[Floats, Bools]:
     """For 64-bit integers. A difference may wrap around, but its size fits them unsigned."""
     is_below = column < origin
     sizes = np.where(is_below, origin - column, column - origin).astype(np.uint64)

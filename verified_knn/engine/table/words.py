@@ -31,4 +31,4 @@ def to_words(rows: Array | MixedRows) -> Words:
 
 
 def _bits(values: Array) -> Ints:
-    return np.require(values, _DTYPES[_KINDS[values.dtype.kind]], "CAW").view(np.int64)
+    return np.require(values, _DTYPES[_KINDS[values.dtype.kind]], ["C", "A", "W"]).view(np.int64)

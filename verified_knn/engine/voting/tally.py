@@ -86,7 +86,7 @@ class Tally:
         self._close_calls = left = (self.leaders.tied & self._rounded()).nonzero()[0]
         self._leads = np.zeros(len(self._codes), bool)  # by voter, in a close call: its class does
         if len(left) and voters.levels is not None and classes.rounded_weights is None:
-            codes, leads = (it.reshape(m, most) for it in (self._codes, self._leads))
+            codes, leads = self._codes.reshape(m, most), self._leads.reshape(m, most)
             weights, closeness = self._weights.reshape(m, most), weight_sum_error(most)
             votes = codes, weights, voters.levels
             left = recount_by_levels(left, votes, closeness, totals, leads, tuple(self.leaders))

@@ -68,7 +68,7 @@ class Block(NamedTuple):
             span = slice(starts[first], starts[last] + WIDTH)
             own = (owners[span] - first).clip(0, last - first - 1)
             part = Candidates(starts[first : last + 1] - span.start, slots[span], own, scores[span])
-            block = self.for_filter.take(np.arange(first, last), axis=0)
+            block = _take(self.for_filter, np.arange(first, last))
             yield Block(self.queries, self.ids[first:last], block, part, self.passed[first:last])
 
 
@@ -132,19 +132,20 @@ class Segment(ABC):
         self, queries: Queries, ids: Ints, request: Request, room: int = 0
     ) -> Iterator[Block]:
         """Run the filter on these queries. One whose list overflows comes again, with more room."""
-        room, start = room or 4 * request.wanted + 256, 0
+        most, start = 2 * self.size + 256, 0
+        room = room or min(4 * request.wanted + self.filter.spare_room, most)
         while start < len(ids):
             stop_if_abandoned()
             chosen = ids[
                 start : start + max(1, min(self.filter.block_size, _BLOCK_ENTRIES // room))
             ]
             start += len(chosen)
-            block = queries.for_filter.take(chosen, axis=0)
+            block = _take(queries.for_filter, chosen)
             lists = self._collect(queries, chosen, block, request, room)
             whole = Block(queries, chosen, block, final_candidates(lists), lists.passed)
             yield from whole.parts(self._most_candidates)
             if len(overflowed := chosen[lists.bounds == OVERFLOWED]):
-                more = min(8 * room, 2 * self.size + 256)
+                more = min(16 * room, most)
                 if 2 * len(overflowed) > len(chosen):  # the next queries are likely to as well
                     room = more
                 yield from self.blocks(queries, overflowed, request, more)
@@ -220,3 +221,11 @@ class Segment(ABC):
     def _listed_slots(self, query: Queries, request: Request) -> list[int]:
         *_, block = self.blocks(query, np.zeros(1, np.int64), request)
         return list(block.candidates.slots[: block.candidates.starts[1]].tolist())
+
+
+def _take(queries: Any, ids: Ints) -> Any:
+    """A run of queries is not copied, if it is large enough for that to matter."""
+    is_large = isinstance(queries, np.ndarray) and len(ids) * queries.shape[1] > 2**14
+    if is_large and (np.diff(ids) == 1).all():
+        return queries[ids[0] : ids[-1] + 1]
+    return queries.take(ids, axis=0)

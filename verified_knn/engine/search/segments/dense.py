@@ -63,7 +63,10 @@ class _DenseSegment(Segment):
         return _CELLS_AT_A_TIME // (self.dim + 32)
 
     def count_rows(self, block: Block, marked: Bools) -> Ints:
-        _, slots, owners, _ = (each[: len(marked)] for each in block.candidates)
+        slots, owners = (
+            block.candidates.slots[: len(marked)],
+            block.candidates.owners[: len(marked)],
+        )
         sizes = self._group_sizes(slots[marked])
         return np.bincount(owners[marked], sizes, len(block.ids)).astype(np.int64)
 
@@ -125,6 +128,7 @@ class DenseGapSegment(_DenseSegment):
     @cached_property
     def rows(self) -> Rows:
         """To save a copy, ordinary data is read back from the filter."""
+        slots: Ints | slice
         if isinstance(self.filter, BruteForce):
             kept, slots = self.filter.stored.table, slice(None)
             if kept.dtype == self._dtype:
@@ -153,8 +157,13 @@ class DenseGapSegment(_DenseSegment):
         if self._glance is None:
             return None
         # The sample's box lies within the rows', so this test misses no far query.
-        corner, reach = self._glance
-        if np.abs(queries.for_filter - corner).max(initial=0) <= reach:
+        (corner, reach), placed = self._glance, queries.for_filter
+        if (
+            placed.size > _CHUNK_CELLS
+            and max(placed.max() - corner.min(), corner.max() - placed.min()) <= reach
+        ):
+            return None
+        if np.abs(placed - corner).max(initial=0) <= reach:
             return None
         if not isinstance(rows, np.ndarray) or not fits_words(rows) or not fits_double(rows):
             return None
@@ -165,11 +174,12 @@ class DenseGapSegment(_DenseSegment):
             return None
         return self._in_words if fits_words(rows) and fits_words(self.rows) else None
 
-    def column(self, axis: int, slots: Ints) -> Array:
-        """The coordinates of these slots on one axis."""
-        if isinstance(self.filter, KDTree):
-            return self.filter.coordinates[:, axis].take(slots)
-        return self._coordinates[self.filter.rows[slots], axis]
+    def column(self, axis: int) -> Array:
+        """The coordinates on one axis, in the order of `places`."""
+        return np.ascontiguousarray(self._coordinates[:, axis])
+
+    def places(self, slots: Ints) -> Ints:
+        return slots if isinstance(self.filter, KDTree) else self.filter.rows[slots]
 
     def box(self) -> Floats:
         """The lowest and the highest coordinate on each axis."""
@@ -188,18 +198,18 @@ class DenseGapSegment(_DenseSegment):
         return score_gaps(self.metric, points, queries, candidates, self._are_exact(block))
 
     def order(self, block: Block, wanted: int) -> Ranking:
-        if self.dim >= _WIDE and block.queries.longest is None and not self._are_exact(block):
-            candidates = block.candidates
-            pairs, scores = rough_scores(
-                self.filter.points, block.for_filter, candidates, self.margin
-            )
-            if candidates.starts[-1] <= (wanted + 1) * len(block.ids):  # so ties are rare
-                ranking, settled = rank_by_scores(pairs, candidates, scores, wanted)
-                if settled is None:
-                    return ranking
-                if settled.mean() > 0.75:
-                    sort_exactly(self.metric, ranking, settled, wanted)
-                    return ranking
+        if self.dim < _WIDE or block.queries.longest is not None or self._are_exact(block):
+            return self.rank(block, wanted)
+        points, queries, candidates = self.filter.points, block.for_filter, block.candidates
+        is_cheap = self._differ_on_few_axes(block)
+        if is_cheap or candidates.starts[-1] <= (wanted + 1) * len(block.ids):  # so ties are rare
+            pairs, scores = rough_scores(points, queries, candidates, self.margin)
+            ranking, settled = rank_by_scores(pairs, candidates, scores, wanted)
+            if settled is None:
+                return ranking
+            if is_cheap or settled.mean() > 0.75:
+                sort_exactly(self.metric, ranking, settled, wanted)
+                return ranking
         return self.rank(block, wanted)
 
     def _build_filter(
@@ -211,6 +221,15 @@ class DenseGapSegment(_DenseSegment):
         else:
             table = coordinates if is_ours else narrow_copy(coordinates)
             self.filter = BruteForce(Stored.of(table), self.metric)
+
+    def _differ_on_few_axes(self, block: Block) -> bool:
+        """As one-hot rows do. Their exact scores then cost less than double-doubles."""
+        starts, slots, owners, _ = block.candidates
+        if starts[-1] < 64 or not isinstance(self.filter, BruteForce):
+            return False
+        some = slice(0, starts[-1], starts[-1] // 8)
+        differ = self._coordinates[self.filter.rows[slots[some]]] != block.for_filter[owners[some]]
+        return bool(differ.mean() < 1 / 16)
 
     def _are_exact(self, block: Block) -> bool:
         """Between whole numbers, the filter rounds no score that stays below 2**53."""

@@ -151,7 +151,7 @@ class FarSegment(WordSegment):
     def visiting_order(self, queries: Queries, spread: Spread) -> Ints:
         """Those that are far on the same axis go together, and share the reading of it."""
         block: Floats = queries.for_filter
-        return np.abs(block - block.clip(*self._box)).argmax(axis=1).argsort()
+        return np.argsort(np.abs(block - block.clip(*self._box)).argmax(axis=1))
 
     def place(self, queries: Any) -> Queries:
         return super().place(queries.astype(np.float64))
@@ -168,8 +168,9 @@ class FarSegment(WordSegment):
             self._whole.filter.points,
         )
         leads, step = far.pulls.argmax(axis=1), WORK_A_CALL // (8 * self.size * self.dim) + 1
+        places = self._whole.places(self._groups[:, 0])
         for lead in np.unique(leads).tolist():
-            column = np.append(self._whole.column(lead, self._groups[:, 0]), np.full(WIDTH, np.nan))
+            column = np.append(self._whole.column(lead).take(places), np.full(WIDTH, np.nan))
             chosen = (leads == lead).nonzero()[0]
             for start in range(0, len(chosen), step):
                 stop_if_abandoned()
