@@ -1,12 +1,14 @@
 """Fit + predict beside scikit-learn on awkward data, as the tables of docs/reference/speed.md.
 
-    python -m benchmarks.speed_cliffs [shapes | sweep | auto] [WORD...]
+    python -m benchmarks.speed_cliffs [shapes | sweep | auto | pauses] [WORD...]
 
 Only the rows whose titles have one of the words are run. Times are CPU time on one thread.
 """
 
 import re
+import signal
 import sys
+import time
 import warnings
 from collections.abc import Iterable
 from functools import partial
@@ -18,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import speed_shapes
 from benchmarks.speed_shapes import SHAPES, Shape
 from benchmarks.speed_timing import race, table
-from verified_knn import KNNIndex, VerifiedKNNClassifier
+from verified_knn import KNNIndex, VerifiedKNNClassifier, VerifiedNearestNeighbors
 
 
 def chosen(shapes: Iterable[Shape], words: list[str]) -> list[Shape]:
@@ -33,7 +35,7 @@ def lead(shape: Shape) -> tuple[float, list[str]]:
         "peer": KNeighborsClassifier(**shape.options),
     }
     calls = {name: lambda it=it: it.fit(X, y).predict(Q) for name, it in models.items()}
-    ours, peer = race(calls).values()
+    ours, peer = race(calls, rounds=2).values()
     size = f"{X.shape[0]:,} × {X.shape[1]:,}", f"{Q.shape[0]:,}"
     times = f"{1e3 * ours:,.0f}", f"{1e3 * peer:,.0f}", f"{peer / ours:.2f}×"
     return peer / ours, [shape.title, *size, *times]
@@ -84,8 +86,26 @@ def auto(words: list[str]) -> None:
     table(header, map(auto_row, chosen(cases, words)))
 
 
+def pause_row(shape: Shape) -> list[str]:
+    """Python answers a timer's signal exactly when it would answer Ctrl-C."""
+    (X, Q), heard = shape.data(), []
+    search = VerifiedNearestNeighbors(**shape.options)
+    search.fit(X[:5000]).kneighbors(Q[:9])
+    signal.signal(signal.SIGPROF, lambda *_: heard.append(time.process_time()))
+    signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
+    search.fit(X).kneighbors(Q)
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    times = f"{heard[-1] - heard[0]:.1f}", f"{np.diff(heard).max():.2f}"
+    return [shape.title, f"{shape.rows:,} × {shape.columns}", *times]
+
+
+def pauses(words: list[str]) -> None:
+    header = "data | rows × columns | fit + search, s | longest wait for Ctrl-C, s"
+    table(header, map(pause_row, chosen(speed_shapes.LARGE, words)))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)  # scikit-learn's squares overflow
     part, *words = sys.argv[1:] or ["shapes"]
     with threadpool_limits(1):
-        {"shapes": shapes, "sweep": sweep, "auto": auto}[part](words)
+        {"shapes": shapes, "sweep": sweep, "auto": auto, "pauses": pauses}[part](words)

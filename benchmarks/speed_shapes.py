@@ -145,8 +145,8 @@ def K(count: int) -> dict[str, int]:
 COSINE, CHEBYSHEV, WEIGHTED = {"metric": "cosine"}, {"metric": "chebyshev"}, {"weights": "distance"}
 SHAPES = [
     *(
-        Shape(f"a cell of {value:g} in each query", gaussian, n, dim, change=filled(value))
-        for n, dim in [(20_000, 64), (100_000, 3)]
+        Shape(f"a cell of {value:g} in each query", gaussian, n, dim, m, change=filled(value))
+        for n, dim, m in [(20_000, 64, 1000), (100_000, 3, 100)]
         for value in (1e30, 3.4e38, 1e308)
     ),
     Shape("queries 1,000 away on every axis", gaussian, 10_000, 784, change=lambda Q: Q + 1000),
@@ -179,6 +179,14 @@ SHAPES = [
     Shape("distance weights on a grid of integers", line, 20_000, 1, 20_000, WEIGHTED),
     Shape("the same, in tenths", partial(line, step=0.1), 20_000, 1, 20_000, WEIGHTED),
     Shape("MNIST, cosine", lambda *_: mnist(), 4000, 784, 1000, COSINE),
+]
+
+LARGE = [
+    Shape("Gaussian", gaussian, 300_000, 256, 500),
+    Shape("Gaussian, in a tree", gaussian, 300_000, 32, 500, {"algorithm": "kd_tree"}),
+    Shape("Gaussian, K = n", gaussian, 20_000, 256, 200, K(20_000)),
+    Shape("binary, Chebyshev", whole, 500_000, 64, 20, CHEBYSHEV),
+    Shape("int64 over its whole range", any_int64, 100_000, 64, 1000, K(100)),
 ]
 
 KINDS: dict[str, Kind] = {

@@ -15,7 +15,7 @@ Proof.
   intros i. destruct (H i); by_cases.
 Qed.
 
-(** [filters/far.py]: one axis's share of the score, before its last rounding. *)
+(** [search/far_filter.py]: one axis's share of the score, before its last rounding. *)
 Definition excess_term (weight x edge q : R) : R :=
   let gap := Rabs (fl (x - edge)) in
   gap * fl (fl (weight * gap) + fl (Rabs (fl (q - edge)) * (2 * weight))).

@@ -11,10 +11,11 @@ import attrs
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from specs.engine_inputs import nudged, signed_permutations
 from verified_knn import KNNIndex, VerifiedKNNClassifier
-from verified_knn.engine.filters import kd_tree, scan
+from verified_knn.engine.filters import inverted, kd_tree, quantize, scan
 from verified_knn.engine.runtime import interrupts
 from verified_knn.engine.search import batch
 from verified_knn.engine.search.segments import dense
@@ -148,7 +149,7 @@ def test_one_odd_row_slows_only_the_queries_that_meet_it(odd, algorithm, random,
 
 
 @both_searches
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
 @pytest.mark.parametrize("fill", [-9999, 1e30, 3.4e38, -1e308])
 @pytest.mark.usefixtures("no_big_integers")
 def test_a_fill_value_in_a_query(fill, metric, algorithm, random):
@@ -187,15 +188,21 @@ def test_narrow_rows_are_not_held_as_doubles(dtype, most, metric, random):
     assert held < most * X.nbytes
 
 
-@both_searches
-def test_work_in_short_calls_gives_the_same_answers(algorithm, random, monkeypatch):
+@pytest.mark.parametrize("search", ["kd_tree", "brute", "sparse"])
+def test_work_in_short_calls_gives_the_same_answers(search, random, monkeypatch):
     X = random.integers(0, 3, (500, 10)) * 0.1
-    index = KNNIndex(X, algorithm=algorithm)
-    expected = index.query(X[:40], 30), index.radius_graph(X[:40], 0.2)
-    for module in (scan, kd_tree):
+    if search == "sparse":
+        X, search = sparse.csr_array(np.pad(X, ((0, 0), (0, 99)))), "auto"
+
+    def answers():
+        index = KNNIndex(X, algorithm=search)
+        return index.query(X[:40], 30), index.query(X[:40], 3), index.radius_graph(X[:40], 0.2)
+
+    expected = answers()
+    for module in (scan, kd_tree, quantize, inverted):
         monkeypatch.setattr(module, "WORK_A_CALL", 1)
     monkeypatch.setattr(dense, "_CELLS_AT_A_TIME", 5000)
-    np.testing.assert_equal((index.query(X[:40], 30), index.radius_graph(X[:40], 0.2)), expected)
+    np.testing.assert_equal(answers(), expected)
 
 
 @both_searches

@@ -20,11 +20,13 @@ def only(words, *files, kernels=""):
 
 ARITHMETIC = only("two_sum or two_product or an_expansion", EXACT_STAGE)
 SCORES = only(
-    "(double_double or a_length) and not cosine", EXACT_STAGE, kernels="_score_candidates"
+    "(double_double or a_length) and not cosine",
+    EXACT_STAGE,
+    kernels="_score_candidates _score _round_lengths _round_the_rest",
 )
-ORDER = only("true_order and not cosine", EXACT_STAGE, kernels="_sort_exactly")
+ORDER = only("true_order and not cosine", EXACT_STAGE, kernels="sort_exactly")
 COSINE_SCORES = only("cosine and a_length", EXACT_STAGE, kernels="_estimate_all")
-COSINE_ORDER = only("cosine and true_order", EXACT_STAGE, kernels="_sort_exactly")
+COSINE_ORDER = only("cosine and true_order", EXACT_STAGE, kernels="sort_exactly")
 RADIUS = only("(a_search or rounded or within or approximate) and not kd_tree", AS_IN_COQ, FILTERS)
 SCAN = "_scan _fill_int16 _fill_float32"
 QUANTIZED = only("quantized or int16", AS_IN_COQ, FILTERS, kernels=SCAN)
@@ -39,7 +41,8 @@ TARGETS = {
         "search/segments/dense.py": {r"^(reach|filter_scores):": RADIUS},
         "search/segments/sparse.py": {r"^filter_scores:|bases =": RADIUS},
         "filters/candidates.py": {r"lists\.margin": only("a_search", AS_IN_COQ, kernels="_scan")},
-        "filters/brute.py": {r"unit =|limits\[query\]": QUANTIZED},
+        "filters/brute.py": {r"unit =": QUANTIZED},
+        "filters/scan.py": {r"^_limit:.*limit =": QUANTIZED},
         "filters/quantize.py": {r"quantizer\.error|INT16_|_CLAMP|offsets [-+]": QUANTIZED},
         "runtime/error_free.py": {
             r"^(two_sum|two_product|grow|add_product|leading):": ARITHMETIC,
@@ -47,7 +50,7 @@ TARGETS = {
         },
         "metrics/euclidean.py": {r"^_double_double_term:": SCORES, r"^_exact_term:": ORDER},
         "metrics/folds.py": {r"^_larger_pair:": SCORES, r"^(_exact_gap|_expand_\w+):": ORDER},
-        "exact/double_double.py": {r"^(_add_axis|_score_candidates):": SCORES},
+        "exact/double_double.py": {r"^(_add_axis|_score_candidates|_round_lengths):": SCORES},
         "exact/expansions.py": {r"^_compare:": ORDER, r"^compare_with_length:": SCORES},
         "exact/sort.py": {
             r"^_clear_gap:": only("clear_gap", EXACT_STAGE),
@@ -79,9 +82,10 @@ NO_MARGIN = {
     "COSINE_ERROR": ("0.0", COSINE_SCORES),
     "QUANTIZED_UNDERFLOW": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
     "INT16_SMALLEST_NORM": ("0.0", only("int16", FILTERS, kernels=SCAN)),
-    "int16_error": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
+    "int16_slack": ("0", only("quantized", FILTERS, kernels=SCAN)),
     "float32_error": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
     "CROSS_TERM_ERROR": ("0.0", SCORES),
+    "anchored_error": ("0.0", only("anchored", EXACT_STAGE)),
     "LOW_PARTS_ERROR": ("0.0", only("clear_gap", EXACT_STAGE)),
     "NEXT_DOUBLE": ("0.0", SCORES),
     "weight_sum_error": ("0.0", only("weight_sum", EXACT_STAGE)),

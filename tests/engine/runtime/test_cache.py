@@ -37,7 +37,7 @@ features = llvm.get_host_cpu_features()
 features["avx512bw"] = {}
 llvm.get_host_cpu_features = lambda: features
 from verified_knn import KNNIndex
-from verified_knn.engine.filters.brute import _scan
+from verified_knn.engine.filters.scan import _scan
 X, Q = np.split(np.random.default_rng(0).normal(size=(550, 17)), [500])
 rows = KNNIndex(X, algorithm="brute").query(Q)[1][:, 0]
 right = rows == ((Q[:, None] - X) ** 2).sum(axis=2).argmin(axis=1)
@@ -107,3 +107,12 @@ def test_a_change_to_any_source_of_the_engine_renews_a_kernel(tmp_path):
 def test_numba_turned_off_is_named(tmp_path):
     done = run("import verified_knn; verified_knn.KNNIndex([[0]])", tmp_path, NUMBA_DISABLE_JIT="1")
     assert done.stderr.splitlines()[-1].startswith("ValueError: NUMBA_DISABLE_JIT is set")
+
+
+def test_only_a_terminal_is_told_of_compiling_and_only_once(tmp_path):
+    on_terminal = (
+        "import sys; sys.stderr.isatty = lambda: True" + ONE_KERNEL + "kernel(np.ones(2, 'f4'))"
+    )
+    assert run(ONE_KERNEL, tmp_path / "piped").stderr == ""
+    assert run(on_terminal, tmp_path).stderr.count("verified-knn is compiling") == 1
+    assert run(on_terminal, tmp_path).stderr == ""

@@ -29,6 +29,8 @@ from verified_knn.engine.runtime.jit import ZERO, implements, inline, kernel, st
 from verified_knn.engine.runtime.simd import WIDTH, fma, load, splat, store, sum_of
 
 HIGH, LOW, ERROR = range(3)  # the parts of a dot product. With no error, the first two are exact
+_UNTRACKED = math.inf  # in place of the error, from `_write_anchored_dot`
+_FEWEST_TO_ANCHOR = 32  # columns
 
 
 class CosinePairs(NamedTuple):
@@ -96,6 +98,27 @@ def _write_dot(x: Floats, q: Floats, out: Floats, scratch: Floats) -> None:
     out[ERROR] = error
 
 
+@inline
+def _write_anchored_dot(x: Floats, q: Floats, norms: float, out: Floats) -> None:
+    """`_write_dot` in the manner of anchored.py, from the product of the two norms.
+
+    No partial sum is larger than the root of that product, so each lane stays within 3 to 5 times
+    the root. The result is right to (columns + 12)² u² times the root.
+    """
+    whole, anchors = len(x) - len(x) % WIDTH, splat(4 * math.sqrt(norms))
+    highs, lows = anchors, splat(0.0)
+    for axis in range(0, whole, WIDTH):
+        a, b = load(x, axis), load(q, axis)
+        raised = fma(a, b, highs)
+        highs, lows = raised, lows + fma(a, b, highs - raised)
+    high, low = sum_of(highs - anchors), sum_of(lows)
+    for axis in range(whole, len(x)):
+        product, lost = two_product(x[axis], q[axis])
+        high, low, _ = add_double_double(high, low, product, lost, 0.0)
+    out[HIGH], out[LOW] = two_sum(high, low)
+    out[ERROR] = _UNTRACKED
+
+
 @kernel
 def _write_norms(coordinates: Floats, starts: Ints, norms: Floats, scratch: Floats) -> None:
     for row in range(len(norms)):
@@ -136,13 +159,17 @@ def _estimate_all(pairs: CosinePairs, candidates: Candidates, out: Scores) -> bo
     all_clear = True
     for at in range(candidates.starts[-1]):
         (x, q), dot = _pair(pairs, candidates, at), pairs.dots[at]
-        _write_dot(x, q, dot, pairs.terms[0])
-        if dot[HIGH] == 0 and dot[ERROR] == 0:
-            _write(out, at, 1.0, 1.0)
-            continue
-        slot, owner = candidates.slots[at], candidates.owners[at]
-        high, low = _estimate(dot, pairs.point_norms[slot], pairs.query_norms[owner])
-        error_bound = COSINE_ERROR * (len(q) + 12) ** 2
+        a, b = pairs.point_norms[candidates.slots[at]], pairs.query_norms[candidates.owners[at]]
+        high, low, error_bound = 0.0, 0.0, COSINE_ERROR * (len(q) + 12) ** 2
+        if len(q) >= _FEWEST_TO_ANCHOR and a[HIGH] * b[HIGH] > 0:
+            _write_anchored_dot(x, q, a[HIGH] * b[HIGH], dot)
+            high, low = _estimate(dot, a, b)
+        if abs(low) <= error_bound:
+            _write_dot(x, q, dot, pairs.terms[0])
+            if dot[HIGH] == 0 and dot[ERROR] == 0:
+                _write(out, at, 1.0, 1.0)
+                continue
+            high, low = _estimate(dot, a, b)
         if low > error_bound:
             _write(out, at, high, high + high * NEXT_DOUBLE)
         elif low < -error_bound:
@@ -236,6 +263,10 @@ def _round_the_rest(pairs: CosinePairs, candidates: Candidates, out: Scores) -> 
 def _compare(pairs: CosinePairs, metric: Metric, candidates: Candidates, a: int, b: int) -> float:
     """The nearer row has the larger dot |dot| / norm."""
     terms, dots, norms, slots = pairs.terms, pairs.dots, pairs.point_norms, candidates.slots
+    for at in (a, b):
+        if dots[at, ERROR] == _UNTRACKED:
+            x, q = _pair(pairs, candidates, at)
+            _write_dot(x, q, dots[at], terms[0])
     if _are_surely_equal(dots[a], dots[b]) and _are_surely_equal(norms[slots[a]], norms[slots[b]]):
         return 0.0
     dot_a, norm_a = _exact_pair(pairs, candidates, a, terms[:2])

@@ -16,6 +16,7 @@ from verified_knn.engine.filters.base import Spread
 from verified_knn.engine.filters.candidates import RUN, CandidateLists, offer_copies
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, SmallInts
+from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.jit import ONE, ZERO, inline, kernel, step
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import WIDTH, load, splat
@@ -93,8 +94,14 @@ class InvertedLists:
         return np.arange(len(queries.bases), dtype=np.int64)
 
     def collect(self, queries: InvertedQueries, lists: CandidateLists) -> None:
-        scratch = self.new_touched(), np.empty(RUN)
-        _collect(self._metric, self.postings, self.tiers, queries, lists, *scratch)
+        index, scratch = (
+            (self._metric, self.postings, self.tiers),
+            (self.new_touched(), np.empty(RUN)),
+        )
+        done = 0
+        while done < len(queries.bases):
+            stop_if_abandoned()
+            done = _collect(*index, queries, lists, done, WORK_A_CALL // 16, *scratch)
 
     def new_touched(self) -> Touched:
         n = len(self.rows)
@@ -183,14 +190,21 @@ def _collect(
     tiers: Tiers,
     queries: InvertedQueries,
     lists: CandidateLists,
+    start: int,
+    most_postings: int,
     touched: Touched,
     scratch: Floats,
-) -> None:
-    for query in range(len(queries.bases)):
+) -> int:
+    """Returns the first query that is left to do."""
+    for query in range(start, len(queries.bases)):
+        if most_postings < 0:
+            return query
+        n_postings = _count_postings(postings, queries, query)
+        most_postings -= n_postings
         base, sure = queries.bases[query], lists.sure[query]
         # Of the slots below this one, those that are untouched are only counted.
         first = passed = _first_at_least(tiers.sizes[: len(tiers.of_slot)], sure, base)
-        if first == 0 and _touches_many(postings, queries, query, len(tiers.sizes)):
+        if first == 0 and n_postings * _SLOTS_A_POSTING >= len(tiers.sizes):
             _scan(metric, postings, tiers, queries, query, lists, touched, scratch)
             continue
         slots = touched.slots[: touch(metric, postings, tiers, queries, query, touched)]
@@ -206,14 +220,15 @@ def _collect(
         _offer_untouched(lists, query, tiers, base, first, touched.marks, scratch)
         for slot in slots:
             touched.marks[slot] = False
+    return len(queries.bases)
 
 
 @inline
-def _touches_many(postings: Postings, queries: InvertedQueries, query: int, n: int) -> bool:
+def _count_postings(postings: Postings, queries: InvertedQueries, query: int) -> int:
     total = 0
     for column in queries.columns[queries.starts[query] : queries.stops[query]]:
         total += len(_list_for(postings, column)[0])
-    return total * _SLOTS_A_POSTING >= n
+    return total
 
 
 @inline

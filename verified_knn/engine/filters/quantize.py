@@ -22,6 +22,7 @@ from verified_knn.engine.error_bounds import (
 from verified_knn.engine.filters.stored import Stored, read
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles
+from verified_knn.engine.runtime.interrupts import WORK_A_CALL
 from verified_knn.engine.runtime.jit import CPU_FEATURES, ZERO, inline, kernel
 from verified_knn.engine.runtime.simd import (
     WIDTH,
@@ -89,7 +90,10 @@ class Precision(CompileTime):
             np.empty(padded, np.int32),
         )
         scratch = np.zeros((2, padded)), pairs.view(np.int16), pairs
-        self.fill(quantizer, stored, chosen, *scratch, packed)
+        step = group * (WORK_A_CALL // (16 * group * padded) + 1)
+        for at in range(0, len(chosen), step):
+            rest = Packed(items[at // group :], steps[at:], offsets[at:], errors[at:], packed.slack)
+            self.fill(quantizer, stored, chosen[at : at + step], *scratch, rest)
         return packed
 
 

@@ -258,7 +258,7 @@ class DenseGapSegment(_DenseSegment):
     def _glance(self) -> tuple[Floats, float] | None:
         """A row, and how far from it a far query must be. None if no query counts as far."""
         is_plain = self._scaling.is_identity and self.out_of_range_slots is None
-        if not (is_plain and self.metric.gap_power > 0 and self.metric.fold.is_sum):
+        if not (is_plain and self.metric.gap_power > 0):
             return None
         sample = self._coordinates[:: self.size // 16 + 1].astype(np.float64)
         return sample[0], _FAR[self.algorithm] * float(np.linalg.norm(np.ptp(sample, axis=0)))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from verified_knn.engine.error_bounds import LONGEST, TINY, UNIT_MARGIN
+from verified_knn.engine.error_bounds import HUGE, LONGEST, TINY, UNIT_MARGIN
 from verified_knn.engine.exact.accumulator import Gathered, score_words
 from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.filters.base import Spread, grouped_slots
@@ -21,12 +21,12 @@ from verified_knn.engine.filters.candidates import (
     final_candidates,
     new_lists,
 )
-from verified_knn.engine.filters.far import collect_along, far_queries
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.simd import WIDTH
 from verified_knn.engine.search.boundary_ties import ClassCounts
+from verified_knn.engine.search.far_filter import collect_along, far_queries
 from verified_knn.engine.search.segments.base import Block, Queries, Segment
 from verified_knn.engine.table.convert import Rows
 from verified_knn.engine.table.words import Words, to_words
@@ -146,7 +146,14 @@ class FarSegment(WordSegment):
         low, high = self._box
         outside = np.abs(queries - queries.clip(low, high)).max(axis=1)
         has_tiny = ((np.abs(queries) < TINY) & (queries != 0)).any(axis=1)
-        return np.asarray((outside > beyond * np.linalg.norm(high - low)) & ~has_tiny)
+        taken: Bools = (outside > beyond * np.linalg.norm(high - low)) & ~has_tiny
+        if self.metric.fold.is_sum:
+            return taken
+        # The widest gap must be on one of the axes where the query is largest, whatever the row.
+        sizes, nearer = np.abs(queries), 4 * np.abs(self._box).max()
+        top = sizes.max(axis=1)
+        stands_out = ((sizes == top[:, None]) | (sizes <= top[:, None] / 2)).all(axis=1)
+        return np.asarray(taken & stands_out & (top > nearer) & (nearer <= HUGE))
 
     def visiting_order(self, queries: Queries, spread: Spread) -> Ints:
         """Those that are far on the same axis go together, and share the reading of it."""
@@ -159,12 +166,15 @@ class FarSegment(WordSegment):
     def _collect(
         self, queries: Queries, ids: Ints, block: Floats, request: Request, room: int
     ) -> CandidateLists:
-        words, edges = queries.coordinates, block.clip(*self._box)
+        values, edges = queries.coordinates.bits[ids].view(np.float64), block.clip(*self._box)
+        if not self.metric.fold.is_sum:  # bringing those axes in takes the same from every score
+            is_top = np.abs(values) == np.abs(values).max(axis=1, keepdims=True)
+            edges = np.where(is_top, np.copysign(4 * np.abs(self._box).max(), values), edges)
         if self.metric.gap_power == 1:  # the way to the edge is the same for every row
             return Segment._collect(self, queries, ids, edges, request, room)
         lists = new_lists(request, ids, UNIT_MARGIN, self.floor, room)
         far, points = (
-            far_queries(words.bits[ids].view(np.float64), edges),
+            far_queries(values, edges),
             self._whole.filter.points,
         )
         leads, step = far.pulls.argmax(axis=1), WORK_A_CALL // (8 * self.size * self.dim) + 1
