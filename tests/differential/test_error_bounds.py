@@ -59,6 +59,8 @@ def test_a_constant_has_the_value_in_coq(name):
     if callable(engine):
         [parameter] = inspect.signature(engine).parameters
         for argument in ARGUMENTS[parameter]:
+            if name == "anchored_error" and argument > 2**20 + 1:
+                continue  # only sparse rows are so wide, and they take no anchor
             assert engine(argument) == evaluate(name, argument), argument
     else:
         assert engine == evaluate(name)

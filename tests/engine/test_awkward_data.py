@@ -238,8 +238,8 @@ def test_many_classes_are_decided_as_few_are(weights, random, monkeypatch):
 
 
 def test_the_table_of_votes_is_made_only_when_it_is_read(random):
-    X = random.normal(size=(2000, 2))
-    model = VerifiedKNNClassifier(3).fit(X, np.arange(2000) // 2)
+    X = random.normal(size=(4000, 2))
+    model = VerifiedKNNClassifier(3).fit(X, np.arange(4000) // 2)
     model.decide(X)
     tracemalloc.start()
     decisions = model.decide(X)

@@ -59,8 +59,8 @@ class LabeledIndex(RowClasses):
 
     def count_votes(self, queries: Any, K: int, weighted: Weighting = False) -> "VoteCount":
         """For the votes alone: if they have no weights, no distance is computed."""
-        classes = self._as_one_class if weighted else None
-        found = self.searcher.nearest(queries, K, classes, rows_only=not weighted)
+        classes, rows_only = (self._as_one_class, False) if weighted else (None, True)
+        found = self.searcher.nearest(queries, K, classes, rows_only)
         return VoteCount(self, queries, found, weighted)
 
     def decide(self, queries: Any, K: int, weighted: Weighting = False) -> Outcome:
