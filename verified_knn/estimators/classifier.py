@@ -1,9 +1,10 @@
 """`VerifiedKNNClassifier`."""
 
 from fractions import Fraction
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -11,6 +12,7 @@ from verified_knn.engine.internal import (
     Array,
     Bools,
     Ints,
+    Outcome,
     Tally,
     ids_at,
     index_by_position,
@@ -25,8 +27,22 @@ from verified_knn.estimators.row_labels import RowLabels
 from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
 
 
+class _LateVotes:
+    """Fills the attribute `votes` when it is first read."""
+
+    __slots__ = ("_tally",)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Array:
+            if name != "votes":
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            object.__setattr__(self, "votes", self._tally.votes())
+            return self.votes
+
+
 @attrs.frozen(eq=False)
-class Decisions:
+class Decisions(_LateVotes):
     """The outcome for each of m queries, with no tie settled.
 
     Attributes:
@@ -36,6 +52,7 @@ class Decisions:
         neighbors: (m, K) The ids of training rows, nearest first. For a radius, (m,) arrays.
         distances: Their distances, rounded up, in the same shape.
         votes: (m, n_classes) Counts or, if votes differ in weight, shares of the weight.
+            This table is made when it is first read.
     """
 
     labels: list[Any]
@@ -138,7 +155,7 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         outcomes = model._labeled.decide(queries, self.n_neighbors, weighting(self.weights))
         for found, classes in zip(outcomes, model._classes(), strict=True):
             found = found._replace(neighbors=ids_at(model.index_.searcher, found.neighbors))
-            outputs.append(Decisions(labels_of(found.codes, classes), *found))
+            outputs.append(_decisions(found, classes))
         return one_or_all(outputs)
 
     def certify(self, X: ArrayLike | None) -> list[dict[str, Any]]:
@@ -183,6 +200,13 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
 
 # imbalanced-learn's under-samplers ask isinstance. Registering inherits nothing.
 KNeighborsClassifier.register(VerifiedKNNClassifier)
+
+
+def _decisions(outcome: Outcome, classes: Array) -> Decisions:
+    decisions = Decisions(labels_of(outcome.codes, classes), *outcome[:4], np.empty(0))
+    object.__delattr__(decisions, "votes")
+    object.__setattr__(decisions, "_tally", outcome.tally)
+    return decisions
 
 
 def certifier_of(model: VerifiedKNNClassifier) -> ModelCertifier:

@@ -127,6 +127,17 @@ def offer_copies(
 
 
 @inline
+def append(lists: CandidateLists, query: int, score: float, slot: int) -> bool:
+    """Offer a point to a K-nearest search, but leave its bound. False if the list is too full."""
+    count, bound = lists.counts[query], lists.bounds[query]
+    if count > lists.slots.shape[1] - RUN:
+        return False
+    lists.scores[query, count], lists.slots[query, count] = score, slot
+    lists.counts[query] += score <= bound
+    return True
+
+
+@inline
 def first_bits(size: int) -> int:
     """A mask of 1 to 64 bits."""
     return ~(-2 << (size - 1))
@@ -197,13 +208,15 @@ class Candidates(NamedTuple):
     starts: Ints
     slots: Ints
     owners: Ints
+    scores: Floats  # the filter's
 
 
 def final_candidates(lists: CandidateLists) -> Candidates:
     """The listed points within each query's final bound, padded to a whole vector."""
     room = sum(lists.counts.tolist()) + WIDTH
     starts = np.empty(len(lists.counts) + 1, np.int64)
-    candidates = Candidates(starts, np.empty(room, np.int64), np.empty(room, np.int64))
+    slots, owners = np.empty(room, np.int64), np.empty(room, np.int64)
+    candidates = Candidates(starts, slots, owners, np.empty(room))
     _flatten(lists, candidates)
     return candidates
 
@@ -216,8 +229,8 @@ def _flatten(lists: CandidateLists, out: Candidates) -> None:
         bound = lists.bounds[query]
         for i in range(lists.counts[query]):
             out.slots[total] = lists.slots[query, i]
-            out.owners[total] = query
+            out.owners[total], out.scores[total] = query, lists.scores[query, i]
             total += lists.scores[query, i] <= bound
     out.starts[-1] = total
     for pad in range(total, total + WIDTH):
-        out.slots[pad] = out.owners[pad] = 0
+        out.slots[pad], out.owners[pad], out.scores[pad] = 0, 0, 0.0
