@@ -38,15 +38,18 @@ UNIT_MARGIN, UNIT_FLOOR = 1 + 2.0**-24, 2.0**-70  # cover the rounding of rows t
 UNIT_TAG = 2.0**-200  # tells apart the rows that this rounding makes equal
 COSINE_ERROR = 16 * ROUNDOFF**2  # of a distance in double-double, times (columns + 12)²
 
+FAR_TOP = 500  # the exponent to which a far query's distance from the rows is scaled down
+
 QUANTIZED_CLAMP = 2.0**50  # keeps every single-precision number finite
 QUANTIZED_UNDERFLOW = 2.0**-90  # more than all that a quantized score can lose by being tiny
 INT16_LENGTH = 32_000  # of a point in 16-bit integers, so that no dot product overflows 32 bits
 INT16_SMALLEST_NORM = 2.0**-47  # a point nearer to the centre is scaled as if it were this far
+INT16_ERROR = 2.0**-20  # of the roundings to singles, relative to the points' squared norms
 
 
-def int16_error(dim: int) -> float:
-    """Of a squared distance from 16-bit dot products, relative to the points' squared norms."""
-    return math.sqrt(dim) / 30_000 + 2.0**-18
+def int16_slack(dim: int) -> int:
+    """The most that rounding two points to whole steps can take from their dot product."""
+    return math.ceil(32_500 * math.sqrt(dim))
 
 
 def float32_error(dim: int) -> float:
@@ -57,6 +60,11 @@ def float32_error(dim: int) -> float:
 CROSS_TERM_ERROR = 2.0**-51  # of the one rounded term in the square of a double-double
 LOW_PARTS_ERROR = 2.0**-100  # of subtracting two double-doubles, relative to their sum
 NEXT_DOUBLE = 2.0**-53 + 2.0**-105  # this share of a double just reaches the adjacent one
+
+
+def anchored_error(dim: int) -> float:
+    """Of a sum of squared gaps that is added onto an anchor, relative to that anchor."""
+    return (dim + 16) * (dim + 16) * 2.0**-106
 
 
 def weight_sum_error(K: int) -> float:

@@ -42,7 +42,7 @@ class NearestQueries(NeighborsEstimator):
         """
         queries, searcher = self._queries(X), self.index_.searcher
         K = self.n_neighbors if n_neighbors is None else n_neighbors
-        found = searcher.nearest(queries, K)
+        found = searcher.nearest(queries, K, rows_only=not return_distance)
         ids = ids_at(searcher, found.rows)
         return (found.distances, ids) if return_distance else ids
 

@@ -157,7 +157,7 @@ class SegmentedSearcher:
         classes: "LazyClasses | None" = None,
         rows_only: bool = False,
     ) -> Nearest:
-        """The distances are there even with `rows_only`, since a merge needs them."""
+        """`rows_only` saves work only with one segment, since a merge needs the distances."""
         wanted = require_whole("n_neighbors", wanted, 1)
         if wanted > len(self) - (queries is None):
             left_out = ", of which one is left out as the query" if queries is None else ""
@@ -170,7 +170,7 @@ class SegmentedSearcher:
             return whole.nearest(None, wanted, classes.of_whole(whole) if classes else None)
         segments = self._ready(len(queries), wanted // 4)
         if classes is None and _is_whole(segments):
-            return segments[0].searcher.nearest(queries, wanted)
+            return segments[0].searcher.nearest(queries, wanted, None, rows_only)
         if classes and (found := self._with_listed_ties(segments, queries, wanted, classes)):
             return found
         return self._nearest(segments, queries, wanted, classes)
