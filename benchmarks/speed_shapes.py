@@ -207,6 +207,6 @@ KINDS: dict[str, Kind] = {
 def sweep() -> Iterator[Shape]:
     """Every kind of data at each size and K."""
     for (title, kind), n, dim, count in product(
-        KINDS.items(), (1_000, 20_000), (4, 16, 64, 512), (1, 10, 200)
+        KINDS.items(), (1_000, 10_000), (4, 16, 64, 256), (1, 10, 200)
     ):
         yield Shape(f"{title}, K = {count}", kind, n, dim, 1000, K(count))

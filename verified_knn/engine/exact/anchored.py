@@ -8,7 +8,7 @@ summation", 2008.
 
 from verified_knn.engine.error_bounds import anchored_error
 from verified_knn.engine.exact.scores import Scores
-from verified_knn.engine.filters.candidates import Candidates
+from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
 from verified_knn.engine.filters.stored import StoredPoints, fetch, read
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats
@@ -19,8 +19,9 @@ from verified_knn.engine.runtime.simd import WIDTH, Lanes, fma, load, splat, sto
 _FEWEST_COLUMNS = 32  # from here on, the error bound is no larger than a double-double's may be
 
 
-def suits_anchors(metric: GapMetric, dim: int) -> bool:
-    return metric.gap_power == 2 and metric.fold.is_sum and dim >= _FEWEST_COLUMNS
+def suits_anchors(metric: GapMetric, dim: int, candidates: Candidates) -> bool:
+    sums_squares = metric.gap_power == 2 and metric.fold.is_sum
+    return sums_squares and dim >= _FEWEST_COLUMNS and candidates.highest_score < UNBOUNDED
 
 
 def anchored_scores(

@@ -49,7 +49,7 @@ def score_gaps(
     if are_exact:
         scores.high[:] = candidates.scores[: len(scores.high)]
         scores.low[:] = scores.error_bound[:] = 0
-    elif isinstance(points, StoredPoints) and suits_anchors(metric, points.stored.dim):
+    elif isinstance(points, StoredPoints) and suits_anchors(metric, points.stored.dim, candidates):
         assert isinstance(queries, np.ndarray)
         anchored_scores(points, queries, candidates, scores)
     else:

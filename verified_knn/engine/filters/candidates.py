@@ -208,7 +208,11 @@ class Candidates(NamedTuple):
     starts: Ints
     slots: Ints
     owners: Ints
-    scores: Floats  # the filter's
+    scores: Floats  # the filter's, or `UNBOUNDED` for candidates that no filter scored
+
+    @property
+    def highest_score(self) -> float:
+        return float(self.scores[: self.starts[-1]].max(initial=0))
 
 
 def final_candidates(lists: CandidateLists) -> Candidates:

@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles
 from verified_knn.engine.runtime.jit import inline
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.simd import prefetch_to_read
+from verified_knn.engine.runtime.simd import WIDTH, load, prefetch_to_read, splat, store, to_double
 
-_DOUBLES, _SINGLES, _BYTES = np.empty(0), np.empty(0, np.float32), np.empty(0, np.uint8)
+_DOUBLES: Array = np.empty(0)
+_SINGLES: Array = np.empty(0, np.float32)
 _LINE = 64  # bytes in a cache line
 _MOST_LINES = 32  # of a longer row, the processor fetches the rest by itself
 
 
 class Stored(NamedTuple):
-    """A table, row after row, in the one of the three arrays that is not empty.
+    """A table, row after row: in `doubles` or `singles` if one is not empty, and else in `bytes`.
 
     With `factors`, a point is its row times its factor. A `dim` above `width` adds one axis,
     which is 1 where the factor is 0, and otherwise 0.
@@ -27,7 +28,8 @@ class Stored(NamedTuple):
 
     doubles: Floats
     singles: Singles
-    bytes: NDArray[np.uint8]
+    bytes: NDArray[np.uint8]  # the table's memory, whatever its dtype
+    row_bytes: int
     factors: Floats
     width: int
     dim: int
@@ -36,15 +38,14 @@ class Stored(NamedTuple):
     def of(cls, table: Array, factors: Floats = _DOUBLES, spare_axis: bool = False) -> Self:
         """Shares the memory of a C-ordered table in one of the three dtypes."""
         flat, width = table.reshape(-1), table.shape[1]
-        arrays: list[Array] = [
-            flat if flat.dtype == it.dtype else it for it in (_DOUBLES, _SINGLES, _BYTES)
-        ]
-        return cls(arrays[0], arrays[1], arrays[2], factors, width, width + spare_axis)
+        doubles, singles = (flat if flat.dtype == it.dtype else it for it in (_DOUBLES, _SINGLES))
+        memory = flat.view(np.uint8), width * flat.itemsize
+        return cls(doubles, singles, *memory, factors, width, width + spare_axis)
 
     @property
     def table(self) -> Array:
         arrays: list[Array] = [self.doubles, self.singles, self.bytes]
-        return max(arrays, key=len).reshape(-1, self.width)
+        return next(filter(len, arrays)).reshape(-1, self.width)
 
     def points(self, rows: Ints | slice) -> Floats:
         """What `read` gives for these rows."""
@@ -76,42 +77,34 @@ def narrow_copy(table: Array) -> Array:
 
 
 @inline
+def _widen(values: Array, start: int, width: int, factor: float, out: Floats) -> None:
+    for axis in range(0, width - WIDTH + 1, WIDTH):
+        store(out, axis, to_double(load(values, start + axis)) * splat(factor))
+    for axis in range(width & -WIDTH, width):
+        out[np.uint64(axis)] = values[np.uint64(start + axis)] * factor
+
+
+@inline
 def read(stored: Stored, row: int, scratch: Floats) -> tuple[Floats]:
     """A row's point, which may be in `scratch`. Only in a tuple can a kernel return a view."""
     start, width = row * stored.width, stored.width
+    if len(stored.doubles) and len(stored.factors) == 0:
+        return (stored.doubles[start : start + width],)
     factor = stored.factors[row] if len(stored.factors) else 1.0
     if len(stored.singles):
-        singles = stored.singles[start : start + width]
-        for axis in range(width):
-            scratch[axis] = singles[axis] * factor
-    elif len(stored.bytes):
-        small = stored.bytes[start : start + width]
-        for axis in range(width):
-            scratch[axis] = small[axis] * factor
+        _widen(stored.singles, start, width, factor, scratch)
+    elif len(stored.doubles):
+        _widen(stored.doubles, start, width, factor, scratch)
     else:
-        doubles = stored.doubles[start : start + width]
-        if len(stored.factors) == 0:
-            return (doubles,)
-        for axis in range(width):
-            scratch[axis] = doubles[axis] * factor
+        _widen(stored.bytes, start, width, factor, scratch)
     if stored.dim > width:
         scratch[width] = factor == 0
     return (scratch[: stored.dim],)
 
 
 @inline
-def _fetch(values: Array, start: int, width: int) -> None:
-    each = _LINE // values.itemsize
-    for item in range(start, start + min(width, _MOST_LINES * each), each):
-        prefetch_to_read(values, item)
-
-
-@inline
 def fetch(stored: Stored, row: int) -> None:
     """Start loading a row that is about to be read."""
-    if len(stored.singles):
-        _fetch(stored.singles, row * stored.width, stored.width)
-    elif len(stored.bytes):
-        _fetch(stored.bytes, row * stored.width, stored.width)
-    else:
-        _fetch(stored.doubles, row * stored.width, stored.width)
+    start = row * stored.row_bytes
+    for byte in range(start, start + min(stored.row_bytes, _MOST_LINES * _LINE), _LINE):
+        prefetch_to_read(stored.bytes, byte)

@@ -214,6 +214,14 @@ def to_single(builder: Any, out: Any, lanes: Any) -> Any:
     return builder.sitofp(lanes, out)
 
 
+@_primitive(lambda lanes: _Vector(types.float64, lanes.width))
+def to_double(builder: Any, out: Any, lanes: Any) -> Any:
+    """to_double(lanes): from floats or from unsigned integers."""
+    if isinstance(lanes.type.element, ir.IntType):
+        return builder.uitofp(lanes, out)
+    return lanes if lanes.type == out else builder.fpext(lanes, out)
+
+
 def _prefetcher(to_write: bool) -> Callable[..., Any]:
     """Make `prefetch(array, offset)`, which starts loading memory that is about to be used."""
 

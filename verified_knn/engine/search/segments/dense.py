@@ -235,10 +235,9 @@ class DenseGapSegment(_DenseSegment):
         """Between whole numbers, the filter rounds no score that stays below 2**53."""
         if not isinstance(self.filter, BruteForce):
             return False
-        if not self.metric.continuous:
-            return True
-        scores = block.candidates.scores[: block.candidates.starts[-1]]
-        return self._is_whole and _is_whole(block.for_filter) and scores.max(initial=0) < 2**53
+        if self.metric.continuous and not (self._is_whole and _is_whole(block.for_filter)):
+            return False
+        return block.candidates.highest_score < 2**53
 
     @property
     def _coordinates(self) -> Array:
