@@ -12,7 +12,7 @@ from verified_knn.engine.filters.base import Spread
 from verified_knn.engine.filters.candidates import CandidateLists
 from verified_knn.engine.filters.duplicates import group_duplicates
 from verified_knn.engine.filters.quantize import PANEL, PRECISIONS, TILE, fit_quantizer
-from verified_knn.engine.filters.scan import Region, new_pending, scan
+from verified_knn.engine.filters.scan import PackedRegion, new_pending, scan
 from verified_knn.engine.filters.stored import Stored, StoredPoints
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
@@ -61,12 +61,12 @@ class BruteForce:
             lists.counts[again], lists.best[again] = 0, np.inf
             self._scan(queries, lists, again, may_guess=False)
 
-    def _region(self, groups: Ints) -> Region:
+    def _region(self, groups: Ints) -> PackedRegion:
         rows, metric = self.rows[groups[:, 0]], self._metric
         quantizer = fit_quantizer(metric, self.stored.points(rows[:31]))
         panels = self._precision.pack(quantizer, self.stored, rows, PANEL)
         unit = (1 + quantizer.error) * quantizer.scale ** (metric.degree * metric.root.power)
-        return Region(quantizer, unit, panels, rows, groups)
+        return PackedRegion(quantizer, unit, panels, rows, groups)
 
     def _scan(self, queries: Floats, lists: CandidateLists, chosen: Ints, may_guess: bool) -> Bools:
         """Returns the queries that must be scanned again, since a guess was too low."""

@@ -46,7 +46,7 @@ _CACHED_ITEMS = 2**16  # the tiles that meet a panel together should stay in the
 _CACHED_CELLS = 2**15  # and so should the rows that are scored together
 
 
-class Region(NamedTuple):
+class PackedRegion(NamedTuple):
     """Distinct points that share a quantizer."""
 
     quantizer: Quantizer
@@ -85,7 +85,7 @@ def new_pending(ids: Ints, tiles: Packed, wanted: int, dim: int, failed: Bools) 
 def scan(
     metric: GapMetric,
     precision: Precision,
-    region: Region,
+    region: PackedRegion,
     stored: Stored,
     queries: Floats,
     lists: CandidateLists,
@@ -105,7 +105,7 @@ def scan(
 
 def _score_together(
     metric: GapMetric,
-    region: Region,
+    region: PackedRegion,
     stored: Stored,
     queries: Floats,
     lists: CandidateLists,
@@ -128,7 +128,7 @@ def _score_together(
 
 
 @kernel
-def _guess_for_all(region: Region, lists: CandidateLists, pending: Pending) -> None:
+def _guess_for_all(region: PackedRegion, lists: CandidateLists, pending: Pending) -> None:
     for i in range(len(pending.ids)):
         if pending.wanted < pending.counts[i]:
             _guess(region, lists, pending, i)
@@ -170,7 +170,7 @@ def _offer_scored(groups: Ints, lists: CandidateLists, pending: Pending, scores:
 def _scan(
     metric: GapMetric,
     precision: Precision,
-    region: Region,
+    region: PackedRegion,
     stored: Stored,
     queries: Floats,
     lists: CandidateLists,
@@ -219,7 +219,7 @@ def _scan(
 
 
 @inline
-def _limit(region: Region, lists: CandidateLists, pending: Pending, i: int) -> float:
+def _limit(region: PackedRegion, lists: CandidateLists, pending: Pending, i: int) -> float:
     """The query's bound, as a lowered score."""
     bound = lists.bounds[pending.ids[i]]
     limit = bound * region.unit - pending.tiles.offsets[i] + QUANTIZED_UNDERFLOW
@@ -229,7 +229,7 @@ def _limit(region: Region, lists: CandidateLists, pending: Pending, i: int) -> f
 @step
 def _make_room(
     metric: GapMetric,
-    region: Region,
+    region: PackedRegion,
     stored: Stored,
     queries: Floats,
     lists: CandidateLists,
@@ -262,7 +262,7 @@ def _make_room(
 
 
 @step
-def _guess(region: Region, lists: CandidateLists, pending: Pending, i: int) -> float:
+def _guess(region: PackedRegion, lists: CandidateLists, pending: Pending, i: int) -> float:
     """Lower the guess, and drop the points beyond it. Returns about the K-th lowered score."""
     lowered, points, count = pending.lowered[i], pending.points[i], pending.counts[i]
     kth, error, panels, tiles = (
