@@ -9,7 +9,8 @@ from tests.support.implementations import WRONG, classifier, only, right
 from verified_knn import conformance, spec
 from verified_knn.cli.commands.conform import DTYPES
 from verified_knn.conformance import Case, checks, run
-from verified_knn.conformance.snippets import snippet
+from verified_knn.conformance.judging import Failure
+from verified_knn.conformance.snippets import python_snippet
 from verified_knn.conformance.strategies import cases
 
 OPTIONAL = [name for name in checks.CHECKS if name not in conformance.REQUIRED]
@@ -183,4 +184,5 @@ def test_cases_meet_the_hypotheses_and_snippets_keep_every_bit(case):
         for rebuilt, original in ((X, case.X), (y, case.y), (Q, case.Q)):
             np.testing.assert_array_equal(rebuilt, original, strict=True)
 
-    exec(snippet("hang", case, ""), {"knn": knn})
+    failure = Failure(spec.Violation("hang", ""), case, [case])
+    exec(python_snippet("", "hang", failure), {"knn": knn})

@@ -90,7 +90,8 @@ def test_a_name_takes_the_same_arguments(release, path, old):
 @pytest.mark.parametrize(("release", "command", "old"), recorded("commands.json"))
 def test_a_command_takes_the_same_flags(release, command, old):
     new = surface.commands()[command]
-    assert new["arguments"] == old["arguments"]
+    for before, now in zip(old["arguments"], new["arguments"], strict=True):
+        assert now in (before, before | {"required": False})  # every old call still works
     for flag, before in old["options"].items():
         now = new["options"].pop(flag)
         assert set(before["choices"]) <= set(now["choices"]), flag

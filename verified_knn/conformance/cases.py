@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from random import Random
+from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -14,19 +15,23 @@ from verified_knn.spec import METRICS, Distances, Oracle
 
 @frozen(eq=False)
 class Case:
-    """Training rows `X` with labels `y`, and queries `Q`. It meets the theorems' hypotheses."""
+    """Training rows `X` with labels `y`, and queries `Q`. It meets the theorems' hypotheses.
+
+    `family` names the kind of case, for a report.
+    """
 
     X: Array
     y: Array
     Q: Array
     K: int
     metric: str
+    family: str = ""
 
     @cached_property
     def distances(self) -> list[Distances]:
         """The exact distances from each query to the rows."""
-        oracle = Oracle(self.X, self.metric)
-        return [oracle.distances(query) for query in self.Q]
+        oracle = Oracle(self.X.tolist(), self.metric)
+        return [oracle.distances(query) for query in self.Q.tolist()]
 
 
 def random_case(
@@ -64,4 +69,23 @@ def random_case(
     if shares_labels:  # equal points share one label, as in Coq's table
         labels: dict[tuple[object, ...], int] = {}
         y = np.array([labels.setdefault(tuple(x), c) for x, c in zip(X, y, strict=True)])
-    return Case(X, y, Q, K, metric)
+    return Case(X, y, Q, K, metric, family.__name__.replace("_", " "))
+
+
+def cells(table: Array) -> list[list[Any]]:
+    """Python values from which NumPy rebuilds the table exactly. A long double needs text."""
+    if table.dtype.itemsize > 8:
+        return [[str(x) for x in row] for row in table]
+    rows: list[list[Any]] = table.tolist()
+    return rows
+
+
+def as_json(case: Case) -> dict[str, Any]:
+    return {
+        "X": cells(case.X),
+        "y": case.y.tolist(),
+        "Q": cells(case.Q),
+        "K": case.K,
+        "metric": case.metric,
+        "dtype": str(case.X.dtype),
+    }

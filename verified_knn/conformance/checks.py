@@ -6,6 +6,7 @@ Each check puts a case to `ask`. It raises a `Violation` if the answer fails, an
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,54 +15,68 @@ from attrs import evolve
 from verified_knn import spec
 from verified_knn.conformance.adapter import Reply
 from verified_knn.conformance.cases import Case
-from verified_knn.spec import Violation
+from verified_knn.conformance.rounding import Rounding, rankings
+from verified_knn.spec import Distances, Violation
 
 Ask = Callable[[Case], Reply]
 
 BATCH = 32  # the batch check repeats the queries up to this many
 
 
-def neighbors(ask: Ask, case: Case) -> None:
+def neighbors(ask: Ask, case: Case, rounding: Rounding | None = None) -> None:
     """The rows are a valid nearest set: `knn_search_build_kdtree_correct`."""
     for query, rows in enumerate(_given(ask(case).neighbors)):
-        with _at(query):
-            spec.check_nearest_set(case.distances[query], case.K, rows)
+        if not _is_nearest_set(rankings(case, query, rounding), case.K, rows):
+            with _at(query):
+                spec.check_nearest_set(case.distances[query], case.K, rows)
 
 
-def vote(ask: Ask, case: Case) -> None:
+def vote(ask: Ask, case: Case, rounding: Rounding | None = None) -> None:
     """The label is not outvoted, and `None` means a tie: `classify_correct`."""
-    for violation in _wrong_outcomes(ask(case), case):
+    for violation in _wrong_outcomes(ask(case), case, rounding):
         if violation.clause != "tied_vote":
             raise violation
 
 
-def tied_vote(ask: Ask, case: Case) -> None:
+def tied_vote(ask: Ask, case: Case, rounding: Rounding | None = None) -> None:
     """No winner is named on a tied vote: the strictness of `IsPlurality`."""
-    for violation in _wrong_outcomes(ask(case), case):
+    for violation in _wrong_outcomes(ask(case), case, rounding):
         if violation.clause == "tied_vote":
             raise violation
 
 
-def _wrong_outcomes(reply: Reply, case: Case) -> Iterator[Violation]:
+def _wrong_outcomes(reply: Reply, case: Case, rounding: Rounding | None) -> Iterator[Violation]:
     y = case.y.tolist()
     for query, label in enumerate(_given(reply.labels)):
-        distances = case.distances[query]
+        rows = reply.neighbors[query] if reply.neighbors else None
         try:
             with _at(query):
-                rows = reply.neighbors[query] if reply.neighbors else None
-                if rows is None or _is_nearest_set(distances, case.K, rows):
-                    spec.check_outcome(distances, y, case.K, label)
-                elif label not in spec.possible_outcomes(distances, y, case.K):
-                    # The wrong rows are reported apart. Were at least their votes counted right?
-                    spec.check_vote([y[int(row)] for row in rows if row in distances.keys], label)
+                _check_label(partial(rankings, case, query, rounding), y, case.K, rows, label)
         except Violation as violation:
             yield violation
 
 
-def _is_nearest_set(distances: spec.Distances, K: int, rows: list[Any]) -> bool:
-    with suppress(Violation):
-        spec.check_nearest_set(distances, K, rows)
-        return True
+def _check_label(
+    ranked: Callable[[], Iterator[Distances]], y: list[int], K: int, rows: Any, label: Any
+) -> None:
+    """Accept the vote of a nearest set of any ranking, or else of the wrong rows given."""
+    violations = []
+    for distances in ranked():
+        try:
+            return spec.check_outcome(distances, y, K, label)
+        except Violation as violation:
+            violations.append(violation)
+    if rows is None or _is_nearest_set(ranked(), K, rows):
+        raise next((v for v in violations if v.clause == "tied_vote"), violations[0])
+    # The wrong rows are reported apart. Were at least their votes counted right?
+    return spec.check_vote([y[int(row)] for row in rows if row in range(len(y))], label)
+
+
+def _is_nearest_set(ranked: Iterator[Distances], K: int, rows: list[Any]) -> bool:
+    for distances in ranked:
+        with suppress(Violation):
+            spec.check_nearest_set(distances, K, rows)
+            return True
     return False
 
 
@@ -144,12 +159,12 @@ def answers(ask: Ask, case: Case) -> None:
     ask(case)
 
 
+THEOREMS = {"neighbors": neighbors, "vote": vote, "tied-vote": tied_vote}
+"""The checks that can allow for rounding."""
 CHECKS: dict[str, Callable[[Ask, Case], None]] = {
     "crash": answers,
     "hang": answers,
-    "neighbors": neighbors,
-    "vote": vote,
-    "tied-vote": tied_vote,
+    **THEOREMS,
     "row-order": row_order,
     "batch": batch,
     "prefix": prefix,

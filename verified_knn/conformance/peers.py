@@ -44,3 +44,20 @@ def faiss_flat(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, A
     index = faiss.IndexFlat(X.shape[1], getattr(faiss, codes[metric]))
     index.add(X)
     return {"neighbors": index.search(Q, K)[1]}
+
+
+def pykdtree_kd_tree(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
+    from pykdtree.kdtree import KDTree
+
+    if metric != "euclidean" or X.shape[1] > 127:  # it refuses more columns
+        raise NotImplementedError
+    return {"neighbors": KDTree(X).query(Q, K)[1].reshape(len(Q), K)}
+
+
+def napf_kd_tree(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
+    import napf
+
+    p = {"manhattan": 1, "euclidean": 2}.get(metric)
+    if p is None:
+        raise NotImplementedError
+    return {"neighbors": napf.KDT(X, metric=p).knn_search(Q, K)[1]}

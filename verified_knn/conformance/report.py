@@ -2,31 +2,42 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from verified_knn import spec
-from verified_knn.conformance.cases import Case
+from verified_knn.conformance.cases import Case, as_json
 from verified_knn.conformance.checks import CHECKS
-from verified_knn.conformance.snippets import cells
 
 ROWS_SHOWN = 12
+# The text leaves out what is longer than this. The JSON has it all.
+LONGEST_NUMBER, LONGEST_REASON, LONGEST_SNIPPET = 40, 400, 4000
+_CAUSES = {
+    "fault": [],
+    "rounding": ["Rounding can explain this."],
+    "range": ["Overflow or underflow can explain this."],
+}
 
 
 @frozen
 class Finding:
-    """The simplest case found that fails one check."""
+    """The simplest case found that fails one check.
+
+    `cause` is `"rounding"` or `"range"` if rounding, or else overflow or underflow, can explain it.
+    """
 
     check: str
     tier: str
     violation: spec.Violation
     case: Case
     snippet: str
+    cause: str = "fault"
 
     def __str__(self) -> str:
-        lines = [f"Clause {self.violation}"]
+        clause = textwrap.shorten(f"Clause {self.violation}", LONGEST_REASON, placeholder=" ...")
+        lines = [clause, *_CAUSES[self.cause]]
         for query, distances in enumerate(self.case.distances):
             lines.append(f"Exact {self.case.metric} distances from query {query}, nearest first:")
             rows = spec.first_rows(distances, len(self.case.X))
@@ -34,12 +45,23 @@ class Finding:
             lines += [f"    {self._describe(distances, row)}" for row in shown]
             if len(shown) < len(rows):
                 lines.append(f"    and {len(rows) - len(shown)} more rows")
-        lines += ["To reproduce it:", textwrap.indent(self.snippet, "    ")]
-        return f"== {self.check}, on the {self.tier} tier ==\n" + "\n".join(lines)
+        if len(self.snippet) <= LONGEST_SNIPPET:
+            # A here-document must end at the start of a line.
+            indent = "" if self.snippet.endswith("\nEND") else "    "
+            lines += ["To reproduce it:", textwrap.indent(self.snippet, indent)]
+        else:
+            n, width = self.case.X.shape
+            lines.append(
+                f"The case is {n} rows by {width}, with K = {self.case.K}. "
+                "The JSON report has the code to reproduce it."
+            )
+        family = f" ({self.case.family})" if self.case.family else ""
+        return f"== {self.check}, on the {self.tier} tier{family} ==\n" + "\n".join(lines)
 
     def _describe(self, distances: spec.Distances, row: int) -> str:
         line = f"label {self.case.y[row]}: {distances.describe(row)}"
-        return f"{line}, exactly {distances.describe_in_full(row)}" if "≈" in line else line
+        exact = distances.describe_in_full(row)
+        return f"{line}, exactly {exact}" if "≈" in line and len(exact) <= LONGEST_NUMBER else line
 
     def to_json(self) -> dict[str, Any]:
         case = self.case
@@ -47,17 +69,13 @@ class Finding:
             "tier": self.tier,
             "clause": self.violation.clause,
             "reason": self.violation.reason,
-            "case": {
-                "X": cells(case.X),
-                "y": case.y.tolist(),
-                "Q": cells(case.Q),
-                "K": case.K,
-                "metric": case.metric,
-                "dtype": str(case.X.dtype),
-            },
+            "case": as_json(case),
             "distances": [[d.describe_in_full(row) for row in d.keys] for d in case.distances],
             "squared": case.distances[0].squared,
             "snippet": self.snippet,
+            "check": self.check,
+            "family": case.family,
+            "cause": self.cause,
         }
 
 
@@ -66,6 +84,10 @@ class Report:
     """`judged[check, tier]` cases were judged, and `failed[check, tier]` of them failed.
 
     `untried` lists what the implementation answered too little of. With any, it does not conform.
+
+    `findings` has a finding for each check that failed, and `families` one for each family of cases
+    that failed a required check. `causes` counts the inexact answers by the `cause` of a `Finding`,
+    for arithmetic in `format`. If the run `allows_rounding`, only faults are failures.
     """
 
     tiers: Sequence[str]
@@ -75,6 +97,19 @@ class Report:
     findings: Mapping[str, Finding]
     notes: Sequence[str]
     untried: Sequence[str] = ()
+    families: Mapping[str, Finding] = field(factory=dict)
+    causes: Mapping[str, int] = field(factory=dict)
+    format: str = "float64"
+    allows_rounding: bool = False
+
+    @property
+    def verdict(self) -> str | None:
+        """`"exact"`, `"right up to rounding"` or `"wrong"`; `None` if too little was tried."""
+        if self.causes.get("fault"):
+            return "wrong"
+        if self.untried:
+            return None
+        return "right up to rounding" if any(self.causes.values()) else "exact"
 
     @property
     def broken(self) -> list[str]:
@@ -86,8 +121,10 @@ class Report:
         return not self.broken and not self.untried
 
     def __str__(self) -> str:
-        """The findings that break conformance, and then the summary."""
-        return "\n\n".join([*(str(self.findings[check]) for check in self.broken), self.summary()])
+        """A finding for each family that fails, one for any other broken check, and the summary."""
+        shown = list(self.families.values())
+        shown += [self.findings[c] for c in self.broken if all(f.check != c for f in shown)]
+        return "\n\n".join([*_without_repeats(shown), self.summary()])
 
     def summary(self) -> str:
         """A table of the cases failed, and the verdict."""
@@ -96,12 +133,24 @@ class Report:
             name = check if check in self.required else f"{check} (optional)"
             table.append([name, *(self._cell(check, tier) for tier in self.tiers)])
         lines = [name.ljust(22) + "".join(c.rjust(16) for c in row) for name, *row in table]
-        verdict = "Conforms, on the cases tried."
+        ending = "Conforms, on the cases tried."
         if self.broken:
-            verdict = f"Does not conform. It fails: {', '.join(self.broken)}."
+            ending = f"Does not conform. It fails: {', '.join(self.broken)}."
         elif self.untried:
-            verdict = " ".join(["Too little was tried to say whether it conforms.", *self.untried])
-        return "\n".join([*lines, "", *self.notes, verdict])
+            ending = " ".join(["Too little was tried to say whether it conforms.", *self.untried])
+        return "\n".join([*lines, "", *self.notes, *self._explain_verdict(), ending])
+
+    def _explain_verdict(self) -> list[str]:
+        meanings = {
+            "fault": f"Failed cases that {self.format} rounding does not excuse",
+            "rounding": f"Inexact cases within the bound on {self.format} rounding",
+            "range": f"Inexact cases where {self.format} may overflow or underflow, "
+            "and no bound holds",
+        }
+        lines = [f"{meanings[cause]}: {count}." for cause, count in self.causes.items() if count]
+        if self.verdict == "right up to rounding" and not self.allows_rounding:
+            lines.append(f"To accept these, pass --allow-rounding {self.format}.")
+        return [*lines, f"Verdict: {self.verdict}."] if self.verdict else lines
 
     def _cell(self, check: str, tier: str) -> str:
         judged = self.judged[check, tier]
@@ -118,4 +167,21 @@ class Report:
             for check in CHECKS
         }
         remarks = {"notes": list(self.notes), "untried": list(self.untried)}
-        return {"conforms": self.conforms, **remarks, "checks": checks}
+        return {
+            "conforms": self.conforms,
+            "verdict": self.verdict,
+            "rounding": {"format": self.format, "allowed": self.allows_rounding},
+            "causes": dict(self.causes),
+            **remarks,
+            "checks": checks,
+            "families": {family: found.to_json() for family, found in self.families.items()},
+        }
+
+
+def _without_repeats(findings: Sequence[Finding]) -> Iterator[str]:
+    """Several families may shrink to one case, which is printed once."""
+    first: dict[tuple[str, str], Finding] = {}
+    for finding in findings:
+        text, earlier = str(finding), first.setdefault((finding.check, finding.snippet), finding)
+        heading = text.partition("\n")[0]
+        yield text if earlier is finding else f"{heading}\nAs for {earlier.case.family}, above."

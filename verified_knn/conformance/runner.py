@@ -1,52 +1,76 @@
 """Hold an implementation to the checks, on one case or on a whole run of them."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
-from random import Random
 
-from numpy.typing import DTypeLike
+import numpy as np
+from attrs import frozen
+from numpy.typing import ArrayLike, DTypeLike
 
-from verified_knn.conformance.adapter import Adapter, AdapterError, Reply, call
-from verified_knn.conformance.cases import Case, random_case
-from verified_knn.conformance.checks import CHECKS, REQUIRED, Ask
+from verified_knn.conformance.adapter import Adapter, AdapterError, call
+from verified_knn.conformance.cases import Case
+from verified_knn.conformance.checks import CHECKS, REQUIRED, THEOREMS, Ask
+from verified_knn.conformance.executable import ChildProgram, Executable
 from verified_knn.conformance.isolation import Worker
+from verified_knn.conformance.judging import Failure, judge, remembering
 from verified_knn.conformance.report import Finding, Report
+from verified_knn.conformance.results import RunResults
+from verified_knn.conformance.rounding import FORMATS
 from verified_knn.conformance.shrinking import shrink
-from verified_knn.conformance.snippets import definition, snippet
+from verified_knn.conformance.snippets import definition, python_snippet, shell_snippet
+from verified_knn.conformance.suite import LARGE, Suite
+from verified_knn.conformance.tables import DATA_TIER, checked_table
 from verified_knn.conformance.tiers import TIERS
-from verified_knn.spec import METRICS, Violation
+from verified_knn.spec import METRICS
 from verified_knn.spec.distances import ALL_METRICS
 
-# The clauses of a call that gave no usable answer, and the check that reports each.
-_NO_ANSWER = {"crash": "crash", "shape": "crash", "died": "crash", "hang": "hang"}
-# Losing the process is slow. So many losses end a tier, or the shrinking of one finding.
+# Losing the process is slow. So many losses end a tier, or the shrinking of one check's findings.
 _PATIENCE = {"hang": 3, "died": 10}
-_SHRINKING_ATTEMPTS = 2000
-_ENOUGH_ANSWERS = 50  # in a tier, or else half of those asked for
+_PROGRAM_PATIENCE = {"hang": 3, "died": 50, "shape": 50}  # a program starts sooner than Python
+# The most cases, and the most cells in all, that are tried in shrinking one finding.
+_SHRINKING_ATTEMPTS, _SHRINKING_CELLS = 2000, 200_000
 
-Failure = tuple[Violation, Case]
+
+@frozen
+class Connection:
+    """How to ask a target, how to reproduce a failure of a check, and when to give up."""
+
+    ask: Ask
+    snippet: Callable[[str, Failure], str]
+    patience: Mapping[str, int]
+
+    def is_lost_too_often(self, clauses: Counter[str]) -> bool:
+        return any(clauses[clause] >= limit for clause, limit in self.patience.items())
 
 
-def check(adapter: Adapter, case: Case, checks: Iterable[str] = REQUIRED) -> None:
-    """Raise a `Violation` if the adapter fails one of `checks` on this case."""
+def check(
+    adapter: Adapter,
+    case: Case,
+    checks: Iterable[str] = REQUIRED,
+    *,
+    allow_rounding: str | None = None,
+) -> None:
+    """Raise a `Violation` if the adapter fails one of `checks` on this case.
+
+    With `allow_rounding`, a case beyond that format's range is failed only by a crash.
+    """
     checks = _known(checks, CHECKS, "check")
-    verdicts = _judge(partial(call, adapter), case, checks)
-    if not verdicts:
+    format = _format(allow_rounding, [case.metric], case.X.dtype)
+    results = judge(partial(call, adapter), case, checks, format)
+    if not results:
         raise AdapterError(
             f"The adapter declined the case, or returns nothing for {checks} to judge."
         )
-    for name, failure in verdicts.items():
-        if failure:
-            violation, culprit = failure
-            violation.add_note(snippet(name, culprit, definition(adapter)))
-            raise violation
+    for name, failure in results.items():
+        if failure and (failure.cause == "fault" or not allow_rounding):
+            failure.violation.add_note(python_snippet(definition(adapter), name, failure))
+            raise failure.violation
 
 
 def run(
-    target: Adapter | str,
+    target: Adapter | str | Executable,
     *,
     required: Iterable[str] = REQUIRED,
     tiers: Iterable[str] = tuple(TIERS),
@@ -56,72 +80,66 @@ def run(
     seed: int = 0,
     timeout: float = 20,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    allow_rounding: str | None = None,
+    data: tuple[ArrayLike, ArrayLike] | None = None,
 ) -> Report:
-    """Try every check on `cases` cases of each tier, and shrink one failure of each check.
+    """Try the checks on `cases` cases of each tier, and shrink a failure of each check and family.
 
-    An adapter named `"module:function"` runs in a process of its own, where a call may take
-    `timeout` seconds. A function runs in this one, without a limit.
+    An adapter named `"module:function"`, or an `Executable`, runs in a process of its own, where a
+    call may take `timeout` seconds. A function runs in this one, without a limit.
+
+    `allow_rounding`, `"float64"` or `"float32"`, accepts what arithmetic in that format can do.
+    Given `data`, a pair `(X, y)`, every case is drawn from it, in one tier named `"data"`.
     """
     required = sorted({"crash", "hang", *_known(required, CHECKS, "check")})
-    tiers, metrics = _known(tiers, TIERS, "tier"), _known(metrics, ALL_METRICS, "metric")
-    judged: Counter[tuple[str, str]] = Counter()
-    failed: Counter[tuple[str, str]] = Counter()
-    plainest: dict[str, tuple[str, Failure]] = {}
-    notes = []
-    asked: Counter[tuple[str, str]] = Counter()
-    answered: Counter[tuple[str, str]] = Counter()
-    with _connect(target, timeout) as (ask, define_knn):
-        for tiers_done, tier in enumerate(tiers):
-            random = Random(f"{seed} {tier}")
+    suite = checked_suite(tiers, metrics, dtype, cases, seed, allow_rounding, data)
+    format = _format(allow_rounding, suite.metrics, dtype)
+    results = RunResults(suite, required, format, allows_rounding=bool(allow_rounding))
+    with _connect(target, timeout) as connection:
+        for tiers_done, tier in enumerate(suite.tiers):
             clauses: Counter[str] = Counter()
-            for done in range(1, cases + 1):
-                case = random_case(random, tier, metrics, dtype)
-                verdicts = _judge(ask, case, CHECKS)
-                asked[tier, case.metric] += 1
-                answered[tier, case.metric] += bool(verdicts)
-                for name, failure in verdicts.items():
-                    judged[name, tier] += 1
-                    if failure:
-                        failed[name, tier] += 1
-                        clauses[failure[0].clause] += 1
-                        _keep_plainest(plainest, name, tier, failure)
-                progress(tiers_done * cases + done, len(tiers) * cases)
-                if done < cases and _out_of_patience(clauses):
-                    notes.append(f"Hangs or crashes ended the {tier} tier after {done} cases.")
+            for done, case in enumerate(suite.cases(tier), 1):
+                clauses.update(_try_case(connection, tier, case, results))
+                progress(tiers_done * cases + done, len(suite.tiers) * cases)
+                if done < cases and connection.is_lost_too_often(clauses):
+                    results.notes.append(
+                        f"Hangs or crashes ended the {tier} tier after {done} cases."
+                    )
                     break
-        findings = {
-            name: _finding(ask, name, *plainest[name], define_knn)
-            for name in CHECKS
-            if name in plainest
-        }
-    if not judged:
-        raise AdapterError("The target answered no case, so nothing was checked.")
-    if declined := asked.total() - answered.total():
-        notes.append(f"The target declined {declined} cases.")
-    offered = [metric for metric in metrics if any(answered[tier, metric] for tier in tiers)]
-    if lacking := sorted({metric for _, metric in asked} - {*offered}):
-        notes.append(f"It answered no case of these metrics: {', '.join(lacking)}.")
-    untried = list(_thin_tiers(tiers, offered, asked, answered))
-    if unjudged := [name for name in required if not any(judged[name, t] for t in tiers)]:
-        notes.append(f"The target returned nothing to judge for: {', '.join(unjudged)}.")
-    # A target may leave out the search or the vote, but not what the caller added to the checks.
-    untried += [f"No case showed {name}." for name in unjudged if name not in REQUIRED]
-    return Report(tiers, required, judged, failed, findings, notes, untried)
+        losses: dict[str, Counter[str]] = {name: Counter() for name in CHECKS}
+        return results.report(
+            lambda name, tier, failure: _finding(
+                connection, name, tier, failure, format, losses[name]
+            )
+        )
 
 
-def _thin_tiers(
-    tiers: Sequence[str],
-    metrics: Sequence[str],
-    asked: Counter[tuple[str, str]],
-    answered: Counter[tuple[str, str]],
-) -> Iterator[str]:
-    """A sentence for each tier in which the target declined too many cases of these metrics."""
-    for tier in tiers:
-        total = sum(asked[tier, metric] for metric in metrics)
-        done = sum(answered[tier, metric] for metric in metrics)
-        needed = max(1, min(_ENOUGH_ANSWERS, math.ceil(total / 2)))
-        if done < needed:
-            yield f"The {tier} tier needs {needed} answered cases, and has {done}."
+def checked_suite(
+    tiers: Iterable[str],
+    metrics: Iterable[str],
+    dtype: DTypeLike,
+    cases: int,
+    seed: int,
+    allow_rounding: str | None,
+    data: tuple[ArrayLike, ArrayLike] | None,
+) -> Suite:
+    """The suite that these arguments of `run` ask for."""
+    tiers, metrics = _known(tiers, TIERS, "tier"), _known(metrics, ALL_METRICS, "metric")
+    _format(allow_rounding, metrics, dtype)
+    if data is None:
+        return Suite(tiers, metrics, dtype, cases, seed)
+    return Suite([DATA_TIER], metrics, dtype, cases, seed, checked_table(*data, dtype))
+
+
+def _format(allow_rounding: str | None, metrics: Sequence[str], dtype: DTypeLike) -> str:
+    """The format whose rounding is told from a fault, whether it is allowed or not."""
+    if allow_rounding is None:
+        return "float32" if np.dtype(dtype) in (np.float32, np.float16) else "float64"
+    if "cosine" in metrics:
+        raise ValueError(
+            "Rounding cannot be allowed under cosine, which the proved bound does not cover."
+        )
+    return _known([allow_rounding], FORMATS, "format of rounding")[0]
 
 
 def _known(names: Iterable[str], known: Iterable[str], noun: str) -> Sequence[str]:
@@ -133,76 +151,60 @@ def _known(names: Iterable[str], known: Iterable[str], noun: str) -> Sequence[st
 
 
 @contextmanager
-def _connect(target: Adapter | str, timeout: float) -> Iterator[tuple[Ask, str]]:
-    if isinstance(target, str):
+def _connect(target: Adapter | str | Executable, timeout: float) -> Iterator[Connection]:
+    if isinstance(target, Executable):
+        with closing(ChildProgram(target, timeout)) as program:
+            program.start()
+            yield Connection(program.ask, partial(shell_snippet, target), _PROGRAM_PATIENCE)
+    elif isinstance(target, str):
         with closing(Worker(target, timeout)) as worker:
-            yield worker.ask, worker.start()
+            yield Connection(worker.ask, partial(python_snippet, worker.start()), _PATIENCE)
     else:
-        yield partial(call, target), definition(target)
+        snippet = partial(python_snippet, definition(target))
+        yield Connection(partial(call, target), snippet, _PATIENCE)
 
 
-def _judge(ask: Ask, case: Case, checks: Iterable[str]) -> dict[str, Failure | None]:
-    """The verdict of each check that applies; nothing if the target declines the case.
-
-    Some checks ask about a variant of the case. If that call is the one to crash or hang, the
-    variant is what gets reported.
-    """
-    replies: dict[Case, Reply] = {}
-    asked = [case]
-
-    def ask_once(question: Case) -> Reply:
-        if question not in replies:
-            asked.append(question)
-            replies[question] = ask(question)
-        return replies[question]
-
-    verdicts: dict[str, Failure | None] = {}
-    for name in checks:
-        try:
-            CHECKS[name](ask_once, case)
-            verdicts[name] = None
-        except NotImplementedError:
-            if case not in replies:
-                return {}
-        except Violation as violation:
-            if violation.clause in _NO_ANSWER:
-                return verdicts | {_NO_ANSWER[violation.clause]: (violation, asked[-1])}
-            verdicts[name] = violation, case
-    return verdicts
+def _try_case(connection: Connection, tier: str, case: Case, results: RunResults) -> list[str]:
+    """Judge and record a case, and return the clauses that it broke."""
+    ask = remembering(connection.ask)
+    # The optional checks ask several more questions, which is slow on a large case.
+    skipped = set(CHECKS) - {*REQUIRED, *results.required} if case.family in LARGE else set()
+    found = judge(ask, case, [name for name in CHECKS if name not in skipped], results.format)
+    results.add(tier, case, found)
+    faults = [n for n, f in found.items() if f and f.cause == "fault" and n in results.required]
+    if faults and results.float32_explains:
+        results.float32_explains = set(faults) <= set(THEOREMS) and not any(
+            failure and failure.cause == "fault"
+            for failure in judge(ask, case, faults, "float32").values()
+        )
+    return [failure.violation.clause for failure in found.values() if failure]
 
 
-def _keep_plainest(
-    plainest: dict[str, tuple[str, Failure]], name: str, tier: str, failure: Failure
-) -> None:
-    """Shrink from the easiest tier that fails, and there from the case with the fewest digits."""
-    kept_tier, kept = plainest.setdefault(name, (tier, failure))
-    if tier == kept_tier and _digits(failure[1]) < _digits(kept[1]):
-        plainest[name] = tier, failure
+def _finding(
+    connection: Connection,
+    name: str,
+    tier: str,
+    failure: Failure,
+    format: str,
+    losses: Counter[str],
+) -> Finding:
+    """Shrink a failure to a simpler one of the same clause and cause."""
+    attempts = cells = 0
 
-
-def _digits(case: Case) -> int:
-    keys = (key for distances in case.distances for key in distances.keys.values())
-    return sum(8 + (key.numerator * key.denominator).bit_length() for key in keys)
-
-
-def _out_of_patience(clauses: Counter[str]) -> bool:
-    return any(clauses[clause] >= limit for clause, limit in _PATIENCE.items())
-
-
-def _finding(ask: Ask, name: str, tier: str, failure: Failure, define_knn: str) -> Finding:
-    violation, case = failure
-    clauses: Counter[str] = Counter()
+    def is_spent() -> bool:
+        is_over = attempts >= _SHRINKING_ATTEMPTS or cells >= _SHRINKING_CELLS
+        return is_over or connection.is_lost_too_often(losses)
 
     def still_fails(candidate: Case) -> bool:
-        nonlocal violation
-        if clauses.total() >= _SHRINKING_ATTEMPTS or _out_of_patience(clauses):
-            return False
-        failures = [f[0] for f in _judge(ask, candidate, [name]).values() if f]
-        clause = failures[0].clause if failures else "none"
-        clauses[clause] += 1
-        if clause == violation.clause:
-            violation = failures[0]
-        return clause == violation.clause
+        nonlocal failure, attempts, cells
+        attempts, cells = attempts + 1, cells + candidate.X.size
+        for new in filter(None, judge(connection.ask, candidate, [name], format).values()):
+            losses[new.violation.clause] += 1
+            if (new.violation.clause, new.cause) == (failure.violation.clause, failure.cause):
+                failure = new
+                return True
+        return False
 
-    case = shrink(case, still_fails)
-    return Finding(name, tier, violation, case, snippet(name, case, define_knn))
+    shrink(failure.case, still_fails, is_spent)
+    snippet = connection.snippet(name, failure)
+    return Finding(name, tier, failure.violation, failure.case, snippet, failure.cause)

@@ -14,24 +14,29 @@ from verified_knn.conformance.cases import Case
 from verified_knn.conformance.tiers import Array
 
 MAX_CELLS_TO_SIMPLIFY = 100
+MAX_RUNS = 48  # a case that needs its many rows would fail each trial of leaving out a few
 
 
-def shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
-    """Take simpler and simpler cases that still fail, until none of the steps finds one."""
-    while True:
+def shrink(case: Case, still_fails: Callable[[Case], bool], is_spent: Callable[[], bool]) -> None:
+    """Offer simpler and simpler cases, until no step finds one that fails, or `is_spent`."""
+    start = None
+    while case is not start:
         start = case
-        for step in (_fewer_queries, _fewer_rows, _fewer_columns, _lower_labels, _plainer_values):
-            case = _apply(step, case, still_fails)
-        if case is start:
-            return case
+        for step in _STEPS:
+            case = _apply(step, case, still_fails, is_spent)
 
 
 def _apply(
-    step: Callable[[Case], Iterator[Case]], case: Case, still_fails: Callable[[Case], bool]
+    step: Callable[[Case], Iterator[Case]],
+    case: Case,
+    still_fails: Callable[[Case], bool],
+    is_spent: Callable[[], bool],
 ) -> Case:
     tried = 0  # after a success, go on from the same place: what came before has just failed
     while True:
         for candidate in islice(step(case), tried, None):
+            if is_spent():
+                return case
             if still_fails(candidate):
                 case = candidate
                 break
@@ -45,6 +50,8 @@ def _subsets(n: int) -> Iterator[Array]:
     sizes = [2**power for power in range((n - 1).bit_length())]
     yield from (np.arange(size) for size in sizes)
     for size in reversed(sizes):
+        if n > MAX_RUNS * size:
+            return
         yield from (np.delete(np.arange(n), slice(i, i + size)) for i in range(0, n, size))
 
 
@@ -53,7 +60,10 @@ def _fewer_queries(case: Case) -> Iterator[Case]:
 
 
 def _fewer_rows(case: Case) -> Iterator[Case]:
-    yield from (evolve(case, K=K) for K in range(1, case.K))
+    steps = [2**power for power in range(case.K.bit_length())]
+    for K in sorted({*range(1, 8), *steps, *(case.K - step for step in steps)}):
+        if 0 < K < case.K:
+            yield evolve(case, K=K)
     for kept in _subsets(len(case.X)):
         # The rows that go may have been among the K nearest, or beyond them.
         removed = len(case.X) - len(kept)
@@ -67,8 +77,12 @@ def _fewer_columns(case: Case) -> Iterator[Case]:
 
 
 def _lower_labels(case: Case) -> Iterator[Case]:
-    for label in np.unique(case.y):
-        yield from (evolve(case, y=np.where(case.y == label, low, case.y)) for low in range(label))
+    labels, ranks = np.unique(case.y, return_inverse=True)
+    if labels[-1] >= len(labels):
+        yield evolve(case, y=ranks)
+    for label in labels[:MAX_RUNS]:
+        lower = range(min(label, 10))
+        yield from (evolve(case, y=np.where(case.y == label, low, case.y)) for low in lower)
 
 
 def _plainer_values(case: Case) -> Iterator[Case]:
@@ -81,6 +95,15 @@ def _plainer_values(case: Case) -> Iterator[Case]:
             yield from (evolve(case, X=changed) for changed in _one_cell_at_a_time(case.X, X))
 
 
+def _zero_columns(case: Case) -> Iterator[Case]:
+    """For a fault that needs the width, but few of the values."""
+    for kept in _subsets(case.X.shape[1]):
+        X, Q = np.zeros_like(case.X), np.zeros_like(case.Q)
+        X[:, kept], Q[:, kept] = case.X[:, kept], case.Q[:, kept]
+        if not (np.array_equal(X, case.X) and np.array_equal(Q, case.Q)):
+            yield evolve(case, X=X, Q=Q)
+
+
 def _whole(values: Array) -> Array:
     return np.trunc(values) if values.dtype.kind == "f" else values
 
@@ -90,3 +113,6 @@ def _one_cell_at_a_time(values: Array, plainer: Array) -> Iterator[Array]:
         changed = values.copy()
         changed[row, column] = plainer[row, column]
         yield changed
+
+
+_STEPS = _fewer_queries, _fewer_rows, _fewer_columns, _zero_columns, _lower_labels, _plainer_values

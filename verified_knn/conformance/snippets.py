@@ -1,6 +1,6 @@
-"""Programs that reproduce a finding with NumPy and the target alone.
+"""Programs that reproduce a finding with the target alone, and NumPy or a shell.
 
-A snippet fails while the fault is there, and passes on any answer that the specification allows.
+A Python snippet fails while the fault is there, and passes on any answer that is allowed.
 """
 
 import inspect
@@ -9,8 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from verified_knn import spec
-from verified_knn.conformance.cases import Case
+from verified_knn.conformance import allowed
+from verified_knn.conformance.cases import cells
 from verified_knn.conformance.checks import BATCH
+from verified_knn.conformance.executable import Executable, request
+from verified_knn.conformance.judging import Failure
 from verified_knn.conformance.tiers import Array
 
 _TESTS = {
@@ -20,10 +23,11 @@ assert all(np.ndim(rows) == 1 for rows in result.get("neighbors", []))
 assert all(np.ndim(label) == 0 for label in result.get("labels", []))""",
     "hang": "",
     "neighbors": """\
-# For each query, the rows inside the K-th distance, and those inside or at it.
-for rows, (must, may) in zip(result["neighbors"], {bounds}):
+# For each query, pairs of the rows that a nearest set must hold, and those that it may.
+for rows, allowed in zip(result["neighbors"], {bounds}):
     found = set(np.asarray(rows).tolist())
-    assert len(rows) == len(found) == K and must <= found <= may, rows""",
+    assert len(rows) == len(found) == K, rows
+    assert any(set(must) <= found <= set(may) for must, may in allowed), rows""",
     "vote": """\
 # For each query, the outcomes of all valid nearest sets. None is a tied vote.
 for label, allowed in zip(result["labels"], {outcomes}):
@@ -61,13 +65,14 @@ def definition(adapter: Callable[..., Any], name: str | None = None) -> str:
     return f"import {module}\n\nknn = {module}.{path}"
 
 
-def snippet(check: str, case: Case, define_knn: str) -> str:
-    """A program that puts `case` to the target, and asserts what `check` asks."""
+def python_snippet(define_knn: str, check: str, failure: Failure) -> str:
+    """A program that puts the case to the target, and asserts what `check` asks."""
+    case, queries = failure.case, range(len(failure.case.Q))
     y = case.y.tolist()
     test = _TESTS[check].format(
         batch=BATCH,
-        bounds=[_must_and_may(d, case.K) for d in case.distances],
-        outcomes=[sorted(spec.possible_outcomes(d, y, case.K), key=str) for d in case.distances],
+        bounds=[allowed.nearest_sets(case, query, failure.rounding) for query in queries],
+        outcomes=[allowed.outcomes(case, query, failure.rounding) for query in queries],
         first=[spec.first_rows(d, case.K) for d in case.distances],
     )
     return f"""\
@@ -81,19 +86,10 @@ result = knn(X, y, Q, K, metric)
 {test}""".rstrip()
 
 
-def cells(table: Array) -> list[list[Any]]:
-    """Python values from which NumPy rebuilds the table exactly. A long double needs text."""
-    if table.dtype.itemsize > 8:
-        return [[str(x) for x in row] for row in table]
-    rows: list[list[Any]] = table.tolist()
-    return rows
+def shell_snippet(program: Executable, check: str, failure: Failure) -> str:
+    """A command that puts to the program all that `check` asked."""
+    return f"{program.command} <<'END'\n{''.join(map(request, failure.questions))}END"
 
 
 def _literal(table: Array) -> str:
     return f'np.array({cells(table)}, dtype="{table.dtype}")'
-
-
-def _must_and_may(distances: spec.Distances, K: int) -> tuple[set[int], set[int]]:
-    keys = distances.keys
-    edge = keys[spec.first_rows(distances, K)[-1]]
-    return {row for row in keys if keys[row] < edge}, {row for row in keys if keys[row] <= edge}

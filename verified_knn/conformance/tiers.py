@@ -76,6 +76,15 @@ def decimal_grid(rng: Generator, shape: Shape, dtype: DType) -> Array:
     return tenths / dtype.type(10) if dtype.kind == "f" else tenths
 
 
+def large_magnitudes(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Distances above any number that stands in for infinity, whose squares still fit the dtype."""
+    if dtype.kind != "f":
+        return rng.integers(np.iinfo(dtype).max, size=shape, dtype=dtype)
+    top = max(1, np.finfo(dtype).maxexp // 2 - 8)
+    power = int(rng.choice([min(top, 32), min(top, 56), top]))
+    return np.asarray(np.ldexp(rng.uniform(-1, 1, shape).astype(dtype), power))
+
+
 def extremes(rng: Generator, shape: Shape, dtype: DType) -> Array:
     """The ends of the dtype's range, where differences overflow and squares vanish."""
     if dtype.kind != "f":
@@ -132,7 +141,7 @@ Family = Callable[[Generator, Shape, DType], Array]
 TIERS: dict[str, list[Family]] = {
     "small": [small_integers],
     "ordinary": [uniform, clusters],
-    "hard": [large_offset, near_ties, decimal_grid, extremes],
+    "hard": [large_offset, near_ties, decimal_grid, large_magnitudes, extremes],
 }
 COSINE_TIERS: dict[str, list[Family]] = {
     "small": [small_integers, multiples, multiples],

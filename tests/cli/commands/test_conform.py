@@ -5,15 +5,18 @@ import subprocess
 import sys
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from tests.support.implementations import right
 from tests.support.sources import ROOT
 from verified_knn import spec
 from verified_knn.cli.commands.conform import conform
 from verified_knn.conformance import runner
 
 MODULE = "tests.support.implementations"
+IRIS = "examples/iris_train.csv"
 
 
 @pytest.fixture(autouse=True)
@@ -90,6 +93,14 @@ def test_what_a_target_prints_stays_out_of_the_report():
         ("reference --tier huge", "A tier must be one of small, ordinary, hard, but 'huge'"),
         ("reference --require speed", "but 'speed' was given"),
         ("reference --cases 0", "--cases"),
+        ("--cases 1", "Name what to test"),
+        ("reference --exec ./knn", "not both"),
+        ("--exec ./no-such-program", "Cannot run './no-such-program'"),
+        ("scipy --metric cosine --allow-rounding float64", "cannot be allowed under cosine"),
+        ("scipy --label species", "need --data"),
+        (f"scipy --data {IRIS} --tier hard", "leave out --tier"),
+        (f"scipy --data {IRIS} --dtype int32", "holds 5.1 at row 0, column 0"),
+        (f"--data {IRIS} --export {IRIS}", "is never overwritten"),
     ],
 )
 def test_a_usage_error_exits_with_2(arguments, message):
@@ -114,3 +125,45 @@ def test_too_little_to_say_has_a_status_of_its_own(tmp_path, monkeypatch):
 @pytest.mark.parametrize("target", ["reference", "engine"])
 def test_hamming_is_tried_when_it_is_asked_for(target):
     assert invoke(f"{target} --cases 5 --metric hamming").exit_code == 0
+
+
+def test_a_program_is_tried_on_the_users_table(tmp_path):
+    subprocess.run(["cc", "examples/knn.c", "-o", tmp_path / "knn", "-lm"], check=True)
+    options = f"--data {IRIS} --cases 30 --allow-rounding float32 --json"
+    result = invoke(f"--exec {tmp_path / 'knn'} {options}")
+    assert result.exit_code == 0
+    report = json.loads(result.stdout)
+    assert (report["version"], report["dtype"]) == (1, "float32")
+    assert report["checks"]["neighbors"]["judged"] == {"data": 30}
+
+
+def exported(tmp_path, options):
+    assert invoke(f"--export {tmp_path / 'vectors.json'} {options}").exit_code == 0
+    return json.loads((tmp_path / "vectors.json").read_text())
+
+
+def test_exported_vectors_hold_the_right_answers(tmp_path):
+    vectors = exported(tmp_path, "--tier hard --cases 12")
+    assert (vectors["version"], len(vectors["cases"])) == (1, 12)
+    for case in vectors["cases"]:
+        X, y, Q = (np.array(case[key]) for key in "XyQ")
+        answers = right(X, y, Q, case["K"], case["metric"])
+        for rows, label, expected in zip(*answers.values(), case["expected"], strict=True):
+            assert (expected["neighbors"], expected["label"]) == (rows, label)
+            [pair] = expected["allowed_neighbors"]
+            assert set(pair["must"]) < set(rows) <= set(pair["may"])
+            assert label in expected["allowed_labels"]
+
+
+def test_vectors_that_allow_rounding_allow_more(tmp_path):
+    (tmp_path / "near.csv").write_text("x,kind\n0,a\n1,a\n-1.0000000000000002,b\n")
+    options = f"--data {tmp_path / 'near.csv'} --cases 30"
+    exact, rounded = (exported(tmp_path, options + o) for o in ("", " --allow-rounding float64"))
+    assert {x for case in exact["cases"] for [x] in case["X"]} == {0, 1, -1.0000000000000002}
+    pairs = [
+        (set(strict["allowed_labels"]), set(lenient["allowed_labels"]))
+        for one, other in zip(exact["cases"], rounded["cases"], strict=True)
+        for strict, lenient in zip(one["expected"], other["expected"], strict=True)
+    ]
+    assert all(strict <= lenient for strict, lenient in pairs)
+    assert any(strict < lenient for strict, lenient in pairs)

@@ -29,7 +29,9 @@ def reference(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, An
     rows = [spec.rows_of(data, reversed(near)) for near in found]
     table = reference.LabelTable.from_items(zip(data, y.tolist(), strict=True))
     if list(reference.lookup_labels(table, data)) == y.tolist():
-        labels = [reference.classify(D, K, k, data, table, query) for query in queries]
+        # Each call builds a tree, and the batch check repeats its queries.
+        label_of = {q: reference.classify(D, K, k, data, table, q) for q in set(queries)}
+        labels = [label_of[query] for query in queries]
     else:  # equal points have different labels, which no label table can hold
         labels = [reference.plurality(y[near].tolist())[0] for near in rows]
     return {"neighbors": rows, "labels": labels}
