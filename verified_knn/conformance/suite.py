@@ -90,7 +90,7 @@ class Suite:
         points = values(rng, (queries + n, width), np.dtype(self.dtype))
         if family == "wide" and turn < len(WIDTHS):
             # One column among a hundred seldom decides. Here the first, the last and one more do.
-            constant = np.delete(np.arange(width), [0, rng.integers(width), width - 1])
+            constant = np.delete(np.arange(width), [0, int(rng.integers(width)), width - 1])
             points[:, constant] = points[0, constant]
         # Unequal classes, so that a count of votes grows large and the highest label often wins.
         shares = rng.random(classes)
