@@ -22,10 +22,14 @@ def signed_squared_cosine(p, q):
     return product and product * abs(product) / (dot(p, p) * dot(q, q))
 
 
+def exact(x):
+    return int(x) if x % 1 == 0 else Fraction(x)  # whole numbers are much quicker
+
+
 def measure(p, q, metric):
     if metric == "cosine":
         return 1 - signed_squared_cosine(p, q)
-    gaps = [abs(Fraction(a) - Fraction(b)) for a, b in zip(p, q, strict=True)]
+    gaps = [abs(exact(a) - exact(b)) for a, b in zip(p, q, strict=True)]
     return {"euclidean": sum(g * g for g in gaps), "manhattan": sum(gaps), "chebyshev": max(gaps)}[
         metric
     ]

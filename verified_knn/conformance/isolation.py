@@ -1,10 +1,13 @@
 """Run a target in a process of its own, so that a crash or a hang ends only that process."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 from joblib.externals.loky import ProcessPoolExecutor
@@ -67,7 +70,12 @@ def _prepare() -> None:
 
 
 def _define(name: str) -> str:
-    return definition(_load(name), name)
+    code = definition(_load(name), name)
+    # The kit's own adapters import their library when called, which must not count as a hang.
+    for module in re.findall(r"^    (?:from|import) ([\w.]+)", code, re.MULTILINE):
+        with suppress(ImportError):  # the call will report it
+            import_module(module)
+    return code
 
 
 def _call(name: str, case: Case) -> Reply:
