@@ -12,6 +12,7 @@ from verified_knn.conformance import Case, checks, run
 from verified_knn.conformance.judging import Failure
 from verified_knn.conformance.snippets import python_snippet
 from verified_knn.conformance.strategies import cases
+from verified_knn.conformance.suite import Suite
 
 OPTIONAL = [name for name in checks.CHECKS if name not in conformance.REQUIRED]
 
@@ -156,7 +157,7 @@ def test_a_target_that_declines_most_cases_does_not_conform():
     assert (report.conforms, report.broken, report.to_json()["conforms"]) == (False, [], False)
     assert "Too little was tried" in str(report)
     assert "Conforms" not in str(report)
-    assert run(only_two_rows, tiers=["small"], cases=900).conforms  # enough, though few of them
+    assert run(only_two_rows, tiers=["small"], cases=1800).conforms  # enough, though few
 
 
 def test_a_lacking_metric_is_named_and_a_demand_that_was_never_tried_is_not_met():
@@ -186,3 +187,12 @@ def test_cases_meet_the_hypotheses_and_snippets_keep_every_bit(case):
 
     failure = Failure(spec.Violation("hang", ""), case, [case])
     exec(python_snippet("", "hang", failure), {"knn": knn})
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_large_cases_meet_the_hypotheses(dtype):
+    suite = Suite(["hard"], ["euclidean", "cosine"], dtype, 64, 0)
+    for case in suite.cases("hard"):
+        assert 1 <= case.K <= len(case.X) == len(case.y)
+        assert case.X.dtype == case.Q.dtype == dtype
+        assert np.isfinite([*case.X, *case.Q]).all()
