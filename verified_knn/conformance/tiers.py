@@ -77,7 +77,7 @@ def decimal_grid(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def large_magnitudes(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """Distances above any number that stands in for infinity, whose squares still fit the dtype."""
+    """Distances above what programs use for infinity. In a float dtype their squares still fit."""
     if dtype.kind != "f":
         return rng.integers(np.iinfo(dtype).max, size=shape, dtype=dtype)
     top = max(1, np.finfo(dtype).maxexp // 2 - 8)

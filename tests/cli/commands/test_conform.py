@@ -37,7 +37,8 @@ def test_our_own_code_conforms(target):
 
 @pytest.mark.parametrize("target", ["sklearn-kd-tree", "scipy", "faiss"])
 def test_a_peers_adapter_is_right_on_small_integers(target):
-    assert invoke(f"{target} --tier small --cases 15 --waive tied-vote --timeout 600").exit_code == 0
+    result = invoke(f"{target} --tier small --cases 15 --waive tied-vote --timeout 600")
+    assert result.exit_code == 0
 
 
 def test_a_finding_in_a_peer_reproduces_without_the_kit():
