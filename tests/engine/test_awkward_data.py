@@ -266,3 +266,13 @@ def test_close_votes_on_a_grid_are_settled_as_exact_sums_settle_them(
     assert (found[-1] < 0).any() or step != 1
     monkeypatch.setattr(tally, "recount_by_levels", lambda chosen, *_: chosen)
     np.testing.assert_equal(found, answers())
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+def test_no_query_counts_as_far_from_identical_rows(algorithm):
+    X, Q = np.full((100, 3), 0.5), np.array([[1e9, 0, 0]])
+    segment = KNNIndex(X, algorithm=algorithm).searcher.segment
+    assert segment.far_view(Q, segment.place(Q)) is None
+    X[1, 0] = 0.75  # a row that the sample of the table passes over
+    segment = KNNIndex(X, algorithm=algorithm).searcher.segment
+    assert segment.far_view(Q, segment.place(Q))[1].all()

@@ -24,7 +24,7 @@ from verified_knn.engine.internal import (
 
 # What a search counts of the rows at the K-th distance.
 Ties: TypeAlias = Literal["total", "by class"] | None
-_CELL_BYTES = 10  # a filter holds a double and a 16-bit integer
+_CELL_BYTES = 10  # a filter holds up to a double and a 16-bit integer
 _INDEX_BYTES = 64  # for each row, beside its cells
 
 

@@ -260,7 +260,10 @@ class DenseGapSegment(_DenseSegment):
         if not (is_plain and self.metric.gap_power > 0):
             return None
         sample = self._coordinates[:: self.size // 16 + 1].astype(np.float64)
-        return sample[0], _FAR[self.algorithm] * float(np.linalg.norm(np.ptp(sample, axis=0)))
+        diagonal = float(np.linalg.norm(np.ptp(sample, axis=0)))
+        if diagonal == 0 and (self._coordinates == sample[0]).all():
+            return None  # one group of duplicates, which there is no need to tell apart
+        return sample[0], _FAR[self.algorithm] * diagonal
 
     @cached_property
     def _is_whole(self) -> bool:
