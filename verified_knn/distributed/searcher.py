@@ -32,12 +32,12 @@ from verified_knn.engine.internal import (
     PartNearest,
     Rows,
     Table,
-    brief,
     merge_nearest,
     merge_within,
     read_radii,
     require_choice,
     require_memory,
+    require_neighbor_count,
     require_same_columns,
     require_whole,
 )
@@ -123,12 +123,7 @@ class ShardedSearcher:
 
     def nearest(self, queries: Table, K: int, ties: Ties = None) -> tuple[Nearest, Ints]:
         """The neighbours, and their classes (m, K) if the rows have labels."""
-        K, m = require_whole("n_neighbors", K, 1), len(queries)
-        if len(self) < K:
-            raise ValueError(
-                f"n_neighbors = {brief(K)} is more than the training rows: "
-                f"n_samples = {len(self)}. Ask for fewer neighbours."
-            )
+        K, m = require_neighbor_count(K, len(self)), len(queries)
         width = {None: 0, "total": 1, "by class": len(self.classes)}[ties]
         require_memory(8 * m * (3 * K + width), f"{K:,} neighbours for each of {m:,} queries")
         distances, ids = np.empty((m, K)), np.empty((m, K), np.int64)

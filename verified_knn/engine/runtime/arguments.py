@@ -35,6 +35,20 @@ def require_whole(name: str, value: object, lowest: int, highest: float = math.i
     raise ValueError(f"{name} must be a whole number, {span}, but is {brief(value)}.")
 
 
+def require_neighbor_count(
+    value: object, size: int, leaves_one_out: bool = False, rows: str = "training rows"
+) -> int:
+    """`n_neighbors`, if a table of `size` rows has so many."""
+    wanted = require_whole("n_neighbors", value, 1)
+    if wanted > size - leaves_one_out:
+        left_out = ", of which one is left out as the query" if leaves_one_out else ""
+        raise ValueError(
+            f"n_neighbors = {brief(wanted)} is more than the {rows}: "
+            f"n_samples = {size}{left_out}. Ask for fewer neighbours."
+        )
+    return wanted
+
+
 def require_number(name: str, value: Any, highest: float = math.inf, *, zero: bool = True) -> float:
     """A finite number from 0 to `highest`."""
     is_number = isinstance(value, Real) and not isinstance(value, bool)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verified_knn.engine.exact.surds import Surd
-from verified_knn.engine.runtime.arguments import brief, require_whole
+from verified_knn.engine.runtime.arguments import require_neighbor_count
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.runtime.memory import require_memory
@@ -84,13 +84,8 @@ class PrecomputedSearcher:
         classes: _Codes | None = None,
         rows_only: bool = False,
     ) -> Nearest:
-        wanted, m = require_whole("n_neighbors", wanted, 1), len(self._matrix(queries))
-        if wanted > len(self) - (queries is None):
-            left_out = ", of which one is left out as the query" if queries is None else ""
-            raise ValueError(
-                f"n_neighbors = {brief(wanted)} is more than the training rows: "
-                f"n_samples = {len(self)}{left_out}. Ask for fewer neighbours."
-            )
+        m = len(self._matrix(queries))
+        wanted = require_neighbor_count(wanted, len(self), queries is None)
         require_memory(16 * m * wanted, f"{wanted:,} neighbours for each of {m:,} queries")
         shape = (m, classes.n_classes) if classes else (0, 0)
         ties = BoundaryTies(np.zeros(shape[0], np.int64), np.zeros(shape, np.int64))

@@ -9,7 +9,10 @@ import numpy as np
 from verified_knn.engine.exact.bigint import exact_scores
 from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arguments import brief, require_whole, thread_count
+from verified_knn.engine.runtime.arguments import (
+    require_neighbor_count,
+    thread_count,
+)
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.float_mode import (
     flush_error,
@@ -79,13 +82,7 @@ class Searcher:
 
         With `rows_only` the distances mean nothing, which can save much of the work.
         """
-        wanted = require_whole("n_neighbors", wanted, 1)
-        if wanted > len(self) - (queries is None):
-            left_out = ", of which one is left out as the query" if queries is None else ""
-            raise ValueError(
-                f"n_neighbors = {brief(wanted)} is more than the training rows: "
-                f"n_samples = {len(self)}{left_out}. Ask for fewer neighbours."
-            )
+        wanted = require_neighbor_count(wanted, len(self), queries is None)
         batch = self._batch(queries)
         found = find_nearest(batch, wanted + (queries is None), classes, rows_only)
         if queries is None:

@@ -13,7 +13,7 @@ import numpy as np
 from verified_knn.engine.exact.bigint import exact_scores
 from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arguments import brief, require_whole
+from verified_knn.engine.runtime.arguments import brief, require_neighbor_count
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.search import costs
 from verified_knn.engine.search.balls import read_radii
@@ -158,13 +158,7 @@ class SegmentedSearcher:
         rows_only: bool = False,
     ) -> Nearest:
         """`rows_only` saves work only with one segment, since a merge needs the distances."""
-        wanted = require_whole("n_neighbors", wanted, 1)
-        if wanted > len(self) - (queries is None):
-            left_out = ", of which one is left out as the query" if queries is None else ""
-            raise ValueError(
-                f"n_neighbors = {brief(wanted)} is more than the living rows: "
-                f"n_samples = {len(self)}{left_out}. Ask for fewer neighbours."
-            )
+        wanted = require_neighbor_count(wanted, len(self), queries is None, "living rows")
         if queries is None:  # so many queries are worth a rebuild
             whole = self.whole()
             return whole.nearest(None, wanted, classes.of_whole(whole) if classes else None)

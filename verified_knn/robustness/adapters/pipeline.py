@@ -92,6 +92,7 @@ class ScaledAdapter(Adapter):
             )
         self.unused: list[int] = np.flatnonzero(uses == 0).tolist()
         self.text = [j for j, known in self.categories.items() if not all(map(_is_number, known))]
+        self.numeric = sorted(set(range(width)) - {*self.text, *self.unused})
 
     @property
     def final(self) -> Adapter:

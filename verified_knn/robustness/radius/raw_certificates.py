@@ -15,7 +15,7 @@ class RawCertifier:
     """A certificate's raw row has the numbers that the pipeline uses, and then the texts."""
 
     def __init__(self, adapter: ScaledAdapter) -> None:
-        self._numeric, self._text = self.numeric_columns(adapter), sorted(adapter.text)
+        self._numeric, self._text = adapter.numeric, sorted(adapter.text)
         if certifier_of(adapter.final.exact_vote()).data.numbers in NARROW:
             raise ValueError(
                 "certify=True needs a pipeline that was fitted on doubles, but this one scaled its "
@@ -34,10 +34,6 @@ class RawCertifier:
                 )
         self._place = {j: place for place, j in enumerate([*self._numeric, *self._text])}
         self._columns = [self._as_recorded(column) for column in adapter.prepared]
-
-    @staticmethod
-    def numeric_columns(adapter: ScaledAdapter) -> list[int]:
-        return sorted(set(range(adapter.width)) - {*adapter.text, *adapter.unused})
 
     def with_preparation(self, certificates: list[Certificate], table: Any) -> list[Certificate]:
         """There is a certificate for each row of `table`, which has the queries with their text."""

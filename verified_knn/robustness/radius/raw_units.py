@@ -66,7 +66,7 @@ class RawUnits(Method):
             scaled.lower, scaled.upper, scaled.example = 0.0, 0.0, scaled.x
         elif bracket.example is not None:
             scaled.offer(self.adapter.transform(bracket.example[None]))
-        numeric = RawCertifier.numeric_columns(self.adapter)
+        numeric = self.adapter.numeric
         return record_raw_bracket(
             self.inner.certificate(scaled),
             scale=bracket.scale[numeric].tolist(),
