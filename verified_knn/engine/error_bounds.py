@@ -45,6 +45,11 @@ QUANTIZED_UNDERFLOW = 2.0**-90  # more than all that a quantized score can lose 
 INT16_LENGTH = 32_000  # of a point in 16-bit integers, so that no dot product overflows 32 bits
 INT16_SMALLEST_NORM = 2.0**-47  # a point nearer to the centre is scaled as if it were this far
 INT16_ERROR = 2.0**-20  # of the roundings to singles, relative to the points' squared norms
+# In 8 bits, a run of this many coordinates is at most so many steps long, and two neighbours'
+# sizes add up to at most so many. No sum of their products then overflows 16 bits.
+INT8_RUN, INT8_LENGTH, INT8_PAIR = 32, 178, 127
+INT8_FLOOR = 2.0**-55  # under every step, length and residual, so that no product is subnormal
+INT8_ROOM = 1 + 2.0**-10  # raises a residual, to cover the roundings of what is made from it
 
 
 def int16_slack(dim: int) -> int:

@@ -6,15 +6,17 @@ addition lost. The idea is ExtractScalar, from Rump, Ogita and Oishi, "Accurate 
 summation", 2008.
 """
 
+import math
+
 from verified_knn.engine.error_bounds import anchored_error
 from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
-from verified_knn.engine.filters.stored import StoredPoints, fetch, read
+from verified_knn.engine.filters.stored import StoredPoints
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Floats
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints
 from verified_knn.engine.runtime.error_free import two_sum
 from verified_knn.engine.runtime.jit import inline, kernel
-from verified_knn.engine.runtime.simd import WIDTH, Lanes, fma, load, splat, store, sum_of
+from verified_knn.engine.runtime.simd import WIDTH, Lanes, fma, load, load_first, prefetch_to_read, splat, sum_of, to_double
 
 _FEWEST_COLUMNS = 32  # from here on, the error bound is no larger than a double-double's may be
 
@@ -30,15 +32,16 @@ def anchored_scores(
     """Fill `high`, `low` and `error_bound`. Twice the filter's score is the anchor."""
     for part in out.high, out.low, out.error_bound:
         part[-WIDTH:] = 0
-    _score(points, queries, candidates, anchored_error(points.stored.dim), out)
+    error = anchored_error(points.stored.dim)
+    _score(points.stored.table, points.rows, queries, candidates, error, out)
 
 
 @inline
-def _add(high: Lanes, low: Lanes, x: Lanes, q: Lanes) -> tuple[Lanes, Lanes]:
+def _add(high: Lanes, low: Lanes, x: Lanes, q: Lanes, minus_one: Lanes) -> tuple[Lanes, Lanes]:
     # This is `two_sum(x, -q)`. The square of `rest` is within the error bound.
-    gap = x - q
+    gap = fma(q, minus_one, x)
     from_q = x - gap
-    rest = (x - (gap + from_q)) + (from_q - q)
+    rest = (x - (gap + from_q)) + fma(q, minus_one, from_q)
     raised = fma(gap, gap, high)
     lost = fma(gap, gap, high - raised)
     return raised, low + fma(gap + gap, rest, lost)
@@ -46,23 +49,22 @@ def _add(high: Lanes, low: Lanes, x: Lanes, q: Lanes) -> tuple[Lanes, Lanes]:
 
 @kernel
 def _score(
-    points: StoredPoints, queries: Floats, candidates: Candidates, error: float, out: Scores
+    table: Array, rows: Ints, queries: Floats, candidates: Candidates, error: float, out: Scores
 ) -> None:
-    (stored, rows, scratch), size, dim = points, candidates.starts[-1], queries.shape[1]
-    whole, xs, qs = dim - dim % WIDTH, scratch[1], scratch[2]
-    store(xs, 0, splat(0.0))
-    store(qs, 0, splat(0.0))
-    for at in range(size):
-        fetch(stored, rows[candidates.slots[at + 1]])
-        (x,) = read(stored, rows[candidates.slots[at]], scratch[0])
+    whole, left = queries.shape[1] & -WIDTH, queries.shape[1] & (WIDTH - 1)
+    # A subtraction that is written with this factor rounds alike, but gives the multipliers a
+    # share of the adders' work. The compiler would undo that if it knew the value.
+    minus_one = splat(math.copysign(1.0, -error))
+    for at in range(candidates.starts[-1]):
+        x, soon = table[rows[candidates.slots[at]]], table[rows[candidates.slots[at + 2]]]
         q, anchor = queries[candidates.owners[at]], 2 * candidates.scores[at]
         highs, lows = splat(anchor), splat(0.0)
         for axis in range(0, whole, WIDTH):
-            highs, lows = _add(highs, lows, load(x, axis), load(q, axis))
-        if whole < dim:
-            for axis in range(whole, dim):
-                xs[axis - whole], qs[axis - whole] = x[axis], q[axis]
-            highs, lows = _add(highs, lows, load(xs, 0), load(qs, 0))
+            prefetch_to_read(soon, axis)
+            highs, lows = _add(highs, lows, to_double(load(x, axis)), load(q, axis), minus_one)
+        if left:
+            last = to_double(load_first(x, whole, left))
+            highs, lows = _add(highs, lows, last, load_first(q, whole, left), minus_one)
         high = sum_of(highs - splat(anchor))
         out.high[at], out.low[at] = two_sum(high, sum_of(lows))
         out.error_bound[at] = anchor * error

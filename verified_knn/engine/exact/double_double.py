@@ -106,7 +106,7 @@ def _stored_sums(
         for axis in range(dim):
             xs[lane, axis] = point[axis]
     for axis in range(dim):
-        x = gather(xs, axis, _EACH_LANE, 0, dim)
+        x = gather(xs, axis, _EACH_LANE, 0, xs.shape[1])
         sums = _add_axis(metric, sums, x, gather(queries, axis, candidates.owners, at, dim))
     return sums
 

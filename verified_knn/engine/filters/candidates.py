@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verified_knn.engine.filters.select import kth_lowest
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints
-from verified_knn.engine.runtime.jit import inline, kernel, step
+from verified_knn.engine.runtime.jit import ZERO, inline, kernel, step
 from verified_knn.engine.runtime.simd import (
     WIDTH,
     first_bit,
@@ -127,14 +128,26 @@ def offer_copies(
 
 
 @inline
-def append(lists: CandidateLists, query: int, score: float, slot: int) -> bool:
-    """Offer a point to a K-nearest search, but leave its bound. False if the list is too full."""
-    count, bound = lists.counts[query], lists.bounds[query]
-    if count > lists.slots.shape[1] - RUN:
-        return False
+def append(lists: CandidateLists, query: int, score: float, slot: int) -> None:
+    """Offer a point that is within the bound, and lower the bound only if the list is full."""
+    count, room = lists.counts[query], lists.slots.shape[1] - RUN
     lists.scores[query, count], lists.slots[query, count] = score, slot
-    lists.counts[query] += score <= bound
-    return True
+    lists.counts[query] = count + 1
+    if count >= room:
+        trim(lists, query)
+        if lists.counts[query] > room // 2:
+            lists.bounds[query], lists.counts[query] = OVERFLOWED, 0
+
+
+@step
+def trim(lists: CandidateLists, query: int) -> None:
+    """Lower the bound as far as the listed points allow, and drop those beyond it."""
+    if 0 < lists.wanted <= lists.counts[query]:
+        kth = kth_lowest(lists.scores[query], lists.counts[query], lists.wanted, ZERO)
+        bound = lists.margin * kth + lists.floor
+        if bound < lists.bounds[query]:
+            lists.bounds[query] = bound
+            _drop_beaten(lists, query)
 
 
 @inline

@@ -1,7 +1,6 @@
-"""`algorithm="auto"`: whether the tree or the scan is quicker on these points.
+"""Whether the tree or the scan is quicker on these points, and in how many bits the scan is.
 
-A trial counts the work of trees over two samples, and extrapolates it. Nothing is timed, so the
-same data always gets the same search.
+Each is judged by a trial on a sample. Nothing is timed, so the same data gets the same search.
 """
 
 import math
@@ -11,8 +10,10 @@ import numpy as np
 
 from verified_knn.engine.filters.candidates import Request, new_lists
 from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.filters.stored import Stored
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats, Ints
+from verified_knn.engine.runtime.products import HAS_QUICK_QUADS
 
 _FEW_COLUMNS = 8  # up to here the tree is never much slower
 _FEWEST_ROWS = 4096  # below this a trial would cost more than a wrong choice
@@ -21,12 +22,17 @@ _QUERIES, _WANTED, _GLANCE = 32, 5, 128
 # Nanoseconds, as measured: for each point, and for each of its coordinates.
 _TREE_COST = 0.9, 0.16
 _SCAN_COST = {"int16": (0.25, 0.014), "float32": (0.25, 0.05)}
+_SAVED_BY_BYTES = -0.15, 0.007
+_RESCORE_COST, _FETCH_COST = (20, 0.11), 0.036  # the last is for each byte
+# How far each precision lowers a typical score, over the product of the two points' lengths.
+_INT8_ERROR, _INT16_ERROR = 0.045, 0.003
+_FEWEST_FOR_BYTES, _TRIED = 1024, 256
 
 
 def suits_a_tree(
     shape: tuple[int, ...], points: Callable[[Ints], Floats], metric: GapMetric
 ) -> bool:
-    """`points` gives the coordinates of some rows."""
+    """Extrapolates the work of two small trees. `points` gives the coordinates of some rows."""
     n, dim = shape
     columns = dim - metric.extra_tree_columns
     if columns <= _FEW_COLUMNS or n < _FEWEST_ROWS:
@@ -40,6 +46,23 @@ def suits_a_tree(
     scored = many * (n / size) ** min(1, max(0, math.log(many / few, _GROWTH)))
     (a, b), (c, d) = _TREE_COST, _SCAN_COST[metric.precision]
     return bool(scored * (a + b * dim) < n * (c + d * dim))
+
+
+def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -> str:
+    """8 bits halve the work of 16, but leave more rows to be scored. `rows` are in random order."""
+    dim, (a, b), (c, d) = stored.dim, _SAVED_BY_BYTES, _RESCORE_COST
+    may_pay = HAS_QUICK_QUADS and len(rows) >= _FEWEST_FOR_BYTES and a + b * dim > 0
+    if metric.precision != "int16" or not may_pay:
+        return metric.precision
+    points = stored.points(rows[:_TRIED])
+    points -= centre
+    sizes = np.einsum("ij,ij->i", points, points)
+    squares = sizes[:16, None] + sizes[16:] - 2 * points[:16] @ points[16:].T
+    beyond = squares - squares.min(axis=1, keepdims=True)
+    lengths = np.sqrt(sizes[:16, None]) * np.sqrt(sizes[16:])
+    more = np.mean((_INT16_ERROR * lengths < beyond) & (beyond <= _INT8_ERROR * lengths))
+    cost = c + dim * (d + _FETCH_COST * stored.itemsize)
+    return "int8" if more * cost < a + b * dim else "int16"
 
 
 def _has_near_neighbours(points: Floats) -> bool:

@@ -1,47 +1,54 @@
-"""Cheap lower bounds on scores, a tile of queries by a panel of points at a time.
+"""Store points in few bits, with what is needed to bound the error of that.
 
-In "int16", a score is |q|² + |x|² - 2 q·x, with the products taken in 16-bit integers. In
-"float32", it is the metric's own fold in single precision. Each is *lowered* by its worst error,
-which is `Quantizer.error` times the sizes of the query and the point. In "int16" the product is
-also raised by a slack, which covers the rounding to 16 bits.
+tiles.py turns two such points into a *lowered* score, which is never above the true one.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
 
 from verified_knn.engine.error_bounds import (
+    INT8_FLOOR,
+    INT8_LENGTH,
+    INT8_PAIR,
+    INT8_ROOM,
+    INT8_RUN,
     INT16_LENGTH,
     INT16_SMALLEST_NORM,
     QUANTIZED_CLAMP,
     int16_slack,
 )
-from verified_knn.engine.filters.stored import Stored, read
+from verified_knn.engine.filters.stored import Stored, fetch, read
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles
-from verified_knn.engine.runtime.interrupts import WORK_A_CALL
-from verified_knn.engine.runtime.jit import CPU_FEATURES, ZERO, inline, kernel
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles, SmallInts
+from verified_knn.engine.runtime.jit import inline, kernel
+from verified_knn.engine.runtime.products import BIAS, run_start
 from verified_knn.engine.runtime.simd import (
     WIDTH,
-    Lanes,
-    add_pair_products,
+    absolute,
+    largest,
     load,
-    loader,
+    load_first,
+    maximum,
+    minimum,
+    nearest_whole,
     splat,
-    splat_like,
     store,
+    store_whole,
     sum_of,
-    to_single,
+    where,
 )
-from verified_knn.engine.runtime.specialize import CompileTime
 
-# The running sums of a tile by a panel just fit the vector registers.
-TILE = 6
-PANEL = 32 if "+avx512bw" in CPU_FEATURES else 16
-load_panel = loader(PANEL)
+# What is known of each point, as the rows of `Packed.facts`.
+OFFSET = 0  # its own share of a lowered score; NaN for padding
+ERROR = 1  # by how much that share was lowered
+STEP = 2  # what 1 stands for in its whole coordinates
+# Rounding to steps moves a dot product by at most each point's residual times the other's length.
+LENGTH, RESIDUAL = 3, 4
+
+RUN_AXES = 2 * INT8_RUN  # the first two bytes of these quads are one run, and the last two another
+_FIRST_HALF = 0b00110011
 
 
 class Quantizer(NamedTuple):
@@ -56,187 +63,162 @@ class Packed(NamedTuple):
     """Points in groups that are read together."""
 
     items: Array  # (groups, items in a point, group size), of 32 bits each
-    steps: Singles  # what 1 stands for in each point's 16-bit coordinates
-    offsets: Singles  # each point's own share of its lowered score; NaN for padding
-    errors: Singles  # by how much that share was lowered
-    slack: int  # what is added to a dot product of steps
+    facts: Singles  # (5, points)
+    starts: SmallInts  # for queries in 8 bits, (groups, runs, group size): each `run_start`
+    slack: int  # in 16 bits, what is added to a dot product of steps
 
 
-@frozen(kw_only=True, eq=False, slots=False)
-class Precision(CompileTime):
-    """A way to store points and to bound their scores.
+class Scratch(NamedTuple):
+    """For one point. `wholes` and `items` are one piece of memory."""
 
-    Attributes:
-        per_item: How many coordinates one item of `dtype` holds.
-        fill: Write the chosen points into a `Packed`.
-        score_tile: From (metric, panels, panel, tiles, tile, alone, lowered): fill `lowered`
-            (TILE, PANEL) with the lowered scores, less each query's own offset. With `alone`, the
-            tile has one query.
-    """
-
-    name: str
-    dtype: type
-    per_item: int
-    fill: Callable[[Quantizer, Stored, Ints, Floats, Array, Array, Packed], None]
-    score_tile: Callable[[GapMetric, Packed, int, Packed, int, bool, Singles], None]
-
-    def pack(self, quantizer: Quantizer, stored: Stored, chosen: Ints, group: int) -> Packed:
-        groups, padded = -(-len(chosen) // group), stored.dim + WIDTH
-        steps, offsets, errors = np.zeros((3, groups * group), np.float32)
-        offsets[len(chosen) :] = np.nan
-        items = _aligned((groups, -(-stored.dim // self.per_item), group), self.dtype)
-        packed, pairs = (
-            Packed(items, steps, offsets, errors, int16_slack(stored.dim)),
-            np.empty(padded, np.int32),
-        )
-        scratch = np.zeros((2, padded)), pairs.view(np.int16), pairs
-        step = group * (WORK_A_CALL // (16 * group * padded) + 1)
-        for at in range(0, len(chosen), step):
-            rest = Packed(items[at // group :], steps[at:], offsets[at:], errors[at:], packed.slack)
-            self.fill(quantizer, stored, chosen[at : at + step], *scratch, rest)
-        return packed
+    near: Floats
+    wholes: Array
+    items: SmallInts
 
 
 def fit_quantizer(metric: GapMetric, sample: Floats) -> Quantizer:
     """Uses medians, so that an outlier loosens only its own bounds."""
-    centre = np.median(sample, axis=0)
-    spread = float(np.median(np.abs(sample - centre).max(axis=1))) or 1.0
+    centre = np.sort(sample, axis=0)[len(sample) // 2].copy()
+    spread = float(np.sort(np.abs(sample - centre).max(axis=1))[len(sample) // 2]) or 1.0
     return Quantizer(centre, 2.0 ** -math.frexp(spread)[1], metric.precision_error(len(centre)))
 
 
-def _aligned(shape: tuple[int, int, int], dtype: type) -> Any:
-    """Zeros that start on a cache line: a load that straddles two costs double."""
-    memory: Any = np.zeros(math.prod(shape) + 16, dtype)
-    return memory[-memory.ctypes.data // 4 % 16 :][: math.prod(shape)].reshape(shape)
+def empty_packed(count: int, dim: int, group: int, dtype: type, with_starts: bool) -> Packed:
+    groups, per_item = -(-count // group), 4 // np.dtype(dtype).itemsize
+    facts = np.zeros((5, groups * group), np.float32)
+    facts[OFFSET, count:] = np.nan
+    shape = groups, -(-dim // per_item), group
+    items: Any = np.zeros(math.prod(shape) + 16, dtype if per_item == 1 else np.int32)
+    # A load that straddles two cache lines costs double. Queries are read an item at a time.
+    start = 0 if group % WIDTH else -items.ctypes.data // 4 % 16
+    starts = np.zeros((groups * with_starts, -(-dim // RUN_AXES), group), np.int32)
+    return Packed(items[start : start - 16].reshape(shape), facts, starts, int16_slack(dim))
+
+
+def new_scratch(dim: int, dtype: type) -> Scratch:
+    items = np.empty(dim + RUN_AXES, np.int32)
+    return Scratch(np.zeros(dim + RUN_AXES + WIDTH), items.view(dtype), items)
 
 
 @inline
-def _centre(quantizer: Quantizer, stored: Stored, row: int, scratch: Floats) -> None:
-    """Write a row's point, brought near 0, over the zeros of `scratch[1]`."""
-    (point,), near, (centre, scale, _) = read(stored, row, scratch[0]), scratch[1], quantizer
-    for axis in range(len(point)):
-        value = (point[axis] - centre[axis]) * scale
-        value = value if value > -QUANTIZED_CLAMP else -QUANTIZED_CLAMP
-        near[axis] = value if value < QUANTIZED_CLAMP else QUANTIZED_CLAMP
+def _centre(quantizer: Quantizer, stored: Stored, chosen: Ints, i: int, near: Floats) -> None:
+    """Write a point, brought near 0, over the zeros of `near`."""
+    (point,), (centre, scale, _) = read(stored, chosen[i], near), quantizer
+    soon, clamp, dim = chosen[i + (i + 1 < len(chosen))], splat(QUANTIZED_CLAMP), stored.dim
+    for axis in range(0, dim, WIDTH):
+        fetch(stored, soon, axis)
+        gaps = load_first(point, axis, dim - axis) - load_first(centre, axis, dim - axis)
+        store(near, axis, minimum(maximum(gaps * splat(scale), splat(0.0) - clamp), clamp))
+    near[dim] = 0
+
+
+@inline
+def _finish(quantizer: Quantizer, size: float, scratch: Scratch, i: int, out: Packed) -> None:
+    """Store a point's whole coordinates, and its offset, from its squared norm."""
+    out.facts[OFFSET, i], out.facts[ERROR, i] = (1 - quantizer.error) * size, quantizer.error * size
+    group, lane = divmod(np.uint64(i), np.uint64(out.items.shape[2]))
+    for item in range(out.items.shape[1]):
+        out.items[group, item, lane] = scratch.items[item]
 
 
 @kernel
-def _fill_int16(
+def fill_int8(
     quantizer: Quantizer,
     stored: Stored,
     chosen: Ints,
-    scratch: Floats,
-    halves: Array,
-    pairs: Array,
+    start: int,
+    stop: int,
+    scratch: Scratch,
     out: Packed,
 ) -> None:
-    """`halves` and `pairs` are one piece of memory."""
-    group = out.items.shape[2]
-    for i in range(len(chosen)):
-        _centre(quantizer, stored, chosen[i], scratch)
-        near, squares = scratch[1], splat(0.0)
+    near, zero, group = scratch.near, splat(0.0), out.items.shape[2]
+    bias = zero if len(out.starts) else splat(float(BIAS))
+    for i in range(start, stop):
+        _centre(quantizer, stored, chosen, i, near)
+        size, step = _size_and_step(near, stored.dim)
+        out.facts[STEP, i] = step
+        steps, per_step = splat(np.float64(out.facts[STEP, i])), splat(1.0 / out.facts[STEP, i])
+        misses = zero
+        for run in range(out.starts.shape[1]):
+            sums = zero
+            for axis in range(run * RUN_AXES, (run + 1) * RUN_AXES, WIDTH):
+                whole = nearest_whole(load(near, axis) * per_step)
+                miss = load(near, axis) - steps * whole
+                sums, misses = sums + whole, misses + miss * miss
+                store_whole(scratch.wholes, axis, whole + bias)
+            if len(out.starts):
+                first = sum_of(where(_FIRST_HALF, sums, zero))
+                start_of_run = run_start(int(first), int(sum_of(sums) - first))
+                out.starts[i // group, run, i % group] = start_of_run
+        residual = math.sqrt(sum_of(misses))
+        out.facts[RESIDUAL, i] = INT8_ROOM * residual + INT8_FLOOR
+        out.facts[LENGTH, i] = math.sqrt(size) + residual + INT8_FLOOR
+        _finish(quantizer, size, scratch, i, out)
+
+
+@inline
+def _size_and_step(near: Floats, dim: int) -> tuple[float, float]:
+    """A point's squared norm, and about the finest step at which no sum of bytes overflows."""
+    zero = sizes = runs = pairs = tops = splat(0.0)
+    for run in range(0, dim, RUN_AXES):
+        squares = zero
+        for axis in range(run, run + RUN_AXES, WIDTH):
+            x = absolute(load(near, axis))
+            squares, tops = squares + x * x, maximum(tops, x)
+            pairs = maximum(pairs, x + absolute(load(near, axis + 1)))
+        sizes = sizes + squares
+        for half in (_FIRST_HALF, ~_FIRST_HALF):
+            runs = maximum(runs, splat(sum_of(where(half, squares, zero))))
+    by_pairs = splat(largest(where(0b01010101, pairs, zero)) / INT8_PAIR)
+    step = largest(maximum(splat(math.sqrt(largest(runs)) / INT8_LENGTH), by_pairs))
+    if step <= INT8_FLOOR:
+        return sum_of(sizes), INT8_FLOOR
+    # With its largest coordinate a whole number of steps, a point of 0s and 1s has no residual.
+    return sum_of(sizes), largest(tops) / np.floor(largest(tops) / step)
+
+
+@kernel
+def fill_int16(
+    quantizer: Quantizer,
+    stored: Stored,
+    chosen: Ints,
+    start: int,
+    stop: int,
+    scratch: Scratch,
+    out: Packed,
+) -> None:
+    near = scratch.near
+    for i in range(start, stop):
+        _centre(quantizer, stored, chosen, i, near)
+        squares = splat(0.0)
         for axis in range(0, stored.dim, WIDTH):
             squares = squares + load(near, axis) * load(near, axis)
         size = sum_of(squares)
-        out.offsets[i], out.errors[i] = (1 - quantizer.error) * size, quantizer.error * size
-        out.steps[i] = max(math.sqrt(size), INT16_SMALLEST_NORM) / INT16_LENGTH
-        per_step, items, lane = 1.0 / out.steps[i], out.items[i // group], np.uint64(i % group)
-        for axis in range(len(near)):
-            halves[axis] = np.int32(np.rint(near[axis] * per_step))
-        for pair in range(len(items)):
-            items[pair, lane] = pairs[pair]
+        out.facts[STEP, i] = max(math.sqrt(size), INT16_SMALLEST_NORM) / INT16_LENGTH
+        step = out.facts[STEP, i]
+        out.facts[LENGTH, i], out.facts[RESIDUAL, i] = step, step * out.slack / 2
+        for axis in range(0, stored.dim, WIDTH):
+            store_whole(scratch.wholes, axis, nearest_whole(load(near, axis) * splat(1.0 / step)))
+        _finish(quantizer, size, scratch, i, out)
 
 
 @kernel
-def _fill_float32(
+def fill_float32(
     quantizer: Quantizer,
     stored: Stored,
     chosen: Ints,
-    scratch: Floats,
-    halves: Array,
-    pairs: Array,
+    start: int,
+    stop: int,
+    scratch: Scratch,
     out: Packed,
 ) -> None:
-    group = out.items.shape[2]
-    for i in range(len(chosen)):
-        _centre(quantizer, stored, chosen[i], scratch)
-        near, size = scratch[1], 0.0
+    near, group = scratch.near, out.items.shape[2]
+    for i in range(start, stop):
+        _centre(quantizer, stored, chosen, i, near)
+        sizes, items, lane = splat(0.0), out.items[i // group], np.uint64(i % group)
+        for axis in range(0, stored.dim, WIDTH):
+            sizes = sizes + absolute(load(near, axis))
         for axis in range(stored.dim):
-            out.items[i // group, axis, i % group] = near[axis]
-            size += abs(near[axis])
-        out.offsets[i], out.errors[i] = -quantizer.error * size, quantizer.error * size
-
-
-def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes]) -> Any:
-    """The inner loop. Its six sums are named so that they stay in registers."""
-    extend = inline(extend)
-
-    @inline
-    def sums(
-        metric: GapMetric, panel: Any, tile: Any, alone: bool, start: int
-    ) -> tuple[Lanes, ...]:
-        a = b = c = d = e = f = splat_like(load_panel(panel, 0), panel.dtype.type(start))
-        if alone:
-            for axis in range(len(panel)):
-                points = load_panel(panel, axis * PANEL)
-                a = extend(metric, a, points, splat_like(points, tile[axis, 0]))
-            return a, b, c, d, e, f
-        for axis in range(len(panel)):
-            points = load_panel(panel, axis * PANEL)
-            a = extend(metric, a, points, splat_like(points, tile[axis, 0]))
-            b = extend(metric, b, points, splat_like(points, tile[axis, 1]))
-            c = extend(metric, c, points, splat_like(points, tile[axis, 2]))
-            d = extend(metric, d, points, splat_like(points, tile[axis, 3]))
-            e = extend(metric, e, points, splat_like(points, tile[axis, 4]))
-            f = extend(metric, f, points, splat_like(points, tile[axis, 5]))
-        return a, b, c, d, e, f
-
-    return sums
-
-
-_dot_products = _summing(lambda metric, total, x, q: add_pair_products(total, x, q))
-_folded_terms = _summing(lambda metric, total, x, q: metric.fold.add(total, metric.term(x - q)))
-
-
-@inline
-def _score_int16(
-    metric: GapMetric,
-    panels: Packed,
-    panel: int,
-    tiles: Packed,
-    tile: int,
-    alone: bool,
-    lowered: Singles,
-) -> None:
-    offsets = load_panel(panels.offsets, panel * PANEL)
-    steps = load_panel(panels.steps, panel * PANEL)
-    dots = _dot_products(metric, panels.items[panel], tiles.items[tile], alone, panels.slack)
-    for i in range(TILE):
-        product = to_single(dots[i]) * steps * splat_like(steps, tiles.steps[tile * TILE + i])
-        store(lowered, i * PANEL, offsets - (product + product))
-
-
-@inline
-def _score_float32(
-    metric: GapMetric,
-    panels: Packed,
-    panel: int,
-    tiles: Packed,
-    tile: int,
-    alone: bool,
-    lowered: Singles,
-) -> None:
-    offsets = load_panel(panels.offsets, panel * PANEL)
-    sums = _folded_terms(metric, panels.items[panel], tiles.items[tile], alone, ZERO)
-    for i in range(TILE):
-        store(lowered, i * PANEL, offsets + sums[i])
-
-
-PRECISIONS = {
-    "int16": Precision(
-        name="int16", dtype=np.int32, per_item=2, fill=_fill_int16, score_tile=_score_int16
-    ),
-    "float32": Precision(
-        name="float32", dtype=np.float32, per_item=1, fill=_fill_float32, score_tile=_score_float32
-    ),
-}
+            items[axis, lane] = near[axis]
+        error = quantizer.error * sum_of(sizes)
+        out.facts[OFFSET, i], out.facts[ERROR, i] = -error, error

@@ -1,330 +1,288 @@
 """The brute-force filter's inner loop: from lowered scores to candidates.
 
 A point whose lowered score is within the query's limit waits, and is scored in doubles as late as
-possible. Meanwhile the K-th lowest of the waiting scores gives a *guess* at the final limit, which
-throws most of them out unscored. Nothing rests on the guess: if the limit that the theorem allows
-ends up above it, the query has `failed`, and is scanned again without guessing.
+possible. Meanwhile the waiting points give a *guess* at the final limit, which throws most of them
+out unscored. Nothing rests on the guess: if the limit that the theorem allows ends up above it,
+the query has `failed`, and is scanned again without guessing.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from verified_knn.engine.error_bounds import QUANTIZED_UNDERFLOW
-from verified_knn.engine.filters.candidates import (
-    FEW,
-    OVERFLOWED,
-    RUN,
-    CandidateLists,
-    append,
-    offer_copies,
-)
-from verified_knn.engine.filters.quantize import (
-    PANEL,
-    TILE,
-    Packed,
-    Precision,
-    Quantizer,
-    load_panel,
-)
-from verified_knn.engine.filters.stored import Stored, fetch, read
+from verified_knn.engine.filters.candidates import OVERFLOWED, CandidateLists, append, trim
+from verified_knn.engine.filters.quantize import ERROR, LENGTH, OFFSET, RESIDUAL, Packed, Quantizer
+from verified_knn.engine.filters.select import kth_lowest
+from verified_knn.engine.filters.stored import Stored, with_spare_axis
+from verified_knn.engine.filters.tiles import PANEL, TILE, Precision, load_panel
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, Singles
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, Singles
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import ZERO, inline, kernel, step
-from verified_knn.engine.runtime.simd import (
-    WIDTH,
-    count_bits,
-    first_bit,
-    load,
-    splat,
-    splat_like,
-    store,
-)
+from verified_knn.engine.runtime.jit import inline, kernel, step
+from verified_knn.engine.runtime.simd import WIDTH, first_bit, load, load_first, prefetch_to_read, splat, splat_like, to_double
 
-_CACHED_ITEMS = 2**16  # the tiles that meet a panel together should stay in the second-level cache
-_CACHED_CELLS = 2**15  # and so should the rows that are scored together
+_CACHED_BYTES = 2**18  # the panels or the rows that meet each query in turn should stay in cache
+_MOST_AT_ONCE = 512  # points that a query meets between two guesses
+
+# The rows of `Pending.counts`.
+WAITING, NEXT_GUESS, SCORED = range(3)
+# The rows of `Pending.limits`. The first is the lower of the limit and the guess.
+LIMIT, GUESS = range(2)
 
 
 class PackedRegion(NamedTuple):
-    """Distinct points that share a quantizer."""
+    """Distinct points that share a quantizer, in an order that is as good as random."""
 
     quantizer: Quantizer
+    precision: Precision
     unit: float  # turns a bound into the scale of the lowered scores, with room for rounding
     panels: Packed
-    rows: Ints  # each point's first row
-    groups: Ints  # (points, 2): its first slot, and how many it fills
+    groups: Ints  # (points, 3): its first row, its first slot, and how many slots it fills
 
 
 class Pending(NamedTuple):
-    """The points that wait to be scored. Entry i is for query `ids[i]`."""
+    """The points that wait to be scored, in rising order. Entry i is for query `ids[i]`."""
 
     ids: Ints
-    tiles: Packed
-    wanted: int  # K, or 0 for no guessing
-    limits: Singles  # the lower of the limit and the guess. Padding is NaN and passes no test
-    guesses: Singles
-    lowered: Singles
+    room: int  # a query with more points waiting must have them scored
+    limits: Singles  # (2, queries). Padding is NaN, and passes no test
+    counts: Ints  # (3, queries)
     points: Ints
-    counts: Ints
-    failed: Bools  # by query
-    tile_scores: Singles
-    scratch: Floats
-
-
-def new_pending(ids: Ints, tiles: Packed, wanted: int, dim: int, failed: Bools) -> Pending:
-    size = len(tiles.offsets)
-    shape = len(ids), 2 * wanted + 16 + 2 * PANEL
-    limits, guesses = np.empty((2, size), np.float32)
-    limits[:], guesses[:] = np.nan, np.inf
-    waiting = np.empty(shape, np.float32), np.empty(shape, np.int64), np.zeros(size, np.int64)
-    scratch = np.empty(TILE * PANEL, np.float32), np.empty(RUN + dim)
-    return Pending(ids, tiles, wanted, limits, guesses, *waiting, failed, *scratch)
+    lowered: Singles
 
 
 def scan(
     metric: GapMetric,
-    precision: Precision,
     region: PackedRegion,
     stored: Stored,
-    queries: Floats,
-    lists: CandidateLists,
-    pending: Pending,
-) -> None:
-    panels, m = len(region.panels.items), len(pending.ids)
-    step = max(1, 4 * WORK_A_CALL // (max(m, 1) * PANEL * (stored.dim + 128)))
-    for start in range(0, panels, step):
-        stop_if_abandoned()
-        stop = min(start + step, panels)
-        if not _scan(metric, precision, region, stored, queries, lists, pending, start, stop):
-            return
-    if pending.wanted > FEW:
-        _score_together(metric, region, stored, queries, lists, pending)
-        _scan(metric, precision, region, stored, queries, lists, pending, panels, panels)
-
-
-def _score_together(
-    metric: GapMetric,
-    region: PackedRegion,
-    stored: Stored,
-    queries: Floats,
-    lists: CandidateLists,
-    pending: Pending,
-) -> None:
-    """For large K: read each row once for all the queries, and find the K-th score with no heap."""
-    _guess_for_all(region, lists, pending)
-    ids, wanted, longest = pending.ids, pending.wanted, int(pending.counts.max())
-    scores, done = np.full((len(ids), longest + wanted), np.inf), np.zeros(len(ids), np.int64)
-    scores[:, longest:] = lists.best[ids]
-    cached = _CACHED_CELLS // stored.dim + 1
-    step = cached * (WORK_A_CALL // (len(ids) * _CACHED_CELLS) + 1)
-    for start in range(0, len(region.rows), step):
-        stop_if_abandoned()
-        stops = np.arange(start, min(start + step, len(region.rows)), cached) + cached
-        _score_waiting(metric, region.rows, stored, queries, pending, stops, done, scores)
-    kth = np.partition(scores, wanted - 1)[:, wanted - 1]
-    lists.bounds[ids] = np.minimum(lists.bounds[ids], lists.margin * kth + lists.floor)
-    _offer_scored(region.groups, lists, pending, scores)
-
-
-@kernel
-def _guess_for_all(region: PackedRegion, lists: CandidateLists, pending: Pending) -> None:
-    for i in range(len(pending.ids)):
-        if pending.wanted < pending.counts[i]:
-            _guess(region, lists, pending, i)
-
-
-@kernel
-def _score_waiting(
-    metric: GapMetric,
     rows: Ints,
-    stored: Stored,
     queries: Floats,
-    pending: Pending,
-    stops: Ints,
-    done: Ints,
-    scores: Floats,
-) -> None:
-    """The points of each query wait in rising order. Score those below each stop in turn."""
-    for stop in stops:
-        for i in range(len(pending.ids)):
-            j, points, query = done[i], pending.points[i], queries[pending.ids[i]]
-            while j < pending.counts[i] and points[j] < stop:
-                (point,) = read(stored, rows[points[j]], pending.scratch[RUN:])
-                scores[i, j], j = _score(metric, point, query, pending.scratch), j + 1
-            done[i] = j
+    ids: Ints,
+    lists: CandidateLists,
+    may_guess: bool,
+) -> Bools:
+    """Offer the region's points to these queries. Returns which of them have failed."""
+    _, precision, unit, panels, groups = region
+    tiles = precision.pack(region.quantizer, Stored.of(queries), ids, TILE)
+    pending = _new_pending(ids, tiles, lists.wanted, len(groups))
+    scratch = np.empty(pending.lowered.shape[1]), np.empty(TILE * PANEL, np.float32)
+    start, end = 0, len(panels.items)
+    step = max(1, 4 * WORK_A_CALL // (len(ids) * PANEL * (stored.dim + 128)))
+    wanted, share = lists.wanted * may_guess, region.quantizer.error + lists.margin - 1 + 2.0**-20
+    guessing = Guessing(wanted, share, lists.floor * unit)
+    while start < end:
+        stop_if_abandoned()
+        span = start, min(start + step, end)
+        start, waiting = _scan(
+            metric, precision, panels, tiles, unit, lists.bounds, guessing, pending, *span, *scratch
+        )
+        if waiting:
+            _score_all(metric, groups, stored, rows, queries, lists, pending, waiting, start == end)
+            if start < end and (lists.bounds[ids] == OVERFLOWED).all():
+                break
+    failed = np.empty(len(ids), bool)
+    _check_guesses(tiles.facts, unit, lists.bounds, pending, failed)
+    return failed
 
 
-@kernel
-def _offer_scored(groups: Ints, lists: CandidateLists, pending: Pending, scores: Floats) -> None:
-    for i in range(len(pending.ids)):
-        query = pending.ids[i]
-        for j in range(pending.counts[i]):
-            slot, copies = groups[pending.points[i, j], 0], groups[pending.points[i, j], 1]
-            if copies > 1 or not append(lists, query, scores[i, j], slot):
-                offer_copies(lists, query, scores[i, j], slot, copies, pending.scratch)
-        pending.counts[i] = 0
+class Guessing(NamedTuple):
+    wanted: int  # K, or 0 for no guessing
+    share: float  # of a score, and
+    floor: float  # the amount, by which its limit may exceed it
+
+
+def _new_pending(ids: Ints, tiles: Packed, wanted: int, size: int) -> Pending:
+    room, padded = 4 * wanted + 256, tiles.facts.shape[1]
+    shape = len(ids), min(room + _MOST_AT_ONCE, size) + WIDTH
+    limits = np.empty((2, padded), np.float32)
+    limits[LIMIT], limits[GUESS] = np.nan, np.inf
+    waiting = np.empty(shape, np.int64), np.empty(shape, np.float32)
+    return Pending(ids, room, limits, np.zeros((3, padded), np.int64), *waiting)
+
+
+@inline
+def _limit(offset: float, unit: float, bound: float) -> float:
+    """A query's bound, as a lowered score."""
+    limit = bound * unit - offset + QUANTIZED_UNDERFLOW
+    return np.float32(-np.inf if bound == OVERFLOWED else limit)  # type: ignore[return-value]
 
 
 @kernel
 def _scan(
     metric: GapMetric,
     precision: Precision,
-    region: PackedRegion,
-    stored: Stored,
-    queries: Floats,
-    lists: CandidateLists,
+    panels: Packed,
+    tiles: Packed,
+    unit: float,
+    bounds: Floats,
+    guessing: Guessing,
     pending: Pending,
     start: int,
     stop: int,
-) -> bool:
-    """Scan these panels. False once every query's list has overflowed.
+    likely: Floats,
+    scores: Singles,
+) -> tuple[int, int]:
+    """Scan these panels, or until a query has too many points waiting.
 
-    After the last one it scores what waits and checks the guesses. With a large K, that takes one
-    more call, for no panels.
+    Returns the next panel and, if it is time to score them, how many points wait.
     """
-    tiles, limits, scores, m = pending.tiles, pending.limits, pending.tile_scores, len(pending.ids)
-    room, left = pending.lowered.shape[1] - 2 * PANEL, 0
+    (limits, guesses), counts, m = (pending.limits[LIMIT], pending.limits[GUESS]), pending.counts, len(pending.ids)
     for i in range(m):
-        limits[i] = min(_limit(region, lists, pending, i), pending.guesses[i])
-        left += limits[i] > -np.inf
-    together = max(8, _CACHED_ITEMS // (TILE * tiles.items.shape[1]))
-    for first in range(0, len(tiles.items), together):
-        for panel in range(start, stop):
-            if left == 0:
-                return False
-            for tile in range(first, min(first + together, len(tiles.items))):
-                precision.score_tile(metric, region.panels, panel, tiles, tile, m == 1, scores)
+        limits[i] = min(_limit(tiles.facts[OFFSET, i], unit, bounds[pending.ids[i]]), guesses[i])
+    cached = min(_MOST_AT_ONCE, _CACHED_BYTES // (4 * panels.items.shape[1])) // PANEL
+    while start < stop:
+        # The first guesses come soon, while every point passes.
+        last, is_full, waiting = min(start + max(1, min(cached, start + 2)), stop), False, 0
+        seen = last / len(panels.items)
+        for tile in range(len(tiles.items)):
+            for panel in range(start, last):
+                precision.score_tile(metric, panels, panel, tiles, tile, m == 1, scores)
                 for lane in range(TILE):
                     i, lanes = tile * TILE + lane, load_panel(scores, lane * PANEL)
                     mask = lanes <= splat_like(lanes, limits[i])
-                    if mask:
-                        count = pending.counts[i]
-                        while mask:
-                            at = first_bit(mask)
-                            mask &= mask - 1
-                            pending.lowered[i, count] = scores[lane * PANEL + at]
-                            pending.points[i, count] = panel * PANEL + at
-                            count += 1
-                        pending.counts[i] = count
-                        if count > room:
-                            _make_room(metric, region, stored, queries, lists, pending, i, room)
-                            left -= limits[i] == -np.inf
-    if stop == len(region.panels.items) and (start == stop or pending.wanted <= FEW):
-        for i in range(m):
-            _make_room(metric, region, stored, queries, lists, pending, i, ZERO)
-            if not _limit(region, lists, pending, i) <= pending.guesses[i]:
-                pending.failed[pending.ids[i]] = True
-    return True
-
-
-@inline
-def _limit(region: PackedRegion, lists: CandidateLists, pending: Pending, i: int) -> float:
-    """The query's bound, as a lowered score."""
-    bound = lists.bounds[pending.ids[i]]
-    limit = bound * region.unit - pending.tiles.offsets[i] + QUANTIZED_UNDERFLOW
-    return np.float32(-np.inf if bound == OVERFLOWED else limit)  # type: ignore[return-value]
+                    while mask:
+                        at, count = first_bit(mask), np.uint64(counts[WAITING, i])
+                        mask &= mask - 1
+                        pending.lowered[i, count] = scores[lane * PANEL + at]
+                        pending.points[i, count] = panel * PANEL + at
+                        counts[WAITING, i] += 1
+            for i in range(tile * TILE, min((tile + 1) * TILE, m)):
+                if counts[WAITING, i] > counts[NEXT_GUESS, i] or seen == 1:
+                    _guess(panels.facts, tiles.facts, guessing, pending, i, seen, likely)
+                is_full |= counts[WAITING, i] > pending.room
+                waiting += counts[WAITING, i]
+        start = last
+        if is_full or seen == 1:
+            return start, waiting
+    return stop, 0
 
 
 @step
-def _make_room(
+def _guess(
+    points: Singles,
+    queries: Singles,
+    guessing: Guessing,
+    pending: Pending,
+    i: int,
+    seen: float,
+    likely: Floats,
+) -> None:
+    """Lower the guess, and drop the points beyond it. A share `seen` of them has been scanned."""
+    lowered, waiting, count = pending.lowered[i], pending.points[i], pending.counts[WAITING, i]
+    # It is most unlikely that this many of the K nearest have come yet.
+    expected = guessing.wanted * seen
+    wanted = min(guessing.wanted, int(expected + 4 * math.sqrt(expected * (1 - seen)) + 4))
+    if not 0 < wanted < count:
+        return
+    # A score is above its lowered one by at most twice their errors. It is nearly always by about
+    # once the error of the steps, and all the more so for the K-th of many.
+    times = 2 * (1.15 + 0.8 / math.sqrt(guessing.wanted))
+    length, residual = times * queries[LENGTH, i], times * queries[RESIDUAL, i]
+    for j in range(count):
+        at = np.uint64(waiting[j])
+        of_steps = points[RESIDUAL, at] * length + points[LENGTH, at] * residual
+        likely[j] = lowered[j] + of_steps + 2 * points[ERROR, at]
+    kth = kth_lowest(likely, count, wanted, wanted // (64 if seen == 1 else 8))
+    kth += 2 * queries[ERROR, i]
+    slack = guessing.share * abs(kth + queries[OFFSET, i]) + guessing.floor + 2 * QUANTIZED_UNDERFLOW
+    guess = np.float32(kth + 2 * slack + abs(kth) * 2.0**-22)
+    pending.limits[GUESS, i] = min(pending.limits[GUESS, i], guess)
+    pending.limits[LIMIT, i] = limit = min(pending.limits[LIMIT, i], guess)
+    kept = np.uint64(0)
+    for j in range(count):
+        value = lowered[j]
+        lowered[kept], waiting[kept] = value, waiting[j]
+        kept += np.uint64(value <= limit)
+    pending.counts[WAITING, i], pending.counts[NEXT_GUESS, i] = kept, min(2 * int(kept) + 16, pending.room)
+
+
+@kernel
+def _check_guesses(
+    queries: Singles, unit: float, bounds: Floats, pending: Pending, failed: Bools
+) -> None:
+    for i in range(len(failed)):
+        limit = _limit(queries[OFFSET, i], unit, bounds[pending.ids[i]])
+        failed[i] = not limit <= pending.limits[GUESS, i]
+
+
+def _score_all(
     metric: GapMetric,
-    region: PackedRegion,
+    groups: Ints,
     stored: Stored,
+    rows: Ints,
     queries: Floats,
     lists: CandidateLists,
     pending: Pending,
-    i: int,
-    room: int,
+    waiting: int,
+    is_last: bool,
 ) -> None:
-    """Throw out the points beyond a new guess. If that leaves too many, score them."""
-    lowered, points, query, kth = pending.lowered[i], pending.points[i], pending.ids[i], np.inf
-    if 0 < pending.wanted < pending.counts[i]:
-        kth = _guess(region, lists, pending, i)
-        if 2 * pending.counts[i] <= room + pending.wanted and room > 0:
-            return
-    count, pending.counts[i] = pending.counts[i], 0
-    # The likeliest go first, and their bound then spares some of the others.
-    for turn in range(2):
-        for j in range(count):
-            if (lowered[j] > kth) == turn and lowered[j] <= pending.limits[i]:
-                fetch(stored, region.rows[points[min(j + 1, count - 1)]])
-                (point,) = read(stored, region.rows[points[j]], pending.scratch[RUN:])
-                score = _score(metric, point, queries[query], pending.scratch)
-                slot, copies = region.groups[points[j], 0], region.groups[points[j], 1]
-                is_tie = (
-                    lists.wanted > 0 and lists.margin * score + lists.floor >= lists.bounds[query]
-                )
-                if is_tie and copies == 1 and append(lists, query, score, slot):
-                    continue
-                offer_copies(lists, query, score, slot, copies, pending.scratch)
-                pending.limits[i] = min(pending.guesses[i], _limit(region, lists, pending, i))
+    """Before the last panel, the queries with few points waiting are spared."""
+    pairs = np.empty((waiting + 2, 2), np.int64)
+    cached = _CACHED_BYTES // (stored.width * stored.itemsize + 256) + 1
+    count = _pair_up(pending, 0 if is_last else pending.room // 2, cached, pairs)
+    step = WORK_A_CALL // (stored.dim + 128) + 1
+    for start in range(0, count, step):
+        stop_if_abandoned()
+        stop = min(start + step, count)
+        _score(metric, groups, stored.table, stored.factors, rows, queries, lists, pairs[start : stop + 2], stop == count)
 
 
-@step
-def _guess(region: PackedRegion, lists: CandidateLists, pending: Pending, i: int) -> float:
-    """Lower the guess, and drop the points beyond it. Returns about the K-th lowered score."""
-    lowered, points, count = pending.lowered[i], pending.points[i], pending.counts[i]
-    kth, error, panels, tiles = (
-        _about_kth(lowered, count, pending.wanted),
-        0.0,
-        region.panels,
-        pending.tiles,
-    )
-    per_step = 2.0 * panels.slack * tiles.steps[i]
-    for j in range(count):
-        if lowered[j] <= kth:
-            error = max(error, panels.errors[points[j]] + per_step * panels.steps[points[j]])
-    # A true score is above its lowered one by at most twice the errors of its two points.
-    error += tiles.errors[i]
-    score = abs(kth + tiles.offsets[i]) + 2 * error
-    share = region.quantizer.error + lists.margin - 1 + 2.0**-20
-    slack = 2 * (error + share * score + lists.floor * region.unit)
-    pending.guesses[i] = min(pending.guesses[i], kth + slack + 4 * QUANTIZED_UNDERFLOW)
-    pending.limits[i] = limit = min(pending.limits[i], pending.guesses[i])
-    kept = 0
-    for j in range(count):
-        value = lowered[j]
-        lowered[kept], points[kept] = value, points[j]
-        kept += value <= limit
-    pending.counts[i] = kept
-    return kth
+@kernel
+def _pair_up(pending: Pending, spared: int, cached: int, pairs: Ints) -> int:
+    """Empty the longer queues into (query, point) pairs, so that each row is fetched once."""
+    counts, total, stop, any_left = pending.counts, 0, 0, True
+    while any_left:
+        stop, any_left = stop + cached, False
+        for i in range(len(pending.ids)):
+            j, count = counts[SCORED, i], counts[WAITING, i]
+            if count > spared:
+                while j < count and pending.points[i, j] < stop:
+                    pairs[total, 0], pairs[total, 1] = pending.ids[i], pending.points[i, j]
+                    total, j = total + 1, j + 1
+                counts[SCORED, i], any_left = j, any_left or j < count
+                if j == count:
+                    counts[SCORED, i] = counts[WAITING, i] = counts[NEXT_GUESS, i] = 0
+    pairs[total, 1] = pairs[total + 1, 1] = 0
+    return total
 
 
-@inline
-def _about_kth(values: Singles, count: int, wanted: int) -> float:
-    """By bisection, a number that `wanted` of the values are at or below, and not many more."""
-    low = high = float(values[0])
-    for j in range(count):
-        low, high = min(low, values[j]), max(high, values[j])
-    store(values, count, splat_like(load_panel(values, 0), np.inf))
-    for _ in range(48):
-        middle, below = np.float32((low + high) / 2), 0
-        if not low < middle < high:
-            break
-        for j in range(0, count, PANEL):
-            lanes = load_panel(values, j)
-            below += count_bits(lanes <= splat_like(lanes, middle))
-        low, high = (float(middle), high) if below < wanted else (low, float(middle))
-        if wanted <= below <= wanted + wanted // 64:
-            break
-    return high
-
-
-@inline
-def _score(metric: GapMetric, point: Floats, query: Floats, scratch: Floats) -> float:
-    dim, axis = len(point), 0
-    a = b = splat(0.0)  # two sums, so that one addition need not wait for the last
-    while axis + 2 * WIDTH <= dim:
-        a = metric.fold.add(a, metric.term(load(point, axis) - load(query, axis)))
-        b = metric.fold.add(b, metric.term(load(point, axis + WIDTH) - load(query, axis + WIDTH)))
-        axis += 2 * WIDTH
-    if axis + WIDTH <= dim:
-        a = metric.fold.add(a, metric.term(load(point, axis) - load(query, axis)))
-        axis += WIDTH
-    if axis < dim:
-        store(scratch, 0, splat(0.0))
-        for rest in range(axis, dim):
-            scratch[rest - axis] = point[rest] - query[rest]
-        b = metric.fold.add(b, metric.term(load(scratch, 0)))
-    return metric.fold.of_lanes(metric.fold.add(a, b))
+@kernel
+def _score(
+    metric: GapMetric,
+    groups: Ints,
+    table: Array,
+    factors: Floats,
+    rows: Ints,
+    queries: Floats,
+    lists: CandidateLists,
+    pairs: Ints,
+    is_last: bool,
+) -> None:
+    """Score all but the last two pairs, which are there to be fetched early."""
+    width, dim = table.shape[1], queries.shape[1]
+    whole = width & -WIDTH
+    for at in range(len(pairs) - 2):
+        query, point = pairs[at, 0], pairs[at, 1]
+        row, first, copies = groups[point, 0], groups[point, 1], groups[point, 2]
+        x, soon, q = table[row], table[groups[pairs[at + 2, 1], 0]], queries[query]
+        factor, scores = factors[row] if len(factors) else 1.0, splat(0.0)
+        for axis in range(0, whole, WIDTH):
+            prefetch_to_read(soon, axis)
+            gaps = to_double(load(x, axis)) * splat(factor) - load(q, axis)
+            scores = metric.fold.add(scores, metric.term(gaps))
+        if whole < dim:
+            last = to_double(load_first(x, whole, width - whole)) * splat(factor)
+            last = with_spare_axis(last, width, dim, factor)
+            scores = metric.fold.add(scores, metric.term(last - load_first(q, whole, dim - whole)))
+        score = metric.fold.of_lanes(scores)
+        if score < lists.sure[query]:
+            lists.passed[query] += copies
+            continue
+        for slot in range(first, first + min(copies, lists.copies[query])):
+            if score > lists.bounds[query]:
+                break
+            append(lists, query, score, slot)
+    for query in range(len(lists.counts) * is_last):
+        trim(lists, query)

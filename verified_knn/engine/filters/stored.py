@@ -1,6 +1,7 @@
 """Wide rows in their own dtype. A kernel widens one to doubles when it needs it.
 
-The dtype is told at run time, so that no kernel is compiled again for another one.
+`read` is told the dtype at run time, so that its callers are not compiled again for another one.
+The few kernels that do most of the reading take `table` itself.
 """
 
 from typing import NamedTuple, Self
@@ -11,12 +12,11 @@ from numpy.typing import NDArray
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles
 from verified_knn.engine.runtime.jit import inline
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.simd import WIDTH, load, prefetch_to_read, splat, store, to_double
+from verified_knn.engine.runtime.simd import WIDTH, Lanes, load, load_first, prefetch_to_read, splat, store, to_double, where
 
 _DOUBLES: Array = np.empty(0)
 _SINGLES: Array = np.empty(0, np.float32)
-_LINE = 64  # bytes in a cache line
-_MOST_LINES = 32  # of a longer row, the processor fetches the rest by itself
+_CHUNK_CELLS = 2**16
 
 
 class Stored(NamedTuple):
@@ -29,7 +29,7 @@ class Stored(NamedTuple):
     doubles: Floats
     singles: Singles
     bytes: NDArray[np.uint8]  # the table's memory, whatever its dtype
-    row_bytes: int
+    itemsize: int
     factors: Floats
     width: int
     dim: int
@@ -39,13 +39,13 @@ class Stored(NamedTuple):
         """Shares the memory of a C-ordered table in one of the three dtypes."""
         flat, width = table.reshape(-1), table.shape[1]
         doubles, singles = (flat if flat.dtype == it.dtype else it for it in (_DOUBLES, _SINGLES))
-        memory = flat.view(np.uint8), width * flat.itemsize
+        memory = flat.view(np.uint8), flat.itemsize
         return cls(doubles, singles, *memory, factors, width, width + spare_axis)
 
     @property
     def table(self) -> Array:
-        arrays: list[Array] = [self.doubles, self.singles, self.bytes]
-        return next(filter(len, arrays)).reshape(-1, self.width)
+        flat = {8: self.doubles, 4: self.singles, 1: self.bytes}[self.itemsize]
+        return flat.reshape(-1, self.width)
 
     def points(self, rows: Ints | slice) -> Floats:
         """What `read` gives for these rows."""
@@ -62,26 +62,42 @@ class StoredPoints(NamedTuple):
 
     stored: Stored
     rows: Ints
-    scratch: Floats  # (WIDTH, dim)
+    scratch: Floats  # room for eight points, each padded by a vector
+
+    @classmethod
+    def of(cls, stored: Stored, rows: Ints) -> Self:
+        return cls(stored, rows, np.empty((WIDTH, stored.dim + WIDTH)))
 
 
 def narrow_copy(table: Array) -> Array:
     """A table that doubles can hold, in the smallest dtype of `Stored` that is sure to hold it."""
     dtype: type = np.float32 if np.can_cast(table.dtype, np.float32) else np.float64
-    if table.dtype.kind in "biu":
-        low, high = int(table.min()), int(table.max())
-        if max(-low, high) <= 2**24:
-            dtype = np.uint8 if low >= 0 and high < 256 else np.float32
+    if (in_bytes := _in_bytes(table)) is not None:
+        return in_bytes
+    if table.dtype.kind in "iu" and max(-int(table.min()), int(table.max())) <= 2**24:
+        dtype = np.float32
     require_memory(table.size * np.dtype(dtype).itemsize, "a copy of the training data")
     return table.astype(dtype, order="C")
 
 
+def _in_bytes(table: Array) -> Array | None:
+    """Pixels and one-hot columns often come as floats."""
+    require_memory(table.size, "a copy of the training data")
+    narrow, step = np.empty(table.shape, np.uint8), _CHUNK_CELLS // table.shape[1] + 1
+    for part in (slice(start, start + step) for start in range(0, len(table), step)):
+        with np.errstate(invalid="ignore"):
+            narrow[part] = table[part]
+        if table.dtype.kind == "f" and np.signbit(table[part]).any():  # a byte has no -0.0
+            return None
+        if (narrow[part] != table[part]).any():
+            return None
+    return narrow
+
+
 @inline
-def _widen(values: Array, start: int, width: int, factor: float, out: Floats) -> None:
-    for axis in range(0, width - WIDTH + 1, WIDTH):
-        store(out, axis, to_double(load(values, start + axis)) * splat(factor))
-    for axis in range(width & -WIDTH, width):
-        out[np.uint64(axis)] = values[np.uint64(start + axis)] * factor
+def with_spare_axis(last: Lanes, width: int, dim: int, factor: float) -> Lanes:
+    """Complete the part of a point that is left after whole vectors."""
+    return where((dim > width and factor == 0) << (width & (WIDTH - 1)), splat(1.0), last)
 
 
 @inline
@@ -91,20 +107,21 @@ def read(stored: Stored, row: int, scratch: Floats) -> tuple[Floats]:
     if len(stored.doubles) and len(stored.factors) == 0:
         return (stored.doubles[start : start + width],)
     factor = stored.factors[row] if len(stored.factors) else 1.0
-    if len(stored.singles):
-        _widen(stored.singles, start, width, factor, scratch)
-    elif len(stored.doubles):
-        _widen(stored.doubles, start, width, factor, scratch)
-    else:
-        _widen(stored.bytes, start, width, factor, scratch)
-    if stored.dim > width:
-        scratch[width] = factor == 0
+    for axis in range(0, width, WIDTH):
+        if len(stored.singles):
+            lanes = to_double(load_first(stored.singles, start + axis, width - axis))
+        elif len(stored.doubles):
+            lanes = load_first(stored.doubles, start + axis, width - axis)
+        elif axis + WIDTH <= width:  # a partial load of bytes is slow
+            lanes = to_double(load(stored.bytes, start + axis))
+        else:
+            lanes = to_double(load_first(stored.bytes, start + axis, width - axis))
+        store(scratch, axis, lanes * splat(factor))
+    scratch[width] = factor == 0
     return (scratch[: stored.dim],)
 
 
 @inline
-def fetch(stored: Stored, row: int) -> None:
-    """Start loading a row that is about to be read."""
-    start = row * stored.row_bytes
-    for byte in range(start, start + min(stored.row_bytes, _MOST_LINES * _LINE), _LINE):
-        prefetch_to_read(stored.bytes, byte)
+def fetch(stored: Stored, row: int, axis: int) -> None:
+    """Start loading a part of a row that will soon be read."""
+    prefetch_to_read(stored.bytes, (row * stored.width + axis) * stored.itemsize)

@@ -35,7 +35,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(item, vector.width))
 
 
-def _primitive(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def primitive(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Make `emit(builder, out, *values)`, which writes LLVM code, callable as `emit(*values)`.
 
     `result` maps the types of the values to the type of the result, which `emit` gets as `out`.
@@ -71,13 +71,13 @@ def _llvm(builder: Any, name: str, out: Any, *values: Any) -> Any:
     return builder.call(function, values)
 
 
-def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
+def shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(picks)), picks))
 
 
 def _spread(builder: Any, out: Any, value: Any) -> Any:
     first = builder.insert_element(ir.Constant(out, ir.Undefined), value, _I32(0))
-    return _shuffle(builder, first, first, [0] * out.count)
+    return shuffle(builder, first, first, [0] * out.count)
 
 
 def _address(builder: Any, vector: Any, data: Any, offset: Any) -> Any:
@@ -90,8 +90,8 @@ def _pick(builder: Any, relation: str, a: Any, b: Any) -> Any:
 
 def _fold(builder: Any, combine: Callable[[Any, Any], Any], a: Any) -> Any:
     while (half := a.type.count // 2) > 0:
-        low = _shuffle(builder, a, a, list(range(half)))
-        high = _shuffle(builder, a, a, list(range(half, 2 * half)))
+        low = shuffle(builder, a, a, list(range(half)))
+        high = shuffle(builder, a, a, list(range(half, 2 * half)))
         a = combine(low, high)
     return builder.extract_element(a, _I32(0))
 
@@ -99,7 +99,7 @@ def _fold(builder: Any, combine: Callable[[Any, Any], Any], a: Any) -> Any:
 def loader(width: int) -> Callable[..., Any]:
     """Make `load(array, offset)` for vectors of this width."""
 
-    @_primitive(lambda array, offset: _Vector(array.dtype, width))
+    @primitive(lambda array, offset: _Vector(array.dtype, width))
     def load(builder: Any, out: Any, data: Any, offset: Any) -> Any:
         return builder.load(_address(builder, out, data, offset), align=1)
 
@@ -109,14 +109,35 @@ def loader(width: int) -> Callable[..., Any]:
 load = loader(WIDTH)
 
 
-@_primitive(lambda array, offset, lanes: types.none)
+@primitive(lambda array, offset, count: _Vector(array.dtype, WIDTH))
+def load_first(builder: Any, out: Any, data: Any, offset: Any, count: Any) -> Any:
+    """load_first(array, offset, count): no more than `count` items are read. Other lanes are 0."""
+    places = ir.Constant(ir.VectorType(_I64, WIDTH), list(range(WIDTH)))
+    mask = builder.icmp_signed("<", places, _spread(builder, places.type, count))
+    values = _address(builder, out, data, offset), _I32(1), mask, out(None)
+    signature = ir.FunctionType(out, [value.type for value in values])
+    name = f"llvm.masked.load.v{WIDTH}{out.element.intrinsic_name}.p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+@primitive(lambda array, offset, lanes: types.none)
 def store(builder: Any, out: Any, data: Any, offset: Any, lanes: Any) -> Any:
     """store(array, offset, lanes)"""
     builder.store(lanes, _address(builder, lanes.type, data, offset), align=1)
     return out(None)
 
 
-@_primitive(lambda array, offset, indices, start, stride: _Vector(array.dtype, WIDTH))
+@primitive(lambda array, offset, lanes: types.none)
+def store_whole(builder: Any, out: Any, data: Any, offset: Any, lanes: Any) -> Any:
+    """store_whole(array, offset, lanes): whole floats as integers, which wrap around if large."""
+    size = lanes.type.count
+    whole = builder.fptosi(lanes, ir.VectorType(_I32, size))
+    narrow = builder.trunc(whole, ir.VectorType(data.type.pointee, size))
+    builder.store(narrow, _address(builder, narrow.type, data, offset), align=1)
+    return out(None)
+
+
+@primitive(lambda array, offset, indices, start, stride: _Vector(array.dtype, WIDTH))
 def gather(builder: Any, out: Any, data: Any, offset: Any, ids: Any, at: Any, stride: Any) -> Any:
     """gather(array, offset, ids, at, stride): lane i is array[offset + ids[at + i] * stride]."""
     lanes = ir.Constant(out, ir.Undefined)
@@ -127,13 +148,13 @@ def gather(builder: Any, out: Any, data: Any, offset: Any, ids: Any, at: Any, st
     return lanes
 
 
-@_primitive(lambda value: _Vector(value, WIDTH))
+@primitive(lambda value: _Vector(value, WIDTH))
 def splat(builder: Any, out: Any, value: Any) -> Any:
     """splat(value): the value in every lane."""
     return _spread(builder, out, value)
 
 
-@_primitive(lambda lanes, value: lanes)
+@primitive(lambda lanes, value: lanes)
 def splat_like(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
     """splat_like(lanes, value): the value in every lane of a vector of the same type."""
     if value.type != out.element:
@@ -141,80 +162,79 @@ def splat_like(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
     return _spread(builder, out, value)
 
 
-@_primitive(lambda lanes, value: lanes)
+@primitive(lambda lanes, array, offset: lanes)
+def splat_item(builder: Any, out: Any, lanes: Any, data: Any, offset: Any) -> Any:
+    """splat_item(lanes, array, offset): `splat_like` of one item of the array."""
+    return _spread(builder, out, builder.load(builder.gep(data, [offset])))
+
+
+@primitive(lambda lanes, value: lanes)
 def shift_in(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
     """shift_in(lanes, value): the value in lane 0, and each old lane one place up."""
-    return _shuffle(
+    return shuffle(
         builder, lanes, _spread(builder, out, value), [out.count, *range(out.count - 1)]
     )
 
 
-@_primitive(lambda mask, a, b: a)
+@primitive(lambda mask, a, b: a)
 def where(builder: Any, out: Any, mask: Any, a: Any, b: Any) -> Any:
     """where(mask, a, b): `a` in the lanes whose bit is set, `b` in the others."""
     bits = builder.trunc(mask, ir.IntType(out.count))
     return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), out.count)), a, b)
 
 
-@_primitive(lambda a, b: a)
+@primitive(lambda a, b: a)
 def minimum(builder: Any, out: Any, a: Any, b: Any) -> Any:
     return _pick(builder, "<", a, b)
 
 
-@_primitive(lambda a, b: a)
+@primitive(lambda a, b: a)
 def maximum(builder: Any, out: Any, a: Any, b: Any) -> Any:
     return _pick(builder, ">", a, b)
 
 
-@_primitive(lambda lanes: lanes.dtype)
+@primitive(lambda lanes: lanes.dtype)
 def smallest(builder: Any, out: Any, lanes: Any) -> Any:
     return _fold(builder, partial(_pick, builder, "<"), lanes)
 
 
-@_primitive(lambda lanes: lanes.dtype)
+@primitive(lambda lanes: lanes.dtype)
 def largest(builder: Any, out: Any, lanes: Any) -> Any:
     return _fold(builder, partial(_pick, builder, ">"), lanes)
 
 
-@_primitive(lambda lanes: lanes.dtype)
+@primitive(lambda lanes: lanes.dtype)
 def sum_of(builder: Any, out: Any, lanes: Any) -> Any:
     return _fold(builder, builder.fadd, lanes)
 
 
-@_primitive(lambda a: a)
+@primitive(lambda a: a)
 def absolute(builder: Any, out: Any, a: Any) -> Any:
     return _llvm(builder, "fabs", out, a)
 
 
-@_primitive(lambda a: a)
+@primitive(lambda a: a)
 def sqrt(builder: Any, out: Any, a: Any) -> Any:
     return _llvm(builder, "sqrt", out, a)
 
 
-@_primitive(lambda a, b, c: a)
+@primitive(lambda a: a)
+def nearest_whole(builder: Any, out: Any, a: Any) -> Any:
+    return _llvm(builder, "rint", out, a)
+
+
+@primitive(lambda a, b, c: a)
 def fma(builder: Any, out: Any, a: Any, b: Any, c: Any) -> Any:
     """fma(a, b, c): a * b + c with a single rounding, on every processor. Takes scalars too."""
     return _llvm(builder, "fma", out, a, b, c)
 
 
-@_primitive(lambda total, a, b: total)
-def add_pair_products(builder: Any, out: Any, total: Any, a: Any, b: Any) -> Any:
-    """add_pair_products(total, a, b): a 32-bit lane of `a` and of `b` is two 16-bit integers.
-
-    Their two products are added to that lane of `total`, which x86 does in one instruction.
-    """
-    halves, wide = (ir.VectorType(ir.IntType(bits), 2 * out.count) for bits in (16, 32))
-    products = builder.mul(*(builder.sext(builder.bitcast(x, halves), wide) for x in (a, b)))
-    even, odd = (_shuffle(builder, products, products, [*range(i, wide.count, 2)]) for i in (0, 1))
-    return builder.add(total, builder.add(even, odd))
-
-
-@_primitive(lambda lanes: _Vector(types.float32, lanes.width))
+@primitive(lambda lanes: _Vector(types.float32, lanes.width))
 def to_single(builder: Any, out: Any, lanes: Any) -> Any:
     return builder.sitofp(lanes, out)
 
 
-@_primitive(lambda lanes: _Vector(types.float64, lanes.width))
+@primitive(lambda lanes: _Vector(types.float64, lanes.width))
 def to_double(builder: Any, out: Any, lanes: Any) -> Any:
     """to_double(lanes): from floats or from unsigned integers."""
     if isinstance(lanes.type.element, ir.IntType):
@@ -225,7 +245,7 @@ def to_double(builder: Any, out: Any, lanes: Any) -> Any:
 def _prefetcher(to_write: bool) -> Callable[..., Any]:
     """Make `prefetch(array, offset)`, which starts loading memory that is about to be used."""
 
-    @_primitive(lambda array, offset: types.none)
+    @primitive(lambda array, offset: types.none)
     def prefetch(builder: Any, out: Any, data: Any, offset: Any) -> Any:
         address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
         signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
@@ -239,7 +259,7 @@ def _prefetcher(to_write: bool) -> Callable[..., Any]:
 prefetch_to_read, prefetch_to_write = _prefetcher(False), _prefetcher(True)
 
 
-@_primitive(lambda a, b: types.uint64)
+@primitive(lambda a, b: types.uint64)
 def multiply_high(builder: Any, out: Any, a: Any, b: Any) -> Any:
     """multiply_high(a, b): the upper half of the product of two unsigned 64-bit integers."""
     wide = ir.IntType(128)
@@ -247,17 +267,17 @@ def multiply_high(builder: Any, out: Any, a: Any, b: Any) -> Any:
     return builder.trunc(builder.lshr(product, wide(64)), out)
 
 
-@_primitive(lambda word: types.int64)
+@primitive(lambda word: types.int64)
 def leading_zeros(builder: Any, out: Any, word: Any) -> Any:
     return _llvm(builder, "ctlz", out, word, ir.IntType(1)(0))
 
 
-@_primitive(lambda mask: types.int64)
+@primitive(lambda mask: types.int64)
 def first_bit(builder: Any, out: Any, mask: Any) -> Any:
     return _llvm(builder, "cttz", out, mask, ir.IntType(1)(1))
 
 
-@_primitive(lambda mask: types.int64)
+@primitive(lambda mask: types.int64)
 def count_bits(builder: Any, out: Any, mask: Any) -> Any:
     return _llvm(builder, "ctpop", out, mask)
 

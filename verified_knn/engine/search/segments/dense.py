@@ -317,7 +317,7 @@ class DenseCosineSegment(_DenseSegment):
     def score(self, block: Block) -> tuple[Any, Scores]:
         assert block.queries.norms is not None
         queries, norms = block.queries.coordinates[block.ids], block.queries.norms[block.ids]
-        points = StoredPoints(self._scaled, self.filter.rows, np.empty((1, self.dim)))
+        points = StoredPoints.of(self._scaled, self.filter.rows)
         return score_cosines(points, self._norms, queries, norms, block.candidates)
 
     def groups(self, query: Queries, request: Request) -> list[Ints]:

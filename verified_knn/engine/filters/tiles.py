@@ -1,0 +1,187 @@
+"""Cheap lower bounds on scores, a tile of queries by a panel of points at a time.
+
+In "int8" and "int16", a score is |q|² + |x|² - 2 q·x, with the product taken in whole steps, and
+raised by the most that rounding to steps can have taken from it. In "float32", it is the metric's
+own fold in single precision. Each is *lowered* by its worst error of rounding, which is
+`Quantizer.error` times the sizes of the query and the point.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from verified_knn.engine.filters import quantize
+from verified_knn.engine.filters.quantize import (
+    LENGTH,
+    OFFSET,
+    RESIDUAL,
+    RUN_AXES,
+    STEP,
+    Packed,
+    Quantizer,
+    Scratch,
+)
+from verified_knn.engine.filters.stored import Stored
+from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.runtime.arrays import Ints, Singles
+from verified_knn.engine.runtime.interrupts import WORK_A_CALL
+from verified_knn.engine.runtime.jit import CPU_FEATURES, ZERO, inline
+from verified_knn.engine.runtime.products import add_pairs, add_quads, add_run
+from verified_knn.engine.runtime.simd import Lanes, loader, splat_item, splat_like, store, to_single
+from verified_knn.engine.runtime.specialize import CompileTime
+
+# The running sums of a tile by a panel just fit the vector registers.
+TILE = 6
+PANEL = 32 if "+avx512bw" in CPU_FEATURES else 16
+load_panel = loader(PANEL)
+_RUN_ITEMS = RUN_AXES // 4
+
+Sums = tuple[Lanes, ...]  # one for each query of a tile
+
+
+@frozen(kw_only=True, eq=False, slots=False)
+class Precision(CompileTime):
+    """A way to store points and to bound their scores.
+
+    Attributes:
+        dtype: Of a stored coordinate.
+        fill: Write the chosen points, from one place among them to another, into a `Packed`.
+        score_tile: From (metric, panels, panel, tiles, tile, alone, lowered): fill `lowered`
+            (TILE, PANEL) with the lowered scores, less each query's own offset. With `alone`, the
+            tile has one query.
+    """
+
+    name: str
+    dtype: type
+    fill: Callable[[Quantizer, Stored, Ints, int, int, Scratch, Packed], None]
+    score_tile: Callable[[GapMetric, Packed, int, Packed, int, bool, Singles], None]
+
+    def pack(self, quantizer: Quantizer, stored: Stored, chosen: Ints, group: int) -> Packed:
+        """Training rows go in groups of `PANEL`, and queries in groups of `TILE`."""
+        count, dim, with_starts = len(chosen), stored.dim, group == TILE and self.dtype is np.int8
+        packed = quantize.empty_packed(count, dim, group, self.dtype, with_starts)
+        scratch, step = quantize.new_scratch(dim, self.dtype), WORK_A_CALL // (16 * dim + 256) + 1
+        for start in range(0, count, step):
+            self.fill(quantizer, stored, chosen, start, min(start + step, count), scratch, packed)
+        return packed
+
+
+def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes]) -> Any:
+    """The inner loop. Its six sums are named so that they stay in registers."""
+    extend = inline(extend)
+
+    @inline
+    def sums(
+        metric: GapMetric, panel: Any, tile: Any, first: int, stop: int, alone: bool, start: Sums
+    ) -> Sums:
+        a, b, c, d, e, f = start
+        if alone:
+            for item in range(first, stop):
+                x = load_panel(panel, item * PANEL)
+                a = extend(metric, a, x, splat_item(x, tile, item * TILE))
+            return a, b, c, d, e, f
+        for item in range(first, stop):
+            x, at = load_panel(panel, item * PANEL), item * TILE
+            a = extend(metric, a, x, splat_item(x, tile, at))
+            b = extend(metric, b, x, splat_item(x, tile, at + 1))
+            c = extend(metric, c, x, splat_item(x, tile, at + 2))
+            d = extend(metric, d, x, splat_item(x, tile, at + 3))
+            e = extend(metric, e, x, splat_item(x, tile, at + 4))
+            f = extend(metric, f, x, splat_item(x, tile, at + 5))
+        return a, b, c, d, e, f
+
+    return sums
+
+
+_quad_sums = _summing(lambda metric, run, x, q: add_quads(run, x, q))
+_pair_sums = _summing(lambda metric, total, x, q: add_pairs(total, x, q))
+_folded_terms = _summing(lambda metric, total, x, q: metric.fold.add(total, metric.term(x - q)))
+
+
+@inline
+def _score_int8(
+    metric: GapMetric,
+    panels: Packed,
+    panel: int,
+    tiles: Packed,
+    tile: int,
+    alone: bool,
+    lowered: Singles,
+) -> None:
+    points, queries, starts = panels.items[panel], tiles.items[tile], tiles.starts[tile]
+    zero = a = b = c = d = e = f = splat_like(load_panel(points, 0), np.int32(0))
+    for run in range(len(starts)):
+        first, at = run * _RUN_ITEMS, run * TILE
+        start = (
+            splat_item(zero, starts, at),
+            splat_item(zero, starts, at + 1),
+            splat_item(zero, starts, at + 2),
+            splat_item(zero, starts, at + 3),
+            splat_item(zero, starts, at + 4),
+            splat_item(zero, starts, at + 5),
+        )
+        stop = min(first + _RUN_ITEMS, len(points))
+        runs = _quad_sums(metric, points, queries, first, stop, alone, start)
+        a, b, c = add_run(a, runs[0]), add_run(b, runs[1]), add_run(c, runs[2])
+        d, e, f = add_run(d, runs[3]), add_run(e, runs[4]), add_run(f, runs[5])
+    dots, at, stride = (a, b, c, d, e, f), panel * PANEL, panels.facts.shape[1]
+    offsets = load_panel(panels.facts, OFFSET * stride + at)
+    steps = load_panel(panels.facts, STEP * stride + at)
+    lengths = load_panel(panels.facts, LENGTH * stride + at)
+    residuals = load_panel(panels.facts, RESIDUAL * stride + at)
+    for i in range(TILE):
+        query = tile * TILE + i
+        near = to_single(dots[i]) * steps * splat_like(steps, tiles.facts[STEP, query])
+        by_point = residuals * splat_like(steps, tiles.facts[LENGTH, query])
+        product = near + (by_point + lengths * splat_like(steps, tiles.facts[RESIDUAL, query]))
+        store(lowered, i * PANEL, offsets - (product + product))
+
+
+@inline
+def _score_int16(
+    metric: GapMetric,
+    panels: Packed,
+    panel: int,
+    tiles: Packed,
+    tile: int,
+    alone: bool,
+    lowered: Singles,
+) -> None:
+    at, stride = panel * PANEL, panels.facts.shape[1]
+    offsets = load_panel(panels.facts, OFFSET * stride + at)
+    steps = load_panel(panels.facts, STEP * stride + at)
+    points, queries = panels.items[panel], tiles.items[tile]
+    s = splat_like(load_panel(points, 0), np.int32(panels.slack))
+    dots = _pair_sums(metric, points, queries, ZERO, len(points), alone, (s, s, s, s, s, s))
+    for i in range(TILE):
+        product = to_single(dots[i]) * steps * splat_like(steps, tiles.facts[STEP, tile * TILE + i])
+        store(lowered, i * PANEL, offsets - (product + product))
+
+
+@inline
+def _score_float32(
+    metric: GapMetric,
+    panels: Packed,
+    panel: int,
+    tiles: Packed,
+    tile: int,
+    alone: bool,
+    lowered: Singles,
+) -> None:
+    offsets = load_panel(panels.facts, OFFSET * panels.facts.shape[1] + panel * PANEL)
+    points, queries, z = panels.items[panel], tiles.items[tile], splat_like(offsets, 0.0)
+    sums = _folded_terms(metric, points, queries, ZERO, len(points), alone, (z, z, z, z, z, z))
+    for i in range(TILE):
+        store(lowered, i * PANEL, offsets + sums[i])
+
+
+PRECISIONS = {
+    name: Precision(name=name, dtype=getattr(np, name), fill=fill, score_tile=score_tile)
+    for name, fill, score_tile in [
+        ("int8", quantize.fill_int8, _score_int8),
+        ("int16", quantize.fill_int16, _score_int16),
+        ("float32", quantize.fill_float32, _score_float32),
+    ]
+}
