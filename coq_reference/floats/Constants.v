@@ -29,6 +29,11 @@ Definition INT16_LENGTH := 32000.
 Definition INT16_SMALLEST_NORM := two (-47).
 Definition INT16_ERROR := two (-20).
 Definition int16_slack (dim : R) := IZR (Zceil (fl (32500 * fl (sqrt (dim))))).
+Definition INT8_RUN := 32.
+Definition INT8_LENGTH := 178.
+Definition INT8_PAIR := 127.
+Definition INT8_FLOOR := two (-55).
+Definition INT8_ROOM := 1 + two (-10).
 Definition float32_error (dim : R) := (dim + 8) * two (-23).
 
 Definition CROSS_TERM_ERROR := two (-51).
@@ -43,5 +48,6 @@ Definition weight_sum_error (K : R) := fl (K * (K + 32)) * two (-51).
 Ltac constants :=
   unfold filter_margin, filter_floor, float32_error, ROUNDOFF, MAX_COLUMNS, TINY, HUGE, CLAMP,
     LONGEST, UNIT_MARGIN, UNIT_FLOOR, QUANTIZED_CLAMP, QUANTIZED_UNDERFLOW, INT16_LENGTH,
-    INT16_SMALLEST_NORM, INT16_ERROR, CROSS_TERM_ERROR, LOW_PARTS_ERROR, NEXT_DOUBLE in *;
+    INT16_SMALLEST_NORM, INT16_ERROR, INT8_RUN, INT8_LENGTH, INT8_PAIR, INT8_FLOOR, INT8_ROOM,
+    CROSS_TERM_ERROR, LOW_PARTS_ERROR, NEXT_DOUBLE in *;
   cbn [Z.mul Pos.mul Pos.add] in *; numerals.

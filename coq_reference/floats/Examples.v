@@ -13,7 +13,34 @@ Proof.
   destruct (some_fold Double Sum (fun i => Rabs (X i)) axes) as [size_x ?].
   destruct (some_fold Double Sum (fun i => Rabs (Q i)) axes) as [size_q ?].
   assert (exists s, Computes Single m axes (singles X) (singles Q) s) as [s ?] by apply some_fold.
-  destruct m; do 2 eexists; [now exists square_x, square_q | now exists size_x, size_q, s ..].
+  destruct m; do 2 eexists; [| now exists size_x, size_q, s ..].
+  exists square_x, square_q. eexists. split; [now apply In16Bits | easy].
+Qed.
+
+(** The point (3, -4), in steps of 1, meets the hypotheses of all three theorems about 8 bits. *)
+Example a_point_in_bytes :
+  let X i := IZR (if Nat.even i then 3 else -4) in
+  Clamped X /\ PairFits X 1 0 1 /\ RunFits X 1 [0; 1]%nat /\
+  (exists size missed, HasBytes [0; 1]%nat X 1 (int8_steps X 1) size missed) /\
+  forall i, In i [0; 1]%nat -> Rabs (1 * int8_steps X 1 i) <= two 51.
+Proof.
+  intros X. assert (HX : forall i, Rabs (X i) <= 4) by (intros i; unfold X; destruct Nat.even; by_cases).
+  assert (Hclamped : Clamped X).
+  { split; intros i; [| specialize (HX i); constants; lra].
+    rewrite <- (Rmult_1_r (X i)). apply (holds_count Double _ 0); now destruct Nat.even. }
+  assert (Hstep : IsStep 1) by (split; [now apply (holds_two Single 0) | constants; lra]).
+  assert (Hpair : PairFits X 1 0 1).
+  { apply Rle_trans with (two 3); [apply rnd_below; [now apply holds_two |] | constants; lra].
+    pose proof (HX 0%nat). pose proof (HX 1%nat). numerals. lra. }
+  destruct (pair_bytes Hclamped Hstep _ _ Hpair) as [_ Hbytes].
+  assert (Hin : forall i, In i [0; 1]%nat -> i = 0%nat \/ i = 1%nat) by (simpl; lia).
+  destruct (some_fold Double Sum (fun i => fl (X i * X i)) [0; 1]%nat) as [size Hsize].
+  do 2 (split; [easy |]). split; [| split; [| now intros i ?%Hin%Hbytes]].
+  - assert (Hdim : dim [0; 1]%nat = 2) by (unfold dim; simpl; lra).
+    split; [constants; lra | exists size; split; [easy |]]. apply root_near in Hsize; [| constants; lra].
+    assert (norm2 [0; 1]%nat X <= 2 * 4) by (apply norm2_le_const; auto; lra). constants. lra.
+  - edestruct some_fold as [missed Hmissed]. exists size, missed.
+    split; [easy |]. split; [now intros i ?%Hin%Hbytes | split; [easy | exact Hmissed]].
 Qed.
 
 Example every_sparse_row_has_a_kept_size m axes n x :

@@ -1,6 +1,6 @@
 (** * Step 5, for Euclidean distance: dot products in 16-bit integers *)
 
-From KNN.floats Require Export Centring.
+From KNN.floats Require Export Centring Norms.
 
 (** [_fill_int16] sums a point's squared norm [size], and stores an offset, a step, and each
     coordinate as a whole number of steps. *)
@@ -21,8 +21,34 @@ Definition int16_product (axes : list nat) (X Q : point) (size_x size_q : R) : R
   let raised := dot axes (steps X size_x) (steps Q size_q) + int16_slack (dim axes) in
   fl32 (fl32 (fl32 raised * step size_x) * step size_q).
 
-Lemma squared_nonneg axes (X : point) : 0 <= dot axes X X.
-Proof. apply total_nonneg. auto with floats. Qed.
+Lemma squared_size_close axes X size : Few axes -> HasSquaredSize axes X size -> 0 <= size /\
+  (1 - two (-31)) * dot axes X X - two (-1000) <= size <= (1 + two (-31)) * dot axes X X + two (-1000).
+Proof.
+  intros Hdim Hsize. destruct (close_weaken _ (two (-32)) _ _ (folds_close _ _ _ _ _
+    (fun i => rnd_nonneg _ _ (square_nonneg _)) (fun i => holds_multiple _ _ (rnd_holds _ _)) Hsize))
+    as (? & ? & ? & ?); [constants; lra |].
+  assert (Hup : forall i, In i axes -> fl (X i * X i) <= (1 + two (-53)) * (X i * X i) + two (-1074))
+    by (intros; apply (rnd_between Double), square_nonneg).
+  assert (Hdown : forall i, In i axes -> (1 - two (-53)) * (X i * X i) + - two (-1074) <= fl (X i * X i))
+    by (intros; apply (rnd_between Double), square_nonneg).
+  sum_up Hup axes. sum_up Hdown axes. pose proof (squared_nonneg axes X). constants. lra.
+Qed.
+
+Lemma nearest_step_error σ x : 0 < σ -> Rabs x <= QUANTIZED_CLAMP -> Rabs x <= 32001 * σ ->
+  Rabs (x / σ) <= 32001 /\ Rabs (IZR (ZnearestE (fl (x * fl (1 / σ)))) - x / σ) <= 0.501.
+Proof.
+  intros Hpos Hclamped HX. assert (Hinv : 0 < 1 / σ) by now apply Rdiv_lt_0_compat; lra.
+  assert (Hz : Rabs x * (1 / σ) <= 32001)
+    by (apply Rmult_le_reg_r with σ; [easy | field_simplify; lra]).
+  replace (x / σ) with (x * (1 / σ)) by lra.
+  assert (Hsize : Rabs (x * (1 / σ)) <= 32001) by now rewrite Rabs_mult, (Rabs_pos_eq (1 / σ)) by lra.
+  split; [easy |]. pose proof (rnd_error Double (1 / σ)) as Hper. rewrite (Rabs_pos_eq (1 / σ)) in Hper by lra.
+  apply (Rmult_le_compat_l _ _ _ (Rabs_pos x)) in Hper.
+  rewrite <- Rabs_mult, Rmult_minus_distr_l in Hper. apply near_bounds in Hper.
+  pose proof (rnd_error Double (x * fl (1 / σ))) as ?%Rabs_le_inv.
+  pose proof (Znearest_half (fun n => negb (Z.even n)) (fl (x * fl (1 / σ)))) as ?%Rabs_le_inv.
+  apply Rabs_le. constants. lra.
+Qed.
 
 Lemma int16_slack_range d : 0 <= d <= MAX_COLUMNS + 1 ->
   0 <= sqrt d <= 1025 /\ 32499 * sqrt d - 0.001 <= int16_slack d <= 34000000.
@@ -52,14 +78,7 @@ Section OnePoint.
   Lemma squared_size_near : 0 <= size <= 1.01 * two 120 /\
     (1 - two (-31)) * N - two (-1000) <= size <= (1 + two (-31)) * N + two (-1000).
   Proof.
-    destruct (close_weaken _ (two (-32)) _ _ (folds_close _ _ _ _ _
-      (fun i => rnd_nonneg _ _ (square_nonneg _)) (fun i => holds_multiple _ _ (rnd_holds _ _)) has_size))
-      as (? & ? & ? & ?); [constants; lra |].
-    assert (Hup : forall i, In i axes -> fl (X i * X i) <= (1 + two (-53)) * (X i * X i) + two (-1074))
-      by (intros; apply (rnd_between Double), square_nonneg).
-    assert (Hdown : forall i, In i axes -> (1 - two (-53)) * (X i * X i) + - two (-1074) <= fl (X i * X i))
-      by (intros; apply (rnd_between Double), square_nonneg).
-    sum_up Hup axes. sum_up Hdown axes. pose proof (squared_nonneg axes X).
+    pose proof (squared_size_close axes X size few_axes has_size).
     assert (N <= dim axes * two 100).
     { apply total_le_const; [apply bpow_ge_0 |]. intros i.
       pose proof (proj2 clamped i) as Hi%Rabs_le_inv. clear - Hi. constants. nra. }
@@ -98,17 +117,7 @@ Section OnePoint.
     intros Hi. destruct step_range as (Hσ & HN & _). assert (Hpos : 0 < σ) by (numerals; lra).
     pose proof (term_le_total Sum _ axes i (fun i => square_nonneg (X i)) Hi) as Hterm. cbv beta in Hterm.
     assert (HX : Rabs (X i) <= 32001 * σ) by (rewrite <- abs_square in Hterm; clear Hσ; nra).
-    assert (Hinv : 0 < 1 / σ) by now apply Rdiv_lt_0_compat; lra.
-    assert (Hz : Rabs (X i) * (1 / σ) <= 32001)
-      by (apply Rmult_le_reg_r with σ; [easy | field_simplify; lra]).
-    replace (X i / σ) with (X i * (1 / σ)) by lra.
-    assert (Hsize : Rabs (X i * (1 / σ)) <= 32001) by now rewrite Rabs_mult, (Rabs_pos_eq (1 / σ)) by lra.
-    split; [easy |]. pose proof (rnd_error Double (1 / σ)) as Hper. rewrite (Rabs_pos_eq (1 / σ)) in Hper by lra.
-    apply (Rmult_le_compat_l _ _ _ (Rabs_pos (X i))) in Hper.
-    rewrite <- Rabs_mult, Rmult_minus_distr_l in Hper. apply near_bounds in Hper.
-    pose proof (rnd_error Double (X i * fl (1 / σ))) as ?%Rabs_le_inv.
-    pose proof (Znearest_half (fun n => negb (Z.even n)) (fl (X i * fl (1 / σ)))) as ?%Rabs_le_inv.
-    apply Rabs_le. unfold steps. clear HN Hterm. numerals. lra.
+    now apply nearest_step_error; [| apply clamped |].
   Qed.
 
   Lemma steps_short : dot axes (steps X size) (steps X size) <= 1600000000.
@@ -146,6 +155,15 @@ Section OnePoint.
     pose proof (rnd_between Single _ H2). apply (rnd_nonneg Single) in H2.
     unfold int16_offset. numerals. lra.
   Qed.
+
+  Lemma int16_offset_finite : Rabs (int16_offset INT16_ERROR size) <= two 121.
+  Proof.
+    do 2 (apply rnd_abs_below; [now apply holds_two |]).
+    destruct squared_size_near as [Hsize _].
+    pose proof (rnd_between Double (1 - INT16_ERROR)).
+    assert (Hone : 0 <= fl (1 - INT16_ERROR) <= 1.01) by (constants; lra).
+    clear - Hone Hsize. apply Rabs_le. numerals. nra.
+  Qed.
 End OnePoint.
 
 (** Multiplying by a step carries an error along, and rounds once more. *)
@@ -157,6 +175,15 @@ Proof.
   rewrite Rmult_plus_distr_r, Rmult_assoc, <- !Rabs_mult, Rmult_minus_distr_r, (Rabs_pos_eq s) in H by easy.
   apply near_bounds in H. pose proof (rnd_error Single (a' * s)) as ?%Rabs_le_inv.
   apply Rabs_le. numerals. lra.
+Qed.
+
+Lemma times_two_steps n σ τ : Multiple 0 n -> 0 <= σ -> 0 <= τ ->
+  Rabs (fl32 (fl32 (fl32 n * σ) * τ) - n * σ * τ) <= two (-22) * Rabs (n * σ * τ) + two (-148) * (τ + 1).
+Proof.
+  intros Hn Hσ Hτ. assert (H : Rabs (fl32 n - n) <= two (-24) * Rabs n + 0).
+  { rewrite Rplus_0_r. now apply (rnd_relative Single), (multiple_finer 0). }
+  apply times_step with (s := σ) in H; [| easy]. rewrite Rmult_0_r, Rmult_0_l, Rplus_0_r in H.
+  apply times_step with (s := τ) in H; [| easy]. pose proof (Rabs_pos (n * σ * τ)). numerals. lra.
 Qed.
 
 Section TwoPoints.
@@ -209,11 +236,7 @@ Section TwoPoints.
       pose proof (abs_sum_le (fun i => a i * b i) axes) as ?%Rabs_le_inv. pose proof (proj2 int16_no_overflow).
       pose proof (int16_slack_nonneg (dim axes)). apply Rabs_le. cbv beta in *. lra. }
     repeat split; [| apply range_x | easy | now apply (Hscale _ _ _ 46%Z Hfirst (proj1 range_q))].
-    do 2 (apply rnd_abs_below; [now apply holds_two |]).
-    destruct (squared_size_near axes X size_x few_axes clamped_x has_size_x) as [Hsize _].
-    pose proof (rnd_between Double (1 - INT16_ERROR)).
-    assert (Hone : 0 <= fl (1 - INT16_ERROR) <= 1.01) by (constants; lra).
-    clear - Hone Hsize. apply Rabs_le. numerals. nra.
+    now apply (int16_offset_finite axes X).
   Qed.
 
   Lemma dot_small : Rabs (dot axes a b * σ * τ) <= 0.8 * (N + two (-93)).
@@ -241,15 +264,9 @@ Section TwoPoints.
 
   Lemma product_error : Rabs (int16_product axes X Q size_x size_q - P) <= two (-22) * Rabs P + two (-100).
   Proof.
-    assert (H : Rabs (fl32 (dot axes a b + B) - (dot axes a b + B)) <= two (-24) * Rabs (dot axes a b + B) + 0).
-    { rewrite Rplus_0_r. apply (rnd_relative Single), (multiple_finer 0); [| easy].
-      apply multiple_plus; [| eexists; symmetry; apply Rmult_1_r].
-      generalize axes. intros l. induction l; [apply multiple_0 | apply multiple_plus; [| easy]].
-      unfold steps. rewrite <- mult_IZR. eexists. symmetry. apply Rmult_1_r. }
     destruct range_x as [Hσ _], range_q as [Hτ _]. clear range_x range_q short_x short_q.
-    apply times_step with (s := σ) in H; [| numerals; lra]. rewrite Rmult_0_r, Rmult_0_l, Rplus_0_r in H.
-    apply times_step with (s := τ) in H; [| numerals; lra].
-    pose proof (Rabs_pos P). unfold int16_product. numerals. lra.
+    eapply Rle_trans; [apply times_two_steps |]; [| numerals; lra ..].
+    apply multiple_plus; [apply whole_dot; intros; split |]; apply whole_IZR.
   Qed.
 
   (** Rounding moves each coordinate by half a step, and 2 x·y ≤ ε x² + y² / ε for any ε. *)

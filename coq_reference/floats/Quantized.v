@@ -1,6 +1,6 @@
 (** * Step 5: the quantized bounds skip no row that the filter would keep *)
 
-From KNN.floats Require Export Float32 Int16.
+From KNN.floats Require Export Float32 Int16 Int8.
 
 Definition quantizer_error (m : metric) (axes : list nat) : R :=
   match m with
@@ -9,6 +9,15 @@ Definition quantizer_error (m : metric) (axes : list nat) : R :=
   | Hamming => 0
   end.
 
+(** The product of two points, from their 16-bit steps or from any 8-bit ones. *)
+Inductive HasProduct (axes : list nat) (X Q : point) (size_x size_q : R) : R -> Prop :=
+| In16Bits :
+    HasSquaredSize axes X size_x -> HasSquaredSize axes Q size_q ->
+    HasProduct axes X Q size_x size_q (int16_product axes X Q size_x size_q)
+| In8Bits σ a missed_x τ b missed_q :
+    HasBytes axes X σ a size_x missed_x -> HasBytes axes Q τ b size_q missed_q ->
+    HasProduct axes X Q size_x size_q (int8_product (dot axes a b) σ τ size_x missed_x size_q missed_q).
+
 (** [lowered] is what [score_tile] may give for the centred row [X] and query [Q], and [offset]
     is the query's own. *)
 Definition Quantizes (m : metric) (axes : list nat) (X Q : point) (lowered offset : R) : Prop :=
@@ -16,8 +25,7 @@ Definition Quantizes (m : metric) (axes : list nat) (X Q : point) (lowered offse
   exists size_x size_q,
   match m with
   | Euclidean =>
-      let product := int16_product axes X Q size_x size_q in
-      HasSquaredSize axes X size_x /\ HasSquaredSize axes Q size_q /\
+      exists product, HasProduct axes X Q size_x size_q product /\
       lowered = fl32 (int16_offset c size_x - fl32 (product + product)) /\
       offset = int16_offset c size_q
   | _ =>
@@ -94,9 +102,9 @@ Proof.
   pose proof (centred_shrinks centre scale x q Hcentre Dx Dq Hpos).
   pose proof (centred_clamped centre scale x). pose proof (centred_clamped centre scale q).
   destruct Hlowered as (size_x & size_q & Hlowered), m; [| | | easy]; cbn [factor power quantizer_error] in *.
-  1: { destruct Hlowered as (? & ? & -> & ->).
-       eapply within_limit; [constants; lra | | exact Htrue | easy | now apply int16_score_low].
-       clear - Hscale. numerals. nra. }
+  1: { destruct Hlowered as (product & Hproduct & -> & ->).
+       eapply within_limit; [constants; lra | clear - Hscale; numerals; nra | exact Htrue | easy |].
+       destruct Hproduct; [now apply int16_score_low | now apply (int8_score_low _ (centred centre scale x) (centred centre scale q))]. }
   all: destruct Hlowered as (t & ? & ? & ? & -> & ->); rewrite pow_1;
     eapply within_limit; [constants; lra | numerals; lra | exact Htrue | easy |];
     apply (float32_score_low _ axes scale x q (centred centre scale x) (centred centre scale q)); auto.
