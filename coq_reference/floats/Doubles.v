@@ -138,6 +138,9 @@ Proof. exists 0%Z. ring. Qed.
 Lemma multiple_two e : Multiple e (two e).
 Proof. exists 1%Z. ring. Qed.
 
+Lemma whole_IZR n : Multiple 0 (IZR n).
+Proof. exists n. symmetry. apply Rmult_1_r. Qed.
+
 Lemma multiple_plus e x y : Multiple e x -> Multiple e y -> Multiple e (x + y).
 Proof. intros [a ->] [b ->]. exists (a + b)%Z. rewrite plus_IZR. ring. Qed.
 

@@ -100,6 +100,9 @@ Qed.
 Lemma sum_add f g axes : sum (fun i => f i + g i) axes = sum f axes + sum g axes.
 Proof. induction axes; simpl; lra. Qed.
 
+Lemma sum_app f a b : sum f (a ++ b) = sum f a + sum f b.
+Proof. induction a; simpl; lra. Qed.
+
 Lemma sum_scale c f axes : sum (fun i => c * f i) axes = c * sum f axes.
 Proof. induction axes as [| i axes IH]; simpl; [| rewrite IH]; lra. Qed.
 
@@ -114,6 +117,13 @@ Proof.
   intros Hc H. pose proof (total_le_scaled o 0 f f (fun _ => c) axes) as Hle.
   rewrite sum_const, Rmult_0_l, Rplus_0_l in Hle. apply Hle; auto with floats.
   intros i _. specialize (H i). lra.
+Qed.
+
+Lemma whole_dot axes (a b : nat -> R) : (forall i, In i axes -> Multiple 0 (a i) /\ Multiple 0 (b i)) ->
+  Multiple 0 (dot axes a b).
+Proof.
+  induction axes as [| i axes IH]; simpl; intros H; [apply multiple_0 |].
+  apply multiple_plus; [apply (multiple_mult 0 0); [apply H; auto .. | easy] | auto].
 Qed.
 
 (** Turn a linear inequality that holds on each axis into the same inequality between sums. *)

@@ -8,8 +8,8 @@ From KNN.floats Require Export Int16.
 
 Definition IsStep (σ : R) : Prop := Holds Single σ /\ INT8_FLOOR <= σ <= two 51.
 
-(** [a] is any signed bytes. [size] is the point's squared norm, and [missed] is that of what
-    [a] steps of [σ] leave over. *)
+(** [a] is any whole numbers of size at most 127. [size] is the point's squared norm, and
+    [missed] is that of what [a] steps of [σ] leave over. *)
 Definition HasBytes (axes : list nat) (X : point) (σ : R) (a : point) (size missed : R) : Prop :=
   IsStep σ /\ (forall i, In i axes -> Multiple 0 (a i) /\ Rabs (a i) <= 127) /\
   HasSquaredSize axes X size /\ HasSquaredSize axes (fun i => fl (X i - fl (σ * a i))) missed.
@@ -127,11 +127,11 @@ Section TwoPoints.
   Hypothesis bytes_x : HasBytes axes X σ a size_x missed_x.
   Hypothesis bytes_q : HasBytes axes Q τ b size_q missed_q.
   Notation D := (dot axes a b).
-  Notation nx := (norm2 axes X).
-  Notation nq := (norm2 axes Q).
-  Notation ex := (norm2 axes (fun i => X i - σ * a i)).
-  Notation eq := (norm2 axes (fun i => Q i - τ * b i)).
-  Notation C := (ex * (nq + eq) + (nx + ex) * eq).
+  Notation n_x := (norm2 axes X).
+  Notation n_q := (norm2 axes Q).
+  Notation e_x := (norm2 axes (fun i => X i - σ * a i)).
+  Notation e_q := (norm2 axes (fun i => Q i - τ * b i)).
+  Notation C := (e_x * (n_q + e_q) + (n_x + e_x) * e_q).
   Notation near := (int8_near D σ τ).
   Notation cross := (int8_cross size_x missed_x size_q missed_q).
   Notation product := (int8_product D σ τ size_x missed_x size_q missed_q).
@@ -141,7 +141,8 @@ Section TwoPoints.
 
   Lemma bytes_keep_product : Rabs (dot axes X Q - D * σ * τ) <= C.
   Proof.
-    replace (_ - D * σ * τ) with (sum (fun i => (X i - σ * a i) * Q i) axes + sum (fun i => σ * a i * (Q i - τ * b i)) axes)
+    replace (_ - D * σ * τ) with (sum (fun i => (X i - σ * a i) * Q i) axes +
+                                 sum (fun i => σ * a i * (Q i - τ * b i)) axes)
       by (clear; induction axes; simpl; lra).
     eapply Rle_trans; [apply Rabs_triang | apply Rplus_le_compat];
       (eapply Rle_trans; [apply cauchy_schwarz | apply Rmult_le_compat; try apply norm2_nonneg; try apply Rle_refl]).
@@ -176,10 +177,10 @@ Section TwoPoints.
   Lemma product_covers :
     2 * dot axes X Q - 7 * two (-24) * (dot axes X X + dot axes Q Q) - two (-94) <= fl32 (product + product).
   Proof.
-    pose proof (abs_product_le nx nq) as ?%Rabs_le_inv. rewrite !norm2_square in *.
+    pose proof (abs_product_le n_x n_q) as ?%Rabs_le_inv. rewrite !norm2_square in *.
     pose proof (cauchy_schwarz axes X Q) as Hdot. pose proof (abs_bounds (dot axes X Q)).
     pose proof bytes_keep_product as ?%near_bounds. pose proof near_error as ?%Rabs_le_inv. pose proof cross_covers.
-    set (M := nx * nq) in *. set (low := dot axes X Q - two (-22) * M - two (-96) - two (-147)).
+    set (M := n_x * n_q) in *. set (low := dot axes X Q - two (-22) * M - two (-96) - two (-147)).
     assert (Hproduct : _ <= product)
       by (apply (single_at_least low _ (1.01 * M + two (-95))); subst low; numerals; lra).
     apply (Rplus_le_compat _ _ _ _ Hproduct) in Hproduct as Hdouble.

@@ -59,16 +59,3 @@ Proof.
     by (intros i Hi%HX%Rabs_le_inv; nra).
   apply total_le with (o := Sum) in H. rewrite sum_const in H. pose proof (square_nonneg c). apply root_le; nra.
 Qed.
-
-Lemma sum_app f a b : sum f (a ++ b) = sum f a + sum f b.
-Proof. induction a; simpl; lra. Qed.
-
-Lemma whole_IZR n : Multiple 0 (IZR n).
-Proof. exists n. symmetry. apply Rmult_1_r. Qed.
-
-Lemma whole_dot axes (a b : nat -> R) : (forall i, In i axes -> Multiple 0 (a i) /\ Multiple 0 (b i)) ->
-  Multiple 0 (dot axes a b).
-Proof.
-  induction axes as [| i axes IH]; simpl; intros H; [apply multiple_0 |].
-  apply multiple_plus; [apply (multiple_mult 0 0); [apply H; auto .. | easy] | auto].
-Qed.
