@@ -30,20 +30,23 @@ Number: TypeAlias = tuple[int, np.uint64, int]  # sign * digits * 2**exponent
 
 class Gathered(NamedTuple):
     rows: Ints  # the training row in each slot
-    values: Words  # by candidate
+    values: Words
+    places: Ints  # each candidate's row of `values`
 
 
 class WordPairs(NamedTuple):
     points: Gathered
     queries: Words
     sums: Ints  # two accumulators
+    are_signed: bool  # whether all the columns of both are signed integers
 
 
 def score_words(
     metric: GapMetric, points: Gathered, queries: Words, candidates: Candidates
 ) -> tuple[WordPairs, Scores]:
     """The lengths are those between the values themselves, whatever the filter's scale."""
-    pairs = WordPairs(points, queries, np.zeros((2, _LIMBS + 2), np.int64))
+    are_signed = bool(((points.values.kinds == SIGNED) & (queries.kinds == SIGNED)).all())
+    pairs = WordPairs(points, queries, np.zeros((2, _LIMBS + 2), np.int64), are_signed)
     scores = empty_scores(candidates)
     _score(metric, pairs, candidates, scores)
     return pairs, scores
@@ -84,10 +87,14 @@ def _clear(total: Ints) -> None:
 def _add_product(total: Ints, times: int, a: Number, b: Number) -> None:
     """`times` is at most 2 in size."""
     times *= a[0] * b[0]
-    if times == 0:
-        return
-    low, high = int(np.int64(a[1] * b[1])), int(np.int64(multiply_high(a[1], b[1])))
-    place = a[2] + b[2] - _LOWEST
+    if times != 0:
+        _add_words(total, times, a[1] * b[1], multiply_high(a[1], b[1]), a[2] + b[2])
+
+
+@inline
+def _add_words(total: Ints, times: int, lower: np.uint64, upper: np.uint64, exponent: int) -> None:
+    """Add `times` (upper * 2**64 + lower) * 2**exponent."""
+    low, high, place = int(np.int64(lower)), int(np.int64(upper)), exponent - _LOWEST
     limb, shift, spilled = place >> 5, place & 31, 0
     total[_FIRST], total[_STOP] = min(total[_FIRST], limb), max(total[_STOP], limb + 5)
     for part in (low, low >> _BITS, high, high >> _BITS):
@@ -127,13 +134,35 @@ def _add_axis(
     metric: GapMetric, pairs: WordPairs, total: Ints, sign: int, at: int, owner: int, axis: int
 ) -> None:
     points, queries = pairs.points.values, pairs.queries
-    x = _number(points.bits[at, axis], points.kinds[axis])
+    x = _number(points.bits[pairs.points.places[at], axis], points.kinds[axis])
     _add_term(metric, total, sign, x, _number(queries.bits[owner, axis], queries.kinds[axis]))
+
+
+@inline
+def _add_integer_terms(metric: GapMetric, total: Ints, sign: int, x: Ints, q: Ints) -> None:
+    """Between signed integers a gap fits one word, and a sum of terms three."""
+    zero = low = middle = high = np.uint64(0)
+    for axis in range(len(x)):
+        a, b = np.uint64(x[axis]), np.uint64(q[axis])
+        gap = a - b if x[axis] > q[axis] else b - a
+        term, upper = gap if metric.gap_power else np.uint64(gap > zero), zero
+        if metric.gap_power == 2:
+            term, upper = gap * gap, multiply_high(gap, gap)
+        low += term
+        upper += np.uint64(low < term)  # a square's upper word has room for that
+        middle += upper
+        high += np.uint64(middle < upper)
+    _add_words(total, sign, low, middle, ZERO)
+    _add_words(total, sign, high, zero, ZERO + 128)
 
 
 @step
 def _add_score(metric: GapMetric, pairs: WordPairs, sign: int, at: int, owner: int) -> None:
     total, trial, widest = pairs.sums[0], pairs.sums[1], ZERO
+    if metric.fold.is_sum and pairs.are_signed:
+        point = pairs.points.values.bits[pairs.points.places[at]]
+        _add_integer_terms(metric, total, sign, point, pairs.queries.bits[owner])
+        return
     for axis in range(len(pairs.queries.kinds)):
         if metric.fold.is_sum:
             _add_axis(metric, pairs, total, sign, at, owner, axis)

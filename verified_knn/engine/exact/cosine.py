@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn.engine.error_bounds import COSINE_ERROR, COSINE_SIDE_TOP, NEXT_DOUBLE
-from verified_knn.engine.exact.pairs import AnyPoints, AnyQueries, aligned
+from verified_knn.engine.exact.pairs import AnyPoints, AnyQueries, aligned, are_copies
 from verified_knn.engine.exact.scores import Scores, compare_exactly, empty_scores
 from verified_knn.engine.filters.candidates import Candidates
 from verified_knn.engine.metrics.base import Metric
@@ -263,6 +263,8 @@ def _round_the_rest(pairs: CosinePairs, candidates: Candidates, out: Scores) -> 
 def _compare(pairs: CosinePairs, metric: Metric, candidates: Candidates, a: int, b: int) -> float:
     """The nearer row has the larger dot |dot| / norm."""
     terms, dots, norms, slots = pairs.terms, pairs.dots, pairs.point_norms, candidates.slots
+    if dots[a, LOW] == dots[b, LOW] and are_copies(pairs.points, slots[a], slots[b]):
+        return 0.0
     for at in (a, b):
         if dots[at, ERROR] == _UNTRACKED:
             x, q = _pair(pairs, candidates, at)

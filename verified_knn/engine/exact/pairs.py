@@ -62,6 +62,26 @@ def _aligned_sparse(
     return (x, 0, 1), q[: align(points.coordinates, slot, queries, owner, x, q)]
 
 
+def are_copies(points: AnyPoints, slot: int, other: int) -> bool:
+    """True only if the two points are equal."""
+    raise NotImplementedError("Only kernels call this.")
+
+
+@implements(are_copies, StoredPoints)
+def _stored_copies(points: StoredPoints, slot: int, other: int) -> bool:
+    size, memory = points.stored.width * points.stored.itemsize, points.stored.bytes
+    a, b = memory[points.rows[slot] * size :], memory[points.rows[other] * size :]
+    differ = False
+    for i in range(size):
+        differ |= a[i] != b[i]
+    return not differ
+
+
+@implements(are_copies, SparsePoints)
+def _sparse_copies(points: SparsePoints, slot: int, other: int) -> bool:
+    return False  # they have few values, so nothing would be saved
+
+
 @step
 def align(
     points: SparseCoordinates,

@@ -10,6 +10,7 @@ import numpy as np
 
 from verified_knn.engine.error_bounds import LOW_PARTS_ERROR
 from verified_knn.engine.exact.scores import Scores, compare_exactly
+from verified_knn.engine.exact.squares import sharpen, suits_bins
 from verified_knn.engine.filters.candidates import Candidates
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
@@ -17,7 +18,9 @@ from verified_knn.engine.runtime.jit import ZERO, inline, kernel, step
 from verified_knn.engine.runtime.simd import WIDTH, count_bits, load, prefetch_to_write, splat
 
 _SHORT = 48  # lists up to this long are sorted by counting, in vectors
-_SHARE = 4  # a longer list is sorted whole if one in this many of its candidates is wanted
+_CROWDED = 8  # up to this many items in a bucket are sorted by insertion
+_MOVES = 4  # for each wanted candidate, before insertion gives way to a heap
+_FEW_CELLS = 256  # the expansions take so many without being missed
 
 
 class Ranking(NamedTuple):
@@ -34,26 +37,37 @@ def rank(
     metric: Metric, pairs: Any, candidates: Candidates, scores: Scores, wanted: int
 ) -> Ranking:
     """Sort the first `wanted` candidates of each query into place, or all of them for 0."""
-    ranking, settled = rank_by_scores(pairs, candidates, scores, wanted)
-    if settled is not None:
-        sort_exactly(metric, ranking, settled, wanted)
-    return ranking
+    return settle(metric, *rank_by_scores(pairs, candidates, scores), wanted)
 
 
 def rank_by_scores(
-    pairs: Any, candidates: Candidates, scores: Scores, wanted: int
+    pairs: Any, candidates: Candidates, scores: Scores
 ) -> tuple[Ranking, Bools | None]:
     """As far as the scores alone go. With it, which lists are settled, or None if all are."""
-    size = len(scores.high)
-    ranking = Ranking(pairs, candidates, scores, np.empty(size), np.empty(size, np.int64))
-    settled, bare = np.empty(len(candidates.starts) - 1, bool), Ranking(None, *ranking[1:])
+    arrays = candidates, scores, np.empty(len(scores.high)), np.empty(len(scores.high), np.int64)
+    settled, bare = np.empty(len(candidates.starts) - 1, bool), Ranking(None, *arrays)
     if _sort_by_scores(bare, pairs.points.rows, settled):
-        return ranking, None
-    if (longest := int(np.diff(candidates.starts).max())) > _SHORT:
-        most = min(longest, _SHARE * wanted or longest)
-        if most > _SHORT and _sort_long(bare, settled, np.empty((2, most + 1), np.int64)):
-            return ranking, None
-    return ranking, settled
+        return Ranking(pairs, *arrays), None
+    longest = int(np.diff(candidates.starts).max())
+    if longest > _SHORT and _sort_long(bare, settled, np.empty((4, 2 * longest + 1), np.int64)):
+        return Ranking(pairs, *arrays), None
+    return Ranking(pairs, *arrays), settled
+
+
+def settle(metric: Metric, ranking: Ranking, settled: Bools | None, wanted: int) -> Ranking:
+    """Finish what `rank_by_scores` began."""
+    pairs, candidates, scores, *_ = ranking
+    if settled is not None and suits_bins(metric, pairs):
+        unclear = np.zeros(len(scores.high), bool)
+        count = _mark_unclear(Ranking(None, *ranking[1:]), settled, wanted, unclear)
+        if count * pairs.points.stored.dim > _FEW_CELLS:
+            scores = sharpen(pairs, candidates, unclear, scores)
+            ranking = ranking._replace(scores=scores)
+            if 8 * count > len(unclear):
+                ranking, settled = rank_by_scores(pairs, candidates, scores)
+    if settled is not None:
+        sort_exactly(metric, ranking, settled, wanted)
+    return ranking
 
 
 @kernel
@@ -74,34 +88,56 @@ def _sort_by_scores(ranking: Ranking, rows: Ints, settled: Bools) -> bool:
 
 @kernel
 def _sort_long(ranking: Ranking, settled: Bools, scratch: Ints) -> bool:
-    """`_sort_by_scores` for the longer lists that fit `scratch`."""
-    starts, all_settled = ranking.candidates.starts, True
+    """`_sort_by_scores` for the longer lists, in about linear time."""
+    starts, order, all_settled = ranking.candidates.starts, ranking.order, True
     for query in range(len(starts) - 1):
         start, stop = starts[query], starts[query + 1]
-        if not settled[query] and _SHORT < stop - start < scratch.shape[1]:
-            _sort_into_buckets(ranking, start, stop, scratch[0], scratch[1])
-            _sort_by_merging(ranking, ranking.order[start:stop], scratch[0])
+        if not settled[query] and stop - start > _SHORT:
+            _sort_into_buckets(ranking, order[start:stop], scratch)
+            for i in range(start + 1, stop):
+                while i > start and _scores_before(ranking, order[i], order[i - 1]):
+                    order[i], order[i - 1], i = order[i - 1], order[i], i - 1
             settled[query] = _clearly_sorted(ranking, start, stop)
         all_settled &= settled[query]
     return all_settled
 
 
 @inline
-def _sort_into_buckets(ranking: Ranking, start: int, stop: int, homes: Ints, ends: Ints) -> None:
-    """Nearly sort by `high`, in linear time. The merges then find little to do."""
-    high, size, low, top = ranking.scores.high[start:stop], stop - start, np.inf, 0.0
-    for i in range(size):
-        low, top, ends[i + 1] = min(low, high[i]), max(top, high[i]), 0
-    ends[0], per_score = 0, size / (top - low)
-    for i in range(size):
-        place = (high[i] - low) * per_score
-        homes[i] = int(place) if place < size else size - 1
-        ends[homes[i] + 1] += 1
-    for i in range(size):
-        ends[i + 1] += ends[i]
-    for i in range(size):
-        ranking.order[start + ends[homes[i]]] = start + i
-        ends[homes[i]] += 1
+def _sort_into_buckets(ranking: Ranking, order: Ints, scratch: Ints) -> None:
+    """Nearly sort by (high, low, row): spread the items by the first of those that differs among
+    them, and do the same within every bucket that is crowded.
+    """
+    homes, ends, items, waiting = scratch[0], scratch[1], scratch[2], scratch[3]
+    waiting[0], waiting[1], left = 0, len(order), 2
+    while left:
+        left -= 2
+        first, part = waiting[left], order[waiting[left] : waiting[left + 1]]
+        for keys in (ranking.scores.high, ranking.scores.low, ranking.rows):
+            low, top = np.inf, -np.inf
+            for i in range(len(part)):
+                key = keys[np.uint64(part[i])]
+                low, top = key if key < low else low, key if key > top else top
+            if low < top:
+                break
+        if not low < top:
+            continue
+        buckets = 2 * len(part)
+        for i in range(buckets + 1):
+            ends[i] = 0
+        for i in range(len(part)):
+            place = (keys[np.uint64(part[i])] - low) / (top - low) * buckets
+            homes[i], items[i] = int(place) if place < buckets else buckets - 1, part[i]
+            ends[np.uint64(homes[i] + 1)] += 1
+        total = 0
+        for i in range(buckets):
+            if ends[i + 1] > _CROWDED:
+                waiting[left], waiting[left + 1] = first + total, first + total + ends[i + 1]
+                left += 2
+            ends[i + 1] = total = total + ends[i + 1]
+        for i in range(len(part)):
+            home = np.uint64(homes[i])
+            part[np.uint64(ends[home])] = items[i]
+            ends[home] += 1
 
 
 @inline
@@ -112,21 +148,20 @@ def _scores_before(ranking: Ranking, a: int, b: int) -> bool:
     return bool(low[a] < low[b] if low[a] != low[b] else ranking.rows[a] < ranking.rows[b])
 
 
-@inline
-def _sort_by_merging(ranking: Ranking, order: Ints, spare: Ints) -> None:
-    """Sort by (high, low, row). A merge moves only the items where its two runs overlap."""
-    run = 1
-    while run < len(order):
-        for middle in range(run, len(order), 2 * run):
-            at, right, stop = middle, middle, min(middle + run, len(order))
-            while at > middle - run and _scores_before(ranking, order[middle], order[at - 1]):
-                at -= 1
-                spare[at] = order[at]
-            for left in range(at, middle):
-                while right < stop and _scores_before(ranking, order[right], spare[left]):
-                    order[at], at, right = order[right], at + 1, right + 1
-                order[at], at = spare[left], at + 1
-        run *= 2
+@kernel
+def _mark_unclear(ranking: Ranking, settled: Bools, wanted: int, marked: Bools) -> int:
+    """Mark and count the neighbours in `order` whose scores leave their order open."""
+    starts, order, count = ranking.candidates.starts, ranking.order, 0
+    for query in range(len(starts) - 1):
+        if settled[query]:
+            continue
+        for i in range(starts[query] + 1, starts[query + 1]):
+            if np.isnan(_clear_gap(ranking.scores, order[i - 1], order[i])):
+                count += 2 - marked[order[i - 1]]
+                marked[order[i - 1]] = marked[order[i]] = True
+            elif 0 < wanted <= i - starts[query]:
+                break
+    return count
 
 
 @kernel
@@ -138,7 +173,7 @@ def sort_exactly(metric: Metric, ranking: Ranking, settled: Bools, wanted: int) 
             continue
         start, stop = starts[query], starts[query + 1]
         count = min(wanted or stop - start, stop - start)
-        moves = _SHARE * count + stop - start
+        moves = _MOVES * count + stop - start
         for i in range(start + 1, stop):
             before = min(i, start + count) - 1
             while before >= start and moves >= 0:

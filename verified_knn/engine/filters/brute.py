@@ -20,7 +20,7 @@ from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.memory import require_memory
 
-_FEWEST_TO_SPLIT = 2048  # distinct points
+_FEWEST_TO_SPLIT = 256  # distinct points
 
 
 class BruteForce:

@@ -39,6 +39,7 @@ class Request(NamedTuple):
     copies: int | Ints  # how many rows to list from a group of equal points
     bound: float | Floats = UNBOUNDED
     sure: float | Floats = 0.0  # points that score below this are only counted
+    with_ties: bool = True  # if not, rows that tie with the K-th and follow it may be left out
 
 
 class CandidateLists(NamedTuple):
@@ -55,6 +56,9 @@ class CandidateLists(NamedTuple):
     slots: Ints
     counts: Ints  # how much of `scores` and `slots` is filled
     passed: Ints  # how many points scored below `sure`
+    # For the scan, where scores are whole numbers: this times a row, which is below a half, is
+    # added to its listed score. Ties then go by row, and the later ones fall outside the bound.
+    per_row: float = 0.0
 
 
 def new_lists(
@@ -72,6 +76,7 @@ def new_lists(
 
     best = np.empty((size, max(request.wanted, FEW)))
     best.fill(np.inf)
+    memory = np.empty((2, size, capacity))  # the allocator reuses one piece, but would unmap two
     return CandidateLists(
         request.wanted,
         for_each(request.copies, np.int64),
@@ -80,8 +85,8 @@ def new_lists(
         floor,
         for_each(request.bound, np.float64),
         best,
-        np.empty((size, capacity)),
-        np.empty((size, capacity), np.int64),
+        memory[0],
+        memory[1].view(np.int64),
         np.zeros(size, np.int64),
         np.zeros(size, np.int64),
     )
@@ -228,26 +233,38 @@ class Candidates(NamedTuple):
         return float(self.scores[: self.starts[-1]].max(initial=0))
 
 
-def final_candidates(lists: CandidateLists) -> Candidates:
-    """The listed points within each query's final bound, padded to a whole vector."""
+def final_candidates(lists: CandidateLists) -> tuple[Candidates, bool]:
+    """The points within each final bound, padded by a vector; and whether a list overflowed."""
     room = sum(lists.counts.tolist()) + WIDTH
     starts = np.empty(len(lists.counts) + 1, np.int64)
     slots, owners = np.empty(room, np.int64), np.empty(room, np.int64)
     candidates = Candidates(starts, slots, owners, np.empty(room))
-    _flatten(lists, candidates)
-    return candidates
+    listed = lists.bounds, lists.counts, lists.scores, lists.slots
+    return candidates, _flatten(*listed, lists.per_row > 0, *candidates)
 
 
 @kernel
-def _flatten(lists: CandidateLists, out: Candidates) -> None:
-    total = 0
-    for query in range(len(lists.counts)):
-        out.starts[query] = total
-        bound = lists.bounds[query]
-        for i in range(lists.counts[query]):
-            out.slots[total] = lists.slots[query, i]
-            out.owners[total], out.scores[total] = query, lists.scores[query, i]
-            total += lists.scores[query, i] <= bound
-    out.starts[-1] = total
+def _flatten(
+    bounds: Floats,
+    counts: Ints,
+    listed_scores: Floats,
+    listed_slots: Ints,
+    has_rows_added: bool,
+    starts: Ints,
+    slots: Ints,
+    owners: Ints,
+    scores: Floats,
+) -> bool:
+    total, any_overflowed = 0, False
+    for query in range(len(counts)):
+        starts[query], bound = total, bounds[query]
+        any_overflowed |= bound == OVERFLOWED
+        for i in range(counts[query]):
+            score = listed_scores[query, i]
+            slots[total], owners[total] = listed_slots[query, i], query
+            scores[total] = np.floor(score) if has_rows_added else score
+            total += score <= bound
+    starts[-1] = total
     for pad in range(total, total + WIDTH):
-        out.slots[pad], out.owners[pad], out.scores[pad] = 0, 0, 0.0
+        slots[pad], owners[pad], scores[pad] = 0, 0, 0.0
+    return any_overflowed

@@ -4,7 +4,7 @@ tiles.py turns two such points into a *lowered* score, which is never above the 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from verified_knn.engine.error_bounds import (
 )
 from verified_knn.engine.filters.stored import Stored, fetch, read
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles, SmallInts
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles, SmallInts, aligned_empty
 from verified_knn.engine.runtime.jit import inline, kernel
 from verified_knn.engine.runtime.products import BIAS, run_start
 from verified_knn.engine.runtime.simd import (
@@ -88,11 +88,11 @@ def empty_packed(count: int, dim: int, group: int, dtype: type, with_starts: boo
     facts = np.zeros((5, groups * group), np.float32)
     facts[OFFSET, count:] = np.nan
     shape = groups, -(-dim // per_item), group
-    items: Any = np.zeros(math.prod(shape) + 16, dtype if per_item == 1 else np.int32)
-    # A load that straddles two cache lines costs double. Queries are read an item at a time.
-    start = 0 if group % WIDTH else -items.ctypes.data // 4 % 16
+    # Queries are read an item at a time. Only the last group may be left partly unfilled.
+    items = (np.empty if group % WIDTH else aligned_empty)(shape, dtype if per_item == 1 else np.int32)
+    items[-1:] = 0
     starts = np.zeros((groups * with_starts, -(-dim // RUN_AXES), group), np.int32)
-    return Packed(items[start : start - 16].reshape(shape), facts, starts, int16_slack(dim))
+    return Packed(items, facts, starts, int16_slack(dim))
 
 
 def new_scratch(dim: int, dtype: type) -> Scratch:

@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verified_knn.engine.error_bounds import QUANTIZED_UNDERFLOW
 from verified_knn.engine.filters.candidates import OVERFLOWED, CandidateLists, append, trim
@@ -23,11 +24,11 @@ from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandone
 from verified_knn.engine.runtime.jit import inline, kernel, step
 from verified_knn.engine.runtime.simd import WIDTH, first_bit, load, load_first, prefetch_to_read, splat, splat_like, to_double
 
-_CACHED_BYTES = 2**18  # the panels or the rows that meet each query in turn should stay in cache
+_CACHED_BYTES = 2**17  # the panels or the rows that meet each query in turn should stay in cache
 _MOST_AT_ONCE = 512  # points that a query meets between two guesses
 
 # The rows of `Pending.counts`.
-WAITING, NEXT_GUESS, SCORED = range(3)
+WAITING, NEXT_GUESS, PAIRED = range(3)
 # The rows of `Pending.limits`. The first is the lower of the limit and the guess.
 LIMIT, GUESS = range(2)
 
@@ -49,7 +50,7 @@ class Pending(NamedTuple):
     room: int  # a query with more points waiting must have them scored
     limits: Singles  # (2, queries). Padding is NaN, and passes no test
     counts: Ints  # (3, queries)
-    points: Ints
+    points: NDArray[np.uint32]
     lowered: Singles
 
 
@@ -72,18 +73,25 @@ def scan(
     step = max(1, 4 * WORK_A_CALL // (len(ids) * PANEL * (stored.dim + 128)))
     wanted, share = lists.wanted * may_guess, region.quantizer.error + lists.margin - 1 + 2.0**-20
     guessing = Guessing(wanted, share, lists.floor * unit)
+    # Whichever is the smaller, the table or the queries, is read many times.
+    row_bytes, together = stored.width * stored.itemsize, len(groups)
+    if len(ids) > 1 and len(groups) * row_bytes > 8 * len(ids) * stored.dim:
+        together = _CACHED_BYTES // (row_bytes + 256) + 1
     while start < end:
         stop_if_abandoned()
         span = start, min(start + step, end)
         start, waiting = _scan(
-            metric, precision, panels, tiles, unit, lists.bounds, guessing, pending, *span, *scratch
+            metric, precision, panels, tiles, unit, _bounds(lists), guessing, pending, *span, *scratch
         )
         if waiting:
-            _score_all(metric, groups, stored, rows, queries, lists, pending, waiting, start == end)
+            pairs, spared = np.empty((waiting + 2, 2), np.int64), pending.room // 2 * (start < end)
+            bounds = tiles.facts, unit, lists.bounds, lists.per_row
+            count = _pair_up(groups, *bounds, pending, spared, together, pairs)
+            _score_all(metric, groups, stored, rows, queries, lists, pairs[:count])
             if start < end and (lists.bounds[ids] == OVERFLOWED).all():
                 break
     failed = np.empty(len(ids), bool)
-    _check_guesses(tiles.facts, unit, lists.bounds, pending, failed)
+    _check_guesses(tiles.facts, unit, _bounds(lists), pending, failed)
     return failed
 
 
@@ -93,12 +101,16 @@ class Guessing(NamedTuple):
     floor: float  # the amount, by which its limit may exceed it
 
 
+def _bounds(lists: CandidateLists) -> Floats:
+    return np.floor(lists.bounds) if lists.per_row else lists.bounds
+
+
 def _new_pending(ids: Ints, tiles: Packed, wanted: int, size: int) -> Pending:
     room, padded = 4 * wanted + 256, tiles.facts.shape[1]
     shape = len(ids), min(room + _MOST_AT_ONCE, size) + WIDTH
     limits = np.empty((2, padded), np.float32)
     limits[LIMIT], limits[GUESS] = np.nan, np.inf
-    waiting = np.empty(shape, np.int64), np.empty(shape, np.float32)
+    waiting = np.empty(shape, np.uint32), np.empty(shape, np.float32)
     return Pending(ids, room, limits, np.zeros((3, padded), np.int64), *waiting)
 
 
@@ -181,7 +193,7 @@ def _guess(
     times = 2 * (1.15 + 0.8 / math.sqrt(guessing.wanted))
     length, residual = times * queries[LENGTH, i], times * queries[RESIDUAL, i]
     for j in range(count):
-        at = np.uint64(waiting[j])
+        at = waiting[j]
         of_steps = points[RESIDUAL, at] * length + points[LENGTH, at] * residual
         likely[j] = lowered[j] + of_steps + 2 * points[ERROR, at]
     kth = kth_lowest(likely, count, wanted, wanted // (64 if seen == 1 else 8))
@@ -214,38 +226,54 @@ def _score_all(
     rows: Ints,
     queries: Floats,
     lists: CandidateLists,
-    pending: Pending,
-    waiting: int,
-    is_last: bool,
+    pairs: Ints,
 ) -> None:
-    """Before the last panel, the queries with few points waiting are spared."""
-    pairs = np.empty((waiting + 2, 2), np.int64)
-    cached = _CACHED_BYTES // (stored.width * stored.itemsize + 256) + 1
-    count = _pair_up(pending, 0 if is_last else pending.room // 2, cached, pairs)
-    step = WORK_A_CALL // (stored.dim + 128) + 1
+    table, factors = stored.table, stored.factors if len(stored.factors) else None
+    step, count = WORK_A_CALL // (stored.dim + 128) + 1, len(pairs) - 2
     for start in range(0, count, step):
         stop_if_abandoned()
-        stop = min(start + step, count)
-        _score(metric, groups, stored.table, stored.factors, rows, queries, lists, pairs[start : stop + 2], stop == count)
+        some, is_last = pairs[start : start + step + 2], start + step >= count
+        _score(metric, groups, table, factors, rows, queries, lists, some, is_last)
 
 
 @kernel
-def _pair_up(pending: Pending, spared: int, cached: int, pairs: Ints) -> int:
-    """Empty the longer queues into (query, point) pairs, so that each row is fetched once."""
-    counts, total, stop, any_left = pending.counts, 0, 0, True
-    while any_left:
-        stop, any_left = stop + cached, False
+def _pair_up(
+    groups: Ints,
+    queries: Singles,
+    unit: float,
+    bounds: Floats,
+    per_row: float,
+    pending: Pending,
+    spared: int,
+    together: int,
+    pairs: Ints,
+) -> int:
+    """Empty the queues that are longer than `spared` into pairs of a query and a point.
+
+    The points come `together` at a time, so that each is fetched once. Two more pairs pad the list.
+    """
+    counts, total, lowest = pending.counts, 0, 0
+    while lowest < len(groups):
+        stop, lowest = lowest + together, len(groups)
         for i in range(len(pending.ids)):
-            j, count = counts[SCORED, i], counts[WAITING, i]
-            if count > spared:
-                while j < count and pending.points[i, j] < stop:
-                    pairs[total, 0], pairs[total, 1] = pending.ids[i], pending.points[i, j]
-                    total, j = total + 1, j + 1
-                counts[SCORED, i], any_left = j, any_left or j < count
-                if j == count:
-                    counts[SCORED, i] = counts[WAITING, i] = counts[NEXT_GUESS, i] = 0
+            count, query = counts[WAITING, i], pending.ids[i]
+            if count <= spared:
+                continue
+            # With whole scores, a row that at best ties with the K-th may come too late to count.
+            bound, kth = bounds[query], np.floor(bounds[query])
+            nearer = _limit(queries[OFFSET, i], unit, kth - 1)
+            for j in range(counts[PAIRED, i], count):
+                point = pending.points[i, j]
+                if point >= stop:
+                    counts[PAIRED, i], lowest = j, point if point < lowest else lowest
+                    break
+                pairs[total, 0], pairs[total, 1] = query, point
+                is_late = per_row > 0 and kth + per_row * groups[point, 0] > bound
+                total += not (is_late and pending.lowered[i, j] > nearer)
+            else:
+                counts[PAIRED, i] = counts[WAITING, i] = counts[NEXT_GUESS, i] = 0
     pairs[total, 1] = pairs[total + 1, 1] = 0
-    return total
+    return total + 2
 
 
 @kernel
@@ -253,7 +281,7 @@ def _score(
     metric: GapMetric,
     groups: Ints,
     table: Array,
-    factors: Floats,
+    factors: Floats | None,
     rows: Ints,
     queries: Floats,
     lists: CandidateLists,
@@ -267,7 +295,7 @@ def _score(
         query, point = pairs[at, 0], pairs[at, 1]
         row, first, copies = groups[point, 0], groups[point, 1], groups[point, 2]
         x, soon, q = table[row], table[groups[pairs[at + 2, 1], 0]], queries[query]
-        factor, scores = factors[row] if len(factors) else 1.0, splat(0.0)
+        factor, scores = 1.0 if factors is None else factors[row], splat(0.0)
         for axis in range(0, whole, WIDTH):
             prefetch_to_read(soon, axis)
             gaps = to_double(load(x, axis)) * splat(factor) - load(q, axis)
@@ -281,8 +309,9 @@ def _score(
             lists.passed[query] += copies
             continue
         for slot in range(first, first + min(copies, lists.copies[query])):
-            if score > lists.bounds[query]:
+            listed = score + lists.per_row * rows[slot]
+            if listed > lists.bounds[query]:
                 break
-            append(lists, query, score, slot)
+            append(lists, query, listed, slot)
     for query in range(len(lists.counts) * is_last):
         trim(lists, query)

@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles, aligned_copy
 from verified_knn.engine.runtime.jit import inline
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.simd import WIDTH, Lanes, load, load_first, prefetch_to_read, splat, store, to_double, where
+from verified_knn.engine.runtime.simd import WIDTH, Lanes, load_first, prefetch_to_read, splat, store, to_double, where
 
 _DOUBLES: Array = np.empty(0)
 _SINGLES: Array = np.empty(0, np.float32)
@@ -77,7 +77,7 @@ def narrow_copy(table: Array) -> Array:
     if table.dtype.kind in "iu" and max(-int(table.min()), int(table.max())) <= 2**24:
         dtype = np.float32
     require_memory(table.size * np.dtype(dtype).itemsize, "a copy of the training data")
-    return table.astype(dtype, order="C")
+    return aligned_copy(table, dtype)
 
 
 def _in_bytes(table: Array) -> Array | None:
@@ -112,8 +112,6 @@ def read(stored: Stored, row: int, scratch: Floats) -> tuple[Floats]:
             lanes = to_double(load_first(stored.singles, start + axis, width - axis))
         elif len(stored.doubles):
             lanes = load_first(stored.doubles, start + axis, width - axis)
-        elif axis + WIDTH <= width:  # a partial load of bytes is slow
-            lanes = to_double(load(stored.bytes, start + axis))
         else:
             lanes = to_double(load_first(stored.bytes, start + axis, width - axis))
         store(scratch, axis, lanes * splat(factor))

@@ -11,7 +11,13 @@ from contextlib import contextmanager
 
 # The coordinates that one call of a kernel may compare, which takes well under a second.
 WORK_A_CALL = 2**29
-_worker = threading.local()
+
+
+class _Worker(threading.local):
+    over: threading.Event | None = None
+
+
+_worker = _Worker()
 
 
 @contextmanager
@@ -26,5 +32,5 @@ def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def stop_if_abandoned() -> None:
-    if hasattr(_worker, "over") and _worker.over.is_set():
+    if _worker.over is not None and _worker.over.is_set():
         raise CancelledError

@@ -112,12 +112,22 @@ load = loader(WIDTH)
 @primitive(lambda array, offset, count: _Vector(array.dtype, WIDTH))
 def load_first(builder: Any, out: Any, data: Any, offset: Any, count: Any) -> Any:
     """load_first(array, offset, count): no more than `count` items are read. Other lanes are 0."""
-    places = ir.Constant(ir.VectorType(_I64, WIDTH), list(range(WIDTH)))
-    mask = builder.icmp_signed("<", places, _spread(builder, places.type, count))
-    values = _address(builder, out, data, offset), _I32(1), mask, out(None)
-    signature = ir.FunctionType(out, [value.type for value in values])
-    name = f"llvm.masked.load.v{WIDTH}{out.element.intrinsic_name}.p0"
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+    address, is_full = _address(builder, out, data, offset), builder.icmp_signed(">=", count, _I64(WIDTH))
+    with builder.if_else(is_full, likely=True) as (if_full, otherwise):
+        with if_full:
+            full = builder.load(address, align=1), builder.block
+        with otherwise:
+            places = ir.Constant(ir.VectorType(_I64, WIDTH), list(range(WIDTH)))
+            mask = builder.icmp_signed("<", places, _spread(builder, places.type, count))
+            values = address, _I32(1), mask, out(None)
+            signature = ir.FunctionType(out, [value.type for value in values])
+            name = f"llvm.masked.load.v{WIDTH}{out.element.intrinsic_name}.p0"
+            function = cgutils.get_or_insert_function(builder.module, signature, name)
+            part = builder.call(function, values), builder.block
+    lanes = builder.phi(out)
+    for incoming in full, part:
+        lanes.add_incoming(*incoming)
+    return lanes
 
 
 @primitive(lambda array, offset, lanes: types.none)

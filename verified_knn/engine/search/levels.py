@@ -49,7 +49,7 @@ def _block(segment: Segment, queries: Queries, ids: Ints, slots: Ints, sizes: In
     lists = new_lists(Request(0, 1), ids, segment.margin, segment.floor, slots.shape[1])
     lists.slots[:], lists.scores[:], lists.counts[:] = slots, UNBOUNDED, sizes
     for_filter = queries.for_filter.take(ids, axis=0)
-    return Block(queries, ids, for_filter, final_candidates(lists), lists.passed)
+    return Block(queries, ids, for_filter, final_candidates(lists)[0], lists.passed)
 
 
 @kernel

@@ -6,6 +6,7 @@ or between 2**-400 and 2**400 in size, so that nothing computed from them overfl
 A row that is out of range gets nearby coordinates for the filters, and is judged in big integers.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -16,6 +17,7 @@ from verified_knn.engine.error_bounds import CLAMP, HUGE, TINY
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.runtime.simd import WIDTH, absolute, largest, load_first, maximum, minimum, smallest, splat, where
 from verified_knn.engine.table.convert import exact, fits_double
 from verified_knn.engine.table.mixed import MixedRows
 
@@ -30,6 +32,7 @@ class Placed(NamedTuple, Generic[Coordinates]):
     coordinates: Coordinates
     out_of_range: Bools
     rounded: Bools  # those of them that lost digits, rather than only being too large or too small
+    largest: float = math.inf  # no coordinate is larger in size
 
 
 class Scaling:
@@ -41,7 +44,7 @@ class Scaling:
         sample = table[:: max(1, len(table) // 63)]
         if isinstance(table, np.ndarray) and fits_double(table):
             doubles = _for_kernels(table[:: max(1, len(table) // 63)])
-            if _all_in_range(doubles.reshape(-1)):
+            if _largest(doubles) <= HUGE:
                 return
             sizes = (np.frexp(doubles[doubles != 0])[1] - 1).tolist()
         else:
@@ -69,15 +72,15 @@ class Scaling:
             return False
         if table.dtype.kind != "f" or table.itemsize <= 4:
             return True
-        return _all_in_range(_for_kernels(table).reshape(-1))
+        return _largest(_for_kernels(table)) <= HUGE
 
     def place(self, table: Array | MixedRows) -> Placed[Floats]:
         """The coordinates may share memory with `table`."""
         out_of_range, rounded = np.zeros(len(table), bool), np.zeros(len(table), bool)
         if self.is_identity and isinstance(table, np.ndarray) and fits_double(table):
             doubles = _for_kernels(table)
-            if _all_in_range(doubles.reshape(-1)):
-                return Placed(doubles, out_of_range, rounded)
+            if (size := _largest(doubles)) <= HUGE:
+                return Placed(doubles, out_of_range, rounded, size)
         require_memory((8 * table.shape[1] + 20) * len(table), f"scaling {len(table):,} rows")
         coordinates = np.empty(table.shape)
         for part, near, lost, is_rounded in self._pieces(table):
@@ -170,9 +173,11 @@ def _for_kernels(table: Array) -> Floats:
 
 
 @kernel
-def _all_in_range(values: Floats) -> bool:
-    in_range = True
-    for i in range(len(values)):
-        size = abs(values[i])
-        in_range &= (size <= HUGE) & ((size >= TINY) | (size == 0))
-    return in_range
+def _largest(table: Floats) -> float:
+    """The greatest size in the table, or infinity if some cell is too small to be in range."""
+    zero, ones = splat(0.0), splat(1.0)
+    tops, lows = zero, ones
+    for at in range(0, table.size, WIDTH):
+        sizes = absolute(load_first(table, at, table.size - at))
+        tops, lows = maximum(tops, sizes), minimum(lows, where(sizes == zero, ones, sizes))
+    return math.inf if smallest(lows) < TINY else largest(tops)

@@ -22,6 +22,11 @@ def fits_words(rows: Rows) -> bool:
     return all(it.dtype.kind in _KINDS and it.itemsize <= 8 for it in arrays_of(rows))
 
 
+def is_in_words(rows: Array) -> bool:
+    """Whether `to_words` copies nothing."""
+    return rows.dtype in _DTYPES and rows.flags.carray
+
+
 def to_words(rows: Array | MixedRows) -> Words:
     """The result may share memory with `rows`."""
     if isinstance(rows, MixedRows):

@@ -22,13 +22,14 @@ from verified_knn.engine.filters.candidates import (
     new_lists,
 )
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
+from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, aligned_copy
 from verified_knn.engine.runtime.interrupts import stop_if_abandoned
 from verified_knn.engine.runtime.simd import WIDTH
 from verified_knn.engine.search.boundary_ties import ClassCounts
 from verified_knn.engine.table.convert import Rows
 
 _BLOCK_ENTRIES = 2**20  # entries in the candidate lists for one block of queries
+_MANY = 32  # neighbours, for which a query is read so often that it should be aligned
 
 
 class Queries(NamedTuple):
@@ -40,6 +41,8 @@ class Queries(NamedTuple):
     norms: Floats | None = None  # under the cosine
     rounded: Bools | None = None  # where the coordinates, or any row's, have lost digits
     longest: Floats | None = None  # a length from here on needs the fallback
+    are_whole: bool = False  # true only if the scan gives them whole numbers for scores
+    largest: float = math.inf  # no coordinate is larger in size
 
 
 class Block(NamedTuple):
@@ -141,10 +144,15 @@ class Segment(ABC):
             ]
             start += len(chosen)
             block = _take(queries.for_filter, chosen)
+            if request.wanted >= _MANY and self.algorithm == "brute" and isinstance(block, np.ndarray):
+                block = aligned_copy(block, block.dtype)
             lists = self._collect(queries, chosen, block, request, room)
-            whole = Block(queries, chosen, block, final_candidates(lists), lists.passed)
+            candidates, any_overflowed = final_candidates(lists)
+            whole, bounds = Block(queries, chosen, block, candidates, lists.passed), lists.bounds
+            del lists  # so that the next block reuses its memory
             yield from whole.parts(self._most_candidates)
-            if len(overflowed := chosen[lists.bounds == OVERFLOWED]):
+            if any_overflowed:
+                overflowed = chosen[bounds == OVERFLOWED]
                 more = min(16 * room, most)
                 if 2 * len(overflowed) > len(chosen):  # the next queries are likely to as well
                     room = more

@@ -19,9 +19,9 @@ from verified_knn.engine.error_bounds import (
 from verified_knn.engine.exact.cosine import HIGH, norms_of, score_cosines, to_unit_length
 from verified_knn.engine.exact.double_double import rough_scores, score_gaps
 from verified_knn.engine.exact.scores import Scores
-from verified_knn.engine.exact.sort import Ranking, rank_by_scores, sort_exactly
+from verified_knn.engine.exact.sort import Ranking, rank_by_scores, settle
 from verified_knn.engine.filters.brute import BruteForce
-from verified_knn.engine.filters.candidates import Candidates, Request
+from verified_knn.engine.filters.candidates import CandidateLists, Candidates, Request, new_lists
 from verified_knn.engine.filters.choice import suits_a_tree
 from verified_knn.engine.filters.duplicates import group_duplicates
 from verified_knn.engine.filters.kd_tree import KDTree
@@ -117,7 +117,7 @@ class DenseGapSegment(_DenseSegment):
             self._dtype = rows.dtype
             self._build_filter(rows, algorithm, leaf_size, is_ours=False)
             return
-        coordinates, out_of_range, rounded = self._scaling.place(rows)
+        coordinates, out_of_range, rounded, _ = self._scaling.place(rows)
         self._build_filter(coordinates, algorithm, leaf_size, is_ours=True)
         if rounded.any():
             nearest = np.abs(coordinates[rounded]).max(axis=1).min()
@@ -145,25 +145,24 @@ class DenseGapSegment(_DenseSegment):
     def place(self, queries: Rows) -> Queries:
         if isinstance(queries, SparseRows):
             queries = queries.toarray(QUERIES)
-        coordinates, out_of_range, rounded = self._scaling.place(queries)
+        coordinates, out_of_range, rounded, largest = self._scaling.place(queries)
+        are_whole = self._has_whole_scores and (not self.metric.continuous or _is_whole(coordinates))
+        placed = Queries(coordinates, coordinates, out_of_range, None, rounded, None, are_whole, largest)
         if self._unrounded_within is None:
-            return Queries(coordinates, coordinates, out_of_range, rounded=rounded)
-        longest, rounded = self._unrounded_within - np.abs(coordinates).max(axis=1), rounded | True
-        return Queries(
-            coordinates, coordinates, out_of_range | (longest <= 0), None, rounded, longest
-        )
+            return placed
+        longest = self._unrounded_within - np.abs(coordinates).max(axis=1)
+        out_of_range |= longest <= 0
+        return placed._replace(rounded=rounded | True, longest=longest)
 
     def far_view(self, rows: Rows, queries: Queries) -> tuple[Segment, Bools] | None:
         if self._glance is None:
             return None
         # The sample's box lies within the rows', so this test misses no far query.
-        (corner, reach), placed = self._glance, queries.for_filter
-        if (
-            placed.size > _CHUNK_CELLS
-            and max(placed.max() - corner.min(), corner.max() - placed.min()) <= reach
-        ):
+        corner, reach, surely_near = self._glance
+        if queries.largest <= surely_near:
             return None
-        if np.abs(placed - corner).max(initial=0) <= reach:
+        placed = queries.for_filter
+        if len(placed) == 0 or max((placed.max(0) - corner).max(), (corner - placed.min(0)).max()) <= reach:
             return None
         if not isinstance(rows, np.ndarray) or not fits_words(rows) or not fits_double(rows):
             return None
@@ -204,12 +203,9 @@ class DenseGapSegment(_DenseSegment):
         is_cheap = self._differ_on_few_axes(block)
         if is_cheap or candidates.starts[-1] <= (wanted + 1) * len(block.ids):  # so ties are rare
             pairs, scores = rough_scores(points, queries, candidates, self.margin)
-            ranking, settled = rank_by_scores(pairs, candidates, scores, wanted)
-            if settled is None:
-                return ranking
-            if is_cheap or settled.mean() > 0.75:
-                sort_exactly(self.metric, ranking, settled, wanted)
-                return ranking
+            ranking, settled = rank_by_scores(pairs, candidates, scores)
+            if settled is None or is_cheap or settled.mean() > 0.75:
+                return settle(self.metric, ranking, settled, wanted)
         return self.rank(block, wanted)
 
     def _build_filter(
@@ -222,6 +218,15 @@ class DenseGapSegment(_DenseSegment):
             table = coordinates if is_ours else narrow_copy(coordinates)
             self.filter = BruteForce(Stored.of(table), self.metric)
 
+    def _collect(
+        self, queries: Queries, ids: Ints, block: Floats, request: Request, room: int
+    ) -> CandidateLists:
+        lists = new_lists(request, ids, self.margin, self.floor, room)
+        if not request.with_ties and queries.are_whole and self.out_of_range_slots is None:
+            lists = lists._replace(per_row=2.0 ** -(self.size.bit_length() + 1))
+        self.filter.collect(block, lists)
+        return lists
+
     def _differ_on_few_axes(self, block: Block) -> bool:
         """As one-hot rows do. Their exact scores then cost less than double-doubles."""
         starts, slots, owners, _ = block.candidates
@@ -233,11 +238,7 @@ class DenseGapSegment(_DenseSegment):
 
     def _are_exact(self, block: Block) -> bool:
         """Between whole numbers, the filter rounds no score that stays below 2**53."""
-        if not isinstance(self.filter, BruteForce):
-            return False
-        if self.metric.continuous and not (self._is_whole and _is_whole(block.for_filter)):
-            return False
-        return block.candidates.highest_score < 2**53
+        return block.queries.are_whole and block.candidates.highest_score < 2**53
 
     @property
     def _coordinates(self) -> Array:
@@ -254,8 +255,8 @@ class DenseGapSegment(_DenseSegment):
         return FarSegment(self)
 
     @cached_property
-    def _glance(self) -> tuple[Floats, float] | None:
-        """A row, and how far from it a far query must be. None if no query counts as far."""
+    def _glance(self) -> tuple[Floats, float, float] | None:
+        """A row; how far a far query must be from it, and from 0. None if no query is far."""
         is_plain = self._scaling.is_identity and self.out_of_range_slots is None
         if not (is_plain and self.metric.gap_power > 0):
             return None
@@ -263,14 +264,15 @@ class DenseGapSegment(_DenseSegment):
         diagonal = float(np.linalg.norm(np.ptp(sample, axis=0)))
         if diagonal == 0 and (self._coordinates == sample[0]).all():
             return None  # one group of duplicates, which there is no need to tell apart
-        return sample[0], _FAR[self.algorithm] * diagonal
+        reach = _FAR[self.algorithm] * diagonal
+        return sample[0], reach, reach - float(np.abs(sample[0]).max())
 
     @cached_property
-    def _is_whole(self) -> bool:
-        assert isinstance(self.filter, BruteForce)
-        table, step = self.filter.stored.table, _CHUNK_CELLS // self.dim + 1
-        parts = (table[start : start + step] for start in range(0, self.size, step))
-        return table.dtype == np.uint8 or all(map(_is_whole, parts))
+    def _has_whole_scores(self) -> bool:
+        """In the scan, for queries of whole numbers."""
+        if not isinstance(self.filter, BruteForce):
+            return False
+        return not self.metric.continuous or _is_whole(self.filter.stored.table)
 
 
 class DenseCosineSegment(_DenseSegment):
@@ -362,8 +364,14 @@ def _copy(rows: Array | MixedRows) -> Rows:
     return rows.copy()
 
 
-def _is_whole(values: Array) -> bool:
-    return bool((np.rint(values) == values).all())
+def _is_whole(table: Array) -> bool:
+    if table.dtype == np.uint8:
+        return True
+    step = _CHUNK_CELLS // (8 * table.shape[1]) + 1
+    for start in range(0, len(table), step):
+        if np.count_nonzero(np.rint(part := table[start : start + step]) != part):
+            return False
+    return True
 
 
 def _choose(

@@ -29,7 +29,7 @@ from verified_knn.engine.search.boundary_ties import ClassCounts
 from verified_knn.engine.search.far_filter import collect_along, far_queries
 from verified_knn.engine.search.segments.base import Block, Queries, Segment
 from verified_knn.engine.table.convert import Rows
-from verified_knn.engine.table.words import Words, to_words
+from verified_knn.engine.table.words import Words, is_in_words, to_words
 
 if TYPE_CHECKING:
     from verified_knn.engine.search.segments.dense import DenseGapSegment
@@ -88,7 +88,11 @@ class WordSegment(Segment):
     def score(self, block: Block) -> tuple[Any, Scores]:
         bits, kinds = block.queries.coordinates
         slots = block.candidates.slots[: block.candidates.starts[-1]]
-        points = Gathered(self.filter.rows, self._words_at(slots))
+        rows, places = self.rows, self.filter.rows[slots]
+        if isinstance(rows, np.ndarray) and is_in_words(rows):
+            points = Gathered(self.filter.rows, to_words(rows), places)
+        else:
+            points = Gathered(self.filter.rows, self._words_at(slots), np.arange(len(slots)))
         return score_words(self.metric, points, Words(bits[block.ids], kinds), block.candidates)
 
     def count_rows(self, block: Block, marked: Bools) -> Ints:
@@ -111,7 +115,7 @@ class WordSegment(Segment):
         if (wanted := request.wanted) == 0:
             return lists
         # Any K rows give a radius that holds the K nearest; the filter's best make it a small one.
-        starts, slots, _, _ = final_candidates(lists)
+        (starts, slots, _, _), _ = final_candidates(lists)
         listed, radii = (lists.bounds != OVERFLOWED).nonzero()[0], np.zeros(len(ids))
         step = self._most_candidates // wanted + 1
         for some in (listed[start : start + step] for start in range(0, len(listed), step)):

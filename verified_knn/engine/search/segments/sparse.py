@@ -118,7 +118,7 @@ class SparseGapSegment(_SparseSegment):
         return score_gaps(self.metric, *self._pairs(block), block.candidates)
 
     def _place_values(self, rows: SparseRows) -> tuple[Floats, Bools]:
-        coordinates, out_of_range, _ = self._scaling.place(rows.values[:, None])
+        coordinates, out_of_range, *_ = self._scaling.place(rows.values[:, None])
         return coordinates.reshape(-1), rows.rows_with(out_of_range)
 
 
