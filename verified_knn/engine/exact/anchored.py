@@ -6,19 +6,19 @@ addition lost. The idea is ExtractScalar, from Rump, Ogita and Oishi, "Accurate 
 summation", 2008.
 """
 
-import math
+import numpy as np
 
 from verified_knn.engine.error_bounds import anchored_error
-from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
-from verified_knn.engine.filters.stored import StoredPoints
+from verified_knn.engine.filters.stored import AHEAD, StoredPoints
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.error_free import two_sum
 from verified_knn.engine.runtime.jit import inline, kernel
 from verified_knn.engine.runtime.simd import WIDTH, Lanes, fma, load, load_first, prefetch_to_read, splat, sum_of, to_double
 
 _FEWEST_COLUMNS = 32  # from here on, the error bound is no larger than a double-double's may be
+_CHUNK_CELLS = 2**16
 
 
 def suits_anchors(metric: GapMetric, dim: int, candidates: Candidates) -> bool:
@@ -26,45 +26,84 @@ def suits_anchors(metric: GapMetric, dim: int, candidates: Candidates) -> bool:
     return sums_squares and dim >= _FEWEST_COLUMNS and candidates.highest_score < UNBOUNDED
 
 
-def anchored_scores(
-    points: StoredPoints, queries: Floats, candidates: Candidates, out: Scores
-) -> None:
-    """Fill `high`, `low` and `error_bound`. Twice the filter's score is the anchor."""
-    for part in out.high, out.low, out.error_bound:
-        part[-WIDTH:] = 0
-    error = anchored_error(points.stored.dim)
-    _score(points.stored.table, points.rows, queries, candidates, error, out)
+def column_sizes(table: Array) -> Floats:
+    """The least size other than 0, and the greatest, in each column."""
+    lowest, highest = np.full(table.shape[1], np.inf), np.zeros(table.shape[1])
+    step = _CHUNK_CELLS // table.shape[1] + 1
+    for start in range(0, len(table), step):
+        sizes = np.abs(table[start : start + step])
+        highest = np.maximum(highest, sizes.max(axis=0))
+        lowest = np.minimum(lowest, np.where(sizes > 0, sizes, np.inf).min(axis=0))
+    return np.array([lowest, highest])
+
+
+def _exact_gaps(queries: Floats, sizes: Floats | None) -> Bools:
+    """For each query and each whole vector of axes, whether its gap to every row is a double.
+
+    Two singles have such a gap if neither is 2**28 times the other, or if one is 0.
+    """
+    m, vectors = len(queries), queries.shape[1] // WIDTH
+    if sizes is None:
+        return np.zeros((m, vectors), bool)
+    own = np.abs(queries)
+    with np.errstate(all="ignore"):
+        exact = (own < 2**28 * sizes[0]) & (sizes[1] < 2**28 * own) & (own.astype(np.float32) == own)
+    return np.asarray((exact | (own == 0))[:, : WIDTH * vectors].reshape(m, vectors, WIDTH).all(2))
+
+
+def anchored_sums(
+    points: StoredPoints, queries: Floats, candidates: Candidates, sizes: Floats | None
+) -> Floats:
+    """Each candidate's `high`, `low` and `error_bound`. Twice the filter's score is the anchor.
+
+    If the table holds singles, its `column_sizes` save half the work.
+    """
+    (stored, rows, _), slots = points, candidates.slots[: candidates.starts[-1] + WIDTH]
+    exact, error = _exact_gaps(queries, sizes), anchored_error(stored.dim)
+    sums = np.zeros((len(slots), 3))
+    for turn in points.turns(slots):
+        _sum(stored.table, rows, queries, exact, candidates, turn, error, sums)
+    return sums
 
 
 @inline
-def _add(high: Lanes, low: Lanes, x: Lanes, q: Lanes, minus_one: Lanes) -> tuple[Lanes, Lanes]:
-    # This is `two_sum(x, -q)`. The square of `rest` is within the error bound.
-    gap = fma(q, minus_one, x)
-    from_q = x - gap
-    rest = (x - (gap + from_q)) + fma(q, minus_one, from_q)
+def _add(high: Lanes, low: Lanes, x: Lanes, q: Lanes, is_exact: bool) -> tuple[Lanes, Lanes]:
+    gap = x - q
     raised = fma(gap, gap, high)
     lost = fma(gap, gap, high - raised)
+    if is_exact:
+        return raised, low + lost
+    # This completes `two_sum(x, -q)`. The square of `rest` is within the error bound.
+    from_q = x - gap
+    rest = (x - (gap + from_q)) + (from_q - q)
     return raised, low + fma(gap + gap, rest, lost)
 
 
 @kernel
-def _score(
-    table: Array, rows: Ints, queries: Floats, candidates: Candidates, error: float, out: Scores
+def _sum(
+    table: Array,
+    rows: Ints,
+    queries: Floats,
+    exact: Bools,
+    candidates: Candidates,
+    turn: Ints,
+    error: float,
+    out: Floats,
 ) -> None:
     whole, left = queries.shape[1] & -WIDTH, queries.shape[1] & (WIDTH - 1)
-    # A subtraction that is written with this factor rounds alike, but gives the multipliers a
-    # share of the adders' work. The compiler would undo that if it knew the value.
-    minus_one = splat(math.copysign(1.0, -error))
-    for at in range(candidates.starts[-1]):
-        x, soon = table[rows[candidates.slots[at]]], table[rows[candidates.slots[at + 2]]]
-        q, anchor = queries[candidates.owners[at]], 2 * candidates.scores[at]
+    for i in range(len(turn) - AHEAD):
+        at, soon = turn[i], table[rows[candidates.slots[turn[i + AHEAD]]]]
+        x = table[rows[candidates.slots[at]]]
+        q, flags = queries[candidates.owners[at]], exact[candidates.owners[at]]
+        anchor = 2 * candidates.scores[at]
         highs, lows = splat(anchor), splat(0.0)
-        for axis in range(0, whole, WIDTH):
+        for vector in range(len(flags)):
+            axis = vector * WIDTH
             prefetch_to_read(soon, axis)
-            highs, lows = _add(highs, lows, to_double(load(x, axis)), load(q, axis), minus_one)
+            highs, lows = _add(highs, lows, to_double(load(x, axis)), load(q, axis), flags[vector])
         if left:
             last = to_double(load_first(x, whole, left))
-            highs, lows = _add(highs, lows, last, load_first(q, whole, left), minus_one)
+            highs, lows = _add(highs, lows, last, load_first(q, whole, left), left == 0)
         high = sum_of(highs - splat(anchor))
-        out.high[at], out.low[at] = two_sum(high, sum_of(lows))
-        out.error_bound[at] = anchor * error
+        out[at, 0], out[at, 1] = two_sum(high, sum_of(lows))
+        out[at, 2] = anchor * error

@@ -14,8 +14,9 @@ from verified_knn.engine.error_bounds import COSINE_ERROR, COSINE_SIDE_TOP, NEXT
 from verified_knn.engine.exact.pairs import AnyPoints, AnyQueries, aligned, are_copies
 from verified_knn.engine.exact.scores import Scores, compare_exactly, empty_scores
 from verified_knn.engine.filters.candidates import Candidates
+from verified_knn.engine.filters.stored import AHEAD, StoredPoints
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints
 from verified_knn.engine.runtime.error_free import (
     EXPANSION_ROOM,
     add_double_double,
@@ -26,10 +27,10 @@ from verified_knn.engine.runtime.error_free import (
     two_sum,
 )
 from verified_knn.engine.runtime.jit import ZERO, implements, inline, kernel, step
-from verified_knn.engine.runtime.simd import WIDTH, fma, load, splat, store, sum_of
+from verified_knn.engine.runtime.simd import WIDTH, fma, load, load_first, prefetch_to_read, splat, store, sum_of, to_double
 
 HIGH, LOW, ERROR = range(3)  # the parts of a dot product. With no error, the first two are exact
-_UNTRACKED = math.inf  # in place of the error, from `_write_anchored_dot`
+_UNTRACKED = math.inf  # in place of the error, from `_write_anchored_dots`
 _FEWEST_TO_ANCHOR = 32  # columns
 
 
@@ -61,13 +62,37 @@ def score_cosines(
     queries: AnyQueries,
     query_norms: Floats,
     candidates: Candidates,
+    dots: Floats | None = None,
 ) -> tuple[CosinePairs, Scores]:
-    scores = empty_scores(candidates)
-    scratch = np.empty((len(scores.high), 3)), np.empty((6, EXPANSION_ROOM))
-    pairs = CosinePairs(points, queries, point_norms, query_norms, *scratch)
-    if not _estimate_all(pairs, candidates, scores):
+    """`dots` is what `anchored_dots` gave, if anything."""
+    scores, dim = empty_scores(candidates), 0
+    if dots is None:
+        dots = np.empty((len(scores.high), 3))
+    else:
+        assert isinstance(points, StoredPoints)
+        dim = points.stored.dim
+    terms = np.empty((6, EXPANSION_ROOM))
+    pairs = CosinePairs(points, queries, point_norms, query_norms, dots, terms)
+    if not _estimate_all(pairs, candidates, dim, scores):
         _round_the_rest(pairs, candidates, scores)
     return pairs, scores
+
+
+def anchored_dots(
+    points: StoredPoints,
+    point_norms: Floats,
+    queries: Floats,
+    query_norms: Floats,
+    candidates: Candidates,
+) -> Floats | None:
+    """A quicker way to each candidate's dot product, which suits wide rows."""
+    (stored, rows, _), slots = points, candidates.slots[: candidates.starts[-1] + WIDTH]
+    if stored.dim < _FEWEST_TO_ANCHOR:
+        return None
+    dots, both = np.empty((len(slots), 3)), (point_norms, queries, query_norms)
+    for turn in points.turns(slots):
+        _write_anchored_dots(stored.table, stored.factors, rows, *both, candidates, turn, dots)
+    return dots
 
 
 @inline
@@ -98,25 +123,39 @@ def _write_dot(x: Floats, q: Floats, out: Floats, scratch: Floats) -> None:
     out[ERROR] = error
 
 
-@inline
-def _write_anchored_dot(x: Floats, q: Floats, norms: float, out: Floats) -> None:
+@kernel
+def _write_anchored_dots(
+    table: Array,
+    factors: Floats,
+    rows: Ints,
+    point_norms: Floats,
+    queries: Floats,
+    query_norms: Floats,
+    candidates: Candidates,
+    turn: Ints,
+    dots: Floats,
+) -> None:
     """`_write_dot` in the manner of anchored.py, from the product of the two norms.
 
     No partial sum is larger than the root of that product, so each lane stays within 3 to 5 times
     the root. The result is right to (columns + 12)² u² times the root.
     """
-    whole, anchors = len(x) - len(x) % WIDTH, splat(4 * math.sqrt(norms))
-    highs, lows = anchors, splat(0.0)
-    for axis in range(0, whole, WIDTH):
-        a, b = load(x, axis), load(q, axis)
-        raised = fma(a, b, highs)
-        highs, lows = raised, lows + fma(a, b, highs - raised)
-    high, low = sum_of(highs - anchors), sum_of(lows)
-    for axis in range(whole, len(x)):
-        product, lost = two_product(x[axis], q[axis])
-        high, low, _ = add_double_double(high, low, product, lost, 0.0)
-    out[HIGH], out[LOW] = two_sum(high, low)
-    out[ERROR] = _UNTRACKED
+    dim = table.shape[1]
+    for i in range(len(turn) - AHEAD):
+        slot, owner, dot = candidates.slots[turn[i]], candidates.owners[turn[i]], dots[turn[i]]
+        x, q = table[rows[slot]], queries[owner]
+        soon = table[rows[candidates.slots[turn[i + AHEAD]]]]
+        factor = factors[rows[slot]] if len(factors) else 1.0  # a power of two
+        root = math.sqrt(point_norms[slot, HIGH] * query_norms[owner, HIGH])
+        highs = anchors = splat(4 * root / factor)
+        lows = splat(0.0)
+        for axis in range(0, dim, WIDTH):
+            prefetch_to_read(soon, axis)
+            a, b = to_double(load_first(x, axis, dim - axis)), load_first(q, axis, dim - axis)
+            raised = fma(a, b, highs)
+            highs, lows = raised, lows + fma(a, b, highs - raised)
+        high, low = two_sum(sum_of(highs - anchors), sum_of(lows))
+        dot[HIGH], dot[LOW], dot[ERROR] = high * factor, low * factor, _UNTRACKED
 
 
 @kernel
@@ -146,6 +185,17 @@ def _write(out: Scores, at: int, floor: float, length: float) -> None:
 
 
 @inline
+def _write_if_clear(out: Scores, at: int, high: float, low: float, dim: int) -> bool:
+    error_bound = COSINE_ERROR * (dim + 12) ** 2
+    if abs(low) > error_bound:
+        # The sign is as good as random, so a branch on it would be slow.
+        adjacent = high + math.copysign(high * NEXT_DOUBLE, low)
+        _write(out, at, min(high, adjacent), max(high, adjacent))
+        return True
+    return False
+
+
+@inline
 def _are_equal(x: Floats, q: Floats) -> bool:
     equal = True
     for axis in range(len(x)):
@@ -154,27 +204,28 @@ def _are_equal(x: Floats, q: Floats) -> bool:
 
 
 @kernel
-def _estimate_all(pairs: CosinePairs, candidates: Candidates, out: Scores) -> bool:
-    """Round the distances that are clear, and leave NaN for the others. True if there are none."""
+def _estimate_all(pairs: CosinePairs, candidates: Candidates, dim: int, out: Scores) -> bool:
+    """Round the distances that are clear, and leave NaN for the others. True if there are none.
+
+    `dim` is the number of columns if `dots` already has the anchored ones, and otherwise 0.
+    """
     all_clear = True
     for at in range(candidates.starts[-1]):
-        (x, q), dot = _pair(pairs, candidates, at), pairs.dots[at]
         a, b = pairs.point_norms[candidates.slots[at]], pairs.query_norms[candidates.owners[at]]
-        high, low, error_bound = 0.0, 0.0, COSINE_ERROR * (len(q) + 12) ** 2
-        if len(q) >= _FEWEST_TO_ANCHOR and a[HIGH] * b[HIGH] > 0:
-            _write_anchored_dot(x, q, a[HIGH] * b[HIGH], dot)
+        dot = pairs.dots[at]
+        if dim and a[HIGH] * b[HIGH] > 0:
             high, low = _estimate(dot, a, b)
-        if abs(low) <= error_bound:
-            _write_dot(x, q, dot, pairs.terms[0])
-            if dot[HIGH] == 0 and dot[ERROR] == 0:
-                _write(out, at, 1.0, 1.0)
+            if _write_if_clear(out, at, high, low, dim):
                 continue
-            high, low = _estimate(dot, a, b)
-        if low > error_bound:
-            _write(out, at, high, high + high * NEXT_DOUBLE)
-        elif low < -error_bound:
-            _write(out, at, high - high * NEXT_DOUBLE, high)
-        elif _are_equal(x, q):
+        x, q = _pair(pairs, candidates, at)
+        _write_dot(x, q, dot, pairs.terms[0])
+        if dot[HIGH] == 0 and dot[ERROR] == 0:
+            _write(out, at, 1.0, 1.0)
+            continue
+        high, low = _estimate(dot, a, b)
+        if _write_if_clear(out, at, high, low, len(q)):
+            continue
+        if _are_equal(x, q):
             _write(out, at, 0.0, 0.0)
         else:
             out.lengths[at], all_clear = np.nan, False

@@ -3,7 +3,6 @@
 import numpy as np
 
 from verified_knn.engine.error_bounds import NEXT_DOUBLE
-from verified_knn.engine.exact.anchored import anchored_scores, suits_anchors
 from verified_knn.engine.exact.expansions import GapPairs, compare_with_length, gap_pairs
 from verified_knn.engine.exact.pairs import (
     AnyPoints,
@@ -41,17 +40,13 @@ def score_gaps(
     points: AnyPoints,
     queries: AnyQueries,
     candidates: Candidates,
-    are_exact: bool = False,
+    sums: Floats | None = None,
 ) -> tuple[GapPairs, Scores]:
-    """With `are_exact`, the filter's own scores have no rounding in them."""
+    """`sums` has each candidate's `high`, `low` and `error_bound`, if a quicker way gave them."""
     scores = empty_scores(candidates)
     pairs = gap_pairs(points, queries, len(scores.high))
-    if are_exact:
-        scores.high[:] = candidates.scores[: len(scores.high)]
-        scores.low[:] = scores.error_bound[:] = 0
-    elif isinstance(points, StoredPoints) and suits_anchors(metric, points.stored.dim, candidates):
-        assert isinstance(queries, np.ndarray)
-        anchored_scores(points, queries, candidates, scores)
+    if sums is not None:
+        scores.high[:], scores.low[:], scores.error_bound[:] = sums[:, 0], sums[:, 1], sums[:, 2]
     else:
         _score_candidates(metric, pairs, candidates, scores)
     if not _round_lengths(metric, candidates.starts[-1], scores):

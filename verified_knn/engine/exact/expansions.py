@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.engine.exact.pairs import AnyPoints, AnyQueries, aligned
+from verified_knn.engine.exact.pairs import AnyPoints, AnyQueries, aligned, are_copies
 from verified_knn.engine.exact.scores import compare_exactly
 from verified_knn.engine.filters.candidates import Candidates
 from verified_knn.engine.metrics.gaps import GapMetric
@@ -58,6 +58,8 @@ def _keep(pairs: GapPairs, metric: GapMetric, candidates: Candidates, at: int) -
 def _compare(pairs: GapPairs, metric: GapMetric, candidates: Candidates, a: int, b: int) -> float:
     for at in (a, b):
         if pairs.states[at] == _UNKNOWN:
+            if are_copies(pairs.points, candidates.slots[a], candidates.slots[b]):
+                return 0.0
             _keep(pairs, metric, candidates, at)
     same = pairs.states[a] > 0 and pairs.states[b] > 0
     for i in range(_KEPT):

@@ -77,9 +77,10 @@ def _stored_copies(points: StoredPoints, slot: int, other: int) -> bool:
     return not differ
 
 
+@implements(are_copies, Points)
 @implements(are_copies, SparsePoints)
-def _sparse_copies(points: SparsePoints, slot: int, other: int) -> bool:
-    return False  # they have few values, so nothing would be saved
+def _short_copies(points: Points | SparsePoints, slot: int, other: int) -> bool:
+    return False  # they have few values, so little would be saved
 
 
 @step

@@ -1,9 +1,11 @@
 """The matrix-multiply filter, for high dimensions.
 
 It takes a cheap lower bound on every score (tiles.py), and scores in double precision only the
-points still within the query's bound (scan.py). The multiply is fused with that comparison, so no
+points still within the query's bound (rescore.py). The multiply is fused with that comparison, so no
 score matrix is stored and no BLAS threads are involved.
 """
+
+from itertools import product
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from verified_knn.engine.filters.candidates import CandidateLists
 from verified_knn.engine.filters.duplicates import group_duplicates
 from verified_knn.engine.filters.choice import choose_precision
 from verified_knn.engine.filters.quantize import fit_quantizer
+from verified_knn.engine.filters.rescore import Distinct
 from verified_knn.engine.filters.scan import PackedRegion, scan
 from verified_knn.engine.filters.stored import Stored, StoredPoints
 from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE
@@ -68,18 +71,17 @@ class BruteForce:
         precision = PRECISIONS[choose_precision(metric, stored, rows, quantizer.centre)]
         panels = precision.pack(quantizer, stored, rows, PANEL)
         unit = (1 + quantizer.error) * quantizer.scale ** (metric.degree * metric.root.power)
-        return PackedRegion(quantizer, precision, unit, panels, np.column_stack([rows, groups]))
+        points = Distinct(stored, self.rows, np.column_stack([rows, groups]))
+        return PackedRegion(points, quantizer, precision, unit, panels)
 
     def _scan(self, queries: Floats, lists: CandidateLists, chosen: Ints, may_guess: bool) -> Ints:
         """Returns the queries that must be scanned again, since a guess was too low."""
-        visits = [(region, chosen) for region in self._regions.values()]
-        if self._split is not None:  # its own region gives a query a bound that skips the others
-            homes = self._split.homes(queries[:, self._split.axes][chosen])
-            visits = [(region, chosen[homes == it]) for it, region in self._regions.items()]
-            visits += [(region, chosen[homes != it]) for it, region in self._regions.items()]
+        if self._split is None:
+            return chosen[scan(self._metric, self._regions[0], queries, chosen, lists, may_guess)]
+        homes = self._split.homes(queries[:, self._split.axes][chosen])
         failed = np.zeros(len(queries), bool)
-        for region, ids in (visit for visit in visits if len(visit[1])):
-            failed[ids] |= scan(
-                self._metric, region, self.stored, self.rows, queries, ids, lists, may_guess
-            )
+        # Its own region gives a query a bound that skips the others.
+        for is_home, (number, region) in product((True, False), self._regions.items()):
+            if len(ids := chosen[(homes == number) == is_home]):
+                failed[ids] |= scan(self._metric, region, queries, ids, lists, may_guess)
         return failed.nonzero()[0]

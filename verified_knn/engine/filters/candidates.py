@@ -40,6 +40,7 @@ class Request(NamedTuple):
     bound: float | Floats = UNBOUNDED
     sure: float | Floats = 0.0  # points that score below this are only counted
     with_ties: bool = True  # if not, rows that tie with the K-th and follow it may be left out
+    with_lengths: bool = False  # whether the candidates' lengths are sure to be asked for
 
 
 class CandidateLists(NamedTuple):
@@ -132,27 +133,17 @@ def offer_copies(
         slot += size
 
 
-@inline
-def append(lists: CandidateLists, query: int, score: float, slot: int) -> None:
-    """Offer a point that is within the bound, and lower the bound only if the list is full."""
-    count, room = lists.counts[query], lists.slots.shape[1] - RUN
-    lists.scores[query, count], lists.slots[query, count] = score, slot
-    lists.counts[query] = count + 1
-    if count >= room:
-        trim(lists, query)
-        if lists.counts[query] > room // 2:
-            lists.bounds[query], lists.counts[query] = OVERFLOWED, 0
-
-
 @step
-def trim(lists: CandidateLists, query: int) -> None:
-    """Lower the bound as far as the listed points allow, and drop those beyond it."""
-    if 0 < lists.wanted <= lists.counts[query]:
-        kth = kth_lowest(lists.scores[query], lists.counts[query], lists.wanted, ZERO)
+def trim(lists: CandidateLists, query: int, count: int) -> int:
+    """For a list that was filled directly: lower the bound by it, and return how many are left."""
+    lists.counts[query] = count
+    if 0 < lists.wanted <= count:
+        kth = kth_lowest(lists.scores[query], count, lists.wanted, ZERO)
         bound = lists.margin * kth + lists.floor
         if bound < lists.bounds[query]:
             lists.bounds[query] = bound
             _drop_beaten(lists, query)
+    return int(lists.counts[query])
 
 
 @inline

@@ -4,12 +4,14 @@
 The few kernels that do most of the reading take `table` itself.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles, aligned_copy
+from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.jit import inline
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import WIDTH, Lanes, load_first, prefetch_to_read, splat, store, to_double, where
@@ -17,6 +19,8 @@ from verified_knn.engine.runtime.simd import WIDTH, Lanes, load_first, prefetch_
 _DOUBLES: Array = np.empty(0)
 _SINGLES: Array = np.empty(0, np.float32)
 _CHUNK_CELLS = 2**16
+CACHED_BYTES = 2**17  # what meets each query in turn should stay in the second-level cache
+AHEAD = 2  # a row is fetched this many rows before it is read
 
 
 class Stored(NamedTuple):
@@ -47,6 +51,10 @@ class Stored(NamedTuple):
         flat = {8: self.doubles, 4: self.singles, 1: self.bytes}[self.itemsize]
         return flat.reshape(-1, self.width)
 
+    @property
+    def rows_in_cache(self) -> int:
+        return CACHED_BYTES // (self.width * self.itemsize + 256) + 1
+
     def points(self, rows: Ints | slice) -> Floats:
         """What `read` gives for these rows."""
         points = self.table[rows].astype(np.float64)
@@ -67,6 +75,21 @@ class StoredPoints(NamedTuple):
     @classmethod
     def of(cls, stored: Stored, rows: Ints) -> Self:
         return cls(stored, rows, np.empty((WIDTH, stored.dim + WIDTH)))
+
+    def turns(self, slots: Ints) -> Iterator[Ints]:
+        """The places in a padded list of slots, in an order that fetches each row about once.
+
+        Each turn is work for one kernel, followed by `AHEAD` places whose rows it only fetches.
+        """
+        size, n = len(slots) - WIDTH, len(self.rows)
+        order = np.arange(size + AHEAD)
+        if size > n:
+            pieces = slots[:size] // max(self.stored.rows_in_cache, n // 2**16 + 1)
+            order[:size] = pieces.astype(np.uint16).argsort(kind="stable")
+        step = WORK_A_CALL // (2 * self.stored.dim + 128) + 1
+        for start in range(0, size, step):
+            stop_if_abandoned()
+            yield order[start : start + step + AHEAD]
 
 
 def narrow_copy(table: Array) -> Array:

@@ -58,7 +58,8 @@ def _find(batch: Batch, wanted: int, class_counts: ClassCounts | None, rows_only
 
     if far := batch.far_queries():
         batch.needs_fallback |= far[1]
-    batch.run(Request(wanted, copies=wanted, with_ties=class_counts is not None), settle)
+    with_ties = class_counts is not None
+    batch.run(Request(wanted, wanted, with_ties=with_ties, with_lengths=not rows_only), settle)
     if batch.queries.longest is not None:
         batch.needs_fallback |= distances[wanted - 1 :: wanted] >= batch.queries.longest
     found = Nearest(segment.restore(distances).reshape(m, wanted), rows.reshape(m, wanted), ties)

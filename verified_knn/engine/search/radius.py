@@ -74,7 +74,7 @@ def find_within(batch: Batch, balls: Balls) -> RadiusGraph:
         write_ranked(segment.rank(block, 0), block.ids, starts, rows, distances)
 
     _, aboves = balls.between(segment.scale, batch.size)
-    batch.run(Request(0, counts, segment.reach(aboves, batch.queries)), settle)
+    batch.run(Request(0, counts, segment.reach(aboves, batch.queries), with_lengths=True), settle)
     distances = segment.restore(distances)
     for ids, other in batch.compiled_fallbacks():
         theirs = find_within(other, balls.take(ids))

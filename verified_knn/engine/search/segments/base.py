@@ -53,6 +53,7 @@ class Block(NamedTuple):
     for_filter: Any  # of these queries alone
     candidates: Candidates
     passed: Ints
+    sums: Floats | None = None  # by candidate, if `Segment.quick_sums` has been called
 
     def meeting(self, marked: Bools) -> Ints:
         """The ids of the queries that have a marked slot among their candidates."""
@@ -72,7 +73,9 @@ class Block(NamedTuple):
             own = (owners[span] - first).clip(0, last - first - 1)
             part = Candidates(starts[first : last + 1] - span.start, slots[span], own, scores[span])
             block = _take(self.for_filter, np.arange(first, last))
-            yield Block(self.queries, self.ids[first:last], block, part, self.passed[first:last])
+            ids, passed = self.ids[first:last], self.passed[first:last]
+            sums = None if self.sums is None else self.sums[span]
+            yield Block(self.queries, ids, block, part, passed, sums)
 
 
 class Segment(ABC):
@@ -150,6 +153,8 @@ class Segment(ABC):
             candidates, any_overflowed = final_candidates(lists)
             whole, bounds = Block(queries, chosen, block, candidates, lists.passed), lists.bounds
             del lists  # so that the next block reuses its memory
+            if request.with_lengths and candidates.starts[-1] > self._most_candidates:
+                whole = whole._replace(sums=self.quick_sums(whole))
             yield from whole.parts(self._most_candidates)
             if any_overflowed:
                 overflowed = chosen[bounds == OVERFLOWED]
@@ -157,6 +162,13 @@ class Segment(ABC):
                 if 2 * len(overflowed) > len(chosen):  # the next queries are likely to as well
                     room = more
                 yield from self.blocks(queries, overflowed, request, more)
+
+    def quick_sums(self, block: Block) -> Floats | None:
+        """The first step of `score`, if it is quick enough to be taken for a whole block.
+
+        A row is then fetched once for many queries.
+        """
+        return None
 
     def rank(self, block: Block, wanted: int) -> Ranking:
         """Sort the first `wanted` candidates of each query into place, or all of them for 0."""

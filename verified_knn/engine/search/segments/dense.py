@@ -16,7 +16,8 @@ from verified_knn.engine.error_bounds import (
     filter_floor,
     filter_margin,
 )
-from verified_knn.engine.exact.cosine import HIGH, norms_of, score_cosines, to_unit_length
+from verified_knn.engine.exact.anchored import anchored_sums, column_sizes, suits_anchors
+from verified_knn.engine.exact.cosine import HIGH, anchored_dots, norms_of, score_cosines, to_unit_length
 from verified_knn.engine.exact.double_double import rough_scores, score_gaps
 from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.exact.sort import Ranking, rank_by_scores, settle
@@ -33,6 +34,7 @@ from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.float_mode import flush_error, flushes_to_zero
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.runtime.simd import WIDTH
 from verified_knn.engine.search.boundary_ties import ClassCounts
 from verified_knn.engine.search.segments.base import Block, Queries, Segment
 from verified_knn.engine.search.segments.out_of_range import FarSegment, WordSegment
@@ -48,6 +50,7 @@ _CELLS_AT_A_TIME = 2**23
 # From this many diagonals outside the rows' box, each search stops telling the rows apart.
 _FAR = {"kd_tree": 2.0**20, "brute": 16.0}
 _WIDE = 16  # columns, from which on scoring the candidates again costs more than sorting them
+_MANY_CANDIDATES = 8192  # from which on it pays to look through the columns once
 _CHUNK_CELLS = 2**17  # of a narrow table, that are held as doubles during the build
 
 
@@ -194,7 +197,22 @@ class DenseGapSegment(_DenseSegment):
 
     def score(self, block: Block) -> tuple[Any, Scores]:
         points, queries, candidates = self.filter.points, block.for_filter, block.candidates
-        return score_gaps(self.metric, points, queries, candidates, self._are_exact(block))
+        sums = self.quick_sums(block) if block.sums is None else block.sums
+        return score_gaps(self.metric, points, queries, candidates, sums)
+
+    def quick_sums(self, block: Block) -> Floats | None:
+        search, candidates = self.filter, block.candidates
+        if not isinstance(search, BruteForce):
+            return None
+        if self._are_exact(block):
+            sums = np.zeros((candidates.starts[-1] + WIDTH, 3))
+            sums[:, 0] = candidates.scores[: len(sums)]
+            return sums
+        if not suits_anchors(self.metric, self.dim, candidates):
+            return None
+        are_many = candidates.starts[-1] > _MANY_CANDIDATES and search.stored.itemsize < 8
+        sizes = self._column_sizes if are_many else None
+        return anchored_sums(search.points, block.for_filter, candidates, sizes)
 
     def order(self, block: Block, wanted: int) -> Ranking:
         if self.dim < _WIDE or block.queries.longest is not None or self._are_exact(block):
@@ -245,6 +263,10 @@ class DenseGapSegment(_DenseSegment):
         """In any order of rows."""
         search = self.filter
         return search.coordinates if isinstance(search, KDTree) else search.stored.table
+
+    @cached_property
+    def _column_sizes(self) -> Floats:
+        return column_sizes(self._coordinates)
 
     @cached_property
     def _in_words(self) -> WordSegment:
@@ -317,13 +339,20 @@ class DenseCosineSegment(_DenseSegment):
         return 2 * lengths
 
     def score(self, block: Block) -> tuple[Any, Scores]:
-        assert block.queries.norms is not None
-        queries, norms = block.queries.coordinates[block.ids], block.queries.norms[block.ids]
-        points = StoredPoints.of(self._scaled, self.filter.rows)
-        return score_cosines(points, self._norms, queries, norms, block.candidates)
+        dots = self.quick_sums(block) if block.sums is None else block.sums
+        return score_cosines(*self._pairs(block), dots)
+
+    def quick_sums(self, block: Block) -> Floats | None:
+        return anchored_dots(*self._pairs(block))
 
     def groups(self, query: Queries, request: Request) -> list[Ints]:
         return super().groups(query, request) if query.coordinates.any() else [np.arange(self.size)]
+
+    def _pairs(self, block: Block) -> tuple[StoredPoints, Floats, Floats, Floats, Candidates]:
+        assert block.queries.norms is not None
+        queries, norms = block.queries.coordinates[block.ids], block.queries.norms[block.ids]
+        points = StoredPoints.of(self._scaled, self.filter.rows)
+        return points, self._norms, queries, norms, block.candidates
 
 
 def _scale(table: Array) -> tuple[Floats, Floats, Bools]:
