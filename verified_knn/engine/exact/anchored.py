@@ -15,7 +15,17 @@ from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.error_free import two_sum
 from verified_knn.engine.runtime.jit import inline, kernel
-from verified_knn.engine.runtime.simd import WIDTH, Lanes, fma, load, load_first, prefetch_to_read, splat, sum_of, to_double
+from verified_knn.engine.runtime.simd import (
+    WIDTH,
+    Lanes,
+    fma,
+    load,
+    load_first,
+    prefetch_to_read,
+    splat,
+    sum_of,
+    to_double,
+)
 
 _FEWEST_COLUMNS = 32  # from here on, the error bound is no larger than a double-double's may be
 _CHUNK_CELLS = 2**16
@@ -47,7 +57,9 @@ def _exact_gaps(queries: Floats, sizes: Floats | None) -> Bools:
         return np.zeros((m, vectors), bool)
     own = np.abs(queries)
     with np.errstate(all="ignore"):
-        exact = (own < 2**28 * sizes[0]) & (sizes[1] < 2**28 * own) & (own.astype(np.float32) == own)
+        exact = (
+            (own < 2**28 * sizes[0]) & (sizes[1] < 2**28 * own) & (own.astype(np.float32) == own)
+        )
     return np.asarray((exact | (own == 0))[:, : WIDTH * vectors].reshape(m, vectors, WIDTH).all(2))
 
 

@@ -27,7 +27,17 @@ from verified_knn.engine.runtime.error_free import (
     two_sum,
 )
 from verified_knn.engine.runtime.jit import ZERO, implements, inline, kernel, step
-from verified_knn.engine.runtime.simd import WIDTH, fma, load, load_first, prefetch_to_read, splat, store, sum_of, to_double
+from verified_knn.engine.runtime.simd import (
+    WIDTH,
+    fma,
+    load,
+    load_first,
+    prefetch_to_read,
+    splat,
+    store,
+    sum_of,
+    to_double,
+)
 
 HIGH, LOW, ERROR = range(3)  # the parts of a dot product. With no error, the first two are exact
 _UNTRACKED = math.inf  # in place of the error, from `_write_anchored_dots`

@@ -18,7 +18,17 @@ from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arrays import Bools, Floats
 from verified_knn.engine.runtime.error_free import two_sum
 from verified_knn.engine.runtime.jit import inline, kernel
-from verified_knn.engine.runtime.simd import WIDTH, Lanes, absolute, fma, load, load_first, splat, store, sum_of
+from verified_knn.engine.runtime.simd import (
+    WIDTH,
+    Lanes,
+    absolute,
+    fma,
+    load,
+    load_first,
+    splat,
+    store,
+    sum_of,
+)
 
 _LOWEST_ANCHOR = 1.5 * 2.0**-890  # its grid holds every term, and is not subnormal
 _ALL_LANES = 2**WIDTH - 1

@@ -1,8 +1,8 @@
 """The matrix-multiply filter, for high dimensions.
 
 It takes a cheap lower bound on every score (tiles.py), and scores in double precision only the
-points still within the query's bound (rescore.py). The multiply is fused with that comparison, so no
-score matrix is stored and no BLAS threads are involved.
+points still within the query's bound (rescore.py). The multiply is fused with that comparison, so
+no score matrix is stored and no BLAS threads are involved.
 """
 
 from itertools import product
@@ -12,8 +12,8 @@ import numpy as np
 from verified_knn.engine.filters import regions
 from verified_knn.engine.filters.base import Spread
 from verified_knn.engine.filters.candidates import CandidateLists
-from verified_knn.engine.filters.duplicates import group_duplicates
 from verified_knn.engine.filters.choice import choose_precision
+from verified_knn.engine.filters.duplicates import group_duplicates
 from verified_knn.engine.filters.quantize import fit_quantizer
 from verified_knn.engine.filters.rescore import Distinct
 from verified_knn.engine.filters.scan import PackedRegion, scan

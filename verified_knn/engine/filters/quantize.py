@@ -21,7 +21,14 @@ from verified_knn.engine.error_bounds import (
 )
 from verified_knn.engine.filters.stored import Stored, fetch, read
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles, SmallInts, aligned_empty
+from verified_knn.engine.runtime.arrays import (
+    Array,
+    Floats,
+    Ints,
+    Singles,
+    SmallInts,
+    aligned_empty,
+)
 from verified_knn.engine.runtime.jit import inline, kernel
 from verified_knn.engine.runtime.products import BIAS, run_start
 from verified_knn.engine.runtime.simd import (
@@ -89,7 +96,8 @@ def empty_packed(count: int, dim: int, group: int, dtype: type, with_starts: boo
     facts[OFFSET, count:] = np.nan
     shape = groups, -(-dim // per_item), group
     # Queries are read an item at a time. Only the last group may be left partly unfilled.
-    items = (np.empty if group % WIDTH else aligned_empty)(shape, dtype if per_item == 1 else np.int32)
+    kind = dtype if per_item == 1 else np.int32
+    items: Array = np.empty(shape, kind) if group % WIDTH else aligned_empty(shape, kind)
     items[-1:] = 0
     starts = np.zeros((groups * with_starts, -(-dim // RUN_AXES), group), np.int32)
     return Packed(items, facts, starts, int16_slack(dim))

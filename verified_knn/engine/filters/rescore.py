@@ -11,8 +11,14 @@ from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.jit import kernel
-from verified_knn.engine.runtime.simd import WIDTH, load, load_first, prefetch_to_read, splat, to_double
-
+from verified_knn.engine.runtime.simd import (
+    WIDTH,
+    load,
+    load_first,
+    prefetch_to_read,
+    splat,
+    to_double,
+)
 
 
 class Distinct(NamedTuple):

@@ -10,7 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn.engine.filters.candidates import OVERFLOWED, CandidateLists
-from verified_knn.engine.filters.pending import GUESS, LIMIT, MOST_AT_ONCE, NEXT_GUESS, WAITING, Pending, guess, limit, new_pending
+from verified_knn.engine.filters.pending import (
+    GUESS,
+    LIMIT,
+    MOST_AT_ONCE,
+    NEXT_GUESS,
+    WAITING,
+    Pending,
+    guess,
+    limit,
+    new_pending,
+)
 from verified_knn.engine.filters.quantize import Packed, Quantizer
 from verified_knn.engine.filters.rescore import Distinct, rescore
 from verified_knn.engine.filters.stored import CACHED_BYTES, Stored
@@ -98,20 +108,20 @@ def _scan(
             for panel in range(start, last):
                 precision.score_tile(metric, panels, panel, tiles, tile, m == 1, scores)
                 for lane in range(TILE):
-                    i, lanes = np.uint64(tile * TILE + lane), load_panel(scores, lane * PANEL)
-                    mask = lanes <= splat_like(lanes, limits[i])
+                    own, lanes = np.uint64(tile * TILE + lane), load_panel(scores, lane * PANEL)
+                    mask = lanes <= splat_like(lanes, limits[own])
                     while mask:
-                        at, count = first_bit(mask), np.uint64(counts[i])
+                        at, count = first_bit(mask), np.uint64(counts[own])
                         mask &= mask - 1
-                        pending.lowered[i, count] = scores[lane * PANEL + at]
-                        pending.points[i, count] = panel * PANEL + at
-                        counts[i] += 1
-            for own in range(tile * TILE, min((tile + 1) * TILE, m)):
-                is_due = counts[own] > min(pending.counts[NEXT_GUESS, own], pending.room)
+                        pending.lowered[own, count] = scores[lane * PANEL + at]
+                        pending.points[own, count] = panel * PANEL + at
+                        counts[own] += 1
+            for i in range(tile * TILE, min((tile + 1) * TILE, m)):
+                is_due = counts[i] > min(pending.counts[NEXT_GUESS, i], pending.room)
                 if is_due or seen == 1:
-                    guess(pending, own, panels.facts, wanted, share, floor, seen, likely)
-                is_full |= counts[own] > pending.room
-                waiting += counts[own]
+                    guess(pending, i, panels.facts, wanted, share, floor, seen, likely)
+                is_full |= counts[i] > pending.room
+                waiting += counts[i]
         start = last
         if is_full or seen == 1:
             return start, waiting

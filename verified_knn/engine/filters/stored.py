@@ -14,7 +14,16 @@ from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles, ali
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.jit import inline
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.simd import WIDTH, Lanes, load_first, prefetch_to_read, splat, store, to_double, where
+from verified_knn.engine.runtime.simd import (
+    WIDTH,
+    Lanes,
+    load_first,
+    prefetch_to_read,
+    splat,
+    store,
+    to_double,
+    where,
+)
 
 _DOUBLES: Array = np.empty(0)
 _SINGLES: Array = np.empty(0, np.float32)
@@ -48,8 +57,8 @@ class Stored(NamedTuple):
 
     @property
     def table(self) -> Array:
-        flat = {8: self.doubles, 4: self.singles, 1: self.bytes}[self.itemsize]
-        return flat.reshape(-1, self.width)
+        flats: dict[int, Array] = {8: self.doubles, 4: self.singles, 1: self.bytes}
+        return flats[self.itemsize].reshape(-1, self.width)
 
     @property
     def rows_in_cache(self) -> int:

@@ -16,14 +16,14 @@ Bools: TypeAlias = NDArray[np.bool_]
 _LINE = 64  # bytes
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Any:
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """An array that starts on a cache line: a vector that straddles two takes two loads."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + _LINE, np.uint8)
     return memory[-memory.ctypes.data % _LINE :][:size].view(dtype).reshape(shape)
 
 
-def aligned_copy(table: Array, dtype: DTypeLike) -> Any:
+def aligned_copy(table: Array, dtype: DTypeLike) -> Array:
     copy = aligned_empty(table.shape, dtype)
     copy[:] = table
     return copy

@@ -2,9 +2,10 @@
 
 A lane is a *pair* of 16-bit integers, or a *quad* of bytes. Processors multiply unsigned bytes by
 signed ones, so the first factor of a quad is stored with `BIAS` added. Quads are summed over a
-*run*: from `run_start`, by `add_quads`, and then into a total by `add_run`. Without the VNNI instructions a run
-is summed in two 16-bit halves, modulo 2**16. That is right if the products of bytes 0 and 1 fit 16
-bits, in each quad and over the run without the bias, and likewise those of bytes 2 and 3.
+*run*: from `run_start`, by `add_quads`, and then into a total by `add_run`. Without the VNNI
+instructions a run is summed in two 16-bit halves, modulo 2**16. That is right if the products of
+bytes 0 and 1 fit 16 bits, in each quad and over the run without the bias, and likewise those of
+bytes 2 and 3.
 """
 
 from typing import Any
@@ -86,5 +87,8 @@ def _with_vnni(builder: Any, *operands: Any) -> Any:
             for half in (picks[: kind.count // 2], picks[kind.count // 2 :])
         )
         return shuffle(builder, low, high, picks)
-    name, signature = f"llvm.x86.avx512.vpdpbusd.{32 * kind.count}", ir.FunctionType(kind, 3 * [kind])
+    name, signature = (
+        f"llvm.x86.avx512.vpdpbusd.{32 * kind.count}",
+        ir.FunctionType(kind, 3 * [kind]),
+    )
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)

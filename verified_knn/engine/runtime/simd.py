@@ -112,7 +112,10 @@ load = loader(WIDTH)
 @primitive(lambda array, offset, count: _Vector(array.dtype, WIDTH))
 def load_first(builder: Any, out: Any, data: Any, offset: Any, count: Any) -> Any:
     """load_first(array, offset, count): no more than `count` items are read. Other lanes are 0."""
-    address, is_full = _address(builder, out, data, offset), builder.icmp_signed(">=", count, _I64(WIDTH))
+    address, is_full = (
+        _address(builder, out, data, offset),
+        builder.icmp_signed(">=", count, _I64(WIDTH)),
+    )
     with builder.if_else(is_full, likely=True) as (if_full, otherwise):
         with if_full:
             full = builder.load(address, align=1), builder.block
@@ -181,9 +184,7 @@ def splat_item(builder: Any, out: Any, lanes: Any, data: Any, offset: Any) -> An
 @primitive(lambda lanes, value: lanes)
 def shift_in(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
     """shift_in(lanes, value): the value in lane 0, and each old lane one place up."""
-    return shuffle(
-        builder, lanes, _spread(builder, out, value), [out.count, *range(out.count - 1)]
-    )
+    return shuffle(builder, lanes, _spread(builder, out, value), [out.count, *range(out.count - 1)])
 
 
 @primitive(lambda mask, a, b: a)

@@ -17,7 +17,17 @@ from verified_knn.engine.error_bounds import CLAMP, HUGE, TINY
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.simd import WIDTH, absolute, largest, load_first, maximum, minimum, smallest, splat, where
+from verified_knn.engine.runtime.simd import (
+    WIDTH,
+    absolute,
+    largest,
+    load_first,
+    maximum,
+    minimum,
+    smallest,
+    splat,
+    where,
+)
 from verified_knn.engine.table.convert import exact, fits_double
 from verified_knn.engine.table.mixed import MixedRows
 
@@ -79,8 +89,8 @@ class Scaling:
         out_of_range, rounded = np.zeros(len(table), bool), np.zeros(len(table), bool)
         if self.is_identity and isinstance(table, np.ndarray) and fits_double(table):
             doubles = _for_kernels(table)
-            if (size := _largest(doubles)) <= HUGE:
-                return Placed(doubles, out_of_range, rounded, size)
+            if (largest := _largest(doubles)) <= HUGE:
+                return Placed(doubles, out_of_range, rounded, largest)
         require_memory((8 * table.shape[1] + 20) * len(table), f"scaling {len(table):,} rows")
         coordinates = np.empty(table.shape)
         for part, near, lost, is_rounded in self._pieces(table):

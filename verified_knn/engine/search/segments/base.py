@@ -147,7 +147,11 @@ class Segment(ABC):
             ]
             start += len(chosen)
             block = _take(queries.for_filter, chosen)
-            if request.wanted >= _MANY and self.algorithm == "brute" and isinstance(block, np.ndarray):
+            if (
+                request.wanted >= _MANY
+                and self.algorithm == "brute"
+                and isinstance(block, np.ndarray)
+            ):
                 block = aligned_copy(block, block.dtype)
             lists = self._collect(queries, chosen, block, request, room)
             candidates, any_overflowed = final_candidates(lists)

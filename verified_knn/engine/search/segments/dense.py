@@ -17,7 +17,13 @@ from verified_knn.engine.error_bounds import (
     filter_margin,
 )
 from verified_knn.engine.exact.anchored import anchored_sums, column_sizes, suits_anchors
-from verified_knn.engine.exact.cosine import HIGH, anchored_dots, norms_of, score_cosines, to_unit_length
+from verified_knn.engine.exact.cosine import (
+    HIGH,
+    anchored_dots,
+    norms_of,
+    score_cosines,
+    to_unit_length,
+)
 from verified_knn.engine.exact.double_double import rough_scores, score_gaps
 from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.exact.sort import Ranking, rank_by_scores, settle
@@ -149,8 +155,12 @@ class DenseGapSegment(_DenseSegment):
         if isinstance(queries, SparseRows):
             queries = queries.toarray(QUERIES)
         coordinates, out_of_range, rounded, largest = self._scaling.place(queries)
-        are_whole = self._has_whole_scores and (not self.metric.continuous or _is_whole(coordinates))
-        placed = Queries(coordinates, coordinates, out_of_range, None, rounded, None, are_whole, largest)
+        are_whole = self._has_whole_scores and (
+            not self.metric.continuous or _is_whole(coordinates)
+        )
+        placed = Queries(
+            coordinates, coordinates, out_of_range, None, rounded, None, are_whole, largest
+        )
         if self._unrounded_within is None:
             return placed
         longest = self._unrounded_within - np.abs(coordinates).max(axis=1)
@@ -165,7 +175,10 @@ class DenseGapSegment(_DenseSegment):
         if queries.largest <= surely_near:
             return None
         placed = queries.for_filter
-        if len(placed) == 0 or max((placed.max(0) - corner).max(), (corner - placed.min(0)).max()) <= reach:
+        if (
+            len(placed) == 0
+            or max((placed.max(0) - corner).max(), (corner - placed.min(0)).max()) <= reach
+        ):
             return None
         if not isinstance(rows, np.ndarray) or not fits_words(rows) or not fits_double(rows):
             return None
