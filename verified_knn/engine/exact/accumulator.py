@@ -41,15 +41,16 @@ class WordPairs(NamedTuple):
     are_signed: bool  # whether all the columns of both are signed integers
 
 
-def score_words(
-    metric: GapMetric, points: Gathered, queries: Words, candidates: Candidates
-) -> tuple[WordPairs, Scores]:
-    """The lengths are those between the values themselves, whatever the filter's scale."""
+def word_pairs(points: Gathered, queries: Words) -> WordPairs:
     are_signed = bool(((points.values.kinds == SIGNED) & (queries.kinds == SIGNED)).all())
-    pairs = WordPairs(points, queries, np.zeros((2, _LIMBS + 2), np.int64), are_signed)
+    return WordPairs(points, queries, np.zeros((2, _LIMBS + 2), np.int64), are_signed)
+
+
+def score_words(metric: GapMetric, pairs: WordPairs, candidates: Candidates) -> Scores:
+    """The lengths are those between the values themselves, whatever the filter's scale."""
     scores = empty_scores(candidates)
     _score(metric, pairs, candidates, scores)
-    return pairs, scores
+    return scores
 
 
 @inline

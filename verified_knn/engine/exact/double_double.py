@@ -49,19 +49,9 @@ def score_gaps(
         scores.high[:], scores.low[:], scores.error_bound[:] = sums[:, 0], sums[:, 1], sums[:, 2]
     else:
         _score_candidates(metric, pairs, candidates, scores)
-    if not _round_lengths(metric, candidates.starts[-1], scores):
+    if not _round_lengths(metric, *scores):
         _round_the_rest(metric, pairs, candidates, scores)
     return pairs, scores
-
-
-def rough_scores(
-    points: AnyPoints, queries: AnyQueries, candidates: Candidates, margin: float
-) -> tuple[GapPairs, Scores]:
-    """The filter's own scores, which order most candidates. All their lengths are left at 0."""
-    high = candidates.scores[: candidates.starts[-1] + WIDTH]
-    zeros = np.zeros(len(high))
-    scores = Scores(high, zeros, high * (margin - 1), zeros, zeros)
-    return gap_pairs(points, queries, len(high)), scores
 
 
 @inline
@@ -141,18 +131,20 @@ def _score_candidates(
 
 
 @kernel
-def _round_lengths(metric: GapMetric, size: int, out: Scores) -> bool:
+def _round_lengths(
+    metric: GapMetric, high: Floats, low: Floats, errors: Floats, lengths: Floats, floors: Floats
+) -> bool:
     """Round the lengths that are clear, and give the others a floor of NaN. True if none is."""
-    zero, any_unclear = splat(0.0), 0
+    zero, any_unclear, size = splat(0.0), 0, len(high) - WIDTH
     for at in range(0, size, WIDTH):
         # The true length is less than one double away from `near`; `excess` says on which side.
-        near, excess = metric.root.of_double_double(load(out.high, at), load(out.low, at))
-        error_bound, nudge = load(out.error_bound, at), near * splat(NEXT_DOUBLE)
+        near, excess = metric.root.of_double_double(load(high, at), load(low, at))
+        error_bound, nudge = load(errors, at), near * splat(NEXT_DOUBLE)
         unclear = (absolute(excess) <= error_bound) & (zero < error_bound)
         any_unclear |= unclear & ((1 << min(WIDTH, size - at)) - 1)
-        store(out.lengths, at, where((zero < excess) & ~unclear, near + nudge, near))
-        floors = where(excess < zero, near - nudge, near)
-        store(out.floors, at, where(unclear, splat(np.nan), floors))
+        store(lengths, at, where((zero < excess) & ~unclear, near + nudge, near))
+        below = where(excess < zero, near - nudge, near)
+        store(floors, at, where(unclear, splat(np.nan), below))
     return any_unclear == 0
 
 

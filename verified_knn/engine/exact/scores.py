@@ -26,6 +26,12 @@ def empty_scores(candidates: Candidates) -> Scores:
     return Scores(*map(np.empty, 5 * [int(candidates.starts[-1]) + WIDTH]))
 
 
+def rough_scores(candidates: Candidates, error_bound: Floats) -> Scores:
+    """The filter's own scores, which order most candidates. All their lengths are left at 0."""
+    zeros = np.zeros(len(error_bound))
+    return Scores(candidates.scores[: len(zeros)], zeros, error_bound, zeros, zeros)
+
+
 def compare_exactly(pairs: Any, metric: Any, candidates: Candidates, a: int, b: int) -> float:
     """A number with the sign of: the distance of candidate a, less that of candidate b.
 

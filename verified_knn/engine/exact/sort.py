@@ -40,6 +40,16 @@ def rank(
     return settle(metric, *rank_by_scores(pairs, candidates, scores), wanted)
 
 
+def rank_if_mostly_clear(
+    metric: Metric, pairs: Any, candidates: Candidates, scores: Scores, wanted: int
+) -> Ranking | None:
+    """`rank`, unless these scores leave so much open that finer ones are worth their cost."""
+    ranking, settled = rank_by_scores(pairs, candidates, scores)
+    if settled is None or settled.mean() > 0.75:
+        return settle(metric, ranking, settled, wanted)
+    return None
+
+
 def rank_by_scores(
     pairs: Any, candidates: Candidates, scores: Scores
 ) -> tuple[Ranking, Bools | None]:
@@ -287,11 +297,21 @@ def _sift(metric: Metric, ranking: Ranking, heap: Ints, at: int, size: int) -> N
 
 def write_ranked(ranking: Ranking, ids: Ints, starts: Ints, rows: Ints, lengths: Floats) -> None:
     """Fill the output of query `ids[i]`, which runs from its start to the next, nearest first."""
-    _write(Ranking(None, *ranking[1:]), ids, starts, rows, lengths)
+    _, candidates, scores, their_rows, order = ranking
+    _write(candidates.starts, order, their_rows, scores.lengths, ids, starts, rows, lengths)
 
 
 @kernel
-def _write(ranking: Ranking, ids: Ints, starts: Ints, rows: Ints, lengths: Floats) -> None:
+def _write(
+    firsts: Ints,
+    order: Ints,
+    their_rows: Floats,
+    their_lengths: Floats,
+    ids: Ints,
+    starts: Ints,
+    rows: Ints,
+    lengths: Floats,
+) -> None:
     for query in range(len(ids)):
         # The queries are in the filter's order, so their outputs are scattered all over memory.
         prefetch_to_write(starts, ids[min(query + 16, len(ids) - 1)])
@@ -299,9 +319,7 @@ def _write(ranking: Ranking, ids: Ints, starts: Ints, rows: Ints, lengths: Float
         for item in (starts[soon], starts[soon + 1] - 1):
             prefetch_to_write(rows, item)
             prefetch_to_write(lengths, item)
-        first, out = ranking.candidates.starts[query], starts[ids[query]]
-        room = starts[ids[query] + 1] - out
-        for i in range(min(room, ranking.candidates.starts[query + 1] - first)):
-            candidate = ranking.order[first + i]
-            rows[out + i] = ranking.rows[candidate]
-            lengths[out + i] = ranking.scores.lengths[candidate]
+        first, out = firsts[query], starts[ids[query]]
+        for i in range(min(starts[ids[query] + 1] - out, firsts[query + 1] - first)):
+            candidate = order[first + i]
+            rows[out + i], lengths[out + i] = their_rows[candidate], their_lengths[candidate]

@@ -14,7 +14,7 @@ from verified_knn.engine.filters.base import Spread
 from verified_knn.engine.filters.candidates import CandidateLists
 from verified_knn.engine.filters.choice import choose_precision
 from verified_knn.engine.filters.duplicates import group_duplicates
-from verified_knn.engine.filters.quantize import fit_quantizer
+from verified_knn.engine.filters.quantize import byte_quantizer, fit_quantizer
 from verified_knn.engine.filters.rescore import Distinct
 from verified_knn.engine.filters.scan import PackedRegion, scan
 from verified_knn.engine.filters.stored import Stored, StoredPoints
@@ -69,6 +69,8 @@ class BruteForce:
         rows, metric, stored = self.rows[groups[:, 0]], self._metric, self.stored
         quantizer = fit_quantizer(metric, stored.points(rows[:31]))
         precision = PRECISIONS[choose_precision(metric, stored, rows, quantizer.centre)]
+        if precision.dtype is np.uint8:
+            quantizer = byte_quantizer(quantizer, stored.table)
         panels = precision.pack(quantizer, stored, rows, PANEL)
         unit = (1 + quantizer.error) * quantizer.scale ** (metric.degree * metric.root.power)
         points = Distinct(stored, self.rows, np.column_stack([rows, groups]))

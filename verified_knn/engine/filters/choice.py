@@ -16,12 +16,13 @@ from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.products import HAS_QUICK_QUADS
 
 _FEW_COLUMNS = 8  # up to here the tree is never much slower
-_FEWEST_ROWS = 4096  # below this a trial would cost more than a wrong choice
+_FEWEST_ROWS = 768  # below this a trial would cost more than a wrong choice
 _MOST_SAMPLED, _MOST_CELLS, _GROWTH = 8192, 2**20, 8
 _QUERIES, _WANTED, _GLANCE = 32, 5, 128
 # Nanoseconds, as measured: for each point, and for each of its coordinates.
 _TREE_COST = 0.9, 0.16
 _SCAN_COST = {"int16": (0.25, 0.014), "float32": (0.25, 0.05)}
+_SCAN_START = 1500  # for each query
 _SAVED_BY_BYTES = -0.15, 0.007
 _RESCORE_COST, _FETCH_COST = (20, 0.11), 0.036  # the last is for each byte
 # How far each precision lowers a typical score, over the product of the two points' lengths.
@@ -45,15 +46,16 @@ def suits_a_tree(
     few, many = (_points_scored(it, queries, metric) for it in (sample[: size // _GROWTH], sample))
     scored = many * (n / size) ** min(1, max(0, math.log(many / few, _GROWTH)))
     (a, b), (c, d) = _TREE_COST, _SCAN_COST[metric.precision]
-    return bool(scored * (a + b * dim) < n * (c + d * dim))
+    return bool(scored * (a + b * dim) < _SCAN_START + n * (c + d * dim))
 
 
 def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -> str:
     """8 bits halve the work of 16, but leave more rows to be scored. `rows` are in random order."""
+    if metric.precision == "float32":
+        return "uint8" if stored.itemsize == 1 and not len(stored.factors) else "float32"
     dim, (a, b), (c, d) = stored.dim, _SAVED_BY_BYTES, _RESCORE_COST
-    may_pay = HAS_QUICK_QUADS and len(rows) >= _FEWEST_FOR_BYTES and a + b * dim > 0
-    if metric.precision != "int16" or not may_pay:
-        return metric.precision
+    if not HAS_QUICK_QUADS or len(rows) < _FEWEST_FOR_BYTES or a + b * dim <= 0:
+        return "int16"
     points = stored.points(rows[:_TRIED])
     points -= centre
     sizes = np.einsum("ij,ij->i", points, points)

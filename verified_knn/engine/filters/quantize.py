@@ -56,6 +56,7 @@ LENGTH, RESIDUAL = 3, 4
 
 RUN_AXES = 2 * INT8_RUN  # the first two bytes of these quads are one run, and the last two another
 _FIRST_HALF = 0b00110011
+_PER_ITEM: dict[type, int] = {np.int8: 4, np.int16: 2}  # coordinates that share 32 bits
 
 
 class Quantizer(NamedTuple):
@@ -69,7 +70,7 @@ class Quantizer(NamedTuple):
 class Packed(NamedTuple):
     """Points in groups that are read together."""
 
-    items: Array  # (groups, items in a point, group size), of 32 bits each
+    items: Array  # (groups, items in a point, group size)
     facts: Singles  # (5, points)
     starts: SmallInts  # for queries in 8 bits, (groups, runs, group size): each `run_start`
     slack: int  # in 16 bits, what is added to a dot product of steps
@@ -90,8 +91,13 @@ def fit_quantizer(metric: GapMetric, sample: Floats) -> Quantizer:
     return Quantizer(centre, 2.0 ** -math.frexp(spread)[1], metric.precision_error(len(centre)))
 
 
+def byte_quantizer(quantizer: Quantizer, table: Array) -> Quantizer:
+    """One under which a table of bytes is still one."""
+    return quantizer._replace(centre=table.min(axis=0).astype(np.float64), scale=1.0)
+
+
 def empty_packed(count: int, dim: int, group: int, dtype: type, with_starts: bool) -> Packed:
-    groups, per_item = -(-count // group), 4 // np.dtype(dtype).itemsize
+    groups, per_item = -(-count // group), _PER_ITEM.get(dtype, 1)
     facts = np.zeros((5, groups * group), np.float32)
     facts[OFFSET, count:] = np.nan
     shape = groups, -(-dim // per_item), group

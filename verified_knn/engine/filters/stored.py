@@ -50,15 +50,15 @@ class Stored(NamedTuple):
     @classmethod
     def of(cls, table: Array, factors: Floats = _DOUBLES, spare_axis: bool = False) -> Self:
         """Shares the memory of a C-ordered table in one of the three dtypes."""
-        flat, width = table.reshape(-1), table.shape[1]
-        doubles, singles = (flat if flat.dtype == it.dtype else it for it in (_DOUBLES, _SINGLES))
-        memory = flat.view(np.uint8), flat.itemsize
-        return cls(doubles, singles, *memory, factors, width, width + spare_axis)
+        flat, width, size = table.reshape(-1), table.shape[1], table.itemsize
+        doubles, singles = flat if size == 8 else _DOUBLES, flat if size == 4 else _SINGLES
+        return cls(doubles, singles, flat.view(np.uint8), size, factors, width, width + spare_axis)
 
     @property
     def table(self) -> Array:
-        flats: dict[int, Array] = {8: self.doubles, 4: self.singles, 1: self.bytes}
-        return flats[self.itemsize].reshape(-1, self.width)
+        size = self.itemsize
+        flat: Array = self.doubles if size == 8 else self.singles if size == 4 else self.bytes
+        return flat.reshape(-1, self.width)
 
     @property
     def rows_in_cache(self) -> int:

@@ -2,8 +2,8 @@
 
 In "int8" and "int16", a score is |q|² + |x|² - 2 q·x, with the product taken in whole steps, and
 raised by the most that rounding to steps can have taken from it. In "float32", it is the metric's
-own fold in single precision. Each is *lowered* by its worst error of rounding, which is
-`Quantizer.error` times the sizes of the query and the point.
+own fold in single precision, and "uint8" is the same with panels of bytes. Each is *lowered* by its
+worst error of rounding, which is `Quantizer.error` times the sizes of the query and the point.
 """
 
 from collections.abc import Callable
@@ -46,7 +46,7 @@ class Precision(CompileTime):
     """A way to store points and to bound their scores.
 
     Attributes:
-        dtype: Of a stored coordinate.
+        dtype: Of a training row's stored coordinate.
         fill: Write the chosen points, from one place among them to another, into a `Packed`.
         score_tile: From (metric, panels, panel, tiles, tile, alone, lowered): fill `lowered`
             (TILE, PANEL) with the lowered scores, less each query's own offset. With `alone`, the
@@ -61,14 +61,15 @@ class Precision(CompileTime):
     def pack(self, quantizer: Quantizer, stored: Stored, chosen: Ints, group: int) -> Packed:
         """Training rows go in groups of `PANEL`, and queries in groups of `TILE`."""
         count, dim, with_starts = len(chosen), stored.dim, group == TILE and self.dtype is np.int8
-        packed = quantize.empty_packed(count, dim, group, self.dtype, with_starts)
+        dtype = np.float32 if self.dtype is np.uint8 and group == TILE else self.dtype
+        packed = quantize.empty_packed(count, dim, group, dtype, with_starts)
         scratch, step = quantize.new_scratch(dim, self.dtype), WORK_A_CALL // (16 * dim + 256) + 1
         for start in range(0, count, step):
             self.fill(quantizer, stored, chosen, start, min(start + step, count), scratch, packed)
         return packed
 
 
-def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes]) -> Any:
+def _summing(read: Any, extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes]) -> Any:
     """The inner loop. Its six sums are named so that they stay in registers."""
     extend = inline(extend)
 
@@ -79,11 +80,11 @@ def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes]) -> Any:
         a, b, c, d, e, f = start
         if alone:
             for item in range(first, stop):
-                x = load_panel(panel, item * PANEL)
+                x = read(panel, item * PANEL)
                 a = extend(metric, a, x, splat_item(x, tile, item * TILE))
             return a, b, c, d, e, f
         for item in range(first, stop):
-            x, at = load_panel(panel, item * PANEL), item * TILE
+            x, at = read(panel, item * PANEL), item * TILE
             a = extend(metric, a, x, splat_item(x, tile, at))
             b = extend(metric, b, x, splat_item(x, tile, at + 1))
             c = extend(metric, c, x, splat_item(x, tile, at + 2))
@@ -95,9 +96,12 @@ def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes]) -> Any:
     return sums
 
 
-_quad_sums = _summing(lambda metric, run, x, q: add_quads(run, x, q))
-_pair_sums = _summing(lambda metric, total, x, q: add_pairs(total, x, q))
-_folded_terms = _summing(lambda metric, total, x, q: metric.fold.add(total, metric.term(x - q)))
+_quad_sums = _summing(load_panel, lambda metric, run, x, q: add_quads(run, x, q))
+_pair_sums = _summing(load_panel, lambda metric, total, x, q: add_pairs(total, x, q))
+_folded_terms = _summing(
+    inline(lambda panel, at: to_single(load_panel(panel, at))),
+    lambda metric, total, x, q: metric.fold.add(total, metric.term(x - q)),
+)
 
 
 @inline
@@ -183,5 +187,6 @@ PRECISIONS = {
         ("int8", quantize.fill_int8, _score_int8),
         ("int16", quantize.fill_int16, _score_int16),
         ("float32", quantize.fill_float32, _score_float32),
+        ("uint8", quantize.fill_float32, _score_float32),
     ]
 }

@@ -14,6 +14,7 @@ SmallInts: TypeAlias = NDArray[np.int32]
 Bools: TypeAlias = NDArray[np.bool_]
 
 _LINE = 64  # bytes
+_CELLS_AT_A_TIME = 2**20  # Ctrl-C is heard between two pieces of a copy
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -25,5 +26,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 def aligned_copy(table: Array, dtype: DTypeLike) -> Array:
     copy = aligned_empty(table.shape, dtype)
-    copy[:] = table
+    step = _CELLS_AT_A_TIME // table.shape[1] + 1
+    for start in range(0, len(table), step):
+        copy[start : start + step] = table[start : start + step]
     return copy

@@ -242,7 +242,10 @@ def fma(builder: Any, out: Any, a: Any, b: Any, c: Any) -> Any:
 
 @primitive(lambda lanes: _Vector(types.float32, lanes.width))
 def to_single(builder: Any, out: Any, lanes: Any) -> Any:
-    return builder.sitofp(lanes, out)
+    """to_single(lanes): from signed 32-bit integers, from unsigned bytes, or from singles."""
+    if lanes.type == out:
+        return lanes
+    return (builder.uitofp if lanes.type.element.width == 8 else builder.sitofp)(lanes, out)
 
 
 @primitive(lambda lanes: _Vector(types.float64, lanes.width))

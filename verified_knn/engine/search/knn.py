@@ -69,7 +69,7 @@ def _find(batch: Batch, wanted: int, class_counts: ClassCounts | None, rows_only
         handed.append(batch.part(*far))
     for ids, other in (*handed, *batch.compiled_fallbacks()):
         found.distances[ids], found.rows[ids], theirs, their_levels = _find(
-            other, wanted, class_counts, False
+            other, wanted, class_counts, rows_only
         )
         if their_levels is not None:
             (ties.inside[ids], ties.counts[ids]), levels[ids] = theirs, their_levels

@@ -9,6 +9,7 @@ A row that is out of range gets nearby coordinates for the filters, and is judge
 import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -57,6 +58,11 @@ class Scaling:
             if _largest(doubles) <= HUGE:
                 return
             sizes = (np.frexp(doubles[doubles != 0])[1] - 1).tolist()
+        elif isinstance(sample, np.ndarray) and sample.dtype.kind in "iu":
+            if may_shift:
+                medians = np.sort(sample, axis=0)[len(sample) // 2]
+                self.origin = np.where(_fit_doubles(table), 0, medians).tolist()
+            return
         else:
             sizes = []
             for axis, (fits, column) in enumerate(
@@ -72,7 +78,7 @@ class Scaling:
         if sizes and abs(sizes[len(sizes) // 2]) > 200:
             self.exponent = -sizes[len(sizes) // 2]
 
-    @property
+    @cached_property
     def is_identity(self) -> bool:
         return self.exponent == 0 and not any(self.origin)
 
@@ -167,11 +173,11 @@ def _holds(dtype: np.dtype[Any], number: int | Fraction) -> bool:
 
 def _subtract(column: Array, origin: int | Array) -> tuple[Floats, Bools]:
     """For 64-bit integers. A difference may wrap around, but its size fits them unsigned."""
-    is_below = column < origin
-    sizes = np.where(is_below, origin - column, column - origin).astype(np.uint64)
+    sizes = (np.maximum(column, origin) - np.minimum(column, origin)).view(np.uint64)
     near = sizes.astype(np.float64)
-    back = np.minimum(near, np.nextafter(2.0**64, 0)).astype(np.uint64)
-    return np.where(is_below, -near, near), back != sizes
+    # A double holds a number that is under 2**53 times its lowest set bit.
+    is_rounded = (sizes >> np.uint64(53)) >= np.maximum(sizes & -sizes, np.uint64(1))
+    return near * (1.0 - 2 * (column < origin)), is_rounded
 
 
 def _for_kernels(table: Array) -> Floats:

@@ -24,9 +24,10 @@ from verified_knn.engine.exact.cosine import (
     score_cosines,
     to_unit_length,
 )
-from verified_knn.engine.exact.double_double import rough_scores, score_gaps
-from verified_knn.engine.exact.scores import Scores
-from verified_knn.engine.exact.sort import Ranking, rank_by_scores, settle
+from verified_knn.engine.exact.double_double import score_gaps
+from verified_knn.engine.exact.expansions import gap_pairs
+from verified_knn.engine.exact.scores import Scores, rough_scores
+from verified_knn.engine.exact.sort import Ranking, rank, rank_if_mostly_clear
 from verified_knn.engine.filters.brute import BruteForce
 from verified_knn.engine.filters.candidates import CandidateLists, Candidates, Request, new_lists
 from verified_knn.engine.filters.choice import suits_a_tree
@@ -230,14 +231,13 @@ class DenseGapSegment(_DenseSegment):
     def order(self, block: Block, wanted: int) -> Ranking:
         if self.dim < _WIDE or block.queries.longest is not None or self._are_exact(block):
             return self.rank(block, wanted)
-        points, queries, candidates = self.filter.points, block.for_filter, block.candidates
-        is_cheap = self._differ_on_few_axes(block)
-        if is_cheap or candidates.starts[-1] <= (wanted + 1) * len(block.ids):  # so ties are rare
-            pairs, scores = rough_scores(points, queries, candidates, self.margin)
-            ranking, settled = rank_by_scores(pairs, candidates, scores)
-            if settled is None or is_cheap or settled.mean() > 0.75:
-                return settle(self.metric, ranking, settled, wanted)
-        return self.rank(block, wanted)
+        candidates, is_cheap = block.candidates, self._differ_on_few_axes(block)
+        if not is_cheap and candidates.starts[-1] > (wanted + 1) * len(block.ids):
+            return self.rank(block, wanted)  # ties are common
+        errors = candidates.scores[: candidates.starts[-1] + WIDTH] * (self.margin - 1)
+        pairs = gap_pairs(self.filter.points, block.for_filter, len(errors))
+        job = self.metric, pairs, candidates, rough_scores(candidates, errors), wanted
+        return rank(*job) if is_cheap else rank_if_mostly_clear(*job) or self.rank(block, wanted)
 
     def _build_filter(
         self, coordinates: Array, algorithm: str, leaf_size: int | None, is_ours: bool

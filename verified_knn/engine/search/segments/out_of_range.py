@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from verified_knn.engine.error_bounds import HUGE, LONGEST, TINY, UNIT_MARGIN
-from verified_knn.engine.exact.accumulator import Gathered, score_words
-from verified_knn.engine.exact.scores import Scores
+from verified_knn.engine.error_bounds import CLAMP, HUGE, LONGEST, TINY, UNIT_MARGIN
+from verified_knn.engine.exact.accumulator import Gathered, WordPairs, score_words, word_pairs
+from verified_knn.engine.exact.scores import Scores, rough_scores
+from verified_knn.engine.exact.sort import Ranking, rank_if_mostly_clear
 from verified_knn.engine.filters.base import Spread, grouped_slots
 from verified_knn.engine.filters.candidates import (
     OVERFLOWED,
@@ -86,14 +87,19 @@ class WordSegment(Segment):
         return 0.0
 
     def score(self, block: Block) -> tuple[Any, Scores]:
-        bits, kinds = block.queries.coordinates
-        slots = block.candidates.slots[: block.candidates.starts[-1]]
-        rows, places = self.rows, self.filter.rows[slots]
-        if isinstance(rows, np.ndarray) and is_in_words(rows):
-            points = Gathered(self.filter.rows, to_words(rows), places)
-        else:
-            points = Gathered(self.filter.rows, self._words_at(slots), np.arange(len(slots)))
-        return score_words(self.metric, points, Words(bits[block.ids], kinds), block.candidates)
+        pairs = self._pairs(block)
+        return pairs, score_words(self.metric, pairs, block.candidates)
+
+    def order(self, block: Block, wanted: int) -> Ranking:
+        if not self._only_rounds(block.for_filter):
+            return self.rank(block, wanted)
+        starts, _, owners, scores = candidates = block.candidates
+        highest, size = np.zeros(len(block.ids)), starts[-1]
+        np.maximum.at(highest, owners[:size], scores[:size])
+        errors = self._widened(highest, _own(block.queries, block.ids, block.for_filter)) - highest
+        rough = rough_scores(candidates, errors[owners[: size + WIDTH]])
+        ranking = rank_if_mostly_clear(self.metric, self._pairs(block), candidates, rough, wanted)
+        return ranking or self.rank(block, wanted)
 
     def count_rows(self, block: Block, marked: Bools) -> Ints:
         return self._whole.count_rows(block, marked)
@@ -111,13 +117,38 @@ class WordSegment(Segment):
     def _collect(
         self, queries: Queries, ids: Ints, block: Floats, request: Request, room: int
     ) -> CandidateLists:
-        lists = super()._collect(queries, ids, block, request, room)
         if (wanted := request.wanted) == 0:
-            return lists
+            return super()._collect(queries, ids, block, request, room)
         # Any K rows give a radius that holds the K nearest; the filter's best make it a small one.
+        lists, own = (
+            new_lists(request, ids, UNIT_MARGIN, self.floor, room),
+            _own(queries, ids, block),
+        )
+        self.filter.collect(block, lists)
+        if self._only_rounds(block):
+            kth = lists.bounds.clip(0) * (self.margin / UNIT_MARGIN)
+            bounds = self._widened(self._widened(kth, own), own)
+        else:
+            bounds = self.reach(self._exact_radii(queries, ids, lists), own)
+        bounds[lists.bounds == OVERFLOWED] = OVERFLOWED
+        if (bounds <= lists.bounds).all():
+            return lists
+        return super()._collect(own, np.arange(len(ids)), block, Request(0, wanted, bounds), room)
+
+    def _only_rounds(self, queries: Floats) -> bool:
+        """Whether the filter's scores for these queries are near the true ones on both sides."""
+        largest = max(np.abs(self._box).max(), np.abs(queries).max())
+        return self.metric.continuous and bool(largest < CLAMP)
+
+    def _widened(self, scores: Floats, queries: Queries) -> Floats:
+        """If it only rounds: a bound on a row's true score from the filter's, or the reverse."""
+        return self._whole.reach(scores ** (1 / self.metric.root.power), queries)
+
+    def _exact_radii(self, queries: Queries, ids: Ints, lists: CandidateLists) -> Floats:
+        """The greatest length among K of each query's candidates."""
         (starts, slots, _, _), _ = final_candidates(lists)
         listed, radii = (lists.bounds != OVERFLOWED).nonzero()[0], np.zeros(len(ids))
-        step = self._most_candidates // wanted + 1
+        wanted, step = lists.wanted, self._most_candidates // lists.wanted + 1
         for some in (listed[start : start + step] for start in range(0, len(listed), step)):
             stop_if_abandoned()
             best = slots[starts[some, None] + np.arange(wanted)].reshape(-1)
@@ -125,10 +156,21 @@ class WordSegment(Segment):
             firsts = Candidates(np.arange(len(some) + 1) * wanted, best, owners, radii[:0])
             _, scores = self.score(Block(queries, ids[some], None, firsts, lists.passed))
             radii[some] = scores.lengths[: len(best)].reshape(-1, wanted).max(axis=1)
-        assert queries.rounded is not None
-        own = queries._replace(for_filter=block, rounded=queries.rounded[ids])
-        bounds = np.where(lists.bounds == OVERFLOWED, OVERFLOWED, self.reach(radii, own))
-        return super()._collect(own, np.arange(len(ids)), block, Request(0, wanted, bounds), room)
+        return radii
+
+    def _pairs(self, block: Block) -> WordPairs:
+        bits, kinds = block.queries.coordinates
+        slots = block.candidates.slots[: block.candidates.starts[-1]]
+        rows, places = self.rows, self.filter.rows[slots]
+        if isinstance(rows, np.ndarray) and is_in_words(rows):
+            points = Gathered(self.filter.rows, to_words(rows), places)
+        else:
+            points = Gathered(self.filter.rows, self._words_at(slots), np.arange(len(slots)))
+        return word_pairs(points, Words(bits[block.ids], kinds))
+
+    @cached_property
+    def _box(self) -> Floats:
+        return self._whole.box()
 
     def _scaled(self, lengths: Floats) -> Floats:
         """Lengths between values as lengths between coordinates, rounded up."""
@@ -140,6 +182,12 @@ class WordSegment(Segment):
     def _words_at(self, slots: Ints) -> Words:
         rows: Any = self.rows
         return to_words(rows[self.filter.rows[slots]])
+
+
+def _own(queries: Queries, ids: Ints, block: Floats) -> Queries:
+    """What `reach` needs of a block's queries."""
+    assert queries.rounded is not None
+    return queries._replace(for_filter=block, rounded=queries.rounded[ids])
 
 
 class FarSegment(WordSegment):
@@ -192,9 +240,8 @@ class FarSegment(WordSegment):
                 collect_along(points, self._groups, lead, column, far, some, lists, np.empty(RUN))
         return lists
 
-    @cached_property
-    def _box(self) -> Floats:
-        return self._whole.box()
+    def _only_rounds(self, queries: Floats) -> bool:
+        return False  # its scores leave out the way to the box
 
     @cached_property
     def _groups(self) -> Ints:
