@@ -17,6 +17,7 @@ from verified_knn.engine.runtime.products import HAS_QUICK_QUADS
 
 _FEW_COLUMNS = 8  # up to here the tree is never much slower
 _FEWEST_ROWS = 768  # below this a trial would cost more than a wrong choice
+_MANY_ROWS = 4096
 _MOST_SAMPLED, _MOST_CELLS, _GROWTH = 8192, 2**20, 8
 _QUERIES, _WANTED, _GLANCE = 32, 5, 128
 # Nanoseconds, as measured: for each point, and for each of its coordinates.
@@ -40,7 +41,10 @@ def suits_a_tree(
         return columns <= _FEW_COLUMNS + 1
     size = max(4 * _GLANCE, min(n // 4, _MOST_SAMPLED, _MOST_CELLS // dim))
     rows = np.random.default_rng(0).choice(n, size + _QUERIES, replace=False)
-    if columns > 2 * _FEW_COLUMNS and not _has_near_neighbours(points(rows[:_GLANCE])):
+    # A trial must first compile the tree, so a glance rules it out where it is unlikely to win.
+    is_small = n < _MANY_ROWS and columns > _FEW_COLUMNS + 1
+    is_unlikely = is_small or columns > 2 * _FEW_COLUMNS
+    if is_unlikely and not _has_near_neighbours(points(rows[:_GLANCE]), 16 if is_small else 4):
         return False
     queries, sample = np.split(points(rows), [_QUERIES])
     few, many = (_points_scored(it, queries, metric) for it in (sample[: size // _GROWTH], sample))
@@ -67,7 +71,7 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
     return "int8" if more * cost < a + b * dim else "int16"
 
 
-def _has_near_neighbours(points: Floats) -> bool:
+def _has_near_neighbours(points: Floats, nearer: float) -> bool:
     """If a point's nearest other point is about as far as any, no box will be skipped."""
     points = points - points[0]
     products = points @ points.T
@@ -75,7 +79,9 @@ def _has_near_neighbours(points: Floats) -> bool:
     squares = sizes + sizes[:, None] - 2 * products
     typical = np.median(squares)
     nearest = np.where(squares > typical * 2.0**-40, squares, np.inf).min(axis=1)
-    return bool(np.median(nearest) < typical / 4 or np.mean(squares <= typical * 2.0**-40) > 0.1)
+    return bool(
+        np.median(nearest) < typical / nearer or np.mean(squares <= typical * 2.0**-40) > 0.1
+    )
 
 
 def _points_scored(points: Floats, queries: Floats, metric: GapMetric) -> float:
