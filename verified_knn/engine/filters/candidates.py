@@ -221,7 +221,8 @@ class Candidates(NamedTuple):
 
     @property
     def highest_score(self) -> float:
-        return float(self.scores[: self.starts[-1]].max(initial=0))
+        scores = self.scores[: self.starts[-1]]
+        return float(scores[scores.argmax()]) if len(scores) else 0.0  # quicker than `max` on few
 
 
 def final_candidates(lists: CandidateLists) -> tuple[Candidates, bool]:

@@ -69,9 +69,10 @@ class Precision(CompileTime):
         return packed
 
 
-def _summing(read: Any, extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes]) -> Any:
+def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes], are_products: bool) -> Any:
     """The inner loop. Its six sums are named so that they stay in registers."""
     extend = inline(extend)
+    read = load_panel if are_products else inline(lambda it, at: to_single(load_panel(it, at)))
 
     @inline
     def sums(
@@ -80,6 +81,9 @@ def _summing(read: Any, extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes
         a, b, c, d, e, f = start
         if alone:
             for item in range(first, stop):
+                # One query waits for memory, and pixels or counts are mostly at the centre.
+                if are_products and tile[np.uint64(item), 0] == 0:
+                    continue
                 x = read(panel, item * PANEL)
                 a = extend(metric, a, x, splat_item(x, tile, item * TILE))
             return a, b, c, d, e, f
@@ -96,11 +100,10 @@ def _summing(read: Any, extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes
     return sums
 
 
-_quad_sums = _summing(load_panel, lambda metric, run, x, q: add_quads(run, x, q))
-_pair_sums = _summing(load_panel, lambda metric, total, x, q: add_pairs(total, x, q))
+_quad_sums = _summing(lambda metric, run, x, q: add_quads(run, x, q), are_products=True)
+_pair_sums = _summing(lambda metric, total, x, q: add_pairs(total, x, q), are_products=True)
 _folded_terms = _summing(
-    inline(lambda panel, at: to_single(load_panel(panel, at))),
-    lambda metric, total, x, q: metric.fold.add(total, metric.term(x - q)),
+    lambda metric, total, x, q: metric.fold.add(total, metric.term(x - q)), are_products=False
 )
 
 
