@@ -90,7 +90,7 @@ def pause_row(shape: Shape) -> list[str]:
     """Python answers a timer's signal exactly when it would answer Ctrl-C."""
     (X, Q), heard = shape.data(), []
     search = VerifiedNearestNeighbors(**shape.options)
-    search.fit(X[:20_000]).kneighbors(Q[:9])
+    search.fit(X[:20_000]).kneighbors(Q[:19])
     signal.signal(signal.SIGPROF, lambda *_: heard.append(time.process_time()))
     signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
     search.fit(X).kneighbors(Q)

@@ -48,6 +48,14 @@ def gaussian(random, n, dim):
     return random.normal(size=(n, dim))
 
 
+def singles(random, n, dim):
+    return gaussian(random, n, dim).astype(np.float32)
+
+
+def normalised(random, n, dim):
+    return normalize(gaussian(random, n, dim))
+
+
 def uniform(random, n, dim):
     return random.random((n, dim))
 
@@ -185,14 +193,17 @@ LARGE = [
     Shape("Gaussian", gaussian, 300_000, 256, 500),
     Shape("Gaussian, in a tree", gaussian, 300_000, 32, 500, {"algorithm": "kd_tree"}),
     Shape("Gaussian, K = n", gaussian, 20_000, 256, 200, K(20_000)),
+    Shape("float32, cosine", singles, 1_000_000, 384, 100, COSINE),
+    Shape("normalised, zero queries", normalised, 500_000, 384, 20, change=zeroed),
+    Shape("two unscaled columns", partial(unscaled, columns=2), 3_000_000, 32),
     Shape("binary, Chebyshev", whole, 500_000, 64, 20, CHEBYSHEV),
     Shape("int64 over its whole range", any_int64, 100_000, 64, 1000, K(100)),
 ]
 
 KINDS: dict[str, Kind] = {
     "Gaussian": gaussian,
-    "float32": lambda *size: gaussian(*size).astype(np.float32),
-    "normalised": lambda *size: normalize(gaussian(*size)),
+    "float32": singles,
+    "normalised": normalised,
     "uint8": lambda *size: whole(*size, levels=256).astype(np.uint8),
     "binary": whole,
     "five levels in tenths": partial(whole, levels=5, step=0.1),

@@ -12,7 +12,7 @@ from verified_knn.engine.error_bounds import anchored_error
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
 from verified_knn.engine.filters.stored import AHEAD, StoredPoints
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, pieces
 from verified_knn.engine.runtime.error_free import two_sum
 from verified_knn.engine.runtime.jit import inline, kernel
 from verified_knn.engine.runtime.simd import (
@@ -28,7 +28,6 @@ from verified_knn.engine.runtime.simd import (
 )
 
 _FEWEST_COLUMNS = 32  # from here on, the error bound is no larger than a double-double's may be
-_CHUNK_CELLS = 2**16
 
 
 def suits_anchors(metric: GapMetric, dim: int, candidates: Candidates) -> bool:
@@ -39,9 +38,8 @@ def suits_anchors(metric: GapMetric, dim: int, candidates: Candidates) -> bool:
 def column_sizes(table: Array) -> Floats:
     """The least size other than 0, and the greatest, in each column."""
     lowest, highest = np.full(table.shape[1], np.inf), np.zeros(table.shape[1])
-    step = _CHUNK_CELLS // table.shape[1] + 1
-    for start in range(0, len(table), step):
-        sizes = np.abs(table[start : start + step])
+    for part in pieces(table):
+        sizes = np.abs(table[part])
         highest = np.maximum(highest, sizes.max(axis=0))
         lowest = np.minimum(lowest, np.where(sizes > 0, sizes, np.inf).min(axis=0))
     return np.array([lowest, highest])

@@ -20,7 +20,7 @@ from verified_knn.engine.filters.kd_build import (
     build_nodes,
 )
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints, copy_into
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.jit import inline, kernel
 from verified_knn.engine.runtime.memory import require_memory
@@ -51,7 +51,7 @@ class KDTree:
         require_memory(n * (9 * dim + 12), f"an index of {n:,} rows and {dim:,} columns")
         self._metric = metric
         self._columns = np.zeros((dim, n + WIDTH))  # padded, so a leaf can load whole vectors
-        self._columns[:, :n] = coordinates.T
+        self.coordinates = copy_into(self._columns[:, :n].T, coordinates)
         rows = np.arange(n, dtype=np.int64)
         self._nodes = build_nodes(self._columns, rows, min(leaf_size or 64, n))
         parts = self._nodes.parts
@@ -61,7 +61,6 @@ class KDTree:
         rows[slots] = np.sort(heads * n + rows[slots]) - heads * n  # each group in row order
         self.rows = rows
         self.points = Points(self._columns.reshape(-1), 1, n + WIDTH, rows)
-        self.coordinates = self._columns[:, :n].T
         # Nodes are numbered breadth first, so each level ends at the last child of the one above.
         self._depth, last = 1, 0
         while last < len(parts) - 1:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles, aligned_copy
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints, Singles, aligned_copy, pieces
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.jit import inline
 from verified_knn.engine.runtime.memory import require_memory
@@ -27,7 +27,6 @@ from verified_knn.engine.runtime.simd import (
 
 _DOUBLES: Array = np.empty(0)
 _SINGLES: Array = np.empty(0, np.float32)
-_CHUNK_CELLS = 2**16
 CACHED_BYTES = 2**17  # what meets each query in turn should stay in the second-level cache
 AHEAD = 2  # a row is fetched this many rows before it is read
 
@@ -93,8 +92,8 @@ class StoredPoints(NamedTuple):
         size, n = len(slots) - WIDTH, len(self.rows)
         order = np.arange(size + AHEAD)
         if size > n:
-            pieces = slots[:size] // max(self.stored.rows_in_cache, n // 2**16 + 1)
-            order[:size] = pieces.astype(np.uint16).argsort(kind="stable")
+            homes = slots[:size] // max(self.stored.rows_in_cache, n // 2**16 + 1)
+            order[:size] = homes.astype(np.uint16).argsort(kind="stable")
         step = WORK_A_CALL // (2 * self.stored.dim + 128) + 1
         for start in range(0, size, step):
             stop_if_abandoned()
@@ -115,8 +114,8 @@ def narrow_copy(table: Array) -> Array:
 def _in_bytes(table: Array) -> Array | None:
     """Pixels and one-hot columns often come as floats."""
     require_memory(table.size, "a copy of the training data")
-    narrow, step = np.empty(table.shape, np.uint8), _CHUNK_CELLS // table.shape[1] + 1
-    for part in (slice(start, start + step) for start in range(0, len(table), step)):
+    narrow = np.empty(table.shape, np.uint8)
+    for part in pieces(table):
         with np.errstate(invalid="ignore"):
             narrow[part] = table[part]
         if table.dtype.kind == "f" and np.signbit(table[part]).any():  # a byte has no -0.0

@@ -72,7 +72,7 @@ class Precision(CompileTime):
 def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes], are_products: bool) -> Any:
     """The inner loop. Its six sums are named so that they stay in registers."""
     extend = inline(extend)
-    read = load_panel if are_products else inline(lambda it, at: to_single(load_panel(it, at)))
+    read: Any = load_panel if are_products else inline(lambda it, at: to_single(load_panel(it, at)))
 
     @inline
     def sums(

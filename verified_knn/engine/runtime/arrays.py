@@ -1,6 +1,7 @@
-"""Names for the array types that the engine passes around."""
+"""Names for the array types that the engine passes around, and ways to copy large ones."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,18 @@ SmallInts: TypeAlias = NDArray[np.int32]
 Bools: TypeAlias = NDArray[np.bool_]
 
 _LINE = 64  # bytes
-_CELLS_AT_A_TIME = 2**20  # Ctrl-C is heard between two pieces of a copy
+
+
+def pieces(table: Array, cells: int = 2**16) -> Iterator[slice]:
+    """Runs of rows with about this many cells. One fits a cache, and Ctrl-C is heard after it."""
+    step = cells // math.prod(table.shape[1:]) + 1
+    return (slice(start, start + step) for start in range(0, len(table), step))
+
+
+def copy_into(out: Array, table: Array) -> Array:
+    for part in pieces(table):
+        out[part] = table[part]
+    return out
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -25,8 +37,4 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 
 def aligned_copy(table: Array, dtype: DTypeLike) -> Array:
-    copy = aligned_empty(table.shape, dtype)
-    step = _CELLS_AT_A_TIME // table.shape[1] + 1
-    for start in range(0, len(table), step):
-        copy[start : start + step] = table[start : start + step]
-    return copy
+    return copy_into(aligned_empty(table.shape, dtype), table)

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from verified_knn.engine.error_bounds import COSINE_TINY, COSINE_TOP
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, copy_into
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.table.convert import exact, fits_double
@@ -22,7 +22,7 @@ def scale_rows(values: Array, starts: Ints) -> tuple[Floats, Bools]:
     require_memory(8 * len(values), f"scaling {len(starts) - 1:,} rows")
     out_of_range = np.zeros(len(starts) - 1, bool)
     if fits_double(values):
-        coordinates = values.astype(np.float64)
+        coordinates = copy_into(np.empty(len(values)), values)
     else:
         coordinates = np.empty(len(values))
         for row, (start, stop) in enumerate(pairwise(starts.tolist())):

@@ -15,7 +15,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from verified_knn.engine.error_bounds import CLAMP, HUGE, TINY
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, pieces
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import (
@@ -116,16 +116,15 @@ class Scaling:
 
         They are runs of rows where all the columns are treated alike, and otherwise columns.
         """
-        every, step = slice(None), _PIECE_CELLS // table.shape[1] + 1
-        runs = [slice(start, start + step) for start in range(0, len(table), step)]
+        every = slice(None)
         if isinstance(table, np.ndarray) and not any(self.origin) and fits_double(table):
-            for run in runs:
+            for run in pieces(table, _PIECE_CELLS):
                 yield (run, every), *self._scaled(table[run]), False
         elif isinstance(table, np.ndarray) and all(
             self._subtracts(table.dtype, it) for it in self.origin
         ):
             origins = np.array(list(map(int, self.origin)), table.dtype)
-            for run in runs:
+            for run in pieces(table, _PIECE_CELLS):
                 yield (run, every), *_subtract(table[run], origins), True
         else:
             for axis, (column, origin) in enumerate(zip(_columns(table), self.origin, strict=True)):

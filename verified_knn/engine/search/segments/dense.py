@@ -37,7 +37,7 @@ from verified_knn.engine.filters.stored import Stored, StoredPoints, narrow_copy
 from verified_knn.engine.metrics import euclidean
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, copy_into, pieces
 from verified_knn.engine.runtime.float_mode import flush_error, flushes_to_zero
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
@@ -58,7 +58,6 @@ _CELLS_AT_A_TIME = 2**23
 _FAR = {"kd_tree": 2.0**20, "brute": 16.0}
 _WIDE = 16  # columns, from which on scoring the candidates again costs more than sorting them
 _MANY_CANDIDATES = 8192  # from which on it pays to look through the columns once
-_CHUNK_CELLS = 2**17  # of a narrow table, that are held as doubles during the build
 
 
 class _DenseSegment(Segment):
@@ -130,7 +129,8 @@ class DenseGapSegment(_DenseSegment):
         coordinates, out_of_range, rounded, _ = self._scaling.place(rows)
         self._build_filter(coordinates, algorithm, leaf_size, is_ours=True)
         if rounded.any():
-            nearest = np.abs(coordinates[rounded]).max(axis=1).min()
+            sizes = (np.abs(coordinates[it][rounded[it]]).max(axis=1) for it in pieces(coordinates))
+            nearest = min(it.min(initial=math.inf) for it in sizes)
             self._unrounded_within = nearest / 2 if metric.continuous else 0.0
         self._mark_out_of_range(out_of_range)
         self.rows = _copy(rows)
@@ -379,9 +379,9 @@ def _scale(table: Array) -> tuple[Floats, Floats, Bools]:
 def _scaled(table: Array) -> tuple[Stored, Floats, Bools]:
     """`_scale`. Singles and bytes stay as they are, beside each row's power of two."""
     if table.dtype in (np.float32, np.uint8):
-        n, step = len(table), _CHUNK_CELLS // table.shape[1] + 1
+        n = len(table)
         factors, norms, out_of_range = np.empty(n), np.empty((n, 3)), np.empty(n, bool)
-        for part in (slice(start, start + step) for start in range(0, n, step)):
+        for part in pieces(table):
             _, norms[part], out_of_range[part] = _scale(table[part])
             largest = np.abs(table[part]).max(axis=1).astype(np.float64)
             factors[part] = np.ldexp(1.0, COSINE_TOP - np.frexp(largest)[1])
@@ -403,17 +403,16 @@ def _directions(table: Array) -> tuple[Floats, Floats, Floats, Bools]:
 def _copy(rows: Array | MixedRows) -> Rows:
     cell = rows.itemsize if isinstance(rows, np.ndarray) else 8
     require_memory(cell * math.prod(rows.shape), "a copy of the training data")
-    return rows.copy()
+    if isinstance(rows, MixedRows):
+        return rows.copy()
+    return copy_into(np.empty(rows.shape, rows.dtype), rows)
 
 
 def _is_whole(table: Array) -> bool:
-    if table.dtype == np.uint8:
+    if table.dtype.kind in "biu":
         return True
-    step = _CHUNK_CELLS // (8 * table.shape[1]) + 1
-    for start in range(0, len(table), step):
-        if np.count_nonzero(np.rint(part := table[start : start + step]) != part):
-            return False
-    return True
+    parts = (table[part] for part in pieces(table, 2**14))
+    return not any(np.count_nonzero(np.rint(part) != part) for part in parts)
 
 
 def _choose(
