@@ -15,6 +15,7 @@ from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.filters.candidates import Candidates
 from verified_knn.engine.filters.stored import Stored, StoredPoints, fetch, read
 from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Bools, Floats
 from verified_knn.engine.runtime.error_free import two_sum
 from verified_knn.engine.runtime.jit import inline, kernel
@@ -38,7 +39,8 @@ Bins = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]  # and the size of what none of 
 
 def suits_bins(metric: Metric, pairs: Any) -> bool:
     is_stored = isinstance(pairs, GapPairs) and isinstance(pairs.points, StoredPoints)
-    return is_stored and metric.name == "euclidean"
+    sums_squares = isinstance(metric, GapMetric) and metric.gap_power == 2 and metric.fold.is_sum
+    return is_stored and sums_squares
 
 
 def sharpen(pairs: GapPairs, candidates: Candidates, marked: Bools, scores: Scores) -> Scores:
