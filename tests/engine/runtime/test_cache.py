@@ -12,10 +12,10 @@ import verified_knn
 
 ONE_KERNEL = """
 import numpy as np
-from verified_knn.engine.table.scaling import _all_in_range as kernel
-print(kernel(np.ones(3)), kernel(np.full(3, 1e300)), len(kernel.stats.cache_misses))
+from verified_knn.engine.table.scaling import _largest as kernel
+print(kernel(np.ones(3)), kernel(np.full(3, 1e-300)), len(kernel.stats.cache_misses))
 """
-COMPILED, LOADED = "True False 1", "True False 0"
+COMPILED, LOADED = "1.0 inf 1", "1.0 inf 0"
 
 
 def run(code, cache, cwd=None, **variables):
@@ -82,9 +82,9 @@ def test_a_damaged_file_is_compiled_again_once(sound_cache, tmp_path, pattern, d
 def test_code_saved_under_another_key_is_not_run(sound_cache, tmp_path):
     """Two processes that save at once can pick the same file name."""
     shutil.copytree(sound_cache, tmp_path, dirs_exist_ok=True)
-    output(ONE_KERNEL + "kernel(np.ones(3, np.float32))", tmp_path)
-    doubles, singles = sorted(tmp_path.rglob("*.nbc"))
-    shutil.copy(singles, doubles)
+    output(ONE_KERNEL + "kernel(np.ones((3, 2)))", tmp_path)
+    for_lists, for_tables = sorted(tmp_path.rglob("*.nbc"))
+    shutil.copy(for_tables, for_lists)
     assert output(ONE_KERNEL, tmp_path) == COMPILED
 
 
@@ -100,8 +100,8 @@ def test_a_change_to_any_source_of_the_engine_renews_a_kernel(tmp_path):
     shutil.copytree(Path(verified_knn.__file__).parent, package, ignore=skip)
     assert output(ONE_KERNEL, tmp_path / "cache", tmp_path) == COMPILED
     [constants] = package.rglob("error_bounds.py")
-    constants.write_text(constants.read_text().replace("2.0**400", "2.0**1000"))
-    assert output(ONE_KERNEL, tmp_path / "cache", tmp_path) == "True True 1"
+    constants.write_text(constants.read_text().replace("2.0**-400", "2.0**-1000"))
+    assert output(ONE_KERNEL, tmp_path / "cache", tmp_path) == "1.0 1e-300 1"
 
 
 def test_numba_turned_off_is_named(tmp_path):
@@ -111,7 +111,7 @@ def test_numba_turned_off_is_named(tmp_path):
 
 def test_only_a_terminal_is_told_of_compiling_and_only_once(tmp_path):
     on_terminal = (
-        "import sys; sys.stderr.isatty = lambda: True" + ONE_KERNEL + "kernel(np.ones(2, 'f4'))"
+        "import sys; sys.stderr.isatty = lambda: True" + ONE_KERNEL + "kernel(np.ones((2, 2)))"
     )
     assert run(ONE_KERNEL, tmp_path / "piped").stderr == ""
     assert run(on_terminal, tmp_path).stderr.count("verified-knn is compiling") == 1

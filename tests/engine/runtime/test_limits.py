@@ -68,7 +68,7 @@ JOBS = {
     "decimals": partial(KNNIndex, WIDE.round(2), decimals=2),
     "rescaled": partial(KNNIndex, WIDE * 1e-200),
     "cosine": partial(KNNIndex, WIDE, "cosine"),
-    "made dense": partial(KNNIndex, sparse.eye_array(1000).tocsr(), "chebyshev"),
+    "made dense": partial(KNNIndex, sparse.eye_array(1000).tocsr() / 2, "chebyshev"),
     "sparse": partial(KNNIndex, SPARSE),
     "sparse cosine": partial(KNNIndex, SPARSE, "cosine"),
     "vote": lambda: VerifiedKNNClassifier(201).fit(NARROW[:20_000], [0, 1] * 10_000).predict(None),
