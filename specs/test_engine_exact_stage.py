@@ -3,6 +3,7 @@
 import itertools
 import math
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -138,12 +139,13 @@ def test_a_length_under_the_cosine_is_in_doubt_just_up_to_the_stated_error(dim, 
 @a_few
 @given(random=generators)
 def test_exact_comparisons_give_the_true_order(metric, random):
-    """The second time the scores settle nothing, so expansions compare every pair."""
+    """After the first time the scores settle nothing, so expansions or bins compare every pair."""
     for search, candidates, pairs, scores in scored(random, metric):
         true = search.true_scores()
-        for error_bound in (scores.error_bound, np.full_like(scores.high, np.inf)):
-            doubted = scores._replace(error_bound=error_bound)
-            ranking = sort.rank(METRICS[metric], pairs, candidates, doubted, 0)
+        doubted = scores._replace(error_bound=np.full_like(scores.high, np.inf))
+        for estimates, bins_from in (scores, math.inf), (doubted, math.inf), (doubted, 0):
+            with mock.patch.object(sort, "_FEW_CELLS", bins_from):
+                ranking = sort.rank(METRICS[metric], pairs, candidates, estimates, 0)
             assert ranking.order[: len(true)].tolist() == sorted(
                 range(len(true)), key=true.__getitem__
             )

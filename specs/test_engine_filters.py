@@ -10,11 +10,20 @@ from hypothesis import given
 
 from specs import worst_cases
 from specs.worst_cases import FOR_COSINE, FOR_QUANTIZING, IN_RANGE, OUT_OF_RANGE, a_few, generators
-from tests.support.stages import GAP_METRICS, Search, power_of, searches
-from verified_knn.engine.error_bounds import CLAMP, FAR_TOP, LONGEST, MAX_COLUMNS
+from tests.support.quantized import in_bytes, lowered_scores
+from tests.support.stages import GAP_METRICS, Search, power_of, precisions, scanning_in, searches
+from verified_knn.engine.error_bounds import (
+    CLAMP,
+    FAR_TOP,
+    LONGEST,
+    MAX_COLUMNS,
+    QUANTIZED_CLAMP,
+    QUANTIZED_UNDERFLOW,
+)
 from verified_knn.engine.filters.candidates import Request
-from verified_knn.engine.filters.quantize import PRECISIONS, Quantizer
+from verified_knn.engine.filters.quantize import LENGTH, OFFSET, RESIDUAL, STEP, Quantizer
 from verified_knn.engine.filters.stored import Stored
+from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE
 from verified_knn.engine.metrics import METRICS
 from verified_knn.spec import Oracle, answer
 
@@ -136,10 +145,13 @@ def test_filter_keeps_rounded(metric, algorithm, random):
         assert scores[row] <= search.reach(above)
 
 
-@each_metric
+@pytest.mark.parametrize(
+    ("metric", "precision"),
+    [("euclidean", "int8"), *((metric, METRICS[metric].precision) for metric in GAP_METRICS)],
+)
 @a_few
 @given(random=generators)
-def test_quantized_bound_sound(metric, random):
+def test_quantized_bound_sound(metric, precision, random):
     """A row is never skipped under a bound of exactly its score, which may be 0.
 
     Coq: `int16_score_low`, `float32_score_low`, `int16_stays_finite`, `float32_stays_finite`.
@@ -149,7 +161,9 @@ def test_quantized_bound_sound(metric, random):
         ones = np.ones(len(row))
         # These put the centre at 0, and leave the scale near 1.
         rows = np.array([row, -row, 0 * ones, *(size * ones for size in (-1, 1, -0.9, 0.9))])
-        search = Search(rows, query, metric, "brute")
+        with scanning_in(precision):
+            search = Search(rows, query, metric, "brute")
+        assert precisions(search.segment) == {precision}
         scores = search.computed_scores()
         for row, score in enumerate(scores):
             assert row in search.listed(score)
@@ -171,8 +185,67 @@ def test_int16_no_overflow(random):
             quantizer, Stored.of(point[None]), np.zeros(1, np.int64), 1
         )
         steps = packed.items.ravel().view(np.int16)[: len(point)].astype(np.int64)
-        assert np.abs(steps - point.clip(-(2**50), 2**50) / packed.steps[0]).max() <= 0.501
+        assert np.abs(steps - point.clip(-(2**50), 2**50) / packed.facts[STEP, 0]).max() <= 0.501
         assert steps @ steps + packed.slack < 2**31
+
+
+def tables_for_bytes(random):
+    """Clamped points. Some are a whole number of steps, and others miss them in that direction."""
+    for kind in FOR_QUANTIZING:
+        table = kind(random).clip(-QUANTIZED_CLAMP, QUANTIZED_CLAMP)
+        yield np.vstack([table, -table, np.sign(table[0]) * np.abs(table).mean()])
+    table = worst_cases.full_bytes(random, int(random.choice([3, 7, 64, 65, 130])))
+    yield table * 2.0 ** random.choice([-70, -58, -50, 0, 30])
+
+
+@a_few
+@given(random=generators)
+def test_int8_score_low(random):
+    """The conclusion is Coq's `Lowers`."""
+    for table in tables_for_bytes(random):
+        oracle, offsets = Oracle(table, "euclidean"), in_bytes(table, TILE).facts[OFFSET]
+        for query, offset, scores in zip(table, offsets, lowered_scores(table, table), strict=True):
+            true, own = oracle.distances(query), Fraction(offset) * (1 + Fraction(1, 2**50))
+            for row, lowered in enumerate(map(Fraction, scores)):
+                assert lowered + own <= true.exact(row) + Fraction(QUANTIZED_UNDERFLOW) / 2
+
+
+@a_few
+@given(random=generators)
+def test_int8_stays_finite(random):
+    """The sums are largest with the most columns, each at the clamp or between two steps."""
+    widest = np.full((2, MAX_COLUMNS + 1), QUANTIZED_CLAMP)
+    widest[1, 1:] *= -random.uniform(0.9, 1)
+    for table in (widest, *tables_for_bytes(random)):
+        steps, facts = in_bytes(table, TILE)
+        assert np.abs(steps * facts[STEP, :, None]).max() <= 2.0**51  # the hypothesis
+        assert (facts[[OFFSET, RESIDUAL, LENGTH]].T <= [2.0**121, 2.0**62, 2.0**63]).all()
+        assert np.abs(lowered_scores(table, table)).max() <= 2.0**127
+
+
+@a_few
+@given(random=generators)
+def test_int8_no_overflow(random):
+    """The steps meet Coq's `IsStep`, `PairFits` and `RunFits`, and the sums fit as it concludes."""
+    widest = worst_cases.full_bytes(random, 64)[:2].sum(axis=0)[np.arange(MAX_COLUMNS + 1) % 64]
+    for table in (*tables_for_bytes(random), widest[None]):
+        (a, facts), (b, _) = in_bytes(table, PANEL), in_bytes(table, TILE)
+        assert (a == b).all()
+        assert ((facts[STEP] >= 2.0**-55) & (facts[STEP] <= 2.0**51)).all()
+        sizes, a = in_runs(np.abs(table) / facts[STEP, :, None]), in_runs(a)
+        assert sizes.sum(axis=4).max() <= 127.01
+        assert np.sqrt((sizes**2).sum(axis=(2, 4))).max() <= 178.01
+        assert np.abs(a).max() <= 127
+        assert np.abs(((a[:, None] + 128) * a).sum(axis=5)).max() < 2**15
+        runs = (a[:, None] * a).sum(axis=(3, 5))
+        assert np.abs(runs).max() < 2**15
+        assert np.abs(runs).sum(axis=(2, 3)).max() < 2**31
+    assert runs.max() > 0.97 * 2**15  # so the widest is a worst case
+
+
+def in_runs(table):
+    """By point, 64 axes, quad, half and byte. Each half of those 64 axes is a run."""
+    return np.pad(table, [(0, 0), (0, -table.shape[1] % 64)]).reshape(len(table), -1, 16, 2, 2)
 
 
 @each_filter(DENSE)

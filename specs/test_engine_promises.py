@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from specs.engine_inputs import KINDS, problems
+from tests.support.answers import assert_rounded_up
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.table.sparse import SparseRows
@@ -24,11 +25,6 @@ a_third = settings(max_examples=settings().max_examples // 3)
 
 def score_of(length, metric):
     return as_score(metric, Fraction(length))
-
-
-def assert_rounded_up(reported, score, metric):
-    assert reported == math.inf or score_of(reported, metric) >= score
-    assert reported == 0 or score_of(math.nextafter(reported, 0), metric) < score
 
 
 def some_k(random, rows):

@@ -123,6 +123,13 @@ def between_steps(random):
     return with_signs(random, np.array([point, point]))
 
 
+def between_bytes(random):
+    """A point on which every 8-bit coordinate but one is nearly half a step too small."""
+    point = np.full(int(random.choice([9, 64, 300])), 20.499)
+    point[:2] = 127, 0
+    return with_signs(random, np.array([point, point]))
+
+
 def between_singles(random):
     """Two points that nearly meet, and that single precision rounds apart on every axis."""
     halfway = np.full(some_dim(random), 1 + 2.0**-24)
@@ -140,4 +147,17 @@ def far_from_the_centre(random):
     return nudged(random, np.tile(random.uniform(-1, 1, some_dim(random)) * size, (2, 1)))
 
 
-FOR_QUANTIZING = [between_steps, between_singles, at_the_centre, far_from_the_centre]
+FOR_QUANTIZING = [between_steps, between_bytes, between_singles, at_the_centre, far_from_the_centre]
+
+
+def full_bytes(random, dim):
+    """Points that fill their pairs or their runs of 8-bit steps, and then their opposites."""
+    axes = np.arange(dim)
+    rounded_up = np.select([axes % 64 == 0, axes % 64 == 1], [127, 0], 22.501) * (axes % 4 < 2)
+    pairs = np.select([axes < 2, axes == 2], [63.5, 100])
+    spikes = [np.isin(axes % 64, it) for it in ([0], [0, 1], [1, 2], [2, 3], [7, 8], [0, 5, 60])]
+    halves = [axes >= 0, axes % 4 < 2, axes % 4 >= 2, axes // 64 == (dim - 1) // 64]
+    noise = random.normal(size=(2, dim)) ** [[1], [5]]
+    table = np.vstack([rounded_up, np.roll(rounded_up, 2), pairs, *spikes, *halves, noise])
+    table = np.vstack([table, with_signs(random, table[:2])])
+    return np.vstack([table, -table])

@@ -1,20 +1,26 @@
 """The constants and the bounds in coq_reference/floats are the engine's, to the last bit."""
 
 import inspect
+import itertools
 import math
 import re
 from fractions import Fraction
+from functools import cache, partial
+from unittest import mock
 
 import numpy as np
 import pytest
 
+from specs.worst_cases import full_bytes
+from tests.support.quantized import in_bytes, lowered_scores
 from tests.support.sources import FLOATS, declarations
 from tests.support.stages import GAP_METRICS, Search, power_of
 from verified_knn.engine import error_bounds
-from verified_knn.engine.filters.candidates import Request, new_lists
-from verified_knn.engine.filters.quantize import TILE
-from verified_knn.engine.filters.scan import new_pending, scan
-from verified_knn.engine.filters.stored import Stored
+from verified_knn.engine.filters import scan
+from verified_knn.engine.filters.candidates import Request
+from verified_knn.engine.filters.pending import LIMIT
+from verified_knn.engine.filters.quantize import LENGTH, OFFSET, RESIDUAL, STEP
+from verified_knn.engine.filters.tiles import PANEL, TILE
 
 # No theorem is about the cosine's exact stage or its tags. docs/explanation/exactness.md says so.
 ONLY_TESTED = {"COSINE_TOP", "COSINE_TINY", "COSINE_SIDE_TOP", "COSINE_ERROR", "UNIT_TAG"}
@@ -24,22 +30,28 @@ ARGUMENTS = {"dim": COUNTS, "K": COUNTS, "power": [1, 2]}
 PRIMITIVES = {
     "two": lambda exponent: Fraction(2) ** exponent,
     "fl": lambda x: Fraction(float(x)),
-    "fl32": lambda x: Fraction(float(np.float32(float(x)))),  # given only doubles
+    "fl32": lambda x: Fraction(float(np.float32(float(x)))),  # of a double, or two singles' sum
     "sqrt": lambda x: Fraction(math.sqrt(x)),  # used only inside `fl`
     "Zceil": math.ceil,
+    "ZnearestE": round,
     "IZR": int,
     "Rmin": lambda a: lambda b: min(a, b),
 }
 DEFINITIONS = {it.name: it for it in declarations(FLOATS) if it.kind == "Definition"}
 CONSTANTS = [name for name, it in DEFINITIONS.items() if it.file == "Constants.v"]
+APPLICATION = re.compile(r"\b(sqrt|fl32|int8_\w+|X)((?: \w+)+)")
 
 
+@cache
 def evaluate(name, *arguments):
     """A Coq definition, in fractions. With its arguments in brackets, its text is Python too."""
     head, _, body = DEFINITIONS[name].sentence.removesuffix(".").partition(":=")
+    body = APPLICATION.sub(lambda found: f"{found[1]}({', '.join(found[2].split())})", body)
+    body = body.replace("fun i =>", "lambda i:")
     parameters = " ".join(re.findall(r"\((.*?) :", head)).split()
     values = PRIMITIVES | dict(zip(parameters, arguments, strict=True))
     values |= {it: evaluate(it) for it in re.findall(r"\b[A-Z]\w+", body) if it in CONSTANTS}
+    values |= {it: partial(evaluate, it) for it in re.findall(r"\bint8_\w+", body)}
     *bindings, result = re.split(r"\sin\s", body)
     for binding in bindings:
         variable, expression = binding.strip().removeprefix("let ").split(" := ")
@@ -76,9 +88,10 @@ def searches_at_each_size(metric, algorithm):
         yield search, margin, floor
 
 
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
 @pytest.mark.parametrize("metric", GAP_METRICS)
-def test_the_bounds_of_a_search_are_those_in_coq(metric):
-    for search, margin, floor in searches_at_each_size(metric, "brute"):
+def test_the_bounds_of_a_search_are_those_in_coq(metric, algorithm):
+    for search, margin, floor in searches_at_each_size(metric, algorithm):
         kth = sorted(search.computed_scores())[1]
         assert search.lists(Request(2, 2)).bounds[0] == evaluate(
             "nearest_bound", margin, floor, kth
@@ -105,21 +118,42 @@ def test_the_radius_is_widened_as_in_coq_around_a_rounded_query_alone():
 )
 @pytest.mark.parametrize("bound", [0.0, 0.3, 1e6])
 def test_the_quantized_limit_is_that_in_coq(metric, error, bound):
-    """The limit is set at the start, and again after each row that passes it."""
-    rows, first = np.array([[-40.0, 9], [0, 0], [40, -9]]), np.zeros(1, np.int64)
+    rows = np.array([[-40.0, 9], [0, 0], [40, -9]])
     for query in np.array([[0.0, 0], [7, 1]]):
         search = Search(rows, query, metric, "brute")
-        brute, queries = search.segment.filter, query[None]
-        [region], failed = brute._regions.values(), np.zeros(1, bool)
-        tiles = brute._precision.pack(region.quantizer, Stored.of(queries), first, TILE)
-        lists = new_lists(Request(0, 1, bound), first, 1.0, 0.0, 256)
-        pending = new_pending(first, tiles, 0, 2, failed)
-        scan(brute._metric, brute._precision, region, brute.stored, queries, lists, pending)
-        limits, lowered = pending.limits, pending.tile_scores
+        with mock.patch.object(scan, "_scan", wraps=scan._scan) as kernel:
+            search.listed(bound)
+        _, _, _, tiles, _, pending, *_, lowered = kernel.call_args.args
+        [region], offset = search.segment.filter._regions.values(), float(tiles.facts[OFFSET, 0])
         factor = Fraction(region.quantizer.scale) ** power_of(metric)
-        offset = Fraction(float(tiles.offsets[0]))
         share = evaluate(error) if error.isupper() else evaluate(error, 2)
-        assert limits[0] == evaluate("limit", share, factor, Fraction(bound), offset)
+        limit = evaluate("limit", share, factor, Fraction(bound), Fraction(offset))
+        assert float(pending.limits[LIMIT, 0]) == limit
         # A score that is lowered much further would be safe, but would skip no row.
         scores = [float(factor * score) for score in sorted(search.true_scores())]
-        assert np.sort(lowered[:3]) + tiles.offsets[0] == pytest.approx(scores, abs=1e-3)
+        assert np.sort(lowered[:3]) + offset == pytest.approx(scores, abs=1e-3)
+
+
+@pytest.mark.parametrize(("dim", "size"), [(3, 1), (65, 1), (203, 0.1), (9, 2.0**-57)])
+def test_the_8_bit_scores_are_those_in_coq(dim, size):
+    """Coq allows the two sums of squares any order. It would show in one single in 2**25 or so."""
+    fl, fl32 = PRIMITIVES["fl"], PRIMITIVES["fl32"]
+    table = full_bytes(np.random.default_rng(dim), dim) * size
+    (steps, facts), as_queries = in_bytes(table, PANEL), in_bytes(table, TILE)
+    np.testing.assert_equal(as_queries, (steps, facts))
+    points = []
+    for point, a, own in zip(table, steps.tolist(), facts.T.tolist(), strict=True):
+        X, step = list(map(Fraction, point)), Fraction(own[STEP])
+        in_steps = evaluate("int8_steps", X.__getitem__, step)
+        assert a == [in_steps(i) if i < dim else 0 for i in range(len(a))]
+        squares = fl(sum(x * x for x in X))
+        missed = fl(sum(fl(x - step * whole) ** 2 for x, whole in zip(X, a, strict=False)))
+        assert own[OFFSET] == evaluate("int16_offset", evaluate("INT16_ERROR"), squares)
+        assert own[RESIDUAL] == evaluate("int8_residual", missed)
+        assert own[LENGTH] == evaluate("int8_length", squares, missed)
+        points.append((step, (squares, missed)))
+    dots, lowered = (steps @ steps.T).tolist(), lowered_scores(table, table).tolist()
+    assert lowered_scores(table, table[:1]).tolist() == lowered[:1]
+    for (row, (σ, of_x)), (query, (τ, of_q)) in itertools.product(enumerate(points), repeat=2):
+        product = evaluate("int8_product", dots[query][row], σ, τ, *of_x, *of_q)
+        assert lowered[query][row] == fl32(Fraction(facts[OFFSET, row]) - fl32(product + product))

@@ -1,11 +1,9 @@
 """Data that takes each of the engine's shortcuts, judged by the exact oracle."""
 
-import math
 import pickle
 import threading
 import tracemalloc
 from concurrent.futures import CancelledError
-from fractions import Fraction
 
 import attrs
 import numpy as np
@@ -14,48 +12,30 @@ import pytest
 from scipy import sparse
 
 from specs.engine_inputs import nudged, signed_permutations
+from tests.support.answers import assert_exact
 from verified_knn import KNNIndex, VerifiedKNNClassifier
-from verified_knn.engine.filters import inverted, kd_tree, quantize, scan
+from verified_knn.engine.filters import (
+    brute,
+    inverted,
+    kd_tree,
+    pending,
+    rescore,
+    scan,
+    stored,
+    tiles,
+)
 from verified_knn.engine.runtime import interrupts
 from verified_knn.engine.search import batch
 from verified_knn.engine.search.segments import dense
 from verified_knn.engine.voting import count, tally
-from verified_knn.spec import Oracle, answer
-from verified_knn.spec.distances import as_score
 
 both_searches = pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
 YEAR = 365 * 86_400 * 10**9
 
 
 @pytest.fixture
-def random():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture
 def no_big_integers(monkeypatch):
     monkeypatch.setattr(batch, "BigIntFallback", None)
-
-
-def numbers(table):
-    return table.astype(object).to_numpy() if isinstance(table, pd.DataFrame) else table
-
-
-def assert_exact(X, Q, K, metric="euclidean", algorithm="brute"):
-    y, oracle = (np.arange(len(X)) % 3).tolist(), Oracle(numbers(X), metric)
-    model = VerifiedKNNClassifier(K, metric=metric, algorithm=algorithm).fit(X, y)
-    found = model.decide(Q)
-    assert (model.kneighbors(Q, return_distance=False) == found.neighbors).all()
-    for i, query in enumerate(numbers(Q)):
-        truth = oracle.distances(query)
-        right = answer(truth, y, K)
-        assert found.neighbors[i].tolist() == right.rows
-        assert (found.labels[i], found.determined[i]) == (right.label, right.determined)
-        for length, row in zip(found.distances[i].tolist(), right.rows, strict=True):
-            score = truth.exact(row)
-            assert length == math.inf or as_score(metric, Fraction(length)) >= score
-            assert length == 0 or as_score(metric, Fraction(math.nextafter(length, 0))) < score
-    return model.index_
 
 
 def one_hot(random, n, dim):
@@ -81,20 +61,25 @@ WIDE = {
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 def test_wide_rows_at_small_and_large_k(kind, metric, random):
     table = WIDE[kind](random, 160, 39)
-    for K in (3, 120):
-        assert_exact(table[:-3], table[-4:], K, metric)
+    assert_exact(table[:-3], table[-4:], [3, 120], metric)
 
 
 def test_a_guess_that_is_too_low_only_costs_a_second_scan(random, monkeypatch):
-    X, make = random.normal(size=(300, 20)), scan.new_pending
+    X, again = random.normal(size=(300, 20)), []
 
-    def too_low(ids, tiles, wanted, *others):
-        pending = make(ids, tiles, wanted, *others)
-        pending.guesses[: len(ids) * bool(wanted) : 2] = -1
-        return pending
+    def too_low(*given):
+        waiting = pending.new_pending(*given)
+        waiting.limits[pending.GUESS, ::2] = -1
+        return waiting
 
-    monkeypatch.setattr("verified_knn.engine.filters.brute.new_pending", too_low)
+    def rigged(metric, region, queries, ids, lists, may_guess):
+        monkeypatch.setattr(scan, "new_pending", too_low if may_guess else pending.new_pending)
+        again.extend([] if may_guess else ids.tolist())
+        return scan.scan(metric, region, queries, ids, lists, may_guess)
+
+    monkeypatch.setattr(brute, "scan", rigged)
     assert_exact(X, X[:4] + 0.5, 40)
+    assert set(again) == {0, 2}
 
 
 def test_clusters_far_apart_each_get_a_centre(random):
@@ -199,7 +184,7 @@ def test_work_in_short_calls_gives_the_same_answers(search, random, monkeypatch)
         return index.query(X[:40], 30), index.query(X[:40], 3), index.radius_graph(X[:40], 0.2)
 
     expected = answers()
-    for module in (scan, kd_tree, quantize, inverted):
+    for module in (scan, rescore, tiles, stored, kd_tree, inverted):
         monkeypatch.setattr(module, "WORK_A_CALL", 1)
     monkeypatch.setattr(dense, "_CELLS_AT_A_TIME", 5000)
     np.testing.assert_equal(answers(), expected)

@@ -1,9 +1,11 @@
 """Run one stage of the engine by itself, and find in fractions what it should have computed."""
 
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 
+from verified_knn.engine.filters import brute
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates, Request, new_lists
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.runtime.simd import WIDTH
@@ -18,6 +20,15 @@ _FIRST = np.zeros(1, np.int64)
 
 def power_of(metric):
     return 2 if metric in ("euclidean", "cosine") else 1
+
+
+def scanning_in(precision):
+    """A context in which a new scan takes this precision, whatever its rows."""
+    return mock.patch.object(brute, "choose_precision", return_value=precision)
+
+
+def precisions(segment):
+    return {region.precision.name for region in segment.filter._regions.values()}
 
 
 class Search:

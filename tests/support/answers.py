@@ -1,0 +1,49 @@
+"""Hold the engine's answers to those of the exact oracle."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+
+from verified_knn import VerifiedKNNClassifier
+from verified_knn.spec import Oracle, answer
+from verified_knn.spec.distances import as_score
+
+
+def numbers(table):
+    return table.astype(object).to_numpy() if isinstance(table, pd.DataFrame) else table
+
+
+def assert_exact(X, Q, K, metric="euclidean", algorithm="brute"):
+    """For one K or several. The search differs if it is asked for no votes, or no distances."""
+    y, oracle = (np.arange(len(X)) % 3).tolist(), Oracle(numbers(X), metric)
+    model = VerifiedKNNClassifier(1, metric=metric, algorithm=algorithm).fit(X, y)
+    truths = [oracle.distances(query) for query in numbers(Q)]
+    for wanted in np.atleast_1d(K).tolist():
+        found = model.set_params(n_neighbors=wanted).decide(Q)
+        assert (model.kneighbors(Q, return_distance=False) == found.neighbors).all()
+        np.testing.assert_equal(model.kneighbors(Q), (found.distances, found.neighbors))
+        for i, truth in enumerate(truths):
+            right = answer(truth, y, wanted)
+            assert found.neighbors[i].tolist() == right.rows
+            assert (found.labels[i], found.determined[i]) == (right.label, right.determined)
+            for length, row in zip(found.distances[i].tolist(), right.rows, strict=True):
+                assert_rounded_up(length, truth.exact(row), metric)
+    return model.index_
+
+
+def assert_rounded_up(length, score, metric):
+    assert length == math.inf or as_score(metric, Fraction(length)) >= score
+    assert length == 0 or as_score(metric, Fraction(math.nextafter(length, 0))) < score
+
+
+def assert_radii_agree(index, Q, K):
+    """With the K nearest, once `assert_exact` has judged them. Each radius is one of theirs."""
+    lengths, nearest = index.query(Q, K)
+    radii = lengths[:, K // 2]
+    distances, rows = index.query_radius(Q, radii)
+    for i, inside in enumerate(lengths <= radii[:, None]):
+        assert rows[i][:K].tolist() == nearest[i, inside].tolist()
+        assert distances[i][:K].tolist() == lengths[i, inside].tolist()
+    assert index.count_within(Q, radii).tolist() == list(map(len, rows))

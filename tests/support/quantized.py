@@ -1,0 +1,45 @@
+"""Run the quantized bounds for Euclidean distance by themselves, on points already centred."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.error_bounds import INT16_ERROR
+from verified_knn.engine.filters.pending import WAITING, new_pending
+from verified_knn.engine.filters.quantize import Quantizer
+from verified_knn.engine.filters.scan import _scan
+from verified_knn.engine.filters.stored import Stored
+from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE
+from verified_knn.engine.metrics.euclidean import METRIC
+from verified_knn.engine.runtime.products import BIAS
+
+
+class InBytes(NamedTuple):
+    steps: np.ndarray  # (points, columns and padding), without the bias
+    facts: np.ndarray  # (5, points), as doubles
+
+
+def pack(points, precision, group):
+    quantizer = Quantizer(np.zeros(points.shape[1]), 1.0, INT16_ERROR)
+    return PRECISIONS[precision].pack(quantizer, Stored.of(points), np.arange(len(points)), group)
+
+
+def in_bytes(points, group):
+    """As training rows for `PANEL`, and as queries for `TILE`."""
+    items, facts, *_ = pack(points, "int8", group)
+    cells = items.transpose(0, 2, 1).reshape(-1, items.shape[1])[: len(points)].copy()
+    steps = cells.view(np.int8) if group == TILE else cells.view(np.uint8).astype(int) - BIAS
+    return InBytes(steps.astype(np.int64), facts[:, : len(points)].astype(np.float64))
+
+
+def lowered_scores(rows, queries, precision="int8"):
+    """By query and row, less each query's own offset. There are at most 256 rows."""
+    panels, tiles, m = pack(rows, precision, PANEL), pack(queries, precision, TILE), len(queries)
+    pending = new_pending(np.arange(m), tiles.facts, 1.0, 0, len(rows))
+    packed, no_guess = (PRECISIONS[precision], panels, tiles), (0, 0.0, 0.0)
+    scratch = np.empty(0), np.empty(TILE * PANEL, np.float32)
+    _scan(
+        METRIC, *packed, np.full(m, np.inf), pending, *no_guess, 0, len(panels.items), 1, *scratch
+    )
+    assert (pending.counts[WAITING, :m] == len(rows)).all()  # only a NaN fails that bound
+    return pending.lowered[:, : len(rows)].astype(np.float64)
