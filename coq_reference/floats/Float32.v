@@ -2,7 +2,7 @@
 
 From KNN.floats Require Export Centring.
 
-(** [_fill_float32] stores [singles X], sums the point's [size], and stores its offset. *)
+(** [fill_float32] stores [singles X], sums the point's [size], and stores its offset. *)
 Definition singles (X : point) : point := fun i => fl32 (X i).
 
 Definition HasSize (axes : list nat) (X : point) (size : R) : Prop :=

@@ -2,7 +2,7 @@
 
 From KNN.floats Require Export Centring Norms.
 
-(** [_fill_int16] sums a point's squared norm [size], and stores an offset, a step, and each
+(** [fill_int16] sums a point's squared norm [size], and stores an offset, a step, and each
     coordinate as a whole number of steps. *)
 Definition HasSquaredSize (axes : list nat) (X : point) (size : R) : Prop :=
   Folds Double Sum (fun i => fl (X i * X i)) axes size.

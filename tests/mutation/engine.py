@@ -11,6 +11,8 @@ AS_IN_COQ = "tests/differential/test_error_bounds.py"
 FILTERS = "specs/test_engine_filters.py"
 EXACT_STAGE = "specs/test_engine_exact_stage.py"
 COSINE = "tests/engine/metrics/test_cosine.py"
+SUMS = "tests/engine/exact/test_sums.py"
+PATHS = "tests/engine/filters/test_scan.py"
 
 
 def only(words, *files, kernels=""):
@@ -22,14 +24,15 @@ ARITHMETIC = only("two_sum or two_product or an_expansion", EXACT_STAGE)
 SCORES = only(
     "(double_double or a_length) and not cosine",
     EXACT_STAGE,
-    kernels="_score_candidates _score _round_lengths _round_the_rest",
+    kernels="_score_candidates _sum _round_lengths _round_the_rest",
 )
 ORDER = only("true_order and not cosine", EXACT_STAGE, kernels="sort_exactly")
 COSINE_SCORES = only("cosine and a_length", EXACT_STAGE, kernels="_estimate_all")
 COSINE_ORDER = only("cosine and true_order", EXACT_STAGE, kernels="sort_exactly")
 RADIUS = only("(a_search or rounded or within or approximate) and not kd_tree", AS_IN_COQ, FILTERS)
-SCAN = "_scan _fill_int16 _fill_float32"
+SCAN = "_scan fill_int8 fill_int16 fill_float32"
 QUANTIZED = only("quantized or int16", AS_IN_COQ, FILTERS, kernels=SCAN)
+IN_BYTES = "8_bit or int8_", AS_IN_COQ, FILTERS
 
 # A line is mutated if the pattern is found in "its function: its text".
 TARGETS = {
@@ -40,10 +43,23 @@ TARGETS = {
         "search/segments/base.py": {r"^(reach|sure|_margin_squared):": RADIUS},
         "search/segments/dense.py": {r"^(reach|filter_scores):": RADIUS},
         "search/segments/sparse.py": {r"^filter_scores:|bases =": RADIUS},
-        "filters/candidates.py": {r"lists\.margin": only("a_search", AS_IN_COQ, kernels="_scan")},
+        "filters/candidates.py": {
+            r"lists\.margin": only("a_search", AS_IN_COQ, kernels="_list _search")
+        },
         "filters/brute.py": {r"unit =": QUANTIZED},
-        "filters/scan.py": {r"^_limit:.*limit =": QUANTIZED},
-        "filters/quantize.py": {r"quantizer\.error|INT16_|_CLAMP|offsets [-+]": QUANTIZED},
+        "filters/pending.py": {r"^limit:.*lowered =": only("limit", AS_IN_COQ, kernels="_scan")},
+        "filters/quantize.py": {
+            r"quantizer\.error|INT16_|-error|- clamp": QUANTIZED,
+            r"INT8_(ROOM|FLOOR$|PAIR|LENGTH)|miss\b": only(*IN_BYTES, kernels="fill_int8"),
+        },
+        "filters/tiles.py": {
+            r"^_score_(int16|float32):.*offsets [-+]": QUANTIZED,
+            r"^_score_int8: +(near|by_point|product|store)": only(*IN_BYTES, kernels="_scan"),
+        },
+        "filters/rescore.py": {
+            r"^_pair_up:.*nearer": only("tie or quantized", PATHS, FILTERS, kernels="_pair_up"),
+            r"^_list:.*(per_row \*|failed\[)": only("tie or guess", PATHS, kernels="_list"),
+        },
         "runtime/error_free.py": {
             r"^(two_sum|two_product|grow|add_product|leading):": ARITHMETIC,
             r"^add_double_double:": SCORES,
@@ -51,13 +67,19 @@ TARGETS = {
         "metrics/euclidean.py": {r"^_double_double_term:": SCORES, r"^_exact_term:": ORDER},
         "metrics/folds.py": {r"^_larger_pair:": SCORES, r"^(_exact_gap|_expand_\w+):": ORDER},
         "exact/double_double.py": {r"^(_add_axis|_score_candidates|_round_lengths):": SCORES},
+        "exact/squares.py": {
+            r"^(_take|_add|_sum_squares):|^_sharpen:.*(_take|two_sum|bins\[4|error_bound)": only(
+                "bin", SUMS, kernels="_sharpen"
+            )
+        },
+        "exact/anchored.py": {r"^_exact_gaps:.*own": only("gap", SUMS)},
         "exact/expansions.py": {r"^_compare:": ORDER, r"^compare_with_length:": SCORES},
         "exact/sort.py": {
             r"^_clear_gap:": only("clear_gap", EXACT_STAGE),
             r"^(compare|_in_order|_precedes):": ORDER,
         },
         "exact/cosine.py": {
-            r"^_(write|estimate_all):.*error_bound|NEXT_DOUBLE\b.*high": COSINE_SCORES,
+            r"^_(write|write_if_clear):.*error_bound|NEXT_DOUBLE\b.*high": COSINE_SCORES,
             r"^(_compare|_are_surely_equal):": COSINE_ORDER,
         },
     }.items()
@@ -82,6 +104,7 @@ NO_MARGIN = {
     "COSINE_ERROR": ("0.0", COSINE_SCORES),
     "QUANTIZED_UNDERFLOW": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
     "INT16_SMALLEST_NORM": ("0.0", only("int16", FILTERS, kernels=SCAN)),
+    "INT8_FLOOR": ("0.0", only("int8_", FILTERS, kernels="fill_int8")),
     "int16_slack": ("0", only("quantized", FILTERS, kernels=SCAN)),
     "float32_error": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
     "CROSS_TERM_ERROR": ("0.0", SCORES),

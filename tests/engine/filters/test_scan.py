@@ -86,6 +86,11 @@ def test_a_guess_fails_where_the_nearest_rows_are_scanned_first(random, spy, mon
     }
 
 
+def test_no_guess_fails_within_a_radius_where_rows_would_be_counted_again(random):
+    X = random.normal(size=(700, 5))
+    assert KNNIndex(X, algorithm="brute").count_within(X[:2], [1e30, 0]).tolist() == [700, 1]
+
+
 @pytest.mark.parametrize("n", [255, 256])
 @pytest.mark.parametrize("precision", ["int8", "int16"])
 def test_regions_begin_at_256_distinct_points(n, precision, random):
@@ -121,7 +126,7 @@ def test_whole_scores_tie_by_row_and_later_rows_go_unscored(metric, precision, r
 def test_a_row_that_is_nearer_by_1_is_never_skipped_as_a_tie(random):
     X = three_ones(random, 2000, 32)
     X[-40:] = np.eye(32, dtype=np.uint8)[:2].sum(axis=0)[random.random((40, 32)).argsort()]
-    for metric in ("euclidean", "manhattan"):
+    for metric in ("euclidean", "manhattan", "hamming"):
         assert_exact(X, np.zeros((1, 32)), 45, metric)
 
 
