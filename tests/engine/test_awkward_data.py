@@ -124,6 +124,16 @@ def test_doubles_and_integers_of_any_size_stay_in_compiled_code(kind, metric, al
 
 
 @both_searches
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+@pytest.mark.parametrize("spread", [2**58, 2**12, 3])
+def test_rounded_integers_are_ordered_where_their_doubles_tie(spread, metric, algorithm, random):
+    """Doubles near 2**62 are 512 or 1,024 apart, so they order all, most or none of a burst."""
+    bursts = random.integers(-(2**62), 2**62, (6, 20))
+    table = bursts[np.arange(130) % 6] + random.integers(0, spread, (130, 20))
+    assert_exact(table[:-3], table[-4:], [4, 50], metric, algorithm)
+
+
+@both_searches
 @pytest.mark.parametrize("odd", [0, -(2**63)])
 def test_one_odd_row_slows_only_the_queries_that_meet_it(odd, algorithm, random, monkeypatch):
     X = 18 * 10**17 + 2 * random.integers(0, YEAR // 24, (200, 1)) + 1
@@ -156,13 +166,21 @@ def test_auto_goes_by_the_data(random):
     table = random.normal(size=(8000, 24))
     assert KNNIndex(table).algorithm == "brute"
     assert KNNIndex(table * np.append(1e6, np.ones(23))).algorithm == "kd_tree"
-    assert KNNIndex(np.sin(table[:, :2] @ table[:2] / 9)).algorithm == "kd_tree"
+    surface = np.sin(table[:, :2] @ table[:2] / 9)
+    assert KNNIndex(surface).algorithm == KNNIndex(surface[:1000]).algorithm == "kd_tree"
+    assert KNNIndex(surface[:700]).algorithm == KNNIndex(table[:1000, :12]).algorithm == "brute"
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize(("dtype", "most"), [("f4", 1.6), ("u1", 3.2)])
-def test_narrow_rows_are_not_held_as_doubles(dtype, most, metric, random):
-    X = random.integers(0, 256, (2000, 784)).astype(dtype)
+@pytest.mark.parametrize(
+    ("metric", "dtype", "most"),
+    [
+        *((metric, "f4", 1.6) for metric in ("euclidean", "cosine")),
+        *((metric, "u1", 3.2) for metric in ("euclidean", "cosine")),
+        ("manhattan", "u1", 2.2),
+    ],
+)
+def test_narrow_rows_are_not_held_as_doubles(metric, dtype, most, random):
+    X = (256 * random.random((2000, 784))).astype(dtype)
     KNNIndex(X, metric).query(X[:1])
     tracemalloc.start()
     index = KNNIndex(X, metric)

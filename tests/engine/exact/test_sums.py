@@ -127,6 +127,6 @@ def test_signed_integers_are_summed_in_three_words(dtype, metric, random, spy):
     ends = np.array([-(2**63), -(2**63) + 1, -1, 0, 2**32, 2**63 - 2, 2**63 - 1])
     X, Q = random.choice(ends, (40, 9)), random.choice(ends, (4, 9))
     X[0], X[1], Q[0], Q[1] = ends[0], ends[-1], ends[0], ends[-1]
-    calls = spy(out_of_range, "score_words")
+    calls = spy(out_of_range, "word_pairs")
     assert_exact(X, Q.astype(dtype), [3, 40], metric)
-    assert {pairs.are_signed for _, (pairs, _) in calls} == {dtype == "int64"}
+    assert {pairs.are_signed for _, pairs in calls} == {dtype == "int64"}

@@ -74,6 +74,22 @@ def test_8_bits_are_chosen_for_enough_wide_rows_that_they_tell_apart(random):
     assert chosen(X, "manhattan") == {"float32"}
 
 
+@pytest.mark.parametrize("metric", ["manhattan", "chebyshev", "hamming"])
+def test_a_table_of_bytes_is_scanned_in_bytes_whatever_the_queries(metric, random):
+    X, Q = awkward_rows(random, 300, 21, "uint8")
+    X[:, 0] |= 128  # a column whose centre is not 0
+    index = assert_exact(X, np.vstack([Q, Q[:2] - 300.1, Q[:2] + 1e-9]), [1, 40], metric)
+    assert precisions(index.searcher.segment) == {"uint8"}
+
+
+@pytest.mark.parametrize("precision", ["int8", "int16"])
+def test_a_single_query_may_be_at_the_centre_on_most_axes(precision, random):
+    table = random.integers(1, 256, (1100, 70)) * (random.random((1100, 70)) < 0.1)
+    with scanning_in(precision):
+        index = assert_exact(table[:-1], table[-1:], [1, 17])
+    assert precisions(index.searcher.segment) == {precision}
+
+
 def test_a_guess_fails_where_the_nearest_rows_are_scanned_first(random, spy, monkeypatch):
     X = random.normal(size=(1500, 5))
     X = X[np.argsort((X * X).sum(axis=1))]

@@ -1,6 +1,5 @@
 """Fill values, models that round, and searches that could run on past their limit."""
 
-import itertools
 import math
 
 import highspy
@@ -129,7 +128,8 @@ def test_no_work_starts_after_the_time_limit(monkeypatch, shape, model, norm, st
     assert_example_is_real(model, radii, x)
 
 
-@pytest.mark.parametrize(("failing", "norm"), itertools.product(["passModel", "run"], NORMS))
+@pytest.mark.parametrize("failing", ["passModel", "run"])
+@pytest.mark.parametrize("norm", NORMS)
 def test_a_failure_of_highs_proves_nothing(monkeypatch, failing, norm):
     model = RandomForestClassifier(7, max_depth=3, random_state=0).fit(X, y)
     truth = robustness_radius(model, Q, norm, None)
