@@ -92,8 +92,8 @@ def rbf(random, n, dim):
     return rbf_kernel(uniform(random, n, 2), uniform(random, dim, 2), gamma=400)
 
 
-def confident(random, n, dim):
-    return softmax(100 * gaussian(random, n, dim), axis=1)
+def confident(random, n, dim, spread=100):
+    return softmax(spread * gaussian(random, n, dim), axis=1)
 
 
 def clusters(random, n, dim, count=2):
@@ -165,6 +165,9 @@ SHAPES = [
     Shape("int64 over its whole range", any_int64, 100_000, 3, 10_000),
     Shape("RBF features with tiny cells", rbf, 20_000, 100),
     Shape("softmax with tiny cells", confident, 20_000, 10),
+    Shape(
+        "the same, with rows that differ only in those", partial(confident, spread=500), 20_000, 2
+    ),
     Shape("three one-hot features, scaled", partial(one_hot, value=1 / 0.0814), 20_000, 450),
     Shape("one one-hot feature", partial(one_hot, features=1), 5_000, 1000),
     Shape("binary, Chebyshev", whole, 20_000, 64, 300, CHEBYSHEV),

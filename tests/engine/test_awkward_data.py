@@ -9,10 +9,10 @@ import attrs
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from scipy import sparse, special
 
 from specs.engine_inputs import nudged, signed_permutations
-from tests.support.answers import assert_exact
+from tests.support.answers import assert_exact, assert_radii_agree
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.engine.filters import (
     brute,
@@ -26,7 +26,7 @@ from verified_knn.engine.filters import (
 )
 from verified_knn.engine.runtime import interrupts
 from verified_knn.engine.search import batch
-from verified_knn.engine.search.segments import dense
+from verified_knn.engine.search.segments import dense, out_of_range
 from verified_knn.engine.voting import count, tally
 
 both_searches = pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
@@ -100,7 +100,7 @@ def frame(random, n):
 
 def with_cells(random, n, *values):
     table = random.integers(0, 5, (n, 4)) * 0.1 + np.arange(n)[:, None] % 7
-    table[:, 0] = random.permutation(n) * 0.1  # no two rows differ in these values alone
+    table[:, 0] = random.permutation(n) * 0.1
     table[:, 1:][random.random((n, 3)) < 0.2] = random.choice(values)
     return table
 
@@ -126,11 +126,43 @@ def test_doubles_and_integers_of_any_size_stay_in_compiled_code(kind, metric, al
 @both_searches
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
 @pytest.mark.parametrize("spread", [2**58, 2**12, 3])
+@pytest.mark.usefixtures("no_big_integers")
 def test_rounded_integers_are_ordered_where_their_doubles_tie(spread, metric, algorithm, random):
     """Doubles near 2**62 are 512 or 1,024 apart, so they order all, most or none of a burst."""
     bursts = random.integers(-(2**62), 2**62, (6, 20))
     table = bursts[np.arange(130) % 6] + random.integers(0, spread, (130, 20))
     assert_exact(table[:-3], table[-4:], [4, 50], metric, algorithm)
+
+
+LOOKALIKES = {
+    "tiny cells": [0.0, -0.0, 1.0, *(10.0 ** -np.arange(130, 324, 16))],
+    "huge cells": [0.0, 1.0, 2.0, 3.0, 4.0, 1e200, 1e300, -1e308],
+    "int64": [-(2**62), 0, 1, 2, 3, 4, *range(2**62, 2**62 + 5)],
+}
+
+
+@both_searches
+@pytest.mark.parametrize("kind", LOOKALIKES)
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "hamming"])
+def test_rows_that_the_filter_takes_for_equal(kind, metric, algorithm, random, monkeypatch):
+    """With true duplicates among them. Lists start short, so that splitting a group overflows."""
+    table = random.choice(LOOKALIKES[kind], (700, 3))
+    table[::2, 0], table[::3] = table[0, 0], table[-1]
+    monkeypatch.setattr(brute.BruteForce, "spare_room", 130)
+    with monkeypatch.context() as patch:
+        patch.setattr(batch, "BigIntFallback", None)
+        index = assert_exact(table[:-4], table[-6:], [1, 9, 300], metric, algorithm)
+    assert index.searcher.segment._in_words._lookalikes is not None
+    if metric != "hamming" and kind != "huge cells":  # there, radii are shares or infinite
+        assert_radii_agree(index, table[-6:], 40)
+
+
+def test_tiny_probabilities_are_not_scaled_until_the_large_ones_are_out_of_range(random, spy):
+    table = special.softmax(300 * random.normal(size=(600, 20)), axis=1)
+    assert np.median(table[table > 0]) < 2.0**-500
+    scored = spy(out_of_range, "score_words")
+    assert_exact(table[:-5], table[-5:], 40)
+    assert max(candidates.starts[-1] for (*_, candidates), _ in scored) < 5 * 595
 
 
 @both_searches

@@ -65,8 +65,9 @@ class Batch:
 
     def distinct(self) -> tuple["Batch", Ints] | None:
         """If many queries repeat: a batch with each one once, and each query's place in it."""
-        rows = self._rows
-        if self.segment.algorithm != "brute" or self.size < 64 or not isinstance(rows, np.ndarray):
+        rows, segment = self._rows, self.segment
+        is_cheap = segment.algorithm != "brute" and segment.owner is segment
+        if is_cheap or self.size < 64 or not isinstance(rows, np.ndarray):
             return None
         # A few columns show at little cost that most tables have no two equal rows.
         if rows.dtype == object or not _repeats(rows[:, :8]) or not (found := _repeats(rows)):
@@ -74,7 +75,7 @@ class Batch:
         order, heads = found
         places = np.empty(self.size, np.int64)
         places[order] = np.repeat(np.arange(len(heads) - 1), np.diff(heads))
-        return Batch(self.segment, rows[order[heads[:-1]]], self._threads), places
+        return Batch(segment, rows[order[heads[:-1]]], self._threads), places
 
     def fallbacks(self) -> Iterator[tuple[int, BigIntFallback]]:
         """Or else, each of them."""

@@ -9,6 +9,7 @@ from verified_knn.engine.filters.base import Filter, grouped_slots
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arrays import Bools, Ints, SmallInts
 from verified_knn.engine.runtime.jit import kernel
+from verified_knn.engine.search.lookalikes import Lookalikes
 
 
 class ClassCounts(NamedTuple):
@@ -26,7 +27,7 @@ class BoundaryTies(NamedTuple):
     counts: Ints  # (m, n_classes): all rows at that distance, chosen or not
 
 
-def count_classes(source: Filter, codes: Ints, n_classes: int) -> ClassCounts:
+def count_classes(source: Filter | Lookalikes, codes: Ints, n_classes: int) -> ClassCounts:
     n = len(codes)
     codes, heads = codes.reshape(n, -1), np.arange(n)
     slots, firsts = grouped_slots(source.duplicates)

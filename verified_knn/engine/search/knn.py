@@ -68,7 +68,7 @@ def _find(batch: Batch, wanted: int, class_counts: ClassCounts | None, rows_only
         batch.needs_fallback &= ~far[1]
         handed.append(batch.part(*far))
     for ids, other in (*handed, *batch.compiled_fallbacks()):
-        found.distances[ids], found.rows[ids], theirs, their_levels = _find(
+        found.distances[ids], found.rows[ids], theirs, their_levels = find_nearest(
             other, wanted, class_counts, rows_only
         )
         if their_levels is not None:

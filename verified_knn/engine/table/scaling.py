@@ -51,13 +51,14 @@ class Scaling:
 
     def __init__(self, table: Array | MixedRows, may_shift: bool = True) -> None:
         self.origin: list[int | Fraction] = [0] * table.shape[1]
-        self.exponent = 0
+        self.exponent, highest = 0, math.inf
         sample = table[:: max(1, len(table) // 63)]
         if isinstance(table, np.ndarray) and fits_double(table):
             doubles = _for_kernels(table[:: max(1, len(table) // 63)])
             if _largest(doubles) <= HUGE:
                 return
             sizes = (np.frexp(doubles[doubles != 0])[1] - 1).tolist()
+            highest = _highest_exponent(doubles)
         elif isinstance(sample, np.ndarray) and sample.dtype.kind in "iu":
             if may_shift:
                 medians = np.sort(sample, axis=0)[len(sample) // 2]
@@ -76,7 +77,7 @@ class Scaling:
                 sizes += [g.numerator.bit_length() - g.denominator.bit_length() for g in gaps if g]
         sizes.sort()
         if sizes and abs(sizes[len(sizes) // 2]) > 200:
-            self.exponent = -sizes[len(sizes) // 2]
+            self.exponent = int(min(-sizes[len(sizes) // 2], highest))
 
     @cached_property
     def is_identity(self) -> bool:
@@ -153,6 +154,13 @@ class Scaling:
         true = np.array([(x - origin) * scale for x in numbers], object).clip(-clamp, clamp)
         near = true.astype(np.float64)
         return near, near.astype(object) != true
+
+
+def _highest_exponent(sample: Floats) -> float:
+    """One that keeps most gaps between rows in range. Probabilities are mostly tiny, and some 1."""
+    gaps = np.sort(np.abs(np.diff(sample / 2, axis=0, append=sample[:1] / 2)).max(axis=1))
+    gap = float(gaps[len(gaps) * 9 // 10])
+    return max(0, 380 - math.frexp(gap)[1]) if gap else math.inf
 
 
 def _columns(table: Array | MixedRows) -> Iterable[Array]:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -59,6 +59,11 @@ class Block(NamedTuple):
         """The ids of the queries that have a marked slot among their candidates."""
         starts, slots, owners, _ = self.candidates
         return self.ids[owners[: starts[-1]][marked[slots[: starts[-1]]]]]
+
+    def count(self, marked: Bools, sizes: Callable[[Ints], Ints]) -> Ints:
+        """For each query, the total size of the groups at its marked candidates' slots."""
+        slots, owners = (it[: len(marked)][marked] for it in self.candidates[1:3])
+        return np.bincount(owners, sizes(slots), len(self.ids)).astype(np.int64)
 
     def parts(self, most: int) -> Iterator["Block"]:
         """Runs of its queries that have about this many candidates, so that no kernel runs long."""

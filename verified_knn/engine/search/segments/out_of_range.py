@@ -26,8 +26,9 @@ from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.simd import WIDTH
-from verified_knn.engine.search.boundary_ties import ClassCounts
+from verified_knn.engine.search.boundary_ties import ClassCounts, count_classes
 from verified_knn.engine.search.far_filter import collect_along, far_queries
+from verified_knn.engine.search.lookalikes import Lookalikes, list_lookalikes, split_lookalikes
 from verified_knn.engine.search.segments.base import Block, Queries, Segment
 from verified_knn.engine.table.convert import Rows
 from verified_knn.engine.table.words import Words, is_in_words, to_words
@@ -42,7 +43,6 @@ class WordSegment(Segment):
     """For rows and queries of doubles or 64-bit integers, in range or not.
 
     As in the big-integer fallback, the filter is trusted only to list the rows within a radius.
-    That fallback is left with the queries that meet unequal rows which the filter takes for equal.
     """
 
     metric: GapMetric
@@ -52,13 +52,12 @@ class WordSegment(Segment):
         self.metric, self.size, self.dim = whole.metric, whole.size, whole.dim
         self._whole, self.filter, self.algorithm = whole, whole.filter, whole.algorithm
         self.margin, self.floor = whole.margin, whole.floor
-        if whole.out_of_range_slots is not None:
-            slots, heads = grouped_slots(self.filter.duplicates)
-            slots, heads = (it[whole.out_of_range_slots[heads]] for it in (slots, heads))
-            differ = (self._words_at(slots).bits != self._words_at(heads).bits).any(axis=1)
-            if differ.any():
-                self.out_of_range_slots = np.zeros(self.size, bool)
-                self.out_of_range_slots[heads[differ]] = True
+        self._lookalikes: Lookalikes | None = None
+        self._counted: tuple[ClassCounts, ClassCounts] | None = None
+        if (suspects := whole.out_of_range_slots) is not None:
+            self._lookalikes = split_lookalikes(
+                self.filter, suspects, lambda rows: self._words(rows).bits
+            )
 
     @property
     def rows(self) -> Rows:
@@ -102,9 +101,16 @@ class WordSegment(Segment):
         return ranking or self.rank(block, wanted)
 
     def count_rows(self, block: Block, marked: Bools) -> Ints:
-        return self._whole.count_rows(block, marked)
+        if self._lookalikes is None:
+            return self._whole.count_rows(block, marked)
+        return block.count(marked, self._lookalikes.sizes.take)
 
     def count_classes(self, block: Block, marked: Bools, classes: ClassCounts, out: Ints) -> None:
+        if self._lookalikes is not None:
+            if (counted := self._counted) is None or counted[0] is not classes:
+                own = count_classes(self._lookalikes, classes.codes, classes.n_classes)
+                counted = self._counted = classes, own
+            classes = counted[1]
         self._whole.count_classes(block, marked, classes, out)
 
     def groups(self, query: Queries, request: Request) -> list[Ints]:
@@ -115,6 +121,14 @@ class WordSegment(Segment):
         return _CELLS_AT_A_TIME // (self.dim + 8) + 1
 
     def _collect(
+        self, queries: Queries, ids: Ints, block: Floats, request: Request, room: int
+    ) -> CandidateLists:
+        lists = self._filter(queries, ids, block, request, room)
+        if self._lookalikes is not None:
+            list_lookalikes(self._lookalikes, lists)
+        return lists
+
+    def _filter(
         self, queries: Queries, ids: Ints, block: Floats, request: Request, room: int
     ) -> CandidateLists:
         if (wanted := request.wanted) == 0:
@@ -161,11 +175,11 @@ class WordSegment(Segment):
     def _pairs(self, block: Block) -> WordPairs:
         bits, kinds = block.queries.coordinates
         slots = block.candidates.slots[: block.candidates.starts[-1]]
-        rows, places = self.rows, self.filter.rows[slots]
+        rows, by_slot = self.rows, (self._lookalikes or self.filter).rows
         if isinstance(rows, np.ndarray) and is_in_words(rows):
-            points = Gathered(self.filter.rows, to_words(rows), places)
+            points = Gathered(by_slot, to_words(rows), by_slot[slots])
         else:
-            points = Gathered(self.filter.rows, self._words_at(slots), np.arange(len(slots)))
+            points = Gathered(by_slot, self._words(by_slot[slots]), np.arange(len(slots)))
         return word_pairs(points, Words(bits[block.ids], kinds))
 
     @cached_property
@@ -179,9 +193,9 @@ class WordSegment(Segment):
                 lengths = np.nextafter(np.ldexp(lengths, self._whole.exponent), np.inf)
         return np.minimum(lengths, LONGEST)
 
-    def _words_at(self, slots: Ints) -> Words:
+    def _words(self, chosen: Ints) -> Words:
         rows: Any = self.rows
-        return to_words(rows[self.filter.rows[slots]])
+        return to_words(rows[chosen])
 
 
 def _own(queries: Queries, ids: Ints, block: Floats) -> Queries:
