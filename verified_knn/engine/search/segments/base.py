@@ -60,7 +60,7 @@ class Block(NamedTuple):
         starts, slots, owners, _ = self.candidates
         return self.ids[owners[: starts[-1]][marked[slots[: starts[-1]]]]]
 
-    def count(self, marked: Bools, sizes: Callable[[Ints], Ints]) -> Ints:
+    def total(self, marked: Bools, sizes: Callable[[Ints], Ints]) -> Ints:
         """For each query, the total size of the groups at its marked candidates' slots."""
         slots, owners = (it[: len(marked)][marked] for it in self.candidates[1:3])
         return np.bincount(owners, sizes(slots), len(self.ids)).astype(np.int64)

@@ -72,7 +72,7 @@ class _DenseSegment(Segment):
         return _CELLS_AT_A_TIME // (self.dim + 32)
 
     def count_rows(self, block: Block, marked: Bools) -> Ints:
-        return block.count(marked, self._group_sizes)
+        return block.total(marked, self._group_sizes)
 
     def count_classes(self, block: Block, marked: Bools, classes: ClassCounts, out: Ints) -> None:
         _count_classes(block.candidates, marked, block.ids, classes, out)

@@ -103,7 +103,7 @@ class WordSegment(Segment):
     def count_rows(self, block: Block, marked: Bools) -> Ints:
         if self._lookalikes is None:
             return self._whole.count_rows(block, marked)
-        return block.count(marked, self._lookalikes.sizes.take)
+        return block.total(marked, self._lookalikes.sizes.take)
 
     def count_classes(self, block: Block, marked: Bools, classes: ClassCounts, out: Ints) -> None:
         if self._lookalikes is not None:
