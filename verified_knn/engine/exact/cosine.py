@@ -1,8 +1,8 @@
 """The exact stage under the cosine.
 
-Each distance is rounded up to a double, which serves as its score. Double-doubles nearly always
-tell which double that is. Expansions settle the rest, and order the rows that round alike.
-Here a *norm* is a row's dot product with itself.
+A score is the distance in double-double, if that tells which double it rounds up to, as it nearly
+always does. Otherwise expansions find that double, which serves as the score. They also order the
+rows whose scores are too close.
 """
 
 import math
@@ -11,15 +11,24 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn.engine.error_bounds import COSINE_ERROR, COSINE_SIDE_TOP, NEXT_DOUBLE
+from verified_knn.engine.exact.dots import (
+    ERROR,
+    HIGH,
+    LOW,
+    PARTS,
+    are_surely_equal,
+    expand,
+    refine,
+    write_dot,
+)
 from verified_knn.engine.exact.pairs import AnyPoints, AnyQueries, aligned, are_copies
 from verified_knn.engine.exact.scores import Scores, compare_exactly, empty_scores
 from verified_knn.engine.filters.candidates import Candidates
-from verified_knn.engine.filters.stored import AHEAD, StoredPoints
+from verified_knn.engine.filters.stored import StoredPoints
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints
+from verified_knn.engine.runtime.arrays import Floats
 from verified_knn.engine.runtime.error_free import (
     EXPANSION_ROOM,
-    add_double_double,
     add_product,
     grow,
     leading,
@@ -28,20 +37,8 @@ from verified_knn.engine.runtime.error_free import (
 )
 from verified_knn.engine.runtime.jit import ZERO, implements, inline, kernel, step
 from verified_knn.engine.runtime.simd import (
-    WIDTH,
     fma,
-    load,
-    load_first,
-    prefetch_to_read,
-    splat,
-    store,
-    sum_of,
-    to_double,
 )
-
-HIGH, LOW, ERROR = range(3)  # the parts of a dot product. With no error, the first two are exact
-_UNTRACKED = math.inf  # in place of the error, from `_write_anchored_dots`
-_FEWEST_TO_ANCHOR = 32  # columns
 
 
 class CosinePairs(NamedTuple):
@@ -49,21 +46,10 @@ class CosinePairs(NamedTuple):
 
     points: AnyPoints
     queries: AnyQueries
-    point_norms: Floats  # (slots, 3)
-    query_norms: Floats  # (queries, 3)
-    dots: Floats  # (candidates, 3)
+    point_norms: Floats  # (slots, PARTS)
+    query_norms: Floats  # (queries, PARTS)
+    dots: Floats  # (candidates, PARTS)
     terms: Floats  # room for six expansions
-
-
-def norms_of(coordinates: Floats, starts: Ints) -> Floats:
-    norms = np.empty((len(starts) - 1, 3))
-    _write_norms(coordinates, starts, norms, np.empty(2 * WIDTH))
-    return norms
-
-
-def to_unit_length(norms: Floats) -> Floats:
-    """The factor that gives each row a norm near 1. It is 1 for a zero row."""
-    return np.asarray(1 / np.sqrt(np.maximum(norms[:, HIGH], 1)))
 
 
 def score_cosines(
@@ -77,7 +63,7 @@ def score_cosines(
     """`dots` is what `anchored_dots` gave, if anything."""
     scores, dim = empty_scores(candidates), 0
     if dots is None:
-        dots = np.empty((len(scores.high), 3))
+        dots = np.empty((len(scores.high), PARTS))
     else:
         assert isinstance(points, StoredPoints)
         dim = points.stored.dim
@@ -88,91 +74,11 @@ def score_cosines(
     return pairs, scores
 
 
-def anchored_dots(
-    points: StoredPoints,
-    point_norms: Floats,
-    queries: Floats,
-    query_norms: Floats,
-    candidates: Candidates,
-) -> Floats | None:
-    """A quicker way to each candidate's dot product, which suits wide rows."""
-    (stored, rows, _), slots = points, candidates.slots[: candidates.starts[-1] + WIDTH]
-    if stored.dim < _FEWEST_TO_ANCHOR:
-        return None
-    dots, both = np.empty((len(slots), 3)), (point_norms, queries, query_norms)
-    for turn in points.turns(slots):
-        _write_anchored_dots(stored.table, stored.factors, rows, *both, candidates, turn, dots)
-    return dots
-
-
 @inline
 def _pair(pairs: CosinePairs, candidates: Candidates, at: int) -> tuple[Floats, Floats]:
     slot, owner = candidates.slots[at], candidates.owners[at]
     (flat, first, _), query = aligned(pairs.points, slot, pairs.queries, owner)
     return flat[first : first + len(query)], query
-
-
-@step
-def _write_dot(x: Floats, q: Floats, out: Floats, scratch: Floats) -> None:
-    whole = len(x) - len(x) % WIDTH
-    zero = highs = lows = errors = splat(0.0)
-    for axis in range(0, whole, WIDTH):
-        a, b = load(x, axis), load(q, axis)
-        product = a * b
-        lost = fma(a, b, zero - product)
-        highs, lows, errors = add_double_double(highs, lows, product, lost, errors)
-    store(scratch, 0, highs)
-    store(scratch, WIDTH, lows)
-    high, low, error = 0.0, 0.0, sum_of(errors)
-    for lane in range(min(WIDTH, whole)):
-        high, low, error = add_double_double(high, low, scratch[lane], scratch[WIDTH + lane], error)
-    for axis in range(whole, len(x)):
-        product, lost = two_product(x[axis], q[axis])
-        high, low, error = add_double_double(high, low, product, lost, error)
-    out[HIGH], out[LOW] = two_sum(high, low)
-    out[ERROR] = error
-
-
-@kernel
-def _write_anchored_dots(
-    table: Array,
-    factors: Floats,
-    rows: Ints,
-    point_norms: Floats,
-    queries: Floats,
-    query_norms: Floats,
-    candidates: Candidates,
-    turn: Ints,
-    dots: Floats,
-) -> None:
-    """`_write_dot` in the manner of anchored.py, from the product of the two norms.
-
-    No partial sum is larger than the root of that product, so each lane stays within 3 to 5 times
-    the root. The result is right to (columns + 12)² u² times the root.
-    """
-    dim = table.shape[1]
-    for i in range(len(turn) - AHEAD):
-        slot, owner, dot = candidates.slots[turn[i]], candidates.owners[turn[i]], dots[turn[i]]
-        x, q = table[rows[slot]], queries[owner]
-        soon = table[rows[candidates.slots[turn[i + AHEAD]]]]
-        factor = factors[rows[slot]] if len(factors) else 1.0  # a power of two
-        root = math.sqrt(point_norms[slot, HIGH] * query_norms[owner, HIGH])
-        highs = anchors = splat(4 * root / factor)
-        lows = splat(0.0)
-        for axis in range(0, dim, WIDTH):
-            prefetch_to_read(soon, axis)
-            a, b = to_double(load_first(x, axis, dim - axis)), load_first(q, axis, dim - axis)
-            raised = fma(a, b, highs)
-            highs, lows = raised, lows + fma(a, b, highs - raised)
-        high, low = two_sum(sum_of(highs - anchors), sum_of(lows))
-        dot[HIGH], dot[LOW], dot[ERROR] = high * factor, low * factor, _UNTRACKED
-
-
-@kernel
-def _write_norms(coordinates: Floats, starts: Ints, norms: Floats, scratch: Floats) -> None:
-    for row in range(len(norms)):
-        point = coordinates[starts[row] : starts[row + 1]]
-        _write_dot(point, point, norms[row], scratch)
 
 
 @inline
@@ -200,7 +106,8 @@ def _write_if_clear(out: Scores, at: int, high: float, low: float, dim: int) -> 
     if abs(low) > error_bound:
         # The sign is as good as random, so a branch on it would be slow.
         adjacent = high + math.copysign(high * NEXT_DOUBLE, low)
-        _write(out, at, min(high, adjacent), max(high, adjacent))
+        out.high[at], out.low[at], out.error_bound[at] = high, low, error_bound
+        out.lengths[at], out.floors[at] = max(high, adjacent), min(high, adjacent)
         return True
     return False
 
@@ -228,7 +135,7 @@ def _estimate_all(pairs: CosinePairs, candidates: Candidates, dim: int, out: Sco
             if _write_if_clear(out, at, high, low, dim):
                 continue
         x, q = _pair(pairs, candidates, at)
-        _write_dot(x, q, dot, pairs.terms[0])
+        write_dot(x, q, dot, pairs.terms[0])
         if dot[HIGH] == 0 and dot[ERROR] == 0:
             _write(out, at, 1.0, 1.0)
             continue
@@ -242,26 +149,14 @@ def _estimate_all(pairs: CosinePairs, candidates: Candidates, dim: int, out: Sco
     return all_clear
 
 
-@step
-def _expand(dot: Floats, x: Floats, q: Floats, terms: Floats) -> int:
-    """Write the exact dot product, which `dot` may already hold, and return its size."""
-    if dot[ERROR] == 0:
-        return grow(terms, grow(terms, ZERO, dot[LOW]), dot[HIGH])
-    size = ZERO
-    for axis in range(len(x)):
-        product, lost = two_product(x[axis], q[axis])
-        size = grow(terms, grow(terms, size, lost), product)
-    return size
-
-
 @inline
 def _exact_pair(
     pairs: CosinePairs, candidates: Candidates, at: int, terms: Floats
 ) -> tuple[Floats, Floats]:
     """A candidate's dot product with its query, and its norm, in the two rows of `terms`."""
     (x, q), norm = _pair(pairs, candidates, at), pairs.point_norms[candidates.slots[at]]
-    return terms[0, : _expand(pairs.dots[at], x, q, terms[0])], terms[
-        1, : _expand(norm, x, x, terms[1])
+    return terms[0, : expand(pairs.dots[at], x, q, terms[0])], terms[
+        1, : expand(norm, x, x, terms[1])
     ]
 
 
@@ -296,7 +191,7 @@ def _round_the_rest(pairs: CosinePairs, candidates: Candidates, out: Scores) -> 
             continue
         dot, a = _exact_pair(pairs, candidates, at, terms[:2])
         _, q = _pair(pairs, candidates, at)
-        b = terms[2, : _expand(pairs.query_norms[candidates.owners[at]], q, q, terms[2])]
+        b = terms[2, : expand(pairs.query_norms[candidates.owners[at]], q, q, terms[2])]
         norms = terms[3, : add_product(terms[3], ZERO, 1.0, a, b)]
         sign = math.copysign(1.0, leading(dot, len(dot)))
         size = add_product(terms[4], ZERO, -sign, dot, dot)
@@ -327,10 +222,10 @@ def _compare(pairs: CosinePairs, metric: Metric, candidates: Candidates, a: int,
     if dots[a, LOW] == dots[b, LOW] and are_copies(pairs.points, slots[a], slots[b]):
         return 0.0
     for at in (a, b):
-        if dots[at, ERROR] == _UNTRACKED:
+        if dots[at, ERROR] > 0:
             x, q = _pair(pairs, candidates, at)
-            _write_dot(x, q, dots[at], terms[0])
-    if _are_surely_equal(dots[a], dots[b]) and _are_surely_equal(norms[slots[a]], norms[slots[b]]):
+            refine(x, q, dots[at], terms[0])
+    if are_surely_equal(dots[a], dots[b]) and are_surely_equal(norms[slots[a]], norms[slots[b]]):
         return 0.0
     dot_a, norm_a = _exact_pair(pairs, candidates, a, terms[:2])
     dot_b, norm_b = _exact_pair(pairs, candidates, b, terms[2:4])
@@ -342,8 +237,3 @@ def _compare(pairs: CosinePairs, metric: Metric, candidates: Candidates, a: int,
     size = add_product(terms[5], ZERO, sign, square, norm_a)
     square = terms[4, : add_product(terms[4], ZERO, 1.0, dot_a, dot_a)]
     return leading(terms[5], add_product(terms[5], size, -sign, square, norm_b))
-
-
-@inline
-def _are_surely_equal(a: Floats, b: Floats) -> bool:
-    return bool(a[ERROR] == 0 == b[ERROR] and a[HIGH] == b[HIGH] and a[LOW] == b[LOW])

@@ -17,13 +17,8 @@ from verified_knn.engine.error_bounds import (
     filter_margin,
 )
 from verified_knn.engine.exact.anchored import anchored_sums, column_sizes, suits_anchors
-from verified_knn.engine.exact.cosine import (
-    HIGH,
-    anchored_dots,
-    norms_of,
-    score_cosines,
-    to_unit_length,
-)
+from verified_knn.engine.exact.cosine import score_cosines
+from verified_knn.engine.exact.dots import HIGH, PARTS, anchored_dots, norms_of, to_unit_length
 from verified_knn.engine.exact.double_double import score_gaps
 from verified_knn.engine.exact.expansions import gap_pairs
 from verified_knn.engine.exact.scores import Scores, rough_scores
@@ -375,7 +370,7 @@ def _scaled(table: Array) -> tuple[Stored, Floats, Bools]:
     """`_scale`. Singles and bytes stay as they are, beside each row's power of two."""
     if table.dtype in (np.float32, np.uint8):
         n = len(table)
-        factors, norms, out_of_range = np.empty(n), np.empty((n, 3)), np.empty(n, bool)
+        factors, norms, out_of_range = np.empty(n), np.empty((n, PARTS)), np.empty(n, bool)
         for part in pieces(table):
             _, norms[part], out_of_range[part] = _scale(table[part])
             largest = np.abs(table[part]).max(axis=1).astype(np.float64)

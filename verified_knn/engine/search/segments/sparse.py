@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from verified_knn.engine.error_bounds import filter_floor, sparse_margin
-from verified_knn.engine.exact.cosine import norms_of, score_cosines, to_unit_length
+from verified_knn.engine.exact.cosine import score_cosines
+from verified_knn.engine.exact.dots import norms_of, to_unit_length
 from verified_knn.engine.exact.double_double import score_gaps
 from verified_knn.engine.exact.pairs import SparseCoordinates, SparsePoints
 from verified_knn.engine.exact.scores import Scores
