@@ -2,7 +2,8 @@
 
     python -m benchmarks.speed_cliffs [shapes | sweep | auto | pauses] [WORD...]
 
-Only the rows whose titles have one of the words are run. Times are CPU time on one thread.
+Only the rows whose titles have one of the words are run. The sweep's first word may name a
+metric. Times are CPU time on one thread.
 """
 
 import re
@@ -21,6 +22,7 @@ from benchmarks import speed_shapes
 from benchmarks.speed_shapes import SHAPES, Shape
 from benchmarks.speed_timing import race, table
 from verified_knn import KNNIndex, VerifiedKNNClassifier, VerifiedNearestNeighbors
+from verified_knn.engine.metrics import METRICS
 
 
 def chosen(shapes: Iterable[Shape], words: list[str]) -> list[Shape]:
@@ -49,8 +51,10 @@ def shapes(words: list[str]) -> None:
 
 
 def sweep(words: list[str]) -> None:
-    """Prints the ten worst."""
-    results = sorted(map(lead, chosen(speed_shapes.sweep(), words)))
+    """Prints the ten worst, or all that are slower."""
+    metric = words.pop(0) if words and words[0] in METRICS else "euclidean"
+    cases = (it._replace(options=it.options | {"metric": metric}) for it in speed_shapes.sweep())
+    results = sorted(map(lead, chosen(cases, words)))
     leads = np.array([ratio for ratio, _ in results])
     print(
         f"{len(leads)} cases, {sum(leads < 1)} slower; the median lead is {np.median(leads):.1f}×"

@@ -189,6 +189,9 @@ SHAPES = [
     Shape("few rows", gaussian, 200, 10_000),
     Shape("distance weights on a grid of integers", line, 20_000, 1, 20_000, WEIGHTED),
     Shape("the same, in tenths", partial(line, step=0.1), 20_000, 1, 20_000, WEIGHTED),
+    Shape("one one-hot feature, cosine", partial(one_hot, features=1), 5_000, 1000, 300, COSINE),
+    Shape("softmax with tiny cells, cosine", confident, 20_000, 10, 300, COSINE),
+    Shape("a frame of floats and nanoseconds, cosine", frame, 20_000, 11, 300, COSINE),
     Shape("MNIST, cosine", lambda *_: mnist(), 4000, 784, 1000, COSINE),
 ]
 

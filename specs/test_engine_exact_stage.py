@@ -116,11 +116,12 @@ def test_a_length_is_between_adjacent_doubles_or_equal_to_both(metric, random):
             below, above = (METRICS[metric].score_of(Fraction(it)) for it in (floor, length))
             assert below == true == above or below < true < above
             assert length <= math.nextafter(floor, math.inf)
-        if metric == "cosine":  # its score is the length
-            size = len(search.rows)
-            high, low, error_bound, lengths, floors = (part[:size] for part in scores)
-            assert (high + low == lengths).all()
-            assert (error_bound == lengths - floors).all()
+        if metric == "cosine":  # its score is the length, to within the bound
+            for true, high, low, error in zip(search.true_scores(), *scores[:3], strict=False):
+                ends = (max(exact_sum([high, low, it]), 0) for it in (-error, error))
+                below, above = map(METRICS[metric].score_of, ends)
+                assert below <= true <= above
+                assert error <= math.ulp(high)
 
 
 @pytest.mark.parametrize("dim", [2, 12])

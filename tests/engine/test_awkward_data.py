@@ -30,6 +30,9 @@ from verified_knn.engine.search.segments import dense, out_of_range
 from verified_knn.engine.voting import count, tally
 
 both_searches = pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+every_metric = pytest.mark.parametrize(
+    "metric", ["euclidean", "manhattan", "chebyshev", "hamming", "cosine"]
+)
 YEAR = 365 * 86_400 * 10**9
 
 
@@ -116,7 +119,7 @@ OUT_OF_RANGE = {
 
 @both_searches
 @pytest.mark.parametrize("kind", OUT_OF_RANGE)
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "hamming"])
+@every_metric
 @pytest.mark.usefixtures("no_big_integers")
 def test_doubles_and_integers_of_any_size_stay_in_compiled_code(kind, metric, algorithm, random):
     table = OUT_OF_RANGE[kind](random, 90)
@@ -143,7 +146,7 @@ LOOKALIKES = {
 
 @both_searches
 @pytest.mark.parametrize("kind", LOOKALIKES)
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "hamming"])
+@every_metric
 def test_rows_that_the_filter_takes_for_equal(kind, metric, algorithm, random, monkeypatch):
     """With true duplicates among them. Lists start short, so that splitting a group overflows."""
     table = random.choice(LOOKALIKES[kind], (700, 3))
@@ -171,7 +174,7 @@ def test_one_odd_row_slows_only_the_queries_that_meet_it(odd, algorithm, random,
     X = 18 * 10**17 + 2 * random.integers(0, YEAR // 24, (200, 1)) + 1
     X[7] = odd + 1
     assert_exact(X, np.array([[odd], [9 * 10**17], X[0]]), 2, algorithm=algorithm)
-    monkeypatch.setattr(dense, "WordSegment", None)
+    monkeypatch.setattr(dense, "WordGapSegment", None)
     assert_exact(X, X[10:20] + 1, 5, algorithm=algorithm)
 
 

@@ -79,9 +79,10 @@ TARGETS = {
             r"^(compare|_in_order|_precedes):": ORDER,
         },
         "exact/cosine.py": {
-            r"^_(write|write_if_clear):.*error_bound|NEXT_DOUBLE\b.*high": COSINE_SCORES,
-            r"^(_compare|_are_surely_equal):": COSINE_ORDER,
+            r"^_write_if_clear:.*error_bound|NEXT_DOUBLE\b.*high": COSINE_SCORES,
+            r"^_compare:": COSINE_ORDER,
         },
+        "exact/dots.py": {r"^are_surely_equal:": COSINE_ORDER},
     }.items()
 }
 

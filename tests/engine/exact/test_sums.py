@@ -9,10 +9,10 @@ from specs import worst_cases
 from specs.engine_inputs import nudged
 from tests.support.answers import assert_exact, assert_radii_agree
 from tests.support.stages import GAP_METRICS, Search, searches
-from verified_knn.engine.exact import anchored, sort, squares
+from verified_knn.engine.exact import anchored, dots, sort, squares
 from verified_knn.engine.filters import stored
 from verified_knn.engine.runtime.simd import WIDTH
-from verified_knn.engine.search.segments import dense, out_of_range
+from verified_knn.engine.search.segments import dense, dense_cosine, out_of_range
 
 
 def sharpened(search):
@@ -105,7 +105,9 @@ def test_many_candidates_are_summed_together_in_the_order_of_memory(
     monkeypatch.setattr(dense, "_MANY_CANDIDATES", 200)
     monkeypatch.setattr(stored, "CACHED_BYTES", 5000)
     monkeypatch.setattr(stored, "WORK_A_CALL", 300 * (2 * 35 + 128))  # and a turn about 300
-    calls = spy(dense, "anchored_sums" if metric == "euclidean" else "anchored_dots")
+    calls = (
+        spy(dense_cosine, "anchored_dots") if metric == "cosine" else spy(dense, "anchored_sums")
+    )
     assert_radii_agree(assert_exact(X, Q, 120, metric), Q, 120)
 
     (points, *others), _ = calls[0]
@@ -130,3 +132,31 @@ def test_signed_integers_are_summed_in_three_words(dtype, metric, random, spy):
     calls = spy(out_of_range, "word_pairs")
     assert_exact(X, Q.astype(dtype), [3, 40], metric)
     assert {pairs.are_signed for _, pairs in calls} == {dtype == "int64"}
+
+
+@pytest.mark.parametrize("dim", [1, 7, 8, 9, 300])
+@pytest.mark.parametrize("spread", [0, 10, 45])
+def test_a_norm_in_three_doubles_is_exact_or_says_that_it_is_not(spread, dim, random):
+    X = random.uniform(1, 2, (40, dim)) * 2.0 ** random.integers(-spread, spread + 1, (40, dim))
+    norms = dots.norms_of(X.ravel(), np.arange(41) * dim)
+    for row, (*parts, error) in zip(X.tolist(), norms.tolist(), strict=True):
+        true, found = sum(Fraction(x) ** 2 for x in row), sum(map(Fraction, parts))
+        assert found == true if error == 0 else abs(found - true) < true / 2**140
+    assert (norms[:, dots.ERROR] == 0).all() == (spread <= 10 or dim == 1)
+
+
+ANY_SIZE = {
+    "doubles": [0.0, 5e-324, -5e-324, 1e-300, 0.1, -1.0, 3.0, 1e130, 1.79e308, -1.79e308],
+    "int64": [-(2**63), -(2**63) + 1, -1, 0, 1, 2**53 + 1, 2**63 - 1],
+    "uint64": np.array([0, 1, 2**63 + 1, 2**64 - 2, 2**64 - 1], np.uint64),
+}
+
+
+@pytest.mark.parametrize("kind", ANY_SIZE)
+@pytest.mark.parametrize("dim", [1, 2, 9])
+def test_cosines_of_any_size_are_summed_in_accumulators(kind, dim, random, spy):
+    """Among them are zero rows, a zero query, opposite rows, and angles below any double."""
+    table = random.choice(ANY_SIZE[kind], (60, dim))
+    table[[0, -1]], calls = 0, spy(out_of_range, "score_word_cosines")
+    assert_radii_agree(assert_exact(table[:-5], table[-7:], [2, 55], "cosine"), table[-7:], 55)
+    assert bool(calls) == (dim > 1 or kind != "doubles")  # one double alone is always in range

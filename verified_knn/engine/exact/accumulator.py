@@ -1,29 +1,25 @@
-"""The exact stage for doubles and 64-bit integers of any size, in compiled code.
+"""Exact sums of products of doubles and 64-bit integers of any size, in compiled code.
 
-A score is summed in a *long accumulator* (Kulisch): a fixed-point number with a place for every bit
-that a product of two such values can have. As under the cosine, each length is rounded up to a
-double, which serves as its score, and rows that round alike are compared exactly.
+A *long accumulator* (Kulisch) is a fixed-point number with a place for every bit that a product of
+two such values can have. It is an array of limbs, after two items that give the span in use.
 """
 
-import math
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from verified_knn.engine.exact.scores import Scores, compare_exactly, empty_scores
-from verified_knn.engine.filters.candidates import Candidates
-from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.exact.scores import Scores, write_rounded
 from verified_knn.engine.runtime.arrays import Ints
-from verified_knn.engine.runtime.jit import ONE, ZERO, implements, inline, kernel, step
-from verified_knn.engine.runtime.simd import leading_zeros, multiply_high
+from verified_knn.engine.runtime.jit import ONE, ZERO, inline, step
+from verified_knn.engine.runtime.simd import multiply_high
 from verified_knn.engine.table.words import DOUBLE, SIGNED, Words
 
 # A limb stands for 32 bits, and has room for the carries of 2**30 additions.
 _BITS, _MASK = 32, 2**32 - 1
-_LOWEST = -2148 - 2 * _BITS  # two limbs below the square of the smallest double
-_LIMBS = 138
-_FIRST, _STOP = _LIMBS, _LIMBS + 1  # after the limbs: the span of those that are in use
-_INFINITY = 0x7FF << 52
+_FIRST, _STOP = range(2)
+LOWEST = -2148 - 4 * _BITS  # below the square of the smallest double are the span and two limbs
+_LIMBS = 140
 
 Number: TypeAlias = tuple[int, np.uint64, int]  # sign * digits * 2**exponent
 
@@ -34,27 +30,13 @@ class Gathered(NamedTuple):
     places: Ints  # each candidate's row of `values`
 
 
-class WordPairs(NamedTuple):
-    points: Gathered
-    queries: Words
-    sums: Ints  # two accumulators
-    are_signed: bool  # whether all the columns of both are signed integers
-
-
-def word_pairs(points: Gathered, queries: Words) -> WordPairs:
-    are_signed = bool(((points.values.kinds == SIGNED) & (queries.kinds == SIGNED)).all())
-    return WordPairs(points, queries, np.zeros((2, _LIMBS + 2), np.int64), are_signed)
-
-
-def score_words(metric: GapMetric, pairs: WordPairs, candidates: Candidates) -> Scores:
-    """The lengths are those between the values themselves, whatever the filter's scale."""
-    scores = empty_scores(candidates)
-    _score(metric, pairs, candidates, scores)
-    return scores
+def new_accumulators(count: int, factors: int = 1) -> Ints:
+    """With room for a product of so many accumulators. Each must be cleared before its use."""
+    return np.zeros((count, factors * _LIMBS), np.int64)
 
 
 @inline
-def _number(bits: int, kind: int) -> Number:
+def to_number(bits: int, kind: int) -> Number:
     sign = -1 if bits < 0 else 1
     if kind == DOUBLE:
         biased, digits = (bits >> 52) & 0x7FF, bits & (2**52 - 1)
@@ -66,36 +48,24 @@ def _number(bits: int, kind: int) -> Number:
 
 
 @inline
-def _side(a: Number, b: Number) -> int:
-    """The sign of a - b."""
-    if a[0] != b[0] or a[0] == 0:
-        return (a[0] > b[0]) - (a[0] < b[0])
-    shift, other_shift = leading_zeros(a[1]), leading_zeros(b[1])
-    if a[2] - shift != b[2] - other_shift:
-        return a[0] if a[2] - shift > b[2] - other_shift else -a[0]
-    digits, others = a[1] << np.uint64(shift), b[1] << np.uint64(other_shift)
-    return a[0] * (int(digits > others) - int(digits < others))
-
-
-@inline
-def _clear(total: Ints) -> None:
+def clear(total: Ints) -> None:
     for limb in range(total[_FIRST], total[_STOP]):
         total[limb] = 0
-    total[_FIRST], total[_STOP] = _LIMBS, 0
+    total[_FIRST], total[_STOP] = len(total), 0
 
 
 @step
-def _add_product(total: Ints, times: int, a: Number, b: Number) -> None:
+def add_times(total: Ints, times: int, a: Number, b: Number) -> None:
     """`times` is at most 2 in size."""
     times *= a[0] * b[0]
     if times != 0:
-        _add_words(total, times, a[1] * b[1], multiply_high(a[1], b[1]), a[2] + b[2])
+        add_words(total, times, a[1] * b[1], multiply_high(a[1], b[1]), a[2] + b[2])
 
 
 @inline
-def _add_words(total: Ints, times: int, lower: np.uint64, upper: np.uint64, exponent: int) -> None:
+def add_words(total: Ints, times: int, lower: np.uint64, upper: np.uint64, exponent: int) -> None:
     """Add `times` (upper * 2**64 + lower) * 2**exponent."""
-    low, high, place = int(np.int64(lower)), int(np.int64(upper)), exponent - _LOWEST
+    low, high, place = int(np.int64(lower)), int(np.int64(upper)), exponent - LOWEST
     limb, shift, spilled = place >> 5, place & 31, 0
     total[_FIRST], total[_STOP] = min(total[_FIRST], limb), max(total[_STOP], limb + 5)
     for part in (low, low >> _BITS, high, high >> _BITS):
@@ -106,7 +76,7 @@ def _add_words(total: Ints, times: int, lower: np.uint64, upper: np.uint64, expo
 
 
 @step
-def _sign(total: Ints) -> int:
+def sign_of(total: Ints) -> int:
     carry = left = 0
     for limb in range(total[_FIRST], total[_STOP]):
         carry += total[limb]
@@ -115,119 +85,60 @@ def _sign(total: Ints) -> int:
 
 
 @step
-def _add_term(metric: GapMetric, total: Ints, sign: int, x: Number, q: Number) -> None:
-    side, one = _side(x, q), _number(ONE, SIGNED)
-    if side == 0:
-        return
-    if metric.gap_power == 2:
-        _add_product(total, sign, x, x)
-        _add_product(total, -2 * sign, x, q)
-        _add_product(total, sign, q, q)
-    elif metric.gap_power == 1:
-        _add_product(total, sign * side, x, one)
-        _add_product(total, -sign * side, q, one)
-    else:
-        _add_product(total, sign, one, one)
-
-
-@inline
-def _add_axis(
-    metric: GapMetric, pairs: WordPairs, total: Ints, sign: int, at: int, owner: int, axis: int
-) -> None:
-    points, queries = pairs.points.values, pairs.queries
-    x = _number(points.bits[pairs.points.places[at], axis], points.kinds[axis])
-    _add_term(metric, total, sign, x, _number(queries.bits[owner, axis], queries.kinds[axis]))
-
-
-@inline
-def _add_integer_terms(metric: GapMetric, total: Ints, sign: int, x: Ints, q: Ints) -> None:
-    """Between signed integers a gap fits one word, and a sum of terms three."""
-    zero = low = middle = high = np.uint64(0)
-    for axis in range(len(x)):
-        a, b = np.uint64(x[axis]), np.uint64(q[axis])
-        gap = a - b if x[axis] > q[axis] else b - a
-        term, upper = gap if metric.gap_power else np.uint64(gap > zero), zero
-        if metric.gap_power == 2:
-            term, upper = gap * gap, multiply_high(gap, gap)
-        low += term
-        upper += np.uint64(low < term)  # a square's upper word has room for that
-        middle += upper
-        high += np.uint64(middle < upper)
-    _add_words(total, sign, low, middle, ZERO)
-    _add_words(total, sign, high, zero, ZERO + 128)
-
-
-@step
-def _add_score(metric: GapMetric, pairs: WordPairs, sign: int, at: int, owner: int) -> None:
-    total, trial, widest = pairs.sums[0], pairs.sums[1], ZERO
-    if metric.fold.is_sum and pairs.are_signed:
-        point = pairs.points.values.bits[pairs.points.places[at]]
-        _add_integer_terms(metric, total, sign, point, pairs.queries.bits[owner])
-        return
-    for axis in range(len(pairs.queries.kinds)):
-        if metric.fold.is_sum:
-            _add_axis(metric, pairs, total, sign, at, owner, axis)
-        else:
-            _clear(trial)
-            _add_axis(metric, pairs, trial, ONE, at, owner, axis)
-            _add_axis(metric, pairs, trial, -ONE, at, owner, widest)
-            widest = axis if _sign(trial) > 0 else widest
-    if not metric.fold.is_sum:
-        _add_axis(metric, pairs, total, sign, at, owner, widest)
-
-
-@inline
-def _near_length(metric: GapMetric, total: Ints) -> float:
-    """Within a few doubles of the length. Carries through `total`, which is not negative."""
-    carry, top = 0, 0
-    total[_STOP] += 1
-    for limb in range(total[_FIRST], total[_STOP]):
-        carry += total[limb]
+def normalize(total: Ints) -> int:
+    """Replace the number by its size, with 32 bits in each limb, and return its sign."""
+    sign, carry, first, stop = sign_of(total), 0, len(total), 0
+    for limb in range(total[_FIRST], total[_STOP] + 1):
+        carry += sign * total[limb]
         total[limb], carry = carry & _MASK, carry >> _BITS
-        top = limb if total[limb] else top
-    if top == 0:
-        return 0.0
-    leading = (total[top] * 2.0**_BITS + total[top - 1]) * 2.0**_BITS + total[top - 2]
-    exponent = _BITS * (top - 2) + _LOWEST
-    if metric.root.power == 2:
-        return math.ldexp(math.sqrt(leading), exponent // 2)
-    return math.ldexp(leading, exponent)
+        if total[limb]:
+            first, stop = min(first, limb), limb + 1
+    total[_FIRST], total[_STOP] = first, stop
+    return sign
+
+
+@inline
+def top_digits(total: Ints) -> tuple[float, int]:
+    """A normalized number is about the first result times 2 to the second, which is even."""
+    top = total[_STOP] - 1
+    if top < 0:
+        return 0.0, 0
+    digits = (total[top] * 2.0**_BITS + total[top - 1]) * 2.0**_BITS + total[top - 2]
+    return digits, _BITS * (top - 2) + LOWEST
 
 
 @step
-def _beyond(metric: GapMetric, total: Ints, bits: int) -> int:
-    """The sign of: the length whose score is `total`, less the double with these bits."""
-    if bits == _INFINITY:
-        return -1
-    length = _number(bits, DOUBLE)
-    factor = length if metric.root.power == 2 else _number(ONE, SIGNED)
-    _add_product(total, -ONE, length, factor)
-    side = _sign(total)
-    _add_product(total, ONE, length, factor)
-    return side
+def add_multiple(total: Ints, sign: int, a: Ints, b: Ints) -> None:
+    """Add `sign` times the product of two normalized numbers, in units of 2**LOWEST."""
+    first, stop = b[_FIRST], b[_STOP]
+    for i in range(a[_FIRST], a[_STOP]):
+        if a[i] == 0 or stop == 0:
+            continue
+        factor, spilled, limbs = np.uint64(a[i]), 0, total[i + first : i + stop + 1]
+        for j, limb in enumerate(b[first:stop]):
+            product = factor * np.uint64(limb)
+            limbs[j] += sign * (np.int64(product & np.uint64(_MASK)) + spilled)
+            spilled = int(np.int64(product >> np.uint64(_BITS)))
+        limbs[stop - first] += sign * spilled
+        total[_FIRST], total[_STOP] = min(total[_FIRST], i + first), max(total[_STOP], i + stop + 1)
 
 
-@kernel
-def _score(metric: GapMetric, pairs: WordPairs, candidates: Candidates, out: Scores) -> None:
-    total = pairs.sums[0]
-    for at in range(candidates.starts[-1]):
-        _clear(total)
-        _add_score(metric, pairs, ONE, at, candidates.owners[at])
+def length_writer(beyond: Callable[[Any, Any, int], int]) -> Callable[..., None]:
+    """A function that rounds a length both ways, from a double `near` it.
+
+    `beyond(metric, sums, bits)` is the sign of: the length, less the double with these bits.
+    """
+
+    @inline
+    def write(metric: Any, sums: Any, near: float, out: Scores, at: int) -> None:
         # The bits of adjacent doubles are adjacent integers.
-        bits = last = int(np.float64(_near_length(metric, total)).view(np.int64))
-        toward = side = _beyond(metric, total, bits)
+        bits = last = int(np.float64(near).view(np.int64))
+        toward = side = beyond(metric, sums, bits)
         while side == toward != 0:
             bits, last = bits + toward, bits
-            side = _beyond(metric, total, bits)
+            side = beyond(metric, sums, bits)
         below, above = (bits, bits) if side == 0 else (min(bits, last), max(bits, last))
         length, floor = np.int64(above).view(np.float64), np.int64(below).view(np.float64)
-        out.high[at], out.low[at], out.error_bound[at] = length, 0.0, length - floor
-        out.lengths[at], out.floors[at] = length, floor
+        write_rounded(out, at, float(floor), float(length))
 
-
-@implements(compare_exactly, WordPairs)
-def _compare(pairs: WordPairs, metric: GapMetric, candidates: Candidates, a: int, b: int) -> float:
-    _clear(pairs.sums[0])
-    _add_score(metric, pairs, ONE, a, candidates.owners[a])
-    _add_score(metric, pairs, -ONE, b, candidates.owners[b])
-    return float(_sign(pairs.sums[0]))
+    return write

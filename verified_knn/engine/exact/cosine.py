@@ -19,10 +19,11 @@ from verified_knn.engine.exact.dots import (
     are_surely_equal,
     expand,
     refine,
+    unknown_dots,
     write_dot,
 )
 from verified_knn.engine.exact.pairs import AnyPoints, AnyQueries, aligned, are_copies
-from verified_knn.engine.exact.scores import Scores, compare_exactly, empty_scores
+from verified_knn.engine.exact.scores import Scores, compare_exactly, empty_scores, write_rounded
 from verified_knn.engine.filters.candidates import Candidates
 from verified_knn.engine.filters.stored import StoredPoints
 from verified_knn.engine.metrics.base import Metric
@@ -74,6 +75,20 @@ def score_cosines(
     return pairs, scores
 
 
+def unscored_pairs(
+    points: AnyPoints,
+    point_norms: Floats,
+    queries: AnyQueries,
+    query_norms: Floats,
+    candidates: Candidates,
+) -> CosinePairs:
+    """A dot product is then taken only when a comparison needs it."""
+    dots = unknown_dots(int(candidates.starts[-1]))
+    return CosinePairs(
+        points, queries, point_norms, query_norms, dots, np.empty((6, EXPANSION_ROOM))
+    )
+
+
 @inline
 def _pair(pairs: CosinePairs, candidates: Candidates, at: int) -> tuple[Floats, Floats]:
     slot, owner = candidates.slots[at], candidates.owners[at]
@@ -92,12 +107,6 @@ def _estimate(dot: Floats, a: Floats, b: Floats) -> tuple[float, float]:
     cosine_low = (fma(-cosine, root, dot[HIGH]) + dot[LOW] - cosine * root_low) / root
     high, low = two_sum(1.0, -cosine)
     return two_sum(high, low - cosine_low)
-
-
-@inline
-def _write(out: Scores, at: int, floor: float, length: float) -> None:
-    out.high[at], out.low[at], out.error_bound[at] = length, 0.0, length - floor
-    out.lengths[at], out.floors[at] = length, floor
 
 
 @inline
@@ -137,13 +146,13 @@ def _estimate_all(pairs: CosinePairs, candidates: Candidates, dim: int, out: Sco
         x, q = _pair(pairs, candidates, at)
         write_dot(x, q, dot, pairs.terms[0])
         if dot[HIGH] == 0 and dot[ERROR] == 0:
-            _write(out, at, 1.0, 1.0)
+            write_rounded(out, at, 1.0, 1.0)
             continue
         high, low = _estimate(dot, a, b)
         if _write_if_clear(out, at, high, low, len(q)):
             continue
         if _are_equal(x, q):
-            _write(out, at, 0.0, 0.0)
+            write_rounded(out, at, 0.0, 0.0)
         else:
             out.lengths[at], all_clear = np.nan, False
     return all_clear
@@ -199,7 +208,7 @@ def _round_the_rest(pairs: CosinePairs, candidates: Candidates, out: Scores) -> 
             size = grow(terms[4], size, term)
         excess = terms[4, :size]  # the score, times the norms
         if size == 0:
-            _write(out, at, 0.0, 0.0)
+            write_rounded(out, at, 0.0, 0.0)
             continue
         # This form does not cancel, so it is within a few doubles of the distance.
         cosine = _nearly(dot) / math.sqrt(_nearly(norms))
@@ -212,7 +221,7 @@ def _round_the_rest(pairs: CosinePairs, candidates: Candidates, out: Scores) -> 
             side = _side(excess, norms, toward, terms[1], terms[2])
         if side == 0:
             length = toward
-        _write(out, at, min(length, toward), max(length, toward))
+        write_rounded(out, at, min(length, toward), max(length, toward))
 
 
 @implements(compare_exactly, CosinePairs)

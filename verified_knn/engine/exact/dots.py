@@ -33,7 +33,7 @@ from verified_knn.engine.runtime.simd import (
 
 # The parts of a dot product. With no error, the first three add up to it exactly.
 HIGH, LOW, REST, ERROR, PARTS = range(5)
-_UNTRACKED = math.inf  # in place of the error, from `_write_anchored_dots`
+_UNTRACKED = math.inf  # in place of the error, where nothing has measured it
 _TOO_LONG = -1.0  # in place of the error, where `refine` could not make it 0
 _FEWEST_TO_ANCHOR = 32  # columns
 
@@ -47,6 +47,12 @@ def norms_of(coordinates: Floats, starts: Ints) -> Floats:
 def to_unit_length(norms: Floats) -> Floats:
     """The factor that gives each row a norm near 1. It is 1 for a zero row."""
     return np.asarray(1 / np.sqrt(np.maximum(norms[:, HIGH], 1)))
+
+
+def unknown_dots(count: int) -> Floats:
+    dots = np.zeros((count, PARTS))
+    dots[:, ERROR] = _UNTRACKED
+    return dots
 
 
 def anchored_dots(

@@ -6,6 +6,7 @@ import numpy as np
 
 from verified_knn.engine.filters.candidates import Candidates
 from verified_knn.engine.runtime.arrays import Floats
+from verified_knn.engine.runtime.jit import inline
 from verified_knn.engine.runtime.simd import WIDTH
 
 
@@ -30,6 +31,13 @@ def rough_scores(candidates: Candidates, error_bound: Floats) -> Scores:
     """The filter's own scores, which order most candidates. All their lengths are left at 0."""
     zeros = np.zeros(len(error_bound))
     return Scores(candidates.scores[: len(zeros)], zeros, error_bound, zeros, zeros)
+
+
+@inline
+def write_rounded(out: Scores, at: int, floor: float, length: float) -> None:
+    """Let a length that is rounded up serve as its own score."""
+    out.high[at], out.low[at], out.error_bound[at] = length, 0.0, length - floor
+    out.lengths[at], out.floors[at] = length, floor
 
 
 def compare_exactly(pairs: Any, metric: Any, candidates: Candidates, a: int, b: int) -> float:

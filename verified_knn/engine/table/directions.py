@@ -1,7 +1,7 @@
 """Scale each row by a power of two, which changes no cosine, to a size that the kernels can hold.
 
 A row is *in range* if that gives exact doubles, each 0 or at least `COSINE_TINY` in size. Any other
-row gets nearby coordinates for the filters, and is judged in big integers.
+row gets nearby coordinates for the filters, and is judged as given.
 """
 
 import math

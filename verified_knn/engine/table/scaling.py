@@ -3,7 +3,7 @@
 A coordinate is `(value - origin) * 2**exponent`, which changes no comparison of distances.
 For ordinary data both steps are skipped. A row is *in range* if that gives exact doubles, each zero
 or between 2**-400 and 2**400 in size, so that nothing computed from them overflows or underflows.
-A row that is out of range gets nearby coordinates for the filters, and is judged in big integers.
+A row that is out of range gets nearby coordinates for the filters, and is judged as given.
 """
 
 import math
@@ -31,6 +31,7 @@ from verified_knn.engine.runtime.simd import (
 )
 from verified_knn.engine.table.convert import exact, fits_double
 from verified_knn.engine.table.mixed import MixedRows
+from verified_knn.engine.table.words import exceed_doubles
 
 _DOUBLE = np.dtype(np.float64)
 _PIECE_CELLS = 2**13
@@ -181,10 +182,7 @@ def _holds(dtype: np.dtype[Any], number: int | Fraction) -> bool:
 def _subtract(column: Array, origin: int | Array) -> tuple[Floats, Bools]:
     """For 64-bit integers. A difference may wrap around, but its size fits them unsigned."""
     sizes = (np.maximum(column, origin) - np.minimum(column, origin)).view(np.uint64)
-    near = sizes.astype(np.float64)
-    # A double holds a number that is under 2**53 times its lowest set bit.
-    is_rounded = (sizes >> np.uint64(53)) >= np.maximum(sizes & -sizes, np.uint64(1))
-    return near * (1.0 - 2 * (column < origin)), is_rounded
+    return sizes.astype(np.float64) * (1.0 - 2 * (column < origin)), exceed_doubles(sizes)
 
 
 def _for_kernels(table: Array) -> Floats:

@@ -1,11 +1,14 @@
 """Doubles and 64-bit integers side by side in one array, so that a kernel can read any of them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from verified_knn.engine.runtime.arrays import Array, Ints
-from verified_knn.engine.table.convert import Rows, arrays_of
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.table.convert import Rows, arrays_of, fits_double
 from verified_knn.engine.table.mixed import MixedRows
 
 DOUBLE, SIGNED, UNSIGNED = range(3)
@@ -33,6 +36,22 @@ def to_words(rows: Array | MixedRows) -> Words:
         kinds = [_KINDS[column.dtype.kind] for column in rows.columns]
         return Words(np.column_stack(list(map(_bits, rows.columns))), np.array(kinds, np.int64))
     return Words(_bits(rows), np.full(rows.shape[1], _KINDS[rows.dtype.kind], np.int64))
+
+
+def nearest_doubles(rows: Array | MixedRows) -> tuple[Floats, Bools]:
+    """Of rows that fit words; and which of them lose digits."""
+    require_memory(8 * math.prod(rows.shape), f"a table of shape {rows.shape} in doubles")
+    table, rounded = np.empty(rows.shape), np.zeros(len(rows), bool)
+    for axis, column in enumerate(rows.columns if isinstance(rows, MixedRows) else rows.T):
+        table[:, axis] = column
+        if not fits_double(column):
+            rounded |= exceed_doubles(np.abs(column).view(np.uint64))
+    return table, rounded
+
+
+def exceed_doubles(sizes: NDArray[np.uint64]) -> Bools:
+    """A double holds a whole number that is under 2**53 times its lowest set bit."""
+    return np.asarray(sizes >> np.uint64(53) >= np.maximum(sizes & -sizes, np.uint64(1)))
 
 
 def _bits(values: Array) -> Ints:

@@ -4,7 +4,8 @@ from verified_knn.engine.error_bounds import MAX_COLUMNS
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.search.segments.base import Segment
-from verified_knn.engine.search.segments.dense import DenseCosineSegment, DenseGapSegment
+from verified_knn.engine.search.segments.dense import DenseGapSegment
+from verified_knn.engine.search.segments.dense_cosine import DenseCosineSegment
 from verified_knn.engine.search.segments.sparse import SparseCosineSegment, SparseGapSegment
 from verified_knn.engine.table.convert import Rows
 from verified_knn.engine.table.refusals import TRAINING

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.exact.scores import Scores
+from verified_knn.engine.exact.scores import Scores, rough_scores
 from verified_knn.engine.exact.sort import Ranking, rank
 from verified_knn.engine.filters.base import Filter, Spread, grouped_slots
 from verified_knn.engine.filters.candidates import (
@@ -239,6 +239,10 @@ class Segment(ABC):
         lists = new_lists(request, ids, self.margin, self.floor, room)
         self.filter.collect(block, lists)
         return lists
+
+    def _rough_scores(self, block: Block) -> Scores:
+        scores = block.candidates.scores[: block.candidates.starts[-1] + WIDTH]
+        return rough_scores(block.candidates, scores * (self.margin - 1) + self.floor)
 
     def _mark_out_of_range(self, rows: Bools) -> None:
         if rows.any():

@@ -8,17 +8,11 @@ from typing import Any
 import numpy as np
 
 from verified_knn.engine.error_bounds import (
-    COSINE_TOP,
     ROUNDOFF,
-    UNIT_FLOOR,
-    UNIT_MARGIN,
-    UNIT_TAG,
     filter_floor,
     filter_margin,
 )
 from verified_knn.engine.exact.anchored import anchored_sums, column_sizes, suits_anchors
-from verified_knn.engine.exact.cosine import score_cosines
-from verified_knn.engine.exact.dots import HIGH, PARTS, anchored_dots, norms_of, to_unit_length
 from verified_knn.engine.exact.double_double import score_gaps
 from verified_knn.engine.exact.expansions import gap_pairs
 from verified_knn.engine.exact.scores import Scores, rough_scores
@@ -26,10 +20,8 @@ from verified_knn.engine.exact.sort import Ranking, rank, rank_if_mostly_clear
 from verified_knn.engine.filters.brute import BruteForce
 from verified_knn.engine.filters.candidates import CandidateLists, Candidates, Request, new_lists
 from verified_knn.engine.filters.choice import suits_a_tree
-from verified_knn.engine.filters.duplicates import group_duplicates
 from verified_knn.engine.filters.kd_tree import KDTree
-from verified_knn.engine.filters.stored import Stored, StoredPoints, narrow_copy
-from verified_knn.engine.metrics import euclidean
+from verified_knn.engine.filters.stored import Stored, narrow_copy
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, copy_into, pieces
@@ -39,9 +31,8 @@ from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import WIDTH
 from verified_knn.engine.search.boundary_ties import ClassCounts
 from verified_knn.engine.search.segments.base import Block, Queries, Segment
-from verified_knn.engine.search.segments.out_of_range import FarSegment, WordSegment
+from verified_knn.engine.search.segments.out_of_range import FarSegment, WordGapSegment
 from verified_knn.engine.table.convert import Rows, dense, fits_double
-from verified_knn.engine.table.directions import scale_rows
 from verified_knn.engine.table.mixed import MixedRows
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.scaling import Scaling
@@ -55,7 +46,7 @@ _WIDE = 16  # columns, from which on scoring the candidates again costs more tha
 _MANY_CANDIDATES = 8192  # from which on it pays to look through the columns once
 
 
-class _DenseSegment(Segment):
+class DenseSegment(Segment):
     filter: KDTree | BruteForce
 
     def __init__(self, rows: Rows, metric: Metric) -> None:
@@ -101,7 +92,7 @@ class _DenseSegment(Segment):
         return self._split_groups[slot]
 
 
-class DenseGapSegment(_DenseSegment):
+class DenseGapSegment(DenseSegment):
     metric: GapMetric
     _unrounded_within: float | None = None  # this near to 0 on every axis, no row has lost digits
 
@@ -123,7 +114,7 @@ class DenseGapSegment(_DenseSegment):
             nearest = min(it.min(initial=math.inf) for it in sizes)
             self._unrounded_within = nearest / 2 if metric.continuous else 0.0
         self._mark_out_of_range(out_of_range)
-        self.rows = _copy(rows)
+        self.rows = copy_rows(rows)
 
     @cached_property
     def rows(self) -> Rows:
@@ -232,7 +223,7 @@ class DenseGapSegment(_DenseSegment):
     def _build_filter(
         self, coordinates: Array, algorithm: str, leaf_size: int | None, is_ours: bool
     ) -> None:
-        self.algorithm = _choose(algorithm, coordinates, self.metric)
+        self.algorithm = choose_search(algorithm, coordinates, self.metric)
         if self.algorithm == "kd_tree":
             self.filter = KDTree(coordinates, self.metric, leaf_size)
         else:
@@ -272,8 +263,8 @@ class DenseGapSegment(_DenseSegment):
         return column_sizes(self._coordinates)
 
     @cached_property
-    def _in_words(self) -> WordSegment:
-        return WordSegment(self)
+    def _in_words(self) -> WordGapSegment:
+        return WordGapSegment(self)
 
     @cached_property
     def _far(self) -> FarSegment:
@@ -300,97 +291,7 @@ class DenseGapSegment(_DenseSegment):
         return not self.metric.continuous or _is_whole(self.filter.stored.table)
 
 
-class DenseCosineSegment(_DenseSegment):
-    """Between rows of length 1, the squared Euclidean distance is twice the cosine distance.
-
-    The filter gets such rows, with one more axis. A zero row lies along it, square to every
-    query. In a tree any other has a tiny tag there, so that its duplicates are true multiples.
-    """
-
-    def __init__(
-        self, rows: Array | MixedRows, metric: Metric, algorithm: str, leaf_size: int | None
-    ) -> None:
-        super().__init__(rows, metric)
-        self._rows = _copy(rows)
-        self._scaled, norms, out_of_range = _scaled(dense(self._rows, TRAINING))
-        table, factors = self._scaled.table, to_unit_length(norms) * (norms[:, HIGH] > 0)
-        if len(self._scaled.factors):
-            factors *= self._scaled.factors
-        units = Stored.of(table, factors, spare_axis=True)
-        self.algorithm = _choose(algorithm, table, euclidean.METRIC, units.points)
-        if self.algorithm == "kd_tree":
-            require_memory(16 * self.size * units.dim, f"the directions of {self.size:,} rows")
-            points, (order, heads) = units.points(slice(None)), group_duplicates(table)
-            points[order, -1] += np.repeat(np.arange(len(heads) - 1) * UNIT_TAG, np.diff(heads))
-            self.filter = KDTree(points, euclidean.METRIC, leaf_size)
-        else:
-            self.filter = BruteForce(units, euclidean.METRIC)
-        self._norms = norms[self.filter.rows]
-        self.margin, self.floor = UNIT_MARGIN, UNIT_FLOOR
-        self._mark_out_of_range(out_of_range)
-
-    @property
-    def rows(self) -> Rows:
-        return self._rows
-
-    def place(self, queries: Rows) -> Queries:
-        units, coordinates, norms, out_of_range = _directions(dense(queries, QUERIES))
-        # A zero query has no direction for the filter, and `groups` answers it at once.
-        return Queries(units, coordinates, out_of_range | (norms[:, HIGH] == 0), norms)
-
-    def filter_scores(self, lengths: Floats, queries: Queries) -> Floats:
-        return 2 * lengths
-
-    def score(self, block: Block) -> tuple[Any, Scores]:
-        dots = self.quick_sums(block) if block.sums is None else block.sums
-        return score_cosines(*self._pairs(block), dots)
-
-    def quick_sums(self, block: Block) -> Floats | None:
-        return anchored_dots(*self._pairs(block))
-
-    def groups(self, query: Queries, request: Request) -> list[Ints]:
-        return super().groups(query, request) if query.coordinates.any() else [np.arange(self.size)]
-
-    def _pairs(self, block: Block) -> tuple[StoredPoints, Floats, Floats, Floats, Candidates]:
-        assert block.queries.norms is not None
-        queries, norms = block.queries.coordinates[block.ids], block.queries.norms[block.ids]
-        points = StoredPoints.of(self._scaled, self.filter.rows)
-        return points, self._norms, queries, norms, block.candidates
-
-
-def _scale(table: Array) -> tuple[Floats, Floats, Bools]:
-    """The rows as scaled; their norms; those out of range."""
-    n, dim = table.shape
-    starts = np.arange(0, (n + 1) * dim, dim, dtype=np.int64)
-    flat, out_of_range = scale_rows(table.reshape(-1), starts)
-    return flat.reshape(n, dim), norms_of(flat, starts), out_of_range
-
-
-def _scaled(table: Array) -> tuple[Stored, Floats, Bools]:
-    """`_scale`. Singles and bytes stay as they are, beside each row's power of two."""
-    if table.dtype in (np.float32, np.uint8):
-        n = len(table)
-        factors, norms, out_of_range = np.empty(n), np.empty((n, PARTS)), np.empty(n, bool)
-        for part in pieces(table):
-            _, norms[part], out_of_range[part] = _scale(table[part])
-            largest = np.abs(table[part]).max(axis=1).astype(np.float64)
-            factors[part] = np.ldexp(1.0, COSINE_TOP - np.frexp(largest)[1])
-        if not out_of_range.any():
-            return Stored.of(table, factors), norms, out_of_range
-    coordinates, norms, out_of_range = _scale(table)
-    return Stored.of(coordinates), norms, out_of_range
-
-
-def _directions(table: Array) -> tuple[Floats, Floats, Floats, Bools]:
-    """The rows at length 1, with a spare axis; and then what `_scale` gives."""
-    n, dim = table.shape
-    require_memory(8 * n * (3 * dim + 6), f"the directions of {n:,} rows")
-    (coordinates, norms, out_of_range), units = _scale(table), np.zeros((n, dim + 1))
-    np.multiply(coordinates, to_unit_length(norms)[:, None], out=units[:, :-1])
-    return units, coordinates, norms, out_of_range
-
-
-def _copy(rows: Array | MixedRows) -> Rows:
+def copy_rows(rows: Array | MixedRows) -> Array | MixedRows:
     cell = rows.itemsize if isinstance(rows, np.ndarray) else 8
     require_memory(cell * math.prod(rows.shape), "a copy of the training data")
     if isinstance(rows, MixedRows):
@@ -405,7 +306,7 @@ def _is_whole(table: Array) -> bool:
     return not any(np.count_nonzero(np.rint(part) != part) for part in parts)
 
 
-def _choose(
+def choose_search(
     algorithm: str, table: Array, metric: GapMetric, points: Callable[[Ints], Floats] | None = None
 ) -> str:
     if algorithm != "auto":

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from verified_knn.engine.error_bounds import CLAMP, HUGE, LONGEST, TINY, UNIT_MARGIN
-from verified_knn.engine.exact.accumulator import Gathered, WordPairs, score_words, word_pairs
+from verified_knn.engine.exact.accumulator import Gathered
 from verified_knn.engine.exact.scores import Scores, rough_scores
-from verified_knn.engine.exact.sort import Ranking, rank_if_mostly_clear
+from verified_knn.engine.exact.sort import Ranking, rank, rank_if_mostly_clear
+from verified_knn.engine.exact.word_cosines import score_word_cosines, word_directions
+from verified_knn.engine.exact.word_gaps import score_words, word_pairs
 from verified_knn.engine.filters.base import Spread, grouped_slots
 from verified_knn.engine.filters.candidates import (
     OVERFLOWED,
@@ -34,21 +36,15 @@ from verified_knn.engine.table.convert import Rows
 from verified_knn.engine.table.words import Words, is_in_words, to_words
 
 if TYPE_CHECKING:
-    from verified_knn.engine.search.segments.dense import DenseGapSegment
+    from verified_knn.engine.search.segments.dense import DenseGapSegment, DenseSegment
 
 _CELLS_AT_A_TIME = 2**20
 
 
 class WordSegment(Segment):
-    """For rows and queries of doubles or 64-bit integers, in range or not.
+    """For rows and queries of doubles or 64-bit integers, in range or not."""
 
-    As in the big-integer fallback, the filter is trusted only to list the rows within a radius.
-    """
-
-    metric: GapMetric
-    longest_radius = LONGEST
-
-    def __init__(self, whole: "DenseGapSegment") -> None:
+    def __init__(self, whole: "DenseSegment") -> None:
         self.metric, self.size, self.dim = whole.metric, whole.size, whole.dim
         self._whole, self.filter, self.algorithm = whole, whole.filter, whole.algorithm
         self.margin, self.floor = whole.margin, whole.floor
@@ -76,29 +72,8 @@ class WordSegment(Segment):
             rounded=placed.rounded,
         )
 
-    def filter_scores(self, lengths: Floats, queries: Queries) -> Floats:
-        return self._whole.filter_scores(self._scaled(lengths), queries)
-
-    def reach(self, lengths: Floats, queries: Queries) -> Floats:
-        return self._whole.reach(self._scaled(lengths), queries)
-
     def sure(self, lengths: Floats, queries: Queries) -> float:
         return 0.0
-
-    def score(self, block: Block) -> tuple[Any, Scores]:
-        pairs = self._pairs(block)
-        return pairs, score_words(self.metric, pairs, block.candidates)
-
-    def order(self, block: Block, wanted: int) -> Ranking:
-        if not self._only_rounds(block.for_filter):
-            return self.rank(block, wanted)
-        starts, _, owners, scores = candidates = block.candidates
-        highest, size = np.zeros(len(block.ids)), starts[-1]
-        np.maximum.at(highest, owners[:size], scores[:size])
-        errors = self._widened(highest, _own(block.queries, block.ids, block.for_filter)) - highest
-        rough = rough_scores(candidates, errors[owners[: size + WIDTH]])
-        ranking = rank_if_mostly_clear(self.metric, self._pairs(block), candidates, rough, wanted)
-        return ranking or self.rank(block, wanted)
 
     def count_rows(self, block: Block, marked: Bools) -> Ints:
         if self._lookalikes is None:
@@ -131,8 +106,81 @@ class WordSegment(Segment):
     def _filter(
         self, queries: Queries, ids: Ints, block: Floats, request: Request, room: int
     ) -> CandidateLists:
+        return super()._collect(queries, ids, block, request, room)
+
+    def _gather(self, block: Block) -> tuple[Gathered, Words]:
+        bits, kinds = block.queries.coordinates
+        slots = block.candidates.slots[: block.candidates.starts[-1]]
+        rows, by_slot = self.rows, (self._lookalikes or self.filter).rows
+        if isinstance(rows, np.ndarray) and is_in_words(rows):
+            points = Gathered(by_slot, to_words(rows), by_slot[slots])
+        else:
+            points = Gathered(by_slot, self._words(by_slot[slots]), np.arange(len(slots)))
+        return points, Words(bits[block.ids], kinds)
+
+    def _words(self, chosen: Ints) -> Words:
+        rows: Any = self.rows
+        return to_words(rows[chosen])
+
+
+class WordCosineSegment(WordSegment):
+    """The filter's margin covers what the coordinates leave out, so one pass is enough."""
+
+    def place(self, queries: Any) -> Queries:
+        placed = super().place(queries)
+        return placed._replace(needs_fallback=~placed.for_filter.any(axis=1))  # no direction
+
+    def filter_scores(self, lengths: Floats, queries: Queries) -> Floats:
+        return self._whole.filter_scores(lengths, queries)
+
+    def score(self, block: Block) -> tuple[Any, Scores]:
+        pairs = word_directions(*self._gather(block))
+        return pairs, score_word_cosines(self.metric, pairs, block.candidates)
+
+    def order(self, block: Block, wanted: int) -> Ranking:
+        pairs = word_directions(*self._gather(block))
+        return rank(self.metric, pairs, block.candidates, self._rough_scores(block), wanted)
+
+    @property
+    def _most_candidates(self) -> int:
+        return _CELLS_AT_A_TIME // (self.dim + 64) + 1  # each takes several long products
+
+
+class WordGapSegment(WordSegment):
+    """As in the big-integer fallback, the filter is trusted only to list the rows in a radius."""
+
+    metric: GapMetric
+    longest_radius = LONGEST
+    _whole: "DenseGapSegment"
+
+    def filter_scores(self, lengths: Floats, queries: Queries) -> Floats:
+        return self._whole.filter_scores(self._scaled(lengths), queries)
+
+    def reach(self, lengths: Floats, queries: Queries) -> Floats:
+        return self._whole.reach(self._scaled(lengths), queries)
+
+    def score(self, block: Block) -> tuple[Any, Scores]:
+        pairs = word_pairs(*self._gather(block))
+        return pairs, score_words(self.metric, pairs, block.candidates)
+
+    def order(self, block: Block, wanted: int) -> Ranking:
+        if not self._only_rounds(block.for_filter):
+            return self.rank(block, wanted)
+        starts, _, owners, scores = candidates = block.candidates
+        highest, size = np.zeros(len(block.ids)), starts[-1]
+        np.maximum.at(highest, owners[:size], scores[:size])
+        errors = self._widened(highest, _own(block.queries, block.ids, block.for_filter)) - highest
+        rough = rough_scores(candidates, errors[owners[: size + WIDTH]])
+        ranking = rank_if_mostly_clear(
+            self.metric, word_pairs(*self._gather(block)), candidates, rough, wanted
+        )
+        return ranking or self.rank(block, wanted)
+
+    def _filter(
+        self, queries: Queries, ids: Ints, block: Floats, request: Request, room: int
+    ) -> CandidateLists:
         if (wanted := request.wanted) == 0:
-            return super()._collect(queries, ids, block, request, room)
+            return super()._filter(queries, ids, block, request, room)
         # Any K rows give a radius that holds the K nearest; the filter's best make it a small one.
         lists, own = (
             new_lists(request, ids, UNIT_MARGIN, self.floor, room),
@@ -147,7 +195,7 @@ class WordSegment(Segment):
         bounds[lists.bounds == OVERFLOWED] = OVERFLOWED
         if (bounds <= lists.bounds).all():
             return lists
-        return super()._collect(own, np.arange(len(ids)), block, Request(0, wanted, bounds), room)
+        return super()._filter(own, np.arange(len(ids)), block, Request(0, wanted, bounds), room)
 
     def _only_rounds(self, queries: Floats) -> bool:
         """Whether the filter's scores for these queries are near the true ones on both sides."""
@@ -172,16 +220,6 @@ class WordSegment(Segment):
             radii[some] = scores.lengths[: len(best)].reshape(-1, wanted).max(axis=1)
         return radii
 
-    def _pairs(self, block: Block) -> WordPairs:
-        bits, kinds = block.queries.coordinates
-        slots = block.candidates.slots[: block.candidates.starts[-1]]
-        rows, by_slot = self.rows, (self._lookalikes or self.filter).rows
-        if isinstance(rows, np.ndarray) and is_in_words(rows):
-            points = Gathered(by_slot, to_words(rows), by_slot[slots])
-        else:
-            points = Gathered(by_slot, self._words(by_slot[slots]), np.arange(len(slots)))
-        return word_pairs(points, Words(bits[block.ids], kinds))
-
     @cached_property
     def _box(self) -> Floats:
         return self._whole.box()
@@ -193,10 +231,6 @@ class WordSegment(Segment):
                 lengths = np.nextafter(np.ldexp(lengths, self._whole.exponent), np.inf)
         return np.minimum(lengths, LONGEST)
 
-    def _words(self, chosen: Ints) -> Words:
-        rows: Any = self.rows
-        return to_words(rows[chosen])
-
 
 def _own(queries: Queries, ids: Ints, block: Floats) -> Queries:
     """What `reach` needs of a block's queries."""
@@ -204,7 +238,7 @@ def _own(queries: Queries, ids: Ints, block: Floats) -> Queries:
     return queries._replace(for_filter=block, rounded=queries.rounded[ids])
 
 
-class FarSegment(WordSegment):
+class FarSegment(WordGapSegment):
     """For the K nearest to queries that `takes` accepts, where the rows are all in range."""
 
     def takes(self, queries: Floats, beyond: float) -> Bools:
