@@ -20,6 +20,7 @@ from verified_knn.engine.exact import cosine, sort
 from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.runtime import error_free
+from verified_knn.engine.search import levels
 
 
 def doubles(lowest, highest):
@@ -150,6 +151,9 @@ def test_exact_comparisons_give_the_true_order(metric, random):
             assert ranking.order[: len(true)].tolist() == sorted(
                 range(len(true)), key=true.__getitem__
             )
+            found = np.empty(len(true), np.int64)
+            levels._number_levels(METRICS[metric], ranking, found)
+            assert found.tolist() == list(map(sorted(set(true)).index, true))  # ties are seen
 
 
 # The high parts are equal or adjacent, and the low parts reach almost halfway between them.

@@ -28,7 +28,7 @@ SCORES = only(
 )
 ORDER = only("true_order and not cosine", EXACT_STAGE, kernels="sort_exactly")
 COSINE_SCORES = only("cosine and a_length", EXACT_STAGE, kernels="_estimate_all")
-COSINE_ORDER = only("cosine and true_order", EXACT_STAGE, kernels="sort_exactly")
+COSINE_ORDER = only("cosine and true_order", EXACT_STAGE, kernels="sort_exactly _number_levels")
 RADIUS = only("(a_search or rounded or within or approximate) and not kd_tree", AS_IN_COQ, FILTERS)
 SCAN = "_scan fill_int8 fill_int16 fill_float32"
 QUANTIZED = only("quantized or int16", AS_IN_COQ, FILTERS, kernels=SCAN)
@@ -82,7 +82,7 @@ TARGETS = {
             r"^_write_if_clear:.*error_bound|NEXT_DOUBLE\b.*high": COSINE_SCORES,
             r"^_compare:": COSINE_ORDER,
         },
-        "exact/dots.py": {r"^are_surely_equal:": COSINE_ORDER},
+        "exact/dots.py": {r"^are_surely_equal:": only("surely_equal", SUMS)},
     }.items()
 }
 

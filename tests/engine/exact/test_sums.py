@@ -1,9 +1,11 @@
 """The quicker ways to an exact score, against sums of fractions."""
 
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pytest
+from numba import njit
 
 from specs import worst_cases
 from specs.engine_inputs import nudged
@@ -143,6 +145,13 @@ def test_a_norm_in_three_doubles_is_exact_or_says_that_it_is_not(spread, dim, ra
         true, found = sum(Fraction(x) ** 2 for x in row), sum(map(Fraction, parts))
         assert found == true if error == 0 else abs(found - true) < true / 2**140
     assert (norms[:, dots.ERROR] == 0).all() == (spread <= 10 or dim == 1)
+
+
+def test_dot_products_are_surely_equal_only_if_both_are_exact():
+    are_equal = njit(lambda a, b: dots.are_surely_equal(a, b))  # only compiled code can call it
+    some = np.array(list(product([1.0, 2.0], [0, 2.0**-60], [0, 2.0**-120], [0, -1, 2.0**-130])))
+    for a, b in product(some, repeat=2):
+        assert are_equal(a, b) == ((a == b).all() and a[dots.ERROR] == 0)
 
 
 ANY_SIZE = {
