@@ -16,10 +16,11 @@ from specs.worst_cases import IN_RANGE, a_few, generators
 from tests.support.stages import GAP_METRICS, Search, searches
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.engine.error_bounds import NEXT_DOUBLE, anchored_error
-from verified_knn.engine.exact import cosine, sort
+from verified_knn.engine.exact import cosine, double_double, sort
 from verified_knn.engine.exact.scores import Scores
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.runtime import error_free
+from verified_knn.engine.runtime.simd import WIDTH
 from verified_knn.engine.search import levels
 
 
@@ -123,6 +124,14 @@ def test_a_length_is_between_adjacent_doubles_or_equal_to_both(metric, random):
                 below, above = map(METRICS[metric].score_of, ends)
                 assert below <= true <= above
                 assert error <= math.ulp(high)
+
+
+@pytest.mark.parametrize("size", [1, 8, 11, 75])
+def test_a_length_in_doubt_is_noticed_in_every_lane_but_the_padding(size):
+    for doubted in range(size + WIDTH):
+        scores = Scores(*np.zeros((5, size + WIDTH)))
+        scores.high[:], scores.error_bound[doubted] = 4.0, 2.0**-100
+        assert double_double._round_lengths(METRICS["euclidean"], *scores) == (doubted >= size)
 
 
 @pytest.mark.parametrize("dim", [2, 12])

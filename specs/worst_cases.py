@@ -147,7 +147,19 @@ def far_from_the_centre(random):
     return nudged(random, np.tile(random.uniform(-1, 1, some_dim(random)) * size, (2, 1)))
 
 
-FOR_QUANTIZING = [between_steps, between_bytes, between_singles, at_the_centre, far_from_the_centre]
+def below_singles(random):
+    """A point that single precision nearly doubles on every axis, and the centre."""
+    return with_signs(random, np.array([np.full(9, 0.51 * 2.0**-149), np.zeros(9)]))
+
+
+FOR_QUANTIZING = [
+    between_steps,
+    between_bytes,
+    between_singles,
+    below_singles,
+    at_the_centre,
+    far_from_the_centre,
+]
 
 
 def full_bytes(random, dim):

@@ -26,7 +26,7 @@ SCORES = only(
     EXACT_STAGE,
     kernels="_score_candidates _sum _round_lengths _round_the_rest",
 )
-ORDER = only("true_order and not cosine", EXACT_STAGE, kernels="sort_exactly")
+ORDER = only("true_order and not cosine", EXACT_STAGE, kernels="sort_exactly _number_levels")
 COSINE_SCORES = only("cosine and a_length", EXACT_STAGE, kernels="_estimate_all")
 COSINE_ORDER = only("cosine and true_order", EXACT_STAGE, kernels="sort_exactly _number_levels")
 RADIUS = only("(a_search or rounded or within or approximate) and not kd_tree", AS_IN_COQ, FILTERS)
