@@ -165,6 +165,19 @@ def test_exact_comparisons_give_the_true_order(metric, random):
             assert found.tolist() == list(map(sorted(set(true)).index, true))  # ties are seen
 
 
+@pytest.mark.parametrize("terms", range(2, 6))
+def test_a_score_and_its_first_terms_are_in_their_true_order(terms):
+    """Only so many terms of a score are kept for later comparisons."""
+    longer = 2.0 ** (180 - 70 * np.arange(6)) * (np.arange(6) <= terms)
+    rows = np.array([longer * (np.arange(6) < terms), longer])
+    search, found = Search(rows, np.zeros(6), "manhattan", "brute"), np.empty(2, np.int64)
+    ranking = search.segment.rank(search.block(np.arange(2)), 0)
+    for order in ([0, 1], [1, 0]):
+        ranking.order[:2] = order
+        levels._number_levels(METRICS["manhattan"], ranking, found)
+        assert found[0] != found[1]
+
+
 # The high parts are equal or adjacent, and the low parts reach almost halfway between them.
 LOWS = [0, 2.0**-160, 2.0**-106, 2.0**-53 - 3 * 2.0**-106, 2.0**-53 - 2.0**-106]
 ESTIMATES = [
