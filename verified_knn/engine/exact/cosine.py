@@ -37,9 +37,7 @@ from verified_knn.engine.runtime.error_free import (
     two_sum,
 )
 from verified_knn.engine.runtime.jit import ZERO, implements, inline, kernel, step
-from verified_knn.engine.runtime.simd import (
-    fma,
-)
+from verified_knn.engine.runtime.simd import fma
 
 
 class CosinePairs(NamedTuple):

@@ -41,3 +41,11 @@ def grouped_slots(duplicates: Ints) -> tuple[Ints, Ints]:
     firsts, sizes = duplicates.T
     heads = np.repeat(firsts, sizes)
     return heads + np.arange(len(heads)) - np.repeat(sizes.cumsum() - sizes, sizes), heads
+
+
+def group_sizes(source: Filter) -> Ints:
+    """By slot: 1 for a lone row, a group's size at its first slot, and 0 at its others."""
+    sizes = np.ones_like(source.rows)
+    sizes[grouped_slots(source.duplicates)[0]] = 0
+    sizes[source.duplicates[:, 0]] = source.duplicates[:, 1]
+    return sizes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.filters.base import Filter, grouped_slots
+from verified_knn.engine.filters.base import Filter, group_sizes, grouped_slots
 from verified_knn.engine.filters.candidates import OVERFLOWED, CandidateLists
 from verified_knn.engine.filters.duplicates import group_duplicates
 from verified_knn.engine.runtime.arrays import Bools, Ints
@@ -41,11 +41,8 @@ def split_lookalikes(
     runs = np.zeros(len(slots), np.int64)
     runs[ends[:-1]] = np.diff(ends)
     by_group = heads[order].argsort(kind="stable")
-    rows = source.rows.copy()
-    sizes, stops = np.ones_like(rows), np.zeros_like(rows)
+    rows, sizes, stops = source.rows.copy(), group_sizes(source), np.zeros_like(source.rows)
     rows[slots] = source.rows[slots[order[by_group]]]
-    sizes[grouped_slots(source.duplicates)[0]] = 0
-    sizes[source.duplicates[:, 0]] = source.duplicates[:, 1]
     stops[slots], stops[heads] = -1, heads + sizes[heads]
     sizes[slots] = runs[by_group]
     firsts = (sizes > 1).nonzero()[0]

@@ -1,5 +1,6 @@
 """Columns that no one numpy dtype holds exactly, such as timestamps beside floats."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -36,3 +37,7 @@ class MixedRows:
         require_memory(OBJECT_BYTES * cells, f"holding {name} as Python numbers")
         columns = (c.astype(np.uint8) if c.dtype == bool else c for c in self.columns)
         return np.column_stack([column.astype(object) for column in columns])
+
+
+def columns_of(table: Array | MixedRows) -> Iterable[Array]:
+    return table.columns if isinstance(table, MixedRows) else table.T

@@ -7,7 +7,7 @@ A row that is out of range gets nearby coordinates for the filters, and is judge
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -30,7 +30,7 @@ from verified_knn.engine.runtime.simd import (
     where,
 )
 from verified_knn.engine.table.convert import exact, fits_double
-from verified_knn.engine.table.mixed import MixedRows
+from verified_knn.engine.table.mixed import MixedRows, columns_of
 from verified_knn.engine.table.words import exceed_doubles
 
 _DOUBLE = np.dtype(np.float64)
@@ -68,7 +68,7 @@ class Scaling:
         else:
             sizes = []
             for axis, (fits, column) in enumerate(
-                zip(_fit_doubles(table), _columns(sample), strict=True)
+                zip(_fit_doubles(table), columns_of(sample), strict=True)
             ):
                 numbers = column.tolist() if column.dtype.kind in "iu" else list(map(exact, column))
                 # Timestamps and the like have too many digits, but their differences do not.
@@ -129,7 +129,9 @@ class Scaling:
             for run in pieces(table, _PIECE_CELLS):
                 yield (run, every), *_subtract(table[run], origins), True
         else:
-            for axis, (column, origin) in enumerate(zip(_columns(table), self.origin, strict=True)):
+            for axis, (column, origin) in enumerate(
+                zip(columns_of(table), self.origin, strict=True)
+            ):
                 is_plain = origin == 0 and fits_double(column)
                 near, lost = (
                     self._scaled(column) if is_plain else self._place_exactly(column, origin)
@@ -164,15 +166,11 @@ def _highest_exponent(sample: Floats) -> float:
     return max(0, 380 - math.frexp(gap)[1]) if gap else math.inf
 
 
-def _columns(table: Array | MixedRows) -> Iterable[Array]:
-    return table.columns if isinstance(table, MixedRows) else table.T
-
-
 def _fit_doubles(table: Array | MixedRows) -> list[bool]:
     """`fits_double` of each column."""
     if isinstance(table, np.ndarray) and table.dtype.kind in "iu" and table.shape[1] > 8:
         return list(map(fits_double, np.column_stack([table.min(axis=0), table.max(axis=0)])))
-    return list(map(fits_double, _columns(table)))
+    return list(map(fits_double, columns_of(table)))
 
 
 def _holds(dtype: np.dtype[Any], number: int | Fraction) -> bool:

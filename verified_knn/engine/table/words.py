@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.table.convert import Rows, arrays_of, fits_double
-from verified_knn.engine.table.mixed import MixedRows
+from verified_knn.engine.table.mixed import MixedRows, columns_of
 
 DOUBLE, SIGNED, UNSIGNED = range(3)
 _KINDS = {"f": DOUBLE, "b": SIGNED, "i": SIGNED, "u": UNSIGNED}
@@ -42,7 +42,7 @@ def nearest_doubles(rows: Array | MixedRows) -> tuple[Floats, Bools]:
     """Of rows that fit words; and which of them lose digits."""
     require_memory(8 * math.prod(rows.shape), f"a table of shape {rows.shape} in doubles")
     table, rounded = np.empty(rows.shape), np.zeros(len(rows), bool)
-    for axis, column in enumerate(rows.columns if isinstance(rows, MixedRows) else rows.T):
+    for axis, column in enumerate(columns_of(rows)):
         table[:, axis] = column
         if not fits_double(column):
             rounded |= exceed_doubles(np.abs(column).view(np.uint64))

@@ -1,17 +1,14 @@
 """Dense rows, behind a k-d tree or a brute-force search. Their groups are of duplicates."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.error_bounds import (
-    ROUNDOFF,
-    filter_floor,
-    filter_margin,
-)
+from verified_knn.engine.error_bounds import ROUNDOFF, filter_floor, filter_margin
 from verified_knn.engine.exact.anchored import anchored_sums, column_sizes, suits_anchors
 from verified_knn.engine.exact.double_double import score_gaps
 from verified_knn.engine.exact.expansions import gap_pairs
@@ -67,6 +64,16 @@ class DenseSegment(Segment):
         slots = self._listed_slots(query, request)
         sizes = self._group_sizes(np.array(slots, np.int64)).tolist()
         return [group for run in zip(slots, sizes, strict=True) for group in self._split(*run)]
+
+    def compiled_fallback(self, rows: Rows) -> Segment | None:
+        if isinstance(rows, SparseRows) or not (fits_words(rows) and fits_words(self.rows)):
+            return None
+        return self._in_words
+
+    @cached_property
+    @abstractmethod
+    def _in_words(self) -> Segment | None:
+        """The view that scores in long accumulators, if there is one for the metric."""
 
     @cached_property
     def _duplicates(self) -> Ints:
@@ -166,11 +173,6 @@ class DenseGapSegment(DenseSegment):
             return None
         return self._far, self._far.takes(rows.astype(np.float64), _FAR[self.algorithm])
 
-    def compiled_fallback(self, rows: Rows) -> Segment | None:
-        if self.metric.gap_power < 0 or isinstance(rows, SparseRows):
-            return None
-        return self._in_words if fits_words(rows) and fits_words(self.rows) else None
-
     def column(self, axis: int) -> Array:
         """The coordinates on one axis, in the order of `places`."""
         return np.ascontiguousarray(self._coordinates[:, axis])
@@ -263,8 +265,8 @@ class DenseGapSegment(DenseSegment):
         return column_sizes(self._coordinates)
 
     @cached_property
-    def _in_words(self) -> WordGapSegment:
-        return WordGapSegment(self)
+    def _in_words(self) -> WordGapSegment | None:
+        return WordGapSegment(self) if self.metric.gap_power >= 0 else None
 
     @cached_property
     def _far(self) -> FarSegment:

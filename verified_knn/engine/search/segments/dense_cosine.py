@@ -5,12 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.error_bounds import (
-    COSINE_TOP,
-    UNIT_FLOOR,
-    UNIT_MARGIN,
-    UNIT_TAG,
-)
+from verified_knn.engine.error_bounds import COSINE_TOP, UNIT_FLOOR, UNIT_MARGIN, UNIT_TAG
 from verified_knn.engine.exact.cosine import score_cosines, unscored_pairs
 from verified_knn.engine.exact.dots import HIGH, PARTS, anchored_dots, norms_of, to_unit_length
 from verified_knn.engine.exact.scores import Scores
@@ -24,7 +19,7 @@ from verified_knn.engine.metrics import euclidean
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, pieces
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.search.segments.base import Block, Queries, Segment
+from verified_knn.engine.search.segments.base import Block, Queries
 from verified_knn.engine.search.segments.dense import DenseSegment, choose_search, copy_rows
 from verified_knn.engine.search.segments.out_of_range import WordCosineSegment
 from verified_knn.engine.table.convert import Rows, dense, fits_double
@@ -90,11 +85,6 @@ class DenseCosineSegment(DenseSegment):
             return self.rank(block, wanted)  # ties are common
         pairs = unscored_pairs(*self._pairs(block))
         return rank(self.metric, pairs, block.candidates, self._rough_scores(block), wanted)
-
-    def compiled_fallback(self, rows: Rows) -> Segment | None:
-        if isinstance(rows, SparseRows):
-            return None
-        return self._in_words if fits_words(rows) and fits_words(self.rows) else None
 
     def groups(self, query: Queries, request: Request) -> list[Ints]:
         return super().groups(query, request) if query.coordinates.any() else [np.arange(self.size)]

@@ -14,7 +14,7 @@ from verified_knn.engine.exact.scores import Scores, rough_scores
 from verified_knn.engine.exact.sort import Ranking, rank, rank_if_mostly_clear
 from verified_knn.engine.exact.word_cosines import score_word_cosines, word_directions
 from verified_knn.engine.exact.word_gaps import score_words, word_pairs
-from verified_knn.engine.filters.base import Spread, grouped_slots
+from verified_knn.engine.filters.base import Spread, group_sizes
 from verified_knn.engine.filters.candidates import (
     OVERFLOWED,
     RUN,
@@ -293,9 +293,7 @@ class FarSegment(WordGapSegment):
 
     @cached_property
     def _groups(self) -> Ints:
-        sizes, (slots, _) = np.ones(self.size, np.int64), grouped_slots(self.filter.duplicates)
-        sizes[slots] = 0
-        sizes[self.filter.duplicates[:, 0]] = self.filter.duplicates[:, 1]
+        sizes = group_sizes(self.filter)
         # Shuffled, since in a tree's order each next point could be the nearest so far.
         firsts = np.random.default_rng(0).permutation(sizes.nonzero()[0])
         return np.column_stack([firsts, sizes[firsts]])
