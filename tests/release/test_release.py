@@ -1,131 +1,161 @@
-"""Programs, pickles and certificates from a release keep working.
+"""Programs that follow a release's user docs keep working, and what they stored opens whole.
 
-Each folder here was made by that commit's own code, through `record.py`.
+Each folder here was made by that commit's own code. `record.py` describes its files, and
+`breaks.py` lists the deliberate departures.
 """
 
+import io
 import json
 import pickle
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
-from tests.release import surface
+from tests.release import differences, surface
+from tests.release.breaks import DELIBERATE_BREAKS
 from verified_knn.spec.certificates import TrainingData, check, parse
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/names.json"))
-POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+# The versions of each format that a release wrote.
+FORMATS = {
+    "5b90cb1": {"certificate": {1}, "pickle": {1}, "report": {1}},
+}
 
 
-def recorded(file):
-    """Each entry of this file in each release, as test parameters."""
-    return [
-        pytest.param(release, name, entry, id=f"{release.name}-{name}")
-        for release in RELEASES
-        for name, entry in json.loads((release / file).read_text()).items()
-    ]
+def read(path):
+    return json.loads(path.read_text())
 
 
-def assert_same_calls_work(old, new):
-    """Each parameter keeps its name, place and default, and an added one can be left out."""
-    by_name = {name: (place, kind, default) for place, (name, kind, default) in enumerate(new)}
-    for place, (name, kind, default) in enumerate(old):
-        assert name in by_name
-        new_place, new_kind, new_default = by_name.pop(name)
-        assert new_kind == kind or new_kind == "POSITIONAL_OR_KEYWORD"
-        assert new_place == place or kind not in POSITIONAL
-        assert new_default == default or default == "required"
-    for name, (_, kind, default) in by_name.items():
-        assert default != "required" or kind.startswith("VAR_"), name
+def records(file):
+    """Return the content of this file in each release."""
+    return [read(release / file) for release in RELEASES]
 
 
-def assert_holds(old, new, where=""):
-    """`new` is `old`, but that a dictionary may have gained keys."""
-    if isinstance(old, dict):
-        for key, value in old.items():
-            assert key in new, f"{where}/{key} is gone"
-            assert_holds(value, new[key], f"{where}/{key}")
-    elif isinstance(old, list):
-        for place, (before, now) in enumerate(zip(old, new, strict=True)):
-            assert_holds(before, now, f"{where}/{place}")
-    else:
-        assert new == old, where
+def assert_just_the_declared_breaks(kind, found):
+    """Assert that the lines `found` are those that `breaks.py` lists under `kind`."""
+    found, declared = set(found), set(DELIBERATE_BREAKS[kind])
+    undeclared = [f"not declared: {line}" for line in sorted(found - declared)]
+    outdated = [f"declared, but not found: {line}" for line in sorted(declared - found)]
+    assert found == declared, "\n".join([f"See {kind!r} in breaks.py.", *undeclared, *outdated])
 
 
-def test_the_first_release_is_recorded():
-    assert "5b90cb1" in [release.name for release in RELEASES]
+def test_the_documented_names_take_the_same_arguments():
+    found = [line for old in records("names.json") for line in differences.in_names(old)]
+    assert_just_the_declared_breaks("names", found)
+
+
+def test_the_commands_take_the_same_options():
+    new = surface.commands()
+    found = [line for old in records("commands.json") for line in differences.in_commands(old, new)]
+    assert_just_the_declared_breaks("commands", found)
+
+
+def test_the_outputs_have_the_same_columns_and_fields(tmp_path):
+    columns, kit = surface.output_columns(tmp_path), surface.kit_formats(tmp_path)
+    found = []
+    for release in RELEASES:
+        found += differences.in_columns(read(release / "columns.json"), columns)
+        found += differences.in_kit_formats(read(release / "kit.json"), kit)
+    assert_just_the_declared_breaks("outputs", found)
 
 
 @pytest.mark.parametrize(
-    "new",
+    ("path", "name", "old"),
     [
-        lambda a, c=1, *, k=2: None,
-        lambda b, a=1, *, k=2: None,
-        lambda a, b=0, *, k=2: None,
-        lambda a, *, b=1, k=2: None,
-        lambda a, b=1, *, k=2, needed: None,
+        pytest.param(path, name, old, id=f"{release.name}-{name}")
+        for release in RELEASES
+        for path in sorted(release.glob("*.pickle"))
+        for name, old in read(path.with_suffix(".json")).items()
     ],
 )
-def test_a_broken_signature_is_noticed(new):
-    old = surface.parameters(lambda a, b=1, *, k=2: None)
-    assert_same_calls_work(old, surface.parameters(lambda a=0, b=1, c=3, k=2: None))
-    with pytest.raises(AssertionError):
-        assert_same_calls_work(old, surface.parameters(new))
+def test_a_pickle_opens_whole(path, name, old):
+    opened = pickle.loads(path.read_bytes())[name]
+    for value in opened, pickle.loads(pickle.dumps(opened)):
+        assert list(differences.in_stored_object(old, value, DELIBERATE_BREAKS["names"])) == []
 
 
-@pytest.mark.parametrize(("release", "path", "old"), recorded("names.json"))
-def test_a_name_takes_the_same_arguments(release, path, old):
-    thing = surface.resolve(path)
-    new = surface.describe(thing)
-    assert old.keys() <= new.keys()
-    assert_same_calls_work(old.get("parameters", []), new.get("parameters", []))
-    assert set(old.get("bases", [])) <= {kind.__name__ for kind in getattr(thing, "__mro__", [])}
-    assert set(old.get("fields", [])) <= set(new.get("fields", []))
-    for name, parameters in old.get("members", {}).items():
-        member = getattr(thing, name)
-        if parameters is not None:
-            assert_same_calls_work(parameters, surface.parameters(member))
+def read_arrays(path, dtype, decimals=None, sparse=False):
+    """Return the rows of a CSV file, whose last column is `label`, as a user's `TrainingData`."""
+    table = pd.read_csv(path, dtype=object)
+    X = table.drop(columns="label").map(float).to_numpy(dtype)
+    return TrainingData.from_arrays(csr_array(X) if sparse else X, table["label"], decimals)
 
 
-@pytest.mark.parametrize(("release", "command", "old"), recorded("commands.json"))
-def test_a_command_takes_the_same_flags(release, command, old):
-    new = surface.commands()[command]
-    for before, now in zip(old["arguments"], new["arguments"], strict=True):
-        assert now in (before, before | {"required": False})  # every old call still works
-    for flag, before in old["options"].items():
-        now = new["options"].pop(flag)
-        assert set(before["choices"]) <= set(now["choices"]), flag
-        assert now | {"choices": before["choices"]} == before, flag
-    assert not any(option["required"] for option in new["options"].values())
+@pytest.mark.parametrize(
+    ("path", "how"),
+    [
+        pytest.param(release / "certificates" / name, how, id=f"{release.name}-{name}")
+        for release in RELEASES
+        for name, how in read(release / "checks.json").items()
+    ],
+)
+def test_certificates_still_check(path, how):
+    certificates = parse(path.read_bytes())
+    result = surface.run(f"check {how['train']} {path.name} {how['options']}", path.parent)
+    assert f"{len(certificates)} of {len(certificates)} " in result.output
+    if "arrays" in how:
+        data = read_arrays(path.with_name(how["train"]), **how["arrays"])
+        assert all(check(certificate, data) for certificate in certificates)
+
+
+def stored_certificates(release):
+    """Return every certificate in a release's folder."""
+    paths = sorted(release.glob("certificates/*.json"))
+    assert {path.name for path in paths} == set(read(release / "checks.json"))
+    contents = map(read, paths)
+    return [one for it in contents for one in (it if isinstance(it, list) else [it])]
+
+
+def stored_objects(path):
+    """Return the class and the format of each object of ours in a pickle, without loading it.
+
+    The class is its name, and the format is None if the object's state has no such number.
+    """
+    found = set()
+
+    class StandIn:
+        def __new__(cls, *fields):
+            found.add((cls.__name__, None))
+            return super().__new__(cls)
+
+        def __setstate__(self, state):
+            if isinstance(state, dict) and "format" in state:
+                found.add((type(self).__name__, state["format"]))
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            if module.startswith("verified_knn"):
+                return type(name, (StandIn,), {})
+            assert module.partition(".")[0] in ("numpy", "fractions"), "a third party's object"
+            return super().find_class(module, name)
+
+    Reader(io.BytesIO(path.read_bytes())).load()
+    return found
+
+
+@pytest.mark.parametrize("name", sorted({*FORMATS, *(release.name for release in RELEASES)}))
+def test_a_record_has_every_version_of_every_format(name):
+    release = Path(__file__).with_name(name)
+    objects = stored_objects(release / "models.pickle")
+    found = {
+        "certificate": {certificate["version"] for certificate in stored_certificates(release)},
+        "pickle": {number for _, number in objects if number is not None},
+        **{format: {it["version"]} for format, it in read(release / "kit.json").items()},
+    }
+    assert found == FORMATS[name]
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
-def test_the_outputs_have_the_same_columns(release, tmp_path):
-    old, new = json.loads((release / "columns.json").read_text()), surface.output_columns(tmp_path)
-    assert set(old.pop("conform")) <= set(new["conform"])
-    for command, columns in old.items():
-        assert new[command][: len(columns)] == columns
-
-
-@pytest.mark.parametrize(("release", "name", "old"), recorded("models.json"))
-def test_a_pickle_opens_whole(release, name, old):
-    model = pickle.loads((release / "models.pickle").read_bytes())[name]
-    assert_holds(old, surface.behaviour(model))
-    assert_holds(old, surface.behaviour(pickle.loads(pickle.dumps(model))))
-
-
-@pytest.mark.parametrize(
-    "path",
-    [path for release in RELEASES for path in sorted(release.glob("certificates/*.json"))],
-    ids=lambda path: f"{path.parents[1].name}-{path.stem}",
-)
-def test_certificates_still_check(path, tmp_path):
-    train = path.with_name(f"{path.name.partition('.')[0]}.csv")
-    certificates = parse(path.read_bytes())
-    count = len(certificates)
-    assert f"{count} of {count} " in surface.run(f"check '{train}' '{path}'", tmp_path).output
-    if path.stem.endswith(".python"):
-        table = pd.read_csv(train, dtype=object)
-        X = table.iloc[:, :-1].map(float).astype(certificates[0]["data"]["numbers"])
-        data = TrainingData.from_arrays(X, table["label"])
-        assert all(check(certificate, data) for certificate in certificates)
+def test_a_record_has_a_pickle_of_every_index_estimator_and_attack(release):
+    """The sharded index and classifier are left out, since they refuse to be pickled."""
+    documented = {
+        path.partition(":")[2]
+        for path, entry in read(release / "names.json").items()
+        if {"query", "fit"} & {*entry.get("methods", []), *entry.get("members", [])}
+        or "run" in entry.get("members", [])
+    }
+    stored = {name for name, _ in stored_objects(release / "models.pickle")}
+    assert "KNNIndex" in documented
+    assert documented - stored <= {"ShardedKNNIndex", "ShardedKNNClassifier"}
