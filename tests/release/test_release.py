@@ -21,6 +21,7 @@ RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/names.js
 # The versions of each format that a release wrote.
 FORMATS = {
     "5b90cb1": {"certificate": {1}, "pickle": {1}, "report": {1}},
+    "d092fed": {"certificate": {1, 2, 3, 4}, "pickle": {1, 2, 3}, "report": {1}, "vectors": {1}},
 }
 
 
@@ -159,3 +160,34 @@ def test_a_record_has_a_pickle_of_every_index_estimator_and_attack(release):
     stored = {name for name, _ in stored_objects(release / "models.pickle")}
     assert "KNNIndex" in documented
     assert documented - stored <= {"ShardedKNNIndex", "ShardedKNNClassifier"}
+
+
+def test_the_records_have_every_form_of_certificate():
+    certificates = [one for release in RELEASES for one in stored_certificates(release)]
+    claims = [certificate["claim"] for certificate in certificates]
+    preparations = [it["preparation"] for it in certificates if "preparation" in it]
+    steps = [step for claim in claims for step in claim.get("proof", [])]
+
+    def values(key, entries):
+        return {entry[key] for entry in entries if key in entry}
+
+    assert {(it["kind"], it["version"]) for it in certificates} >= {
+        *(("prediction", version) for version in (1, 2, 3)),
+        *(("radius", version) for version in (1, 2, 4)),
+        *(("pruning", version) for version in (1, 2)),
+    }
+    readings = {"as-written", "int64-float64", "float64", "float32", "float16"}
+    assert values("numbers", [it["data"] for it in certificates]) >= readings
+    assert values("metric", claims) >= {"euclidean", "manhattan", "chebyshev", "hamming", "cosine"}
+    assert values("weights", claims) >= {"uniform", "distance"}
+    assert values("norm", claims) >= {"l1", "l2", "linf"}
+    assert values("reported_rounding", claims) >= {"up", "near"}
+    assert values("left_out", claims) > {None}
+    assert values("scale", preparations) >= {"standard", "minmax"}
+    assert values("missing", preparations) >= {"drop", "median"}
+    assert any(preparation.get("categories") for preparation in preparations)
+    assert any("columns" in preparation for preparation in preparations)  # a pipeline's
+    assert any("raw" in certificate for certificate in certificates)
+    assert any(isinstance(claim.get("query"), dict) for claim in claims)  # a sparse one
+    step_names = {step if isinstance(step, str) else next(iter(step)) for step in steps}
+    assert step_names >= {"split", "focus", "screen", "count", "conflict"}
