@@ -1,7 +1,16 @@
-"""Dask collections as *blocks*: runs of whole rows, which stay uncomputed on the client."""
+"""Dask collections as *blocks*: runs of whole rows, which stay uncomputed on the client.
 
+Dask computes each collection by itself, and afresh at every use. Labels, answers and row numbers go
+to rows by position, so they need a collection that gives its rows in one order every time.
+"""
+
+import hashlib
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from inspect import isfunction
 from itertools import accumulate, pairwise
 from math import isnan
 from typing import Any
@@ -12,9 +21,15 @@ from dask.delayed import Delayed, delayed
 
 from verified_knn.engine.internal import TRAINING, brief, column_names, require_unmasked
 
+# Every shuffle, join or sort of a data frame calls one of these functions of Dask's.
+_REORDERS = re.compile(r"(dask|distributed)\..*(shuffle_(group|unpack)|merge_(chunk|unpack))")
 
-def row_blocks(collection: Any, name: str = TRAINING) -> list[Delayed]:
-    """A block for each partition of a data frame, or for each row of an array's chunks."""
+
+def row_blocks(collection: Any, name: str = TRAINING, in_order: bool = True) -> list[Delayed]:
+    """A block for each partition of a data frame, or for each row of an array's chunks.
+
+    With `in_order`, a collection whose rows have no fixed order is refused.
+    """
     if not _is_chunked(collection):
         raise TypeError(
             f"Expected a Dask array or data frame for {name}, but got {type(collection).__name__}. "
@@ -25,6 +40,14 @@ def row_blocks(collection: Any, name: str = TRAINING) -> list[Delayed]:
             f"Expected a 2-D table for {name}, with one row a point, but got {collection.ndim}-D."
         )
     chunks = collection.to_delayed()
+    if in_order and _reorders(next(iter(getattr(chunks, "flat", chunks))).dask):
+        raise ValueError(
+            f"The rows of {name} come from a shuffle, a join or a sort, after which Dask may give "
+            "them in another order at each use, but labels, answers and row numbers go by "
+            "position. Give `fit` the whole frame and the name of its column of labels. Or fix "
+            "the order before taking any columns, with `frame = frame.persist()` or by writing "
+            "the frame to Parquet and reading it back."
+        )
     if isinstance(chunks, list) or chunks.ndim == 1:
         return list(chunks)
     return [row[0] if len(row) == 1 else delayed(_side_by_side)(*row) for row in chunks]
@@ -32,7 +55,7 @@ def row_blocks(collection: Any, name: str = TRAINING) -> list[Delayed]:
 
 def labelled_blocks(X: Any, y: Any) -> list[Delayed]:
     """Pairs of rows and their labels. `y` names a column of X, or has a label for each row."""
-    blocks = row_blocks(X)
+    blocks = row_blocks(X, in_order=not isinstance(y, str))
     if isinstance(y, str):
         if (column_names(X) or []).count(y) != 1:
             raise ValueError(f"y={brief(y)} must name exactly one column of a data frame X.")
@@ -64,13 +87,62 @@ def labelled_blocks(X: Any, y: Any) -> list[Delayed]:
     return pairs
 
 
+@contextmanager
+def steady_labels(y: Any) -> Iterator[None]:
+    """Refuse Dask labels that read otherwise after the enclosed work than before it.
+
+    Their source is then random, or was lost with a worker and computed again. Either way, the work
+    may have met the rows in one order and the labels in another.
+    """
+    digests = [*map(delayed(digest_of), row_blocks(y, "y"))] if _is_chunked(y) else []
+    before = dask.compute(*digests)
+    yield
+    if dask.compute(*digests) != before:
+        raise ValueError(
+            "y gave other labels when it was computed again, or gave them in another order, so "
+            "they may have parted from their rows. Give `fit` the whole frame and the name of its "
+            "column of labels, or use data that reads the same every time, such as Parquet files."
+        )
+
+
+def in_memory(rows: Any, name: str) -> Any:
+    """A Dask collection computed, if its rows have a fixed order. Anything else as it is."""
+    if not _is_chunked(rows):
+        return rows.compute() if dask.is_dask_collection(rows) else rows
+    row_blocks(rows, name)  # for its checks
+    return rows.compute()
+
+
 def count_rows(block: Any) -> int:
     """A sparse matrix has no `len`."""
     return int(block.shape[0]) if hasattr(block, "shape") else len(block)
 
 
+def digest_of(*arrays: Any) -> bytes:
+    """A hash of the types, shapes and values of some arrays or series."""
+    digest = hashlib.sha256()
+    for array in map(np.asarray, arrays):
+        digest.update(f"{array.dtype} {array.shape}".encode())
+        if array.dtype.kind == "O" or array.dtype.type is np.longdouble:  # addresses, or padding
+            digest.update(repr(array.tolist()).encode())
+        else:
+            digest.update(np.ascontiguousarray(array).view(np.uint8).data)
+    return digest.digest()
+
+
 def _is_chunked(collection: Any) -> bool:
     return dask.is_dask_collection(collection) and hasattr(type(collection), "ndim")
+
+
+def _reorders(part: Any) -> bool:
+    """Whether this graph, or part of one, calls one of `_REORDERS`. Tasks may be nested."""
+    if isinstance(part, Mapping):
+        return any(map(_reorders, part.values()))
+    if isinstance(part, list | tuple):
+        return any(map(_reorders, part))
+    if hasattr(type(part), "func"):  # a task or a partial
+        return _reorders([part.func, getattr(part, "args", ())])
+    return isfunction(part) and bool(_REORDERS.match(f"{part.__module__}.{part.__name__}"))
 
 
 def _starts(collection: Any, blocks: list[Delayed]) -> list[int]:
@@ -101,7 +173,6 @@ def _pair_up(rows: Any, *pieces: Any) -> tuple[Any, Any]:
     if not pieces:
         return rows, []
     if all(hasattr(it, "iloc") for it in (rows, *pieces)):
-        # X and y are computed apart, and Dask's shuffles do not give the same order every time.
         index = pieces[0].index.append([piece.index for piece in pieces[1:]])
         if not index.equals(rows.index) and Counter(index) == Counter(rows.index):
             raise ValueError(

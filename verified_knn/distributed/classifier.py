@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from verified_knn.distributed.blocks import labelled_blocks
+from verified_knn.distributed.blocks import in_memory, labelled_blocks, steady_labels
 from verified_knn.distributed.searcher import ShardedSearcher
 from verified_knn.distributed.shard import Ties
 from verified_knn.engine import KNNIndex
@@ -77,13 +77,16 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
         """Index X, a Dask array or data frame, on the workers.
 
         y is the name of X's column of labels. Or it is a label for each row, by position: in
-        memory, or as a Dask array or series in any chunks.
+        memory, or as a Dask array or series in any chunks. Only the name will do after a shuffle,
+        a join or a sort, unless the frame has been persisted.
         """
         require_whole("n_neighbors", self.n_neighbors, 1)
         require_choice("on_tie", self.on_tie, ON_TIE)
         weighting(self.weights)
         options = self.metric, self.algorithm, self.leaf_size, self.decimals
-        searcher = ShardedSearcher(labelled_blocks(X, y), *options, labelled=True)
+        blocks = labelled_blocks(X, y)
+        with steady_labels(y):
+            searcher = ShardedSearcher(blocks, *options, labelled=True)
         weights = None
         if self.class_weight is not None:
             sizes = [searcher.class_sizes()]
@@ -114,9 +117,9 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of queries for which `predict` gives y. An abstention counts as wrong."""
-        if hasattr(type(y), "compute"):
-            y = y.compute()  # type: ignore[union-attr]
-        return accuracy(y, self.predict(X), self.classes_, sample_weight)
+        with steady_labels(y):
+            labels, weights = in_memory(y, "y"), in_memory(sample_weight, "sample_weight")
+            return accuracy(labels, self.predict(X), self.classes_, weights)
 
     def _vote(self, X: ArrayLike, ties: Ties = None) -> tuple[Nearest, VoteCount]:
         check_is_fitted(self)

@@ -20,7 +20,8 @@ class ShardedKNNIndex:
 
     Args:
         X: The training points, as a Dask array (n, d) or data frame, in any chunks. Rows are
-            numbered by position, through all the blocks.
+            numbered by position, through all the blocks. So a frame that comes from a shuffle, a
+            join or a sort must be persisted first.
         metric: As for `KNNIndex`, and likewise `algorithm`, `leaf_size` and `decimals`.
 
     Examples:

@@ -12,6 +12,7 @@ import numpy as np
 from dask.base import get_scheduler
 from dask.delayed import Delayed, delayed
 
+from verified_knn.distributed.blocks import in_memory
 from verified_knn.distributed.shard import (
     ShardFacts,
     Ties,
@@ -24,6 +25,7 @@ from verified_knn.engine import RadiusGraph
 from verified_knn.engine.internal import (
     ALGORITHMS,
     METRICS,
+    QUERIES,
     TRAINING,
     Array,
     BoundaryTies,
@@ -117,9 +119,7 @@ class ShardedSearcher:
                 "Leave-one-out is not offered on shards, since one process would hold an answer "
                 "for every row. Give some of the rows as queries, and ask for one more neighbour."
             )
-        if dask.is_dask_collection(queries):
-            queries = queries.compute()
-        return self.schema.read(queries, estimator=estimator)
+        return self.schema.read(in_memory(queries, QUERIES), estimator=estimator)
 
     def nearest(self, queries: Table, K: int, ties: Ties = None) -> tuple[Nearest, Ints]:
         """The neighbours, and their classes (m, K) if the rows have labels."""

@@ -1,6 +1,5 @@
 """What a worker keeps: the index of one block of rows. It numbers them from 0."""
 
-import hashlib
 from collections.abc import Callable
 from threading import Lock
 from typing import Any, Literal, TypeAlias
@@ -8,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from attrs import frozen
 
-from verified_knn.distributed.blocks import count_rows
+from verified_knn.distributed.blocks import count_rows, digest_of
 from verified_knn.engine import KNNIndex, RadiusGraph
 from verified_knn.engine.internal import (
     TRAINING,
@@ -55,7 +54,7 @@ class Shard:
             size=len(table),
             schema=table.schema,
             row_bytes=row_bytes(table),
-            digest=_digest([*arrays, classes, codes]),
+            digest=digest_of(*arrays, classes, codes),
             classes=classes,
             class_sizes=np.bincount(codes),
         )
@@ -166,17 +165,6 @@ def _arrays(rows: Rows) -> list[Array]:
         return [rows]
     plain = to_plain(rows)
     return [np.asarray(it) for it in plain.get("arrays", plain.values())]
-
-
-def _digest(arrays: list[Array]) -> bytes:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(f"{array.dtype} {array.shape}".encode())
-        if array.dtype.kind == "O" or array.dtype.type is np.longdouble:  # addresses, or padding
-            digest.update(repr(array.tolist()).encode())
-        else:
-            digest.update(np.ascontiguousarray(array).view(np.uint8).data)
-    return digest.digest()
 
 
 def _narrow(naturals: Ints) -> Ints:
