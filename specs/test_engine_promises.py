@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from specs.engine_inputs import KINDS, problems
-from tests.support.answers import assert_rounded_up
+from tests.support.answers import assert_as_reported
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.table.sparse import SparseRows
@@ -23,8 +23,12 @@ each_kind = pytest.mark.parametrize("kind", KINDS)
 a_third = settings(max_examples=settings().max_examples // 3)
 
 
-def score_of(length, metric):
-    return as_score(metric, Fraction(length))
+def score_of(radius, metric, width):
+    """The score that a radius stands for. Under Hamming, a share's nearest double is that share."""
+    if radius == math.inf:
+        return math.inf
+    shares = {n / width: Fraction(n, width) for n in range(width + 1) if metric == "hamming"}
+    return shares.get(radius, as_score(metric, Fraction(radius)))
 
 
 def some_k(random, rows):
@@ -42,7 +46,7 @@ def test_neighbours_are_the_first_rows_by_true_distance(kind, data):
         truth = oracle.distances(query)
         assert found == first_rows(truth, K)
         for length, row in zip(reported, found, strict=True):
-            assert_rounded_up(length, truth.exact(row), options["metric"])
+            assert_as_reported(length, truth.exact(row), options["metric"])
 
 
 @each_kind
@@ -64,15 +68,12 @@ def test_a_radius_finds_exactly_the_rows_within_it(kind, data):
     distances, rows = index.query_radius(Q, radius, inclusive)
     oracle = Oracle(X, metric)
     for query, own, reported, found in zip(Q, radii, distances, rows, strict=True):
-        truth, limit = (
-            oracle.distances(query),
-            math.inf if own == math.inf else score_of(own, metric),
-        )
+        truth, limit = oracle.distances(query), score_of(own, metric, index.shape[1])
         scores = {row: truth.exact(row) for row in first_rows(truth, len(X))}
         inside = [row for row, s in scores.items() if s < limit or (inclusive and s == limit)]
         assert found.tolist() == inside
         for length, row in zip(reported.tolist()[-3:], inside[-3:], strict=True):
-            assert_rounded_up(length, scores[row], metric)
+            assert_as_reported(length, scores[row], metric)
     assert index.count_within(Q, radius, inclusive).tolist() == list(map(len, rows))
 
 

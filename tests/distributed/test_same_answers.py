@@ -129,6 +129,12 @@ def test_decimals_tie_as_written():
     assert (whole.query(Q, 7)[1] != KNNIndex(IRIS).query(Q, 7)[1]).any()
 
 
+def test_the_nearest_double_of_a_share_stands_for_it():
+    index = ShardedKNNIndex(da.from_array(np.tri(11, 10, -1), 3), "hamming")
+    assert index.query_radius([[0] * 10], 0.3)[0][0].tolist() == [0, 0.1, 0.2, 0.3]
+    assert index.count_within([[0] * 10], 0.1, inclusive=False).tolist() == [1]
+
+
 def test_chunks_of_unknown_size():
     X, y = load_digits(return_X_y=True)
     lazy_X, lazy_y = da.from_array(X, (500, 40)), da.from_array(y, 300)

@@ -29,11 +29,15 @@ def assert_exact(X, Q, K, metric="euclidean", algorithm="brute"):
             assert found.neighbors[i].tolist() == right.rows
             assert (found.labels[i], found.determined[i]) == (right.label, right.determined)
             for length, row in zip(found.distances[i].tolist(), right.rows, strict=True):
-                assert_rounded_up(length, truth.exact(row), metric)
+                assert_as_reported(length, truth.exact(row), metric)
     return model.index_
 
 
-def assert_rounded_up(length, score, metric):
+def assert_as_reported(length, score, metric):
+    """A share of columns is its nearest double, and any other distance is rounded up."""
+    if metric == "hamming":
+        assert length == float(score)
+        return
     assert length == math.inf or as_score(metric, Fraction(length)) >= score
     assert length == 0 or as_score(metric, Fraction(math.nextafter(length, 0))) < score
 

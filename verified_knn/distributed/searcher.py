@@ -1,7 +1,6 @@
 """The client's half of a search: a Dask task for each shard, and the engine's merge."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fractions import Fraction
 from itertools import accumulate, pairwise
 from operator import methodcaller
 from typing import Any
@@ -186,7 +185,7 @@ class ShardedSearcher:
     def _ask_within(
         self, method: str, queries: Table, radius: Any, inclusive: bool
     ) -> Iterator[tuple[Table, Sequence[Any]]]:
-        read_radii(radius, len(queries), None, Fraction(1))  # for its checks
+        read_radii(radius, len(queries))  # for its checks
         as_given = isinstance(radius, np.ndarray) or hasattr(radius, "to_numpy")
         radii = np.array(radius, None if as_given else object).reshape(-1)
         for batch in _batches(queries, _MERGED_BYTES * len(self.facts)):

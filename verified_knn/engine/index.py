@@ -36,7 +36,8 @@ class KNNIndex:
     """Exact nearest-neighbour search.
 
     Neighbours are the first K rows by (true distance, id). The true distance is that of the
-    values as stored, with no rounding. A reported distance is the true one rounded up.
+    values as stored, with no rounding. A reported distance is the true one rounded up, but a
+    Hamming distance is its nearest double, which as a radius stands for that share of the columns.
 
     The rows of X have their row numbers as ids. `add` and `remove` change the rows, and each keeps
     its id. A call on another thread sees the index before a change or after it.

@@ -50,7 +50,7 @@ class Decisions(_LateVotes):
         codes: (m,) The winner's position in `classes_`, or -1.
         determined: (m,) Every valid choice among rows tied at the K-th distance gives this outcome.
         neighbors: (m, K) The ids of training rows, nearest first. For a radius, (m,) arrays.
-        distances: Their distances, rounded up, in the same shape.
+        distances: Their distances, as `kneighbors` reports them, in the same shape.
         votes: (m, n_classes) Counts or, if votes differ in weight, shares of the weight.
             This table is made when it is first read.
     """

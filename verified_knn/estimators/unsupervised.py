@@ -67,7 +67,7 @@ class VerifiedKNNTransformer(GraphTransformer, NearestQueries):
     """`KNeighborsTransformer` with exact neighbours, for a next step that takes their graph.
 
     Args:
-        mode: "distance" stores the distances, rounded up, and "connectivity" stores 1s.
+        mode: "distance" stores the reported distances, and "connectivity" stores 1s.
         n_neighbors: K. Under "distance" there are K + 1, since a training row finds itself. The
             other arguments are those of `VerifiedKNNClassifier`.
 
@@ -103,7 +103,7 @@ class VerifiedRadiusNeighborsTransformer(GraphTransformer, RadiusQueries):
     """`RadiusNeighborsTransformer` with exact neighbours, for a next step that takes their graph.
 
     Args:
-        mode: "distance" stores the distances, rounded up, and "connectivity" stores 1s.
+        mode: "distance" stores the reported distances, and "connectivity" stores 1s.
         radius: A row at exactly this distance is within it. The other arguments are those of
             `VerifiedKNNClassifier`.
 

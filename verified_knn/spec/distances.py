@@ -40,7 +40,7 @@ class Distances:
         return QuadraticSurd(square=score) if self.squared else QuadraticSurd(score)
 
     def rounded_up(self, row: int) -> float:
-        """The true distance to `row` rounded up to a double, which is what the engine reports.
+        """The true distance to `row` rounded up to a double.
 
         >>> Distances({0: 9, 1: 3}, squared=True).rounded_up(1)
         1.7320508075688774

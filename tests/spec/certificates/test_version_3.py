@@ -67,6 +67,18 @@ def test_between_decimals_a_distance_must_be_near(metric, factor):
         check(with_last_distance(made, distances[2] * factor), data)
 
 
+@pytest.mark.parametrize(
+    ("distance", "rounding"), [(2 / 3, "near"), (math.nextafter(2 / 3, 1), "up")]
+)
+def test_a_share_checks_as_its_nearest_double_or_rounded_up(distance, rounding):
+    """The engine reports the first, and used to report the second."""
+    data = TrainingData.from_arrays([[1, 1, 0]], ["a"])
+    answer = {"neighbors": [[0]], "labels": ["a"], "determined": [True], "distances": [[distance]]}
+    [made] = certify_predictions(data, [[0, 0, 0]], metric="hamming", weights="uniform", **answer)
+    assert (made["version"], made["claim"]["reported_rounding"]) == (3, rounding)
+    check(made, data)
+
+
 def test_only_a_distance_above_every_double_is_null():
     points = [[1.7e308], [0.0], [1.6e308], [1.7e308], [1.7e308]]
     made, data, distances = certified(points=points, query=[[-1.7e308]])

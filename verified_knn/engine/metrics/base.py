@@ -29,8 +29,10 @@ class Metric(CompileTime, ABC):
         continuous: Whether a tiny change to a coordinate changes a length only by as little.
         overlap: For sparse data, compiled: by how much a score falls when two coordinates are in
             one column, rather than in two. It may round once. Without it, the data is made dense.
-        to_distance: From lengths and the number of columns, to distances rounded up.
-        to_length: From a distance and the number of columns, to its exact length.
+        rounds_up: Whether `to_distance` rounds up, or else to the nearest double.
+        to_distance: From lengths and the number of columns, to the distances that are reported.
+        to_length: From a radius and the number of columns, to its exact length. None where a
+            distance is its own length.
     """
 
     name: str
@@ -39,8 +41,9 @@ class Metric(CompileTime, ABC):
     degree: Literal[0, 1]
     continuous: bool
     overlap: Callable[[float, float], float] | None
+    rounds_up: bool = True
     to_distance: Callable[[Floats, int], Floats] = lambda lengths, dim: lengths
-    to_length: Callable[[Fraction, int], Fraction] = lambda distance, dim: distance
+    to_length: Callable[[Fraction, int], Fraction] | None = None
 
     @abstractmethod
     def score(self, point: Sequence[int], query: Sequence[int]) -> Rational:

@@ -1,11 +1,10 @@
 """The share of the columns that differ, as in scikit-learn. Its length is their count."""
 
-import numpy as np
+from fractions import Fraction
 
 from verified_knn.engine.metrics.folds import SUM
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.metrics.roots import NO_ROOT
-from verified_knn.engine.runtime.arrays import Floats
 from verified_knn.engine.runtime.jit import inline
 from verified_knn.engine.runtime.simd import Lanes, splat, splat_like, where
 
@@ -16,13 +15,10 @@ def _differs(gap: Lanes) -> Lanes:
     return where(gap == zero, zero, splat_like(gap, 1.0))
 
 
-def _shares(counts: Floats, dim: int) -> Floats:
-    """counts / dim, rounded up."""
-    near = counts / dim
-    # Either half of a double times a number of 21 bits is exact, so this sum has the right sign.
-    high = near.astype(np.float32).astype(np.float64)
-    short = (high * dim - counts) + (near - high) * dim < 0
-    return np.where(short, np.nextafter(near, 1), near)
+def _count_within(radius: Fraction, dim: int) -> Fraction:
+    """The radius in columns. The double that is nearest to a share stands for that share."""
+    count = min(round(radius * dim), dim)
+    return Fraction(count) if radius == count / dim else radius * dim
 
 
 METRIC = GapMetric(
@@ -40,6 +36,7 @@ METRIC = GapMetric(
     precision="float32",
     # Equal numbers stay equal in single precision, so rounding can only lower the count.
     precision_error=lambda dim: 0.0,
-    to_distance=_shares,
-    to_length=lambda share, dim: share * dim,
+    rounds_up=False,
+    to_distance=lambda counts, dim: counts / dim,
+    to_length=_count_within,
 )

@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Callable, Iterator
-from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -107,7 +106,7 @@ class PrecomputedSearcher:
 
     def within(self, queries: DistanceMatrix | None, radius: Any, inclusive: bool) -> RadiusGraph:
         m = len(self._matrix(queries))
-        given = read_radii(radius, m, None, Fraction(1))
+        given = read_radii(radius, m)
         radii, above = (np.broadcast_to(it, m) for it in (given.astype(object), _round_up(given)))
         starts = np.zeros(m + 1, np.int64)
         rows, distances, total = [np.empty(0, np.int64)], [np.empty(0)], 0

@@ -20,7 +20,7 @@ class RadiusGraph(NamedTuple):
     Attributes:
         starts: (m + 1,) Where each query's entries begin, and then their total.
         rows: The training rows that were found.
-        distances: Their distances, rounded up.
+        distances: Their distances, rounded as by `KNNIndex.query`.
     """
 
     starts: Ints

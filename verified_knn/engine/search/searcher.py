@@ -1,6 +1,5 @@
 """The searches over one training table, in the caller's units."""
 
-from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -69,7 +68,7 @@ class Searcher:
     @property
     def rounds_up(self) -> bool:
         """Whether a reported distance is the true one rounded up, or only within a few ulps."""
-        return self._places is None
+        return self.metric.rounds_up and self._places is None
 
     def nearest(
         self,
@@ -126,5 +125,8 @@ class Searcher:
 
     def _balls(self, queries: Table | None, radius: Any, inclusive: bool) -> Balls:
         m = len(self if queries is None else queries)
-        per_distance = self.metric.to_length(Fraction(1), self.segment.dim)
-        return Balls(read_radii(radius, m, self._places, per_distance), inclusive)
+        balls = Balls(read_radii(radius, m, self._places), inclusive)
+        if (to_length := self.metric.to_length) is None:
+            return balls
+        lengths = [to_length(balls.radius(i), self.segment.dim) for i in range(len(balls.radii))]
+        return Balls(np.array(lengths, object), inclusive)

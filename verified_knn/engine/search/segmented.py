@@ -2,7 +2,6 @@
 
 import math
 from contextlib import suppress
-from fractions import Fraction
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise
 from typing import Any
@@ -87,7 +86,7 @@ class SegmentedSearcher:
 
     @property
     def rounds_up(self) -> bool:
-        return self.schema.decimals is None or self.metric.degree != 1
+        return self.metric.rounds_up and (self.schema.decimals is None or self.metric.degree != 1)
 
     @cached_property
     def ids(self) -> Ints:
@@ -187,7 +186,7 @@ class SegmentedSearcher:
     def count_within(self, queries: Table | None, radius: Any, inclusive: bool) -> Ints:
         if len(self) == 0:
             m = len(queries or ())
-            read_radii(radius, m, None, Fraction(1))  # for its checks
+            read_radii(radius, m)  # for its checks
             return np.zeros(m, np.int64)
         if queries is None:
             return self.whole().count_within(None, radius, inclusive)
@@ -274,7 +273,7 @@ class SegmentedSearcher:
     ) -> tuple[Ints, int]:
         """The queries that may have rows of the segment within `kth`, and how many one needs."""
         if segment.is_tree and len(queries) >= _MANY_QUERIES:
-            if self.rounds_up and self.metric.continuous:  # other radii are read slowly, one by one
+            if self.rounds_up:  # other radii are read slowly, one by one
                 counts = segment.searcher.count_within(queries, kth, True)
                 self._wasted += costs.to_count(int(counts.sum()))
                 return counts.nonzero()[0], min(wanted, int(counts.max()))

@@ -51,6 +51,7 @@ def certify_predictions(
 
     `distances` are those that the classifier reported, if they are to be checked. With `rounding`
     "up" each must be the true distance rounded up to a double, and with "near" within four ulps.
+    Hamming distances that are the nearest doubles, as the engine's are, are written as "near".
     """
     if rounding not in ROUNDINGS:
         raise ValueError(f"rounding is {rounding!r}, but must be 'up' or 'near'.")
@@ -79,8 +80,10 @@ def certify_predictions(
         if weights == "uniform":
             claim["votes"] = dict(Counter(data.labels[row] for row in rows).most_common())
         if distances is not None:
-            claim["reported_distances"] = [_write_finite(float(x)) for x in distances[position]]
-            claim["reported_rounding"] = rounding
+            reported = [float(x) for x in distances[position]]
+            is_share = metric == "hamming" and reported == [float(true.exact(i)) for i in true.keys]
+            claim["reported_distances"] = [_write_finite(x) for x in reported]
+            claim["reported_rounding"] = "near" if is_share else rounding
         certificates.append(envelope("prediction", data, claim, version))
     return certificates
 
