@@ -25,6 +25,7 @@ from verified_knn import (
     VerifiedRadiusNeighborsRegressor,
     VerifiedRadiusNeighborsTransformer,
 )
+from verified_knn.engine.internal import PrefixSearch, Table
 from verified_knn.engine.search.searcher import Searcher
 
 KINDS = [getattr(verified_knn, name) for name in dir(verified_knn) if name.startswith("Verified")]
@@ -254,3 +255,37 @@ def test_several_outputs_take_one_search_and_one_call_for_weights(method, monkey
     model = VerifiedKNNClassifier(weights=lambda d: calls.append("weigh") or 1 / d).fit(X, Y)
     getattr(model, method)(Q)
     assert calls == ["search", "weigh"]
+
+
+REGRESSORS = [VerifiedKNNRegressor(7), VerifiedRadiusNeighborsRegressor(0.5)]
+WEIGHTS = ["uniform", "distance", lambda distances: 1 / (1 + distances)]
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize("regressor", REGRESSORS)
+def test_a_mean_neither_overflows_nor_leaves_its_targets(regressor, weights):
+    model = clone(regressor).set_params(weights=weights)
+    values = [1.5e308, -np.finfo(float).max, 0.1, 5e-324]
+    assert model.fit(X, [values] * len(X)).predict(Q).tolist() == [values] * len(Q)
+    assert model.fit(X, [1.5e308] * len(X)).predict(None).tolist() == [1.5e308] * len(X)
+    targets = 2 * X - 1
+    np.testing.assert_array_equal(
+        model.fit(X, targets * 2.0**1023).predict(Q), model.fit(X, targets).predict(Q) * 2.0**1023
+    )
+
+
+@pytest.mark.parametrize("weights", WEIGHTS[:2])
+def test_every_way_to_the_same_neighbours_gives_the_same_mean_to_the_bit(weights):
+    model, targets = VerifiedKNNRegressor(len(X), weights=weights), np.sin(X) * [1, 1e-5, 1e308]
+    means = model.fit(X, targets).predict(Q)
+    within = VerifiedRadiusNeighborsRegressor(9, weights=weights).fit(X, targets)
+    np.testing.assert_array_equal(within.predict(Q), means)
+    search = PrefixSearch(model.index_.searcher, Table(Q), len(X))
+    for column, expected in zip(targets.T, means.T, strict=True):
+        np.testing.assert_array_equal(model.fit(X, column).predict(Q), expected)
+        np.testing.assert_array_equal(search.means(column, len(X), weights == "distance"), expected)
+
+
+def test_a_target_beyond_the_doubles_is_refused():
+    with pytest.raises(ValueError, match="Row 1 of the targets y is beyond the largest double"):
+        VerifiedKNNRegressor(1).fit([[0], [1]], [0, -(10**400)])

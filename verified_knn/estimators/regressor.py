@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
@@ -47,6 +46,11 @@ class NeighborsRegressor(RegressorMixin, NeighborsEstimator):
         given = np.asarray(y)
         table = as_array(given[:, None] if given.ndim == 1 else given, "the targets y")
         dtype = np.float32 if given.dtype == np.float32 else np.float64
+        if (is_beyond := abs(table) > np.finfo(np.float64).max).any():
+            raise ValueError(
+                f"Row {is_beyond.any(axis=1).argmax()} of the targets y is beyond the largest "
+                "double, and means are taken in doubles. Scale y."
+            )
         return table.astype(dtype).reshape(given.shape)
 
     def _add_examples(self, X: ArrayLike, y: ArrayLike) -> None:
@@ -102,12 +106,8 @@ class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
         model = self._snapshot()
         queries, searcher = model._queries(X), model.index_.searcher
         found = searcher.nearest(queries, self.n_neighbors)
-        targets = model.targets_[found.rows].astype(np.float64, copy=False)
-        weights = Voters(searcher, queries, found, weighting(self.weights)).weights
-        if weights is not None:
-            shape = found.rows.shape + (1,) * (targets.ndim - 2)
-            weights = np.broadcast_to(weights.reshape(shape), targets.shape)
-        return np.asarray(np.average(targets, 1, weights), model.targets_.dtype)
+        voters = Voters(searcher, queries, found, weighting(self.weights))
+        return voters.means(model.targets_).astype(model.targets_.dtype, copy=False)
 
 
 class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
@@ -144,13 +144,7 @@ class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
         model = self._snapshot()
         queries = model._queries(X)
         graph = model._within(queries)
-        weights = Voters(model.index_.searcher, queries, graph, weighting(self.weights)).weights
-        matrix = sparse.csr_array(
-            (np.ones(len(graph.rows)) if weights is None else weights, graph.rows, graph.starts),
-            shape=(len(graph.starts) - 1, model.n_samples_fit_),
-        )
-        totals = matrix.sum(axis=1)
-        if (alone := totals == 0).any():
+        voters = Voters(model.index_.searcher, queries, graph, weighting(self.weights))
+        if (alone := np.diff(graph.starts) == 0).any():
             warnings.warn(f"{describe_outliers(alone, self.radius)} Each got NaN.", stacklevel=2)
-        means = (matrix @ model.targets_).T / np.where(alone, np.nan, totals)
-        return np.ascontiguousarray(means.T, model.targets_.dtype)
+        return voters.means(model.targets_).astype(model.targets_.dtype, copy=False)

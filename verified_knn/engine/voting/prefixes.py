@@ -83,15 +83,7 @@ class PrefixSearch:
 
     def means(self, targets: Floats, K: int, weighted: bool) -> Floats:
         """The mean target of the first K rows, in doubles. Rows at distance 0 outweigh the rest."""
-        given = Voters(self.searcher, self.queries, self.prefix(K), weighted).weights
-        weights = np.ones((len(self.rows), K)) if given is None else given.reshape(-1, K)
-        values = targets[self.rows[:, :K]]
-        with np.errstate(over="ignore", invalid="ignore"):
-            means: Floats = np.average(values, 1, weights)
-        if not (finite := np.isfinite(means)).all():
-            shares = weights / weights.sum(axis=1, keepdims=True)
-            means[~finite] = (values * shares)[~finite].sum(axis=1)
-        return means
+        return Voters(self.searcher, self.queries, self.prefix(K), weighted).means(targets)
 
     def _sure_below(self) -> float:
         decimals = self.queries.decimals

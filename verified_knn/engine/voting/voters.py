@@ -1,5 +1,6 @@
 """Each query's neighbours and their weights: in doubles for speed, and exact for close calls."""
 
+import math
 import sys
 from collections.abc import Callable
 from fractions import Fraction
@@ -23,6 +24,7 @@ Weighting: TypeAlias = bool | Callable[[Floats], Any]
 Value = TypeVar("Value")
 
 _NORMAL = sys.float_info.min
+_SHRINK = 2.0**-64  # no array holds enough doubles for their sum, times this, to overflow
 
 
 class Voters:
@@ -73,6 +75,18 @@ class Voters:
     def owners(self) -> Ints:
         """Each voter's query."""
         return np.repeat(np.arange(len(self)), self.starts[1:] - self.starts[:-1])
+
+    def means(self, targets: Array) -> Floats:
+        """Each query's weighted mean of its voters' targets, in doubles, or NaN if it has none.
+
+        `targets` holds finite floats, (n,) or (n, outputs), and the result is (m,) or (m, outputs).
+        A mean lies between the least and the greatest of the targets that have any weight.
+        """
+        table = targets.reshape(len(self._source), math.prod(targets.shape[1:]))
+        weights = np.ones(len(self.rows)) if self.weights is None else self.weights
+        means = np.empty((len(self), table.shape[1]))
+        _average(self.starts, self.rows, weights, table, means)
+        return means.reshape(len(self), *targets.shape[1:])
 
     def exact_weights(self, i: int) -> tuple[list[Surd], list[int]]:
         """Query i's distinct weights, up to a common factor, and which of them each voter has."""
@@ -136,3 +150,22 @@ def _divide_nearest(
         lost[query] = rounded[query] and (
             distances[start] < _NORMAL or distances[stop - 1] == np.inf
         )
+
+
+@kernel
+def _average(starts: Ints, rows: Ints, weights: Floats, targets: Array, means: Floats) -> None:
+    """Fill `means` (m, outputs) from `targets` (n, outputs). No weight is above 1."""
+    for query in range(len(starts) - 1):
+        for output in range(targets.shape[1]):
+            total = shrunk_total = weight = 0.0
+            least, greatest = np.inf, -np.inf
+            for i in range(starts[query], starts[query + 1]):
+                if weights[i] > 0:
+                    target = np.float64(targets[rows[i], output])
+                    total += weights[i] * target
+                    shrunk_total += weights[i] * target * _SHRINK
+                    weight += weights[i]
+                    least, greatest = min(least, target), max(greatest, target)
+            mean = total / weight if abs(total) < np.inf else shrunk_total / weight / _SHRINK
+            # Rounding may have carried it past them, as with three targets of 0.1.
+            means[query, output] = min(max(mean, least), greatest) if weight else np.nan
