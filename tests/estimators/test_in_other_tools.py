@@ -1,13 +1,11 @@
 """Our estimators inside imbalanced-learn's samplers, and before scikit-learn's graph methods."""
 
+from operator import attrgetter
+
 import numpy as np
 import pytest
-from imblearn.over_sampling import ADASYN, SMOTE
-from imblearn.under_sampling import (
-    CondensedNearestNeighbour,
-    EditedNearestNeighbours,
-    OneSidedSelection,
-)
+from imblearn import over_sampling as over
+from imblearn import under_sampling as under
 from sklearn import neighbors
 from sklearn.base import clone
 from sklearn.cluster import DBSCAN, SpectralClustering
@@ -33,25 +31,61 @@ THEIRS = {
 }
 
 
+SEARCH, CLASSIFIER = VerifiedNearestNeighbors, VerifiedKNNClassifier
+EDITED = under.EditedNearestNeighbours(kind_sel="mode", n_neighbors=SEARCH(n_neighbors=4))
+
+
 @pytest.mark.parametrize(
     ("sampler", "argument", "kind", "fitted"),
     [
-        (SMOTE(random_state=0), "k_neighbors", VerifiedNearestNeighbors, "nn_k_"),
-        (ADASYN(random_state=0), "n_neighbors", VerifiedNearestNeighbors, "nn_"),
-        (EditedNearestNeighbours(), "n_neighbors", VerifiedNearestNeighbors, "nn_"),
-        (CondensedNearestNeighbour(random_state=0), "n_neighbors", VerifiedKNNClassifier, None),
-        (OneSidedSelection(random_state=0), "n_neighbors", VerifiedKNNClassifier, None),
+        (over.SMOTE(), "k_neighbors", SEARCH, "nn_k_"),
+        (over.SMOTENC([0]), "k_neighbors", SEARCH, "nn_k_"),
+        (over.BorderlineSMOTE(), "k_neighbors", SEARCH, "nn_k_"),
+        (over.BorderlineSMOTE(), "m_neighbors", SEARCH, "nn_m_"),
+        (over.SVMSMOTE(), "k_neighbors", SEARCH, "nn_k_"),
+        (over.SVMSMOTE(), "m_neighbors", SEARCH, "nn_m_"),
+        (over.KMeansSMOTE(cluster_balance_threshold=0.1), "k_neighbors", SEARCH, "nn_k_"),
+        (over.ADASYN(), "n_neighbors", SEARCH, "nn_"),
+        (under.EditedNearestNeighbours(), "n_neighbors", SEARCH, "nn_"),
+        (under.RepeatedEditedNearestNeighbours(), "n_neighbors", SEARCH, "enn_.nn_"),
+        (under.NearMiss(), "n_neighbors", SEARCH, "nn_"),
+        (under.NearMiss(version=3), "n_neighbors_ver3", SEARCH, "nn_ver3_"),
+        (
+            under.NeighbourhoodCleaningRule(),
+            "n_neighbors",
+            SEARCH,
+            "edited_nearest_neighbours_.nn_",
+        ),
+        (
+            under.NeighbourhoodCleaningRule(edited_nearest_neighbours=EDITED),
+            "n_neighbors",
+            CLASSIFIER,
+            "nn_",
+        ),
+        (under.CondensedNearestNeighbour(), "n_neighbors", CLASSIFIER, None),
+        (under.OneSidedSelection(), "n_neighbors", CLASSIFIER, None),
     ],
 )
 def test_a_sampler_uses_ours_and_resamples_as_with_scikit_learns(sampler, argument, kind, fitted):
+    seed = {"random_state": 0} if hasattr(sampler, "random_state") else {}
     ours, theirs = (
-        clone(sampler).set_params(**{argument: it(n_neighbors=3)}) for it in (kind, THEIRS[kind])
+        clone(sampler).set_params(**{argument: it(n_neighbors=3)}, **seed)
+        for it in (kind, THEIRS[kind])
     )
     rows, expected = ours.fit_resample(X, y)[0], theirs.fit_resample(X, y)[0]
     assert len(rows) != len(X)
     np.testing.assert_array_equal(rows, expected)
-    used = getattr(ours, fitted) if fitted else ours.estimators_[0]
+    used = attrgetter(fitted)(ours) if fitted else ours.estimators_[0]
     assert used.index_.metric == "euclidean"
+
+
+def test_the_samplers_that_adapt_the_search_they_are_given():
+    search = SEARCH(n_neighbors=4)
+    kept = under.AllKNN(n_neighbors=search).fit_resample(X, y)[0]
+    np.testing.assert_array_equal(kept, under.AllKNN().fit_resample(X, y)[0])
+    nominal = over.SMOTEN(k_neighbors=search, random_state=0)
+    assert nominal.fit_resample(X.round(), y)[1].mean() == 0.5
+    assert nominal.nn_k_.effective_metric_ == "precomputed"
 
 
 def test_counting_as_scikit_learns_classifier_inherits_nothing():

@@ -22,7 +22,7 @@ from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.certificates import ModelCertifier
 from verified_knn.estimators.class_weights import class_weights
 from verified_knn.estimators.metric import PRECOMPUTED
-from verified_knn.estimators.queries import NearestQueries
+from verified_knn.estimators.queries import NearestQueries, count_as
 from verified_knn.estimators.row_labels import RowLabels
 from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
 
@@ -198,8 +198,7 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         return self._labeled.tally_nearest(queries, self.n_neighbors, weighting(self.weights))
 
 
-# imbalanced-learn's under-samplers ask isinstance. Registering inherits nothing.
-KNeighborsClassifier.register(VerifiedKNNClassifier)
+count_as(VerifiedKNNClassifier, KNeighborsClassifier)
 
 
 def _decisions(outcome: Outcome, classes: Array) -> Decisions:

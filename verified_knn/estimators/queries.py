@@ -1,5 +1,6 @@
 """The methods that return neighbours: the K nearest, or all within a radius."""
 
+from abc import ABCMeta
 from itertools import pairwise
 from typing import Any
 
@@ -127,6 +128,15 @@ class RadiusQueries(NeighborsEstimator):
         matrix = _matrix(graph, self, "distance")
         matrix.sort_indices()
         return RadiusGraph(graph.starts, matrix.indices.astype(np.int64, copy=False), matrix.data)
+
+
+def count_as(ours: type, theirs: type) -> None:
+    """Let `isinstance` take our class for scikit-learn's, as imbalanced-learn's samplers need.
+
+    Nothing is inherited. scikit-learn does not promise that its classes allow this.
+    """
+    if isinstance(theirs, ABCMeta):
+        theirs.register(ours)
 
 
 def by_query(entries: Array, starts: Ints) -> Array:

@@ -4,10 +4,11 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.neighbors import NearestNeighbors
 
 from verified_knn.engine.internal import next_id_of, require_choice, require_whole
 from verified_knn.estimators.base import NeighborsEstimator
-from verified_knn.estimators.queries import MODES, NearestQueries, RadiusQueries
+from verified_knn.estimators.queries import MODES, NearestQueries, RadiusQueries, count_as
 
 
 class VerifiedNearestNeighbors(NearestQueries, RadiusQueries):
@@ -45,6 +46,9 @@ class VerifiedNearestNeighbors(NearestQueries, RadiusQueries):
         """Index a copy of X (n, d). y is not used."""
         self._fit_index(X)
         return self
+
+
+count_as(VerifiedNearestNeighbors, NearestNeighbors)
 
 
 class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsEstimator):
