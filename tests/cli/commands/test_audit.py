@@ -184,7 +184,8 @@ def test_a_dask_cluster_gives_equal_results(run):
 
 
 def test_a_cluster_without_workers_is_refused(refusal):
-    with local_cluster(0) as cluster:
+    impatient = dask.config.set({"distributed.scheduler.no-workers-timeout": "10ms"})
+    with impatient, local_cluster(0) as cluster:
         assert "has no workers" in refusal(f"{MOONS} --dask {cluster.scheduler_address}")
 
 
