@@ -10,7 +10,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from verified_knn.conformance.adapter import AdapterError, Reply, call, load
 from verified_knn.conformance.cases import Case
@@ -67,6 +67,8 @@ _load = cache(load)
 def _prepare() -> None:
     sys.path.insert(0, os.getcwd())  # where a user's adapter usually lies
     os.dup2(2, 1)  # whatever the target prints must not mix with the report
+    # With psutil, loky replaces a worker that grows, and loading the target again is not a hang.
+    process_executor._USE_PSUTIL = False
 
 
 def _define(name: str) -> str:

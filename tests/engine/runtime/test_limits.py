@@ -7,6 +7,7 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 from scipy import sparse
 
@@ -25,12 +26,13 @@ random = np.random.default_rng(0)
             "proc/self/cgroup": "0::/pod/job\n",
             "sys/fs/cgroup/pod/job/memory.max": "max\n",
             "sys/fs/cgroup/pod/memory.max": f"{300 * MIB}\n",
-            "sys/fs/cgroup/pod/memory.stat": f"anon {100 * MIB}\nfile {150 * MIB}\n",
+            "sys/fs/cgroup/pod/memory.stat": f"anon {60 * MIB}\nfile {150 * MIB}\n"
+            f"shmem {40 * MIB}\n",
         },
         {  # version 1, where a container sees its own group at the top
             "proc/self/cgroup": "5:cpu,cpuacct:/docker/1f\n4:memory:/docker/1f\n",
             "sys/fs/cgroup/memory/memory.limit_in_bytes": f"{300 * MIB}\n",
-            "sys/fs/cgroup/memory/memory.stat": f"rss 1\ntotal_rss {100 * MIB}\n",
+            "sys/fs/cgroup/memory/memory.stat": f"rss 1\ntotal_rss {99 * MIB}\ntotal_shmem {MIB}\n",
         },
     ],
 )
@@ -40,6 +42,14 @@ def test_a_containers_limit_counts(tmp_path, monkeypatch, files):
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(memory, "_ROOT", tmp_path)
     assert memory.memory_left() == 200 * MIB
+
+
+def test_what_other_processes_hold_is_not_free(monkeypatch):
+    crowded = psutil.virtual_memory()._replace(available=20 * MIB)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: crowded)
+    memory.require_memory(20 * MIB, "this")
+    with pytest.raises(MemoryError, match=r"has 0\.02 GiB left"):
+        memory.require_memory(21 * MIB, "this")
 
 
 @pytest.fixture

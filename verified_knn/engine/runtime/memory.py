@@ -1,17 +1,16 @@
 """Refuse a job that cannot fit, before the operating system kills the process for it."""
 
-import math
-import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 _ROOT = Path("/")
 _ALWAYS_FITS = 2**24  # looking up the limits would take longer than a job this small
-# For each version of control groups: its folder, its limit, and its count of what it cannot drop.
+# For each version of control groups: its folder, its limit, and its counts of what it cannot drop.
 _CGROUPS = {
-    "": ("sys/fs/cgroup", "memory.max", "anon"),
-    "memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss"),
+    "": ("sys/fs/cgroup", "memory.max", ("anon", "shmem")),
+    "memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes", ("total_rss", "total_shmem")),
 }
 
 
@@ -25,16 +24,18 @@ def require_memory(size: float, what: str) -> None:
 
 
 def memory_left() -> float:
-    """The bytes that the machine, the container and `ulimit -v` still allow. Swap is left out."""
-    if not hasattr(os, "sysconf"):  # Windows does not overcommit, so numpy's error comes in time
-        return math.inf
-    import resource
+    """The bytes that the machine, the container and `ulimit -v` still allow.
 
-    used = _numbers(_ROOT / "proc/self/status")  # in KiB
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    rooms = [physical - 1024 * used.get("RssAnon", 0), *_rooms_in_cgroups()]
-    if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-        rooms.append(limit - 1024 * used.get("VmSize", 0))
+    Memory that only caches files is free. What other processes hold is not, and nor is swap.
+    """
+    import psutil  # here, because loading it would slow every start
+
+    rooms: list[int] = [psutil.virtual_memory().available, *_rooms_in_cgroups()]
+    if sys.platform != "win32":
+        import resource
+
+        if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            rooms.append(limit - psutil.Process().memory_info().vms)
     return min(rooms)
 
 
@@ -43,17 +44,12 @@ def _rooms_in_cgroups() -> Iterator[int]:
     for line in _lines(_ROOT / "proc/self/cgroup"):
         _, controller, path = line.split(":", 2)
         if controller in _CGROUPS:
-            mount, limit_file, usage = _CGROUPS[controller]
+            mount, limit_file, held = _CGROUPS[controller]
             group = Path(path.lstrip("/"))
             for folder in (_ROOT / mount / each for each in (group, *group.parents)):
                 for limit in filter(str.isdigit, _lines(folder / limit_file)):
-                    yield int(limit) - _numbers(folder / "memory.stat").get(usage, 0)
-
-
-def _numbers(path: Path) -> dict[str, int]:
-    """The lines of the form `name 123` or `name: 123 kB`."""
-    rows = (line.replace(":", " ").split() for line in _lines(path))
-    return {row[0]: int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}
+                    counts = map(str.split, _lines(folder / "memory.stat"))
+                    yield int(limit) - sum(int(size) for name, size in counts if name in held)
 
 
 def _lines(path: Path) -> list[str]:
