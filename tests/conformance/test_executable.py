@@ -2,12 +2,14 @@
 
 import io
 import shlex
+import subprocess
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from verified_knn.conformance import AdapterError, Case, Executable, run
+from verified_knn.conformance import AdapterError, Case, Executable, executable, run
 from verified_knn.conformance.adapter import Reply
 from verified_knn.conformance.executable import ChildProgram, read_reply, request
 from verified_knn.spec import Violation
@@ -19,6 +21,17 @@ LONG_CASE = Case(np.full((9000, 1), 1 / 3), np.zeros(9000, int), np.ones((1, 1))
 
 def shell(script):
     return Executable(f"sh -c {shlex.quote(script)}")
+
+
+def test_windows_is_given_the_command_line_with_its_quotes_as_typed(monkeypatch):
+    """`Popen` passes text on as it is there, and would escape the quotes within a list's words."""
+    command, started = r'"C:\Program Files\knn.exe" --data="my rows"', []
+    monkeypatch.setattr(executable, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(subprocess, "Popen", lambda words, **options: started.append(words))
+    ChildProgram(Executable(command), 1).start()
+    assert started == [command]
+    with pytest.raises(AdapterError, match="it is empty"):
+        ChildProgram(Executable(" "), 1).start()
 
 
 def test_a_request():

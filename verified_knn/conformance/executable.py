@@ -32,7 +32,8 @@ _SECONDS_TO_EXIT = 2
 class Executable:
     """A program that speaks the kit's line protocol, as a target for `run`.
 
-    `command` is split into words as a shell would split it, but no shell runs it.
+    `command` is split into words as a shell would split it, but no shell runs it. On Windows it is
+    the command line as it stands, which Windows and the program split by their own rules.
     """
 
     command: str
@@ -55,7 +56,7 @@ class ChildProgram:
 
     def start(self) -> None:
         try:
-            words = shlex.split(self._command, posix=os.name == "posix")
+            words = self._command.strip() if sys.platform == "win32" else shlex.split(self._command)
             if not words:
                 raise ValueError("it is empty")
             self._process = subprocess.Popen(

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from tests.support.implementations import right
 from tests.support.sources import ROOT
 from verified_knn import spec
-from verified_knn.cli.commands.conform import conform
+from verified_knn.cli.commands.conform import _resolve, conform
 from verified_knn.conformance import runner
 
 MODULE = "tests.support.implementations"
@@ -73,6 +73,10 @@ def test_a_hang_is_a_finding_and_the_next_tier_still_runs(monkeypatch):
     assert result.exit_code == 1
     assert "gave no answer in 0.1 s" in result.stdout
     assert "ended the hard tier after 1 cases" in result.stdout
+
+
+def test_a_target_may_be_a_path_as_windows_writes_it():
+    assert _resolve(r".\adapters\mine.py:knn").adapter == "adapters.mine:knn"
 
 
 def test_what_a_target_prints_stays_out_of_the_report():

@@ -198,7 +198,7 @@ def _resolve(target: str) -> Target:
             raise InputError(f"{target} is not installed. Run: pip install {package}")
         return TARGETS[target]
     # `adapters/mine.py:knn` is a natural way to write `adapters.mine:knn`.
-    name = target.removeprefix("./").replace(".py:", ":").replace("/", ".")
+    name = target.replace("\\", "/").removeprefix("./").replace(".py:", ":").replace("/", ".")
     if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name):
         raise InputError(
             f"TARGET is {quoted(target)}, but must be one of {', '.join(TARGETS)}, or "
