@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.optimize import milp
 
 from tests.support.judges import conflicts, largest_subsets, problems
 from verified_knn.robustness.defenses import multiclass, prune
@@ -80,6 +81,18 @@ def test_a_solver_that_is_stopped_early_still_gives_a_true_bound(monkeypatch):
     monkeypatch.setattr(multiclass, "MAX_SOLVER_NODES", 0)
     kept, bound = multiclass.solve_exactly(graph, nothing)
     assert kept.sum() <= best.sum() == proved < bound
+
+
+@pytest.mark.parametrize("presolve", [True, False])
+def test_a_false_bound_from_one_run_of_the_solver_is_not_believed(monkeypatch, presolve):
+    def mistaken(cost, options, **program):
+        if options.get("presolve", True) == presolve:
+            program["bounds"] = (0, [0, 1, 0])  # it overlooks the best subset
+        return milp(cost, options=options, **program)
+
+    monkeypatch.setattr(multiclass, "milp", mistaken)
+    kept, bound = multiclass.solve_exactly(graph_of(3, [(0, 1), (1, 2)]), np.zeros(3, bool))
+    assert kept.sum() == 2 <= bound
 
 
 def test_the_solver_takes_the_smallest_components_within_its_allowance(monkeypatch):

@@ -141,6 +141,30 @@ def test_a_failure_of_highs_proves_nothing(monkeypatch, failing, norm):
     assert (robustness_radius(model, Q, norm, None).lower <= truth.upper).all()
 
 
+@pytest.mark.parametrize("presolve", ["off", "on"])
+@pytest.mark.parametrize("claim", ["infeasible", "optimal"])
+@pytest.mark.parametrize("norm", NORMS)
+def test_a_false_bound_from_one_run_of_highs_is_not_believed(monkeypatch, presolve, claim, norm):
+    model = RandomForestClassifier(7, max_depth=3, random_state=0).fit(X, y)
+    truth = robustness_radius(model, Q, norm, None)
+
+    class Mistaken(highspy.Highs):
+        def passModel(self, program):
+            if self.getOptionValue("presolve")[1] == presolve:
+                super().passModel(program)
+                self.run()
+                best = np.array(self.getSolution().col_value or program.col_lower_)
+                # It overlooks every solution, or those that cross what the best one does.
+                allowed = best < 0.5 if claim == "optimal" else 0 * best
+                is_threshold = np.equal(program.integrality_, highspy.HighsVarType.kInteger)
+                program.col_upper_ = np.where(is_threshold, allowed, 1.0)
+            return super().passModel(program)
+
+    monkeypatch.setattr(forest, "_attack", lambda *arguments: None)
+    monkeypatch.setattr(highspy, "Highs", Mistaken)
+    assert (robustness_radius(model, Q, norm, None).lower <= truth.upper).all()
+
+
 def test_an_option_that_highs_rejects_is_not_passed_over(monkeypatch):
     monkeypatch.setitem(milp._OPTIONS, "no_such_option", True)
     monkeypatch.setattr(forest, "_attack", lambda *arguments: None)

@@ -140,22 +140,27 @@ def clique_leaders(graph: Graph) -> Ints:
 
 
 def solve_exactly(graph: Graph, kept: Bools) -> tuple[Bools, int]:
-    """Return the better of `kept` and the integer program's answer, and the solver's bound."""
-    n_rows = len(kept)
-    result = milp(
-        -np.ones(n_rows),
-        integrality=np.ones(n_rows),
-        bounds=(0, 1),
-        constraints=one_of_each_pair(graph),
-        options={"node_limit": MAX_SOLVER_NODES, "mip_rel_gap": 0},
-    )
-    solved = None if result.x is None else result.x > 0.5
-    if solved is None or (solved & (graph @ solved)).any():
-        return kept, n_rows
-    best = solved if solved.sum() > kept.sum() else kept
-    # The margin is far above the solver's tolerance, so rounding cannot lower the bound.
-    bound = 1e-3 - result.mip_dual_bound
-    return best, int(bound) if best.sum() <= bound <= n_rows else n_rows
+    """Return the best of `kept` and the integer program's answers, and the solver's bound.
+
+    HiGHS has given false bounds. So this is the weaker of two, found with presolve and without.
+    """
+    n_rows, bounds = len(kept), []
+    for presolve in (True, False):
+        result = milp(
+            -np.ones(n_rows),
+            integrality=np.ones(n_rows),
+            bounds=(0, 1),
+            constraints=one_of_each_pair(graph),
+            options={"node_limit": MAX_SOLVER_NODES, "mip_rel_gap": 0, "presolve": presolve},
+        )
+        solved = None if result.x is None else result.x > 0.5
+        if solved is None or (solved & (graph @ solved)).any():
+            return kept, n_rows
+        kept = solved if solved.sum() > kept.sum() else kept
+        # The margin is far above the solver's tolerance, so rounding cannot lower the bound.
+        bounds.append(1e-3 - result.mip_dual_bound)
+    is_credible = all(kept.sum() <= bound <= n_rows for bound in bounds)
+    return kept, int(max(bounds)) if is_credible else n_rows
 
 
 def one_of_each_pair(graph: Graph) -> Any:

@@ -2,7 +2,9 @@
 
 It follows Kantchelian, Tygar and Joseph (2016). A binary variable says that the point has crossed
 a threshold, and a continuous one that it reaches a node. The bound is HiGHS's own: unlike every
-other lower bound in this package, it is trusted and not checked.
+other lower bound in this package, it is not checked. HiGHS has called programs infeasible that are
+not, so a bound counts only as far as a second run confirms it, on the program as presolve rewrites
+it.
 """
 
 import math
@@ -37,6 +39,12 @@ _OPTIONS: dict[str, Any] = {
     "mip_heuristic_run_root_reduced_cost": False,
     "mip_pscost_minreliable": 0,
 }
+# The second run. The bits turn off presolve's slowest rules, such as probing.
+_CONFIRMING: dict[str, Any] = {
+    "presolve": "on",
+    "presolve_rule_off": 2**14 | 2**15,
+    "random_seed": 1,
+}
 _STATUS, _ERROR = highspy.HighsModelStatus, highspy.HighsStatus.kError
 _WITH_A_BOUND = (_STATUS.kOptimal, _STATUS.kTimeLimit, _STATUS.kInterrupt)
 
@@ -49,7 +57,7 @@ def narrow_by_programs(
     lower: float,
     seconds: float,
 ) -> float:
-    """Offer the examples found in `seconds`, and return `lower` raised as far as was proved.
+    """Offer the examples found in `seconds`, and return `lower` raised as far as was confirmed.
 
     Each program looks only within a `reach`. That leaves out most nodes, and one that finds
     nothing raises the bound to its reach.
@@ -143,9 +151,24 @@ class _Program:
         )
 
     def solve(self, seconds: float) -> tuple[Floats | None, float]:
-        """The best point found, and a lower bound on the distance of any that is within reach."""
+        """The best point found, and a lower bound on the distance of any that is within reach.
+
+        The bound is the lower of two runs' bounds, and is infinite if neither finds any point.
+        """
+        before = self.bracket.seconds_left
+        point, bound = self._run(_OPTIONS, seconds / 2)
+        if seconds < math.inf:
+            seconds -= before - self.bracket.seconds_left
+        if bound == 0 or seconds <= 0:
+            return point, 0.0
+        other, confirmed = self._run(_OPTIONS | _CONFIRMING, seconds)
+        found = [each for each in (point, other) if each is not None]
+        return min(found, key=self.bracket.sizes, default=None), min(bound, confirmed)
+
+    def _run(self, options: dict[str, Any], seconds: float) -> tuple[Floats | None, float]:
+        """What one run of HiGHS gives for `solve`."""
         solver = highspy.Highs()  # type: ignore[no-untyped-call]
-        options = _OPTIONS | {"time_limit": max(seconds, 0.0)}
+        options = options | {"time_limit": max(seconds, 0.0)}
         if self.bracket.norm == "linf":
             options["mip_max_improving_sols"] = 1
         for option, value in options.items():
