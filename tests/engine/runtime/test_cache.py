@@ -5,10 +5,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numba
 import pytest
 
 import verified_knn
+from verified_knn.engine.runtime import jit
+from verified_knn.engine.runtime.cache import _CheckedFile
 
 ONE_KERNEL = """
 import numpy as np
@@ -102,6 +106,34 @@ def test_a_change_to_any_source_of_the_engine_renews_a_kernel(tmp_path):
     [constants] = package.rglob("error_bounds.py")
     constants.write_text(constants.read_text().replace("2.0**-400", "2.0**-1000"))
     assert output(ONE_KERNEL, tmp_path / "cache", tmp_path) == "1.0 1e-300 1"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        # A private name is gone.
+        "import numba.core.ccallback, numba.core.caching as it; del it.FunctionCache",
+        # The cache reads its files another way, which passes over the checks.
+        "import numba.core.caching as it; it.Cache.load_overload = lambda *_: 'unchecked code'",
+    ],
+)
+def test_a_change_to_numbas_cache_costs_only_the_cache(sound_cache, tmp_path, change):
+    shutil.copytree(sound_cache, tmp_path, dirs_exist_ok=True)
+    assert output(change + ONE_KERNEL, tmp_path) == COMPILED
+
+
+def test_code_from_other_sources_is_not_run_whatever_numba_names_its_files():
+    entries = {}
+    file = SimpleNamespace(load=entries.get, save=entries.__setitem__)
+    _CheckedFile(file, "kernel_before").save("key", "code")
+    assert _CheckedFile(file, "kernel_before").load("key") == "code"
+    assert _CheckedFile(file, "kernel_after").load("key") is None
+
+
+def test_a_numba_that_cannot_compile_a_kernel_is_named(monkeypatch):
+    monkeypatch.setitem(jit._OPTIONS, "_an_option_that_is_gone", False)
+    with pytest.raises(RuntimeError, match=f"could not compile .* numba {numba.__version__}"):
+        jit.kernel(lambda: 0)()
 
 
 def test_numba_turned_off_is_named(tmp_path):

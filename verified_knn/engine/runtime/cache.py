@@ -2,6 +2,9 @@
 
 numba runs whatever machine code it reads back, and two processes that save at once can leave one's
 code under the other's key. So each entry here carries its own key and a checksum.
+
+The cache has no public interface. If its parts are not as they are used here, nothing is loaded and
+each process compiles for itself.
 """
 
 import hashlib
@@ -12,33 +15,43 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from numba.core.caching import FunctionCache, NullCache
-from numba.core.serialize import dumps
 
+class CheckedCache:
+    """What a compiled function asks of its cache, for a function whose name covers its sources.
 
-class CheckedCache(FunctionCache):
-    """An entry that cannot be read is compiled again, and one that cannot be saved is let go."""
+    An entry that cannot be read is compiled again, and one that cannot be saved is let go.
+    """
+
+    cache_path = None
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file: Any = _CheckedFile(self._cache_file)
+        self._cache: Any = None
+        with suppress(Exception):  # no folder is writable, or numba has changed
+            from numba.core.caching import FunctionCache
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
-        if compiled is None:
-            _say_compiling("This takes some seconds, and is kept for later runs.")
-        return compiled
+            found = FunctionCache(function)
+            self._file = found._cache_file = _CheckedFile(found._cache_file, function.__qualname__)
+            self._cache, self.cache_path = found, found.cache_path
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(signature, compiled)
+    def load_overload(self, *arguments: Any) -> Any:
+        if self._cache is None:
+            _say_compiling("To keep it for later runs, set NUMBA_CACHE_DIR to a writable folder.")
+            return None
+        with suppress(Exception):  # unpickling damaged bytes can raise anything
+            passed = self._file.passed
+            compiled = self._cache.load_overload(*arguments)
+            if self._file.passed > passed:  # or else numba has gone around the checks
+                return compiled
+        _say_compiling("This takes some seconds, and is kept for later runs.")
+        return None
 
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):
+            self._cache.save_overload(*arguments)
 
-class NoCache(NullCache):
-    """For where no folder is writable, so that each process compiles for itself."""
-
-    def load_overload(self, signature: Any, context: Any) -> None:
-        _say_compiling("To keep it for later runs, set NUMBA_CACHE_DIR to a writable folder.")
+    def flush(self) -> None:
+        with suppress(Exception):
+            self._file.flush()
 
 
 @cache
@@ -50,22 +63,28 @@ def _say_compiling(advice: str) -> None:
 
 
 class _CheckedFile:
-    def __init__(self, file: Any) -> None:
-        self._file = file
+    """numba's file of entries for the function `name`. `passed` counts those found to be sound."""
+
+    def __init__(self, file: Any, name: str) -> None:
+        self._file, self._name, self.passed = file, name, 0
 
     def flush(self) -> None:
         self._file.flush()
 
     def load(self, key: Any) -> Any:
-        with suppress(Exception):  # unpickling damaged bytes can raise anything
-            checksum, entry = self._file.load(key)
-            if checksum == hashlib.sha256(entry).digest():
-                saved_key, code = pickle.loads(entry)
-                return code if saved_key == key else None
-        return None
+        checksum, entry = self._file.load(key) or (None, b"")
+        if checksum != hashlib.sha256(entry).digest():
+            return None
+        name, saved_key, code = pickle.loads(entry)
+        if (name, saved_key) != (self._name, key):
+            return None
+        self.passed += 1
+        return code
 
     def save(self, key: Any, code: Any) -> None:
-        entry = dumps((key, code))
+        from numba.core.serialize import dumps
+
+        entry = dumps((self._name, key, code))
         checked = hashlib.sha256(entry).digest(), entry
         try:
             self._file.save(key, checked)

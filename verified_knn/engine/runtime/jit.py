@@ -5,22 +5,27 @@ depend only on what the cache's key covers: the sources, and `CPU_FEATURES`.
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numba
 import numpy as np
 from numba import config, njit
-from numba.core.registry import cpu_target
 from numba.extending import overload
 
-from verified_knn.engine.runtime.cache import CheckedCache, NoCache
+from verified_knn.engine.runtime.cache import CheckedCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Of the processor that numba compiles for, which NUMBA_CPU_NAME can make another than this one.
-CPU_FEATURES: list[str] = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+CPU_FEATURES: list[str] = []
+with suppress(Exception):  # numba has no public name for them, and without any a scan is slower
+    from numba.core.registry import cpu_target
+
+    CPU_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 # The caller owns every array, so reference counting (_nrt) would only slow the inner loops.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -30,6 +35,21 @@ _PACKAGE = Path(__file__).parents[2]
 ZERO, ONE = cast(int, np.int64(0)), cast(int, np.int64(1))
 
 
+@contextmanager
+def needing_numbas_internals() -> Iterator[None]:
+    """Name the likely cause of an error in code that uses private parts of numba."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise RuntimeError(
+            f"verified-knn could not compile its search with numba {numba.__version__}. It uses "
+            "parts of numba that any release may change. Upgrade verified-knn, or install an "
+            "earlier numba."
+        ) from error
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and cache it on disk."""
     if config.DISABLE_JIT:
@@ -37,20 +57,21 @@ def kernel(function: Function) -> Function:
     layer = function.__module__.split(".")[1]
     function.__qualname__ += f"_{_sources_hash(layer)}"
     compiled = njit(**_OPTIONS)(function)
-    try:
-        compiled._cache = CheckedCache(function)
-    except RuntimeError:
-        compiled._cache = NoCache()
+    compiled._cache = CheckedCache(function)
+    with needing_numbas_internals():
+        compiled.compile = needing_numbas_internals()(compiled.compile)
     return cast(Function, compiled)
 
 
 @cache
 def _sources_hash(layer: str) -> str:
     """numba renews a kernel when its own file changes, but not when a callee's or a constant's
-    does. So its cache is named after all the sources of its layer and of the engine.
+    does. So its cache is named after all the sources of its layer and of the engine, and
+    after `CPU_FEATURES`.
     """
     files = sorted(path for name in {layer, "engine"} for path in (_PACKAGE / name).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+    sources = b"".join(path.read_bytes() for path in files)
+    return hashlib.sha256(sources + ",".join(CPU_FEATURES).encode()).hexdigest()[:12]
 
 
 def _refuse_to_run(*arguments: object) -> None:

@@ -11,10 +11,9 @@ bytes 2 and 3.
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
 
 from verified_knn.engine.runtime.jit import CPU_FEATURES, inline
-from verified_knn.engine.runtime.simd import primitive, shuffle
+from verified_knn.engine.runtime.simd import call, primitive, shuffle
 
 BIAS = 128
 HAS_QUICK_QUADS = "+avx2" in CPU_FEATURES
@@ -87,8 +86,4 @@ def _with_vnni(builder: Any, *operands: Any) -> Any:
             for half in (picks[: kind.count // 2], picks[kind.count // 2 :])
         )
         return shuffle(builder, low, high, picks)
-    name, signature = (
-        f"llvm.x86.avx512.vpdpbusd.{32 * kind.count}",
-        ir.FunctionType(kind, 3 * [kind]),
-    )
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
+    return call(builder, f"x86.avx512.vpdpbusd.{32 * kind.count}", kind, *operands)

@@ -13,7 +13,6 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 Lanes: TypeAlias = Any  # exists only inside compiled code
@@ -59,6 +58,14 @@ def primitive(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Call
     return define
 
 
+def call(builder: Any, name: str, out: Any, *values: Any) -> Any:
+    """Call the function `llvm.NAME`, whose result has the type `out`."""
+    module, name = builder.module, f"llvm.{name}"
+    if name not in module.globals:
+        ir.Function(module, ir.FunctionType(out, [value.type for value in values]), name)
+    return builder.call(module.get_global(name), values)
+
+
 def _llvm(builder: Any, name: str, out: Any, *values: Any) -> Any:
     """Call one of LLVM's own functions, named for the type of its first argument."""
     kind = values[0].type
@@ -66,9 +73,7 @@ def _llvm(builder: Any, name: str, out: Any, *values: Any) -> Any:
         suffix = f"v{kind.count}{kind.element.intrinsic_name}"
     else:
         suffix = kind.intrinsic_name
-    signature = ir.FunctionType(out, [value.type for value in values])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
-    return builder.call(function, values)
+    return call(builder, f"{name}.{suffix}", out, *values)
 
 
 def shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
@@ -122,11 +127,8 @@ def load_first(builder: Any, out: Any, data: Any, offset: Any, count: Any) -> An
         with otherwise:
             places = ir.Constant(ir.VectorType(_I64, WIDTH), list(range(WIDTH)))
             mask = builder.icmp_signed("<", places, _spread(builder, places.type, count))
-            values = address, _I32(1), mask, out(None)
-            signature = ir.FunctionType(out, [value.type for value in values])
-            name = f"llvm.masked.load.v{WIDTH}{out.element.intrinsic_name}.p0"
-            function = cgutils.get_or_insert_function(builder.module, signature, name)
-            part = builder.call(function, values), builder.block
+            name = f"masked.load.v{WIDTH}{out.element.intrinsic_name}.p0"
+            part = call(builder, name, out, address, _I32(1), mask, out(None)), builder.block
     lanes = builder.phi(out)
     for incoming in full, part:
         lanes.add_incoming(*incoming)
@@ -261,10 +263,8 @@ def _prefetcher(to_write: bool) -> Callable[..., Any]:
 
     @primitive(lambda array, offset: types.none)
     def prefetch(builder: Any, out: Any, data: Any, offset: Any) -> Any:
-        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
-        signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(function, [address, _I32(int(to_write)), _I32(3), _I32(1)])
+        address = _address(builder, ir.IntType(8), data, offset)
+        call(builder, "prefetch.p0", ir.VoidType(), address, _I32(int(to_write)), _I32(3), _I32(1))
         return out(None)
 
     return prefetch

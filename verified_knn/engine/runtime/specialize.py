@@ -8,15 +8,20 @@ kernel is compiled. Keep them out of tuples, which numba would then inspect slow
 from typing import Any
 
 from numba import typeof, types
-from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
     infer_getattr,
     lower_getattr_generic,
     models,
     register_model,
+    typeof_impl,
     unbox,
 )
+
+from verified_knn.engine.runtime.jit import needing_numbas_internals
+
+with needing_numbas_internals():
+    from numba.core.typing.templates import AttributeTemplate
 
 # A type holds only its record's name, since it is pickled into the cache's key.
 _RECORDS: dict[str, "CompileTime"] = {}
@@ -38,6 +43,8 @@ class _RecordType(types.Opaque):
 
 
 register_model(_RecordType)(models.OpaqueModel)
+# This is the public way to give a value its type. The attribute alone is numba's private shortcut.
+typeof_impl.register(CompileTime)(lambda record, context: record._numba_type_)
 
 
 @unbox(_RecordType)  # type: ignore[untyped-decorator]

@@ -85,9 +85,11 @@ def _after(columns: Sequence[PreparedColumn], name: str, constants: Any) -> list
 
 def _side_by_side(transformer: Any, given: StepOutput) -> StepOutput:
     columns = []
-    for name, step, _ in transformer.transformers_:
-        # It has no public name for the places that a selector chose.
-        places = transformer._transformer_to_input_indices[name]
+    unchosen = set(range(transformer.n_features_in_))
+    for name, step, chosen in transformer.transformers_:
+        # Before scikit-learn 1.7 it warns whoever reads the remainder's own list.
+        places = sorted(unchosen) if name == "remainder" else _places(transformer, chosen)
+        unchosen -= set(places)
         if step == "drop" or not len(places):
             continue
         made = follow(step, given._replace(columns=[given.columns[j] for j in places])).columns
@@ -99,6 +101,18 @@ def _side_by_side(transformer: Any, given: StepOutput) -> StepOutput:
             )
         columns += made if weight is None else _after(made, "multiply", weight)
     return StepOutput(columns, transformer.sparse_output_)
+
+
+def _places(transformer: Any, chosen: Any) -> list[int]:
+    """The columns that were chosen by name, by position, by a slice of either, or by a mask."""
+    place_of = {name: j for j, name in enumerate(getattr(transformer, "feature_names_in_", ()))}
+    if isinstance(chosen, slice):
+        stop = place_of[chosen.stop] + 1 if chosen.stop in place_of else chosen.stop
+        chosen = slice(place_of.get(chosen.start, chosen.start), stop, chosen.step)
+    else:
+        chosen = [place_of.get(each, each) for each in np.ravel(chosen).tolist()]
+    places: list[int] = np.arange(transformer.n_features_in_)[chosen].tolist()
+    return places
 
 
 def _one_hot(encoder: Any, given: Sequence[PreparedColumn]) -> list[PreparedColumn]:

@@ -1,9 +1,14 @@
 """scikit-learn's `KNeighborsClassifier`, and the ways in which it rounds.
 
-It has no public names for its training rows or for the search that it chose.
+It has no public names for its training rows or for the search that it chose. So before the private
+ones are read, small models show whether they still hold what they are taken to hold.
 """
 
+from functools import cache
+from typing import Any
+
 import numpy as np
+import sklearn
 from sklearn.neighbors import KNeighborsClassifier
 
 from verified_knn.engine.internal import TRAINING, Floats, Ints, Table
@@ -11,15 +16,18 @@ from verified_knn.robustness.adapters.base import NeighborRule
 from verified_knn.robustness.adapters.knn import KNNAdapter
 from verified_knn.robustness.norms import EPS, size
 
+_SEARCHES = ("brute", "kd_tree", "ball_tree")  # those whose rounding `neighbor_rule` allows for
+
 
 class SklearnKNNAdapter(KNNAdapter):
     kind = KNeighborsClassifier
 
     def training_set(self) -> tuple[Floats, Ints]:
-        return Table.read(self.model._fit_X, TRAINING).doubles(TRAINING), self.model._y
+        rows, codes, _ = self._fit()
+        return Table.read(rows, TRAINING).doubles(TRAINING), codes
 
     def neighbor_rule(self) -> NeighborRule:
-        rule, search = super().neighbor_rule(), self.model._fit_method
+        rule, (rows, _, search) = super().neighbor_rule(), self._fit()
         (count, width), sizes = rule.X.shape, np.abs(rule.X).max(axis=0)
         if sizes.max() >= 2.0**500:
             raise ValueError(
@@ -27,7 +35,7 @@ class SklearnKNNAdapter(KNNAdapter):
                 "distances may overflow. Scale the data, or use VerifiedKNNClassifier."
             )
         # Given singles, its brute force stays in single precision, but under one metric's name.
-        singles = self.model._fit_X.dtype == np.float32 and search == "brute"
+        singles = rows.dtype == np.float32 and search == "brute"
         singles &= self.model.effective_metric_ != "euclidean"
         precision, underflow = (2.0**-23, 2.0**-50) if singles else (EPS, rule.underflow)
         error = 2 * (width + 4) * precision
@@ -41,3 +49,30 @@ class SklearnKNNAdapter(KNNAdapter):
             expands_squares=search == "brute" and rule.norm == "l2",
             drift=error * extent if search == "ball_tree" else 0.0,
         )
+
+    def _fit(self) -> tuple[Any, Ints, str]:
+        """The model's training rows as it stores them, their codes, and the name of its search."""
+        rows, codes, search = _private_fit(self.model)
+        if search not in _SEARCHES or not _are_private_names_as_known():
+            raise ValueError(
+                f"This {self.name} of scikit-learn {sklearn.__version__} does not keep its rows, "
+                "labels or search in a way that verified-knn knows. Fit a VerifiedKNNClassifier "
+                "on the same data, or install an earlier scikit-learn."
+            )
+        return rows, codes, search
+
+
+def _private_fit(model: Any) -> list[Any]:
+    return [getattr(model, name, None) for name in ("_fit_X", "_y", "_fit_method")]
+
+
+@cache
+def _are_private_names_as_known() -> bool:
+    """Whether each search keeps a small table's rows as given, their codes, and its own name."""
+    X = np.array([[5.1, 0], [-1, 2], [-1, 2], [3, 7]])
+    for search in _SEARCHES:
+        model = KNeighborsClassifier(1, algorithm=search, leaf_size=1).fit(X, [9, 4, 9, 6])
+        rows, codes, name = _private_fit(model)
+        if not (np.array_equal(rows, X) and np.array_equal(codes, [2, 0, 2, 1]) and name == search):
+            return False
+    return True

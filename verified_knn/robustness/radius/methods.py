@@ -14,7 +14,7 @@ from verified_knn.robustness.radius.knn.neighbors import Neighbors
 from verified_knn.robustness.radius.method import Method
 from verified_knn.robustness.radius.raw_units import RawUnits
 from verified_knn.robustness.radius.trees import forest
-from verified_knn.robustness.radius.trees.nodes import Trees, nearest_leaf
+from verified_knn.robustness.radius.trees.nodes import Trees, nearest_leaf, require_same_model
 
 
 def choose_method(given: Adapter, X_train: Any, count_ties: bool = True) -> Method:
@@ -50,6 +50,7 @@ class _Leaves(Method):
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
         self.tree = Trees(adapter.trees())
+        require_same_model(self.tree, adapter.model)
         self.rows = forest.made_up_rows(self.tree, adapter.model.n_features_in_)
 
     def narrow(self, bracket: QueryBracket, certify: bool) -> None:
@@ -63,6 +64,7 @@ class _Forest(Method):
     def __init__(self, adapter: Adapter, X_train: Floats | None) -> None:
         super().__init__(adapter)
         self.trees = Trees(adapter.trees())
+        require_same_model(self.trees, adapter.model)
         width = adapter.model.n_features_in_
         self.rows = forest.made_up_rows(self.trees, width) if X_train is None else X_train
 

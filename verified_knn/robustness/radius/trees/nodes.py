@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import sklearn
 
 from verified_knn.engine.internal import Floats, Ints
 from verified_knn.robustness.norms import size_error
 from verified_knn.robustness.radius.bracket import QueryBracket
 
 _NONE = -1
+_TRIED_LEAVES = 256
 
 
 def last_left(thresholds: Floats) -> Floats:
@@ -109,6 +111,27 @@ class Trees:
     def project(self, bracket: QueryBracket, leaves: Ints) -> Floats:
         """For each row of `leaves`, the point nearest to the query that lies in them all."""
         return bracket.clip(np.clip(bracket.x, *self.boxes(leaves, len(bracket.x))))
+
+
+def require_same_model(trees: Trees, model: Any) -> None:
+    """Refuse a model whose public methods contradict `trees` at the corners of some leaves.
+
+    The nodes come from arrays whose meaning scikit-learn may change, as it did that of `value`.
+    """
+    leaves = trees.leaves[:: 1 + len(trees.leaves) // _TRIED_LEAVES]
+    low, high = trees.boxes(leaves[:, None], model.n_features_in_)
+    corners = [np.where(np.isfinite(end), end, np.clip(0, low, high)) for end in (low, high)]
+    has_points = ((low <= high) & (low < np.inf)).all(axis=1)
+    points = np.vstack([corner[has_points] for corner in corners])
+    reached = model.apply(points).reshape(len(points), -1) + trees.roots
+    are_inside = (reached == np.tile(leaves[has_points], 2)[:, None]).any(axis=1)
+    votes = trees.votes[reached].mean(axis=1)
+    if not are_inside.all() or not np.allclose(votes, model.predict_proba(points)):
+        raise ValueError(
+            f"This {type(model).__name__} of scikit-learn {sklearn.__version__} does not split or "
+            "vote as verified-knn reads its trees, so no radius can be vouched for. Upgrade "
+            "verified-knn, or install an earlier scikit-learn."
+        )
 
 
 def nearest_leaf(tree: Trees, bracket: QueryBracket) -> None:
