@@ -7,7 +7,7 @@ HOMEWORK ?= homework
 OLDEST := $(VENV)/oldest
 # The release test runs every command, estimator and defense, and the radii use every solver.
 MAIN_JOBS ?= tests/release tests/estimators/test_estimators.py tests/robustness/radius/test_real_data.py \
-	tests/robustness/radius/test_usage.py tests/cli/input/formats
+	tests/robustness/radius/test_usage.py tests/tables
 
 .PHONY: demo sentences test scikit-learn oldest lint proofs vectors docs package thorough mutants bench
 .PHONY: exercises grade course-proofs
@@ -76,7 +76,7 @@ $(OLDEST)/installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(OLDEST)
 	$(OLDEST)/bin/python .ci/oldest.py >$(OLDEST)/constraints.txt
 	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/constraints.txt \
-		--editable '.[plot,conformance,dask]' pandas polars pytest pytest-xdist
+		--editable '.[plot,conformance,dask]' pandas polars pytest pytest-xdist xlsxwriter
 	touch $@
 
 $(VENV)/installed-%: pyproject.toml | $(BIN)/python

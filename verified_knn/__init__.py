@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from verified_knn.reference import plurality as plurality
     from verified_knn.reference import sq_euclidean_dist as sq_euclidean_dist
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names resolve on first use, so that the mirror and the checkers load neither numba nor
 # scikit-learn, and the checkers load none of the code that they judge.

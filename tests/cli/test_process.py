@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from verified_knn.cli.commands import conform
-from verified_knn.cli.input import dataset, subjects
+from verified_knn.cli.coverage import subjects
 from verified_knn.spec import certificates
+from verified_knn.tables import read
 
 PROGRAM = [sys.executable, "-m", "verified_knn.cli"]
 CATS = "x,animal\n0,猫\n1,猫\n5,犬\n6,犬\n"
@@ -36,7 +37,7 @@ def issued(scratch, run):
     ("line", "shown"),
     [
         ("check cats.csv c.json -v", r'goes to "\u732b"'),
-        ("audit cats.csv cats.csv --norm linf", r"measured in L\u221e"),
+        ("audit cats.csv cats.csv -k 1 --norm linf", r"measured in L\u221e"),
         ("harden cats.csv --test cats.csv -r 1", "Kept 4 of all 4"),
     ],
 )
@@ -73,8 +74,8 @@ def failing(error):
 @pytest.mark.parametrize(
     ("line", "module", "name"),
     [
-        ("classify cats.csv cats.csv", dataset, "read_training_file"),
-        ("check cats.csv c.json", subjects, "raw_data"),
+        ("classify cats.csv cats.csv", read, "read_files"),
+        ("check cats.csv c.json", subjects, "raw_rows"),
         ("check cats.csv c.json", certificates, "check"),
     ],
 )
@@ -113,7 +114,7 @@ def group_is_alive(process):
 def test_sigterm_ends_an_audit_as_ctrl_c_does():
     Path("many.csv").write_text(CATS + "2,猫\n" * 100_000, encoding="utf-8")
     eager = "from verified_knn import cli; cli.terminal.SECONDS_BETWEEN_LOG_LINES = 0; cli.main()"
-    command = [sys.executable, "-c", eager, "audit", "cats.csv", "many.csv", "-j", "2"]
+    command = [sys.executable, "-c", eager, "audit", "cats.csv", "many.csv", "-k1", "-j", "2"]
     with open("log", "w") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
     wait_until(lambda: "Auditing: 5 of" in Path("log").read_text())

@@ -57,7 +57,7 @@ TRUSTED = [
             *(f"verified_knn/spec/{name}.py" for name in ("distances", "surds", "votes")),
         ],
     ),
-    ("reading files, in every format", "the command line", ["verified_knn/cli/input/"]),
+    ("reading files, in every format", "the command line", ["verified_knn/tables/"]),
     (
         "comparing files with certificates",
         "`--queries`, `--answers`",

@@ -147,7 +147,7 @@ def test_only_a_pickle_with_gaps_in_its_ids_needs_the_new_format():
     index.add(X[5:9])
     assert pickle.dumps(index) == pickle.dumps(KNNIndex(X[:9]))
     index.remove(8)
-    assert index.__getstate__()["format"] == 3
+    assert index.__getstate__()["format"] == 4
 
 
 @pytest.mark.parametrize("options", [{}, {"decimals": 3}])

@@ -148,8 +148,8 @@ def test_a_pickle_holds_only_data_and_parameters():
     stored = pickle.dumps(index)
     assert stored.count(b"verified_knn") == 1
     assert same(pickle.loads(stored).query(Q, 5), index.query(Q, 5))
-    with pytest.raises(ValueError, match=r"format 4.* Upgrade"):
-        index.__setstate__(index.__getstate__() | {"format": 4})
+    with pytest.raises(ValueError, match=r"format 5.* Upgrade"):
+        index.__setstate__(index.__getstate__() | {"format": 5})
 
 
 def run_python(code, **options):

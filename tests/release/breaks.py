@@ -11,6 +11,14 @@ pickle that does not open, or a stored certificate that does not check.
 
 DELIBERATE_BREAKS = {
     "names": [],
-    "commands": [],
+    "commands": [
+        "audit -k: default was 1, and is 5",
+        # These can now be repeated. Left out, they mean what they did.
+        "evaluate -k: multiple was False, and is True",
+        "evaluate --metric: default was euclidean, and is None",
+        "evaluate --metric: multiple was False, and is True",
+        "evaluate --weights: default was uniform, and is None",
+        "evaluate --weights: multiple was False, and is True",
+    ],
     "outputs": [],
 }

@@ -4,6 +4,8 @@ import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 
+from verified_knn._text.words import quoted
+
 DIGITS = 4
 NORM_NAMES = {"l2": "L2", "linf": "L∞", "l1": "L1"}
 
@@ -32,6 +34,11 @@ def bracket(lower: float, upper: float) -> str:
 def share(lower: float, upper: float) -> str:
     """A share of the rows, or the range in which it lies."""
     return f"{lower:.1%}" if lower == upper else f"{lower:.1%} to {upper:.1%}"
+
+
+def baseline(commonest: str, accuracy: float) -> str:
+    """What stands beside an accuracy. A model that does no better may have the wrong label."""
+    return f"Always answering {quoted(commonest)}, the commonest class, gives {accuracy:.1%}"
 
 
 def short(value: float | Fraction) -> str:

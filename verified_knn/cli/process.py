@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from verified_knn.cli.errors import InputError
+from verified_knn.cli.errors import ARGUMENTS, InputError
 
 INTERRUPTED = 130  # as a shell reports Ctrl-C
 _ECHO_SECONDS = 2  # `timeout` and schedulers signal the process, and at once its group too
@@ -20,6 +20,10 @@ _ECHO_SECONDS = 2  # `timeout` and schedulers signal the process, and at once it
 
 class Program(click.Group):
     """Treats a request to stop as Ctrl-C, and a lack of memory or of disk as a refusal."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[ARGUMENTS] = list(args)
+        return super().parse_args(ctx, args)
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import click
 from rich import box
@@ -14,6 +15,9 @@ from rich.text import Text
 
 from verified_knn._text.words import counted as counted
 from verified_knn._text.words import printable
+
+if TYPE_CHECKING:
+    from verified_knn.tables.dataset import Dataset
 
 SECONDS_BETWEEN_LOG_LINES = 30
 _UNLIMITED_WIDTH = 10_000
@@ -38,6 +42,15 @@ def note(message: str) -> None:
 
 def warn(message: str) -> None:
     say(f"Warning: {message}")
+
+
+def remark_on(train: "Dataset", more: Iterable[str], metrics: Iterable[str]) -> None:
+    """Give the notes and warnings on the files. They come last, where results do not bury them."""
+    for text in dict.fromkeys([*train.notes, *more]):
+        note(text)
+    # Hamming distance counts the columns that differ, whatever their spread.
+    for text in train.warnings + train.dominance * (set(metrics) != {"hamming"}):
+        warn(text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -2,5 +2,6 @@
 
 from verified_knn.engine.index import KNNIndex
 from verified_knn.engine.search.radius import RadiusGraph
+from verified_knn.engine.table.units import ExactArray
 
-__all__ = ["KNNIndex", "RadiusGraph"]
+__all__ = ["ExactArray", "KNNIndex", "RadiusGraph"]

@@ -27,8 +27,7 @@ from verified_knn.engine.table.table import Table, read_training
 
 ALGORITHMS = ("auto", "kd_tree", "brute")
 Radius: TypeAlias = float | Fraction | ArrayLike
-# Format 2 added sparse and mixed rows, and format 3 ids. A pickle has the first that it needs.
-_FORMAT = 3
+_FORMAT = 4  # 2 added sparse and mixed rows, 3 ids, and 4 the denominator of an `ExactArray`
 _NOT_PICKLED = ("searcher", "_build_options", "_changing", "_in_estimator")
 
 
@@ -45,6 +44,7 @@ class KNNIndex:
     Args:
         X: The training points, shape (n, d), of any integer or float dtype. They are copied.
             A sparse matrix stays sparse, except under "chebyshev".
+            An `ExactArray` is read as written, and so are the queries then.
             If they are a data frame, a frame of queries must have the same columns in order.
         metric: "euclidean", "manhattan", "chebyshev", "hamming" or "cosine".
         n_jobs: Threads for each call; -1 is one for each core.
@@ -198,21 +198,26 @@ class KNNIndex:
         """The living rows, their ids and the parameters. Loading builds the search again."""
         parameters = {"metric": self.metric, "n_jobs": self.n_jobs, "decimals": self.decimals}
         searcher = self.searcher
-        rows = searcher.table.given_rows
+        table = searcher.table
+        denominator = table.denominator if table.decimals is None else None
+        rows = table.given_rows if denominator is None else table.rows
         state = {
-            "format": 1 if isinstance(rows, np.ndarray) else 2,
+            "format": _FORMAT,
+            "denominator": denominator,
             "X": _read_only(rows) if isinstance(rows, np.ndarray) else to_plain(rows),
             "columns": searcher.schema.columns,
             "parameters": parameters | self._build_options._asdict(),
             "attributes": {name: it for name, it in vars(self).items() if name not in _NOT_PICKLED},
         }
         if isinstance(searcher, SegmentedSearcher) and searcher.next_id > len(searcher):
-            state |= {"format": 3, "ids": searcher.ids, "next_id": searcher.next_id}
+            state |= {"ids": searcher.ids, "next_id": searcher.next_id}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_format("KNNIndex", state, _FORMAT)
-        rows: Any = Table(from_plain(state["X"]), columns=state.get("columns"))
+        rows: Any = Table(
+            from_plain(state["X"]), None, state.get("columns"), denominator=state.get("denominator")
+        )
         if len(rows):
             KNNIndex.__init__(self, rows, **state["parameters"])
         else:  # a build needs a row

@@ -44,7 +44,9 @@ from verified_knn.engine.table.distances import DistanceMatrix
 from verified_knn.engine.table.join import join_rows
 from verified_knn.engine.table.plain import to_plain
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
+from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.table import Schema, Table, read_training
+from verified_knn.engine.table.units import UnitMap, narrowed
 from verified_knn.engine.voting.count import LabeledIndex, Outcome, VoteCount
 from verified_knn.engine.voting.outputs import MultiOutputIndex
 from verified_knn.engine.voting.prefixes import PrefixSearch, PrefixVote, PrefixVoter
@@ -78,8 +80,10 @@ __all__ = [
     "Rows",
     "Schema",
     "Searcher",
+    "SparseRows",
     "Table",
     "Tally",
+    "UnitMap",
     "VoteCount",
     "Voters",
     "Weighting",
@@ -99,6 +103,7 @@ __all__ = [
     "kernel",
     "merge_nearest",
     "merge_within",
+    "narrowed",
     "next_id_of",
     "read_radii",
     "read_training",

@@ -13,8 +13,8 @@ from verified_knn import robustness
 from verified_knn.cli import errors
 from verified_knn.cli.commands import file_audit
 
-MOONS = "audit moons_train.csv moons_test.csv"
-SMALL = "audit train.csv test.csv --time-limit 1000"
+MOONS = "audit moons_train.csv moons_test.csv -k 1"
+SMALL = "audit train.csv test.csv -k 1 --time-limit 1000"
 # The boundary is the line x = 2, so the radii are 2, 0.5, 1 and 0.25. The last row is wrong.
 TRAIN = "x,y,c\n0,0,a\n4,0,b\n"
 TEST = "x,y,c\n0,1,a\n1.5,0,a\n3,-1,b\n2.25,0,a\n"
@@ -109,10 +109,36 @@ def test_degenerate_data_still_gets_a_report(run, table, train, test, options, r
     assert "inf" not in drawn
 
 
-def test_a_whole_number_is_not_rounded_silently(run):
-    notes = run(SMALL, train=f"x,c\n0,a\n{2**53 + 1},b\n", test="x,c\n1,a\n").stderr
-    assert "train.csv, row 1, column 'x'" in notes
-    assert f"round {2**53 + 1}" in notes
+@pytest.mark.parametrize("line", [SMALL, "harden train.csv --test test.csv -r 1"])
+def test_a_number_that_no_double_holds_is_refused(refusal, line):
+    long, short = f"x,c\n0,a\n{2**53 + 1},b\n", "x,c\n1,a\n4,b\n"
+    assert "train.csv, row 1 (line 3), column 'x'" in refusal(line, train=long, test=short)
+    assert "test.csv, row 1 (line 3), column 'x'" in refusal(line, train=short, test=long)
+
+
+@pytest.mark.parametrize("options", ["--categorical x,y", "--freeze x,y", "--tolerance 0"])
+def test_an_audit_in_which_nothing_may_change_is_refused(refusal, options):
+    assert "No feature may change" in refusal(f"{SMALL} {options}", train=TRAIN, test=TEST)
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "flag"),
+    [
+        (SMALL, "audit.csv", "--output"),
+        (SMALL, "audit.html", "--report"),
+        ("harden train.csv --test test.csv", "hardened.csv", "--output"),
+        ("harden train.csv --test test.csv", "hardened.svg", "--plot"),
+    ],
+)
+def test_only_an_earlier_output_is_replaced_unasked(run, refusal, line, name, flag):
+    run(line, train=TRAIN, test=TEST)
+    run(line)
+    own = TRAIN + "9,9,mine\n"
+    Path(name).write_text(own)
+    assert f"{name} is there already" in refusal(line)
+    assert Path(name).read_text() == own
+    run(f"{line} {flag} {name}")
+    assert Path(name).read_text() != own
 
 
 def interrupt_after(monkeypatch, rows, error=KeyboardInterrupt):
@@ -145,7 +171,7 @@ def test_a_failure_keeps_the_finished_rows_and_is_not_hidden(run, table, monkeyp
 def test_ctrl_c_before_any_row_keeps_the_earlier_audit(run, monkeypatch):
     Path("audit.csv").write_text("earlier")
     interrupt_after(monkeypatch, 0)
-    run(MOONS, status=1)
+    run(f"{MOONS} -o audit.csv", status=1)
     assert Path("audit.csv").read_text() == "earlier"
 
 

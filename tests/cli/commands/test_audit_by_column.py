@@ -12,7 +12,7 @@ from tests.support.report import Page
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import audit
 
-AUDIT = "audit train.csv test.csv --time-limit 1000"
+AUDIT = "audit train.csv test.csv -k 1 --time-limit 1000"
 # With --scale or without, the boundary is x + y = 200. The rows are 50, 2 and 10 short of it.
 TRAIN = "x,y,c\n0,0,a\n200,200,b\n"
 TEST = "x,y,c\n100,50,a\n99,99,a\n0,190,b\n"
@@ -85,7 +85,7 @@ def test_examples_move_by_steps(audited, options, verdict):
 @pytest.mark.parametrize(
     ("options", "sentence"),
     [
-        ("", "-k 1, --metric euclidean and --norm l2 were left at their defaults. By default "),
+        ("", "--metric euclidean and --norm l2 were left at their defaults. By default "),
         ("-k 1 --metric euclidean --tolerance 1", "--norm linf was left at its default."),
         ("-k 1 --metric euclidean --norm l2", None),
     ],
@@ -95,17 +95,58 @@ def test_defaults_are_named(audited, options, sentence):
         assert f"Defaults: {sentence}" in text if sentence else "default" not in text.split("}")[-1]
 
 
-def test_a_row_that_classify_answers_otherwise_is_named(run, columns):
-    # Each query lies halfway between two rows, so rounding decides. As written, the first wins.
-    train = "x,c\n" + "".join(f"{x},{'ab'[x // 2 % 2]}\n" for x in range(0, 19, 2))
-    test = "x,c\n" + "".join(f"{x},a\n" for x in range(1, 18, 2))
-    summary = run(f"{AUDIT} --scale minmax", train=train, test=test).stdout
-    ours = columns(Path("audit.csv").read_text())["label"]
-    theirs = columns(run("classify train.csv test.csv -k 1 --scale minmax").stdout)["label"]
-    rows = [str(row) for row in range(9) if ours[row] != theirs[row]]
-    for text in (summary, Page().text):
-        assert f"another answer for {len(rows)} rows ({', '.join(rows)})" in text
-    assert "Caution" not in run(f"{AUDIT} --scale minmax", train=TRAIN, test=TEST).stdout
+@pytest.mark.parametrize(
+    "model",
+    [
+        "",
+        "-k 1 --scale minmax",
+        "-k 1 --scale standard",
+        "-k 2 --scale minmax --on-tie lowest",
+        "-k 3 --scale standard --weights distance",
+    ],
+)
+@pytest.mark.parametrize("step", ["0.1", repr(1 / 3)], ids=["as written", "in doubles"])
+def test_classify_and_audit_agree_on_every_row(run, columns, model, step):
+    # Each query lies halfway between two rows, so any rounding would decide.
+    cell = (lambda x: f"{x / 10}") if step == "0.1" else (lambda x: repr(x / 3))
+    train = "x,c\n" + "".join(f"{cell(x)},{(10, 9)[x // 4 % 2]}\n" for x in range(0, 19, 2))
+    test = "x,c\n" + "".join(f"{cell(x)},9\n" for x in range(1, 18, 2))
+    certify = "" if "distance" in model else "--certificates c.json"
+    run(f"audit train.csv test.csv --time-limit 0.02 {model} {certify}", train=train, test=test)
+    ours = columns(Path("audit.csv").read_text())
+    assert ours["label"] == columns(run(f"classify train.csv test.csv {model}").stdout)["label"]
+    found = [
+        (x, label) for x, label in zip(ours["example:x"], ours["example_label"], strict=True) if x
+    ]
+    moved = run(f"classify train.csv m.csv {model}", m="x\n" + "\n".join(x for x, _ in found))
+    assert columns(moved.stdout)["label"] == [label for _, label in found]
+    if certify:
+        run("check train.csv c.json --queries test.csv --answers audit.csv")
+
+
+def test_a_query_with_many_digits_is_audited_as_written(run, columns):
+    files = {
+        "train": "x,y,c\n0.1,0,a\n0.3,0,b\n",
+        "test": f"x,y,c\n{0.2 + 2**-55},{1 / 3},b\n0.1,0.1,a\n",
+    }
+    for options in ("", "--scale standard --freeze y"):
+        run(f"{AUDIT} {options} --certificates c.json", **files)
+        out = columns(Path("audit.csv").read_text())
+        assert out["label"] == ["b", "a"]
+        assert float(out["upper"][0]) < 1e-9
+        run("check train.csv c.json --queries test.csv --answers audit.csv")
+
+
+def test_the_rules_for_ties_that_have_no_radius(refusal):
+    assert "--on-tie nearest" in refusal(f"{AUDIT} --on-tie nearest", train=TRAIN, test=TEST)
+    assert "row 0: the vote is tied" in refusal(f"{AUDIT} -k 2 --on-tie raise")
+
+
+def test_the_page_gives_the_options_that_reproduce_the_model(run, audited, columns):
+    out, _ = audited("--scale minmax")
+    options = Page().between("Options that give this model", "SHA-256")
+    assert "--label c --features x,y --scale minmax" in options
+    assert columns(run(f"classify train.csv test.csv {options}").stdout)["label"] == out["label"]
 
 
 def test_the_page_has_the_hashes_of_the_files(audited):

@@ -42,7 +42,7 @@ def classify(run, options=""):
 
 def audit(run, options=""):
     edit("q.csv", lambda rows: rows.__delitem__(slice(5, None)))
-    run(f"audit t.csv q.csv -o a.csv --certificates c.json {options}")
+    run(f"audit t.csv q.csv -k 1 -o a.csv --certificates c.json {options}")
 
 
 @pytest.mark.parametrize(
@@ -280,7 +280,7 @@ def test_an_open_bracket_is_not_exact(run):
 )
 def test_the_hardened_file_holds_the_kept_rows(run, train, change, cause):
     set_cell("t.csv", 2, "sepal_width", "")
-    pd.read_csv("t.csv").to_parquet("t.parquet")
+    pd.read_csv("t.csv").replace("=", "", regex=True).to_parquet("t.parquet")
     run(f"harden {train} -r 0.3 --missing drop -o a.csv --certificates c.json")
     assert "it holds exactly the" in run(f"check {train} c.json --answers a.csv").stderr
     edit("a.csv", change)

@@ -10,9 +10,9 @@ from tests.support.sources import ROOT
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.cli import terminal
 from verified_knn.cli.commands import classify, options
-from verified_knn.cli.input.formats import delimited
 from verified_knn.estimators import ties
 from verified_knn.spec import METRICS, Oracle
+from verified_knn.tables.formats import delimited
 
 ONE = "classify train.csv q.csv -k 1"
 
@@ -41,6 +41,8 @@ def test_the_summary_counts_ties_and_only_the_labelled_rows(run):
     summary = run("classify train.csv q.csv -k 2", train=train, q=q).stderr
     assert "Ties: 1." in summary
     assert "Accuracy: 33.3% (1 of 3 labelled rows" in summary
+    assert "Always answering 'a', the commonest class, gives 66.7%." in summary
+    assert "pass --on-tie nearest" in summary
     assert "no training row has, and so count as wrong: 'z'" in summary
 
 
@@ -61,11 +63,11 @@ def test_a_query_may_spell_its_class_as_another_number_or_have_none(run, columns
     ("first", "second", "query", "label", "determined", "reading"),
     [
         ("0.1", "0.3", "0.2", "a", "false", "as written (1 decimal place)"),
-        ("0.1", "0.3", "2.000000000000000111e-01", "b", "true", "nearest doubles"),
+        ("0.1", "0.3", "2.000000000000000111e-01", "b", "true", "as written (1 decimal place)"),
         (2**53 + 3, 2**53, 2**53 + 1, "b", "true", "as written (0 decimal places)"),
         (10**30 + 3, 10**30, 10**30 + 1, "b", "true", "as written (0 decimal places)"),
         (-(2**63) - 2, -(2**63) + 1, -(2**63), "b", "true", "as written (0 decimal places)"),
-        (2**60 + 1, 2**60, f"{2**60}.25", "b", "true", "as written (2 decimal places)"),
+        (2**60 + 1, 2**60, f"{2**60}.25", "b", "true", "as written (0 decimal places)"),
         (f"{2**60 + 3}.0", f"{2**60}.0", f"{2**60 + 1}.0", "b", "true", "as written"),
         ("-1e308", "1e308", "5e-324", "b", "true", "nearest doubles"),
     ],
@@ -159,16 +161,39 @@ def test_regression(run, refusal, columns, weights, means):
     assert "column 'price': 'low' is not" in refusal(line, train=files["train"] + "7,low\n")
 
 
-def test_a_late_block_of_queries_bears_on_the_reading_of_all(run, refusal, columns, monkeypatch):
+@pytest.mark.parametrize("options", ["", "--scale standard", "--scale minmax", "--missing median"])
+@pytest.mark.parametrize("other", [0.1 + 0.2, "0.123456", "1e300", 2**60 + 1, "1e-400"])
+def test_no_query_bears_on_the_answer_of_another(run, columns, options, other):
+    line = f"{ONE} --neighbors --certificates c.json {options} -o a.csv"
+    run(line, train="x,c\n0.1,a\n0.3,b\n", q="x\n0.2\n")
+    alone = Path("a.csv").read_text()
+    assert (columns(alone)["label"], columns(alone)["determined"]) == (["a"], ["false"])
+    run(line, q=f"x\n0.2\n{other}\n")
+    assert Path("a.csv").read_text().startswith(alone)
+    run("check train.csv c.json --queries q.csv --answers a.csv")
+
+
+def test_a_whole_number_of_a_query_is_not_rounded_for_a_table_of_doubles(run, columns):
+    files = {
+        "train": f"x,c\n{2**60},a\n{2**60 + 256},b\n",
+        "q": f"x\n{2**60 + 128}\n{2**60 + 129}\n",
+    }
+    result = run(f"{ONE} --certificates c.json", **files)
+    assert "nearest doubles" in result.stderr
+    out = columns(result.stdout)
+    assert (out["label"], out["determined"]) == (["a", "b"], ["false", "true"])
+    run("check train.csv c.json --queries q.csv")
+
+
+def test_a_fault_in_a_late_block_of_queries_comes_before_any_answer(run, refusal, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_SIZE", 1)
-    out = columns(run(ONE, train="x,c\n0.1,a\n0.3,b\n", q=f"x\n0.2\n{0.1 + 0.2}\n").stdout)
-    assert out["label"] == ["b", "b"]
+    run(ONE, train="x,c\n0.1,a\n0.3,b\n", q="x\n0.2\n0.3\n")
     assert "row 1 (line 3)" in refusal(ONE, q="x\n0.2\nz\n")  # and no answer has been printed
 
 
 def test_neither_queries_nor_classes_are_held_in_a_table(run, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_SIZE", 2**16)
-    train = "x,c\n" + "".join(f"{2 * (c // 2)},c{c}\n" for c in range(10_000))
+    train = "x,class\n" + "".join(f"{2 * (c // 2)},c{c}\n" for c in range(10_000))
     queries = "x,padding\n" + "".join(f"{x},{'p' * 10_000}\n" for x in range(3000))
     line = "classify train.csv q.csv -k 1 -o out.csv"
     run(line, train=train, q=queries[:100_000])  # loads the kernels

@@ -75,3 +75,20 @@ def test_regression(run):
 def test_refusals(run, options, cause):
     assert cause in run(f"evaluate t.csv -o out.csv {options}", status=2, t=LINE).stderr
     assert not Path("out.csv").exists()
+
+
+def test_metrics_and_weights_are_compared(run, refusal, columns):
+    line = "evaluate iris_train.csv -k 1 -k 4 -o out.csv"
+    shown = run(f"{line} --metric manhattan --metric cosine --weights distance --weights uniform")
+    together = list(zip(*columns(Path("out.csv").read_text()).values(), strict=True))
+    apart = []
+    for metric in ("manhattan", "cosine"):
+        for weights in ("distance", "uniform"):
+            run(f"{line} --metric {metric} --weights {weights}")
+            rows = zip(*columns(Path("out.csv").read_text()).values(), strict=True)
+            apart += [(*row, metric, weights) for row in rows]
+    assert together == apart
+    k, *_, metric, weights = max(apart, key=lambda row: (float(row[1]), -int(row[0])))
+    assert f"Best: k = {k}, --metric {metric}, --weights {weights}, with" in shown.stdout
+    assert "Always answering 'setosa', the commonest class, gives 33.3%." in shown.stdout
+    assert "--scale is given twice" in refusal(f"{line} --scale minmax --scale=standard")

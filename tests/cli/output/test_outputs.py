@@ -83,5 +83,5 @@ def test_formulas_stay_text_and_ordinary_labels_stay_as_they_are(run, columns):
     ordinary = ["-1", "+1", "-0.5", "+", "-", "<=50K", "'tis", "a\rb", "a\nb", "定距"]
     formulas = ["=1+1", "+A1", "-1+2", "@SUM(A1)", "'=1+1"]
     rows = "".join(f'{x},"{label}"\n' for x, label in enumerate(ordinary + formulas))
-    out = columns(run("classify t.csv t.csv -k 1", t="x,c\n" + rows).stdout)
+    out = columns(run("classify t.csv t.csv -k 1", t="x,label\n" + rows).stdout)
     assert out["label"] == out["actual"] == ordinary + [f"'{label}" for label in formulas]

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import click
 from attrs import fields_dict, frozen
 
-from verified_knn.cli.commands.options import Command
+from verified_knn.cli.commands.options import Command, decorated
 from verified_knn.cli.errors import quoted
 
 
-class Amount(NamedTuple):
+class Tolerance(NamedTuple):
     """With `is_share`, `size` is a share of each row's own value."""
 
     size: float
@@ -61,10 +61,10 @@ def _size(text: str) -> float:
     return size
 
 
-def _amount(text: str) -> Amount:
+def _amount(text: str) -> Tolerance:
     if text.endswith("%"):
-        return Amount(float(Decimal(repr(_size(text[:-1]))) / 100), is_share=True)
-    return Amount(_size(text))
+        return Tolerance(float(Decimal(repr(_size(text[:-1]))) / 100), is_share=True)
+    return Tolerance(_size(text))
 
 
 def _range(text: str) -> tuple[float, float]:
@@ -114,7 +114,4 @@ def change_options(command: Command) -> Command:
         ours = {name: given.pop(name) for name in fields_dict(ChangeOptions)}
         command(changes=ChangeOptions(**ours), **given)
 
-    decorated: Command = with_changes
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return decorated(with_changes, _OPTIONS)

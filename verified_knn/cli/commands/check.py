@@ -12,15 +12,15 @@ from verified_knn.cli.commands.options import INPUT
 from verified_knn.cli.coverage import confirm_files
 from verified_knn.cli.coverage.changes import describe_changes
 from verified_knn.cli.coverage.claims import Claim, Mismatch
-from verified_knn.cli.errors import InputError
-from verified_knn.cli.input.layout import Layout
-from verified_knn.cli.input.source import Source
-from verified_knn.cli.input.subjects import Subject, Subjects
+from verified_knn.cli.coverage.subjects import Subject, Subjects
+from verified_knn.cli.errors import InputError, library_refusals
 from verified_knn.cli.process import status_1_reserved
-from verified_knn.cli.terminal import counted, progress, say, show, warn
+from verified_knn.cli.terminal import counted, note, progress, say, show, warn
 from verified_knn.spec import certificates
 from verified_knn.spec.certificates.prediction import HAND_WRITTEN_VOTE, has_irrational_weights
 from verified_knn.spec.certificates.readings import AS_WRITTEN
+from verified_knn.tables.options import TableOptions
+from verified_knn.tables.source import Source
 
 
 @click.command()
@@ -45,8 +45,9 @@ from verified_knn.spec.certificates.readings import AS_WRITTEN
     is_flag=True,
     help="Accept a certificate that reads TRAIN in float32 or float16, though that loses digits.",
 )
-@options.layout
+@options.table
 @status_1_reserved()
+@library_refusals()
 def check(
     train_path: Path,
     paths: tuple[Path, ...],
@@ -54,7 +55,7 @@ def check(
     answers: Path | None,
     verbose: bool,
     allow_rounding: bool,
-    layout: Layout,
+    table: TableOptions,
 ) -> None:
     """Verify certificates against the training data, in exact arithmetic.
 
@@ -68,7 +69,7 @@ def check(
     if train_path.suffix.lower() == ".json":
         raise InputError(f"The training CSV file comes first, and then {train_path}.")
     entries = [entry for path in paths for entry in _read_certificates(path)]
-    subjects = Subjects(train_path, layout)
+    subjects = Subjects(train_path, table)
 
     verdicts, invalid = [], 0
     valid: dict[Subject, list[Claim]] = {}
@@ -96,6 +97,8 @@ def check(
     for subject, some in valid.items():
         say(f"Training data: {subject.describe()}.")
         _say_what_was_chosen(some, subject.data, verbose)
+        for text in subject.notes:
+            note(text)
         for doubt in subject.doubts():
             warn(doubt)
     claims = [claim for some in valid.values() for claim in some]
@@ -108,7 +111,7 @@ def check(
         warn(f"{repeats:,} of them repeat another's query. --queries shows which rows they cover.")
     if queries or answers:
         try:
-            for sentence in confirm_files(claims, queries, answers, layout, allow_rounding):
+            for sentence in confirm_files(claims, queries, answers, table, allow_rounding):
                 say(sentence)
         except Mismatch as mismatch:
             for line in mismatch.args:

@@ -10,12 +10,12 @@ import click
 
 from verified_knn.cli.commands import options
 from verified_knn.cli.errors import InputError, library_refusals, quoted
-from verified_knn.cli.input.layout import Layout
 from verified_knn.cli.output.files import staged
 from verified_knn.cli.process import status_1_reserved
 from verified_knn.cli.terminal import progress, say
 from verified_knn.spec import METRICS
 from verified_knn.spec.distances import ALL_METRICS
+from verified_knn.tables.options import TableOptions
 
 
 class Target(NamedTuple):
@@ -98,8 +98,9 @@ DTYPES = [
     type=options.INPUT,
     help="Draw the cases from this table, which the options below describe.",
 )
-@options.layout
+@options.table
 @status_1_reserved()
+@library_refusals()
 def conform(
     target: str | None,
     command: str | None,
@@ -115,7 +116,7 @@ def conform(
     as_json: bool,
     export: Path | None,
     data: Path | None,
-    layout: Layout,
+    table: TableOptions,
 ) -> None:
     """Hold a nearest-neighbour implementation to the Coq theorems.
 
@@ -144,7 +145,7 @@ def conform(
         raise InputError("Name what to test, as TARGET or with --exec, or pass --export.")
     if data and tiers:
         raise InputError("--data draws every case from the table, so leave out --tier.")
-    if not data and layout != Layout():
+    if not data and table != TableOptions():
         raise InputError("The options that describe a table need --data.")
 
     chosen = Target(command or "") if target is None else _resolve(target)
@@ -157,7 +158,7 @@ def conform(
             "cases": cases,
             "seed": seed,
             "allow_rounding": allow_rounding,
-            "data": _read_table(data, layout) if data else None,
+            "data": _read_table(data, table) if data else None,
         }
         if export:
             outputs.write(export, vectors(checked_suite(**selection), allow_rounding))
@@ -182,14 +183,15 @@ def conform(
     raise SystemExit(0 if report.conforms else 1 if report.broken else InputError.exit_code)
 
 
-def _read_table(path: Path, layout: Layout) -> tuple[Any, Any]:
+def _read_table(path: Path, table: TableOptions) -> tuple[Any, Any]:
     """The prepared rows as doubles, as another library would hold them, and their labels."""
-    from verified_knn.cli.input.dataset import read_training_file
-    from verified_knn.cli.input.preparation.encoder import Encoder
+    import numpy as np
 
-    train = read_training_file(path, layout)
+    from verified_knn.tables.read import read_files
+
+    train, _ = read_files(path, None, table, to_perturb=True)
     say(f"Drawing cases from {train.describe()}.")
-    return Encoder(train, to_perturb=True, in_doubles=True).table(train).values, train.label.codes
+    return np.asarray(train.X, float), train.cells.labels.codes
 
 
 def _resolve(target: str) -> Target:

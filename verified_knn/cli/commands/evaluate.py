@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +11,14 @@ import click
 from verified_knn._text.spreadsheet import csv_lines
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT, OUTPUT
-from verified_knn.cli.errors import InputError, library_refusals
-from verified_knn.cli.input.layout import Layout
+from verified_knn.cli.errors import ARGUMENTS, InputError, library_refusals
 from verified_knn.cli.output.files import staged
-from verified_knn.cli.terminal import counted, say, show
+from verified_knn.cli.terminal import counted, progress, remark_on, say, show
 from verified_knn.spec.distances import ALL_METRICS
+from verified_knn.tables.options import ModelDescription, TableOptions
 
 if TYPE_CHECKING:
-    from verified_knn.cli.input.dataset import Dataset
+    from verified_knn.tables.dataset import Dataset
 
 USUAL_KS = range(1, 26)
 MAX_KS = 1000
@@ -43,61 +44,67 @@ class _Ks(click.ParamType):  # type: ignore[type-arg]
 
 @click.command()
 @click.argument("train_path", metavar="TRAIN", type=INPUT)
-@click.option("-k", "ks", type=_Ks(), help="The values of K, as in 1,3,5.  [default: 1-25]")
-@options.metric(ALL_METRICS)
-@options.weights()
+@click.option(
+    "-k", "ks", type=_Ks(), multiple=True, help="The values of K, as in 1,3,5.  [default: 1-25]"
+)
+@options.metric(ALL_METRICS, compares=True)
+@options.weights(compares=True)
 @options.on_tie()
 @options.regress()
 @click.option("-o", "--output", type=OUTPUT, help="Also write each K's figures to this CSV file.")
 @options.threads()
-@options.layout
+@options.table
 def evaluate(
     train_path: Path,
-    ks: list[int] | None,
-    metric: str,
-    weights: str,
+    ks: tuple[list[int], ...],
+    metric: tuple[str, ...],
+    weights: tuple[str, ...],
     on_tie: str,
     output: Path | None,
     jobs: int,
-    layout: Layout,
+    table: TableOptions,
 ) -> None:
-    """Answer each row of TRAIN from the other rows, and compare values of K.
+    """Answer each row of TRAIN from the other rows, and compare values of K, metrics and weights.
 
-    Gives each K's leave-one-out accuracy, and a confusion table for the best.
+    Gives each its leave-one-out accuracy, and a confusion table for the best.
     """
-    if layout.regress and on_tie != "abstain":
+    if table.regress and on_tie != "abstain":
         raise InputError("--regress takes no vote, so leave out --on-tie.")
-
-    with staged([output], inputs=[train_path]) as outputs:
-        from verified_knn.cli.input.dataset import read_training_file
-
-        train = read_training_file(train_path, layout)
-        ks = ks or list(USUAL_KS[: max(1, len(train) - 1)])
-        _require_other_rows(ks, train)
-
-        from verified_knn.cli.commands.leave_one_out import score_classes, score_targets
-        from verified_knn.cli.input.doubts import report_doubts
-        from verified_knn.cli.input.preparation.encoder import Encoder
-        from verified_knn.engine.internal import METRICS, Searcher
-
-        with library_refusals():
-            encoder = Encoder(train)
-            searcher = Searcher(encoder.table(train), METRICS[metric], n_jobs=jobs)
-            weighted = weights == "distance"
-            result = (
-                score_targets(searcher, train, ks, weighted)
-                if layout.regress
-                else score_classes(searcher, train, ks, weighted, on_tie)
+    flags = [word.partition("=")[0] for word in click.get_current_context().meta[ARGUMENTS]]
+    for flag in ("--scale", "--missing", "--on-tie", "--label"):
+        if flags.count(flag) > 1:
+            raise InputError(
+                f"{flag} is given twice, but only -k, --metric and --weights are compared in one "
+                "run. Run evaluate once for each."
             )
+
+    with staged([output], inputs=[train_path]) as outputs, library_refusals():
+        from verified_knn.tables.read import read_files
+
+        with progress("Reading"):
+            train, _ = read_files(train_path, None, table)
+        values = sorted(set().union(*ks)) or list(USUAL_KS[: max(1, len(train) - 1)])
+        _require_other_rows(values, train)
+
+        from verified_knn.cli.commands.leave_one_out import evaluation
+        from verified_knn.cli.commands.ties import warn_of_ties
+        from verified_knn.cli.output.evaluation import ClassEvaluation
+
+        choices = product(dict.fromkeys(metric), dict.fromkeys(weights), values)
+        models = [ModelDescription(table, k, name, kind, on_tie) for name, kind, k in choices]
+        result = evaluation(train, models, jobs)
         if output:
             outputs.write(output, csv_lines(result.csv_rows()))
 
-    show(f"Training data: {train.describe()}.")
-    show(encoder.describe())
-    show(f"Each row is answered from the others ({metric}, {weights} weights).")
+    for line in train.summary():
+        show(line)
+    metrics, weightings = (" or ".join(dict.fromkeys(names)) for names in (metric, weights))
+    show(f"Each row is answered from the others ({metrics}, {weightings} weights).")
     show("")
     result.show()
-    report_doubts(train, metric)
+    if isinstance(result, ClassEvaluation):
+        warn_of_ties(result.scores[result.best].ties, on_tie)
+    remark_on(train, [], metric)
     if output:
         say(f"Wrote {output}.")
 

@@ -1,30 +1,28 @@
 """The work of `audit`: from two files and the options to the library's findings."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
+from attrs import asdict
 
 from verified_knn import robustness
 from verified_knn.cli.commands.changes import ChangeOptions
-from verified_knn.cli.commands.limits import ColumnLimits
+from verified_knn.cli.commands.limits import ColumnLimits, require_doubles
+from verified_knn.cli.commands.ties import SETTLED, refuse_ties
 from verified_knn.cli.commands.workers import until_interrupted
-from verified_knn.cli.input.dataset import Dataset
-from verified_knn.cli.input.preparation.encoder import Encoder
-from verified_knn.cli.input.preparation.probing import model_to_audit
+from verified_knn.cli.errors import as_arguments
 from verified_knn.cli.output.certificates import Certificate, Certifier
 from verified_knn.cli.output.headings import id_headings
 from verified_knn.cli.terminal import counted
-from verified_knn.engine.internal import (
-    METRICS,
-    Floats,
-    LabeledIndex,
-    PrefixSearch,
-    PrefixVoter,
-    Searcher,
-)
+from verified_knn.engine.internal import Floats, read_training
+from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.robustness.adapters import adapt
+from verified_knn.robustness.adapters.base import TIED
+from verified_knn.robustness.adapters.scaled_classifier import scaled_classifier
 from verified_knn.robustness.auditing.findings import (
     AuditedRows,
     AuditSettings,
@@ -37,33 +35,45 @@ from verified_knn.robustness.auditing.findings import (
 from verified_knn.robustness.auditing.models import describe_model
 from verified_knn.robustness.auditing.table import table_header
 from verified_knn.robustness.radius.limits import Limits
+from verified_knn.tables.dataset import Dataset
+from verified_knn.tables.options import ModelDescription
 
 
 class FileAudit:
+    """The model is the one that `classify` runs, but it takes its points in the files' own units.
+
+    A point has the numeric features, with any gaps filled, and then the one-hot columns.
+    """
+
     def __init__(
-        self,
-        train: Dataset,
-        test: Dataset,
-        changes: ChangeOptions,
-        k: int,
-        metric: str,
-        weights: str,
+        self, train: Dataset, test: Dataset, changes: ChangeOptions, model: ModelDescription
     ) -> None:
-        limits = ColumnLimits(changes, train)
-        self._train, self._test = train, test
-        self._k, self._metric, self._weights = k, metric, weights
-        self._model, self._encoder, self._table, table = model_to_audit(
-            train, test, k, metric, weights
-        )
-        points, fitted = table.given, self._encoder.fitted
+        limits, fitted = ColumnLimits(changes, train), train.encoder.fitted
+        require_doubles(train, test)
+        self._train, self._test, self._model = train, test, model
+        self.counts_ties = model.on_tie not in SETTLED
+        classifier = VerifiedKNNClassifier(
+            model.k, metric=model.metric, weights=model.weights, on_tie="lowest"
+        ).fit(train.X, train.cells.labels.codes)
+        classifier.classes_ = np.array(train.classes, object)  # in their order, and not as text
+        self._adapter = adapt(classifier)
+        if fitted.factors:
+            self._adapter = scaled_classifier(classifier, fitted.factors, fitted.shifts)
+
+        numeric, _ = train.encoder.filled(test.cells)
+        points = np.hstack([numeric, np.asarray(test.X)[:, numeric.shape[1] :]])
+        if model.on_tie == "raise":
+            refuse_ties(self._adapter.answers(points) == TIED, str(test.sheet.path), test.rows)
         # Without tolerances, a change is measured as the model's distance sees it.
-        units = np.ones(points.shape[1])
-        if fitted and fitted.factors:
-            units[: len(fitted.factors)] = [float(1 / factor) for factor in fitted.factors]
+        self._unit, self._shift = np.ones(points.shape[1]), np.zeros(points.shape[1])
+        self._unit[: len(fitted.factors)] = [float(1 / factor) for factor in fitted.factors]
+        self._shift[: len(fitted.shifts)] = fitted.shifts
         self.units: Units = (
-            "tolerance" if changes.tolerances else "scaled" if train.layout.scale else "own"
+            "tolerance" if changes.tolerances else "scaled" if fitted.factors else "own"
         )
-        self._rows = _audited_rows(test, train.features, points, limits.of(test, points, units))
+        self._rows = _audited_rows(
+            test, train.features, points, limits.of(test, points, self._unit)
+        )
 
     def run(
         self, norm: str, settings: AuditSettings, certify: bool
@@ -71,91 +81,70 @@ class FileAudit:
         """The findings on the rows that were finished, and what cut the work short."""
         rows, size = self._rows, 1
         if certify:
-            is_quick = (self._k, self._metric) == (1, "euclidean")
-            size = _certified_batch_size(self._table.shape, is_quick)
+            is_quick = (self._model.k, self._model.metric) == (1, "euclidean")
+            size = _certified_batch_size(self._train.X.shape, is_quick)
         parts = [range(len(rows))[first : first + size] for first in range(0, len(rows), size)]
-        job = partial(_radii, self._model, norm, settings.time_limit, certify)
+        job = partial(_radii, self._adapter, norm, settings, certify)
         batches = [rows.select(part) for part in parts]
         finished, interruption = until_interrupted("Auditing", job, batches)
         done = [row for position in finished for row in parts[position]]
         radii = joined_radii(list(finished.values()))
-        provenance = self._provenance(self._unlike_classify(done, radii.labels))
-        return Findings(self._model, rows.select(done), radii, settings, provenance), interruption
+        findings = Findings(self._adapter, rows.select(done), radii, settings, self._provenance())
+        return findings, interruption
 
     def certificates(self, findings: Findings) -> Iterator[Certificate]:
-        positions = np.searchsorted(self._test.row_numbers, findings.rows.numbers).tolist()
-        certifier = Certifier(self._train, self._encoder, self._table)
+        positions = np.searchsorted(self._test.rows, findings.rows.numbers).tolist()
+        certifier = Certifier(self._train, read_training(self._train.X))
         return certifier.with_preparation(findings.radii.certificates or (), self._test, positions)
 
-    def _unlike_classify(self, positions: list[int], labels: Sequence[str | None]) -> str:
-        """Under --scale the audit works in doubles, which may part a tie that `classify` keeps."""
-        train, test, k = self._train, self._test, self._k
-        if train.layout.scale is None:
-            return ""
-        encoder = Encoder(train, [test.digits])
-        searcher = Searcher(encoder.table(train), METRICS[self._metric], n_jobs=1)
-        labeled = LabeledIndex(searcher, train.label.codes, len(train.classes))
-        search = PrefixSearch(searcher, encoder.table(test), k)
-        vote = PrefixVoter(labeled, self._weights == "distance").votes(search, [k])[k]
-        rows = [
-            str(test.row_numbers[i])
-            for i, label in zip(positions, labels, strict=True)
-            if label != (None if vote.tied[i] else train.classes[vote.lowest[i]])
-        ]
-        if not rows:
-            return ""
-        return (
-            f"classify gives another answer for {counted(len(rows), 'row')} "
-            f"({', '.join(rows[:20])}{', ...' * (len(rows) > 20)}). It scales the numbers as "
-            "written, and rounding decides there which training rows are nearest"
-        )
-
-    def _provenance(self, caution: str) -> Provenance:
-        train, test = self._train, self._test
-        prepared = self._encoder.describe_preparation()
+    def _provenance(self) -> Provenance:
+        train, test, model = self._train, self._test, self._model
+        prepared = train.describe_preparation()
         if test.dropped:
             prepared.append(f"Dropped {counted(test.dropped, 'test row')} with missing values.")
-        as_doubles, scale = self._encoder.reading.places is None, train.layout.scale
-        training = self._encoder.unscaled_table(train) if scale else self._table
+        as_doubles, scale = train.encoder.denominator is None, model.table.scale
         about = {
             "Training data": train.describe(),
             "Preparation": " ".join(prepared).removesuffix("."),
-            "Model": describe_model(self._model) + f", {scale} scaling" * bool(scale),
+            "Model": describe_model(self._adapter) + f", {scale} scaling" * bool(scale),
             "Numbers": "read as the nearest doubles" if as_doubles else "read exactly as written",
-            "Caution": caution,
         }
+        described = asdict(model, recurse=False) | train.options.given()
+        del described["table"]
         hashes = {"SHA-256 of the training file": train, "SHA-256 of the test file": test}
         return Provenance(
             str(test.sheet.path),
             str(train.sheet.path),
             len(test),
             about,
-            {heading: _sha256(data) for heading, data in hashes.items()},
-            (training.given, train.labels),
+            {"Options that give this model": shlex.join(as_arguments(described))}
+            | {heading: _sha256(data) for heading, data in hashes.items()},
+            ((np.asarray(train.X) + self._shift) * self._unit, train.y.tolist()),
         )
 
 
 def _audited_rows(test: Dataset, names: list[str], points: Floats, limits: Limits) -> AuditedRows:
     width = len(test.roles.numeric)
     features = [Feature(name, place) for place, name in enumerate(names[:width])]
-    for name, coded in zip(names[width:], test.categories, strict=True):
-        features.append(Feature(name, None, coded.cells()))
+    for name, coded in zip(names[width:], test.cells.categories, strict=True):
+        features.append(Feature(name, None, coded.cells().tolist()))
     headings = id_headings(test.sheet, test.roles, table_header(features))
-    ids = dict(zip(headings, test.ids, strict=True))
-    return AuditedRows(features, points, *limits, test.labels, test.row_numbers, ids)
+    ids = dict(zip(headings, test.cells.ids, strict=True))
+    return AuditedRows(features, points, *limits, test.y.tolist(), test.rows, ids)
 
 
 def _radii(
-    model: Any, norm: str, time_limit: float | None, certify: bool, rows: AuditedRows
+    model: Any, norm: str, settings: AuditSettings, certify: bool, rows: AuditedRows
 ) -> "robustness.Radii":
     return robustness.robustness_radius(
         model,
         rows.points,
         norm,
-        time_limit,
+        settings.time_limit,
         bounds=(rows.low, rows.high),
         scale=rows.scale,
         steps=rows.steps,
+        count_ties=settings.count_ties,
         certify=certify,
         n_jobs=1,
     )

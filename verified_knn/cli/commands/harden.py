@@ -7,15 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from verified_knn._text.figures import baseline
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT, OUTPUT, SIZE
 from verified_knn.cli.errors import InputError, library_refusals, listed
-from verified_knn.cli.input.layout import Layout
-from verified_knn.cli.output.files import staged, write_certificates
-from verified_knn.cli.terminal import counted, note, progress, say, show
+from verified_knn.cli.output.files import begins_with, require_ours, staged, write_certificates
+from verified_knn.cli.terminal import counted, note, progress, remark_on, say, show
+from verified_knn.tables.options import TableOptions
 
 if TYPE_CHECKING:
-    from verified_knn.cli.input.dataset import Dataset
+    from verified_knn.tables.dataset import Dataset
+
+_PLOT = (
+    rb'(?s)\s*<svg .{0,300}aria-label="Accuracy and astuteness on held-out rows'  # how ours begins
+)
 
 
 @click.command()
@@ -48,12 +53,18 @@ if TYPE_CHECKING:
 )
 @options.time_limit(default=0.2)
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Picks the held-out rows.")
-@click.option("-o", "--output", type=OUTPUT, default="hardened.csv", help="The kept rows.")
+@click.option(
+    "-o",
+    "--output",
+    type=OUTPUT,
+    default="hardened.csv",
+    help="The kept rows, in the format of this name.",
+)
 @click.option(
     "--plot", type=OUTPUT, help="The trade-off, as SVG.  [default: hardened.svg, if no -r]"
 )
 @click.option("--certificates", type=OUTPUT, help="Write the pruning's certificate, as JSON.")
-@options.layout
+@options.table
 def harden(
     train_path: Path,
     r: float | None,
@@ -69,7 +80,7 @@ def harden(
     output: Path,
     plot: Path | None,
     certificates: Path | None,
-    layout: Layout,
+    table: TableOptions,
 ) -> None:
     """Remove few rows of TRAIN, so that rows of different classes are at least 2r apart.
 
@@ -78,16 +89,19 @@ def harden(
     """
     if plot is None and r is None:
         plot = Path("hardened.svg")
+        require_ours("plot", plot, partial(begins_with, _PLOT))
     if plot and plot.suffix.lower() not in ("", ".svg"):
         raise InputError(f"The plot is an SVG picture, so name it {plot.with_suffix('.svg')}.")
 
-    with staged([output, plot, certificates], inputs=[train_path, test_path]) as outputs:
-        from verified_knn.cli.input.dataset import read_training_file
-        from verified_knn.cli.input.doubts import report_doubts
-        from verified_knn.cli.input.queries import QueryFile
+    paths = [output, plot, certificates]
+    with staged(paths, inputs=[train_path, test_path]) as outputs, library_refusals():
+        from verified_knn.cli.output.kept_rows import KeptRows
+        from verified_knn.tables.read import read_files
 
-        train = read_training_file(train_path, layout)
-        test = QueryFile(test_path, train, labelled=True).whole() if test_path else None
+        with progress("Reading"):
+            train, file = read_files(train_path, test_path, table, to_perturb=True)
+        test, kept_rows = file.whole() if file else None, KeptRows(train, output)
+        require_ours("output", output, kept_rows.are_in)
         options.require_neighbors(k, train)
         if len(train.classes) < 2:
             classes = listed(train.classes)
@@ -96,31 +110,21 @@ def harden(
             classes = listed(train.classes)
             raise InputError(f"--favor is {listed([favor])}, but the classes are {classes}.")
 
-        from verified_knn.cli.input.preparation.encoder import Encoder
-        from verified_knn.cli.input.preparation.probing import label_array, model_to_probe
+        from verified_knn.cli.commands.limits import require_doubles
         from verified_knn.cli.output.certificates import Certifier
         from verified_knn.cli.output.hardening import show_classes, show_pruning, show_trials
-        from verified_knn.cli.output.kept_rows import write_kept_rows
+        from verified_knn.engine.internal import read_training
+        from verified_knn.estimators import VerifiedKNNClassifier
         from verified_knn.robustness.auditing.report import tradeoff_picture
         from verified_knn.robustness.defenses import LostClassWarning, prune, sweep_pruning
 
-        # The test file may bear on how the model reads numbers, but not on which rows are kept.
-        encoder = Encoder(train, to_perturb=True)
-        X, y = encoder.table(train), label_array(train)
-        encoder.note_rounding(train)
-        judged: tuple[Any, Any, Any, Any]
-        if test:
-            both = Encoder(train, [test.digits], to_perturb=True)
-            both.note_rounding(test)
-            probed = both.table(train), both.table(test)
-            judged = X, y, probed[1].given, label_array(test)
-        else:
-            probed, judged = (X, X), _split(X, y, train, seed)
+        require_doubles(train, test)
+        X, y = train.X, train.y
+        judged = (X, y, test.X, test.y) if test else _split(X, y, train, seed)
         if k > len(judged[0]):
             raise InputError(f"-k is {k}, but only {len(judged[0]):,} rows are not held out.")
-        prune_at = partial(prune, X, y, norm=norm, decimals=encoder.decimals, favor=favor)
+        prune_at = partial(prune, X, y, norm=norm, favor=favor)
         with (
-            library_refusals(),
             warnings.catch_warnings(action="ignore", category=LostClassWarning),
             progress("Hardening") as report,
         ):
@@ -128,7 +132,7 @@ def harden(
             pruning = None if r is None else prune_at(r)
             sweep = sweep_pruning(
                 *judged,
-                estimator=model_to_probe(k, metric, *probed),
+                estimator=VerifiedKNNClassifier(k, metric=metric),
                 norm=norm,
                 radii=None if r is None else [r],
                 budget=r if budget is None else budget,
@@ -136,7 +140,6 @@ def harden(
                 max_recall_loss=max_loss,
                 favor=favor,
                 time_limit=time_limit,
-                decimals=encoder.decimals,
                 progress=report,
             )
             pruning = pruning or prune_at(sweep.recommended.r)
@@ -146,25 +149,27 @@ def harden(
                 "Try a smaller r."
             )
 
-        write_kept_rows(outputs, output, train, pruning.kept)
+        kept_rows.write(outputs, pruning.kept)
         if plot:
             outputs.write(plot, [tradeoff_picture(sweep, recommend=r is None)])
         if certificates:
-            certifier = Certifier(train, encoder, X)
+            certifier = Certifier(train, read_training(X))
             issued = certifier.with_preparation([pruning.certificate(certifier.data)])
             write_certificates(outputs, certificates, issued)
 
-    show(f"Training data: {train.describe()}.")
-    show(encoder.describe())
+    for line in train.summary():
+        show(line)
     held = counted(len(judged[3]), "row")
     source = f"{held} of {test.sheet.path}" if test else f"{held} held out from the training data"
     show(f"Model: {k}-NN, {metric} distance, judged on {source}.")
+    commonest = train.classes[train.commonest]
+    show(f"{baseline(commonest, (judged[3] == commonest).mean())}.")
     show_trials(sweep, max_loss, is_recommending=r is None)
     show_pruning(pruning, len(train))
     show_classes(sweep, pruning, y, len(judged[3]), max_loss)
-    if layout.scale:
+    if table.scale:
         note("r is in the scaled units of this file. Scaling the kept rows anew changes them.")
-    report_doubts(train, metric)
+    remark_on(train, test.notes if test else [], [metric])
     say(f"Wrote {', '.join(str(path) for path in (output, plot, certificates) if path)}.")
 
 

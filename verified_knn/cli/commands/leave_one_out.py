@@ -1,45 +1,66 @@
 """The work of `evaluate`: every training row as a query, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
-from verified_knn.cli.commands.ties import answers_of, how_ties_count, warn_of_ties
-from verified_knn.cli.input.dataset import Dataset
+from verified_knn.cli.commands.ties import answers_of, how_ties_count
 from verified_knn.cli.output.evaluation import ClassEvaluation, TargetEvaluation
 from verified_knn.cli.output.scores import ClassScore, TargetScore
 from verified_knn.cli.terminal import progress
-from verified_knn.engine.internal import LabeledIndex, PrefixSearch, PrefixVoter, Searcher
+from verified_knn.engine.internal import (
+    METRICS,
+    LabeledIndex,
+    PrefixSearch,
+    PrefixVoter,
+    Searcher,
+    read_training,
+)
+from verified_knn.tables.dataset import Dataset
+from verified_knn.tables.options import ModelDescription
 
 BATCH_SIZE, BATCH_NEIGHBORS = 16_384, 2**20
 
-
-def score_classes(
-    searcher: Searcher, train: Dataset, ks: Sequence[int], weighted: bool, on_tie: str
-) -> ClassEvaluation:
-    codes, n_classes = train.label.codes, len(train.classes)
-    voter = PrefixVoter(LabeledIndex(searcher, codes, n_classes), weighted)
-    scores = {k: ClassScore(n_classes) for k in ks}
-    answers = {k: np.empty(len(train), np.min_scalar_type(-n_classes)) for k in ks}
-    for rows, search in _searches(searcher, max(ks)):
-        for k, vote in voter.votes(search, ks).items():
-            place = f"With k = {k}, {train.sheet.path}"
-            answers[k][rows] = answers_of(vote, on_tie, place, train.row_numbers[rows])
-            scores[k].add_votes(vote.tied, vote.determined)
-            scores[k].add_answers(answers[k][rows], codes[rows])
-    best = max(ks, key=lambda k: scores[k].right)
-    warn_of_ties(scores[best].ties, on_tie)
-    return ClassEvaluation(scores, best, answers[best], train, how_ties_count(on_tie))
+ByK = dict[int, ModelDescription]
 
 
-def score_targets(
-    searcher: Searcher, train: Dataset, ks: Sequence[int], weighted: bool
-) -> TargetEvaluation:
-    assert train.targets is not None
-    scores = {k: TargetScore() for k in ks}
-    for rows, search in _searches(searcher, max(ks)):
-        for k, score in scores.items():
-            score.add_answers(search.means(train.targets, k, weighted), train.targets[rows])
+def evaluation(
+    train: Dataset, models: Sequence[ModelDescription], jobs: int
+) -> ClassEvaluation | TargetEvaluation:
+    """The models are in runs that differ only in K, and one search serves each run."""
+    runs = (
+        (Searcher(read_training(train.X), METRICS[metric], n_jobs=jobs), {it.k: it for it in run})
+        for (metric, _), run in groupby(models, lambda model: (model.metric, model.weights))
+    )
+    return _score_targets(train, runs) if train.asked.regress else _score_classes(train, runs)
+
+
+def _score_classes(train: Dataset, runs: Iterator[tuple[Searcher, ByK]]) -> ClassEvaluation:
+    codes, n_classes = train.cells.labels.codes, len(train.classes)
+    scores, answers = {}, {}
+    for searcher, models in runs:
+        for model in models.values():
+            scores[model] = ClassScore(n_classes)
+            answers[model] = np.empty(len(train), np.min_scalar_type(-n_classes))
+        voter = PrefixVoter(LabeledIndex(searcher, codes, n_classes), model.weighted)
+        for rows, search in _searches(searcher, max(models)):
+            for k, vote in voter.votes(search, list(models)).items():
+                model, place = models[k], f"With k = {k}, {train.sheet.path}"
+                answers[model][rows] = answers_of(vote, model.on_tie, place, train.rows[rows])
+                scores[model].add_votes(vote.tied, vote.determined)
+                scores[model].add_answers(answers[model][rows], codes[rows])
+    best = max(scores, key=lambda model: (scores[model].right, -model.k))
+    return ClassEvaluation(scores, best, answers[best], train, how_ties_count(best.on_tie))
+
+
+def _score_targets(train: Dataset, runs: Iterator[tuple[Searcher, ByK]]) -> TargetEvaluation:
+    scores: dict[ModelDescription, TargetScore] = {}
+    for searcher, models in runs:
+        scores |= {model: TargetScore() for model in models.values()}
+        for rows, search in _searches(searcher, max(models)):
+            for k, model in models.items():
+                scores[model].add_answers(search.means(train.y, k, model.weighted), train.y[rows])
     return TargetEvaluation(scores)
 
 

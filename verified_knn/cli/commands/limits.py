@@ -6,13 +6,13 @@ from decimal import Decimal
 
 import numpy as np
 
-from verified_knn.cli.commands.changes import Amount, ChangeOptions, ColumnValue
+from verified_knn.cli.commands.changes import ChangeOptions, ColumnValue, Tolerance
 from verified_knn.cli.errors import InputError, listed, quoted
-from verified_knn.cli.input.columns.names import Names
-from verified_knn.cli.input.dataset import Dataset
 from verified_knn.cli.terminal import counted, note
-from verified_knn.engine.internal import Floats
+from verified_knn.engine.internal import Floats, as_written
 from verified_knn.robustness.radius.limits import Limits
+from verified_knn.tables.dataset import Dataset
+from verified_knn.tables.notation import float_as_text
 
 _UNBOUNDED = ColumnValue(None, (-math.inf, math.inf), "")
 
@@ -21,7 +21,7 @@ class ColumnLimits:
     """The options, matched with the training file's columns. Features count in its order."""
 
     def __init__(self, changes: ChangeOptions, train: Dataset) -> None:
-        self._train, self._names = train, Names(train.sheet)
+        self._train = train
         self._place = {column: j for j, column in enumerate(train.roles.numeric)}
         ranges = list(changes.ranges)
         if changes.bounds:
@@ -32,7 +32,7 @@ class ColumnLimits:
                 raise InputError(f"{typed} is no range. Give the lower end first.")
         self._ranges = [use or _UNBOUNDED for use in self._assign(ranges, "--bound")]
         self._steps = [use.value if use else 0 for use in self._assign(changes.steps, "--step")]
-        frozen = set(self._names.many(changes.freeze, "--freeze")) - set(train.roles.categorical)
+        frozen = set(train.sheet.select(changes.freeze, "--freeze")) - set(train.roles.categorical)
         self._frozen = self._places(sorted(frozen), "--freeze")
         self._tolerances = self._read_tolerances(changes.tolerances)
 
@@ -48,6 +48,11 @@ class ColumnLimits:
         for j, amount in enumerate(self._tolerances):
             scale[j] = amount.size
         scale[self._frozen], scale[numeric:] = 0, 0
+        if not (scale * (low < high)).any():
+            raise InputError(
+                "No feature may change, so no answer can. An audit moves the numeric features that "
+                "are not frozen, and categories stay as they are."
+            )
         if shares := [j for j, amount in enumerate(self._tolerances) if amount.is_share]:
             scale = np.tile(scale, (len(points), 1))
             scale[:, shares] = _products(scale[:, shares], np.abs(points[:, shares]))
@@ -58,14 +63,14 @@ class ColumnLimits:
                 )
         return Limits(*(np.broadcast_to(x, points.shape) for x in (scale, steps, low, high)))
 
-    def _read_tolerances(self, uses: Sequence[ColumnValue]) -> list[Amount]:
+    def _read_tolerances(self, uses: Sequence[ColumnValue]) -> list[Tolerance]:
         if not uses:
             return []
         assigned, names = self._assign(uses, "--tolerance"), self._train.features
         for j in self._frozen:
             if (use := assigned[j]) and use.columns is not None:
                 raise InputError(f"{quoted(names[j])} has both --freeze and {use.typed}. Keep one.")
-            assigned[j] = ColumnValue(None, Amount(0), "")
+            assigned[j] = ColumnValue(None, Tolerance(0), "")
         if lacking := [names[j] for j, use in enumerate(assigned) if use is None]:
             raise InputError(
                 f"There is no tolerance for {listed(lacking, 20)}, and sizes in tolerances cannot "
@@ -80,7 +85,7 @@ class ColumnLimits:
         for use in uses:
             keys: Sequence[int | None] = [None]
             if use.columns is not None:
-                keys = self._places(self._names.many([use.columns], option), option)
+                keys = self._places(self._train.sheet.select([use.columns], option), option)
             for key in keys:
                 if (first := found.setdefault(key, use)).value != use.value:
                     what = (
@@ -104,13 +109,29 @@ class ColumnLimits:
 
     def _require_within(self, test: Dataset, points: Floats, low: Floats, high: Floats) -> None:
         for i, j in np.argwhere((points < low) | (points > high))[:1].tolist():
-            row, column = int(test.row_numbers[i]), test.roles.numeric[j]
-            cell = quoted(test.sheet.cell(row, column))
-            if np.isnan(test.doubles[i, j]):
-                cell = f"the median that fills this gap, {points[i, j]:g},"
-            raise test.sheet.cell_error(
-                row, column, f"{cell} lies outside {self._ranges[j].typed}."
+            what = (
+                "the median that fills this gap"
+                if np.isnan(test.cells.numbers.doubles[i, j])
+                else ""
             )
+            place = test.sheet.place(int(test.rows[i]), test.roles.numeric[j])
+            value = (
+                f"{what}, {points[i, j]:g}," if what else quoted(float_as_text(points[i, j].item()))
+            )
+            raise InputError(f"{place}: {value} lies outside {self._ranges[j].typed}.")
+
+
+def require_doubles(train: Dataset, test: Dataset | None) -> None:
+    """Refuse a number that no double stands for, since radii are found by moving doubles."""
+    for data in filter(None, (train, test)):
+        for (row, j), number in data.cells.numbers.long.items():
+            is_read = train.encoder.denominator is not None or isinstance(number, int)
+            if is_read and (data is train or as_written(float(number)) != number):
+                raise InputError(
+                    f"{data.sheet.place(row, data.roles.numeric[j])}: the number has more digits "
+                    "than a double holds, and this command moves doubles. Subtract an offset from "
+                    "the column, round it, or leave it out with --ignore."
+                )
 
 
 def _products(shares: Floats, values: Floats) -> Floats:

@@ -11,15 +11,21 @@ from attrs import fields_dict
 
 from verified_knn._text.figures import NORM_NAMES
 from verified_knn.cli.errors import InputError
-from verified_knn.cli.input.layout import EVERY_TEXT_COLUMN, Layout
 from verified_knn.cli.terminal import counted
 from verified_knn.spec import METRICS
 from verified_knn.spec.certificates.prediction import WEIGHTS
 from verified_knn.spec.certificates.preparation import REMEDIES, SCALES
 from verified_knn.spec.distances import ALL_METRICS
+from verified_knn.tables.options import (
+    EVERY_TEXT_COLUMN,
+    SPELLINGS,
+    ModelDescription,
+    TableOptions,
+    separator_of,
+)
 
 if TYPE_CHECKING:
-    from verified_knn.cli.input.dataset import Dataset
+    from verified_knn.tables.dataset import Dataset
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -39,17 +45,7 @@ class _Size(click.ParamType):  # type: ignore[type-arg]
         return number
 
 
-class _Delimiter(click.ParamType):  # type: ignore[type-arg]
-    name = "character"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        character = _DELIMITERS.get(value.lower(), value)
-        if len(character) != 1 or character in '"\r\n':
-            self.fail("it must be one character other than a quote, 'tab' or 'space'.", param, ctx)
-        return str(character)
-
-
-_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
+DEFAULTS = ModelDescription(TableOptions())
 ON_TIE = ("warn", "lowest", "nearest", "abstain", "raise")  # as the classifier's `on_tie`
 SIZE = _Size()
 INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
@@ -68,13 +64,21 @@ class _Metric(click.Choice):  # type: ignore[type-arg]
         return super().convert(value, param, ctx)
 
 
-def metric(choices: Sequence[str] = METRICS) -> Decorator:
-    kind = _Metric(choices, case_sensitive=False)
-    about = "The distance by which neighbours are found."
-    return click.option("--metric", type=kind, default="euclidean", help=about)
+def _choice(flag: str, kind: Any, default: str, about: str, compares: bool) -> Decorator:
+    """With `compares` it may be repeated, and the command gets all the values."""
+    if compares:
+        about += " Repeat it to compare."
+    return click.option(
+        flag, type=kind, default=[default] if compares else default, multiple=compares, help=about
+    )
 
 
-def k(default: int) -> Decorator:
+def metric(choices: Sequence[str] = METRICS, compares: bool = False) -> Decorator:
+    kind, about = _Metric(choices, case_sensitive=False), "The distance between rows."
+    return _choice("--metric", kind, DEFAULTS.metric, about, compares)
+
+
+def k(default: int = DEFAULTS.k) -> Decorator:
     kind = click.IntRange(min=1)
     return click.option("-k", type=kind, default=default, help="How many neighbours vote.")
 
@@ -91,17 +95,17 @@ def time_limit(default: float) -> Decorator:
     )
 
 
-def weights() -> Decorator:
+def weights(compares: bool = False) -> Decorator:
     kind = click.Choice(WEIGHTS, case_sensitive=False)
     about = "Whether a neighbour's vote counts 1 or 1/distance."
-    return click.option("--weights", type=kind, default="uniform", help=about)
+    return _choice("--weights", kind, DEFAULTS.weights, about, compares)
 
 
 def on_tie() -> Decorator:
     return click.option(
         "--on-tie",
         type=click.Choice(ON_TIE, case_sensitive=False),
-        default="abstain",
+        default=DEFAULTS.on_tie,
         help="Give a tied vote no label, the lowest tied class (with a warning or without), "
         "the class of the nearest tied neighbour, or stop.",
     )
@@ -121,20 +125,33 @@ def _columns(flag: str, name: str, about: str) -> Decorator:
     return click.option(flag, name, metavar="COLUMNS", multiple=True, help=about)
 
 
-_LAYOUT_OPTIONS = [
+_TABLE_OPTIONS = [
     click.option(
         "--label", metavar="COLUMN", help="The label's name or number.  [default: usually the last]"
     ),
     _columns("--features", "features", "The features, with commas between.  [default: the rest]"),
-    _columns("--id", "ids", "Identifiers: no features, but carried to the output."),
+    _columns("--id", "id", "Identifiers: no features, but carried to the output."),
     _columns("--ignore", "ignore", "Columns to leave out."),
     click.option(
         "--header/--no-header", default=None, help="Whether the first row names the columns."
     ),
-    click.option("--delimiter", type=_Delimiter(), help="One character, 'tab' or 'space'."),
+    click.option(
+        "--delimiter",
+        type=separator_of,
+        metavar="CHARACTER",
+        help="One character, 'tab' or 'space'.",
+    ),
     click.option("--skip-rows", type=click.IntRange(min=0), default=0, help="Lines to pass over."),
     click.option("--encoding", metavar="NAME", default="utf-8", help="Of the text files."),
-    click.option("--decimal-comma", is_flag=True, help="Read 1,250 as 1.25."),
+    click.option("--sheet", metavar="NAME", help="The worksheet, if a workbook has several."),
+    click.option(
+        "--decimal-comma/--decimal-point", default=None, help="Read 1,250 as 1.25, or as 1250."
+    ),
+    click.option(
+        "--spellings",
+        type=click.Choice(SPELLINGS, case_sensitive=False),
+        help="Whether labels or categories that differ only in letter case are one.",
+    ),
     click.option(
         "--scale",
         type=click.Choice(SCALES, case_sensitive=False),
@@ -156,18 +173,36 @@ _LAYOUT_OPTIONS = [
 ]
 
 
-def layout(command: Command) -> Command:
-    """Add the options on reading files, and hand them to the command as one `Layout`."""
+def table(command: Command) -> Command:
+    """Add the options on reading files, and hand them to the command as `table`."""
 
     @wraps(command)
-    def with_layout(**given: Any) -> None:
-        ours = {name: given.pop(name) for name in fields_dict(Layout) if name in given}
-        command(layout=Layout(**ours), **given)
+    def with_table(**given: Any) -> None:
+        ours = {name: given.pop(name) for name in fields_dict(TableOptions) if name in given}
+        command(table=TableOptions(**ours), **given)
 
-    decorated: Command = with_layout
-    for option in reversed(_LAYOUT_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return decorated(with_table, _TABLE_OPTIONS)
+
+
+def model(metrics: Sequence[str]) -> Decorator:
+    """Add all the options that describe a model, and hand them to the command as `model`."""
+
+    def decorator(command: Command) -> Command:
+        @wraps(command)
+        def with_model(**given: Any) -> None:
+            ours = {name: given.pop(name) for name in fields_dict(ModelDescription)}
+            command(model=ModelDescription(**ours), **given)
+
+        return decorated(with_model, [k(), metric(metrics), weights(), on_tie(), table])
+
+    return decorator
+
+
+def decorated(command: Command, decorators: Sequence[Decorator]) -> Command:
+    """As if the decorators stood above the command, in this order."""
+    for decorator in reversed(decorators):
+        command = decorator(command)
+    return command
 
 
 def require_neighbors(wanted: int, train: "Dataset") -> None:

@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 
 from verified_knn.cli.commands.ties import SETTLED, answers_of, how_ties_count, warn_of_ties
-from verified_knn.cli.input.dataset import Dataset
-from verified_knn.cli.input.numerals import float_as_text
 from verified_knn.cli.output.answers import Columns, VoteTexts, flags
 from verified_knn.cli.output.scores import ClassScore, TargetScore
 from verified_knn.cli.terminal import counted, say
@@ -17,6 +15,9 @@ from verified_knn.engine.internal import (
     PrefixVoter,
     Searcher,
 )
+from verified_knn.tables.dataset import Dataset
+from verified_knn.tables.notation import float_as_text
+from verified_knn.tables.options import ModelDescription
 
 
 class ClassPredictor:
@@ -25,12 +26,12 @@ class ClassPredictor:
     verb = "Classified"
 
     def __init__(
-        self, searcher: Searcher, train: Dataset, weighted: bool, on_tie: str, for_people: bool
+        self, searcher: Searcher, train: Dataset, model: ModelDescription, for_people: bool
     ) -> None:
-        self._train, self._on_tie = train, on_tie
-        labeled = LabeledIndex(searcher, train.label.codes, len(train.classes))
+        self._train, self._on_tie = train, model.on_tie
+        labeled = LabeledIndex(searcher, train.cells.labels.codes, len(train.classes))
         self._voter, self._votes = (
-            PrefixVoter(labeled, weighted),
+            PrefixVoter(labeled, model.weighted),
             VoteTexts(train.classes, for_people),
         )
         self._labels = np.array([*train.classes, "(tied)" if for_people else ""], object)
@@ -42,16 +43,16 @@ class ClassPredictor:
     ) -> Columns:
         k = search.rows.shape[1]
         self.vote = vote = self._voter.votes(search, [k])[k]
-        answers = answers_of(vote, self._on_tie, str(queries.sheet.path), queries.row_numbers[rows])
+        answers = answers_of(vote, self._on_tie, str(queries.sheet.path), queries.rows[rows])
         self._score.add_votes(vote.tied, vote.determined)
         columns: Columns = {
             "label": self._labels[answers].tolist(),
-            "votes": self._votes.cells(self._train.label.codes[search.rows]),
+            "votes": self._votes.cells(self._train.cells.labels.codes[search.rows]),
             "determined": flags(vote.determined),
         }
         if labelled:
-            actual = queries.label.rows(rows)
-            columns["actual"] = actual.cells()
+            actual = queries.cells.labels.select(rows)
+            columns["actual"] = actual.cells().tolist()
             known = ~actual.is_among(frozenset([""]))
             places = actual.places_in(self._train.classes)[known]
             places[places < 0] = len(self._train.classes)
@@ -68,7 +69,8 @@ class ClassPredictor:
         if score.labelled:
             say(
                 f"Accuracy: {score.accuracy:.1%} ({score.right:,} of "
-                f"{counted(score.labelled, 'labelled row')}; {how_ties_count(self._on_tie)})."
+                f"{counted(score.labelled, 'labelled row')}; {how_ties_count(self._on_tie)}). "
+                f"{score.baseline(self._train)}"
             )
         warn_of_ties(score.ties, self._on_tie)
 
@@ -84,9 +86,9 @@ class TargetPredictor:
     ) -> Columns:
         means = search.means(self._targets, search.rows.shape[1], self._weighted)
         columns: Columns = {"prediction": list(map(repr, means.tolist()))}
-        if labelled and queries.targets is not None:
-            columns["actual"] = list(map(float_as_text, queries.targets[rows].tolist()))
-            self._score.add_answers(means, queries.targets[rows])
+        if labelled:
+            columns["actual"] = list(map(float_as_text, queries.y[rows].tolist()))
+            self._score.add_answers(means, queries.y[rows])
         return columns
 
     def summarise(self) -> None:

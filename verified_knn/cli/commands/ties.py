@@ -6,7 +6,7 @@ import numpy as np
 
 from verified_knn.cli.errors import InputError
 from verified_knn.cli.output.scores import NO_LABEL
-from verified_knn.cli.terminal import counted, warn
+from verified_knn.cli.terminal import counted, note, warn
 from verified_knn.engine.internal import PrefixVote
 
 SETTLED = {
@@ -18,14 +18,19 @@ SETTLED = {
 
 def answers_of(vote: PrefixVote, on_tie: str, place: str, row_numbers: Any) -> Any:
     """Each query's class. An error says that its `row_numbers` are those of `place`."""
-    if on_tie == "raise" and vote.tied.any():
-        raise InputError(
-            f"{place}, row {row_numbers[vote.tied.argmax()]}: the vote is tied, and --on-tie is "
-            "raise. Choose another -k or --on-tie."
-        )
+    if on_tie == "raise":
+        refuse_ties(vote.tied, place, row_numbers)
     if on_tie == "abstain":
         return np.where(vote.tied, NO_LABEL, vote.lowest)
     return vote.nearest if on_tie == "nearest" else vote.lowest
+
+
+def refuse_ties(tied: Any, place: str, row_numbers: Any) -> None:
+    if tied.any():
+        raise InputError(
+            f"{place}, row {row_numbers[tied.argmax()]}: the vote is tied, and --on-tie is raise. "
+            "Choose another -k or --on-tie."
+        )
 
 
 def how_ties_count(on_tie: str) -> str:
@@ -33,5 +38,10 @@ def how_ties_count(on_tie: str) -> str:
 
 
 def warn_of_ties(ties: int, on_tie: str) -> None:
+    if ties and on_tie == "abstain":
+        note(
+            f"The vote is tied for {counted(ties, 'row')}, and a tied vote gets no label. To give "
+            "it one, pass --on-tie nearest or --on-tie lowest."
+        )
     if ties and on_tie == "warn":
         warn(f"The vote is tied for {counted(ties, 'row')}. Each got its lowest tied class.")

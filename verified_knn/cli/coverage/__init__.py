@@ -9,15 +9,15 @@ from verified_knn.cli.coverage.claims import Claim, Mismatch
 from verified_knn.cli.coverage.kept_rows import compare_kept_rows
 from verified_knn.cli.coverage.queries import match_queries
 from verified_knn.cli.errors import InputError, listed
-from verified_knn.cli.input.layout import Layout
 from verified_knn.cli.terminal import counted
+from verified_knn.tables.options import TableOptions
 
 
 def confirm_files(
     claims: Sequence[Claim],
     queries: Path | None,
     answers: Path | None,
-    layout: Layout,
+    options: TableOptions,
     allow_rounding: bool,
 ) -> Iterator[str]:
     """Sentences that say what was confirmed. Raises `Mismatch` at the first file that differs."""
@@ -32,13 +32,13 @@ def confirm_files(
     if first.kind == "pruning":
         if queries or not answers or len(claims) > 1:
             raise InputError("Check one pruning at a time, with its kept rows as --answers.")
-        yield compare_kept_rows(answers, first, layout)
+        yield compare_kept_rows(answers, first, options)
         return
     if first.kind == "radius" and (uneven := _uneven(claims)):
         raise Mismatch(queries or answers, [f"The certificates differ in {uneven}"])
     matched = None
     if queries:
-        matched = match_queries(queries, claims, layout, allow_rounding)
+        matched = match_queries(queries, claims, options, allow_rounding)
         yield f"{queries}: the certificates cover exactly its {counted(len(claims), 'row')}."
         if skipped := matched.dropped:
             yield f"{queries}: --missing left out {counted(skipped, 'more row')}."

@@ -5,36 +5,36 @@ from pathlib import Path
 
 from verified_knn.cli.coverage.claims import Claim, Mismatch, spells, spells_or_equals
 from verified_knn.cli.coverage.columns import Cells, PredictionColumns, RadiusColumns
+from verified_knn.cli.coverage.exact import exact_blocks
 from verified_knn.cli.coverage.queries import Matches, QueryRow
 from verified_knn.cli.errors import InputError, listed, quoted
-from verified_knn.cli.input.cells import composed
-from verified_knn.cli.input.columns.names import Names, require_distinct_names
-from verified_knn.cli.input.formats import open_sheet
-from verified_knn.cli.input.layout import Layout
-from verified_knn.cli.input.raw import exact_blocks
-from verified_knn.cli.input.sheet import Sheet
 from verified_knn.cli.output.headings import id_headings
 from verified_knn.cli.terminal import counted
+from verified_knn.tables.formats import open_sheet
+from verified_knn.tables.notation import composed
+from verified_knn.tables.options import TableOptions
+from verified_knn.tables.sheet import Sheet
+from verified_knn.tables.source import Source
 
 
 def compare_answers(path: Path, claims: Sequence[Claim], queries: Matches | None) -> Iterator[str]:
-    sheet = open_sheet(path, Layout(header=True))
+    sheet = open_sheet(Source(path), TableOptions(header=True))
     columns: PredictionColumns | RadiusColumns
     if claims[0].kind == "prediction":
         columns = PredictionColumns(claims[0])
     else:
         columns = RadiusColumns(claims, sheet.names)
-    require_distinct_names(sheet, [j for j, name in enumerate(sheet.names) if name])
-    names = Names(sheet)
+    for name in filter(None, sheet.names):
+        sheet.find(name)  # which refuses two columns of one name
     ours = ["row", "actual", *columns.names]
-    place = {name: at for name in ours if (at := names.find(name)) is not None}
+    place = {name: at for name in ours if (at := sheet.find(name)) is not None}
     if absent := [name for name in ("row", *columns.required) if name not in place]:
         raise InputError(
             f"{path} has no column {listed(absent)}, so it is not the table that "
             f"{columns.command} writes. Its columns are {listed(sheet.names, 20)}."
         )
     ids = [] if queries is None else id_headings(queries.sheet, queries.roles, list(place))
-    place |= {name: at for name in ids if (at := names.find(name)) is not None}
+    place |= {name: at for name in ids if (at := sheet.find(name)) is not None}
     if queries is None:
         place.pop("actual", None)
 
@@ -78,8 +78,8 @@ def _rows_by_number(sheet: Sheet, place: dict[str, int]) -> dict[int, Cells]:
         for texts in zip(*map(block.cells, place.values()), strict=True):
             cells = dict(zip(place, map(composed, texts), strict=True))
             if not (cells["row"].isdecimal() and len(cells["row"]) < 20):
-                problem = f"{quoted(cells['row'])} is not the number of a row."
-                raise sheet.cell_error(len(rows), place["row"], problem)
+                where = sheet.place(len(rows), place["row"])
+                raise InputError(f"{where}: {quoted(cells['row'])} is not the number of a row.")
             if rows.setdefault(int(cells["row"]), cells) is not cells:
                 raise Mismatch(sheet.path, [f"Row {cells['row']} is answered twice"])
     return rows

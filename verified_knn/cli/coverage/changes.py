@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from verified_knn._text.figures import interval, short
 from verified_knn._text.words import grouped, listed
-from verified_knn.cli.coverage.claims import Claim, ColumnLimit, limits_of
+from verified_knn.cli.coverage.claims import Claim, ColumnLimit
 
 _CLOSE = Fraction(1, 10**9)  # a unit is a double, so a share of a value is rounded
 
@@ -27,7 +27,7 @@ class ChangeRule(NamedTuple):
 def change_rules(claims: Sequence[Claim]) -> list[ChangeRule]:
     """Of radius claims that share their training data and its preparation."""
     first = claims[0]
-    limits = zip(*(limits_of(claim.bracket) for claim in claims), strict=True)
+    limits = zip(*(claim.limits for claim in claims), strict=True)
     values = zip(*(claim.centre for claim in claims), strict=True)
     rules = list(map(_rule, first.column_names, limits, values))
     if first.has_raw_bracket:
@@ -39,7 +39,9 @@ def describe_changes(claims: Sequence[Claim], in_full: bool) -> Iterator[str]:
     rules = change_rules(claims)
     free = [rule for rule in rules if rule.unit is not None and not rule.is_frozen]
     most = len(rules) if in_full else 5
-    if any(rule.unit != "1" or claims[0].has_raw_bracket for rule in free):
+    if any(
+        rule.unit != "1" or claims[0].has_raw_bracket or claims[0].recipe.scale for rule in free
+    ):
         yield f"Units of change: {grouped(((r.name, r.unit or '') for r in free), most)}."
     if bounds := grouped(((rule.name, rule.bounds) for rule in free), most):
         yield f"Bounds: {bounds}."

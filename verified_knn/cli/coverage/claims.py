@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 from attrs import frozen
 
 from verified_knn._text.spreadsheet import as_text
-from verified_knn.cli.input.numerals import looks_numeric, value_of
-from verified_knn.cli.input.subjects import Subject
+from verified_knn.cli.coverage.subjects import Subject
 from verified_knn.spec.certificates import RawData, Recipe, TrainingData, recipe_of
 from verified_knn.spec.certificates.fields import Fields
 from verified_knn.spec.certificates.preparation import Preparation, RawRow
+from verified_knn.spec.certificates.readings import AS_WRITTEN, reread
+from verified_knn.spec.embedding import Exact
+from verified_knn.tables.notation import looks_numeric, value_of
 
 _SETTINGS = {
     "k": "k = {}",
@@ -111,25 +113,61 @@ class Claim:
 
     @property
     def is_in_file_units(self) -> bool:
-        """Whether the first columns of `bracket` are the file's numeric features, unscaled."""
-        return self.has_raw_bracket or not (self.recipe.scale or self.recipe.columns)
+        """Whether the first columns of `limits` and `example` are the file's numeric features."""
+        return (
+            self.has_raw_bracket
+            or self.numbers == AS_WRITTEN
+            or not (self.recipe.scale or self.recipe.columns)
+        )
+
+    @property
+    def limits(self) -> list["ColumnLimit"]:
+        """How each column of a radius's query may change."""
+        limits = limits_of(self.bracket)
+        for j, (factor, shift) in enumerate(self._exact_scaling):
+            unit, *sides = limits[j]
+            low, high = (None if x is None else (x + shift) / factor for x in sides)
+            limits[j] = ColumnLimit(unit / factor, low, high)
+        return limits
+
+    @property
+    def example(self) -> Sequence[Fraction]:
+        """A radius's example in the columns of `limits`, or nothing if it has none."""
+        return (
+            []
+            if self.bracket.is_null("example")
+            else self._unscaled(self.bracket.numbers("example"))
+        )
 
     @property
     def centre(self) -> Sequence[Fraction]:
-        """The query, in the columns of `bracket`."""
+        """The query, in the columns of `limits`."""
         if not self.has_raw_bracket:
-            return self.fields.numbers("query")
+            return self._unscaled(self.fields.numbers("query"))
         return list(map(Fraction, self._preparation.filled(self._raw_query)))
 
     @property
     def column_names(self) -> list[str]:
-        """For each column of `bracket`, the feature in the file that it comes from."""
-        roles = self.subject.roles
-        names = [self.subject.sheet.names[column] for column in roles.features]
+        """For each column of `limits`, the feature in the file that it comes from."""
+        numeric = self.subject.numeric
         if self.has_raw_bracket:
-            return names[: len(roles.numeric)]
-        columns = self._preparation.as_columns(len(roles.numeric))
-        return [f"{'scaled ' * bool(each.steps)}{names[each.source]}" for each in columns]
+            return numeric
+        names = [*numeric, *self.recipe.categorical]
+        prefix = "" if self.is_in_file_units else "scaled "
+        columns = self._preparation.as_columns(len(numeric))
+        return [prefix * bool(each.steps) + names[each.source] for each in columns]
+
+    @property
+    def _exact_scaling(self) -> list[tuple[Exact, Exact]]:
+        """Each column's factor and shift, if they were applied without rounding."""
+        fitted = self._preparation
+        is_exact = self.numbers == AS_WRITTEN
+        return list(zip(fitted.factors, fitted.shifts, strict=True)) if is_exact else []
+
+    def _unscaled(self, point: Sequence[Fraction]) -> list[Fraction]:
+        steps = self._exact_scaling
+        raw = [(x + shift) / factor for x, (factor, shift) in zip(point, steps, strict=False)]
+        return [*raw, *point[len(steps) :]]
 
     @property
     def _preparation(self) -> Preparation:
@@ -159,12 +197,15 @@ class Claim:
         """The query before any preparation."""
         if self.recipe.is_empty:
             return point_of(self.query, ())
-        return point_of(dict(enumerate(self._raw_query.numbers)), self._raw_query.texts)
+        numbers, texts = self._raw_query
+        if self.numbers != AS_WRITTEN:  # the preparation begins by rounding them
+            numbers = [None if x is None else reread(x, self.numbers) for x in numbers]
+        return point_of(dict(enumerate(numbers)), texts)
 
     @cached_property
     def _raw_query(self) -> RawRow:
         stated = Fields(self.certificate).object("preparation").object("query")
-        numbers = stated.numbers_or_nulls("numbers", len(self.subject.roles.numeric))
+        numbers = stated.numbers_or_nulls("numbers", len(self.subject.numeric))
         return RawRow(numbers, self.certificate["preparation"]["query"]["texts"])
 
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from verified_knn.cli.coverage.claims import Claim, limits_of, spells
 from verified_knn.cli.errors import quoted
-from verified_knn.cli.input.numerals import looks_numeric, value_of
 from verified_knn.spec import Oracle, first_rows
 from verified_knn.spec.certificates.weighted import weighted_vote
 from verified_knn.spec.distances import Distances
 from verified_knn.spec.votes import vote
+from verified_knn.tables.notation import looks_numeric, value_of
 
 Cells = dict[str, str]
 Differences = Iterator[tuple[str, str]]  # a column, and what it should hold
@@ -115,7 +115,7 @@ class RadiusColumns:
             cells["exact"].lower() == "true" and self._has_closed(claim)
         ):
             yield "exact", "false"
-        example = () if bracket.is_null("example") else bracket.numbers("example")
+        example = claim.example
         flipped = self._labels_at(claim.fields.numbers("example"), claim) if example else [""]
         if "example_label" in cells and not any(spells(cells["example_label"], x) for x in flipped):
             yield "example_label", quoted(flipped[0])
@@ -157,8 +157,8 @@ class RadiusColumns:
         size = sum(max(abs(x), -low, high) for x, (low, high) in sides)
         units = (each.unit for each in limits_of(claim.fields) if not each.is_still)
         unresolved = (Fraction(reach, 2**38) + Fraction(size, 2**48)) / min(units, default=1)
-        if claim.has_raw_bracket:  # the scaling rounds too, by a share of each raw number
-            raw = zip(claim.bracket.numbers("example"), limits_of(claim.bracket), strict=True)
+        if claim.has_raw_bracket or claim.recipe.scale:  # a raw number is a double too
+            raw = zip(claim.example, claim.limits, strict=True)
             unresolved += sum(abs(x) / each.unit / 2**46 for x, each in raw if not each.is_still)
         return upper - lower <= lower / 500_000 + unresolved
 

@@ -1,29 +1,29 @@
 """Compare the file that `harden` wrote with the rows that its certificate keeps."""
 
-from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from verified_knn.cli.coverage.claims import Claim, Mismatch, spells_or_equals
+from verified_knn.cli.coverage.exact import exact_blocks
 from verified_knn.cli.errors import listed, quoted
-from verified_knn.cli.input.columns.names import folded
-from verified_knn.cli.input.formats import open_sheet
-from verified_knn.cli.input.formats.delimited import DelimitedSheet
-from verified_knn.cli.input.layout import Layout
-from verified_knn.cli.input.raw import exact_blocks
-from verified_knn.cli.input.sheet import RowBlock
 from verified_knn.cli.terminal import counted
+from verified_knn.tables.formats import open_like
+from verified_knn.tables.notation import folded
+from verified_knn.tables.options import TableOptions
+from verified_knn.tables.sheet import all_rows
+from verified_knn.tables.source import Source
 
 
-def compare_kept_rows(path: Path, claim: Claim, layout: Layout) -> str:
+def compare_kept_rows(path: Path, claim: Claim, options: TableOptions) -> str:
     """The file must have every cell of those rows, in the training file's order."""
     train, numbers = claim.subject.sheet, claim.row_numbers()
-    # CSV is copied as it was, and any other format is written as plain CSV.
-    sheet = open_sheet(path, layout if isinstance(train, DelimitedSheet) else Layout(header=True))
+    sheet = open_like(Source(path), train, options)
     if not all(map(_same_name, sheet.names, train.names)) or len(sheet.names) != len(train.names):
         raise Mismatch(path, [f"Its columns are {listed(sheet.names)}, not those of {train.path}"])
     width, kept = len(train.names), {numbers[row] for row in claim["kept"]}
-    expected = [each for each in enumerate(_rows(claim.subject.blocks, width)) if each[0] in kept]
-    found = list(_rows(exact_blocks(sheet), width))
+    expected = [
+        each for each in enumerate(all_rows(claim.subject.blocks, width)) if each[0] in kept
+    ]
+    found = list(all_rows(exact_blocks(sheet), width))
 
     faults = []
     if len(found) != len(kept):
@@ -39,11 +39,6 @@ def compare_kept_rows(path: Path, claim: Claim, layout: Layout) -> str:
     if faults:
         raise Mismatch(path, faults)
     return f"{path}: it holds exactly the {counted(len(kept), 'row')} that the certificate keeps."
-
-
-def _rows(blocks: Iterable[RowBlock], width: int) -> Iterator[Sequence[str]]:
-    for block in blocks:
-        yield from zip(*map(block.cells, range(width)), strict=True)
 
 
 def _same(cell: str, text: str) -> bool:

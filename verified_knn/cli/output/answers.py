@@ -42,7 +42,8 @@ class VoteTexts:
     """The `votes` cells. Neighbours fall into few patterns of classes, so each is spelled once."""
 
     def __init__(self, classes: Sequence[str], for_people: bool) -> None:
-        self._classes, self._for_people = classes, for_people
+        self._names = classes if for_people else list(map(_to_json, classes))
+        self._for_people = for_people
         self._cached = lru_cache(2**14)(self._text)
 
     def cells(self, codes: Any) -> list[str]:
@@ -51,10 +52,8 @@ class VoteTexts:
 
     def _text(self, row: bytes) -> str:
         counts = Counter(memoryview(row).cast("i")).most_common()
-        votes = {self._classes[code]: count for code, count in counts}
-        if self._for_people:
-            return ", ".join(f"{name}: {count}" for name, count in votes.items())
-        return _to_json(votes)
+        votes = ", ".join([f"{self._names[code]}: {count}" for code, count in counts])
+        return votes if self._for_people else f"{{{votes}}}"
 
 
 def flags(values: Any) -> list[str]:

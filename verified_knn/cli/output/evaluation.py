@@ -1,13 +1,14 @@
 """What `evaluate` found, as tables for a person and as CSV."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from attrs import frozen
 
-from verified_knn.cli.input.dataset import Dataset
 from verified_knn.cli.output.scores import NO_LABEL, ClassScore, TargetScore, confusion
 from verified_knn.cli.terminal import counted, print_table, show
+from verified_knn.tables.dataset import Dataset
+from verified_knn.tables.options import ModelDescription
 
 MOST_CLASSES_SHOWN = 12  # a table with more would not fit a terminal
 MOST_MISTAKES_SHOWN = 20
@@ -15,44 +16,56 @@ MOST_MISTAKES_SHOWN = 20
 
 @frozen(eq=False)
 class ClassEvaluation:
-    """`answers` are those at the `best` K."""
+    """`answers` are those of the `best` model."""
 
-    scores: Mapping[int, ClassScore]
-    best: int
+    scores: Mapping[ModelDescription, ClassScore]
+    best: ModelDescription
     answers: Any
     train: Dataset
     rule_for_ties: str
 
     def csv_rows(self) -> Iterator[list[str]]:
-        yield ["k", "accuracy", "balanced_accuracy", "ties", "undetermined"]
-        for k, score in self.scores.items():
+        yield [
+            "k",
+            "accuracy",
+            "balanced_accuracy",
+            "ties",
+            "undetermined",
+            *_compared(self.scores),
+        ]
+        for model, score in self.scores.items():
             figures = score.accuracy, score.balanced_accuracy, score.ties, score.undetermined
-            yield list(map(repr, (k, *figures)))
+            yield [*map(repr, (model.k, *figures)), *_choices(model, self.scores)]
 
     def show(self) -> None:
         rows = (
             [
-                str(k),
+                *_choices(model, self.scores),
+                str(model.k),
                 f"{score.accuracy:.1%}",
                 f"{score.balanced_accuracy:.1%}",
                 f"{score.ties:,}",
                 f"{score.undetermined:,}",
             ]
-            for k, score in self.scores.items()
+            for model, score in self.scores.items()
         )
-        print_table(["k", "accuracy", "balanced accuracy", "ties", "undetermined"], rows)
+        print_table(
+            [*_compared(self.scores), "k", "accuracy", "balanced accuracy", "ties", "undetermined"],
+            rows,
+        )
         score = self.scores[self.best]
         show("")
         show(
-            f"Best: k = {self.best}, with accuracy {score.accuracy:.1%} ({score.right:,} of "
-            f"{counted(score.rows, 'row')}; {self.rule_for_ties})."
+            f"Best: {_named(self.best, self.scores)}, with accuracy {score.accuracy:.1%} "
+            f"({score.right:,} of {counted(score.rows, 'row')}; {self.rule_for_ties})."
         )
+        show(score.baseline(self.train))
         _admit_optimism(self.scores)
         show("")
         self._show_confusion()
 
     def _show_confusion(self) -> None:
-        counts = confusion(self.answers, self.train.label.codes)
+        counts = confusion(self.answers, self.train.cells.labels.codes)
         names = dict(enumerate(self.train.classes)) | {NO_LABEL: "(tied)"}
         if len(self.train.classes) <= MOST_CLASSES_SHOWN:
             classes = list(range(len(self.train.classes)))
@@ -71,26 +84,48 @@ class ClassEvaluation:
 
 @frozen(eq=False)
 class TargetEvaluation:
-    scores: Mapping[int, TargetScore]
+    scores: Mapping[ModelDescription, TargetScore]
 
     def csv_rows(self) -> Iterator[list[str]]:
-        yield ["k", "mean_absolute_error", "root_mean_squared_error"]
-        for k, score in self.scores.items():
-            yield list(map(repr, (k, score.mean_absolute_error, score.root_mean_squared_error)))
+        yield ["k", "mean_absolute_error", "root_mean_squared_error", *_compared(self.scores)]
+        for model, score in self.scores.items():
+            figures = model.k, score.mean_absolute_error, score.root_mean_squared_error
+            yield [*map(repr, figures), *_choices(model, self.scores)]
 
     def show(self) -> None:
         rows = (
-            [str(k), f"{score.mean_absolute_error:.4g}", f"{score.root_mean_squared_error:.4g}"]
-            for k, score in self.scores.items()
+            [
+                *_choices(model, self.scores),
+                str(model.k),
+                f"{score.mean_absolute_error:.4g}",
+                f"{score.root_mean_squared_error:.4g}",
+            ]
+            for model, score in self.scores.items()
         )
-        print_table(["k", "mean absolute error", "root mean squared error"], rows)
-        best = min(self.scores, key=lambda k: self.scores[k].root_mean_squared_error)
+        print_table(
+            [*_compared(self.scores), "k", "mean absolute error", "root mean squared error"], rows
+        )
+        best = min(self.scores, key=lambda model: self.scores[model].root_mean_squared_error)
         error = self.scores[best].root_mean_squared_error
         show("")
-        show(f"Best: k = {best}, with root mean squared error {error:.4g}.")
+        show(f"Best: {_named(best, self.scores)}, with root mean squared error {error:.4g}.")
         _admit_optimism(self.scores)
 
 
-def _admit_optimism(scores: Mapping[int, object]) -> None:
+def _compared(models: Iterable[ModelDescription]) -> list[str]:
+    """The options beside K in which the models differ."""
+    return [name for name in ("metric", "weights") if len({getattr(it, name) for it in models}) > 1]
+
+
+def _choices(model: ModelDescription, models: Iterable[ModelDescription]) -> list[str]:
+    return [getattr(model, name) for name in _compared(models)]
+
+
+def _named(model: ModelDescription, models: Iterable[ModelDescription]) -> str:
+    others = (f", --{name} {getattr(model, name)}" for name in _compared(models))
+    return f"k = {model.k}{''.join(others)}"
+
+
+def _admit_optimism(scores: Mapping[ModelDescription, object]) -> None:
     if len(scores) > 1:
-        show("It was chosen on these rows, so its figures are a little optimistic.")
+        show("The best was chosen on these rows, so its figures are a little optimistic.")

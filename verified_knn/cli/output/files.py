@@ -3,16 +3,17 @@
 import gzip
 import json
 import os
+import re
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from verified_knn.cli.errors import InputError
-from verified_knn.cli.input.source import STANDARD_INPUT
+from verified_knn.cli.errors import InputError, is_default
+from verified_knn.tables.source import STANDARD_INPUT
 
 
 class Outputs:
@@ -39,9 +40,14 @@ class Outputs:
             return
         with _writing(path):
             if path not in self._files:
-                self._files[path] = self._open(path, encoding)
+                self._files[path] = self._open(path, "wt", encoding=encoding, newline="")
             self._files[path].writelines(pieces)
             self._files[path].flush()
+
+    def write_binary(self, path: Path, save: Callable[[IO[bytes]], object]) -> None:
+        """Have `save` write the whole of a reserved path."""
+        with _writing(path), self._open(path, "wb") as file:
+            save(file)
 
     def publish(self) -> None:
         for path, file in self._files.items():
@@ -58,10 +64,10 @@ class Outputs:
         for draft in self._drafts.values():
             draft.unlink(missing_ok=True)
 
-    def _open(self, path: Path, encoding: str) -> IO[str]:
+    def _open(self, path: Path, mode: str, **settings: str) -> Any:
         draft = self._drafts.get(path, path)
         opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-        file: IO[str] = opener(draft, "wt", encoding=encoding, newline="")
+        file = opener(draft, mode, **settings)
         if path.is_file():
             shutil.copymode(path, draft)
         return file
@@ -87,6 +93,21 @@ def staged(paths: Iterable[Path | None], inputs: Iterable[Path | None]) -> Itera
         outputs.publish()
     finally:
         outputs.discard()
+
+
+def require_ours(parameter: str, path: Path, is_ours: Callable[[Path], bool]) -> None:
+    """Refuse to replace a file that the user did not name, unless this command wrote it."""
+    with _writing(path):
+        if is_default(parameter) and path.is_file() and not is_ours(path):
+            raise InputError(
+                f"{path} is there already, and is not an earlier output of this command. "
+                f"Name another file with --{parameter}, or this one if it may be replaced."
+            )
+
+
+def begins_with(pattern: bytes, path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(re.match(pattern, file.read(2**16)))
 
 
 def _same_file(first: Path, second: Path) -> bool:

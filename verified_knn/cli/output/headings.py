@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from verified_knn.cli.input.columns.roles import Roles
-from verified_knn.cli.input.sheet import Sheet
+from verified_knn.tables.roles import Roles
+from verified_knn.tables.sheet import Sheet
 
 
 def id_headings(sheet: Sheet, roles: Roles, taken: Sequence[str]) -> list[str]:

@@ -1,32 +1,123 @@
-"""The training rows that `harden` keeps, as a file."""
+"""The training rows that `harden` keeps, in the format that the output's name gives."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from verified_knn._text.spreadsheet import csv_lines
-from verified_knn.cli.input.dataset import Dataset
-from verified_knn.cli.input.formats.delimited import DelimitedSheet
-from verified_knn.cli.input.sheet import Sheet, numbered
+from verified_knn._text.spreadsheet import as_text, csv_lines
+from verified_knn.cli.errors import quoted
 from verified_knn.cli.output.files import Outputs
-from verified_knn.cli.terminal import note
+from verified_knn.tables.columns import ID, is_named
+from verified_knn.tables.dataset import Dataset
+from verified_knn.tables.formats import open_like
+from verified_knn.tables.notation import float_as_text, looks_numeric
+from verified_knn.tables.options import Fault, TableError
+from verified_knn.tables.sheet import all_rows
+from verified_knn.tables.source import Source
+
+_FORMATS = {
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".libsvm", ".svm", ".svmlight"], "libsvm"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
+    **{f".{name}": name for name in ("csv", "arff", "npy")},
+}
 
 
-def write_kept_rows(outputs: Outputs, path: Path, train: Dataset, kept: Any) -> None:
-    """CSV is copied as it was. Rows that `--missing` dropped are not kept either."""
-    sheet, rows = train.sheet, np.sort(train.row_numbers[kept])
-    if isinstance(sheet, DelimitedSheet):
-        removed = np.setdiff1d(np.arange(len(train) + train.dropped), rows)
-        outputs.write(path, sheet.without(removed.tolist()), sheet.encoding)
-    else:
-        note(f"{sheet.path} is not CSV, but the kept rows are written as CSV.")
-        outputs.write(path, csv_lines(_cells(sheet, rows)))
+class KeptRows:
+    """Refuses at once, before the work, an output that could not hold the rows as they are."""
+
+    def __init__(self, train: Dataset, path: Path) -> None:
+        self._train, self._sheet, self._path = train, train.sheet, path
+        suffix, own = _suffix(path), self._sheet.format
+        is_alike = suffix == _suffix(self._sheet.path) and suffix != ""
+        self._format = _FORMATS.get(suffix, own if is_alike else "csv")
+        if loss := self._loss():
+            other = path.with_name(
+                f"{path.name.partition('.')[0]}.{own.replace('workbook', 'parquet')}"
+            )
+            message = f"{path} cannot hold the rows of {self._sheet.path}: {loss}."
+            raise TableError(Fault(message, [{}]), suggestions=[{"output": str(other)}])
+
+    def are_in(self, path: Path) -> bool:
+        """Whether a file has nothing but some of the training rows, as an earlier output has."""
+        try:
+            sheet = open_like(Source(path), self._sheet, self._train.asked)
+            ours, theirs = self._rows(), all_rows(sheet.blocks(), len(sheet.names))
+            return sheet.names == self._sheet.names and all(row in ours for row in theirs)
+        except TableError:
+            return False
+
+    def write(self, outputs: Outputs, kept: Any) -> None:
+        """Rows that `--missing` dropped are not kept either."""
+        sheet: Any = self._sheet
+        is_kept = np.zeros(len(self._train) + self._train.dropped, bool)
+        is_kept[self._train.rows[kept]] = True
+        if self._format == "parquet":
+            import pyarrow as pa
+            import pyarrow.parquet as pq
+
+            if sheet.format == "parquet":
+                table = pq.read_table(sheet.source.plain_file())
+            else:
+                table = pa.table(list(map(_typed, zip(*self._rows(), strict=True))), sheet.names)
+            outputs.write_binary(
+                self._path, lambda file: pq.write_table(table.filter(is_kept), file)
+            )
+        elif self._format == "npy":
+            outputs.write_binary(self._path, lambda file: np.save(file, sheet.load()[is_kept]))
+        elif self._format != sheet.format:
+            outputs.write(
+                self._path, csv_lines(chain([sheet.names], compress(self._rows(), is_kept)))
+            )
+        else:  # the text exactly as it was, but for the other rows' lines
+            gone = set(chain.from_iterable(compress(sheet.spans(), ~is_kept)))
+            with sheet.source.text(encoding := self._train.asked.encoding) as file:
+                outputs.write(
+                    self._path, (x for i, x in enumerate(file) if i not in gone), encoding
+                )
+
+    def _rows(self) -> Iterator[Sequence[str]]:
+        return all_rows(self._sheet.blocks(), len(self._sheet.names))
+
+    def _loss(self) -> str | None:
+        """What would change its meaning in the output's format."""
+        sheet, roles = self._sheet, self._train.roles
+        if self._format == sheet.format != "workbook":
+            return None
+        if self._format not in ("csv", "parquet"):
+            return (
+                "only CSV, Parquet and the training file's own format are written, and no workbook"
+            )
+        last = len(sheet.names) - 1
+        if sheet.unused or not (sheet.is_sparse or sheet.label in (None, last)):
+            return "it would not say which columns are the inputs and the output"
+        for j in (j for j in sheet.index if not is_named(sheet.names[j], ID)):
+            return f"it would not say that {quoted(sheet.names[j])} is the index"
+        for j, coded in zip(roles.categorical, self._train.cells.categories, strict=True):
+            if j in sheet.nominal and any(map(looks_numeric, coded.texts)):
+                return f"the categories of {quoted(sheet.names[j])} would become numbers"
+        texts = (j for j in range(last + 1) if j not in sheet.stored and not sheet.is_sparse)
+        cells = (x for j in texts for block in sheet.blocks() for x in block.distinct(j)[0])
+        for cell in chain(sheet.names, cells) if self._format == "csv" else ():
+            if as_text(cell) != cell:
+                return f"a spreadsheet would run {quoted(cell)} as a formula"
+        return None
 
 
-def _cells(sheet: Sheet, rows: Any) -> Iterator[Sequence[str]]:
-    yield sheet.names
-    for block, first in numbered(sheet.blocks()):
-        chosen = (rows[(rows >= first) & (rows < first + len(block))] - first).tolist()
-        yield from zip(*(block.cells(j, chosen) for j in range(len(sheet.names))), strict=True)
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _typed(cells: Sequence[str]) -> list[Any]:
+    """A column as numbers, if they give back just these cells, and otherwise as text."""
+    try:
+        numbers = [float(cell) if cell else None for cell in cells]
+    except ValueError:
+        return list(cells)
+    is_same = all(
+        x is None or float_as_text(x) == cell for x, cell in zip(numbers, cells, strict=True)
+    )
+    return numbers if is_same else list(cells)

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from verified_knn._text.figures import baseline
+from verified_knn.tables.dataset import Dataset
+
 NO_LABEL = -1  # the answer to a tied vote that nothing settles
 
 
@@ -36,6 +39,11 @@ class ClassScore:
     @property
     def accuracy(self) -> float:
         return self.right / self.labelled
+
+    def baseline(self, train: Dataset) -> str:
+        """A sentence on the accuracy of always answering the commonest training class."""
+        code = train.commonest
+        return f"{baseline(train.classes[code], self._seen[code] / self.labelled)}."
 
     @property
     def balanced_accuracy(self) -> float:

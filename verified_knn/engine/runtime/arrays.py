@@ -19,7 +19,7 @@ _LINE = 64  # bytes
 
 def pieces(table: Array, cells: int = 2**16) -> Iterator[slice]:
     """Runs of rows with about this many cells. One fits a cache, and Ctrl-C is heard after it."""
-    step = cells // math.prod(table.shape[1:]) + 1
+    step = cells // max(1, math.prod(table.shape[1:])) + 1
     return (slice(start, start + step) for start in range(0, len(table), step))
 
 

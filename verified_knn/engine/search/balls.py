@@ -45,8 +45,8 @@ def doubles_around(length: Fraction) -> tuple[float, float]:
     return below, math.nextafter(near, math.inf) if near < length else near
 
 
-def read_radii(radius: Any, m: int, places: int | None = None) -> Array:
-    """(1,) or (m,) radii. With `places` they are read as written, into units of the last one."""
+def read_radii(radius: Any, m: int, denominator: int | None = None) -> Array:
+    """(1,) or (m,) radii. With a `denominator` they are read as written, and multiplied by it."""
     require_unmasked(radius, "radius")
     is_one = isinstance(radius, Real | Decimal | str) or not hasattr(radius, "__len__")
     # Through objects, since numpy would round a list's long integers beside its floats.
@@ -64,10 +64,10 @@ def read_radii(radius: Any, m: int, places: int | None = None) -> Array:
                 name = "radius" if is_one else f"radius[{i}]"
                 raise ValueError(f"{name} must be a number, 0 or more, but is {brief(each)}.")
     require_exact_mode(radii, "the radius")
-    if radii.dtype.kind == "f" and radii.itemsize <= 8 and places is None:
+    if radii.dtype.kind == "f" and radii.itemsize <= 8 and denominator is None:
         return radii.astype(np.float64)
-    unit = 10 ** (places or 0)
-    return np.array([_exact(each, places is not None) * unit for each in radii], object)
+    unit = denominator or 1
+    return np.array([_exact(each, denominator is not None) * unit for each in radii], object)
 
 
 def _exact(radius: Any, written: bool = False) -> Fraction:

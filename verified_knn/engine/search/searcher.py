@@ -1,11 +1,14 @@
 """The searches over one training table, in the caller's units."""
 
+from bisect import bisect
+from collections.abc import Callable
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.exact.bigint import exact_scores
+from verified_knn.engine.exact.bigint import exact_scores, round_up
 from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arguments import (
@@ -50,8 +53,8 @@ class Searcher:
     ) -> None:
         self.metric, self.schema, self.n_jobs = metric, table.schema, n_jobs
         self.segment = build_segment(table.rows, metric, algorithm, leaf_size)
-        # The places that a distance has, where it is in the data's own units.
-        self._places = table.decimals if metric.degree == 1 else None
+        # What a length is divided by, where a distance is in the data's own units.
+        self._denominator = table.denominator if metric.degree == 1 else None
         self._original = None if table.original is None else table.original.copy()
         # A segment may have made them dense, but pickles and certificates should not.
         self._sparse = table.rows if isinstance(table.rows, SparseRows) else None
@@ -63,12 +66,12 @@ class Searcher:
     def table(self) -> Table:
         """The training rows."""
         rows = self.segment.rows if self._sparse is None else self._sparse
-        return Table(rows, self.schema.decimals, self.schema.columns, self._original)
+        return self.schema.table(rows, self._original)
 
     @property
     def rounds_up(self) -> bool:
         """Whether a reported distance is the true one rounded up, or only within a few ulps."""
-        return self.metric.rounds_up and self._places is None
+        return self.metric.rounds_up and self._denominator is None
 
     def nearest(
         self,
@@ -86,12 +89,15 @@ class Searcher:
         found = find_nearest(batch, wanted + (queries is None), classes, rows_only)
         if queries is None:
             found = leave_self_out(found, classes)
-        return Nearest(self._report(found.distances), found.rows, found.ties, found.levels)
+        distances = self._report(found.distances, found.rows, queries, lambda at: at // wanted)
+        return Nearest(distances, found.rows, found.ties, found.levels)
 
     def within(self, queries: Table | None, radius: Any, inclusive: bool) -> RadiusGraph:
         """`radius` is one number, or one for each query."""
         graph = find_within(self._batch(queries), self._balls(queries, radius, inclusive))
-        graph = graph._replace(distances=self._report(graph.distances))
+        starts, rows, lengths = graph
+        distances = self._report(lengths, rows, queries, lambda at: bisect(starts, at) - 1)
+        graph = RadiusGraph(starts, rows, distances)
         return drop_own_rows(graph) if queries is None else graph
 
     def count_within(self, queries: Table | None, radius: Any, inclusive: bool) -> Ints:
@@ -119,13 +125,24 @@ class Searcher:
         rows = self.segment.rows if queries is None else queries.rows
         return Batch(self.segment, rows, thread_count(self.n_jobs) if len(rows) > 1 else 1)
 
-    def _report(self, lengths: Floats) -> Floats:
+    def _report(
+        self, lengths: Floats, rows: Ints, queries: Table | None, query_at: Callable[[int], int]
+    ) -> Floats:
+        """Lengths to these rows as distances. `query_at` gives the query of a flat position."""
         distances = self.metric.to_distance(lengths, self.segment.dim)
-        return distances if self._places is None else from_units(distances, self._places)
+        if self._denominator is None:
+            return distances
+        distances = from_units(distances, self._denominator)
+        for at in np.flatnonzero(np.isinf(distances)).tolist():  # it may overflow only in units
+            query = (self.table if queries is None else queries).rows[[query_at(at)]]
+            [score], unit = exact_scores(self.metric, self.table.rows[[int(rows.flat[at])]], query)
+            unit *= self.metric.score_of(self._denominator)
+            distances.flat[at] = round_up(self.metric, Fraction(score, unit))
+        return distances
 
     def _balls(self, queries: Table | None, radius: Any, inclusive: bool) -> Balls:
         m = len(self if queries is None else queries)
-        balls = Balls(read_radii(radius, m, self._places), inclusive)
+        balls = Balls(read_radii(radius, m, self._denominator), inclusive)
         if (to_length := self.metric.to_length) is None:
             return balls
         lengths = [to_length(balls.radius(i), self.segment.dim) for i in range(len(balls.radii))]

@@ -86,7 +86,9 @@ class SegmentedSearcher:
 
     @property
     def rounds_up(self) -> bool:
-        return self.metric.rounds_up and (self.schema.decimals is None or self.metric.degree != 1)
+        return self.metric.rounds_up and (
+            self.schema.denominator is None or self.metric.degree != 1
+        )
 
     @cached_property
     def ids(self) -> Ints:

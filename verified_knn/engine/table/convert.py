@@ -64,7 +64,7 @@ def exact(value: Any) -> int | Fraction:
     """The value of any finite number, as a Python number whose arithmetic does not round."""
     if isinstance(value, int | np.integer | np.bool_):
         return int(value)
-    return Fraction(*value.as_integer_ratio())
+    return value if type(value) is Fraction else Fraction(*value.as_integer_ratio())
 
 
 def fits_double(values: Array) -> bool:
@@ -73,6 +73,8 @@ def fits_double(values: Array) -> bool:
         return values.size == 0 or (int(values.min()) >= -(2**53) and int(values.max()) <= 2**53)
     if values.dtype.kind == "O" or values.dtype.itemsize > 8:
         try:
+            if values.dtype.kind == "O":  # which can stop at the first that fails
+                return all(float(x) == x for x in values.flat)
             with np.errstate(all="ignore"):
                 return bool((values.astype(np.float64).astype(values.dtype) == values).all())
         except OverflowError:

@@ -1,6 +1,7 @@
 """`decimals=n`: read values as n-place decimals, and work in whole units of the last place."""
 
 from collections.abc import Callable
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -12,12 +13,13 @@ from verified_knn.engine.table.convert import Rows, dense, exact, fits_double
 from verified_knn.engine.table.sparse import SparseRows
 
 MAX_DECIMALS = 22  # 10**22 is the largest power of ten that is a double
+MAX_UNITS = 2**52  # up to here, multiples of a unit that differ are different doubles
 _NOISE = 1e-6  # of a unit: 0.1 + 0.2 reads as 0.3
 
 
 def as_written(value: Any) -> int | Fraction:
     """A float as the shortest decimal that gives it back; any other number as it is."""
-    return Fraction(str(value)) if isinstance(value, float | np.floating) else exact(value)
+    return Fraction(Decimal(str(value))) if isinstance(value, float | np.floating) else exact(value)
 
 
 def to_units(rows: Rows, decimals: int, name: str) -> Rows:
@@ -55,18 +57,22 @@ def _to_units(
     return units.astype(np.float64) if fits_double(units) else units
 
 
-def as_given(units: Array, decimals: int) -> Array:
-    """Numbers that `to_units` turns into these units."""
-    if units.dtype != object and np.abs(units).max(initial=0) <= 2**52:
-        return units / 10.0**decimals
-    numbers = [Fraction(int(each), 10**decimals) for each in units.flat]
+def as_given(units: Array, denominator: int) -> Array:
+    """Numbers that are read as these multiples of 1 / denominator: doubles, where those are."""
+    if (
+        units.dtype != object
+        and np.abs(units).max(initial=0) <= MAX_UNITS
+        and not (units % 1).any()
+    ):
+        return units / float(denominator)
+    numbers = [Fraction(exact(each), denominator) for each in units.flat]
     return np.array(numbers, object).reshape(units.shape)
 
 
-def from_units(distances: Floats, decimals: int) -> Floats:
+def from_units(distances: Floats, denominator: int) -> Floats:
     """Distances in the caller's scale, each of which, read as written, is at least the true one."""
     require_memory(4 * distances.nbytes, "scaling the distances")
-    scale = 10.0**decimals
+    scale = float(denominator)
     above = np.where(distances == 0, 0, np.nextafter(distances / scale, np.inf))
     # Up to 15 digits survive the division as written, so a distance of 3 tenths is 0.3.
     return np.where(distances < 1e15, np.minimum(above, np.ceil(distances) / scale), above)

@@ -23,7 +23,7 @@ def join_tables(tables: Sequence[Table]) -> Table:
     kinds = {(type(it), _dtype_of(it)) for it in originals}
     alike = len(originals) == len(tables) and len(kinds) == 1 and _dtype_of(originals[0])
     original = join_rows(originals) if alike else None
-    return Table(join_rows([it.rows for it in tables]), first.decimals, first.columns, original)
+    return first.schema.table(join_rows([it.rows for it in tables]), original)
 
 
 def join_rows(parts: Sequence[Rows]) -> Rows:

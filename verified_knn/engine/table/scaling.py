@@ -128,6 +128,11 @@ class Scaling:
             origins = np.array(list(map(int, self.origin)), table.dtype)
             for run in pieces(table, _PIECE_CELLS):
                 yield (run, every), *_subtract(table[run], origins), True
+        elif isinstance(table, np.ndarray) and table.dtype == object and not any(self.origin):
+            for run in pieces(table, _PIECE_CELLS):
+                near, lost = self._place_exactly(table[run].ravel(), 0)
+                shape = table[run].shape
+                yield (run, every), near.reshape(shape), lost.reshape(shape), True
         else:
             for axis, (column, origin) in enumerate(
                 zip(columns_of(table), self.origin, strict=True)
@@ -154,7 +159,9 @@ class Scaling:
             return _subtract(column, int(origin))
         numbers = column.tolist() if column.dtype.kind in "iu" else map(exact, column)
         scale, clamp = Fraction(2) ** self.exponent if self.exponent else 1, int(CLAMP)
-        true = np.array([(x - origin) * scale for x in numbers], object).clip(-clamp, clamp)
+        if origin or self.exponent:
+            numbers = ((x - origin) * scale for x in numbers)
+        true = np.array(list(numbers), object).clip(-clamp, clamp)
         near = true.astype(np.float64)
         return near, near.astype(object) != true
 

@@ -1,5 +1,6 @@
 """A table of exact numbers. It is parsed once, where it enters, and then passed on as it is."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -14,15 +15,18 @@ from verified_knn.engine.table.convert import Rows, dense, exact, fits_double, r
 from verified_knn.engine.table.decimals import MAX_DECIMALS, as_given, to_units
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.table.units import ExactArray, in_units
 
 
 class Table:
     """Rows of finite numbers.
 
     Attributes:
-        rows: (n, d) What a search works on: the numbers themselves or, with `decimals`, whole
-            units of the last place. Sparse rows stay sparse.
-        decimals: How many places the numbers were read with, if they were read as decimals.
+        rows: (n, d) What a search works on: the numbers themselves, or the numbers times
+            `denominator`. Sparse rows stay sparse.
+        denominator: It is set if the numbers are read as written: by `decimals`, or because the
+            training rows were an `ExactArray`.
+        decimals: The places that the user allowed, if any. Then all of `rows` are whole.
         columns: The names of the columns, if the numbers came in a data frame.
         original: With `decimals`, the rows that the units were read from, if there were any.
         name: What a message calls the table.
@@ -35,30 +39,49 @@ class Table:
         columns: list[Any] | None = None,
         original: Rows | None = None,
         name: str = TRAINING,
+        denominator: int | None = None,
     ) -> None:
         self.rows, self.decimals, self.columns = rows, decimals, columns
         self.original, self.name = original, name
+        self.denominator = denominator if decimals is None else 10**decimals
 
     @classmethod
     def read(
-        cls, source: Any, name: str, decimals: int | None = None, as_written: bool = False
+        cls,
+        source: Any,
+        name: str,
+        decimals: int | None = None,
+        as_written: bool = False,
+        denominator: int | None = None,
     ) -> "Table":
         """Parse an array, a list, a data frame or a sparse matrix. Errors call it `name`.
 
         The result may share memory with `source`. A table read in this way is returned as it is.
         `as_written` is for numbers that some other model will read as decimals: see `read_rows`.
         """
-        if isinstance(source, Table):
-            if source.decimals == decimals:
-                return source
-            given, columns = source.given_rows, source.columns
-        else:
-            given = read_rows(source, name, as_written or decimals is not None)
+        if isinstance(source, ExactArray):
+            if source.ndim != 2:
+                read_rows(np.asarray(source), name)  # which says what is wrong
+            source = cls(source.numerators, name=name, denominator=source.denominator)
+        if not isinstance(source, Table):
+            given = read_rows(source, name, as_written or (decimals, denominator) != (None, None))
             columns = column_names(source)
-        if decimals is None:
-            return cls(given, None, columns, name=name)
-        decimals = require_whole("decimals", decimals, 0, MAX_DECIMALS)
-        return cls(to_units(given, decimals, name), decimals, columns, given, name)
+        elif source.decimals == decimals and (
+            decimals is not None or source.denominator == denominator
+        ):
+            return source
+        else:
+            given, columns = (
+                source._rows_for(decimals is not None or bool(denominator)),
+                source.columns,
+            )
+        if decimals is not None:
+            decimals = require_whole("decimals", decimals, 0, MAX_DECIMALS)
+            return cls(to_units(given, decimals, name), decimals, columns, given, name)
+        if denominator is not None:
+            rows = given if isinstance(given, SparseRows) else dense(given, name)
+            given = _mapped(rows, lambda values: in_units(values, denominator))
+        return cls(given, None, columns, None, name, denominator)
 
     @cached_property
     def values(self) -> Array:
@@ -68,18 +91,23 @@ class Table:
     @property
     def given_rows(self) -> Rows:
         """The numbers in the caller's own scale, which `read` turns into this table again."""
-        if self.decimals is None:
+        if (denominator := self.denominator) is None:
             return self.rows
         if self.original is not None:
             return self.original
-        if isinstance(self.rows, SparseRows):
-            return self.rows.with_values(as_given(self.rows.values, self.decimals))
-        return as_given(self.values, self.decimals)
+        return _mapped(self.rows, lambda units: as_given(units, denominator))
 
     @property
     def given(self) -> Array:
         """`given_rows` as one dense array."""
-        return self.values if self.decimals is None else dense(self.given_rows, self.name)
+        return self.values if self.denominator is None else dense(self.given_rows, self.name)
+
+    @property
+    def for_fit(self) -> Any:
+        """`given`, or the `ExactArray` that the rows were, for a model to be fitted on."""
+        if self.denominator is None or self.decimals is not None:
+            return self.given
+        return ExactArray(self.rows, self.denominator)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -87,47 +115,60 @@ class Table:
 
     @property
     def schema(self) -> "Schema":
-        return Schema(self.shape[1], self.decimals, self.columns)
+        return Schema(self.shape[1], self.decimals, self.columns, denominator=self.denominator)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, rows: Any) -> Self:
         original = None if self.original is None else self.original[rows]
-        return type(self)(self.rows[rows], self.decimals, self.columns, original, self.name)
+        settings = self.decimals, self.columns, original, self.name, self.denominator
+        return type(self)(self.rows[rows], *settings)
 
     def numbers(self) -> Any:
         """Rows of the exact numbers that the table stands for."""
-        if self.decimals is None:
+        if (unit := self.denominator) is None:
             return self.values
-        unit = 10**self.decimals
-        return [[Fraction(int(units), unit) for units in row] for row in self.values.tolist()]
+        return [[Fraction(exact(units), unit) for units in row] for row in self.values.tolist()]
 
     def cells(self) -> list[dict[int, Any]] | None:
         """For sparse rows, `numbers` by column, without the zeros. None for other rows."""
         if not isinstance(self.rows, SparseRows):
             return None
         columns, numbers = self.rows.columns.tolist(), list(self.rows.values)
-        if self.decimals is not None:
-            numbers = [Fraction(int(units), 10**self.decimals) for units in numbers]
+        if self.denominator is not None:
+            numbers = [Fraction(exact(units), self.denominator) for units in numbers]
         spans = (slice(*ends) for ends in pairwise(self.rows.starts.tolist()))
         return [dict(zip(columns[span], numbers[span], strict=True)) for span in spans]
 
     def doubles(self, name: str) -> Floats:
         """The numbers as doubles, if that loses nothing. A decimal is its nearest double."""
+        unit = self.denominator
+        if unit is not None and self.decimals is None:
+            doubles: Floats = np.asarray(ExactArray(self.values, unit))
+            again = in_units(doubles, unit)
+            kind = again.dtype if again.dtype == self.values.dtype else object  # compared exactly
+            lost = again.astype(kind, copy=False) != self.values.astype(kind, copy=False)
+            for row, column in np.argwhere(lost)[:1].tolist():
+                number = Fraction(exact(self.values[row, column]), unit)
+                raise _not_a_double(f"{number} in {name}", row, column)
+            return doubles
         if not fits_double(self.values):
             for (row, column), value in np.ndenumerate(self.values):
                 if not -(2**1023) < exact(value) < 2**1023 or exact(value) != float(value):
-                    units = (
-                        "" if self.decimals is None else f" in units of decimals={self.decimals}"
-                    )
-                    raise ValueError(
-                        f"Found {value}{units} in {name}, at row {row}, column {column}, which "
-                        "float64 cannot hold, and perturbed points are float64. Subtract an offset "
-                        "from that column, or round it."
-                    )
+                    units = "" if unit is None else f" in units of decimals={self.decimals}"
+                    raise _not_a_double(f"{value}{units} in {name}", row, column)
         doubles = np.ascontiguousarray(self.values, np.float64)
-        return doubles if self.decimals is None else doubles / 10.0**self.decimals
+        return doubles if unit is None else doubles / float(unit)
+
+    def _rows_for(self, as_written: bool) -> Rows:
+        """The numbers for a model with another unit, or else for one that takes doubles."""
+        if self.denominator in (None, 1) or self.decimals is not None:
+            return self.given_rows
+        unit = self.denominator
+        if as_written:
+            return _mapped(self.rows, np.vectorize(lambda x: Fraction(exact(x), unit), [object]))
+        return _mapped(self.rows, lambda units: np.asarray(ExactArray(units, unit)))
 
 
 class Schema(NamedTuple):
@@ -137,10 +178,15 @@ class Schema(NamedTuple):
     decimals: int | None
     columns: list[Any] | None
     as_written: bool = False
+    denominator: int | None = None
+
+    def table(self, rows: Rows, original: Rows | None = None) -> Table:
+        """A table of rows that this schema has read."""
+        return Table(rows, self.decimals, self.columns, original, TRAINING, self.denominator)
 
     def read(self, source: Any, name: str = QUERIES, estimator: object = None) -> Table:
         """`Table.read`, held to this schema. scikit-learn wants an `estimator` to be named."""
-        table = Table.read(source, name, self.decimals, self.as_written)
+        table = Table.read(source, name, self.decimals, self.as_written, self.denominator)
         if self.width not in (None, width := table.shape[1]):
             raise ValueError(
                 f"Found {width} columns in {name}: {self.width} expected, as in the training "
@@ -154,8 +200,25 @@ class Schema(NamedTuple):
 
 
 def read_training(source: Any, decimals: int | None = None, as_written: bool = False) -> Table:
-    """The rows that a model is built from."""
-    table = Table.read(source, TRAINING, decimals, as_written)
+    """The rows that a model is built from. An `ExactArray` keeps its unit."""
+    has_unit = isinstance(source, ExactArray | Table) and getattr(source, "decimals", None) is None
+    table = Table.read(
+        source, TRAINING, decimals, as_written, source.denominator if has_unit else None
+    )
     if len(table) == 0:
         raise ValueError(f"The training data is empty: it has 0 rows (shape={table.shape}).")
     return table
+
+
+def _mapped(rows: Any, function: Callable[[Array], Array]) -> Rows:
+    """Apply a function of 2-D arrays to dense rows, or to the stored values of sparse ones."""
+    if isinstance(rows, SparseRows):
+        return rows.with_values(function(rows.values[:, None])[:, 0])
+    return function(rows)
+
+
+def _not_a_double(found: str, row: int, column: int) -> ValueError:
+    return ValueError(
+        f"Found {found}, at row {row}, column {column}, which float64 cannot hold, and perturbed "
+        "points are float64. Subtract an offset from that column, or round it."
+    )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.runtime.arrays import Bools, Floats, Ints
+from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, SmallInts
 from verified_knn.engine.search.boundary_ties import BoundaryTies, leave_out_of_ties
 from verified_knn.engine.search.knn import Nearest
 from verified_knn.engine.search.searcher import Searcher
@@ -21,8 +21,6 @@ from verified_knn.engine.voting.voters import Voters
 _TABLE_CELLS = 2**18
 # Reported distances that are farther apart than this share belong to different true distances.
 _CLOSE = 2.0**-47
-# Below this many whole units, different distances under a norm differ by more than `_CLOSE`.
-_FEW_UNITS = 2.0**22
 _NO_TIES = BoundaryTies(np.zeros(0, np.int64), np.zeros((0, 0), np.int64))
 
 
@@ -60,35 +58,20 @@ class PrefixSearch:
         """What a search for K rows would find for these queries."""
         return Nearest(self.distances[chosen, :K].copy(), self.rows[chosen, :K].copy(), ties)
 
-    def last_boundary(self, chosen: Ints, classes: Any, codes: Ints) -> BoundaryTies:
-        """For these queries, search again to count the classes at the last row's distance."""
-        own = None if self.own is None else self.own[chosen]
-        ties = self._nearest(self.queries[chosen], own, self.rows.shape[1], classes).ties
-        if own is not None:
-            leave_out_of_ties(ties, codes[own, None])
-        return ties
+    def with_ties(self, chosen: Ints, classes: Any, codes: Ints) -> Nearest:
+        """Search for these queries again, to find exactly which of their rows are equally near.
 
-    def levels(self, chosen: Ints) -> Ints:
-        """(len(chosen), most): the rank of each row's distance, which is equal for exact ties."""
-        same = self.may_tie[chosen, :-1]
-        unsure = same & ~(self.distances[chosen, 1:] < self._sure_below())
-        for j in np.flatnonzero(unsure.any(axis=1)).tolist():
-            pairs = np.flatnonzero(unsure[j])
-            places = np.union1d(pairs, pairs + 1)
-            rows = self.rows[chosen[j], places]
-            found = self.searcher.exact_distances(self.queries, chosen[j], rows)
-            exact = dict(zip(places.tolist(), found, strict=True))
-            same[j, pairs] = [exact[place] == exact[place + 1] for place in pairs.tolist()]
-        return np.column_stack([np.zeros(len(chosen), np.int64), (~same).cumsum(axis=1)])
+        Rows at one distance get equal `levels`, and `ties` is about the last row's distance.
+        """
+        own = None if self.own is None else self.own[chosen]
+        found = self._nearest(self.queries[chosen], own, self.rows.shape[1], classes)
+        if own is not None:
+            leave_out_of_ties(found.ties, codes[own, None])
+        return found
 
     def means(self, targets: Floats, K: int, weighted: bool) -> Floats:
         """The mean target of the first K rows, in doubles. Rows at distance 0 outweigh the rest."""
         return Voters(self.searcher, self.queries, self.prefix(K), weighted).means(targets)
-
-    def _sure_below(self) -> float:
-        decimals = self.queries.decimals
-        is_norm = self.searcher.metric.p is not None
-        return _FEW_UNITS / 10.0**decimals if is_norm and decimals is not None else 0.0
 
     def _nearest(
         self, queries: Table, own: Ints | None, wanted: int, classes: Any = None
@@ -99,7 +82,8 @@ class PrefixSearch:
         others = found.rows != own[:, None]
         others[:, -1] &= ~others.all(axis=1)  # a row with many earlier twins does not find itself
         distances, rows = (x[others].reshape(len(own), wanted) for x in found[:2])
-        return Nearest(distances, rows, found.ties)
+        levels = None if found.levels is None else found.levels[others].reshape(rows.shape)
+        return Nearest(distances, rows, found.ties, levels)
 
 
 class PrefixVoter:
@@ -124,24 +108,19 @@ class PrefixVoter:
         return votes
 
     def _determine(self, search: PrefixSearch, chosen: Ints, votes: dict[int, PrefixVote]) -> None:
-        most = search.rows.shape[1]
-        runs_on = chosen[search.may_tie[chosen, -1]]  # their last tie may have rows beyond the list
-        inside_last = np.full(len(chosen), most)
-        if len(runs_on):
-            last = search.last_boundary(runs_on, self._classes, self._labeled.codes)
-            inside_last[search.may_tie[chosen, -1]] = last.inside
-            for K, vote in votes.items():
-                some = last.inside < K
-                self._settle(search, runs_on[some], K, BoundaryTies(*(x[some] for x in last)), vote)
-        if min(votes) == most:
-            return
-        levels = search.levels(chosen)
-        for K in (K for K in votes if most > K):
-            some = (inside_last >= K) & (levels[:, K - 1] == levels[:, K])
-            ties = self._listed_boundary(search.rows[chosen[some]], levels[some], K)
-            self._settle(search, chosen[some], K, ties, votes[K])
+        _, rows, last, levels = search.with_ties(chosen, self._classes, self._labeled.codes)
+        assert levels is not None
+        for K, vote in votes.items():
+            runs_on = last.inside < K  # the tie at K is the last, which may go on beyond the list
+            self._settle(
+                search, chosen[runs_on], K, BoundaryTies(*(x[runs_on] for x in last)), vote
+            )
+            if not runs_on.all():
+                some = ~runs_on & (levels[:, K - 1] == levels[:, K])
+                ties = self._listed_boundary(rows[some], levels[some], K)
+                self._settle(search, chosen[some], K, ties, vote)
 
-    def _listed_boundary(self, rows: Ints, levels: Ints, K: int) -> BoundaryTies:
+    def _listed_boundary(self, rows: Ints, levels: SmallInts, K: int) -> BoundaryTies:
         """Where every row at the K-th distance is among `rows`."""
         kth, n_classes = levels[:, K - 1 : K], self._labeled.n_classes
         queries, places = np.nonzero(levels == kth)

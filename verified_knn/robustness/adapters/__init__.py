@@ -25,6 +25,8 @@ _ADAPTERS: list[type[Adapter]] = [
 
 def adapt(model: Any) -> Adapter:
     """The adapter for a model's kind, or else the one that asks it for nothing but answers."""
+    if isinstance(model, Adapter):
+        return model
     if hasattr(model, "defended_model_"):
         return DefenseAdapter(model, adapt(model.defended_model_))
     if isinstance(model, PipelineAdapter.kind):

@@ -1,6 +1,7 @@
 """One way to ask any fitted classifier for its answer. A tied vote is no answer."""
 
 import copy
+from functools import cached_property
 from importlib.util import find_spec
 from inspect import getattr_static
 from typing import Any, ClassVar, NamedTuple, Self
@@ -9,6 +10,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from verified_knn.engine.internal import QUERIES, Floats, Ints, Schema, Table
+from verified_knn.robustness.adapters.units import UnitView
 from verified_knn.robustness.norms import Norm
 
 TIED = -1
@@ -95,6 +97,11 @@ class Adapter:
         """The places of a model that accepts only points on a decimal grid."""
         return getattr(self.model, "decimals", None)
 
+    @cached_property
+    def in_units(self) -> UnitView | None:
+        """How a model that reads its points as written turns them into whole units."""
+        return None
+
     @property
     def columns(self) -> list[Any] | None:
         """The column names of the data frame that the model was fitted on, if it was one."""
@@ -106,7 +113,8 @@ class Adapter:
         if hasattr(self.model, "__sklearn_tags__"):
             check_is_fitted(self.model)
         width = getattr(self.model, "n_features_in_", None)
-        schema = Schema(width, self.plain.decimals, self.columns, reads_decimals(self.model))
+        unit = None if (view := self.plain.in_units) is None else view.denominator
+        schema = Schema(width, self.plain.decimals, self.columns, reads_decimals(self.model), unit)
         return schema.read(source, name)
 
     def points(self, source: Any, name: str = QUERIES) -> Floats:

@@ -68,12 +68,16 @@ class ScaledAdapter(Adapter):
     ) -> None:
         super().__init__(model)
         self.prepared, self.width, self._final = prepared, width, final
-        self._first = Adapter(_steps_of(model)[0])  # a pipeline may begin with "passthrough"
         self._schema = Schema(width, None, self.columns)
         if final.decimals is not None:
             raise ValueError(
                 f"This pipeline ends in a {final.name} with decimals={final.decimals}, but scaled "
                 "values are not decimals. Fit it without decimals."
+            )
+        if final.in_units is not None:
+            raise ValueError(
+                f"This pipeline ends in a {final.name} that was fitted on an ExactArray. Pass that "
+                "step alone."
             )
         self.categories: dict[int, dict[Any, int]] = {}
         uses = np.zeros(width, int)
@@ -176,6 +180,10 @@ class ScaledAdapter(Adapter):
                 "say, so no radius in raw units can be vouched for. Transform the queries and "
                 "pass its last step."
             )
+
+    @property
+    def _first(self) -> Adapter:
+        return Adapter(_steps_of(self.model)[0])  # a pipeline may begin with "passthrough"
 
     def _is_among(self, values: Floats, column: PreparedColumn) -> Bools:
         wanted = column.categories or ()

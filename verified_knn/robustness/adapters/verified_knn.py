@@ -1,11 +1,13 @@
 """`VerifiedKNNClassifier`."""
 
+from functools import cached_property
 from typing import Any, Self
 
 from verified_knn.engine.internal import TRAINING, Floats, Ints, Schema
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.estimators.classifier import by_position
 from verified_knn.robustness.adapters.knn import KNNAdapter
+from verified_knn.robustness.adapters.units import UnitView
 
 
 class VerifiedAdapter(KNNAdapter):
@@ -14,6 +16,10 @@ class VerifiedAdapter(KNNAdapter):
     @property
     def decimals(self) -> int | None:
         return self._schema.decimals
+
+    @cached_property
+    def in_units(self) -> UnitView | None:
+        return None if self._schema.denominator is None else UnitView(self.exact_vote())
 
     @property
     def columns(self) -> list[Any] | None:

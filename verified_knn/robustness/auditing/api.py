@@ -90,7 +90,7 @@ def audit(
     settings = AuditSettings(
         "own" if scale is None else "tolerance", sizes, time_limit, count_ties, defaults
     )
-    return Audit(Findings(model, rows, radii, settings, provenance))
+    return Audit(Findings(answering(model), rows, radii, settings, provenance))
 
 
 def _read_rows(

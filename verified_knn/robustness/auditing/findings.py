@@ -8,6 +8,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.radius import Radii
 
 Units = Literal["own", "scaled", "tolerance"]
@@ -104,9 +105,9 @@ class Provenance:
 
 @frozen(eq=False, slots=False)
 class Findings:
-    """`radii` has a bracket for each of `rows`."""
+    """`radii` has a bracket for each of `rows`, whose points `adapter` answers."""
 
-    model: Any
+    adapter: Adapter
     rows: AuditedRows
     radii: Radii
     settings: AuditSettings

@@ -30,13 +30,13 @@ def describe_model(model: Any) -> str:
 
 
 def answers_at(findings: Findings, points: Floats) -> list[str | None]:
-    """The model's answers, with ties treated as they were for the radii."""
-    adapter = answering(findings.model)
+    """The model's answers for pictures and estimates, with ties treated as for the radii."""
+    adapter = asked = findings.adapter
+    if (view := adapter.in_units) is not None:  # so many points would take long as written
+        asked, points = adapt(view.twin), view.rounded(points)
     if not findings.settings.count_ties:
-        adapter = adapter.by_predict()
-    if adapter.decimals is not None:
-        points = points.round(adapter.decimals)
-    return as_texts(adapter.labels_of(adapter.answers(points)))
+        asked = asked.by_predict()
+    return as_texts(adapter.labels_of(asked.answers(points)))
 
 
 def cells_of(adapter: Adapter, X: Any, points: Floats) -> Any:

@@ -1,6 +1,6 @@
 """The figures that the terminal and the page share."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -9,12 +9,13 @@ import numpy as np
 from rich.cells import cell_len
 
 from verified_knn._text.figures import bracket, share
-from verified_knn._text.words import counted, printable
+from verified_knn._text.words import counted, printable, quoted
 from verified_knn.engine.internal import Ints
 from verified_knn.robustness.auditing.findings import Findings
 from verified_knn.robustness.auditing.setting import feature_rules, setting
 from verified_knn.robustness.auditing.tolerance import tolerance_verdicts
 from verified_knn.robustness.measures import Bracket, astuteness, robustness
+from verified_knn.tables.notation import natural_order
 
 MOST_CLASSES_IN_TEXT = 12
 
@@ -59,6 +60,7 @@ class AuditSummary:
                 f"{correct.mean():.1%}",
                 f"{correct.sum():,} of {counted(total, 'row')}, {counted(ties, 'tie')}",
             ),
+            "Baseline": self._baseline(),
             "Exact radii": (f"{self._radii.exact.sum():,} of {total:,}", "brackets that closed"),
         }
         if correct.any():
@@ -67,6 +69,17 @@ class AuditSummary:
                 figure = bracket(float(statistic(lower)), float(statistic(upper)))
                 headlines[f"{name} radius"] = (figure, "of the correct rows")
         return headlines
+
+    def _baseline(self) -> tuple[str, str]:
+        """The accuracy of always answering the commonest class, of the training rows if known."""
+        training, actual = self._findings.provenance.training, self._findings.rows.actual
+        counts = Counter((training and training[1]) or actual)
+        label = max(natural_order(counts), key=counts.__getitem__)
+        right = sum(each == label for each in actual)
+        return (
+            f"{right / len(actual):.1%}",
+            f"always answering {quoted(label)}, the commonest class",
+        )
 
     def within_tolerance(self) -> dict[str, tuple[str, str]]:
         """Like `headlines`. It is empty without tolerances."""

@@ -53,7 +53,7 @@ class PrunedClassifier(Defense):
             favor=self.favor,
             max_conflicts=self.max_conflicts,
         )
-        model = fit_copy(self.estimator, table.given[pruning.kept], labels[pruning.kept])
+        model = fit_copy(self.estimator, table[pruning.kept].for_fit, labels[pruning.kept])
         self.kept_, self.gap_ = pruning.kept, pruning.gap
         return self._adopt(model, X, labels)
 
@@ -90,7 +90,7 @@ class ROptimalClassifier(Defense):
             table, labels, self.r, self.norm, favor=self.favor, max_conflicts=self.max_conflicts
         )
         model = VerifiedKNNClassifier(1, metric=metric_of(pruning.norm).name)
-        model.fit(table.given[pruning.kept], labels[pruning.kept])
+        model.fit(table[pruning.kept].for_fit, labels[pruning.kept])
         self.kept_, self.gap_, self.r_ = pruning.kept, pruning.gap, float(pruning.r)
         return self._adopt(model, X, labels)
 

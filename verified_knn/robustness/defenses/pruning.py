@@ -108,9 +108,9 @@ def prune(
             lowest. With more than two classes it is only a preference.
         max_conflicts: Raise `TooManyConflictsError` if more pairs than this conflict.
     """
-    r = exact_r(r, decimals)
     norm = check_norm(norm)
     table, labels = training_set(X, y, decimals)
+    r = exact_r(r, as_written=table.denominator is not None)
     classes, codes = np.unique(labels, return_inverse=True)
     ranks = favored_first(classes, codes, favor)
 
@@ -128,12 +128,12 @@ def prune(
     )
 
 
-def exact_r(r: Any, decimals: int | None = None) -> float | Fraction:
+def exact_r(r: Any, as_written: bool = False) -> float | Fraction:
     """Check `r`, and return a number that doubles without rounding."""
     as_float = require_number("r", r, MAX_R)
     if isinstance(r, Rational):
         return Fraction(int(r.numerator), int(r.denominator))
-    return as_float if decimals is None else Fraction(str(r))
+    return Fraction(str(r)) if as_written else as_float
 
 
 def separate(graph: Graph, ranks: Ints) -> tuple[Ints, Ints, int]:

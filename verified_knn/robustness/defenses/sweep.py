@@ -141,11 +141,11 @@ def sweep_pruning(
     budget = require_number("budget", budget)
     values = sorted({0.0, *(require_number("r", r, MAX_R) for r in radii)})
     as_written = decimals is not None or reads_decimals(estimator)
-    schema = table.schema._replace(decimals=None, as_written=as_written)
+    schema = table.schema._replace(decimals=None, as_written=as_written, denominator=None)
     held, held_labels = held_out_rows(X_held, y_held, schema)
 
     def measure(r: float, kept: Ints, lost_classes: tuple[Any, ...]) -> Trial:
-        model = fit_copy(estimator, table.given[kept], labels[kept])
+        model = fit_copy(estimator, table[kept].for_fit, labels[kept])
         correct = correctly_classified(model, held, held_labels)
         share = astuteness(robustness_radius(model, held, norm, time_limit), correct, budget)
         lower, upper = float(share.lower), float(share.upper)

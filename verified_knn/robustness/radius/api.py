@@ -174,18 +174,19 @@ def _prepare(
     if (is_frozen := units == 0).any():
         low, high = np.where(is_frozen, points, low), np.where(is_frozen, points, high)
         units = np.where(is_frozen, 1.0, units)
-    if strides.any() and method.adapter.decimals is not None:
-        strides = _on_decimal_grid(strides, method.adapter.decimals)
+    if strides.any() and (view := method.adapter.in_units) is not None:
+        if method.adapter.decimals is not None:
+            _require_decimals(strides, method.adapter.decimals)
+        strides = np.where(strides == 0, view.steps, strides)
     return method, _Queries(points, method.adapter.answers(points), low, high, units, strides)
 
 
-def _on_decimal_grid(steps: Floats, decimals: int) -> Floats:
+def _require_decimals(steps: Floats, decimals: int) -> None:
     for step in np.unique(steps).tolist():
         if as_written(step) * 10**decimals % 1:
             raise ValueError(
                 f"steps has {step}, but the model reads only numbers of {decimals} decimal places."
             )
-    return np.where(steps == 0, 1 / 10**decimals, steps)
 
 
 def _narrow(

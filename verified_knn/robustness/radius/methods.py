@@ -3,11 +3,12 @@
 from typing import Any
 
 from verified_knn.engine.internal import TRAINING, Floats
+from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.pipeline import ScaledAdapter
 from verified_knn.robustness.adapters.trees import FOREST_REGIONS
 from verified_knn.robustness.radius.bracket import QueryBracket
-from verified_knn.robustness.radius.grid import DecimalGrid, twin_in_units
+from verified_knn.robustness.radius.grid import DecimalGrid
 from verified_knn.robustness.radius.knn.cells import CellSearch
 from verified_knn.robustness.radius.knn.curved import CurvedSearch
 from verified_knn.robustness.radius.knn.neighbors import Neighbors
@@ -37,9 +38,9 @@ def _method_of(adapter: Adapter, X_train: Floats | None) -> Method:
     rule = adapter.neighbor_rule()
     if rule is None:
         return _Leaves(adapter)
-    if adapter.decimals is not None:
-        twin = twin_in_units(adapter)
-        return DecimalGrid(adapter, choose_method(twin, None, adapter.counts_ties))
+    if (view := adapter.in_units) is not None:
+        inner = choose_method(adapt(view.twin), None, adapter.counts_ties)
+        return DecimalGrid(adapter, view, inner)
     neighbors = Neighbors(rule)
     return (CellSearch if neighbors.has_flat_faces else CurvedSearch)(adapter, neighbors)
 

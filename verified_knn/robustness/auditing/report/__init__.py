@@ -23,7 +23,7 @@ PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b
 
 
 def audit_page(findings: Findings) -> str:
-    classes = np.asarray(findings.model.classes_).tolist()
+    classes = np.asarray(findings.adapter.final.model.classes_).tolist()
     summary, found = AuditSummary(findings), reliance(findings)
     return _render(
         "audit.html",

@@ -1,9 +1,9 @@
 """From a bracket and its evidence to a certificate."""
 
-import math
+from fractions import Fraction
 from typing import Any
 
-from verified_knn.engine.internal import Floats, as_written
+from verified_knn.engine.internal import Floats
 from verified_knn.estimators.classifier import certifier_of
 from verified_knn.robustness.adapters.base import TIED, Adapter
 from verified_knn.robustness.radius.bracket import QueryBracket
@@ -19,15 +19,17 @@ from verified_knn.spec.certificates.writing import (
 def write_certificate(bracket: QueryBracket, adapter: Adapter) -> Certificate:
     """The evidence is each enemy's multipliers or a list of steps, in the units of the index."""
     model = adapter.exact_vote()
-    data, decimals = certifier_of(model).data, model.index_.decimals
-    unit = 10 ** (decimals or 0)
+    data, view = certifier_of(model).data, adapter.in_units
+    unit = 1 if view is None else view.denominator
+    scale: list[Number] = bracket.scale.tolist()
+    if view is not None:
+        scale = [
+            x if by == 1 else Fraction(x) * by for x, by in zip(scale, view.factors, strict=True)
+        ]
 
     def written(point: Floats) -> list[Number]:
-        """With `decimals`, a double stands for the shortest decimal that gives it back."""
-        values: list[Number] = point.tolist()
-        if decimals is None:
-            return values
-        return [as_written(x) if math.isfinite(x) else x for x in values]
+        numbers: list[Number] = point.tolist() if view is None else view.exactly(point)
+        return numbers
 
     claim: dict[str, Any] = {
         "query": written(bracket.x),
@@ -50,7 +52,7 @@ def write_certificate(bracket: QueryBracket, adapter: Adapter) -> Certificate:
         metric=model.effective_metric_,
         k=int(model.n_neighbors),
         label=None if bracket.answer == TIED else labels[bracket.answer],
-        scale=bracket.scale.tolist(),
+        scale=scale,
         wins_ties_with=[labels[code] for code in bracket.wins_ties_with],
         proof=[_as_claimed(step, labels, unit) for step in bracket.evidence or []],
     )

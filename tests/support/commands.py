@@ -1,0 +1,74 @@
+"""Fixtures for the tests that run commands. A `conftest.py` imports them."""
+
+import csv
+import io
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from tests.support.sources import ROOT
+from verified_knn.cli import main
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Each test runs in a folder of its own, with copies of the example files."""
+    for path in (ROOT / "examples").glob("*.csv"):
+        shutil.copy(path, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run():
+    """Run a command line, after writing each keyword's text to KEYWORD.csv."""
+
+    def run(line, status=0, **files):
+        for name, text in files.items():
+            Path(f"{name}.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+        result = CliRunner().invoke(main, line, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def refusal(run):
+    """The message with which a command refuses its input."""
+
+    def refusal(line, **files):
+        result = run(line, status=2, **files)
+        assert result.stdout == ""
+        assert result.stderr.count("Error: ") == 1
+        return result.stderr[result.stderr.index("Error: ") :].rstrip()
+
+    return refusal
+
+
+@pytest.fixture
+def suggested(refusal):
+    """The commands with which a refusal ends, without the program's name."""
+
+    def suggested(line, **files):
+        lines = refusal(line, **files).splitlines()
+        commands = [
+            each.removeprefix("verified-knn ") for each in lines if each.startswith("verified-knn ")
+        ]
+        assert commands
+        assert all(each.startswith("verified-knn ") for each in lines[-len(commands) :])
+        return commands
+
+    return suggested
+
+
+@pytest.fixture
+def columns():
+    """CSV text as a dict of columns."""
+
+    def columns(text):
+        header, *rows = csv.reader(io.StringIO(text, newline=""))
+        return dict(zip(header, map(list, zip(*rows, strict=True)), strict=True))
+
+    return columns

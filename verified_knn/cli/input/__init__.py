@@ -1,1 +1,0 @@
-"""From files to tables of exact numbers. Every command reads through here."""

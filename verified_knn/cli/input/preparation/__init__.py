@@ -1,1 +1,0 @@
-"""From a dataset to the table that is searched: read, filled in, scaled and one-hot encoded."""

@@ -1,0 +1,225 @@
+"""What each column holds, judged from a sample that is spread over the file.
+
+The sample depends only on the table's shape, so every command sees the same one.
+"""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import islice
+
+from verified_knn.spec.certificates.preparation import MISSING
+from verified_knn.tables.notation import (
+    BARE,
+    BOOLEANS,
+    Amount,
+    Notation,
+    looks_numeric,
+    shown_mark,
+    value_of,
+)
+from verified_knn.tables.sheet import RowBlock, Sheet, numbered
+
+ENOUGH_ROWS = 10  # with fewer, a column may count up or never repeat by chance
+FEW_VALUES = 20
+YEARS = range(1800, 2201)
+_SERIAL_DAYS = range(10_000, 55_000)  # 1927 to 2050
+_SAMPLE_ROWS, _FEWEST_ROWS, _CELLS_A_ROW, _EDGE = 2000, 20, 20, 3
+_PRIME = 2_654_435_761  # steps of this size cannot fall in with a pattern in the rows
+_MOST_ROWS_COUNTED = 200_000
+_CELLS_THAT_SHOW_THE_MARK = 200
+# Meant as a number, whether or not it can be read: <5, ~3 or 1.2.3.
+_QUANTITY = re.compile(r"[-+−(<>~≈\s]*+[.,]?\d[-\d.,:/'’\s]*+(?<!\. )\D{0,12}[23]?")
+_YEAR, _MONTH = r"[12]\d{3}", r"(?:\d\d?|[^\W\d_]{3,9})"
+_DATE_OR_TIME = re.compile(
+    rf"(?:{_YEAR}[-/.]\d\d?[-/.]\d\d?|{_MONTH}[-/. ]{_MONTH},?[-/. ]{_YEAR}|\d\d?/\d\d?/\d\d)"
+    r"(?:[ T]\d\d?:\d\d.*)?|\d\d?\.\d\d\.\d\d|\d\d?:\d\d(?::[\d.]+)?(?: ?[aApP][mM])?"
+    rf"|{_YEAR}(?:[-/][01]\d|[- ]?[QMW]\d\d?)|[01]?\d[-/]{_YEAR}"  # a month, quarter or week
+)
+# Each is matched against a name's words, in lower case with spaces between.
+SURE_LABEL = r"(class )?labels?|class(es)?|target|outcome|response"
+LABEL = (
+    rf"y|(.+ )?({SURE_LABEL}|category|type|kind|species|variety|cultivar|diagnosis|digit|letter"
+    r"|quality|result|survived)( (name|id|code|value))?"
+)
+ID = (
+    r"(.+ )?(id|uid|uuid|guid|identifier)|id .+|(row|user|sample|patient|customer)id"
+    r"|unnamed \d+( \d+)?|index( level \d+)?|idx|level 0|row ?(names?|num(ber)?)?|#"
+)
+_EVENT = r"(.+ )?(date|dob|day|\w\w+[^e]ed)( .+)?"  # such as joined, or created at
+
+
+def is_named(name: str, pattern: str) -> bool:
+    """Whether its words match one of the patterns above.
+
+    >>> [is_named(name, LABEL) for name in ("Class", "wineType", "class label", "Pclass", "y2")]
+    [True, True, True, False, False]
+    """
+    words = re.findall(r"[^\W\d_]+|\d+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return bool(re.fullmatch(pattern, " ".join(words)))
+
+
+class Column:
+    """`cells` are those of the sampled `rows`, and `counts` has those that are not missing."""
+
+    def __init__(
+        self, name: str, place: int, blocks: Sequence[RowBlock], rows: list[int], cells: list[str]
+    ) -> None:
+        self.name, self.place, self.rows, self.cells = name, place, rows, cells
+        self._blocks, self.is_tiny = blocks, len(cells) < ENOUGH_ROWS
+        self.counts = Counter(cell for cell in cells if cell not in MISSING)
+        self._others = {text: Amount.of(text) for text in self.counts if not looks_numeric(text)}
+
+    @cached_property
+    def kind(self) -> str:
+        """One of "empty", "number", "boolean", "date" and "text"."""
+        if not self._others:
+            return "number" if self.counts or self._whole_file.keys() - MISSING else "empty"
+        if all(text.lower() in BOOLEANS for text in self.counts):
+            return "boolean"
+        if self._share(filter(_DATE_OR_TIME.fullmatch, self._others)) > 0.9:
+            return "date"
+        words = (x for x, amount in self._others.items() if not (amount or _QUANTITY.fullmatch(x)))
+        if self._share(words) > 0.5:
+            return "text"
+        # Categories may be mostly numbers, as 2, 3, 4 and 5more are. A typing error does not recur.
+        odd = [text for text in self.counts if self._unit_of(text) != self.unit]
+        recur = self._share(odd) >= 0.05 and all(self.counts[text] > 1 for text in odd)
+        return "text" if recur and len(self.counts) <= FEW_VALUES else "number"
+
+    @cached_property
+    def unit(self) -> str:
+        units = Counter(filter(None, map(self._unit_of, self.counts))) if self._others else None
+        return units.most_common(1)[0][0] if units else BARE
+
+    @cached_property
+    def mark(self) -> str | None:
+        """The decimal mark that its cells show."""
+        marked = (text for text in self.counts if "." in text or "," in text)
+        return shown_mark(filter(None, map(Amount.of, islice(marked, _CELLS_THAT_SHOW_THE_MARK))))
+
+    @cached_property
+    def whole_numbers(self) -> list[int]:
+        """Its distinct values in rising order, if all are whole numbers."""
+        if self._others or any(
+            value_of(text) != value_of(text).to_integral() for text in self.counts
+        ):
+            return []
+        return sorted(int(value_of(text)) for text in self.counts)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it holds numbers with fractions or units."""
+        return self.kind == "number" and not self.whole_numbers
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.counts) <= 1 and len(self._whole_file.keys() - MISSING) <= 1
+
+    @property
+    def could_be_label(self) -> bool:
+        """Whether it has several values that repeat, as classes do, and is no measurement."""
+        if self.is_tiny:
+            return not self.is_measured and self.kind != "empty"
+        if self.kind == "date" or (self.is_measured and len(self.counts) > FEW_VALUES / 2):
+            return False
+        counts = self.counts if 2 * len(self.counts) <= self.counts.total() else self._whole_file
+        return 2 * len(counts) <= counts.total() and not self.is_constant
+
+    @property
+    def numbers_the_rows(self) -> bool:
+        """Whether it counts from 0 or 1, or is like a counter whose rows were shuffled or split."""
+        if self.is_tiny or not self.is_distinct(1) or not (numbers := self.whole_numbers):
+            return False
+        if {int(value_of(x)) - row for row, x in zip(self.rows, self.cells, strict=True)} in (
+            {0},
+            {1},
+        ):
+            return True
+        size, low, high = sum(map(len, self._blocks)), numbers[0], numbers[-1]
+        is_dense = size >= 3 * ENOUGH_ROWS and low >= 0 and high - low < 2 * size
+        # Measurements that lie so close together would repeat.
+        return (
+            is_dense
+            and not (low in YEARS and high in YEARS)
+            and max(self._whole_file.values()) == 1
+        )
+
+    @property
+    def may_be_dates(self) -> bool:
+        """Whether its name and values suit the day numbers in which a spreadsheet keeps dates."""
+        days = self.whole_numbers if is_named(self.name, _EVENT) else []
+        return bool(days) and days[0] in _SERIAL_DAYS and days[-1] in _SERIAL_DAYS
+
+    def is_distinct(self, share: float) -> bool:
+        """Whether the sample has at least this many values for each row."""
+        return len(self.counts) >= share * len(self.cells)
+
+    def first_text(self) -> tuple[int, str]:
+        """The row and the text of a cell that is no bare number."""
+        return next(
+            pair for pair in zip(self.rows, self.cells, strict=True) if pair[1] in self._others
+        )
+
+    @cached_property
+    def _whole_file(self) -> Counter[str]:
+        """How often each text occurs. The count stops early in a column with very many."""
+        counts: Counter[str] = Counter()
+        for block in self._blocks:
+            texts, codes = block.distinct(self.place)
+            if len(texts) == 1:
+                counts[texts[0]] += len(block)
+            else:
+                counts.update(map(texts.__getitem__, codes))
+            if counts.total() > _MOST_ROWS_COUNTED and len(counts) > FEW_VALUES:
+                break
+        return counts
+
+    def _share(self, texts: Iterable[str]) -> float:
+        return sum(map(self.counts.__getitem__, texts)) / self.counts.total()
+
+    def _unit_of(self, text: str) -> str | None:
+        if text not in self._others:
+            return BARE
+        return amount.unit if (amount := self._others[text]) and amount.marks else None
+
+
+def columns_of(sheet: Sheet, blocks: Sequence[RowBlock], most: int = _SAMPLE_ROWS) -> list[Column]:
+    """Labels and identifiers stand at the edges, so only those of a wide file get a full sample."""
+    size, width = sum(map(len, blocks)), len(sheet.names)
+
+    def sample(count: int) -> tuple[list[int], list[tuple[RowBlock, list[int]]]]:
+        rows = sorted({i * _PRIME % size for i in range(min(size, most, count))})
+        ends = (
+            (b, at, bisect_left(rows, at), bisect_left(rows, at + len(b)))
+            for b, at in numbered(blocks)
+        )
+        return rows, [(b, [row - at for row in rows[i:j]]) for b, at, i, j in ends if i < j]
+
+    full, small = sample(most), sample(max(_FEWEST_ROWS, _CELLS_A_ROW * most // width))
+    columns = []
+    for place, name in enumerate(sheet.names):
+        rows, shares = small if _EDGE <= place < width - _EDGE else full
+        cells = [cell for block, some in shares for cell in block.cells(place, some)]
+        columns.append(Column(name, place, blocks, rows, cells))
+    return columns
+
+
+def notations_of(
+    sheet: Sheet, columns: Sequence[Column], decimal_comma: bool | None
+) -> dict[int, Notation]:
+    """A column's decimal mark is the one asked for, or its own, or else the one in all others."""
+    asked = None if decimal_comma is None else ".,"[decimal_comma]
+    typed = (each for each in columns if each.kind == "number" and each.place not in sheet.stored)
+    shown = {each.mark for each in typed} - {None}
+    usual = shown.pop() if len(shown) == 1 else None
+    return {
+        each.place: Notation(
+            each.unit,
+            "." if each.place in sheet.stored else asked or each.mark or usual,
+            each.kind == "boolean",
+        )
+        for each in columns
+    }
