@@ -22,31 +22,36 @@ from verified_knn.tables.options import ModelDescription
 
 BATCH_SIZE, BATCH_NEIGHBORS = 16_384, 2**20
 
-ByK = dict[int, ModelDescription]
+Runs = Iterator[tuple[Searcher, list[ModelDescription]]]
 
 
 def evaluation(
     train: Dataset, models: Sequence[ModelDescription], jobs: int
 ) -> ClassEvaluation | TargetEvaluation:
-    """The models are in runs that differ only in K, and one search serves each run."""
+    """The models are in runs of one metric, and one search serves each run."""
+    table = read_training(train.X)
     runs = (
-        (Searcher(read_training(train.X), METRICS[metric], n_jobs=jobs), {it.k: it for it in run})
-        for (metric, _), run in groupby(models, lambda model: (model.metric, model.weights))
+        (Searcher(table, METRICS[metric], n_jobs=jobs), list(run))
+        for metric, run in groupby(models, lambda model: model.metric)
     )
-    return _score_targets(train, runs) if train.asked.regress else _score_classes(train, runs)
+    score = _score_targets if train.asked.regress else _score_classes
+    return score(train, models, runs)
 
 
-def _score_classes(train: Dataset, runs: Iterator[tuple[Searcher, ByK]]) -> ClassEvaluation:
+def _score_classes(
+    train: Dataset, models: Sequence[ModelDescription], runs: Runs
+) -> ClassEvaluation:
     codes, n_classes = train.cells.labels.codes, len(train.classes)
-    scores, answers = {}, {}
-    for searcher, models in runs:
-        for model in models.values():
-            scores[model] = ClassScore(n_classes)
-            answers[model] = np.empty(len(train), np.min_scalar_type(-n_classes))
-        voter = PrefixVoter(LabeledIndex(searcher, codes, n_classes), model.weighted)
-        for rows, search in _searches(searcher, max(models)):
-            for k, vote in voter.votes(search, list(models)).items():
-                model, place = models[k], f"With k = {k}, {train.sheet.path}"
+    scores = {model: ClassScore(n_classes) for model in models}
+    answers = {model: np.empty(len(train), np.min_scalar_type(-n_classes)) for model in models}
+    for searcher, run in runs:
+        labeled, ks = LabeledIndex(searcher, codes, n_classes), sorted({model.k for model in run})
+        voters = {each: PrefixVoter(labeled, each) for each in {model.weighted for model in run}}
+        for rows, search in _searches(searcher, ks[-1]):
+            votes = {weighted: voter.votes(search, ks) for weighted, voter in voters.items()}
+            for model in run:
+                vote = votes[model.weighted][model.k]
+                place = f"With k = {model.k}, {train.sheet.path}"
                 answers[model][rows] = answers_of(vote, model.on_tie, place, train.rows[rows])
                 scores[model].add_votes(vote.tied, vote.determined)
                 scores[model].add_answers(answers[model][rows], codes[rows])
@@ -54,13 +59,15 @@ def _score_classes(train: Dataset, runs: Iterator[tuple[Searcher, ByK]]) -> Clas
     return ClassEvaluation(scores, best, answers[best], train, how_ties_count(best.on_tie))
 
 
-def _score_targets(train: Dataset, runs: Iterator[tuple[Searcher, ByK]]) -> TargetEvaluation:
-    scores: dict[ModelDescription, TargetScore] = {}
-    for searcher, models in runs:
-        scores |= {model: TargetScore() for model in models.values()}
-        for rows, search in _searches(searcher, max(models)):
-            for k, model in models.items():
-                scores[model].add_answers(search.means(train.y, k, model.weighted), train.y[rows])
+def _score_targets(
+    train: Dataset, models: Sequence[ModelDescription], runs: Runs
+) -> TargetEvaluation:
+    scores = {model: TargetScore() for model in models}
+    for searcher, run in runs:
+        for rows, search in _searches(searcher, max(model.k for model in run)):
+            for model in run:
+                means = search.means(train.y, model.k, model.weighted)
+                scores[model].add_answers(means, train.y[rows])
     return TargetEvaluation(scores)
 
 

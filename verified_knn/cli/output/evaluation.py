@@ -25,22 +25,17 @@ class ClassEvaluation:
     rule_for_ties: str
 
     def csv_rows(self) -> Iterator[list[str]]:
-        yield [
-            "k",
-            "accuracy",
-            "balanced_accuracy",
-            "ties",
-            "undetermined",
-            *_compared(self.scores),
-        ]
+        compared = _compared(self.scores)
+        yield ["k", "accuracy", "balanced_accuracy", "ties", "undetermined", *compared]
         for model, score in self.scores.items():
             figures = score.accuracy, score.balanced_accuracy, score.ties, score.undetermined
-            yield [*map(repr, (model.k, *figures)), *_choices(model, self.scores)]
+            yield [*map(repr, (model.k, *figures)), *_choices(model, compared)]
 
     def show(self) -> None:
+        compared = _compared(self.scores)
         rows = (
             [
-                *_choices(model, self.scores),
+                *_choices(model, compared),
                 str(model.k),
                 f"{score.accuracy:.1%}",
                 f"{score.balanced_accuracy:.1%}",
@@ -50,13 +45,13 @@ class ClassEvaluation:
             for model, score in self.scores.items()
         )
         print_table(
-            [*_compared(self.scores), "k", "accuracy", "balanced accuracy", "ties", "undetermined"],
+            [*compared, "k", "accuracy", "balanced accuracy", "ties", "undetermined"],
             rows,
         )
         score = self.scores[self.best]
         show("")
         show(
-            f"Best: {_named(self.best, self.scores)}, with accuracy {score.accuracy:.1%} "
+            f"Best: {_named(self.best, compared)}, with accuracy {score.accuracy:.1%} "
             f"({score.right:,} of {counted(score.rows, 'row')}; {self.rule_for_ties})."
         )
         show(score.baseline(self.train))
@@ -87,28 +82,28 @@ class TargetEvaluation:
     scores: Mapping[ModelDescription, TargetScore]
 
     def csv_rows(self) -> Iterator[list[str]]:
-        yield ["k", "mean_absolute_error", "root_mean_squared_error", *_compared(self.scores)]
+        compared = _compared(self.scores)
+        yield ["k", "mean_absolute_error", "root_mean_squared_error", *compared]
         for model, score in self.scores.items():
             figures = model.k, score.mean_absolute_error, score.root_mean_squared_error
-            yield [*map(repr, figures), *_choices(model, self.scores)]
+            yield [*map(repr, figures), *_choices(model, compared)]
 
     def show(self) -> None:
+        compared = _compared(self.scores)
         rows = (
             [
-                *_choices(model, self.scores),
+                *_choices(model, compared),
                 str(model.k),
                 f"{score.mean_absolute_error:.4g}",
                 f"{score.root_mean_squared_error:.4g}",
             ]
             for model, score in self.scores.items()
         )
-        print_table(
-            [*_compared(self.scores), "k", "mean absolute error", "root mean squared error"], rows
-        )
+        print_table([*compared, "k", "mean absolute error", "root mean squared error"], rows)
         best = min(self.scores, key=lambda model: self.scores[model].root_mean_squared_error)
         error = self.scores[best].root_mean_squared_error
         show("")
-        show(f"Best: {_named(best, self.scores)}, with root mean squared error {error:.4g}.")
+        show(f"Best: {_named(best, compared)}, with root mean squared error {error:.4g}.")
         _admit_optimism(self.scores)
 
 
@@ -117,12 +112,12 @@ def _compared(models: Iterable[ModelDescription]) -> list[str]:
     return [name for name in ("metric", "weights") if len({getattr(it, name) for it in models}) > 1]
 
 
-def _choices(model: ModelDescription, models: Iterable[ModelDescription]) -> list[str]:
-    return [getattr(model, name) for name in _compared(models)]
+def _choices(model: ModelDescription, compared: list[str]) -> list[str]:
+    return [getattr(model, name) for name in compared]
 
 
-def _named(model: ModelDescription, models: Iterable[ModelDescription]) -> str:
-    others = (f", --{name} {getattr(model, name)}" for name in _compared(models))
+def _named(model: ModelDescription, compared: list[str]) -> str:
+    others = (f", --{name} {getattr(model, name)}" for name in compared)
     return f"k = {model.k}{''.join(others)}"
 
 
