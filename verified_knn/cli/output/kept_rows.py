@@ -99,8 +99,9 @@ class KeptRows:
         for j, coded in zip(roles.categorical, self._train.cells.categories, strict=True):
             if j in sheet.nominal and any(map(looks_numeric, coded.texts)):
                 return f"the categories of {quoted(sheet.names[j])} would become numbers"
-        texts = (j for j in range(last + 1) if j not in sheet.stored and not sheet.is_sparse)
-        cells = (x for j in texts for block in sheet.blocks() for x in block.distinct(j)[0])
+        texts = [j for j in range(last + 1) if j not in sheet.stored and not sheet.is_sparse]
+        blocks = sheet.blocks() if texts else ()
+        cells = (x for block in blocks for j in texts for x in block.distinct(j)[0])
         for cell in chain(sheet.names, cells) if self._format == "csv" else ():
             if as_text(cell) != cell:
                 return f"a spreadsheet would run {quoted(cell)} as a formula"
