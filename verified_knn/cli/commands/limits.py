@@ -109,15 +109,10 @@ class ColumnLimits:
 
     def _require_within(self, test: Dataset, points: Floats, low: Floats, high: Floats) -> None:
         for i, j in np.argwhere((points < low) | (points > high))[:1].tolist():
-            what = (
-                "the median that fills this gap"
-                if np.isnan(test.cells.numbers.doubles[i, j])
-                else ""
-            )
             place = test.sheet.place(int(test.rows[i]), test.roles.numeric[j])
-            value = (
-                f"{what}, {points[i, j]:g}," if what else quoted(float_as_text(points[i, j].item()))
-            )
+            value = quoted(float_as_text(points[i, j].item()))
+            if np.isnan(test.cells.numbers.doubles[i, j]):
+                value = f"the median that fills this gap, {points[i, j]:g},"
             raise InputError(f"{place}: {value} lies outside {self._ranges[j].typed}.")
 
 
