@@ -31,7 +31,10 @@ TRUSTED = [
         "turning the data into integers, and hashing it",
         "every verdict",
         [
-            *(f"verified_knn/spec/certificates/{name}.py" for name in ("arrays", "data")),
+            *(
+                f"verified_knn/spec/certificates/{name}.py"
+                for name in ("arrays", "data", "records")
+            ),
             "verified_knn/spec/certificates/readings.py",
             *(f"verified_knn/spec/{name}.py" for name in ("embedding", "points")),
         ],

@@ -9,6 +9,7 @@ from typing import Any
 from verified_knn.spec.certificates.arrays import labels_of, rows_of
 from verified_knn.spec.certificates.fields import UnsupportedCertificate
 from verified_knn.spec.certificates.readings import AS_WRITTEN, first_loss, reading_of, reread
+from verified_knn.spec.certificates.records import Records
 from verified_knn.spec.embedding import Exact, Rows, scale_up
 from verified_knn.spec.oracle import Oracle
 from verified_knn.spec.points import (
@@ -22,15 +23,9 @@ from verified_knn.spec.points import (
     nonzeros,
     times,
 )
-from verified_knn.spec.proved import generated
-from verified_knn.spec.proved.layout import UNCUT, suggest_layout
-from verified_knn.spec.proved.values import TrainingRecord
 
 # How many zeros sparse data may have written out, for a certificate that needs every cell.
 MAX_ZEROS = 10**8
-# In more columns than this, boxes rule out too few rows to pay for a tree.
-MAX_TREE_WIDTH = 16
-LEAF_SIZE = 16
 
 
 class TrainingData:
@@ -105,24 +100,14 @@ class TrainingData:
         """The label as a natural. One that no row has gets a number that no row has."""
         return self._codes.get(label, len(self._codes))
 
-    @cached_property
-    def dense_record(self) -> TrainingRecord:
-        """The data as the generated checkers take it, with every zero written out."""
-        return self._record("Dense", self.scaled)
+    def scaled_nonzeros(self) -> list[list[tuple[int, Exact]]]:
+        """Each row's columns and values that are not 0, times `scale`."""
+        return [list(nonzeros(times(row, self.scale)).items()) for row in self.rows]
 
     @cached_property
-    def index(self) -> Any:
-        """What the generated checker of predictions prepares once for all of them."""
-        if self.is_sparse:
-            rows = [list(nonzeros(times(row, self.scale)).items()) for row in self.rows]
-            return generated.make_index(self._record("Sparse", rows), UNCUT)
-        is_narrow = self.width <= MAX_TREE_WIDTH
-        layout = suggest_layout(self.scaled, LEAF_SIZE) if is_narrow else UNCUT
-        return generated.make_index(self.dense_record, layout)
-
-    def _record(self, layout: str, rows: object) -> TrainingRecord:
-        labels = [self.code(label) for label in self.labels]
-        return TrainingRecord(self.width, self.scale, (layout, rows), labels)
+    def records(self) -> Records:
+        """The data as the generated checkers take it."""
+        return Records(self)
 
     @cached_property
     def sha256(self) -> str:

@@ -80,7 +80,7 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     values = [(column, int(x * scale)) for column, x in nonzeros(query).items()]
     question = QuestionRecord(constant(metric), values, scale // data.scale, option(left_out))
     record = PredictionRecord(question, rows, distances, voted)
-    if not generated.check_prediction(data.index, record):
+    if not generated.check_prediction(data.records.index, record):
         _explain(claim, data, query, left_out, rows, has_reported)
         raise claim.refusal()
 
@@ -131,8 +131,10 @@ def has_irrational_weights(claim: Fields) -> bool:
 
 def _within_reach(data: TrainingData, metric: str, record: PredictionRecord) -> Distances:
     """The distances to the rows that are no farther than the last neighbour."""
-    score = generated.scores(data.index, record.asked)
-    close = generated.rows_within(data.index, record.asked, score, score(record.neighbors[-1]))
+    score = generated.scores(data.records.index, record.asked)
+    close = generated.rows_within(
+        data.records.index, record.asked, score, score(record.neighbors[-1])
+    )
     return rule_of(metric).distances({row: Fraction(*score(row)) for row in close}, 1)
 
 

@@ -4,8 +4,9 @@ Each pair of the matching is two rows of different classes closer than 2r, and n
 pairs. An r-separated subset must drop a row of each pair, so it has at most n - m rows.
 """
 
-from verified_knn.spec.certificates.data import LEAF_SIZE, TrainingData
+from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields, show
+from verified_knn.spec.certificates.records import LEAF_SIZE
 from verified_knn.spec.distances import METRIC_OF_NORM
 from verified_knn.spec.proved import generated
 from verified_knn.spec.proved.layout import suggest_layout
@@ -27,7 +28,7 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     record = PruningRecord(constant(norm), ratio(r), kept, matching, gap)
     # A part costs more to enclose the more columns it has, so it has to hold more rows.
     layout = suggest_layout([data.scaled[row] for row in kept], max(LEAF_SIZE, 2 * data.width))
-    if gap < 0 or not generated.check_pruning(data.dense_record, layout, record):
+    if gap < 0 or not generated.check_pruning(data.records.dense, layout, record):
         _explain(claim, data, layout, record)
         raise claim.refusal()
     largest = "none is larger" if gap == 0 else f"none has more than {len(kept) + gap} rows"
@@ -39,7 +40,7 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
 
 def _explain(claim: Fields, data: TrainingData, layout: Tagged, record: PruningRecord) -> None:
     """Raise an error that names the false field."""
-    table = data.dense_record
+    table = data.records.dense
     for row in generated.conflicts(table, layout, record):
         other = next(j for j in record.kept if generated.is_conflict(table, record, (row, j)))
         i, j = sorted([row, other])

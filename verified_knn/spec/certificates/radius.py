@@ -38,7 +38,7 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     claim.integer("k", 1, 1)
     record = read_bracket(claim, data)
     record = record._replace(proofs=_read_proofs(claim, data, record.bounds))
-    if not generated.check_radius(data.dense_record, record):
+    if not generated.check_radius(data.records.dense, record):
         _explain(claim, data, record)
         raise claim.refusal()
     _check_roles(claim, data, record)
@@ -69,7 +69,7 @@ def _check_roles(claim: Fields, data: TrainingData, record: RadiusRecord) -> Non
 
 def _explain(claim: Fields, data: TrainingData, record: RadiusRecord) -> None:
     """Raise an error that names the false field."""
-    table, label = data.dense_record, claim.text("label")
+    table, label = data.records.dense, claim.text("label")
     place = generated.places(table, record)
     nearest = generated.nearest_row(table, place, record.centre)
     if (found := data.labels[nearest]) != label:

@@ -52,7 +52,7 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
     if claim.is_null("label"):
         _check_tie(claim, data, record)
         return f"The {metric} {k}-NN vote is tied at the query itself, so its radius is 0."
-    if not generated.check_vote_radius(data.dense_record, record):
+    if not generated.check_vote_radius(data.records.dense, record):
         _explain(claim, data, record)
         raise claim.refusal()
 
@@ -66,7 +66,7 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
 
 def _check_tie(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> None:
     """The vote is tied if each of two classes would be the answer, were it to win every tie."""
-    table, bracket = data.dense_record, record.bracket
+    table, bracket = data.records.dense, record.bracket
     for name in ("lower", "upper"):
         if claim.number_or_null(name) != 0:
             raise claim.error(name, "must be 0 for a tied vote")
@@ -116,7 +116,7 @@ def _read_threat(threat: Fields, data: TrainingData, k: int) -> tuple[Tagged, in
 
 def _explain(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> None:
     """Raise an error that names the false field."""
-    table, bracket = data.dense_record, record.bracket
+    table, bracket = data.records.dense, record.bracket
     place = generated.places(table, bracket)
     key = generated.scores_from(record, place, bracket.centre)
     if not generated.keeps_answer(table, record, key):
@@ -150,14 +150,14 @@ def _explain(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> Non
 def _why_feasible(data: TrainingData, record: VoteRadiusRecord, case: Any) -> str:
     feasible = generated.feasible(
         record.neighbor_count,
-        data.dense_record.labels.__getitem__,
+        data.records.dense.labels.__getitem__,
         record.bracket.answer,
         generated.is_in(record.wins_ties_with),
         case,
     )
     *_, threats = case
     friends, code = next((threat[0], code) for threat in threats for code in feasible(threat))
-    rival = show(data.labels[data.dense_record.labels.index(code)])
+    rival = show(data.labels[data.records.dense.labels.index(code)])
     return f"does not close its case: the threat [{rival}, {friends}] is still feasible"
 
 
