@@ -31,5 +31,5 @@ Extraction "driver/knn.ml"
 
 (** The checkers, with their list operations as Coq defines them and not as Python has them. *)
 Extraction "driver/checker.ml"
-  Prediction.make_index Prediction.check_prediction Pruning.check_pruning Radius.check_radius
+  BoxTree.make_index Prediction.check_prediction Pruning.check_pruning Radius.check_radius
   VoteRadius.check_vote_radius.

@@ -25,6 +25,7 @@ Extract Inlined Constant Z.div => "div/2".
 Extract Inlined Constant Z.modulo => "modulo/2".
 Extract Inlined Constant Z.pow => "power/2".
 Extract Inlined Constant Z.log2 => "log2/1".
+Extract Inlined Constant Z.sqrt => "sqrt/1".
 Extract Inlined Constant Z.opp => "neg/1".
 Extract Inlined Constant Z.abs => "absolute/1".
 Extract Inlined Constant Z.min => "least/2".
@@ -58,6 +59,8 @@ Extract Inlined Constant count => "count/1".
 Extract Inlined Constant lookup => "lookup/1".
 Extract Inlined Constant group => "group/2".
 Extract Inlined Constant sort_by => "sort_by/2".
+Extract Inlined Constant pack => "pack/1".
+Extract Inlined Constant flagged => "flagged/2".
 Extract Inlined Constant cached => "cached/1".
 
 Extraction Language JSON.

@@ -3,30 +3,23 @@
 From KNN Require Export BoxTree Neighbors Rounding.
 Local Open Scope Q_scope.
 
-(** What all the certificates about one data set share. *)
-Record index := { indexed : training; is_well_formed : bool; boxes : box_tree }.
-
-Definition make_index (data : training) (hint : layout) : index :=
-  {| indexed := data; is_well_formed := well_formed data;
-     boxes := build_tree (numerators data) hint (seq 0 (row_count data)) |}.
-
 Definition scores (ix : index) (q : question) : nat -> Q :=
   cached (measure (indexed ix) (measured_by q) (query q) (finer q)).
 
-(** Whether a box may hold a row with a score of at most [edge]. *)
-Definition may_reach (data : training) (q : question) (edge : Q) : box -> bool :=
+(** Every row with a score of at most [edge], and some others. *)
+Definition may_reach (ix : index) (q : question) (edge : Q) : list nat :=
+  let data := indexed ix in
   match measured_by q, cells data with
-  | Cosine, _ | _, Sparse _ => fun _ => true
+  | Cosine, _ | _, Sparse _ => seq 0 (row_count data)
   | m, Dense _ =>
-      let v := expand (width data) (query q) in
       let denominator := unit_of m (scale data * finer q) (width data) in
-      fun b => Qle_bool (apart_from_box m (finer q) v b # denominator) edge
+      rows_near ix m (finer q) (expand (width data) (query q))
+                (Qnum edge * Zpos denominator / Zpos (Qden edge))
   end.
 
 (** The rows that may vote and have a score of at most [edge]. *)
 Definition rows_within (ix : index) (q : question) (key : nat -> Q) (edge : Q) : list nat :=
-  filter (fun i => Qle_bool (key i) edge && may_vote q i)
-    (candidates (may_reach (indexed ix) q edge) (boxes ix)).
+  filter (fun i => Qle_bool (key i) edge && may_vote q i) (may_reach ix q edge).
 
 Definition check_left_out (data : training) (q : question) : bool :=
   match left_out q with
@@ -73,11 +66,11 @@ Section Valid.
     Permutation (rows_within ix q (scores ix q) edge)
       (filter (fun i => Qle_bool (scores ix q i) edge && may_vote q i) (seq 0 (row_count data))).
   Proof.
-    apply candidates_complete. intros b i Hbox [Hi%Qle_bool_iff _]%andb_prop.
-    apply (apart_from_box_le (measured_by q) (finer q) (expand (width data) (query q))) in Hbox.
-    revert Hbox Hi. unfold may_reach, scores, cached, measure, numerators. cbn [indexed make_index].
-    destruct (cells data), (measured_by q); try reflexivity; intros Hbox Hi;
-      (eapply Qle_bool_iff, Qle_trans; [apply le_over, Hbox | exact Hi]).
+    unfold rows_within, may_reach, scores, cached, measure. cbn [indexed make_index].
+    destruct (cells data) eqn:E, (measured_by q); try reflexivity;
+      (apply rows_near_complete; [easy | apply expand_length |]);
+      intros i [Hi%Qle_bool_iff _]%andb_prop; unfold numerators; rewrite E;
+      (apply Z.div_le_lower_bound; [easy | rewrite Z.mul_comm; exact Hi]).
   Qed.
 
   Lemma check_left_out_spec : check_left_out data q = true <->
@@ -97,12 +90,12 @@ Lemma check_prediction_spec data hint claim :
   well_formed data = true -> fits (width data) (query (asked claim)) = true ->
   check_prediction (make_index data hint) claim = true <-> PredictionHolds data claim.
 Proof.
-  (* Idea: the box tree yields exactly the rows that are no farther than the last stated neighbour.
+  (* Idea: the index yields exactly the rows that are no farther than the last stated neighbour.
      Only those matter, so each test on them is equivalent to one clause of the claim. *)
   destruct claim as [q rows stated v]. unfold check_prediction, PredictionHolds.
   cbn [asked neighbors distances voted]. intros Hdata Hq.
   pose proof (scores_spec data hint q Hdata Hq) as Hkey.
-  pose proof (rows_within_spec data hint q (scores (make_index data hint) q (last rows 0%nat))) as Hperm.
+  pose proof (rows_within_spec data hint q Hdata (scores (make_index data hint) q (last rows 0%nat))) as Hperm.
   set (key := scores _ q) in *. set (close := rows_within _ _ _ _) in *.
   set (truth := fun i => score _ _ _). set (eligible := filter (may_vote q) _).
   cbn [indexed is_well_formed make_index]. rewrite Hdata, Hq. cbn [andb].

@@ -40,6 +40,18 @@ Fixpoint insert_by {A} (key : A -> Z) (a : A) (l : list A) : list A :=
 (** Items with equal keys keep their order. *)
 Definition sort_by {A} (key : A -> Z) (l : list A) : list A := fold_right (insert_by key) [] l.
 
+(** One integer with a lane of 32 bits for each item. The first item has the lowest lane. *)
+Definition pack (l : list Z) : Z := fold_right (fun a n => a mod 2 ^ 32 + 2 ^ 32 * n)%Z 0%Z l.
+
+(** The items whose lane of [n] has its top bit set. *)
+Fixpoint flagged {A} (n : Z) (l : list A) : list A :=
+  match l with
+  | a :: rest =>
+      let others := flagged (n / 2 ^ 32)%Z rest in
+      if (2 ^ 31 <=? n mod 2 ^ 32)%Z then a :: others else others
+  | [] => []
+  end.
+
 (** In Python this remembers the results of [f]. *)
 Definition cached {A} (f : nat -> A) : nat -> A := f.
 

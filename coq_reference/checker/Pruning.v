@@ -34,7 +34,7 @@ Section Conflicts.
 
   (** The [rows] that are too close to one of the [others] with a lower label. *)
   Definition too_close (rows others : list nat) : list nat :=
-    let around := bounding_box place (Bucket rows) in
+    let around := box_around place rows in
     let near := filter (fun j => apart_from_box m 1 (place j) around <? limit) others in
     let lower := cached (fun c => map place (filter (fun j => class_of j <? c)%nat near)) in
     filter (fun i => let v := place i in
@@ -176,9 +176,9 @@ Section Found.
   Proof.
     intros Hi Hj. apply filter_In. split; [easy |]. apply existsb_exists. exists (place j).
     pose proof (apart_front m 8 (place i) (place j)).
-    pose proof (apart_from_box_le m 1 (place j) _ _ (bounding_box_encloses place Uncut _ _ Hi)) as Hbox.
+    pose proof (apart_from_box_le m 1 (place j) _ _ (box_around_encloses place _ _ Hi)) as Hbox.
     change (stretch 1 (place i)) with (place i) in Hbox. rewrite (apart_comm m (place j)) in Hbox.
-    cbn [build_tree] in Hbox. unfold is_close, cached. split.
+    unfold is_close, cached. split.
     - apply in_map. rewrite !filter_In, Nat.ltb_lt, Z.ltb_lt. intuition lia.
     - rewrite andb_true_iff, !Z.ltb_lt. lia.
   Qed.

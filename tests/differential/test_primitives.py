@@ -43,6 +43,7 @@ Z = SMALL + samples("Z", [-(2**70), 2**70 - 1])
 LISTS = [(), [2], [1, 2, 1, 0], (5, 0, 2, 2, 0), range(1, 4)]  # the generated code passes all three
 NATS = samples("nat", LISTS)
 ZS = samples("Z", [*LISTS, [-3, -1], [2**70, -1, 2**70]])
+LANES = samples("Z", [2**31 - 1, 2**31, 2**32, 2**63 + 2**30, 2**127 + 2**95 + 2**31, 2**200 - 1])
 PAIR = [("(1%nat, 2%nat)", (1, 2))]
 SPARSE = [("[]", ()), ("[(2%nat, 7%Z); (0%nat, (-1)%Z); (2%nat, 9%Z)]", [(2, 7), (0, -1), (2, 9)])]
 UNARY = [("(fun n => n mod 2)%nat", lambda n: n % 2)]
@@ -60,7 +61,7 @@ SIGNATURES = {
     "Z.abs_nat": ("nat", SMALL),
     "Z.add Z.sub Z.mul Z.div Z.modulo Z.min Z.max Z.eqb Zeq_bool Z.leb Z.ltb": ("Z", Z, Z),
     "Z.pow": ("Z", Z, SMALL),
-    "Z.log2 Z.opp Z.abs": ("Z", Z),
+    "Z.log2 Z.sqrt Z.opp Z.abs": ("Z", Z),
     "fst snd": ("nat", PAIR),
     "length tl list_sum distinct": ("nat", NATS),
     "app": ("nat", NATS, NATS),
@@ -77,6 +78,8 @@ SIGNATURES = {
     "lookup": ("Z", SPARSE, NAT),
     "group": ("nat", UNARY, NATS, NAT),
     "sort_by": ("nat", KEY, NATS),
+    "pack": ("Z", ZS + samples("Z", [[2**32 - 1, 2**32, 2**31]])),
+    "flagged": ("nat", Z + LANES, NATS),
     "cached": ("nat", UNARY, NAT),
 }
 SIGNATURE_OF = {name: each for names, each in SIGNATURES.items() for name in names.split()}

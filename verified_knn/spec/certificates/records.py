@@ -10,8 +10,6 @@ from verified_knn.spec.proved.values import TrainingRecord
 if TYPE_CHECKING:
     from verified_knn.spec.certificates.data import TrainingData
 
-# In more columns than this, boxes rule out too few rows to pay for a tree.
-MAX_TREE_WIDTH = 16
 LEAF_SIZE = 16
 
 
@@ -27,14 +25,18 @@ class Records:
         return self._record("Dense", self._data.scaled)
 
     @cached_property
-    def index(self) -> Any:
-        """What the generated checker of predictions searches."""
-        data = self._data
-        if data.is_sparse:
-            return generated.make_index(self._record("Sparse", data.scaled_nonzeros()), UNCUT)
-        is_narrow = data.width <= MAX_TREE_WIDTH
-        layout = suggest_layout(data.scaled, LEAF_SIZE) if is_narrow else UNCUT
+    def dense_index(self) -> Any:
+        """The index of the rows with every zero written out."""
+        # Each further column makes boxes rule out fewer rows, and leaves more to the sieves.
+        layout = suggest_layout(self._data.scaled, LEAF_SIZE * 2**self._data.width)
         return generated.make_index(self.dense, layout)
+
+    @cached_property
+    def index(self) -> Any:
+        """The index that the checker of predictions searches. Sparse data stays sparse in it."""
+        if not self._data.is_sparse:
+            return self.dense_index
+        return generated.make_index(self._record("Sparse", self._data.scaled_nonzeros()), UNCUT)
 
     def _record(self, layout: str, rows: object) -> TrainingRecord:
         data = self._data

@@ -71,9 +71,9 @@ def no_repeats(l):
     return py.forall(_1, l)
 
 
-def least(leb, x, l):
+def least(leb0, x, l):
     def _1(a, b):
-        return (a if leb(a, b) else b)
+        return (a if leb0(a, b) else b)
     return py.fold_left(_1, l, x)
 
 
@@ -255,18 +255,104 @@ def well_formed(data):
     raise TypeError(_1)
 
 
+def grid_top(columns):
+    return py.sqrt(py.div(py.power(2, 30), columns))
+
+
+def coarsen(top, span, low, a):
+    c = py.div(((a - low) * top), span)
+    if (c < 0):
+        return 0
+    return (top if (top < c) else c)
+
+
+def sieve_on(lows, span, place, rows):
+    on_grid = py.partial(coarsen, grid_top(py.length(lows)), span)
+    def _1(i):
+        return py.map2(on_grid, lows, place(i))
+    coarse = py.map1(_1, rows)
+    def _2(j):
+        def _3(c):
+            return py.nth(j, c, 0)
+        return py.pack(py.map1(_3, coarse))
+    def _4(c):
+        return inner(c, c)
+    def _5(_6):
+        return 1
+    return (rows, lows, span, py.map1(_2, py.seq(0, py.length(lows))), py.pack(py.map1(_4, coarse)), py.pack(py.map1(_5, coarse)))
+
+
+def sample(wanted, rows):
+    n = py.length(rows)
+    taken = py.least(wanted, n)
+    def _1(k):
+        return py.nth(py.absolute(py.div((k * n), taken)), rows, 0)
+    return py.map1(_1, py.seq(0, py.absolute(taken)))
+
+
+def make_sieve(columns, place, rows):
+    points = py.map1(place, sample(64, rows))
+    def _1(j):
+        def _2(x):
+            return py.nth(j, x, 0)
+        return py.map1(_2, points)
+    values = py.map1(_1, py.seq(0, columns))
+    def _3(column):
+        return py.fold_left(py.least, column, py.nth(0, column, 0))
+    lows = py.map1(_3, values)
+    def _4(low, column):
+        return (py.fold_left(py.greatest, column, low) - low)
+    spread = py.maximum(py.map2(_4, lows, values))
+    def _5(low):
+        return (low - py.div(spread, 2))
+    return sieve_on(py.map1(_5, lows), py.to_positive((2 * spread)), place, rows)
+
+
+def after_rounding(columns, top, span, squared):
+    exact = (py.div((squared * (top * top)), (span * span)) + 1)
+    t = (py.sqrt(py.div(exact, columns)) + 1)
+    return (py.div(((t + 1) * exact), t) + ((t + 1) * columns))
+
+
+def grid_limit(m, columns, top, span, limit):
+    if m[0] == 'Euclidean':
+        return after_rounding(columns, top, span, limit)
+    if m[0] == 'Manhattan':
+        return after_rounding(columns, top, span, (limit * limit))
+    if m[0] == 'Chebyshev':
+        return after_rounding(columns, top, span, (columns * (limit * limit)))
+    if m[0] == 'Hamming':
+        return (limit * (top * top))
+    if m[0] == 'Cosine':
+        return (columns * (top * top))
+    raise TypeError(m)
+
+
+def sift(m, factor, v, limit, s):
+    columns = py.length(s[1])
+    top = grid_top(columns)
+    span = (factor * s[2])
+    u = py.map2(py.partial(coarsen, top, span), stretch(factor, s[1]), v)
+    bound = py.greatest(0, py.least(py.power(2, 30), grid_limit(m, columns, top, span, limit)))
+    return py.flagged((((((py.power(2, 31) + bound) - inner(u, u)) * s[5]) + (2 * inner(u, s[3]))) - s[4]), s[0])
+
+
 def join(a, b):
     return (py.map2(py.least, a[0], b[0]), py.map2(py.greatest, a[1], b[1]))
+
+
+def box_around(place, rows):
+    def _1(i):
+        x = place(i)
+        return (x, x)
+    around = _1
+    return py.fold_left(join, py.map1(around, rows), around(py.nth(0, rows, 0)))
 
 
 def bounding_box(place, t):
     if t[0] == 'Bucket':
         rows = t[1]
-        def _1(i):
-            x = place(i)
-            return (x, x)
-        around = _1
-        return py.fold_left(join, py.map1(around, rows), around(py.nth(0, rows, 0)))
+        return box_around(place, rows)
     if t[0] == 'Fork':
         a = t[1]
         b = t[3]
@@ -274,38 +360,50 @@ def bounding_box(place, t):
     raise TypeError(t)
 
 
-def build_tree(place, hint, rows):
+def build_tree(columns, place, hint, rows):
     if hint[0] == 'Uncut':
-        return ('Bucket', rows)
+        def _1(_2):
+            return make_sieve(columns, place, rows)
+        return ('Bucket', rows, py.cached(_1))
     if hint[0] == 'Cut':
         axis = hint[1]
         threshold = hint[2]
         below = hint[3]
         above = hint[4]
-        def _1(i):
+        def _3(i):
             return (0 if (py.nth(axis, place(i), 0) < threshold) else 1)
-        sides = py.group(_1, rows)
-        l = build_tree(place, below, sides(0))
-        r = build_tree(place, above, sides(1))
+        sides = py.group(_3, rows)
+        l = build_tree(columns, place, below, sides(0))
+        r = build_tree(columns, place, above, sides(1))
         return ('Fork', bounding_box(place, l), l, bounding_box(place, r), r)
     raise TypeError(hint)
 
 
-def candidates(reach, t):
+def candidates(reach, pick, t):
     if t[0] == 'Bucket':
-        rows = t[1]
-        return rows
+        packed = t[2]
+        return pick(packed(0))
     if t[0] == 'Fork':
         a = t[1]
         l = t[2]
         b = t[3]
         r = t[4]
-        return py.append((candidates(reach, l) if reach(a) else ()), (candidates(reach, r) if reach(b) else ()))
+        return py.append((candidates(reach, pick, l) if reach(a) else ()), (candidates(reach, pick, r) if reach(b) else ()))
     raise TypeError(t)
 
 
 def apart_from_box(m, factor, v, b):
     return apart(m, v, py.map2(py.greatest, stretch(factor, b[0]), py.map2(py.least, stretch(factor, b[1]), v)))
+
+
+def make_index(data, hint):
+    return (data, well_formed(data), build_tree(data[0], py.partial(numerators, data), hint, py.seq(0, row_count(data))))
+
+
+def rows_near(ix, m, factor, v, limit):
+    def _1(b):
+        return (apart_from_box(m, factor, v, b) <= limit)
+    return candidates(_1, py.partial(sift, m, factor, v, limit), ix[2])
 
 
 def with_seats(base, w, c, n):
@@ -429,39 +527,29 @@ def is_rounded_up(m, s, d):
     return False
 
 
-def make_index(data, hint):
-    return (data, well_formed(data), build_tree(py.partial(numerators, data), hint, py.seq(0, row_count(data))))
-
-
 def scores(ix, q0):
     return py.cached(measure(ix[0], q0[0], q0[1], q0[2]))
 
 
-def may_reach(data, q0, edge):
+def may_reach(ix, q0, edge):
+    data = ix[0]
     _1 = q0[0]
     if _1[0] == 'Cosine':
-        def _2(_3):
-            return True
-        return _2
+        return py.seq(0, row_count(data))
     x = _1
-    _4 = data[2]
-    if _4[0] == 'Dense':
-        v = expand(data[0], q0[1])
+    _2 = data[2]
+    if _2[0] == 'Dense':
         denominator = unit_of(x, (data[1] * q0[2]), data[0])
-        def _5(b):
-            return qle_bool((apart_from_box(x, q0[2], v, b), denominator), edge)
-        return _5
-    if _4[0] == 'Sparse':
-        def _6(_7):
-            return True
-        return _6
-    raise TypeError(_4)
+        return rows_near(ix, x, q0[2], expand(data[0], q0[1]), py.div((edge[0] * denominator), edge[1]))
+    if _2[0] == 'Sparse':
+        return py.seq(0, row_count(data))
+    raise TypeError(_2)
 
 
 def rows_within(ix, q0, key, edge):
     def _1(i):
         return (qle_bool(key(i), edge) and may_vote(q0, i))
-    return py.keep(_1, candidates(may_reach(ix[0], q0, edge), ix[2]))
+    return py.keep(_1, may_reach(ix, q0, edge))
 
 
 def check_left_out(data, q0):
@@ -531,7 +619,7 @@ def in_reach(along, class_of, reach, axis, rows, others):
 
 
 def too_close(place, class_of, m, limit, rows, others):
-    around = bounding_box(place, ('Bucket', rows))
+    around = box_around(place, rows)
     def _1(j):
         return (apart_from_box(m, 1, place(j), around) < limit)
     near = py.keep(_1, others)

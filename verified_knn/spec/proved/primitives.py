@@ -4,10 +4,13 @@ coq_reference/checker/ExtractPython.v says which Coq function each stands for. T
 to return the same, and are tested against what Coq computes for those functions.
 """
 
+import math
 import operator
+import struct
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
+from itertools import compress
 from typing import Any
 
 Items = Sequence[Any]
@@ -19,6 +22,7 @@ add, sub, mul, neg = operator.add, operator.sub, operator.mul, operator.neg
 eq, le, lt = operator.eq, operator.le, operator.lt
 first, second = operator.itemgetter(0), operator.itemgetter(1)
 absolute, least, greatest, length, total, cached = abs, min, max, len, sum, cache
+_TOP_BIT = bytes(byte >> 7 for byte in range(256))
 
 
 def same(n: int) -> int:
@@ -47,6 +51,10 @@ def power(base: int, exponent: int) -> Any:
 
 def log2(n: int) -> int:
     return max(n, 1).bit_length() - 1
+
+
+def sqrt(n: int) -> int:
+    return math.isqrt(max(n, 0))
 
 
 def append(a: Items, b: Items) -> Items:
@@ -127,3 +135,13 @@ def group(key: Function, items: Items) -> Function:
 
 def sort_by(key: Function, items: Items) -> Items:
     return sorted(items, key=key)
+
+
+def pack(items: Items) -> int:
+    lanes = struct.pack(f"<{len(items)}I", *[item % 2**32 for item in items])
+    return int.from_bytes(lanes, "little")
+
+
+def flagged(n: int, items: Items) -> Items:
+    lanes = (n & ((1 << 32 * len(items)) - 1)).to_bytes(4 * len(items), "little")
+    return list(compress(items, lanes[3::4].translate(_TOP_BIT)))
