@@ -4,7 +4,7 @@
 
 From Coq Require Import Extraction ExtrOcamlBasic ExtrOcamlNatBigInt ExtrOcamlZBigInt.
 From KNN Require Import Determined Embedding Merge Cosine Margin Poisoning Separation.
-From KNN Require Prediction Pruning Radius VoteRadius.
+From KNN Require Prediction Pruning VoteRadius.
 
 (** The standard library's mapping leaves these to count in unary. *)
 Extract Constant Nat.add => "Big_int_Z.add_big_int".
@@ -31,5 +31,4 @@ Extraction "driver/knn.ml"
 
 (** The checkers, with their list operations as Coq defines them and not as Python has them. *)
 Extraction "driver/checker.ml"
-  BoxTree.make_index Prediction.check_prediction Pruning.check_pruning Radius.check_radius
-  VoteRadius.check_vote_radius.
+  BoxTree.make_index Prediction.check_prediction Pruning.check_pruning VoteRadius.check_vote_radius.

@@ -10,13 +10,10 @@ from itertools import combinations, product
 
 from specs.strategies import winner
 from verified_knn import spec
-from verified_knn.spec.proved import generated
 from verified_knn.spec.proved.values import (
-    MultipliersRecord,
     PredictionRecord,
     PruningRecord,
     QuestionRecord,
-    RadiusRecord,
     TrainingRecord,
     constant,
     option,
@@ -170,19 +167,6 @@ def PruningHolds(data, claim):
     return kept in subsets and len(subsets[-1]) <= len(kept) + claim.optimality_gap
 
 
-def nearest_row(data, refinement, z):
-    """The first row by (Euclidean distance from `z`, row)."""
-    sizes = [
-        sum((a - b * refinement) ** 2 for a, b in zip(z, row, strict=True))
-        for row in numerators(data)
-    ]
-    return sizes.index(min(sizes))
-
-
-def answer_at(data, refinement, z):
-    return data.labels[nearest_row(data, refinement, z)]
-
-
 def is_allowed(claim, z):
     return len(z) == len(claim.bounds) and all(
         (low == ("None",) or low[1] <= a) and (high == ("None",) or a <= high[1])
@@ -190,36 +174,10 @@ def is_allowed(claim, z):
     )
 
 
-def is_rival(data, claim, z):
-    return is_allowed(claim, z) and answer_at(data, claim.refinement, z) != claim.answer
-
-
 def grid(data, claim):
     """Points at quarter steps, among the rows and a little beyond them."""
     steps = [claim.refinement * quarters // 4 for quarters in range(-10, 11)]
     return product(steps, repeat=data.width)
-
-
-def RadiusHolds(data, claim):
-    """The lower bound speaks of all rational points, and is only tried on those of `grid`."""
-    metric, denominator = NORMS[claim.moved_in[0]], data.scale * claim.refinement
-
-    def beyond(r, z):
-        """Positive if `z` is farther from the centre than `r`, and negative if it is closer."""
-        return spec.distance(metric, claim.centre, z) - as_score(metric, Fraction(*r) * denominator)
-
-    def is_example(z, upper):
-        return is_rival(data, claim, z) and beyond(upper, z) <= 0
-
-    lower, example = value_of(claim.lower), value_of(claim.example)
-    rivals = (z for z in grid(data, claim) if is_rival(data, claim, z))
-    return (
-        len(claim.centre) == data.width
-        and is_allowed(claim, claim.centre)
-        and answer_at(data, claim.refinement, claim.centre) == claim.answer
-        and all(lower is not None and beyond(lower, z) >= 0 for z in rivals)
-        and (example is None or is_example(*example))
-    )
 
 
 # Random data and claims
@@ -295,39 +253,6 @@ def true_pruning(random, data):
 def radius_training(random):
     """Small enough for `grid`."""
     return some_training(random, widths=[1, 2], units=[1], scales=[1, 10])
-
-
-def boldest_radius(random, data):
-    """A claim with arbitrary multipliers, and the highest lower bound that the checker accepts."""
-    norm, refinement, n = random.choice(list(NORMS)), random.choice([4, 2**70]), len(data.labels)
-    quarter, denominator = refinement // 4, data.scale * refinement
-    centre = [quarter * random.randint(-8, 8) for _ in range(data.width)]
-
-    def bound(a, side):
-        return option(random.choice([None, a + side * quarter * random.randint(0, 4)]))
-
-    def weights(places, least):
-        return [(random.randrange(places), random.randint(least, 3)) for _ in range(2)]
-
-    bounds = [(bound(a, -1), bound(a, 1)) for a in centre]
-    nearest, proofs = nearest_row(data, refinement, centre), []
-    for enemy in random.sample(range(n), n - 1):
-        proofs.append(MultipliersRecord(enemy, [(nearest, 1)], []))
-        for _ in range(5):  # a negative weight turns a row's inequality round, and must not count
-            on_columns = weights(data.width, -3)[: random.randint(0, 2)]
-            proofs.append(MultipliersRecord(enemy, weights(n + 1, -1), on_columns))
-    answer, none = data.labels[nearest], option(None)
-    claim = RadiusRecord((norm,), refinement, centre, answer, bounds, none, none, proofs)
-    for z in random.sample(list(grid(data, claim)), 20):
-        if is_rival(data, claim, z):
-            upper = rounded_up(NORMS[norm], spec.distance(NORMS[norm], centre, z)) / denominator
-            claim = claim._replace(example=option((list(z), ratio(upper))))
-            break
-    for lower in [None, *((eighths, 8 * data.scale) for eighths in range(16, -1, -1))]:
-        claim = claim._replace(lower=option(lower))
-        if generated.check_radius(data, claim):
-            break
-    return claim
 
 
 def nudged(random, value):

@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 from specs.claims import (
     PredictionHolds,
     PruningHolds,
-    RadiusHolds,
-    boldest_radius,
     fits,
     radius_training,
     some_layout,
@@ -60,22 +58,12 @@ def test_check_pruning_sound(random):
 
 
 @given(randoms)
-def test_check_radius_sound(random):
-    """No multipliers get a lower bound accepted within which a point has another answer."""
-    data = radius_training(random)
-    for altered, claim in with_alterations(random, data, boldest_radius):
-        if generated.check_radius(data, claim):
-            assert RadiusHolds(data, claim)
-        else:
-            assert altered, "even a lower bound of 0 was rejected"
-
-
-@given(randoms)
 def test_check_vote_radius_sound(random):
     """No proof gets a lower bound accepted within which a point loses the vote."""
     data = radius_training(random)
+    index = generated.make_index(data, some_layout(random, data))
     for altered, claim in with_alterations(random, data, boldest_vote_radius):
-        if generated.check_vote_radius(data, claim):
+        if generated.check_vote_radius(index, claim):
             assert VoteRadiusHolds(data, claim)
         else:
             assert altered, "a claim whose cases were all closed was rejected"

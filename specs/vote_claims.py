@@ -7,6 +7,7 @@ from itertools import product
 
 from specs.claims import NORMS, as_score, grid, is_allowed, numerators, rounded_up, value_of
 from verified_knn.spec.proved import generated
+from verified_knn.spec.proved.layout import UNCUT
 from verified_knn.spec.proved.values import RadiusRecord, VoteRadiusRecord, option, ratio
 
 SIZES = {
@@ -86,7 +87,7 @@ def some_question(random, data):
         return tuple(map(option, random.choice(sides)))
 
     norm, metric = (random.choice(list(NORMS)),), (random.choice(["L2", *NORMS]),)
-    stated = RadiusRecord(norm, refinement, centre, 0, list(map(bounds, centre)), none, none, [])
+    stated = RadiusRecord(norm, refinement, centre, 0, list(map(bounds, centre)), none, none)
     k, units = random.randint(1, len(data.labels) - 1), random.choices([1, 2, 3], k=data.width)
     claim = VoteRadiusRecord(metric, k, units, random.randint(1, 2), [], stated, [])
     votes = votes_at(data, claim, centre)
@@ -118,7 +119,9 @@ def any_accepted_proof(random, data, claim):
         steps.append(step)
         return next_cases(cases, step)
 
-    cases = generated.all_cases(data, claim)
+    index = generated.make_index(data, UNCUT)
+    voters = generated.first_rows(index, claim, claim.bracket.centre, key)
+    cases = generated.all_cases(index, claim, key, voters)
     while cases != ("Proved",):
         cases = take(cases, ("Screen", random.choices(rows, k=2 * len(rows))))
         inside, outside, *_ = cases[1]
@@ -137,7 +140,7 @@ def any_accepted_proof(random, data, claim):
 
 def boldest_vote_radius(random, data):
     """A claim with the highest lower bound that gets a proof. The first ones tried are false."""
-    claim = some_question(random, data)
+    claim, index = some_question(random, data), generated.make_index(data, UNCUT)
     stated, radius = claim.bracket, Fraction(1, data.scale)
     if losing := losing_points(data, claim):
         z = min(losing, key=lambda z: move_to(data, claim, z))
@@ -147,7 +150,7 @@ def boldest_vote_radius(random, data):
         claim = claim._replace(
             bracket=stated._replace(lower=option(share and ratio(share * radius)))
         )
-        if generated.check_vote_radius(data, claim):  # with no steps, as when nothing can move
+        if generated.check_vote_radius(index, claim):  # with no steps, as when nothing can move
             return claim
         if steps := any_accepted_proof(random, data, claim):
             return claim._replace(steps=steps)

@@ -78,8 +78,9 @@ Section Steps.
     let votes := count (map class_of rows) in
     forallb (fun c => votes c <? needed c (votes own)) (map class_of (enemies_in rows)).
 
-  Definition first_case : case :=
-    let enemies := enemies_in (seq 0 n) in
+  (** [contenders] has every row that is among the first K of some point in reach. *)
+  Definition first_case (contenders : list nat) : case :=
+    let enemies := enemies_in contenders in
     let classes := distinct (map class_of enemies) in
     with_threats (Build_case [] [] enemies [])
                  (map (fun f => (f, classes)) (filter (fun f => f + f <=? K) (seq 0 (S K)))).
@@ -124,8 +125,14 @@ Section Steps.
              (votes <=? available rival) && (f + votes + length enemies <=? K + seated rival)) (snd t)
       else [].
 
+  (** Whether the rows inside are too many for every threat. It takes no look at the candidates. *)
+  Definition is_overfull (c : case) : bool :=
+    let friends := length (friends_in (rows_inside c)) in
+    let enemies := length (enemies_in (rows_inside c)) in
+    forallb (fun t => (fst t <? friends) || (K <? fst t + enemies)) (threats c).
+
   Definition is_impossible (c : case) : bool :=
-    existsb (is_in (rows_outside c)) (rows_inside c) ||
+    is_overfull c || existsb (is_in (rows_outside c)) (rows_inside c) ||
     (0 <? length (without (unscreened c) (enemies_in (rows_inside c)))) ||
     let rivals := feasible c in forallb (fun t => length (rivals t) =? 0) (threats c).
 
@@ -192,9 +199,9 @@ Section Steps.
 
   (** ** Soundness, for the first K rows of any one point in reach *)
 
-  Variable near : list nat.
+  Variables near contenders : list nat.
   Hypotheses (near_distinct : NoDup near) (near_length : length near = K).
-  Hypothesis near_rows : incl near (seq 0 n).
+  Hypothesis near_contends : incl near contenders.
   Hypothesis before_spec : forall e p, In e near -> p < n -> before e p = true -> In p near /\ p <> e.
   Hypothesis is_behind_spec : forall guards e p, In e near -> p < n -> In p guards ->
     is_behind guards e = true -> In p near /\ p <> e.
@@ -224,13 +231,13 @@ Section Steps.
     now destruct classes.
   Qed.
 
-  Lemma first_case_matches : is_kept near = false -> Matches first_case.
+  Lemma first_case_matches : is_kept near = false -> Matches (first_case contenders).
   Proof.
     intros (rival & Hrival & Hvotes%Nat.ltb_ge)%forallb_witness.
-    assert (Hincl : incl (enemies_in near) (enemies_in (seq 0 n))) by now apply filter_incl.
+    assert (Hincl : incl (enemies_in near) (enemies_in contenders)) by now apply filter_incl.
     rewrite own_votes, <- rival_votes in Hvotes by now apply in_rivals in Hrival.
     split; [constructor | easy.. |]. apply threatens_nonempty.
-    exists (distinct (map class_of (enemies_in (seq 0 n)))), rival. split; [| split; [| easy]].
+    exists (distinct (map class_of (enemies_in contenders))), rival. split; [| split; [| easy]].
     - apply (in_map (fun f => (f, _))). rewrite filter_In, in_seq, Nat.leb_le.
       pose proof (count_le_length (map class_of (enemies_in near)) rival) as H. rewrite map_length in H.
       pose proof (friends_and_enemies near). unfold needed in Hvotes. destruct (loses_ties rival); lia.
@@ -329,7 +336,11 @@ Section Steps.
   Lemma impossible_matches_nothing c : is_impossible c = true -> ~ Matches c.
   Proof.
     intros H Hc. pose proof Hc as [_ Hinside Hout Hall _].
-    apply orb_prop in H as [[H | H]%orb_prop | H].
+    apply orb_prop in H as [[[H | H]%orb_prop | H]%orb_prop | H].
+    - destruct (some_threat_is_feasible c Hc) as (t & rival & Ht & Hrival).
+      unfold is_overfull in H. rewrite forallb_forall in H. apply H in Ht.
+      unfold feasible in Hrival. rewrite !map_length in Hrival. destruct (_ && _) eqn:E; [| easy].
+      rewrite orb_true_iff, !Nat.ltb_lt in Ht. rewrite !andb_true_iff, !Nat.leb_le in E. lia.
     - now apply existsb_exists in H as (i & ?%Hinside & ?%is_in_spec%Hout).
     - destruct (without _ _) as [| e l] eqn:E; [easy |]. pose proof (in_eq e l) as He. rewrite <- E in He.
       now apply in_without in He as [?%(filter_incl _ _ _ Hinside)%Hall ?].
@@ -355,11 +366,12 @@ Section Steps.
     - destruct (is_impossible c) eqn:E; [| easy]. now intros [?%impossible_matches_nothing | ?].
   Qed.
 
-  Lemma proof_keeps proof : fold_left take_step proof (Open first_case Proved) = Proved -> is_kept near = true.
+  Lemma proof_keeps proof :
+    fold_left take_step proof (Open (first_case contenders) Proved) = Proved -> is_kept near = true.
   Proof.
     intros H. apply not_false_is_true. intros Hlost%first_case_matches.
-    assert (Hopen : IsOpen (Open first_case Proved)) by now left. revert H Hopen.
-    generalize (Open first_case Proved). induction proof as [| s proof IH]; intros cases H Hopen.
+    assert (Hopen : IsOpen (Open (first_case contenders) Proved)) by now left. revert H Hopen.
+    generalize (Open (first_case contenders) Proved). induction proof as [| s proof IH]; intros cases H Hopen.
     - cbn in H. now subst.
     - exact (IH _ H (take_step_open _ _ Hopen)).
   Qed.

@@ -194,10 +194,7 @@ Definition PruningHolds (data : training) (claim : pruning) : Prop :=
   Separated (kept claim) /\
   forall other, Separated other -> (length other <= length (kept claim) + optimality_gap claim)%nat.
 
-(** ** Radii of Euclidean 1-NN *)
-
-(** Weights on some rows, and on the bounds of some columns. They only guide the checker. *)
-Record multipliers := { enemy : nat; on_rows : sparse; on_columns : sparse }.
+(** ** Radii of a uniform vote, for any K *)
 
 Notation interval := (option Z * option Z)%type.
 
@@ -205,31 +202,11 @@ Notation interval := (option Z * option Z)%type.
     [None] is no bound, an infinite [lower], or no example. An example comes with [upper]. *)
 Record radius := {
   moved_in : norm; refinement : positive; centre : list Z; answer : label;
-  bounds : list interval; lower : option Q; example : option (list Z * Q);
-  proofs : list multipliers }.
-
-(** The first row by (Euclidean distance from [z], row) has the label [c]. *)
-Definition Answers (data : training) (z : vector) (c : label) : Prop :=
-  exists i, label_of data i = c /\
-    AreFirst (fun j => score Euclidean z (point data j)) (seq 0 (row_count data)) [i].
+  bounds : list interval; lower : option Q; example : option (list Z * Q) }.
 
 Definition InBounds (denominator : positive) : list interval -> vector -> Prop :=
   Forall2 (fun side a => (forall low, fst side = Some low -> low # denominator <= a) /\
                          (forall high, snd side = Some high -> a <= high # denominator)).
-
-Definition RadiusHolds (data : training) (claim : radius) : Prop :=
-  let m := metric_of (moved_in claim) in
-  let denominator := (scale data * refinement claim)%positive in
-  let x := over denominator (centre claim) in
-  let Allowed := InBounds denominator (bounds claim) in
-  length x = width data /\ Allowed x /\ Answers data x (answer claim) /\
-  (forall z c, Allowed z -> (forall r, lower claim = Some r -> score m x z < as_score m r) ->
-     Answers data z c -> c = answer claim) /\
-  forall y upper, example claim = Some (y, upper) ->
-    let z := over denominator y in
-    Allowed z /\ score m x z <= as_score m upper /\ exists c, Answers data z c /\ c <> answer claim.
-
-(** ** Radii of a uniform vote, for any K *)
 
 (** The steps of a proof by cases, which Cases.v explains. They only guide the checker.
     A pair of a conflict is a near row and a far row, and has a weight. *)
@@ -241,7 +218,7 @@ Inductive step :=
 | Count.
 
 (** Neighbours are ranked by the metric of [ranked_in]. Each column has a unit of change, which is
-    its entry of [units] over [units_over]. The multipliers of [bracket] are not used. *)
+    its entry of [units] over [units_over]. *)
 Record vote_radius := {
   ranked_in : norm; neighbor_count : nat; units : list positive; units_over : positive;
   wins_ties_with : list label; bracket : radius; steps : list step }.

@@ -4,7 +4,7 @@
     verified_knn/spec/proved/primitives.py, and how many arguments that takes at once. *)
 
 From Coq Require Import Extraction.
-From KNN Require Import Prediction Pruning Radius VoteRadius.
+From KNN Require Import Prediction Pruning VoteRadius.
 
 Extract Inlined Constant Init.Nat.add => "add/2".
 Extract Inlined Constant Init.Nat.sub => "natural_sub/2".
@@ -65,4 +65,4 @@ Extract Inlined Constant cached => "cached/1".
 
 Extraction Language JSON.
 Extraction "checker/extracted.json"
-  make_index check_prediction check_pruning check_radius check_vote_radius.
+  make_index check_prediction check_pruning check_vote_radius.

@@ -3,7 +3,7 @@
     A move is measured column by column in its unit of change. So in Hölder's inequality the normal
     of a half-space is multiplied by the units, and a column that cannot move counts for nothing. *)
 
-From KNN Require Export Radius.
+From KNN Require Export HalfSpaces.
 Local Open Scope Z_scope.
 
 Definition is_frozen (side : interval) : bool :=
@@ -27,6 +27,39 @@ Definition corner (stated : radius) : option (list Z) :=
                   (bounds stated) (centre stated))
   else None.
 
+(** A positive length, as an integer over [d], whose score in the norm [p] is above [s]. *)
+Definition length_above (p : norm) (d : positive) (s : Q) : Z :=
+  let n := Qnum s * Zpos (unit_of (metric_of p) d 0) / Zpos (Qden s) in
+  match p with L2 => Z.sqrt n + 1 | _ => Z.max 0 n + 1 end.
+
+(** A move of 1 in units, in the norm [moved], is in the norm [ranked] no longer than the units
+    themselves are in this norm. *)
+Definition norm_of_units (ranked moved : norm) : norm :=
+  match ranked, moved with L1, _ => dual moved | L2, Linf => L2 | _, _ => Linf end.
+
+(** A length over [d] that no move in reach exceeds, by the metric that ranks the rows. *)
+Definition longest_move (d : positive) (claim : vote_radius) : option Z :=
+  match lower (bracket claim) with
+  | Some r =>
+      let p := norm_of_units (ranked_in claim) (moved_in (bracket claim)) in
+      let m := metric_of p in
+      Some (length_above p d ((size m (free_units claim) # unit_of m (units_over claim) 0) * as_score m r))
+  | None =>
+      let m := metric_of (ranked_in claim) in
+      match corner (bracket claim) with
+      | Some gaps => Some (length_above (ranked_in claim) d (size m gaps # unit_of m d 0))
+      | None => None
+      end
+  end.
+
+(** By the triangle inequality, a row that scores more than this from the centre stays behind one
+    that scores at most [a], under any move of at most [longest]. *)
+Definition horizon (p : norm) (longest a : Z) : Z :=
+  match p with
+  | L2 => let far := Z.sqrt a + 1 + 2 * longest in far * far
+  | _ => a + 2 * longest
+  end.
+
 (** Whether by the triangle inequality a row that scores [a] from the centre stays nearer than one
     that scores [b]. For squared distances this is a coarse test that only saves time:
     whatever passes it passes [is_refuted] too. *)
@@ -34,24 +67,19 @@ Definition stays_nearer (d : positive) (claim : vote_radius) : Z -> Z -> bool :=
   let stated := bracket claim in
   let w := free_units claim in
   let e := units_over claim in
-  match lower stated with
-  | Some r =>
-      match ranked_in claim with
-      | L2 => let slack := (6 * (signed_square r * (size Euclidean w # e * e)))%Q in
-              fun a b => is_below slack (b - 4 * a # d * d)
-      | L1 => let is_enough := outgains (moved_in stated) r w e in
-              fun a b => is_enough (b - a # 2 * d)
-      | Linf => let longest := (r * (size Chebyshev w # e))%Q in
-                fun a b => (a <? b) && Qle_bool longest (b - a # 2 * d)
+  match ranked_in claim, lower stated with
+  | L2, _ =>
+      match longest_move d claim with
+      | Some longest => fun a b => horizon L2 longest a <? b
+      | None => fun _ _ => false
       end
-  | None =>
+  | L1, Some r => let is_enough := outgains (moved_in stated) r w e in
+                  fun a b => is_enough (b - a # 2 * d)
+  | Linf, Some r => let longest := (r * (size Chebyshev w # e))%Q in
+                    fun a b => (a <? b) && Qle_bool longest (b - a # 2 * d)
+  | p, None =>
       match corner stated with
-      | Some gaps =>
-          let longest := size (metric_of (ranked_in claim)) gaps in
-          fun a b => match ranked_in claim with
-                     | L2 => 4 * a + 6 * longest <? b
-                     | _ => a + 2 * longest <? b
-                     end
+      | Some gaps => let longest := size (metric_of p) gaps in fun a b => a + 2 * longest <? b
       | None => fun _ _ => false
       end
   end.
@@ -64,7 +92,7 @@ Definition is_refuted (d : positive) (claim : vote_radius) (w : list Z) (h : hal
   let normal := map2 Z.mul (fst h) w in
   match lower stated with
   | Some r => outgains (moved_in stated) r normal (d * units_over claim) (gain # d * d)
-  | None => is_out_of_reach d stated h
+  | None => misses_bounds (bounds stated) h
   end || strict && (0 <=? gain) && forallb (Z.eqb 0) normal.
 
 (** Whether the point [y] over [d] is within [upper] of the centre. *)
@@ -199,21 +227,83 @@ Proof.
   pose proof (norm_nonnegative p x z : 0 <= score m x z). intros s ? ? ?. destruct (Qlt_le_dec 0 s); nra.
 Qed.
 
-(** The triangle inequality, twice. For squares it is taken as (s + t)^2 <= 2 s^2 + 2 t^2. *)
-Lemma nearer_after_move p x z u v : let m := metric_of p in
-  length z = length x -> length u = length x -> length v = length x ->
-  match p with
-  | L2 => 4 * score m x u + 6 * score m x z
-  | _ => score m x u + 2 * score m x z
-  end < score m x v -> score m z u < score m z v.
+Lemma rescaled_euclidean e w x z x' z' : Rescales e w x z x' z' -> forall most, (size Chebyshev w <= most)%Z ->
+  exact_sq_euclidean x z <= (most # e) * (most # e) * exact_sq_euclidean x' z'.
 Proof.
-  intros m Hz Hu Hv. subst m. destruct p; cbn [metric_of score].
-  - pose proof (exact_sq_triangle 1 1 _ z x u Hz eq_refl Hu).
-    pose proof (exact_sq_triangle 1 1 _ x z v eq_refl Hz Hv). pose proof (exact_sq_comm x z). lra.
+  induction 1 as [| u a b a' b' w x z x' z' Hu E _ IH]; intros most; [cbn [exact_sq_euclidean]; lra |].
+  rewrite size_cons. cbn [term exact_sq_euclidean]. intros [Hmost ?%IH]%Z.max_lub_iff.
+  rewrite !square_of_abs, E. rewrite Z.abs_eq in Hmost by easy.
+  apply (le_over _ _ e) in Hu, Hmost. rewrite zero_over in Hu.
+  assert (Hsquares : (u # e) * (u # e) <= (most # e) * (most # e)) by nra.
+  apply (Qmult_le_compat_r _ _ ((a' - b') * (a' - b'))) in Hsquares; [lra |].
+  generalize (a' - b'). intros. nra.
+Qed.
+
+Lemma euclidean_within_manhattan : forall x z,
+  exact_sq_euclidean x z <= exact_manhattan x z * exact_manhattan x z.
+Proof.
+  induction x as [| a x IH]; intros [| b z]; try easy. specialize (IH z).
+  cbn [exact_sq_euclidean exact_manhattan].
+  pose proof (Qmult_le_0_compat _ _ (Qabs_nonneg (a - b)) (manhattan_nonnegative x z)). lra.
+Qed.
+
+Lemma square_of_length r : 0 <= r -> signed_square r == r * r.
+Proof. intros. unfold signed_square. now rewrite Qabs_pos. Qed.
+
+Lemma length_above_spec p d s :
+  (0 < length_above p d s)%Z /\ s < as_score (metric_of p) (length_above p d s # d).
+Proof.
+  destruct s as [a b]. unfold length_above. cbn [Qnum Qden].
+  pose proof (Z.mul_succ_div_gt (a * Zpos (unit_of (metric_of p) d 0)) (Zpos b) eq_refl) as H.
+  set (n := (_ / _)%Z) in *. clearbody n. destruct p; cbn [metric_of unit_of as_score] in *;
+    [| unfold Qlt; cbn [Qnum Qden]; nia..].
+  pose proof (Z.sqrt_nonneg n). split; [lia |].
+  assert (n < (Z.sqrt n + 1) * (Z.sqrt n + 1))%Z
+    by (destruct (Z.le_gt_cases 0 n) as [?%Z.sqrt_spec |]; cbv zeta in *; nia).
+  unfold signed_square, Qlt, Qmult, Qabs. cbn [Qnum Qden]. rewrite Z.abs_eq by lia. nia.
+Qed.
+
+(** The triangle inequality, twice. *)
+Lemma nearer_after_move p x z u v : let m := metric_of p in
+  p <> L2 -> length z = length x -> length u = length x -> length v = length x ->
+  score m x u + 2 * score m x z < score m x v -> score m z u < score m z v.
+Proof.
+  intros m Hp Hz Hu Hv. subst m. destruct p; [easy | ..]; cbn [metric_of score].
   - destruct (exact_manhattan_is_metric (length x)) as [Hcomm H]. specialize (Hcomm x z).
     pose proof (H z x u Hz eq_refl Hu). pose proof (H x z v eq_refl Hz Hv). lra.
   - destruct (exact_chebyshev_is_metric (length x)) as [Hcomm H]. specialize (Hcomm x z).
     pose proof (H z x u Hz eq_refl Hu). pose proof (H x z v eq_refl Hz Hv). lra.
+Qed.
+
+Lemma within_both_legs s t u v w : 0 < s -> 0 < t -> length v = length u -> length w = length u ->
+  exact_sq_euclidean u v <= s * s -> exact_sq_euclidean v w <= t * t ->
+  exact_sq_euclidean u w <= (s + t) * (s + t).
+Proof.
+  intros Hs Ht Hv Hw Hfirst Hsecond. apply (Qmult_le_l _ _ (t * s)); [nra |].
+  pose proof (exact_sq_legs t s _ u v w _ _ Ht Hs eq_refl Hv Hw Hfirst Hsecond). lra.
+Qed.
+
+Lemma past_horizon p d longest a b x z u v : let m := metric_of p in
+  length z = length x -> length u = length x -> length v = length x ->
+  (0 < longest)%Z -> score m x z <= as_score m (longest # d) -> (horizon p longest a < b)%Z ->
+  score m x u <= a # unit_of m d 0 -> score m x v == b # unit_of m d 0 -> score m z u < score m z v.
+Proof.
+  intros m Hz Hu Hv Hlongest Hmove Hfar Ha Hb. subst m.
+  assert (Hlt : forall i j e, (i < j)%Z -> i # e < j # e) by (intros; unfold Qlt; cbn [Qnum Qden]; nia).
+  apply (Hlt _ _ (unit_of (metric_of p) d 0)) in Hfar. destruct p;
+    [| apply (nearer_after_move _ x); try easy; cbn [metric_of unit_of as_score horizon] in *;
+       rewrite over_plus, over_times in Hfar; lra..].
+  cbn [metric_of unit_of as_score horizon score] in *. apply (Hlt _ _ d) in Hlongest.
+  destruct (length_above_spec L2 d (a # d * d)) as [Hroot%(Hlt _ _ d) Habove].
+  unfold length_above in *. cbn [metric_of unit_of as_score Qnum Qden] in *.
+  rewrite Z.div_mul in * by easy. set (root := (Z.sqrt a + 1)%Z) in *. set (far := (root + _)%Z) in Hfar.
+  change (far * far # d * d) with ((far # d) * (far # d)) in Hfar. unfold far in Hfar.
+  rewrite over_plus, (over_times 2) in Hfar. rewrite zero_over in *. rewrite square_of_length in * by lra.
+  assert (exact_sq_euclidean z u <= ((longest # d) + (root # d)) * ((longest # d) + (root # d)))
+    by (apply (within_both_legs _ _ z x); rewrite ?(exact_sq_comm z x); solve [congruence | lra]).
+  apply Qnot_le_lt. intros Hnearer.
+  pose proof (within_both_legs (longest # d) ((longest # d) + (root # d)) x z v
+                Hlongest ltac:(lra) Hz Hv Hmove ltac:(lra)). lra.
 Qed.
 
 Lemma flat_dot e : forall g v, forallb (Z.eqb 0) g = true -> dot (over e g) v == 0.
@@ -241,20 +331,63 @@ Section InReach.
   Lemma same_length : length z = length x.
   Proof. now rewrite <- (bounds_length _ _ _ z_allowed), (bounds_length _ _ _ centre_allowed). Qed.
 
+  Lemma longest_move_spec longest : longest_move d claim = Some longest ->
+    (0 < longest)%Z /\ score m x z <= as_score m (longest # d).
+  Proof.
+    unfold longest_move. cbv zeta. destruct (lower stated) as [r |].
+    - intros [= <-]. set (p := norm_of_units _ _). set (s := _ * _).
+      destruct (length_above_spec p d s) as [Hsign Habove]. split; [easy |].
+      assert (Hpos : 0 < length_above p d s # d) by (unfold Qlt; simpl; lia).
+      revert Hpos Habove. generalize (length_above p d s # d). intros most. clear Hsign. subst p s.
+      specialize (z_in_reach r eq_refl). pose proof (chebyshev_below _ _ _ _ z_in_reach) as Hr.
+      pose proof (chebyshev_nonnegative (in_units claim x) (in_units claim z)) as Hc.
+      pose proof (rescaled_is_boxed _ _ _ _ _ _ _ rescales (Qlt_le_weak _ _ Hr)) as Hbox.
+      intros Hpos Habove. destruct (ranked_in claim); cbn [norm_of_units] in Habove.
+      + apply (boxed_score L2) in Hbox; [| lra].
+        pose proof (rescaled_euclidean _ _ _ _ _ _ rescales _ (Z.le_refl _)) as Hmove.
+        pose proof (size_over_nonnegative Chebyshev (free_units claim) (units_over claim)) as Hunit.
+        assert (Hunits : moved_in stated <> Linf ->
+                         exact_sq_euclidean (in_units claim x) (in_units claim z) <= r * r).
+        { pose proof (euclidean_within_manhattan (in_units claim x) (in_units claim z)).
+          pose proof (manhattan_nonnegative (in_units claim x) (in_units claim z)).
+          destruct (moved_in stated); cbn [metric_of score as_score] in z_in_reach;
+            [rewrite square_of_length in z_in_reach; lra | nra | easy]. }
+        destruct (moved_in stated); cbn [metric_of score as_score unit_of] in *; [| | lra];
+          specialize (Hunits ltac:(easy)); rewrite square_of_length by lra;
+          set (unit := size Chebyshev _ # _) in *; assert (0 <= unit * r) by nra;
+          assert (0 <= unit * unit) by nra; apply (Qle_trans _ (unit * r * (unit * r))); nra.
+      + destruct (rescaled_manhattan _ _ _ _ _ _ rescales) as (g & Hg & E).
+        cbn [metric_of score as_score]. rewrite E. eapply Qlt_le_weak, outgains_spec; [| exact z_in_reach].
+        unfold outgains. rewrite Hg, andb_true_iff, Z.ltb_lt, Qle_bool_iff.
+        split; [unfold Qlt in Hpos; simpl in Hpos; lia |].
+        destruct (moved_in stated); cbn [dual metric_of as_score unit_of] in *; lra.
+      + apply (boxed_score Linf) in Hbox; cbn [metric_of as_score unit_of] in *; lra.
+    - destruct (corner stated) as [gaps |] eqn:E; [intros [= <-] | easy].
+      apply (corner_is_boxed d _ _ z), (boxed_score (ranked_in claim)) in E; [| easy..].
+      assert (Hone : as_score m 1 == 1) by now destruct (ranked_in claim). rewrite Hone in E.
+      destruct (length_above_spec (ranked_in claim) d (size m gaps # unit_of m d 0)). split; [easy | lra].
+  Qed.
+
+  Lemma horizon_spec longest a b u v : longest_move d claim = Some longest ->
+    (horizon (ranked_in claim) longest a < b)%Z -> length u = length x -> length v = length x ->
+    score m x u <= a # unit_of m d 0 -> score m x v == b # unit_of m d 0 -> score m z u < score m z v.
+  Proof. intros []%longest_move_spec ? ? ?. apply past_horizon with longest; auto using same_length. Qed.
+
   Lemma stays_nearer_spec a b u v : stays_nearer d claim a b = true ->
     length u = length x -> length v = length x ->
     score m x u <= a # unit_of m d 0 -> score m x v == b # unit_of m d 0 -> score m z u < score m z v.
   Proof.
-    intros H Hu Hv Ha Hb. apply (nearer_after_move _ x); auto using same_length.
-    unfold stays_nearer in H. cbv zeta in H. destruct (lower stated) as [r |].
+    intros H Hu Hv Ha Hb. unfold stays_nearer in H. cbv zeta in H.
+    assert (ranked_in claim = L2 \/ ranked_in claim <> L2) as [E | Hp]
+      by (destruct (ranked_in claim); auto; now right).
+    { rewrite E in H. destruct (longest_move d claim) as [longest |] eqn:Hlongest; [| easy].
+      apply (horizon_spec longest a b); try easy. rewrite E. now apply Z.ltb_lt. }
+    apply (nearer_after_move _ x); auto using same_length. destruct (lower stated) as [r |].
     - specialize (z_in_reach r eq_refl). pose proof (chebyshev_below _ _ _ _ z_in_reach) as Hr.
       pose proof (chebyshev_nonnegative (in_units claim x) (in_units claim z)) as Hc.
       assert (Hhalf : (b - a # 2 * d) == (1 # 2) * ((b # d) - (a # d)))
         by (rewrite <- over_minus; unfold Qeq; cbn [Qmult Qnum Qden]; lia).
-      destruct (ranked_in claim); cbn [metric_of unit_of] in *.
-      + apply is_below_spec in H. rewrite over_minus, over_times in H.
-        pose proof (rescaled_is_boxed _ _ _ _ _ _ _ rescales (Qlt_le_weak _ _ Hr)) as Hbox.
-        apply (boxed_score L2) in Hbox; cbn [metric_of unit_of as_score] in *; lra.
+      destruct (ranked_in claim); [easy | ..]; cbn [metric_of unit_of] in *.
       + destruct (rescaled_manhattan _ _ _ _ _ _ rescales) as (g & Hg & E).
         unfold outgains in H. rewrite <- Hg in H. apply (outgains_spec _ _ _ _ _ _ _ H) in z_in_reach.
         cbn [score] in *. lra.
@@ -264,14 +397,12 @@ Section InReach.
         apply (boxed_score Linf _ _ Hc) in Hbox. cbn [metric_of unit_of as_score] in Hbox.
         revert H Hbox. generalize (size Chebyshev (free_units claim) # units_over claim).
         intros s ? ?. destruct (Qlt_le_dec 0 s); nra.
-    - destruct (corner stated) as [gaps |] eqn:E; [| easy].
+    - destruct (corner stated) as [gaps |] eqn:E; [| now destruct (ranked_in claim)].
       apply (corner_is_boxed d _ _ z), (boxed_score (ranked_in claim)) in E; [| easy..].
-      assert (Hlt : forall i j e, (i <? j)%Z = true -> i # e < j # e)
-        by (intros i j e ?%Z.ltb_lt; unfold Qlt; cbn [Qnum Qden]; nia).
-      assert (Hone : as_score m 1 == 1) by now destruct (ranked_in claim). rewrite Hone in E.
-      destruct (ranked_in claim); cbn [metric_of unit_of] in *;
-        [apply (Hlt _ _ (d * d)%positive) in H | apply (Hlt _ _ d) in H..];
-        rewrite over_plus, !over_times in H; lra.
+      assert (Hlt : forall i j, (i <? j)%Z = true -> i # d < j # d)
+        by (intros i j ?%Z.ltb_lt; unfold Qlt; cbn [Qnum Qden]; nia).
+      destruct (ranked_in claim); [easy | ..]; cbn [metric_of unit_of as_score] in *;
+        apply Hlt in H; rewrite over_plus, !over_times in H; lra.
   Qed.
 
   Lemma is_refuted_spec h strict : is_refuted d claim (free_units claim) h strict = true ->
@@ -284,8 +415,7 @@ Section InReach.
     - destruct (lower stated) as [r |] eqn:Hlower.
       + pose proof (outgains_spec _ _ _ _ _ _ _ H (z_in_reach r eq_refl)) as Hlt.
         rewrite over_minus in Hlt. destruct Hh. lra.
-      + apply (out_of_reach d stated h z H); try easy; [| congruence].
-        now rewrite same_length, over_length.
+      + now apply (misses_bounds_spec d _ h z H).
     - rewrite flat_dot in E by easy. apply (le_over _ _ (d * d)) in Hgain. rewrite over_minus in Hgain.
       unfold excess in Hs. rewrite (zero_over (d * d)) in Hgain. lra.
   Qed.

@@ -10,12 +10,23 @@ Local Open Scope Z_scope.
 Definition scores_from (claim : vote_radius) (place : nat -> list Z) (z : list Z) : nat -> Z :=
   let m := metric_of (ranked_in claim) in cached (fun i => apart m z (place i)).
 
-Definition first_rows (data : training) (claim : vote_radius) (key : nat -> Z) : list nat :=
-  firstn (neighbor_count claim) (sort_by key (seq 0 (row_count data))).
+(** The rows whose score from [z], which is [key], is at most [limit]. *)
+Definition rows_scoring (ix : index) (claim : vote_radius) (z : list Z) (key : nat -> Z)
+    (limit : Z) : list nat :=
+  filter (fun i => key i <=? limit)
+    (rows_near ix (metric_of (ranked_in claim)) (refinement (bracket claim)) z limit).
 
-Definition keeps_answer (data : training) (claim : vote_radius) (key : nat -> Z) : bool :=
-  is_kept (label_of data) (answer (bracket claim)) (is_in (wins_ties_with claim))
-          (first_rows data claim key).
+(** The first K rows from [z] by (score, row). They score no more than the K-th of a sample, whose
+    size makes about as many rows score less. *)
+Definition first_rows (ix : index) (claim : vote_radius) (z : list Z) (key : nat -> Z) : list nat :=
+  let K := neighbor_count claim in
+  let rows := seq 0 (row_count (indexed ix)) in
+  let sampled := sample (Z.sqrt (Z.of_nat K * Z.of_nat (length rows))) rows in
+  let close := rows_scoring ix claim z key (key (last (firstn K (sort_by key sampled)) 0%nat)) in
+  firstn K (sort_by key (sort_by Z.of_nat (if (K <=? length close)%nat then close else rows))).
+
+Definition keeps_answer (data : training) (claim : vote_radius) (voters : list nat) : bool :=
+  is_kept (label_of data) (answer (bracket claim)) (is_in (wins_ties_with claim)) voters.
 
 (** [no_farther] for two rows, with the work on each row done once. *)
 Definition bisectors (place : nat -> list Z) : nat -> nat -> half_space :=
@@ -70,8 +81,18 @@ Definition next_cases (data : training) (claim : vote_radius) (place : nat -> li
     take_step (row_count data) (neighbor_count claim) class_of (answer (bracket claim)) loses_ties
               before is_behind refutes cases s.
 
-Definition all_cases (data : training) (claim : vote_radius) : stack :=
-  Open (first_case (row_count data) (neighbor_count claim) (label_of data) (answer (bracket claim)))
+(** The rows that the centre's [voters] do not all stay ahead of by the triangle inequality. *)
+Definition contenders (ix : index) (claim : vote_radius) (key : nat -> Z) (voters : list nat) : list nat :=
+  match longest_move (scale (indexed ix) * refinement (bracket claim)) claim with
+  | Some longest =>
+      rows_scoring ix claim (centre (bracket claim)) key
+                   (horizon (ranked_in claim) longest (maximum (map key voters)))
+  | None => seq 0 (row_count (indexed ix))
+  end.
+
+Definition all_cases (ix : index) (claim : vote_radius) (key : nat -> Z) (voters : list nat) : stack :=
+  Open (first_case (neighbor_count claim) (label_of (indexed ix)) (answer (bracket claim))
+                   (contenders ix claim key voters))
        Proved.
 
 (** No point is in reach, or only the centre is. *)
@@ -79,21 +100,24 @@ Definition needs_no_proof (stated : radius) : bool :=
   match lower stated with Some r => Qle_bool r 0 | None => false end ||
   forallb is_frozen (bounds stated).
 
-Definition check_vote_radius (data : training) (claim : vote_radius) : bool :=
+Definition check_vote_radius (ix : index) (claim : vote_radius) : bool :=
+  let data := indexed ix in
   let stated := bracket claim in
   let place := places data stated in
   let key := scores_from claim place (centre stated) in
-  well_formed data && (0 <? neighbor_count claim)%nat && (neighbor_count claim <=? row_count data)%nat &&
+  is_well_formed ix && (0 <? neighbor_count claim)%nat && (neighbor_count claim <=? row_count data)%nat &&
   (length (centre stated) =? width data)%nat && (length (units claim) =? width data)%nat &&
-  is_allowed stated (centre stated) && keeps_answer data claim key &&
+  is_allowed stated (centre stated) &&
+  let voters := first_rows ix claim (centre stated) key in
+  keeps_answer data claim voters &&
   match example stated with
   | Some (y, upper) =>
       is_allowed stated y && is_within_units (scale data * refinement stated) claim y upper &&
-      negb (keeps_answer data claim (scores_from claim place y))
+      negb (keeps_answer data claim (first_rows ix claim y (scores_from claim place y)))
   | None => true
   end &&
   (needs_no_proof stated ||
-   match fold_left (next_cases data claim place key) (steps claim) (all_cases data claim) with
+   match fold_left (next_cases data claim place key) (steps claim) (all_cases ix claim key voters) with
    | Proved => true
    | _ => false
    end).
@@ -109,22 +133,28 @@ Qed.
 Lemma sort_by_perm {A} (key : A -> Z) l : Permutation (sort_by key l) l.
 Proof. induction l; [easy |]. cbn. rewrite insert_by_perm. now constructor. Qed.
 
-Lemma sort_by_sorted key (R : nat -> nat -> Prop) :
-  (forall i j, key i < key j \/ key i = key j /\ (i < j)%nat -> R i j) ->
-  forall n start, StronglySorted R (sort_by key (seq start n)).
+(** The sort is stable: items with equal keys stay in the order [Tied]. *)
+Lemma sort_by_sorted key (Tied R : nat -> nat -> Prop) :
+  (forall i j, key i < key j \/ key i = key j /\ Tied i j -> R i j) ->
+  forall rows, StronglySorted Tied rows -> StronglySorted R (sort_by key rows).
 Proof.
-  intros HR n start. set (Less := fun i j => key i < key j \/ key i = key j /\ (i < j)%nat).
-  enough (H : StronglySorted Less (sort_by key (seq start n)))
+  intros HR rows Hrows. set (Less := fun i j => key i < key j \/ key i = key j /\ Tied i j).
+  enough (H : StronglySorted Less (sort_by key rows))
     by (induction H as [| i l _ IH Hi]; constructor; [easy | exact (Forall_impl _ (HR i) Hi)]).
-  revert start. induction n as [| n IH]; intros a; [constructor |]. specialize (IH (S a)).
-  assert (Hlater : Forall (lt a) (sort_by key (seq (S a) n)))
-    by (rewrite sort_by_perm; apply Forall_forall; intros j ?%in_seq; lia).
-  cbn [seq sort_by fold_right]. fold (sort_by key (seq (S a) n)).
-  induction IH as [| b l Hl IH Hb]; [repeat constructor |]. inversion_clear Hlater as [| ? ? Hab Hal].
+  induction Hrows as [| a rows _ IH Hlater]; [constructor |]. rewrite <- (sort_by_perm key) in Hlater.
+  cbn [sort_by fold_right]. fold (sort_by key rows).
+  induction IH as [| b l Hl IH Hb]; [repeat constructor |].
   cbn [insert_by]. destruct (Z.leb_spec (key a) (key b)).
-  - constructor; [now constructor |]. constructor; [unfold Less; lia |]. rewrite Forall_forall in *.
-    intros j Hj. specialize (Hb j Hj). specialize (Hal j Hj). unfold Less in *. lia.
-  - constructor; [auto |]. rewrite insert_by_perm. constructor; [now left | easy].
+  - constructor; [now constructor |]. rewrite Forall_forall in *. intros j Hj.
+    assert (key a <= key j) as [|]%Z.lt_eq_cases by (destruct Hj as [<- | [| []]%Hb]; lia);
+      [now left | right; auto].
+  - inversion_clear Hlater. constructor; [auto |]. rewrite insert_by_perm. constructor; [now left | easy].
+Qed.
+
+Lemma sorted_by_number rows : NoDup rows -> StronglySorted lt (sort_by Z.of_nat rows).
+Proof.
+  intros H. apply (sort_by_sorted _ (fun i j => i <> j)); [lia |].
+  induction H; constructor; [easy |]. apply Forall_forall. now intros j ? ->.
 Qed.
 
 Lemma prefix_is_first key eligible rows rest : StronglySorted (Precedes key) (rows ++ rest) ->
@@ -188,7 +218,8 @@ Proof.
 Qed.
 
 Section Valid.
-  Variables (data : training) (claim : vote_radius).
+  Variables (data : training) (hint : layout) (claim : vote_radius).
+  Notation ix := (make_index data hint).
   Notation stated := (bracket claim).
   Notation n := (row_count data).
   Notation K := (neighbor_count claim).
@@ -216,20 +247,43 @@ Section Valid.
     split; intros H rows Hlen Hfirst; apply (E rows Hlen); now apply H.
   Qed.
 
-  Lemma first_rows_spec y : let rows := first_rows data claim (scores_from claim place y) in
-    length rows = K /\ AreFirst (key_at (over d y)) (seq 0 n) rows.
+  Notation voters_at y := (first_rows ix claim y (scores_from claim place y)).
+
+  Lemma rows_scoring_spec y limit : length y = width data -> let key := scores_from claim place y in
+    Permutation (rows_scoring ix claim y key limit) (filter (fun i => key i <=? limit) (seq 0 n)).
+  Proof. intros Hy. apply rows_near_complete; try easy. intros i. apply Z.leb_le. Qed.
+
+  Lemma first_rows_spec y : length y = width data ->
+    length (voters_at y) = K /\ AreFirst (key_at (over d y)) (seq 0 n) (voters_at y).
   Proof.
-    unfold first_rows. set (sorted := sort_by _ _). cbv zeta.
-    split; [rewrite firstn_length; unfold sorted; rewrite sort_by_perm, seq_length; lia |].
-    apply (prefix_is_first _ _ _ (skipn K sorted)); rewrite firstn_skipn; [| apply sort_by_perm].
-    apply sort_by_sorted. intros i j. unfold Precedes. rewrite !scores_from_spec. unfold Qlt, Qeq.
-    cbn [Qnum Qden]. nia.
+    intros Hy. unfold first_rows. cbv zeta. cbn [indexed make_index].
+    set (key := scores_from claim place y). generalize (key (last (firstn K (sort_by key
+      (sample (Z.sqrt (Z.of_nat K * Z.of_nat (length (seq 0 n)))) (seq 0 n)))) 0%nat)). intros limit.
+    assert (Horder : forall i j, key i < key j \/ key i = key j /\ (i < j)%nat -> Precedes (key_at (over d y)) i j).
+    { intros i j. unfold Precedes. rewrite !scores_from_spec. unfold Qlt, Qeq, key. cbn [Qnum Qden]. nia. }
+    set (close := if (K <=? _)%nat then _ else _).
+    assert ((K <= length close)%nat /\ NoDup close /\ incl close (seq 0 n) /\
+            forall i j, In i close -> In j (seq 0 n) -> ~ In j close -> key i < key j)
+      as (Hlen & Hdistinct & Hincl & Hrest).
+    { unfold close. destruct (Nat.leb_spec K (length (rows_scoring ix claim y key limit)));
+        [| rewrite seq_length; now pose proof (seq_NoDup n 0)].
+      pose proof (rows_scoring_spec y limit Hy) as E. cbv zeta in E. fold key in E.
+      split; [easy |]. split; [rewrite E; apply NoDup_filter, seq_NoDup |].
+      split; [intros i | intros i j]; rewrite E, !filter_In, !Z.leb_le; [easy |].
+      intros [_ ?] ? ?. apply Z.nle_gt. intuition lia. }
+    clearbody close. set (sorted := sort_by key _).
+    assert (Hperm : Permutation sorted close) by (unfold sorted; now rewrite !sort_by_perm).
+    split; [rewrite firstn_length, Hperm; lia |].
+    destruct (prefix_is_first (key_at (over d y)) close (firstn K sorted) (skipn K sorted)) as (? & Hin & ?);
+      rewrite ?firstn_skipn; [now apply (sort_by_sorted _ lt), sorted_by_number | easy |].
+    split; [easy |]. split; [now apply incl_tran with close |].
+    intros i j ? ? ?. destruct (in_dec Nat.eq_dec j close); auto.
   Qed.
 
-  Lemma keeps_answer_spec y :
-    keeps_answer data claim (scores_from claim place y) = true <-> Keeps data claim (over d y).
+  Lemma keeps_answer_spec y : length y = width data ->
+    keeps_answer data claim (voters_at y) = true <-> Keeps data claim (over d y).
   Proof.
-    destruct (first_rows_spec y) as [Hlen Hfirst]. rewrite keeps_by_rows. split; [| now intros H; apply H].
+    intros [Hlen Hfirst]%first_rows_spec. rewrite keeps_by_rows. split; [| now intros H; apply H].
     unfold keeps_answer. intros H rows Hlen' Hfirst'.
     pose proof (first_rows_unique _ _ _ _ Hfirst Hfirst' ltac:(lia)) as Hsame.
     rewrite is_kept_spec in * by (intros E; rewrite E in *; simpl in *; lia). intros c.
@@ -320,11 +374,35 @@ Section Valid.
     assert (0 < w # 1)%Q by (unfold Qlt; simpl; lia). nra.
   Qed.
 
+  (** A row past the horizon has all K of the centre's voters before it. *)
+  Lemma first_rows_contend near : length near = K -> AreFirst (key_at z) (seq 0 n) near ->
+    incl near (contenders ix claim key (voters_at (centre stated))).
+  Proof.
+    intros Hlen (_ & Hincl & Hfirst) e He. unfold contenders. cbn [indexed make_index].
+    destruct (longest_move d claim) as [longest |] eqn:E; [| auto].
+    assert (Hx : length (centre stated) = width data) by now rewrite <- centre_fits, over_length.
+    destruct (first_rows_spec _ Hx) as (HK & Hdistinct%sorted_no_dup & Hvoters & _).
+    set (voters := voters_at _) in *. rewrite (rows_scoring_spec _ _ Hx), filter_In, Z.leb_le.
+    split; [auto |]. apply Z.nlt_ge. intros Hfar.
+    assert (Hbefore : forall p, In p voters -> Before p e).
+    { intros p Hp. pose proof (Hvoters p Hp) as ?%in_seq. pose proof (Hincl e He) as ?%in_seq.
+      apply (in_map key), maximum_ge in Hp. left.
+      apply (horizon_spec d claim z) with (5 := E) (6 := Hfar);
+        auto using scores_from_spec; [| | now rewrite scores_from_spec, le_over];
+        unfold point; now rewrite over_length, numerators_length. }
+    enough (length (e :: voters) <= length near)%nat by (simpl in *; lia). apply NoDup_incl_length.
+    - constructor; [now intros ?%Hbefore%precedes_irreflexive | easy].
+    - intros p [<- | Hp]; [easy |]. destruct (in_dec Nat.eq_dec p near); [easy |].
+      destruct (precedes_irreflexive (key_at z) e). apply (precedes_trans _ e p e); auto.
+  Qed.
+
   Lemma proved_keeps :
-    fold_left (next_cases data claim place key) (steps claim) (all_cases data claim) = Proved ->
+    fold_left (next_cases data claim place key) (steps claim)
+              (all_cases ix claim key (voters_at (centre stated))) = Proved ->
     Keeps data claim z.
   Proof.
-    intros H. apply keeps_by_rows. intros near Hlen (Hdistinct%sorted_no_dup & Hincl & Hfirst).
+    intros H. apply keeps_by_rows. intros near Hlen Hnear.
+    pose proof (first_rows_contend near Hlen Hnear). destruct Hnear as (Hdistinct%sorted_no_dup & Hincl & Hfirst).
     assert (Hrow : forall i, In i near -> (i < n)%nat) by (intros i ?%Hincl%in_seq; lia).
     assert (Hbefore : forall i j, In i near -> (j < n)%nat -> ~ In j near -> Before i j)
       by (intros; apply Hfirst; [| apply in_seq; lia |]; easy).
@@ -342,34 +420,36 @@ End Valid.
 
 (** If the checker accepts the radius of a vote, every rational point within the bounds and less
     than [lower] away, in units, keeps the answer, and the example does not, within [upper]. *)
-Theorem check_vote_radius_sound : forall data claim,
-  check_vote_radius data claim = true -> VoteRadiusHolds data claim.
+Theorem check_vote_radius_sound : forall data hint claim,
+  check_vote_radius (make_index data hint) claim = true -> VoteRadiusHolds data claim.
 Proof.
   (* Idea: a point within reach that loses the vote fits some open case after every step, and at the
      end no case is open. *)
-  intros data claim. unfold check_vote_radius, VoteRadiusHolds. cbv zeta.
+  intros data hint claim. unfold check_vote_radius, VoteRadiusHolds. cbv zeta.
+  cbn [indexed is_well_formed make_index].
   set (d := (scale data * refinement (bracket claim))%positive).
   rewrite !andb_true_iff, !Nat.eqb_eq, Nat.ltb_lt, Nat.leb_le, over_length.
-  intros [[[[[[[[Hdata ?] ?] Hx] Hunits] Hallowed%(is_allowed_spec d)] Hkeeps] Hexample] Hproof].
+  intros [[[[[[Hdata ?] ?] Hx] Hunits] Hallowed%(is_allowed_spec d)] [[Hkeeps Hexample] Hproof]].
   assert (HK : (1 <= neighbor_count claim <= row_count data)%nat) by easy.
-  do 4 (split; [easy |]). split; [now apply keeps_answer_spec |]. split.
+  apply keeps_answer_spec in Hkeeps; [| easy..]. do 5 (split; [easy |]). split.
   - intros z Hz Hnear. apply orb_prop in Hproof as [[Hzero | Hfrozen]%orb_prop | Hproof].
     + destruct (lower _) as [r |]; [| easy]. apply Qle_bool_iff in Hzero.
       destruct (Qlt_not_le _ _ (chebyshev_below _ _ _ _ (Hnear r eq_refl))).
       eauto using Qle_trans, chebyshev_nonnegative.
-    + intros rows Hlen Hfirst. apply keeps_answer_spec in Hkeeps; [| easy]. apply (Hkeeps rows Hlen).
+    + intros rows Hlen Hfirst. apply (Hkeeps rows Hlen).
       revert Hfirst. apply are_first_ext. intros i. now apply (frozen_scores _ d _ _ Hfrozen).
-    + apply proved_keeps; rewrite ?over_length; try easy; [congruence |]. now destruct (fold_left _ _ _).
+    + apply (proved_keeps data hint); rewrite ?over_length; try easy; [congruence |]. now destruct (fold_left _ _ _).
   - intros y upper E. rewrite E, !andb_true_iff, negb_true_iff in Hexample.
-    destruct Hexample as [[Hy Hwithin] Hloses]. split; [now apply is_allowed_spec |].
-    split; [now apply is_within_units_spec |]. intros ?%keeps_answer_spec; [congruence | easy].
+    destruct Hexample as [[Hy%(is_allowed_spec d) Hwithin] Hloses]. split; [easy |].
+    split; [now apply is_within_units_spec |]. apply bounds_length in Hy, Hallowed. rewrite over_length in *.
+    intros ?%(keeps_answer_spec data hint); (easy || congruence).
 Qed.
 
 (** From 1, two of the three nearest rows are of class 7 up to the middle of 1 and 11. *)
 Example safe_until_the_second_friend_goes :
   let data := Build_training 1 1 (Dense [[0]; [1]; [2]; [10]; [11]]) [7; 7; 7; 8; 8]%nat in
-  let up_to r := Build_radius L2 1 [1] 7%nat [(None, None)] (Some r) None [] in
-  map (fun r => check_vote_radius data
+  let up_to r := Build_radius L2 1 [1] 7%nat [(None, None)] (Some r) None in
+  map (fun r => check_vote_radius (make_index data Uncut)
                   (Build_vote_radius L2 3 [1%positive] 1 [] (up_to r) [Screen [1; 2]%nat; Count]))
       [5; 5.001]%Q = [true; false].
 Proof. reflexivity. Qed.

@@ -13,7 +13,7 @@ from typing import Any
 
 Node = dict[str, Any]
 
-CHECKERS = ("make_index", "check_prediction", "check_pruning", "check_radius", "check_vote_radius")
+CHECKERS = ("make_index", "check_prediction", "check_pruning", "check_vote_radius")
 HEADER = '''\
 # Generated from coq_reference/checker/ by `make checker`. Do not edit.
 # fmt: off

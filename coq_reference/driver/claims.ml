@@ -78,17 +78,11 @@ let pruning = function
         matching = list (pair nat nat) matching; optimality_gap = nat gap }
   | v -> expected "a pruning" v
 
-let multipliers = function
-  | List [ enemy; on_rows; on_columns ] ->
-      { enemy = nat enemy; on_rows = sparse on_rows; on_columns = sparse on_columns }
-  | v -> expected "multipliers" v
-
 let radius = function
-  | List [ p; refinement; centre; answer; bounds; lower; example; proofs ] ->
+  | List [ p; refinement; centre; answer; bounds; lower; example ] ->
       { moved_in = norm p; refinement = positive refinement; centre = list integer centre;
         answer = nat answer; bounds = list (pair (option integer) (option integer)) bounds;
-        lower = option rational lower; example = option (pair (list integer) rational) example;
-        proofs = list multipliers proofs }
+        lower = option rational lower; example = option (pair (list integer) rational) example }
   | v -> expected "a radius" v
 
 let step = function
@@ -113,6 +107,6 @@ let check name arguments =
       check_prediction (make_index (training data) (layout hint)) (prediction claim)
   | "check_pruning", [ data; hint; claim ] ->
       check_pruning (training data) (layout hint) (pruning claim)
-  | "check_radius", [ data; claim ] -> check_radius (training data) (radius claim)
-  | "check_vote_radius", [ data; claim ] -> check_vote_radius (training data) (vote_radius claim)
+  | "check_vote_radius", [ data; hint; claim ] ->
+      check_vote_radius (make_index (training data) (layout hint)) (vote_radius claim)
   | _ -> failwith ("no function " ^ name ^ " takes these arguments")

@@ -17,14 +17,13 @@ DATA_SETS = 100
 KINDS = {
     "check_prediction": (claims.some_training, claims.true_prediction),
     "check_pruning": (claims.some_training, claims.true_pruning),
-    "check_radius": (claims.radius_training, claims.boldest_radius),
     "check_vote_radius": (claims.radius_training, vote_claims.boldest_vote_radius),
 }
 
 
 def python(call):
     name, *arguments, claim = call
-    if name == "check_prediction":
+    if name != "check_pruning":
         arguments = [generated.make_index(*arguments)]
     return getattr(generated, name)(*arguments, claim)
 
@@ -34,13 +33,13 @@ def calls(name):
     random, (some_training, some_claim) = Random(0), KINDS[name]
     for _ in range(DATA_SETS):
         data = some_training(random)
-        hint = [] if name.endswith("radius") else [claims.some_layout(random, data)]
+        hint = claims.some_layout(random, data)
         cases = list(claims.with_alterations(random, data, some_claim))
         for field, claim in cases:
-            yield field, [name, data, *hint, claim]
+            yield field, [name, data, hint, claim]
         _, claim = cases[0]
         for _ in range(3):  # which may also leave the data malformed
-            yield "data", [name, claims.nudged(random, data), *hint, claim]
+            yield "data", [name, claims.nudged(random, data), hint, claim]
 
 
 @pytest.mark.parametrize("name", KINDS)

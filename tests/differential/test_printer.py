@@ -23,9 +23,8 @@ Definition two := (1 + 1)%Z.
 Definition make_index {definition}.
 Definition check_prediction (b : bool) := b.
 Definition check_pruning (b : bool) := b.
-Definition check_radius (b : bool) := b.
 Definition check_vote_radius (b : bool) := b.
-Extraction "{number}.json" make_index check_prediction check_pruning check_radius check_vote_radius.
+Extraction "{number}.json" make_index check_prediction check_pruning check_vote_radius.
 End Case{number}.
 """
 

@@ -19,7 +19,7 @@ from verified_knn.spec.certificates import (
     check,
     parse,
 )
-from verified_knn.spec.certificates.vote_radius import MAX_STEPS
+from verified_knn.spec.certificates.radius import MAX_STEPS
 from verified_knn.spec.certificates.writing import certify_vote_radius
 
 TINY = Fraction(1, 10**30)

@@ -1,26 +1,37 @@
-"""The radius certificate: Euclidean 1-NN keeps its answer within `lower`, and not within `upper`.
+"""The radius certificate: a uniform vote keeps its answer within `lower`, and not within `upper`.
 
-For some rows of other classes it lists the multipliers of a dual bound.
-coq_reference/checker/Radius.v shows why those rule the rows out. From version 4 on, a radius
-has the form that vote_radius.py reads.
+Its proof is a list of steps that divide and close cases. coq_reference/checker/Cases.v shows why
+no point within `lower` loses the answer once all are closed.
 """
 
-from collections.abc import Mapping
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
-from verified_knn.spec.certificates import vote_radius
-from verified_knn.spec.certificates.bracket import (
-    Bounds,
-    explain_bounds,
-    read_bracket,
-    read_weights,
-    verdict,
-)
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.envelope import ANY_K_SINCE
-from verified_knn.spec.certificates.fields import Fields, show
+from verified_knn.spec.certificates.fields import Fields, InvalidCertificate, show
+from verified_knn.spec.distances import METRIC_OF_NORM
+from verified_knn.spec.embedding import scale_up
+from verified_knn.spec.points import least_scale
 from verified_knn.spec.proved import generated
-from verified_knn.spec.proved.values import MultipliersRecord, RadiusRecord
+from verified_knn.spec.proved.values import (
+    RadiusRecord,
+    Tagged,
+    VoteRadiusRecord,
+    constant,
+    option,
+    ratio,
+)
+
+MAX_STEPS = 1_000_000
+NORM_OF_METRIC = {metric: norm for norm, metric in METRIC_OF_NORM.items()}
+STEPS = ("split", "focus", "screen", "conflict")
+NO_BOUND = option(None)
+
+Bounds = Sequence[tuple[Tagged, Tagged]]  # the low and high bound of each feature
 
 
 class EnemyProof(NamedTuple):
@@ -31,58 +42,254 @@ class EnemyProof(NamedTuple):
 
 
 def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
-    """Have the generated checker confirm the lower bound, and the upper one by its example."""
-    if version >= ANY_K_SINCE:
-        return vote_radius.check_claim(claim, data)
-    claim.choice("metric", ["euclidean"])
-    claim.integer("k", 1, 1)
-    record = read_bracket(claim, data)
-    record = record._replace(proofs=_read_proofs(claim, data, record.bounds))
-    if not generated.check_radius(data.records.dense, record):
+    """Have the generated checker follow the proof of `lower`, and confirm the example."""
+    if version < ANY_K_SINCE:
+        return _check_older_claim(claim, data)
+    record = read_record(claim, data)
+    vote = f"{claim.text('metric')} {record.neighbor_count}-NN"
+    if claim.is_null("label"):
+        _check_tie(claim, data, record)
+        return f"The {vote} vote is tied at the query itself, so its radius is 0."
+    if not generated.check_vote_radius(data.records.dense_index, record):
         _explain(claim, data, record)
         raise claim.refusal()
-    _check_roles(claim, data, record)
-    return verdict(claim, record, f"the 1-NN answer {show(claim.text('label'))}")
+    return _verdict(claim, record, vote)
 
 
-def _read_proofs(claim: Fields, data: TrainingData, bounds: Bounds) -> list[MultipliersRecord]:
-    enemies = claim.rows("enemies", len(data))
-    listed = claim.array("proofs", len(enemies))
-    proofs = []
-    for place, enemy in enumerate(enemies):
-        proof = listed.object(place)
-        friends = proof.rows("friends", len(data))
-        weights, walls = read_weights(proof, len(friends), bounds)
-        proofs.append(MultipliersRecord(enemy, list(zip(friends, weights, strict=True)), walls))
-    return proofs
+def _check_older_claim(claim: Fields, data: TrainingData) -> str:
+    from verified_knn.spec.certificates.older_radius import as_proof_by_cases  # which imports this
+
+    converted = Fields(as_proof_by_cases(claim._values, data), "claim")
+    claim._read.update(claim._values)  # the converted claim has every field that is still unread
+    confirmed = check_claim(converted, data, ANY_K_SINCE)
+    converted.refuse_unread()
+    return confirmed
 
 
-def _check_roles(claim: Fields, data: TrainingData, record: RadiusRecord) -> None:
-    """The bound would hold without these rules, but the fields would be misnamed."""
-    label = claim.text("label")
-    for place, (enemy, friends, _) in enumerate(record.proofs):
-        if data.labels[enemy] == label:
-            raise claim.error("enemies", f"has row {enemy}, which has the query's own answer")
-        if any(data.labels[friend] != label for friend, _ in friends):
-            raise claim.array("proofs").object(place).error("friends", "has a row of another class")
+def example_voters(claim: Fields, data: TrainingData) -> Sequence[int]:
+    """The first K rows by (distance, row) at a confirmed claim's example, if it has one."""
+    record = _read_question(claim, data)
+    return () if claim.is_null("example") else voters_at(data, record, record.bracket.example[1][0])
 
 
-def _explain(claim: Fields, data: TrainingData, record: RadiusRecord) -> None:
+def voters_at(data: TrainingData, record: VoteRadiusRecord, point: Sequence[int]) -> Sequence[int]:
+    """The first K rows by (distance, row) at a point that has the centre's denominator."""
+    place = generated.places(data.records.dense, record.bracket)
+    key = generated.scores_from(record, place, point)
+    voters: Sequence[int] = generated.first_rows(data.records.dense_index, record, point, key)
+    return voters
+
+
+def read_record(claim: Fields, data: TrainingData) -> VoteRadiusRecord:
+    """The claim as the generated checker takes it."""
+    proof = claim.array("proof", limit=MAX_STEPS)
+    record = _read_question(claim, data)
+    scale = claim.numbers("scale", data.width)
+    for column, unit in enumerate(scale):
+        if unit <= 0:
+            raise claim.array("scale").error(column, "is not positive")
+    denominator, k, bounds = least_scale([scale]), record.neighbor_count, record.bracket.bounds
+    return record._replace(
+        units=scale_up(scale, denominator),
+        units_over=denominator,
+        wins_ties_with=[data.code(label) for label in _read_ties(claim)],
+        steps=[_read_step(proof, place, data, k, bounds) for place in range(len(proof))],
+    )
+
+
+def _read_question(claim: Fields, data: TrainingData) -> VoteRadiusRecord:
+    """The vote and the bracket, with no units, ties or steps."""
+    metric, k = claim.choice("metric", NORM_OF_METRIC), claim.integer("k", 1, len(data))
+    bracket = _read_bracket(claim, data)
+    return VoteRadiusRecord(constant(NORM_OF_METRIC[metric]), k, (), 1, (), bracket, ())
+
+
+def _read_ties(claim: Fields) -> list[str]:
+    listed = claim.array("wins_ties_with")
+    return [listed.text(place) for place in range(len(listed))]
+
+
+def _read_bracket(claim: Fields, data: TrainingData) -> RadiusRecord:
+    norm = claim.choice("norm", METRIC_OF_NORM)
+    answer = 0 if claim.is_null("label") else data.code(claim.text("label"))  # null is a tie
+    query = claim.numbers("query", data.width)
+    box = _read_box(claim, query)
+    lower = claim.number_or_null("lower")
+    if lower is not None and lower < 0:
+        raise claim.error("lower", "is negative")
+    example = () if claim.is_null("example") else claim.numbers("example", data.width)
+    if not example and not claim.is_null("upper"):
+        raise claim.error("upper", "is stated, but there is no example")
+
+    limits = tuple(side for sides in box for side in sides if side is not None)
+    scale = math.lcm(data.scale, least_scale([query, example, limits]))
+    sides = [[None if x is None else int(x * scale) for x in sides] for sides in box]
+    return RadiusRecord(
+        moved_in=constant(norm),
+        refinement=scale // data.scale,
+        centre=scale_up(query, scale),
+        answer=answer,
+        bounds=[(option(low), option(high)) for low, high in sides],
+        lower=option(None if lower is None else ratio(lower)),
+        example=option(
+            (scale_up(example, scale), ratio(claim.number("upper"))) if example else None
+        ),
+    )
+
+
+def _read_box(
+    claim: Fields, query: Sequence[Fraction]
+) -> list[tuple[Fraction | None, Fraction | None]]:
+    lows, highs = (claim.numbers_or_nulls(side, len(query)) for side in ("low", "high"))
+    for column, (low, x, high) in enumerate(zip(lows, query, highs, strict=True)):
+        if low is not None and low > x:
+            raise claim.array("low").error(column, "is above the query")
+        if high is not None and high < x:
+            raise claim.array("high").error(column, "is below the query")
+    return list(zip(lows, highs, strict=True))
+
+
+def read_weights(
+    proof: Fields, count: int, bounds: Bounds
+) -> tuple[Sequence[int], list[tuple[int, int]]]:
+    """The `count` weights of half-spaces, and the weights of bounds by column, as integers."""
+    columns = proof.columns("columns", len(bounds))
+    weights = proof.numbers("weights", count)
+    if any(weight.numerator < 0 for weight in weights):
+        raise proof.error("weights", "has a negative number")
+    walls = proof.numbers("column_weights", len(columns))
+    if any(bounds[column][w > 0] == NO_BOUND for column, w in zip(columns, walls, strict=True)):
+        raise proof.error("column_weights", "leans on a bound that is not there")
+    unit = least_scale([weights, walls])  # only the ratios of the weights matter
+    return scale_up(weights, unit), list(zip(columns, scale_up(walls, unit), strict=True))
+
+
+def _read_step(proof: Fields, place: int, data: TrainingData, k: int, bounds: Bounds) -> Tagged:
+    if not proof.is_object(place):
+        proof.choice(place, ["count"])
+        return ("Count",)
+    step = proof.object(place)
+    if "split" in step:
+        return ("Split", step.row("split", len(data)))
+    if "screen" in step:
+        return ("Screen", step.rows_with_repeats("screen", len(data)))
+    if "focus" in step:
+        listed = step.array("focus")
+        threats = (listed.array(position, 2) for position in range(len(listed)))
+        return ("Focus", [_read_threat(threat, data, k) for threat in threats])
+    if "conflict" in step:
+        conflict = step.object("conflict")
+        near = conflict.rows_with_repeats("near", len(data))
+        far = conflict.rows_with_repeats("far", len(data), len(near))
+        weights, walls = read_weights(conflict, len(near), bounds)
+        pairs = zip(near, far, strict=True)
+        return ("Conflict", list(zip(pairs, weights, strict=True)), walls)
+    raise proof.error(place, f"has none of the fields {', '.join(map(show, STEPS))}")
+
+
+def _read_threat(threat: Fields, data: TrainingData, k: int) -> tuple[Tagged, int]:
+    rival = None if threat.is_null(0) else data.code(threat.text(0))
+    return option(rival), threat.integer(1, 0, k)
+
+
+def _check_tie(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> None:
+    """The vote is tied if each of two classes would be the answer, were it to win every tie."""
+    table, bracket = data.records.dense, record.bracket
+    for name in ("lower", "upper"):
+        if claim.number_or_null(name) != 0:
+            raise claim.error(name, "must be 0 for a tied vote")
+    if claim.numbers("example") != claim.numbers("query"):
+        raise claim.error("example", "must be the query for a tied vote")
+    for name, items in (("wins_ties_with", record.wins_ties_with), ("proof", record.steps)):
+        if items:
+            raise claim.error(name, "must be empty for a tied vote")
+    votes = Counter(table.labels[row] for row in voters_at(data, record, bracket.centre))
+    alone = bracket._replace(example=option(None))
+    wins = (
+        record._replace(bracket=alone._replace(answer=code), wins_ties_with=list(votes))
+        for code, _ in votes.most_common(2)
+    )
+    if sum(generated.check_vote_radius(data.records.dense_index, each) for each in wins) < 2:
+        raise claim.error("label", "is null, but the query's vote is not tied")
+
+
+def _verdict(claim: Fields, record: VoteRadiusRecord, vote: str) -> str:
+    """The sentence for a confirmed bracket."""
+    moves = f"{claim.text('norm')} perturbation"
+    if not claim.is_null("lower"):
+        moves += f" below {claim.quote('lower')}"
+    if set(record.units) != {record.units_over}:
+        moves += " (in units of the stated scale)"
+    if any(side != NO_BOUND for sides in record.bracket.bounds for side in sides):
+        moves += " within the bounds"
+    answer = f"the {vote} answer {show(claim.text('label'))}"
+    if rivals := [show(label) for label in dict.fromkeys(_read_ties(claim))]:
+        more = f" and {len(rivals) - 3} more" if len(rivals) > 3 else ""
+        answer += f" (which wins ties with {', '.join(rivals[:3])}{more})"
+    if claim.is_null("example"):
+        return f"No {moves} changes {answer}."
+    return f"No {moves} changes {answer}, and one of at most {claim.quote('upper')} does."
+
+
+def _explain(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> None:
     """Raise an error that names the false field."""
-    table, label = data.records.dense, claim.text("label")
-    place = generated.places(table, record)
-    nearest = generated.nearest_row(table, place, record.centre)
-    if (found := data.labels[nearest]) != label:
-        problem = f"is {show(label)}, but the nearest row, {nearest}, is {show(found)}"
-        raise claim.error("label", problem)
-    _check_roles(claim, data, record)
-    is_harmless = generated.is_harmless(table, record, place, nearest)
-    for row in range(len(data)):
-        if not is_harmless(row):
-            raise claim.error("lower", f"is not proved: row {row} may be the nearest sooner")
-    for example, upper in record.example[1:]:
-        explain_bounds(claim, record, example)
-        if not generated.is_within(table, record, example, upper):
-            raise claim.error("upper", "is less than the distance to the example")
-        if data.labels[generated.nearest_row(table, place, example)] == label:
-            raise claim.error("example", "has the same answer as the query")
+    table, bracket = data.records.dense, record.bracket
+    voters = voters_at(data, record, bracket.centre)
+    if not generated.keeps_answer(table, record, voters):
+        votes = Counter(data.labels[row] for row in voters)
+        own = votes.pop(claim.text("label"), 0)
+        rival = max(votes, key=lambda c: (votes[c], data.code(c) not in record.wins_ties_with))
+        problem = f"has {own} of the query's votes, and {show(rival)} has {votes[rival]}"
+        raise claim.error("label", f"is {show(claim.text('label'))}, which {problem}")
+    for example, upper in bracket.example[1:]:
+        for column, (sides, x) in enumerate(zip(bracket.bounds, example, strict=True)):
+            if not generated.is_between(sides, x):
+                raise claim.error("example", f"is outside the bounds in column {column}")
+        if not generated.is_within_units(data.scale * bracket.refinement, record, example, upper):
+            raise claim.error("upper", "is less than the size of the move to the example")
+        if generated.keeps_answer(table, record, voters_at(data, record, example)):
+            raise claim.error("example", "keeps the query's answer")
+
+    proof, place = claim.array("proof"), generated.places(table, bracket)
+    key = generated.scores_from(record, place, bracket.centre)
+    cases = generated.all_cases(data.records.dense_index, record, key, voters)
+    next_cases = generated.next_cases(table, record, place, key)
+    for position, step in enumerate(record.steps):
+        if cases == ("Proved",):
+            raise proof.error(position, "comes after the last case is closed")
+        _, case, _ = cases
+        cases = next_cases(cases, step)
+        if cases == ("Stuck",):
+            if step == ("Count",):
+                raise proof.error(position, _why_feasible(data, record, case))
+            raise _why_no_conflict(proof, position, record, case)
+    if cases != ("Proved",):
+        raise claim.error("proof", "ends with a case still open, so lower is not proved")
+
+
+def _why_feasible(data: TrainingData, record: VoteRadiusRecord, case: Any) -> str:
+    feasible = generated.feasible(
+        record.neighbor_count,
+        data.records.dense.labels.__getitem__,
+        record.bracket.answer,
+        generated.is_in(record.wins_ties_with),
+        case,
+    )
+    *_, threats = case
+    friends, code = next((threat[0], code) for threat in threats for code in feasible(threat))
+    rival = show(data.labels[data.records.dense.labels.index(code)])
+    return f"does not close its case: the threat [{rival}, {friends}] is still feasible"
+
+
+def _why_no_conflict(
+    proof: Fields, position: int, record: VoteRadiusRecord, case: Any
+) -> InvalidCertificate:
+    if record.ranked_in != constant("l2"):
+        return proof.error(position, "is a conflict, which needs the euclidean metric")
+    conflict, (inside, outside, *_) = proof.object(position).object("conflict"), case
+    for (near, far), _ in record.steps[position][1]:
+        if near not in inside:
+            return conflict.error("near", f"has row {near}, which is not inside in this case")
+        if far not in outside:
+            return conflict.error("far", f"has row {far}, which is not outside in this case")
+    return proof.error(position, "does not close its case: the weighted sum is within reach")

@@ -414,7 +414,7 @@ def is_below(a, b):
     return negb(qle_bool(b, a))
 
 
-def is_forced_outcome(base, w, contenders, tied, seats, outcome):
+def is_forced_outcome(base, w, contenders0, tied, seats, outcome):
     waiting = py.count(tied)
     total = py.partial(with_seats, base, w)
     def _1(c):
@@ -423,7 +423,7 @@ def is_forced_outcome(base, w, contenders, tied, seats, outcome):
     def _2(c, top, rival):
         def _3(d):
             return ((d == c) or is_below(rival(d), top))
-        return (is_below((0, 1), top) and py.forall(_3, contenders))
+        return (is_below((0, 1), top) and py.forall(_3, contenders0))
     leads = _2
     if outcome[0] == 'Some':
         c = outcome[1]
@@ -434,7 +434,7 @@ def is_forced_outcome(base, w, contenders, tied, seats, outcome):
                 return (is_below(most(d), most(c)) or qle_bool(base(d), base(c)))
             return False
         is_ahead = _4
-        c = least(is_ahead, 0, contenders)
+        c = least(is_ahead, 0, contenders0)
         def _5(d):
             def _6(n):
                 return is_below(total(d, n), most(c))
@@ -683,172 +683,6 @@ def check_pruning(data, hint, claim):
     return (((((well_formed(data) and are_rows(data, claim[2])) and are_rows(data, py.append(py.map1(py.first, pairs), py.map1(py.second, pairs)))) and (row_count(data) == ((py.length(claim[2]) + py.length(pairs)) + claim[4]))) and py.forall(py.partial(is_conflict, data, claim), pairs)) and (py.length(conflicts(data, hint, claim)) == 0))
 
 
-def no_farther(e, p):
-    return (py.map1(py.partial(py.mul, 2), py.map2(py.sub, p, e)), (inner(p, p) - inner(e, e)))
-
-
-def add_scaled(h, weight, k):
-    return (py.map2(py.add, h[0], py.map1(py.partial(py.mul, weight), k[0])), (h[1] + (weight * k[1])))
-
-
-def highest(a, side):
-    if (a == 0):
-        return ('Some', 0)
-    _1 = (side[1] if (0 < a) else side[0])
-    if _1[0] == 'Some':
-        b = _1[1]
-        return ('Some', (a * b))
-    if _1[0] == 'None':
-        return ('None',)
-    raise TypeError(_1)
-
-
-def support(g, sides):
-    terms = py.map2(highest, g, sides)
-    def _1(t):
-        if t[0] == 'Some':
-            return True
-        if t[0] == 'None':
-            return False
-        raise TypeError(t)
-    def _2(t):
-        if t[0] == 'Some':
-            b = t[1]
-            return b
-        if t[0] == 'None':
-            return 0
-        raise TypeError(t)
-    return (('Some', py.total(py.map1(_2, terms))) if py.forall(_1, terms) else ('None',))
-
-
-def dual(p):
-    if p[0] == 'L2':
-        return ('L2',)
-    if p[0] == 'L1':
-        return ('Linf',)
-    if p[0] == 'Linf':
-        return ('L1',)
-    raise TypeError(p)
-
-
-def is_out_of_reach(d, claim, h):
-    _1 = claim[5]
-    if _1[0] == 'Some':
-        r = _1[1]
-        gain = (inner(h[0], claim[2]) - h[1])
-        m = metric_of(claim[0])
-        if qle_bool(r, (0, 1)):
-            return True
-        return ((0 < gain) and qle_bool(qmult((size0(metric_of(dual(claim[0])), h[0]), unit_of(m, d, 0)), as_score(m, r)), as_score(m, (gain, (d * d)))))
-    if _1[0] == 'None':
-        _2 = support(py.map1(py.neg, h[0]), claim[4])
-        if _2[0] == 'Some':
-            top = _2[1]
-            return ((h[1] + top) < 0)
-        if _2[0] == 'None':
-            return False
-        raise TypeError(_2)
-    raise TypeError(_1)
-
-
-def follows(data, claim, place, proof):
-    d = (data[1] * claim[1])
-    e = place(proof[0])
-    g = py.map1(py.partial(py.mul, (2 * d)), expand(data[0], proof[2]))
-    def _1(w):
-        return ((w[0] < row_count(data)) and (0 <= w[1]))
-    if py.forall(_1, proof[1]):
-        _2 = support(g, claim[4])
-        if _2[0] == 'Some':
-            b = _2[1]
-            def _3(h, w):
-                return add_scaled(h, w[1], no_farther(e, place(w[0])))
-            return is_out_of_reach(d, claim, py.fold_left(_3, proof[1], (g, b)))
-        if _2[0] == 'None':
-            return False
-        raise TypeError(_2)
-    return False
-
-
-def places(data, claim):
-    def _1(i):
-        return stretch(claim[1], numerators(data, i))
-    return py.cached(_1)
-
-
-def nearest_row(data, place, z0):
-    def _1(i):
-        return (apart(('Euclidean',), z0, place(i)), 1)
-    key = py.cached(_1)
-    return least(py.partial(precedes, key), 0, py.seq(0, row_count(data)))
-
-
-def is_harmless(data, claim, place, nearest):
-    d = (data[1] * claim[1])
-    def _1(m):
-        enemy = m[0]
-        return enemy
-    proofs_for = py.group(_1, claim[7])
-    def _2(i):
-        return py.absolute(inner(place(i), place(i)))
-    squared_length = _2
-    of_length = py.group(squared_length, py.seq(0, row_count(data)))
-    def _3(e):
-        def _4(j):
-            return ((j < e) and (apart(('Manhattan',), place(j), place(e)) == 0))
-        return (((label_of(data, e) == claim[3]) or (is_out_of_reach(d, claim, no_farther(place(e), place(nearest))) if (py.length(proofs_for(e)) == 0) else py.exists(py.partial(follows, data, claim, place), proofs_for(e)))) or py.exists(_4, of_length(squared_length(e))))
-    return _3
-
-
-def is_between(side, a):
-    def _1():
-        _2 = side[0]
-        if _2[0] == 'Some':
-            low = _2[1]
-            return (low <= a)
-        if _2[0] == 'None':
-            return True
-        raise TypeError(_2)
-    if _1():
-        _3 = side[1]
-        if _3[0] == 'Some':
-            high = _3[1]
-            return (a <= high)
-        if _3[0] == 'None':
-            return True
-        raise TypeError(_3)
-    return False
-
-
-def is_allowed(claim, z0):
-    def _1(inside):
-        return inside
-    return ((py.length(claim[4]) == py.length(z0)) and py.forall(_1, py.map2(is_between, claim[4], z0)))
-
-
-def is_within(data, claim, z0, upper):
-    m = metric_of(claim[0])
-    return qle_bool((apart(m, claim[2], z0), unit_of(m, (data[1] * claim[1]), 0)), as_score(m, upper))
-
-
-def check_radius(data, claim):
-    place = places(data, claim)
-    if (((well_formed(data) and (0 < row_count(data))) and (py.length(claim[2]) == data[0])) and is_allowed(claim, claim[2])):
-        nearest = nearest_row(data, place, claim[2])
-        if ((label_of(data, nearest) == claim[3]) and py.forall(is_harmless(data, claim, place, nearest), py.seq(0, row_count(data)))):
-            _1 = claim[6]
-            if _1[0] == 'Some':
-                p = _1[1]
-                z0 = p[0]
-                upper = p[1]
-                return ((is_allowed(claim, z0) and is_within(data, claim, z0, upper)) and negb((label_of(data, nearest_row(data, place, z0)) == claim[3])))
-            if _1[0] == 'None':
-                return True
-            raise TypeError(_1)
-        return False
-    return False
-
-
 def is_in(l):
     times = py.count(l)
     def _1(i):
@@ -917,8 +751,8 @@ def is_kept(class_of, own, loses_ties, rows):
     return py.forall(_1, py.map1(class_of, enemies_in(class_of, own, rows)))
 
 
-def first_case(n, k, class_of, own):
-    enemies = enemies_in(class_of, own, py.seq(0, n))
+def first_case(k, class_of, own, contenders0):
+    enemies = enemies_in(class_of, own, contenders0)
     classes = py.distinct(py.map1(class_of, enemies))
     def _1(f):
         return (f, classes)
@@ -972,8 +806,16 @@ def feasible(k, class_of, own, loses_ties, c):
     return _2
 
 
+def is_overfull(k, class_of, own, c):
+    friends = py.length(friends_in(class_of, own, c[0]))
+    enemies = py.length(enemies_in(class_of, own, c[0]))
+    def _1(t):
+        return ((t[0] < friends) or (k < (t[0] + enemies)))
+    return py.forall(_1, c[3])
+
+
 def is_impossible(k, class_of, own, loses_ties, c):
-    if (py.exists(is_in(c[1]), c[0]) or (0 < py.length(without(c[2], enemies_in(class_of, own, c[0]))))):
+    if ((is_overfull(k, class_of, own, c) or py.exists(is_in(c[1]), c[0])) or (0 < py.length(without(c[2], enemies_in(class_of, own, c[0]))))):
         return True
     rivals = feasible(k, class_of, own, loses_ties, c)
     def _1(t):
@@ -1008,6 +850,92 @@ def take_step(n, k, class_of, own, loses_ties, before, is_behind, refutes, cases
             return (rest if is_impossible(k, class_of, own, loses_ties, c) else ('Stuck',))
         raise TypeError(s)
     return ('Stuck',)
+
+
+def add_scaled(h, weight, k):
+    return (py.map2(py.add, h[0], py.map1(py.partial(py.mul, weight), k[0])), (h[1] + (weight * k[1])))
+
+
+def highest(a, side):
+    if (a == 0):
+        return ('Some', 0)
+    _1 = (side[1] if (0 < a) else side[0])
+    if _1[0] == 'Some':
+        b = _1[1]
+        return ('Some', (a * b))
+    if _1[0] == 'None':
+        return ('None',)
+    raise TypeError(_1)
+
+
+def support(g, sides):
+    terms = py.map2(highest, g, sides)
+    def _1(t):
+        if t[0] == 'Some':
+            return True
+        if t[0] == 'None':
+            return False
+        raise TypeError(t)
+    def _2(t):
+        if t[0] == 'Some':
+            b = t[1]
+            return b
+        if t[0] == 'None':
+            return 0
+        raise TypeError(t)
+    return (('Some', py.total(py.map1(_2, terms))) if py.forall(_1, terms) else ('None',))
+
+
+def dual(p):
+    if p[0] == 'L2':
+        return ('L2',)
+    if p[0] == 'L1':
+        return ('Linf',)
+    if p[0] == 'Linf':
+        return ('L1',)
+    raise TypeError(p)
+
+
+def misses_bounds(sides, h):
+    _1 = support(py.map1(py.neg, h[0]), sides)
+    if _1[0] == 'Some':
+        top = _1[1]
+        return ((h[1] + top) < 0)
+    if _1[0] == 'None':
+        return False
+    raise TypeError(_1)
+
+
+def places(data, claim):
+    def _1(i):
+        return stretch(claim[1], numerators(data, i))
+    return py.cached(_1)
+
+
+def is_between(side, a):
+    def _1():
+        _2 = side[0]
+        if _2[0] == 'Some':
+            low = _2[1]
+            return (low <= a)
+        if _2[0] == 'None':
+            return True
+        raise TypeError(_2)
+    if _1():
+        _3 = side[1]
+        if _3[0] == 'Some':
+            high = _3[1]
+            return (a <= high)
+        if _3[0] == 'None':
+            return True
+        raise TypeError(_3)
+    return False
+
+
+def is_allowed(claim, z0):
+    def _1(inside):
+        return inside
+    return ((py.length(claim[4]) == py.length(z0)) and py.forall(_1, py.map2(is_between, claim[4], z0)))
 
 
 def is_frozen(side):
@@ -1070,46 +998,110 @@ def corner(stated):
     return (('Some', py.map2(_2, stated[4], stated[2])) if py.forall(_1, stated[4]) else ('None',))
 
 
+def length_above(p, d, s):
+    n = py.div((s[0] * unit_of(metric_of(p), d, 0)), s[1])
+    if p[0] == 'L2':
+        return (py.sqrt(n) + 1)
+    return (py.greatest(0, n) + 1)
+
+
+def norm_of_units(ranked, moved):
+    if ranked[0] == 'L2':
+        if moved[0] == 'Linf':
+            return ('L2',)
+        return ('Linf',)
+    if ranked[0] == 'L1':
+        return dual(moved)
+    if ranked[0] == 'Linf':
+        return ('Linf',)
+    raise TypeError(ranked)
+
+
+def longest_move(d, claim):
+    _1 = claim[5][5]
+    if _1[0] == 'Some':
+        r = _1[1]
+        p = norm_of_units(claim[0], claim[5][0])
+        m = metric_of(p)
+        return ('Some', length_above(p, d, qmult((size0(m, free_units(claim)), unit_of(m, claim[3], 0)), as_score(m, r))))
+    if _1[0] == 'None':
+        m = metric_of(claim[0])
+        _2 = corner(claim[5])
+        if _2[0] == 'Some':
+            gaps = _2[1]
+            return ('Some', length_above(claim[0], d, (size0(m, gaps), unit_of(m, d, 0))))
+        if _2[0] == 'None':
+            return ('None',)
+        raise TypeError(_2)
+    raise TypeError(_1)
+
+
+def horizon(p, longest, a):
+    if p[0] == 'L2':
+        far = ((py.sqrt(a) + 1) + (2 * longest))
+        return (far * far)
+    return (a + (2 * longest))
+
+
 def stays_nearer(d, claim):
     stated = claim[5]
     w = free_units(claim)
     e = claim[3]
-    _1 = stated[5]
-    if _1[0] == 'Some':
-        r = _1[1]
-        _2 = claim[0]
-        if _2[0] == 'L2':
-            slack = qmult((6, 1), qmult(signed_square(r), (size0(('Euclidean',), w), (e * e))))
-            def _3(a, b):
-                return is_below(slack, ((b - (4 * a)), (d * d)))
-            return _3
-        if _2[0] == 'L1':
-            is_enough = outgains(stated[0], r, w, e)
-            def _4(a, b):
-                return is_enough(((b - a), (2 * d)))
-            return _4
-        if _2[0] == 'Linf':
-            longest = qmult(r, (size0(('Chebyshev',), w), e))
-            def _5(a, b):
-                return ((a < b) and qle_bool(longest, ((b - a), (2 * d))))
-            return _5
-        raise TypeError(_2)
-    if _1[0] == 'None':
-        _6 = corner(stated)
-        if _6[0] == 'Some':
-            gaps = _6[1]
-            longest = size0(metric_of(claim[0]), gaps)
-            def _7(a, b):
-                _8 = claim[0]
-                if _8[0] == 'L2':
-                    return (((4 * a) + (6 * longest)) < b)
-                return ((a + (2 * longest)) < b)
-            return _7
-        if _6[0] == 'None':
-            def _9(_10, _11):
+    _1 = claim[0]
+    if _1[0] == 'L2':
+        def _2(a, b):
+            _3 = longest_move(d, claim)
+            if _3[0] == 'Some':
+                longest = _3[1]
+                return (horizon(('L2',), longest, a) < b)
+            if _3[0] == 'None':
                 return False
-            return _9
-        raise TypeError(_6)
+            raise TypeError(_3)
+        return _2
+    if _1[0] == 'L1':
+        _4 = stated[5]
+        if _4[0] == 'Some':
+            r = _4[1]
+            is_enough = outgains(stated[0], r, w, e)
+            def _5(a, b):
+                return is_enough(((b - a), (2 * d)))
+            return _5
+        if _4[0] == 'None':
+            _6 = corner(stated)
+            if _6[0] == 'Some':
+                gaps = _6[1]
+                longest = size0(metric_of(('L1',)), gaps)
+                def _7(a, b):
+                    return ((a + (2 * longest)) < b)
+                return _7
+            if _6[0] == 'None':
+                def _8(_9, _10):
+                    return False
+                return _8
+            raise TypeError(_6)
+        raise TypeError(_4)
+    if _1[0] == 'Linf':
+        _11 = stated[5]
+        if _11[0] == 'Some':
+            r = _11[1]
+            longest = qmult(r, (size0(('Chebyshev',), w), e))
+            def _12(a, b):
+                return ((a < b) and qle_bool(longest, ((b - a), (2 * d))))
+            return _12
+        if _11[0] == 'None':
+            _13 = corner(stated)
+            if _13[0] == 'Some':
+                gaps = _13[1]
+                longest = size0(metric_of(('Linf',)), gaps)
+                def _14(a, b):
+                    return ((a + (2 * longest)) < b)
+                return _14
+            if _13[0] == 'None':
+                def _15(_16, _17):
+                    return False
+                return _15
+            raise TypeError(_13)
+        raise TypeError(_11)
     raise TypeError(_1)
 
 
@@ -1123,7 +1115,7 @@ def is_refuted(d, claim, w, h, strict):
             r = _2[1]
             return outgains(stated[0], r, normal, (d * claim[3]))((gain, (d * d)))
         if _2[0] == 'None':
-            return is_out_of_reach(d, stated, h)
+            return misses_bounds(stated[4], h)
         raise TypeError(_2)
     if _1():
         return True
@@ -1156,12 +1148,22 @@ def scores_from(claim, place, z0):
     return py.cached(_1)
 
 
-def first_rows(data, claim, key):
-    return py.firstn(claim[1], py.sort_by(key, py.seq(0, row_count(data))))
+def rows_scoring(ix, claim, z0, key, limit):
+    def _1(i):
+        return (key(i) <= limit)
+    return py.keep(_1, rows_near(ix, metric_of(claim[0]), claim[5][1], z0, limit))
 
 
-def keeps_answer(data, claim, key):
-    return is_kept(py.partial(label_of, data), claim[5][3], is_in(claim[4]), first_rows(data, claim, key))
+def first_rows(ix, claim, z0, key):
+    k = claim[1]
+    rows = py.seq(0, row_count(ix[0]))
+    sampled = sample(py.sqrt((k * py.length(rows))), rows)
+    close = rows_scoring(ix, claim, z0, key, key(py.last(py.firstn(k, py.sort_by(key, sampled)), 0)))
+    return py.firstn(k, py.sort_by(key, py.sort_by(py.same, (close if (k <= py.length(close)) else rows))))
+
+
+def keeps_answer(data, claim, voters):
+    return is_kept(py.partial(label_of, data), claim[5][3], is_in(claim[4]), voters)
 
 
 def bisectors(place):
@@ -1238,8 +1240,18 @@ def next_cases(data, claim, place, key):
     return _1
 
 
-def all_cases(data, claim):
-    return ('Open', first_case(row_count(data), claim[1], py.partial(label_of, data), claim[5][3]), ('Proved',))
+def contenders(ix, claim, key, voters):
+    _1 = longest_move((ix[0][1] * claim[5][1]), claim)
+    if _1[0] == 'Some':
+        longest = _1[1]
+        return rows_scoring(ix, claim, claim[5][2], key, horizon(claim[0], longest, py.maximum(py.map1(key, voters))))
+    if _1[0] == 'None':
+        return py.seq(0, row_count(ix[0]))
+    raise TypeError(_1)
+
+
+def all_cases(ix, claim, key, voters):
+    return ('Open', first_case(claim[1], py.partial(label_of, ix[0]), claim[5][3], contenders(ix, claim, key, voters)), ('Proved',))
 
 
 def needs_no_proof(stated):
@@ -1254,25 +1266,29 @@ def needs_no_proof(stated):
     return (_1() or py.forall(is_frozen, stated[4]))
 
 
-def check_vote_radius(data, claim):
+def check_vote_radius(ix, claim):
+    data = ix[0]
     stated = claim[5]
     place = places(data, stated)
     key = scores_from(claim, place, stated[2])
-    def _1():
-        _2 = stated[6]
-        if _2[0] == 'Some':
-            p = _2[1]
-            y = p[0]
-            upper = p[1]
-            return ((is_allowed(stated, y) and is_within_units((data[1] * stated[1]), claim, y, upper)) and negb(keeps_answer(data, claim, scores_from(claim, place, y))))
-        if _2[0] == 'None':
-            return True
-        raise TypeError(_2)
-    if (((((((well_formed(data) and (0 < claim[1])) and (claim[1] <= row_count(data))) and (py.length(stated[2]) == data[0])) and (py.length(claim[2]) == data[0])) and is_allowed(stated, stated[2])) and keeps_answer(data, claim, key)) and _1()):
-        if needs_no_proof(stated):
-            return True
-        _3 = py.fold_left(next_cases(data, claim, place, key), claim[6], all_cases(data, claim))
-        if _3[0] == 'Proved':
-            return True
+    if (((((ix[1] and (0 < claim[1])) and (claim[1] <= row_count(data))) and (py.length(stated[2]) == data[0])) and (py.length(claim[2]) == data[0])) and is_allowed(stated, stated[2])):
+        voters = first_rows(ix, claim, stated[2], key)
+        def _1():
+            _2 = stated[6]
+            if _2[0] == 'Some':
+                p = _2[1]
+                y = p[0]
+                upper = p[1]
+                return ((is_allowed(stated, y) and is_within_units((data[1] * stated[1]), claim, y, upper)) and negb(keeps_answer(data, claim, first_rows(ix, claim, y, scores_from(claim, place, y)))))
+            if _2[0] == 'None':
+                return True
+            raise TypeError(_2)
+        if (keeps_answer(data, claim, voters) and _1()):
+            if needs_no_proof(stated):
+                return True
+            _3 = py.fold_left(next_cases(data, claim, place, key), claim[6], all_cases(ix, claim, key, voters))
+            if _3[0] == 'Proved':
+                return True
+            return False
         return False
     return False

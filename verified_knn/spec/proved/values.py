@@ -43,12 +43,6 @@ class PruningRecord(NamedTuple):
     optimality_gap: int
 
 
-class MultipliersRecord(NamedTuple):
-    enemy: int
-    on_rows: Pairs
-    on_columns: Pairs
-
-
 class RadiusRecord(NamedTuple):
     moved_in: Tagged
     refinement: int
@@ -57,7 +51,6 @@ class RadiusRecord(NamedTuple):
     bounds: Sequence[tuple[Tagged, Tagged]]
     lower: Tagged
     example: Tagged
-    proofs: Sequence[MultipliersRecord]
 
 
 class VoteRadiusRecord(NamedTuple):

@@ -22,7 +22,7 @@ from verified_knn.robustness.radius.knn.flip_patterns import flip_patterns
 from verified_knn.robustness.radius.knn.geometry import QueryGeometry
 from verified_knn.robustness.radius.knn.neighbors import Neighbors
 from verified_knn.robustness.radius.knn.triangle import triangle_bound
-from verified_knn.spec.certificates.vote_radius import MAX_STEPS
+from verified_knn.spec.certificates.radius import MAX_STEPS
 
 # As in a certificate, but with classes as codes and with column weights in the model's units.
 Step: TypeAlias = dict[str, Any] | str
@@ -74,19 +74,20 @@ def margin_proof(neighbors: Neighbors, bracket: QueryBracket) -> list[Step]:
     return [{"focus": unmatched}, COUNT, {"screen": rows.tolist()}, COUNT]
 
 
-def split_weights(
-    geometry: QueryGeometry, pairs: Ints, weights: Floats
-) -> tuple[list[tuple[int, int, Any]], dict[int, Fraction]]:
-    """The (leader, rival, weight) of the training rows, and a signed weight for some columns."""
-    rows, of_rows = geometry.neighbors.rows, []
+def conflict_step(geometry: QueryGeometry, pairs: Ints, weights: Floats) -> Step:
+    """The step that adds up a projection's constraints, of rows and of bounds, with its weights."""
+    rows, near, far, on_rows = geometry.neighbors.rows, [], [], []
     walls: dict[int, Fraction] = {}
     for (leader, rival), weight in zip(pairs.tolist(), weights.tolist(), strict=True):
         if leader >= 0:
-            of_rows.append((int(rows[leader]), int(rows[rival]), weight))
+            near.append(int(rows[leader]))
+            far.append(int(rows[rival]))
+            on_rows.append(weight)
         else:
             signed = Fraction(weight if leader == HIGH_WALL else -weight)
             walls[rival] = walls.get(rival, 0) + signed / Fraction(geometry.scale)
-    return of_rows, walls
+    columns = {"columns": list(walls), "column_weights": list(walls.values())}
+    return {"conflict": {"near": near, "far": far, "weights": on_rows} | columns}
 
 
 class CaseProof:
@@ -125,7 +126,7 @@ class CaseProof:
         yield from map(self._split, [enemy, *ahead])
         yield COUNT
         for guard in reversed(ahead):
-            yield self._conflict(np.array([[enemy, guard]]), np.ones(1))
+            yield conflict_step(self.geometry, np.array([[enemy, guard]]), np.ones(1))
 
     def _next_leader(self, node: Branch, alive: Ints) -> Iterator[Step]:
         """`alive` has the ranks of the enemies that may still be inside."""
@@ -157,16 +158,10 @@ class CaseProof:
             return
         for other in sorted(set(proof.blockers) - node.spared):  # of a third class, with no seat
             yield from (self._split(other), COUNT)
-        yield self._conflict(proof.pairs, proof.weights)
+        yield conflict_step(self.geometry, proof.pairs, proof.weights)
 
     def _split(self, row: int) -> Step:
         return {"split": int(self.geometry.neighbors.rows[row])}
 
     def _screen(self, guards: Iterable[int]) -> Step:
         return {"screen": self.geometry.neighbors.rows[list(guards)].tolist()}
-
-    def _conflict(self, pairs: Ints, weights: Floats) -> Step:
-        of_rows, walls = split_weights(self.geometry, pairs, weights)
-        near, far, on_rows = ([each[part] for each in of_rows] for part in range(3))
-        columns = {"columns": list(walls), "column_weights": list(walls.values())}
-        return {"conflict": {"near": near, "far": far, "weights": on_rows} | columns}

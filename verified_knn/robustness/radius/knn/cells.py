@@ -14,7 +14,7 @@ from verified_knn.robustness.radius.knn.case_proof import prove_margin, prove_vo
 from verified_knn.robustness.radius.knn.certificates import write_certificate
 from verified_knn.robustness.radius.knn.flip_patterns import flip_patterns
 from verified_knn.robustness.radius.knn.geometry import QueryGeometry, compile_kernels
-from verified_knn.robustness.radius.knn.multipliers import collect_multipliers
+from verified_knn.robustness.radius.knn.multipliers import prove_by_enemy
 from verified_knn.robustness.radius.knn.nearest_cell import nearest_cell
 from verified_knn.robustness.radius.knn.neighbors import Neighbors
 from verified_knn.robustness.radius.knn.region_attacks import attack, attack_cells
@@ -49,7 +49,7 @@ class CellSearch(Method):
             QueryBracket.offer_one_each(plain, np.array([active_set.guess(each) for each in plain]))
 
     def narrow(self, bracket: QueryBracket, certify: bool) -> None:
-        # Plain 1-NN has a shorter kind of certificate, which release 0.1.0 reads too.
+        # Plain 1-NN needs no branch and bound: each enemy's cell is a case of the proof.
         by_enemy = certify and self.neighbors.K == 1 and (bracket.units == 1).all()
         if certify and not by_enemy:
             self._prove(bracket)
@@ -73,7 +73,7 @@ class CellSearch(Method):
             if bracket.is_closed or bracket.lower < view.horizon:
                 break
         if certify:
-            collect_multipliers(geometry)
+            prove_by_enemy(geometry)
         elif not bracket.is_closed:  # the time may have run out before any bound
             bracket.lower = max(bracket.lower, triangle_bound(self.neighbors, bracket))
 
