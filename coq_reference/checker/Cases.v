@@ -78,11 +78,10 @@ Section Steps.
     let votes := count (map class_of rows) in
     forallb (fun c => votes c <? needed c (votes own)) (map class_of (enemies_in rows)).
 
-  (** [contenders] has every row that is among the first K of some point in reach. *)
+  (** [contenders] has every enemy that is among the first K of some point in reach. *)
   Definition first_case (contenders : list nat) : case :=
-    let enemies := enemies_in contenders in
-    let classes := distinct (map class_of enemies) in
-    with_threats (Build_case [] [] enemies [])
+    let classes := distinct (map class_of contenders) in
+    with_threats (Build_case [] [] contenders [])
                  (map (fun f => (f, classes)) (filter (fun f => f + f <=? K) (seq 0 (S K)))).
 
   (** If a row is inside, so are the guards that are always before it. [hides] says that they
@@ -201,7 +200,7 @@ Section Steps.
 
   Variables near contenders : list nat.
   Hypotheses (near_distinct : NoDup near) (near_length : length near = K).
-  Hypothesis near_contends : incl near contenders.
+  Hypothesis near_contends : incl (enemies_in near) contenders.
   Hypothesis before_spec : forall e p, In e near -> p < n -> before e p = true -> In p near /\ p <> e.
   Hypothesis is_behind_spec : forall guards e p, In e near -> p < n -> In p guards ->
     is_behind guards e = true -> In p near /\ p <> e.
@@ -234,14 +233,13 @@ Section Steps.
   Lemma first_case_matches : is_kept near = false -> Matches (first_case contenders).
   Proof.
     intros (rival & Hrival & Hvotes%Nat.ltb_ge)%forallb_witness.
-    assert (Hincl : incl (enemies_in near) (enemies_in contenders)) by now apply filter_incl.
     rewrite own_votes, <- rival_votes in Hvotes by now apply in_rivals in Hrival.
     split; [constructor | easy.. |]. apply threatens_nonempty.
-    exists (distinct (map class_of (enemies_in contenders))), rival. split; [| split; [| easy]].
+    exists (distinct (map class_of contenders)), rival. split; [| split; [| easy]].
     - apply (in_map (fun f => (f, _))). rewrite filter_In, in_seq, Nat.leb_le.
       pose proof (count_le_length (map class_of (enemies_in near)) rival) as H. rewrite map_length in H.
       pose proof (friends_and_enemies near). unfold needed in Hvotes. destruct (loses_ties rival); lia.
-    - now apply nodup_In, (incl_map class_of Hincl).
+    - now apply nodup_In, (incl_map class_of near_contends).
   Qed.
 
   Lemma focus_matches listed c : Matches c ->

@@ -61,6 +61,7 @@ Extract Inlined Constant group => "group/2".
 Extract Inlined Constant sort_by => "sort_by/2".
 Extract Inlined Constant pack => "pack/1".
 Extract Inlined Constant flagged => "flagged/2".
+Extract Inlined Constant above_half => "above_half/1".
 Extract Inlined Constant cached => "cached/1".
 
 Extraction Language JSON.

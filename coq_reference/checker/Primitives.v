@@ -52,6 +52,13 @@ Fixpoint flagged {A} (n : Z) (l : list A) : list A :=
   | [] => []
   end.
 
+(** The lowest [k] lanes of [n], each cut down to the amount by which it exceeds 2^31. *)
+Fixpoint above_half (k : nat) (n : Z) : Z :=
+  match k with
+  | S others => Z.max 0 (n mod 2 ^ 32 - 2 ^ 31) + 2 ^ 32 * above_half others (n / 2 ^ 32)
+  | O => 0
+  end%Z.
+
 (** In Python this remembers the results of [f]. *)
 Definition cached {A} (f : nat -> A) : nat -> A := f.
 

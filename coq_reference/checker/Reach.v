@@ -69,10 +69,8 @@ Definition stays_nearer (d : positive) (claim : vote_radius) : Z -> Z -> bool :=
   let e := units_over claim in
   match ranked_in claim, lower stated with
   | L2, _ =>
-      match longest_move d claim with
-      | Some longest => fun a b => horizon L2 longest a <? b
-      | None => fun _ _ => false
-      end
+      let reach := longest_move d claim in
+      fun a b => match reach with Some longest => horizon L2 longest a <? b | None => false end
   | L1, Some r => let is_enough := outgains (moved_in stated) r w e in
                   fun a b => is_enough (b - a # 2 * d)
   | Linf, Some r => let longest := (r * (size Chebyshev w # e))%Q in

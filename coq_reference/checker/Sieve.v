@@ -1,8 +1,8 @@
 (** * A sieve that scores many rows at once
 
     The rows are rounded to a coarse grid, and each column is packed into one integer, with a lane
-    of 32 bits for each row. One multiplication for each column then gives every row's squared
-    Euclidean distance on the grid, and the top bit of a lane says whether it is within a bound.
+    of 32 bits for each row. A few operations on each such integer then give every row's distance on
+    the grid, and the top bit of a lane says whether that is within a bound.
     Where the grid lies is a guess, and a bad guess only lets more rows through. *)
 
 From KNN Require Export Measure.
@@ -49,26 +49,36 @@ Definition after_rounding (columns top span squared : Z) : Z :=
   let t := Z.sqrt (exact / columns) + 1 in
   (t + 1) * exact / t + (t + 1) * columns.
 
-(** The same for points that are at most [limit] apart under [m]. *)
-Definition grid_limit (m : metric) (columns top span limit : Z) : Z :=
-  match m with
-  | Euclidean => after_rounding columns top span limit
-  | Manhattan => after_rounding columns top span (limit * limit)
-  | Chebyshev => after_rounding columns top span (columns * (limit * limit))
-  | Hamming => limit * (top * top)
-  | Cosine => columns * (top * top)
-  end.
+(** Each row's squared Euclidean distance from the point [u] of the grid, packed. *)
+Definition packed_squared (u : list Z) (s : sieve) : Z :=
+  inner u u * packed_ones s - 2 * inner u (packed_columns s) + packed_squares s.
 
-(** The rows that, stretched by [factor], may be at most [limit] apart from [v]. A row's lane holds
-    2^31 + bound - |u - c|^2, where [u] and [c] are the places of [v] and of the row on the grid. *)
+(** The sum of what each of a row's gaps from [u] has beyond [slack], packed. *)
+Definition packed_beyond (slack : Z) (u : list Z) (s : sieve) : Z :=
+  let cut_down := above_half (length (sifted s)) in
+  let base := (2 ^ 31 - slack) * packed_ones s in
+  sum (map2 (fun a column => let gaps := column - a * packed_ones s in
+                             cut_down (base + gaps) + cut_down (base - gaps)) u (packed_columns s)).
+
+Definition in_30_bits (n : Z) : Z := Z.max 0 (Z.min (2 ^ 30) n).
+
+(** The rows whose lanes of [distances] are at most [bound]. *)
+Definition at_most (bound distances : Z) (s : sieve) : list nat :=
+  flagged ((2 ^ 31 + in_30_bits bound) * packed_ones s - distances) (sifted s).
+
+(** The rows that, stretched by [factor], may be at most [limit] apart from [v]. *)
 Definition sift (m : metric) (factor : positive) (v : list Z) (limit : Z) (s : sieve) : list nat :=
   let columns := length (grid_lows s) in
   let top := grid_top columns in
   let span := Zpos (factor * grid_span s) in
   let u := map2 (coarsen top span) (stretch factor (grid_lows s)) v in
-  let bound := Z.max 0 (Z.min (2 ^ 30) (grid_limit m (Z.of_nat columns) top span limit)) in
-  flagged ((2 ^ 31 + bound - inner u u) * packed_ones s + 2 * inner u (packed_columns s)
-           - packed_squares s) (sifted s).
+  match m with
+  | Euclidean => at_most (after_rounding (Z.of_nat columns) top span limit) (packed_squared u s) s
+  | Manhattan => at_most (limit * top / span) (packed_beyond 1 u s) s
+  | Chebyshev => at_most 0 (packed_beyond (in_30_bits (limit * top / span + 1)) u s) s
+  | Hamming => at_most (limit * (top * top)) (packed_squared u s) s
+  | Cosine => sifted s
+  end.
 
 (** ** Lanes *)
 
@@ -97,24 +107,46 @@ Proof.
     auto with datatypes; easy.
 Qed.
 
+Lemma above_half_lanes {A} (f : A -> Z) l : (forall a, 0 <= f a < 2 ^ 32) ->
+  above_half (length l) (lanes (map f l)) = lanes (map (fun a => Z.max 0 (f a - 2 ^ 31)) l).
+Proof.
+  intros H. induction l as [| a l IH]; [easy |]. cbn [map length above_half].
+  now rewrite !lanes_cons, (Z.mul_comm _ (lanes _)), Z.mod_add, Z.div_add, Z.mod_small, Z.div_small,
+    Z.add_0_l, IH.
+Qed.
+
+(** Proves an equation between sums of multiples of lanes over [l], one lane at a time. *)
+Ltac by_lanes l := clear; induction l; [cbn [map lanes fold_right] | cbn [map]; rewrite !lanes_cons]; lia.
+
 Lemma all_entries (c : list Z) : map (fun j => nth j c 0) (seq 0 (length c)) = c.
 Proof. induction c; [easy |]. cbn [length seq map]. rewrite <- seq_shift, map_map. cbn. now f_equal. Qed.
 
-Lemma inner_linear (f g : nat -> Z) k : forall js u,
-  inner u (map (fun j => f j + k * g j) js) = inner u (map f js) + k * inner u (map g js).
+(** If [F] does to a packed column what [f] does to each entry, then so does their sum over columns. *)
+Lemma sum_lanes (F f : Z -> Z -> Z) (c : nat -> list Z) columns rows u :
+  let column j := lanes (map (fun i => nth j (c i) 0) rows) in
+  (forall i, In i rows -> length (c i) = columns) ->
+  (forall a j, In a u -> F a (column j) = lanes (map (fun i => f a (nth j (c i) 0)) rows)) ->
+  sum (map2 F u (map column (seq 0 columns))) = lanes (map (fun i => sum (map2 f u (c i))) rows).
 Proof.
-  induction js as [| j js IH]; intros [| a u]; try (cbn; lia). cbn [map]. rewrite !inner_cons, IH. lia.
+  intros column Hc HF.
+  rewrite (map_ext_in _ (fun i => sum (map2 f u (map (fun j => nth j (c i) 0) (seq 0 columns)))) rows)
+    by (intros i <-%Hc; now rewrite all_entries).
+  generalize (seq 0 columns). induction u as [| a u IH]; intros [| j js];
+    cbn [map map2 sum fold_right]; [by_lanes rows.. |].
+  fold (sum (map2 F u (map column js))). rewrite HF, IH by auto with datatypes. unfold sum. by_lanes rows.
 Qed.
 
-Lemma inner_lanes columns u coarse : (forall c, In c coarse -> length c = columns) ->
-  inner u (map (fun j => lanes (map (fun c => nth j c 0) coarse)) (seq 0 columns)) =
-  lanes (map (inner u) coarse).
+Definition beyond (slack : Z) (u c : list Z) : Z :=
+  sum (map2 (fun a b => Z.max 0 (Z.abs (a - b) - slack)) u c).
+
+Lemma beyond_cons slack a u b c :
+  beyond slack (a :: u) (b :: c) = Z.max 0 (Z.abs (a - b) - slack) + beyond slack u c.
+Proof. reflexivity. Qed.
+
+Lemma beyond_bounded slack : 0 <= slack -> forall u c, 0 <= beyond slack u c <= apart Euclidean u c.
 Proof.
-  induction coarse as [| c coarse IH]; intros H; cbn [map].
-  - generalize (seq 0 columns). induction u as [| a u IHu]; intros [| j js]; try easy.
-    cbn [map]. rewrite inner_cons, IHu. cbn. lia.
-  - rewrite lanes_cons, <- IH by auto with datatypes. rewrite <- (f_equal (inner u) (all_entries c)).
-    rewrite (H c) by now left. exact (inner_linear _ _ _ _ _).
+  intros Hslack. induction u as [| a u IH]; intros [| b c]; try easy. specialize (IH c).
+  unfold apart in *. cbn [map2]. rewrite beyond_cons, size_cons. cbn [term]. generalize (a - b). nia.
 Qed.
 
 Lemma apart_cons m a v b w : apart m (a :: v) (b :: w) =
@@ -214,26 +246,25 @@ Section Grid.
     lia.
   Qed.
 
-  Lemma euclidean_by_manhattan l : size Euclidean l <= size Manhattan l * size Manhattan l.
+  Lemma grid_manhattan : forall lows v x,
+    span * beyond 1 (on_grid lows v) (on_grid lows x) <= apart Manhattan v x * top.
   Proof.
-    induction l as [| a l IH]; [easy |]. rewrite !size_cons. cbn [term].
-    pose proof (size_nonnegative Manhattan l). nia.
+    induction lows as [| low lows IH]; intros v x; pose proof (size_nonnegative Manhattan (map2 Z.sub v x)) as Hs;
+      [| destruct v as [| a v], x as [| b x]]; try (change (beyond _ _ _) with 0; unfold apart; nia).
+    cbn [map2]. rewrite beyond_cons, apart_cons. cbn [term]. specialize (IH v x). clear Hs.
+    pose proof (grid_gap low a b). pose proof (Z.mul_nonneg_nonneg _ _ (Z.abs_nonneg (a - b)) top_sign).
+    apply Z.max_case; lia.
   Qed.
 
-  Lemma euclidean_by_chebyshev limit l :
-    size Chebyshev l <= limit -> size Euclidean l <= Z.of_nat (length l) * (limit * limit).
+  Lemma grid_chebyshev limit slack : Z.min top (limit * top / span + 1) <= slack -> forall lows v x,
+    apart Chebyshev v x <= limit -> beyond slack (on_grid lows v) (on_grid lows x) = 0.
   Proof.
-    induction l as [| a l IH]; [easy |]. rewrite !size_cons. cbn [term length].
-    intros [Ha%Z.square_le_mono_nonneg ?%IH]%Z.max_lub_iff; [rewrite Z.abs_square in Ha |]; lia.
-  Qed.
-
-  Lemma grid_limit_spec m lows v x limit : length v = length lows -> apart m v x <= limit ->
-    apart Euclidean (on_grid lows v) (on_grid lows x) <= grid_limit m (Z.of_nat (length lows)) top span limit.
-  Proof.
-    intros Hv H. destruct m; cbn [grid_limit]; try apply after_rounding_spec;
-      try (rewrite grid_hamming; apply Z.mul_le_mono_nonneg_r; [nia | lia]); [easy | |]; unfold apart in *.
-    - rewrite euclidean_by_manhattan. apply Z.square_le_mono_nonneg; [apply size_nonnegative | easy].
-    - rewrite (euclidean_by_chebyshev _ _ H), map2_length. apply Z.mul_le_mono_nonneg_r; [nia | lia].
+    intros Hslack. induction lows as [| low lows IH]; intros [| a v] [| b x]; try easy.
+    cbn [map2]. rewrite beyond_cons, apart_cons. cbn [term]. intros [Hgap ->%IH]%Z.max_lub_iff.
+    apply (Z.mul_le_mono_nonneg_r _ _ top top_sign) in Hgap. pose proof (grid_gap low a b).
+    set (gap := Z.abs (coarsen _ _ _ _ - _)) in *.
+    assert (gap <= top) by (unfold gap; rewrite !coarsen_clamps; clear - top_sign; lia).
+    assert (gap - 1 <= limit * top / span) by (apply Z.div_le_lower_bound; lia). lia.
   Qed.
 End Grid.
 
@@ -258,38 +289,96 @@ Qed.
 
 (** ** The sieve *)
 
-Lemma sift_on_grid m factor v limit lows span place rows :
-  length v = length lows -> (forall i, In i rows -> length (place i) = length lows) ->
-  exists passes, sift m factor v limit (sieve_on lows span place rows) = filter passes rows /\
-    forall i, apart m v (stretch factor (place i)) <= limit -> passes i = true.
-Proof.
-  (* Idea: packing is linear, so the sum of packed columns is the packing of each row's sum. *)
-  intros Hv Hrows. unfold sift, sieve_on. cbv zeta.
-  cbn [sifted grid_lows grid_span packed_columns packed_squares packed_ones].
-  destruct (grid_top_spec (length lows)) as (Htop & Hfits & Hsmall). set (top := grid_top _) in *.
-  set (u := map2 _ (stretch _ _) v). set (bound := Z.max 0 _).
-  set (c := fun i => map2 (coarsen top (Zpos span)) lows (place i)).
-  assert (Hlows : length (stretch factor lows) = length lows) by now rewrite stretch_spec, map_length.
-  assert (Hfar : forall i, 0 <= apart Euclidean u (c i) <= 2 ^ 30).
-  { intros i. split; [apply size_nonnegative |]. unfold c, u.
-    rewrite <- (grid_stretched _ span factor), grid_hamming, Hlows, <- Hfits by easy.
-    apply Z.mul_le_mono_nonneg_r; [nia | lia]. }
-  exists (fun i => 2 ^ 31 <=? 2 ^ 31 + bound - apart Euclidean u (c i)). split.
-  - rewrite <- flagged_lanes by (intros i _; specialize (Hfar i); lia). f_equal.
-    assert (Hc : forall i, In i rows -> length (c i) = length lows)
-      by (intros i ?%Hrows; unfold c; rewrite map2_length; lia).
-    rewrite (map_ext _ (fun j => lanes (map (fun x => nth j x 0) (map c rows))) ) with (l := seq _ _).
-    + rewrite inner_lanes, !pack_lanes; [| | easy | intros ? (i & <- & ?)%in_map_iff; auto].
-      * clear Hrows. induction rows as [| i rows IH]; [cbn [map lanes fold_right]; ring |]. cbn [map].
-        rewrite !lanes_cons, <- IH, apart_expanded by
-          (auto with datatypes; rewrite Hc by (now left); unfold u; rewrite map2_length; lia). ring.
-      * intros ? (i & <- & _)%in_map_iff. pose proof (grid_square top (Zpos span) Htop lows (place i)).
-        unfold c. lia.
-    + intros j. apply pack_lanes. intros ? (i & <- & _)%in_map_iff.
-      pose proof (grid_entry top (Zpos span) Htop lows (place i) j). unfold c. lia.
-  - intros i H. apply (grid_limit_spec top (Zpos (factor * span)) Htop eq_refl m (stretch factor lows)) in H; [| lia].
-    rewrite grid_stretched, Hlows in H. specialize (Hfar i). apply Z.leb_le. unfold c, u in *. lia.
-Qed.
+(** Packing is linear, so a sum of packed columns is the packing of each row's sum. *)
+Section Packed.
+  Variables (lows : list Z) (span : positive) (place : nat -> list Z) (rows : list nat).
+  Hypothesis rows_fit : forall i, In i rows -> length (place i) = length lows.
+  Notation s := (sieve_on lows span place rows).
+  Notation top := (grid_top (length lows)).
+  Notation c i := (map2 (coarsen top (Zpos span)) lows (place i)).
+
+  Lemma coarse_length i : In i rows -> length (c i) = length lows.
+  Proof. intros ?%rows_fit. rewrite map2_length. lia. Qed.
+
+  Lemma coarse_entry i j : 0 <= nth j (c i) 0 <= 2 ^ 30.
+  Proof.
+    destruct (grid_top_spec (length lows)) as (Htop & _ & ?).
+    pose proof (grid_entry top (Zpos span) Htop lows (place i) j). lia.
+  Qed.
+
+  Lemma ones_lanes : packed_ones s = lanes (map (fun _ => 1) rows).
+  Proof. cbn [sieve_on packed_ones]. now rewrite map_map, pack_lanes. Qed.
+
+  Lemma columns_lanes :
+    packed_columns s = map (fun j => lanes (map (fun i => nth j (c i) 0) rows)) (seq 0 (length lows)).
+  Proof.
+    apply map_ext. intros j. rewrite map_map. apply pack_lanes. intros i _. pose proof (coarse_entry i j). lia.
+  Qed.
+
+  Lemma packed_squared_spec u : length u = length lows ->
+    packed_squared u s = lanes (map (fun i => apart Euclidean u (c i)) rows).
+  Proof.
+    intros Hu. unfold packed_squared. rewrite ones_lanes, columns_lanes. unfold inner at 2.
+    rewrite (sum_lanes Z.mul Z.mul (fun i => c i)); [| exact coarse_length | intros a j _; by_lanes rows].
+    cbn [sieve_on packed_squares]. rewrite map_map, pack_lanes.
+    - rewrite (map_ext_in (fun i => apart Euclidean u (c i)) _ rows
+                 (fun i Hi => apart_expanded u (c i) (eq_trans Hu (eq_sym (coarse_length i Hi))))).
+      unfold inner. by_lanes rows.
+    - intros i _. destruct (grid_top_spec (length lows)) as (Htop & ? & _).
+      pose proof (grid_square top (Zpos span) Htop lows (place i)). lia.
+  Qed.
+
+  Lemma packed_beyond_spec slack u : 0 <= slack <= 2 ^ 30 -> (forall a, In a u -> 0 <= a <= 2 ^ 30) ->
+    packed_beyond slack u s = lanes (map (fun i => beyond slack u (c i)) rows).
+  Proof.
+    intros Hslack Hu. unfold packed_beyond. cbv zeta. rewrite ones_lanes, columns_lanes.
+    apply (sum_lanes _ _ (fun i => c i)); [exact coarse_length |]. intros a j Ha%Hu.
+    cbn [sieve_on sifted]. set (ones := lanes (map (fun _ => 1) rows)). set (column := lanes (map _ rows)).
+    replace (_ + (column - _)) with (lanes (map (fun i => 2 ^ 31 - slack + (nth j (c i) 0 - a)) rows))
+      by (subst ones column; by_lanes rows).
+    replace (_ - (column - _)) with (lanes (map (fun i => 2 ^ 31 - slack - (nth j (c i) 0 - a)) rows))
+      by (subst ones column; by_lanes rows).
+    rewrite !above_half_lanes by (intros i; pose proof (coarse_entry i j); lia).
+    clear - Hslack. induction rows; [easy |]. cbn [map]. rewrite !lanes_cons. lia.
+  Qed.
+
+  Lemma at_most_spec bound (distance : nat -> Z) (wanted : nat -> bool) :
+    (forall i, 0 <= distance i <= 2 ^ 30) -> (forall i, wanted i = true -> distance i <= bound) ->
+    filter wanted (at_most bound (lanes (map distance rows)) s) = filter wanted rows.
+  Proof.
+    intros Hrange Hwanted. unfold at_most. rewrite ones_lanes. cbn [sieve_on sifted].
+    replace (_ - _) with (lanes (map (fun i => 2 ^ 31 + in_30_bits bound - distance i) rows)) by by_lanes rows.
+    unfold in_30_bits. rewrite flagged_lanes, filter_comm by (intros i _; specialize (Hrange i); lia).
+    apply filter_all. intros i [_ ?%Hwanted]%filter_In. specialize (Hrange i). apply Z.leb_le. lia.
+  Qed.
+
+  Lemma sift_on_grid m factor v limit (wanted : nat -> bool) : length v = length lows ->
+    (forall i, wanted i = true -> apart m v (stretch factor (place i)) <= limit) ->
+    filter wanted (sift m factor v limit s) = filter wanted rows.
+  Proof.
+    intros Hv Hwanted. unfold sift. cbv zeta. change (grid_lows s) with lows. change (grid_span s) with span.
+    destruct (grid_top_spec (length lows)) as (Htop & Hfits & Hsmall). set (u := map2 _ (stretch _ _) v).
+    assert (Hlows : length (stretch factor lows) = length lows) by now rewrite stretch_spec, map_length.
+    assert (Hu : length u = length lows) by (unfold u; rewrite map2_length; lia).
+    assert (Hentries : forall a, In a u -> 0 <= a <= 2 ^ 30).
+    { intros a (j & _ & <-)%(In_nth _ _ 0).
+      pose proof (grid_entry top (Zpos (factor * span)) Htop (stretch factor lows) v j). unfold u. lia. }
+    assert (Hfar : forall i, 0 <= apart Euclidean u (c i) <= 2 ^ 30).
+    { intros i. split; [apply size_nonnegative |]. unfold u.
+      rewrite <- (grid_stretched _ span factor), grid_hamming, Hlows, <- Hfits by easy.
+      apply Z.mul_le_mono_nonneg_r; [nia | lia]. }
+    assert (Hbeyond : forall slack i, 0 <= slack -> 0 <= beyond slack u (c i) <= 2 ^ 30)
+      by (intros slack i H; pose proof (beyond_bounded slack H u (c i)); specialize (Hfar i); lia).
+    assert (Hbits : forall n, 0 <= in_30_bits n <= 2 ^ 30) by (unfold in_30_bits; lia).
+    destruct m; [| | | | easy]; rewrite ?packed_squared_spec, ?packed_beyond_spec by easy;
+      (apply at_most_spec; [intros i; first [apply Hfar | apply Hbeyond; (easy || apply Hbits)] |]);
+      intros i H%Hwanted; unfold u; rewrite <- (grid_stretched _ span factor).
+    - rewrite <- Hlows at 3. now apply after_rounding_spec.
+    - apply Z.div_le_lower_bound; [easy |]. rewrite grid_manhattan by easy. now apply Z.mul_le_mono_nonneg_r.
+    - rewrite grid_chebyshev with (limit := limit); try easy. unfold in_30_bits. lia.
+    - rewrite grid_hamming by easy. apply Z.mul_le_mono_nonneg_r; [nia | lia].
+  Qed.
+End Packed.
 
 (** The sieve loses no row that is within the limit. *)
 Lemma sift_complete m factor v limit place rows (wanted : nat -> bool) :
@@ -299,6 +388,5 @@ Lemma sift_complete m factor v limit place rows (wanted : nat -> bool) :
 Proof.
   intros Hrows Hwanted. unfold make_sieve. cbv zeta. set (span := Z.to_pos _). set (lows := map _ (map _ _)).
   assert (Hv : length v = length lows) by (unfold lows; now rewrite !map_length, seq_length).
-  destruct (sift_on_grid m factor v limit lows span place rows Hv) as (passes & -> & H); [now rewrite <- Hv |].
-  rewrite filter_comm. apply filter_all. intros i [_ ?]%filter_In. auto.
+  apply sift_on_grid; try easy. now rewrite <- Hv.
 Qed.

@@ -10,11 +10,9 @@ Local Open Scope Z_scope.
 Definition scores_from (claim : vote_radius) (place : nat -> list Z) (z : list Z) : nat -> Z :=
   let m := metric_of (ranked_in claim) in cached (fun i => apart m z (place i)).
 
-(** The rows whose score from [z], which is [key], is at most [limit]. *)
-Definition rows_scoring (ix : index) (claim : vote_radius) (z : list Z) (key : nat -> Z)
-    (limit : Z) : list nat :=
-  filter (fun i => key i <=? limit)
-    (rows_near ix (metric_of (ranked_in claim)) (refinement (bracket claim)) z limit).
+(** Every row whose score from [z] is at most [limit], and some others. *)
+Definition rows_around (ix : index) (claim : vote_radius) (z : list Z) (limit : Z) : list nat :=
+  rows_near ix (metric_of (ranked_in claim)) (refinement (bracket claim)) z limit.
 
 (** The first K rows from [z] by (score, row). They score no more than the K-th of a sample, whose
     size makes about as many rows score less. *)
@@ -22,7 +20,8 @@ Definition first_rows (ix : index) (claim : vote_radius) (z : list Z) (key : nat
   let K := neighbor_count claim in
   let rows := seq 0 (row_count (indexed ix)) in
   let sampled := sample (Z.sqrt (Z.of_nat K * Z.of_nat (length rows))) rows in
-  let close := rows_scoring ix claim z key (key (last (firstn K (sort_by key sampled)) 0%nat)) in
+  let limit := key (last (firstn K (sort_by key sampled)) 0%nat) in
+  let close := filter (fun i => key i <=? limit) (rows_around ix claim z limit) in
   firstn K (sort_by key (sort_by Z.of_nat (if (K <=? length close)%nat then close else rows))).
 
 Definition keeps_answer (data : training) (claim : vote_radius) (voters : list nat) : bool :=
@@ -81,19 +80,19 @@ Definition next_cases (data : training) (claim : vote_radius) (place : nat -> li
     take_step (row_count data) (neighbor_count claim) class_of (answer (bracket claim)) loses_ties
               before is_behind refutes cases s.
 
-(** The rows that the centre's [voters] do not all stay ahead of by the triangle inequality. *)
+(** The enemies that the centre's [voters] do not all stay ahead of by the triangle inequality. *)
 Definition contenders (ix : index) (claim : vote_radius) (key : nat -> Z) (voters : list nat) : list nat :=
-  match longest_move (scale (indexed ix) * refinement (bracket claim)) claim with
+  let stated := bracket claim in
+  let enemies := enemies_in (label_of (indexed ix)) (answer stated) in
+  match longest_move (scale (indexed ix) * refinement stated) claim with
   | Some longest =>
-      rows_scoring ix claim (centre (bracket claim)) key
-                   (horizon (ranked_in claim) longest (maximum (map key voters)))
-  | None => seq 0 (row_count (indexed ix))
+      let limit := horizon (ranked_in claim) longest (maximum (map key voters)) in
+      filter (fun i => key i <=? limit) (enemies (rows_around ix claim (centre stated) limit))
+  | None => enemies (seq 0 (row_count (indexed ix)))
   end.
 
 Definition all_cases (ix : index) (claim : vote_radius) (key : nat -> Z) (voters : list nat) : stack :=
-  Open (first_case (neighbor_count claim) (label_of (indexed ix)) (answer (bracket claim))
-                   (contenders ix claim key voters))
-       Proved.
+  Open (first_case (neighbor_count claim) (label_of (indexed ix)) (contenders ix claim key voters)) Proved.
 
 (** No point is in reach, or only the centre is. *)
 Definition needs_no_proof (stated : radius) : bool :=
@@ -249,8 +248,9 @@ Section Valid.
 
   Notation voters_at y := (first_rows ix claim y (scores_from claim place y)).
 
-  Lemma rows_scoring_spec y limit : length y = width data -> let key := scores_from claim place y in
-    Permutation (rows_scoring ix claim y key limit) (filter (fun i => key i <=? limit) (seq 0 n)).
+  Lemma rows_around_spec y limit : length y = width data ->
+    let within := filter (fun i => scores_from claim place y i <=? limit) in
+    Permutation (within (rows_around ix claim y limit)) (within (seq 0 n)).
   Proof. intros Hy. apply rows_near_complete; try easy. intros i. apply Z.leb_le. Qed.
 
   Lemma first_rows_spec y : length y = width data ->
@@ -265,9 +265,9 @@ Section Valid.
     assert ((K <= length close)%nat /\ NoDup close /\ incl close (seq 0 n) /\
             forall i j, In i close -> In j (seq 0 n) -> ~ In j close -> key i < key j)
       as (Hlen & Hdistinct & Hincl & Hrest).
-    { unfold close. destruct (Nat.leb_spec K (length (rows_scoring ix claim y key limit)));
+    { unfold close. destruct (Nat.leb_spec K (length (filter (fun i => key i <=? limit) (rows_around ix claim y limit))));
         [| rewrite seq_length; now pose proof (seq_NoDup n 0)].
-      pose proof (rows_scoring_spec y limit Hy) as E. cbv zeta in E. fold key in E.
+      pose proof (rows_around_spec y limit Hy) as E. cbv zeta in E. fold key in E.
       split; [easy |]. split; [rewrite E; apply NoDup_filter, seq_NoDup |].
       split; [intros i | intros i j]; rewrite E, !filter_In, !Z.leb_le; [easy |].
       intros [_ ?] ? ?. apply Z.nle_gt. intuition lia. }
@@ -376,13 +376,15 @@ Section Valid.
 
   (** A row past the horizon has all K of the centre's voters before it. *)
   Lemma first_rows_contend near : length near = K -> AreFirst (key_at z) (seq 0 n) near ->
-    incl near (contenders ix claim key (voters_at (centre stated))).
+    incl (enemies_in (label_of data) (answer stated) near) (contenders ix claim key (voters_at (centre stated))).
   Proof.
-    intros Hlen (_ & Hincl & Hfirst) e He. unfold contenders. cbn [indexed make_index].
-    destruct (longest_move d claim) as [longest |] eqn:E; [| auto].
+    intros Hlen (_ & Hincl & Hfirst) e [He Henemy]%filter_In.
+    unfold contenders, enemies_in. cbv zeta. cbn [indexed make_index].
+    destruct (longest_move d claim) as [longest |] eqn:E; [rewrite filter_comm |];
+      apply filter_In; (split; [| easy]); [| auto].
     assert (Hx : length (centre stated) = width data) by now rewrite <- centre_fits, over_length.
     destruct (first_rows_spec _ Hx) as (HK & Hdistinct%sorted_no_dup & Hvoters & _).
-    set (voters := voters_at _) in *. rewrite (rows_scoring_spec _ _ Hx), filter_In, Z.leb_le.
+    set (voters := voters_at _) in *. rewrite (rows_around_spec _ _ Hx), filter_In, Z.leb_le.
     split; [auto |]. apply Z.nlt_ge. intros Hfar.
     assert (Hbefore : forall p, In p voters -> Before p e).
     { intros p Hp. pose proof (Hvoters p Hp) as ?%in_seq. pose proof (Hincl e He) as ?%in_seq.

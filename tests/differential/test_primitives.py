@@ -80,6 +80,7 @@ SIGNATURES = {
     "sort_by": ("nat", KEY, NATS),
     "pack": ("Z", ZS + samples("Z", [[2**32 - 1, 2**32, 2**31]])),
     "flagged": ("nat", Z + LANES, NATS),
+    "above_half": ("Z", NAT, Z + LANES),
     "cached": ("nat", UNARY, NAT),
 }
 SIGNATURE_OF = {name: each for names, each in SIGNATURES.items() for name in names.split()}

@@ -36,12 +36,13 @@ def test_every_row_within_the_limit_is_found(metric, values, finer):
         assert {row for row in range(ROWS) if scores[row] <= limit} <= set(found)
 
 
+@pytest.mark.parametrize("metric", ["Euclidean", "Manhattan", "Chebyshev"])
 @pytest.mark.parametrize("values", VALUES)
-def test_few_rows_beyond_the_limit_are_found(values):
+def test_few_rows_beyond_the_limit_are_found(metric, values):
     data, rows, query = drawn(values)
-    scores = [generated.apart(("Euclidean",), query, row) for row in rows]
+    scores = [generated.apart((metric,), query, row) for row in rows]
     limit = sorted(scores)[4]
-    found = generated.rows_near(generated.make_index(data, UNCUT), ("Euclidean",), 1, query, limit)
+    found = generated.rows_near(generated.make_index(data, UNCUT), (metric,), 1, query, limit)
     assert sum(scores[row] > limit for row in found) <= 10
 
 

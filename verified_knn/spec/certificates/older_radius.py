@@ -92,13 +92,14 @@ def _proof(
 
     is_after = generated.always_after(table, record, place, key)
     is_conflict = generated.is_conflict_of(table, record, place)
-    first_at: dict[tuple[int, ...], int] = {}
+    contenders = generated.contenders(index, record, key, voters)
+    enemies = sorted(row for row in contenders if not is_after(row)(nearest))
+    around = generated.rows_around(index, record, centre, max(map(key, enemies), default=0))
+    first_at = {tuple(data.scaled[row]): row for row in sorted(around, reverse=True)}
     friends: dict[int, None] = {}
     cases: list[Any] = []
-    for row in sorted(generated.contenders(index, record, key, voters)):
-        twin = first_at.setdefault(tuple(data.scaled[row]), row)
-        if data.labels[row] == data.labels[nearest] or is_after(row)(nearest):
-            continue
+    for row in enemies:
+        twin = first_at[tuple(data.scaled[row])]
         if twin != row:  # which leaves this row no seat
             cases += [{"split": row}, {"split": twin}, "count", _tie_break(row, twin)]
         elif row in listed and is_conflict(listed[row].pairs, listed[row].walls):

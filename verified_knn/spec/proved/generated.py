@@ -314,18 +314,25 @@ def after_rounding(columns, top, span, squared):
     return (py.div(((t + 1) * exact), t) + ((t + 1) * columns))
 
 
-def grid_limit(m, columns, top, span, limit):
-    if m[0] == 'Euclidean':
-        return after_rounding(columns, top, span, limit)
-    if m[0] == 'Manhattan':
-        return after_rounding(columns, top, span, (limit * limit))
-    if m[0] == 'Chebyshev':
-        return after_rounding(columns, top, span, (columns * (limit * limit)))
-    if m[0] == 'Hamming':
-        return (limit * (top * top))
-    if m[0] == 'Cosine':
-        return (columns * (top * top))
-    raise TypeError(m)
+def packed_squared(u, s):
+    return (((inner(u, u) * s[5]) - (2 * inner(u, s[3]))) + s[4])
+
+
+def packed_beyond(slack, u, s):
+    cut_down = py.above_half(py.length(s[0]))
+    base = ((py.power(2, 31) - slack) * s[5])
+    def _1(a, column):
+        gaps = (column - (a * s[5]))
+        return (cut_down((base + gaps)) + cut_down((base - gaps)))
+    return py.total(py.map2(_1, u, s[3]))
+
+
+def in_30_bits(n):
+    return py.greatest(0, py.least(py.power(2, 30), n))
+
+
+def at_most(bound, distances, s):
+    return py.flagged((((py.power(2, 31) + in_30_bits(bound)) * s[5]) - distances), s[0])
 
 
 def sift(m, factor, v, limit, s):
@@ -333,8 +340,18 @@ def sift(m, factor, v, limit, s):
     top = grid_top(columns)
     span = (factor * s[2])
     u = py.map2(py.partial(coarsen, top, span), stretch(factor, s[1]), v)
-    bound = py.greatest(0, py.least(py.power(2, 30), grid_limit(m, columns, top, span, limit)))
-    return py.flagged((((((py.power(2, 31) + bound) - inner(u, u)) * s[5]) + (2 * inner(u, s[3]))) - s[4]), s[0])
+    if m[0] == 'Euclidean':
+        return at_most(after_rounding(columns, top, span, limit), packed_squared(u, s), s)
+    if m[0] == 'Manhattan':
+        return at_most(py.div((limit * top), span), packed_beyond(1, u, s), s)
+    if m[0] == 'Chebyshev':
+        return at_most(0, packed_beyond(in_30_bits((py.div((limit * top), span) + 1)), u, s), s)
+    if m[0] == 'Hamming':
+        return at_most((limit * (top * top)), packed_squared(u, s), s)
+    if m[0] == 'Cosine':
+        sifted = s[0]
+        return sifted
+    raise TypeError(m)
 
 
 def join(a, b):
@@ -751,14 +768,13 @@ def is_kept(class_of, own, loses_ties, rows):
     return py.forall(_1, py.map1(class_of, enemies_in(class_of, own, rows)))
 
 
-def first_case(k, class_of, own, contenders0):
-    enemies = enemies_in(class_of, own, contenders0)
-    classes = py.distinct(py.map1(class_of, enemies))
+def first_case(k, class_of, contenders0):
+    classes = py.distinct(py.map1(class_of, contenders0))
     def _1(f):
         return (f, classes)
     def _2(f):
         return ((f + f) <= k)
-    return with_threats(((), (), enemies, ()), py.map1(_1, py.keep(_2, py.seq(0, (k + 1)))))
+    return with_threats(((), (), contenders0, ()), py.map1(_1, py.keep(_2, py.seq(0, (k + 1)))))
 
 
 def screen(k, class_of, own, before, is_behind, guards, c):
@@ -1049,59 +1065,59 @@ def stays_nearer(d, claim):
     e = claim[3]
     _1 = claim[0]
     if _1[0] == 'L2':
+        reach = longest_move(d, claim)
         def _2(a, b):
-            _3 = longest_move(d, claim)
-            if _3[0] == 'Some':
-                longest = _3[1]
+            if reach[0] == 'Some':
+                longest = reach[1]
                 return (horizon(('L2',), longest, a) < b)
-            if _3[0] == 'None':
+            if reach[0] == 'None':
                 return False
-            raise TypeError(_3)
+            raise TypeError(reach)
         return _2
     if _1[0] == 'L1':
-        _4 = stated[5]
-        if _4[0] == 'Some':
-            r = _4[1]
+        _3 = stated[5]
+        if _3[0] == 'Some':
+            r = _3[1]
             is_enough = outgains(stated[0], r, w, e)
-            def _5(a, b):
+            def _4(a, b):
                 return is_enough(((b - a), (2 * d)))
-            return _5
-        if _4[0] == 'None':
-            _6 = corner(stated)
-            if _6[0] == 'Some':
-                gaps = _6[1]
+            return _4
+        if _3[0] == 'None':
+            _5 = corner(stated)
+            if _5[0] == 'Some':
+                gaps = _5[1]
                 longest = size0(metric_of(('L1',)), gaps)
-                def _7(a, b):
+                def _6(a, b):
                     return ((a + (2 * longest)) < b)
+                return _6
+            if _5[0] == 'None':
+                def _7(_8, _9):
+                    return False
                 return _7
-            if _6[0] == 'None':
-                def _8(_9, _10):
-                    return False
-                return _8
-            raise TypeError(_6)
-        raise TypeError(_4)
+            raise TypeError(_5)
+        raise TypeError(_3)
     if _1[0] == 'Linf':
-        _11 = stated[5]
-        if _11[0] == 'Some':
-            r = _11[1]
+        _10 = stated[5]
+        if _10[0] == 'Some':
+            r = _10[1]
             longest = qmult(r, (size0(('Chebyshev',), w), e))
-            def _12(a, b):
+            def _11(a, b):
                 return ((a < b) and qle_bool(longest, ((b - a), (2 * d))))
-            return _12
-        if _11[0] == 'None':
-            _13 = corner(stated)
-            if _13[0] == 'Some':
-                gaps = _13[1]
+            return _11
+        if _10[0] == 'None':
+            _12 = corner(stated)
+            if _12[0] == 'Some':
+                gaps = _12[1]
                 longest = size0(metric_of(('Linf',)), gaps)
-                def _14(a, b):
+                def _13(a, b):
                     return ((a + (2 * longest)) < b)
-                return _14
-            if _13[0] == 'None':
-                def _15(_16, _17):
+                return _13
+            if _12[0] == 'None':
+                def _14(_15, _16):
                     return False
-                return _15
-            raise TypeError(_13)
-        raise TypeError(_11)
+                return _14
+            raise TypeError(_12)
+        raise TypeError(_10)
     raise TypeError(_1)
 
 
@@ -1148,17 +1164,18 @@ def scores_from(claim, place, z0):
     return py.cached(_1)
 
 
-def rows_scoring(ix, claim, z0, key, limit):
-    def _1(i):
-        return (key(i) <= limit)
-    return py.keep(_1, rows_near(ix, metric_of(claim[0]), claim[5][1], z0, limit))
+def rows_around(ix, claim, z0, limit):
+    return rows_near(ix, metric_of(claim[0]), claim[5][1], z0, limit)
 
 
 def first_rows(ix, claim, z0, key):
     k = claim[1]
     rows = py.seq(0, row_count(ix[0]))
     sampled = sample(py.sqrt((k * py.length(rows))), rows)
-    close = rows_scoring(ix, claim, z0, key, key(py.last(py.firstn(k, py.sort_by(key, sampled)), 0)))
+    limit = key(py.last(py.firstn(k, py.sort_by(key, sampled)), 0))
+    def _1(i):
+        return (key(i) <= limit)
+    close = py.keep(_1, rows_around(ix, claim, z0, limit))
     return py.firstn(k, py.sort_by(key, py.sort_by(py.same, (close if (k <= py.length(close)) else rows))))
 
 
@@ -1241,17 +1258,22 @@ def next_cases(data, claim, place, key):
 
 
 def contenders(ix, claim, key, voters):
-    _1 = longest_move((ix[0][1] * claim[5][1]), claim)
+    stated = claim[5]
+    enemies = py.partial(enemies_in, py.partial(label_of, ix[0]), stated[3])
+    _1 = longest_move((ix[0][1] * stated[1]), claim)
     if _1[0] == 'Some':
         longest = _1[1]
-        return rows_scoring(ix, claim, claim[5][2], key, horizon(claim[0], longest, py.maximum(py.map1(key, voters))))
+        limit = horizon(claim[0], longest, py.maximum(py.map1(key, voters)))
+        def _2(i):
+            return (key(i) <= limit)
+        return py.keep(_2, enemies(rows_around(ix, claim, stated[2], limit)))
     if _1[0] == 'None':
-        return py.seq(0, row_count(ix[0]))
+        return enemies(py.seq(0, row_count(ix[0])))
     raise TypeError(_1)
 
 
 def all_cases(ix, claim, key, voters):
-    return ('Open', first_case(claim[1], py.partial(label_of, ix[0]), claim[5][3], contenders(ix, claim, key, voters)), ('Proved',))
+    return ('Open', first_case(claim[1], py.partial(label_of, ix[0]), contenders(ix, claim, key, voters)), ('Proved',))
 
 
 def needs_no_proof(stated):

@@ -145,3 +145,13 @@ def pack(items: Items) -> int:
 def flagged(n: int, items: Items) -> Items:
     lanes = (n & ((1 << 32 * len(items)) - 1)).to_bytes(4 * len(items), "little")
     return list(compress(items, lanes[3::4].translate(_TOP_BIT)))
+
+
+def above_half(lanes: int) -> Function:
+    top_bits = int.from_bytes(b"\0\0\0\x80" * lanes, "little")
+
+    def cut_down(n: int) -> int:
+        tops = n & top_bits
+        return n & (tops - (tops >> 31))
+
+    return cut_down
