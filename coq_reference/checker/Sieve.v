@@ -35,7 +35,7 @@ Definition sample (wanted : Z) (rows : list nat) : list nat :=
 
 (** The grid is twice as wide as a sample, so that a few outliers do not make it coarse. *)
 Definition make_sieve (columns : nat) (place : nat -> list Z) (rows : list nat) : sieve :=
-  let points := map place (sample 64 rows) in
+  let points := map place (sample (Z.min 64 (Z.sqrt (Z.of_nat (length rows)) + 2)) rows) in
   let values := map (fun j => map (fun x => nth j x 0) points) (seq 0 columns) in
   let lows := map (fun column => fold_left Z.min column (nth 0 column 0)) values in
   let spread := maximum (map2 (fun low column => fold_left Z.max column low - low) lows values) in
@@ -76,7 +76,7 @@ Definition sift (m : metric) (factor : positive) (v : list Z) (limit : Z) (s : s
   | Euclidean => at_most (after_rounding (Z.of_nat columns) top span limit) (packed_squared u s) s
   | Manhattan => at_most (limit * top / span) (packed_beyond 1 u s) s
   | Chebyshev => at_most 0 (packed_beyond (in_30_bits (limit * top / span + 1)) u s) s
-  | Hamming => at_most (limit * (top * top)) (packed_squared u s) s
+  | Hamming => at_most limit (packed_beyond 0 u s - packed_beyond 1 u s) s (* 1 for each gap but 0 *)
   | Cosine => sifted s
   end.
 
@@ -184,23 +184,22 @@ Section Grid.
     pose proof (grid_entry [low] [a] 0%nat) as H. cbn [map2 nth] in H. nia.
   Qed.
 
-  Lemma grid_gap_bounded low a b :
-    term Euclidean (coarsen top span low a - coarsen top span low b) <= term Hamming (a - b) * (top * top).
+  Lemma grid_distance : forall lows v x,
+    apart Euclidean (on_grid lows v) (on_grid lows x) <= Z.of_nat (length lows) * (top * top).
   Proof.
-    cbn [term]. destruct (Z.eq_dec a b) as [-> |]; [rewrite !Z.sub_diag; cbn; lia |].
-    replace (Z.min _ 1) with 1 by lia. rewrite <- Z.abs_square, Z.mul_1_l.
+    induction lows as [| low lows IH]; intros [| a v] [| b x]; try (change (apart _ _ _) with 0; nia).
+    cbn [map2 length]. rewrite apart_cons, Nat2Z.inj_succ, Z.mul_succ_l, Z.add_comm. cbn [term].
+    apply Z.add_le_mono; [apply IH |]. rewrite <- Z.abs_square.
     apply Z.square_le_mono_nonneg; rewrite ?coarsen_clamps; lia.
   Qed.
 
-  Lemma grid_hamming : forall lows v x,
-    apart Euclidean (on_grid lows v) (on_grid lows x) <=
-    Z.min (apart Hamming v x) (Z.of_nat (length lows)) * (top * top).
+  Lemma grid_hamming : forall lows v x, let gaps slack := beyond slack (on_grid lows v) (on_grid lows x) in
+    0 <= gaps 0 - gaps 1 <= apart Hamming v x.
   Proof.
-    induction lows as [| low lows IH]; intros v x; pose proof (size_nonnegative Hamming (map2 Z.sub v x)) as Hs;
-      [| destruct v as [| a v], x as [| b x]]; try (change (apart Euclidean _ _) with 0; unfold apart; nia).
-    cbn [map2 length]. rewrite !apart_cons. eapply Z.le_trans;
-      [apply Z.add_le_mono; [apply grid_gap_bounded | apply IH] |].
-    rewrite <- Z.mul_add_distr_r. apply Z.mul_le_mono_nonneg_r; [nia | cbn [term]; lia].
+    induction lows as [| low lows IH]; intros v x; [| destruct v as [| a v], x as [| b x]];
+      try (split; [easy | apply size_nonnegative]).
+    specialize (IH v x). cbv beta zeta in *. cbn [map2]. rewrite !beyond_cons, apart_cons. cbn [term].
+    destruct (Z.eq_dec a b) as [-> |]; lia.
   Qed.
 
   Lemma grid_gap low a b :
@@ -365,18 +364,21 @@ Section Packed.
       pose proof (grid_entry top (Zpos (factor * span)) Htop (stretch factor lows) v j). unfold u. lia. }
     assert (Hfar : forall i, 0 <= apart Euclidean u (c i) <= 2 ^ 30).
     { intros i. split; [apply size_nonnegative |]. unfold u.
-      rewrite <- (grid_stretched _ span factor), grid_hamming, Hlows, <- Hfits by easy.
-      apply Z.mul_le_mono_nonneg_r; [nia | lia]. }
+      now rewrite <- (grid_stretched _ span factor), grid_distance, Hlows. }
     assert (Hbeyond : forall slack i, 0 <= slack -> 0 <= beyond slack u (c i) <= 2 ^ 30)
       by (intros slack i H; pose proof (beyond_bounded slack H u (c i)); specialize (Hfar i); lia).
     assert (Hbits : forall n, 0 <= in_30_bits n <= 2 ^ 30) by (unfold in_30_bits; lia).
-    destruct m; [| | | | easy]; rewrite ?packed_squared_spec, ?packed_beyond_spec by easy;
-      (apply at_most_spec; [intros i; first [apply Hfar | apply Hbeyond; (easy || apply Hbits)] |]);
+    destruct m; [| | | | easy]; rewrite ?packed_squared_spec, ?packed_beyond_spec by easy; cycle 3.
+    { replace (_ - _) with (lanes (map (fun i => beyond 0 u (c i) - beyond 1 u (c i)) rows)) by by_lanes rows.
+      apply at_most_spec; intros i; [| intros ?%Hwanted];
+        pose proof (grid_hamming top (Zpos (factor * span)) (stretch factor lows) v (stretch factor (place i))) as E;
+        cbv beta zeta in E; rewrite grid_stretched in E; fold u in E;
+        pose proof (Hbeyond 0 i); pose proof (Hbeyond 1 i); lia. }
+    all: (apply at_most_spec; [intros i; first [apply Hfar | apply Hbeyond; (easy || apply Hbits)] |]);
       intros i H%Hwanted; unfold u; rewrite <- (grid_stretched _ span factor).
     - rewrite <- Hlows at 3. now apply after_rounding_spec.
     - apply Z.div_le_lower_bound; [easy |]. rewrite grid_manhattan by easy. now apply Z.mul_le_mono_nonneg_r.
     - rewrite grid_chebyshev with (limit := limit); try easy. unfold in_30_bits. lia.
-    - rewrite grid_hamming by easy. apply Z.mul_le_mono_nonneg_r; [nia | lia].
   Qed.
 End Packed.
 

@@ -36,7 +36,7 @@ def test_every_row_within_the_limit_is_found(metric, values, finer):
         assert {row for row in range(ROWS) if scores[row] <= limit} <= set(found)
 
 
-@pytest.mark.parametrize("metric", ["Euclidean", "Manhattan", "Chebyshev"])
+@pytest.mark.parametrize("metric", ["Euclidean", "Manhattan", "Chebyshev", "Hamming"])
 @pytest.mark.parametrize("values", VALUES)
 def test_few_rows_beyond_the_limit_are_found(metric, values):
     data, rows, query = drawn(values)

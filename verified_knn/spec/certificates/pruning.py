@@ -6,11 +6,12 @@ pairs. An r-separated subset must drop a row of each pair, so it has at most n -
 
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields, show
-from verified_knn.spec.certificates.records import LEAF_SIZE
 from verified_knn.spec.distances import METRIC_OF_NORM
 from verified_knn.spec.proved import generated
 from verified_knn.spec.proved.layout import suggest_layout
 from verified_knn.spec.proved.values import PruningRecord, Tagged, constant, ratio
+
+LEAF_SIZE = 16
 
 
 def check_claim(claim: Fields, data: TrainingData, version: int) -> str:

@@ -10,7 +10,8 @@ from verified_knn.spec.proved.values import TrainingRecord
 if TYPE_CHECKING:
     from verified_knn.spec.certificates.data import TrainingData
 
-LEAF_SIZE = 16
+# A leaf has this many rows times 2 for each column, since in more columns boxes rule out less.
+LEAF_ROWS = 64
 
 
 class Records:
@@ -27,8 +28,7 @@ class Records:
     @cached_property
     def dense_index(self) -> Any:
         """The index of the rows with every zero written out."""
-        # Each further column makes boxes rule out fewer rows, and leaves more to the sieves.
-        layout = suggest_layout(self._data.scaled, LEAF_SIZE * 2**self._data.width)
+        layout = suggest_layout(self._data.scaled, LEAF_ROWS * 2**self._data.width)
         return generated.make_index(self.dense, layout)
 
     @cached_property

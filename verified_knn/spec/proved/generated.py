@@ -291,7 +291,7 @@ def sample(wanted, rows):
 
 
 def make_sieve(columns, place, rows):
-    points = py.map1(place, sample(64, rows))
+    points = py.map1(place, sample(py.least(64, (py.sqrt(py.length(rows)) + 2)), rows))
     def _1(j):
         def _2(x):
             return py.nth(j, x, 0)
@@ -347,7 +347,7 @@ def sift(m, factor, v, limit, s):
     if m[0] == 'Chebyshev':
         return at_most(0, packed_beyond(in_30_bits((py.div((limit * top), span) + 1)), u, s), s)
     if m[0] == 'Hamming':
-        return at_most((limit * (top * top)), packed_squared(u, s), s)
+        return at_most(limit, (packed_beyond(0, u, s) - packed_beyond(1, u, s)), s)
     if m[0] == 'Cosine':
         sifted = s[0]
         return sifted
