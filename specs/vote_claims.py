@@ -124,7 +124,7 @@ def any_accepted_proof(random, data, claim):
     cases = generated.all_cases(index, claim, key, voters)
     while cases != ("Proved",):
         cases = take(cases, ("Screen", random.choices(rows, k=2 * len(rows))))
-        inside, outside, *_ = cases[1]
+        inside, outside = cases[1][0], generated.rows_outside(cases[1])
         tried = closing_steps(random, data, inside, outside)
         if step := next((step for step in tried if next_cases(cases, step) != ("Stuck",)), None):
             cases = take(cases, step)

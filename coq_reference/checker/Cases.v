@@ -11,9 +11,37 @@ Local Open Scope nat_scope.
 (** [(f, classes)]: exactly [f] friends are inside, and one of [classes] has the votes it needs. *)
 Notation threat := (nat * list label)%type.
 
+(** A digital search tree. A proof may put most rows outside, one at a time, so adding a row and
+    finding one must be quick. A search follows the bits of [path], which starts as the row. *)
+Inductive row_set := NoRows | Rows (row : nat) (even odd : row_set).
+
+Fixpoint add_row (row : nat) (path : Z) (rows : row_set) : row_set :=
+  match rows with
+  | NoRows => Rows row NoRows NoRows
+  | Rows other even odd =>
+      if row =? other then rows
+      else if (path mod 2 =? 0)%Z then Rows other (add_row row (path / 2) even) odd
+      else Rows other even (add_row row (path / 2) odd)
+  end.
+
+Fixpoint has_row (row : nat) (path : Z) (rows : row_set) : bool :=
+  match rows with
+  | NoRows => false
+  | Rows other even odd =>
+      (row =? other) ||
+      if (path mod 2 =? 0)%Z then has_row row (path / 2) even else has_row row (path / 2) odd
+  end.
+
+Fixpoint rows_of (rows : row_set) : list nat :=
+  match rows with NoRows => [] | Rows row even odd => seq row 1 ++ rows_of even ++ rows_of odd end.
+
 (** The rows of other classes that may be inside are those of [unscreened] that are not outside. *)
 Record case := {
-  rows_inside : list nat; rows_outside : list nat; unscreened : list nat; threats : list threat }.
+  rows_inside : list nat; ruled_out : row_set; unscreened : list nat; threats : list threat }.
+
+Definition rows_outside (c : case) : list nat := rows_of (ruled_out c).
+
+Definition is_outside (c : case) (row : nat) : bool := has_row row (Z.of_nat row) (ruled_out c).
 
 Inductive stack := Proved | Open (top : case) (rest : stack) | Stuck.
 
@@ -27,7 +55,7 @@ Definition with_row (row : nat) (rows : list nat) : list nat := distinct (seq ro
 Definition candidates_of (c : case) : list nat := without (rows_outside c) (unscreened c).
 
 Definition with_threats (c : case) (ts : list threat) : case :=
-  Build_case (rows_inside c) (rows_outside c) (unscreened c)
+  Build_case (rows_inside c) (ruled_out c) (unscreened c)
              (filter (fun t => 0 <? length (snd t)) ts).
 
 (** The classes of a threat that are [listed], or with [wanted] false those that are not. *)
@@ -36,6 +64,19 @@ Definition focus (listed : list (option label * nat)) (wanted : bool) (t : threa
   let is_named := is_in (map (fun name => match name with Some c => S c | None => 0 end) names) in
   (fst t, if is_named 0 then (if wanted then snd t else [])
           else filter (fun c => Bool.eqb (is_named (S c)) wanted) (snd t)).
+
+Lemma has_row_spec row path rows : has_row row path rows = true -> In row (rows_of rows).
+Proof.
+  revert path. induction rows; intros path; [easy |]. cbn [has_row rows_of seq app In].
+  rewrite orb_true_iff, Nat.eqb_eq, in_app_iff. destruct (_ =? _)%Z; intuition eauto.
+Qed.
+
+Lemma add_row_spec row path rows i : In i (rows_of (add_row row path rows)) -> row = i \/ In i (rows_of rows).
+Proof.
+  revert path. induction rows as [| other even IHeven odd IHodd]; intros path; [easy |]. cbn [add_row].
+  specialize (IHeven (path / 2)%Z). specialize (IHodd (path / 2)%Z).
+  destruct (row =? other), (path mod 2 =? 0)%Z; cbn [rows_of seq app In]; rewrite !in_app_iff; tauto.
+Qed.
 
 Lemma is_in_spec l i : is_in l i = true <-> In i l.
 Proof. unfold is_in. now rewrite Nat.ltb_lt, count_pos. Qed.
@@ -81,14 +122,14 @@ Section Steps.
   (** [contenders] has every enemy that is among the first K of some point in reach. *)
   Definition first_case (contenders : list nat) : case :=
     let classes := distinct (map class_of contenders) in
-    with_threats (Build_case [] [] contenders [])
+    with_threats (Build_case [] NoRows contenders [])
                  (map (fun f => (f, classes)) (filter (fun f => f + f <=? K) (seq 0 (S K)))).
 
   (** If a row is inside, so are the guards that are always before it. [hides] says that they
       cannot be, where [seats] is how many more rows would leave no place for it. *)
   Definition screen (guards : list nat) (c : case) : case :=
     let is_inside := is_in (rows_inside c) in
-    let barred := filter (is_in (rows_outside c)) guards in
+    let barred := filter (is_outside c) guards in
     let new := without (rows_inside c) (distinct guards) in
     let new_friends := friends_in new in
     let new_enemies := enemies_in new in
@@ -104,7 +145,7 @@ Section Steps.
     let stays e :=
       negb (if is_inside e then hides (before e) (S K - length (rows_inside c))
             else if is_behind_all e then all_hide else hides (before e) free) in
-    Build_case (rows_inside c) (rows_outside c) (filter stays (candidates_of c)) (threats c).
+    Build_case (rows_inside c) (ruled_out c) (filter stays (candidates_of c)) (threats c).
 
   (** The classes of a threat that can have the votes they need. The first tests are the same for
       all classes, and often settle it. *)
@@ -131,13 +172,13 @@ Section Steps.
     forallb (fun t => (fst t <? friends) || (K <? fst t + enemies)) (threats c).
 
   Definition is_impossible (c : case) : bool :=
-    is_overfull c || existsb (is_in (rows_outside c)) (rows_inside c) ||
+    is_overfull c || existsb (is_outside c) (rows_inside c) ||
     (0 <? length (without (unscreened c) (enemies_in (rows_inside c)))) ||
     let rivals := feasible c in forallb (fun t => length (rivals t) =? 0) (threats c).
 
   Definition has_pairs (c : case) (pairs : list (nat * nat * Z)) : bool :=
     forallb (is_in (rows_inside c)) (map fst (map fst pairs)) &&
-    forallb (is_in (rows_outside c)) (map snd (map fst pairs)).
+    forallb (is_outside c) (map snd (map fst pairs)).
 
   Definition take_step (cases : stack) (s : step) : stack :=
     match cases with
@@ -145,8 +186,9 @@ Section Steps.
         match s with
         | Split row =>
             if row <? n then
-              Open (Build_case (with_row row (rows_inside c)) (rows_outside c) (unscreened c) (threats c))
-                (Open (Build_case (rows_inside c) (with_row row (rows_outside c)) (unscreened c) (threats c))
+              Open (Build_case (with_row row (rows_inside c)) (ruled_out c) (unscreened c) (threats c))
+                (Open (Build_case (rows_inside c) (add_row row (Z.of_nat row) (ruled_out c))
+                                  (unscreened c) (threats c))
                    rest)
             else Stuck
         | Focus listed =>
@@ -297,9 +339,9 @@ Section Steps.
     { destruct Hthreat as (classes & _ & Ht & _).
       apply (in_map (fun t : threat => Z.of_nat (S (fst t)))), maximum_ge in Ht. cbn [fst] in Ht. lia. }
     assert (Hbarred : forall is_before, (forall p, In p guards -> is_before p = true -> In p near /\ p <> e) ->
-      existsb is_before (filter (is_in (rows_outside c)) guards) = false).
+      existsb is_before (filter (is_outside c) guards) = false).
     { intros is_before Hbefore. apply not_true_is_false.
-      now intros (p & [Hp ?%is_in_spec%Hout]%filter_In & ?%(Hbefore p Hp))%existsb_exists. }
+      now intros (p & [Hp ?%has_row_spec%Hout]%filter_In & ?%(Hbefore p Hp))%existsb_exists. }
     pose proof (fun is_before => guards_fit c guards e is_before Hc He) as Hfit. cbv zeta in Hfit.
     destruct (is_in (rows_inside c) e); [| destruct (is_behind guards e) eqn:E];
       rewrite negb_true_iff, Hbarred, !orb_false_iff, !Nat.leb_gt by eauto;
@@ -339,7 +381,7 @@ Section Steps.
       unfold is_overfull in H. rewrite forallb_forall in H. apply H in Ht.
       unfold feasible in Hrival. rewrite !map_length in Hrival. destruct (_ && _) eqn:E; [| easy].
       rewrite orb_true_iff, !Nat.ltb_lt in Ht. rewrite !andb_true_iff, !Nat.leb_le in E. lia.
-    - now apply existsb_exists in H as (i & ?%Hinside & ?%is_in_spec%Hout).
+    - now apply existsb_exists in H as (i & ?%Hinside & ?%has_row_spec%Hout).
     - destruct (without _ _) as [| e l] eqn:E; [easy |]. pose proof (in_eq e l) as He. rewrite <- E in He.
       now apply in_without in He as [?%(filter_incl _ _ _ Hinside)%Hall ?].
     - destruct (some_threat_is_feasible c Hc) as (t & rival & Ht & Hrival).
@@ -352,7 +394,7 @@ Section Steps.
     destruct s as [row | listed | guards | pairs walls |].
     - destruct (Nat.ltb_spec row n); [| easy]. cbn [IsOpen]. intros [[] | ?]; [| tauto].
       destruct (in_dec Nat.eq_dec row near); [left | right; left]; split; try easy;
-        [apply NoDup_nodup | intros ? [<- | ?]%nodup_In; auto..].
+        [apply NoDup_nodup | intros ? [<- | ?]%nodup_In; auto | intros ? [<- | ?]%add_row_spec; auto].
     - cbn [IsOpen]. intros [[[] ?]%(focus_matches listed) | ?]; tauto.
     - destruct (forallb _ _) eqn:E; [| easy]. rewrite forallb_forall in E.
       intros [? | ?]; [left | now right]. apply screen_matches; [| easy]. now intros p ?%E%Nat.ltb_lt.
@@ -360,7 +402,7 @@ Section Steps.
       apply andb_prop in E as [[Hnear Hfar]%andb_prop E]. rewrite forallb_forall in Hnear, Hfar.
       revert E. apply refutes_spec. intros i j Hij. split.
       + apply Hinside, is_in_spec, Hnear, (in_map fst _ _ Hij).
-      + apply Hout, is_in_spec, Hfar, (in_map snd _ _ Hij).
+      + apply Hout, (has_row_spec _ (Z.of_nat j)), Hfar, (in_map snd _ _ Hij).
     - destruct (is_impossible c) eqn:E; [| easy]. now intros [?%impossible_matches_nothing | ?].
   Qed.
 

@@ -700,6 +700,51 @@ def check_pruning(data, hint, claim):
     return (((((well_formed(data) and are_rows(data, claim[2])) and are_rows(data, py.append(py.map1(py.first, pairs), py.map1(py.second, pairs)))) and (row_count(data) == ((py.length(claim[2]) + py.length(pairs)) + claim[4]))) and py.forall(py.partial(is_conflict, data, claim), pairs)) and (py.length(conflicts(data, hint, claim)) == 0))
 
 
+def add_row(row, path, rows):
+    if rows[0] == 'NoRows':
+        return ('Rows', row, ('NoRows',), ('NoRows',))
+    if rows[0] == 'Rows':
+        other = rows[1]
+        even = rows[2]
+        odd = rows[3]
+        if (row == other):
+            return rows
+        return (('Rows', other, add_row(row, py.div(path, 2), even), odd) if (py.modulo(path, 2) == 0) else ('Rows', other, even, add_row(row, py.div(path, 2), odd)))
+    raise TypeError(rows)
+
+
+def has_row(row, path, rows):
+    if rows[0] == 'NoRows':
+        return False
+    if rows[0] == 'Rows':
+        other = rows[1]
+        even = rows[2]
+        odd = rows[3]
+        if (row == other):
+            return True
+        return (has_row(row, py.div(path, 2), even) if (py.modulo(path, 2) == 0) else has_row(row, py.div(path, 2), odd))
+    raise TypeError(rows)
+
+
+def rows_of(rows):
+    if rows[0] == 'NoRows':
+        return ()
+    if rows[0] == 'Rows':
+        row = rows[1]
+        even = rows[2]
+        odd = rows[3]
+        return py.append(py.seq(row, 1), py.append(rows_of(even), rows_of(odd)))
+    raise TypeError(rows)
+
+
+def rows_outside(c):
+    return rows_of(c[1])
+
+
+def is_outside(c, row):
+    return has_row(row, row, c[1])
+
+
 def is_in(l):
     times = py.count(l)
     def _1(i):
@@ -719,7 +764,7 @@ def with_row(row, rows):
 
 
 def candidates_of(c):
-    return without(c[1], c[2])
+    return without(rows_outside(c), c[2])
 
 
 def with_threats(c, ts):
@@ -774,12 +819,12 @@ def first_case(k, class_of, contenders0):
         return (f, classes)
     def _2(f):
         return ((f + f) <= k)
-    return with_threats(((), (), contenders0, ()), py.map1(_1, py.keep(_2, py.seq(0, (k + 1)))))
+    return with_threats(((), ('NoRows',), contenders0, ()), py.map1(_1, py.keep(_2, py.seq(0, (k + 1)))))
 
 
 def screen(k, class_of, own, before, is_behind, guards, c):
     is_inside = is_in(c[0])
-    barred = py.keep(is_in(c[1]), guards)
+    barred = py.keep(py.partial(is_outside, c), guards)
     new = without(c[0], py.distinct(guards))
     new_friends = friends_in(class_of, own, new)
     new_enemies = enemies_in(class_of, own, new)
@@ -831,7 +876,7 @@ def is_overfull(k, class_of, own, c):
 
 
 def is_impossible(k, class_of, own, loses_ties, c):
-    if ((is_overfull(k, class_of, own, c) or py.exists(is_in(c[1]), c[0])) or (0 < py.length(without(c[2], enemies_in(class_of, own, c[0]))))):
+    if ((is_overfull(k, class_of, own, c) or py.exists(py.partial(is_outside, c), c[0])) or (0 < py.length(without(c[2], enemies_in(class_of, own, c[0]))))):
         return True
     rivals = feasible(k, class_of, own, loses_ties, c)
     def _1(t):
@@ -840,7 +885,7 @@ def is_impossible(k, class_of, own, loses_ties, c):
 
 
 def has_pairs(c, pairs):
-    return (py.forall(is_in(c[0]), py.map1(py.first, py.map1(py.first, pairs))) and py.forall(is_in(c[1]), py.map1(py.second, py.map1(py.first, pairs))))
+    return (py.forall(is_in(c[0]), py.map1(py.first, py.map1(py.first, pairs))) and py.forall(py.partial(is_outside, c), py.map1(py.second, py.map1(py.first, pairs))))
 
 
 def take_step(n, k, class_of, own, loses_ties, before, is_behind, refutes, cases, s):
@@ -849,7 +894,7 @@ def take_step(n, k, class_of, own, loses_ties, before, is_behind, refutes, cases
         rest = cases[2]
         if s[0] == 'Split':
             row = s[1]
-            return (('Open', (with_row(row, c[0]), c[1], c[2], c[3]), ('Open', (c[0], with_row(row, c[1]), c[2], c[3]), rest)) if (row < n) else ('Stuck',))
+            return (('Open', (with_row(row, c[0]), c[1], c[2], c[3]), ('Open', (c[0], add_row(row, row, c[1]), c[2], c[3]), rest)) if (row < n) else ('Stuck',))
         if s[0] == 'Focus':
             listed = s[1]
             return ('Open', with_threats(c, py.map1(py.partial(focus, listed, True), c[3])), ('Open', with_threats(c, py.map1(py.partial(focus, listed, False), c[3])), rest))
