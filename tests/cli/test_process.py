@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from verified_knn.check import claims, search
 from verified_knn.cli.commands import conform
-from verified_knn.cli.coverage import subjects
-from verified_knn.spec import certificates
 from verified_knn.tables import read
 
 PROGRAM = [sys.executable, "-m", "verified_knn.cli"]
@@ -75,8 +74,8 @@ def failing(error):
     ("line", "module", "name"),
     [
         ("classify cats.csv cats.csv", read, "read_files"),
-        ("check cats.csv c.json", subjects, "raw_rows"),
-        ("check cats.csv c.json", certificates, "check"),
+        ("check cats.csv c.json", search, "read_training"),
+        ("check cats.csv c.json", claims, "confirm"),
     ],
 )
 def test_running_out_of_memory(refusal, monkeypatch, line, module, name):
@@ -86,7 +85,7 @@ def test_running_out_of_memory(refusal, monkeypatch, line, module, name):
 
 @pytest.mark.parametrize(
     ("line", "module", "name"),
-    [("check cats.csv c.json", certificates, "check"), ("conform scipy", conform, "_resolve")],
+    [("check cats.csv c.json", claims, "confirm"), ("conform scipy", conform, "_resolve")],
 )
 @pytest.mark.parametrize(
     ("error", "status"), [(KeyboardInterrupt, 130), (EOFError, 2), (ZeroDivisionError, 2)]

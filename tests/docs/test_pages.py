@@ -6,7 +6,7 @@ import pytest
 
 from tests.docs.examples import PAGES, examples, run_page
 from tests.docs.excerpts import BLOCK, refreshed
-from tests.docs.trusted import NOT_TRUSTED, TRUSTED, files_of
+from tests.docs.trusted import libraries_of, trusted_parts
 from tests.support.sources import ROOT
 
 WITH_EXAMPLES = [page for page in PAGES if any(examples(page))]
@@ -61,7 +61,18 @@ def test_a_broken_example_fails(text, tmp_path):
         run_page(page, tmp_path / "scratch")
 
 
-def test_each_file_of_the_checkers_is_listed_as_trusted_or_not():
-    listed = {file for _, _, names in TRUSTED for file in files_of(names)}
-    for file in (ROOT / "verified_knn" / "spec").rglob("*.py"):
-        assert (file in listed) != (file.name in NOT_TRUSTED), file
+def test_a_verdict_on_csv_rests_on_no_guess_and_no_compiled_library():
+    *for_csv, other_formats = trusted_parts().values()
+    files = [file for part in for_csv for file in part]
+    names = {file.name for file in files}
+    assert names >= {
+        "reader.py",
+        "notation.py",
+        "answers.py",
+        "weighted.py",
+        "raw_units.py",
+        "nearest.py",
+    }
+    assert not names & {"roles.py", "label.py", "header.py", "delimited.py", "oracle.py"}
+    assert libraries_of(files) == ["attrs", "click", "rich"]
+    assert libraries_of(other_formats) == ["numpy", "pyarrow", "python_calamine"]

@@ -30,6 +30,7 @@ THEOREM_TESTS = (
 )
 CERTIFICATE_TESTS = (
     "tests/spec/certificates",
+    "tests/check",
     "tests/robustness/radius/test_certificates.py",
     "tests/robustness/defenses/test_certificate.py",
 )

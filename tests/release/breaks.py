@@ -10,7 +10,10 @@ pickle that does not open, or a stored certificate that does not check.
 """
 
 DELIBERATE_BREAKS = {
-    "names": [],
+    "names": [
+        # Its last field, `proofs`, served only the separate checker of 1-NN radii.
+        "verified_knn.spec.proved.values:RadiusRecord(h) is gone",
+    ],
     "commands": [
         "audit -k: default was 1, and is 5",
         # These can now be repeated. Left out, they mean what they did.
@@ -21,4 +24,29 @@ DELIBERATE_BREAKS = {
         "evaluate --weights: multiple was False, and is True",
     ],
     "outputs": [],
+}
+
+# The stored certificates that check only with the option that a message names.
+NEEDED_OPTIONS = {
+    "d092fed/settled-ties.json": "--on-tie",
+    **dict.fromkeys(
+        [
+            # Their reading changes numbers that `classify` takes as written.
+            "5b90cb1/halves.python.json",
+            "5b90cb1/singles.python.json",
+            "5b90cb1/timestamps.pruning.json",
+            "5b90cb1/timestamps.radius.json",
+            "d092fed/python-halves.json",
+            "d092fed/python-singles.json",
+            "d092fed/python-sparse.json",
+            "d092fed/python-timestamps.json",
+            # That release's `audit` scaled in doubles.
+            "d092fed/radius-minmax.json",
+            "d092fed/radius-standard.json",
+            # A pipeline has constants of its own.
+            "d092fed/python-pipeline-columns.json",
+            "d092fed/python-pipeline.json",
+        ],
+        "--model",
+    ),
 }

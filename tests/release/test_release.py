@@ -14,7 +14,8 @@ import pytest
 from scipy.sparse import csr_array
 
 from tests.release import differences, surface
-from tests.release.breaks import DELIBERATE_BREAKS
+from tests.release.breaks import DELIBERATE_BREAKS, NEEDED_OPTIONS
+from tests.release.stored import check_stored
 from verified_knn.spec.certificates import TrainingData, check, parse
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/names.json"))
@@ -94,7 +95,8 @@ def read_arrays(path, dtype, decimals=None, sparse=False):
 )
 def test_certificates_still_check(path, how):
     certificates = parse(path.read_bytes())
-    result = surface.run(f"check {how['train']} {path.name} {how['options']}", path.parent)
+    result, option = check_stored(release := path.parents[1].name, path.name)
+    assert option == NEEDED_OPTIONS.get(f"{release}/{path.name}")
     assert f"{len(certificates)} of {len(certificates)} " in result.output
     if "arrays" in how:
         data = read_arrays(path.with_name(how["train"]), **how["arrays"])

@@ -72,3 +72,18 @@ def columns():
         return dict(zip(header, map(list, zip(*rows, strict=True)), strict=True))
 
     return columns
+
+
+@pytest.fixture
+def consenting(run):
+    """Run `check`, which must ask about the model, and then the command that it gives."""
+
+    def consenting(line, doubt="", **files):
+        asked = run(line, status=2, **files)
+        assert "valid" not in asked.output
+        *_, advice, command = asked.stderr.splitlines()
+        assert "If it is the model that you mean" in advice
+        assert doubt in asked.stderr.partition("Error: ")[2]
+        return run(command.removeprefix("verified-knn "))
+
+    return consenting

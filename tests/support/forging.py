@@ -49,9 +49,9 @@ def near_misses(value):
 def forgeries(certificate):
     """The certificate with each field in turn falsified, malformed or missing."""
     for path, value in places(certificate):
-        junk = [other for other in JUNK if other is not value]
-        for other in [*near_misses(value), *junk, REMOVED]:
-            yield path, replaced(certificate, path, other)
+        for other in [*near_misses(value), *JUNK, REMOVED]:
+            if repr(other) != repr(value):
+                yield path, replaced(certificate, path, other)
 
 
 def replaced(original, path, value):
@@ -65,12 +65,17 @@ def replaced(original, path, value):
     return forged
 
 
-def as_version_1(certificate):
-    """A dense prediction as the first release wrote it, without the reported distances."""
-    for path in (
-        ("claim", "reported_distances"),
-        ("claim", "reported_rounding"),
-        ("data", "hash_version"),
-    ):
+def as_older(certificate):
+    """The certificate as version 4 has it, with no description of its model."""
+    older = replaced(certificate, ("data", "hash_version"), 2) | {"version": 4}
+    if preparation := older.pop("model").get("preparation"):
+        query = {"query": older.pop("query")} if "query" in older else {}
+        older["preparation"] = preparation | query
+    return older
+
+
+def as_version_1(certificate, data):
+    """A dense prediction about `data` as the first release wrote it."""
+    for path in (("claim", "reported_distances"), ("claim", "reported_rounding"), ("model",)):
         certificate = replaced(certificate, path, REMOVED)
-    return certificate | {"version": 1}
+    return replaced(certificate, ("data", "sha256"), data.sha256) | {"version": 1}

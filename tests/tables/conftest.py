@@ -1,1 +1,1 @@
-from tests.support.commands import columns, refusal, run, scratch, suggested  # noqa: F401
+from tests.support.commands import columns, consenting, refusal, run, scratch, suggested  # noqa: F401

@@ -112,9 +112,7 @@ def test_roles(run, design, options, label, features, said):
     summary = run(line, t=table(design)).stderr
     assert roles(summary) == (label, features)
     assert said in summary if said else not re.search("Note|Warning", summary)
-    options = re.sub(
-        r"--categorical( when)?|--scale \w+", "", options
-    )  # the certificates have those
+    options = re.sub(r"--categorical$|--scale \w+", "", options)  # the certificates have those
     assert roles(run(f"check t.csv c.json {options}").stderr) == (label, features)
 
 
@@ -245,19 +243,16 @@ def test_real_tables_score_alike_however_they_are_saved(run, name):
     assert len({re.search("Best: .*", output)[0] for output in outputs}) == 1
 
 
-def test_a_certificate_that_counts_the_identifier_as_a_feature_still_checks(run):
-    """As release 0.1.0 wrote it, and with a word on that."""
+def test_a_certificate_that_counts_the_identifier_as_a_feature_needs_consent(run, consenting):
     run("classify t.csv t.csv --features id,a --certificates c.json", t=table("id=from1,a,c=text"))
-    summary = run("check t.csv c.json").stderr
-    assert roles(summary) == ("c", "id,a")
-    assert "not how the other commands would take them" in summary
+    assert roles(consenting("check t.csv c.json", "it uses 'id'").stderr) == ("c", "id,a")
 
 
-def test_a_certificate_checks_without_the_answer_to_a_question(run):
+def test_a_certificate_needs_consent_or_the_answer_to_a_question(run, consenting):
     run("classify t.csv t.csv --label type --certificates c.json", t=table("a,type=flag,c=classes"))
-    summary = run("check t.csv c.json").stderr
+    summary = consenting("check t.csv c.json", "not clear which column is the label").stderr
     assert roles(summary) == ("type", "a,c")
-    assert "not how the other commands would take them" in summary
+    run("check t.csv c.json --label type")
     run("check t.csv c.json --label c", status=1)
 
 

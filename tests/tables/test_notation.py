@@ -102,7 +102,7 @@ def towns(*names):
 
 
 @pytest.mark.parametrize("slip", ["WESTON", "weston", "Weston.", "Ｗｅｓｔｏｎ"])
-def test_one_word_in_two_spellings_is_one_category(run, slip):
+def test_one_word_in_two_spellings_is_one_category(run, consenting, slip):
     line = "classify t.csv q.csv -k 1 --categorical town --neighbors"
     clean = towns("Weston", "Ely", "Weston", "Weston")
     expected = run(line, t=clean, q=clean).stdout
@@ -111,7 +111,8 @@ def test_one_word_in_two_spellings_is_one_category(run, slip):
         assert run(f"{line} --certificates c.json", **files).stdout == expected
         run("check t.csv c.json --queries q.csv")
     assert "make 3 columns" in run(f"{line} --spellings keep --certificates c.json", t=typed).stderr
-    run("check t.csv c.json --queries q.csv")
+    consenting("check t.csv c.json --queries q.csv", "reads the cells of 'town' in another way")
+    run("check t.csv c.json --queries q.csv --spellings keep")
     run("check t.csv c.json --spellings merge", status=1)
 
 

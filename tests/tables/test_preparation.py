@@ -76,7 +76,7 @@ def test_queries_do_not_move_the_statistics(run):
     for query in ("x\n1\n", "x\n1\n40\n?\n"):
         line = "classify t.csv q.csv -k 1 --scale standard --missing median --certificates c.json"
         run(line, t="x,c\n0,a\n1,b\n?,a\n4,b\n8,a\n", q=query)
-        records.append(json.loads(Path("c.json").read_text())[0]["preparation"])
+        records.append(json.loads(Path("c.json").read_text())[0]["model"]["preparation"])
     assert records[0] == records[1]
     assert records[0]["medians"] == ["2.5"]
 
@@ -134,14 +134,10 @@ def test_harden_copies_the_raw_rows(run):
 def test_check_holds_a_certificate_to_the_file_and_the_options(run):
     run(f"classify t.csv t.csv -k 1 {PREPARED}", t=MIXED)
     for options, text, verdict in [
-        (
-            "",
-            MIXED.replace("30", "31"),
-            "preparation.factors[0] is not what the training data gives",
-        ),
-        ("", MIXED.replace("town", "city"), "has 'town', which the training file lacks"),
+        ("", MIXED.replace("30", "31"), "is not the hash of this training data"),
+        ("", MIXED.replace("town", "city"), "categories of 'town', which the file lacks"),
         ("--scale standard", MIXED, "not made with --scale standard"),
-        ("--categorical x", MIXED, "not made with --categorical 'x'"),
+        ("--categorical x", MIXED, "not made with --categorical x"),
     ]:
         assert run(f"check t.csv c.json {options}", status=1, t=text).stdout.count(verdict) == 5
 

@@ -36,3 +36,14 @@ def csv_of_columns(columns: Iterable[Sequence[str]]) -> str:
     """`csv_lines`, but a text that recurs in a column is spelled once."""
     spelled = (map(cache(csv_cell), cells) for cells in columns)
     return "\n".join(map(",".join, zip(*spelled, strict=True))) + "\n"
+
+
+def id_headings(names: Iterable[str], taken: Sequence[str]) -> list[str]:
+    """Return headings for identifiers. Each keeps its name, unless it has none or that is taken."""
+    headings: list[str] = []
+    for name in names:
+        heading = name or "id"
+        while heading in taken or heading in headings:
+            heading = f"id:{heading}"
+        headings.append(heading)
+    return headings

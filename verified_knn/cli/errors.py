@@ -3,7 +3,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 
@@ -12,10 +12,9 @@ from click.core import ParameterSource
 
 from verified_knn._text.words import listed as listed
 from verified_knn._text.words import quoted as quoted
-from verified_knn.tables.options import Changes, TableError
+from verified_knn.tables.options import TableError, as_arguments
 
 ARGUMENTS = "verified_knn.arguments"  # the key under which click's context has the command line
-_NEGATIONS = {"header": "--no-header", "decimal_comma": "--decimal-point"}
 
 
 class InputError(click.ClickException):
@@ -42,30 +41,22 @@ def library_refusals() -> Iterator[None]:
     try:
         yield
     except TableError as error:
-        context = click.get_current_context()
-        offered = {parameter.name for parameter in context.command.params}
+        offered = {parameter.name for parameter in click.get_current_context().command.params}
         error.suggestions = [each for each in error.suggestions if each.keys() <= offered]
-        spelled = error.with_lines(lambda changes: _command(context.meta[ARGUMENTS], changes))
+        spelled = error.with_lines(lambda changes: same_command(as_arguments(changes)))
         raise InputError(str(spelled)) from error
     except ValueError as error:
         raise InputError(str(error)) from error
 
 
-def as_arguments(options: Changes) -> list[str]:
-    """The words of a command line that give these options."""
-    words = []
-    for name, value in options.items():
-        flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
-        if isinstance(value, bool):
-            words.append(flag if value else _NEGATIONS[name])
-        else:
-            text = ",".join(value) if isinstance(value, tuple) else str(value)
-            words += [flag, {" ": "space", "\t": "tab"}.get(text, text)]
-    return words
-
-
-def _command(arguments: list[str], changes: Changes) -> str:
+def same_command(more: Sequence[str]) -> str:
     """The command as it was typed, with more options. Of two values, the later counts."""
+    arguments = click.get_current_context().meta[ARGUMENTS]
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    words = ["verified-knn", *arguments[:end], *as_arguments(changes), *arguments[end:]]
+    return command_line([*arguments[:end], *more, *arguments[end:]])
+
+
+def command_line(arguments: Sequence[str]) -> str:
+    """A `verified-knn` command, quoted for this system's shell."""
+    words = ["verified-knn", *arguments]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

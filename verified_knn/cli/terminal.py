@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -34,6 +34,11 @@ def show(result: str) -> None:
 def say(message: str) -> None:
     """Standard output is for results, so everything else goes to standard error."""
     print(message, file=sys.stderr, flush=True)  # a progress bar watches it, to stay below the text
+
+
+def say_each(lines: Mapping[str, str]) -> None:
+    for heading, text in lines.items():
+        say(f"{heading}: {text}")
 
 
 def note(message: str) -> None:

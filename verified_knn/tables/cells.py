@@ -8,11 +8,12 @@ import numpy as np
 
 from verified_knn._text.words import counted, listed, quoted
 from verified_knn.spec.certificates.preparation import MISSING
-from verified_knn.tables.notation import AmbiguousMarkError, Notation, composed, natural_order
+from verified_knn.tables.notation import AmbiguousMarkError, Notation, composed
 from verified_knn.tables.numbers import NumberParser, Numbers
 from verified_knn.tables.options import Fault, TableOptions
 from verified_knn.tables.roles import Roles
 from verified_knn.tables.sheet import RowBlock, Sheet
+from verified_knn.tables.spellings import natural_order
 
 _MOST_DESCRIBED = 10
 _SHARE_TO_DROP = 0.1  # if more rows than this have gaps, filling them in is suggested

@@ -17,7 +17,6 @@ from verified_knn.tables.notation import (
     Amount,
     Notation,
     looks_numeric,
-    shown_mark,
     value_of,
 )
 from verified_knn.tables.sheet import RowBlock, Sheet, numbered
@@ -205,6 +204,14 @@ def columns_of(sheet: Sheet, blocks: Sequence[RowBlock], most: int = _SAMPLE_ROW
         cells = [cell for block, some in shares for cell in block.cells(place, some)]
         columns.append(Column(name, place, blocks, rows, cells))
     return columns
+
+
+def shown_mark(amounts: Iterable[Amount]) -> str | None:
+    """The decimal mark that most of these show. A cell such as 1,250 shows none, unlike $1,250."""
+    shown = Counter(
+        each.marks if each.unit[0] not in "$£¥₹" else each.marks[:1] for each in amounts
+    )
+    return None if shown["."] == shown[","] == 0 else max(".,", key=shown.__getitem__)
 
 
 def notations_of(

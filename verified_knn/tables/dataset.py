@@ -38,6 +38,7 @@ class Dataset:
     warnings: list[str] = field(factory=list)
     dominance: list[str] = field(factory=list)  # warnings that depend on the metric
     places: int | None = None  # the decimal places of a training file, if it fits as written
+    spellings: dict[int, dict[str, str]] = field(factory=dict)  # those merged, by column
     is_dense: bool = False  # whether even a very sparse file must be
 
     def __len__(self) -> int:
@@ -67,6 +68,11 @@ class Dataset:
         """The cells of each identifier, by its name."""
         names = (self.sheet.names[column] or str(column + 1) for column in self.roles.ids)
         return dict(zip(names, self.cells.ids, strict=True))
+
+    @property
+    def id_names(self) -> list[str]:
+        """The identifiers' names in the file, with "" for one that has none."""
+        return [self.sheet.names[column] * self.sheet.has_names for column in self.roles.ids]
 
     @property
     def features(self) -> list[str]:

@@ -1,17 +1,13 @@
-"""How people write cells: numbers with units and separators, and one word in several spellings."""
+"""How people write cells: numbers with units and separators."""
 
 import re
 import sys
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
-from functools import cached_property
 from typing import NamedTuple
 
-from verified_knn.spec.certificates.preparation import MISSING
+from verified_knn.spec.certificates.table import BARE as BARE
 
-BARE = "…"  # where the number stands in a unit, and so the unit of a bare number
 MAX_LENGTH = 1100  # room for any double written out in full
 BOOLEANS = {"false": "0", "true": "1"}
 _LARGEST = Decimal(sys.float_info.max)
@@ -110,14 +106,6 @@ class AmbiguousMarkError(ValueError):
     """A cell such as 1,250, in a file that does not show its decimal mark."""
 
 
-def shown_mark(amounts: Iterable[Amount]) -> str | None:
-    """The decimal mark that most of these show. A cell such as 1,250 shows none, unlike $1,250."""
-    shown = Counter(
-        each.marks if each.unit[0] not in "$£¥₹" else each.marks[:1] for each in amounts
-    )
-    return None if shown["."] == shown[","] == 0 else max(".,", key=shown.__getitem__)
-
-
 def _unit_name(unit: str) -> str:
     """One name for kg and Kg, and for year and years, but two for mW and MW, or Mb and MB."""
     return unit if re.match(r"(?i)[mp]..?$|.?b", unit) else re.sub("(?<=...)s$", "", unit.lower())
@@ -145,70 +133,3 @@ def float_as_text(value: float) -> str:
 def composed(text: str) -> str:
     """Unicode's composed form. An accent may be its own character, and no editor shows that."""
     return unicodedata.normalize("NFC", text)
-
-
-def folded(text: str) -> str:
-    """What is left of a word when letter case, width, spacing and a last full stop don't count."""
-    if text in MISSING or (not text[0].isalpha() and looks_numeric(text)):
-        return f" {text}"  # which no word becomes: Na is sodium, and NA is missing
-    return _plain(text).casefold() or text
-
-
-def _plain(word: str) -> str:
-    return " ".join(filter(None, unicodedata.normalize("NFKC", word).split(" "))).rstrip(".")
-
-
-def natural_order(texts: Collection[str]) -> list[str]:
-    """Sort by value if all are numbers, so that the lowest class is the one a library would take.
-
-    >>> natural_order({"10", "9", "-1"}), natural_order({"10", "9", "b"})
-    (['-1', '9', '10'], ['10', '9', 'b'])
-    """
-    as_text = sorted(texts)
-    return sorted(as_text, key=value_of) if all(map(looks_numeric, texts)) else as_text
-
-
-def usual_spellings(
-    counts: Mapping[str, int], choice: str | None, is_declared: bool
-) -> dict[str, str]:
-    """For each text that is like a commoner one when `folded`, the commonest of them.
-
-    `choice` is the option `spellings`. Without it, categories that a file declares stay apart.
-    """
-    if choice == "keep" or (choice is None and is_declared):
-        return {}
-    commonest: dict[str, str] = {}
-    texts = sorted(counts, key=lambda text: (-counts[text], text))
-    pairs = ((text, commonest.setdefault(folded(text), text)) for text in texts)
-    return {text: usual for text, usual in pairs if text != usual}
-
-
-def is_slip(spellings: Collection[str]) -> bool:
-    """Whether they are surely one word, as Weston and WESTON are. Codes such as a, A or AaBb may
-    differ on purpose.
-    """
-    words = set(map(_plain, spellings))
-    usual = (x in (x.lower(), x.upper(), x.title(), x.capitalize()) for x in words)
-    is_a_word = len(min(words, key=len)) > 2 or folded(min(words)) in ("no", "ok")
-    return len(words) == 1 or (is_a_word and all(usual))
-
-
-class Spellings:
-    """Gives each label or category of a query as the training file spells it, if it has that."""
-
-    def __init__(self, known: Collection[str], merges: bool) -> None:
-        self.known, self._merges = set(known), merges
-
-    def __call__(self, text: str) -> str:
-        alike = [] if text in self.known else self._alike.get(self._key(text), [])
-        return alike[0] if len(alike) == 1 else text
-
-    @cached_property
-    def _alike(self) -> dict[object, list[str]]:
-        alike = defaultdict(list)
-        for text in self.known:
-            alike[self._key(text)].append(text)
-        return alike
-
-    def _key(self, text: str) -> object:
-        return value_of(text) if looks_numeric(text) else folded(text) if self._merges else text

@@ -14,9 +14,7 @@ import numpy as np
 from verified_knn.spec.certificates.preparation import MISSING
 from verified_knn.tables.notation import Notation
 from verified_knn.tables.sheet import RowBlock
-
-# As in the engine, which is not loaded until the files have been read.
-MAX_PLACES, MAX_UNITS = 22, 2**52
+from verified_knn.tables.units import MAX_PLACES, MAX_UNITS
 
 
 class Numbers(NamedTuple):

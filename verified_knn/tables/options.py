@@ -10,6 +10,7 @@ EVERY_TEXT_COLUMN = "*"  # what `categorical` holds when it is given no list
 SPELLINGS = ("merge", "keep")
 LAYOUT = ("header", "delimiter", "skip_rows", "sheet", "encoding", "decimal_comma")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
+_NEGATIONS = {"header": "--no-header", "decimal_comma": "--decimal-point"}
 _MOST_SUGGESTIONS = 12
 
 Changes = dict[str, Any]
@@ -56,6 +57,22 @@ def separator_of(typed: str) -> str:
             "The delimiter must be one character other than a quote, 'tab' or 'space'."
         )
     return character
+
+
+def as_arguments(options: Changes) -> list[str]:
+    """The words of a command line that give these options."""
+    words = []
+    for name, value in options.items():
+        flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
+        if isinstance(value, bool):
+            words.append(flag if value else _NEGATIONS[name])
+        else:
+            texts = value if isinstance(value, tuple) else [str(value)]
+            # A name that has a comma can be told from a list only when it stands alone.
+            for text in texts if any("," in x for x in texts) else [",".join(texts)]:
+                text = {" ": "space", "\t": "tab"}.get(text, text)
+                words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+    return words
 
 
 @frozen

@@ -4,10 +4,9 @@ All of it is decided by the training rows alone, so that no query bears on anoth
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
-from itertools import cycle
-from operator import mul
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,23 +14,16 @@ import numpy as np
 from verified_knn._text.words import counted, listed
 from verified_knn.engine import ExactArray
 from verified_knn.engine.internal import SparseRows, UnitMap, as_written, narrowed
-from verified_knn.spec.certificates.preparation import (
-    FEWEST_DIGITS,
-    Moments,
-    Preparation,
-    Recipe,
-    scaling_of,
-)
+from verified_knn.spec.certificates.preparation import Moments, Recipe, Statistics
 from verified_knn.spec.certificates.readings import AS_WRITTEN
 from verified_knn.spec.embedding import Exact
 from verified_knn.tables.cells import Cells
-from verified_knn.tables.numbers import MAX_PLACES, MAX_UNITS, largest, shortest_places
+from verified_knn.tables.numbers import largest, shortest_places
 from verified_knn.tables.options import TableError
+from verified_knn.tables.units import MAX_PLACES, MAX_UNITS, Extent, choose_units
 
 MAX_DENSE_CELLS = 10**8  # of a sparse file that has to be made dense
 _SPARSE_FROM, _SPARSE_BELOW = 200, 0.1  # columns, and the share of the cells that are not 0
-_USUAL_DIGITS, _DIGITS_OF_DOUBLES = 9, 15  # of a scale's factor
-_ROOM = 100  # for queries that lie farther out than the training rows
 _STEP = 2**16  # values that are Python integers at a time
 
 LongCells = dict[tuple[int, int], Exact]
@@ -49,17 +41,15 @@ class Encoder:
     def __init__(self, cells: Cells, asked: Recipe, places: int | None, is_dense: bool) -> None:
         self._asked, self._places, numbers = asked, places, cells.numbers
         self._is_sparse = _is_very_sparse(numbers.doubles) and asked.is_empty and not is_dense
-        self.denominator: int | None = None
-        if numbers.has_long_integer:  # which is never rounded, however many digits it takes
-            self.fitted = next(self._fits(cells, AS_WRITTEN))
+        statistics = cache(partial(_statistics, cells, asked))
+        extent = None if places is None else _extent(cells, asked, places)
+        recipe, self.denominator = choose_units(asked, statistics, extent, numbers.has_long_integer)
+        self.fitted = statistics(recipe.numbers).fitted(recipe)
+        if numbers.has_long_integer:
             self._places = shortest_places(numbers.values[np.abs(numbers.values) < MAX_UNITS])
             places = MAX_PLACES if self._places is None else self._places
             self.denominator = 1 if asked.scale else 10**places
-        elif places is not None:
-            self._fit_as_written(cells, places)
-        if self.denominator is None:
-            self.fitted = next(self._fits(cells, "float64"))
-        else:
+        if self.denominator is not None:
             steps = self.fitted.factors or [1], self.fitted.shifts or [0]
             self._to_units = UnitMap.affine(*([x * self.denominator for x in it] for it in steps))
 
@@ -132,40 +122,23 @@ class Encoder:
                 "A scaled value is too large for a double. Leave out --scale."
             ) from None
 
-    def _fit_as_written(self, cells: Cells, most: int) -> None:
-        """A scale gets as many digits as let the scaled numbers fit, if any do."""
-        places, sizes = [most], [largest(cells.numbers.values)]  # which can stand for all columns
-        if self._asked.scale:
-            places = [shortest_places(column) or 0 for column in _dense(cells).T]
-            sizes = largest(_dense(cells), axis=0).tolist()
-        for fitted in self._fits(cells, AS_WRITTEN):
-            self.fitted, (common, size) = fitted, _common_denominator(fitted, places, sizes)
-            if common * size * _ROOM <= MAX_UNITS:
-                break
-        if common * size <= MAX_UNITS:
-            finer = (common * 10**n for n in range(MAX_PLACES if any(sizes) else 0, 0, -1))
-            fitting = (n for n in finer if n * size * _ROOM <= MAX_UNITS and float(n) == n)
-            self.denominator = next(fitting, common)
 
-    def _fits(self, cells: Cells, numbers: str) -> Iterator[Preparation]:
-        """Yield the preparations that the options allow, with the most digits first."""
-        scale, missing, names = self._asked.scale, self._asked.missing, self._asked.categorical
-        categories = tuple(tuple(sorted(coded.texts)) for coded in cells.categories)
-        found = (
-            list(_statistics(cells, numbers == AS_WRITTEN)) if scale or missing == "median" else []
-        )
-        medians = tuple(median for median, _ in found if missing == "median")
-        choices: list[int | None] = [_DIGITS_OF_DOUBLES if scale else None]
-        if scale and numbers == AS_WRITTEN:
-            choices = [*[None] * (scale == "minmax"), *range(_USUAL_DIGITS, FEWEST_DIGITS - 1, -1)]
-        for digits in choices:
-            scalings = [scaling_of(moments, scale, digits) for _, moments in found if scale]
-            factors, shifts = (tuple(scaling[i] for scaling in scalings) for i in (0, 1))
-            recipe = Recipe(scale, digits, missing, names, numbers)
-            yield Preparation(recipe, medians, factors, shifts, categories)
+def _extent(cells: Cells, asked: Recipe, places: int) -> Extent:
+    if not asked.scale:  # one column can stand for all
+        return Extent([places], [largest(cells.numbers.values)])
+    each = [shortest_places(column) or 0 for column in _dense(cells).T]
+    return Extent(each, largest(_dense(cells), axis=0).tolist())
 
 
-def _statistics(cells: Cells, is_written: bool) -> Iterator[tuple[Exact, Moments]]:
+def _statistics(cells: Cells, asked: Recipe, numbers: str) -> Statistics:
+    is_needed = asked.scale or asked.missing == "median"
+    found = list(_by_column(cells, numbers == AS_WRITTEN)) if is_needed else []
+    medians = tuple(median for median, _ in found if asked.missing == "median")
+    categories = tuple(tuple(sorted(coded.texts)) for coded in cells.categories)
+    return Statistics(medians, [moments for _, moments in found], categories)
+
+
+def _by_column(cells: Cells, is_written: bool) -> Iterator[tuple[Exact, Moments]]:
     """Yield each column's median, and its moments once that fills its gaps."""
     long = _by_position(cells)
     for j, column in enumerate(_dense(cells).T):
@@ -195,20 +168,6 @@ def _as_python(values: Any) -> tuple[Any, Fraction]:
     mantissas, exponents = np.frexp(values)
     whole, lowest = np.ldexp(mantissas, 53).astype(np.int64).astype(object), int(exponents.min())
     return whole << (exponents - lowest).astype(object), Fraction(2) ** (lowest - 53)
-
-
-def _common_denominator(
-    fitted: Preparation, places: Sequence[int], sizes: Sequence[float]
-) -> tuple[int, Fraction]:
-    """A number that makes every prepared training value whole, and a bound on those values."""
-    factors, shifts = fitted.factors or [1] * len(places), fitted.shifts or [0] * len(places)
-    parts: list[Exact] = [Fraction(x, 10**count) for x, count in zip(factors, places, strict=True)]
-    parts += [*shifts, *map(mul, fitted.medians, cycle(factors))]
-    reach = (Fraction(x) * f + max(s, -s) for x, f, s in zip(sizes, factors, shifts, strict=True))
-    size = max([Fraction(bool(fitted.categories)), *reach])
-    common = math.lcm(*(part.denominator for part in parts))
-    power = next((10**n for n in range(MAX_PLACES + 1) if 10**n % common == 0), common)
-    return (power if power * size <= MAX_UNITS else common), size
 
 
 def _by_position(cells: Cells) -> LongCells:

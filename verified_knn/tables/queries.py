@@ -14,9 +14,9 @@ from verified_knn.spec.certificates.preparation import MISSING
 from verified_knn.tables.cells import CellReader, Cells, Coded
 from verified_knn.tables.dataset import Dataset
 from verified_knn.tables.matching import match_roles, open_queries
-from verified_knn.tables.notation import Spellings
 from verified_knn.tables.options import Fault, TableError, TableOptions
 from verified_knn.tables.source import Source
+from verified_knn.tables.spellings import Spellings
 
 _MOST_UNSEEN = 1000  # texts to remember for a note
 _SPOOLED_FROM = 2**23  # bytes of parsed queries, beyond which they wait in a temporary file

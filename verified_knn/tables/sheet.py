@@ -9,12 +9,11 @@ from itertools import islice
 from typing import Any
 
 from verified_knn._text.words import listed, quoted
-from verified_knn.tables.notation import folded
 from verified_knn.tables.options import Changes, TableError
 from verified_knn.tables.source import Source
+from verified_knn.tables.spellings import folded
 
 BLOCK_CELLS = 2**19  # for the formats whose blocks are counted in rows
-BYTE_ORDER_MARK = "\ufeff"
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 
 

@@ -1,6 +1,7 @@
 """The bytes of an input, which can be read more than once: a file, standard input or a pipe."""
 
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -9,7 +10,7 @@ import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +19,7 @@ from verified_knn._text.words import quoted
 from verified_knn.tables.options import Fault, TableError
 
 STANDARD_INPUT = Path("-")
+BYTE_ORDER_MARK = "\ufeff"
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\0": lzma.open,
@@ -92,3 +94,11 @@ class Source:
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
             raise TableError(f"{self.path} cannot be read: {cause}.") from None
+
+
+def csv_reader(lines: Iterable[str], separator: str, strict: bool = True) -> Any:
+    """Split lines into rows of cells. The separator " " stands for any run of blanks."""
+    lines = (line.removeprefix(BYTE_ORDER_MARK) for line in lines)
+    if separator == " ":
+        lines = (line.replace("\t", " ") for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

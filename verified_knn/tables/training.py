@@ -11,12 +11,13 @@ from verified_knn.tables.cells import CellReader, Cells, Coded
 from verified_knn.tables.columns import ENOUGH_ROWS
 from verified_knn.tables.dataset import Dataset
 from verified_knn.tables.formats import open_sheet
-from verified_knn.tables.notation import BARE, is_slip, looks_numeric, usual_spellings, value_of
+from verified_knn.tables.notation import BARE, looks_numeric, value_of
 from verified_knn.tables.numbers import largest, shortest_places
 from verified_knn.tables.options import SPELLINGS, Fault, TableOptions
 from verified_knn.tables.roles import assign_roles
 from verified_knn.tables.sheet import RowBlock
 from verified_knn.tables.source import Source
+from verified_knn.tables.spellings import is_slip, usual_spellings
 
 _SAMPLE_CELLS = 2**18
 _DOMINANT_SHARE = 0.5  # of the total variance
@@ -64,6 +65,7 @@ def _one_spelling(train: Dataset, column: int, coded: Coded, faults: list[Fault]
     sheet, choice = train.sheet, train.asked.spellings
     if not (usual := usual_spellings(coded.counts(), choice, column in sheet.nominal)):
         return coded
+    train.spellings[column] = usual
     place = f"{sheet.path}, column {quoted(sheet.names[column])}"
     if doubtful := [pair for pair in usual.items() if choice is None and not is_slip(pair)]:
         message = (

@@ -204,7 +204,7 @@ def test_python_writes_what_the_command_writes(run):
 
 
 @pytest.mark.parametrize("count_ties", [True, False])
-def test_check_confirms_a_python_audit_of_a_pipeline(run, count_ties):
+def test_check_confirms_a_python_audit_of_a_pipeline(consenting, count_ties):
     train, test = pd.read_csv("iris_train.csv"), pd.read_csv("iris_test.csv")[::8]
     test.to_csv("test.csv", index=False)
     y, actual = train.pop("species"), test.pop("species")
@@ -214,7 +214,8 @@ def test_check_confirms_a_python_audit_of_a_pipeline(run, count_ties):
     )
     result.to_csv("a.csv")
     result.write_certificates("c.json")
-    said = run("check iris_train.csv c.json --queries test.csv --answers a.csv").stderr
+    line = "check iris_train.csv c.json --queries test.csv --answers a.csv"
+    said = consenting(line, "constants of its own").stderr
     assert "5% of the row's value" in said
     assert "all 4 rows agree" in said
-    assert ("a tied vote does not always count" in said) != count_ties
+    assert ("A tied vote gets no label" in said) == count_ties

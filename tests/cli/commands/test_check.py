@@ -9,7 +9,7 @@ import pytest
 
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
-from verified_knn.spec.certificates.envelope import VERSION
+from verified_knn.spec.certificates.checker import VERSION
 
 
 @pytest.fixture
@@ -46,14 +46,16 @@ def test_other_training_data_is_rejected_but_another_spelling_is_not(run, issued
 
 @pytest.mark.parametrize("decimals", [None, 1])
 @pytest.mark.parametrize("dtype", ["float64", "float32", "float16"])
-def test_a_certificate_made_in_python_checks_against_the_file(run, dtype, decimals):
+def test_a_certificate_made_in_python_checks_against_the_file(run, consenting, dtype, decimals):
     flowers = pd.read_csv("iris_train.csv")
     X, y = flowers.iloc[:, :-1].astype(dtype), flowers["species"]
     model = VerifiedKNNClassifier(4, weights="distance", decimals=decimals).fit(X, y)
     made = model.certify(X[:3]) + model.certify(None)[::20]
     assert made[0]["data"]["numbers"] == (dtype if decimals is None else "as-written")
     Path("c.json").write_text(json.dumps(made))
-    run("check iris_train.csv c.json")
+    if decimals is None:
+        consenting("check iris_train.csv c.json", f"it reads numbers as {dtype}")
+    run("check iris_train.csv c.json" + " --allow-rounding" * (decimals is None))
 
 
 def test_so_does_one_with_long_integers_and_integer_labels(run):
@@ -77,7 +79,7 @@ def test_checking_loads_none_of_the_code_that_it_judges(issued):
     assert "30 of 30 certificates valid" in result.stderr
     modules = [name.split(".") for name in result.stdout.split()]
     ours = {parts[1] for parts in modules if parts[0] == "verified_knn" and parts[1:]}
-    assert ours == {"_lazy", "_text", "cli", "spec", "tables"}
+    assert ours == {"_lazy", "_text", "check", "cli", "spec", "tables"}
     assert not {parts[0] for parts in modules} & {"numpy", "numba", "scipy", "sklearn"}
 
 
@@ -90,12 +92,12 @@ def test_a_certificate_cannot_round_the_file_to_suit_itself(run):
     Path("c.json").write_text(json.dumps(forged))
     loans = "x,c\n1000.1,approve\n1000.2,deny\n1005,approve\n"
     for text in (loans, loans.replace("1000.2", "999.9")):
-        assert "INVALID. data.numbers" in run("check t.csv c.json", status=1, t=text).stdout
+        assert "reads numbers as float16" in run("check t.csv c.json", status=2, t=text).stderr
     summary = run("check t.csv c.json --allow-rounding").stderr
-    assert "read as float16, and not as written. That turns 1000.1 (row 0, column 0)" in summary
+    assert "read as float16, which turns 1000.1 (row 0, column 'x') into 1000" in summary
 
 
-def test_the_summary_names_each_question_that_was_answered(run):
+def test_the_summary_names_each_question_that_was_answered(consenting):
     X = pd.DataFrame({"t": 1_700_000_000 * 10**9 + np.arange(1, 4), "x": [0.1, 0.2, 0.7]})
     X.assign(c=list("aab")).to_csv("t.csv", index=False)
     weighted = VerifiedKNNClassifier(2, weights="distance").fit(X, list("aab"))
@@ -103,18 +105,20 @@ def test_the_summary_names_each_question_that_was_answered(run):
     x = X.to_numpy()[:1]
     still = robustness_radius(doubles, x, bounds=(x, x), certify=True).certificates
     Path("c.json").write_text(json.dumps(weighted.certify(None) + still))
-    result = run("check t.csv c.json -v")
+    result = consenting("check t.csv c.json -v")
     assert "(euclidean, distance weights, leaving out row 2)" in result.stdout
-    assert result.stderr.splitlines()[1:-1] == [
+    lines = [x for x in result.stderr.splitlines() if not x.startswith(("Model", "Train", "SHA"))]
+    assert lines == [
+        "Numbers are read as int64-float64, which turns 0.1 (row 0, column 'x') into "
+        "≈0.10000000000000000555, and rounds 2 more of the numbers.",
         "Confirmed: 3 of kind prediction (k = 2, euclidean, distance weights, leave-one-out).",
-        "Confirmed: 1 of kind radius (k = 1, euclidean, norm l2).",
-        "Frozen: 't', 'x'.",
         "In 3 certificates the vote compares sums of square roots, and was checked by "
         "hand-written code.",
-        "In 3 certificates the data is read as int64-float64, and not as written. "
-        "That keeps every digit of the file.",
-        "In 1 certificate the data is read as float64, and not as written. "
-        "That turns 1700000000000000001 (row 0, column 0) into 1700000000000000000.",
+        "Numbers are read as float64, which turns 1700000000000000001 (row 0, column 't') into "
+        "1700000000000000000, and rounds 5 more of the numbers.",
+        "Confirmed: 1 of kind radius (k = 1, euclidean, norm l2).",
+        "Frozen: 't', 'x'.",
+        "4 of 4 certificates valid.",
     ]
 
 

@@ -127,12 +127,11 @@ def test_an_edited_answer_is_named(run, row, column, text):
     assert line.startswith(f"a.csv: DOES NOT MATCH. Row {row}, column '{column}'")
 
 
-def test_a_tie_may_go_only_to_a_tied_class(run):
+@pytest.mark.parametrize("label", ["virginica", "setosa", ""])
+def test_a_tie_goes_just_where_the_model_sends_it(run, label):
     classify(run, "--on-tie lowest")
-    set_cell("a.csv", 15, "label", "virginica")
-    run(f"check t.csv c.json {BOTH}")
-    set_cell("a.csv", 15, "label", "setosa")
-    assert "a tie between other classes" in run(f"check t.csv c.json {BOTH}", status=1).stdout
+    set_cell("a.csv", 15, "label", label)
+    assert "give 'versicolor'" in run(f"check t.csv c.json {BOTH}", status=1).stdout
 
 
 @pytest.mark.parametrize(
@@ -156,6 +155,16 @@ def test_a_table_saved_again_by_a_spreadsheet_still_matches(run):
     table["determined"] = table["determined"].str.upper()
     table.to_csv("a.csv", sep=";", index=False, encoding="utf-8-sig")
     assert "nothing was checked in 'note'" in run(f"check t.csv c.json {BOTH}").stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "status"), [("1.0", 0), ("1E+00", 0), ("1.5", 2), ("-1", 2), ("one", 2)]
+)
+def test_a_row_number_is_any_spelling_of_a_natural(run, text, status):
+    classify(run)
+    set_cell("a.csv", 1, "row", text)
+    said = run(f"check t.csv c.json {BOTH}", status=status).stderr
+    assert ("is not the number of a row" in said) == bool(status)
 
 
 def test_another_file_is_no_table_of_answers(run):

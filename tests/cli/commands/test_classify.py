@@ -132,7 +132,7 @@ def test_a_tie_is_settled_as_the_classifier_settles_it(run, columns, rule):
 
 
 def test_a_tie_can_stop_the_run_and_leave_the_old_answers(refusal, monkeypatch):
-    assert options.ON_TIE == ties.ON_TIE
+    assert tuple(options.ON_TIE) == ties.ON_TIE
     monkeypatch.setattr(classify, "BATCH_SIZE", 1)
     Path("old.csv").write_text("earlier")
     line = "classify train.csv q.csv -k 2 --on-tie raise -o old.csv"

@@ -98,7 +98,7 @@ def test_iris_with_bounds_tolerances_and_a_frozen_feature(norm, decimals):
     options = {"bounds": (1, 7.25), "scale": [0.2, 0, 0.1, 0.05], "time_limit": None}
     radii, certificates, _ = certified(model, X, y, Q.round(2), norm, **options)
     assert radii.exact.all()
-    assert all(each["version"] == 4 for each in certificates)
+    assert all(each["version"] == 5 for each in certificates)
 
 
 def test_many_rows_in_two_dimensions():

@@ -214,11 +214,10 @@ def certified():
         ("raw.example.0", lambda x: -1, "outside the bounds"),
         ("raw.example.0", lambda x: "1/3", "is not a double"),
         ("raw.example", lambda x: None, "there is no example"),
-        ("preparation.query.numbers.0", lambda x: x + 1e-9, "is not what preparation.query"),
-        ("preparation.columns.0.steps.1.1", lambda x: -x, "is not positive"),
-        ("preparation.columns.0.steps.1.0", lambda x: "add", "must be"),
-        ("preparation.columns.0.source", lambda x: 1, "must use every cell"),
-        ("version", lambda x: 3, "needs version 4"),
+        ("query.numbers.0", lambda x: x + 1e-9, "is not what the raw query becomes"),
+        ("model.preparation.columns.0.steps.1.1", lambda x: -x, "is not positive"),
+        ("model.preparation.columns.0.steps.1.0", lambda x: "add", "must be"),
+        ("model.preparation.columns.0.source", lambda x: 1, "must use every cell"),
     ],
 )
 def test_a_forged_raw_bracket_is_rejected(certified, path, change, blamed):

@@ -35,19 +35,26 @@ def version_1_data():
     return TrainingData.from_arrays(points, [row[-1] for row in rows])
 
 
+def check_stored(certificate):
+    is_rounded = certificate["data"]["numbers"] != "as-written"
+    return check(certificate, version_1_data(), allow_rounding=is_rounded)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_version_1_certificates_keep_opening(kind):
     for certificate in version_1_certificates(kind):
         assert (certificate["version"], certificate["kind"]) == (1, kind)
-        check(certificate, version_1_data())
+        check_stored(certificate)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_nothing_is_valid_that_the_generated_checker_rejects(kind, monkeypatch):
-    monkeypatch.setattr(generated, f"check_{kind}", lambda *_: False)
+    monkeypatch.setattr(
+        generated, f"check_{kind.replace('radius', 'vote_radius')}", lambda *_: False
+    )
     for certificate in version_1_certificates(kind):
         with pytest.raises(InvalidCertificate):
-            check(certificate, version_1_data())
+            check_stored(certificate)
 
 
 @pytest.mark.parametrize("version", [2, 3])
@@ -56,14 +63,14 @@ def test_later_certificates_keep_opening(version):
         (VERSION_1.with_name(f"version_{version}") / "prediction.json").read_bytes()
     )
     assert {certificate["version"] for certificate in certificates} == {version}
-    assert all(check(certificate, version_1_data()) for certificate in certificates)
+    assert all(map(check_stored, certificates))
 
 
 @pytest.mark.parametrize("field", ["lower", "upper"])
 def test_a_weaker_claim_holds_with_the_longest_number(field):
     [certificate, *_] = version_1_certificates("radius")
     number = "0.00" + "3" * 3996 if field == "lower" else "9" * 4000
-    assert number in check(replaced(certificate, ("claim", field), number), version_1_data())
+    assert number in check_stored(replaced(certificate, ("claim", field), number))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -74,7 +81,9 @@ def test_a_long_number_in_any_field_gets_a_verdict_not_a_crash(kind, number):
     [certificate, *_], data = version_1_certificates(kind), version_1_data()
     for path, _ in places(certificate):
         with suppress(InvalidCertificate):
-            assert check(replaced(certificate, path, number), data).endswith(".")
+            assert check(replaced(certificate, path, number), data, allow_rounding=True).endswith(
+                "."
+            )
 
 
 @pytest.mark.parametrize(
@@ -102,8 +111,8 @@ def test_a_version_before_the_first_is_malformed():
 
 
 def test_a_later_version_asks_for_a_later_release():
-    later = {"format": "verified-knn-certificate", "version": 5, "anything": "else"}
-    with pytest.raises(InvalidCertificate, match="version is 5, but this release reads up to 4"):
+    later = {"format": "verified-knn-certificate", "version": 6, "anything": "else"}
+    with pytest.raises(InvalidCertificate, match="version is 6, but this release reads up to 5"):
         check(later, version_1_data())
 
 

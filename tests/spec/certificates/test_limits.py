@@ -37,7 +37,7 @@ def issued(kind):
     [
         ("prediction", ["query"]),
         *(("radius", [field]) for field in ("query", "high", "example")),
-        ("radius", ["proofs", 0, "weights"]),
+        ("radius", ["scale"]),
     ],
 )
 def test_numbers_with_no_short_common_denominator_are_refused(kind, path):
@@ -45,6 +45,18 @@ def test_numbers_with_no_short_common_denominator_are_refused(kind, path):
         UnsupportedCertificate, match=rf"{path[-1]} needs a common denominator.* 4000"
     ):
         check(replaced(issued(kind), ("claim", *path), COPRIME), DATA)
+
+
+def test_so_are_such_weights():
+    conflict = {
+        "near": [2, 2],
+        "far": [0, 1],
+        "weights": COPRIME,
+        "columns": [],
+        "column_weights": [],
+    }
+    with pytest.raises(UnsupportedCertificate, match=r"weights needs a common denominator.* 4000"):
+        check(replaced(issued("radius"), ("claim", "proof"), [{"conflict": conflict}]), DATA)
 
 
 @pytest.mark.parametrize(

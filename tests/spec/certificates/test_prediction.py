@@ -55,8 +55,7 @@ def test_any_field_falsified_malformed_or_missing_is_rejected(weights, leave_one
     true = certificate(weights, leave_one_out)
     check(true, DATA)
     for path, forged in forgeries(true):
-        # Version 4 leaves predictions as they are in version 3.
-        if forged == true | {"version": 4} or _is_still_near(path, forged, true):
+        if _is_still_near(path, forged, true):
             continue
         with pytest.raises(InvalidCertificate):
             check(forged, DATA)
@@ -130,6 +129,6 @@ def test_a_row_that_is_left_out_is_not_among_the_k():
 
 
 def test_any_field_of_version_1_falsified_is_rejected():
-    for _, forged in forgeries(as_version_1(certificate())):
+    for _, forged in forgeries(as_version_1(certificate(), DATA)):
         with pytest.raises(InvalidCertificate):
             check(forged, DATA)

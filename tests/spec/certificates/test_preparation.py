@@ -9,6 +9,7 @@ from attrs import evolve
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from tests.support.forging import as_older
 from verified_knn.spec.certificates import (
     InvalidCertificate,
     RawData,
@@ -43,7 +44,7 @@ def certified(recipe, query, raw=RAW, change=lambda fitted: fitted, **reported):
     fitted, data = raw.prepared(recipe)
     if change(fitted) != fitted:
         fitted = change(fitted)
-        data = TrainingData(map(fitted.apply, raw.rows[:5]), data.labels, recipe.numbers)
+        data = TrainingData(map(fitted.apply, ROWS[:5]), data.labels, recipe.numbers)
     point = fitted.apply(query)
     answer = data.oracle("manhattan").answer(point, data.labels, 1)
     [certificate] = certify_predictions(
@@ -107,9 +108,11 @@ def test_doubles_round_at_every_step():
         (x * factor - shift,) for x in (0.1, 0.2, 0.7, 0.4, (0.2 + 0.4) / 2)
     )
     certificate = certified(recipe, RawRow([F("0.3")]), raw)
-    assert check(certificate, raw).endswith("medians filled in. The data's reading is float64.")
+    assert check(certificate, raw, allow_rounding=True).endswith(
+        "medians filled in. The data's reading is float64."
+    )
     for huge in (1.7e308, str(10**400)):
-        certificate["preparation"]["query"]["numbers"] = [huge]
+        certificate["query"]["numbers"] = [huge]
         with pytest.raises(InvalidCertificate, match="too large for a double"):
             check(certificate, raw)
 
@@ -147,11 +150,12 @@ def test_a_claim_that_is_true_under_other_statistics_is_invalid(change):
     forged = certified(
         MEDIAN, RawRow([5, 5], ["u"]), change=lambda fitted: evolve(fitted, **change)
     )
+    true = certified(MEDIAN, RawRow([5, 5], ["u"]))
     with pytest.raises(InvalidCertificate, match="is not what the training data gives"):
-        check(forged, RAW)
-    forged["preparation"] = certified(MEDIAN, RawRow([5, 5], ["u"]))["preparation"]
-    with pytest.raises(InvalidCertificate):
-        check(forged, RAW)
+        check(forged | {"data": true["data"]}, RAW)
+    for certificate in (forged, forged | {"model": true["model"]}):
+        with pytest.raises(InvalidCertificate):
+            check(certificate, RAW)
 
 
 @pytest.mark.parametrize(
@@ -160,14 +164,18 @@ def test_a_claim_that_is_true_under_other_statistics_is_invalid(change):
         (
             MEDIAN,
             {"query": {"numbers": ["6", "5"], "texts": ["u"]}},
-            "is not what preparation.query",
+            "is not what the raw query",
         ),
         (
             MEDIAN,
             {"query": {"numbers": ["4", "5"], "texts": ["u"]}},
-            "is not what preparation.query",
+            "is not what the raw query",
         ),
-        (MEDIAN, {"query": {"numbers": ["5", "5"], "texts": []}}, "texts must be a list of 1"),
+        (
+            MEDIAN,
+            {"query": {"numbers": ["5", "5"], "texts": []}},
+            "texts is a list of 0, but must be a list of 1",
+        ),
         (MEDIAN, {"query": {"numbers": ["5", "5"], "texts": ["u"] * 2}}, "must be a list of 1"),
         (MEDIAN, {"query": {"numbers": ["5"], "texts": ["u"]}}, "must be a list of 2"),
         (DROP, {"query": {"numbers": [None, "5"], "texts": ["u"]}}, "which no median fills"),
@@ -187,9 +195,10 @@ def test_a_claim_that_is_true_under_other_statistics_is_invalid(change):
 )
 def test_a_false_record(recipe, change, cause):
     certificate = certified(recipe, RawRow([5, 5], ["u"]))
-    certificate["preparation"] |= change
-    with pytest.raises(InvalidCertificate, match=re.escape(cause)):
-        check(certificate, RAW)
+    (certificate if "query" in change else certificate["model"]["preparation"]).update(change)
+    for version in (certificate, as_older(certificate)):
+        with pytest.raises(InvalidCertificate, match=re.escape(cause)):
+            check(version, RAW)
 
 
 def test_a_query_may_have_missing_values_where_a_median_fills_them():
@@ -198,10 +207,8 @@ def test_a_query_may_have_missing_values_where_a_median_fills_them():
     assert 'goes to "a"' in check(certificate, RAW)
 
 
-def test_version_1_and_narrow_readings_have_no_preparation():
+def test_narrow_readings_have_no_preparation():
     certificate = certified(MEDIAN, RawRow([5, 5], ["u"]))
-    with pytest.raises(InvalidCertificate, match="preparation needs version 2"):
-        check(certificate | {"version": 1}, RAW)
     narrow = copy.deepcopy(certificate)
     narrow["data"]["numbers"] = "float16"
     with pytest.raises(InvalidCertificate, match=r"data\.numbers"):
@@ -227,5 +234,4 @@ def test_data_that_cannot_be_prepared():
 
 def test_a_preparation_goes_with_reported_distances():
     made = certified(MEDIAN, ROWS[0], distances=[[0.0]])
-    assert (made["version"], made["data"]["hash_version"]) == (3, 2)
     assert "rounded up. The data was prepared again" in check(made, RAW)

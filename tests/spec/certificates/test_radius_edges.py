@@ -10,8 +10,8 @@ from fractions import Fraction as F
 import pytest
 
 from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check
-from verified_knn.spec.certificates.older_radius import as_proof_by_cases
-from verified_knn.spec.certificates.writing import certify_vote_radius, write_number
+from verified_knn.spec.certificates.older import as_proof_by_cases
+from verified_knn.spec.certificates.writing import certify_radius, write_number
 
 INF, HAIR = math.inf, F(1, 10**30)
 FREE = ([-INF, -INF], [INF, INF])
@@ -21,7 +21,8 @@ ENEMY, FRIEND, QUERY = [F("0.6"), F("0.8")], [0, 0], [F("0.1"), F("0.2")]
 def older(data, label, proofs, **bracket):
     """A certificate with a claim of the older form. `proofs` maps enemies to friends and walls."""
     newer = {"scale": [1] * data.width, "wins_ties_with": [], "proof": []}
-    made = certify_vote_radius(data, metric="euclidean", k=1, label=label, **newer, **bracket)
+    fields = {"metric": "euclidean", "k": 1, "scale": newer["scale"], "proof": []}
+    made = certify_radius(data, label=label, **fields, **bracket)
     claim = {name: value for name, value in made["claim"].items() if name not in newer}
     listed = [
         {

@@ -8,8 +8,14 @@ import pytest
 
 from tests.support.forging import as_version_1
 from verified_knn import VerifiedKNNClassifier
-from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check, is_about
-from verified_knn.spec.certificates.readings import first_loss
+from verified_knn.spec.certificates import (
+    InvalidCertificate,
+    RawData,
+    RawRow,
+    TrainingData,
+    check,
+    is_about,
+)
 
 T = 1_700_000_000 * 10**9
 
@@ -28,23 +34,19 @@ def certificate(cells, dtype):
     [
         (["1005", "1000.2"], "float16", "turns 1000.2 (row 1, column 0) into 1000"),
         (["0", "2049"], "float16", "turns 2049 (row 1, column 0) into 2048"),
+        (["0", "64600"], "float16", "turns 64600 (row 1, column 0) into 64608"),
         (["1", "1e-9"], "float16", "turns 1E-9 (row 1, column 0) into 0"),
-        (["0.1", "0.09998"], "float16", "into 0.0999755859375, as it does 0.1"),
-        (["0.09998", "0.1"], "float16", "into 0.0999755859375, as it does 0.09998"),
+        (["0.1", "0.09998"], "float16", "into 0.0999755859375, and rounds 1 more of the numbers"),
         (["0", "1000.3"], "float16", "turns 1000.3 (row 1, column 0) into 1000.5"),
-        (["0", "1.0006"], "float16", "turns 1.0006 (row 1, column 0) into 1.0009765625"),
-        (["0", "1.0022"], "float16", "turns 1.0022 (row 1, column 0) into 1.001953125"),
         (["0", "16777217"], "float32", "into 16777216"),
-        (
-            ["0", "0.123456789"],
-            "float32",
-            "turns 0.123456789 (row 1, column 0) into ≈0.12345679104328155518",
-        ),
+        (["0", "0.1"], "float32", "turns 0.1 (row 1, column 0) into ≈0.10000000149011611938"),
+        (["0", "0.1"], "float64", "turns 0.1 (row 1, column 0) into ≈0.10000000000000000555"),
+        ([str(T), str(T + 1)], "float64", f"turns {T + 1} (row 1, column 0) into {T}"),
     ],
 )
-def test_a_narrow_type_may_not_lose_a_digit_unless_allowed(cells, dtype, loss):
-    doubles = TrainingData.from_arrays([[float(cell)] for cell in cells], "01")
-    for data in (written(cells), doubles):
+def test_a_reading_may_not_change_a_number_unless_allowed(cells, dtype, loss):
+    raw = RawData([RawRow([Fraction(cell)]) for cell in cells], "01")
+    for data in (written(cells), raw):
         with pytest.raises(InvalidCertificate, match=f'^data.numbers is "{dtype}"') as refusal:
             check(certificate(cells, dtype), data)
         assert f"{loss}. To check" in str(refusal.value)
@@ -52,22 +54,22 @@ def test_a_narrow_type_may_not_lose_a_digit_unless_allowed(cells, dtype, loss):
         assert confirmed.endswith(f"The data's reading is {dtype}.")
 
 
-@pytest.mark.parametrize("form", [str, "{:.9g}".format, "{:.18e}".format, lambda x: repr(float(x))])
+def test_nor_may_it_change_a_double():
+    doubles = TrainingData.from_arrays([[0.0], [0.1]], "01")
+    with pytest.raises(InvalidCertificate, match=r'^data\.numbers is "float32"'):
+        check(certificate(["0", "0.1"], "float32"), doubles)
+
+
+@pytest.mark.parametrize("form", [str, "{:.9g}".format, "{:.18e}".format, Decimal])
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
-def test_a_file_that_was_written_from_a_narrow_type_loses_nothing(dtype, form):
+def test_a_file_that_was_written_from_a_narrow_type_gives_its_values_back(dtype, form):
     info = np.finfo(dtype)
     powers = 2.0 ** np.arange(info.minexp - info.nmant, info.maxexp)
     others = np.random.default_rng(0).lognormal(0, 2, 1000)
     values = np.unique(np.concatenate([powers, -powers, others, [0, info.max]]).astype(dtype))
-    cells = list(map(form, values))
-    assert check(certificate(cells, dtype), written(cells)).endswith(f"is {dtype}.")
-
-
-def test_float64_is_always_allowed_and_its_loss_is_known():
-    cells = [str(T), str(T + 1)]
-    assert check(certificate(cells, "float64"), written(cells)).endswith("is float64.")
-    assert f"turns {T + 1} (row 1, column 0) into {T}" in written(cells).loss_under("float64")
-    assert written(["0.1", "1e22"]).loss_under("float64") is None
+    cells = list(map(form, values if form is str else values.tolist()))
+    confirmed = check(certificate(cells, dtype), written(cells), allow_rounding=form is not Decimal)
+    assert confirmed.endswith(f"is {dtype}.")
 
 
 def test_as_written_rounds_no_long_integer_beside_floats():
@@ -103,26 +105,12 @@ def test_as_written_keeps_an_integer_that_a_double_would_round_either_way():
     assert read.points == ((T + 1, T - 1, Decimal("0.1")),)
 
 
-@pytest.mark.parametrize(
-    ("cell", "value", "is_kept"),
-    [
-        ("8.1", 8 + Fraction(1, 32), False),
-        ("8.1", 8 + Fraction(11, 256), False),
-        ("8.1", 8 + Fraction(1, 16), True),
-        ("0.01563", Fraction(1, 64), True),
-        ("0.007813", Fraction(1, 128), True),
-        ("1.5474251e26", Fraction(2**87), True),  # 1.54742504…e26, as NumPy prints it
-        ("0.000976", Fraction(1, 1024), False),  # 0.0009765625
-    ],
-)
-def test_a_value_must_print_as_its_cell(cell, value, is_kept):
-    assert (first_loss([[Fraction(cell)]], [[value]]) is None) == is_kept
-
-
 @pytest.mark.parametrize("numbers", ["as-written", "float64", "float32"])
 def test_the_first_releases_names_for_a_mixed_reading(numbers):
     X = [[T + 1, 0.1], [T + 2, 0.1]]
-    issued = as_version_1(VerifiedKNNClassifier(1).fit(X, ["a", "b"]).certify(X)[1])
+    issued = as_version_1(
+        VerifiedKNNClassifier(1).fit(X, ["a", "b"]).certify(X)[1], TrainingData.from_arrays(X, "ab")
+    )
     issued["data"]["numbers"] = numbers
     if numbers == "float32":
         with pytest.raises(InvalidCertificate, match="not the hash"):

@@ -10,10 +10,11 @@ from verified_knn.cli.commands import options
 from verified_knn.cli.commands.changes import ChangeOptions, change_options
 from verified_knn.cli.commands.options import INPUT, OUTPUT, SIZE
 from verified_knn.cli.errors import InputError, is_default, library_refusals, require_extra
-from verified_knn.cli.output.files import begins_with, require_ours, staged, write_certificates
+from verified_knn.cli.output.files import begins_with, require_ours, staged
 from verified_knn.cli.process import INTERRUPTED
-from verified_knn.cli.terminal import counted, progress, remark_on, say, show
+from verified_knn.cli.terminal import counted, progress, remark_on, say, say_each, show
 from verified_knn.spec import METRICS
+from verified_knn.spec.certificates.writing import JsonList
 from verified_knn.tables.options import ModelDescription
 
 # How this command's own outputs begin.
@@ -92,15 +93,19 @@ def audit(
         settings = AuditSettings(work.units, sizes, time_limit, work.counts_ties, defaults)
         with workers(jobs, dask):
             findings, interruption = work.run(norm, settings, certificates is not None)
-        outputs.write(output, table_lines(findings))
-        outputs.write(report, [audit_page(findings)])
+        how_to_check = {}
         if certificates:
-            write_certificates(outputs, certificates, work.certificates(findings))
+            outputs.write(certificates, JsonList().lines(work.certificates(findings)))
+            covered = test_path if len(findings) == len(test) else None
+            how_to_check = work.certifier.how_to_check(train_path, certificates, covered, output)
+        outputs.write(output, table_lines(findings))
+        outputs.write(report, [audit_page(findings.recording(how_to_check))])
 
     for line in AuditSummary(findings).lines():
         show(line)
     remark_on(train, test.notes, [model.metric])
     say(f"Wrote {', '.join(str(path) for path in (output, report, certificates) if path)}.")
+    say_each(how_to_check)
     if interruption is not None:
         say(f"Interrupted: the results cover {len(findings):,} of {counted(len(test), 'row')}.")
         if isinstance(interruption, KeyboardInterrupt):

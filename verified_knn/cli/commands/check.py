@@ -1,7 +1,8 @@
 """`verified-knn check`. It loads the checkers, and none of the code that they judge."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,42 +10,28 @@ import click
 
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT
-from verified_knn.cli.coverage import confirm_files
-from verified_knn.cli.coverage.changes import describe_changes
-from verified_knn.cli.coverage.claims import Claim, Mismatch
-from verified_knn.cli.coverage.subjects import Subject, Subjects
-from verified_knn.cli.errors import InputError, library_refusals
+from verified_knn.cli.errors import InputError, library_refusals, same_command
 from verified_knn.cli.process import status_1_reserved
-from verified_knn.cli.terminal import counted, note, progress, say, show, warn
-from verified_knn.spec import certificates
-from verified_knn.spec.certificates.prediction import HAND_WRITTEN_VOTE, has_irrational_weights
-from verified_knn.spec.certificates.readings import AS_WRITTEN
+from verified_knn.cli.terminal import counted, progress, say, show, warn
+from verified_knn.spec.certificates import InvalidCertificate, UnsupportedCertificate, parse
 from verified_knn.tables.options import TableOptions
 from verified_knn.tables.source import Source
+
+_MOST_LISTED = 40  # names in a line, without -v
 
 
 @click.command()
 @click.argument("train_path", metavar="TRAIN", type=INPUT)
 @click.argument("paths", metavar="CERTIFICATES...", type=INPUT, nargs=-1, required=True)
+@click.option("--queries", type=INPUT, help="Confirm that the certificates cover just these rows.")
+@click.option("--answers", type=INPUT, help="Confirm this output of classify, audit or harden.")
 @click.option(
-    "--queries", type=INPUT, help="Confirm that the certificates cover exactly this file's rows."
+    "--model", "digests", metavar="DIGEST", multiple=True, help="Accept this model, and no other."
 )
-@click.option(
-    "--answers",
-    type=INPUT,
-    help="Confirm this output of classify, audit or harden against the certificates.",
-)
-@click.option(
-    "-v",
-    "--verbose",
-    is_flag=True,
-    help="Say what each valid certificate shows, and list every tolerance.",
-)
-@click.option(
-    "--allow-rounding",
-    is_flag=True,
-    help="Accept a certificate that reads TRAIN in float32 or float16, though that loses digits.",
-)
+@click.option("--allow-rounding", is_flag=True, help="Accept a reading that changes numbers.")
+@click.option("-v", "--verbose", is_flag=True, help="Say what each shows, and list every column.")
+@click.option("-j", "--jobs", type=click.IntRange(min=1), default=1, help="Processes to work in.")
+@options.required_vote
 @options.table
 @status_1_reserved()
 @library_refusals()
@@ -53,103 +40,100 @@ def check(
     paths: tuple[Path, ...],
     queries: Path | None,
     answers: Path | None,
-    verbose: bool,
+    digests: tuple[str, ...],
     allow_rounding: bool,
+    verbose: bool,
+    jobs: int,
+    vote: dict[str, Any],
     table: TableOptions,
 ) -> None:
     """Verify certificates against the training data, in exact arithmetic.
 
-    The verdicts come from code generated from a Coq proof. A certificate's preparation is done
-    again from TRAIN. If --scale, --missing or --categorical is given, a certificate must have been
-    made with it.
+    The verdict comes from code generated from a Coq proof, and states the model that it is about.
+    Every option binds that model. One that classify would not build from TRAIN needs --model.
 
     Exit status: 0 if all are valid, 1 if any is invalid or does not match --queries or --answers,
-    2 if something could not be checked.
+    2 if something could not be checked, or the model needs --model.
     """
+    from verified_knn.check.expectations import Expectations
+    from verified_knn.check.proposals import Proposals
+    from verified_knn.check.queries import Mismatch
+    from verified_knn.check.verdict import Verdict
+
     if train_path.suffix.lower() == ".json":
         raise InputError(f"The training CSV file comes first, and then {train_path}.")
     entries = [entry for path in paths for entry in _read_certificates(path)]
-    subjects = Subjects(train_path, table)
-
-    verdicts, invalid = [], 0
-    valid: dict[Subject, list[Claim]] = {}
+    proposals, most = Proposals(train_path, table), sys.maxsize if verbose else _MOST_LISTED
+    accepted = [digest.lower() for digest in digests]
+    verdict = Verdict(proposals, Expectations(proposals, vote, accepted, allow_rounding))
     with progress("Checking") as report:
-        for done, (name, certificate) in enumerate(entries):
-            report(done, len(entries))
-            try:
-                subject = subjects.of(certificate)
-                confirmed_here = valid.setdefault(subject, [])
-                confirmed = certificates.check(
-                    certificate, subject.data, allow_rounding=allow_rounding
-                )
-            except certificates.UnsupportedCertificate as error:
-                verdicts.append(f"{name}: NOT CHECKED. {error}.")
-            except certificates.InvalidCertificate as error:
-                invalid += 1
-                verdicts.append(f"{name}: INVALID. {error}.")
-            else:
-                confirmed_here.append(Claim(name, certificate, subject))
-                if verbose or len(entries) == 1:
-                    verdicts.append(f"{name}: valid. {confirmed}")
+        verdict.check(entries, answers is not None, jobs, report)
 
-    for verdict in verdicts:
-        show(verdict)
-    for subject, some in valid.items():
-        say(f"Training data: {subject.describe()}.")
-        _say_what_was_chosen(some, subject.data, verbose)
-        for text in subject.notes:
-            note(text)
-        for doubt in subject.doubts():
-            warn(doubt)
-    claims = [claim for some in valid.values() for claim in some]
-    say(f"{len(claims):,} of {counted(len(entries), 'certificate')} valid.")
-    if len(claims) < len(entries):
-        if queries or answers:
-            say(f"So {queries or answers} was not compared with them.")
-        raise SystemExit(1 if invalid else InputError.exit_code)
-    if not queries and (repeats := len(claims) - len({claim.topic for claim in claims})):
-        warn(f"{repeats:,} of them repeat another's query. --queries shows which rows they cover.")
-    if queries or answers:
+    claims, compared, mismatches = verdict.claims, [], ()
+    are_true, count = (
+        len(claims) == len(entries),
+        f"{len(claims):,} of {counted(len(entries), 'certificate')}",
+    )
+    if are_true and (queries or answers):
         try:
-            for sentence in confirm_files(claims, queries, answers, table, allow_rounding):
-                say(sentence)
+            compared = verdict.compare(queries, answers, most)
         except Mismatch as mismatch:
-            for line in mismatch.args:
-                show(line)
-            raise SystemExit(1) from None
-
-
-def _say_what_was_chosen(valid: Sequence[Claim], data: Any, verbose: bool) -> None:
-    """A certificate picks its own question, and a true answer to another one is worth nothing."""
-    for question, count in Counter(claim.question for claim in valid).items():
-        say(f"Confirmed: {count:,} of kind {question}.")
-    radii = defaultdict(list)
-    for claim in valid:
-        if claim.kind == "radius":
-            radii[claim.setting].append(claim)
-    for some in radii.values():
-        for sentence in describe_changes(some, verbose):
-            say(sentence)
-    if count := sum(bool(claim["wins_ties_with"]) for claim in valid):
-        say(f"In {counted(count, 'certificate')} a tied vote does not always count as a change.")
-    predictions = (claim.fields for claim in valid if claim.kind == "prediction")
-    if count := sum(map(has_irrational_weights, predictions)):
-        say(f"In {counted(count, 'certificate')} the {HAND_WRITTEN_VOTE}.")
-    for numbers, count in Counter(claim.numbers for claim in valid).items():
-        if numbers == AS_WRITTEN:
-            continue
-        effect = "Each step of the preparation rounds to a double too"
-        if isinstance(data, certificates.TrainingData):
-            effect = f"That {data.loss_under(numbers) or 'keeps every digit of the file'}"
+            mismatches = mismatch.args
+    has_doubts = any(verdict.doubts.values())
+    for line in [*_refusals([name for name, _ in entries], verdict.results), *mismatches]:
+        show(line)
+    for claim in claims if (verbose or len(entries) == 1) and not has_doubts else ():
+        show(f"{claim.name}: valid. {claim.sentence}")
+    for line in verdict.describe(most):
+        say(line)
+    if not are_true:
         say(
-            f"In {counted(count, 'certificate')} the data is read as {numbers}, and not as "
-            f"written. {effect}."
+            f"{count} valid."
+            + f" So {queries or answers} was not compared." * bool(queries or answers)
         )
+    if mismatches or any(map(_is_invalid, verdict.results)):
+        raise SystemExit(1)
+    if not are_true:
+        raise SystemExit(InputError.exit_code)
+    if has_doubts:
+        raise _question(verdict.doubts)
+
+    for line in [f"{count} valid.", *compared]:
+        say(line)
+    topics = {(it.model.digest, it.question, it.query) for it in claims}
+    if not queries and (repeats := len(claims) - len(topics)):
+        warn(f"{repeats:,} of them repeat another's query. --queries shows which rows they cover.")
+
+
+def _question(doubts: dict[str, list[str]]) -> InputError:
+    """Return the refusal of models that need consent, with the command that accepts them all."""
+    lines = [
+        f"Model {digest} is not one that classify would build from this file: {'; '.join(some)}."
+        for digest, some in doubts.items()
+        if some
+    ]
+    command = same_command([word for digest in doubts for word in ("--model", digest)])
+    advice = "The certificates are true of it. If it is the model that you mean, run this:"
+    return InputError("\n".join([*lines, advice, command]))
+
+
+def _refusals(names: Sequence[str], results: Sequence[object]) -> Iterator[str]:
+    """Yield a line for each invalid certificate, and one for each reason not to check some."""
+    unchecked = Counter(str(it) for it in results if isinstance(it, UnsupportedCertificate))
+    for name, result in zip(names, results, strict=True):
+        if _is_invalid(result):
+            yield f"{name}: INVALID. {result}."
+        elif isinstance(result, Exception) and (count := unchecked.pop(str(result), 0)):
+            yield f"{name}{f' and {count - 1:,} more' * (count > 1)}: NOT CHECKED. {result}."
+
+
+def _is_invalid(result: object) -> bool:
+    return isinstance(result, InvalidCertificate) and not isinstance(result, UnsupportedCertificate)
 
 
 def _read_certificates(path: Path) -> list[tuple[str, Any]]:
     try:
-        found = certificates.parse(Source(path).start(-1))
-    except certificates.InvalidCertificate as error:
+        found = parse(Source(path).start(-1))
+    except InvalidCertificate as error:
         raise InputError(f"{path}: {error}.") from None
     return [(f"{path}, certificate {i}", certificate) for i, certificate in enumerate(found)]

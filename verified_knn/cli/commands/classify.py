@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from verified_knn._text.spreadsheet import id_headings
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT, OUTPUT
 from verified_knn.cli.errors import InputError, library_refusals
-from verified_knn.cli.output.files import JsonList, staged
-from verified_knn.cli.terminal import counted, is_terminal, progress, remark_on, say
+from verified_knn.cli.output.files import staged
+from verified_knn.cli.terminal import counted, is_terminal, progress, remark_on, say, say_each
+from verified_knn.spec.certificates.writing import JsonList
 from verified_knn.spec.distances import ALL_METRICS
 from verified_knn.tables.options import ModelDescription
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 BATCH_SIZE = 16_384  # queries between two steps of the progress bar
 BATCH_NEIGHBORS = 2**20  # and the most neighbours that they may have together
+_HEADINGS = ("actual", "tied", "neighbors", "distances")  # which only some tables have
 
 
 @click.command()
@@ -74,16 +77,17 @@ def classify(
                 else ClassPredictor(searcher, train, model, for_people)
             )
             writer = AnswerWriter(outputs, output, for_people)
-            certifier = Certifier(train, searcher.table) if certificates else None
-            issued = JsonList(outputs, certificates) if certificates else None
+            certifier = Certifier(train, searcher.table, options.ON_TIE[model.on_tie])
+            listing = JsonList()
             for part, rows, search in _searches(searcher, queries, model.k, report):
                 columns = predictor.answer(search, part, rows, queries.has_labels)
-                if issued and certifier and isinstance(predictor, ClassPredictor):
-                    issued.extend(certifier.of_votes(search, predictor.vote, model, part, rows))
+                if certificates and isinstance(predictor, ClassPredictor):
+                    issued = certifier.of_votes(search, predictor.vote, model, part, rows)
+                    outputs.write(certificates, listing.lines(issued, is_last=False))
                 found = _neighbor_columns(search, train) if neighbors else {}
                 writer.write(_with_row_and_ids(columns | found, part, rows))
-            if issued:
-                issued.close()
+            if certificates:
+                outputs.write(certificates, listing.lines([]))
         writer.close()
 
     for line in train.summary():
@@ -94,6 +98,8 @@ def classify(
         say(f"No answer is given for {counted(queries.dropped, 'row')} with missing values.")
     predictor.summarise()
     remark_on(train, queries.notes, [model.metric])
+    if certificates:
+        say_each(certifier.how_to_check(train_path, certificates, queries_path, output))
 
 
 def _searches(
@@ -121,10 +127,8 @@ def _neighbor_columns(search: "PrefixSearch", train: "Dataset") -> "Columns":
 
 def _with_row_and_ids(columns: "Columns", part: "Dataset", rows: slice) -> "Columns":
     """New columns come last, so that a program which counts columns finds the others as before."""
-    from verified_knn.cli.output.headings import id_headings
-
     columns = {"row": list(map(str, part.rows[rows].tolist())), **columns}
-    headings = id_headings(part.sheet, part.roles, list(columns))
+    headings = id_headings(part.id_names, [*columns, *_HEADINGS])
     return columns | {
         name: cells[rows] for name, cells in zip(headings, part.cells.ids, strict=True)
     }

@@ -3,20 +3,20 @@
 import hashlib
 import shlex
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from attrs import asdict
 
 from verified_knn import robustness
+from verified_knn._text.spreadsheet import id_headings
 from verified_knn.cli.commands.changes import ChangeOptions
 from verified_knn.cli.commands.limits import ColumnLimits, require_doubles
+from verified_knn.cli.commands.options import ON_TIE
 from verified_knn.cli.commands.ties import SETTLED, refuse_ties
 from verified_knn.cli.commands.workers import until_interrupted
-from verified_knn.cli.errors import as_arguments
-from verified_knn.cli.output.certificates import Certificate, Certifier
-from verified_knn.cli.output.headings import id_headings
+from verified_knn.cli.output.certificates import Certifier
 from verified_knn.cli.terminal import counted
 from verified_knn.engine.internal import Floats, read_training
 from verified_knn.estimators import VerifiedKNNClassifier
@@ -35,8 +35,9 @@ from verified_knn.robustness.auditing.findings import (
 from verified_knn.robustness.auditing.models import describe_model
 from verified_knn.robustness.auditing.table import table_header
 from verified_knn.robustness.radius.limits import Limits
+from verified_knn.spec.certificates.checker import Certificate
 from verified_knn.tables.dataset import Dataset
-from verified_knn.tables.options import ModelDescription
+from verified_knn.tables.options import ModelDescription, as_arguments
 
 
 class FileAudit:
@@ -92,10 +93,13 @@ class FileAudit:
         findings = Findings(self._adapter, rows.select(done), radii, settings, self._provenance())
         return findings, interruption
 
+    @cached_property
+    def certifier(self) -> Certifier:
+        return Certifier(self._train, read_training(self._train.X), ON_TIE[self._model.on_tie])
+
     def certificates(self, findings: Findings) -> Iterator[Certificate]:
         positions = np.searchsorted(self._test.rows, findings.rows.numbers).tolist()
-        certifier = Certifier(self._train, read_training(self._train.X))
-        return certifier.with_preparation(findings.radii.certificates or (), self._test, positions)
+        return self.certifier.described(findings.radii.certificates or (), self._test, positions)
 
     def _provenance(self) -> Provenance:
         train, test, model = self._train, self._test, self._model
@@ -128,7 +132,7 @@ def _audited_rows(test: Dataset, names: list[str], points: Floats, limits: Limit
     features = [Feature(name, place) for place, name in enumerate(names[:width])]
     for name, coded in zip(names[width:], test.cells.categories, strict=True):
         features.append(Feature(name, None, coded.cells().tolist()))
-    headings = id_headings(test.sheet, test.roles, table_header(features))
+    headings = id_headings(test.id_names, table_header(features))
     ids = dict(zip(headings, test.cells.ids, strict=True))
     return AuditedRows(features, points, *limits, test.y.tolist(), test.rows, ids)
 

@@ -11,8 +11,9 @@ from verified_knn._text.figures import baseline
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT, OUTPUT, SIZE
 from verified_knn.cli.errors import InputError, library_refusals, listed
-from verified_knn.cli.output.files import begins_with, require_ours, staged, write_certificates
-from verified_knn.cli.terminal import counted, note, progress, remark_on, say, show
+from verified_knn.cli.output.files import begins_with, require_ours, staged
+from verified_knn.cli.terminal import counted, note, progress, remark_on, say, say_each, show
+from verified_knn.spec.certificates.writing import JsonList
 from verified_knn.tables.options import TableOptions
 
 if TYPE_CHECKING:
@@ -154,8 +155,8 @@ def harden(
             outputs.write(plot, [tradeoff_picture(sweep, recommend=r is None)])
         if certificates:
             certifier = Certifier(train, read_training(X))
-            issued = certifier.with_preparation([pruning.certificate(certifier.data)])
-            write_certificates(outputs, certificates, issued)
+            issued = certifier.described([pruning.certificate(certifier.data)])
+            outputs.write(certificates, JsonList().lines(issued))
 
     for line in train.summary():
         show(line)
@@ -171,6 +172,8 @@ def harden(
         note("r is in the scaled units of this file. Scaling the kept rows anew changes them.")
     remark_on(train, test.notes if test else [], [metric])
     say(f"Wrote {', '.join(str(path) for path in (output, plot, certificates) if path)}.")
+    if certificates:
+        say_each(certifier.how_to_check(train_path, certificates, None, output))
 
 
 def _split(X: Any, y: Any, train: "Dataset", seed: int) -> tuple[Any, Any, Any, Any]:

@@ -46,7 +46,14 @@ class _Size(click.ParamType):  # type: ignore[type-arg]
 
 
 DEFAULTS = ModelDescription(TableOptions())
-ON_TIE = ("warn", "lowest", "nearest", "abstain", "raise")  # as the classifier's `on_tie`
+# The choices of the classifier's `on_tie`, and the answer that each gives a tied vote.
+ON_TIE = {
+    "warn": "lowest",
+    "lowest": "lowest",
+    "nearest": "nearest",
+    "abstain": "abstain",
+    "raise": "abstain",
+}
 SIZE = _Size()
 INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -196,6 +203,25 @@ def model(metrics: Sequence[str]) -> Decorator:
         return decorated(with_model, [k(), metric(metrics), weights(), on_tie(), table])
 
     return decorator
+
+
+def required_vote(command: Command) -> Command:
+    """Add the options on the vote without their defaults, and hand over those given as `vote`."""
+    kinds = {
+        "-k": click.IntRange(min=1),
+        "--metric": click.Choice(ALL_METRICS, case_sensitive=False),
+        "--weights": click.Choice(WEIGHTS, case_sensitive=False),
+        "--on-tie": click.Choice(ON_TIE, case_sensitive=False),
+    }
+
+    @wraps(command)
+    def with_vote(**given: Any) -> None:
+        vote = {name: given.pop(name) for name in ("k", "metric", "weights", "on_tie")}
+        vote["on_tie"] = vote["on_tie"] and ON_TIE[vote["on_tie"]]
+        command(vote={name: value for name, value in vote.items() if value}, **given)
+
+    about = "What the model must have."
+    return decorated(with_vote, [click.option(x, type=kinds[x], help=about) for x in kinds])
 
 
 def decorated(command: Command, decorators: Sequence[Decorator]) -> Command:

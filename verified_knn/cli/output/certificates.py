@@ -1,10 +1,12 @@
-"""Certificates of the commands' answers, with the preparation that led to their points."""
+"""Certificates of the commands' answers, with the model's description and how to check them."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+from verified_knn.cli.errors import command_line
 from verified_knn.engine.internal import PrefixSearch, PrefixVote, Table, as_written
 from verified_knn.spec import SparseVectors, exact_rows
 from verified_knn.spec.certificates import (
@@ -13,17 +15,19 @@ from verified_knn.spec.certificates import (
     certify_predictions,
     record_preparation,
 )
+from verified_knn.spec.certificates.checker import Certificate
+from verified_knn.spec.certificates.writing import record_query, with_model, write_table
 from verified_knn.tables.dataset import Dataset
-from verified_knn.tables.options import ModelDescription
-
-Certificate = dict[str, Any]
+from verified_knn.tables.description import describe_table
+from verified_knn.tables.options import ModelDescription, as_arguments
 
 
 class Certifier:
-    """`rows` is the table of `train.X`."""
+    """`rows` is the table of `train.X`. `on_tie` is the rule for ties, if there is a vote."""
 
-    def __init__(self, train: Dataset, rows: Table) -> None:
-        self._train, self._rows = train, rows
+    def __init__(self, train: Dataset, rows: Table, on_tie: str | None = None) -> None:
+        self._train, self._rows, self._on_tie = train, rows, on_tie
+        self._first: Certificate | None = None
 
     @cached_property
     def data(self) -> TrainingData:
@@ -37,7 +41,7 @@ class Certifier:
         queries: Dataset,
         rows: slice,
     ) -> Iterator[Certificate]:
-        """For these `rows` of `queries`. A tie is certified as one, whatever `--on-tie` says."""
+        """For these `rows` of `queries`. A claim has a tie as one, however the model settles it."""
         points = _numbers(search.queries)
         outcomes = zip(vote.lowest.tolist(), vote.tied.tolist(), strict=True)
         issued = certify_predictions(
@@ -51,22 +55,55 @@ class Certifier:
             distances=search.distances.tolist(),
             rounding="up" if search.searcher.rounds_up else "near",
         )
-        return self.with_preparation(issued, queries, range(len(queries))[rows])
+        return self.described(issued, queries, range(len(queries))[rows])
 
-    def with_preparation(
+    def described(
         self,
         certificates: Iterable[Certificate],
         queries: Dataset | None = None,
         positions: Sequence[int] = (),
     ) -> Iterator[Certificate]:
-        """Certificate i is about the query at `positions[i]`, if it is about a query."""
-        fitted = self._train.encoder.fitted
+        """Yield the certificates with the model's description, and with any raw query.
+
+        Certificate i is about the query at `positions[i]`, if it is about a query.
+        """
+        is_prepared = not self._train.encoder.fitted.recipe.is_empty
         for i, certificate in enumerate(certificates):
-            if fitted.recipe.is_empty:
-                yield certificate
-            else:
-                query = None if queries is None else _raw_row(queries, positions[i])
-                yield record_preparation(certificate, self.data, fitted, query)
+            first = self._first = self._first or self._describe(certificate)
+            query = _raw_row(queries, positions[i]) if queries and is_prepared else None
+            yield record_query(
+                certificate | {"data": first["data"], "model": first["model"]}, query
+            )
+
+    def how_to_check(
+        self, train: Path, certificates: Path, queries: Path | None, answers: Path | None
+    ) -> dict[str, str]:
+        """Return the command that checks what was described, and the data's hash, by heading."""
+        assert self._first is not None
+        model = self._first["model"]
+        files = {"queries": queries, "answers": answers}
+        options = {name: _argument(path) for name, path in files.items() if path}
+        options |= {
+            name: model[name] for name in ("k", "metric", "weights", "on_tie") if model[name]
+        }
+        words = as_arguments(options | self._train.asked.given())
+        return {
+            "SHA-256 of the data": self._first["data"]["sha256"],
+            "To check": command_line(["check", _argument(train), _argument(certificates), *words]),
+        }
+
+    def _describe(self, certificate: Certificate) -> Certificate:
+        train, fitted = self._train, self._train.encoder.fitted
+        if not fitted.recipe.is_empty:
+            certificate = record_preparation(certificate, self.data, fitted, None)
+        table = write_table(describe_table(train.sheet, train.roles, train.asked, train.spellings))
+        classes = train.classes * (self._on_tie == "lowest")
+        return with_model(certificate, on_tie=self._on_tie, classes=classes, table=table)
+
+
+def _argument(path: Path) -> str:
+    """A path that no command takes for an option."""
+    return f"./{path}" if str(path).startswith("-") and str(path) != "-" else str(path)
 
 
 def _numbers(table: Table) -> Any:

@@ -1,7 +1,6 @@
 """Writing results: whole or not at all, never over an input, and with text staying text."""
 
 import gzip
-import json
 import os
 import re
 import secrets
@@ -122,29 +121,3 @@ def _writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-
-
-class JsonList:
-    """A JSON list with one certificate on each line, written a few at a time."""
-
-    def __init__(self, outputs: Outputs, path: Path) -> None:
-        self._outputs, self._path, self._before = outputs, path, "\n"
-        outputs.write(path, ["["])
-
-    def extend(self, certificates: Iterable[dict[str, Any]]) -> None:
-        self._outputs.write(self._path, map(self._line, certificates))
-
-    def close(self) -> None:
-        self._outputs.write(self._path, ["\n]\n"])
-
-    def _line(self, certificate: dict[str, Any]) -> str:
-        before, self._before = self._before, ",\n"
-        return before + json.dumps(certificate, allow_nan=False)
-
-
-def write_certificates(
-    outputs: Outputs, path: Path, certificates: Iterable[dict[str, Any]]
-) -> None:
-    listing = JsonList(outputs, path)
-    listing.extend(certificates)
-    listing.close()

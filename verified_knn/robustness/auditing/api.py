@@ -24,6 +24,8 @@ from verified_knn.robustness.auditing.result import Audit
 from verified_knn.robustness.auditing.table import COLUMNS
 from verified_knn.robustness.radius import robustness_radius
 from verified_knn.robustness.radius.limits import check_limits
+from verified_knn.spec.certificates.checker import Certificate
+from verified_knn.spec.certificates.model import digest_of
 
 
 def audit(
@@ -90,7 +92,15 @@ def audit(
     settings = AuditSettings(
         "own" if scale is None else "tolerance", sizes, time_limit, count_ties, defaults
     )
-    return Audit(Findings(answering(model), rows, radii, settings, provenance))
+    findings = Findings(answering(model), rows, radii, settings, provenance)
+    return Audit(
+        findings.recording(_how_to_check(radii.certificates[0]) if radii.certificates else {})
+    )
+
+
+def _how_to_check(certificate: Certificate) -> dict[str, str]:
+    command = f"verified-knn check TRAIN.csv CERTIFICATES.json --model {digest_of(certificate)}"
+    return {"SHA-256 of the data": certificate["data"]["sha256"], "To check": command}
 
 
 def _read_rows(

@@ -116,6 +116,11 @@ class Findings:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def recording(self, lines: Mapping[str, str]) -> "Findings":
+        """The same findings, with more lines for the page."""
+        record = {**self.provenance.record, **lines}
+        return evolve(self, provenance=evolve(self.provenance, record=record))
+
     @cached_property
     def labels(self) -> list[str | None]:
         return as_texts(self.radii.labels)

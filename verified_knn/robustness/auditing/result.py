@@ -1,6 +1,5 @@
 """What `audit` returns."""
 
-import json
 from os import PathLike
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from verified_knn.robustness.auditing.report import audit_page
 from verified_knn.robustness.auditing.summary import AuditSummary
 from verified_knn.robustness.auditing.table import table_lines
 from verified_knn.robustness.radius import Radii
+from verified_knn.spec.certificates.writing import JsonList
 
 
 class Audit:
@@ -44,8 +44,8 @@ class Audit:
         """Write the certificates as a JSON list, for `verified-knn check`."""
         if self.radii.certificates is None:
             raise ValueError("This audit has no certificates. Pass certify=True to audit.")
-        lines = ",\n".join(json.dumps(each, allow_nan=False) for each in self.radii.certificates)
-        Path(path).write_text(f"[\n{lines}\n]\n", encoding="utf-8", newline="")
+        text = "".join(JsonList().lines(self.radii.certificates))
+        Path(path).write_text(text, encoding="utf-8", newline="")
 
     def __str__(self) -> str:
         return "\n".join(AuditSummary(self._findings).lines())

@@ -15,7 +15,7 @@ from verified_knn.robustness.auditing.findings import Findings
 from verified_knn.robustness.auditing.setting import feature_rules, setting
 from verified_knn.robustness.auditing.tolerance import tolerance_verdicts
 from verified_knn.robustness.measures import Bracket, astuteness, robustness
-from verified_knn.tables.notation import natural_order
+from verified_knn.tables.spellings import natural_order
 
 MOST_CLASSES_IN_TEXT = 12
 

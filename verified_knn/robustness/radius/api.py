@@ -15,6 +15,7 @@ from verified_knn.engine.internal import (
     require_number,
     require_whole,
 )
+from verified_knn.estimators.classifier import certifier_of
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED, Adapter
 from verified_knn.robustness.norms import Norm, check_norm
@@ -25,6 +26,8 @@ from verified_knn.robustness.radius.method import Method
 from verified_knn.robustness.radius.methods import choose_method
 from verified_knn.robustness.radius.result import Radii
 from verified_knn.robustness.radius.steps import move_onto_steps
+from verified_knn.spec.certificates.fields import Fields
+from verified_knn.spec.certificates.outcomes import is_exact
 
 _BATCHES_PER_WORKER = 4  # some queries take far longer than others
 _SHARE_FOR_STEPS = 0.2  # of the time limit
@@ -108,16 +111,21 @@ def robustness_radius(
     finished = dict(as_finished(job, (_Queries(*batch) for batch in batches), n_jobs))
     brackets = [bracket for position in sorted(finished) for bracket in finished[position]]
 
+    exact, certificates = np.array([bracket.is_closed for bracket in brackets], bool), None
+    if certify:
+        certificates = [method.certificate(bracket) for bracket in brackets]
+        data = certifier_of(method.adapter.final.exact_vote()).data
+        exact &= np.array([is_exact(Fields(each), data) for each in certificates], bool)
     radii = Radii(
         lower=np.array([bracket.lower for bracket in brackets], float),
         upper=np.array([bracket.upper for bracket in brackets], float),
-        exact=np.array([bracket.is_closed for bracket in brackets], bool),
+        exact=exact,
         examples=_examples(brackets, queries.points.shape),
         labels=method.adapter.labels_of(queries.answers),
         example_labels=method.adapter.labels_of(np.array([b.example_answer for b in brackets])),
         norm=measure,
         method=method.name,
-        certificates=[method.certificate(each) for each in brackets] if certify else None,
+        certificates=certificates,
     )
     return method.deliver(radii, Q, queries.points)
 

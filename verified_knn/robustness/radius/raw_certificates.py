@@ -8,7 +8,12 @@ from verified_knn.robustness.adapters.scalers import NAN
 from verified_knn.spec.certificates.columns import PreparedColumn
 from verified_knn.spec.certificates.preparation import RawRow
 from verified_knn.spec.certificates.readings import NARROW
-from verified_knn.spec.certificates.writing import Certificate, record_columns
+from verified_knn.spec.certificates.writing import (
+    Certificate,
+    named_table,
+    record_columns,
+    with_model,
+)
 
 
 class RawCertifier:
@@ -32,6 +37,8 @@ class RawCertifier:
                     f"certify=True cannot record the missing values of column {name!r}, which a "
                     "file may spell in many ways. Fill them with a text before fitting."
                 )
+        names = adapter.columns
+        self._table = names and named_table([names[j] for j in self._numeric], self._names)
         self._place = {j: place for place, j in enumerate([*self._numeric, *self._text])}
         self._columns = [self._as_recorded(column) for column in adapter.prepared]
 
@@ -42,7 +49,9 @@ class RawCertifier:
             for row in table
         )
         return [
-            record_columns(certificate, self._columns, self._names, row)
+            with_model(
+                record_columns(certificate, self._columns, self._names, row), table=self._table
+            )
             for certificate, row in zip(certificates, rows, strict=True)
         ]
 

@@ -10,7 +10,7 @@ Traceback (most recent call last):
 verified_knn.spec.certificates.fields.InvalidCertificate: claim.label is "b", but the vote goes to "a"
 """  # noqa: E501
 
-from verified_knn.spec.certificates.checker import check, is_about, parse, recipe_of
+from verified_knn.spec.certificates.api import check, is_about, parse, recipe_of
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import InvalidCertificate, UnsupportedCertificate
 from verified_knn.spec.certificates.preparation import RawData, RawRow, Recipe

@@ -1,107 +1,87 @@
-"""Opening a file of certificates, and checking a certificate of any kind."""
+"""Checking a certificate of the current version: its model, its claim, and that the two agree."""
 
-import json
 from collections.abc import Mapping
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import (
-    ANY_K_SINCE,
-    PREPARED_SINCE,
-    check_data,
-    read_version,
-)
-from verified_knn.spec.certificates.fields import MAX_DIGITS, Fields, InvalidCertificate, show
-from verified_knn.spec.certificates.preparation import RawData, Recipe
-from verified_knn.spec.certificates.readings import AS_WRITTEN
-from verified_knn.spec.certificates.replay import check_raw_units, read_recipe, replay
+from verified_knn.spec.certificates.fields import Fields
+from verified_knn.spec.certificates.model import Model, confirm_model
+from verified_knn.spec.certificates.preparation import MISSING, Prepared, RawData, RawRow
+from verified_knn.spec.certificates.raw_units import check_raw
 
-# Each kind is a module of this package with a `check_claim(claim, data, version)`.
+FORMAT, VERSION = "verified-knn-certificate", 5
+# Each kind is a module of this package with a `check_claim(claim, data)`.
 KINDS = ("prediction", "radius", "pruning")
 
+Certificate: TypeAlias = dict[str, Any]
 
-def check(
-    certificate: object, data: TrainingData | RawData, *, allow_rounding: bool = False
-) -> str:
-    """Confirm every field of a certificate against the training data, in exact arithmetic.
 
-    Returns a sentence that says what was confirmed. Raises `InvalidCertificate`, naming the
-    field, if anything is malformed or false. That includes reading the data in float32 or float16
-    where this loses a digit, unless `allow_rounding` says that the rounded data is what counts.
-    A certificate with a preparation needs `RawData`, from which the preparation is done again.
+class Confirmed(NamedTuple):
+    """A certificate in which every field is true.
+
+    Attributes:
+        query: Its raw cells, if they were prepared.
+        sentence: What was confirmed, in words.
     """
-    fields, version = _open(certificate)
-    points, recipe = replay(fields, data)
-    read = check_data(fields, version, points, allow_rounding)
-    kind = import_module(f"{__package__}.{fields.choice('kind', KINDS)}")
-    confirmed: str = kind.check_claim(fields.object("claim"), read, version)
-    if "raw" in fields:
-        confirmed += f" {check_raw_units(fields, data, recipe)}"
-    fields.refuse_unread()
-    if not recipe.is_empty:
-        confirmed += f" The data was prepared again from its raw cells: {recipe.describe()}."
-    as_given = read is points and recipe.numbers == AS_WRITTEN
-    return confirmed if as_given else f"{confirmed} The data's reading is {read.numbers}."
+
+    fields: Fields
+    model: Model
+    prepared: Prepared
+    query: RawRow | None
+    sentence: str
 
 
-def recipe_of(certificate: object) -> Recipe:
-    """The preparation that a certificate states, which says how to read its training file."""
-    return read_recipe(_open(certificate)[0])
-
-
-def is_about(certificate: object, data: TrainingData | RawData) -> bool:
-    """Whether the certificate has the hash of this data. Its claim may still be false."""
-    try:
-        fields, version = _open(certificate)
-        check_data(fields, version, replay(fields, data)[0], allow_rounding=True)
-    except InvalidCertificate:
-        return False
-    return True
-
-
-def _open(certificate: object) -> tuple[Fields, int]:
-    if not isinstance(certificate, Mapping):
-        raise InvalidCertificate(f"a certificate is a JSON object, but this is {show(certificate)}")
+def confirm(certificate: Mapping[str, Any], data: TrainingData | RawData) -> Confirmed:
+    """Confirm every field, or raise an `InvalidCertificate` that names one."""
     fields = Fields(certificate)
-    version = read_version(fields)
-    if version < PREPARED_SINCE and "preparation" in fields:
-        raise fields.error("preparation", f"needs version {PREPARED_SINCE}")
-    if (
-        version < ANY_K_SINCE
-        and "preparation" in fields
-        and "columns" in fields.object("preparation")
-    ):
-        raise fields.object("preparation").error("columns", f"needs version {ANY_K_SINCE}")
-    return fields, version
+    fields.choice("format", [FORMAT])
+    fields.integer("version", VERSION, VERSION)
+    model, prepared = confirm_model(certificate, data)
+    fields.accept("data", "model")
+    kind, claim = fields.choice("kind", KINDS), fields.object("claim")
+    module = import_module(f"{__package__}.{kind}")
+    sentence: str = module.check_claim(claim, prepared.points)
+    _confirm_vote(kind, certificate["claim"], fields, model)
+
+    query = None
+    if kind != "pruning" and not model.recipe.is_empty:
+        query = _confirm_query(fields, prepared)
+        if kind == "radius" and model.recipe.scales_doubles:
+            sentence += f" {check_raw(fields, prepared.fitted, query)}"
+    fields.refuse_unread()
+    return Confirmed(fields, model, prepared, query, sentence)
 
 
-def parse(text: str | bytes) -> list[Any]:
-    """The certificates in a JSON text that holds one of them, or a list of them."""
+def _confirm_vote(kind: str, claim: Mapping[str, Any], fields: Fields, model: Model) -> None:
+    """A claim states its own question, which must be that of the model."""
+    stated = Fields(model._asdict(), "model")
+    stated.require("k", claim.get("k"), "the claim has")
+    stated.require("metric", claim.get("metric"), "the claim has")
+    weights = "uniform" if kind == "radius" else claim.get("weights")
+    stated.require("weights", weights, "the claim has")
+    if kind == "pruning":
+        stated.require("on_tie", None, "a pruning has")
+    if kind != "radius":
+        return
+    stated.choice("on_tie", ["abstain"] if claim["label"] is None else ["abstain", "lowest"])
+    if sorted(claim["wins_ties_with"]) != sorted(model.wins_ties_with(claim["label"])):
+        raise fields.object("claim").error("wins_ties_with", "does not follow from model.on_tie")
+
+
+def _confirm_query(fields: Fields, prepared: Prepared) -> RawRow:
+    """The claim speaks of a prepared point, and a person asked about a raw row."""
+    stated, claim, fitted = fields.object("query"), fields.object("claim"), prepared.fitted
+    numbers = stated.numbers_or_nulls("numbers", prepared.features)
+    query = RawRow(numbers, stated.texts("texts", len(fitted.recipe.categorical)))
+    if None in query.numbers and not fitted.medians:
+        raise stated.error("numbers", "has a missing value, which no median fills")
+    if fitted.recipe.missing == "drop" and not MISSING.isdisjoint(query.texts):
+        raise stated.error("texts", "has a missing value, for which the row is dropped")
     try:
-        content = json.loads(text, object_pairs_hook=_without_repeats, parse_int=_short_integer)
-    except RecursionError:
-        raise InvalidCertificate("it is nested too deeply to be a certificate") from None
-    except ValueError as error:
-        raise InvalidCertificate(f"it cannot be read as JSON: {error}") from None
-    if not isinstance(content, dict | list):
-        raise InvalidCertificate(f"it holds {show(content)}, not a certificate or a list of them")
-    if content == []:
-        raise InvalidCertificate("it holds no certificates")
-    return content if isinstance(content, list) else [content]
-
-
-def _short_integer(digits: str) -> int:
-    if len(digits) > MAX_DIGITS:
-        raise ValueError(f"a number has {len(digits):,} digits, and the limit is {MAX_DIGITS:,}")
-    return int(digits)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A person would read the first of two equal names, and `json` the last."""
-    fields: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in fields:
-            raise ValueError(f"the field {show(name)} appears twice")
-        fields[name] = value
-    return fields
+        point = tuple(fitted.apply(query))
+    except OverflowError:
+        raise stated.error("numbers", "has a value too large for a double") from None
+    if claim.numbers("query") != point:
+        raise claim.error("query", "is not what the raw query becomes")
+    return query

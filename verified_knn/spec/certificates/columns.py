@@ -2,12 +2,10 @@
 
 import math
 import operator
-from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from verified_knn.spec.certificates.fields import Fields
-from verified_knn.spec.embedding import Exact
 
 OPERATIONS = {"subtract": operator.sub, "multiply": operator.mul, "divide": operator.truediv}
 MAX_COLUMNS, MAX_OPERATIONS = 20_000, 32
@@ -22,7 +20,7 @@ class PreparedColumn(NamedTuple):
         categories: If there are any, the cell counts as 1 if it is among them, and else as 0.
         is_negated: Whether it is the other way round.
 
-    >>> PreparedColumn(1, (("subtract", 3.0), ("divide", 2.0))).of_row([0, 8])
+    >>> PreparedColumn(1, (("subtract", 3.0), ("divide", 2.0))).of_cell(8)
     2.5
     """
 
@@ -31,8 +29,7 @@ class PreparedColumn(NamedTuple):
     categories: tuple[float | str, ...] | None = None
     is_negated: bool = False
 
-    def of_row(self, cells: Sequence[Exact | float | str]) -> float:
-        cell = cells[self.source]
+    def of_cell(self, cell: Any) -> float:
         if self.categories is not None:
             return self.of_number(float((cell in self.categories) != self.is_negated))
         return self.of_number(float(cell))

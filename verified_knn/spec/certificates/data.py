@@ -2,15 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
-from functools import cached_property
+import math
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 from verified_knn.spec.certificates.arrays import labels_of, rows_of
 from verified_knn.spec.certificates.fields import UnsupportedCertificate
-from verified_knn.spec.certificates.readings import AS_WRITTEN, first_loss, reading_of, reread
-from verified_knn.spec.certificates.records import Records
-from verified_knn.spec.embedding import Exact, Rows, scale_up
+from verified_knn.spec.certificates.readings import (
+    AS_WRITTEN,
+    SHORTEST,
+    NumberColumn,
+    RoundedCells,
+    reading_of,
+    reread,
+)
+from verified_knn.spec.embedding import Exact, Rows
 from verified_knn.spec.oracle import Oracle
 from verified_knn.spec.points import (
     ExactPoint,
@@ -23,9 +31,14 @@ from verified_knn.spec.points import (
     nonzeros,
     times,
 )
+from verified_knn.spec.proved import generated
+from verified_knn.spec.proved.layout import UNCUT, suggest_layout
+from verified_knn.spec.proved.values import TrainingRecord
 
 # How many zeros sparse data may have written out, for a certificate that needs every cell.
 MAX_ZEROS = 10**8
+# A leaf has this many rows times 2 for each column, since in more columns boxes rule out less.
+LEAF_ROWS = 64
 
 
 class TrainingData:
@@ -37,7 +50,12 @@ class TrainingData:
 
     `points` may be a SciPy sparse matrix or `SparseVectors`. Then the data stays sparse: `rows`
     maps each row's columns to its values that are not 0.
+
+    Attributes:
+        scale: The least factor that makes every value whole.
     """
+
+    scale: int
 
     def __init__(
         self,
@@ -46,16 +64,21 @@ class TrainingData:
         numbers: str,
         decimals: int | None = None,
     ) -> None:
-        self.rows, self.width = exact_table(points, decimals, "training")
+        rows, width = exact_table(points, decimals, "training")
+        self.scale = least_scale(rows)
+        self._keep([times(row, self.scale) for row in rows], width, labels, numbers)
+
+    def _keep(self, whole: list[Any], width: int, labels: Iterable[object], numbers: str) -> None:
+        """The rows are held times `scale`, since integers are many times faster than fractions."""
+        self._whole, self.width, self.numbers = whole, width, numbers
         self.labels = tuple(map(str, labels))
-        self.numbers = numbers
-        if not self.rows or not self.width:
+        if not whole or not width:
             raise ValueError("The training data is empty; it needs a row and a column.")
         if len(self.labels) != len(self):
             raise ValueError(f"The data has {len(self)} rows but {len(self.labels)} labels.")
-        self.is_sparse = isinstance(self.rows[0], dict)
+        self.is_sparse = isinstance(whole[0], dict)
         self._rereadings: dict[str, TrainingData] = {}
-        self._losses: dict[str, str | None] = {}
+        self._roundings: dict[str, RoundedCells | None] = {}
         self._oracles: dict[str, Oracle] = {}
 
     @classmethod
@@ -73,8 +96,26 @@ class TrainingData:
             data.numbers = reading_of(cells)
         return data
 
+    @classmethod
+    def from_columns(
+        cls, columns: Sequence[NumberColumn], labels: Iterable[object], numbers: str
+    ) -> "TrainingData":
+        data = cls.__new__(cls)
+        data.scale = scale = math.lcm(*(d // math.gcd(d, *ns) for ns, d in columns))
+        whole = (ns if d == scale else [n * scale // d for n in ns] for ns, d in columns)
+        data._keep(list(zip(*whole, strict=True)), len(columns), labels, numbers)
+        return data
+
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._whole)
+
+    def row(self, number: int) -> ExactPoint:
+        return mapped(partial(Fraction, denominator=self.scale), self._whole[number])
+
+    @cached_property
+    def rows(self) -> tuple[ExactPoint, ...]:
+        value = cache(partial(Fraction, denominator=self.scale))
+        return tuple(self._whole if self.scale == 1 else map(partial(mapped, value), self._whole))
 
     @cached_property
     def points(self) -> tuple[tuple[Exact, ...], ...]:
@@ -83,31 +124,45 @@ class TrainingData:
         return tuple(dense(row, self.width) for row in self.rows)
 
     @cached_property
-    def scale(self) -> int:
-        """The least factor that makes every value whole."""
-        return least_scale(self.rows)
+    def scaled(self) -> tuple[tuple[Any, ...], ...]:
+        """The points times `scale`."""
+        self._limit_zeros()
+        return tuple(dense(row, self.width) for row in self._whole)
+
+    def scaled_nonzeros(self) -> list[list[tuple[int, Exact]]]:
+        """Each row's columns that are not 0, with their values times `scale`."""
+        return [list(nonzeros(row).items()) for row in self._whole]
 
     @cached_property
-    def scaled(self) -> tuple[tuple[int, ...], ...]:
-        """The points times `scale`. Integers are many times faster than fractions."""
-        return tuple(tuple(scale_up(point, self.scale)) for point in self.points)
+    def ranges(self) -> list[Fraction]:
+        columns = zip(*self.scaled, strict=True)
+        return [Fraction(max(column) - min(column), self.scale) for column in columns]
 
     @cached_property
-    def _codes(self) -> dict[str, int]:
+    def codes(self) -> dict[str, int]:
         return {label: code for code, label in enumerate(dict.fromkeys(self.labels))}
 
     def code(self, label: str) -> int:
         """The label as a natural. One that no row has gets a number that no row has."""
-        return self._codes.get(label, len(self._codes))
-
-    def scaled_nonzeros(self) -> list[list[tuple[int, Exact]]]:
-        """Each row's columns and values that are not 0, times `scale`."""
-        return [list(nonzeros(times(row, self.scale)).items()) for row in self.rows]
+        return self.codes.get(label, len(self.codes))
 
     @cached_property
-    def records(self) -> Records:
-        """The data as the generated checkers take it."""
-        return Records(self)
+    def dense_record(self) -> TrainingRecord:
+        """The data as the generated checkers take it, with every zero written out."""
+        return self._record("Dense", self.scaled)
+
+    @cached_property
+    def dense_index(self) -> Any:
+        """The generated checkers' index of `dense_record`."""
+        layout = suggest_layout(self.scaled, LEAF_ROWS * 2**self.width)
+        return generated.make_index(self.dense_record, layout)
+
+    @cached_property
+    def index(self) -> Any:
+        """The index that the checker of predictions searches. Sparse data stays sparse in it."""
+        if not self.is_sparse:
+            return self.dense_index
+        return generated.make_index(self._record("Sparse", self.scaled_nonzeros()), UNCUT)
 
     @cached_property
     def sha256(self) -> str:
@@ -115,23 +170,16 @@ class TrainingData:
 
         Issued certificates depend on this recipe, so it must never change.
         """
-        self._limit_zeros()
-        digest = hashlib.sha256()
-        for row, label in zip(self.rows, self.labels, strict=True):
-            values = [_in_hex(0)] * self.width
-            for column, x in nonzeros(row).items():
-                values[column] = _in_hex(x)
-            digest.update(_line(values, label))
-        return digest.hexdigest()
+        in_hex = self._in_hex()
+        return self._digest("", (list(map(in_hex, row)) for row in self.scaled))
 
     @cached_property
     def sparse_sha256(self) -> str:
-        """Version 2's hash, which passes over the zeros. It must never change either."""
-        digest = hashlib.sha256(f"{self.width}\n".encode("ascii"))
-        for row, label in zip(self.rows, self.labels, strict=True):
-            values = [f"{column}:{_in_hex(x)}" for column, x in nonzeros(row).items()]
-            digest.update(_line(values, label))
-        return digest.hexdigest()
+        """The hash that certificates have now, which passes over zeros. It must never change."""
+        in_hex = self._in_hex()
+        cells = (row.items() if self.is_sparse else enumerate(row) for row in self._whole)
+        rows = ([f"{column}:{in_hex(n)}" for column, n in row if n] for row in cells)
+        return self._digest(f"{self.width}\n", rows)
 
     def oracle(self, metric: str) -> Oracle:
         """Exact distances to these rows. Many certificates share one oracle."""
@@ -148,21 +196,48 @@ class TrainingData:
         if numbers == self.numbers:
             return self
         if numbers not in self._rereadings:
-            rows = (mapped(lambda x: reread(x, numbers), row) for row in self.rows)
+            read = _as_printed if numbers == AS_WRITTEN else partial(reread, numbers=numbers)
+            rows = (mapped(read, row) for row in self.rows)
             self._rereadings[numbers] = TrainingData(self.table(rows), self.labels, numbers)
         return self._rereadings[numbers]
 
-    def loss_under(self, numbers: str) -> str | None:
-        """Where another reading first loses a digit that these rows show, if it does."""
-        if numbers == self.numbers:
-            return None
-        if numbers not in self._losses:
-            written, read = self.read_as(AS_WRITTEN), self.read_as(numbers)
-            self._losses[numbers] = first_loss(written.rows, read.rows)
-        return self._losses[numbers]
+    def loss_under(self, numbers: str) -> RoundedCells | None:
+        """The numbers that another reading changes, if it changes any."""
+        if numbers not in (AS_WRITTEN, self.numbers, *self._roundings):
+            pairs = enumerate(
+                zip(self.rows, map(nonzeros, self.read_as(numbers).rows), strict=True)
+            )
+            changes = [
+                (row, column, x, read.get(column, 0))
+                for row, (written, read) in pairs
+                for column, x in nonzeros(written).items()
+                if x != read.get(column, 0)
+            ]
+            self._roundings[numbers] = RoundedCells(len(changes), *changes[0]) if changes else None
+        return self._roundings.get(numbers)
+
+    def _record(self, layout: str, rows: object) -> TrainingRecord:
+        codes = [*map(self.code, self.labels)]
+        return TrainingRecord(self.width, self.scale, (layout, rows), codes)
+
+    def _in_hex(self) -> Any:
+        """Return a function from a value times `scale` to its fraction in lowest terms."""
+
+        @lru_cache(2**16)
+        def in_hex(whole: int) -> str:
+            common = math.gcd(whole, self.scale)
+            return f"{whole // common:x}/{self.scale // common:x}"
+
+        return in_hex
+
+    def _digest(self, start: str, rows: Iterable[list[str]]) -> str:
+        digest, spelled = hashlib.sha256(start.encode("ascii")), cache(json.dumps)
+        for values, label in zip(rows, self.labels, strict=True):
+            digest.update(f"{' '.join([*values, spelled(label)])}\n".encode("ascii"))
+        return digest.hexdigest()
 
     def _limit_zeros(self) -> None:
-        zeros = len(self) * self.width - sum(map(len, self.rows))
+        zeros = len(self) * self.width - sum(map(len, self._whole))
         if zeros > MAX_ZEROS:
             raise UnsupportedCertificate(
                 "a certificate of version 1, of a radius or of pruning needs the sparse training "
@@ -170,9 +245,6 @@ class TrainingData:
             )
 
 
-def _in_hex(value: Exact) -> str:
-    return f"{value.numerator:x}/{value.denominator:x}"
-
-
-def _line(values: list[str], label: str) -> bytes:
-    return f"{' '.join([*values, json.dumps(label)])}\n".encode("ascii")
+def _as_printed(value: Exact) -> Exact:
+    """A double is written in the fewest digits that give it back."""
+    return reread(value, SHORTEST) if float(value) == value else value

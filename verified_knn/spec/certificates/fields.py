@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from verified_knn.spec.embedding import exact
 
@@ -45,7 +45,7 @@ class Fields:
     Each reader refuses a missing or malformed field by its path, such as `claim.rows[2]`.
     """
 
-    def __init__(self, values: Mapping[Name, object], path: str = "") -> None:
+    def __init__(self, values: Mapping[Any, object], path: str = "") -> None:
         self._values = values
         self._path = path
         self._read: set[Name] = set()
@@ -73,6 +73,10 @@ class Fields:
         for child in self._children.values():
             child.refuse_unread()
 
+    def accept(self, *names: Name) -> None:
+        """Count these fields as read, since other code has confirmed all that is in them."""
+        self._read.update(names)
+
     def is_null(self, name: Name) -> bool:
         return self._get(name) is None
 
@@ -90,6 +94,19 @@ class Fields:
         if not isinstance(value, str):
             raise self._expected(name, "text")
         return value
+
+    def text_or_null(self, name: Name) -> str | None:
+        return None if self.is_null(name) else self.text(name)
+
+    def texts(self, name: Name, length: int | None = None) -> tuple[str, ...]:
+        items = self.array(name, length)
+        return tuple(map(items.text, range(len(items))))
+
+    def require(self, name: Name, value: object, reason: str) -> None:
+        """Refuse a field that is not this value. `reason` says where the value comes from."""
+        stated = self._get(name)
+        if type(stated) is not type(value) or stated != value:
+            raise self.error(name, f"is {show(stated)}, but {reason} {show(value)}")
 
     def choice(self, name: Name, options: Collection[str]) -> str:
         value = self._get(name)

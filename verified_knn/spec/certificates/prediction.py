@@ -2,12 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import REPORTED_SINCE
 from verified_knn.spec.certificates.fields import Fields, show
 from verified_knn.spec.certificates.reported import (
     describe_reported,
@@ -23,6 +22,7 @@ from verified_knn.spec.proved import generated
 from verified_knn.spec.proved.values import (
     PredictionRecord,
     QuestionRecord,
+    Ratio,
     Tagged,
     constant,
     option,
@@ -36,11 +36,10 @@ HAND_WRITTEN_VOTE = "vote compares sums of square roots, and was checked by hand
 
 
 class DistanceField(NamedTuple):
-    """Where a claim states its distances, how, and since which version of the format."""
+    """Where a claim states its distances, and how."""
 
     name: str = "distances"
     value: Callable[[Distances, int], Fraction | float] = Distances.exact
-    version: int = 1
     constructor: str = "Exact"
 
 
@@ -48,7 +47,7 @@ _DISTANCE_FIELDS = {
     # A Euclidean distance has no exact decimal, but its square does.
     "euclidean": DistanceField("squared_distances"),
     # The square of a cosine is exact too, but between extreme doubles it is past the size limit.
-    "cosine": DistanceField("rounded_distances", Distances.rounded_up, 2, "RoundedUp"),
+    "cosine": DistanceField("rounded_distances", Distances.rounded_up, "RoundedUp"),
 }
 
 
@@ -56,14 +55,10 @@ def distance_field(metric: str) -> DistanceField:
     return _DISTANCE_FIELDS.get(metric, DistanceField())
 
 
-def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
+def check_claim(claim: Fields, data: TrainingData) -> str:
     """Have the generated checker confirm the neighbours and their vote."""
-    metric = claim.choice("metric", ALL_METRICS)
-    field = distance_field(metric)
-    if version < field.version:
-        raise claim.error("metric", f"is {show(metric)}, which needs version {field.version}")
-    query = _read_query(claim, data.width, version)
-    left_out = None if claim.is_null("left_out") else claim.row("left_out", len(data))
+    question, left_out = read_question(claim, data), _read_left_out(claim, data)
+    field = distance_field(metric := claim.text("metric"))
     k = claim.integer("k", 1, len(data) - (left_out is not None))
     rows = claim.rows("rows", len(data))
     if len(rows) != k:
@@ -72,16 +67,13 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     distances: list[list[Tagged]] = [
         [(field.constructor, ratio(stated.number(place))) for place in range(k)]
     ]
-    if has_reported := version >= REPORTED_SINCE:
+    if has_reported := "reported_distances" in claim:
         distances.append(read_reported(claim, k))
     voted = _read_vote(claim, data, rows)
 
-    scale = math.lcm(data.scale, least_scale([query]))
-    values = [(column, int(x * scale)) for column, x in nonzeros(query).items()]
-    question = QuestionRecord(constant(metric), values, scale // data.scale, option(left_out))
     record = PredictionRecord(question, rows, distances, voted)
-    if not generated.check_prediction(data.records.index, record):
-        _explain(claim, data, query, left_out, rows, has_reported)
+    if not generated.check_prediction(data.index, record):
+        _explain(claim, data, rows, has_reported)
         raise claim.refusal()
 
     notes = [describe_reported(claim)] if has_reported else []
@@ -92,13 +84,25 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     setting = metric if voted[0] == "Uniform" else f"{metric}, distance weights"
     if left_out is not None:
         setting += f", leaving out row {left_out}"
-    outcome, choices = _outcome(_read_label(claim)), _choices(claim.flag("determined"))
+    outcome, choices = _outcome(claim.text_or_null("label")), _choices(claim.flag("determined"))
     sentence = f"The rows are the {k} nearest ({setting}), the vote {outcome}, and {choices}."
     return " ".join([sentence, *notes])
 
 
-def _read_query(claim: Fields, width: int, version: int) -> ExactPoint:
-    if version == 1 or not claim.is_object("query"):
+def read_question(claim: Fields, data: TrainingData) -> QuestionRecord:
+    metric, query = claim.choice("metric", ALL_METRICS), read_query(claim, data.width)
+    scale = math.lcm(data.scale, least_scale([query]))
+    values = [(column, int(x * scale)) for column, x in nonzeros(query).items()]
+    left_out = option(_read_left_out(claim, data))
+    return QuestionRecord(constant(metric), values, scale // data.scale, left_out)
+
+
+def _read_left_out(claim: Fields, data: TrainingData) -> int | None:
+    return None if claim.is_null("left_out") else claim.row("left_out", len(data))
+
+
+def read_query(claim: Fields, width: int) -> ExactPoint:
+    if not claim.is_object("query"):
         return claim.numbers("query", width)
     query = claim.object("query")
     columns = query.columns("columns", width)
@@ -106,12 +110,8 @@ def _read_query(claim: Fields, width: int, version: int) -> ExactPoint:
     return {column: x for column, x in sorted(zip(columns, values, strict=True)) if x}
 
 
-def _read_label(claim: Fields) -> str | None:
-    return None if claim.is_null("label") else claim.text("label")
-
-
 def _read_vote(claim: Fields, data: TrainingData, rows: Sequence[int]) -> Tagged:
-    label, is_determined = _read_label(claim), claim.flag("determined")
+    label, is_determined = claim.text_or_null("label"), claim.flag("determined")
     outcome = option(None if label is None else data.code(label))
     if claim.choice("weights", WEIGHTS) == "uniform":
         stated = claim.object("votes")
@@ -129,12 +129,27 @@ def has_irrational_weights(claim: Fields) -> bool:
     return claim.text("weights") == "distance" and not is_rational
 
 
+def leading_classes(claim: Fields, data: TrainingData, scores: Mapping[int, Ratio]) -> list[str]:
+    """Return the classes that no other beats, given a confirmed claim's neighbours in order."""
+    if (label := claim.text_or_null("label")) is not None:
+        return [label]
+    votes = Counter(data.labels[row] for row in scores)
+    if claim.text("weights") == "uniform":
+        return [label for label, count in votes.items() if count == max(votes.values())]
+    keys = {row: Fraction(*score) for row, score in scores.items()}
+    distances = rule_of(claim.text("metric")).distances(keys, 1)
+
+    def winner(*pair: str) -> str | None:
+        voters = [row for row in scores if data.labels[row] in pair]
+        return weighted_vote(distances, data.labels, voters)
+
+    return [a for a in votes if all(winner(a, b) in (a, None) for b in votes)]
+
+
 def _within_reach(data: TrainingData, metric: str, record: PredictionRecord) -> Distances:
     """The distances to the rows that are no farther than the last neighbour."""
-    score = generated.scores(data.records.index, record.asked)
-    close = generated.rows_within(
-        data.records.index, record.asked, score, score(record.neighbors[-1])
-    )
+    score = generated.scores(data.index, record.asked)
+    close = generated.rows_within(data.index, record.asked, score, score(record.neighbors[-1]))
     return rule_of(metric).distances({row: Fraction(*score(row)) for row in close}, 1)
 
 
@@ -148,7 +163,7 @@ def _compare_vote(
     else:
         winner = weighted_vote(distances, data.labels, rows)
         is_determined = weighted_determined(distances, data.labels, rows)
-    if (label := _read_label(claim)) != winner:
+    if (label := claim.text_or_null("label")) != winner:
         raise claim.error("label", f"is {show(label)}, but the vote {_outcome(winner)}")
     if claim.flag("determined") != is_determined:
         problem = f"is {show(not is_determined)}, but {_choices(is_determined)}"
@@ -174,17 +189,11 @@ def _choices(is_determined: bool) -> str:
     return "another choice among tied rows votes otherwise"
 
 
-def _explain(
-    claim: Fields,
-    data: TrainingData,
-    query: ExactPoint,
-    left_out: int | None,
-    rows: Sequence[int],
-    has_reported: bool,
-) -> None:
+def _explain(claim: Fields, data: TrainingData, rows: Sequence[int], has_reported: bool) -> None:
     """Raise an error that names the false field, which the oracle finds by brute force."""
-    metric = claim.text("metric")
-    if left_out is not None and nonzeros(query) != nonzeros(data.rows[left_out]):
+    metric, query = claim.text("metric"), read_query(claim, data.width)
+    left_out = _read_left_out(claim, data)
+    if left_out is not None and nonzeros(query) != nonzeros(data.row(left_out)):
         raise claim.error("left_out", f"is {left_out}, but that training row is not the query")
     oracle = data.oracle(metric)
     distances = oracle.distances(query) if left_out is None else oracle.leave_one_out(left_out)

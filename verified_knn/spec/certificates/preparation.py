@@ -6,16 +6,21 @@ Everything is fitted on the training rows, in exact arithmetic.
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from statistics import median
 from typing import NamedTuple
 
-from attrs import field, frozen
+from attrs import frozen
 
 from verified_knn.spec.certificates.columns import PreparedColumn
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import show
-from verified_knn.spec.certificates.readings import AS_WRITTEN, reread
-from verified_knn.spec.embedding import Exact, exact
+from verified_knn.spec.certificates.readings import (
+    AS_WRITTEN,
+    NumberColumn,
+    RoundedCells,
+    reread,
+    rounding_of,
+)
+from verified_knn.spec.embedding import Exact
 
 MISSING = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
 SCALES = ("standard", "minmax")
@@ -39,7 +44,7 @@ class Recipe:
         digits: The significant digits to which each scale's factor is cut. `None` keeps the
             factors of "minmax" exact.
         categorical: The names of the columns that hold categories.
-        numbers: "as-written", or "float64", under which every step rounds to a double.
+        numbers: How the cells are read. Under "float64" every step rounds to a double too.
         columns: A fitted pipeline's columns, in place of a scale and of a column for each category.
     """
 
@@ -53,6 +58,10 @@ class Recipe:
     @property
     def is_empty(self) -> bool:
         return not (self.scale or self.missing or self.categorical or self.columns)
+
+    @property
+    def scales_doubles(self) -> bool:
+        return self.numbers == "float64" and bool(self.scale or self.columns)
 
     def describe(self) -> str:
         """A few words on each step."""
@@ -78,6 +87,20 @@ class Moments(NamedTuple):
     high: Exact
 
 
+class Statistics(NamedTuple):
+    """What a recipe needs of the training rows. A list is empty if no step needs it."""
+
+    medians: tuple[Exact, ...]
+    moments: Sequence[Moments]
+    categories: tuple[tuple[str, ...], ...]
+
+    def fitted(self, recipe: Recipe) -> "Preparation":
+        scale = recipe.scale
+        scalings = [scaling_of(each, scale, recipe.digits) for each in self.moments if scale]
+        factors, shifts = (tuple(scaling[i] for scaling in scalings) for i in (0, 1))
+        return Preparation(recipe, self.medians, factors, shifts, self.categories)
+
+
 @frozen
 class Preparation:
     """A recipe with what it found in the training rows. A list is empty if its step is not taken.
@@ -92,9 +115,11 @@ class Preparation:
     categories: tuple[tuple[str, ...], ...] = ()
 
     def filled(self, row: RawRow) -> list[Exact]:
-        """The row's numbers as they are read, with a median for each missing one."""
-        numbers = _read(row, self.recipe.numbers).numbers
-        return [self.medians[j] if x is None else x for j, x in enumerate(numbers)]
+        """Return the row's numbers as they are read, with a median for each missing one."""
+        numbers = enumerate(row.numbers)
+        return [
+            self.medians[j] if x is None else reread(x, self.recipe.numbers) for j, x in numbers
+        ]
 
     def as_columns(self, width: int) -> Sequence[PreparedColumn]:
         """What `apply` does to so many filled numbers and their texts, if it works in doubles."""
@@ -109,50 +134,87 @@ class Preparation:
         return columns
 
     def apply(self, row: RawRow) -> list[Exact]:
-        """Raises OverflowError if a double cannot hold the result."""
-        point = self.filled(row)
-        if self.recipe.columns:
-            cells = [*point, *row.texts]
-            return [_finite(column.of_row(cells)) for column in self.recipe.columns]
-        if self.factors:
-            steps = zip(point, self.factors, self.shifts, strict=True)
-            if self.recipe.numbers == AS_WRITTEN:
-                point = [x * factor - shift for x, factor, shift in steps]
-            else:
-                point = [_finite(float(x) * float(f) - float(s)) for x, f, s in steps]
-        for text, categories in zip(row.texts, self.categories, strict=True):
-            point += [int(text == category) for category in categories]
-        return point
+        """Return one row's point. Raises OverflowError if a double cannot hold the result."""
+        numbers = [NumberColumn.of([x]).read_as(self.recipe.numbers) for x in row.numbers]
+        return [column.value(0) for column in self.points(numbers, [[x] for x in row.texts])]
+
+    def points(
+        self, numbers: Sequence[NumberColumn], texts: Sequence[Sequence[str]]
+    ) -> list[NumberColumn]:
+        """Return the prepared columns, given the numeric features as they are read."""
+        if self.medians:
+            numbers = list(map(NumberColumn.filled, numbers, self.medians))
+        if self.recipe.scales_doubles:
+            cells = [*(column.doubles() for column in numbers), *texts]
+            made = self.recipe.columns or self.as_columns(len(numbers))[: len(numbers)]
+            numbers = [NumberColumn.of(map(each.of_cell, cells[each.source])) for each in made]
+        elif self.factors:
+            numbers = list(map(NumberColumn.scaled, numbers, self.factors, self.shifts))
+        one_hot = (
+            NumberColumn([1 if text == category else 0 for text in column])
+            for column, categories in zip(texts, self.categories, strict=False)
+            for category in categories
+        )
+        return [*numbers, *one_hot]
 
 
-@frozen(eq=False)
+class Prepared(NamedTuple):
+    """Training data under a recipe.
+
+    Attributes:
+        rows: The number of each point's raw row.
+        features: How many numeric features a raw row has.
+        rounding: The cells that the recipe's reading changes, if there are any.
+    """
+
+    fitted: Preparation
+    points: TrainingData
+    rows: Sequence[int]
+    features: int
+    rounding: RoundedCells | None
+
+
 class RawData:
     """A training file's features as they are written, before any preparation.
 
-    Attributes:
+    Args:
+        rows: A `RawRow` for each row of the file.
+        labels: Their labels, as text.
         categorical: The names of the columns that each row's `texts` come from.
     """
 
-    rows: Sequence[RawRow]
-    labels: Sequence[str]
-    categorical: tuple[str, ...] = ()
-    _prepared: dict[Recipe, tuple[Preparation, TrainingData]] = field(factory=dict, init=False)
+    categorical: tuple[str, ...]
+
+    def __init__(
+        self, rows: Sequence[RawRow], labels: Sequence[str], categorical: tuple[str, ...] = ()
+    ) -> None:
+        self.numbers = list(map(NumberColumn.of, zip(*(row.numbers for row in rows), strict=True)))
+        self.texts: list[Sequence[str]] = list(zip(*(row.texts for row in rows), strict=True))
+        self.labels, self.categorical = labels, categorical
+        self._prepared: dict[Recipe, Prepared] = {}
 
     def kept_rows(self, missing: str | None) -> list[int]:
         """The numbers of the rows that this remedy for missing values leaves."""
-        pairs = enumerate(zip(self.rows, self.labels, strict=True))
-        return [number for number, (row, label) in pairs if is_kept(row, label, missing)]
+        return kept_rows(self.numbers, self.texts, self.labels, missing)
 
     def prepared(self, recipe: Recipe) -> tuple[Preparation, TrainingData]:
         """Fit the recipe and apply it. Raises ValueError or OverflowError if it cannot be done."""
+        return self.under(recipe)[:2]
+
+    def under(self, recipe: Recipe) -> Prepared:
         if recipe not in self._prepared:
-            kept = self.kept_rows(recipe.missing)
-            if not kept:
+            if not (kept := self.kept_rows(recipe.missing)):
                 raise ValueError("no row is left")
-            rows = [_read(self.rows[row], recipe.numbers) for row in kept]
-            fitted = _fit(rows, recipe)
-            points, labels = map(fitted.apply, rows), (self.labels[row] for row in kept)
-            self._prepared[recipe] = fitted, TrainingData(points, labels, recipe.numbers)
+            written = [column.select(kept) for column in self.numbers]
+            numbers = [column.read_as(recipe.numbers) for column in written]
+            labels, *texts = ([cells[row] for row in kept] for cells in (self.labels, *self.texts))
+            fitted = statistics_of(numbers, texts, recipe).fitted(recipe)
+            points = TrainingData.from_columns(
+                fitted.points(numbers, texts), labels, recipe.numbers
+            )
+            if rounding := rounding_of(written, numbers):
+                rounding = rounding._replace(row=kept[rounding.row])
+            self._prepared[recipe] = Prepared(fitted, points, kept, len(numbers), rounding)
         return self._prepared[recipe]
 
 
@@ -188,54 +250,48 @@ def _inverse_root(square: Fraction, digits: int) -> Fraction:
     return units * unit
 
 
-def is_kept(row: RawRow, label: str, missing: str | None) -> bool:
+def kept_rows(
+    numbers: Sequence[NumberColumn],
+    texts: Sequence[Sequence[str]],
+    labels: Sequence[str],
+    missing: str | None,
+) -> list[int]:
     """A label cannot be filled in, so a row without one goes under either remedy."""
-    if missing is None:
-        if None in row.numbers:
-            raise ValueError("a value is missing")
-        return True
-    if missing == "drop" and (None in row.numbers or not MISSING.isdisjoint(row.texts)):
-        return False
-    return label not in MISSING
+    gaps = [column.numerators for column in numbers if None in column.numerators]
+    if missing is None and gaps:
+        raise ValueError("a value is missing")
+    needed = {None: [], "median": [labels], "drop": [labels, *texts, *gaps]}[missing]
+    gone = {row for cells in needed for row, x in enumerate(cells) if x is None or x in MISSING}
+    return [row for row in range(len(labels)) if row not in gone]
 
 
-def _read(row: RawRow, numbers: str) -> RawRow:
-    if numbers == AS_WRITTEN:
-        return row
-    return RawRow([None if x is None else reread(x, numbers) for x in row.numbers], row.texts)
-
-
-def _fit(rows: Sequence[RawRow], recipe: Recipe) -> Preparation:
+def statistics_of(
+    numbers: Sequence[NumberColumn], texts: Sequence[Sequence[str]], recipe: Recipe
+) -> Statistics:
     if recipe.columns:
         used = 1 + max(column.source for column in recipe.columns) - len(recipe.categorical)
-        if used != len(rows[0].numbers):
-            raise ValueError(f"it is for {used} numeric features, not {len(rows[0].numbers)}")
-        return Preparation(recipe)
-    columns = list(zip(*(row.numbers for row in rows), strict=True))
+        if used != len(numbers):
+            raise ValueError(f"it is for {used} numeric features, not {len(numbers)}")
+        return Statistics((), (), ())
     medians: tuple[Exact, ...] = ()
     if recipe.missing == "median":
-        medians = tuple(_median(column, recipe.numbers) for column in columns)
-    scalings = []
-    if recipe.scale is not None:
-        for j, column in enumerate(columns):
-            filled = [medians[j] if x is None else x for x in column]
-            squares = sum(x * x for x in filled)
-            moments = Moments(len(filled), sum(filled), squares, min(filled), max(filled))
-            scalings.append(scaling_of(moments, recipe.scale, recipe.digits))
-    texts = zip(*(row.texts for row in rows), strict=True)
+        medians = tuple(_median(column, recipe.numbers) for column in numbers)
+        numbers = list(map(NumberColumn.filled, numbers, medians))
     categories = tuple(tuple(sorted(set(column))) for column in texts)
     if any(len(each) > MAX_CATEGORIES for each in categories):
         raise ValueError(f"a column has more than {MAX_CATEGORIES:,} categories")
-    factors, shifts = (tuple(scaling[i] for scaling in scalings) for i in (0, 1))
-    return Preparation(recipe, medians, factors, shifts, categories)
+    return Statistics(medians, list(map(_moments, numbers)) if recipe.scale else (), categories)
 
 
-def _median(column: Sequence[Exact | None], numbers: str) -> Exact:
-    middle = median(Fraction(x) for x in column if x is not None)
-    return middle if numbers == AS_WRITTEN else reread(middle, numbers)
+def _median(column: NumberColumn, numbers: str) -> Exact:
+    if not (present := sorted(n for n in column.numerators if n is not None)):
+        raise ValueError("a column has no value, and so no median")
+    middle = len(present) // 2
+    median = Fraction(present[middle] + present[~middle], 2 * column.denominator)
+    return reread(median, numbers) if numbers == "float64" else median
 
 
-def _finite(double: float) -> Exact:
-    if not math.isfinite(double):
-        raise OverflowError("a scaled value is too large for a double")
-    return exact(double)
+def _moments(column: NumberColumn) -> Moments:
+    numerators, unit = column.numerators, Fraction(1, column.denominator)
+    total, low, high = (each(numerators) * unit for each in (sum, min, max))
+    return Moments(len(numerators), total, sum([n * n for n in numerators]) * unit**2, low, high)

@@ -14,7 +14,7 @@ from verified_knn.spec.proved.values import PruningRecord, Tagged, constant, rat
 LEAF_SIZE = 16
 
 
-def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
+def check_claim(claim: Fields, data: TrainingData) -> str:
     """Have the generated checker confirm the separation and the matching."""
     norm = claim.choice("norm", METRIC_OF_NORM)
     r = claim.number("r")
@@ -29,7 +29,7 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
     record = PruningRecord(constant(norm), ratio(r), kept, matching, gap)
     # A part costs more to enclose the more columns it has, so it has to hold more rows.
     layout = suggest_layout([data.scaled[row] for row in kept], max(LEAF_SIZE, 2 * data.width))
-    if gap < 0 or not generated.check_pruning(data.records.dense, layout, record):
+    if gap < 0 or not generated.check_pruning(data.dense_record, layout, record):
         _explain(claim, data, layout, record)
         raise claim.refusal()
     largest = "none is larger" if gap == 0 else f"none has more than {len(kept) + gap} rows"
@@ -41,7 +41,7 @@ def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
 
 def _explain(claim: Fields, data: TrainingData, layout: Tagged, record: PruningRecord) -> None:
     """Raise an error that names the false field."""
-    table = data.records.dense
+    table = data.dense_record
     for row in generated.conflicts(table, layout, record):
         other = next(j for j in record.kept if generated.is_conflict(table, record, (row, j)))
         i, j = sorted([row, other])

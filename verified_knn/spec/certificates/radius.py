@@ -6,12 +6,11 @@ no point within `lower` loses the answer once all are closed.
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import ANY_K_SINCE
 from verified_knn.spec.certificates.fields import Fields, InvalidCertificate, show
 from verified_knn.spec.distances import METRIC_OF_NORM
 from verified_knn.spec.embedding import scale_up
@@ -34,36 +33,17 @@ NO_BOUND = option(None)
 Bounds = Sequence[tuple[Tagged, Tagged]]  # the low and high bound of each feature
 
 
-class EnemyProof(NamedTuple):
-    """Weights for friends by row, and for bounds by column: above 0 the high one, else the low."""
-
-    friends: Mapping[int, Any]
-    walls: Mapping[int, Any]
-
-
-def check_claim(claim: Fields, data: TrainingData, version: int) -> str:
+def check_claim(claim: Fields, data: TrainingData) -> str:
     """Have the generated checker follow the proof of `lower`, and confirm the example."""
-    if version < ANY_K_SINCE:
-        return _check_older_claim(claim, data)
     record = read_record(claim, data)
     vote = f"{claim.text('metric')} {record.neighbor_count}-NN"
     if claim.is_null("label"):
         _check_tie(claim, data, record)
         return f"The {vote} vote is tied at the query itself, so its radius is 0."
-    if not generated.check_vote_radius(data.records.dense_index, record):
+    if not generated.check_vote_radius(data.dense_index, record):
         _explain(claim, data, record)
         raise claim.refusal()
     return _verdict(claim, record, vote)
-
-
-def _check_older_claim(claim: Fields, data: TrainingData) -> str:
-    from verified_knn.spec.certificates.older_radius import as_proof_by_cases  # which imports this
-
-    converted = Fields(as_proof_by_cases(claim._values, data), "claim")
-    claim._read.update(claim._values)  # the converted claim has every field that is still unread
-    confirmed = check_claim(converted, data, ANY_K_SINCE)
-    converted.refuse_unread()
-    return confirmed
 
 
 def example_voters(claim: Fields, data: TrainingData) -> Sequence[int]:
@@ -74,9 +54,9 @@ def example_voters(claim: Fields, data: TrainingData) -> Sequence[int]:
 
 def voters_at(data: TrainingData, record: VoteRadiusRecord, point: Sequence[int]) -> Sequence[int]:
     """The first K rows by (distance, row) at a point that has the centre's denominator."""
-    place = generated.places(data.records.dense, record.bracket)
+    place = generated.places(data.dense_record, record.bracket)
     key = generated.scores_from(record, place, point)
-    voters: Sequence[int] = generated.first_rows(data.records.dense_index, record, point, key)
+    voters: Sequence[int] = generated.first_rows(data.dense_index, record, point, key)
     return voters
 
 
@@ -92,7 +72,7 @@ def read_record(claim: Fields, data: TrainingData) -> VoteRadiusRecord:
     return record._replace(
         units=scale_up(scale, denominator),
         units_over=denominator,
-        wins_ties_with=[data.code(label) for label in _read_ties(claim)],
+        wins_ties_with=[data.code(label) for label in claim.texts("wins_ties_with")],
         steps=[_read_step(proof, place, data, k, bounds) for place in range(len(proof))],
     )
 
@@ -102,11 +82,6 @@ def _read_question(claim: Fields, data: TrainingData) -> VoteRadiusRecord:
     metric, k = claim.choice("metric", NORM_OF_METRIC), claim.integer("k", 1, len(data))
     bracket = _read_bracket(claim, data)
     return VoteRadiusRecord(constant(NORM_OF_METRIC[metric]), k, (), 1, (), bracket, ())
-
-
-def _read_ties(claim: Fields) -> list[str]:
-    listed = claim.array("wins_ties_with")
-    return [listed.text(place) for place in range(len(listed))]
 
 
 def _read_bracket(claim: Fields, data: TrainingData) -> RadiusRecord:
@@ -194,7 +169,7 @@ def _read_threat(threat: Fields, data: TrainingData, k: int) -> tuple[Tagged, in
 
 def _check_tie(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> None:
     """The vote is tied if each of two classes would be the answer, were it to win every tie."""
-    table, bracket = data.records.dense, record.bracket
+    table, bracket = data.dense_record, record.bracket
     for name in ("lower", "upper"):
         if claim.number_or_null(name) != 0:
             raise claim.error(name, "must be 0 for a tied vote")
@@ -209,7 +184,7 @@ def _check_tie(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> N
         record._replace(bracket=alone._replace(answer=code), wins_ties_with=list(votes))
         for code, _ in votes.most_common(2)
     )
-    if sum(generated.check_vote_radius(data.records.dense_index, each) for each in wins) < 2:
+    if sum(generated.check_vote_radius(data.dense_index, each) for each in wins) < 2:
         raise claim.error("label", "is null, but the query's vote is not tied")
 
 
@@ -223,7 +198,7 @@ def _verdict(claim: Fields, record: VoteRadiusRecord, vote: str) -> str:
     if any(side != NO_BOUND for sides in record.bracket.bounds for side in sides):
         moves += " within the bounds"
     answer = f"the {vote} answer {show(claim.text('label'))}"
-    if rivals := [show(label) for label in dict.fromkeys(_read_ties(claim))]:
+    if rivals := [show(label) for label in dict.fromkeys(claim.texts("wins_ties_with"))]:
         more = f" and {len(rivals) - 3} more" if len(rivals) > 3 else ""
         answer += f" (which wins ties with {', '.join(rivals[:3])}{more})"
     if claim.is_null("example"):
@@ -233,7 +208,7 @@ def _verdict(claim: Fields, record: VoteRadiusRecord, vote: str) -> str:
 
 def _explain(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> None:
     """Raise an error that names the false field."""
-    table, bracket = data.records.dense, record.bracket
+    table, bracket = data.dense_record, record.bracket
     voters = voters_at(data, record, bracket.centre)
     if not generated.keeps_answer(table, record, voters):
         votes = Counter(data.labels[row] for row in voters)
@@ -252,7 +227,7 @@ def _explain(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> Non
 
     proof, place = claim.array("proof"), generated.places(table, bracket)
     key = generated.scores_from(record, place, bracket.centre)
-    cases = generated.all_cases(data.records.dense_index, record, key, voters)
+    cases = generated.all_cases(data.dense_index, record, key, voters)
     next_cases = generated.next_cases(table, record, place, key)
     for position, step in enumerate(record.steps):
         if cases == ("Proved",):
@@ -270,14 +245,14 @@ def _explain(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> Non
 def _why_feasible(data: TrainingData, record: VoteRadiusRecord, case: Any) -> str:
     feasible = generated.feasible(
         record.neighbor_count,
-        data.records.dense.labels.__getitem__,
+        data.dense_record.labels.__getitem__,
         record.bracket.answer,
         generated.is_in(record.wins_ties_with),
         case,
     )
     *_, threats = case
     friends, code = next((threat[0], code) for threat in threats for code in feasible(threat))
-    rival = show(data.labels[data.records.dense.labels.index(code)])
+    rival = show(data.labels[data.dense_record.labels.index(code)])
     return f"does not close its case: the threat [{rival}, {friends}] is still feasible"
 
 
@@ -286,10 +261,10 @@ def _why_no_conflict(
 ) -> InvalidCertificate:
     if record.ranked_in != constant("l2"):
         return proof.error(position, "is a conflict, which needs the euclidean metric")
-    conflict, (inside, outside, *_) = proof.object(position).object("conflict"), case
+    conflict, (inside, *_) = proof.object(position).object("conflict"), case
     for (near, far), _ in record.steps[position][1]:
         if near not in inside:
             return conflict.error("near", f"has row {near}, which is not inside in this case")
-        if far not in outside:
+        if not generated.is_outside(case, far):
             return conflict.error("far", f"has row {far}, which is not outside in this case")
     return proof.error(position, "does not close its case: the weighted sum is within reach")

@@ -10,14 +10,14 @@ from fractions import Fraction
 
 from verified_knn.spec.certificates.columns import OPERATIONS, PreparedColumn, double_at
 from verified_knn.spec.certificates.fields import Fields
+from verified_knn.spec.certificates.preparation import Preparation, RawRow
 
 _ROUNDING, _UNDERFLOW = Fraction(1, 2**53), Fraction(1, 2**1075)  # of one operation on doubles
 
 
-def check_raw(
-    certificate: Fields, columns: Sequence[PreparedColumn], query: Sequence[float]
-) -> str:
-    """Confirm that the claim, which is true, implies the bracket around these raw numbers."""
+def check_raw(certificate: Fields, fitted: Preparation, row: RawRow) -> str:
+    """Confirm that the claim, which is true, implies the bracket around this raw row."""
+    columns, query = fitted.as_columns(len(row.numbers)), list(map(float, fitted.filled(row)))
     raw, claim = certificate.object("raw"), certificate.object("claim")
     lows = _side(raw, "low", len(query), -math.inf)
     highs = _side(raw, "high", len(query), math.inf)
@@ -96,7 +96,7 @@ def _check_example(
         if not low <= z <= high:
             raise raw.error("example", f"is outside the bounds in column {j}")
     prepared = [
-        column.of_row(example) if column.source < len(query) else unmoved
+        column.of_cell(example[column.source]) if column.source < len(query) else unmoved
         for column, unmoved in zip(columns, claim.numbers("query"), strict=True)
     ]
     if claim.is_null("example") or list(claim.numbers("example")) != prepared:

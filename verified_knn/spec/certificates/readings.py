@@ -1,36 +1,41 @@
-"""The ways in which a file's cells may become values, and which of them lose a digit."""
+"""The ways in which a file's cells may become values, and columns of such values."""
 
+import math
 import struct
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from decimal import Context
+from decimal import Decimal
 from fractions import Fraction
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from verified_knn.spec.embedding import Exact, exact
-from verified_knn.spec.points import ExactPoint, nonzeros
 from verified_knn.spec.text import readable
 
 AS_WRITTEN = "as-written"
+SHORTEST = "shortest-float64"  # the shortest decimal of the nearest double
 MIXED = "int64-float64"  # as a data frame holds timestamps beside measurements
 NARROW = ("float32", "float16")
-READINGS = (AS_WRITTEN, MIXED, "float64", *NARROW)
+READINGS = (AS_WRITTEN, SHORTEST, MIXED, "float64", *NARROW)
 
-_STRUCT_FORMATS = {MIXED: "<d", "float64": "<d", "float32": "<f", "float16": "<e"}
+_STRUCT_FORMATS = {"float32": "<f", "float16": "<e"}
 _FLOAT_TYPES = {"float": "float64", "float64": "float64"} | {name: name for name in NARROW}
-
-Table = Sequence[ExactPoint]
 
 
 def reread(value: Exact, numbers: str) -> Exact:
-    """The value under a reading. Raises OverflowError if it is too large for that."""
-    if numbers == AS_WRITTEN:  # a double is written in the fewest digits that give it back
-        return Fraction(repr(float(value))) if float(value) == value else value
-    if numbers == MIXED and value.denominator == 1 and value.numerator.bit_length() <= 64:
+    """Return the value under a reading. Raises OverflowError if it is too large for that."""
+    if numbers == AS_WRITTEN:
         return value
-    layout = _STRUCT_FORMATS[numbers]
-    return exact(struct.unpack(layout, struct.pack(layout, float(value)))[0])
+    return exact(_rounded(value.numerator, value.denominator, numbers))
+
+
+def _rounded(numerator: int, denominator: int, numbers: str) -> int | float | Decimal:
+    if numbers == MIXED and numerator % denominator == 0 and abs(numerator) < denominator << 64:
+        return numerator // denominator
+    double = numerator / denominator
+    if layout := _STRUCT_FORMATS.get(numbers):
+        return float(struct.unpack(layout, struct.pack(layout, double))[0])
+    return Decimal(repr(double)) if numbers == SHORTEST else double
 
 
 def reading_of(rows: Sequence[Collection[Any]]) -> str:
@@ -47,32 +52,78 @@ def reading_of(rows: Sequence[Collection[Any]]) -> str:
     return MIXED
 
 
-def first_loss(written: Table, read: Table) -> str | None:
-    """The first place at which a reading loses a digit, or makes two numbers of a column one.
+class NumberColumn(NamedTuple):
+    """Exact numbers over one denominator, which is many times faster than a fraction for each.
 
-    Zeros are passed over: they stay 0, and any other cell that becomes 0 loses a digit.
+    A numerator of `None` is a missing value.
     """
-    cell_of: dict[tuple[int, Exact], Exact] = {}
-    for row, (cells, values) in enumerate(zip(written, map(nonzeros, read), strict=True)):
-        for column, cell in nonzeros(cells).items():
-            value = values.get(column, 0)
-            other = cell_of.setdefault((column, value), cell)
-            if other != cell or not _gives_back(cell, value):
-                before, after = readable(Fraction(cell)), readable(Fraction(value))
-                twin = "" if other == cell else f", as it does {readable(Fraction(other))}"
-                return f"turns {before} (row {row}, column {column}) into {after}{twin}"
-    return None
+
+    numerators: Sequence[Any]
+    denominator: int = 1
+
+    @classmethod
+    def of(cls, values: Iterable[Any]) -> "NumberColumn":
+        """From Python's numbers of any type. Raises OverflowError for an infinity.
+
+        >>> NumberColumn.of([0.5, None, Decimal("0.2")])
+        NumberColumn(numerators=[5, None, 2], denominator=10)
+        """
+        ratios = [None if x is None else x.as_integer_ratio() for x in values]
+        common = math.lcm(*{ratio[1] for ratio in ratios if ratio})
+        return cls([ratio and ratio[0] * (common // ratio[1]) for ratio in ratios], common)
+
+    def value(self, row: int) -> Any:
+        numerator = self.numerators[row]
+        return None if numerator is None else Fraction(numerator, self.denominator)
+
+    def select(self, rows: Iterable[int]) -> "NumberColumn":
+        return NumberColumn([self.numerators[row] for row in rows], self.denominator)
+
+    def read_as(self, numbers: str) -> "NumberColumn":
+        if numbers == AS_WRITTEN:
+            return self
+        numerators, denominator = self
+        return self.of([n and _rounded(n, denominator, numbers) for n in numerators])
+
+    def doubles(self) -> list[float]:
+        return [n / self.denominator for n in self.numerators]
+
+    def filled(self, value: Exact) -> "NumberColumn":
+        """Return the column with this value in each gap."""
+        common = math.lcm(self.denominator, value.denominator)
+        factor, filling = common // self.denominator, int(value * common)
+        return NumberColumn([filling if n is None else n * factor for n in self.numerators], common)
+
+    def scaled(self, factor: Exact, shift: Exact) -> "NumberColumn":
+        """Return x * factor - shift for each x, without rounding."""
+        (slope, offset), common = self.of([Fraction(factor, self.denominator), shift])
+        return NumberColumn([n * slope - offset for n in self.numerators], common)
 
 
-def _gives_back(cell: Exact, value: Exact) -> bool:
-    """Whether `value`, printed to as many digits as `cell` has, is `cell`."""
-    if cell == value:
-        return True
-    cell, value = Fraction(cell), Fraction(value)
-    top, bottom = cell.numerator, cell.denominator
-    context = Context(prec=top.bit_length() + bottom.bit_length())  # enough for any decimal
-    last_place = context.normalize(context.divide(top, bottom)).as_tuple().exponent
-    # Floats lie twice as close below a power of two, so its shortest form may be rounded up.
-    is_power_of_two = (value.numerator * value.denominator).bit_count() == 1
-    share = Fraction(2, 3) if is_power_of_two and abs(cell) > abs(value) else Fraction(1, 2)
-    return abs(value - cell) <= share * Fraction(10) ** int(last_place)
+class RoundedCells(NamedTuple):
+    """How many cells a reading changes, and one of them, with its value before and after."""
+
+    cells: int
+    row: int
+    column: int
+    written: Exact
+    read: Exact
+
+    def describe(self, place: str) -> str:
+        """Words that go on from the reading's name. `place` says where the cell is."""
+        before, after = readable(Fraction(self.written)), readable(Fraction(self.read))
+        others = f", and rounds {self.cells - 1:,} more of the numbers" * (self.cells > 1)
+        return f"turns {before} ({place}) into {after}{others}"
+
+
+def rounding_of(
+    written: Sequence[NumberColumn], read: Sequence[NumberColumn]
+) -> RoundedCells | None:
+    """Compare columns before and after a reading. Returns `None` if it changed no number."""
+    count, firsts = 0, []
+    for column, (old, new) in enumerate(zip(written, read, strict=True)):
+        pairs = enumerate(zip(old.numerators, new.numerators, strict=True) if old != new else ())
+        if rows := [i for i, (a, b) in pairs if a and a * new.denominator != b * old.denominator]:
+            count += len(rows)
+            firsts.append((rows[0], column, old.value(rows[0]), new.value(rows[0])))
+    return RoundedCells(count, *min(firsts)) if firsts else None

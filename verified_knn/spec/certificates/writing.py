@@ -1,34 +1,29 @@
 """Writing certificates down. Nothing here is trusted: `check` judges whatever it writes."""
 
+import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from operator import index
 from typing import Any, TypeAlias
 
+from verified_knn.spec.certificates.checker import FORMAT, VERSION
+from verified_knn.spec.certificates.checker import Certificate as Certificate
 from verified_knn.spec.certificates.columns import PreparedColumn
 from verified_knn.spec.certificates.data import TrainingData
-from verified_knn.spec.certificates.envelope import (
-    ANY_K_SINCE,
-    FORMAT,
-    PREPARED_SINCE,
-    REPORTED_SINCE,
-    hash_of,
-)
 from verified_knn.spec.certificates.fields import MAX_DIGITS
+from verified_knn.spec.certificates.model import digest_of
 from verified_knn.spec.certificates.prediction import distance_field
 from verified_knn.spec.certificates.preparation import Preparation, RawRow
-from verified_knn.spec.certificates.radius import EnemyProof
 from verified_knn.spec.certificates.reported import ROUNDINGS
+from verified_knn.spec.certificates.table import StatedColumn, StatedTable
 from verified_knn.spec.embedding import Exact
-from verified_knn.spec.nearest import first_rows
 from verified_knn.spec.oracle import Oracle
 from verified_knn.spec.points import SparseVectors, as_sparse, exact_table, nonzeros
 from verified_knn.spec.text import readable
 
-Certificate: TypeAlias = dict[str, Any]
 Number: TypeAlias = int | float | Decimal | Fraction
 
 
@@ -61,11 +56,10 @@ def certify_predictions(
         )
     points, is_sparse = _query_points(data, queries)
     field = distance_field(metric)
-    version = max(field.version, 2 if is_sparse else 1)
     certificates = []
     answers = zip(points, neighbors, labels, determined, strict=True)
     for position, (query, rows, label, is_determined) in enumerate(answers):
-        true = Oracle(data.table(data.rows[row] for row in rows), metric).distances(query)
+        true = Oracle(data.table(map(data.row, rows)), metric).distances(query)
         claim: dict[str, Any] = {
             "metric": metric,
             "k": len(rows),
@@ -84,14 +78,14 @@ def certify_predictions(
             is_share = metric == "hamming" and reported == [float(true.exact(i)) for i in true.keys]
             claim["reported_distances"] = [_write_finite(x) for x in reported]
             claim["reported_rounding"] = "near" if is_share else rounding
-        certificates.append(envelope("prediction", data, claim, version))
+        certificates.append(envelope("prediction", data, claim))
     return certificates
 
 
 def _query_points(data: TrainingData, queries: Any) -> tuple[Iterable[Any], bool]:
     """The queries one by one, and whether they or the data are sparse."""
     if queries is None:
-        return data.rows, data.is_sparse
+        return map(data.row, range(len(data))), data.is_sparse
     sparse = as_sparse(queries)
     if sparse is None and not data.is_sparse:
         return queries, False
@@ -109,36 +103,6 @@ def _write_sparse(point: Any) -> dict[str, list[Any]]:
 def certify_radius(
     data: TrainingData,
     *,
-    query: Sequence[Number],
-    example: Sequence[Number] | None,
-    norm: str,
-    box: tuple[Sequence[Number], Sequence[Number]],
-    bracket: tuple[float, float],
-    proofs: Mapping[int, EnemyProof],
-) -> Certificate:
-    """Write down a bracket for `check` to judge. Whatever is infinite becomes null."""
-    [nearest] = first_rows(data.oracle("euclidean").distances(query), 1)
-    claim: dict[str, Any] = {
-        "metric": "euclidean",
-        "k": 1,
-        **_write_bracket(query, data.labels[nearest], example, norm, box, bracket),
-        "enemies": list(proofs),
-        "proofs": [
-            {
-                "friends": list(friends),
-                "weights": [write_number(weight) for weight in friends.values()],
-                "columns": list(walls),
-                "column_weights": [write_number(weight) for weight in walls.values()],
-            }
-            for friends, walls in proofs.values()
-        ],
-    }
-    return envelope("radius", data, claim)
-
-
-def certify_vote_radius(
-    data: TrainingData,
-    *,
     metric: str,
     k: int,
     query: Sequence[Number],
@@ -147,40 +111,28 @@ def certify_vote_radius(
     norm: str,
     box: tuple[Sequence[Number], Sequence[Number]],
     scale: Sequence[Number],
-    wins_ties_with: Iterable[object],
+    classes: Sequence[str] = (),
     bracket: tuple[Number, Number],
     proof: Iterable[Any],
 ) -> Certificate:
     """Write down the bracket of a uniform vote, for `check` to judge.
 
     The steps of `proof` have the shapes of the format, with any numbers as weights and any objects
-    as labels. Whatever is infinite in `box` and `bracket` becomes null.
+    as labels. Whatever is infinite in `box` and `bracket` becomes null. `classes` are given from
+    the lowest, if a tied vote goes to the lowest of them and is no change in itself.
     """
     claim = {
         "metric": metric,
         "k": index(k),
-        **_write_bracket(query, label, example, norm, box, bracket),
-        "scale": [write_number(x) for x in scale],
-        "wins_ties_with": [str(rival) for rival in wins_ties_with],
-        "proof": [_write_step(step) for step in proof],
-    }
-    return envelope("radius", data, claim)
-
-
-def _write_bracket(
-    query: Sequence[Number],
-    label: object,
-    example: Sequence[Number] | None,
-    norm: str,
-    box: tuple[Sequence[Number], Sequence[Number]],
-    bracket: tuple[Number, Number],
-) -> dict[str, Any]:
-    return {
         "norm": norm,
         "query": [write_number(x) for x in query],
         "label": None if label is None else str(label),
         **_write_ends(box, bracket, example),
+        "scale": [write_number(x) for x in scale],
+        "wins_ties_with": list(classes[classes.index(str(label)) + 1 :] if classes else ()),
+        "proof": [_write_step(step) for step in proof],
     }
+    return envelope("radius", data, claim, classes)
 
 
 def _write_ends(
@@ -244,16 +196,8 @@ def record_preparation(
         "shifts": [write_number(x) for x in fitted.shifts],
         "categories": [list(texts) for texts in fitted.categories],
     }
-    if query is not None:
-        record["query"] = _write_raw_row(query)
-    written = envelope(certificate["kind"], data, certificate["claim"], PREPARED_SINCE)
-    if query is not None and "raw" in certificate:
-        # Its one-hot columns are the preparation's work here, and no numbers of the raw row.
-        written["raw"] = {
-            name: value[: len(query.numbers)] if isinstance(value, list) else value
-            for name, value in certificate["raw"].items()
-        }
-    return written | {"preparation": record}
+    about = _write_data(data) | {"numbers": recipe.numbers}
+    return record_query(with_model(certificate, preparation=record) | {"data": about}, query)
 
 
 def record_columns(
@@ -267,12 +211,23 @@ def record_columns(
         "numeric": len(query.numbers),
         "categorical": list(categorical),
         "columns": [_write_column(column) for column in columns],
-        "query": _write_raw_row(query),
     }
-    return certificate | {
-        "data": certificate["data"] | {"numbers": "float64"},
-        "preparation": record,
-    }
+    about = certificate["data"] | {"numbers": "float64"}
+    return record_query(with_model(certificate, preparation=record) | {"data": about}, query)
+
+
+def record_query(certificate: Certificate, query: RawRow | None) -> Certificate:
+    """The same certificate, with the raw row that its query was prepared from."""
+    if query is None:
+        return certificate
+    numbers = [None if x is None else write_number(x) for x in query.numbers]
+    written = certificate | {"query": {"numbers": numbers, "texts": list(query.texts)}}
+    if "raw" in certificate:  # which must not count one-hot columns among the raw numbers
+        written["raw"] = {
+            name: value[: len(numbers)] if isinstance(value, list) else value
+            for name, value in certificate["raw"].items()
+        }
+    return written
 
 
 def record_raw_bracket(
@@ -294,27 +249,76 @@ def _write_column(column: PreparedColumn) -> dict[str, Any]:
     return written
 
 
-def _write_raw_row(row: RawRow) -> dict[str, Any]:
-    numbers = [None if x is None else write_number(x) for x in row.numbers]
-    return {"numbers": numbers, "texts": list(row.texts)}
-
-
-def envelope(kind: str, data: TrainingData, claim: dict[str, Any], version: int = 1) -> Certificate:
+def envelope(
+    kind: str, data: TrainingData, claim: dict[str, Any], classes: Sequence[str] = ()
+) -> Certificate:
     """A certificate that makes `claim` about `data`, ready for `json.dump`.
 
-    `version` is the first that has the claim's question, and settles the hash.
+    `classes` are given from the lowest, if a tied vote goes to the lowest of them.
     """
-    about = {
-        "sha256": hash_of(data, version),
-        "rows": len(data),
-        "columns": data.width,
-        "numbers": data.numbers,
+    about, model = _write_data(data), model_of(kind, claim, classes)
+    start = {"format": FORMAT, "version": VERSION, "kind": kind}
+    return start | {"data": about, "model": model, "claim": claim}
+
+
+def model_of(kind: object, claim: Mapping[str, Any], classes: Sequence[str]) -> dict[str, Any]:
+    """The field `model`, with no more than a claim says of it."""
+    return {
+        "k": claim.get("k"),
+        "metric": claim.get("metric"),
+        "weights": "uniform" if kind == "radius" else claim.get("weights"),
+        "on_tie": "lowest" if classes else "abstain" if kind == "radius" else None,
+        "classes": list(classes),
+        "table": None,
     }
-    if "reported_distances" in claim:
-        about["hash_version"], version = version, REPORTED_SINCE
-    elif "proof" in claim:
-        about["hash_version"], version = version, ANY_K_SINCE
-    return {"format": FORMAT, "version": version, "kind": kind, "data": about, "claim": claim}
+
+
+def with_model(certificate: Certificate, **fields: object) -> Certificate:
+    """The same certificate, with these fields in its model."""
+    return certificate | {"model": certificate["model"] | fields}
+
+
+def write_table(table: StatedTable) -> dict[str, Any]:
+    """The field `model.table`, without the fields that are at their defaults."""
+
+    def written(record: StatedTable | StatedColumn) -> dict[str, Any]:
+        defaults, fields = record._field_defaults, record._asdict().items()
+        return {name: x for name, x in fields if name not in defaults or x != defaults[name]}
+
+    columns = (it._replace(spellings=[*map(list, it.spellings)] or ()) for it in table.columns)  # type: ignore[arg-type]
+    return written(table) | {"columns": list(map(written, columns))}
+
+
+def named_table(numeric: Iterable[object], categorical: Iterable[object] = ()) -> dict[str, Any]:
+    """The field `model.table` for a model that knows only the names of its features."""
+    roles = {"number": numeric, "category": categorical}
+    columns = (StatedColumn(str(name), role) for role, names in roles.items() for name in names)
+    return write_table(StatedTable(tuple(columns)))
+
+
+class JsonList:
+    """The text of a JSON list with a certificate on each line, which describes a model once."""
+
+    def __init__(self) -> None:
+        self._described: object = None
+        self._digest = ""
+
+    def lines(self, certificates: Iterable[Certificate], is_last: bool = True) -> Iterator[str]:
+        """Yield the next certificates, of which there must be one before the list ends."""
+        for certificate in certificates:
+            before = "[\n" if self._described is None else ",\n"
+            if self._described == (described := (certificate["data"], certificate["model"])):
+                certificate = certificate | {"model": self._digest}
+            else:
+                self._described, self._digest = described, digest_of(certificate)
+            yield before + json.dumps(certificate, allow_nan=False)
+        if is_last:
+            yield "\n]\n"
+
+
+def _write_data(data: TrainingData) -> dict[str, Any]:
+    sizes = {"rows": len(data), "columns": data.width}
+    return {"sha256": data.sparse_sha256, **sizes, "numbers": data.numbers}
 
 
 def write_number(value: Number) -> float | str:

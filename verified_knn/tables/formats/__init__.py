@@ -4,8 +4,8 @@ import re
 
 from verified_knn.tables.formats.delimited import DelimitedSheet
 from verified_knn.tables.options import TableError, TableOptions
-from verified_knn.tables.sheet import BYTE_ORDER_MARK, Sheet
-from verified_knn.tables.source import Source
+from verified_knn.tables.sheet import Sheet
+from verified_knn.tables.source import BYTE_ORDER_MARK, Source
 
 _START_SIZE = 2**16
 _ARFF = re.compile(r"(?:\s|%.*+)*+@relation\s", re.IGNORECASE)

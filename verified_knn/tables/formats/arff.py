@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from verified_knn._text.words import listed, quoted
 from verified_knn.tables.options import TableError
-from verified_knn.tables.sheet import BYTE_ORDER_MARK, RowBlock, Sheet, text_blocks
-from verified_knn.tables.source import Source
+from verified_knn.tables.sheet import RowBlock, Sheet, text_blocks
+from verified_knn.tables.source import BYTE_ORDER_MARK, Source
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _UNCOMMENTED = re.compile(rf"(?:{_QUOTED}|[^%])*+")

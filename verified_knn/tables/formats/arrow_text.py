@@ -16,7 +16,8 @@ import pyarrow.csv
 from verified_knn.spec.certificates.preparation import MISSING
 from verified_knn.tables.notation import MAX_LENGTH
 from verified_knn.tables.numbers import largest, shortest_places
-from verified_knn.tables.sheet import BYTE_ORDER_MARK, RowBlock
+from verified_knn.tables.sheet import RowBlock
+from verified_knn.tables.source import BYTE_ORDER_MARK
 
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` takes off
 _DIGITS = b"0123456789+-."

@@ -14,8 +14,8 @@ from typing import IO
 from verified_knn.tables.formats.grid import SAMPLE_SIZE, GridSheet, Record
 from verified_knn.tables.notation import looks_numeric
 from verified_knn.tables.options import Changes, TableError, TableOptions
-from verified_knn.tables.sheet import BYTE_ORDER_MARK, RowBlock, TextBlock, numbers_as_names
-from verified_knn.tables.source import Source
+from verified_knn.tables.sheet import RowBlock, TextBlock, numbers_as_names
+from verified_knn.tables.source import Source, csv_reader
 
 BLOCK_SIZE = 2**22  # characters
 ARROW_PAYS_FROM = 2**16  # characters; for fewer, loading Arrow takes longer than it saves
@@ -123,11 +123,8 @@ class DelimitedSheet(GridSheet):
 def records_of(
     lines: Iterable[str], separator: str, first_line: int = 0, strict: bool = True
 ) -> Iterator[Record]:
-    """Yield every record, even an empty one. The separator " " stands for any run of blanks."""
-    lines = (line.removeprefix(BYTE_ORDER_MARK) for line in lines)
-    if separator == " ":
-        lines = (line.replace("\t", " ") for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    """Yield every record, even an empty one."""
+    reader = csv_reader(lines, separator, strict)
     start = first_line
     for raw in reader:
         cells = list(map(sys.intern, map(str.strip, raw)))  # equal cells share their memory

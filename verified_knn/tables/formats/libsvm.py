@@ -16,8 +16,8 @@ from verified_knn._text.words import quoted
 from verified_knn.tables.formats.arrow_text import ArrowBlock, as_strings, matches, take, view
 from verified_knn.tables.notation import float_as_text
 from verified_knn.tables.options import TableError
-from verified_knn.tables.sheet import BYTE_ORDER_MARK, RowBlock, Sheet
-from verified_knn.tables.source import Source
+from verified_knn.tables.sheet import RowBlock, Sheet
+from verified_knn.tables.source import BYTE_ORDER_MARK, Source
 
 BLOCK_SIZE = 2**22  # characters
 MAX_INDEX = 2**22  # each index has a name and a few numbers in memory, whether it occurs or not

@@ -18,7 +18,7 @@ _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 class WorkbookSheet(GridSheet):
-    """A line is a row of the worksheet."""
+    """A line is a row of the worksheet. `above` has the cells of those before the table."""
 
     format = "workbook"
 
@@ -36,6 +36,7 @@ class WorkbookSheet(GridSheet):
         every = (Record(list(map(_as_text, row)), range(i, i + 1)) for i, row in lines)
         records = [record for record in every if record.filled]
         self.find_table(records[:SAMPLE_SIZE], options)
+        self.above = [list(map(_as_text, row)) for row in values[: self.first.span.start]]
         self._records = records[records.index(self.first) + self.has_names :]
         columns = zip(*(values[record.span.start] for record in self._records), strict=True)
         stored = set()

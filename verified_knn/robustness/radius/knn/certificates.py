@@ -1,7 +1,6 @@
 """From a bracket and its evidence to a certificate."""
 
 from fractions import Fraction
-from typing import Any
 
 from verified_knn.engine.internal import Floats
 from verified_knn.estimators.classifier import certifier_of
@@ -12,14 +11,13 @@ from verified_knn.spec.certificates.writing import (
     Certificate,
     Number,
     certify_radius,
-    certify_vote_radius,
 )
 
 
 def write_certificate(bracket: QueryBracket, adapter: Adapter) -> Certificate:
-    """The evidence is each enemy's multipliers or a list of steps, in the units of the index."""
+    """The evidence is a list of steps, in the units of the index."""
     model = adapter.exact_vote()
-    data, view = certifier_of(model).data, adapter.in_units
+    certifier, view = certifier_of(model), adapter.in_units
     unit = 1 if view is None else view.denominator
     scale: list[Number] = bracket.scale.tolist()
     if view is not None:
@@ -31,31 +29,22 @@ def write_certificate(bracket: QueryBracket, adapter: Adapter) -> Certificate:
         numbers: list[Number] = point.tolist() if view is None else view.exactly(point)
         return numbers
 
-    claim: dict[str, Any] = {
-        "query": written(bracket.x),
-        "example": None if bracket.example is None else written(bracket.example),
-        "norm": bracket.norm,
-        "box": (written(bracket.low), written(bracket.high)),
-        "bracket": (bracket.lower, bracket.upper),
-    }
-    if isinstance(bracket.evidence, dict):
-        proofs = {
-            enemy: proof._replace(walls={j: weight / unit for j, weight in proof.walls.items()})
-            for enemy, proof in bracket.evidence.items()
-        }
-        return certify_radius(data, **claim, proofs=proofs)
-
     labels = [str(label) for label in model.classes_]
-    return certify_vote_radius(
-        data,
-        **claim,
+    issued = certify_radius(
+        certifier.data,
         metric=model.effective_metric_,
         k=int(model.n_neighbors),
+        query=written(bracket.x),
         label=None if bracket.answer == TIED else labels[bracket.answer],
+        example=None if bracket.example is None else written(bracket.example),
+        norm=bracket.norm,
+        box=(written(bracket.low), written(bracket.high)),
         scale=scale,
-        wins_ties_with=[labels[code] for code in bracket.wins_ties_with],
+        classes=() if adapter.counts_ties else labels,
+        bracket=(bracket.lower, bracket.upper),
         proof=[_as_claimed(step, labels, unit) for step in bracket.evidence or []],
     )
+    return certifier.named(issued)
 
 
 def _as_claimed(step: Step, labels: list[str], unit: int) -> Step:

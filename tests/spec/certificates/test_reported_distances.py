@@ -1,4 +1,4 @@
-"""What version 3 adds: the distances that the search reported, which the checker confirms."""
+"""The distances that the search reported, which the checker confirms."""
 
 import json
 import math
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from tests.support.forging import REMOVED, as_version_1, forgeries, replaced
+from tests.support.forging import REMOVED, as_older, as_version_1, forgeries, replaced
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.spec.certificates import (
     InvalidCertificate,
@@ -40,7 +40,7 @@ def with_last_distance(made, distance):
 @pytest.mark.parametrize("metric", ALL_METRICS)
 def test_the_reported_distances_are_those_of_kneighbors(metric, decimals):
     made, data, distances = certified(metric, decimals)
-    assert (made["version"], made["claim"]["reported_distances"]) == (3, distances)
+    assert (made["version"], made["claim"]["reported_distances"]) == (5, distances)
     assert "The reported distances are" in check(made, data)
 
 
@@ -75,7 +75,7 @@ def test_a_share_checks_as_its_nearest_double_or_rounded_up(distance, rounding):
     data = TrainingData.from_arrays([[1, 1, 0]], ["a"])
     answer = {"neighbors": [[0]], "labels": ["a"], "determined": [True], "distances": [[distance]]}
     [made] = certify_predictions(data, [[0, 0, 0]], metric="hamming", weights="uniform", **answer)
-    assert (made["version"], made["claim"]["reported_rounding"]) == (3, rounding)
+    assert (made["version"], made["claim"]["reported_rounding"]) == (5, rounding)
     check(made, data)
 
 
@@ -94,19 +94,16 @@ def test_only_a_distance_above_every_double_is_null():
 @pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
 def test_any_field_falsified_malformed_or_missing_is_rejected(layout):
     true, data, _ = certified(points=layout(X))
-    assert true["data"]["hash_version"] == (1 if layout is np.array else 2)
     for _, forged in forgeries(true):
-        if forged == true | {"version": 4}:  # which leaves predictions as they are
-            continue
         with pytest.raises(InvalidCertificate):
             check(forged, data)
 
 
-def test_without_the_new_fields_it_is_the_certificate_of_version_1():
+def test_they_may_be_left_out_together():
     made, data, _ = certified()
-    assert "reported" not in check(as_version_1(made), data)
-    with pytest.raises(InvalidCertificate, match="reported_distances"):
-        check(replaced(made, ("data", "hash_version"), REMOVED) | {"version": 1}, data)
+    assert "reported" not in check(as_version_1(made, data), data)
+    with pytest.raises(InvalidCertificate, match="reported_rounding is not a field"):
+        check(replaced(made, ("claim", "reported_distances"), REMOVED), data)
 
 
 @pytest.mark.parametrize("metric", ALL_METRICS)
@@ -138,7 +135,7 @@ def test_distances_that_cannot_be_written_are_refused(reported, cause):
 
 
 @pytest.mark.parametrize("hash_version", [0, 3])
-def test_there_are_two_hashes(hash_version):
+def test_older_versions_have_two_hashes(hash_version):
     made, data, _ = certified("cosine")
     with pytest.raises(InvalidCertificate, match="must be a whole number from 1 to 2"):
-        check(replaced(made, ("data", "hash_version"), hash_version), data)
+        check(replaced(as_older(made), ("data", "hash_version"), hash_version), data)

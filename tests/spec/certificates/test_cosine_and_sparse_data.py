@@ -1,4 +1,4 @@
-"""What version 2 adds: cosine, sparse queries, and a hash that passes over the zeros."""
+"""Certificates of cosine distance, sparse queries, and a hash that passes over the zeros."""
 
 import json
 import time
@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from tests.support.forging import forgeries, replaced
+from tests.support.forging import as_older, forgeries, replaced
 from verified_knn import spec
 from verified_knn.spec import SparseVectors
 from verified_knn.spec.certificates import (
@@ -52,7 +52,7 @@ def certify(data, queries, k, metric="cosine", weights="uniform"):
 
 def test_a_cosine_certificate_in_full():
     [made] = certify(DENSE, [[1, 0, 1]], 3)
-    assert (made["version"], made["data"]["sha256"]) == (2, DENSE.sparse_sha256)
+    assert (made["version"], made["data"]["sha256"]) == (5, DENSE.sparse_sha256)
     assert made["claim"] == {
         "metric": "cosine",
         "k": 3,
@@ -125,27 +125,13 @@ def test_a_sparse_query_may_be_unsorted_and_hold_zeros():
     assert "row 0" in check(replaced(certify(SPARSE, None, 1)[0], ("claim", "query"), query), DENSE)
 
 
-@pytest.mark.parametrize(
-    ("data", "metric", "reason"),
-    [
-        (DENSE, "cosine", 'claim.metric is "cosine", which needs version 2'),
-        (SPARSE, "euclidean", "claim.query is an object, but must be a list"),
-    ],
-)
-def test_version_1_has_none_of_it(data, metric, reason):
-    [made] = certify(data, [[1, 0, 1]], 1, metric)
-    with pytest.raises(InvalidCertificate, match=reason):
-        check(envelope("prediction", data, made["claim"], version=1), data)
-
-
-def test_only_what_needs_version_2_has_it():
+def test_a_query_is_sparse_if_it_or_the_data_is():
     query, as_sparse = [[1, 0, 1]], SparseVectors([{2: 1, 0: 1}], 3)
-    assert certify(DENSE, query, 1, "euclidean")[0]["version"] == 1
+    assert certify(DENSE, query, 1, "euclidean")[0]["claim"]["query"] == ["1", "0", "1"]
     assert pruning_certificate(SPARSE, "l2", 0, [], []) == pruning_certificate(
         DENSE, "l2", 0, [], []
     )
     [made] = certify(DENSE, as_sparse, 1, "euclidean")
-    assert made["version"] == 2
     assert made["claim"]["query"] == {"columns": [0, 2], "values": ["1", "1"]}
     for queries in (query, as_sparse, sparse.csr_matrix(query), sparse.csr_array(query) * 1.0):
         assert certify(SPARSE, queries, 1, "euclidean") == [made]
@@ -161,19 +147,19 @@ def test_queries_of_another_width_are_refused():
 
 def radius_certificate(data):
     box = [-np.inf] * 3, [np.inf] * 3
-    return certify_radius(
-        data, query=[1, 0, 1], example=None, norm="l2", box=box, bracket=(0.01, np.inf), proofs={}
-    )
+    question = {"metric": "euclidean", "k": 1, "norm": "l2", "box": box, "scale": [1] * 3}
+    found = {"label": "b", "example": None, "bracket": (0.01, np.inf)}
+    proof = [{"screen": [1]}, "count"]
+    return certify_radius(data, query=[1, 0, 1], **question, **found, proof=proof)
 
 
 def test_radius_and_pruning_certificates_take_sparse_data_and_refuse_cosine():
     pruning = pruning_certificate(SPARSE, "l2", 0.01, range(6), [])
     for true, field in ((radius_certificate(SPARSE), "metric"), (pruning, "norm")):
         assert check(true, SPARSE) == check(true, DENSE)
-        for version in (1, 2):
-            forged = envelope(true["kind"], DENSE, true["claim"] | {field: "cosine"}, version)
-            with pytest.raises(InvalidCertificate, match=f'claim.{field} is "cosine", but must be'):
-                check(forged, DENSE)
+        forged = envelope(true["kind"], DENSE, true["claim"] | {field: "cosine"})
+        with pytest.raises(InvalidCertificate, match=f'claim.{field} is "cosine", but must be'):
+            check(forged, DENSE)
 
 
 def verdict(certificate, data):
@@ -242,7 +228,7 @@ def test_numbers_as_a_file_writes_them_check_a_certificate_made_from_doubles():
     assert TrainingData.from_arrays(SparseVectors(rows, 3), Y).numbers == "as-written"
     for dtype in ("float64", "float32"):
         [made] = certify(TrainingData.from_arrays(sparse.csr_array(X, dtype=dtype), Y), [X[0]], 2)
-        assert check(made, written).endswith(f"The data's reading is {dtype}.")
+        assert check(made, written, allow_rounding=True).endswith(f"The data's reading is {dtype}.")
 
 
 def test_a_reading_may_not_turn_a_stored_value_into_0():
@@ -276,10 +262,10 @@ def test_a_table_that_could_not_be_dense(metric):
     [made] = certify(data, SparseVectors([{7 * 2**27: 8}], width), 5, metric, "distance")
     assert made["claim"]["rows"] == [7, 0, 1, 2, 3]
     assert 'goes to "1"' in check(made, data)
-    assert len(json.dumps(made)) < 600
+    assert len(json.dumps(made)) < 700
 
     pruning = {"norm": "l2", "r": 1, "kept": [0], "matching": [], "optimality_gap": n - 1}
-    for needs_dense in (made | {"version": 1}, envelope("pruning", data, pruning, version=2)):
+    for needs_dense in (as_older(made) | {"version": 1}, envelope("pruning", data, pruning)):
         with pytest.raises(UnsupportedCertificate, match=r"made dense.*the limit is 100,000,000"):
             check(needs_dense, data)
 

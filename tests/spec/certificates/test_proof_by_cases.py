@@ -1,4 +1,4 @@
-"""What version 4 adds: the radius of a uniform vote for any K, with a proof by cases."""
+"""The radius of a uniform vote for any K, with a proof by cases."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from tests.support.forging import JUNK, REMOVED, places, replaced
+from tests.support.forging import JUNK, REMOVED, as_older, places, replaced
 from verified_knn.spec.certificates import (
     InvalidCertificate,
     TrainingData,
@@ -20,7 +20,7 @@ from verified_knn.spec.certificates import (
     parse,
 )
 from verified_knn.spec.certificates.radius import MAX_STEPS
-from verified_knn.spec.certificates.writing import certify_vote_radius
+from verified_knn.spec.certificates.writing import certify_radius
 
 TINY = Fraction(1, 10**30)
 # From 1, the vote of three goes to "b" just past 6, where row 4 overtakes row 1.
@@ -38,10 +38,9 @@ def certificate(data=LINE, lower=5, upper=inf, **fields):
         "norm": "l2",
         "box": ([-inf] * data.width, [inf] * data.width),
         "scale": [1] * data.width,
-        "wins_ties_with": [],
         "proof": MARGIN,
     }
-    made = certify_vote_radius(data, bracket=(lower, upper), **defaults | fields)
+    made = certify_radius(data, bracket=(lower, upper), **defaults | fields)
     return parse(json.dumps(made))[0]
 
 
@@ -72,7 +71,7 @@ def test_the_verdict_names_the_question():
     assert check(certificate(), LINE) == (
         'No l2 perturbation below 5 changes the euclidean 3-NN answer "a".'
     )
-    fields = {"metric": "manhattan", "scale": [2], "wins_ties_with": ["b"], "box": ([0], [inf])}
+    fields = {"metric": "manhattan", "scale": [2], "classes": ["a", "b"], "box": ([0], [inf])}
     assert check(certificate(lower=2, upper=3, example=[7], **fields), LINE) == (
         "No l2 perturbation below 2 (in units of the stated scale) within the bounds changes the "
         'manhattan 3-NN answer "a" (which wins ties with "b"), and one of at most 3 does.'
@@ -85,7 +84,7 @@ def test_the_writer_takes_numpy_rows_and_any_labels():
     proof = [{"focus": [(np.int64(1), np.int64(0))]}, {"split": row}, {"split": 0}, "count"]
     proof += [conflict([(row, 0)], weights), "count", "count"]
     made = certificate(data, k=np.int64(1), label=np.int64(0), query=[0], lower=2, proof=proof)
-    assert (made["version"], made["data"]["hash_version"]) == (4, 1)
+    assert (made["model"]["k"], made["claim"]["label"]) == (1, "0")
     assert made["claim"]["proof"][0] == {"focus": [["1", 0]]}
     check(made, data)
     with pytest.raises(ValueError, match="'guess' is not a step"):
@@ -98,7 +97,8 @@ def test_the_writer_takes_numpy_rows_and_any_labels():
 def keeps(claim, labels, near):
     votes = Counter(labels[i] for i in near)
     own = votes.pop(claim["label"], 0)
-    return all(n < own or (n == own and c in claim["wins_ties_with"]) for c, n in votes.items())
+    beaten = claim["classes"][claim["classes"].index(claim["label"]) + 1 :]
+    return all(n < own or (n == own and c in beaten) for c, n in votes.items())
 
 
 def nearest(xs, k, z):
@@ -150,6 +150,8 @@ def test_on_a_line_the_exact_radius_is_accepted_and_no_more():
         k, x = random.randint(1, 4), Fraction(random.randint(4, 14), 2)
         votes = Counter(labels[i] for i in nearest(xs, k, x))
         [(label, most)] = votes.most_common(1)
+        rivals = sorted(set(labels) - {label})
+        beaten = [c for c in rivals if votes[c] == most or random.random() < 0.3]
         claim = {
             "k": k,
             "query": [x],
@@ -157,7 +159,7 @@ def test_on_a_line_the_exact_radius_is_accepted_and_no_more():
             "norm": random.choice(["l2", "l1", "linf"]),
             "box": ([random.choice([-inf, x - 1, x])], [random.choice([inf, inf, x + 1, x])]),
             "scale": [Fraction(random.randint(1, 3), 2)],
-            "wins_ties_with": [c for c in "abc" if votes[c] == most or random.random() < 0.3],
+            "classes": [*(c for c in rivals if c not in beaten), label, *beaten],
         }
         data, radius = rows([[value] for value in xs], labels), exact_radius(claim, xs, labels)
         proof = by_every_subset(claim, xs, radius) if radius else []
@@ -254,10 +256,10 @@ def test_guards_of_any_class_fill_the_seats():
 def test_a_tie_loses_the_answer_unless_it_wins_ties_with_that_class():
     data = rows([[0], [1], [9]], "aab")
     claim = {"k": 2, "query": [0], "proof": ["count"]}
-    assert accepts(data, lower=inf, wins_ties_with=["b"], **claim)
-    assert not accepts(data, lower=inf, wins_ties_with=["a", "c"], **claim)
+    assert accepts(data, lower=inf, classes=["a", "b"], **claim)
+    assert not accepts(data, lower=inf, classes=["b", "a"], **claim)
     assert accepts(data, lower=0, upper=9, example=[9], **claim)
-    assert not accepts(data, lower=0, upper=9, example=[9], wins_ties_with=["b"], **claim)
+    assert not accepts(data, lower=0, upper=9, example=[9], classes=["a", "b"], **claim)
 
 
 @pytest.mark.parametrize(
@@ -292,7 +294,6 @@ OPEN = [{"split": 4}, {"split": 1}, {"screen": [2]}, "count"]  # leaves 4 inside
     ("fields", "message"),
     [
         ({"metric": "cosine"}, 'metric is "cosine", but must be'),
-        ({"k": 7}, "k is 7, but must be a whole number from 1 to 6"),
         ({"scale": [0]}, "scale[0] is not positive"),
         ({"label": "b"}, 'label is "b", which has 0 of the query\'s votes, and "a" has 3'),
         ({"k": 6}, 'label is "a", which has 3 of the query\'s votes, and "b" has 3'),
@@ -319,10 +320,15 @@ def test_a_rejection_names_the_field_and_the_reason(fields, message):
         check(certificate(**fields), LINE)
 
 
+def test_k_may_not_pass_the_number_of_rows():
+    with pytest.raises(InvalidCertificate, match="k is 7, but must be a whole number from 1 to 6"):
+        check(certificate(k=7), LINE)
+
+
 def test_any_field_malformed_missing_or_unknown_is_rejected():
     closing = conflict([(4, 1)], [1], [(0, 0)])
     proof = [{"focus": [["b", 0]]}, *MARGIN, *OPEN, closing, *MARGIN]
-    true = certificate(upper=6, example=[7], box=([0], [9]), wins_ties_with=["c"], proof=proof)
+    true = certificate(upper=6, example=[7], box=([0], [9]), classes=["a", "b"], proof=proof)
     check(true, LINE)
     malformed = [junk for junk in JUNK if junk not in (None, -1, 10**30, [])]
     for path, value in places(true):
@@ -343,7 +349,7 @@ def test_a_step_is_of_one_kind():
 
 def test_earlier_versions_do_not_have_this_form():
     with pytest.raises(InvalidCertificate, match=r"claim\.k is 3"):
-        check(certificate() | {"version": 3}, LINE)
+        check(as_older(certificate()) | {"version": 3}, LINE)
 
 
 def test_a_proof_past_the_limit_is_refused():

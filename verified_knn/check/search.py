@@ -1,0 +1,198 @@
+"""Finding the reading of the training file that has a certificate's hash.
+
+The first to be tried is the one that the certificate records. The others serve a file that was
+saved again in another way, and a certificate that names only its features or no column at all.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from importlib import import_module
+from itertools import islice
+from typing import Any
+
+from attrs import evolve
+
+from verified_knn._text.words import counted, listed
+from verified_knn.check.claims import Task
+from verified_knn.check.proposals import Proposals
+from verified_knn.check.reader import Training, read_file, read_training
+from verified_knn.spec.certificates import InvalidCertificate, Recipe, UnsupportedCertificate
+from verified_knn.spec.certificates.checker import KINDS
+from verified_knn.spec.certificates.fields import Fields
+from verified_knn.spec.certificates.model import OtherData, prepare
+from verified_knn.spec.certificates.older import (
+    describes_model,
+    follows,
+    matching_points,
+    stated_recipe,
+)
+from verified_knn.spec.certificates.readings import AS_WRITTEN
+from verified_knn.spec.certificates.table import StatedTable, read_table
+from verified_knn.tables.options import TableError, gathering_faults
+from verified_knn.tables.spellings import natural_order
+
+_MOST_CHOICES, _MOST_CELLS = 4_000, 2_000_000  # to try for a certificate that names no columns
+_ADVICE = "If it is about other columns, name them with --label, --features or --ignore"
+
+
+class Search:
+    """The file is split once for each layout, and read once for each table."""
+
+    def __init__(self, proposals: Proposals) -> None:
+        self._proposals = proposals
+        self._file = cache(partial(read_file, proposals.source))
+        self._found: dict[object, Training] = {}
+
+    def tasks(
+        self, entries: Sequence[tuple[str, Any]], on_tie: str | None
+    ) -> tuple[list[Training], list[Task | InvalidCertificate]]:
+        """Return the readings that were found, and a task or an error for each named certificate.
+
+        Raises `TableError` if the file cannot be read at all.
+        """
+        alike, found = defaultdict(list), dict[int, Task | InvalidCertificate]()
+        for position, (_, certificate) in enumerate(entries):
+            try:
+                alike[_about(certificate)].append(position)
+            except InvalidCertificate as error:
+                found[position] = error
+        for positions in alike.values():
+            certificates = [entries[position][1] for position in positions]
+            try:
+                training = self._search(certificates[0])
+            except InvalidCertificate as error:
+                found |= dict.fromkeys(positions, error)
+            else:
+                order = _order_of_ties(certificates, training, on_tie)
+                place = list(self._found.values()).index(training)
+                found |= {i: Task(*entries[i], place, order) for i in positions}
+        return list(self._found.values()), [found[position] for position in range(len(entries))]
+
+    def _search(self, certificate: Any) -> Training:
+        recipe, fields, stated = stated_recipe(certificate), Fields(certificate), None
+        width = fields.object("data").whole("columns")
+        if describes_model(certificate) and not fields.object("model").is_null("table"):
+            stated = read_table(fields.object("model").object("table"))
+        refusals: list[TableError] = []
+        unread, missed, tried = [], None, set()
+        for table in self._tables(certificate, stated, recipe, refusals):
+            if table in tried or recipe.categorical != tuple(
+                x for x, *_ in table.having("category")
+            ):
+                continue
+            tried.add(table)
+            key = table, recipe.missing is None, table.format == "libsvm" and (recipe, width)
+            try:
+                file = self._file(table._replace(columns=()))
+                training = self._found.get(key) or read_training(file, table, recipe, width)
+                matching_points(certificate, training.data)
+            except TableError as error:
+                unread.append(error)
+            except (OtherData, UnsupportedCertificate) as error:
+                missed = missed or (training, error)
+            else:
+                return self._found.setdefault(key, training)
+
+        if not ((stated and stated.format) or (missed and _claim_holds(certificate, missed[0]))):
+            self._refuse_other_rows(fields.object("data"), recipe)
+            if missed and isinstance(missed[1], OtherData):
+                raise OtherData(f"{missed[1]}. {_ADVICE}")
+        if missed:
+            raise missed[1]
+        names = self._proposals.split(self._proposals.options).sheet.names
+        if absent := [name for name in recipe.categorical if name not in names]:
+            raise OtherData(f"it has the categories of {listed(absent)}, which the file lacks")
+        raise next(iter(refusals + unread), OtherData(f"it does not suit the file. {_ADVICE}"))
+
+    def _tables(
+        self,
+        certificate: Any,
+        stated: StatedTable | None,
+        recipe: Recipe,
+        refusals: list[TableError],
+    ) -> Iterator[StatedTable]:
+        """Yield tables, the likeliest first. Why `classify` would refuse goes to `refusals`."""
+        proposals, label = self._proposals, certificate["claim"].get("label")
+        asked = evolve(proposals.options, missing=recipe.missing, categorical=recipe.categorical)
+        if stated and stated.format:
+            yield stated
+        if stated:
+            with suppress(TableError):
+                yield from proposals.by_name(stated, asked, label)
+        choices = [asked]
+        try:
+            gathering_faults(proposals.usual, asked)
+        except TableError as error:
+            refusals.append(error)
+            choices = list(map(asked.with_changes, error.suggestions))
+        for options in choices:
+            with suppress(TableError):
+                yield from proposals.usual(options)
+        if not (stated and stated.format):
+            with suppress(TableError):
+                split, count = proposals.split(asked), _numeric_features(certificate, recipe)
+                most = min(_MOST_CHOICES, 2 + _MOST_CELLS // (split.size * len(split.sheet.names)))
+                yield from islice(proposals.every_choice(count, asked, label), most)
+
+    def _refuse_other_rows(self, about: Fields, recipe: Recipe) -> None:
+        """Say so if a certificate has as many rows as the file, but other floats in them."""
+        rows, width = about.whole("rows"), about.whole("columns")
+        is_of_floats = recipe.is_empty and recipe.numbers != AS_WRITTEN
+        if is_of_floats and rows == self._proposals.split(self._proposals.options).size:
+            raise UnsupportedCertificate(
+                f"it is about {counted(rows, 'row')} of {counted(width, 'number')} that are not "
+                f"those of {self._proposals.source.path}, as when the last step of a pipeline "
+                "certifies rows that the earlier steps have transformed. Check it against a file "
+                "of those rows, or give the whole pipeline to `audit` or `robustness_radius`, "
+                f"whose certificates check against the raw file. {_ADVICE}"
+            )
+
+
+def _about(certificate: Any) -> str:
+    """Return a text that is the same for certificates about the same data and model."""
+    model = describes_model(certificate) and certificate.get("model")
+    Fields(certificate).object("claim")
+    about = certificate["version"], certificate.get("data")
+    return json.dumps([*about, model or repr(stated_recipe(certificate))])
+
+
+def _order_of_ties(
+    certificates: Sequence[Any], training: Training, on_tie: str | None
+) -> list[str]:
+    """Return the classes from the lowest, if these are older radii whose ties go to the lowest.
+
+    The highest class wins no tie, so its radii alone do not show the rule.
+    """
+    radii = [it["claim"] for it in certificates if it.get("kind") == "radius"]
+    is_lowest = on_tie == "lowest" or any(claim.get("wins_ties_with") for claim in radii)
+    if describes_model(certificates[0]) or not is_lowest:
+        return []
+    classes = matching_points(certificates[0], training.data).points.codes
+    orders = natural_order(classes), sorted(classes)
+    return max(orders, key=lambda order: sum(follows(claim, order) for claim in radii))
+
+
+def _numeric_features(certificate: Any, recipe: Recipe) -> int:
+    fields = Fields(certificate)
+    if not (recipe.columns or recipe.categorical):
+        return max(fields.object("data").whole("columns"), 0)
+    if recipe.columns:
+        return len({column.source for column in recipe.columns}) - len(recipe.categorical)
+    model = fields.object("model") if describes_model(certificate) else fields
+    lists = model.object("preparation").array("categories")
+    one_hot = sum(len(lists.array(place)) for place in range(len(lists)))
+    return max(fields.object("data").whole("columns") - one_hot, 0)
+
+
+def _claim_holds(certificate: Any, training: Training) -> bool:
+    """Whether the claim is true of this reading, so that the file differs only elsewhere."""
+    fields = Fields(certificate)
+    try:
+        points = prepare(training.data, stated_recipe(certificate)).points
+        kind = import_module(f"verified_knn.spec.certificates.{fields.choice('kind', KINDS)}")
+        return bool(kind.check_claim(fields.object("claim"), points))
+    except InvalidCertificate:
+        return False

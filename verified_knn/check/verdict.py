@@ -1,0 +1,131 @@
+"""From files of certificates to a verdict: what is valid, of which model, and what it covers."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from verified_knn._text.words import counted, listed
+from verified_knn.check.answers import compare_answers
+from verified_knn.check.changes import change_rules, describe_changes
+from verified_knn.check.claims import Checker, Claim, Task
+from verified_knn.check.expectations import Expectations
+from verified_knn.check.kept_rows import compare_kept_rows
+from verified_knn.check.proposals import Proposals
+from verified_knn.check.queries import Matches, Mismatch, match_queries
+from verified_knn.check.reader import Training
+from verified_knn.check.search import Search
+from verified_knn.check.statement import describe_model
+from verified_knn.spec.certificates import InvalidCertificate
+from verified_knn.spec.certificates.model import Model
+from verified_knn.spec.certificates.prediction import HAND_WRITTEN_VOTE
+from verified_knn.tables.options import TableError
+
+
+class Verdict:
+    """`results` has, for each certificate that `check` was given, its claim or why it has none.
+
+    Attributes:
+        doubts: By the digest of a model, why it needs the consent of the person checking.
+    """
+
+    def __init__(self, proposals: Proposals, expected: Expectations) -> None:
+        self._proposals, self._expected = proposals, expected
+        self._trainings: list[Training] = []
+        self.results: list[Claim | InvalidCertificate] = []
+        self.doubts: dict[str, list[str]] = defaultdict(list)
+
+    @property
+    def claims(self) -> list[Claim]:
+        return [result for result in self.results if isinstance(result, Claim)]
+
+    def check(
+        self,
+        entries: Sequence[tuple[str, Any]],
+        for_answers: bool,
+        jobs: int,
+        report: Callable[[int, int], None],
+    ) -> None:
+        """Check certificates, each with its name. `report` is told how many are done, of all."""
+        self._trainings, found = Search(self._proposals).tasks(entries, self._expected.on_tie)
+        tasks = [each for each in found if isinstance(each, Task)]
+        results = Checker([it.data for it in self._trainings], for_answers).results(tasks, jobs)
+        models: dict[object, Model | InvalidCertificate] = {}
+        for done, each in enumerate(found):
+            report(done, len(found))
+            result = next(results) if isinstance(each, Task) else each
+            if isinstance(result, Claim):
+                if (key := (result.model.digest, result.data)) not in models:
+                    models[key] = self._judge(result.model, self._trainings[result.data])
+                model = models[key]
+                result = result._replace(model=model) if isinstance(model, Model) else model
+            self.results.append(result)
+
+    def describe(self, most: int) -> Iterator[str]:
+        """Yield lines on each model, and on the questions that its valid certificates answer."""
+        by_model = defaultdict(list)
+        for claim in self.claims:
+            by_model[claim.model.digest, claim.data].append(claim)
+        for (_, data), claims in by_model.items():
+            yield from describe_model(claims[0].model, self._trainings[data], most)
+            for question, count in Counter(claim.question for claim in claims).items():
+                yield f"Confirmed: {count:,} of kind {question}."
+            if radii := [claim for claim in claims if claim.kind == "radius"]:
+                yield from describe_changes(change_rules(radii, self._trainings[data]), most)
+            if count := sum(claim.is_voted_by_hand for claim in claims):
+                yield f"In {counted(count, 'certificate')} the {HAND_WRITTEN_VOTE}."
+
+    def compare(self, queries: Path | None, answers: Path | None, most: int) -> list[str]:
+        """Return lines on what the files have in common with the claims, or raise `Mismatch`."""
+        claims = self.claims
+        first, training = claims[0], self._trainings[claims[0].data]
+        # Otherwise each row could be given the K, or the rule for ties, that suits its answer.
+        for other in claims:
+            if (other.data, other.model, other.question) != (
+                first.data,
+                first.model,
+                first.question,
+            ):
+                fault = f"{first.name} and {other.name} differ in their question or their model"
+                raise Mismatch(queries or answers, [fault])
+        if first.kind == "pruning":
+            if queries or not answers or len(claims) > 1:
+                raise TableError("Check one pruning at a time, with its kept rows as --answers.")
+            file = self._proposals.output(answers, training, is_kept_rows=True)
+            return [f"{answers}: {compare_kept_rows(file, training, first)}"]
+        rules = change_rules(claims, training) if first.kind == "radius" else []
+        if uneven := listed([rule.name for rule in rules if rule.unit is None]):
+            fault = f"The certificates differ in the unit of change or the bounds of {uneven}"
+            raise Mismatch(queries or answers, [fault])
+
+        lines, matches = [], None
+        if queries:
+            matches = self._match(queries, training, claims)
+            lines += [f"{queries}: {line}" for line in matches.describe(training, most)]
+        if answers:
+            file = self._proposals.output(answers, training, is_kept_rows=False)
+            lines += [f"{answers}: {x}" for x in compare_answers(file, training, claims, matches)]
+        return lines
+
+    def _judge(self, model: Model, training: Training) -> Model | InvalidCertificate:
+        try:
+            model = self._expected.bound(model, training)
+        except InvalidCertificate as error:
+            return error
+        self.doubts[model.digest] += self._expected.doubts(model, training)
+        return model
+
+    def _match(self, path: Path, training: Training, claims: Sequence[Claim]) -> Matches:
+        """Return the pairs under the first reading of the queries that has any."""
+        model, mismatches = claims[0].model, []
+        ways = list(self._proposals.queries(path, training, model.recipe))
+        for queries in ways:
+            try:
+                matches = match_queries(queries, training, claims)
+            except Mismatch as mismatch:
+                mismatches.append(mismatch)
+            else:
+                doubts = self._expected.doubts_on_queries(model, training, matches, ways[0])
+                self.doubts[model.digest] += doubts
+                return matches
+        raise mismatches[0]

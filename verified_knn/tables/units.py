@@ -1,0 +1,78 @@
+"""Whether a table's numbers are read as written or as doubles, and the digits of its scale."""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from itertools import cycle
+from operator import mul
+from typing import NamedTuple
+
+from attrs import evolve
+
+from verified_knn.spec.certificates.preparation import (
+    FEWEST_DIGITS,
+    Preparation,
+    Recipe,
+    Statistics,
+)
+from verified_knn.spec.certificates.readings import AS_WRITTEN
+from verified_knn.spec.embedding import Exact
+
+# As in the engine, which is not loaded until the files have been read.
+MAX_PLACES, MAX_UNITS = 22, 2**52
+_USUAL_DIGITS, _DIGITS_OF_DOUBLES = 9, 15  # of a scale's factor
+_ROOM = 100  # for queries that lie farther out than the training rows
+
+
+class Extent(NamedTuple):
+    """Each column's decimal places, and the size of its largest number."""
+
+    places: Sequence[int]
+    sizes: Sequence[float]
+
+
+def choose_units(
+    asked: Recipe,
+    statistics: Callable[[str], Statistics],
+    extent: Extent | None,
+    has_long_integer: bool,
+) -> tuple[Recipe, int | None]:
+    """Return the recipe with its reading and digits, and a denominator if doubles hold its units.
+
+    A scale gets as many digits as let the scaled numbers fit as written, if any do.
+
+    Args:
+        statistics: Gives those of the training rows under a reading.
+        extent: `None` if the file's own numbers do not fit.
+        has_long_integer: Whether the file has one that no double holds, which is never rounded.
+    """
+    choices: list[int | None] = [] if asked.scale == "standard" else [None]
+    choices += range(_USUAL_DIGITS, FEWEST_DIGITS - 1, -1) if asked.scale else ()
+    recipes = [evolve(asked, digits=digits, numbers=AS_WRITTEN) for digits in choices]
+    if has_long_integer:
+        return recipes[0], None
+    if extent is not None:
+        for recipe in recipes:
+            common, size = _common_denominator(statistics(AS_WRITTEN).fitted(recipe), *extent)
+            if common * size * _ROOM <= MAX_UNITS:
+                break
+        if common * size <= MAX_UNITS:
+            finer = (common * 10**n for n in range(MAX_PLACES if any(extent.sizes) else 0, 0, -1))
+            fitting = (n for n in finer if n * size * _ROOM <= MAX_UNITS and float(n) == n)
+            return recipe, next(fitting, common)
+    digits = _DIGITS_OF_DOUBLES if asked.scale else None
+    return evolve(asked, digits=digits, numbers="float64"), None
+
+
+def _common_denominator(
+    fitted: Preparation, places: Sequence[int], sizes: Sequence[float]
+) -> tuple[int, Fraction]:
+    """A number that makes every prepared training value whole, and a bound on those values."""
+    factors, shifts = fitted.factors or [1] * len(places), fitted.shifts or [0] * len(places)
+    parts: list[Exact] = [Fraction(x, 10**count) for x, count in zip(factors, places, strict=True)]
+    parts += [*shifts, *map(mul, fitted.medians, cycle(factors))]
+    reach = (Fraction(x) * f + max(s, -s) for x, f, s in zip(sizes, factors, shifts, strict=True))
+    size = max([Fraction(bool(fitted.categories)), *reach])
+    common = math.lcm(*(part.denominator for part in parts))
+    power = next((10**n for n in range(MAX_PLACES + 1) if 10**n % common == 0), common)
+    return (power if power * size <= MAX_UNITS else common), size
