@@ -44,7 +44,7 @@ PARTS = {
         *("spec/embedding.py", "spec/points.py"),
     ],
     "carrying a bracket back through a scaling": ["spec/certificates/raw_units.py"],
-    "settling a vote under distance weights": [
+    "settling a vote under distance weights, and finding the classes that lead a vote": [
         *("spec/certificates/weighted.py", "spec/distances.py", "spec/surds.py"),
         *("spec/votes.py", "spec/nearest.py"),
     ],

@@ -9,7 +9,7 @@ import math
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -18,12 +18,12 @@ from attrs import evolve
 from verified_knn._text.words import listed, quoted
 from verified_knn.check.proposals import Proposals, layout_of
 from verified_knn.check.queries import Matches, StatedQueries
-from verified_knn.check.reader import Training
+from verified_knn.check.reader import Training, notation_of
 from verified_knn.spec.certificates import InvalidCertificate, RawData, Recipe
 from verified_knn.spec.certificates.model import Model, prepare
-from verified_knn.spec.certificates.preparation import Statistics, statistics_of
+from verified_knn.spec.certificates.preparation import statistics_of
 from verified_knn.spec.certificates.readings import AS_WRITTEN, NumberColumn
-from verified_knn.spec.certificates.table import NUMERIC, StatedColumn, StatedTable
+from verified_knn.spec.certificates.table import NUMERIC, TEXT_FORMATS, StatedColumn, StatedTable
 from verified_knn.tables.options import EVERY_TEXT_COLUMN, TableError, TableOptions, as_arguments
 from verified_knn.tables.spellings import is_slip, natural_order
 from verified_knn.tables.units import MAX_PLACES, MAX_UNITS, Extent, choose_units
@@ -110,7 +110,7 @@ class Expectations:
         if table.format == "csv":
             holds["delimiter"] = options.delimiter == table.delimiter
             holds["decimal_comma"] = ",."[bool(options.decimal_comma)] not in marks
-        if table.format in ("csv", "arff", "libsvm"):
+        if table.format in TEXT_FORMATS:
             holds["encoding"] = _codec(options.encoding) == _codec(table.encoding)
         if table.format == "workbook" and options.sheet:
             sheet = self._proposals.split(evolve(options, skip_rows=0)).sheet
@@ -169,10 +169,7 @@ class Expectations:
             cause = error.faults[0].message.partition(". ")[0].removesuffix(".")
             yield f"classify would ask how to read it ({cause})"
             return
-        if (
-            len({it._replace(columns=(), encoding=_codec(it.encoding)) for it in (usual, table)})
-            > 1
-        ):
+        if _location(usual) != _location(table):
             yield "it finds the table elsewhere in the file"
             return
         if _places(usual, "label") != _places(table, "label"):
@@ -193,9 +190,7 @@ class Expectations:
         self, column: StatedColumn, usual: StatedColumn, options: TableOptions
     ) -> bool:
         if column.role in NUMERIC:
-            is_boolean = column.role == "boolean", usual.role == "boolean"
-            notations = ((it.unit, it.mark) for it in (column, usual))
-            return usual.role not in NUMERIC or len({*zip(notations, is_boolean, strict=True)}) == 1
+            return usual.role not in NUMERIC or notation_of(column) == notation_of(usual)
         is_sure = options.spellings or all(map(is_slip, column.spellings))
         return bool(is_sure) and column.spellings == self._proposals.spellings(
             column.place, options
@@ -218,11 +213,7 @@ def _usual_recipe(training: Training, recipe: Recipe) -> Recipe:
     if most <= MAX_PLACES and largest * 10**most <= MAX_UNITS:
         extent = _extent(numbers)
         extent = extent if recipe.scale else Extent([most], [max(extent.sizes, default=0)])
-
-    @cache
-    def statistics(reading: str) -> Statistics:
-        return statistics_of(numbers, texts, evolve(recipe, numbers=AS_WRITTEN))
-
+    statistics = partial(statistics_of, numbers, texts, evolve(recipe, numbers=AS_WRITTEN))
     has_long_integer = largest >= 2**53 and _has_long_integer(training)
     return choose_units(recipe, statistics, extent, has_long_integer)[0]
 
@@ -249,6 +240,11 @@ def _has_long_integer(training: Training) -> bool:
             it for each in training.numeric for it in training.file.numbers(each, True).items()
         )
     return any(x and "e" not in text.lower() and x == int(x) != float(x) for text, x in cells)
+
+
+def _location(table: StatedTable) -> StatedTable:
+    """Return where a table is in its file, with one name for each encoding."""
+    return table._replace(columns=(), encoding=_codec(table.encoding))
 
 
 def _places(table: StatedTable, *roles: str) -> set[Any]:

@@ -14,7 +14,7 @@ from verified_knn.check.reader import File, Training, notation_of, read_file
 from verified_knn.spec.certificates import Recipe
 from verified_knn.spec.certificates.model import prepare
 from verified_knn.spec.certificates.table import NUMERIC, StatedTable
-from verified_knn.tables.columns import Column, columns_of, notations_of
+from verified_knn.tables.columns import columns_of, notations_of
 from verified_knn.tables.description import describe_layout, describe_table
 from verified_knn.tables.formats import open_sheet
 from verified_knn.tables.formats.delimited import DelimitedSheet
@@ -109,7 +109,7 @@ class Proposals:
         free = [it for it in self._columns(_layout_in(options)) if it.place not in taken]
         labels = sheet.select([options.label] if options.label else (), "--label")
         for place in labels or self._having(label, [column.place for column in free], options):
-            numeric = [it.place for it in free if _is_numeric(it) and it.place != place]
+            numeric = [it.place for it in free if it.kind in NUMERIC and it.place != place]
             for some in combinations(numeric, count):
                 yield from self._with_notations(Roles(list(some), categorical, place), options)
 
@@ -198,7 +198,3 @@ def _roles_in(table: StatedTable) -> Roles:
     )
     notations = dict(zip(numeric, map(notation_of, table.having(*NUMERIC)), strict=True))
     return Roles(numeric, categorical, label, ids, notations)
-
-
-def _is_numeric(column: Column) -> bool:
-    return column.kind in ("number", "boolean")

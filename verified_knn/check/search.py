@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from importlib import import_module
 from itertools import islice
 from typing import Any
 
@@ -20,7 +19,7 @@ from verified_knn.check.claims import Task
 from verified_knn.check.proposals import Proposals
 from verified_knn.check.reader import Training, read_file, read_training
 from verified_knn.spec.certificates import InvalidCertificate, Recipe, UnsupportedCertificate
-from verified_knn.spec.certificates.checker import KINDS
+from verified_knn.spec.certificates.checker import confirm_claim
 from verified_knn.spec.certificates.fields import Fields
 from verified_knn.spec.certificates.model import OtherData, prepare
 from verified_knn.spec.certificates.older import (
@@ -79,9 +78,8 @@ class Search:
         refusals: list[TableError] = []
         unread, missed, tried = [], None, set()
         for table in self._tables(certificate, stated, recipe, refusals):
-            if table in tried or recipe.categorical != tuple(
-                x for x, *_ in table.having("category")
-            ):
+            categorical = tuple(column.name for column in table.having("category"))
+            if table in tried or categorical != recipe.categorical:
                 continue
             tried.add(table)
             key = table, recipe.missing is None, table.format == "libsvm" and (recipe, width)
@@ -189,10 +187,8 @@ def _numeric_features(certificate: Any, recipe: Recipe) -> int:
 
 def _claim_holds(certificate: Any, training: Training) -> bool:
     """Whether the claim is true of this reading, so that the file differs only elsewhere."""
-    fields = Fields(certificate)
     try:
         points = prepare(training.data, stated_recipe(certificate)).points
-        kind = import_module(f"verified_knn.spec.certificates.{fields.choice('kind', KINDS)}")
-        return bool(kind.check_claim(fields.object("claim"), points))
+        return bool(confirm_claim(Fields(certificate), points))
     except InvalidCertificate:
         return False

@@ -24,16 +24,21 @@ def tally(labels: Iterable[Label]) -> Counter[Label]:
     return votes
 
 
+def leaders(labels: Iterable[Label]) -> list[Label]:
+    """The labels with the most votes, in the order of their first votes."""
+    votes = tally(labels)
+    most = max(votes.values(), default=None)
+    return [label for label in votes if votes[label] == most]
+
+
 def vote(labels: Iterable[Label]) -> Label | None:
     """The label with strictly the most votes, or `None`.
 
     >>> vote("abca"), vote("abba")
     ('a', None)
     """
-    votes = tally(labels)
-    most = max(votes.values(), default=None)
-    leaders = [label for label in votes if votes[label] == most]
-    return leaders[0] if len(leaders) == 1 else None
+    best = leaders(labels)
+    return best[0] if len(best) == 1 else None
 
 
 def check_vote(labels: Iterable[Label], outcome: Label | None) -> None:

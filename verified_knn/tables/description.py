@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from verified_knn.spec.certificates.table import StatedColumn, StatedTable
+from verified_knn.spec.certificates.table import TEXT_FORMATS, StatedColumn, StatedTable
 from verified_knn.tables.notation import Notation
 from verified_knn.tables.options import TableOptions
 from verified_knn.tables.roles import Roles
@@ -11,7 +11,7 @@ from verified_knn.tables.sheet import Sheet
 
 def describe_layout(sheet: Sheet, options: TableOptions) -> StatedTable:
     """Return where the table is in its file, without any column."""
-    is_text = sheet.format in ("csv", "arff", "libsvm")
+    is_text = sheet.format in TEXT_FORMATS
     layout = {"header": sheet.has_names, **sheet.layout}
     return StatedTable((), sheet.format, options.encoding if is_text else "utf-8", **layout)
 

@@ -43,7 +43,8 @@ class Encoder:
         self._is_sparse = _is_very_sparse(numbers.doubles) and asked.is_empty and not is_dense
         statistics = cache(partial(_statistics, cells, asked))
         extent = None if places is None else _extent(cells, asked, places)
-        recipe, self.denominator = choose_units(asked, statistics, extent, numbers.has_long_integer)
+        written = partial(statistics, AS_WRITTEN)
+        recipe, self.denominator = choose_units(asked, written, extent, numbers.has_long_integer)
         self.fitted = statistics(recipe.numbers).fitted(recipe)
         if numbers.has_long_integer:
             self._places = shortest_places(numbers.values[np.abs(numbers.values) < MAX_UNITS])

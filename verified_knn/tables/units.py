@@ -33,7 +33,7 @@ class Extent(NamedTuple):
 
 def choose_units(
     asked: Recipe,
-    statistics: Callable[[str], Statistics],
+    statistics: Callable[[], Statistics],
     extent: Extent | None,
     has_long_integer: bool,
 ) -> tuple[Recipe, int | None]:
@@ -42,7 +42,7 @@ def choose_units(
     A scale gets as many digits as let the scaled numbers fit as written, if any do.
 
     Args:
-        statistics: Gives those of the training rows under a reading.
+        statistics: Gives those of the training rows as written. It is called only if needed.
         extent: `None` if the file's own numbers do not fit.
         has_long_integer: Whether the file has one that no double holds, which is never rounded.
     """
@@ -52,8 +52,9 @@ def choose_units(
     if has_long_integer:
         return recipes[0], None
     if extent is not None:
+        written = statistics()
         for recipe in recipes:
-            common, size = _common_denominator(statistics(AS_WRITTEN).fitted(recipe), *extent)
+            common, size = _common_denominator(written.fitted(recipe), *extent)
             if common * size * _ROOM <= MAX_UNITS:
                 break
         if common * size <= MAX_UNITS:

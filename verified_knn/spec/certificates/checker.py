@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields
-from verified_knn.spec.certificates.model import Model, confirm_model
+from verified_knn.spec.certificates.model import Model, confirm_model, wins_ties_with
 from verified_knn.spec.certificates.preparation import MISSING, Prepared, RawData, RawRow
 from verified_knn.spec.certificates.raw_units import check_raw
 
@@ -39,9 +39,7 @@ def confirm(certificate: Mapping[str, Any], data: TrainingData | RawData) -> Con
     fields.integer("version", VERSION, VERSION)
     model, prepared = confirm_model(certificate, data)
     fields.accept("data", "model")
-    kind, claim = fields.choice("kind", KINDS), fields.object("claim")
-    module = import_module(f"{__package__}.{kind}")
-    sentence: str = module.check_claim(claim, prepared.points)
+    sentence, kind = confirm_claim(fields, prepared.points), fields.text("kind")
     _confirm_vote(kind, certificate["claim"], fields, model)
 
     query = None
@@ -51,6 +49,13 @@ def confirm(certificate: Mapping[str, Any], data: TrainingData | RawData) -> Con
             sentence += f" {check_raw(fields, prepared.fitted, query)}"
     fields.refuse_unread()
     return Confirmed(fields, model, prepared, query, sentence)
+
+
+def confirm_claim(certificate: Fields, points: TrainingData) -> str:
+    """Have the module of the certificate's kind check its claim, and return what that confirmed."""
+    module = import_module(f"{__package__}.{certificate.choice('kind', KINDS)}")
+    sentence: str = module.check_claim(certificate.object("claim"), points)
+    return sentence
 
 
 def _confirm_vote(kind: str, claim: Mapping[str, Any], fields: Fields, model: Model) -> None:
@@ -65,7 +70,7 @@ def _confirm_vote(kind: str, claim: Mapping[str, Any], fields: Fields, model: Mo
     if kind != "radius":
         return
     stated.choice("on_tie", ["abstain"] if claim["label"] is None else ["abstain", "lowest"])
-    if sorted(claim["wins_ties_with"]) != sorted(model.wins_ties_with(claim["label"])):
+    if sorted(claim["wins_ties_with"]) != sorted(wins_ties_with(claim["label"], model.classes)):
         raise fields.object("claim").error("wins_ties_with", "does not follow from model.on_tie")
 
 

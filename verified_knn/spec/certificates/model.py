@@ -58,9 +58,10 @@ class Model(NamedTuple):
             return leaders[0]
         return min(leaders, key=self.classes.index) if self.on_tie == "lowest" else None
 
-    def wins_ties_with(self, label: str) -> Sequence[str]:
-        """The classes that leave this answer as it is by drawing level with it."""
-        return self.classes[self.classes.index(label) + 1 :] if self.classes else ()
+
+def wins_ties_with(label: object, classes: Sequence[str]) -> Sequence[str]:
+    """Return the classes that lose a tie to `label`, given all from the lowest, or none."""
+    return classes[classes.index(label) + 1 :] if classes else ()
 
 
 def digest_of(certificate: Mapping[str, Any]) -> str:

@@ -24,6 +24,7 @@ from verified_knn.spec.certificates.model import (
     confirm_data,
     prepare,
     read_recipe,
+    wins_ties_with,
 )
 from verified_knn.spec.certificates.preparation import Prepared, RawData, Recipe
 from verified_knn.spec.certificates.radius import Bounds, read_record, read_weights
@@ -115,7 +116,7 @@ def follows(claim: Mapping[str, Any], order: Sequence[str]) -> bool:
     label, beaten = claim.get("label"), claim.get("wins_ties_with", [])
     if label not in order or not isinstance(beaten, list):
         return False
-    return sorted(map(str, beaten)) == sorted(order[order.index(label) + 1 :])
+    return sorted(map(str, beaten)) == sorted(wins_ties_with(label, order))
 
 
 def _order_of_ties(claim: Fields, points: TrainingData, order: Sequence[str]) -> Sequence[str]:

@@ -16,6 +16,7 @@ from verified_knn.spec.embedding import Exact
 from verified_knn.spec.points import nonzeros
 from verified_knn.spec.proved import generated
 from verified_knn.spec.proved.values import Ratio, constant, ratio
+from verified_knn.spec.votes import leaders
 
 # A query's numbers that are not 0, by column, with None for a missing one; and its categories.
 Point = tuple[frozenset[tuple[int, Exact | None]], tuple[str, ...]]
@@ -127,11 +128,10 @@ class ClaimedBracket(NamedTuple):
                 for point in filter(None, (centre, example)):
                     point[j] = (point[j] + shift) / factor
         voters = example_voters(claim, data) if example and with_leaders else ()
-        votes = Counter(data.labels[row] for row in voters)
-        leaders = [label for label, count in votes.items() if count == max(votes.values())]
+        leading = leaders(data.labels[row] for row in voters)
         lower, upper = map(stated.number_or_null, ("lower", "upper"))
         label, is_closed = claim.text_or_null("label"), is_exact(fields, data)
-        return cls(label, lower, upper, is_closed, centre, limits, example, leaders)
+        return cls(label, lower, upper, is_closed, centre, limits, example, leading)
 
 
 def is_exact(certificate: Fields, data: TrainingData) -> bool:

@@ -29,7 +29,7 @@ from verified_knn.spec.proved.values import (
     ratio,
 )
 from verified_knn.spec.violation import Violation
-from verified_knn.spec.votes import determined, vote
+from verified_knn.spec.votes import determined, leaders, vote
 
 WEIGHTS = ("uniform", "distance")
 HAND_WRITTEN_VOTE = "vote compares sums of square roots, and was checked by hand-written code"
@@ -133,9 +133,9 @@ def leading_classes(claim: Fields, data: TrainingData, scores: Mapping[int, Rati
     """Return the classes that no other beats, given a confirmed claim's neighbours in order."""
     if (label := claim.text_or_null("label")) is not None:
         return [label]
-    votes = Counter(data.labels[row] for row in scores)
+    votes = [data.labels[row] for row in scores]
     if claim.text("weights") == "uniform":
-        return [label for label, count in votes.items() if count == max(votes.values())]
+        return leaders(votes)
     keys = {row: Fraction(*score) for row, score in scores.items()}
     distances = rule_of(claim.text("metric")).distances(keys, 1)
 
@@ -143,7 +143,8 @@ def leading_classes(claim: Fields, data: TrainingData, scores: Mapping[int, Rati
         voters = [row for row in scores if data.labels[row] in pair]
         return weighted_vote(distances, data.labels, voters)
 
-    return [a for a in votes if all(winner(a, b) in (a, None) for b in votes)]
+    classes = dict.fromkeys(votes)
+    return [a for a in classes if all(winner(a, b) in (a, None) for b in classes)]
 
 
 def _within_reach(data: TrainingData, metric: str, record: PredictionRecord) -> Distances:

@@ -194,8 +194,17 @@ class RawData:
         self._prepared: dict[Recipe, Prepared] = {}
 
     def kept_rows(self, missing: str | None) -> list[int]:
-        """The numbers of the rows that this remedy for missing values leaves."""
-        return kept_rows(self.numbers, self.texts, self.labels, missing)
+        """The numbers of the rows that this remedy for missing values leaves.
+
+        A label cannot be filled in, so a row without one goes under either remedy.
+        """
+        labels = self.labels
+        gaps = [column.numerators for column in self.numbers if None in column.numerators]
+        if missing is None and gaps:
+            raise ValueError("a value is missing")
+        needed = {None: [], "median": [labels], "drop": [labels, *self.texts, *gaps]}[missing]
+        gone = {row for cells in needed for row, x in enumerate(cells) if x is None or x in MISSING}
+        return [row for row in range(len(labels)) if row not in gone]
 
     def prepared(self, recipe: Recipe) -> tuple[Preparation, TrainingData]:
         """Fit the recipe and apply it. Raises ValueError or OverflowError if it cannot be done."""
@@ -248,21 +257,6 @@ def _inverse_root(square: Fraction, digits: int) -> Fraction:
     while units >= 10**digits:
         units, unit = units // 10, unit * 10
     return units * unit
-
-
-def kept_rows(
-    numbers: Sequence[NumberColumn],
-    texts: Sequence[Sequence[str]],
-    labels: Sequence[str],
-    missing: str | None,
-) -> list[int]:
-    """A label cannot be filled in, so a row without one goes under either remedy."""
-    gaps = [column.numerators for column in numbers if None in column.numerators]
-    if missing is None and gaps:
-        raise ValueError("a value is missing")
-    needed = {None: [], "median": [labels], "drop": [labels, *texts, *gaps]}[missing]
-    gone = {row for cells in needed for row, x in enumerate(cells) if x is None or x in MISSING}
-    return [row for row in range(len(labels)) if row not in gone]
 
 
 def statistics_of(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from verified_knn.spec.certificates.fields import Fields
 
 FORMATS = ("csv", "workbook", "parquet", "npy", "arff", "libsvm")
+TEXT_FORMATS = ("csv", "arff", "libsvm")  # which have an encoding
 NUMERIC = ("number", "boolean")
 ROLES = (*NUMERIC, "category", "label", "id", "ignored")
 BARE = "…"  # where the number stands in a unit, and so the unit of a bare number

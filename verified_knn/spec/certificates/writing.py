@@ -14,7 +14,7 @@ from verified_knn.spec.certificates.checker import Certificate as Certificate
 from verified_knn.spec.certificates.columns import PreparedColumn
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import MAX_DIGITS
-from verified_knn.spec.certificates.model import digest_of
+from verified_knn.spec.certificates.model import digest_of, wins_ties_with
 from verified_knn.spec.certificates.prediction import distance_field
 from verified_knn.spec.certificates.preparation import Preparation, RawRow
 from verified_knn.spec.certificates.reported import ROUNDINGS
@@ -129,7 +129,7 @@ def certify_radius(
         "label": None if label is None else str(label),
         **_write_ends(box, bracket, example),
         "scale": [write_number(x) for x in scale],
-        "wins_ties_with": list(classes[classes.index(str(label)) + 1 :] if classes else ()),
+        "wins_ties_with": list(wins_ties_with(str(label), classes)),
         "proof": [_write_step(step) for step in proof],
     }
     return envelope("radius", data, claim, classes)
