@@ -54,7 +54,8 @@ class Proposals:
 
     def __init__(self, path: Path, options: TableOptions) -> None:
         self.options, self.source = options, Source(path)
-        self._split = cache(lambda layout: Split.of(open_sheet(self.source, layout)))
+        self._blocks: dict[object, list[RowBlock]] = {}
+        self._split = cache(self._open_training)
         self._columns = cache(lambda layout: columns_of(*self._split(layout)))
         self._counts = cache(lambda layout, place: self._split(layout).counts(place))
 
@@ -142,6 +143,13 @@ class Proposals:
             options = evolve(options, header=header, encoding=table.encoding)
         layout = describe_layout(open_sheet(source, options), options)
         return read_file(source, layout, training.file if is_kept_rows else None)
+
+    def _open_training(self, layout: TableOptions) -> Split:
+        """Options that find the same table, by a guess or by saying where, share its rows."""
+        sheet = open_sheet(self.source, layout)
+        if (found := (describe_layout(sheet, layout), *sheet.names)) not in self._blocks:
+            self._blocks[found] = Split.of(sheet).blocks
+        return Split(sheet, self._blocks[found])
 
     def _open_queries(
         self, source: Source, table: StatedTable
