@@ -4,7 +4,7 @@
 
 From Coq Require Import Extraction ExtrOcamlBasic ExtrOcamlNatBigInt ExtrOcamlZBigInt.
 From KNN Require Import Determined Embedding Merge Cosine Margin Poisoning Separation.
-From KNN Require Prediction Pruning VoteRadius.
+From KNN Require Prediction Pruning VoteRadius Limbs.
 
 (** The standard library's mapping leaves these to count in unary. *)
 Extract Constant Nat.add => "Big_int_Z.add_big_int".
@@ -32,3 +32,8 @@ Extraction "driver/knn.ml"
 (** The checkers, with their list operations as Coq defines them and not as Python has them. *)
 Extraction "driver/checker.ml"
   BoxTree.make_index Prediction.check_prediction Pruning.check_pruning VoteRadius.check_vote_radius.
+
+(** The model of the long accumulator. *)
+Extraction "driver/limbs.ml"
+  Limbs.new_accumulator Limbs.clear Limbs.add_product Limbs.normalize Limbs.top_digits
+  Limbs.add_multiple Limbs.round_both_ways Limbs.MOST_ADDITIONS.

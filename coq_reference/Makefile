@@ -44,11 +44,11 @@ assumptions: build
 
 driver: driver/run
 
-driver/knn.ml driver/checker.ml: build ;
+driver/knn.ml driver/checker.ml driver/limbs.ml: build ;
 
-driver/run: $(addprefix driver/,knn.ml checker.ml wire.ml claims.ml main.ml)
+driver/run: $(addprefix driver/,knn.ml checker.ml limbs.ml wire.ml claims.ml kernels.ml main.ml)
 	cd driver && ocamlfind ocamlopt -w -a -package zarith -linkpkg -o run \
-	  knn.mli knn.ml checker.mli checker.ml wire.ml claims.ml main.ml
+	  knn.mli knn.ml checker.mli checker.ml limbs.mli limbs.ml wire.ml claims.ml kernels.ml main.ml
 
 checker/extracted.json: build ;
 
@@ -69,4 +69,4 @@ clean: CoqMakefile
 	@$(MAKE) --no-print-directory -C floats clean
 	@$(MAKE) --no-print-directory -f CoqMakefile cleanall
 	rm -f CoqMakefile* assumptions.log driver/knn.* driver/run driver/*.cm[ix] driver/*.o
-	rm -f checker/extracted.json checker/printed.txt driver/checker.*
+	rm -f checker/extracted.json checker/printed.txt driver/checker.* driver/limbs.*

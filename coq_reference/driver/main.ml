@@ -142,6 +142,7 @@ let call name arguments =
   | "is_separated", [ d; gap; r ] -> Bool (is_separated (metric d) (nat gap) (rows r))
   | "is_matching", [ d; gap; r; pairs ] ->
       Bool (is_matching (metric d) (nat gap) (rows r) (list (pair nat nat) pairs))
+  | "accumulator", Name operation :: rest -> Kernels.accumulator operation rest
   | _ -> Bool (Claims.check name arguments)
 
 let () = serve call

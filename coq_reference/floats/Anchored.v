@@ -3,7 +3,7 @@
 From Flocq Require Import Sterbenz Plus_error.
 From KNN.floats Require Export DoubleDouble.
 
-(** ** The code of [exact/anchored.py], with each rounding written out *)
+(** ** [_squares] of [exact/estimate.py], with each rounding written out *)
 
 Definition add_square (x q : point) (so_far : R * R) (i : nat) : R * R :=
   let (high, low) := so_far in

@@ -2,7 +2,7 @@
 
 From KNN.floats Require Export Placement.
 
-(** [_centred]: move the centre to 0, scale, and clamp. *)
+(** [_centre]: move the centre to 0, scale, and clamp. *)
 Definition centred (centre : point) (scale : R) (x : point) : point := fun i =>
   clamp QUANTIZED_CLAMP (fl (fl (x i - centre i) * scale)).
 

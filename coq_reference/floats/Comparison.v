@@ -2,7 +2,7 @@
 
 From KNN.floats Require Export DoubleDouble.
 
-(** [_clear_gap]. Where it gives [None], the engine goes on to expansions. *)
+(** From [exact/sort.py]. Where it gives [None], the engine goes on to the tie-breaker. *)
 Definition clear_gap (a b : sums) : option R :=
   let '(high, low, error) := a in
   let '(high', low', error') := b in
@@ -32,7 +32,7 @@ Proof.
   repeat split; try easy; constants; by_cases.
 Qed.
 
-(** A gap that [_clear_gap] returns has the sign of the true difference, and is 0 only for a tie. *)
+(** A gap that [clear_gap] returns has the sign of the true difference, and is 0 only for a tie. *)
 Theorem clear_gap_sound : forall s s' a b gap, 0 <= s -> 0 <= s' ->
   Estimates s a -> Estimates s' b -> clear_gap a b = Some gap -> Rcompare gap 0 = Rcompare s s'.
 Proof.

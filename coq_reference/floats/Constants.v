@@ -21,8 +21,6 @@ Definition sparse_margin (dim : R) := 1 + 32 * (Rmin (dim) (MAX_COLUMNS) + 8) * 
 Definition UNIT_MARGIN := 1 + two (-24).
 Definition UNIT_FLOOR := two (-70).
 
-Definition FAR_TOP := 500.
-
 Definition QUANTIZED_CLAMP := two (50).
 Definition QUANTIZED_UNDERFLOW := two (-90).
 Definition INT16_LENGTH := 32000.
@@ -43,6 +41,16 @@ Definition NEXT_DOUBLE := two (-53) + two (-105).
 Definition anchored_error (dim : R) := (dim + 16) * (dim + 16) * two (-106).
 
 Definition weight_sum_error (K : R) := fl (K * (K + 32)) * two (-51).
+
+Definition dot_error (dim : R) := (dim + 16) * (dim + 16) * two (-108).
+Definition cosine_error (dim : R) := (dim + 16) * (dim + 16) * two (-102).
+Definition ROUNDING_ERROR := two (-60).
+Definition ROUNDING_FLOOR := two (-900).
+Definition GAP_ERROR := two (-50).
+Definition DIFFERENCE_ERROR := two (-30).
+Definition DIFFERENCE_FLOOR := two (-1000).
+Definition FLUSH_ERROR := two (-108).
+Definition flush_floor (power : Z) := two (-330 * power).
 
 (** Write each constant as a numeral. *)
 Ltac constants :=

@@ -44,7 +44,7 @@ Definition add_axis (m : metric) (x q : point) (so_far : sums) (i : nat) : sums 
 Definition running_sums (m : metric) (axes : list nat) (x q : point) : sums :=
   fold_left (add_axis m x q) axes (0, 0, 0).
 
-(** [_score_candidates]: the [high], [low] and [error_bound] of a candidate. *)
+(** [_double_doubles]: the [high], [low] and [error_bound] of a candidate. *)
 Definition double_double_score (m : metric) (axes : list nat) (x q : point) : sums :=
   let '(high, low, dropped) := running_sums m axes x q in
   (two_sum high low, fl (dropped + dropped)).

@@ -1,6 +1,6 @@
 (** * The theorems' hypotheses can be met, and their bounds rule rows out *)
 
-From KNN.floats Require Import Boxes Filter Quantized Sparse.
+From KNN.floats Require Import Boxes Difference Filter Quantized Sparse.
 
 Lemma some_fold F o t axes : exists s, Folds F o t axes s.
 Proof. induction axes as [| i axes [s H]]; eexists; [apply FoldsNothing | apply FoldsTerm, H]. Qed.
@@ -43,10 +43,6 @@ Proof.
     split; [easy |]. split; [now intros i ?%Hin%Hbytes | split; [easy | exact Hmissed]].
 Qed.
 
-Example every_sparse_row_has_a_kept_size m axes n x :
-  Placed x -> stored axes x <= n -> exists kept, KeptSize m axes n x kept.
-Proof. intros. eexists. exists x, x. auto 10 using Rle_refl. Qed.
-
 Example a_point_in_range : InRange (fun i => if Nat.even i then 1 else 0).
 Proof.
   intros i. destruct Nat.even; [| auto with floats].
@@ -79,4 +75,17 @@ Proof.
   assert (kth <= widened <= 1.0000003 * kth) by (subst widened; constants; nra).
   destruct (rnd_between Double widened); [numerals; lra |].
   destruct (rnd_between Double (fl widened + floor_of m)); numerals; lra.
+Qed.
+
+(** Any two doubles, with no low parts, have a gap that the tie-breaker may use. *)
+Example doubles_are_measured x y : Holds Double x -> Holds Double y ->
+  Measures (x - y) (pair_gap x 0 y 0) (pair_size x 0 y 0).
+Proof. intros. replace (x - y) with (x + 0 - (y + 0)) by lra. apply gap_error; auto with floats. Qed.
+
+(** A difference of a millionth of its magnitude is settled in doubles. *)
+Example the_difference_bound_is_tight M : two (-900) <= M -> difference_bound M < 0.000001 * M.
+Proof.
+  intros. unfold difference_bound, DIFFERENCE_ERROR, DIFFERENCE_FLOOR.
+  destruct (rnd_between Double (two (-30) * M)); [numerals; lra |].
+  destruct (rnd_between Double (fl (two (-30) * M) + two (-1000))); numerals; lra.
 Qed.

@@ -4,13 +4,13 @@
 
 From KNN.floats Require Export Constants.
 
-(** [_tighten]: a search for the K nearest keeps the rows that score up to this. *)
+(** [Request]: a search for the K nearest keeps the rows that score up to this. *)
 Definition nearest_bound (margin floor kth : R) : R := fl (fl (margin * kth) + floor).
 
-(** [Segment.reach]: a search within a radius that scores [s] keeps the rows up to this. *)
+(** [Layout.reach]: a search within a radius that scores [s] keeps the rows up to this. *)
 Definition reach (margin floor s : R) : R := fl (fl (s * fl (margin * margin)) + 2 * floor).
 
-(** [Segment.sure]: it counts the rows below this without another look. *)
+(** [Layout.sure]: it counts the rows below this without another look. *)
 Definition sure (margin floor s : R) : R := fl (fl (s / fl (margin * margin)) - 2 * floor).
 
 (** [a] exceeds [b] by at most the share [n * e] of [b], plus [slack]. *)

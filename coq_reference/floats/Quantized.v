@@ -38,7 +38,7 @@ Definition Quantizes (m : metric) (axes : list nat) (X Q : point) (lowered offse
 Definition factor (m : metric) (scale : R) : R :=
   match m with Hamming => 1 | _ => scale ^ power m end.
 
-(** [_scan]: a row is skipped if its lowered score is above this. *)
+(** From [filters/pending.py]: a row is skipped if its lowered score is above this. *)
 Definition limit (c factor bound offset : R) : R :=
   let unit := fl (fl (1 + c) * factor) in
   fl32 (fl (fl (fl (bound * unit) - offset) + QUANTIZED_UNDERFLOW)).

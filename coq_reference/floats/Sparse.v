@@ -30,12 +30,8 @@ Proof.
   apply Rabs_le. constants. lra.
 Qed.
 
-(** [touch]: each term is rounded, and added. *)
+(** [_row_sums] and [_collect]: each term is rounded, and added. *)
 Definition add_up (t : nat -> R) (axes : list nat) : R := fold_left (fun s i => fl (s + fl (t i))) axes 0.
-
-(** [sizes_of]: what the rounding of each term lost is added too. *)
-Definition add_up_parts (t : nat -> R) (axes : list nat) : R :=
-  fold_left (fun s i => fl (fl (s + fl (t i)) + lost (t i))) axes 0.
 
 Lemma one_addition s t x : Holds Double s -> Multiple (-904) t -> (x = 0 -> t = 0) ->
   Rabs (lost t) <= ROUNDOFF * Rabs t /\
@@ -53,16 +49,15 @@ Definition SumsTo (axes : list nat) (n : R) (t : nat -> R) (s : R) : Prop :=
 
 Lemma add_up_error t x n axes : (forall i, Multiple (-904) (t i)) -> (forall i, x i = 0 -> t i = 0) ->
   stored axes x <= n <= MAX_COLUMNS ->
-  SumsTo axes n t (add_up t axes) /\ SumsTo axes n t (add_up_parts t axes).
+  SumsTo axes n t (add_up t axes).
 Proof.
   intros Ht Hzero Hn. pose proof (total_nonneg Sum _ axes (fun i => Rabs_pos (t i))) as HA.
   assert (Hmore : forall s, SumsTo axes (stored axes x) t s -> SumsTo axes n t s)
     by (intros s [? ?]; split; [easy | constants; nra]).
-  split; apply Hmore, running_error; try lra; intros s i Hs; (split; [apply rnd_holds |]);
-    destruct (one_addition s (t i) (x i) Hs (Ht i) (Hzero i)) as [Hlost ?%Rabs_le_inv];
-    pose proof (rnd_sum_error Double (fl (s + fl (t i))) (lost (t i)) (rnd_holds _ _)) as ?%Rabs_le_inv;
-    pose proof (abs_bounds (lost (t i))); pose proof (Rabs_pos (t i));
-    apply Rabs_le; unfold lost in *; constants; lra.
+  apply Hmore, running_error; [| lra]. intros s i Hs. split; [apply rnd_holds |].
+  destruct (one_addition s (t i) (x i) Hs (Ht i) (Hzero i)) as [Hlost ?%Rabs_le_inv].
+  pose proof (abs_bounds (lost (t i))). pose proof (Rabs_pos (t i)).
+  apply Rabs_le. unfold lost in *. constants. lra.
 Qed.
 
 (** ** Sizes and overlaps *)
@@ -98,20 +93,12 @@ Proof. destruct m; cbn [term]; [ring | apply Rabs_R0 .. | now destruct Req_EM_T]
 Definition NearSize (n size s : R) : Prop := Holds Double s /\ Rabs (s - size) <= (1.01 * n + 3) * ROUNDOFF * size.
 
 Lemma computed_size m axes x n : Placed x -> stored axes x <= n <= MAX_COLUMNS ->
-  NearSize n (size m axes x) (add_up_parts (fun i => term m (x i)) axes).
+  NearSize n (size m axes x) (add_up (fun i => term m (x i)) axes).
 Proof.
-  intros Hx Hn. destruct (add_up_error (fun i => term m (x i)) x n axes) as [_ [? H]];
+  intros Hx Hn. destruct (add_up_error (fun i => term m (x i)) x n axes) as [? H];
     [eauto using term_multiple, up_to_multiple | intros i ->; apply term_0 | easy |].
   split; [easy |]. now rewrite (total_ext _ _ _ _ (fun i => Rabs_pos_eq _ (term_nonneg m (x i)))) in H.
 Qed.
-
-(** The size that the filter keeps for a row: [InvertedLists] may take it from another row of the
-    same size, or raise it to that of a smaller one. *)
-Definition KeptSize (m : metric) (axes : list nat) (n : R) (x : point) (kept : R) : Prop :=
-  let computed y := add_up_parts (fun i => term m (y i)) axes in
-  exists same smaller, Placed same /\ Placed smaller /\ stored axes same <= n /\ stored axes smaller <= n /\
-    size m axes same = size m axes x /\ size m axes smaller <= size m axes x /\
-    kept = computed smaller /\ computed same <= kept.
 
 Lemma stored_nonneg axes x : 0 <= stored axes x.
 Proof. apply total_nonneg. auto with floats. Qed.
@@ -119,23 +106,13 @@ Proof. apply total_nonneg. auto with floats. Qed.
 Lemma size_nonneg m axes x : 0 <= size m axes x.
 Proof. apply total_nonneg. auto with floats. Qed.
 
-Lemma kept_size_near m axes n x kept : n <= MAX_COLUMNS -> KeptSize m axes n x kept ->
-  NearSize n (size m axes x) kept.
-Proof.
-  intros Hn (same & smaller & ? & ? & ? & ? & E & Hle & -> & ?).
-  destruct (computed_size m axes same n) as [_ Hsame%Rabs_le_inv]; [easy .. |].
-  destruct (computed_size m axes smaller n) as [? ?%Rabs_le_inv]; [easy .. |].
-  pose proof (stored_nonneg axes same). pose proof (Rmult_le_compat_l n _ _ ltac:(lra) Hle).
-  split; [easy |]. rewrite E in Hsame. apply Rabs_le. constants. lra.
-Qed.
-
 (** ** The filter's scores *)
 
 (** The most values that a row of [columns] columns may store. *)
 Definition most (columns : R) : R := Rmin columns MAX_COLUMNS.
 
 Definition base (m : metric) (axes : list nat) (q : point) : R :=
-  2 * add_up_parts (fun i => term m (q i)) axes.
+  2 * add_up (fun i => term m (q i)) axes.
 
 Lemma sparse_approximates columns floor s t : 0 <= most columns -> 0 <= floor -> 0 <= t ->
   two (-700) <= floor \/ 1 <= t -> Holds Double s -> 0 <= s \/ floor = 0 ->
@@ -152,17 +129,20 @@ Proof.
 Qed.
 
 (** The filter's score for a sparse row approximates the true score raised by the query's size. *)
-Theorem sparse_score_approximates : forall m axes x q kept, let n := most (dim axes) in
-  m <> Chebyshev -> Placed x -> Placed q -> stored axes q <= n -> KeptSize m axes n x kept ->
+Theorem sparse_score_approximates : forall m axes x q, let n := most (dim axes) in
+  m <> Chebyshev -> Placed x -> Placed q -> stored axes q <= n -> stored axes x <= n ->
   Approximates (sparse_margin (dim axes)) (floor_of m)
-    (fl (fl (base m axes q + kept) - add_up (fun i => overlap m (x i) (q i)) axes))
+    (fl (fl (base m axes q + add_up (fun i => term m (x i)) axes)
+         - add_up (fun i => overlap m (x i) (q i)) axes))
     (score m axes x q + size m axes q).
 Proof.
   (* The subtraction may cancel, but all the terms together are at most 7 times the raised score. *)
-  intros * Hm Hx Hq Hstored [Hkept Hsize_x%Rabs_le_inv]%kept_size_near; [| apply Rmin_r].
+  intros * Hm Hx Hq Hstored Hstored_x.
   assert (Hn : 0 <= n <= MAX_COLUMNS) by (pose proof (stored_nonneg axes q); split; [lra | apply Rmin_r]).
+  destruct (computed_size m axes x n Hx) as [Hkept Hsize_x%Rabs_le_inv]; [easy |].
+  set (kept := add_up (fun i => term m (x i)) axes) in *.
   destruct (computed_size m axes q n Hq) as [Hbase Hsize_q%Rabs_le_inv]; [easy |].
-  destruct (add_up_error (fun i => overlap m (x i) (q i)) q n axes) as [[Hsum Hoverlaps%Rabs_le_inv] _]; [| | easy |].
+  destruct (add_up_error (fun i => overlap m (x i) (q i)) q n axes) as [Hsum Hoverlaps%Rabs_le_inv]; [| | easy |].
   { intros i. rewrite overlap_is.
     apply multiple_minus; [apply multiple_plus |]; eauto using term_multiple, up_to_multiple, placed_gap. }
   { intros i ->. rewrite overlap_is, Rminus_0_r, term_0. ring. }
@@ -180,7 +160,8 @@ Proof.
   pose proof (Rmult_le_compat_l _ _ _ (proj1 Hn) HA). pose proof (Rmult_le_compat_l _ _ _ (proj1 Hn) Hx_small).
   pose proof (Rmult_le_compat_r _ _ _ Hs (proj2 Hn)). pose proof (Rmult_le_compat_r _ _ _ HQ (proj2 Hn)).
   pose proof (Rmult_le_pos _ _ (proj1 Hn) Hs). pose proof (Rmult_le_pos _ _ (proj1 Hn) HQ).
-  set (S := score m axes x q + size m axes q). set (O := add_up _ axes) in *.
+  set (S := score m axes x q + size m axes q).
+  set (O := add_up (fun i => overlap _ _ _) axes) in *.
   assert (Hfirst := rnd_relative Double (base m axes q + kept) ltac:(unfold base; rewrite double; auto with floats)).
   assert (Hsecond := rnd_relative Double (fl (base m axes q + kept) - O) ltac:(auto with floats)).
   assert (Rabs (base m axes q + kept) <= 4.1 * S) by (apply Rabs_le; unfold base, S; constants; lra).
@@ -191,7 +172,7 @@ Proof.
     [| | left | apply Rabs_le]; unfold base, S in *; constants; lra.
 Qed.
 
-(** [SparseGapSegment.filter_scores] raises a radius's score in the same way. *)
+(** [GapLayout.score_at] raises a radius's score in the same way. *)
 Theorem sparse_radius_approximates : forall m axes q r,
   Placed q -> stored axes q <= most (dim axes) -> 0 <= r ->
   Approximates (sparse_margin (dim axes)) (floor_of m)

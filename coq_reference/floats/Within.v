@@ -1,6 +1,6 @@
 (** * Step 4, for a search within a radius
 
-    The big-integer fallback relies on the same bounds. *)
+    A search for the K nearest is checked by the same bounds if some coordinates are out of range. *)
 
 From KNN.floats Require Export Filter.
 
@@ -10,7 +10,7 @@ Definition reach_of (m : metric) (axes : list nat) (r : R) : R :=
 Definition sure_of (m : metric) (axes : list nat) (r : R) : R :=
   sure (filter_margin (dim axes)) (floor_of m) (fl (r ^ power m)).
 
-(** [DenseGapSegment.reach]: where anything was rounded, the radius grows with the query's size. *)
+(** [Placed.slack]: where anything was rounded, the radius grows with the query's size. *)
 Definition widened (r size : R) : R := fl (r + fl (4 * ROUNDOFF * size)).
 
 Lemma within_reach m axes x q r s : Few axes -> 0 <= r -> FilterScore m axes x q s ->
@@ -116,4 +116,29 @@ Proof.
     - now apply placing_takes_little. }
   chain He Hup Hplace. chain He Hup Hdown. unfold sure_of. rewrite margin_is.
   apply (sure_covers _ He); [auto with floats; numerals; lra .. | weaken He Hup].
+Qed.
+
+(** If [K] of the rows truly lie within [r], and the reach of [r] is at most [bound], then every
+    neighbour and every tie scores within [bound]. The reach is the widened one, unless no row and
+    no query lost digits. *)
+Theorem checked_bound_keeps_nearest :
+  forall m axes K Row (rows : list Row) (at_ : Row -> point) q (computed : Row -> R) listed r bound,
+  Few axes -> Holds Double r -> 0 <= r ->
+  (forall a, In a rows -> FilterScore m axes (at_ a) q (computed a)) ->
+  (K <= length (filter listed rows))%nat ->
+  (forall a, In a rows -> listed a = true -> score m axes (at_ a) q <= r ^ power m) ->
+  (exists size, Folds Double Sum (fun i => Rabs (place q i)) axes size /\
+                reach_of m axes (widened r size) <= bound) \/
+  (Unrounded q /\ (forall a, In a rows -> Unrounded (at_ a)) /\ reach_of m axes r <= bound) ->
+  let nearer a b := Rlt_bool (score m axes (at_ a) q) (score m axes (at_ b) q) in
+  forall a, IsNeighbourOrTie nearer K rows a -> computed a <= bound.
+Proof.
+  (* One of those K rows is truly no nearer than [a], so [a] lies within [r] too. *)
+  intros * Hdim Hr Hpos Hrows Hmany Hlisted Hcheck nearer a Ha.
+  destruct (one_is_no_nearer _ _ _ _ _ Ha Hmany) as (y & Hy & Hin%(Hlisted y Hy) & Hfar).
+  unfold nearer in Hfar. destruct Ha as [Ha _].
+  destruct (Rlt_bool_spec (score m axes (at_ y) q) (score m axes (at_ a) q)); [easy |].
+  destruct Hcheck as [(size & ? & Hbound) | (? & ? & Hbound)]; refine (Rle_trans _ _ _ _ Hbound).
+  - apply (filter_keeps_rounded m axes (at_ a) q); auto. lra.
+  - apply (filter_keeps_within m axes (at_ a) q); auto. lra.
 Qed.
