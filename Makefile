@@ -56,7 +56,7 @@ package: $(VENV)/installed
 	PYTHON=$(BIN)/python bash .ci/package
 
 thorough: proofs $(VENV)/installed-test
-	$(BIN)/python -m pytest -n auto specs --hypothesis-profile=thorough
+	$(BIN)/python -m pytest -n auto specs tests/differential/test_oddities.py --hypothesis-profile=thorough
 	$(BIN)/python -m tests.differential.million
 
 mutants: $(VENV)/installed-test $(VENV)/installed-mutants

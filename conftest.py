@@ -8,6 +8,10 @@ from hypothesis import HealthCheck, settings
 
 SHARED_DATA = Path(__file__).resolve().parent.parent / "shared" / "data"
 
+# Otherwise the engine's path would depend on the cache and the clock. It is set before the engine
+# is imported, and in the environment, so that every thread and subprocess has it.
+os.environ.setdefault("VERIFIED_KNN_COMPILE", "always")
+
 # No deadlines: a first call may compile a kernel, and speed belongs in benchmarks/.
 common = settings(
     deadline=None, database=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow]

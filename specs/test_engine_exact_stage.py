@@ -2,26 +2,48 @@
 
 import itertools
 import math
+from decimal import Decimal, localcontext
 from fractions import Fraction
-from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from numba import njit
 
 from specs import worst_cases
-from specs.worst_cases import IN_RANGE, a_few, generators
-from tests.support.stages import GAP_METRICS, Search, searches
+from specs.worst_cases import FOR_COMPARING, FOR_COSINE, IN_RANGE, a_few, generators
+from tests.support import stages
+from tests.support.stages import GAP_METRICS, WAYS, Search, power_of, searches
 from verified_knn import VerifiedKNNClassifier
-from verified_knn.engine.error_bounds import NEXT_DOUBLE, anchored_error
-from verified_knn.engine.exact import cosine, double_double, sort
-from verified_knn.engine.exact.scores import Scores
+from verified_knn.engine.error_bounds import (
+    NEXT_DOUBLE,
+    ROUNDING_ERROR,
+    ROUNDING_FLOOR,
+    anchored_error,
+    cosine_error,
+    dot_error,
+    flush_floor,
+)
 from verified_knn.engine.metrics import METRICS
-from verified_knn.engine.runtime import error_free
-from verified_knn.engine.runtime.simd import WIDTH
-from verified_knn.engine.search import levels
+from verified_knn.spec import Oracle
+
+U = Fraction(worst_cases.U)
+ANY_COSINE = [
+    *FOR_COSINE,
+    worst_cases.wide_gaps,
+    worst_cases.few_shared,
+    worst_cases.clamped,
+    worst_cases.tiny_beside_ordinary,
+    worst_cases.every_size,
+]
+
+
+def each_storage(metrics):
+    """The tree keeps its points by column, the scan by row, and inverted lists keep no zeros."""
+    cases = itertools.product(metrics, ["kd_tree", "brute", "sparse"])
+    return pytest.mark.parametrize(
+        ("metric", "algorithm"), [it for it in cases if it != ("chebyshev", "sparse")]
+    )
 
 
 def doubles(lowest, highest):
@@ -39,22 +61,26 @@ def sign(number):
     return int(number > 0) - int(number < 0)
 
 
-# Only compiled code can call these.
-two_sum = njit(lambda a, b: error_free.two_sum(a, b))
-two_product = njit(lambda a, b: error_free.two_product(a, b))
-clear_gap = njit(lambda scores, a, b: sort._clear_gap(scores, a, b))
+def exactly(table):
+    return np.frompyfunc(Fraction, 1, 1)(table.astype(object))
 
 
-@njit
-def add_product(terms, size, sign, a, b):
-    size = error_free.add_product(terms, size, sign, a, b)
-    return size, error_free.leading(terms, size)
+def assert_estimates(true, high, low, error_bound):
+    """Coq's `Estimates`."""
+    assert high == high + low
+    assert abs(true - exact_sum([high, low])) <= Fraction(error_bound) * 3 / 4
+
+
+def assert_rounds(score_of, true, floor, length):
+    below, above = (it if it == math.inf else score_of(Fraction(it)) for it in (floor, length))
+    assert below == true == above or below < true < above
+    assert length <= math.nextafter(floor, math.inf)
 
 
 @given(a=doubles(-60, 60), b=doubles(-60, 60))
 @example(a=5e-324, b=2.0**902)
 def test_two_sum_exact(a, b):
-    total, lost = two_sum(a, b)
+    total, lost = stages.two_sum(a, b)
     assert total == a + b
     assert exact_sum([total, lost]) == exact_sum([a, b])
 
@@ -62,22 +88,7 @@ def test_two_sum_exact(a, b):
 @given(a=doubles(-400, 450), b=doubles(-400, 450))
 @example(a=math.nextafter(2.0**-400, 1), b=math.nextafter(2.0**-400, 1))
 def test_two_product_exact(a, b):
-    product, lost = two_product(a, b)
-    assert product == a * b
-    assert exact_sum([product, lost]) == Fraction(a) * Fraction(b)
-
-
-@given(factors=st.lists(st.lists(doubles(-60, 60), max_size=3), min_size=2, max_size=4))
-@example(factors=[[1.0], [1.0], [3.0]])
-def test_an_expansion_is_exact_and_leads_with_its_sign(factors):
-    """Each product is added and then taken away, so the sum cancels to 0."""
-    terms, size, true = np.full(error_free.EXPANSION_ROOM, np.nan), 0, 0
-    for side, (a, b) in itertools.product([1, -1], itertools.pairwise(factors)):
-        size, lead = add_product(terms, size, float(side), np.array(a), np.array(b))
-        true += side * exact_sum(a) * exact_sum(b)
-        assert exact_sum(terms[:size]) == true
-        assert sign(lead) == sign(true)
-        assert terms[:size].all()
+    assert exact_sum([a * b, stages.fma(a, b, -(a * b))]) == Fraction(a) * Fraction(b)
 
 
 @given(x=doubles(-900, 900).map(abs))
@@ -86,96 +97,117 @@ def test_next_double_is_adjacent(x):
     assert x - x * NEXT_DOUBLE == math.nextafter(x, 0)
 
 
-def scored(random, metric):
-    """Searches, each with what the exact stage makes of all its rows."""
-    kinds = worst_cases.FOR_COSINE if metric == "cosine" else IN_RANGE
-    for search in searches(random, kinds, metric, "brute"):
-        if search.segment.out_of_range_slots is None and not search.placed.needs_fallback.any():
-            block = search.block(np.arange(len(search.rows)))
-            yield search, block.candidates, *search.segment.score(block)
-
-
-@pytest.mark.parametrize("metric", GAP_METRICS)
+@each_storage(GAP_METRICS)
 @a_few
 @given(random=generators)
-def test_double_double_sound(metric, random):
+def test_double_double_sound(metric, algorithm, random):
     """Coq: `double_double_stays_finite`. The bound is also small enough to round a distance by."""
-    for search, _, _, scores in scored(random, metric):
-        for true, high, low, error_bound in zip(search.true_scores(), *scores[:3], strict=False):
-            assert high == high + low <= 2.0**933
-            assert abs(true - exact_sum([high, low])) <= Fraction(error_bound) * 3 / 4
+    for search in searches(random, IN_RANGE, metric, algorithm):
+        for true, estimate in zip(search.true_scores(), search.estimates(), strict=True):
+            assert_estimates(true, *estimate)
+            high, _, error_bound = estimate
+            assert high <= 2.0**933
             assert error_bound <= 4 * (search.dim + 4) ** 2 * worst_cases.U**2 * high
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@each_storage(GAP_METRICS)
 @a_few
 @given(random=generators)
-def test_a_length_is_between_adjacent_doubles_or_equal_to_both(metric, random):
-    for search, _, _, scores in scored(random, metric):
-        for true, floor, length in zip(
-            search.true_scores(), scores.floors, scores.lengths, strict=False
-        ):
-            below, above = (METRICS[metric].score_of(Fraction(it)) for it in (floor, length))
-            assert below == true == above or below < true < above
-            assert length <= math.nextafter(floor, math.inf)
-        if metric == "cosine":  # its score is the length, to within the bound
-            for true, high, low, error in zip(search.true_scores(), *scores[:3], strict=False):
-                ends = (max(exact_sum([high, low, it]), 0) for it in (-error, error))
-                below, above = map(METRICS[metric].score_of, ends)
-                assert below <= true <= above
-                assert error <= math.ulp(high)
+def test_flushed_estimate_sound(metric, algorithm, random):
+    """Tiny cells widen the bound only a little. Any other pair has a true bound, or none."""
+    tiny = [worst_cases.tiny_beside_ordinary, worst_cases.set_to_zero, worst_cases.made_equal]
+    for kind in [*tiny, worst_cases.clamped, worst_cases.far_query]:
+        [search] = searches(random, [kind], metric, algorithm)
+        for true, (high, low, bound) in zip(search.true_scores(), search.estimates(), strict=True):
+            if kind in tiny and metric != "hamming":
+                assert bound <= 2.0**-90 * high + 2 * flush_floor(power_of(metric))
+            if bound < math.inf:
+                assert_estimates(true, high, low, bound)
+
+
+@each_storage(METRICS)
+@a_few
+@given(random=generators)
+def test_a_length_is_between_adjacent_doubles_or_equal_to_both(metric, algorithm, random):
+    kinds = ANY_COSINE if metric == "cosine" else IN_RANGE + worst_cases.OUT_OF_RANGE
+    for search in searches(random, kinds, metric, algorithm):
+        true = search.true_scores()
+        for way in ("estimates", "no estimates", "integers"):
+            for row, _, floor, length in zip(*search.ranked(way), strict=True):
+                assert_rounds(METRICS[metric].score_of, true[row], floor, length)
+
+
+@pytest.mark.parametrize("power", [1, 2])
+@given(
+    near=doubles(-450, 450).map(abs),
+    share=st.sampled_from([0, 2.0**-160, 2.0**-106, ROUNDING_ERROR, 2 * ROUNDING_ERROR]),
+    unit=st.sampled_from([1.0, 2.0**-600, 2.0**600]),
+)
+@example(near=2.0**-450, share=0, unit=1.0)
+@example(near=1.0, share=ROUNDING_ERROR, unit=1.0)
+def test_rounded_length_sound(power, near, share, unit):
+    """Each score is a few errors from that of a double, or of a point between two."""
+    for step, offset in itertools.product([-0.5, -0.25, 0, 0.5], [-2, -1.01, -1, 0, 0.7, 1.01, 2]):
+        score = (Fraction(near) + Fraction(step * math.ulp(near))) ** power
+        score *= 1 + Fraction(offset * share)
+        high = float(score)
+        low, error = float(score - Fraction(high)), share * high
+        if high + low != high:
+            continue
+        [(floor, length)] = stages.rounded_lengths(power, [(high, low, error)], unit)
+        if math.isnan(length):
+            is_extreme = high < ROUNDING_FLOOR or not 2 * ROUNDING_FLOOR < near * unit < 2.0**1023
+            is_close = abs(offset) < 2 or share < 2.0**-100  # the low part may lose such an offset
+            assert is_extreme or share > ROUNDING_ERROR or (share and is_close)
+            continue
+        for side in (-1, 1):
+            true = exact_sum([high, low]) + side * Fraction(error) * 3 / 4
+            assert_rounds(lambda it: (it / Fraction(unit)) ** power, true, floor, length)
 
 
 @pytest.mark.parametrize("size", [1, 8, 11, 75])
-def test_a_length_in_doubt_is_noticed_in_every_lane_but_the_padding(size):
-    for doubted in range(size + WIDTH):
-        scores = Scores(*np.zeros((5, size + WIDTH)))
-        scores.high[:], scores.error_bound[doubted] = 4.0, 2.0**-100
-        assert double_double._round_lengths(METRICS["euclidean"], *scores) == (doubted >= size)
+def test_a_length_in_doubt_is_noticed_in_every_lane(size):
+    for doubted in np.eye(size):
+        estimates = [(4.0, 0.0, it * 2.0**-100) for it in doubted]
+        lengths = [length for _, length in stages.rounded_lengths(2, estimates)]
+        np.testing.assert_equal(lengths, np.where(doubted, np.nan, 2))
 
 
 @pytest.mark.parametrize("dim", [2, 12])
 @pytest.mark.parametrize("side", [-1, 1])
-def test_a_length_under_the_cosine_is_in_doubt_just_up_to_the_stated_error(dim, side, monkeypatch):
-    doubted, stated = [], 16 * (dim + 12) ** 2 * worst_cases.U**2
+def test_a_length_under_the_cosine_is_in_doubt_just_up_to_the_stated_error(dim, side):
+    stated, (query, square) = cosine_error(dim), np.eye(2, dim)
     for dot in (stated, math.nextafter(stated, 1)):
-        monkeypatch.setattr(cosine, "_round_the_rest", lambda *_, dot=dot: doubted.append(dot))
-        query, square = np.eye(2, dim)
         search = Search(np.array([square + side * dot * query]), query, "cosine", "brute")
-        search.segment.score(search.block([0]))
-    assert doubted == [stated]
+        [(_, length)] = stages.rounded_lengths(1, search.estimates())
+        assert math.isnan(length) == (dot == stated)
+        _, _, [floor], [length] = search.ranked()
+        assert [floor, length] == sorted([1, math.nextafter(1, 1 - side)])
 
 
-@pytest.mark.parametrize("metric", METRICS)
+def assert_true_order(search):
+    true = search.true_scores()
+    rows = sorted(range(len(true)), key=true.__getitem__)
+    levels = [sorted(true).index(true[row]) for row in rows]  # so ties are seen
+    for way, K in itertools.product(WAYS, [2, len(rows)]):
+        assert search.ranked(way, K=K)[:2] == (rows[:K], levels[:K]), way
+
+
+@each_storage(METRICS)
 @a_few
 @given(random=generators)
-def test_exact_comparisons_give_the_true_order(metric, random):
-    """After the first time the scores settle nothing, so expansions or bins compare every pair."""
-    for search, candidates, pairs, scores in scored(random, metric):
-        true = search.true_scores()
-        doubted = scores._replace(error_bound=np.full_like(scores.high, np.inf))
-        for estimates, bins_from in (scores, math.inf), (doubted, math.inf), (doubted, 0):
-            with mock.patch.object(sort, "_FEW_CELLS", bins_from):
-                ranking = sort.rank(METRICS[metric], pairs, candidates, estimates, 0)
-            assert ranking.order[: len(true)].tolist() == sorted(
-                range(len(true)), key=true.__getitem__
-            )
-            found = np.empty(len(true), np.int64)
-            levels._number_levels(METRICS[metric], ranking, found)
-            assert found.tolist() == list(map(sorted(set(true)).index, true))  # ties are seen
+def test_exact_comparisons_give_the_true_order(metric, algorithm, random):
+    kinds = ANY_COSINE if metric == "cosine" else IN_RANGE + worst_cases.OUT_OF_RANGE
+    for search in searches(random, kinds, metric, algorithm):
+        assert_true_order(search)
 
 
 @pytest.mark.parametrize("terms", range(2, 6))
 def test_a_score_and_its_first_terms_are_in_their_true_order(terms):
-    """Only so many terms of a score are kept for later comparisons."""
     longer = 2.0 ** (180 - 70 * np.arange(6)) * (np.arange(6) <= terms)
     rows = np.array([longer * (np.arange(6) < terms), longer])
-    search, found = Search(rows, np.zeros(6), "manhattan", "brute"), np.empty(2, np.int64)
-    ranking = search.segment.rank(search.block(np.arange(2)), 0)
-    for order in ([0, 1], [1, 0]):
-        ranking.order[:2] = order
-        levels._number_levels(METRICS["manhattan"], ranking, found)
-        assert found[0] != found[1]
+    for table in (rows, rows[::-1]):
+        assert_true_order(Search(table, np.zeros(6), "manhattan", "brute"))
 
 
 # The high parts are equal or adjacent, and the low parts reach almost halfway between them.
@@ -194,11 +226,10 @@ ESTIMATES.append((1.0, 2.0**-53, 0))  # exactly halfway, which rounds to the eve
 def test_clear_gap_sound(exponent):
     """Whatever true scores the two estimates allow, a gap that is given has their sign."""
     parts = np.ldexp(ESTIMATES, exponent)
-    scores = Scores(*parts.T.copy(), np.empty(0), np.empty(0))
     sums = [(exact_sum([high, low]), Fraction(bound) * 3 / 4) for high, low, bound in parts]
     for (a, (score, error)), (b, (other, also)) in itertools.product(enumerate(sums), repeat=2):
-        gap, true, doubt = clear_gap(scores, a, b), score - other, error + also
-        if math.isnan(gap):  # only a near-tie may be left to the slower expansions
+        gap, true, doubt = stages.clear_gap(parts[a], parts[b]), score - other, error + also
+        if math.isnan(gap):  # only a near-tie may be left to the tie-breaker
             assert doubt > 0
             assert abs(true) < 2 * doubt + score / 2**98
         else:
@@ -223,12 +254,194 @@ def test_anchored_sound(random):
         table = random.normal(size=(9, dim)) * 2.0 ** random.integers(-40, 1, (9, dim))
         table[:2] = table[-1], np.nextafter(table[-1], 9)
         search = Search(table[:-1], table[-1], "euclidean", "brute")
-        block = search.block(np.arange(8))
-        _, scores = search.segment.score(block)
-        anchors = 2 * block.candidates.scores
-        for true, anchor, high, low, bound in zip(
-            search.true_scores(), anchors, *scores[:3], strict=False
-        ):
-            assert bound == anchor * anchored_error(dim) <= 4 * (dim + 4) ** 2 * 2.0**-106 * high
+        scores = zip(search.true_scores(), search.computed_scores(), strict=True)
+        for (true, computed), (high, low, bound) in zip(scores, search.estimates(), strict=True):
+            assert bound == 2 * float(computed) * anchored_error(dim)
+            assert bound <= 4 * (dim + 4) ** 2 * 2.0**-106 * high
+            assert_estimates(true, high, low, bound)
+
+
+@a_few
+@given(random=generators)
+def test_anchored_dot_sound(random):
+    """With the least anchor that Coq allows, and with the one that a row's norm is summed onto."""
+    for x, q in worst_cases.rounded_products(random):
+        size, true = np.linalg.norm(x) * np.linalg.norm(q), exactly(x) @ exactly(q)
+        for anchor in (3.901 * size, 4 * size):
+            high, low = stages.anchored_dot(x, q, anchor)
             assert high == high + low
-            assert abs(true - exact_sum([high, low])) <= Fraction(bound) * 3 / 4
+            assert abs(true - exact_sum([high, low])) <= dot_error(len(x)) * anchor
+        [(scale, high, low)] = stages.squared_norms(x[None])
+        square = exactly(x) @ exactly(x) * Fraction(scale) ** 2
+        assert abs(square - exact_sum([high, low])) <= dot_error(len(x)) * 4.001 * high
+
+
+def direction(row):
+    """To 200 digits. That of a row of zeros is itself."""
+    with localcontext(prec=200):
+        cells = list(map(Decimal, row.tolist()))
+        length = sum(x * x for x in cells).sqrt() or 1
+        return np.array([Fraction(x / length) for x in cells])
+
+
+@each_storage(["cosine"])
+@a_few
+@given(random=generators)
+def test_cosine_estimate_sound(metric, algorithm, random):
+    pairs = worst_cases.rounded_products(random)
+    hard = [Search(x[None], q, metric, algorithm) for x, q in pairs]
+    for search in [*hard, *searches(random, ANY_COSINE, metric, algorithm)]:
+        query = direction(search.query)
+        for row, (high, low, bound) in zip(search.rows, search.estimates(), strict=True):
+            assert_estimates(1 - direction(row) @ query, high, low, bound)
+            assert bound <= cosine_error(search.dim)
+
+
+def assert_near_directions(table):
+    for row, pairs in zip(table, stages.directions(table), strict=True):
+        for true, pair in zip(direction(row), pairs, strict=True):
+            assert abs(true - exact_sum(pair)) <= cosine_error(len(row))
+
+
+@a_few
+@given(random=generators)
+def test_unit_double_double_near(random):
+    for kind in ANY_COSINE:
+        assert_near_directions(kind(random, 2))
+    for pair in worst_cases.rounded_products(random):
+        assert_near_directions(np.array(pair))
+
+
+@a_few
+@given(random=generators)
+def test_unit_with_rests_near(random):
+    """In the last table every rest is as large as it can be, and they all lengthen the row."""
+    assert_near_directions(worst_cases.with_rests(random, 2))
+    assert_near_directions(np.full((1, worst_cases.some_dim(random)), 2**62 + 2**9))
+
+
+def tables_to_compare(random, power):
+    """Each with the true scores of its rows, from the last."""
+    for kind in FOR_COMPARING:
+        table = kind(random, power)
+        distances = Oracle(table, "euclidean" if power == 2 else "manhattan").distances(table[-1])
+        yield table, [distances.exact(row) for row in range(len(table) - 1)]
+
+
+@a_few
+@given(random=generators)
+def test_gap_error(random):
+    """The conclusion is Coq's `Measures`."""
+    for kind in FOR_COMPARING:
+        *rows, query = kind(random, 2)
+        for row in rows:
+            true = exactly(row) - exactly(query)
+            for exact, (gap, size) in zip(true, stages.gaps(row, query), strict=True):
+                if size < math.inf:
+                    assert abs(gap) <= size
+                    assert abs(Fraction(gap) - exact) <= 3 * U * Fraction(size)
+
+
+@a_few
+@given(random=generators)
+def test_narrower_axis_sound(random):
+    """No axis that is passed over is wider than the one that is found."""
+    for kind in FOR_COMPARING:
+        table = kind(random, 1)
+        gaps = np.abs(exactly(table[:-1]) - exactly(table[-1]))
+        for row, axis in zip(gaps, stages.widest_axes(table), strict=True):
+            assert row[axis] == row.max()
+
+
+def assert_true_signs(random, power):
+    for table, true in tables_to_compare(random, power):
+        for error in (0.0, 2.0**-90) if power == 2 else (0.0,):
+            found = stages.difference_signs(table, power, error)
+            for score, signs in zip(true, found, strict=True):
+                for other, side in zip(true, signs, strict=True):
+                    assert side in (0, sign(score - other))
+    # What the scores share cancels, so even from the end of the doubles no sign is in doubt.
+    table = worst_cases.far_query(random, power)
+    table[-1] /= 4
+    assert np.count_nonzero(stages.difference_signs(table, power)) == 8 * 7
+
+
+@a_few
+@given(random=generators)
+def test_difference_sound(random):
+    assert_true_signs(random, 2)
+
+
+@a_few
+@given(random=generators)
+def test_manhattan_difference_sound(random):
+    assert_true_signs(random, 1)
+
+
+@a_few
+@given(random=generators)
+def test_lead_axes_sound(random):
+    for table, true in tables_to_compare(random, 2):
+        for score, dropped in zip(true, stages.thinned(table), strict=True):
+            assert all(true[row] > score for row in dropped)
+    assert next(stages.thinned(worst_cases.one_lead(random, 2))) == [2]
+
+
+@a_few
+@given(random=generators)
+def test_lead_axes_are_read_with_their_rests(random):
+    """A rest can put a row on the other side of the query from its double."""
+    halfway = 2**62 + 2**9
+    column = halfway + np.append(random.integers(-600, 600, 40), [-1, 0, 1, 2**20])
+    for query in halfway + np.array([-(2**9), -1, 1, 2**9, -(2**30)]):
+        true, table = np.abs(column - query), np.append(column, query)[:, None]
+        for gap, dropped in zip(true, stages.thinned(table), strict=True):
+            assert sorted(dropped) == (true > gap).nonzero()[0].tolist()
+
+
+def least_difference(x, p, q, error):
+    """The lowest that x's score less p's can be, if each value may move by `error`.
+
+    An axis adds (x - p) (x + p - 2 q), which is least at a corner or where x meets q.
+    """
+
+    def on_axis(*values):
+        xs, ps, qs = ([it - error, it + error] for it in values)
+        return min((min(max(c, xs[0]), xs[1]) - c) ** 2 - (b - c) ** 2 for b in ps for c in qs)
+
+    return sum(map(on_axis, x, p, q))
+
+
+@pytest.mark.parametrize("error", [2.0**-100, 2.0**-75, 2.0**-50])
+@a_few
+@given(random=generators)
+def test_near_difference_sound(error, random):
+    """A sign that either function gives holds for all true points, and a clear one is given.
+
+    The rows lie a few errors apart, with a query that is among them, near them or far away.
+    """
+    for dim, far in itertools.product([1, 3, 11], [0, 8, 2**20, 2**49]):
+        steps = random.integers(-6, 7, (10, 1)) + random.integers(-1, 2, (10, dim))
+        steps[:3], steps[-1] = [[0], [0], [64]], -far
+        steps[1, 0] = 4  # the axes on which two rows are equal may hide a difference too
+        table = error * steps * random.choice([-1, 1], dim)
+        *rows, query = exactly(table)
+        signs = stages.difference_signs(table, 2, error)
+        dropped = stages.dropped_despite(table, error)
+        for (x, row), (p, pivot) in itertools.product(enumerate(rows), repeat=2):
+            if signs[x][p] > 0 or signs[p][x] < 0 or x in dropped[p]:
+                assert least_difference(row, pivot, query, Fraction(error)) > 0
+        assert (signs[2][0], signs[0][2], 2 in dropped[0]) == (1, -1, True)
+
+
+@a_few
+@given(random=generators)
+def test_a_row_that_is_dropped_under_the_cosine_is_farther(random):
+    for kind in [*ANY_COSINE, worst_cases.with_rests]:
+        table = kind(random, 2)[:, :16]
+        distances = Oracle(table, "cosine").distances(table[-1])
+        for pivot, dropped in enumerate(stages.thinned(table, "cosine")):
+            assert all(distances.exact(row) > distances.exact(pivot) for row in dropped)
+    # A row of zeros is nearer than one that points away, and is never dropped.
+    table = np.array([[1.0, 0], [3, 0], [0, 0], [-1, 1], [2, 1]])
+    assert list(stages.thinned(table, "cosine")) == [[3], [3], [], []]

@@ -10,27 +10,26 @@ from hypothesis import given
 
 from specs import worst_cases
 from specs.worst_cases import FOR_COSINE, FOR_QUANTIZING, IN_RANGE, OUT_OF_RANGE, a_few, generators
-from tests.support.quantized import in_bytes, lowered_scores
+from tests.support.quantized import in_16_bits, in_bytes, lowered_scores
 from tests.support.stages import GAP_METRICS, Search, power_of, precisions, scanning_in, searches
 from verified_knn.engine.error_bounds import (
     CLAMP,
-    FAR_TOP,
     LONGEST,
     MAX_COLUMNS,
     QUANTIZED_CLAMP,
     QUANTIZED_UNDERFLOW,
 )
-from verified_knn.engine.filters.candidates import Request
-from verified_knn.engine.filters.quantize import LENGTH, OFFSET, RESIDUAL, STEP, Quantizer
-from verified_knn.engine.filters.stored import Stored
-from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE
+from verified_knn.engine.filters.quantize import LENGTH, OFFSET, RESIDUAL, STEP
+from verified_knn.engine.filters.tiles import PANEL, TILE
 from verified_knn.engine.metrics import METRICS
 from verified_knn.spec import Oracle, answer
 
 U = Fraction(1, 2**53)
-DENSE = [(metric, algorithm) for metric in GAP_METRICS for algorithm in ("kd_tree", "brute")]
+DENSE = [(metric, it) for metric in GAP_METRICS for it in ("kd_tree", "brute", "plain")]
 SPARSE = [(metric, "sparse") for metric in GAP_METRICS if METRICS[metric].overlap]
-COSINE = [("cosine", algorithm) for algorithm in ("kd_tree", "brute", "sparse")]
+# On sparse rows NumPy's filter sums the gaps too, so the theorems about dense rows are its own.
+BY_GAPS = DENSE + [(metric, "plain sparse") for metric, _ in SPARSE]
+COSINE = [("cosine", it) for it in ("kd_tree", "brute", "sparse", "plain", "plain sparse")]
 
 each_metric = pytest.mark.parametrize("metric", GAP_METRICS)
 
@@ -43,7 +42,7 @@ def neighbours_and_ties(scores, K):
     return {row for row, score in enumerate(scores) if score <= sorted(scores)[K - 1]}
 
 
-@each_filter(DENSE)
+@each_filter(BY_GAPS)
 @a_few
 @given(random=generators)
 def test_scores_stay_normal(metric, algorithm, random):
@@ -54,7 +53,7 @@ def test_scores_stay_normal(metric, algorithm, random):
             assert score == 0 or 2.0**-904 <= score <= 2.0**923 * search.dim / MAX_COLUMNS
 
 
-@each_filter(DENSE)
+@each_filter(BY_GAPS)
 @a_few
 @given(random=generators)
 def test_score_error(metric, algorithm, random):
@@ -91,7 +90,7 @@ def test_box_score_sound(metric, random):
             assert tree.listed(bound) == within
 
 
-@each_filter(DENSE)
+@each_filter(BY_GAPS)
 @a_few
 @given(random=generators)
 def test_filter_keeps_nearest(metric, algorithm, random):
@@ -110,7 +109,7 @@ def radii_at(search):
         yield row, above if is_exact else math.nextafter(above, 0), above
 
 
-@each_filter(DENSE)
+@each_filter(BY_GAPS)
 @a_few
 @given(random=generators)
 def test_filter_keeps_within(metric, algorithm, random):
@@ -121,7 +120,7 @@ def test_filter_keeps_within(metric, algorithm, random):
             assert scores[row] <= search.reach(min(above, LONGEST)) < math.inf
 
 
-@each_filter(DENSE)
+@each_filter(BY_GAPS)
 @a_few
 @given(random=generators)
 def test_sure_is_within(metric, algorithm, random):
@@ -131,7 +130,7 @@ def test_sure_is_within(metric, algorithm, random):
             assert scores[row] >= search.sure(min(below, CLAMP / 4))
 
 
-@each_filter(DENSE + SPARSE)
+@each_filter(BY_GAPS + SPARSE)
 @a_few
 @given(random=generators)
 def test_filter_keeps_rounded(metric, algorithm, random):
@@ -145,9 +144,33 @@ def test_filter_keeps_rounded(metric, algorithm, random):
         assert scores[row] <= search.reach(above)
 
 
+@each_filter(BY_GAPS + SPARSE)
+@a_few
+@given(random=generators)
+def test_checked_bound_keeps_nearest(metric, algorithm, random):
+    """Any K rows give a length whose reach keeps the nearest, and the search does find them."""
+    kinds = [*OUT_OF_RANGE, worst_cases.tiny_beside_ordinary, worst_cases.rounded_apart]
+    for search in searches(random, kinds, metric, algorithm):
+        true, computed, n = search.true_scores(), search.computed_scores(), len(search.rows)
+        lengths = np.array([above for _, _, above in radii_at(search)])
+        for K in (1, 2, n - 1):
+            for listed in (random.permutation(n)[:K], sorted(search.kept(K))):
+                bound = search.reach(np.sort(lengths[listed])[K - 1])
+                assert all(computed[row] <= bound for row in neighbours_and_ties(true, K))
+            assert search.nearest(K) == sorted(range(n), key=true.__getitem__)[:K]
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "plain"])
+def test_the_first_bound_alone_would_lose_a_row_that_the_clamp_swaps(algorithm):
+    *rows, query = worst_cases.swapped_by_the_clamp(np.random.default_rng(0), 2)
+    search = Search(np.array(rows), query, "euclidean", algorithm)
+    K = len(search.rows) - 1
+    assert 1 in set(search.nearest(K)) - search.kept(K)
+
+
 @pytest.mark.parametrize(
     ("metric", "precision"),
-    [("euclidean", "int8"), *((metric, METRICS[metric].precision) for metric in GAP_METRICS)],
+    [("euclidean", "int8"), ("euclidean", "int16"), *((it, "float32") for it in GAP_METRICS[1:])],
 )
 @a_few
 @given(random=generators)
@@ -163,7 +186,7 @@ def test_quantized_bound_sound(metric, precision, random):
         rows = np.array([row, -row, 0 * ones, *(size * ones for size in (-1, 1, -0.9, 0.9))])
         with scanning_in(precision):
             search = Search(rows, query, metric, "brute")
-        assert precisions(search.segment) == {precision}
+        assert precisions(search) == [precision]
         scores = search.computed_scores()
         for row, score in enumerate(scores):
             assert row in search.listed(score)
@@ -180,13 +203,9 @@ def test_int16_no_overflow(random):
         np.full(3, 2.0**-150),
         *(kind(random)[0] for kind in FOR_QUANTIZING),
     ):
-        quantizer = Quantizer(np.zeros(len(point)), 1.0, 0.0)
-        packed = PRECISIONS["int16"].pack(
-            quantizer, Stored.of(point[None]), np.zeros(1, np.int64), 1
-        )
-        steps = packed.items.ravel().view(np.int16)[: len(point)].astype(np.int64)
-        assert np.abs(steps - point.clip(-(2**50), 2**50) / packed.facts[STEP, 0]).max() <= 0.501
-        assert steps @ steps + packed.slack < 2**31
+        steps, step, slack = in_16_bits(point)
+        assert np.abs(steps - point.clip(-(2**50), 2**50) / step).max() <= 0.501
+        assert steps @ steps + slack < 2**31
 
 
 def tables_for_bytes(random):
@@ -248,7 +267,7 @@ def in_runs(table):
     return np.pad(table, [(0, 0), (0, -table.shape[1] % 64)]).reshape(len(table), -1, 16, 2, 2)
 
 
-@each_filter(DENSE)
+@each_filter(BY_GAPS)
 @a_few
 @given(random=generators)
 def test_filter_then_rank(metric, algorithm, random):
@@ -264,22 +283,17 @@ def test_filter_then_rank(metric, algorithm, random):
         others = random.choice(len(search.rows), 4).tolist()
         for kept in (search.kept(K), neighbours_and_ties(search.true_scores(), K).union(others)):
             kept = np.array(sorted(kept))
-            ranking = search.segment.rank(search.block(kept), K)
-            assert kept[ranking.order[:K]].tolist() == right.rows
+            assert search.ranked(rows=kept, K=K).rows == right.rows
             distances = Oracle(search.rows[kept], metric).distances(search.query)
             among_kept = answer(distances, labels[kept].tolist(), K)
             assert (among_kept.label, among_kept.determined) == (right.label, right.determined)
 
 
-def assert_approximates(segment, computed, true):
+def assert_approximates(search, computed, true):
     """Coq's `Approximates`."""
-    share, slack = 1 + Fraction(segment.margin - 1) * 9 / 20, Fraction(segment.floor) * 2 / 5
+    share, slack = 1 + Fraction(search.margin - 1) * 9 / 20, Fraction(search.floor) * 2 / 5
     assert computed <= share * true + slack
     assert true <= share * computed + slack
-
-
-def filter_score(search, length):
-    return Fraction(search.segment.filter_scores(np.array([length]), search.placed)[0])
 
 
 @each_filter(SPARSE)
@@ -290,10 +304,10 @@ def test_sparse_score_approximates(metric, algorithm, random):
     for search in searches(random, IN_RANGE, metric, algorithm):
         [size] = Search(0 * search.query[None], search.query, metric, algorithm).true_scores()
         for computed, true in zip(search.computed_scores(), search.true_scores(), strict=True):
-            assert_approximates(search.segment, computed, true + size)
+            assert_approximates(search, computed, true + size)
         for _, _, radius in radii_at(search):
             true = Fraction(radius) ** power_of(metric) + size
-            assert_approximates(search.segment, filter_score(search, radius), true)
+            assert_approximates(search, search.score_at(radius), true)
 
 
 def cosine_distance(score):
@@ -311,19 +325,22 @@ def test_cosine_score_approximates(metric, algorithm, random):
     for search in searches(random, FOR_COSINE, metric, algorithm):
         for computed, score in zip(search.computed_scores(), search.true_scores(), strict=True):
             length = cosine_distance(score)
-            true = 1 + length if algorithm == "sparse" else 2 * length
-            assert_approximates(search.segment, computed, true)
-            assert_approximates(search.segment, filter_score(search, float(length)), true)
+            true = 1 + length if algorithm == "sparse" else 2 * length - (not search.query.any())
+            assert_approximates(search, computed, true)
+            assert_approximates(search, search.score_at(float(length)), true)
 
 
+@pytest.mark.parametrize("algorithm", ["kd_tree", "plain"])
 @a_few
 @given(random=generators)
-def test_unit_length_near(random):
-    for search in searches(random, FOR_COSINE, "cosine", "kd_tree"):
-        [unit] = search.placed.for_filter[:, :-1].tolist()
+def test_unit_length_near(algorithm, random):
+    kinds = [*FOR_COSINE, worst_cases.every_size, worst_cases.with_rests]
+    for search in searches(random, kinds, "cosine", algorithm):
+        *unit, spare = search.coordinates()
+        assert spare == 0
         with localcontext(prec=200):
-            length = sum(Decimal(x) ** 2 for x in search.query).sqrt()
-            direction = [Fraction(Decimal(x) / length) for x in search.query]
+            length = sum(Decimal(x) ** 2 for x in search.query.tolist()).sqrt() or 1
+            direction = [Fraction(Decimal(x) / length) for x in search.query.tolist()]
         for computed, true in zip(unit, direction, strict=True):
             assert abs(Fraction(computed) - true) <= 10 * U * abs(true) + Fraction(1, 2**100)
 
@@ -351,31 +368,13 @@ def test_whole_score_exact(metric, random):
         search = Search(table[:-1], table[-1], metric, "brute")
         pairs = list(zip(search.computed_scores(), search.true_scores(), strict=True))
         assert all(computed == true for computed, true in pairs if computed < 2**53)
-        assert search.segment._are_exact(search.block(np.arange(8))) == (max(pairs)[0] < 2**53)
+        assert search.needs_estimates() == (max(pairs)[0] >= 2**53)
 
 
-def far_lists(rows, query, metric):
-    """Each row's score in the filter for far queries, and the nearest point of the rows' box."""
-    far = Search(rows, query, metric, "brute").segment._far
-    placed = far.place(query[None])
-    lists = far._collect(placed, np.zeros(1, np.int64), placed.for_filter, Request(0, 99), 999)
-    listed = dict(zip(far.filter.rows[lists.slots[0, : len(rows)]], lists.scores[0], strict=False))
-    edge = query.clip(rows.min(axis=0), rows.max(axis=0))
-    return lists, [Fraction(listed[row]) for row in range(len(rows))], edge
-
-
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@each_filter(BY_GAPS + SPARSE)
 @a_few
 @given(random=generators)
-def test_far_score_approximates(metric, random):
-    """Coq: `far_manhattan_shifts`."""
-    for size in (1e3, 1e30, 2.0**499, 1.7e308):
-        *rows, query = random.normal(size=(9, 6)) * 10.0 ** random.integers(-9, 2, (9, 6))
-        query[:3] = size * random.uniform(-1, 1, 3)
-        lists, scores, edge = far_lists(np.array(rows), query, metric)
-        distances = Oracle(np.array([*rows, edge]), metric).distances(query)
-        exponent = min(0, FAR_TOP - math.frexp(np.abs(query - edge).max())[1])
-        weight = Fraction(2) ** exponent if metric == "euclidean" else 1
-        for row, computed in enumerate(scores):
-            true = weight * (distances.exact(row) - distances.exact(len(rows)))
-            assert_approximates(lists, computed, true)
+def test_a_far_query_gets_its_nearest_rows(metric, algorithm, random):
+    for search in searches(random, 4 * [worst_cases.far_query], metric, algorithm):
+        right = sorted(range(len(search.rows)), key=search.true_scores().__getitem__)
+        assert [search.nearest(K) for K in (1, 3, 8)] == [right[:1], right[:3], right[:8]]

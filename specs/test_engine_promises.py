@@ -1,10 +1,16 @@
-"""What the engine promises beyond the theorems, judged by the exact checkers."""
+"""What the engine promises beyond the theorems, judged by the exact checkers.
+
+Every answer is taken on both of its paths.
+"""
 
 import itertools
 import math
 from decimal import Decimal, localcontext
 from fractions import Fraction
+from functools import partial
+from types import SimpleNamespace
 
+import attrs
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,6 +18,7 @@ from hypothesis import strategies as st
 
 from specs.engine_inputs import KINDS, problems
 from tests.support.answers import assert_as_reported
+from tests.support.paths import on_both_paths
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.table.sparse import SparseRows
@@ -31,6 +38,14 @@ def score_of(radius, metric, width):
     return shares.get(radius, as_score(metric, Fraction(radius)))
 
 
+def decided(model, Q):
+    return SimpleNamespace(**on_both_paths(lambda: fields_of(model.decide(Q))))
+
+
+def fields_of(decisions):
+    return attrs.asdict(decisions) | {"labels": decisions.labels}
+
+
 def some_k(random, rows):
     return min(rows, int(random.choice([1, 2, 3, 10, 16, 17, 70])))
 
@@ -41,7 +56,7 @@ def some_k(random, rows):
 def test_neighbours_are_the_first_rows_by_true_distance(kind, data):
     X, Q, options, random = data.draw(problems(kind))
     K, oracle = some_k(random, len(X)), Oracle(X, options["metric"])
-    distances, rows = KNNIndex(X, **options).query(Q, K)
+    distances, rows = on_both_paths(lambda: KNNIndex(X, **options).query(Q, K))
     for query, reported, found in zip(Q, distances.tolist(), rows.tolist(), strict=True):
         truth = oracle.distances(query)
         assert found == first_rows(truth, K)
@@ -57,7 +72,7 @@ def test_a_radius_finds_exactly_the_rows_within_it(kind, data):
     index, metric = KNNIndex(X, **options), options["metric"]
     lengths, nearest = index.query(Q[-1:], some_k(random, len(X)))
     reported = float(lengths[0, -1])
-    assert nearest[0, -1] in index.query_radius(Q[-1:], reported)[1][0]
+    assert nearest[0, -1] in on_both_paths(lambda: index.query_radius(Q[-1:], reported))[1][0]
 
     below = math.nextafter(reported, 0)
     between = (Fraction(below) + Fraction(min(reported, 1e308))) / 2  # not a double
@@ -65,7 +80,7 @@ def test_a_radius_finds_exactly_the_rows_within_it(kind, data):
     radius, inclusive = radii, random.random() < 0.5
     if random.random() < 0.5:  # one radius for all the queries
         radius, radii = radii[0], radii[:1] * len(Q)
-    distances, rows = index.query_radius(Q, radius, inclusive)
+    distances, rows = on_both_paths(lambda: index.query_radius(Q, radius, inclusive))
     oracle = Oracle(X, metric)
     for query, own, reported, found in zip(Q, radii, distances, rows, strict=True):
         truth, limit = oracle.distances(query), score_of(own, metric, index.shape[1])
@@ -74,7 +89,8 @@ def test_a_radius_finds_exactly_the_rows_within_it(kind, data):
         assert found.tolist() == inside
         for length, row in zip(reported.tolist()[-3:], inside[-3:], strict=True):
             assert_as_reported(length, scores[row], metric)
-    assert index.count_within(Q, radius, inclusive).tolist() == list(map(len, rows))
+    counts = on_both_paths(lambda: index.count_within(Q, radius, inclusive))
+    assert counts.tolist() == list(map(len, rows))
 
 
 @each_kind
@@ -86,7 +102,7 @@ def test_decisions_are_those_of_brute_force(kind, data):
     oracle, leave_one_out = Oracle(X, options["metric"]), 1 < len(X) <= 40 and random.random() < 0.5
     K = some_k(random, len(X) - leave_one_out)
     clf = VerifiedKNNClassifier(K, **options).fit(X, y)
-    decisions = clf.decide(None if leave_one_out else Q)
+    decisions = decided(clf, None if leave_one_out else Q)
     truths = map(oracle.leave_one_out, range(len(X))) if leave_one_out else map(oracle.distances, Q)
     for i, truth in enumerate(truths):
         right = answer(truth, y, K)
@@ -118,14 +134,15 @@ def test_sparse_rows_give_the_answers_of_dense_ones(kind, data):
         model = VerifiedKNNClassifier(K, metric=metric).fit(read(X), y)
         queries = None if leave_one_out else read(Q)
         decisions, searcher = model.decide(queries), model.index_.searcher
-        ties = searcher.nearest(queries, K, searcher.count_classes(y, 3)).ties
+        _, _, levels, _, ties = searcher.nearest(queries, K, y)
         within = model.index_.radius_graph(queries, decisions.distances[:, -1], inclusive)
         counts = model.index_.count_within(queries, decisions.distances[:, 0], inclusive)
         lengths = share * decisions.distances, share * within.distances
         found = decisions.neighbors, decisions.determined, within.starts, within.rows, counts
-        return [it.tolist() for it in (*lengths, *found, *ties)]
+        return [it.tolist() for it in (*lengths, *found, levels, *ties)]
 
-    assert answers(spread_out, share) == answers(lambda table: Table.read(table, "X"), 1)
+    expected = answers(lambda table: Table.read(table, "X"), 1)
+    assert on_both_paths(lambda: answers(spread_out, share)) == expected
 
 
 def length_of(score, metric):
@@ -157,8 +174,9 @@ def test_weighted_votes_are_exact_and_every_method_agrees(seed):
     table = random.integers(-3, 4, (12, random.integers(1, 3))) * step
     X, Q, y, K = table[:9], table[9:], random.integers(0, 3, 9).tolist(), int(random.integers(1, 9))
     clf = VerifiedKNNClassifier(K, metric=metric, weights="distance", on_tie="lowest").fit(X, y)
-    decisions, shares, predicted = clf.decide(Q), clf.predict_proba(Q), clf.predict(Q)
-    nearest = clf.set_params(on_tie="nearest").predict(Q)
+    decisions = decided(clf, Q)
+    shares, predicted = on_both_paths(lambda: (clf.predict_proba(Q), clf.predict(Q)))
+    nearest = on_both_paths(lambda: clf.set_params(on_tie="nearest").predict(Q))
     for i, truth in enumerate(map(Oracle(X, metric).distances, Q)):
         rows = first_rows(truth, K)
         winners = weighted_winners(truth, rows, y, metric)
@@ -184,10 +202,11 @@ def test_decimals_are_read_as_written(seed):
     units = random.integers(-6, 7, (43, random.integers(1, 4))) + random.choice([0, 50, 4000])
     table = (units / 10**places).astype(dtype)
     index = KNNIndex(table[:40], metric, decimals=int(places + random.choice([0, 0, 2, 15])))
-    distances, rows = index.query(table[40:], 7)
+    distances, rows = on_both_paths(lambda: index.query(table[40:], 7))
     whole_distances, whole_rows = KNNIndex(units[:40], metric).query(units[40:], 7)
     assert rows.tolist() == whole_rows.tolist()
     unit = 1 if metric in ("hamming", "cosine") else 10**places
     np.testing.assert_allclose(distances, whole_distances / unit, rtol=1e-15)
     for query, lengths, found in zip(table[40:], distances, rows, strict=True):
-        assert index.query_radius([query], lengths[-1])[1][0][:7].tolist() == found.tolist()
+        _, [within] = on_both_paths(partial(index.query_radius, [query], lengths[-1]))
+        assert within[:7].tolist() == found.tolist()

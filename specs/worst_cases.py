@@ -102,6 +102,90 @@ def clamped(random, power):
     return with_signs(random, table)
 
 
+def swapped_by_the_clamp(random, power):
+    """The first row is the farther, but the nearer once it is clamped."""
+    return with_signs(random, np.array([[1.7e308, 0], [0.9 * CLAMP, 0.9 * CLAMP], [0, 0]]))
+
+
+def rounded_apart(random, power):
+    """The first row nearly meets the query, but is rounded away from it. The second is not."""
+    halfway = np.full(some_dim(random), 2**60 + 2**7, object)
+    zeros = 3 * [0 * halfway]  # which keep the origin at 0
+    return np.array([halfway + 1, halfway - 9, *zeros, halfway - 1])
+
+
+def far_query(random, power):
+    """From a query with fill values, the scores agree in up to a thousand bits."""
+    table = random.normal(size=(9, 6)) * 10.0 ** random.integers(-9, 2, (9, 6))
+    table[-1, :3] = random.choice([1e3, 1e30, 2.0**499, 1.7e308]) * random.uniform(-1, 1, 3)
+    return table
+
+
+def zero_query(random, power):
+    table = near_ties(random, power)
+    table[[0, -1]] = 0
+    return table
+
+
+def tiny_beside_ordinary(random, power):
+    """Gaps, and rests of gaps, on either side of the size at which they are set to 0."""
+    sizes = [0, 5e-324, math.nextafter(TINY, 0), TINY, 1.5 * TINY, 2.0**-350, 2.0**-330, 2.0**-290]
+    table = random.choice(sizes, (10, some_dim(random)))
+    table[:3, 0], table[3] = random.normal(size=3), math.nextafter(TINY, 0)
+    return table * random.choice([-1, 1], table.shape)
+
+
+def every_size(random, power):
+    """Squares that underflow or overflow, and differences that overflow."""
+    table = near_ties(random, power)
+    table /= np.abs(table).max()
+    return table * random.choice([2.0**-1060, 2.0**-1000, 2.0**-530, 2.0**511, 1.79e308])
+
+
+def with_rests(random, power):
+    """Integers that no double holds, around the points where their nearest double changes."""
+    shape = 10, some_dim(random)
+    ends = random.choice([0, 2**53, 2**62 + 2**9, -(2**62) - 2**9, 2**63 - 2**11], shape[1])
+    table = ends + random.choice([0, 1, -1, 511, -513, 1025], shape)
+    table[:2] = random.integers(-(2**63), 2**63, (2, shape[1]))
+    table[-1] *= random.choice([0, 1, -1])
+    return table
+
+
+def cancelling_gaps(random, power):
+    """Rows on opposite sides of the query, at distances that differ by a few doubles."""
+    query, gap = wide_gaps(random, power)[:2]
+    rows = nudged(random, query + gap * random.choice([-1, 1], (9, len(gap))))
+    return np.vstack([rows, query])
+
+
+def equal_gaps(random, power):
+    """On every axis the gap rounds to about 1, so only its rest tells which is the widest."""
+    query = random.normal(size=some_dim(random)) * 2.0 ** random.integers(-60, -50)
+    signs = random.choice([-1.0, 1.0], (9, len(query)))
+    return np.vstack([nudged(random, signs), query])
+
+
+def gaps_rounded_twice(random, power):
+    """Gaps between values with rests, so alike that the narrower may be computed as the wider."""
+    query = random.integers(-(2**61), 2**61, 17)
+    gaps = 2**62 + 2**20 + random.integers(0, 600, (9, 17))
+    return np.vstack([query + with_signs(random, gaps), query])
+
+
+def few_shared(random, power):
+    """As sparse rows, two together store far more columns than either alone."""
+    return random.normal(size=(10, 60)) * (random.random((10, 60)) < 0.3)
+
+
+def one_lead(random, power):
+    """The second row loses on the widest axis, and wins a little more than that on the others."""
+    table = np.zeros((4, 40))
+    table[0], table[0, 0] = 2.0**-11, 1
+    table[1:3, 0] = np.sqrt(1 + 39 * 2.0**-22 * np.array([0.999, 2.1]))
+    return with_signs(random, table) * 2.0 ** random.choice([-900, -500, 0, 500, 900])
+
+
 IN_RANGE = [half_ulp_terms, near_ties, true_ties, wide_gaps, nearly_whole, ends_of_the_range]
 FOR_COSINE = [
     half_ulp_terms,
@@ -111,8 +195,30 @@ FOR_COSINE = [
     nearly_orthogonal,
     equal_double_doubles,
     nearly_whole,
+    zero_query,
 ]
-OUT_OF_RANGE = [set_to_zero, made_equal, clamped]
+OUT_OF_RANGE = [set_to_zero, made_equal, clamped, swapped_by_the_clamp, far_query]
+FOR_COMPARING = [
+    *IN_RANGE,
+    *OUT_OF_RANGE,
+    tiny_beside_ordinary,
+    every_size,
+    with_rests,
+    cancelling_gaps,
+    equal_gaps,
+    gaps_rounded_twice,
+    one_lead,
+]
+
+
+def rounded_products(random):
+    """Two rows whose products are each nearly half a spacing of an anchor of 4, or else cancel."""
+    dim = int(random.choice([1, 9, 64, 1000]))
+    small = np.sqrt(4 * U * random.uniform(0.99, 1, dim))
+    small[0] = 1
+    x = random.normal(size=dim) * 2.0 ** random.choice([0, 0, -30, -600], dim)
+    x[0] = 1
+    return [(small, small), (small, -small), (x, with_signs(random, x[None])[0])]
 
 
 def between_steps(random):

@@ -17,7 +17,7 @@ from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import audit, robustness_radius
 from verified_knn.spec.certificates import Recipe, parse
 from verified_knn.spec.certificates.columns import PreparedColumn
-from verified_knn.spec.certificates.model import Model
+from verified_knn.spec.certificates.model import StatedModel
 from verified_knn.spec.certificates.table import StatedColumn, StatedTable
 
 CHECK = "check t.csv c.json --queries q.csv --answers a.csv"
@@ -74,7 +74,7 @@ def test_the_verdict_lists_the_features_that_a_pipeline_really_uses(consenting, 
     )
     recipe = Recipe(numbers="float64", columns=(PreparedColumn(0), PreparedColumn(1, (), ())))
     table = StatedTable(columns, "csv", delimiter=",")
-    forge(Model("", table, recipe, 1, "euclidean", "uniform", "abstain", ()))
+    forge(StatedModel("", table, recipe, 1, "euclidean", "uniform", "abstain", ()))
     save()
     said = consenting(CHECK, "constants of its own").stderr
     assert "2 rows, 1 feature, 2 classes in column 'c'. Features: 'x'. Not used: 'y'." in said

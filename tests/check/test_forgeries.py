@@ -17,7 +17,7 @@ from tests.support.forging import forgeries
 from verified_knn.cli import main
 from verified_knn.spec.certificates import Recipe
 from verified_knn.spec.certificates.columns import PreparedColumn
-from verified_knn.spec.certificates.model import TIE_RULES, Model
+from verified_knn.spec.certificates.model import TIE_RULES, StatedModel
 from verified_knn.spec.certificates.readings import READINGS
 from verified_knn.spec.certificates.table import StatedColumn, StatedTable
 from verified_knn.spec.distances import ALL_METRICS
@@ -100,7 +100,9 @@ def usual_model(draw, train):
     labels = {row[4] for row in train[1:]}
     classes = sorted(labels, key=lambda x: (float(x) if x[0].isdigit() else 0, x))
     table = StatedTable(tuple(columns), "csv", delimiter=",")
-    return Model("", table, recipe, *map(draw, vote), on_tie, (*classes,) * (on_tie == "lowest"))
+    return StatedModel(
+        "", table, recipe, *map(draw, vote), on_tie, (*classes,) * (on_tie == "lowest")
+    )
 
 
 def altered(draw, model):

@@ -3,7 +3,7 @@
     python -m tests.differential.million [--cases 1000000] [--seed 0]
 
 A case is one query. Each data set has up to QUERIES of them, all different, and its own metric,
-K and kind of numbers.
+K and kind of numbers. The engine answers every case on both of its paths.
 """
 
 import os
@@ -14,8 +14,9 @@ import numpy as np
 
 from tests.differential.extracted import running_coq
 from tests.differential.mirrored import DISTANCES, as_json
+from tests.support.paths import PATHS
 from verified_knn import KNNIndex, reference
-from verified_knn.engine.internal import LabeledIndex
+from verified_knn.engine.internal import Model, RowClasses, compiling
 from verified_knn.spec.embedding import embed
 
 QUERIES = 50
@@ -112,25 +113,27 @@ def compare(coq, rng, most_queries):
     agree_on_each("The mirror's label", ours, ["classify", metric, K, k, data, rows], each_query)
 
     algorithm = str(rng.choice(["kd_tree", "brute"]))
-    index = KNNIndex(values, metric.removeprefix("sq_"), algorithm=algorithm, leaf_size=2)
-    points = index.searcher.schema.read(asked)
-    decided = LabeledIndex(index.searcher, labels, CLASSES).decide(points, K)
-    outcomes = [None if code < 0 else code for code in decided.codes.tolist()]
-
     # With its number for a label, a row is told apart from its duplicates.
     numbered = [[list(point), i] for i, point in enumerate(data)]
-    ours = [[numbered[i] for i in near] for near in decided.neighbors.tolist()]
-    agree_on_each(
-        "The engine's neighbours", ours, ["nearest_rows", metric, K, numbered], each_query
-    )
-    votes = coq(["each", ["plurality"], labels[decided.neighbors][:, None].tolist()])
-    agree("The engine's labels", outcomes, [winner for winner, _ in votes], (K, rows, queries))
-    agree_on_each(
-        "The engine's `determined`",
-        decided.determined.tolist(),
-        ["is_determined", metric, K, rows],
-        list(zip(queries, outcomes, strict=True)),
-    )
+    for path, is_compiled in PATHS.items():
+        with compiling(is_compiled):
+            index = KNNIndex(values, metric.removeprefix("sq_"), algorithm=algorithm, leaf_size=2)
+            points = index.searcher.schema.read(asked)
+            [decided] = Model(index.searcher, [RowClasses(labels, CLASSES)]).decide(points, K)
+        outcomes = [None if code < 0 else code for code in decided.codes.tolist()]
+        whose = f"The {path} path's"
+        ours = [[numbered[i] for i in near] for near in decided.neighbors.tolist()]
+        agree_on_each(
+            f"{whose} neighbours", ours, ["nearest_rows", metric, K, numbered], each_query
+        )
+        votes = coq(["each", ["plurality"], labels[decided.neighbors][:, None].tolist()])
+        agree(f"{whose} labels", outcomes, [winner for winner, _ in votes], (K, rows, queries))
+        agree_on_each(
+            f"{whose} `determined`",
+            decided.determined.tolist(),
+            ["is_determined", metric, K, rows],
+            list(zip(queries, outcomes, strict=True)),
+        )
     farthest = [D(query, near[0]) for query, near in zip(queries, found, strict=True)]
     return Counter(
         data_sets=1,
@@ -154,7 +157,8 @@ def main(cases, seed):
                 click.echo(f"{seen['cases']:,} of {cases:,} cases agree.", err=True)
     cpu = sum(os.times()[:4])  # user and system time, of Python and of the driver
     click.echo(
-        f"{seen['cases']:,} cases on {seen['data_sets']:,} data sets: no disagreement. "
+        f"{seen['cases']:,} cases on {seen['data_sets']:,} data sets: no disagreement, "
+        "on either path of the engine. "
         f"{seen['tied']:,} votes were tied and {seen['undetermined']:,} not determined. "
         f"In {seen['wide']:,} cases a neighbour's score passed 63 bits. "
         f"It took {cpu:.0f} s of CPU."

@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 
 from verified_knn import VerifiedKNNClassifier, plurality, spec
+from verified_knn.engine.internal import compiling
 from verified_knn.reference.cosine import cosine_is_determined, cosine_nearest_rows
 
 CLASSES = 3
@@ -43,7 +44,10 @@ def inverted_lists(X, y, query, K):
     return engine(X, y, query, K, lambda rows: sparse.csr_array(np.pad(rows, [(0, 0), (0, 99)])))
 
 
-IMPLEMENTATIONS = [mirror, oracle, engine, brute_force, inverted_lists]
+ON_EACH_PATH = [
+    *((it, True) for it in (mirror, oracle, engine, brute_force, inverted_lists)),
+    *((it, False) for it in (engine, inverted_lists)),
+]
 
 
 def draw_vectors(rng):
@@ -73,15 +77,17 @@ def by_coq(coq, vectors, y, query, K):
     return neighbors, outcome, coq(["cosine_is_determined", K, rows, query, outcome])
 
 
-@pytest.mark.parametrize("implementation", IMPLEMENTATIONS)
-def test_cosine_answers_are_those_of_coq(coq, implementation):
+@pytest.mark.parametrize(("implementation", "is_compiled"), ON_EACH_PATH)
+def test_cosine_answers_are_those_of_coq(coq, implementation, is_compiled):
     rng, seen = np.random.default_rng(0), set()
     for _ in range(300):
         integers, values = draw_vectors(rng)
         query, *vectors = integers.tolist()
         y, K = rng.integers(CLASSES, size=len(vectors)), int(rng.integers(1, len(vectors) + 1))
         expected = by_coq(coq, vectors, y.tolist(), query, K)
-        assert implementation(values[1:], y, values[0], K) == expected, (values.tolist(), y, K)
+        with compiling(is_compiled):
+            found = implementation(values[1:], y, values[0], K)
+        assert found == expected, (values.tolist(), y, K)
         _, outcome, determined = expected
         seen.add((outcome is None, determined))
     assert len(seen) == 4  # tied votes and winners, each determined and not

@@ -6,7 +6,6 @@ import math
 import re
 from fractions import Fraction
 from functools import cache, partial
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,14 +15,10 @@ from tests.support.quantized import in_bytes, lowered_scores
 from tests.support.sources import FLOATS, declarations
 from tests.support.stages import GAP_METRICS, Search, power_of
 from verified_knn.engine import error_bounds
-from verified_knn.engine.filters import scan
-from verified_knn.engine.filters.candidates import Request
-from verified_knn.engine.filters.pending import LIMIT
 from verified_knn.engine.filters.quantize import LENGTH, OFFSET, RESIDUAL, STEP
 from verified_knn.engine.filters.tiles import PANEL, TILE
 
-# No theorem is about the cosine's exact stage or its tags. docs/explanation/exactness.md says so.
-ONLY_TESTED = {"COSINE_TOP", "COSINE_TINY", "COSINE_SIDE_TOP", "COSINE_ERROR", "UNIT_TAG"}
+ANCHORED = {"anchored_error", "dot_error", "cosine_error"}
 COUNTS = [*range(1, 70), 1000, 2**20 - 1, 2**20, 2**20 + 1, 2**31 - 1]
 ARGUMENTS = {"dim": COUNTS, "K": COUNTS, "power": [1, 2]}
 
@@ -61,8 +56,7 @@ def evaluate(name, *arguments):
 
 def test_each_constant_is_in_both_places():
     engine = {name for name in vars(error_bounds) if not name.startswith("_")} - {"math"}
-    assert engine - ONLY_TESTED == set(CONSTANTS)
-    assert engine >= ONLY_TESTED
+    assert engine == set(CONSTANTS)
 
 
 @pytest.mark.parametrize("name", CONSTANTS)
@@ -71,8 +65,8 @@ def test_a_constant_has_the_value_in_coq(name):
     if callable(engine):
         [parameter] = inspect.signature(engine).parameters
         for argument in ARGUMENTS[parameter]:
-            if name == "anchored_error" and argument > 2**20 + 1:
-                continue  # only sparse rows are so wide, and they take no anchor
+            if name in ANCHORED and argument > 2**20 + 1:
+                continue  # no row stores so many values
             assert engine(argument) == evaluate(name, argument), argument
     else:
         assert engine == evaluate(name)
@@ -88,14 +82,12 @@ def searches_at_each_size(metric, algorithm):
         yield search, margin, floor
 
 
-@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute", "plain"])
 @pytest.mark.parametrize("metric", GAP_METRICS)
 def test_the_bounds_of_a_search_are_those_in_coq(metric, algorithm):
     for search, margin, floor in searches_at_each_size(metric, algorithm):
         kth = sorted(search.computed_scores())[1]
-        assert search.lists(Request(2, 2)).bounds[0] == evaluate(
-            "nearest_bound", margin, floor, kth
-        )
+        assert search.bound(2) == evaluate("nearest_bound", margin, floor, kth)
         for radius in np.abs(search.query):
             score = PRIMITIVES["fl"](Fraction(radius) ** power_of(metric))
             assert search.reach(radius) == evaluate("reach", margin, floor, score)
@@ -103,13 +95,10 @@ def test_the_bounds_of_a_search_are_those_in_coq(metric, algorithm):
 
 
 def test_the_radius_is_widened_as_in_coq_around_a_rounded_query_alone():
-    segment = Search(np.ones((1, 2)), np.ones(2), "manhattan", "brute").segment
-    queries = segment.place(np.array([[2**60 + 1, -(2**61)], [2**60, -(2**61)]]))
     margin, floor = evaluate("filter_margin", 2), evaluate("filter_floor", 1)
-    assert segment.reach(np.full(2, 5.0), queries).tolist() == [
-        evaluate("reach", margin, floor, radius)
-        for radius in (evaluate("widened", 5, 3 * 2**60), 5)
-    ]
+    for first, radius in (2**60 + 1, evaluate("widened", 5, 3 * 2**60)), (2**60, 5):
+        search = Search(np.ones((1, 2)), np.array([first, -(2**61)]), "manhattan", "brute")
+        assert search.reach(5.0) == evaluate("reach", margin, floor, radius)
 
 
 @pytest.mark.parametrize(
@@ -121,17 +110,14 @@ def test_the_quantized_limit_is_that_in_coq(metric, error, bound):
     rows = np.array([[-40.0, 9], [0, 0], [40, -9]])
     for query in np.array([[0.0, 0], [7, 1]]):
         search = Search(rows, query, metric, "brute")
-        with mock.patch.object(scan, "_scan", wraps=scan._scan) as kernel:
-            search.listed(bound)
-        _, _, _, tiles, _, pending, *_, lowered = kernel.call_args.args
-        [region], offset = search.segment.filter._regions.values(), float(tiles.facts[OFFSET, 0])
-        factor = Fraction(region.quantizer.scale) ** power_of(metric)
+        scale, offset, computed, lowered = search.first_scan(bound)
+        factor = Fraction(scale) ** power_of(metric)
         share = evaluate(error) if error.isupper() else evaluate(error, 2)
         limit = evaluate("limit", share, factor, Fraction(bound), Fraction(offset))
-        assert float(pending.limits[LIMIT, 0]) == limit
+        assert computed == limit
         # A score that is lowered much further would be safe, but would skip no row.
         scores = [float(factor * score) for score in sorted(search.true_scores())]
-        assert np.sort(lowered[:3]) + offset == pytest.approx(scores, abs=1e-3)
+        assert np.sort(lowered) + offset == pytest.approx(scores, abs=1e-3)
 
 
 @pytest.mark.parametrize(("dim", "size"), [(3, 1), (65, 1), (203, 0.1), (9, 2.0**-57)])

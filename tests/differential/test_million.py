@@ -6,6 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from tests.differential import million
+from tests.support.paths import PATHS
+from verified_knn import KNNIndex
+from verified_knn.engine.runtime.jit import compiles
 
 pytestmark = pytest.mark.usefixtures("coq")
 
@@ -22,3 +25,14 @@ def test_another_choice_among_tied_points_is_noticed(monkeypatch):
     result = CliRunner().invoke(million.main, ["--cases", "1000"])
     assert result.exit_code == 1
     assert "The mirror's neighbours" in result.output
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_fault_on_one_path_alone_is_noticed(monkeypatch, path):
+    def faulty(rows, *arguments, **options):
+        return KNNIndex(rows[::-1] if compiles() == PATHS[path] else rows, *arguments, **options)
+
+    monkeypatch.setattr(million, "KNNIndex", faulty)
+    result = CliRunner().invoke(million.main, ["--cases", "1000"])
+    assert result.exit_code == 1
+    assert f"The {path} path's neighbours" in result.output

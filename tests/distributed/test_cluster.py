@@ -14,7 +14,8 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 
 from verified_knn import KNNIndex, VerifiedKNNClassifier
-from verified_knn.distributed import ShardedKNNClassifier, ShardedKNNIndex
+from verified_knn.distributed import ShardedKNNClassifier, ShardedKNNIndex, searcher
+from verified_knn.engine import internal
 
 same = np.testing.assert_equal
 MEMORY_LIMIT = 600 * 10**6
@@ -123,3 +124,22 @@ def test_a_worker_is_lost_during_a_query(client, tmp_path):
     same(attrs.astuple(model.decide(Q)), attrs.astuple(expected))
     assert lost not in client.nthreads()
     same(tuple(index.radius_graph(Q, 90)), tuple(within))
+
+
+def test_a_warm_up_reaches_every_worker(client):
+    def count_warm_ups():
+        searcher.warm_up = lambda metric, is_sparse: calls.append((metric.name, is_sparse))
+        searcher.calls = calls = []
+
+    def stop_counting():
+        searcher.warm_up = internal.warm_up
+        return vars(searcher).pop("calls")
+
+    X = da.from_array([[0], [1], [5]], 3)  # one shard, which may later move to the other worker
+    for model in (
+        ShardedKNNIndex(X, "cosine"),
+        ShardedKNNClassifier(metric="cosine").fit(X, [0] * 3),
+    ):
+        client.run(count_warm_ups)
+        assert model.warm_up() is model
+        assert list(client.run(stop_counting).values()) == 2 * [[("cosine", False)]]

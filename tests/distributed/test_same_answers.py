@@ -184,7 +184,7 @@ def test_sparse_chunks(metric):
 def test_many_batches_and_no_queries(monkeypatch):
     monkeypatch.setattr(searcher, "_QUERY_BYTES", 7 * 32)
     monkeypatch.setattr(searcher, "_ANSWER_BYTES", 6000)  # a batch is merged in two or more goes
-    monkeypatch.setattr("verified_knn.distributed.classifier._VOTERS_AT_A_TIME", 8)
+    monkeypatch.setattr("verified_knn.engine.search.merge._FETCHED_AT_A_TIME", 8)
     X, lazy = IRIS * 10 // 3, da.from_array(IRIS * 10 // 3, 60)
     for Q in (X[50::5] + 1, X[:0]):
         assert_same_searches(ShardedKNNIndex(lazy), KNNIndex(X), Q)
@@ -211,8 +211,8 @@ def test_a_shard_that_was_written_to_disk_answers_as_before():
     options = {"metric": "euclidean", "decimals": 1}
     shard = build_shard((IRIS, SPECIES), 0, options, labelled=True)
     queries = shard.facts.schema.read(IRIS[::9])
-    expected = shard.nearest(queries, 5, "by class")
+    expected = shard.nearest(queries, 5, True, True)
     for _ in range(2):  # the second time, before its index has been built again
         shard = pickle.loads(pickle.dumps(shard))
-    same(tuple(shard.nearest(queries, 5, "by class")), tuple(expected))
+    same(tuple(shard.nearest(queries, 5, True, True)), tuple(expected))
     assert dask.sizeof.sizeof(shard) > IRIS.nbytes

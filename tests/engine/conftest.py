@@ -1,6 +1,16 @@
 import numpy as np
 import pytest
 
+from tests.support.paths import PATHS
+from verified_knn.engine.internal import compiling
+
+
+@pytest.fixture(params=PATHS)
+def path(request):
+    """Run the test on each of the engine's paths in turn."""
+    with compiling(PATHS[request.param]):
+        yield request.param
+
 
 @pytest.fixture
 def random():

@@ -14,7 +14,8 @@ from numpy.testing import assert_equal
 from scipy import sparse
 
 from verified_knn import KNNIndex
-from verified_knn.engine.search.searcher import Searcher
+from verified_knn.engine.search.part import Part
+from verified_knn.engine.table import join
 
 random = np.random.default_rng(0)
 X, Q = random.random((20_000, 2)), random.random((200, 2))
@@ -156,7 +157,7 @@ def test_many_queries_meet_few_changes(options):
     index.remove(range(0, len(X), 100))
     index.add(random.random((200, 2)).round(3))
     index.add(Q[:2].round(3))
-    assert len(index.searcher._segments) > 1
+    assert len(index.searcher.parts) > 1
     assert_fresh(index, Q.round(3), 10, **options)
 
 
@@ -171,21 +172,42 @@ def test_removed_rows_around_the_queries_are_not_listed_for_each(spread, ask, mo
         return lambda *it: listed.append((found := search(*it)).rows.size) or found
 
     for name in ("nearest", "within"):
-        monkeypatch.setattr(Searcher, name, counting(getattr(Searcher, name)))
+        monkeypatch.setattr(Part, name, counting(getattr(Part, name)))
     queries = np.full((1000, 2), 0.5)
     assert [rows.tolist() for rows in ask(index, queries)[1]] == 1000 * [[299]]
-    assert sum(listed) < 30 * len(queries)
+    assert 0 < sum(listed) < 30 * len(queries)
 
 
-def test_queries_make_an_index_that_has_stopped_changing_whole():
+def test_only_a_change_rebuilds():
     index = KNNIndex(X)
     index.remove(5)
     index.add(Q[:50])
+    parts = index.searcher.parts
     for query in Q[:30]:
         index.query([query])
-    [segment] = index.searcher._segments
-    assert len(segment.removed) == 0
+    assert_equal(index.count_within(None, 0), 0)
+    assert index.searcher.parts == parts
     assert_fresh(index, Q)
+    index.remove(range(6, 3000))
+    [part] = index.searcher.parts
+    assert len(part.removed) == 0
+    assert_fresh(index, Q)
+
+
+def test_large_integers_among_floats_make_no_table_of_objects(monkeypatch):
+    index, rows = KNNIndex(X[:300]), X[:300].tolist()
+    for step in range(30):
+        for more in (np.array([[2**60 + 1 + 2 * step, 0]]), Q[5 * step : 5 * step + 5]):
+            index.add(more)
+            rows += more.tolist()
+    index.remove(range(100))
+    assert len(index.searcher.parts) < 6
+    assert all(part.rows.dtype != object for part in index.searcher.parts)
+    assert index.data.tolist() == rows[100:]
+    assert_fresh(index, np.array([[2**60 + 4, 0], [0, 0]]), 40)
+    distances, positions = KNNIndex(index.data).query(None, 2)
+    monkeypatch.setattr(join, "OBJECT_BYTES", 2**50)
+    assert_equal(index.query(None, 2), (distances, index.ids[positions]))
 
 
 def test_memory_is_bounded_under_churn():

@@ -7,8 +7,13 @@ import pandas as pd
 import pytest
 
 from verified_knn import KNNIndex, VerifiedKNNClassifier
+from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.metrics import METRICS
 
-pytestmark = pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+pytestmark = [
+    pytest.mark.parametrize("algorithm", ["kd_tree", "brute"]),
+    pytest.mark.usefixtures("path"),
+]
 TIME = 1_800_000_000_000_000_000
 
 NEAREST_FIRST = {
@@ -114,8 +119,8 @@ def test_thousands_of_distinct_rows_at_one_distance(algorithm):
 
 
 @pytest.mark.parametrize("column", [np.arange(5000.0)[::-1], 1.05 ** np.arange(5000.0)[::-1]])
-def test_sorted_and_skewed_rows(column, algorithm):
+def test_sorted_and_skewed_rows(column, algorithm, path):
     index = KNNIndex(column[:, None], algorithm=algorithm)
     assert index.query([[-1]], 3)[1].tolist() == [[4999, 4998, 4997]]
-    if algorithm == "kd_tree":
-        assert index.searcher.segment.filter._depth <= 10
+    if (algorithm, path) == ("kd_tree", "compiled"):
+        assert KDTree(column[:, None], METRICS["euclidean"], None)._depth <= 10

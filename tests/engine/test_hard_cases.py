@@ -15,6 +15,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.usefixtures("path")
 @pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
 def test_every_hard_case_gives_its_answer(shared_data, algorithm):
     cases = json.loads((shared_data / "hard_cases.json").read_text())

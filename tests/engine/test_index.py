@@ -74,6 +74,7 @@ def test_an_output_too_large_for_memory_is_refused(monkeypatch):
 
 
 @both_searches
+@pytest.mark.usefixtures("path")
 def test_no_queries_give_empty_answers(algorithm):
     index = KNNIndex(X, algorithm=algorithm, n_jobs=2)
     assert index.query(Q[:0], 3)[1].shape == (0, 3)
@@ -82,6 +83,7 @@ def test_no_queries_give_empty_answers(algorithm):
 
 @both_searches
 @pytest.mark.parametrize("scale", [1, 1e300])
+@pytest.mark.usefixtures("path")
 def test_the_index_owns_its_data(algorithm, scale):
     mine = X * scale
     index = KNNIndex(mine, algorithm=algorithm)
@@ -107,6 +109,7 @@ def test_the_index_owns_its_data(algorithm, scale):
     ],
 )
 @both_searches
+@pytest.mark.usefixtures("path")
 def test_the_form_of_a_table_changes_nothing(dress, algorithm):
     found = KNNIndex(dress(X), algorithm=algorithm).query(dress(Q[:99]), 6)
     assert same(found, KNNIndex(X).query(Q[:99], 6))
@@ -135,6 +138,7 @@ def test_a_forked_child_can_use_threads_after_its_parent_did():
     assert child.exitcode == 0
 
 
+@pytest.mark.usefixtures("path")
 def test_each_query_may_have_its_own_radius():
     index = KNNIndex([[0.1], [0.2], [0.4]], decimals=1)
     for radii in ([0, 0.1, 0.3], np.float32([0, 0.1, 0.3]), pd.Series([0, 0.1, np.inf], [7, 8, 9])):

@@ -25,7 +25,7 @@ from verified_knn import (
     VerifiedRadiusNeighborsRegressor,
     VerifiedRadiusNeighborsTransformer,
 )
-from verified_knn.engine.internal import PrefixSearch, Table
+from verified_knn.engine.internal import Model, Table
 from verified_knn.engine.search.searcher import Searcher
 
 KINDS = [getattr(verified_knn, name) for name in dir(verified_knn) if name.startswith("Verified")]
@@ -280,10 +280,13 @@ def test_every_way_to_the_same_neighbours_gives_the_same_mean_to_the_bit(weights
     means = model.fit(X, targets).predict(Q)
     within = VerifiedRadiusNeighborsRegressor(9, weights=weights).fit(X, targets)
     np.testing.assert_array_equal(within.predict(Q), means)
-    search = PrefixSearch(model.index_.searcher, Table(Q), len(X))
+    plain, queries = Model(model.index_.searcher), Table(Q)
+    found = plain.search(queries, len(X))
     for column, expected in zip(targets.T, means.T, strict=True):
         np.testing.assert_array_equal(model.fit(X, column).predict(Q), expected)
-        np.testing.assert_array_equal(search.means(column, len(X), weights == "distance"), expected)
+        np.testing.assert_array_equal(
+            plain.means(queries, found, weights == "distance", column), expected
+        )
 
 
 def test_a_target_beyond_the_doubles_is_refused():

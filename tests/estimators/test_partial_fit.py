@@ -3,6 +3,7 @@
 import copy
 import pickle
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
@@ -20,7 +21,6 @@ from verified_knn import (
     VerifiedKNNRegressor,
     VerifiedRadiusNeighborsClassifier,
 )
-from verified_knn.engine.search import costs
 from verified_knn.robustness import margin_bound, poisoning_bound, robustness_radius
 from verified_knn.robustness.defenses import prune
 from verified_knn.spec.certificates import TrainingData, check, is_about
@@ -99,12 +99,24 @@ def test_classes_come_with_their_first_row_and_go_with_their_last():
     assert model.predict_proba([[9]]).tolist() == [[1, 0]]
 
 
-def test_an_added_row_at_exactly_the_kth_distance_counts_as_a_tie(monkeypatch):
-    monkeypatch.setattr(costs, "to_count_classes", lambda rows: 0)  # as for a large batch
+def test_an_added_row_at_exactly_the_kth_distance_counts_as_a_tie():
     model = VerifiedKNNClassifier(1).fit(10 * np.arange(20_000)[:, None], np.zeros(20_000))
     decisions = model.partial_fit([[2]], [1]).decide(np.tile([[1], [11]], (50, 1)))
     assert decisions.neighbors.tolist() == 50 * [[0], [1]]
     assert decisions.determined.tolist() == 50 * [False, True]
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_a_changed_model_of_many_classes_needs_no_more_memory_than_a_fresh_one(weights):
+    rows, peaks = random.random((100_000, 2)), []
+    model = VerifiedKNNClassifier(5, weights=weights).fit(rows, np.arange(100_000) // 2)
+    for gone in ([], [], [0]):  # the first call may compile
+        model.forget(gone)
+        tracemalloc.start()
+        assert model.decide(rows).determined.all()
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.5 * peaks[1] < 2**28
 
 
 def test_more_classes_than_a_byte_holds():

@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from tests.mutation import engine
+from tests.mutation.kernels import pin_cache_key
 from tests.mutation.mutants import mutants
 from tests.mutation.trials import Bench
 
@@ -89,10 +90,12 @@ def main(files):
     if unknown := set(paths) - set(known):
         raise click.UsageError(f"{min(unknown)} is not among the files that are mutated.")
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    os.environ["VERIFIED_KNN_COMPILE"] = "always"
     os.environ.pop("CI", None)  # the copy has no reference data beside it, so one test skips
     with TemporaryDirectory() as scratch:
         copy = Path(scratch).resolve() / "checkout"
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "site"))
+        pin_cache_key(copy)
         sys.path.insert(0, str(copy))
         with chdir(copy):
             fates, unused = try_mutants([path.relative_to(ROOT) for path in paths])

@@ -10,7 +10,7 @@ ENGINE = Path("verified_knn/engine")
 AS_IN_COQ = "tests/differential/test_error_bounds.py"
 FILTERS = "specs/test_engine_filters.py"
 EXACT_STAGE = "specs/test_engine_exact_stage.py"
-COSINE = "tests/engine/metrics/test_cosine.py"
+ACCUMULATOR = "specs/test_engine_accumulator.py"
 SUMS = "tests/engine/exact/test_sums.py"
 PATHS = "tests/engine/filters/test_scan.py"
 
@@ -20,16 +20,18 @@ def only(words, *files, kernels=""):
     return (*files, "-k", words), tuple(kernels.split())
 
 
-ARITHMETIC = only("two_sum or two_product or an_expansion", EXACT_STAGE)
-SCORES = only(
-    "(double_double or a_length) and not cosine",
-    EXACT_STAGE,
-    kernels="_score_candidates _sum _round_lengths _round_the_rest",
+TIES = "_order _measure"
+SCORES = only("double_double_sound or flushed", EXACT_STAGE, kernels="_double_doubles")
+ANCHORED = only("anchored", EXACT_STAGE, SUMS, kernels="_squares _cosines")
+COSINES = only(
+    "anchored_dot or cosine_estimate or unit_", EXACT_STAGE, kernels="_cosines _write_factors"
 )
-ORDER = only("true_order and not cosine", EXACT_STAGE, kernels="sort_exactly _number_levels")
-COSINE_SCORES = only("cosine and a_length", EXACT_STAGE, kernels="_estimate_all")
-COSINE_ORDER = only("cosine and true_order", EXACT_STAGE, kernels="sort_exactly _number_levels")
-RADIUS = only("(a_search or rounded or within or approximate) and not kd_tree", AS_IN_COQ, FILTERS)
+LENGTHS = only("length or adjacent", EXACT_STAGE, kernels="sort_by_estimates")
+ORDER = only("true_order or a_length_is or test_sums", EXACT_STAGE, SUMS, kernels=TIES)
+DIFFERENCES = only("difference or gap_error or axis or axes or dropped", EXACT_STAGE, kernels=TIES)
+RADIUS = only(
+    "(a_search or rounded or within or approximate or checked) and not kd_tree", AS_IN_COQ, FILTERS
+)
 SCAN = "_scan fill_int8 fill_int16 fill_float32"
 QUANTIZED = only("quantized or int16", AS_IN_COQ, FILTERS, kernels=SCAN)
 IN_BYTES = "8_bit or int8_", AS_IN_COQ, FILTERS
@@ -38,16 +40,18 @@ IN_BYTES = "8_bit or int8_", AS_IN_COQ, FILTERS
 TARGETS = {
     ENGINE / file: targets
     for file, targets in {
-        # A slightly different value of these is as good, and no theorem says which to take.
-        "error_bounds.py": {r"^(?!: (COSINE_|UNIT_TAG))": only("constant", AS_IN_COQ)},
-        "search/segments/base.py": {r"^(reach|sure|_margin_squared):": RADIUS},
-        "search/segments/dense.py": {r"^(reach|filter_scores):": RADIUS},
-        "search/segments/sparse.py": {r"^filter_scores:|bases =": RADIUS},
+        "error_bounds.py": {r".": only("constant", AS_IN_COQ)},
+        "search/layout.py": {r"^(reach|sure|score_at):|^place:.*(slack =|2 \* sizes)": RADIUS},
+        "search/knn.py": {r"^find_nearest:.*(kth|is_short) =": RADIUS},
         "filters/candidates.py": {
-            r"lists\.margin": only("a_search", AS_IN_COQ, kernels="_list _search")
+            r"request\.margin": only("a_search", AS_IN_COQ, kernels="_collect _search")
         },
-        "filters/brute.py": {r"unit =": QUANTIZED},
-        "filters/pending.py": {r"^limit:.*lowered =": only("limit", AS_IN_COQ, kernels="_scan")},
+        "filters/scan.py": {r"unit =": QUANTIZED},
+        "filters/pending.py": {
+            r"^limit:.*lowered =": only("limit", AS_IN_COQ, kernels="_scan"),
+            r"request\.margin": only("a_search or keeps", AS_IN_COQ, FILTERS, kernels="_list"),
+            r"^_list:.*failed\[": only("guess", PATHS, kernels="_list"),
+        },
         "filters/quantize.py": {
             r"quantizer\.error|INT16_|-error|- clamp": QUANTIZED,
             r"INT8_(ROOM|FLOOR$|PAIR|LENGTH)|miss\b": only(*IN_BYTES, kernels="fill_int8"),
@@ -56,33 +60,26 @@ TARGETS = {
             r"^_score_(int16|float32):.*offsets [-+]": QUANTIZED,
             r"^_score_int8: +(near|by_point|product|store)": only(*IN_BYTES, kernels="_scan"),
         },
-        "filters/rescore.py": {
-            r"^_pair_up:.*nearer": only("tie or quantized", PATHS, FILTERS, kernels="_pair_up"),
-            r"^_list:.*(per_row \*|failed\[)": only("tie or guess", PATHS, kernels="_list"),
+        "runtime/simd.py": {r"^two_sum:": only("two_sum", EXACT_STAGE)},
+        "exact/estimate.py": {
+            r"^(_add_axis|_read_gaps|_widen):|dropped \+ dropped": SCORES,
+            r"^_(anchored_)?squares:.*(highs|two_sum|ERROR|2 \* score)": ANCHORED,
+            r"^_add_(squares|products):": ANCHORED,
+            r"^(_cosine_distance|_root):|^_(cosines|write_factors):.*(anchor|_low|_LOW)": COSINES,
         },
-        "runtime/error_free.py": {
-            r"^(two_sum|two_product|grow|add_product|leading):": ARITHMETIC,
-            r"^add_double_double:": SCORES,
-        },
-        "metrics/euclidean.py": {r"^_double_double_term:": SCORES, r"^_exact_term:": ORDER},
-        "metrics/folds.py": {r"^_larger_pair:": SCORES, r"^(_exact_gap|_expand_\w+):": ORDER},
-        "exact/double_double.py": {r"^(_add_axis|_score_candidates|_round_lengths):": SCORES},
-        "exact/squares.py": {
-            r"^(_take|_add|_sum_squares):|^_sharpen:.*(_take|two_sum|bins\[4|error_bound)": only(
-                "bin", SUMS, kernels="_sharpen"
-            )
-        },
-        "exact/anchored.py": {r"^_exact_gaps:.*own": only("gap", SUMS)},
-        "exact/expansions.py": {r"^_compare:": ORDER, r"^compare_with_length:": SCORES},
         "exact/sort.py": {
-            r"^_clear_gap:": only("clear_gap", EXACT_STAGE),
-            r"^(compare|_in_order|_precedes):": ORDER,
+            r"^clear_gap:": only("clear_gap", EXACT_STAGE),
+            r"^_round_lengths:": LENGTHS,
         },
-        "exact/cosine.py": {
-            r"^_write_if_clear:.*error_bound|NEXT_DOUBLE\b.*high": COSINE_SCORES,
-            r"^_compare:": COSINE_ORDER,
+        "exact/difference.py": {
+            r"^(gaps|difference_sign|_squared_terms):": DIFFERENCES,
+            r"^(choose_leads|drop_farther):.*(rest|lows?\b|size|bounds)": DIFFERENCES,
+            r"^at_length_1:": only("unit_", EXACT_STAGE),
         },
-        "exact/dots.py": {r"^are_surely_equal:": only("surely_equal", SUMS)},
+        "exact/compare.py": {r"^_(add_term|widest_axis|write_\w+|(compare|beyond)_\w+):": ORDER},
+        "exact/accumulator.py": {
+            r"^(?!new_accumulators)\w+:": only("accumulator", ACCUMULATOR),
+        },
     }.items()
 }
 
@@ -101,8 +98,8 @@ NO_MARGIN = {
     "ROUNDOFF": ("0.0", only("keeps_rounded and brute", FILTERS)),
     "UNIT_MARGIN": ("1.0", only("suffice and cosine", FILTERS)),
     "UNIT_FLOOR": ("0.0", only("suffice and cosine", FILTERS)),
-    "UNIT_TAG": ("0.0", only("told_apart", COSINE)),
-    "COSINE_ERROR": ("0.0", COSINE_SCORES),
+    "cosine_error": ("0.0", COSINES),
+    "dot_error": ("0.0", COSINES),
     "QUANTIZED_UNDERFLOW": ("0.0", only("quantized", FILTERS, kernels=SCAN)),
     "INT16_SMALLEST_NORM": ("0.0", only("int16", FILTERS, kernels=SCAN)),
     "INT8_FLOOR": ("0.0", only("int8_", FILTERS, kernels="fill_int8")),
@@ -111,7 +108,10 @@ NO_MARGIN = {
     "CROSS_TERM_ERROR": ("0.0", SCORES),
     "anchored_error": ("0.0", only("anchored", EXACT_STAGE)),
     "LOW_PARTS_ERROR": ("0.0", only("clear_gap", EXACT_STAGE)),
-    "NEXT_DOUBLE": ("0.0", SCORES),
+    "NEXT_DOUBLE": ("0.0", LENGTHS),
+    "GAP_ERROR": ("0.0", DIFFERENCES),
+    "DIFFERENCE_ERROR": ("0.0", DIFFERENCES),
+    "DIFFERENCE_FLOOR": ("0.0", DIFFERENCES),
     "weight_sum_error": ("0.0", only("weight_sum", EXACT_STAGE)),
 }
 

@@ -7,14 +7,21 @@ several times as long. A kernel that is wrongly reused can only make a mutant su
 from numba.core import caching
 
 
+def pin_cache_key(checkout):
+    """Make the engine in this scratch copy name its cached kernels alike, whatever its sources."""
+    file, call = checkout / "verified_knn/engine/runtime/jit.py", "_sources_hash(layer),"
+    source = file.read_text()
+    if source.count(call) != 1:
+        raise SystemExit(f"{file.name} should take the cache's key from `{call}` in one place.")
+    file.write_text(source.replace(call, '"original",'))
+
+
 def reuse_kernels(renewed=None):
     """Call before the engine is imported. Without `renewed`, fill the cache from the original."""
 
     class Cache(caching.FunctionCache):
         def __init__(self, function):
-            function.__qualname__ = function.__name__  # without the hash of the sources
             super().__init__(function)
-            self._cache_file._source_stamp = "the original"
             self._is_renewed = function.__name__ in (renewed or ())
 
         def load_overload(self, *arguments):

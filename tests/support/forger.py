@@ -13,7 +13,7 @@ from pathlib import Path
 from verified_knn import spec
 from verified_knn.check.reader import read_file, read_training
 from verified_knn.spec.certificates import RawRow, certify_predictions, record_preparation
-from verified_knn.spec.certificates.model import Model
+from verified_knn.spec.certificates.model import StatedModel
 from verified_knn.spec.certificates.preparation import MISSING
 from verified_knn.spec.certificates.table import NUMERIC
 from verified_knn.spec.certificates.weighted import weighted_determined, weighted_vote
@@ -26,7 +26,7 @@ from verified_knn.spec.certificates.writing import (
 from verified_knn.tables.source import Source
 
 
-def forge(model: Model, names=("t.csv", "q.csv")):
+def forge(model: StatedModel, names=("t.csv", "q.csv")):
     """Write c.json and a.csv for a model of the training file. Both files have the same columns."""
     table, recipe = model.table, model.recipe
     train, queries = (read_file(Source(Path(name)), table) for name in names)

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn.engine.error_bounds import INT16_ERROR
+from verified_knn.engine.filters.candidates import Request
 from verified_knn.engine.filters.pending import WAITING, new_pending
-from verified_knn.engine.filters.quantize import Quantizer
+from verified_knn.engine.filters.quantize import STEP, Quantizer
 from verified_knn.engine.filters.scan import _scan
-from verified_knn.engine.filters.stored import Stored
 from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE
-from verified_knn.engine.metrics.euclidean import METRIC
+from verified_knn.engine.metrics.gaps import EUCLIDEAN
 from verified_knn.engine.runtime.products import BIAS
+from verified_knn.engine.table.stored import Stored
 
 
 class InBytes(NamedTuple):
@@ -22,6 +23,13 @@ class InBytes(NamedTuple):
 def pack(points, precision, group):
     quantizer = Quantizer(np.zeros(points.shape[1]), 1.0, INT16_ERROR)
     return PRECISIONS[precision].pack(quantizer, Stored.of(points), np.arange(len(points)), group)
+
+
+def in_16_bits(point):
+    """Its whole coordinates, what 1 stands for in them, and the slack of a dot product."""
+    packed = pack(point[None], "int16", 1)
+    steps = packed.items.ravel().view(np.int16)[: len(point)].astype(np.int64)
+    return steps, packed.facts[STEP, 0], packed.slack
 
 
 def in_bytes(points, group):
@@ -35,11 +43,10 @@ def in_bytes(points, group):
 def lowered_scores(rows, queries, precision="int8"):
     """By query and row, less each query's own offset. There are at most 256 rows."""
     panels, tiles, m = pack(rows, precision, PANEL), pack(queries, precision, TILE), len(queries)
-    pending = new_pending(np.arange(m), tiles.facts, 1.0, 0, len(rows))
-    packed, no_guess = (PRECISIONS[precision], panels, tiles), (0, 0.0, 0.0)
-    scratch = np.empty(0), np.empty(TILE * PANEL, np.float32)
-    _scan(
-        METRIC, *packed, np.full(m, np.inf), pending, *no_guess, 0, len(panels.items), 1, *scratch
-    )
+    pending = new_pending(np.arange(m), np.arange(m), tiles.facts, 1.0, 0, len(rows), 0)
+    request = Request(0, 1.0, np.zeros((1, 3)), np.empty(0, np.int32), 0)
+    job = EUCLIDEAN, PRECISIONS[precision], panels, tiles, request, np.full(m, np.inf), pending
+    no_guess, scratch = (0, 0.0), (np.empty(0), np.empty(TILE * PANEL, np.float32))
+    _scan(*job, *no_guess, 0, len(panels.items), 1, *scratch)
     assert (pending.counts[WAITING, :m] == len(rows)).all()  # only a NaN fails that bound
     return pending.lowered[:, : len(rows)].astype(np.float64)

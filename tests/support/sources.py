@@ -62,8 +62,12 @@ def declarations(folder=COQ):
 
 
 def mirrored_definitions():
-    """The executable definitions whose Python is written by hand, and not generated."""
-    return [d for d in declarations() if d.computes and not d.file.startswith("checker/")]
+    """The executable definitions that have a twin in plain Python, written by hand.
+
+    The Python of checker/ is generated, and kernels/ is compared with the compiled engine itself.
+    """
+    elsewhere = ("checker/", "kernels/")
+    return [d for d in declarations() if d.computes and not d.file.startswith(elsewhere)]
 
 
 def main_theorems(folder=COQ):

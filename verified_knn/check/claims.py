@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from verified_knn.spec.certificates import InvalidCertificate, RawData, TrainingData
 from verified_knn.spec.certificates.checker import confirm
-from verified_knn.spec.certificates.model import Model
+from verified_knn.spec.certificates.model import StatedModel
 from verified_knn.spec.certificates.older import lift
 from verified_knn.spec.certificates.outcomes import ClaimedBracket, ClaimedVote, Point, query_of
 from verified_knn.spec.certificates.prediction import has_irrational_weights
@@ -37,7 +37,7 @@ class Claim(NamedTuple):
 
     name: str
     data: int
-    model: Model
+    model: StatedModel
     kind: str
     question: str
     sentence: str

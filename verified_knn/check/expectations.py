@@ -20,7 +20,7 @@ from verified_knn.check.proposals import Proposals, layout_of
 from verified_knn.check.queries import Matches, StatedQueries
 from verified_knn.check.reader import Training, notation_of
 from verified_knn.spec.certificates import InvalidCertificate, RawData, Recipe
-from verified_knn.spec.certificates.model import Model, prepare
+from verified_knn.spec.certificates.model import StatedModel, prepare
 from verified_knn.spec.certificates.preparation import statistics_of
 from verified_knn.spec.certificates.readings import AS_WRITTEN, NumberColumn
 from verified_knn.spec.certificates.table import NUMERIC, TEXT_FORMATS, StatedColumn, StatedTable
@@ -51,7 +51,7 @@ class Expectations:
         self._usual_recipe = cache(_usual_recipe)
         self.on_tie: str | None = vote.get("on_tie")
 
-    def bound(self, model: Model, training: Training) -> Model:
+    def bound(self, model: StatedModel, training: Training) -> StatedModel:
         """Return the model, with `--on-tie` if it has no rule, or raise `InvalidCertificate`."""
         if self._digests and model.digest not in self._digests:
             raise InvalidCertificate(f"its model is {model.digest}, which --model does not name")
@@ -69,7 +69,7 @@ class Expectations:
             raise InvalidCertificate(f"it was not made with {shlex.join(as_arguments(broken))}")
         return model
 
-    def doubts(self, model: Model, training: Training) -> list[str]:
+    def doubts(self, model: StatedModel, training: Training) -> list[str]:
         """Return a clause for each way in which `classify` would have built another model."""
         if self._digests:
             return []
@@ -88,7 +88,7 @@ class Expectations:
         return doubts
 
     def doubts_on_queries(
-        self, model: Model, training: Training, matches: Matches, usual: StatedQueries
+        self, model: StatedModel, training: Training, matches: Matches, usual: StatedQueries
     ) -> list[str]:
         """The same for a reading of the queries. `usual` is that of `classify`, given the model."""
         if self._digests or model.recipe.columns:

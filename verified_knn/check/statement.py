@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from verified_knn._text.words import counted, listed, quoted
 from verified_knn.check.reader import Training
 from verified_knn.spec.certificates.columns import PreparedColumn
-from verified_knn.spec.certificates.model import Model, prepare
+from verified_knn.spec.certificates.model import StatedModel, prepare
 from verified_knn.spec.certificates.preparation import Prepared
 from verified_knn.spec.certificates.readings import AS_WRITTEN
 from verified_knn.spec.certificates.table import BARE, StatedColumn, StatedTable
@@ -20,7 +20,7 @@ _TIES = {
 }
 
 
-def describe_model(model: Model, training: Training, most: int) -> Iterator[str]:
+def describe_model(model: StatedModel, training: Training, most: int) -> Iterator[str]:
     """Yield lines that list up to `most` names each."""
     file, table, recipe = training.file, training.table, model.recipe
     prepared = prepare(training.data, recipe)

@@ -17,7 +17,7 @@ from verified_knn.check.reader import Training
 from verified_knn.check.search import Search
 from verified_knn.check.statement import describe_model
 from verified_knn.spec.certificates import InvalidCertificate
-from verified_knn.spec.certificates.model import Model
+from verified_knn.spec.certificates.model import StatedModel
 from verified_knn.spec.certificates.prediction import HAND_WRITTEN_VOTE
 from verified_knn.tables.options import TableError
 
@@ -50,7 +50,7 @@ class Verdict:
         self._trainings, found = Search(self._proposals).tasks(entries, self._expected.on_tie)
         tasks = [each for each in found if isinstance(each, Task)]
         results = Checker([it.data for it in self._trainings], for_answers).results(tasks, jobs)
-        models: dict[object, Model | InvalidCertificate] = {}
+        models: dict[object, StatedModel | InvalidCertificate] = {}
         for done, each in enumerate(found):
             report(done, len(found))
             result = next(results) if isinstance(each, Task) else each
@@ -58,7 +58,7 @@ class Verdict:
                 if (key := (result.model.digest, result.data)) not in models:
                     models[key] = self._judge(result.model, self._trainings[result.data])
                 model = models[key]
-                result = result._replace(model=model) if isinstance(model, Model) else model
+                result = result._replace(model=model) if isinstance(model, StatedModel) else model
             self.results.append(result)
 
     def describe(self, most: int) -> Iterator[str]:
@@ -107,7 +107,7 @@ class Verdict:
             lines += [f"{answers}: {x}" for x in compare_answers(file, training, claims, matches)]
         return lines
 
-    def _judge(self, model: Model, training: Training) -> Model | InvalidCertificate:
+    def _judge(self, model: StatedModel, training: Training) -> StatedModel | InvalidCertificate:
         try:
             model = self._expected.bound(model, training)
         except InvalidCertificate as error:

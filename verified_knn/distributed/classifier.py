@@ -1,34 +1,27 @@
 """`ShardedKNNClassifier`. The shards keep the labels, and the client counts the votes."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from verified_knn.distributed.blocks import in_memory, labelled_blocks, steady_labels
 from verified_knn.distributed.searcher import ShardedSearcher
-from verified_knn.distributed.shard import Ties
-from verified_knn.engine import KNNIndex
 from verified_knn.engine.internal import (
     Array,
-    Ints,
-    LabeledIndex,
-    Nearest,
-    Table,
-    VoteCount,
-    join_rows,
+    Model,
+    RowClasses,
     require_choice,
     require_whole,
 )
 from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.class_weights import class_weights
-from verified_knn.estimators.classifier import Decisions
+from verified_knn.estimators.classifier import Decisions, decisions_of
 from verified_knn.estimators.ties import ON_TIE, accuracy, settle_ties
-from verified_knn.estimators.voting import labels_of
 
-_VOTERS_AT_A_TIME = 2**12
+Result = TypeVar("Result")
 
 
 class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
@@ -94,26 +87,25 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
                 self.class_weight, [searcher.classes], sizes, check_keys=True
             )
         self._searcher, self.classes_, self.class_weight_ = searcher, searcher.classes, weights
+        self._model = Model(searcher, [RowClasses((), len(searcher.classes), weights)])
         self.n_samples_fit_, self.n_features_in_ = len(searcher), searcher.width
         return self
 
     def predict(self, X: ArrayLike) -> Array:
         """(m,) A class for each query; see `on_tie`."""
         require_choice("on_tie", self.on_tie, ON_TIE)
-        _, count = self._vote(X)
-        return settle_ties(count.leaders, self.classes_, self.on_tie, self.abstain)
+        [tally] = self._vote(Model.vote, X)
+        return settle_ties(tally.leaders, self.classes_, self.on_tie, self.abstain)
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """(m, n_classes) Shares of the vote. The highest are equal only on a tied vote."""
-        _, count = self._vote(X)
-        return count.shares()
+        [tally] = self._vote(Model.vote, X)
+        return tally.shares()
 
     def decide(self, X: ArrayLike) -> Decisions:
         """Each query's outcome and what it rests on, with no tie settled."""
-        found, count = self._vote(X, "by class")
-        winners = count.winners()
-        labels, determined = labels_of(winners, self.classes_), count.determined(winners)
-        return Decisions(labels, winners, determined, found.rows, found.distances, count.votes())
+        [outcome] = self._vote(Model.decide, X)
+        return decisions_of(outcome, self.classes_)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of queries for which `predict` gives y. An abstention counts as wrong."""
@@ -121,34 +113,13 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
             labels, weights = in_memory(y, "y"), in_memory(sample_weight, "sample_weight")
             return accuracy(labels, self.predict(X), self.classes_, weights)
 
-    def _vote(self, X: ArrayLike, ties: Ties = None) -> tuple[Nearest, VoteCount]:
+    def warm_up(self) -> Self:
+        """Compile all that a vote can need, here and on the workers that there are now."""
         check_is_fitted(self)
-        queries, weighted = self._searcher.read(X, self), weighting(self.weights)
-        # Under weights, the boundary shows where all K are at one distance and need no weighing.
-        ties = ties or ("total" if weighted else None)
-        found, codes = self._searcher.nearest(queries, self.n_neighbors, ties)
-        voters: Any = _Neighbors(self._searcher, found.rows)
-        labeled = LabeledIndex(voters, np.append(codes, 0), len(self.classes_), self.class_weight_)
-        in_order = found._replace(rows=np.arange(codes.size).reshape(codes.shape))
-        return found, VoteCount(labeled, queries, in_order, weighted)
+        self._model.warm_up()
+        return self
 
-
-class _Neighbors:
-    """The neighbours of all the queries, end to end, which a vote takes for the training rows."""
-
-    def __init__(self, searcher: ShardedSearcher, ids: Ints) -> None:
-        self._searcher, self._ids = searcher, ids
-        self._fetched_for = range(0)
-
-    def __len__(self) -> int:
-        return self._ids.size + 1  # a vote needs a row, even if there is no query
-
-    def exact_distances(self, queries: Table, i: int, places: Ints) -> Any:
-        """For a close call. One fetch also serves those among the next queries."""
-        if i not in self._fetched_for:
-            self._fetched_for = range(i, i + 1 + _VOTERS_AT_A_TIME // self._ids.shape[1])
-            self._fetched = np.unique(self._ids[i : self._fetched_for.stop])
-            rows: Any = Table(join_rows(self._searcher.rows_of(self._fetched)))
-            self._index = KNNIndex(rows, self._searcher.metric.name, algorithm="brute")
-        rows = self._fetched.searchsorted(self._ids.take(places))
-        return self._index.searcher.exact_distances(queries, i, rows)
+    def _vote(self, method: Callable[..., Result], X: ArrayLike) -> Result:
+        check_is_fitted(self)
+        queries = self._searcher.read(X, self)
+        return method(self._model, queries, self.n_neighbors, weighting(self.weights))

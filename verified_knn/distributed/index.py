@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -58,7 +58,7 @@ class ShardedKNNIndex:
 
     def query(self, Q: ArrayLike, n_neighbors: int = 1) -> tuple[Floats, Ints]:
         """The distances and rows of each query's neighbours, both (m, K), nearest first."""
-        found, _ = self._searcher.nearest(self._searcher.read(Q), n_neighbors)
+        found = self._searcher.nearest(self._searcher.read(Q), n_neighbors)
         return found.distances, found.rows
 
     def query_radius(
@@ -83,6 +83,11 @@ class ShardedKNNIndex:
     ) -> Ints:
         """How many rows `query_radius` would find for each query, without moving them."""
         return self._searcher.count_within(self._searcher.read(Q), radius, inclusive)
+
+    def warm_up(self) -> Self:
+        """Compile all that a query can need, here and on the workers that there are now."""
+        self._searcher.warm_up()
+        return self
 
     def __len__(self) -> int:
         return len(self._searcher)

@@ -1,6 +1,7 @@
 """The client's half of a search: a Dask task for each shard, and the engine's merge."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from operator import methodcaller
 from typing import Any
@@ -14,7 +15,6 @@ from dask.delayed import Delayed, delayed
 from verified_knn.distributed.blocks import in_memory
 from verified_knn.distributed.shard import (
     ShardFacts,
-    Ties,
     ask,
     build_shard,
     facts_of,
@@ -27,12 +27,14 @@ from verified_knn.engine.internal import (
     QUERIES,
     TRAINING,
     Array,
-    BoundaryTies,
     Ints,
     Nearest,
-    PartNearest,
     Rows,
+    Surd,
     Table,
+    Ties,
+    Whole,
+    join_rows,
     merge_nearest,
     merge_within,
     read_radii,
@@ -41,6 +43,9 @@ from verified_knn.engine.internal import (
     require_neighbor_count,
     require_same_columns,
     require_whole,
+    stack_graphs,
+    stack_nearest,
+    warm_up,
 )
 
 # Queries go out in batches, which bound what the scheduler and the client hold at a time.
@@ -120,67 +125,72 @@ class ShardedSearcher:
             )
         return self.schema.read(in_memory(queries, QUERIES), estimator=estimator)
 
-    def nearest(self, queries: Table, K: int, ties: Ties = None) -> tuple[Nearest, Ints]:
-        """The neighbours, and their classes (m, K) if the rows have labels."""
+    def nearest(
+        self,
+        queries: Table,
+        K: int,
+        labels: Array | None = None,
+        with_distances: bool = True,
+        with_levels: bool = False,
+    ) -> Nearest:
+        """As `Searcher.nearest`, but any `labels` stand for the ones that the shards keep.
+
+        The answer always has distances, which the merge needs, and labels if the rows have any.
+        """
         K, m = require_neighbor_count(K, len(self)), len(queries)
-        width = {None: 0, "total": 1, "by class": len(self.classes)}[ties]
-        require_memory(8 * m * (3 * K + width), f"{K:,} neighbours for each of {m:,} queries")
-        distances, ids = np.empty((m, K)), np.empty((m, K), np.int64)
-        codes = np.empty((m, K if len(self.classes) else 0), np.int64)
-        inside, counts = np.empty(m if ties else 0, np.int64), np.empty((m, width), np.int64)
-        for span, answers in self._ask_nearest(queries, K, ties, width):
-            parts = [self._renumber(*it, ties) for it in enumerate(answers)]
-            found = merge_nearest(parts, K, self.metric, queries.rows[span], self._fetch)
-            distances[span], ids[span] = found.distances, found.rows
-            if ties:
-                inside[span], counts[span] = found.ties.inside, found.ties.counts
-            if len(self.classes):
-                codes[span] = self._codes_of(found.rows, answers)
-        return Nearest(distances, ids, BoundaryTies(inside, counts)), codes
+        require_memory(24 * m * K, f"{K:,} neighbours for each of {m:,} queries")
+        listed = sum(min(K, it.size) for it in self.facts)
+        # At worst every class ties, and every listed row ties with another shard's and is fetched.
+        counted = 0 if labels is None else 8 * sum(len(it.classes) for it in self.facts)
+        fetched, merged = sum(min(K, it.size) * it.row_bytes for it in self.facts), []
+        for batch in _batches(queries, listed * _LISTED_BYTES + counted) or [slice(0)]:
+            some = _to_send(queries[batch])
+            answers = self._ask_all("nearest", some, K, with_levels, labels is not None)
+            for span in _batches(some, listed * _MERGED_BYTES + counted + fetched) or [slice(0)]:
+                chosen = np.arange(len(some))[span]
+                parts = [self._renumber(i, it.take(chosen)) for i, it in enumerate(answers)]
+                merged.append(merge_nearest(parts, K, self._whole, some.rows[span]))
+        return stack_nearest(merged)
 
     def within(self, queries: Table, radius: Any, inclusive: bool) -> RadiusGraph:
-        graphs = [RadiusGraph(np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0))]
+        graphs = []
         for some, answers in self._ask_within("within", queries, radius, inclusive):
             parts = [
                 RadiusGraph(starts.astype(np.int64), rows.astype(np.int64) + first, distances)
                 for (starts, rows, distances), first in zip(answers, self._starts, strict=False)
             ]
-            graphs.append(merge_within(parts, self.metric, some.rows, self._fetch))
-        total = sum(len(it.rows) for it in graphs)
-        require_memory(16 * total, f"the {total:,} rows within the radius")
-        return RadiusGraph(
-            np.concatenate([[0], *(np.diff(it.starts) for it in graphs)]).cumsum(),
-            np.concatenate([it.rows for it in graphs]),
-            np.concatenate([it.distances for it in graphs]),
-        )
+            graphs.append(merge_within(parts, self._whole, some.rows))
+        return stack_graphs(graphs)
 
     def count_within(self, queries: Table, radius: Any, inclusive: bool) -> Ints:
         batches = self._ask_within("count_within", queries, radius, inclusive)
         counts = [sum(it.astype(np.int64) for it in answers) for _, answers in batches]
         return np.concatenate([np.empty(0, np.int64), *counts])
 
-    def rows_of(self, ids: Ints) -> Sequence[Rows]:
-        """The rows that have these rising ids, in a piece from each shard that has any."""
-        pieces = np.split(ids, ids.searchsorted(self._starts[1:-1]))
-        return self._fetch({shard: piece for shard, piece in enumerate(pieces) if len(piece)})
+    def exact_distances(
+        self, queries: Table, chosen: Sequence[int], lists: Sequence[Ints]
+    ) -> Iterator[list[Surd]]:
+        return self._whole.distances((queries.rows[i : i + 1] for i in chosen), lists)
 
-    def _fetch(self, wanted: Mapping[int, Ints]) -> Sequence[Rows]:
-        requests = (methodcaller("fetch", ids - self._starts[i]) for i, ids in wanted.items())
-        return self._run("fetch", zip(wanted, requests, strict=True))
+    def warm_up(self) -> None:
+        """Compile the searches here, for the merge, and on every worker, since shards may move."""
+        job = partial(_warm_up, self.metric.name, {it.is_sparse for it in self.facts})
+        client: Any = getattr(self._scheduler, "__self__", None)
+        workers = client.nthreads() if hasattr(client, "nthreads") else ()
+        futures = [client.submit(job, workers=[worker], pure=False) for worker in workers]
+        job()
+        for future in futures:
+            future.result()
 
-    def _ask_nearest(
-        self, queries: Table, K: int, ties: Ties, counts: int
-    ) -> Iterator[tuple[slice, list[PartNearest]]]:
-        """The shards' answers, for as many queries at a time as are safe to merge."""
-        listed, counted = sum(min(K, it.size) for it in self.facts), 8 * counts * len(self.facts)
-        # At worst every listed row ties with another shard's, and is fetched.
-        fetched = sum(min(K, it.size) * it.row_bytes for it in self.facts)
-        for batch in _batches(queries, listed * _LISTED_BYTES + counted):
-            some = _to_send(queries[batch])
-            answers = self._ask_all("nearest", some, K, ties)
-            for span in _batches(some, listed * _MERGED_BYTES + counted + fetched):
-                in_whole = slice(batch.start + span.start, batch.start + span.stop)
-                yield in_whole, [_for_queries(part, span) for part in answers]
+    @property
+    def _whole(self) -> Whole:
+        return Whole(self.metric, self._fetch)
+
+    def _fetch(self, ids: Ints) -> Rows:
+        """The rows that have these rising ids."""
+        pieces = enumerate(np.split(ids, ids.searchsorted(self._starts[1:-1])))
+        asked = ((i, methodcaller("fetch", it - self._starts[i])) for i, it in pieces if len(it))
+        return join_rows(self._run("fetch", asked))
 
     def _ask_within(
         self, method: str, queries: Table, radius: Any, inclusive: bool
@@ -202,26 +212,19 @@ class ShardedSearcher:
         answers: Sequence[Any] = dask.compute(*tasks, scheduler=self._scheduler)
         return answers
 
-    def _renumber(self, shard: int, part: PartNearest, ties: Ties) -> PartNearest:
-        """From a shard's own numbers for its rows and classes, to those of the whole."""
-        ids = part.ids.astype(np.int64) + self._starts[shard]
-        if part.ties is None:
-            return PartNearest(part.distances, ids)
-        inside, counts = part.ties.inside.astype(np.int64), part.ties.counts.astype(np.int64)
-        if ties == "total":
-            return PartNearest(part.distances, ids, BoundaryTies(inside, counts), 0 * ids)
-        places, wide = self._places[shard], np.zeros((len(ids), len(self.classes)), np.int64)
-        wide[:, places] = counts
-        return PartNearest(part.distances, ids, BoundaryTies(inside, wide), places[part.codes])
-
-    def _codes_of(self, ids: Ints, answers: Sequence[PartNearest]) -> Ints:
-        """Each shard's rows among the neighbours are the first that it listed, in their order."""
-        codes, homes = np.empty_like(ids), np.searchsorted(self._starts, ids, "right") - 1
-        for shard, (part, places) in enumerate(zip(answers, self._places, strict=True)):
-            theirs = homes == shard
-            chosen = np.arange(part.ids.shape[1]) < theirs.sum(axis=1, keepdims=True)
-            codes[theirs] = places[np.asarray(part.codes)[chosen]]
-        return codes
+    def _renumber(self, shard: int, found: Nearest) -> Nearest:
+        """From a shard's own narrow numbers for its rows and classes, to those of the whole."""
+        (distances, rows, levels, labels, ties), places = found, self._places[shard]
+        return Nearest(
+            distances,
+            rows.astype(np.int64) + self._starts[shard],
+            None if levels is None else levels.astype(np.int32),
+            None if labels is None else places[labels],
+            ties
+            and Ties(
+                ties.queries.astype(np.int64), places[ties.labels], ties.counts.astype(np.int64)
+            ),
+        )
 
     def _require_same_columns(self, facts: ShardFacts, name: str) -> None:
         if facts.schema.width != self.schema.width:
@@ -248,10 +251,9 @@ def _to_send(queries: Table) -> Table:
     return Table(queries.rows, queries.decimals, name=queries.name)
 
 
-def _for_queries(part: PartNearest, span: slice) -> PartNearest:
-    ties = part.ties and BoundaryTies(part.ties.inside[span], part.ties.counts[span])
-    codes = None if part.codes is None else part.codes[span]
-    return PartNearest(part.distances[span], part.ids[span], ties, codes)
+def _warm_up(metric: str, storages: set[bool]) -> None:
+    for is_sparse in storages:
+        warm_up(METRICS[metric], is_sparse)
 
 
 def _all_classes(by_block: dict[int, Array]) -> Array:

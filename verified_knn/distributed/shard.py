@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from threading import Lock
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -12,17 +12,16 @@ from verified_knn.engine import KNNIndex, RadiusGraph
 from verified_knn.engine.internal import (
     TRAINING,
     Array,
-    BoundaryTies,
     Ints,
-    PartNearest,
+    Nearest,
     Rows,
     Schema,
+    SparseRows,
     Table,
+    Ties,
     to_plain,
 )
 
-# What a search counts of the rows at the K-th distance.
-Ties: TypeAlias = Literal["total", "by class"] | None
 _CELL_BYTES = 10  # a filter holds up to a double and a 16-bit integer
 _INDEX_BYTES = 64  # for each row, beside its cells
 
@@ -39,6 +38,7 @@ class ShardFacts:
 
     size: int
     schema: Schema
+    is_sparse: bool
     row_bytes: float
     digest: bytes
     classes: Array
@@ -53,6 +53,7 @@ class Shard:
         self.facts = ShardFacts(
             size=len(table),
             schema=table.schema,
+            is_sparse=isinstance(table.rows, SparseRows),
             row_bytes=row_bytes(table),
             digest=digest_of(*arrays, classes, codes),
             classes=classes,
@@ -66,16 +67,18 @@ class Shard:
         )
         self._restore(KNNIndex(table, **options))  # type: ignore[arg-type]
 
-    def nearest(self, queries: Table, K: int, ties: Ties) -> PartNearest:
-        """Here and below, integers are narrowed for the network."""
-        searcher = self._searcher()
-        if ties and ties not in self._counted:
-            classes = self._codes.astype(np.int64) * (ties == "by class")  # or all of one class
-            self._counted[ties] = searcher.count_classes(classes, int(classes.max()) + 1)
-        found = searcher.nearest(queries, min(K, self.facts.size), self._counted.get(ties))
-        counted = BoundaryTies(*map(_narrow, found.ties)) if ties else None
-        codes = self._codes[found.rows] if len(self._codes) else None
-        return PartNearest(found.distances, _narrow(found.rows), counted, codes)
+    def nearest(self, queries: Table, K: int, with_levels: bool, with_ties: bool) -> Nearest:
+        """With labels, if it has any. Here and below, integers are narrowed for the network."""
+        labels, K = self._codes if with_ties else None, min(K, self.facts.size)
+        distances, rows, levels, _, ties = self._searcher().nearest(
+            queries, K, labels, True, with_levels
+        )
+        codes = self._codes[rows] if len(self._codes) else None
+        levels, ties = (
+            None if levels is None else _narrow(levels),
+            ties and Ties(*map(_narrow, ties)),
+        )
+        return Nearest(distances, _narrow(rows), levels, codes, ties)
 
     def within(self, queries: Table, radius: Array, inclusive: bool) -> RadiusGraph:
         starts, rows, distances = self._searcher().within(queries, radius, inclusive)
@@ -104,7 +107,6 @@ class Shard:
 
     def _restore(self, index: KNNIndex | dict[str, Any]) -> None:
         self._index, self._lock = index, Lock()
-        self._counted: dict[Ties, Any] = {}  # in the order of this build, so never pickled
 
     def _searcher(self) -> Any:
         with self._lock:
@@ -167,5 +169,5 @@ def _arrays(rows: Rows) -> list[Array]:
     return [np.asarray(it) for it in plain.get("arrays", plain.values())]
 
 
-def _narrow(naturals: Ints) -> Ints:
+def _narrow(naturals: Array) -> Array:
     return naturals.astype(np.min_scalar_type(naturals.max(initial=0)))

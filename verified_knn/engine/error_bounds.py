@@ -30,15 +30,7 @@ def sparse_margin(dim: int) -> float:
     return 1 + 32 * (min(dim, MAX_COLUMNS) + 8) * ROUNDOFF
 
 
-# For the cosine, each row is scaled by a power of two until its largest coordinate is just below
-# 2**COSINE_TOP. It is in range if the others are then 0 or at least COSINE_TINY in size.
-COSINE_TOP, COSINE_TINY = 150, 2.0**-50
-COSINE_SIDE_TOP = 200  # the exponent to which a distance is scaled, to be compared exactly
 UNIT_MARGIN, UNIT_FLOOR = 1 + 2.0**-24, 2.0**-70  # cover the rounding of rows to norm 1
-UNIT_TAG = 2.0**-200  # tells apart the rows that this rounding makes equal
-COSINE_ERROR = 16 * ROUNDOFF**2  # of a distance in double-double, times (columns + 12)²
-
-FAR_TOP = 500  # the exponent to which a far query's distance from the rows is scaled down
 
 QUANTIZED_CLAMP = 2.0**50  # keeps every single-precision number finite
 QUANTIZED_UNDERFLOW = 2.0**-90  # more than all that a quantized score can lose by being tiny
@@ -70,6 +62,30 @@ NEXT_DOUBLE = 2.0**-53 + 2.0**-105  # this share of a double just reaches the ad
 def anchored_error(dim: int) -> float:
     """Of a sum of squared gaps that is added onto an anchor, relative to that anchor."""
     return (dim + 16) * (dim + 16) * 2.0**-106
+
+
+def dot_error(dim: int) -> float:
+    """Of a dot product that is added onto an anchor, relative to that anchor."""
+    return (dim + 16) * (dim + 16) * 2.0**-108
+
+
+def cosine_error(dim: int) -> float:
+    """Of a cosine distance in double-double, and of each coordinate of a direction."""
+    return (dim + 16) * (dim + 16) * 2.0**-102
+
+
+FLUSH_ERROR = 2.0**-108  # with `flush_floor`, of an estimate from gaps whose tiny parts are 0
+
+
+def flush_floor(power: int) -> float:
+    return 2.0 ** (-330 * power)
+
+
+# An estimate rounds a length only if its error is this small beside it, and it is this large.
+ROUNDING_ERROR, ROUNDING_FLOOR = 2.0**-60, 2.0**-900
+GAP_ERROR = 2.0**-50  # of a gap between values with rests, relative to its size
+# Of the difference of two scores in doubles: relative to its terms' magnitudes, and by underflow.
+DIFFERENCE_ERROR, DIFFERENCE_FLOOR = 2.0**-30, 2.0**-1000
 
 
 def weight_sum_error(K: int) -> float:

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from itertools import pairwise
 from threading import Lock
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,11 +16,8 @@ from verified_knn.engine.runtime.arguments import (
     thread_count,
 )
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints
-from verified_knn.engine.search.ids import ids_at, next_id_of, read_ids
-from verified_knn.engine.search.live import BuildOptions
 from verified_knn.engine.search.radius import RadiusGraph
 from verified_knn.engine.search.searcher import Searcher
-from verified_knn.engine.search.segmented import SegmentedSearcher
 from verified_knn.engine.table.join import join_tables
 from verified_knn.engine.table.plain import from_plain, to_plain
 from verified_knn.engine.table.table import Table, read_training
@@ -28,7 +25,7 @@ from verified_knn.engine.table.table import Table, read_training
 ALGORITHMS = ("auto", "kd_tree", "brute")
 Radius: TypeAlias = float | Fraction | ArrayLike
 _FORMAT = 4  # 2 added sparse and mixed rows, 3 ids, and 4 the denominator of an `ExactArray`
-_NOT_PICKLED = ("searcher", "_build_options", "_changing", "_in_estimator")
+_NOT_PICKLED = ("searcher", "_changing", "_in_estimator")
 
 
 class KNNIndex:
@@ -81,11 +78,10 @@ class KNNIndex:
         if leaf_size is not None:
             leaf_size = require_whole("leaf_size", leaf_size, 1)
         thread_count(n_jobs)
-        self._build_options = BuildOptions(algorithm, leaf_size)
         self._changing = Lock()
         # What the estimators and the vote work with. It is not promised to users. A change
         # replaces it, so each call reads it only once.
-        self.searcher: Searcher | SegmentedSearcher = Searcher(
+        self.searcher = Searcher(
             read_training(X, decimals), METRICS[metric], algorithm, leaf_size, n_jobs
         )
 
@@ -108,8 +104,7 @@ class KNNIndex:
     @property
     def algorithm(self) -> str:
         """The search in use: "kd_tree" or "brute"."""
-        searcher = self.searcher
-        return (searcher.segment if isinstance(searcher, Searcher) else searcher).algorithm
+        return self.searcher.algorithm
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -126,15 +121,12 @@ class KNNIndex:
     @property
     def ids(self) -> Ints:
         """The ids of the living rows, rising and read-only."""
-        searcher = self.searcher
-        return _read_only(
-            np.arange(len(searcher)) if isinstance(searcher, Searcher) else searcher.ids
-        )
+        return _read_only(self.searcher.ids.all)
 
     @property
     def next_id(self) -> int:
         """The id that the next added row will get."""
-        return next_id_of(self.searcher)
+        return self.searcher.ids.next_id
 
     def __len__(self) -> int:
         return len(self.searcher)
@@ -148,15 +140,19 @@ class KNNIndex:
         table = self.searcher.schema.read(X, "the added rows")
         with self._changing:
             first = self.next_id
-            if len(table):
-                self.searcher = self._segmented().add(table)
+            self.searcher = self.searcher.add(table)
         return np.arange(first, first + len(table))
 
     def remove(self, ids: ArrayLike) -> None:
         """Remove the rows with these ids. If any is not a living row's, none is removed."""
         self._require_own("forget")
         with self._changing:
-            self._remove(ids)
+            self.searcher, _ = self.searcher.remove(ids)
+
+    def warm_up(self) -> Self:
+        """Compile all that this index can ever need, so that no later query or change waits."""
+        self.searcher.warm_up()
+        return self
 
     def query(self, Q: ArrayLike | None, n_neighbors: int = 1) -> tuple[Floats, Ints]:
         """The distances and ids of each query's neighbours, both (m, K), nearest first.
@@ -164,8 +160,8 @@ class KNNIndex:
         With `Q=None` each row of `data` is a query, and is not its own neighbour.
         """
         searcher = self.searcher
-        found = searcher.nearest(self._read(Q), n_neighbors)
-        return found.distances, ids_at(searcher, found.rows)
+        found = searcher.nearest(None if Q is None else searcher.schema.read(Q), n_neighbors)
+        return found.distances, searcher.ids.at(found.rows)
 
     def query_radius(
         self, Q: ArrayLike | None, radius: Radius, inclusive: bool = True
@@ -185,14 +181,15 @@ class KNNIndex:
         """`query_radius` as three flat arrays: `starts`, `rows` and `distances`."""
         searcher = self.searcher
         starts, rows, distances = searcher.within(self._read(Q), radius, inclusive)
-        return RadiusGraph(starts, ids_at(searcher, rows), distances)
+        return RadiusGraph(starts, searcher.ids.at(rows), distances)
 
     def count_within(self, Q: ArrayLike | None, radius: Radius, inclusive: bool = True) -> Ints:
         """How many rows `query_radius` would find for each query, without storing them."""
         return self.searcher.count_within(self._read(Q), radius, inclusive)
 
     def __repr__(self) -> str:
-        return f"<KNNIndex of {self.shape[0]:,} x {self.shape[1]}, {self.metric}, {self.algorithm}>"
+        (n, width), algorithm = self.shape, self.searcher.known_algorithm
+        return f"<KNNIndex of {n:,} x {width}, {self.metric}, {algorithm}>"
 
     def __getstate__(self) -> dict[str, Any]:
         """The living rows, their ids and the parameters. Loading builds the search again."""
@@ -206,11 +203,11 @@ class KNNIndex:
             "denominator": denominator,
             "X": _read_only(rows) if isinstance(rows, np.ndarray) else to_plain(rows),
             "columns": searcher.schema.columns,
-            "parameters": parameters | self._build_options._asdict(),
+            "parameters": parameters | searcher.options._asdict(),
             "attributes": {name: it for name, it in vars(self).items() if name not in _NOT_PICKLED},
         }
-        if isinstance(searcher, SegmentedSearcher) and searcher.next_id > len(searcher):
-            state |= {"ids": searcher.ids, "next_id": searcher.next_id}
+        if searcher.ids.next_id > len(searcher):
+            state |= {"ids": searcher.ids.all, "next_id": searcher.ids.next_id}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -225,22 +222,8 @@ class KNNIndex:
             KNNIndex.__init__(self, zeros, **state["parameters"])
             self.remove(0)
         if "ids" in state:
-            self.searcher = self._segmented().with_ids(np.array(state["ids"]), state["next_id"])
+            self.searcher = self.searcher.with_ids(np.array(state["ids"]), state["next_id"])
         vars(self).update(state.get("attributes", {}))
-
-    def _segmented(self) -> SegmentedSearcher:
-        if isinstance(self.searcher, SegmentedSearcher):
-            return self.searcher
-        return SegmentedSearcher.of(self.searcher, self._build_options)
-
-    def _remove(self, ids: ArrayLike) -> Ints:
-        """Returns the positions that the rows had."""
-        positions = chosen = read_ids(ids, self.next_id)
-        if len(chosen):
-            searcher = self._segmented()
-            positions = searcher.positions_of(chosen)
-            self.searcher = searcher.remove(positions)
-        return positions
 
     def _require_own(self, method: str) -> None:
         if self._in_estimator:
@@ -253,26 +236,10 @@ class KNNIndex:
         return None if Q is None else self.searcher.schema.read(Q)
 
 
-# An estimator never changes its index, but replaces it by one of these, which shares its segments.
-
-
-def index_with(index: KNNIndex, table: Table) -> KNNIndex:
-    twin = _twin(index)
-    twin.add(table)  # type: ignore[arg-type]
-    return twin
-
-
-def index_without(index: KNNIndex, ids: ArrayLike) -> tuple[KNNIndex, Ints]:
-    """Also gives the positions that those rows had."""
-    twin = _twin(index)
-    return twin, twin._remove(ids)
-
-
-def index_by_position(index: KNNIndex) -> KNNIndex:
-    """The same rows with their positions for ids, as in a fresh index."""
-    twin = _twin(index)
-    if isinstance(twin.searcher, SegmentedSearcher):
-        twin.searcher = twin.searcher.whole()
+def index_over(searcher: Searcher, like: KNNIndex) -> KNNIndex:
+    """A copy of `like` with another searcher. An estimator changes its index only in this way."""
+    twin = object.__new__(type(like))
+    vars(twin).update(vars(like), searcher=searcher, _changing=Lock(), _in_estimator=False)
     return twin
 
 
@@ -280,12 +247,6 @@ def reserve_for_estimator(index: object) -> None:
     """From now on `add` and `remove` refuse to change it."""
     if isinstance(index, KNNIndex):
         index._in_estimator = True
-
-
-def _twin(index: KNNIndex) -> KNNIndex:
-    twin = object.__new__(type(index))
-    vars(twin).update(vars(index), _changing=Lock(), _in_estimator=False)
-    return twin
 
 
 def _read_only(values: Array) -> Array:

@@ -3,15 +3,11 @@
 The import linter keeps them to this module and to `verified_knn.engine` itself.
 """
 
-from verified_knn.engine.index import (
-    ALGORITHMS,
-    index_by_position,
-    index_with,
-    index_without,
-    reserve_for_estimator,
-)
+from verified_knn.engine.exact.surds import Surd
+from verified_knn.engine.index import ALGORITHMS, index_over, reserve_for_estimator
 from verified_knn.engine.metrics import METRIC_OF_NAME, METRIC_OF_P, METRICS
 from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.model import Model, Outcome
 from verified_knn.engine.runtime.arguments import (
     brief,
     is_nonnegative,
@@ -23,15 +19,14 @@ from verified_knn.engine.runtime.arguments import (
     thread_count,
 )
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
-from verified_knn.engine.runtime.jit import inline, kernel, step
+from verified_knn.engine.runtime.jit import Budget, compiling, inline, kernel, loop, step
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.search.balls import read_radii
-from verified_knn.engine.search.boundary_ties import BoundaryTies
-from verified_knn.engine.search.ids import ids_at, next_id_of
-from verified_knn.engine.search.knn import Nearest
-from verified_knn.engine.search.merge import PartNearest, merge_nearest, merge_within
+from verified_knn.engine.search.merge import Whole, merge_nearest, merge_within, stack_graphs
+from verified_knn.engine.search.nearest import Nearest, Ties, stack_nearest
 from verified_knn.engine.search.precomputed import PrecomputedSearcher
+from verified_knn.engine.search.radius import read_radii
 from verified_knn.engine.search.searcher import Searcher
+from verified_knn.engine.search.warm_up import warm_up
 from verified_knn.engine.table.columns import (
     column_names,
     columns_of,
@@ -47,11 +42,8 @@ from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.table import Schema, Table, read_training
 from verified_knn.engine.table.units import UnitMap, narrowed
-from verified_knn.engine.voting.count import LabeledIndex, Outcome, VoteCount
-from verified_knn.engine.voting.outputs import MultiOutputIndex
-from verified_knn.engine.voting.prefixes import PrefixSearch, PrefixVote, PrefixVoter
-from verified_knn.engine.voting.tally import Leaders, Tally
-from verified_knn.engine.voting.voters import Voters, Weighting
+from verified_knn.engine.vote.tally import Leaders, RowClasses, Tally
+from verified_knn.engine.vote.voters import Weighting
 
 __all__ = [
     "ALGORITHMS",
@@ -62,49 +54,44 @@ __all__ = [
     "TRAINING",
     "Array",
     "Bools",
-    "BoundaryTies",
+    "Budget",
     "DistanceMatrix",
     "Floats",
     "Ints",
-    "LabeledIndex",
     "Leaders",
     "Metric",
-    "MultiOutputIndex",
+    "Model",
     "Nearest",
     "Outcome",
-    "PartNearest",
     "PrecomputedSearcher",
-    "PrefixSearch",
-    "PrefixVote",
-    "PrefixVoter",
+    "RowClasses",
     "Rows",
     "Schema",
     "Searcher",
     "SparseRows",
+    "Surd",
     "Table",
     "Tally",
+    "Ties",
     "UnitMap",
-    "VoteCount",
-    "Voters",
     "Weighting",
+    "Whole",
     "as_array",
     "as_written",
     "brief",
     "column_names",
     "columns_of",
+    "compiling",
     "exact",
-    "ids_at",
-    "index_by_position",
-    "index_with",
-    "index_without",
+    "index_over",
     "inline",
     "is_nonnegative",
     "join_rows",
     "kernel",
+    "loop",
     "merge_nearest",
     "merge_within",
     "narrowed",
-    "next_id_of",
     "read_radii",
     "read_training",
     "require_choice",
@@ -116,8 +103,11 @@ __all__ = [
     "require_unmasked",
     "require_whole",
     "reserve_for_estimator",
+    "stack_graphs",
+    "stack_nearest",
     "step",
     "thread_count",
     "to_plain",
     "value_names",
+    "warm_up",
 ]

@@ -1,7 +1,7 @@
 """What all the estimators share: the arguments of the search, its index, and reading queries."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from verified_knn.engine.internal import (
     QUERIES,
     Array,
     Floats,
+    Model,
     Table,
     Weighting,
     brief,
@@ -31,6 +32,7 @@ Weights: TypeAlias = str | Callable[[Floats], Any] | None
 
 # Every algorithm gives the same answer, so a ball tree can stand for the engine's own choice.
 _ALGORITHMS = {"auto": "auto", "ball_tree": "auto", "kd_tree": "kd_tree", "brute": "brute"}
+_NAMELESS = (np.ndarray, list)
 
 
 class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
@@ -54,6 +56,12 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         self.metric_params = metric_params
         self.n_jobs = n_jobs
         self.decimals = decimals
+
+    def warm_up(self) -> Self:
+        """Compile all that its searches, votes and changes can need, so that none of them waits."""
+        check_is_fitted(self)
+        Model(self.index_.searcher).warm_up()
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -119,16 +127,17 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         """The queries, read as the training data was. None stays None, for leave-one-out."""
         if not hasattr(self, "index_"):
             check_is_fitted(self)
-        self.index_.n_jobs = self.n_jobs  # as in scikit-learn, it may be set after the fit
+        searcher = self.index_.searcher
+        searcher.n_jobs = self.n_jobs  # as in scikit-learn, it may be set after the fit
         if X is None:
             return None
         # scikit-learn's check takes longer than a search, so it runs only if names are in play.
-        named = hasattr(self, "feature_names_in_") or not isinstance(X, np.ndarray | list)
+        named = hasattr(self, "feature_names_in_") or not isinstance(X, _NAMELESS)
         if named and not isinstance(X, Table):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
         if self.effective_metric_ == PRECOMPUTED:
-            return self.index_.searcher.read(X, estimator=self)
-        return self.index_.searcher.schema.read(X, name, estimator=self)
+            return searcher.read(X, estimator=self)
+        return searcher.schema.read(X, name, self)
 
 
 def weighting(weights: Weights) -> Weighting:

@@ -18,8 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from verified_knn.engine.internal import (
     Array,
     Ints,
-    index_with,
-    index_without,
+    index_over,
     reserve_for_estimator,
 )
 from verified_knn.estimators.metric import PRECOMPUTED
@@ -58,13 +57,13 @@ class ChangingRows:
         """
         check_is_fitted(self)
         with self._change() as draft:
-            index, positions = index_without(draft.index_, ids)
-            if len(index) == 0:
+            searcher, positions = draft.index_.searcher.remove(ids)
+            if len(searcher) == 0:
                 raise ValueError(
                     f"Forgetting these {len(positions):,} rows would leave none, and a fitted "
                     "estimator needs one. Add the new rows first, or call `fit`."
                 )
-            draft._set_index(index)
+            draft._set_index(index_over(searcher, draft.index_))
             draft._drop_targets(positions)
         return self
 
@@ -94,7 +93,7 @@ class ChangingRows:
             raise ValueError("partial_fit needs the rows to add, but X is None.")
         table = self._queries(X, "the added rows")
         require_one_for_each(len(table), targets)
-        self._set_index(index_with(self.index_, table))
+        self._set_index(index_over(self.index_.searcher.add(table), self.index_))
 
     def _drop_targets(self, positions: Ints) -> None:
         """The positions rise."""

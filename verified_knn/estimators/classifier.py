@@ -8,23 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.neighbors import KNeighborsClassifier
 
+from verified_knn._certifier import certify_votes, training_data
 from verified_knn.engine.internal import (
     Array,
     Bools,
     Ints,
     Outcome,
+    Searcher,
     Tally,
-    ids_at,
-    index_by_position,
-    next_id_of,
+    index_over,
 )
 from verified_knn.estimators.base import Weights, weighting
-from verified_knn.estimators.certificates import ModelCertifier
 from verified_knn.estimators.class_weights import class_weights
 from verified_knn.estimators.metric import PRECOMPUTED
 from verified_knn.estimators.queries import NearestQueries, count_as
 from verified_knn.estimators.row_labels import RowLabels
 from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
+from verified_knn.spec.certificates.writing import Certificate, named_table, with_model
 
 
 class _LateVotes:
@@ -152,10 +152,10 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         """
         model = self._snapshot()
         queries, outputs = model._queries(X), []
-        outcomes = model._labeled.decide(queries, self.n_neighbors, weighting(self.weights))
+        outcomes = model._model.decide(queries, self.n_neighbors, weighting(self.weights))
         for found, classes in zip(outcomes, model._classes(), strict=True):
-            found = found._replace(neighbors=ids_at(model.index_.searcher, found.neighbors))
-            outputs.append(_decisions(found, classes))
+            found = found._replace(neighbors=model.index_.searcher.ids.at(found.neighbors))
+            outputs.append(decisions_of(found, classes))
         return one_or_all(outputs)
 
     def certify(self, X: ArrayLike | None) -> list[dict[str, Any]]:
@@ -170,10 +170,12 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
                 f"certify does not take {argument}. A certificate is of one output, under uniform "
                 "or distance weights, and its checker computes the distances from the rows."
             )
-        (found,) = model._labeled.decide(queries, self.n_neighbors, weighted)
-        labels = [None if code < 0 else model.classes_[code] for code in found.codes]
-        weights = "distance" if weighted else "uniform"
-        return certifier_of(model).certify(queries, weights, labels, found)
+        (found,) = model._model.decide(queries, self.n_neighbors, weighted)
+        certifier, searcher = certifier_of(model), model.index_.searcher
+        issued = certify_votes(
+            certifier.data, searcher, model.classes_, queries, bool(weighted), found
+        )
+        return list(map(certifier.named, issued))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state.get("format") == 1 and "index_" in state["fitted"]:
@@ -195,17 +197,31 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
 
     def _tallies(self, X: ArrayLike | None) -> list[Tally]:
         queries = self._queries(X)
-        return self._labeled.tally_nearest(queries, self.n_neighbors, weighting(self.weights))
+        return self._model.vote(queries, self.n_neighbors, weighting(self.weights))
 
 
 count_as(VerifiedKNNClassifier, KNeighborsClassifier)
 
 
-def _decisions(outcome: Outcome, classes: Array) -> Decisions:
+def decisions_of(outcome: Outcome, classes: Array) -> Decisions:
+    """The outcome under the labels `classes`, with its table of votes still to be made."""
     decisions = Decisions(labels_of(outcome.codes, classes), *outcome[:4], np.empty(0))
     object.__delattr__(decisions, "votes")
     object.__setattr__(decisions, "_tally", outcome.tally)
     return decisions
+
+
+class ModelCertifier:
+    """What all the certificates of one fitted classifier share: its `data`, and its columns."""
+
+    def __init__(self, searcher: Searcher, classes: Array, codes: Ints) -> None:
+        self.classes, self.data = classes.tolist(), training_data(searcher.table, classes[codes])
+        columns = searcher.schema.columns
+        self._table = None if columns is None else named_table(columns)
+
+    def named(self, certificate: Certificate) -> Certificate:
+        """The same certificate with the names of the features, if the classifier knows them."""
+        return with_model(certificate, table=self._table)
 
 
 def certifier_of(model: VerifiedKNNClassifier) -> ModelCertifier:
@@ -219,12 +235,15 @@ def certifier_of(model: VerifiedKNNClassifier) -> ModelCertifier:
 
 def by_position(model: VerifiedKNNClassifier) -> VerifiedKNNClassifier:
     """The model as if it had been fitted on its living rows, whose ids are then their positions."""
-    if not hasattr(model, "index_") or next_id_of(model.index_.searcher) == model.n_samples_fit_:
+    if not hasattr(model, "index_") or model.index_.searcher.ids.next_id == model.n_samples_fit_:
         return model
     twin = model._snapshot()
     twin._cache = twin._cache.setdefault("by_position", {})
     if "index" not in twin._cache:
-        twin._cache["index"] = index_by_position(twin.index_)
+        n = twin.n_samples_fit_
+        twin._cache["index"] = index_over(
+            twin.index_.searcher.with_ids(np.arange(n), n), twin.index_
+        )
     twin._set_index(twin._cache["index"])
     return twin
 

@@ -16,9 +16,7 @@ from verified_knn.engine.internal import (
     Floats,
     Ints,
     brief,
-    ids_at,
     is_nonnegative,
-    next_id_of,
     require_choice,
     require_memory,
     require_whole,
@@ -43,8 +41,8 @@ class NearestQueries(NeighborsEstimator):
         """
         queries, searcher = self._queries(X), self.index_.searcher
         K = self.n_neighbors if n_neighbors is None else n_neighbors
-        found = searcher.nearest(queries, K, rows_only=not return_distance)
-        ids = ids_at(searcher, found.rows)
+        found = searcher.nearest(queries, K, with_distances=return_distance)
+        ids = searcher.ids.at(found.rows)
         return (found.distances, ids) if return_distance else ids
 
     def kneighbors_graph(
@@ -121,7 +119,7 @@ class RadiusQueries(NeighborsEstimator):
         self, X: ArrayLike | None, radius: ArrayLike | None, nearest_first: bool
     ) -> RadiusGraph:
         graph = self._within(self._queries(X), radius)
-        graph = graph._replace(rows=ids_at(self.index_.searcher, graph.rows))
+        graph = graph._replace(rows=self.index_.searcher.ids.at(graph.rows))
         if nearest_first:
             return graph
         require_memory(16 * len(graph.rows), "putting the neighbours in the order of the rows")
@@ -153,7 +151,7 @@ def describe_outliers(outliers: Bools, radius: float) -> str:
 
 
 def _matrix(graph: RadiusGraph, model: NeighborsEstimator, mode: str) -> Any:
-    n = next_id_of(model.index_.searcher)
+    n = model.index_.searcher.ids.next_id
     entries = graph.distances if mode == "distance" else np.ones(len(graph.rows))
     as_array = get_config().get("sparse_interface") == "sparray"
     return (sparse.csr_array if as_array else sparse.csr_matrix)(

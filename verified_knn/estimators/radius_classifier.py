@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verified_knn.engine import RadiusGraph
-from verified_knn.engine.internal import Array, Bools, Ints, Tally, Voters, brief, ids_at
+from verified_knn.engine.internal import Array, Bools, Ints, Tally, brief
 from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.classifier import Decisions
 from verified_knn.estimators.queries import RadiusQueries, by_query, describe_outliers
@@ -108,7 +108,7 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         """
         model = self._snapshot()
         (starts, rows, distances), tallies = model._tallies(X)
-        found = by_query(ids_at(model.index_.searcher, rows), starts), by_query(distances, starts)
+        found = by_query(model.index_.searcher.ids.at(rows), starts), by_query(distances, starts)
         determined, outputs = ~tallies[0].voters.depends_on_order(), []
         for tally, classes in zip(tallies, model._classes(), strict=True):
             codes = tally.winners()
@@ -125,8 +125,7 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
     def _tallies(self, X: ArrayLike | None) -> tuple[RadiusGraph, list[Tally]]:
         queries = self._queries(X)
         graph = self._within(queries)
-        voters = Voters(self.index_.searcher, queries, graph, weighting(self.weights))
-        return graph, self._labeled.tally(voters)
+        return graph, self._model.tally(queries, graph, weighting(self.weights))
 
     def _outliers(self, graph: RadiusGraph) -> tuple[Bools, list[list[int]]]:
         """Which queries are outliers and, if there are any, their classes in each output."""

@@ -8,7 +8,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from verified_knn.engine.internal import Array, Ints, Voters, as_array, require_unmasked
+from verified_knn.engine import RadiusGraph
+from verified_knn.engine.internal import (
+    Array,
+    Ints,
+    Model,
+    Nearest,
+    as_array,
+    require_unmasked,
+)
 from verified_knn.estimators.base import NeighborsEstimator, Weights, weighting
 from verified_knn.estimators.changes import has_points, without_rows
 from verified_knn.estimators.queries import NearestQueries, RadiusQueries, describe_outliers
@@ -67,6 +75,11 @@ class NeighborsRegressor(RegressorMixin, NeighborsEstimator):
     def _drop_targets(self, positions: Ints) -> None:
         self.targets_ = without_rows(self.targets_, positions)
 
+    def _means(self, queries: Any, found: Nearest | RadiusGraph) -> Array:
+        model, targets = Model(self.index_.searcher), self.targets_
+        means = model.means(queries, found, weighting(self.weights), targets)
+        return means.astype(targets.dtype, copy=False)
+
 
 class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
     """`KNeighborsRegressor` with exact neighbours. The mean of their targets is taken in doubles.
@@ -104,10 +117,8 @@ class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
     def predict(self, X: ArrayLike | None) -> Array:
         """(m,) or (m, outputs). `X=None` is leave-one-out."""
         model = self._snapshot()
-        queries, searcher = model._queries(X), model.index_.searcher
-        found = searcher.nearest(queries, self.n_neighbors)
-        voters = Voters(searcher, queries, found, weighting(self.weights))
-        return voters.means(model.targets_).astype(model.targets_.dtype, copy=False)
+        queries = model._queries(X)
+        return model._means(queries, model.index_.searcher.nearest(queries, self.n_neighbors))
 
 
 class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
@@ -144,7 +155,7 @@ class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
         model = self._snapshot()
         queries = model._queries(X)
         graph = model._within(queries)
-        voters = Voters(model.index_.searcher, queries, graph, weighting(self.weights))
+        means = model._means(queries, graph)
         if (alone := np.diff(graph.starts) == 0).any():
             warnings.warn(f"{describe_outliers(alone, self.radius)} Each got NaN.", stacklevel=2)
-        return voters.means(model.targets_).astype(model.targets_.dtype, copy=False)
+        return means

@@ -38,9 +38,8 @@ def report_ties(tied: Bools, on_tie: str) -> None:
 
 def choose_labels(leaders: Leaders, classes: Array, on_tie: str, abstain: object) -> Array:
     """`settle_ties` for ties that have been reported."""
-    if on_tie == "abstain":
-        return _with_abstention(classes, abstain)[np.where(leaders.tied, -1, leaders.lowest)]
-    return classes[leaders.nearest if on_tie == "nearest" else leaders.lowest]
+    labels = _with_abstention(classes, abstain) if on_tie == "abstain" else classes
+    return labels[leaders.settle(on_tie)]
 
 
 def accuracy(y: ArrayLike, predicted: Array, classes: Array, weights: ArrayLike | None) -> float:

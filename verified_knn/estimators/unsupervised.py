@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.neighbors import NearestNeighbors
 
-from verified_knn.engine.internal import next_id_of, require_choice, require_whole
+from verified_knn.engine.internal import require_choice, require_whole
 from verified_knn.estimators.base import NeighborsEstimator
 from verified_knn.estimators.queries import MODES, NearestQueries, RadiusQueries, count_as
 
@@ -64,7 +64,7 @@ class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Neighb
 
     @property
     def _n_features_out(self) -> int:
-        return next_id_of(self.index_.searcher)
+        return int(self.index_.searcher.ids.next_id)
 
 
 class VerifiedKNNTransformer(GraphTransformer, NearestQueries):

@@ -12,9 +12,9 @@ from sklearn.utils.metaestimators import available_if
 from verified_knn.engine.internal import (
     Array,
     Ints,
-    LabeledIndex,
     Leaders,
-    MultiOutputIndex,
+    Model,
+    RowClasses,
     brief,
     require_choice,
     require_unmasked,
@@ -157,16 +157,13 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         self._cache: dict[str, Any] = {}
 
     @property
-    def _labeled(self) -> MultiOutputIndex:
-        labeled: MultiOutputIndex | None = self._cache.get("labeled")
-        if labeled is None:
-            searcher, pairs = (
-                self.index_.searcher,
-                zip(self._row_labels, self._class_weights(), strict=True),
-            )
-            outputs = [LabeledIndex(searcher, it.codes, len(it.classes), w) for it, w in pairs]
-            labeled = self._cache["labeled"] = MultiOutputIndex(outputs)
-        return labeled
+    def _model(self) -> Model:
+        model: Model | None = self._cache.get("model")
+        if model is None:
+            pairs = zip(self._row_labels, self._class_weights(), strict=True)
+            outputs = [RowClasses(it.codes, len(it.classes), weights) for it, weights in pairs]
+            model = self._cache["model"] = Model(self.index_.searcher, outputs)
+        return model
 
     def _classes(self) -> list[Array]:
         return self.classes_ if isinstance(self.classes_, list) else [self.classes_]

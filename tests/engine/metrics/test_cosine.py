@@ -16,7 +16,7 @@ from verified_knn.spec.certificates import TrainingData, check
 
 
 @pytest.fixture(params=["kd_tree", "brute", "sparse"])
-def index_of(request):
+def index_of(request, path):
     """From rows to an index, and to a function that puts queries in its form."""
 
     def store(rows):

@@ -31,6 +31,7 @@ def test_the_checkers_know_every_metric_of_the_engine():
 
 
 @both_searches
+@pytest.mark.usefixtures("path")
 def test_it_is_scikit_learns_distance(algorithm):
     X = load_digits().data[:400] > 7
     theirs = NearestNeighbors(n_neighbors=9, metric="hamming").fit(X).kneighbors()[0]
@@ -49,6 +50,7 @@ def test_a_share_is_its_nearest_double_which_stands_for_it_alone(dim):
 
 @both_searches
 @pytest.mark.parametrize("decimals", [None, 1])
+@pytest.mark.usefixtures("path")
 def test_a_radius_is_a_share_too(algorithm, decimals):
     index = KNNIndex(np.tri(4, 3, -1) / 10, "hamming", algorithm=algorithm, decimals=decimals)
     counts = [index.count_within([[0, 0, 0]], r)[0] for r in (0, 1 / 3, Fraction(1, 3), 0.5, 1)]
@@ -57,6 +59,7 @@ def test_a_radius_is_a_share_too(algorithm, decimals):
 
 @pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("is_changed", [False, True])
+@pytest.mark.usefixtures("path")
 def test_a_row_at_the_radius_is_on_its_edge_whichever_way_the_share_rounds(layout, is_changed):
     X, shares = np.tri(11, 100, -1), np.arange(11) / 100
     index, Q = KNNIndex(layout(X[: 8 if is_changed else None]), "hamming"), 0 * X
@@ -87,6 +90,7 @@ def test_three_columns_in_ten_are_within_three_tenths_as_in_scikit_learn():
 
 @both_searches
 @pytest.mark.parametrize("pair", [(0, 5e-324), (1e300, 1.1e300), (2**63 - 1, 2**63 - 2)])
+@pytest.mark.usefixtures("path")
 def test_numbers_that_the_filters_cannot_tell_apart_still_differ(algorithm, pair):
     X = [[pair[1], 1], [pair[0], 1], *[[i + 1, 2] for i in range(9)]]
     index = KNNIndex(X, "hamming", algorithm=algorithm)

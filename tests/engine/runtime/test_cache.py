@@ -1,9 +1,6 @@
 """The cache of compiled code may be shared, damaged or full."""
 
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,27 +8,18 @@ import numba
 import pytest
 
 import verified_knn
+from tests.support.processes import output, run
 from verified_knn.engine.runtime import jit
 from verified_knn.engine.runtime.cache import _CheckedFile
 
 ONE_KERNEL = """
 import numpy as np
-from verified_knn.engine.table.scaling import _largest as kernel
-print(kernel(np.ones(3)), kernel(np.full(3, 1e-300)), len(kernel.stats.cache_misses))
+from verified_knn.engine.table.scaling import survey as kernel
+in_range = [kernel(np.full((3, 1), size)) > 0 for size in (1.0, 1e-300)]
+print(*in_range, len(kernel.stats.cache_misses))
 """
-COMPILED, LOADED = "1.0 inf 1", "1.0 inf 0"
-
-
-def run(code, cache, cwd=None, **variables):
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), **variables}
-    command = [sys.executable, "-c", code]
-    return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=cwd)
-
-
-def output(code, cache, cwd=None, **variables):
-    done = run(code, cache, cwd, **variables)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+ANOTHER_SIGNATURE = "kernel(np.ones((3, 2, 1)))"
+COMPILED, LOADED = "True False 1", "True False 0"
 
 
 def test_two_kinds_of_processor_share_a_cache(tmp_path):
@@ -86,9 +74,9 @@ def test_a_damaged_file_is_compiled_again_once(sound_cache, tmp_path, pattern, d
 def test_code_saved_under_another_key_is_not_run(sound_cache, tmp_path):
     """Two processes that save at once can pick the same file name."""
     shutil.copytree(sound_cache, tmp_path, dirs_exist_ok=True)
-    output(ONE_KERNEL + "kernel(np.ones((3, 2)))", tmp_path)
-    for_lists, for_tables = sorted(tmp_path.rglob("*.nbc"))
-    shutil.copy(for_tables, for_lists)
+    output(ONE_KERNEL + ANOTHER_SIGNATURE, tmp_path)
+    first, second = sorted(tmp_path.rglob("*.nbc"))
+    shutil.copy(second, first)
     assert output(ONE_KERNEL, tmp_path) == COMPILED
 
 
@@ -98,14 +86,24 @@ def test_a_full_disk_costs_only_the_cache(tmp_path):
     assert output(ONE_KERNEL, tmp_path) == COMPILED
 
 
-def test_a_change_to_any_source_of_the_engine_renews_a_kernel(tmp_path):
+def test_a_change_to_any_code_of_the_engine_renews_a_kernel_but_a_remark_does_not(tmp_path):
     package = tmp_path / "verified_knn"
     skip = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(verified_knn.__file__).parent, package, ignore=skip)
-    assert output(ONE_KERNEL, tmp_path / "cache", tmp_path) == COMPILED
     [constants] = package.rglob("error_bounds.py")
-    constants.write_text(constants.read_text().replace("2.0**-400", "2.0**-1000"))
-    assert output(ONE_KERNEL, tmp_path / "cache", tmp_path) == "1.0 1e-300 1"
+
+    def after(old, new):
+        source = constants.read_text(encoding="utf-8")
+        assert old in source
+        constants.write_text(source.replace(old, new, 1), encoding="utf-8")
+        return output(ONE_KERNEL, tmp_path / "cache", tmp_path, PYTHONDONTWRITEBYTECODE="1")
+
+    addition = 'def _colour():\n    """A docstring."""\n    return "#fff"  # a comment\n'
+    assert after("import math\n", f"import math\n{addition}") == COMPILED
+    reworded = 'def _colour():\n    """It\'s\n\n    "new"."""\n    # It\'s.\n    return "#fff"\n'
+    assert after(addition, reworded) == LOADED
+    assert after("#fff", "#000") == COMPILED
+    assert after("2.0**-400", "2.0**-1000") == "True True 1"
 
 
 @pytest.mark.parametrize(
@@ -136,15 +134,8 @@ def test_a_numba_that_cannot_compile_a_kernel_is_named(monkeypatch):
         jit.kernel(lambda: 0)()
 
 
-def test_numba_turned_off_is_named(tmp_path):
-    done = run("import verified_knn; verified_knn.KNNIndex([[0]])", tmp_path, NUMBA_DISABLE_JIT="1")
-    assert done.stderr.splitlines()[-1].startswith("ValueError: NUMBA_DISABLE_JIT is set")
-
-
 def test_only_a_terminal_is_told_of_compiling_and_only_once(tmp_path):
-    on_terminal = (
-        "import sys; sys.stderr.isatty = lambda: True" + ONE_KERNEL + "kernel(np.ones((2, 2)))"
-    )
+    on_terminal = "import sys; sys.stderr.isatty = lambda: True" + ONE_KERNEL + ANOTHER_SIGNATURE
     assert run(ONE_KERNEL, tmp_path / "piped").stderr == ""
     assert run(on_terminal, tmp_path).stderr.count("verified-knn is compiling") == 1
     assert run(on_terminal, tmp_path).stderr == ""

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from tests.support.float_mode import mode, needs_glibc
 from verified_knn import KNNIndex
 
-pytestmark = needs_glibc
+pytestmark = [needs_glibc, pytest.mark.usefixtures("path")]
 SUBNORMAL = [[3e-310], [1e-310]]
 
 

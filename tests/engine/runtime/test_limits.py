@@ -77,7 +77,8 @@ JOBS = {
     "singles": partial(KNNIndex, WIDE.astype("f4"), "manhattan"),
     "decimals": partial(KNNIndex, WIDE.round(2), decimals=2),
     "rescaled": partial(KNNIndex, WIDE * 1e-200),
-    "cosine": partial(KNNIndex, WIDE, "cosine"),
+    # Its samples take a few megabytes at any size, which no guard counts.
+    "cosine": partial(KNNIndex, random.random((40_000, 100)), "cosine"),
     "made dense": partial(KNNIndex, sparse.eye_array(1000).tocsr() / 2, "chebyshev"),
     "sparse": partial(KNNIndex, SPARSE),
     "sparse cosine": partial(KNNIndex, SPARSE, "cosine"),

@@ -7,11 +7,11 @@ import sys
 
 import numpy as np
 import pytest
-from numba import njit
 
 from specs.worst_cases import full_bytes
 from tests.support.quantized import lowered_scores
 from tests.support.sources import ROOT
+from tests.support.steps import njit
 from verified_knn.engine.runtime import products
 from verified_knn.engine.runtime.products import BIAS, add_pairs, add_quads, add_run, run_start
 from verified_knn.engine.runtime.simd import loader, splat_like, store

@@ -1,6 +1,5 @@
 """After any history of changes, every answer is that of a fresh model on the living rows."""
 
-import math
 import pickle
 from unittest import mock
 
@@ -14,7 +13,7 @@ from scipy import sparse
 from specs import engine_inputs as kinds
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.engine.internal import METRICS, exact
-from verified_knn.engine.search import costs, segmented
+from verified_knn.engine.search import searcher
 
 seeds = st.integers(0, 2**32)
 TIES = [kinds.signed_permutations, kinds.decimal_grid, kinds.few_points, kinds.multiples]
@@ -33,19 +32,11 @@ class History(RuleBasedStateMachine):
     def build(self, seed):
         self.random = random = np.random.default_rng(seed)
         # So few rows would be rebuilt at every turn, so most histories put that off.
-        per_change, build_cost = random.choice([0, 0, 1, 8]), random.choice([math.inf, 1e6, 1e7])
-        count_cost = random.choice([0, math.inf])
-        self.patches = [
-            mock.patch.multiple(
-                costs,
-                rows_per_change=lambda is_tree: per_change,
-                to_build=lambda rows: build_cost,
-                to_count_classes=lambda rows: count_cost,
-            ),
-            mock.patch.object(segmented, "_MANY_QUERIES", 1),
-        ]
-        for patch in self.patches:
-            patch.start()
+        per_change = random.choice([0, 0, 1, 8])
+        self.patch = mock.patch.object(
+            searcher, "_is_few", lambda changed, part: changed * per_change <= len(part)
+        )
+        self.patch.start()
         self.dim, self.is_sparse = random.choice([1, 2, 3]), random.random() < 0.3
         self.pool = random.choice(TIES)(random, 60, self.dim)
         self.metric = str(random.choice(list(METRICS)))
@@ -56,8 +47,8 @@ class History(RuleBasedStateMachine):
         self.living, self.next_id = dict(enumerate(zip(as_numbers(X), y, strict=True))), 30
 
     def teardown(self):
-        for patch in getattr(self, "patches", []):
-            patch.stop()
+        if hasattr(self, "patch"):
+            self.patch.stop()
 
     def stored(self, X):
         if not self.is_sparse:
@@ -130,12 +121,11 @@ class History(RuleBasedStateMachine):
         assert_equal(ours.neighbors, ids[theirs.neighbors])
         for field in ("labels", "determined", "distances", "votes"):
             assert_equal(getattr(ours, field), getattr(theirs, field), field)
-        ties = [
-            it.nearest(Q if Q is None else it.schema.read(Q), K, it.count_classes(codes, 4)).ties
+        with_ties = [
+            it.nearest(Q if Q is None else it.schema.read(Q), K, fresh.label_codes_)
             for it in (self.index.searcher, fresh.index_.searcher)
-            for codes in [fresh.label_codes_]
         ]
-        assert_equal(*map(tuple, ties))
+        assert_equal(*with_ties)
 
         assert_equal(self.index.query(Q, K), (theirs.distances, ours.neighbors))
         ball = Q, theirs.distances[:, -1], self.random.random() < 0.7

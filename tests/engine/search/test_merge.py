@@ -7,9 +7,9 @@ from scipy import sparse
 from specs.engine_inputs import KINDS
 from verified_knn.engine.internal import (
     METRICS,
-    PartNearest,
     Searcher,
     Table,
+    Whole,
     merge_nearest,
     merge_within,
 )
@@ -25,25 +25,26 @@ class Parts:
         self.ids = [np.flatnonzero(homes == home) for home in np.unique(homes)]
         self.searchers = [Searcher(self.table[ids], self.metric) for ids in self.ids]
         self.fetched = []
+        self.whole = Whole(self.metric, self.fetch)
 
-    def fetch(self, wanted):
-        assert all(np.isin(ids, self.ids[part]).all() for part, ids in wanted.items())
-        self.fetched += np.concatenate(list(wanted.values())).tolist()
-        return [self.table.rows[ids] for ids in wanted.values()]
+    def fetch(self, ids):
+        assert (np.diff(ids) > 0).all()
+        self.fetched += ids.tolist()
+        return self.table.rows[ids]
 
     def nearest(self, queries, K, with_ties=True):
         parts = []
         for ids, searcher in zip(self.ids, self.searchers, strict=True):
-            classes = searcher.count_classes(self.codes[ids], CLASSES)
-            distances, rows, ties = searcher.nearest(queries, min(K, len(ids)), classes)[:3]
-            counted = (ties, self.codes[ids[rows]]) if with_ties else ()
-            parts.append(PartNearest(distances, ids[rows], *counted))
-        return merge_nearest(parts, K, self.metric, queries.rows, self.fetch)
+            found = searcher.nearest(
+                queries, min(K, len(ids)), self.codes[ids] if with_ties else None
+            )
+            parts.append(found._replace(rows=ids[found.rows]))
+        return merge_nearest(parts, K, self.whole, queries.rows)
 
     def within(self, queries, radius):
         graphs = [searcher.within(queries, radius, True) for searcher in self.searchers]
         parts = [it._replace(rows=ids[it.rows]) for it, ids in zip(graphs, self.ids, strict=True)]
-        return merge_within(parts, self.metric, queries.rows, self.fetch)
+        return merge_within(parts, self.whole, queries.rows)
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -61,8 +62,8 @@ def test_the_merge_is_the_search_of_the_whole(metric):
         parts = Parts(X, metric, random.choice(4, 30, p=[0.6, 0.2, 0.15, 0.05]), codes)
         whole = Searcher(parts.table, parts.metric)
         for K in (1, 4, 30):
-            expected = whole.nearest(queries, K, whole.count_classes(codes, CLASSES))
-            np.testing.assert_equal(parts.nearest(queries, K)[:3], expected[:3])
+            expected = whole.nearest(queries, K, codes)
+            np.testing.assert_equal(parts.nearest(queries, K), expected)
             np.testing.assert_equal(parts.nearest(queries, K, False)[:2], expected[:2])
         radius = expected.distances[:, 12]
         np.testing.assert_equal(
@@ -75,7 +76,8 @@ def test_rows_that_round_alike_are_fetched_and_no_others():
     parts = Parts(X, "euclidean", np.array([0, 1, 1, 0, 0, 0, 1]), np.array([0, 1, 2, 2, 2, 2, 2]))
     found = parts.nearest(Table.read([[0, 0]], "Q"), 4)
     assert found.rows.tolist() == [[2, 3, 4, 1]]
-    assert (found.ties.inside.tolist(), found.ties.counts.tolist()) == ([3], [[0, 1, 0]])
+    assert (found.levels.tolist(), found.labels.tolist()) == ([[0, 0, 2, 3]], [[2, 2, 2, 1]])
+    assert len(found.ties.queries) == 0
     assert parts.fetched == [0, 1]
 
 

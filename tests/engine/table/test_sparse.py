@@ -9,7 +9,6 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from verified_knn import KNNIndex, VerifiedKNNClassifier
-from verified_knn.engine.filters.candidates import Request
 from verified_knn.spec.certificates import TrainingData, check
 
 each_metric = pytest.mark.parametrize("metric", ["cosine", "euclidean", "manhattan"])
@@ -69,6 +68,7 @@ def test_a_lil_matrix_keeps_its_long_doubles():
     assert KNNIndex(X).data[0, 3] == np.longdouble(1) / 3
 
 
+@pytest.mark.usefixtures("path")
 def test_the_index_keeps_its_own_copy():
     X = hashed_words(50)
     index, Q = KNNIndex(X), X[:5]
@@ -78,6 +78,7 @@ def test_the_index_keeps_its_own_copy():
 
 
 @each_metric
+@pytest.mark.usefixtures("path")
 def test_a_matrix_of_zeros_is_searched(metric):
     distances, rows = KNNIndex(sparse.csr_array((3, 99)), metric).query(
         sparse.csr_array((1, 99)), 2
@@ -123,10 +124,13 @@ def test_memory_goes_with_the_stored_values(metric):
 @each_metric
 def test_rows_that_share_no_column_with_a_query_are_not_listed_one_by_one(metric):
     X = normalize(hashed_words(20_000, words=2**19))
-    searcher = KNNIndex(X, metric).searcher
-    queries = searcher.segment.place(searcher.schema.read(X[:50]).rows)
-    [block] = searcher.segment.blocks(queries, np.arange(50), Request(10, copies=10))
-    assert np.diff(block.candidates.starts).max() < 20
+    index, Q = KNNIndex(X, metric), X[:50]
+    index.query(Q, 10)
+    tracemalloc.start()
+    index.query(Q, 10)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50 * len(index)  # less than one query's list of every row would take
 
 
 @each_metric

@@ -18,7 +18,7 @@ from verified_knn.tables.options import ModelDescription
 
 if TYPE_CHECKING:
     from verified_knn.cli.output.answers import Columns
-    from verified_knn.engine.internal import PrefixSearch, Searcher
+    from verified_knn.engine.internal import Nearest, Searcher, Table
     from verified_knn.tables.dataset import Dataset
     from verified_knn.tables.queries import QueryFile
 
@@ -62,6 +62,7 @@ def classify(
         options.require_neighbors(model.k, train)
 
         # No estimator, since loading scikit-learn would double a small run.
+        from verified_knn._certifier import certify_votes
         from verified_knn.cli.commands.predictors import ClassPredictor, TargetPredictor
         from verified_knn.cli.output.answers import AnswerWriter
         from verified_knn.cli.output.certificates import Certifier
@@ -72,20 +73,23 @@ def classify(
             searcher = Searcher(read_training(train.X), METRICS[model.metric], n_jobs=jobs)
             del train.X  # the searcher has a copy
             predictor = (
-                TargetPredictor(train.y, model.weighted)
+                TargetPredictor(searcher, train.y, model.weighted)
                 if model.table.regress
                 else ClassPredictor(searcher, train, model, for_people)
             )
             writer = AnswerWriter(outputs, output, for_people)
             certifier = Certifier(train, searcher.table, options.ON_TIE[model.on_tie])
             listing = JsonList()
-            for part, rows, search in _searches(searcher, queries, model.k, report):
-                columns = predictor.answer(search, part, rows, queries.has_labels)
+            for part, rows, points in _batches(searcher, queries, model.k, report):
+                found = predictor.model.search(points, model.k)
+                columns = predictor.answer(points, found, part, rows, queries.has_labels)
                 if certificates and isinstance(predictor, ClassPredictor):
-                    issued = certifier.of_votes(search, predictor.vote, model, part, rows)
+                    vote = points, model.weighted, predictor.outcome
+                    issued = certify_votes(certifier.data, searcher, train.classes, *vote)
+                    issued = certifier.described(issued, part, range(len(part))[rows])
                     outputs.write(certificates, listing.lines(issued, is_last=False))
-                found = _neighbor_columns(search, train) if neighbors else {}
-                writer.write(_with_row_and_ids(columns | found, part, rows))
+                columns |= _neighbor_columns(found, train) if neighbors else {}
+                writer.write(_with_row_and_ids(columns, part, rows))
             if certificates:
                 outputs.write(certificates, listing.lines([]))
         writer.close()
@@ -102,27 +106,25 @@ def classify(
         say_each(certifier.how_to_check(train_path, certificates, queries_path, output))
 
 
-def _searches(
+def _batches(
     searcher: "Searcher", queries: "QueryFile", k: int, report: Callable[[int, int], None]
-) -> Iterator[tuple["Dataset", slice, "PrefixSearch"]]:
-    """Yield each batch of queries, as some rows of a part of their file, with its neighbours."""
-    from verified_knn.engine.internal import PrefixSearch
-
+) -> Iterator[tuple["Dataset", slice, "Table"]]:
+    """Yield each batch of queries, as some rows of a part of their file, with their points."""
     done, step = 0, max(1, min(BATCH_SIZE, BATCH_NEIGHBORS // k))
     for part in queries.batches():
         points = searcher.schema.read(part.X)
         for start in range(0, len(part), step):
             report(done + start, queries.size)
             rows = slice(start, start + step)
-            yield part, rows, PrefixSearch(searcher, points[rows], k)
+            yield part, rows, points[rows]
         done += len(part)
 
 
-def _neighbor_columns(search: "PrefixSearch", train: "Dataset") -> "Columns":
+def _neighbor_columns(found: "Nearest", train: "Dataset") -> "Columns":
     from verified_knn.cli.output.answers import json_lists
 
     names: Any = next(iter(train.cells.ids), train.rows)
-    return {"neighbors": json_lists(names[search.rows]), "distances": json_lists(search.distances)}
+    return {"neighbors": json_lists(names[found.rows]), "distances": json_lists(found.distances)}
 
 
 def _with_row_and_ids(columns: "Columns", part: "Dataset", rows: slice) -> "Columns":

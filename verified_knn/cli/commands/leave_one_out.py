@@ -11,10 +11,11 @@ from verified_knn.cli.output.scores import ClassScore, TargetScore
 from verified_knn.cli.terminal import progress
 from verified_knn.engine.internal import (
     METRICS,
-    LabeledIndex,
-    PrefixSearch,
-    PrefixVoter,
+    Model,
+    Nearest,
+    RowClasses,
     Searcher,
+    Table,
     read_training,
 )
 from verified_knn.tables.dataset import Dataset
@@ -45,15 +46,13 @@ def _score_classes(
     scores = {model: ClassScore(n_classes) for model in models}
     answers = {model: np.empty(len(train), np.min_scalar_type(-n_classes)) for model in models}
     for searcher, run in runs:
-        labeled, ks = LabeledIndex(searcher, codes, n_classes), sorted({model.k for model in run})
-        voters = {each: PrefixVoter(labeled, each) for each in {model.weighted for model in run}}
-        for rows, search in _searches(searcher, ks[-1]):
-            votes = {weighted: voter.votes(search, ks) for weighted, voter in voters.items()}
+        voter = Model(searcher, [RowClasses(codes, n_classes)])
+        for rows, queries, found in _searches(voter, searcher.table, run):
             for model in run:
-                vote = votes[model.weighted][model.k]
-                place = f"With k = {model.k}, {train.sheet.path}"
-                answers[model][rows] = answers_of(vote, model.on_tie, place, train.rows[rows])
-                scores[model].add_votes(vote.tied, vote.determined)
+                [outcome] = voter.outcomes(queries, found.first(model.k), model.weighted)
+                leaders, place = outcome.tally.leaders, f"With k = {model.k}, {train.sheet.path}"
+                answers[model][rows] = answers_of(leaders, model.on_tie, place, train.rows[rows])
+                scores[model].add_votes(leaders.tied, outcome.determined)
                 scores[model].add_answers(answers[model][rows], codes[rows])
     best = max(scores, key=lambda model: (scores[model].right, -model.k))
     return ClassEvaluation(scores, best, answers[best], train, how_ties_count(best.on_tie))
@@ -64,18 +63,23 @@ def _score_targets(
 ) -> TargetEvaluation:
     scores = {model: TargetScore() for model in models}
     for searcher, run in runs:
-        for rows, search in _searches(searcher, max(model.k for model in run)):
+        averager = Model(searcher)
+        for rows, queries, found in _searches(averager, searcher.table, run):
             for model in run:
-                means = search.means(train.y, model.k, model.weighted)
+                means = averager.means(queries, found.first(model.k), model.weighted, train.y)
                 scores[model].add_answers(means, train.y[rows])
     return TargetEvaluation(scores)
 
 
-def _searches(searcher: Searcher, most: int) -> Iterator[tuple[slice, PrefixSearch]]:
-    size, step = len(searcher), max(1, min(BATCH_SIZE, BATCH_NEIGHBORS // most))
+def _searches(
+    among: Model, table: Table, run: list[ModelDescription]
+) -> Iterator[tuple[slice, Table, Nearest]]:
+    """Yield each batch of the table's rows, with enough other rows near each for the whole run."""
+    most = max(model.k for model in run)
+    size, step = len(table), max(1, min(BATCH_SIZE, BATCH_NEIGHBORS // most))
     with progress("Evaluating") as report:
         for start in range(0, size, step):
             report(start, size)
             rows = slice(start, min(start + step, size))
-            own = np.arange(rows.start, rows.stop)
-            yield rows, PrefixSearch(searcher, searcher.table[rows], most, own)
+            queries = table[rows]
+            yield rows, queries, among.search(queries, most, np.arange(rows.start, rows.stop))

@@ -39,6 +39,14 @@ def reference(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, An
 
 def engine(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
     from verified_knn import VerifiedKNNClassifier
+    from verified_knn.engine.internal import compiling
 
-    decisions = VerifiedKNNClassifier(K, metric=metric).fit(X, y).decide(Q)
-    return {"neighbors": decisions.neighbors, "labels": decisions.labels}
+    answers = []
+    for is_compiled in True, False:  # left to itself, it would compile nothing for small tables
+        with compiling(is_compiled):
+            decisions = VerifiedKNNClassifier(K, metric=metric).fit(X, y).decide(Q)
+        answers.append({"neighbors": decisions.neighbors.tolist(), "labels": decisions.labels})
+    compiled, general = answers
+    if compiled != general:
+        raise AssertionError(f"The compiled path gives {compiled}, but the general one {general}.")
+    return compiled

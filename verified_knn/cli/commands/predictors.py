@@ -9,11 +9,12 @@ from verified_knn.cli.output.answers import Columns, VoteTexts, flags
 from verified_knn.cli.output.scores import ClassScore, TargetScore
 from verified_knn.cli.terminal import counted, say
 from verified_knn.engine.internal import (
-    LabeledIndex,
-    PrefixSearch,
-    PrefixVote,
-    PrefixVoter,
+    Model,
+    Nearest,
+    Outcome,
+    RowClasses,
     Searcher,
+    Table,
 )
 from verified_knn.tables.dataset import Dataset
 from verified_knn.tables.notation import float_as_text
@@ -21,34 +22,31 @@ from verified_knn.tables.options import ModelDescription
 
 
 class ClassPredictor:
-    """`vote` is that of the last batch."""
+    """`outcome` is that of the last batch."""
 
     verb = "Classified"
 
     def __init__(
         self, searcher: Searcher, train: Dataset, model: ModelDescription, for_people: bool
     ) -> None:
-        self._train, self._on_tie = train, model.on_tie
-        labeled = LabeledIndex(searcher, train.cells.labels.codes, len(train.classes))
-        self._voter, self._votes = (
-            PrefixVoter(labeled, model.weighted),
-            VoteTexts(train.classes, for_people),
-        )
+        self._train, self._on_tie, self._weighted = train, model.on_tie, model.weighted
+        self.model = Model(searcher, [RowClasses(train.cells.labels.codes, len(train.classes))])
+        self._votes = VoteTexts(train.classes, for_people)
         self._labels = np.array([*train.classes, "(tied)" if for_people else ""], object)
         self._score = ClassScore(len(train.classes) + 1)  # the last is any label that is no class
-        self.vote: PrefixVote
+        self.outcome: Outcome
 
     def answer(
-        self, search: PrefixSearch, queries: Dataset, rows: slice, labelled: bool
+        self, points: Table, found: Nearest, queries: Dataset, rows: slice, labelled: bool
     ) -> Columns:
-        k = search.rows.shape[1]
-        self.vote = vote = self._voter.votes(search, [k])[k]
-        answers = answers_of(vote, self._on_tie, str(queries.sheet.path), queries.rows[rows])
-        self._score.add_votes(vote.tied, vote.determined)
+        [self.outcome] = self.model.outcomes(points, found, self._weighted)
+        leaders, determined = self.outcome.tally.leaders, self.outcome.determined
+        answers = answers_of(leaders, self._on_tie, str(queries.sheet.path), queries.rows[rows])
+        self._score.add_votes(leaders.tied, determined)
         columns: Columns = {
             "label": self._labels[answers].tolist(),
-            "votes": self._votes.cells(self._train.cells.labels.codes[search.rows]),
-            "determined": flags(vote.determined),
+            "votes": self._votes.cells(self._train.cells.labels.codes[found.rows]),
+            "determined": flags(determined),
         }
         if labelled:
             actual = queries.cells.labels.select(rows)
@@ -58,7 +56,7 @@ class ClassPredictor:
             places[places < 0] = len(self._train.classes)
             self._score.add_answers(answers[known], places)
         if self._on_tie in SETTLED:
-            columns["tied"] = flags(vote.tied)
+            columns["tied"] = flags(leaders.tied)
         return columns
 
     def summarise(self) -> None:
@@ -78,13 +76,14 @@ class ClassPredictor:
 class TargetPredictor:
     verb = "Predicted"
 
-    def __init__(self, targets: Any, weighted: bool) -> None:
+    def __init__(self, searcher: Searcher, targets: Any, weighted: bool) -> None:
+        self.model = Model(searcher)
         self._targets, self._weighted, self._score = targets, weighted, TargetScore()
 
     def answer(
-        self, search: PrefixSearch, queries: Dataset, rows: slice, labelled: bool
+        self, points: Table, found: Nearest, queries: Dataset, rows: slice, labelled: bool
     ) -> Columns:
-        means = search.means(self._targets, search.rows.shape[1], self._weighted)
+        means = self.model.means(points, found, self._weighted, self._targets)
         columns: Columns = {"prediction": list(map(repr, means.tolist()))}
         if labelled:
             columns["actual"] = list(map(float_as_text, queries.y[rows].tolist()))

@@ -2,12 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from verified_knn.cli.errors import InputError
-from verified_knn.cli.output.scores import NO_LABEL
 from verified_knn.cli.terminal import counted, note, warn
-from verified_knn.engine.internal import PrefixVote
+from verified_knn.engine.internal import Leaders
 
 SETTLED = {
     "warn": "the lowest tied class",
@@ -16,13 +13,11 @@ SETTLED = {
 }
 
 
-def answers_of(vote: PrefixVote, on_tie: str, place: str, row_numbers: Any) -> Any:
+def answers_of(leaders: Leaders, on_tie: str, place: str, row_numbers: Any) -> Any:
     """Each query's class. An error says that its `row_numbers` are those of `place`."""
     if on_tie == "raise":
-        refuse_ties(vote.tied, place, row_numbers)
-    if on_tie == "abstain":
-        return np.where(vote.tied, NO_LABEL, vote.lowest)
-    return vote.nearest if on_tie == "nearest" else vote.lowest
+        refuse_ties(leaders.tied, place, row_numbers)
+    return leaders.settle(on_tie)
 
 
 def refuse_ties(tied: Any, place: str, row_numbers: Any) -> None:

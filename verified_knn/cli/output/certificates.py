@@ -4,22 +4,20 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from verified_knn._certifier import training_data
 from verified_knn.cli.errors import command_line
-from verified_knn.engine.internal import PrefixSearch, PrefixVote, Table, as_written
-from verified_knn.spec import SparseVectors, exact_rows
+from verified_knn.engine.internal import Table, as_written
 from verified_knn.spec.certificates import (
     RawRow,
     TrainingData,
-    certify_predictions,
     record_preparation,
 )
 from verified_knn.spec.certificates.checker import Certificate
 from verified_knn.spec.certificates.writing import record_query, with_model, write_table
 from verified_knn.tables.dataset import Dataset
 from verified_knn.tables.description import describe_table
-from verified_knn.tables.options import ModelDescription, as_arguments
+from verified_knn.tables.options import as_arguments
 
 
 class Certifier:
@@ -31,31 +29,7 @@ class Certifier:
 
     @cached_property
     def data(self) -> TrainingData:
-        return TrainingData.from_arrays(_numbers(self._rows), self._train.y)
-
-    def of_votes(
-        self,
-        search: PrefixSearch,
-        vote: PrefixVote,
-        model: ModelDescription,
-        queries: Dataset,
-        rows: slice,
-    ) -> Iterator[Certificate]:
-        """For these `rows` of `queries`. A claim has a tie as one, however the model settles it."""
-        points = _numbers(search.queries)
-        outcomes = zip(vote.lowest.tolist(), vote.tied.tolist(), strict=True)
-        issued = certify_predictions(
-            self.data,
-            points if isinstance(points, SparseVectors) else exact_rows(points),
-            metric=model.metric,
-            weights=model.weights,
-            labels=[None if tied else self._train.classes[code] for code, tied in outcomes],
-            neighbors=search.rows.tolist(),
-            determined=vote.determined.tolist(),
-            distances=search.distances.tolist(),
-            rounding="up" if search.searcher.rounds_up else "near",
-        )
-        return self.described(issued, queries, range(len(queries))[rows])
+        return training_data(self._rows, self._train.y)
 
     def described(
         self,
@@ -104,11 +78,6 @@ class Certifier:
 def _argument(path: Path) -> str:
     """A path that no command takes for an option."""
     return f"./{path}" if str(path).startswith("-") and str(path) != "-" else str(path)
-
-
-def _numbers(table: Table) -> Any:
-    cells = table.cells()
-    return table.numbers() if cells is None else SparseVectors(cells, table.shape[1])
 
 
 def _raw_row(queries: Dataset, position: int) -> RawRow:

@@ -4,16 +4,19 @@ Each is judged by a trial on a sample. Nothing is timed, so the same data gets t
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
-from verified_knn.engine.filters.candidates import Request, new_lists
+from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates, Request
 from verified_knn.engine.filters.kd_tree import KDTree
-from verified_knn.engine.filters.stored import Stored
+from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.products import HAS_QUICK_QUADS
+from verified_knn.engine.table.stored import Stored
 
 _FEW_COLUMNS = 8  # up to here the tree is never much slower
 _FEWEST_ROWS = 768  # below this a trial would cost more than a wrong choice
@@ -22,23 +25,29 @@ _MOST_SAMPLED, _MOST_CELLS, _GROWTH = 8192, 2**20, 8
 _QUERIES, _WANTED, _GLANCE = 32, 5, 128
 # Nanoseconds, as measured: for each point, and for each of its coordinates.
 _TREE_COST = 0.9, 0.16
-_SCAN_COST = {"int16": (0.25, 0.014), "float32": (0.25, 0.05)}
+_SCAN_COST = {True: (0.25, 0.014), False: (0.25, 0.05)}  # with dot products, and without
 _SCAN_START = 1500  # for each query
 _SAVED_BY_BYTES = -0.15, 0.007
 _RESCORE_COST, _FETCH_COST = (20, 0.11), 0.036  # the last is for each byte
 # How far each precision lowers a typical score, over the product of the two points' lengths.
 _INT8_ERROR, _INT16_ERROR = 0.045, 0.003
 _FEWEST_FOR_BYTES, _TRIED = 1024, 256
+_forced_precision = ContextVar("precision", default="")
+
+
+def needs_no_trial(shape: tuple[int, ...], metric: Metric) -> str | None:
+    """The quicker search for a table of this shape, if the shape alone tells."""
+    columns = _columns(shape[1], metric)
+    if columns <= _FEW_COLUMNS or shape[0] < _FEWEST_ROWS:
+        return "kd_tree" if columns <= _FEW_COLUMNS + 1 else "brute"
+    return None
 
 
 def suits_a_tree(
     shape: tuple[int, ...], points: Callable[[Ints], Floats], metric: GapMetric
 ) -> bool:
     """Extrapolates the work of two small trees. `points` gives the coordinates of some rows."""
-    n, dim = shape
-    columns = dim - metric.extra_tree_columns
-    if columns <= _FEW_COLUMNS or n < _FEWEST_ROWS:
-        return columns <= _FEW_COLUMNS + 1
+    (n, dim), columns = shape, _columns(shape[1], metric)
     size = max(4 * _GLANCE, min(n // 4, _MOST_SAMPLED, _MOST_CELLS // dim))
     rows = np.random.default_rng(0).choice(n, size + _QUERIES, replace=False)
     # A trial must first compile the tree, so a glance rules it out where it is unlikely to win.
@@ -49,18 +58,37 @@ def suits_a_tree(
     queries, sample = np.split(points(rows), [_QUERIES])
     few, many = (_points_scored(it, queries, metric) for it in (sample[: size // _GROWTH], sample))
     scored = many * (n / size) ** min(1, max(0, math.log(many / few, _GROWTH)))
-    (a, b), (c, d) = _TREE_COST, _SCAN_COST[metric.precision]
+    (a, b), (c, d) = _TREE_COST, _SCAN_COST[metric.gap_power == 2]
     return bool(scored * (a + b * dim) < _SCAN_START + n * (c + d * dim))
+
+
+def precisions_for(metric: Metric) -> tuple[str, ...]:
+    """Those that a scan may take under this metric."""
+    if isinstance(metric, GapMetric) and metric.gap_power < 2:
+        return "float32", "uint8"
+    return ("int16", "int8") if HAS_QUICK_QUADS else ("int16",)
+
+
+@contextmanager
+def scanning_in(precision: str) -> Iterator[None]:
+    """Make the scans that this thread builds take one precision, whatever their rows."""
+    token = _forced_precision.set(precision)
+    try:
+        yield
+    finally:
+        _forced_precision.reset(token)
 
 
 def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -> str:
     """8 bits halve the work of 16, but leave more rows to be scored. `rows` are in random order."""
-    if metric.precision == "float32":
+    if forced := _forced_precision.get():
+        return forced
+    if metric.gap_power < 2:
         return "uint8" if stored.itemsize == 1 and not len(stored.factors) else "float32"
     dim, (a, b), (c, d) = stored.dim, _SAVED_BY_BYTES, _RESCORE_COST
     if not HAS_QUICK_QUADS or len(rows) < _FEWEST_FOR_BYTES or a + b * dim <= 0:
         return "int16"
-    points = stored.points(rows[:_TRIED])
+    points = stored.coordinates(rows[:_TRIED])
     points -= centre
     sizes = np.einsum("ij,ij->i", points, points)
     squares = sizes[:16, None] + sizes[16:] - 2 * points[:16] @ points[16:].T
@@ -69,6 +97,11 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
     more = np.mean((_INT16_ERROR * lengths < beyond) & (beyond <= _INT8_ERROR * lengths))
     cost = c + dim * (d + _FETCH_COST * stored.itemsize)
     return "int8" if more * cost < a + b * dim else "int16"
+
+
+def _columns(dim: int, metric: Metric) -> int:
+    """Under a maximum, balls are boxes as the tree's cells are, which is worth three columns."""
+    return dim - 3 * (isinstance(metric, GapMetric) and not metric.is_sum)
 
 
 def _has_near_neighbours(points: Floats, nearer: float) -> bool:
@@ -85,6 +118,7 @@ def _has_near_neighbours(points: Floats, nearer: float) -> bool:
 
 
 def _points_scored(points: Floats, queries: Floats, metric: GapMetric) -> float:
-    each = np.arange(len(queries), dtype=np.int64)
-    lists = new_lists(Request(_WANTED, _WANTED), each, 1.0, 0.0, 2 * len(points) + 256)
-    return KDTree(points, metric, None).collect(queries, lists) / len(queries)
+    ids, room = np.arange(len(queries), dtype=np.int64), 2 * len(points) + 256
+    request = Request(_WANTED, 1.0, np.array([[UNBOUNDED, 0, 0]]), np.empty(0, np.int32), room)
+    out = Candidates.with_room(len(ids), room)
+    return KDTree(points, metric, None).collect(queries, ids, request, out) / len(ids)

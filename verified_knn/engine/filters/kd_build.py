@@ -1,8 +1,7 @@
 """Build the flat k-d tree.
 
 A node holds up to eight *parts*, made by up to seven k-d splits, so that one vector instruction
-works on the boxes of all its children. A part is a range of slots. It is a leaf, a group of equal
-points, or the next node. Splits go by value, so equal points are never separated.
+works on the boxes of all its children. A part is a range of points. It is a leaf or the next node.
 """
 
 from typing import NamedTuple
@@ -26,7 +25,7 @@ from verified_knn.engine.runtime.simd import (
 
 START, STOP, CHILD = range(3)
 LOW, HIGH = range(2)
-LEAF, DUPLICATES = -1, -2  # in place of a child's node number
+LEAF = -1  # in place of a child's node number
 
 _SAMPLE = 15  # points drawn to estimate a median
 _BATCH = 256  # misplaced points swapped at a time
@@ -40,7 +39,7 @@ class Nodes(NamedTuple):
 
 
 def build_nodes(columns: Floats, rows: Ints, leaf_size: int) -> Nodes:
-    """Reorder `columns` (d, n + 8) and `rows` (n,) into slots, and return the nodes over them."""
+    """Put `columns` (d, n + 8) and `rows` (n,) in the order of the leaves, and return the nodes."""
     dim = len(columns)
     nodes = Nodes(np.zeros((1, WIDTH, 3), np.int64), np.zeros((1, 2, dim, WIDTH)))
     nodes.parts[0, 0, STOP] = len(rows)
@@ -98,9 +97,7 @@ def _split_nodes(
             _fit_box(columns, parts, boxes, new)
         for part in range(WIDTH):
             size = parts[part, STOP] - parts[part, START]
-            if size > 1 and _widest_axis(boxes, part) < 0:
-                parts[part, CHILD] = DUPLICATES
-            elif size <= leaf_size:
+            if size <= leaf_size or _widest_axis(boxes, part) < 0:
                 parts[part, CHILD] = LEAF
             else:
                 parts[part, CHILD] = made
@@ -120,8 +117,8 @@ def _fit_box(columns: Floats, parts: Ints, boxes: Floats, part: int) -> None:
         column = columns[axis]
         low = where(tail, load(column, whole), splat(np.inf))
         high = where(tail, load(column, whole), splat(-np.inf))
-        for slot in range(start, whole, WIDTH):
-            low, high = minimum(low, load(column, slot)), maximum(high, load(column, slot))
+        for point in range(start, whole, WIDTH):
+            low, high = minimum(low, load(column, point)), maximum(high, load(column, point))
         boxes[LOW, axis, part], boxes[HIGH, axis, part] = smallest(low), largest(high)
 
 
@@ -169,15 +166,15 @@ def _partition(
     Misplaced points are listed first and swapped afterwards, so no branch depends on the data.
     """
     column, middle = columns[axis], start
-    for slot in range(start, stop, WIDTH):
-        inside = (1 << min(WIDTH, stop - slot)) - 1
-        middle += count_bits((load(column, slot) < splat(cut)) & inside)
+    for point in range(start, stop, WIDTH):
+        inside = (1 << min(WIDTH, stop - point)) - 1
+        middle += count_bits((load(column, point) < splat(cut)) & inside)
     left, right = start, middle
     while left < middle:
         end, count = min(left + _BATCH, middle), 0
-        for slot in range(left, end):
-            misplaced[0, count] = slot
-            count += column[slot] >= cut
+        for point in range(left, end):
+            misplaced[0, count] = point
+            count += column[point] >= cut
         left, found = end, 0
         while found < count:
             misplaced[1, found] = right

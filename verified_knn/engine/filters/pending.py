@@ -1,7 +1,8 @@
-"""The points that wait in a scan to be scored in doubles, and the guesses that thin them out.
+"""The points that wait in a scan: the guesses that thin them out, and their scores in doubles.
 
-Nothing rests on a guess: if the limit that the theorem allows ends up above it, the query is
-scanned again without guessing.
+The waiting points give a *guess* at the query's final limit, which throws most of them out
+unscored. Nothing rests on a guess: if the limit that the theorem allows ends up above it, the
+query is scanned again without guessing.
 """
 
 import math
@@ -11,42 +12,102 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_knn.engine.error_bounds import QUANTIZED_UNDERFLOW
-from verified_knn.engine.filters.candidates import OVERFLOWED
+from verified_knn.engine.filters.candidates import (
+    FLOOR,
+    OVERFLOWED,
+    RUN,
+    SURE,
+    Candidates,
+    Request,
+    limit_of,
+    move_within,
+    size_of,
+)
 from verified_knn.engine.filters.quantize import ERROR, LENGTH, OFFSET, RESIDUAL
-from verified_knn.engine.filters.select import kth_lowest
-from verified_knn.engine.runtime.arrays import Floats, Ints, Singles
-from verified_knn.engine.runtime.jit import inline, step
-from verified_knn.engine.runtime.simd import WIDTH
+from verified_knn.engine.metrics.gaps import GapMetric, add_term
+from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, Singles
+from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
+from verified_knn.engine.runtime.jit import inline, kernel, step
+from verified_knn.engine.runtime.simd import (
+    WIDTH,
+    Lanes,
+    count_bits,
+    largest,
+    load,
+    load_as_doubles,
+    load_first,
+    maximum,
+    minimum,
+    prefetch_to_read,
+    smallest,
+    splat,
+    store,
+    sum_of,
+    where,
+)
+from verified_knn.engine.table.stored import SCALE, UNIT, Stored, coordinates_at, direction
 
 MOST_AT_ONCE = 512  # points that a query meets between two guesses
-
-# The rows of `Pending.counts`.
-WAITING, NEXT_GUESS, PAIRED = range(3)
-# The rows of `Pending.limits`. The first is the lower of the limit and the guess.
-LIMIT, GUESS = range(2)
+# The rows of `Pending.counts`. A point whose row is after _LAST_ROW must beat the K-th score.
+WAITING, NEXT_GUESS, _PAIRED, _LAST_ROW = range(4)
+LIMIT, GUESS = range(2)  # the rows of `Pending.limits`. The first is the lower of the two
+_WHOLE_BELOW = 2.0**30  # a bound below this is less than 1 above the K-th score
+_AHEAD = 2  # a row is fetched this many rows before it is read
 
 
 class Pending(NamedTuple):
-    """Entry i is for query `ids[i]`. Its points wait in rising order."""
+    """Entry i is for query `ids[i]`, which fills list `lists[i]`. Its points wait in order."""
 
     ids: Ints
+    lists: Ints
     facts: Singles  # of the queries, as packed
     unit: float  # turns a bound into the scale of the lowered scores, with room for rounding
+    first: int  # the point that `points` counts from
+    size: int  # how many points there are to scan
     room: int  # a query with more points waiting must have them scored
     limits: Singles  # (2, queries). Padding is NaN, and passes no test
-    counts: Ints  # (3, queries)
+    counts: Ints  # (4, queries)
     points: NDArray[np.uint32]
     lowered: Singles
 
 
-def new_pending(ids: Ints, facts: Singles, unit: float, wanted: int, size: int) -> Pending:
-    """For a search of `size` points."""
+def new_pending(
+    ids: Ints, lists: Ints, facts: Singles, unit: float, first: int, size: int, wanted: int
+) -> Pending:
     room, padded = 4 * wanted + 256, facts.shape[1]
     shape = len(ids), min(room + MOST_AT_ONCE, size) + WIDTH
-    limits = np.empty((2, padded), np.float32)
-    limits[LIMIT], limits[GUESS] = np.nan, np.inf
+    limits, counts = np.empty((2, padded), np.float32), np.zeros((4, padded), np.int64)
+    limits[LIMIT], limits[GUESS], counts[_LAST_ROW] = np.nan, np.inf, 2**62
     waiting = np.empty(shape, np.uint32), np.empty(shape, np.float32)
-    return Pending(ids, facts, unit, room, limits, np.zeros((3, padded), np.int64), *waiting)
+    return Pending(ids, lists, facts, unit, first, size, room, limits, counts, *waiting)
+
+
+def rescore(
+    metric: GapMetric,
+    stored: Stored,
+    queries: Floats,
+    request: Request,
+    out: Candidates,
+    pending: Pending,
+    waiting: int,
+    spared: int,
+) -> Bools:
+    """Score and list the queues that are longer than `spared`. At most `waiting` points wait.
+
+    Returns, for each query, whether the limit that its bound allows is now above its guess.
+    """
+    # The table is read in pieces, unless it is smaller than the queries, which are then read once.
+    is_larger = pending.size * stored.itemsize > 8 * len(pending.ids) > 8
+    together = stored.rows_in_cache if is_larger else pending.size
+    pairs, scores = np.empty((waiting + _AHEAD, 3), np.int64), np.empty(waiting)
+    count = _pair_up(stored.rows, out.bounds, pending, spared, together, pairs, scores)
+    step = WORK_A_CALL // (stored.width + 128) + 1
+    for start in range(0, count, step):
+        stop_if_abandoned()
+        _score(metric, stored, queries, pairs, start, min(start + step, count), scores)
+    failed = np.empty(len(pending.ids), bool)
+    _list(stored.rows, request, out, pending, spared, scores, np.empty(request.room), failed)
+    return failed
 
 
 @inline
@@ -61,16 +122,16 @@ def guess(
     pending: Pending,
     i: int,
     facts: Singles,
+    request: Request,
     wanted: int,
     share: float,
-    floor: float,
     seen: float,
     likely: Floats,
 ) -> None:
     """Lower the guess, and drop the points beyond it.
 
     `facts` are of the points, a share `seen` of which has been scanned. A limit exceeds the K-th
-    score by up to a `share` of it, plus `floor`.
+    score by up to a `share` of it, plus the floor.
     """
     lowered, points, count = pending.lowered[i], pending.points[i], pending.counts[WAITING, i]
     # The points come in random order, so it is most unlikely that this many of the K have come.
@@ -86,6 +147,7 @@ def guess(
         of_steps = facts[RESIDUAL, points[j]] * length + facts[LENGTH, points[j]] * residual
         likely[j] = lowered[j] + of_steps + 2 * facts[ERROR, points[j]]
     kth = kth_lowest(likely, count, rank, rank >> (6 if seen == 1 else 3)) + 2 * own[ERROR, i]
+    floor = limit_of(request, pending.ids[i], FLOOR) * pending.unit
     slack = share * abs(kth + own[OFFSET, i]) + floor + 2 * QUANTIZED_UNDERFLOW
     guessed, kept = np.float32(kth + 2 * slack + abs(kth) * 2.0**-22), 0
     for row in range(2):
@@ -97,3 +159,183 @@ def guess(
         lowered[at], points[at] = value, points[j]
         kept += value <= highest
     pending.counts[WAITING, i], pending.counts[NEXT_GUESS, i] = kept, 2 * kept + 16
+
+
+@kernel
+def _pair_up(
+    rows: Ints,
+    bounds: Floats,
+    pending: Pending,
+    spared: int,
+    together: int,
+    pairs: Ints,
+    scores: Floats,
+) -> int:
+    """Write each pair's query, row and place among the scores, and return how many there are.
+
+    The points come `together` at a time, so that each is fetched once for all the queries.
+    """
+    counts, total, lowest = pending.counts, 0, 0
+    while lowest < pending.size:
+        stop, lowest, first = lowest + together, pending.size, 0
+        for i in range(len(pending.ids)):
+            count, j, points = counts[WAITING, i], counts[_PAIRED, i], pending.points[i]
+            if count <= spared:
+                continue
+            nearer = limit(pending, i, np.floor(bounds[pending.lists[i]]) - 1)
+            while j < count and points[j] < stop:
+                row = rows[pending.first + points[j]]
+                if row > counts[_LAST_ROW, i] and pending.lowered[i, j] > nearer:
+                    scores[first + j] = np.inf
+                else:
+                    pairs[total, 0], pairs[total, 1] = pending.ids[i], row
+                    pairs[total, 2], total = first + j, total + 1
+                j += 1
+            if j < count and points[j] < lowest:
+                lowest = points[j]
+            counts[_PAIRED, i], first = j, first + count
+    for ahead in range(total, total + _AHEAD):
+        pairs[ahead, 1] = 0
+    return total
+
+
+@kernel
+def _score(
+    metric: GapMetric,
+    stored: Stored,
+    queries: Floats,
+    pairs: Ints,
+    start: int,
+    stop: int,
+    out: Floats,
+) -> None:
+    dim = queries.shape[1]
+    for at in range(start, stop):
+        row, query, soon = pairs[at, 1], queries[pairs[at, 0]], pairs[at + _AHEAD, 1]
+        # With a constant size of item, each of the three loops is compiled without a branch.
+        if stored.itemsize == 8:
+            scores = _whole_vectors(metric, stored, 8, row, query, soon)
+        elif stored.itemsize == 4:
+            scores = _whole_vectors(metric, stored, 4, row, query, soon)
+        else:
+            scores = _whole_vectors(metric, stored, 1, row, query, soon)
+        axis = stored.width & -WIDTH
+        if axis < dim:
+            gaps = coordinates_at(stored, row, axis) - load_first(query, axis, dim - axis)
+            scores = add_term(metric, scores, gaps)
+        out[pairs[at, 2]] = sum_of(scores) if metric.is_sum else largest(scores)
+
+
+@inline
+def _whole_vectors(
+    metric: GapMetric, stored: Stored, itemsize: int, row: int, query: Floats, soon: int
+) -> Lanes:
+    """A point's score, lane by lane, on the axes that fill whole vectors."""
+    scores, width = splat(0.0), stored.width
+    is_direction = metric.gap_power == 2 and len(stored.factors) > 0
+    scale, unit = (
+        (stored.factors[row, SCALE], stored.factors[row, UNIT]) if is_direction else (1.0, 1.0)
+    )
+    for axis in range(0, width & -WIDTH, WIDTH):
+        prefetch_to_read(stored.memory, (soon * width + axis) * itemsize)
+        x = load_as_doubles(stored.memory, itemsize, row * width + axis, WIDTH)
+        x = direction(x, scale, unit, itemsize == 8) if is_direction else x
+        scores = add_term(metric, scores, x - load(query, axis))
+    return scores
+
+
+@kernel
+def _list(
+    rows: Ints,
+    request: Request,
+    out: Candidates,
+    pending: Pending,
+    spared: int,
+    scores: Floats,
+    scratch: Floats,
+    failed: Bools,
+) -> None:
+    counts, room, first = pending.counts, request.room - RUN, 0
+    for i in range(len(pending.ids)):
+        query, own = pending.ids[i], pending.lists[i]
+        if counts[WAITING, i] > spared:
+            start, sure = own * request.room, limit_of(request, query, SURE)
+            end, bound = start + out.starts[own + 1], out.bounds[own]
+            for j in range(counts[WAITING, i]):
+                score, point = scores[first + j], pending.first + pending.points[i, j]
+                if score < sure:
+                    out.passed[own] += size_of(request, point)
+                    continue
+                out.scores[end], out.points[end] = score, point
+                end += score <= bound
+                if end - start > room:
+                    end = _trim(request, query, out, own, start, end)
+                    if end - start > room // 2:
+                        out.bounds[own], end = OVERFLOWED, start
+                    bound = out.bounds[own]
+            end = _trim(request, query, out, own, start, end)
+            if request.by_row and end - start >= request.wanted and out.bounds[own] < _WHOLE_BELOW:
+                end, counts[_LAST_ROW, i] = _drop_late_ties(
+                    rows, request.wanted, out, own, start, end, scratch
+                )
+            out.starts[own + 1] = end - start
+            first += counts[WAITING, i]
+            counts[WAITING, i] = counts[_PAIRED, i] = counts[NEXT_GUESS, i] = 0
+        failed[i] = not limit(pending, i, out.bounds[own]) <= pending.limits[GUESS, i]
+
+
+@step
+def _trim(request: Request, query: int, out: Candidates, i: int, start: int, end: int) -> int:
+    """Lower bound i by the scores in its list, and return where the list then ends."""
+    if 0 < request.wanted <= end - start:
+        kth = kth_lowest(out.scores[start:], end - start, request.wanted, 0)
+        bound = request.margin * kth + limit_of(request, query, FLOOR)
+        if bound < out.bounds[i]:
+            out.bounds[i] = bound
+            return move_within(out, start, end, start, i)
+    return end
+
+
+@inline
+def _drop_late_ties(
+    rows: Ints, wanted: int, out: Candidates, i: int, start: int, end: int, scratch: Floats
+) -> tuple[int, int]:
+    """Drop from list i the points at its last score that come after its K first rows.
+
+    Returns where the list then ends, and the last of those rows.
+    """
+    for at in range(start, end):
+        scratch[at - start] = rows[out.points[at]]
+    last = int(kth_lowest(scratch, end - start, wanted, 0))
+    for at in range(start, end):
+        if rows[out.points[at]] > last and out.scores[at] == np.floor(out.bounds[i]):
+            out.scores[at] = np.inf
+    return move_within(out, start, end, start, i), last
+
+
+@step
+def kth_lowest(values: Floats, count: int, wanted: int, spare: int) -> float:
+    """The value of a rank from `wanted` to `wanted + spare`, among the first `count` values.
+
+    It bisects their range. They are finite, and the vector after them is overwritten.
+    """
+    store(values, count, splat(np.nan))
+    lows, highs = splat(np.inf), splat(-np.inf)
+    for at in range(0, count, WIDTH):
+        lows, highs = minimum(load(values, at), lows), maximum(load(values, at), highs)
+    low, high, rank = smallest(lows), largest(highs), count
+    while low < high and rank > wanted + spare:
+        half = (low + high) / 2
+        middle, below = splat(half if half < high else low), 0
+        lows, highs = splat(np.inf), splat(-np.inf)
+        for at in range(0, count, WIDTH):
+            lanes = load(values, at)
+            is_below = lanes <= middle
+            below += count_bits(is_below)
+            highs = maximum(where(is_below, lanes, splat(-np.inf)), highs)
+            lows = minimum(where(is_below, splat(np.inf), lanes), lows)
+        if below < wanted:
+            low = smallest(lows)
+        else:
+            high, rank = largest(highs), below
+    return float(high)

@@ -14,12 +14,13 @@ from verified_knn.engine.error_bounds import (
     INT8_PAIR,
     INT8_ROOM,
     INT8_RUN,
+    INT16_ERROR,
     INT16_LENGTH,
     INT16_SMALLEST_NORM,
     QUANTIZED_CLAMP,
+    float32_error,
     int16_slack,
 )
-from verified_knn.engine.filters.stored import Stored, fetch, read
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import (
     Array,
@@ -46,6 +47,7 @@ from verified_knn.engine.runtime.simd import (
     sum_of,
     where,
 )
+from verified_knn.engine.table.stored import Stored, coordinates_at, fetch
 
 # What is known of each point, as the rows of `Packed.facts`.
 OFFSET = 0  # its own share of a lowered score; NaN for padding
@@ -88,7 +90,9 @@ def fit_quantizer(metric: GapMetric, sample: Floats) -> Quantizer:
     """Uses medians, so that an outlier loosens only its own bounds."""
     centre = np.sort(sample, axis=0)[len(sample) // 2].copy()
     spread = float(np.sort(np.abs(sample - centre).max(axis=1))[len(sample) // 2]) or 1.0
-    return Quantizer(centre, 2.0 ** -math.frexp(spread)[1], metric.precision_error(len(centre)))
+    # Equal numbers stay equal in single precision, so rounding can only lower a count of columns.
+    error = [0.0, float32_error(len(centre)), INT16_ERROR][metric.gap_power]
+    return Quantizer(centre, 2.0 ** -math.frexp(spread)[1], error)
 
 
 def byte_quantizer(quantizer: Quantizer, table: Array) -> Quantizer:
@@ -116,14 +120,13 @@ def new_scratch(dim: int, dtype: type) -> Scratch:
 
 @inline
 def _centre(quantizer: Quantizer, stored: Stored, chosen: Ints, i: int, near: Floats) -> None:
-    """Write a point, brought near 0, over the zeros of `near`."""
-    (point,), (centre, scale, _) = read(stored, chosen[i], near), quantizer
-    soon, clamp, dim = chosen[i + (i + 1 < len(chosen))], splat(QUANTIZED_CLAMP), stored.dim
+    """Write a point, brought near 0, into `near`, which is 0 beyond it."""
+    (centre, scale, _), row, clamp = quantizer, chosen[i], splat(QUANTIZED_CLAMP)
+    soon, dim = chosen[i + (i + 1 < len(chosen))] * stored.width, len(centre)
     for axis in range(0, dim, WIDTH):
-        fetch(stored, soon, axis)
-        gaps = load_first(point, axis, dim - axis) - load_first(centre, axis, dim - axis)
+        fetch(stored, soon + axis)
+        gaps = coordinates_at(stored, row, axis) - load_first(centre, axis, dim - axis)
         store(near, axis, minimum(maximum(gaps * splat(scale), splat(0.0) - clamp), clamp))
-    near[dim] = 0
 
 
 @inline
@@ -149,7 +152,7 @@ def fill_int8(
     bias = zero if len(out.starts) else splat(float(BIAS))
     for i in range(start, stop):
         _centre(quantizer, stored, chosen, i, near)
-        size, step = _size_and_step(near, stored.dim)
+        size, step = _size_and_step(near, len(quantizer.centre))
         out.facts[STEP, i] = step
         steps, per_step = splat(np.float64(out.facts[STEP, i])), splat(1.0 / out.facts[STEP, i])
         misses = zero
@@ -205,13 +208,13 @@ def fill_int16(
     for i in range(start, stop):
         _centre(quantizer, stored, chosen, i, near)
         squares = splat(0.0)
-        for axis in range(0, stored.dim, WIDTH):
+        for axis in range(0, len(quantizer.centre), WIDTH):
             squares = squares + load(near, axis) * load(near, axis)
         size = sum_of(squares)
         out.facts[STEP, i] = max(math.sqrt(size), INT16_SMALLEST_NORM) / INT16_LENGTH
         step = out.facts[STEP, i]
         out.facts[LENGTH, i], out.facts[RESIDUAL, i] = step, step * out.slack / 2
-        for axis in range(0, stored.dim, WIDTH):
+        for axis in range(0, len(quantizer.centre), WIDTH):
             store_whole(scratch.wholes, axis, nearest_whole(load(near, axis) * splat(1.0 / step)))
         _finish(quantizer, size, scratch, i, out)
 
@@ -230,9 +233,9 @@ def fill_float32(
     for i in range(start, stop):
         _centre(quantizer, stored, chosen, i, near)
         sizes, items, lane = splat(0.0), out.items[i // group], np.uint64(i % group)
-        for axis in range(0, stored.dim, WIDTH):
+        for axis in range(0, len(quantizer.centre), WIDTH):
             sizes = sizes + absolute(load(near, axis))
-        for axis in range(stored.dim):
+        for axis in range(len(quantizer.centre)):
             items[axis, lane] = near[axis]
         error = quantizer.error * sum_of(sizes)
         out.facts[OFFSET, i], out.facts[ERROR, i] = -error, error

@@ -23,14 +23,14 @@ from verified_knn.engine.filters.quantize import (
     Quantizer,
     Scratch,
 )
-from verified_knn.engine.filters.stored import Stored
-from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.metrics.gaps import GapMetric, add_term
 from verified_knn.engine.runtime.arrays import Ints, Singles
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL
-from verified_knn.engine.runtime.jit import CPU_FEATURES, ZERO, inline
+from verified_knn.engine.runtime.jit import CPU_FEATURES, inline
 from verified_knn.engine.runtime.products import add_pairs, add_quads, add_run
 from verified_knn.engine.runtime.simd import Lanes, loader, splat_item, splat_like, store, to_single
 from verified_knn.engine.runtime.specialize import CompileTime
+from verified_knn.engine.table.stored import Stored
 
 # The running sums of a tile by a panel just fit the vector registers.
 TILE = 6
@@ -103,7 +103,7 @@ def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes], are_prod
 _quad_sums = _summing(lambda metric, run, x, q: add_quads(run, x, q), are_products=True)
 _pair_sums = _summing(lambda metric, total, x, q: add_pairs(total, x, q), are_products=True)
 _folded_terms = _summing(
-    lambda metric, total, x, q: metric.fold.add(total, metric.term(x - q)), are_products=False
+    lambda metric, total, x, q: add_term(metric, total, x - q), are_products=False
 )
 
 
@@ -161,7 +161,7 @@ def _score_int16(
     steps = load_panel(panels.facts, STEP * stride + at)
     points, queries = panels.items[panel], tiles.items[tile]
     s = splat_like(load_panel(points, 0), np.int32(panels.slack))
-    dots = _pair_sums(metric, points, queries, ZERO, len(points), alone, (s, s, s, s, s, s))
+    dots = _pair_sums(metric, points, queries, 0, len(points), alone, (s, s, s, s, s, s))
     for i in range(TILE):
         product = to_single(dots[i]) * steps * splat_like(steps, tiles.facts[STEP, tile * TILE + i])
         store(lowered, i * PANEL, offsets - (product + product))
@@ -179,7 +179,7 @@ def _score_float32(
 ) -> None:
     offsets = load_panel(panels.facts, OFFSET * panels.facts.shape[1] + panel * PANEL)
     points, queries, z = panels.items[panel], tiles.items[tile], splat_like(offsets, 0.0)
-    sums = _folded_terms(metric, points, queries, ZERO, len(points), alone, (z, z, z, z, z, z))
+    sums = _folded_terms(metric, points, queries, 0, len(points), alone, (z, z, z, z, z, z))
     for i in range(TILE):
         store(lowered, i * PANEL, offsets + sums[i])
 

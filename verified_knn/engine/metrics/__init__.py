@@ -1,18 +1,12 @@
-"""The metrics. Each is one file that defines `METRIC`, and one line in the list below."""
-
-from importlib import import_module
+"""The metrics: those that go by gaps, and the cosine."""
 
 from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.cosine import COSINE
+from verified_knn.engine.metrics.gaps import CHEBYSHEV, EUCLIDEAN, HAMMING, MANHATTAN
 
-_FILES = [
-    "euclidean",
-    "manhattan",
-    "chebyshev",
-    "hamming",
-    "cosine",
-]
-METRICS: dict[str, Metric] = {name: import_module(f"{__name__}.{name}").METRIC for name in _FILES}
-
+METRICS: dict[str, Metric] = {
+    it.name: it for it in (EUCLIDEAN, MANHATTAN, CHEBYSHEV, HAMMING, COSINE)
+}
 # By scikit-learn's other names too, and by Minkowski's p.
 METRIC_OF_NAME = {name: it for it in METRICS.values() for name in (it.name, *it.aliases)}
 METRIC_OF_P = {it.p: it for it in METRICS.values() if it.p is not None}

@@ -26,7 +26,7 @@ class Metric(CompileTime, ABC):
         aliases: scikit-learn's other names for it.
         p: Minkowski's p, if the metric is a norm.
         degree: Scaling the data by s scales a length by s ** degree.
-        continuous: Whether a tiny change to a coordinate changes a length only by as little.
+        power: What the exact stage estimates is the length to this power.
         overlap: For sparse data, compiled: by how much a score falls when two coordinates are in
             one column, rather than in two. It may round once. Without it, the data is made dense.
         rounds_up: Whether `to_distance` rounds up, or else to the nearest double.
@@ -38,8 +38,8 @@ class Metric(CompileTime, ABC):
     name: str
     aliases: tuple[str, ...] = ()
     p: float | None = None
-    degree: Literal[0, 1]
-    continuous: bool
+    degree: Literal[0, 1] = 1
+    power: Literal[1, 2] = 1
     overlap: Callable[[float, float], float] | None
     rounds_up: bool = True
     to_distance: Callable[[Floats, int], Floats] = lambda lengths, dim: lengths
@@ -58,5 +58,5 @@ class Metric(CompileTime, ABC):
         """The length that a score stands for, as the a, b and c of a + b√c."""
 
     @abstractmethod
-    def length_between(self, score: Fraction) -> tuple[Fraction, Fraction]:
-        """Bounds on that length, which agree to 60 bits."""
+    def length_below(self, score: Fraction) -> Fraction:
+        """A lower bound on that length, which agrees with it to 60 bits."""

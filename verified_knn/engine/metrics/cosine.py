@@ -29,12 +29,12 @@ class Cosine(Metric):
     def length_of(self, score: Rational) -> tuple[Rational, int, Rational]:
         return (1, 1, score - 1) if score > 1 else (1, -1, 1 - score)
 
-    def length_between(self, score: Fraction) -> tuple[Fraction, Fraction]:
+    def length_below(self, score: Fraction) -> Fraction:
         steps = math.isqrt(math.floor(abs(1 - score) * _STEPS**2))
         low, high = 1 + Fraction(steps, _STEPS), 1 + Fraction(steps + 1, _STEPS)  # 1 + |c|
         # 1 - c would cancel near 0, and (1 - c²) / (1 + c) does not.
-        return (low, high) if score > 1 else (score / high, score / low)
+        return low if score > 1 else score / high
 
 
-# The filters are given rows of norm 1, whose products add up to the cosine.
-METRIC = Cosine(name="cosine", degree=0, continuous=True, overlap=inline(lambda x, q: x * q))
+# The inverted lists hold rows of length 1, whose products add up to the cosine.
+COSINE = Cosine(name="cosine", degree=0, overlap=inline(lambda x, q: x * q))

@@ -1,65 +1,105 @@
-"""The metrics that go by gaps.
+"""The metrics that go by gaps: Euclidean, Manhattan, Chebyshev and Hamming.
 
-The *gap* of an axis is the difference of two coordinates. Such a metric turns each gap into a
-*term*, folds the terms into a score, and takes the score's root to get a length.
+The *gap* of an axis is the difference of two coordinates. Its *term* is the gap's size to a power,
+and the score is the sum or the maximum of the terms.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from fractions import Fraction
 from operator import sub
 from typing import Literal
 
+import numpy as np
 from attrs import frozen
 
 from verified_knn.engine.metrics.base import Metric, Rational
-from verified_knn.engine.metrics.folds import Fold
-from verified_knn.engine.metrics.roots import Root
-from verified_knn.engine.runtime.simd import Lanes
+from verified_knn.engine.runtime.arrays import Floats
+from verified_knn.engine.runtime.jit import inline
+from verified_knn.engine.runtime.simd import Lanes, absolute, maximum, splat_like, where
 
 
 @frozen(kw_only=True, eq=False, slots=False)
 class GapMetric(Metric):
-    """A metric whose term is 0 for no gap, and never falls as the gap widens.
+    """A metric whose terms are the gaps' sizes to `gap_power`. For 0, a term is 1 for any gap."""
 
-    The term is given in the arithmetic of each stage. The first three are compiled, and the exact
-    ones get the size of the gap as `gap + rest`, where `gap` is that size rounded.
-
-    Attributes:
-        term: For the filters, on vectors of singles or doubles. It may round once.
-        double_double_term: From `gap`, `rest` and the error so far, to the term's high part, its
-            low part, and that error plus whatever the two parts leave out.
-        exact_term: From `gap` and `rest`, to a tuple of doubles whose sum is the term.
-        integer_term: For gaps that are whole numbers, 0 or more.
-        precision: How the brute-force filter bounds scores from below: by dot products in
-            "int16", which suits sums of squares alone, or by `term` in "float32".
-        precision_error: From the number of columns, to that bound's error: see `error_bounds`.
-        gap_power: If the term is the gap's size to the power 0, 1 or 2, that power. Rows out of
-            range are then scored in compiled code, and not in Python.
-        extra_tree_columns: How many more columns than usual a k-d tree is quicker for.
-    """
-
-    fold: Fold
-    root: Root
-    term: Callable[[Lanes], Lanes]
-    double_double_term: Callable[[Lanes, Lanes, Lanes], tuple[Lanes, Lanes, Lanes]]
-    exact_term: Callable[[float, float], tuple[float, ...]]
-    integer_term: Callable[[int], int]
-    precision: Literal["int16", "float32"]
-    precision_error: Callable[[int], float]
-    gap_power: int = -1
-    extra_tree_columns: int = 0
+    gap_power: Literal[0, 1, 2]
+    is_sum: bool = True
 
     def score(self, point: Sequence[int], query: Sequence[int]) -> int:
-        return self.fold.of_integers(map(self.integer_term, map(abs, map(sub, point, query))))
+        gaps = filter(None, map(sub, point, query))
+        terms: list[int] = [abs(gap) ** self.gap_power for gap in gaps]
+        return sum(terms) if self.is_sum else max(terms, default=0)
+
+    def terms(self, gaps: Floats) -> Floats:
+        """The terms in doubles, each rounded once."""
+        if self.gap_power == 2:
+            return gaps * gaps
+        return np.abs(gaps) if self.gap_power else (gaps != 0).astype(np.float64)
 
     def score_of(self, length: Rational) -> Rational:
-        score: Rational = length**self.root.power
+        score: Rational = length**self.power
         return score
 
     def length_of(self, score: Rational) -> tuple[Rational, int, Rational]:
-        return (0, 1, score) if self.root.power == 2 else (score, 0, 0)
+        return (0, 1, score) if self.power == 2 else (score, 0, 0)
 
-    def length_between(self, score: Fraction) -> tuple[Fraction, Fraction]:
-        top, bottom = score.numerator, score.denominator << 64
-        below = self.root.of_integer(top * bottom ** (self.root.power - 1) << 64)
-        return Fraction(below, bottom), Fraction(below + bool(top), bottom)
+    def length_below(self, score: Fraction) -> Fraction:
+        if self.power == 1:
+            return score
+        bottom = score.denominator << 64
+        return Fraction(math.isqrt(score.numerator * bottom << 64), bottom)
+
+
+@inline
+def term(metric: GapMetric, gap: Lanes) -> Lanes:
+    """`GapMetric.terms` on a vector of singles or doubles."""
+    if metric.gap_power == 2:
+        return gap * gap
+    if metric.gap_power == 1:
+        return absolute(gap)
+    zero = splat_like(gap, 0.0)
+    return where(gap == zero, zero, splat_like(gap, 1.0))
+
+
+@inline
+def add_term(metric: GapMetric, scores: Lanes, gap: Lanes) -> Lanes:
+    """The scores, lane by lane, with one more axis."""
+    terms = term(metric, gap)
+    return scores + terms if metric.is_sum else maximum(scores, terms)
+
+
+def _columns_within(radius: Fraction, dim: int) -> Fraction:
+    """A Hamming radius in columns. The double that is nearest to a share stands for that share."""
+    count = min(round(radius * dim), dim)
+    return Fraction(count) if radius == count / dim else radius * dim
+
+
+EUCLIDEAN = GapMetric(
+    name="euclidean",
+    aliases=("l2",),
+    p=2,
+    gap_power=2,
+    power=2,
+    overlap=inline(lambda x, q: 2 * x * q),
+)
+MANHATTAN = GapMetric(
+    name="manhattan",
+    aliases=("cityblock", "l1"),
+    p=1,
+    gap_power=1,
+    overlap=inline(lambda x, q: 2 * min(abs(x), abs(q)) * ((x < 0) == (q < 0))),
+)
+CHEBYSHEV = GapMetric(
+    name="chebyshev", aliases=("infinity",), p=math.inf, gap_power=1, is_sum=False, overlap=None
+)
+# Its length is a count of columns, and its distance their share, as in scikit-learn.
+HAMMING = GapMetric(
+    name="hamming",
+    gap_power=0,
+    degree=0,
+    overlap=inline(lambda x, q: (1.0 + (x == q)) * (x != 0) * (q != 0)),
+    rounds_up=False,
+    to_distance=lambda counts, dim: counts / dim,
+    to_length=_columns_within,
+)

@@ -23,6 +23,12 @@ def pieces(table: Array, cells: int = 2**16) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(table), step))
 
 
+def spans(starts: Ints, stops: Ints) -> Ints:
+    """The numbers from each start up to its stop, end to end."""
+    ends = (sizes := stops - starts).cumsum()
+    return np.asarray((starts - ends + sizes).repeat(sizes) + np.arange(sizes.sum()))
+
+
 def copy_into(out: Array, table: Array) -> Array:
     for part in pieces(table):
         out[part] = table[part]

@@ -13,36 +13,53 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 
+class NotCompiled(Exception):
+    """A kernel is neither loaded nor cached, and its caller has not chosen to wait for it."""
+
+
 class CheckedCache:
-    """What a compiled function asks of its cache, for a function whose name covers its sources.
+    """What a compiled function asks of its cache. `version` names the code that it depends on.
 
     An entry that cannot be read is compiled again, and one that cannot be saved is let go.
     """
 
     cache_path = None
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], version: str, may_compile: Callable[[], object]
+    ) -> None:
         self._cache: Any = None
+        self._may_compile = may_compile
         with suppress(Exception):  # no folder is writable, or numba has changed
-            from numba.core.caching import FunctionCache
+            from numba.core.caching import FunctionCache, IndexDataCacheFile
 
+            # numba's own name and stamp would change with the function's line and with comments.
+            name = f"{function.__module__}.{function.__name__}-{version}"
+            name += f".{sys.implementation.cache_tag}{getattr(sys, 'abiflags', '')}"
             found = FunctionCache(function)
-            self._file = found._cache_file = _CheckedFile(found._cache_file, function.__qualname__)
+            file = IndexDataCacheFile(found.cache_path, name, version)
+            self._file = found._cache_file = _CheckedFile(file, name)
+            self._index = Path(found.cache_path, f"{name}.nbi")
             self._cache, self.cache_path = found, found.cache_path
 
     def load_overload(self, *arguments: Any) -> Any:
+        # Without an index there is no need to start numba's compiler, which takes a while.
+        if self._cache is not None and self._index.exists():
+            with suppress(Exception):  # unpickling damaged bytes can raise anything
+                passed = self._file.passed
+                compiled = self._cache.load_overload(*arguments)
+                if self._file.passed > passed:  # or else numba has gone around the checks
+                    return compiled
+        if not self._may_compile():
+            raise NotCompiled
         if self._cache is None:
             _say_compiling("To keep it for later runs, set NUMBA_CACHE_DIR to a writable folder.")
-            return None
-        with suppress(Exception):  # unpickling damaged bytes can raise anything
-            passed = self._file.passed
-            compiled = self._cache.load_overload(*arguments)
-            if self._file.passed > passed:  # or else numba has gone around the checks
-                return compiled
-        _say_compiling("This takes some seconds, and is kept for later runs.")
+        else:
+            _say_compiling("This takes some seconds, and is kept for later runs.")
         return None
 
     def save_overload(self, *arguments: Any) -> None:

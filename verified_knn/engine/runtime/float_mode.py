@@ -15,6 +15,11 @@ from verified_knn.engine.runtime.arrays import Array
 _SMALLEST_NORMAL, _NUDGE = sys.float_info.min, 2.0**-60
 
 
+def is_usual_mode() -> bool:
+    """Whether the processor rounds to nearest, and keeps subnormal numbers."""
+    return 1 - _NUDGE == 1 == 1 + _NUDGE and _SMALLEST_NORMAL / 2 * 2 == _SMALLEST_NORMAL
+
+
 def flushes_to_zero() -> bool:
     """Whether subnormal results, or subnormal operands, are taken for 0."""
     return _SMALLEST_NORMAL / 2 * 2 != _SMALLEST_NORMAL
@@ -30,9 +35,10 @@ def require_rounding_to_nearest() -> None:
 
 def require_exact_mode(values: Array, name: str) -> None:
     """Raise a ValueError if the present mode could change an answer about these values."""
-    require_rounding_to_nearest()
-    if flushes_to_zero() and has_tiny(values):
-        raise flush_error(name)
+    if not is_usual_mode():
+        require_rounding_to_nearest()
+        if has_tiny(values):
+            raise flush_error(name)
 
 
 def flush_error(name: str) -> ValueError:

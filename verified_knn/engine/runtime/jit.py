@@ -1,22 +1,29 @@
-"""How kernels are compiled. Never with fastmath: the bounds assume IEEE 754.
+"""How functions are compiled, and when. Never with fastmath: the bounds assume IEEE 754.
+
+A kernel of the engine runs if it is loaded or cached, and otherwise raises `NotCompiled`. Its
+caller then works in Python, until a `Budget` finds that compiling has become the quicker way.
 
 Compiling freezes every global that a kernel reads, and the result is cached. So such a global may
 depend only on what the cache's key covers: the sources, and `CPU_FEATURES`.
 """
 
 import hashlib
+import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, wraps
+from contextvars import ContextVar
+from functools import cache, partial, wraps
 from pathlib import Path
+from time import perf_counter
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba import config, njit
-from numba.extending import overload
 
-from verified_knn.engine.runtime.cache import CheckedCache
+from verified_knn.engine.runtime.arguments import require_choice
+from verified_knn.engine.runtime.cache import CheckedCache, NotCompiled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,9 +37,16 @@ with suppress(Exception):  # numba has no public name for them, and without any 
 # The caller owns every array, so reference counting (_nrt) would only slow the inner loops.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _PACKAGE = Path(__file__).parents[2]
+# A docstring or a comment, or else (in the group) a string, in which a # starts nothing.
+_REMARK = re.compile(r"""^ *"{3}(?s:.*?)"{3}|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|#.*""", re.M)
+_SECONDS_AN_ITEM = 2e-6  # of an interpreted loop, for each item of its largest array
 
-# Passing a literal would make numba compile the callee once more, for that value.
-ZERO, ONE = cast(int, np.int64(0)), cast(int, np.int64(1))
+_SETTINGS = {"auto": None, "always": True, "never": False}
+_setting = "never" if config.DISABLE_JIT else os.environ.get("VERIFIED_KNN_COMPILE") or "auto"
+require_choice("VERIFIED_KNN_COMPILE", _setting, tuple(_SETTINGS))
+_compiles: ContextVar[bool | None] = ContextVar("compiles", default=_SETTINGS[_setting])
+# True where every kernel is compiled at once, False where none is run, and otherwise None.
+compiles = _compiles.get
 
 
 @contextmanager
@@ -40,7 +54,7 @@ def needing_numbas_internals() -> Iterator[None]:
     """Name the likely cause of an error in code that uses private parts of numba."""
     try:
         yield
-    except MemoryError:
+    except (MemoryError, NotCompiled):
         raise
     except Exception as error:
         raise RuntimeError(
@@ -50,59 +64,158 @@ def needing_numbas_internals() -> Iterator[None]:
         ) from error
 
 
+with needing_numbas_internals():
+    from verified_knn.engine.runtime.linking import KernelCompiler, register_helper
+
+
+@contextmanager
+def compiling(choice: bool | None) -> Iterator[None]:
+    """Set what `compiles` gives, for this thread."""
+    token = _compiles.set(False if config.DISABLE_JIT else choice)
+    try:
+        yield
+    finally:
+        _compiles.reset(token)
+
+
+class Budget:
+    """The time that one kind of work may spend in Python before its kernels are compiled.
+
+    With `seconds` near the time to compile them, the total is at most about twice the least
+    possible. Both ways give the same answers, so nothing else depends on the clock.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._spent = seconds, 0.0
+
+    def share(
+        self,
+        size: int,
+        expected: float,
+        compiled: Callable[[slice], object],
+        in_python: Callable[[slice], object],
+    ) -> None:
+        """Do `size` items of work: in Python, until the rest looks set to exceed the budget.
+
+        `expected` is a low guess at the seconds that they would all take in Python.
+        """
+        done, step = 0, 1
+        while done < size:
+            if self.is_exceeded(expected):
+                with self.paying():
+                    compiled(slice(done, size))
+                return
+            before = self._spent
+            with self.spending():
+                in_python(slice(done, done + step))
+            # The first item also pays for whatever has to be set up, so it foretells nothing.
+            expected = (self._spent - before) / step * (size - done - step) if done else 0.0
+            done, step = done + step, 4 * step
+
+    def is_exceeded(self, expected: float = 0.0) -> bool:
+        """Whether to compile, rather than to spend `expected` more seconds in Python."""
+        return compiles() is None and self._spent + expected > self._seconds
+
+    def spend(self, seconds: float) -> None:
+        self._spent += seconds
+
+    @contextmanager
+    def spending(self) -> Iterator[None]:
+        """Count the time of the enclosed work, unless compiling is ruled out."""
+        began = perf_counter()
+        yield
+        self.spend((perf_counter() - began) * (compiles() is None))
+
+    @contextmanager
+    def paying(self) -> Iterator[None]:
+        """Compile what the enclosed work needs. A kernel that is met later starts from 0 again."""
+        self._spent = 0.0
+        with compiling(True):
+            yield
+
+
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, on first use, and cache it on disk."""
+    """Compile a function that Python calls, and cache it on disk.
+
+    Outside the engine there is no other way to do its work, so it is compiled on first use.
+    """
+    return _compiled(function, compiles if _layer_of(function) == "engine" else lambda: True)
+
+
+def _compiled(function: Function, may_compile: Callable[[], object]) -> Function:
     if config.DISABLE_JIT:
         return cast(Function, _refuse_to_run)
-    layer = function.__module__.split(".")[1]
-    function.__qualname__ += f"_{_sources_hash(layer)}"
-    compiled = njit(**_OPTIONS)(function)
-    compiled._cache = CheckedCache(function)
+    layer = _layer_of(function)
+    compiled = njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
+    compiled._cache = CheckedCache(function, _sources_hash(layer), may_compile)
     with needing_numbas_internals():
         compiled.compile = needing_numbas_internals()(compiled.compile)
     return cast(Function, compiled)
 
 
-@cache
-def _sources_hash(layer: str) -> str:
-    """numba renews a kernel when its own file changes, but not when a callee's or a constant's
-    does. So its cache is named after all the sources of its layer and of the engine, and
-    after `CPU_FEATURES`.
+def bind(compiled: Any, *arguments: Any) -> Callable[[], Any]:
+    """A kernel with these arguments. A call spares numba the work of finding their types."""
+    return partial(compiled.compile(tuple(map(numba.typeof, arguments))), *arguments)
+
+
+def loop(function: Function) -> Function:
+    """Like `kernel`, for plain Python, which any layer interprets until it is worth compiling.
+
+    Whatever it calls must be plain Python too, and use no vectors.
     """
-    files = sorted(path for name in {layer, "engine"} for path in (_PACKAGE / name).rglob("*.py"))
-    sources = b"".join(path.read_bytes() for path in files)
-    return hashlib.sha256(sources + ",".join(CPU_FEATURES).encode()).hexdigest()[:12]
+    compiled, budget = _compiled(function, compiles), Budget(0.5)
 
+    @wraps(function)
+    def run(*arguments: Any) -> Any:
+        if compiles() is not False:
+            try:
+                return compiled(*arguments)
+            except NotCompiled:
+                pass
+        if budget.is_exceeded(_SECONDS_AN_ITEM * _largest_size(arguments)):
+            with budget.paying():
+                return compiled(*arguments)
+        with budget.spending(), np.errstate(all="ignore"):
+            return function(*arguments)
 
-def _refuse_to_run(*arguments: object) -> None:
-    raise ValueError(
-        "NUMBA_DISABLE_JIT is set, but verified-knn's kernels use vector instructions and run "
-        "only compiled. Unset it."
-    )
+    return cast(Function, run)
 
 
 def step(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    return cast(Function, njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Let compiled code call this function. For the interpreter it stays as it is."""
+    register_helper(function, is_inlined=False)
+    return function
 
 
 def inline(function: Function) -> Function:
     """Like `step`, for a function in an inner loop: its body is copied into each caller."""
-    return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    register_helper(function, is_inlined=True)
+    return function
 
 
-def implements(generic: Callable[..., Any], kind: type) -> Callable[[Function], Function]:
-    """Compile a function in place of `generic`, where the first argument is this named tuple.
+def _layer_of(function: Callable[..., Any]) -> str:
+    return function.__module__.split(".")[1]
 
-    It is `functools.singledispatch` for kernels, and is settled when they are compiled.
+
+@cache
+def _sources_hash(layer: str) -> str:
+    """A hash of `CPU_FEATURES` and of the code of this layer and the engine, without its remarks.
+
+    numba would renew a kernel when its own file changes, but not when a callee's does.
     """
+    files = sorted(path for name in {layer, "engine"} for path in (_PACKAGE / name).rglob("*.py"))
+    code = _REMARK.sub(r"\1", "".join(path.read_text(encoding="utf-8") for path in files))
+    lines = [*filter(None, map(str.rstrip, code.splitlines())), *CPU_FEATURES]
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12]
 
-    def register(function: Function) -> Function:
-        @overload(generic, jit_options={"forceinline": True, **_OPTIONS})  # type: ignore[untyped-decorator]
-        @wraps(function)
-        def choose(first: Any, *others: Any) -> Function | None:
-            return function if first.instance_class is kind else None
 
-        return function
+def _largest_size(value: object) -> int:
+    if isinstance(value, tuple):
+        return max(map(_largest_size, value), default=0)
+    return value.size if isinstance(value, np.ndarray) else 0
 
-    return register
+
+def _refuse_to_run(*arguments: object) -> None:
+    raise ValueError(
+        "NUMBA_DISABLE_JIT is set, but this part of verified-knn runs only compiled. Unset it."
+    )

@@ -15,8 +15,11 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from verified_knn.engine.runtime.jit import inline
+
 Lanes: TypeAlias = Any  # exists only inside compiled code
 WIDTH = 8  # lanes in a vector of doubles
+ALL_LANES = (1 << WIDTH) - 1
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
@@ -114,25 +117,73 @@ def loader(width: int) -> Callable[..., Any]:
 load = loader(WIDTH)
 
 
+def _load_first(builder: Any, vector: Any, data: Any, offset: Any, count: Any) -> Any:
+    """Load no more than `count` items, of the vector's own type. The other lanes are 0."""
+    items = builder.bitcast(data, vector.element.as_pointer())
+    address = _address(builder, vector, items, offset)
+
+    def masked() -> Any:
+        places = ir.Constant(ir.VectorType(_I64, WIDTH), list(range(WIDTH)))
+        mask = builder.icmp_signed("<", places, _spread(builder, places.type, count))
+        name = f"masked.load.v{WIDTH}{vector.element.intrinsic_name}.p0"
+        return call(builder, name, vector, address, _I32(1), mask, vector(None))
+
+    is_full = builder.icmp_signed(">=", count, _I64(WIDTH))
+    return _either(builder, is_full, lambda: builder.load(address, align=1), masked)
+
+
+def _either(builder: Any, test: Any, usually: Callable[[], Any], else_: Callable[[], Any]) -> Any:
+    """The value of one of two branches."""
+    results = []
+    with builder.if_else(test, likely=True) as branches:
+        for branch, emit in zip(branches, (usually, else_), strict=True):
+            with branch:
+                results.append((emit(), builder.block))
+    value = builder.phi(results[0][0].type)
+    for incoming in results:
+        value.add_incoming(*incoming)
+    return value
+
+
+def _widened(builder: Any, out: Any, itemsize: Any, read: Callable[[Any], Any]) -> Any:
+    """What `read` gives for doubles, singles or unsigned bytes, by their size, as doubles."""
+
+    def narrow() -> Any:
+        return _either(
+            builder,
+            builder.icmp_signed("==", itemsize, _I64(4)),
+            lambda: builder.fpext(read(ir.FloatType()), out),
+            lambda: builder.uitofp(read(ir.IntType(8)), out),
+        )
+
+    is_double = builder.icmp_signed("==", itemsize, _I64(8))
+    return _either(builder, is_double, lambda: read(ir.DoubleType()), narrow)
+
+
 @primitive(lambda array, offset, count: _Vector(array.dtype, WIDTH))
 def load_first(builder: Any, out: Any, data: Any, offset: Any, count: Any) -> Any:
     """load_first(array, offset, count): no more than `count` items are read. Other lanes are 0."""
-    address, is_full = (
-        _address(builder, out, data, offset),
-        builder.icmp_signed(">=", count, _I64(WIDTH)),
-    )
-    with builder.if_else(is_full, likely=True) as (if_full, otherwise):
-        with if_full:
-            full = builder.load(address, align=1), builder.block
-        with otherwise:
-            places = ir.Constant(ir.VectorType(_I64, WIDTH), list(range(WIDTH)))
-            mask = builder.icmp_signed("<", places, _spread(builder, places.type, count))
-            name = f"masked.load.v{WIDTH}{out.element.intrinsic_name}.p0"
-            part = call(builder, name, out, address, _I32(1), mask, out(None)), builder.block
-    lanes = builder.phi(out)
-    for incoming in full, part:
-        lanes.add_incoming(*incoming)
-    return lanes
+    return _load_first(builder, out, data, offset, count)
+
+
+@primitive(lambda memory, itemsize, offset, count: _Vector(types.float64, WIDTH))
+def load_as_doubles(builder: Any, out: Any, data: Any, size: Any, offset: Any, count: Any) -> Any:
+    """load_as_doubles(memory, itemsize, offset, count): `load_first` on items of that size."""
+
+    def read(item: Any) -> Any:
+        return _load_first(builder, ir.VectorType(item, WIDTH), data, offset, count)
+
+    return _widened(builder, out, size, read)
+
+
+@primitive(lambda memory, itemsize, offset: types.float64)
+def item_as_double(builder: Any, out: Any, data: Any, size: Any, offset: Any) -> Any:
+    """item_as_double(memory, itemsize, offset): one item of that size."""
+
+    def read(item: Any) -> Any:
+        return builder.load(builder.gep(builder.bitcast(data, item.as_pointer()), [offset]))
+
+    return _widened(builder, out, size, read)
 
 
 @primitive(lambda array, offset, lanes: types.none)
@@ -152,15 +203,21 @@ def store_whole(builder: Any, out: Any, data: Any, offset: Any, lanes: Any) -> A
     return out(None)
 
 
-@primitive(lambda array, offset, indices, start, stride: _Vector(array.dtype, WIDTH))
-def gather(builder: Any, out: Any, data: Any, offset: Any, ids: Any, at: Any, stride: Any) -> Any:
-    """gather(array, offset, ids, at, stride): lane i is array[offset + ids[at + i] * stride]."""
-    lanes = ir.Constant(out, ir.Undefined)
-    for lane in range(WIDTH):
-        index = builder.load(builder.gep(ids, [builder.add(at, _I64(lane))]))
-        item = builder.gep(data, [builder.add(offset, builder.mul(index, stride))])
-        lanes = builder.insert_element(lanes, builder.load(item), _I32(lane))
-    return lanes
+@primitive(lambda memory, itemsize, offset, places: _Vector(types.float64, WIDTH))
+def gather(builder: Any, out: Any, data: Any, size: Any, offset: Any, places: Any) -> Any:
+    """gather(memory, itemsize, offset, places): lane i is the item at `offset + places[i]`."""
+
+    def read(item: Any) -> Any:
+        lanes = ir.Constant(ir.VectorType(item, WIDTH), ir.Undefined)
+        first = builder.gep(builder.bitcast(data, item.as_pointer()), [offset])
+        for lane in range(WIDTH):
+            value = builder.load(
+                builder.gep(first, [builder.load(builder.gep(places, [_I64(lane)]))])
+            )
+            lanes = builder.insert_element(lanes, value, _I32(lane))
+        return lanes
+
+    return _widened(builder, out, size, read)
 
 
 @primitive(lambda value: _Vector(value, WIDTH))
@@ -250,12 +307,12 @@ def to_single(builder: Any, out: Any, lanes: Any) -> Any:
     return (builder.uitofp if lanes.type.element.width == 8 else builder.sitofp)(lanes, out)
 
 
-@primitive(lambda lanes: _Vector(types.float64, lanes.width))
-def to_double(builder: Any, out: Any, lanes: Any) -> Any:
-    """to_double(lanes): from floats or from unsigned integers."""
-    if isinstance(lanes.type.element, ir.IntType):
-        return builder.uitofp(lanes, out)
-    return lanes if lanes.type == out else builder.fpext(lanes, out)
+@inline
+def two_sum(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    """a + b rounded, and exactly what the rounding lost. Takes scalars and NumPy's arrays too."""
+    total = a + b
+    b_part = total - a
+    return total, (a - (total - b_part)) + (b - b_part)
 
 
 def _prefetcher(to_write: bool) -> Callable[..., Any]:
@@ -279,11 +336,6 @@ def multiply_high(builder: Any, out: Any, a: Any, b: Any) -> Any:
     wide = ir.IntType(128)
     product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
     return builder.trunc(builder.lshr(product, wide(64)), out)
-
-
-@primitive(lambda word: types.int64)
-def leading_zeros(builder: Any, out: Any, word: Any) -> Any:
-    return _llvm(builder, "ctlz", out, word, ir.IntType(1)(0))
 
 
 @primitive(lambda mask: types.int64)

@@ -57,7 +57,7 @@ class _Attributes(AttributeTemplate):
     key = _RecordType
 
     def generic_resolve(self, kind: Any, name: str) -> Any:
-        return typeof(getattr(_RECORDS[kind.name], name))
+        return self.context.resolve_value_type(getattr(_RECORDS[kind.name], name))
 
 
 @lower_getattr_generic(_RecordType)  # type: ignore[untyped-decorator]

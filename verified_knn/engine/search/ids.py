@@ -1,27 +1,108 @@
-"""The ids of an index's rows. Until its first change they are the row numbers of a `Searcher`."""
+"""The three numbers of a row of an index, and the ways between them.
 
-from collections.abc import Iterable, Sized
+Its *id* is the user's name for it, and never changes. Its *position* counts the living rows before
+it, so that a changed index answers as a fresh one would. Its *slot* also counts the rows that were
+removed since the last full rebuild, so that a small change renumbers nothing. All three rise
+together, and in a fresh index they are equal.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from verified_knn.engine.runtime.arguments import brief
-from verified_knn.engine.runtime.arrays import Ints
-from verified_knn.engine.search.segmented import SegmentedSearcher, unknown_id
+from verified_knn.engine.runtime.arrays import Bools, Ints
 from verified_knn.engine.table.convert import require_unmasked
 
-
-def ids_at(searcher: Sized, positions: Ints) -> Ints:
-    """The ids of the rows that this searcher has found."""
-    return searcher.ids_at(positions) if isinstance(searcher, SegmentedSearcher) else positions
+_NONE = np.zeros(0, np.int64)
+_ROWS_PER_SEARCH = 16  # a table of this many rows costs as much as one binary search
 
 
-def next_id_of(searcher: Sized) -> int:
-    return searcher.next_id if isinstance(searcher, SegmentedSearcher) else len(searcher)
+class RowIds:
+    """The ids in `slots` slots, of which the rising `gone` have been removed. It never changes.
+
+    The first slots have the `listed` ids, and the others have the last ids before `next_id`.
+    """
+
+    def __init__(self, slots: int, next_id: int, listed: Ints = _NONE, gone: Ints = _NONE) -> None:
+        self.slots, self.next_id, self.gone, self._listed = slots, next_id, gone, listed
+        self.living, self._shift = slots - len(gone), next_id - slots
+
+    def with_more(self, count: int) -> "RowIds":
+        return RowIds(self.slots + count, self.next_id + count, self._listed, self.gone)
+
+    def without(self, slots: Ints) -> "RowIds":
+        gone = np.sort(np.concatenate([self.gone, slots]), kind="stable")
+        return RowIds(self.slots, self.next_id, self._listed, gone)
+
+    def renumbered(self) -> "RowIds":
+        """The same ids, with the rows' positions for slots."""
+        return RowIds(self.living, self.next_id, self.all) if len(self.gone) else self
+
+    @cached_property
+    def all(self) -> Ints:
+        """The id at each position."""
+        later = np.arange(len(self._listed) + self._shift, self.next_id)
+        return np.delete(np.concatenate([self._listed, later]), self.gone)
+
+    def at(self, positions: Ints) -> Ints:
+        """The ids at these positions."""
+        if self.next_id == self.living:
+            return positions
+        if self._wants_table("all", positions):
+            return self.all.take(positions)
+        slots, listed = self.slots_at(positions), self._listed
+        if len(listed) == 0:
+            return slots + self._shift
+        return np.where(slots < len(listed), listed.take(slots, mode="clip"), slots + self._shift)
+
+    def slots_at(self, positions: Ints) -> Ints:
+        return positions + self._living_before_gone.searchsorted(positions, "right")
+
+    def positions_of(self, slots: Ints) -> Ints:
+        """The positions of the living rows in these slots."""
+        if len(self.gone) == 0:
+            return slots
+        if self._wants_table("_positions", slots):
+            return self._positions.take(slots)
+        return slots - self.gone.searchsorted(slots)
+
+    def read(self, given: Any) -> Ints:
+        """The slots of one id or any collection of them, each once and rising.
+
+        Raises a ValueError unless every id is that of a living row.
+        """
+        ids = _read_ids(given, self.next_id)
+        slots, is_listed = find(self._listed, ids)
+        is_later = ids - self._shift >= len(self._listed)
+        slots[is_later] = ids[is_later] - self._shift
+        if len(unknown := ids[~(is_listed | is_later) | find(self.gone, slots)[1]]):
+            raise _unknown_id(int(unknown[0]), self.next_id)
+        return slots
+
+    @cached_property
+    def _living_before_gone(self) -> Ints:
+        return self.gone - np.arange(len(self.gone))
+
+    @cached_property
+    def _positions(self) -> Ints:
+        runs = np.diff(self.gone, prepend=0, append=self.slots)
+        return np.arange(self.slots) - np.arange(len(runs)).repeat(runs)
+
+    def _wants_table(self, name: str, asked: Ints) -> bool:
+        """A few queries should not pay for a table of every row, unless it is there already."""
+        return asked.size * _ROWS_PER_SEARCH > self.slots or name in vars(self)
 
 
-def read_ids(given: Any, next_id: int) -> Ints:
-    """One id or any collection of them, each once and rising."""
+def find(rising: Ints, wanted: Ints) -> tuple[Ints, Bools]:
+    """Where each of `wanted` is in `rising`, and whether it is there."""
+    places = rising.searchsorted(wanted)
+    return places, places < rising.searchsorted(wanted, "right")
+
+
+def _read_ids(given: Any, next_id: int) -> Ints:
     require_unmasked(given, "the ids")
     if isinstance(given, Iterable) and not hasattr(given, "__array__"):
         # Through objects, since numpy would read True as 1 beside a number.
@@ -35,6 +116,15 @@ def read_ids(given: Any, next_id: int) -> Ints:
                     f"An id must be a whole number, but {brief(each)} was given.{advice}"
                 )
     if len(unknown := ids[(ids < 0) | (ids >= next_id)] if len(ids) else ids):
-        raise unknown_id(int(unknown[0]), next_id)
+        raise _unknown_id(int(unknown[0]), next_id)
     ids = np.sort(ids.astype(np.int64))
     return ids[np.diff(ids, prepend=-1) > 0]
+
+
+def _unknown_id(given: int, next_id: int) -> ValueError:
+    cause = (
+        "it has been removed"
+        if 0 <= given < next_id
+        else f"the ids given out so far are 0 to {next_id - 1}"
+    )
+    return ValueError(f"No row has the id {brief(given)}: {cause}. Nothing was changed.")

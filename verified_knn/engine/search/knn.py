@@ -1,100 +1,166 @@
-"""The K-nearest search, from a batch of queries to its output."""
+"""The search for the K nearest rows of one layout."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.exact.sort import write_ranked
-from verified_knn.engine.filters.candidates import Request
-from verified_knn.engine.runtime.arrays import Floats, Ints, SmallInts
+from verified_knn.engine.exact.estimate import bind_estimate
+from verified_knn.engine.exact.ranking import BEYOND, FIRST, OPEN, STOP, Output, Ranking
+from verified_knn.engine.exact.sort import sort_by_estimates
+from verified_knn.engine.exact.stage import Block, rank
+from verified_knn.engine.filters.candidates import BOUND, FLOOR, Candidates, Request
+from verified_knn.engine.filters.groups import Groups
+from verified_knn.engine.filters.inverted import InvertedLists
+from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.filters.scan import Scan
+from verified_knn.engine.runtime.arrays import Floats, Ints, spans
+from verified_knn.engine.runtime.jit import bind
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.search.batch import Batch
-from verified_knn.engine.search.boundary_ties import (
-    BoundaryTies,
-    ClassCounts,
-    find_boundary,
-    leave_out_of_ties,
-)
-from verified_knn.engine.search.segments.base import Block
+from verified_knn.engine.search.layout import Layout, Placed
+from verified_knn.engine.search.nearest import NO_TIES, Nearest, Ties, add_ties, count_ties
+from verified_knn.engine.search.pipeline import MANY_QUERIES, Pipeline
+from verified_knn.engine.table.convert import Rows
+from verified_knn.engine.table.scaling import survey
+from verified_knn.engine.table.stored import Stored
 
-
-class Nearest(NamedTuple):
-    distances: Floats  # lengths, until the searcher reports them
-    rows: Ints
-    ties: BoundaryTies  # empty unless the search was given the classes
-    levels: SmallInts | None = None  # then, for each neighbour, how many are strictly nearer
+# Where coordinates were rounded, a first bound that is this wide nearly always passes its check.
+_WIDE_MARGIN, _SLACK_FACTOR = 1 + 2.0**-16, 2.0**11
 
 
 def find_nearest(
-    batch: Batch, wanted: int, class_counts: ClassCounts | None, rows_only: bool
+    layout: Layout,
+    queries: Rows,
+    K: int,
+    threads: int,
+    with_lengths: bool,
+    with_levels: bool,
+    labels: Any,
+    within: Floats | None,
 ) -> Nearest:
-    if (distinct := batch.distinct()) is None:
-        return _find(batch, wanted, class_counts, rows_only)
-    once, places = distinct
-    distances, rows, ties, levels = _find(once, wanted, class_counts, rows_only)
-    require_memory(
-        16 * batch.size * wanted, f"{wanted:,} neighbours for each of {batch.size:,} queries"
+    """See `Part.nearest`."""
+    m, placed = len(queries), layout.place(queries)
+    require_memory(20 * m * K, f"{K:,} neighbours for each of {m:,} queries")
+    is_checked, with_levels = placed.slack is not None, with_levels or labels is not None
+    with_lengths = with_lengths or is_checked or within is not None
+    out, bounds, ties = Output.of(m, K, with_lengths, with_levels), np.empty(m), [NO_TIES]
+    if is_checked or within is not None:
+        out.lengths[:], out.rows[:] = np.nan, layout.living_row
+
+    def use(block: Block, is_crowd: bool) -> None:
+        if is_checked:
+            bounds[block.ids] = block.candidates.bounds
+        for ranked in rank(placed.pairs, block, K, with_lengths, out, is_crowd):
+            if labels is not None:
+                ties.append(_ties_beyond(layout, placed, ranked, out, labels))
+
+    pipeline, (margin, limits) = (
+        Pipeline(layout, placed, K, threads, use),
+        _limits(layout, placed, within),
     )
-    if levels is not None:
-        ties, levels = BoundaryTies(ties.inside[places], ties.counts[places]), levels[places]
-    return Nearest(distances[places], rows[places], ties, levels)
+    ids, copies = _distinct(layout, queries) if labels is within is None else (None, None)
+    # A point's first row says how early it comes, unless that one has been removed from a group.
+    has_first_rows = len(layout.groups.spans) == 0 or len(layout.groups.alive) == 0
+    pipeline.run(
+        ids, K, margin, limits, placed.pairs.are_whole and has_first_rows and labels is None
+    )
+    if is_checked:
+        # Here the filter is trusted for one thing: that it lists every row within a given length.
+        kth = out.lengths[K - 1 :: K]
+        limits[:, BOUND] = layout.reach(kth if within is None else np.fmin(kth, within), placed)
+        is_short = limits[:, BOUND] > bounds
+        if len(again := is_short.nonzero()[0] if ids is None else ids[is_short[ids]]):
+            ties[:] = [Ties(*(column[~is_short[it.queries]] for column in it)) for it in ties]
+            pipeline.run(again, 0, margin, limits)
+    rows, lengths = out.rows.reshape(m, K), out.lengths if with_lengths else np.zeros(m * K)
+    lengths, levels = lengths.reshape(m, K), out.levels.reshape(m, K) if with_levels else None
+    if labels is not None:
+        return Nearest(lengths, rows, levels, labels[rows], add_ties(*ties))
+    if copies is None:
+        return Nearest(lengths, rows, levels)
+    return Nearest(lengths[copies], rows[copies], None if levels is None else levels[copies])
 
 
-def _find(batch: Batch, wanted: int, class_counts: ClassCounts | None, rows_only: bool) -> Nearest:
-    segment, m = batch.segment, batch.size
-    require_memory(16 * m * wanted, f"{wanted:,} neighbours for each of {m:,} queries")
-    rows, distances = np.empty(m * wanted, np.int64), np.zeros(m * wanted)
-    starts = np.arange(0, (m + 1) * wanted, wanted, dtype=np.int64)
-    shape = (m, class_counts.n_classes) if class_counts else (0, 0)
-    ties = BoundaryTies(np.zeros(shape[0], np.int64), np.zeros(shape, np.int64))
-    levels = np.zeros((shape[0], wanted), np.int32)
+class PreparedSearch:
+    """The kernels of `find_nearest` in a tree, with their arguments set up for one query at a time.
 
-    def settle(block: Block) -> None:
-        ranking = (segment.order if rows_only else segment.rank)(block, wanted)
-        write_ranked(ranking, block.ids, starts, rows, distances)
-        if class_counts:
-            marked = find_boundary(segment.metric, ranking, block.ids, ties.inside, levels)
-            segment.count_classes(block, marked, class_counts, ties.counts)
+    Setting them up takes ten times as long as running them. One thread may use it at a time.
+    """
 
-    if far := batch.far_queries():
-        batch.needs_fallback |= far[1]
-    with_ties = class_counts is not None
-    batch.run(Request(wanted, wanted, with_ties=with_ties, with_lengths=not rows_only), settle)
-    if batch.queries.longest is not None:
-        batch.needs_fallback |= distances[wanted - 1 :: wanted] >= batch.queries.longest
-    found = Nearest(segment.restore(distances).reshape(m, wanted), rows.reshape(m, wanted), ties)
-    handed = []
-    if far and far[1].any():
-        batch.needs_fallback &= ~far[1]
-        handed.append(batch.part(*far))
-    for ids, other in (*handed, *batch.compiled_fallbacks()):
-        found.distances[ids], found.rows[ids], theirs, their_levels = find_nearest(
-            other, wanted, class_counts, rows_only
-        )
-        if their_levels is not None:
-            (ties.inside[ids], ties.counts[ids]), levels[ids] = theirs, their_levels
-    for i, fallback in batch.fallbacks():
-        nearest = fallback.nearest(wanted)
-        fallback.write(nearest, found.rows[i], found.distances[i])
-        if class_counts:
-            ties.inside[i] = 0
-            for level in nearest[:-1]:
-                ties.inside[i] += level.size
-                levels[i, ties.inside[i] :] = ties.inside[i]
-            codes = class_counts.codes[np.concatenate(nearest[-1].groups)]
-            ties.counts[i] = np.bincount(codes.ravel(), minlength=class_counts.n_classes)
-    return found._replace(levels=levels) if class_counts else found
+    def __init__(self, layout: Layout, points: Stored, K: int) -> None:
+        assert isinstance(layout.filter, KDTree)
+        self._query, ids, room = np.zeros((1, points.width)), np.zeros(1, np.int64), 4 * K + 256
+        request = Request(K, layout.margin, layout.limits, layout.groups.sizes, room)
+        block = ids, Candidates.with_room(1, room, K), Ranking.with_room(1, room, room)
+        out, metric = Output.of(1, K, True, False), layout.filter_metric
+        self._survey = bind(survey, self._query)
+        self._collect = layout.filter.bind_collect(self._query, ids, request, block[1])
+        self._estimate = bind_estimate(metric, points, Stored.of(self._query), *block)
+        self._sort = bind(sort_by_estimates, metric.power, 1.0, K, *block, layout.groups, out)
+        self._ends, self._lengths, self._rows = block[1].starts, out.lengths[None], out.rows[None]
+
+    def find(self, query: Floats) -> Nearest | None:
+        """The answer, unless the query is out of range, overflows its list or has a close call."""
+        self._query[...] = query
+        if not self._survey():
+            return None
+        self._collect()
+        self._estimate()
+        if self._sort() or not self._ends[1]:
+            return None
+        return Nearest(self._lengths.copy(), self._rows.copy())
 
 
-def leave_self_out(found: Nearest, class_counts: ClassCounts | None) -> Nearest:
-    """Turn each training row's K + 1 nearest into its K nearest among the other rows."""
-    n, wanted = found.rows.shape
-    require_memory(18 * n * wanted, f"leaving each of {n:,} rows out of its own neighbours")
-    own = found.rows == np.arange(n)[:, None]
-    own[:, -1] |= ~own.any(axis=1)  # a row with many earlier twins is not among its own nearest
-    if class_counts:
-        leave_out_of_ties(found.ties, class_counts.codes)
-    shape = (n, wanted - 1)
-    levels = None if found.levels is None else (found.levels[~own].reshape(shape) - 1).clip(0)
-    distances, rows = found.distances[~own].reshape(shape), found.rows[~own].reshape(shape)
-    return Nearest(distances, rows, found.ties, levels)
+def _limits(layout: Layout, placed: Placed, within: Floats | None) -> tuple[float, Floats]:
+    """The margin and the limits with which to ask the filter first."""
+    if within is None and placed.slack is None:
+        return layout.margin, layout.limits
+    margin, limits = layout.margin, layout.limits.repeat(len(placed.pairs.queries), axis=0)
+    if within is not None:
+        limits[:, BOUND] = layout.reach(within, placed)
+    if placed.slack is not None:
+        margin = _WIDE_MARGIN if placed.slack.any() else margin**6
+        limits[:, FLOOR] = (_SLACK_FACTOR * placed.slack) ** layout.metric.power + 4 * layout.floor
+    return margin, limits
+
+
+def _distinct(layout: Layout, queries: Rows) -> tuple[Ints | None, Ints | None]:
+    """If many queries repeat and each costs a scan: the distinct ones, and each one's copy."""
+    if len(queries) < MANY_QUERIES or not isinstance(layout.filter, Scan):
+        return None, None
+    if not isinstance(queries, np.ndarray) or queries.dtype == object:
+        return None, None
+    # A few columns show at little cost that most tables have no two equal rows.
+    if len(Groups.of_equal(queries[:, :8]).spans):
+        groups = Groups.of_equal(queries)
+        if len(groups.rows) <= len(queries) - 8:
+            return np.sort(groups.rows), groups.rows[groups.point_of_rows()]
+    return None, None
+
+
+def _ties_beyond(layout: Layout, placed: Placed, block: Block, out: Output, labels: Any) -> Ties:
+    """Count by label the rows that tie with the last one of each list, and were not written."""
+    ids, (_, listed, scores, *_), (_, order, _, facts, _) = block
+    is_done, search, counted = facts[:, OPEN] == 0, layout.filter, [NO_TIES]
+
+    def boundary(lists: Ints) -> tuple[Ints, Ints]:
+        """The candidates at the last distance of these lists, after the query of each."""
+        first, stop = facts[lists, FIRST], facts[lists, STOP]
+        return ids[lists].repeat(stop - first), order[spans(first, stop)]
+
+    if len(crowded := (is_done & (facts[:, BEYOND] > 0)).nonzero()[0]):
+        owners, at = boundary(crowded)
+        which, theirs, counts = layout.count_labels(listed[at], labels)
+        levels = out.levels.reshape(-1, out.wanted)[ids[crowded]]
+        lists, places = (levels == levels[:, -1:]).nonzero()
+        queries = ids[crowded[lists]]
+        written = labels[out.rows[queries * out.wanted + places]]
+        counted += [Ties(owners[which], theirs, counts), Ties(queries, written, 0 * lists - 1)]
+    if isinstance(search, InvertedLists):
+        is_full = np.diff(block.candidates.starts) >= out.wanted
+        owners, at = boundary((is_done & is_full).nonzero()[0])
+        suspects = search.may_have_unlisted(placed.coordinates, owners, listed[at], scores[at])
+        for query in np.unique(owners[suspects]).tolist():
+            points = search.unlisted_ties(placed.coordinates, query, listed[at[owners == query]])
+            _, theirs, counts = layout.count_labels(layout.groups.living(points), labels)
+            counted.append(count_ties(np.full_like(theirs, query, np.int64), theirs, counts))
+    return add_ties(*counted) if len(counted) > 1 else NO_TIES

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,20 +13,14 @@ from verified_knn.engine.runtime.arguments import require_neighbor_count
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.search.balls import read_radii
-from verified_knn.engine.search.boundary_ties import BoundaryTies
-from verified_knn.engine.search.knn import Nearest
-from verified_knn.engine.search.radius import RadiusGraph
+from verified_knn.engine.search.ids import RowIds
+from verified_knn.engine.search.nearest import NO_TIES, Nearest, add_ties, count_ties, levels_from
+from verified_knn.engine.search.radius import RadiusGraph, read_radii
 from verified_knn.engine.table.convert import exact
 from verified_knn.engine.table.distances import DistanceMatrix, read_distances
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
 
 _BLOCK = 2**18  # cells that are worked on at once
-
-
-class _Codes(NamedTuple):
-    by_row: Ints  # (n, outputs)
-    n_classes: int
 
 
 class _Block(NamedTuple):
@@ -62,6 +56,7 @@ class PrecomputedSearcher:
                 "With metric='precomputed' the training data must be the square matrix of "
                 f"distances between the training rows, but it has shape {self.matrix.shape}."
             )
+        self.ids = RowIds(len(self), len(self))
 
     def __len__(self) -> int:
         return len(self.matrix)
@@ -79,30 +74,31 @@ class PrecomputedSearcher:
     def nearest(
         self,
         queries: DistanceMatrix | None,
-        wanted: int,
-        classes: _Codes | None = None,
-        rows_only: bool = False,
+        K: int,
+        labels: Array | None = None,
+        with_distances: bool = True,
+        with_levels: bool = False,
     ) -> Nearest:
         m = len(self._matrix(queries))
-        wanted = require_neighbor_count(wanted, len(self), queries is None)
-        require_memory(16 * m * wanted, f"{wanted:,} neighbours for each of {m:,} queries")
-        shape = (m, classes.n_classes) if classes else (0, 0)
-        ties = BoundaryTies(np.zeros(shape[0], np.int64), np.zeros(shape, np.int64))
-        found = Nearest(np.empty((m, wanted)), np.empty((m, wanted), np.int64), ties)
-        last = wanted - 1 + (queries is None)
+        K = require_neighbor_count(K, len(self), queries is None)
+        require_memory(16 * m * K, f"{K:,} neighbours for each of {m:,} queries")
+        distances, rows = np.empty((m, K)), np.empty((m, K), np.int64)
+        is_farther, ties, last = np.empty((m, K - 1), bool), [NO_TIES], K - 1 + (queries is None)
         for unsorted in self._blocks(queries, lambda _, dense: np.partition(dense, last)[:, last]):
             block, sizes = unsorted.nearest_first(), unsorted.sizes()
-            _require_enough(sizes, block.queries.start, wanted, queries is None)
-            chosen = (sizes.cumsum() - sizes)[:, None] + np.arange(wanted)
+            _require_enough(sizes, block.queries.start, K, queries is None)
+            chosen = (sizes.cumsum() - sizes)[:, None] + np.arange(K)
             values = block.values[chosen]
-            found.rows[block.queries] = block.rows[chosen]
-            found.distances[block.queries] = _round_up(values)
-            if classes:
-                ties.inside[block.queries] = (values < values[:, -1:]).sum(axis=1)
-                boundary = block.only(block.values == values[block.owners, -1])
-                cells = boundary.owners[:, None], classes.by_row[boundary.rows]
-                np.add.at(ties.counts[block.queries], cells, 1)
-        return found
+            rows[block.queries], distances[block.queries] = block.rows[chosen], _round_up(values)
+            is_farther[block.queries] = values[:, 1:] != values[:, :-1]
+            if labels is not None:
+                is_tied = block.values == values[block.owners, -1]
+                is_tied[chosen] = False
+                run, owners, beyond, _ = block.only(is_tied)
+                ties.append(count_ties(owners + run.start, labels[beyond], np.ones_like(owners)))
+        if labels is None:
+            return Nearest(distances, rows, levels_from(is_farther) if with_levels else None)
+        return Nearest(distances, rows, levels_from(is_farther), labels[rows], add_ties(*ties))
 
     def within(self, queries: DistanceMatrix | None, radius: Any, inclusive: bool) -> RadiusGraph:
         m = len(self._matrix(queries))
@@ -126,11 +122,14 @@ class PrecomputedSearcher:
             distances.append(_round_up(found.values))
         return RadiusGraph(starts.cumsum(), np.concatenate(rows), np.concatenate(distances))
 
-    def exact_distances(self, queries: DistanceMatrix | None, i: int, rows: Ints) -> list[Surd]:
-        return [Surd(exact(value)) for value in self._matrix(queries).at(i, rows).tolist()]
+    def exact_distances(
+        self, queries: DistanceMatrix | None, chosen: Sequence[int], lists: Sequence[Ints]
+    ) -> Iterator[list[Surd]]:
+        for i, rows in zip(chosen, lists, strict=True):
+            yield [Surd(exact(value)) for value in self._matrix(queries).at(i, rows).tolist()]
 
-    def count_classes(self, codes: Ints, n_classes: int) -> _Codes:
-        return _Codes(codes.reshape(len(self), -1), n_classes)
+    def warm_up(self) -> None:
+        """Nothing here is compiled."""
 
     def _matrix(self, queries: DistanceMatrix | None) -> DistanceMatrix:
         return self.matrix if queries is None else queries

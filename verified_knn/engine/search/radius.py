@@ -1,17 +1,28 @@
-"""The radius search, from a batch of queries to its output."""
+"""The search within a radius, which is read without rounding."""
 
-from typing import NamedTuple
+import math
+import sys
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.error_bounds import CLAMP
-from verified_knn.engine.exact.sort import write_ranked
-from verified_knn.engine.filters.candidates import Request
-from verified_knn.engine.runtime.arrays import Floats, Ints
+from verified_knn.engine.exact.integers import exact_scores
+from verified_knn.engine.exact.ranking import ABOVE, BELOW, EVERY, NO_OUTPUT, OPEN, Output
+from verified_knn.engine.exact.stage import Block, rank
+from verified_knn.engine.filters.candidates import BOUND, OVERFLOWED, SURE
+from verified_knn.engine.runtime.arguments import brief
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, spans
+from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.search.balls import Balls
-from verified_knn.engine.search.batch import Batch
-from verified_knn.engine.search.segments.base import Block
+from verified_knn.engine.search.layout import Layout
+from verified_knn.engine.search.pipeline import Pipeline
+from verified_knn.engine.table.convert import Rows, exact, require_unmasked
+from verified_knn.engine.table.decimals import as_written
+
+_INFINITE = Fraction(2**20_000)  # above any distance between long doubles
 
 
 class RadiusGraph(NamedTuple):
@@ -28,70 +39,112 @@ class RadiusGraph(NamedTuple):
     distances: Floats
 
 
-def count_within(batch: Batch, balls: Balls, to_list: bool = False) -> Ints:
-    """With `to_list`, stop as soon as the rows counted are too many to hold in memory."""
-    segment = batch.segment
-    belows, aboves = balls.between(segment.scale, batch.size)
-    longest = batch.queries.longest
-    batch.needs_fallback |= aboves >= (segment.longest_radius if longest is None else longest)
-    # Distances between points in range are below this cap, and those to a clamped one above it.
-    sure = segment.sure(np.minimum(belows, CLAMP / 4), batch.queries)
-    counts, total = np.zeros(batch.size, np.int64), 0
+class Balls(NamedTuple):
+    """The radius of each query, and whether a row at exactly that length is within it."""
 
-    def settle(block: Block) -> None:
-        nonlocal total
-        size, (_, scores) = block.candidates.starts[-1], segment.score(block)
-        ids = block.ids[block.candidates.owners[:size]]
-        ceilings, floors = scores.lengths[:size], scores.floors[:size]
-        below, above = belows[ids], aboves[ids]
+    radii: Array  # (1,) or (m,): doubles, or Python numbers
+    inclusive: bool
+
+    def radius(self, query: int) -> Fraction:
+        return _exact(self.radii[query % len(self.radii)])
+
+    def take(self, queries: Ints | slice) -> "Balls":
+        return self if len(self.radii) == 1 else Balls(self.radii[queries], self.inclusive)
+
+    def between(self, m: int) -> tuple[Floats, Floats]:
+        """(m,) each: the doubles on both sides of the radii."""
+        below = above = self.radii
+        if self.radii.dtype == object:
+            below, above = np.array(list(map(_doubles_around, self.radii))).reshape(-1, 2).T
+        return np.broadcast_to(below, m), np.broadcast_to(above, m)
+
+
+def count_within(
+    layout: Layout, queries: Rows, balls: Balls, threads: int, to_list: bool = False
+) -> Ints:
+    """Count each query's rows. With `to_list`, stop as soon as they are too many to hold."""
+    m, placed, groups, metric = len(queries), layout.place(queries), layout.groups, layout.metric
+    (belows, aboves), limits = balls.between(m), np.zeros((m, 3))
+    limits[:, BOUND], limits[:, SURE] = layout.reach(aboves, placed), layout.sure(belows, placed)
+    counts, total = np.zeros(m, np.int64), 0
+
+    def are_inside(owners: Ints, points: Ints, floors: Floats, ceilings: Floats) -> Bools:
+        below, above = belows[owners], aboves[owners]
         inside = ceilings <= below if balls.inclusive else floors < below
         inside |= (ceilings <= below) & (below < above)
-        # The radius and a distance may lie between the same two doubles.
-        batch.needs_fallback[ids[~inside & (below < above) & (floors < above)]] = True
-        found = block.passed + segment.count_rows(block, inside)
-        total += int((found - counts[block.ids]).sum())
-        counts[block.ids] = found
+        # The radius and a length may lie between the same two doubles.
+        for i in (~inside & (below < above) & (floors < above)).nonzero()[0].tolist():
+            row, query = layout.rows()[groups.rows[points[i], None]], queries[owners[i, None]]
+            [score], unit = exact_scores(metric, row, query)
+            limit = metric.score_of(balls.radius(owners[i])) * unit
+            inside[i] = score <= limit if balls.inclusive else score < limit
+        return inside
+
+    def use(block: Block, is_crowd: bool) -> None:
+        nonlocal total
+        counts[block.ids] = block.candidates.passed * (block.candidates.bounds != OVERFLOWED)
+        in_doubt = rank(placed.pairs, block, EVERY, True, NO_OUTPUT) if block.size else []
+        for ids, (starts, points, *_), (estimates, _, _, facts, _) in in_doubt:
+            done = (facts[:, OPEN] == 0).nonzero()[0]
+            at, lists = spans(starts[done], starts[done + 1]), done.repeat(np.diff(starts)[done])
+            inside = are_inside(ids[lists], points[at], estimates[BELOW, at], estimates[ABOVE, at])
+            sizes = inside * groups.sizes[points[at]] if len(groups.sizes) else inside
+            counts[ids] += np.bincount(lists, sizes, len(ids)).astype(np.int64)
         if to_list:
+            total += int(counts[block.ids].sum())
             require_memory(16 * total, f"the first {total:,} rows within the radius")
 
-    batch.run(Request(0, 1, segment.reach(aboves, batch.queries), sure), settle)
-    for ids, other in batch.compiled_fallbacks():
-        counts[ids] = count_within(other, balls.take(ids), to_list)
-    for i, fallback in batch.fallbacks():
-        counts[i] = sum(level.size for level in fallback.within(balls.radius(i), balls.inclusive))
+    Pipeline(layout, placed, 0, threads, use).run(None, 0, layout.margin, limits)
     return counts
 
 
-def find_within(batch: Batch, balls: Balls) -> RadiusGraph:
-    """Counts first, so that the output is allocated once or refused early."""
-    segment, counts = batch.segment, count_within(batch, balls, to_list=True)
-    starts = np.concatenate([[0], counts.cumsum()])
-    total = int(starts[-1])
+def find_within(layout: Layout, queries: Rows, balls: Balls, threads: int) -> RadiusGraph:
+    """List each query's rows. It counts first, so the output is allocated once or refused early."""
+    starts = np.append(0, count_within(layout, queries, balls, threads, to_list=True).cumsum())
+    total, placed, limits = int(starts[-1]), layout.place(queries), np.zeros((len(queries), 3))
     require_memory(16 * total, f"the {total:,} rows within the radius")
-    rows, distances = np.empty(total, np.int64), np.zeros(total)
+    out = Output.of(total, 1, True, False)._replace(wanted=0, starts=starts)
+    limits[:, BOUND] = layout.reach(balls.between(len(queries))[1], placed)
 
-    def settle(block: Block) -> None:
-        write_ranked(segment.rank(block, 0), block.ids, starts, rows, distances)
+    def use(block: Block, is_crowd: bool) -> None:
+        rank(placed.pairs, block, EVERY, True, out)
 
-    _, aboves = balls.between(segment.scale, batch.size)
-    batch.run(Request(0, counts, segment.reach(aboves, batch.queries), with_lengths=True), settle)
-    distances = segment.restore(distances)
-    for ids, other in batch.compiled_fallbacks():
-        theirs = find_within(other, balls.take(ids))
-        places = np.repeat(starts[ids] - theirs.starts[:-1], counts[ids]) + np.arange(
-            len(theirs.rows)
+    Pipeline(layout, placed, 0, threads, use).run(None, 0, layout.margin, limits)
+    return RadiusGraph(starts, out.rows, out.lengths)
+
+
+def _doubles_around(length: Fraction) -> tuple[float, float]:
+    near = float(min(length, Fraction(sys.float_info.max)))
+    below = math.nextafter(near, 0) if near > length else near
+    return below, math.nextafter(near, math.inf) if near < length else near
+
+
+def read_radii(radius: Any, m: int, denominator: int | None = None) -> Array:
+    """(1,) or (m,) radii. With a `denominator` they are read as written, and multiplied by it."""
+    require_unmasked(radius, "radius")
+    is_one = isinstance(radius, Real | Decimal | str) or not hasattr(radius, "__len__")
+    # Through objects, since numpy would round a list's long integers beside its floats.
+    is_list = isinstance(radius, list | tuple)
+    radii = np.array([radius] if is_one else radius, object if is_one or is_list else None)
+    if radii.shape not in ((), (1,), (m,), (m, 1)):
+        raise ValueError(
+            f"radius must be one number, or one for each of the {m:,} queries, but has shape "
+            f"{radii.shape}."
         )
-        rows[places], distances[places] = theirs.rows, theirs.distances
-    for i, fallback in batch.fallbacks():
-        out = slice(starts[i], starts[i + 1])
-        fallback.write(fallback.within(balls.radius(i), balls.inclusive), rows[out], distances[out])
-    return RadiusGraph(starts, rows, distances)
+    radii = radii.reshape(-1)
+    if radii.dtype.kind != "f" or not (radii >= 0).all():
+        for i, each in enumerate(radii):
+            if not isinstance(each, Real | Decimal) or each != each or each < 0:
+                name = "radius" if is_one else f"radius[{i}]"
+                raise ValueError(f"{name} must be a number, 0 or more, but is {brief(each)}.")
+    require_exact_mode(radii, "the radius")
+    if radii.dtype.kind == "f" and radii.itemsize <= 8 and denominator is None:
+        return radii.astype(np.float64)
+    unit = denominator or 1
+    return np.array([_exact(each, denominator is not None) * unit for each in radii], object)
 
 
-def drop_own_rows(graph: RadiusGraph) -> RadiusGraph:
-    """Take each training row out of its own list."""
-    require_memory(17 * len(graph.rows), "leaving each row out of its own neighbours")
-    sizes = np.diff(graph.starts)
-    others = graph.rows != np.repeat(np.arange(len(sizes)), sizes)
-    starts = np.concatenate([[0], np.maximum(sizes - 1, 0).cumsum()])
-    return RadiusGraph(starts, graph.rows[others], graph.distances[others])
+def _exact(radius: Any, written: bool = False) -> Fraction:
+    if radius == math.inf:
+        return _INFINITE
+    return Fraction(as_written(radius) if written else exact(radius))

@@ -1,47 +1,80 @@
-"""The searches over one training table, in the caller's units."""
+"""One state of an index: a list of parts, searched as if they were one table.
+
+A fresh index has one part. Added rows become a small part at the end, and a removed row is masked
+in its part. A change rebuilds whatever has grown too ragged, and a search never does.
+"""
 
 from bisect import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from fractions import Fraction
-from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from verified_knn.engine.exact.bigint import exact_scores, round_up
+from verified_knn.engine.exact.integers import exact_scores, round_up
 from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arguments import (
-    require_neighbor_count,
-    thread_count,
-)
-from verified_knn.engine.runtime.arrays import Floats, Ints
-from verified_knn.engine.runtime.float_mode import (
-    flush_error,
-    flushes_to_zero,
-    has_tiny,
-    require_rounding_to_nearest,
-)
-from verified_knn.engine.search.balls import Balls, read_radii
-from verified_knn.engine.search.batch import Batch
-from verified_knn.engine.search.boundary_ties import ClassCounts, count_classes
-from verified_knn.engine.search.knn import Nearest, find_nearest, leave_self_out
-from verified_knn.engine.search.radius import (
-    RadiusGraph,
-    count_within,
-    drop_own_rows,
-    find_within,
-)
-from verified_knn.engine.search.segments import build_segment
-from verified_knn.engine.table.convert import arrays_of
+from verified_knn.engine.runtime.arguments import require_neighbor_count, thread_count
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints
+from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.search.ids import RowIds, find
+from verified_knn.engine.search.merge import Whole, merge_nearest, merge_within, stack_graphs
+from verified_knn.engine.search.nearest import Nearest, stack_nearest
+from verified_knn.engine.search.part import Part
+from verified_knn.engine.search.radius import Balls, RadiusGraph, read_radii
+from verified_knn.engine.search.warm_up import warm_up
+from verified_knn.engine.table.convert import Rows
 from verified_knn.engine.table.decimals import from_units
-from verified_knn.engine.table.refusals import TRAINING
+from verified_knn.engine.table.join import join_tables, kind_of
 from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.table import Table
 
 
+class BuildOptions(NamedTuple):
+    algorithm: str
+    leaf_size: int | None
+
+
+class _Member(NamedTuple):
+    """A part, and its place in the index."""
+
+    part: Part
+    slots: Ints | None  # of each of its rows, rising. None where they are the rows' own numbers
+    original: Rows | None  # as in `Table`
+    kind: object  # only parts of one `kind_of` are ever joined
+
+    def slots_of(self, rows: Ints) -> Ints:
+        return rows if self.slots is None else self.slots.take(rows)
+
+    def rows_in(self, slots: Ints) -> Ints:
+        """Those of its rows that are in these rising slots."""
+        if self.slots is None:
+            return slots[slots < self.part.size]
+        rows, is_here = find(self.slots, slots)
+        return rows[is_here]
+
+    def living_rows(self) -> Ints:
+        return np.delete(np.arange(self.part.size), self.part.removed)
+
+
+class _PartLabels:
+    """The labels of an index's positions, looked up by the living rows of one part."""
+
+    def __init__(self, labels: Array, member: _Member, ids: RowIds) -> None:
+        self._labels, self._member, self._ids = labels, member, ids
+
+    def __getitem__(self, rows: Ints) -> Array:
+        return self._labels.take(self._ids.positions_of(self._member.slots_of(rows)))
+
+
 class Searcher:
-    """Takes queries that have been read by its `schema`, or None for leave-one-out."""
+    """The searches over the rows of an index, in the caller's units. Its rows never change.
+
+    Queries are a `Table` that its `schema` has read. None stands for the rows themselves, each
+    left out of its own answer. Answers name rows by position, and `ids.at` gives their ids.
+    """
 
     def __init__(
         self,
@@ -52,98 +85,326 @@ class Searcher:
         n_jobs: int | None = 1,
     ) -> None:
         self.metric, self.schema, self.n_jobs = metric, table.schema, n_jobs
-        self.segment = build_segment(table.rows, metric, algorithm, leaf_size)
+        self.options = BuildOptions(algorithm, leaf_size)
+        self._empty = table[np.arange(0)]  # added rows are stored as these were, if they can be
         # What a length is divided by, where a distance is in the data's own units.
         self._denominator = table.denominator if metric.degree == 1 else None
-        self._original = None if table.original is None else table.original.copy()
-        # A segment may have made them dense, but pickles and certificates should not.
-        self._sparse = table.rows if isinstance(table.rows, SparseRows) else None
+        self._reports_lengths = self._denominator is None and metric.to_length is None
+        self._noun = "training rows"
+        part, n = Part(table.rows, metric, algorithm, leaf_size), len(table)
+        original = None if table.original is None else table.original.copy()
+        self._hold([_Member(part, None, original, kind_of(table.rows))], RowIds(n, n))
+
+    def _hold(self, members: list[_Member], ids: RowIds) -> None:
+        self._members, self.ids = sorted(members, key=lambda it: -len(it.part)), ids
+        # The only part, if its rows are the positions.
+        self._only = members[0].part if len(members) == 1 and len(ids.gone) == 0 else None
+        # A part keeps what it has counted for as long as it is given the same object.
+        self._labeled: tuple[Array | None, list[Any]] = None, []
 
     def __len__(self) -> int:
-        return self.segment.size
+        return self.ids.living
 
-    @cached_property
-    def table(self) -> Table:
-        """The training rows."""
-        rows = self.segment.rows if self._sparse is None else self._sparse
-        return self.schema.table(rows, self._original)
+    @property
+    def parts(self) -> list[Part]:
+        """The largest first."""
+        return [member.part for member in self._members]
+
+    @property
+    def algorithm(self) -> str:
+        """That of the largest part, which may have to run a trial to choose it."""
+        return self._members[0].part.algorithm if self._members else "brute"
+
+    @property
+    def known_algorithm(self) -> str:
+        """`algorithm`, or "auto" if it has not been chosen yet."""
+        return self._members[0].part.known_algorithm if self._members else "brute"
 
     @property
     def rounds_up(self) -> bool:
         """Whether a reported distance is the true one rounded up, or only within a few ulps."""
         return self.metric.rounds_up and self._denominator is None
 
+    @property
+    def table(self) -> Table:
+        """The living rows."""
+        if self._only is not None:
+            return self._table_of(self._members[0])
+        return self._join([self._living(member) for member in self._members])[0]
+
+    def warm_up(self) -> None:
+        """Compile every kernel that a search or a change could reach."""
+        warm_up(self.metric, isinstance(self._empty.rows, SparseRows))
+
+    # Searches
+
     def nearest(
         self,
         queries: Table | None,
-        wanted: int,
-        classes: ClassCounts | None = None,
-        rows_only: bool = False,
+        K: int,
+        labels: Array | None = None,
+        with_distances: bool = True,
+        with_levels: bool = False,
     ) -> Nearest:
-        """With `classes`, also count the rows that tie at the K-th distance.
+        """The K first rows for each query, by (true distance, position).
 
-        With `rows_only` the distances mean nothing, which can save much of the work.
+        Args:
+            labels: A whole number, 0 or more, for each position. With them the answer has levels,
+                labels and ties. Pass the same array each time, and never write to it.
+            with_distances: If false the distances mean nothing, which can save much of the work.
         """
-        wanted = require_neighbor_count(wanted, len(self), queries is None)
-        batch = self._batch(queries)
-        found = find_nearest(batch, wanted + (queries is None), classes, rows_only)
+        if queries is None or type(K) is not int or not 0 < K <= self.ids.living:
+            K = require_neighbor_count(K, len(self), queries is None, self._noun)
         if queries is None:
-            found = leave_self_out(found, classes)
-        distances = self._report(found.distances, found.rows, queries, lambda at: at // wanted)
-        return Nearest(distances, found.rows, found.ties, found.levels)
+            asked = K + 1, labels, with_distances, with_levels
+            return stack_nearest(
+                [self.nearest(rows, *asked).without(own, labels) for own, rows in self._own_rows()]
+            )
+        rows = queries.rows
+        threads = thread_count(self.n_jobs) if len(rows) > 1 else 1
+        if self._only is not None:
+            found = self._only.nearest(rows, K, threads, with_distances, with_levels, labels)
+        else:
+            with_lengths = with_distances or len(self._members) > 1
+            found = self._nearest_of_parts(rows, K, threads, with_lengths, with_levels, labels)
+        if self._reports_lengths or not with_distances:
+            return found
+        distances = self._report(found.distances, found.rows, rows, lambda at: at // K)
+        return found._replace(distances=distances)
 
     def within(self, queries: Table | None, radius: Any, inclusive: bool) -> RadiusGraph:
-        """`radius` is one number, or one for each query."""
-        graph = find_within(self._batch(queries), self._balls(queries, radius, inclusive))
-        starts, rows, lengths = graph
-        distances = self._report(lengths, rows, queries, lambda at: bisect(starts, at) - 1)
-        graph = RadiusGraph(starts, rows, distances)
-        return drop_own_rows(graph) if queries is None else graph
+        """The rows within `radius`, which is one number or one for each query, nearest first."""
+        balls = self._balls(queries, radius, inclusive)
+        if queries is not None:
+            return self._within(queries.rows, balls)
+        graphs = [self._within(table.rows, balls.take(own)) for own, table in self._own_rows()]
+        starts, rows, distances = stack_graphs(graphs)
+        require_memory(17 * len(rows), "leaving each row out of its own neighbours")
+        sizes = np.diff(starts)
+        others = rows != np.arange(len(sizes)).repeat(sizes)
+        starts = np.concatenate([[0], np.maximum(sizes - 1, 0).cumsum()])
+        return RadiusGraph(starts, rows[others], distances[others])
 
     def count_within(self, queries: Table | None, radius: Any, inclusive: bool) -> Ints:
-        counts = count_within(self._batch(queries), self._balls(queries, radius, inclusive))
-        return np.maximum(counts - 1, 0) if queries is None else counts
+        """How many rows `within` would find for each query."""
+        balls = self._balls(queries, radius, inclusive)
+        if queries is not None:
+            return self._count_within(queries.rows, balls)
+        counts = np.zeros(len(self), np.int64)
+        for own, table in self._own_rows():
+            counts[own] = np.maximum(self._count_within(table.rows, balls.take(own)) - 1, 0)
+        return counts
 
-    def exact_distances(self, queries: Table | None, i: int, rows: Ints) -> list[Surd]:
-        """The distances from query i to these rows, up to a common positive factor."""
-        query = (self.table if queries is None else queries).rows[i : i + 1]
-        scores, _ = exact_scores(self.metric, self.table.rows[rows], query)
-        return [Surd(*self.metric.length_of(score)) for score in scores]
+    def exact_distances(
+        self, queries: Table | None, chosen: Sequence[int], lists: Sequence[Ints]
+    ) -> Iterator[list[Surd]]:
+        """Yield each chosen query's distances to the rows of its list, up to a common factor."""
+        asked = (
+            self._rows_at(np.array([i])) if queries is None else queries.rows[i : i + 1]
+            for i in chosen
+        )
+        return self._whole.distances(asked, lists)
 
-    def count_classes(self, codes: Ints, n_classes: int) -> ClassCounts:
-        """Each row's class, in the form in which `nearest` takes it."""
-        return count_classes(self.segment.filter, codes, n_classes)
+    def _nearest_of_parts(
+        self,
+        queries: Rows,
+        K: int,
+        threads: int,
+        with_lengths: bool,
+        with_levels: bool,
+        labels: Array | None,
+    ) -> Nearest:
+        """Search the largest part, and merge each other one into the answers that it changes."""
+        found: Nearest | None = None
+        for member, theirs in zip(self._members, self._by_part(labels), strict=True):
+            part, wanted = member.part, min(K, len(member.part))
+            kth = found.distances[:, -1].copy() if found and found.rows.shape[1] == K else None
+            more = part.nearest(queries, wanted, threads, with_lengths, with_levels, theirs, kth)
+            if kth is None:
+                met = np.arange(len(queries))
+            elif len(met := (more.distances[:, 0] <= kth).nonzero()[0]) == 0:
+                continue
+            more = more.take(met)
+            more = Nearest(more.distances, self._positions(member, more.rows), *more[2:])
+            if found is not None:
+                wanted = min(K, found.rows.shape[1] + wanted)
+                more = merge_nearest([found.take(met), more], wanted, self._whole, queries[met])
+            found = more if found is None else found.put(met, more)
+        assert found is not None
+        return found
 
-    @cached_property
-    def _has_tiny(self) -> bool:
-        return any(map(has_tiny, arrays_of(self.table.rows)))
+    def _by_part(self, labels: Array | None) -> list[Any]:
+        if labels is None:
+            return [None] * len(self._members)
+        known, views = self._labeled
+        if known is not labels:
+            views = [_PartLabels(labels, member, self.ids) for member in self._members]
+            self._labeled = labels, views
+        return views
 
-    def _batch(self, queries: Table | None) -> Batch:
-        require_rounding_to_nearest()
-        if flushes_to_zero() and self._has_tiny:  # the mode may have changed since the build
-            raise flush_error(TRAINING)
-        rows = self.segment.rows if queries is None else queries.rows
-        return Batch(self.segment, rows, thread_count(self.n_jobs) if len(rows) > 1 else 1)
+    def _within(self, queries: Rows, balls: Balls) -> RadiusGraph:
+        graphs, threads = [], self._threads(queries)
+        for member in self._members:
+            graph = member.part.within(queries, balls, threads)
+            if len(graph.rows):
+                graphs.append(graph._replace(rows=self._positions(member, graph.rows)))
+        if not graphs:
+            starts = np.zeros(len(queries) + 1, np.int64)
+            return RadiusGraph(starts, np.zeros(0, np.int64), np.zeros(0))
+        graph = graphs[0] if len(graphs) == 1 else merge_within(graphs, self._whole, queries)
+        starts, rows, lengths = graph
+        distances = self._report(lengths, rows, queries, lambda at: bisect(starts, at) - 1)
+        return RadiusGraph(starts, rows, distances)
+
+    def _count_within(self, queries: Rows, balls: Balls) -> Ints:
+        counts, threads = np.zeros(len(queries), np.int64), self._threads(queries)
+        for part in self.parts:
+            counts += part.count_within(queries, balls, threads)
+        return counts
+
+    def _positions(self, member: _Member, rows: Ints) -> Ints:
+        return self.ids.positions_of(member.slots_of(rows))
+
+    def _threads(self, queries: Rows) -> int:
+        return thread_count(self.n_jobs) if len(queries) > 1 else 1
 
     def _report(
-        self, lengths: Floats, rows: Ints, queries: Table | None, query_at: Callable[[int], int]
+        self, lengths: Floats, rows: Ints, queries: Rows, query_at: Callable[[int], int]
     ) -> Floats:
         """Lengths to these rows as distances. `query_at` gives the query of a flat position."""
-        distances = self.metric.to_distance(lengths, self.segment.dim)
+        distances = self.metric.to_distance(lengths, self._empty.shape[1])
         if self._denominator is None:
             return distances
         distances = from_units(distances, self._denominator)
         for at in np.flatnonzero(np.isinf(distances)).tolist():  # it may overflow only in units
-            query = (self.table if queries is None else queries).rows[[query_at(at)]]
-            [score], unit = exact_scores(self.metric, self.table.rows[[int(rows.flat[at])]], query)
+            point = self._rows_at(rows.flat[at : at + 1])
+            [score], unit = exact_scores(self.metric, point, queries[[query_at(at)]])
             unit *= self.metric.score_of(self._denominator)
             distances.flat[at] = round_up(self.metric, Fraction(score, unit))
         return distances
 
     def _balls(self, queries: Table | None, radius: Any, inclusive: bool) -> Balls:
-        m = len(self if queries is None else queries)
+        m, width = len(self if queries is None else queries), self._empty.shape[1]
         balls = Balls(read_radii(radius, m, self._denominator), inclusive)
         if (to_length := self.metric.to_length) is None:
             return balls
-        lengths = [to_length(balls.radius(i), self.segment.dim) for i in range(len(balls.radii))]
+        lengths = [to_length(balls.radius(i), width) for i in range(len(balls.radii))]
         return Balls(np.array(lengths, object), inclusive)
+
+    # Changes
+
+    def add(self, table: Table) -> Self:
+        """With a copy of these rows, which its schema has read, under the next ids."""
+        if len(table) == 0:
+            return self
+        table, ids = join_tables([self._empty, table]), self.ids.with_more(len(table))
+        kind, added = kind_of(table.rows), (table, np.arange(self.ids.slots, ids.slots))
+        kept = [member for member in self._members if member.kind != kind]
+        alike = [member for member in self._members if member.kind == kind]
+        # A part stays if the smaller ones are far smaller, so there are never many.
+        smaller = sum(len(member.part) for member in alike) + len(table)
+        while alike and _is_few(smaller := smaller - len(alike[0].part), alike[0].part):
+            kept.append(alike.pop(0))
+        pieces = [*map(self._living, alike), added]
+        if alike and alike[0] is self._members[0]:  # which is most of a full rebuild
+            return self._rebuilt(kept, ids, {kind: pieces})
+        return self._with([*kept, self._build(*self._join(pieces), kind)], ids)
+
+    def remove(self, given: Any) -> tuple[Self, Ints]:
+        """Without the rows that have the `given` ids. Also returns their positions, rising."""
+        slots = self.ids.read(given)
+        if len(slots) == 0:
+            return self, slots
+        members, ids = [], self.ids.without(slots)
+        for member in self._members:
+            if len(rows := member.rows_in(slots)) < len(member.part):
+                part = member.part.without(rows) if len(rows) else member.part
+                members.append(member._replace(part=part))
+        is_tidy = members and _is_few(len(ids.gone), members[0].part)
+        changed = self._with(members, ids) if is_tidy else self._rebuilt(members, ids, {})
+        return changed, self.ids.positions_of(slots)
+
+    def with_ids(self, ids: Ints, next_id: int) -> Self:
+        """The same rows under these ids, which must rise."""
+        whole = self if self._only is not None else self._rebuilt(self._members, self.ids, {})
+        return self._with(whole._members, RowIds(len(ids), next_id, ids))
+
+    def _rebuilt(
+        self, members: list[_Member], ids: RowIds, pieces: dict[object, list[tuple[Table, Ints]]]
+    ) -> Self:
+        """With one part of each kind and no removed row, from these members and further rows."""
+        for member in members:
+            pieces.setdefault(member.kind, []).append(self._living(member))
+        rebuilt = []
+        for kind, alike in pieces.items():
+            table, slots = self._join(alike)
+            alike.clear()  # the build needs their memory
+            slots = np.arange(len(slots)) if len(pieces) == 1 else ids.positions_of(slots)
+            rebuilt.append(self._build(table, slots, kind))
+        return self._with(rebuilt, ids.renumbered())
+
+    def _build(self, table: Table, slots: Ints, kind: object) -> _Member:
+        """A part of these rows, to which nobody may write afterwards."""
+        part = Part(table.rows, self.metric, *self.options)
+        if part.known_algorithm == "kd_tree":  # which is slow to read its rows back
+            part.rows = table.rows
+        return _Member(part, None if slots[-1] < len(slots) else slots, table.original, kind)
+
+    def _with(self, members: list[_Member], ids: RowIds) -> Self:
+        changed = copy(self)
+        changed._noun = "living rows"
+        changed._hold(members, ids)
+        return changed
+
+    # Reading rows back
+
+    @property
+    def _whole(self) -> Whole:
+        return Whole(self.metric, self._rows_at)
+
+    def _rows_at(self, positions: Ints) -> Rows:
+        """The rows at these positions, which must rise."""
+        slots, pieces = self.ids.slots_at(positions), []
+        for member in self._members:
+            if len(rows := member.rows_in(slots)):
+                pieces.append((Table(member.part.rows[rows]), member.slots_of(rows)))
+        return self._join(pieces)[0].rows
+
+    def _own_rows(self) -> Iterator[tuple[Ints, Table]]:
+        """Yield the living rows with their positions, in order, in runs that are of one kind."""
+        kinds = [member.kind for member in self._members]
+        if len(set(kinds)) == 1:
+            yield np.arange(len(self)), self.table
+        elif kinds:
+            kind_at = np.empty(len(self), np.int64)
+            for member in self._members:
+                kind_at[self._positions(member, member.living_rows())] = kinds.index(member.kind)
+            for start, stop in pairwise(np.diff(kind_at, prepend=-1, append=-1).nonzero()[0]):
+                yield (run := np.arange(start, stop)), Table(self._rows_at(run))
+
+    def _table_of(self, member: _Member) -> Table:
+        return self.schema.table(member.part.rows, member.original)
+
+    def _living(self, member: _Member) -> tuple[Table, Ints]:
+        """A member's living rows, and their slots."""
+        table, rows = self._table_of(member), member.living_rows()
+        return table[rows] if len(rows) < len(table) else table, member.slots_of(rows)
+
+    def _join(self, pieces: list[tuple[Table, Ints]]) -> tuple[Table, Ints]:
+        """Put tables, each with its rising slots, into one in the order of the slots."""
+        if len(pieces) < 2:
+            return pieces[0] if pieces else (self._empty, np.arange(0))
+        tables, numbers = zip(*sorted(pieces, key=lambda piece: piece[1][0]), strict=True)
+        table, slots = join_tables(tables), np.concatenate(numbers)
+        if all(before[-1] < after[0] for before, after in pairwise(numbers)):
+            return table, slots
+        order = slots.argsort(kind="stable")
+        return table[order], slots[order]
+
+
+def _is_few(changed: int, part: Part) -> bool:
+    """Whether so many rows can be masked or kept elsewhere without slowing a search of the part.
+
+    A tree's queries are so quick that they feel each row which they have to pass over or merge.
+    """
+    return changed * (64 if part.known_algorithm == "kd_tree" else 8) <= len(part)

@@ -7,7 +7,7 @@ import numpy as np
 
 from verified_knn.engine.runtime.arrays import Array
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.table.convert import Rows, dense, exact, fits_double
+from verified_knn.engine.table.convert import Rows, arrays_of, dense, exact, fits_double
 from verified_knn.engine.table.mixed import OBJECT_BYTES, MixedRows
 from verified_knn.engine.table.refusals import TRAINING
 from verified_knn.engine.table.sparse import SparseRows
@@ -48,6 +48,15 @@ def join_rows(parts: Sequence[Rows]) -> Rows:
             return _join_as_objects([dense(it, TRAINING) for it in tables])
         columns.append(_concatenate(pieces, dtype))
     return MixedRows(columns)
+
+
+def kind_of(rows: Rows) -> tuple[np.dtype[Any], ...]:
+    """Rows of one kind can be joined without making Python objects of their numbers.
+
+    Rows of two kinds may not be: no dtype holds both 0.5 and 2**60 + 1.
+    """
+    arrays = arrays_of(rows)
+    return () if all(map(fits_double, arrays)) else tuple(values.dtype for values in arrays)
 
 
 def as_sparse(rows: Rows) -> SparseRows:

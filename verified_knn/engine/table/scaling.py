@@ -1,4 +1,4 @@
-"""Map values of any size and dtype to the doubles that the kernels work on.
+"""Map values of any size and dtype to the doubles that the filters work on.
 
 A coordinate is `(value - origin) * 2**exponent`, which changes no comparison of distances.
 For ordinary data both steps are skipped. A row is *in range* if that gives exact doubles, each zero
@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,32 +19,24 @@ from verified_knn.engine.runtime.arrays import Array, Bools, Floats, pieces
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import (
+    ALL_LANES,
     WIDTH,
     absolute,
-    largest,
     load_first,
-    maximum,
-    minimum,
-    smallest,
+    nearest_whole,
     splat,
-    where,
 )
 from verified_knn.engine.table.convert import exact, fits_double
 from verified_knn.engine.table.mixed import MixedRows, columns_of
-from verified_knn.engine.table.words import exceed_doubles
 
-_DOUBLE = np.dtype(np.float64)
+IN_RANGE, WHOLE = 1, 2
 _PIECE_CELLS = 2**13
 
 
-Coordinates = TypeVar("Coordinates")
-
-
-class Placed(NamedTuple, Generic[Coordinates]):
-    coordinates: Coordinates
-    out_of_range: Bools
-    rounded: Bools  # those of them that lost digits, rather than only being too large or too small
-    largest: float = math.inf  # no coordinate is larger in size
+class Coordinates(NamedTuple):
+    table: Floats
+    are_in_range: bool
+    are_rounded: bool  # whether some lost digits, rather than only being too large or too small
 
 
 class Scaling:
@@ -55,8 +47,8 @@ class Scaling:
         self.exponent, highest = 0, math.inf
         sample = table[:: max(1, len(table) // 63)]
         if isinstance(table, np.ndarray) and fits_double(table):
-            doubles = _for_kernels(table[:: max(1, len(table) // 63)])
-            if _largest(doubles) <= HUGE:
+            doubles = np.asarray(sample, np.float64)
+            if not _are_out_of_range(np.abs(doubles)).any():
                 return
             sizes = (np.frexp(doubles[doubles != 0])[1] - 1).tolist()
             highest = _highest_exponent(doubles)
@@ -84,32 +76,17 @@ class Scaling:
     def is_identity(self) -> bool:
         return self.exponent == 0 and not any(self.origin)
 
-    def leaves_alone(self, table: Array) -> bool:
-        """Whether every row is in range, with its own values for coordinates."""
-        if not self.is_identity or table.dtype.kind == "O" or not fits_double(table):
-            return False
-        if table.dtype.kind != "f" or table.itemsize <= 4:
-            return True
-        return _largest(_for_kernels(table)) <= HUGE
-
-    def place(self, table: Array | MixedRows) -> Placed[Floats]:
-        """The coordinates may share memory with `table`."""
-        out_of_range, rounded = np.zeros(len(table), bool), np.zeros(len(table), bool)
-        if self.is_identity and isinstance(table, np.ndarray) and fits_double(table):
-            doubles = _for_kernels(table)
-            if (largest := _largest(doubles)) <= HUGE:
-                return Placed(doubles, out_of_range, rounded, largest)
-        require_memory((8 * table.shape[1] + 20) * len(table), f"scaling {len(table):,} rows")
-        coordinates = np.empty(table.shape)
+    def place(self, table: Array | MixedRows) -> Coordinates:
+        """The coordinates of these rows, in a new array."""
+        require_memory(8 * math.prod(table.shape), f"scaling {len(table):,} rows")
+        coordinates, are_in_range, are_rounded = np.empty(table.shape), True, False
         for part, near, lost, is_rounded in self._pieces(table):
-            size = np.abs(near)
-            out_of_range[part[0]] |= (lost | (size > HUGE) | ((size < TINY) & (size > 0))).any(
-                axis=1
-            )
-            if is_rounded:
-                rounded[part[0]] |= (lost & (size >= TINY)).any(axis=1)
-            coordinates[part] = np.where(size < TINY, 0, np.clip(near, -CLAMP, CLAMP))
-        return Placed(coordinates, out_of_range, rounded)
+            size, coordinates[part] = np.abs(near), near
+            if lost.any() or _are_out_of_range(size).any():
+                are_in_range = False
+                are_rounded |= is_rounded and bool((lost & (size >= TINY)).any())
+                coordinates[part] = np.where(size < TINY, 0, np.clip(near, -CLAMP, CLAMP))
+        return Coordinates(coordinates, are_in_range, are_rounded)
 
     def _pieces(
         self, table: Array | MixedRows
@@ -187,23 +164,21 @@ def _holds(dtype: np.dtype[Any], number: int | Fraction) -> bool:
 def _subtract(column: Array, origin: int | Array) -> tuple[Floats, Bools]:
     """For 64-bit integers. A difference may wrap around, but its size fits them unsigned."""
     sizes = (np.maximum(column, origin) - np.minimum(column, origin)).view(np.uint64)
-    return sizes.astype(np.float64) * (1.0 - 2 * (column < origin)), exceed_doubles(sizes)
+    # A double holds a whole number that is under 2**53 times its lowest set bit.
+    lost = sizes >> np.uint64(53) >= np.maximum(sizes & -sizes, np.uint64(1))
+    return sizes.astype(np.float64) * (1.0 - 2 * (column < origin)), lost
 
 
-def _for_kernels(table: Array) -> Floats:
-    """Contiguous, aligned, writable doubles: any other layout would be compiled for again."""
-    if table.dtype == _DOUBLE and table.flags.carray:
-        return table
-    require_memory(8 * table.size, f"a table of shape {table.shape} in doubles")
-    return table.astype(np.float64, order="C")
+def _are_out_of_range(sizes: Floats) -> Bools:
+    return (sizes > HUGE) | ((sizes < TINY) & (sizes > 0))
 
 
 @kernel
-def _largest(table: Floats) -> float:
-    """The greatest size in the table, or infinity if some cell is too small to be in range."""
-    zero, ones = splat(0.0), splat(1.0)
-    tops, lows = zero, ones
+def survey(table: Floats) -> int:
+    """`WHOLE` if the cells are whole numbers in range, or else `IN_RANGE`, or else 0."""
+    zero, in_range, whole = splat(0.0), ALL_LANES, ALL_LANES
     for at in range(0, table.size, WIDTH):
         sizes = absolute(load_first(table, at, table.size - at))
-        tops, lows = maximum(tops, sizes), minimum(lows, where(sizes == zero, ones, sizes))
-    return math.inf if smallest(lows) < TINY else largest(tops)
+        in_range &= (sizes <= splat(HUGE)) & ((splat(TINY) <= sizes) | (sizes == zero))
+        whole &= nearest_whole(sizes) == sizes
+    return 0 if in_range != ALL_LANES else WHOLE if whole == ALL_LANES else IN_RANGE

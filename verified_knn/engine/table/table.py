@@ -4,18 +4,22 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
+from math import isfinite
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from verified_knn.engine.runtime.arguments import require_whole
 from verified_knn.engine.runtime.arrays import Array, Floats
+from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.table.columns import column_names, require_same_columns
 from verified_knn.engine.table.convert import Rows, dense, exact, fits_double, read_rows
 from verified_knn.engine.table.decimals import MAX_DECIMALS, as_given, to_units
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.units import ExactArray, in_units
+
+_FLOATS, _FEW_CELLS = (np.dtype(np.float64), np.dtype(np.float32)), 64
 
 
 class Table:
@@ -186,6 +190,16 @@ class Schema(NamedTuple):
 
     def read(self, source: Any, name: str = QUERIES, estimator: object = None) -> Table:
         """`Table.read`, held to this schema. scikit-learn wants an `estimator` to be named."""
+        if (  # a query or two, which the general checks would take longer over than the search
+            type(source) is np.ndarray
+            and source.dtype in _FLOATS
+            and source.shape[1:] == (self.width,)
+            and source.size <= _FEW_CELLS
+            and self.decimals is self.denominator is None
+            and isfinite(sum(source.ravel().tolist()))
+        ):
+            require_exact_mode(source, name)
+            return Table(source, None, None, None, name)
         table = Table.read(source, name, self.decimals, self.as_written, self.denominator)
         if self.width not in (None, width := table.shape[1]):
             raise ValueError(

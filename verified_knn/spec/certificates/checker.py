@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields
-from verified_knn.spec.certificates.model import Model, confirm_model, wins_ties_with
+from verified_knn.spec.certificates.model import StatedModel, confirm_model, wins_ties_with
 from verified_knn.spec.certificates.preparation import MISSING, Prepared, RawData, RawRow
 from verified_knn.spec.certificates.raw_units import check_raw
 
@@ -26,7 +26,7 @@ class Confirmed(NamedTuple):
     """
 
     fields: Fields
-    model: Model
+    model: StatedModel
     prepared: Prepared
     query: RawRow | None
     sentence: str
@@ -58,7 +58,7 @@ def confirm_claim(certificate: Fields, points: TrainingData) -> str:
     return sentence
 
 
-def _confirm_vote(kind: str, claim: Mapping[str, Any], fields: Fields, model: Model) -> None:
+def _confirm_vote(kind: str, claim: Mapping[str, Any], fields: Fields, model: StatedModel) -> None:
     """A claim states its own question, which must be that of the model."""
     stated = Fields(model._asdict(), "model")
     stated.require("k", claim.get("k"), "the claim has")

@@ -34,7 +34,7 @@ class OtherData(InvalidCertificate):
     """A certificate is not about the training data that it is checked against."""
 
 
-class Model(NamedTuple):
+class StatedModel(NamedTuple):
     """All that decides the answers, beside the training data. A pruning has no vote.
 
     Attributes:
@@ -73,7 +73,7 @@ def digest_of(certificate: Mapping[str, Any]) -> str:
 
 def confirm_model(
     certificate: Mapping[str, Any], data: TrainingData | RawData
-) -> tuple[Model, Prepared]:
+) -> tuple[StatedModel, Prepared]:
     """Confirm the fields `data` and `model`. No recorded statistic is used to find the points."""
     fields = Fields({name: certificate[name] for name in ("data", "model") if name in certificate})
     about, stated = fields.object("data"), fields.object("model")
@@ -91,7 +91,7 @@ def confirm_model(
     if sorted(classes) != sorted(prepared.points.codes if on_tie == "lowest" else ()):
         raise stated.error("classes", 'must list each class once under "lowest", and else none')
     fields.refuse_unread()
-    return Model(digest_of(certificate), table, recipe, *vote, on_tie, classes), prepared
+    return StatedModel(digest_of(certificate), table, recipe, *vote, on_tie, classes), prepared
 
 
 def read_recipe(model: Fields, about: Fields) -> Recipe:

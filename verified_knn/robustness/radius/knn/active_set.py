@@ -1,4 +1,4 @@
-"""A compiled first try at the L2 radius of 1-NN, which settles all but the awkward queries.
+"""A first try at the L2 radius of 1-NN, which settles all but the awkward queries.
 
 These programs are so small that calling a solver costs ten times more than solving them, so
 this has its own: the dual method of Goldfarb and Idnani (1983), taking in the most broken
@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, Ints, kernel, step
+from verified_knn.engine.internal import Floats, Ints, loop, step
 from verified_knn.robustness.radius.bracket import WORTHWHILE, QueryBracket
 from verified_knn.robustness.radius.knn.constraints import (
     BOX_ROWS,
@@ -19,11 +19,12 @@ from verified_knn.robustness.radius.knn.constraints import (
     constraint,
     dot,
     dual_bound,
+    square,
     square_from,
 )
 from verified_knn.robustness.radius.knn.neighbors import Neighbors
 
-# The kernel cannot watch the clock, so it takes on only a bounded amount of work.
+# The loop cannot watch the clock, so it takes on only a bounded amount of work.
 _MOST_FEATURES, _MOST_VALUES, _MOST_ENEMIES = 64, 2**20, 100
 _MOVE, _BEST, _WEIGHTS, _SHIFTS, _FREE = range(5)  # the rows of `vectors`
 
@@ -68,7 +69,7 @@ class ActiveSet1NN:
         return bracket.clip(bracket.x + self.vectors[_BEST, :-1] / scale)
 
 
-@kernel
+@loop
 def _search(
     points: Floats,
     codes: Ints,
@@ -86,11 +87,11 @@ def _search(
     move, best, weights = vectors[_MOVE], vectors[_BEST], vectors[_WEIGHTS]
     nearest = -1
     for row in range(len(points)):
-        square = 0.0
+        total = 0.0
         for j in range(len(x)):
-            square += (points[row, j] - x[j]) ** 2
-        squares[row] = square
-        if codes[row] == answer and (nearest < 0 or square < squares[nearest]):
+            total += square(points[row, j] - x[j])
+        squares[row] = total
+        if codes[row] == answer and (nearest < 0 or total < squares[nearest]):
             nearest = row
     for j in range(len(x)):
         best[j] = 0.0
@@ -120,7 +121,7 @@ def _search(
         if reach < cutoff:
             # The enemy itself is inside its cell, so a hair towards it leaves the tie behind.
             # The gap to the bound is what the model's own rounding may take.
-            hair = (1e-9 * reach + 4 * abs(reach - bound)) / math.sqrt(squares[enemy]) + 1e-14
+            hair = (1e-9 * reach + 4 * abs(reach - bound)) / np.sqrt(squares[enemy]) + 1e-14
             for j in range(len(x)):
                 best[j] = move[j] + hair * (points[enemy, j] - x[j] - move[j])
             cutoff = WORTHWHILE * reach
@@ -148,13 +149,13 @@ def _project(
     count = 0
     for _ in range(4 * len(x) + 16):
         reach = math.sqrt(dot(move, move))
-        in_range = (math.sqrt(squares[enemy]) + 2 * reach) ** 2
+        in_range = square(math.sqrt(squares[enemy]) + 2 * reach)
         rival, least = -1, math.inf  # the friend nearest to the moved point
         for row in range(len(points) if reach < cutoff else 0):
             if codes[row] == answer and squares[row] <= in_range:
-                square = square_from(points, row, x, move)
-                if square < least:
-                    rival, least = row, square
+                moved = square_from(points, row, x, move)
+                if moved < least:
+                    rival, least = row, moved
         if rival < 0:
             break
         limit = constraint(points, box, enemy, rival, normals[count])

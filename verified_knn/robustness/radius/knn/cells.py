@@ -1,9 +1,11 @@
 """The method for Euclidean k-NN with uniform weights, whose answer is constant on polyhedra."""
 
-from contextlib import suppress
+import math
+from contextlib import nullcontext, suppress
 
 import numpy as np
 
+from verified_knn.engine.internal import Budget, compiling
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.knn import KNN_REGIONS
 from verified_knn.robustness.radius.bracket import OutOfTime, QueryBracket
@@ -13,7 +15,7 @@ from verified_knn.robustness.radius.knn.branch_and_bound import search_votes
 from verified_knn.robustness.radius.knn.case_proof import prove_margin, prove_votes
 from verified_knn.robustness.radius.knn.certificates import write_certificate
 from verified_knn.robustness.radius.knn.flip_patterns import flip_patterns
-from verified_knn.robustness.radius.knn.geometry import QueryGeometry, compile_kernels
+from verified_knn.robustness.radius.knn.geometry import QueryGeometry, load_loops
 from verified_knn.robustness.radius.knn.multipliers import prove_by_enemy
 from verified_knn.robustness.radius.knn.nearest_cell import nearest_cell
 from verified_knn.robustness.radius.knn.neighbors import Neighbors
@@ -28,6 +30,9 @@ from verified_knn.robustness.radius.method import Method
 from verified_knn.spec.certificates.writing import Certificate
 
 _STARTS = 8  # of the first attack
+# The loops are compiled before a job, since within one it would use up a query's time limit.
+_BUDGET = Budget(0.5)
+_SECONDS_A_CELL = 1e-3  # interpreted, for each query and neighbour: a high guess
 
 
 class CellSearch(Method):
@@ -40,13 +45,18 @@ class CellSearch(Method):
         self.can_certify = neighbors.rule.ties_by_row
 
     def begin(self, brackets: list[QueryBracket]) -> None:
-        compile_kernels()
-        if any(suits(self.neighbors, each) for each in brackets):
-            compile_search()
+        neighbors, guesses = self.neighbors, []
         plain = [each for each in brackets if each.norm == "l2" and (each.units == 1).all()]
-        if plain and ActiveSet1NN.suits(self.neighbors):
-            active_set = ActiveSet1NN(self.neighbors)
-            QueryBracket.offer_one_each(plain, np.array([active_set.guess(each) for each in plain]))
+        queries = len(brackets) or math.inf  # a method that wraps this one does not tell
+        _BUDGET.spend(_SECONDS_A_CELL * neighbors.points.size * neighbors.K * queries)
+        with compiling(True) if _BUDGET.is_exceeded() else nullcontext():
+            load_loops()
+            if plain and ActiveSet1NN.suits(neighbors):
+                guesses = list(map(ActiveSet1NN(neighbors).guess, plain))
+        if any(suits(neighbors, each) for each in brackets):
+            compile_search()
+        if guesses:
+            QueryBracket.offer_one_each(plain, np.array(guesses))
 
     def narrow(self, bracket: QueryBracket, certify: bool) -> None:
         # Plain 1-NN needs no branch and bound: each enemy's cell is a case of the proof.

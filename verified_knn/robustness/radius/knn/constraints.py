@@ -1,4 +1,4 @@
-"""Compiled loops over the constraints of a Euclidean k-NN region.
+"""Loops over the constraints of a Euclidean k-NN region.
 
 A constraint is a pair (leader, rival) of training rows, and says that the moved point x + v is at
 least as near to the leader e as to the rival p:
@@ -8,12 +8,15 @@ least as near to the leader e as to the rival p:
 A feature bound is the pair (HIGH_WALL or LOW_WALL, column). Every lower bound comes from
 `dual_bound`; the other functions only suggest multipliers. docs/explanation/radius-methods.md
 derives its error.
+
+A small job interprets these loops, with the same results. For that a square is a product, since
+Python's `**` may round otherwise or raise, and no quotient is of two Python floats that may be 0.
 """
 
 import math
 from typing import TypeAlias
 
-from verified_knn.engine.internal import Bools, Floats, Ints, inline, kernel
+from verified_knn.engine.internal import Bools, Floats, Ints, inline, loop, step
 from verified_knn.robustness.norms import EPS
 
 # How far inside a constraint to stay if the rival is the earlier row, and if it is the later.
@@ -30,7 +33,7 @@ BOX_ROWS = 6
 RELATIVE, OFFSET, DRIFT = range(3)
 
 
-@kernel
+@step
 def dual_bound(
     points: Floats, box: Floats, model_error: Floats, order: float, pairs: Ints, weights: Floats
 ) -> float:
@@ -76,7 +79,11 @@ def dual_bound(
         unit = box[UNIT, j]
         steepest = (abs(g[j]) + rounding * g_error[j]) * unit
         widest, diagonal = max(widest, unit), diagonal + unit * unit
-        total, squares, largest = total + steepest, squares + steepest**2, max(largest, steepest)
+        total, squares, largest = (
+            total + steepest,
+            squares + square(steepest),
+            max(largest, steepest),
+        )
     slope = total  # the dual of L∞, which no other dual norm exceeds
     if order == 2:
         slope = math.sqrt(squares)
@@ -95,10 +102,13 @@ def dual_bound(
         span = model_error[OFFSET] + math.sqrt(farthest) + stretch * bound
         drift = row_weight * model_error[DRIFT] * (2 * span + model_error[DRIFT])
         bound = min(bound, (gain - error * span * span - drift) / slope)
-    return bound * (1 - rounding) if 0 < bound < math.inf else 0.0
+    return float(bound * (1 - rounding)) if 0 < bound < math.inf else 0.0
 
 
-@kernel
+dual_bound_from_python = loop(dual_bound)
+
+
+@loop
 def single_bounds(
     points: Floats,
     box: Floats,
@@ -143,6 +153,11 @@ def _margin(margins: Margins, leader: int, rival: int) -> float:
 
 
 @inline
+def square(value: float) -> float:
+    return value * value
+
+
+@inline
 def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -154,7 +169,7 @@ def dot(a: Floats, b: Floats) -> float:
 def square_from(points: Floats, row: int, x: Floats, move: Floats) -> float:
     total = 0.0
     for j in range(len(x)):
-        total += (points[row, j] - x[j] - move[j]) ** 2
+        total += square(points[row, j] - x[j] - move[j])
     return total
 
 
@@ -166,7 +181,7 @@ def _is_listed(pairs: Ints, count: int, leader: int, rival: int) -> bool:
     return listed
 
 
-@kernel
+@loop
 def write_rows(
     points: Floats,
     box: Floats,
@@ -194,7 +209,7 @@ def write_rows(
         b[i] = limit / lengths[i] - margin
 
 
-@kernel
+@loop
 def add_violated(
     points: Floats,
     box: Floats,
@@ -256,11 +271,11 @@ def add_violated(
     return count
 
 
-@kernel
+@loop
 def measure_distances(points: Floats, x: Floats, out: Floats) -> None:
     """The distance from x to each point. Equal points get equal distances."""
     for i in range(len(points)):
         total = 0.0
         for j in range(len(x)):
-            total += (points[i, j] - x[j]) ** 2
+            total += square(points[i, j] - x[j])
         out[i] = math.sqrt(total)

@@ -18,7 +18,7 @@ from verified_knn.robustness.radius.knn.flip_conditions import FlipCondition
 _LEVELS = np.linspace(-1, 1, 65)[:, None]  # of the leaders' distance, at which faces are screened
 
 
-class Part(NamedTuple):
+class Piece(NamedTuple):
     """The moves within a box, after which some friends' Chebyshev distances are on given faces.
 
     Attributes:
@@ -42,25 +42,25 @@ class Envelope:
     def __init__(self, ball: Ball) -> None:
         self.ball, self.slack = ball, 3 * ball.error
 
-    def whole(self, leaders: Floats) -> Part:
+    def whole(self, leaders: Floats) -> Piece:
         """A part that holds a smallest move for these leaders."""
-        return Part(self.ball.low, self.ball.high, {})
+        return Piece(self.ball.low, self.ball.high, {})
 
     def tangents(self, rows: Floats, move: Floats) -> Affine:
         """One for each row, equal to its distance at `move`."""
         raise NotImplementedError
 
-    def below(self, leaders: Floats, ratio: float, part: Part, move: Floats) -> Affine:
+    def below(self, leaders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
         """Lower bounds on the largest distance to a leader, one of them exact at `move`."""
         raise NotImplementedError
 
-    def above(self, friends: Ints, part: Part) -> tuple[Affine, Bools]:
+    def above(self, friends: Ints, part: Piece) -> tuple[Affine, Bools]:
         """An upper bound on the distance to each friend, and which of them have one."""
         raise NotImplementedError
 
     def split(
-        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Part, move: Floats
-    ) -> Iterator[tuple[float, Part]]:
+        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Piece, move: Floats
+    ) -> Iterator[tuple[float, Piece]]:
         """Parts that cover this one, and bound these friends better, with a bound on each."""
         return iter(())
 
@@ -77,39 +77,39 @@ class EuclideanEnvelope(Envelope):
     def tangents(self, rows: Floats, move: Floats) -> Affine:
         return Affine(-2 * rows, np.einsum("ij,ij->i", rows, rows))
 
-    def below(self, leaders: Floats, ratio: float, part: Part, move: Floats) -> Affine:
+    def below(self, leaders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
         # The friends' side is multiplied by ratio², which leaves the rest of ‖v‖² on this side.
         slopes, values = self.tangents(leaders, move)
         rest = 1 - ratio**2
         return Affine(slopes + 2 * rest * move, values - rest * (move @ move))
 
-    def above(self, friends: Ints, part: Part) -> tuple[Affine, Bools]:
+    def above(self, friends: Ints, part: Piece) -> tuple[Affine, Bools]:
         return self.tangents(self.ball.friends[friends], part.low), np.ones(len(friends), bool)
 
 
 class ManhattanEnvelope(Envelope):
     """Each feature's |v - p| lies under its chord across the box, which is split at p."""
 
-    def whole(self, leaders: Floats) -> Part:
+    def whole(self, leaders: Floats) -> Piece:
         # From beyond all leaders, a step back brings each of them nearer as fast as any friend.
         low = np.maximum(self.ball.low, np.minimum(leaders.min(axis=0), 0))
-        return Part(low, np.minimum(self.ball.high, np.maximum(leaders.max(axis=0), 0)), {})
+        return Piece(low, np.minimum(self.ball.high, np.maximum(leaders.max(axis=0), 0)), {})
 
     def tangents(self, rows: Floats, move: Floats) -> Affine:
         return self._with_signs(rows, np.where(move == rows, -np.sign(rows), np.sign(move - rows)))
 
-    def below(self, leaders: Floats, ratio: float, part: Part, move: Floats) -> Affine:
+    def below(self, leaders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
         is_past = (leaders <= part.low) | ((move > leaders) & (leaders < part.high))
         return self._with_signs(leaders, np.where(is_past, 1.0, -1.0))
 
     def _with_signs(self, rows: Floats, signs: Floats) -> Affine:
         return Affine(signs, -np.einsum("ij,ij->i", signs, rows))
 
-    def above(self, friends: Ints, part: Part) -> tuple[Affine, Bools]:
+    def above(self, friends: Ints, part: Piece) -> tuple[Affine, Bools]:
         slopes, values = self._chords(self.ball.friends[friends], part)
         return Affine(slopes, values.sum(axis=1)), np.ones(len(friends), bool)
 
-    def _chords(self, rows: Floats, part: Part) -> tuple[Floats, Floats]:
+    def _chords(self, rows: Floats, part: Piece) -> tuple[Floats, Floats]:
         room = self.ball.units * (self.ball.cutoff * (1 + 8 * EPS))
         low, high = np.maximum(part.low, -room), np.minimum(part.high, room)
         at_low, at_high = np.abs(low - rows), np.abs(high - rows)
@@ -119,8 +119,8 @@ class ManhattanEnvelope(Envelope):
         return slopes, np.maximum(at_low - slopes * low, at_high - slopes * high)
 
     def split(
-        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Part, move: Floats
-    ) -> Iterator[tuple[float, Part]]:
+        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Piece, move: Floats
+    ) -> Iterator[tuple[float, Piece]]:
         rows = self.ball.friends[friends]
         slopes, values = self._chords(rows, part)
         gaps = (
@@ -147,20 +147,20 @@ class ChebyshevEnvelope(Envelope):
         slopes[each, columns] = signs
         return Affine(slopes, -signs * rows[each, columns])
 
-    def below(self, leaders: Floats, ratio: float, part: Part, move: Floats) -> Affine:
+    def below(self, leaders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
         values, width = _outermost(leaders), len(move)
         faces = np.argsort(-values - np.concatenate([move, -move]))[:32]
         slopes = np.zeros((len(faces), width))
         slopes[np.arange(len(faces)), faces % width] = np.where(faces < width, 1, -1)
         return Affine(slopes, values[faces])
 
-    def above(self, friends: Ints, part: Part) -> tuple[Affine, Bools]:
+    def above(self, friends: Ints, part: Piece) -> tuple[Affine, Bools]:
         faces = np.array([part.faces.get(friend, -1) for friend in friends.tolist()], np.int64)
         return self._faces(self.ball.friends[friends], faces), faces >= 0
 
     def split(
-        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Part, move: Floats
-    ) -> Iterator[tuple[float, Part]]:
+        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Piece, move: Floats
+    ) -> Iterator[tuple[float, Piece]]:
         friend = int(friends[0])
         if friend not in part.faces:
             bounds = self._screen(self.ball.enemies[leaders], condition.ratio, friend, part)
@@ -175,7 +175,7 @@ class ChebyshevEnvelope(Envelope):
         row, rows = ball.friend_rows[friend], ball.enemy_rows[leaders]
         return np.tile((ball.rule.X[rows[rows > row]] == ball.rule.X[row]).any(axis=0), 2)
 
-    def _screen(self, leaders: Floats, ratio: float, friend: int, part: Part) -> Floats:
+    def _screen(self, leaders: Floats, ratio: float, friend: int, part: Piece) -> Floats:
         """For each face of a friend, a bound on the move after which it is far enough.
 
         Once the leaders' distance is known to lie between two levels, each feature has to go some

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -221,7 +220,7 @@ class QueryGeometry:
             move = None if in_units is None else in_units * self.units
             weights = weights / lengths
             weights /= weights.max() or 1.0
-            lower = constraints.dual_bound(
+            lower = constraints.dual_bound_from_python(
                 self.points, self.box, self.model_error, self._norm, pairs, weights
             )
             if best is None or lower > best.lower:
@@ -244,13 +243,12 @@ def after_excusing(gaps: Floats, excuses: int) -> Floats:
     return np.partition(gaps, -1 - excuses, axis=1)[:, -1 - excuses]
 
 
-@cache
-def compile_kernels() -> None:
-    """Load the compiled code now, so that no query's clock pays for it."""
+def load_loops() -> None:
+    """Load the compiled code now, or compile it if that is due, so that no query's clock pays."""
     points, box, reals = np.zeros((1, 1)), np.zeros((constraints.BOX_ROWS, 1)), np.zeros(3)
     rows, flags = np.empty(0, np.int64), np.empty(0, bool)
     constraints.measure_distances(points, reals[:1], reals)
-    constraints.dual_bound(points, box, reals, 2.0, NO_PAIRS, reals)
+    constraints.dual_bound_from_python(points, box, reals, 2.0, NO_PAIRS, reals)
     constraints.single_bounds(points, box, reals, 2.0, rows, NO_PAIRS, NO_PAIRS, reals, points)
     constraints.write_rows(points, box, NO_PAIRS, _FLUSH, points, reals, reals)
     constraints.add_violated(

@@ -24,7 +24,7 @@ from verified_knn.robustness.radius.knn.cuts import (
     project,
     walls,
 )
-from verified_knn.robustness.radius.knn.envelopes import Part, envelope_for
+from verified_knn.robustness.radius.knn.envelopes import Piece, envelope_for
 from verified_knn.robustness.radius.knn.flip_conditions import (
     FlipCondition,
     by_numbers,
@@ -55,7 +55,7 @@ class LeaderCase(NamedTuple):
     leaders: tuple[int, ...]
     excused: tuple[int, ...]
     spared: tuple[int, ...]
-    part: Part
+    part: Piece
     cuts: Affine
     move: Floats
     rounds: int = 0

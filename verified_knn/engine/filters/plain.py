@@ -1,0 +1,70 @@
+"""The filter in plain NumPy, which needs no compiler. It scores every point in doubles.
+
+It rounds as the tree does, in another order of summing, so the same margin covers it.
+"""
+
+import numpy as np
+
+from verified_knn.engine.filters.candidates import BOUND, FLOOR, OVERFLOWED, Candidates, Request
+from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.runtime.arrays import Floats, Ints, pieces
+from verified_knn.engine.table.sparse import SparseRows
+
+
+class PlainScan:
+    """A `Filter` whose point i is row i of the coordinates. It counts none as `SURE`."""
+
+    block_size, spare_room = 256, 256
+
+    def __init__(self, coordinates: Floats | SparseRows, metric: GapMetric) -> None:
+        self._points, self._metric = coordinates, metric
+
+    def collect(
+        self, queries: Floats | SparseRows, ids: Ints, request: Request, out: Candidates
+    ) -> None:
+        for i, query in enumerate(ids.tolist()):
+            scores, limits = (
+                self.scores(queries, query),
+                request.limits[query % len(request.limits)],
+            )
+            if len(request.sizes):
+                scores[request.sizes == 0] = np.inf
+            bound, wanted, start = limits[BOUND], request.wanted, out.starts[i]
+            if wanted:
+                kth = np.partition(scores, wanted - 1)[wanted - 1]
+                bound = min(bound, request.margin * kth + limits[FLOOR])
+            points = (scores <= bound).nonzero()[0]
+            if len(points) > request.room:
+                bound, points = OVERFLOWED, points[:0]
+            stop = out.starts[i + 1] = start + len(points)
+            out.points[start:stop], out.scores[start:stop] = points, scores[points]
+            out.bounds[i], out.passed[i] = bound, 0
+
+    def scores(self, queries: Floats | SparseRows, query: int) -> Floats:
+        """The score of every point."""
+        points, metric = self._points, self._metric
+        if isinstance(points, SparseRows):
+            assert isinstance(queries, SparseRows)
+            return _sparse_scores(metric, points, queries[query : query + 1])
+        assert isinstance(queries, np.ndarray)
+        runs = pieces(points, 2**14)
+        return np.concatenate([dense_scores(metric, points[run], queries[query]) for run in runs])
+
+
+def dense_scores(metric: GapMetric, points: Floats, query: Floats) -> Floats:
+    terms = metric.terms(points - query)
+    return np.asarray(terms.sum(axis=-1) if metric.is_sum else terms.max(axis=-1))
+
+
+def _sparse_scores(metric: GapMetric, points: SparseRows, query: SparseRows) -> Floats:
+    """The terms of the columns that the query lacks, and then those of its own, one by one."""
+    owners, n = np.arange(len(points)).repeat(np.diff(points.starts)), len(points)
+    shared = np.isin(points.columns, query.columns).nonzero()[0]
+    terms = metric.terms(points.values)
+    terms[shared] = 0
+    scores = np.bincount(owners, terms, n).astype(np.float64)
+    for column, value in zip(query.columns.tolist(), query.values.tolist(), strict=True):
+        theirs, values = shared[points.columns[shared] == column], np.zeros(n)
+        values[owners[theirs]] = points.values[theirs]
+        scores += metric.terms(values - value)
+    return scores

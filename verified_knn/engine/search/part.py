@@ -1,0 +1,225 @@
+"""One part of an index: a table that never changes, and a mask of the rows that were removed.
+
+It has two ways to search, which give the same answers. The *compiled* one is used wherever its
+kernels are loaded or cached. The *general* one, in NumPy and Python's integers, answers until the
+time spent in it would have paid for compiling them.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from copy import copy
+from functools import cached_property
+from time import perf_counter
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from verified_knn.engine.filters.choice import needs_no_trial
+from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.runtime.arrays import Floats, Ints
+from verified_knn.engine.runtime.cache import NotCompiled
+from verified_knn.engine.runtime.float_mode import (
+    flush_error,
+    flushes_to_zero,
+    has_tiny,
+    is_usual_mode,
+    require_rounding_to_nearest,
+)
+from verified_knn.engine.runtime.jit import Budget, compiles, compiling
+from verified_knn.engine.search.knn import PreparedSearch, find_nearest
+from verified_knn.engine.search.layout import Layout, build_layout, copy_rows, stays_sparse
+from verified_knn.engine.search.merge import stack_graphs
+from verified_knn.engine.search.nearest import Nearest, stack_nearest
+from verified_knn.engine.search.radius import Balls, RadiusGraph, count_within, find_within
+from verified_knn.engine.table.convert import Rows, arrays_of
+from verified_knn.engine.table.refusals import TRAINING
+from verified_knn.engine.table.sparse import SparseRows
+
+Answer = TypeVar("Answer")
+
+_BUDGET = Budget(3.0)
+_SECONDS_A_CELL = 1e-9  # in the general way, for each query
+_LARGE = 2**23  # cells, from which on a table is worth compiling for while it is built
+_SINGLES_TO_PREPARE, _MOST_PREPARED = 16, 128  # the second is the largest K
+_EVERY = slice(None)
+
+
+class Part:
+    """It takes queries as `Table.rows`, and answers with its own row numbers and with lengths.
+
+    Attributes:
+        size: The number of its rows, with the removed ones.
+        removed: Those rows, rising. No search finds or counts them.
+    """
+
+    def __init__(self, rows: Rows, metric: Metric, algorithm: str, leaf_size: int | None) -> None:
+        """It keeps a copy of the rows, of which there must be at least one."""
+        self.metric, self.size, self.removed = metric, len(rows), np.empty(0, np.int64)
+        if isinstance(rows, SparseRows) and stays_sparse(rows, metric):
+            algorithm, self._cells = "brute", len(rows.values) + len(rows)
+        else:
+            self._cells = math.prod(rows.shape)
+        if algorithm == "auto":
+            algorithm = needs_no_trial(rows.shape, metric) or algorithm
+        self._options = algorithm, leaf_size
+        # By whether they are compiled. Every mask shares the first, and has its own second.
+        self._unmasked: dict[bool, Layout] = {}
+        self._layouts: dict[bool, Layout] = {}
+        self._prepared: dict[int, list[PreparedSearch]] = {}  # by K, those that are not in use
+        self._singles = 0
+        self._copy: list[Rows] = [rows] if isinstance(rows, SparseRows) else []
+        is_large = self._cells >= _LARGE and compiles() is None
+        if compiles() is not False:
+            with suppress(NotCompiled), compiling(True) if is_large else nullcontext():
+                self._unmasked[True] = build_layout(rows, metric, True, *self._options)
+                if is_large:
+                    self.nearest(rows[:1], 1)
+        if not self._unmasked and not self._copy:
+            self._copy = [copy_rows(rows)]
+
+    def __len__(self) -> int:
+        return self.size - len(self.removed)
+
+    @property
+    def rows(self) -> Rows:
+        """All the rows, as they were given."""
+        return self._copy[0] if self._copy else self._unmasked[True].rows()
+
+    @rows.setter
+    def rows(self, rows: Rows) -> None:
+        """Spare it the reading back, with the same rows in an array that nobody will write to."""
+        self._copy[:] = [rows]
+
+    @property
+    def known_algorithm(self) -> str:
+        """ "kd_tree" or "brute", or "auto" while the trial that chooses has not been compiled."""
+        if (layout := self._unmasked.get(True)) is None:
+            return self._options[0]
+        return "kd_tree" if isinstance(layout.filter, KDTree) else "brute"
+
+    @property
+    def algorithm(self) -> str:
+        """The compiled search, "kd_tree" or "brute". Where nothing may be compiled, the latter."""
+        if self.known_algorithm == "auto" and compiles() is not False:
+            with compiling(True):
+                self._layout(True)
+        return self.known_algorithm.replace("auto", "brute")
+
+    def without(self, rows: Ints) -> Self:
+        """The same part with these living rows removed too. It shares the filter."""
+        part = copy(self)
+        part.removed = np.sort(np.concatenate([self.removed, rows]), kind="stable")
+        part._layouts = {way: it.without(rows) for way, it in self._layouts.copy().items()}
+        part._prepared, part._singles = {}, 0
+        return part
+
+    def nearest(
+        self,
+        queries: Rows,
+        K: int,
+        threads: int = 1,
+        with_lengths: bool = True,
+        with_levels: bool = False,
+        labels: Any = None,
+        within: Floats | None = None,
+    ) -> Nearest:
+        """Each query's first K living rows by (distance, row). There must be so many.
+
+        Args:
+            with_lengths: Without it the lengths mean nothing, which can save much of the work.
+            labels: Gives the labels of an array of living rows, as whole numbers from 0. With it,
+                the answer has levels, labels and ties.
+            within: A length for each query, beyond which rows may be left out. A short list is
+                padded with the length NaN.
+        """
+        if (
+            len(queries) == 1
+            and not with_levels
+            and labels is None
+            and (found := self._one(queries, K))
+        ):
+            return found
+
+        def find(layout: Layout, some: slice) -> Nearest:
+            radii = None if within is None else within[some]
+            asked = queries if some is _EVERY else queries[some]
+            return find_nearest(layout, asked, K, threads, with_lengths, with_levels, labels, radii)
+
+        return self._answer(len(queries), find, stack_nearest)
+
+    def within(self, queries: Rows, balls: Balls, threads: int = 1) -> RadiusGraph:
+        def find(layout: Layout, some: slice) -> RadiusGraph:
+            return find_within(layout, queries[some], balls.take(some), threads)
+
+        return self._answer(len(queries), find, stack_graphs)
+
+    def count_within(self, queries: Rows, balls: Balls, threads: int = 1) -> Ints:
+        def count(layout: Layout, some: slice) -> Ints:
+            return count_within(layout, queries[some], balls.take(some), threads)
+
+        return self._answer(len(queries), count, np.concatenate)
+
+    def _one(self, query: Any, K: int) -> Nearest | None:
+        """Answer by a `PreparedSearch`, if one applies and single queries keep coming."""
+        is_floats = type(query) is np.ndarray and query.dtype.char in "df"
+        if not is_floats or compiles() is False or not is_usual_mode():
+            return None
+        try:
+            search = self._prepared[K].pop()
+        except LookupError:
+            self._singles, layout = self._singles + 1, self._layouts.get(True)
+            if layout is None or self._singles < _SINGLES_TO_PREPARE or K > _MOST_PREPARED:
+                return None
+            if (points := layout.tree_of_values) is None:
+                return None
+            try:
+                search = PreparedSearch(layout, points, K)
+            except NotCompiled:
+                self._singles = 0
+                return None
+            self._prepared.setdefault(K, [])
+        found = search.find(query)
+        self._prepared[K].append(search)
+        return found
+
+    def _answer(
+        self,
+        m: int,
+        find: Callable[[Layout, slice], Answer],
+        join: Callable[[list[Answer]], Answer],
+    ) -> Answer:
+        """What `find` gives for all m queries, in whichever way is the quicker."""
+        require_rounding_to_nearest()
+        if flushes_to_zero() and self._has_tiny:  # the mode may have changed since the build
+            raise flush_error(TRAINING)
+        if compiles() is not False:
+            began = perf_counter()
+            try:
+                return find(self._layouts.get(True) or self._layout(True), _EVERY)
+            except NotCompiled:
+                _BUDGET.spend(perf_counter() - began)
+        if (m <= 1 and not _BUDGET.is_exceeded()) or compiles() is False:
+            with _BUDGET.spending():
+                return find(self._layout(False), _EVERY)
+        answers: list[Answer] = []
+        _BUDGET.share(
+            max(m, 1),
+            m * self._cells * _SECONDS_A_CELL,
+            lambda some: answers.append(find(self._layout(True), some)),
+            lambda some: answers.append(find(self._layout(False), some)),
+        )
+        return answers[0] if len(answers) == 1 else join(answers)
+
+    def _layout(self, is_compiled: bool) -> Layout:
+        if (layout := self._layouts.get(is_compiled)) is None:
+            if (layout := self._unmasked.get(is_compiled)) is None:
+                layout = build_layout(self.rows, self.metric, is_compiled, *self._options)
+                self._unmasked[is_compiled] = layout
+            layout = self._layouts[is_compiled] = layout.without(self.removed)
+        return layout
+
+    @cached_property
+    def _has_tiny(self) -> bool:
+        return any(map(has_tiny, arrays_of(self.rows)))

@@ -1,0 +1,332 @@
+"""Rows as kernels read them: doubles, singles or bytes, dense or sparse.
+
+A kernel is told the dtype and the storage when it runs, so it is compiled once for all of them.
+A value that no double holds, such as a large integer, is stored as its nearest double and a *rest*.
+"""
+
+import math
+from fractions import Fraction
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verified_knn.engine.error_bounds import TINY
+from verified_knn.engine.runtime.arrays import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    SmallInts,
+    aligned_copy,
+    pieces,
+)
+from verified_knn.engine.runtime.jit import inline, step
+from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.runtime.simd import (
+    WIDTH,
+    Lanes,
+    absolute,
+    item_as_double,
+    load_as_doubles,
+    load_first,
+    prefetch_to_read,
+    splat,
+    store,
+    two_sum,
+    where,
+)
+from verified_knn.engine.table.convert import Rows, exact, fits_double
+from verified_knn.engine.table.mixed import MixedRows
+from verified_knn.engine.table.sparse import SparseRows
+
+# The rows of a buffer: the values' nearest doubles, their rests, and the row's `Stored.factors`.
+HIGH, LOW, FACTORS = range(3)
+# The columns of `Stored.factors`. A row times SCALE, a power of two, has the squared length
+# SQUARE + SQUARE_LOW, and times UNIT + UNIT_LOW as well it has length 1.
+SCALE, UNIT, UNIT_LOW, SQUARE, SQUARE_LOW = range(5)  # all are 0 for a row of zeros
+CACHED_BYTES = 2**17  # what meets each query in turn should stay in the second-level cache
+NO_INTS: Ints = np.empty(0, np.int64)
+_NO_RESTS, _NO_COLUMNS, _NO_FACTORS = np.empty(0), np.empty(0, np.int32), np.empty((0, 5))
+
+
+class Stored(NamedTuple):
+    """A table. An array that does not apply is empty.
+
+    Attributes:
+        memory: The bytes of the cells. Cell (row, axis) is item `row * row_stride + axis *
+            axis_stride`. Sparse rows have only the cells that `starts` and `columns` list.
+        rows: The row that each *point* is read from. Without it, point i is row i.
+        rests: Laid out as the cells are.
+        factors: (rows, 5), under the cosine.
+    """
+
+    memory: NDArray[np.uint8]
+    itemsize: int
+    width: int
+    row_stride: int
+    axis_stride: int = 1
+    rows: Ints = NO_INTS
+    rests: Floats = _NO_RESTS
+    factors: Floats = _NO_FACTORS
+    starts: Ints = NO_INTS
+    columns: SmallInts = _NO_COLUMNS
+
+    @classmethod
+    def of(cls, table: Array | SparseRows) -> Self:
+        """Share the memory of a C-ordered table of doubles, singles or bytes."""
+        if isinstance(table, np.ndarray):
+            width = table.shape[1]
+            return cls(table.ravel().view(np.uint8), table.itemsize, width, width)
+        memory = table.values.view(np.uint8)
+        return cls(memory, 8, table.width, 0, starts=table.starts, columns=table.columns)
+
+    @property
+    def table(self) -> Array:
+        """The cells of dense rows that lie one after another."""
+        dtype = {8: np.float64, 4: np.float32, 1: np.uint8}[self.itemsize]
+        return self.memory.view(dtype).reshape(-1, self.width)
+
+    @property
+    def dim(self) -> int:
+        """The number of `coordinates` of a row."""
+        return self.width + (len(self.factors) > 0)
+
+    @property
+    def longest(self) -> int:
+        """The most cells in a row."""
+        return int(np.diff(self.starts).max(initial=0)) if len(self.starts) else self.width
+
+    @property
+    def rows_in_cache(self) -> int:
+        return CACHED_BYTES // (self.width * self.itemsize + 256) + 1
+
+    def coordinates(self, rows: Ints | slice) -> Floats:
+        """What a filter takes these dense rows for: their cells, or else their directions.
+
+        A direction has one more axis, along which a row of zeros lies, square to every other.
+        """
+        if len(self.factors) == 0:
+            return self.table[rows].astype(np.float64)
+        factors = self.factors[rows]
+        points = np.empty((len(factors), self.dim))
+        points[:, :-1] = directions(self.table[rows], factors[:, None])
+        points[:, -1] = factors[:, UNIT] == 0
+        return points
+
+
+def directions(cells: Array, factors: Floats) -> Floats:
+    """The cells of rows of length 1, with the tiny ones set to 0."""
+    with np.errstate(under="ignore"):
+        units = cells * factors[..., SCALE] * factors[..., UNIT]
+    units[np.abs(units) < TINY] = 0
+    return np.asarray(units)
+
+
+def store_rows(rows: Rows, to_keep: bool) -> tuple[Stored, Bools | None]:
+    """The rows for kernels, and those of them, if any, with a value that two doubles cannot hold.
+
+    Such a row is stored as a multiple of itself, roughly. Rows `to_keep` are copied, and narrowed.
+    """
+    if isinstance(rows, np.ndarray) and fits_double(rows):
+        return Stored.of(_narrow_copy(rows) if to_keep else as_doubles(rows)), None
+    if isinstance(rows, SparseRows):
+        high, low = _split(rows.values)
+        stored, starts = Stored.of(rows.with_values(high)), rows.starts
+    else:
+        require_memory(32 * math.prod(rows.shape), f"a table of shape {rows.shape} in doubles")
+        if isinstance(rows, MixedRows):
+            high, low = map(np.column_stack, zip(*map(_split, rows.columns), strict=True))
+        else:
+            high, low = _split(rows)
+        stored, starts = Stored.of(high), np.arange(len(rows) + 1) * rows.shape[1]
+    high, low, unfit = high.reshape(-1), low.reshape(-1), None
+    if len(cells := np.isnan(low).nonzero()[0]):
+        unfit = np.zeros(len(rows), bool)
+        unfit[starts.searchsorted(cells, "right") - 1] = True
+        values = rows.values if isinstance(rows, SparseRows) else np.ravel(rows)  # type: ignore[arg-type]
+        for span in map(slice, starts[:-1][unfit], starts[1:][unfit]):
+            high[span], low[span] = _near_multiple(values[span]), 0
+    return stored._replace(rests=low) if low.any() else stored, unfit
+
+
+def as_doubles(table: Array) -> Floats:
+    """Contiguous, aligned, writable doubles: any other layout would be compiled for again."""
+    if table.dtype == np.float64 and table.flags.carray:
+        return table
+    require_memory(8 * table.size, f"a table of shape {table.shape} in doubles")
+    return table.astype(np.float64, order="C") if table.size < 2**12 else aligned_copy(table, float)
+
+
+def _split(values: Array) -> tuple[Floats, Floats]:
+    """New arrays of each value's nearest double and its rest, which is NaN if it is no double."""
+    if fits_double(values):
+        return values.astype(np.float64, order="C"), np.zeros(values.shape)
+    if values.dtype.kind in "iu":
+        lower = values & 2047
+        return two_sum(*(it.astype(np.float64, order="C") for it in (values - lower, lower)))
+    pairs = np.array([_split_number(exact(value)) for value in values.flat]).reshape(-1, 2)
+    return pairs[:, 0].reshape(values.shape).copy(), pairs[:, 1].reshape(values.shape).copy()
+
+
+def _split_number(number: int | Fraction) -> tuple[float, float]:
+    try:
+        high = float(number)
+    except OverflowError:
+        return 0.0, math.nan
+    rest = number - exact(high)
+    return high, float(rest) if float(rest) == rest else math.nan
+
+
+def _near_multiple(row: Array) -> list[float]:
+    """The nearest doubles to the row times the power of two that brings it near 1."""
+    numbers = [Fraction(exact(value)) for value in row]
+    largest = max(map(abs, numbers))
+    scale = Fraction(2) ** (largest.denominator.bit_length() - largest.numerator.bit_length())
+    return [float(number * scale) for number in numbers]
+
+
+def _narrow_copy(table: Array) -> Array:
+    """A table that doubles can hold, in the smallest dtype that is sure to hold it."""
+    table = as_doubles(table) if table.dtype == object else table
+    require_memory(table.size, "a copy of the training data")
+    narrow = np.empty(table.shape, np.uint8)  # pixels and one-hot columns often come as floats
+    for part in pieces(table):
+        with np.errstate(invalid="ignore"):
+            narrow[part] = table[part]
+        is_signed = table.dtype.kind == "f" and np.signbit(table[part]).any()  # a byte has no -0.0
+        if is_signed or (narrow[part] != table[part]).any():
+            break
+    else:
+        return narrow
+    del narrow
+    is_small = table.dtype.kind in "iu" and max(-int(table.min()), int(table.max())) <= 2**24
+    dtype: Any = np.float32 if is_small or np.can_cast(table.dtype, np.float32) else np.float64
+    require_memory(table.size * np.dtype(dtype).itemsize, "a copy of the training data")
+    return aligned_copy(table, dtype)
+
+
+@inline
+def row_of(stored: Stored, point: int) -> int:
+    return int(stored.rows[point]) if len(stored.rows) else point
+
+
+@inline
+def cells(stored: Stored, item: int, count: int) -> Lanes:
+    """Up to `count` consecutive items, as doubles. The other lanes are 0."""
+    return load_as_doubles(stored.memory, stored.itemsize, item, count)
+
+
+@inline
+def fetch(stored: Stored, item: int) -> None:
+    """Start loading cells that will soon be read."""
+    prefetch_to_read(stored.memory, item * stored.itemsize)
+
+
+@inline
+def fetch_point(stored: Stored, point: int) -> None:
+    """Start loading a dense row that lies in one piece."""
+    size = stored.row_stride * stored.itemsize
+    for byte in range(0, size, 64):
+        prefetch_to_read(stored.memory, row_of(stored, point) * size + byte)
+
+
+@inline
+def coordinates_at(stored: Stored, row: int, axis: int) -> Lanes:
+    """A vector of `Stored.coordinates`, padded with zeros."""
+    lanes = cells(stored, row * stored.width + axis, stored.width - axis)
+    if len(stored.factors) == 0:
+        return lanes
+    unit, left = stored.factors[row, UNIT], stored.width - axis
+    if unit == 0:
+        return where((left < WIDTH) << (left & (WIDTH - 1)), splat(1.0), lanes)
+    return direction(lanes, stored.factors[row, SCALE], unit, True)
+
+
+@inline
+def direction(lanes: Lanes, scale: float, unit: float, may_be_tiny: bool) -> Lanes:
+    """`directions` on a vector. Singles and bytes are never tiny, and are scaled exactly."""
+    if not may_be_tiny:
+        return lanes * splat(scale * unit)
+    lanes = lanes * splat(scale) * splat(unit)
+    return where(absolute(lanes) < splat(TINY), splat(0.0), lanes)
+
+
+def new_buffers(count: int, points: Stored, queries: Stored) -> Floats:
+    """Room for `read_point` and `read_query` to write so many rows."""
+    size = points.longest + queries.longest * (len(points.starts) > 0)
+    return np.zeros((count, 3, size + 3 * WIDTH))
+
+
+@inline
+def read_point(points: Stored, point: int, queries: Stored, query: int, out: Floats) -> int:
+    """Write a point's values into a buffer, axis for axis as `read_query` does, and count them.
+
+    The count is rounded up to whole vectors, which are padded with zeros. A sparse row has the
+    query's columns first and then its others, whose order changes no distance from that query.
+    """
+    row, has_rests = row_of(points, point), len(points.rests) > 0
+    _read_factors(points, row, out)
+    if len(points.starts) == 0:
+        return _read_dense(points, row, out)
+    j, first, last = queries.starts[query], queries.starts[query], queries.starts[query + 1]
+    size = last - first
+    clear_axes(out, 0, size)
+    for i in range(points.starts[row], points.starts[row + 1]):
+        while j < last and queries.columns[j] < points.columns[i]:
+            j += 1
+        is_shared = j < last and queries.columns[j] == points.columns[i]
+        axis, size = j - first if is_shared else size, size + (not is_shared)
+        out[HIGH, axis] = cell(points, i)
+        out[LOW, axis] = points.rests[i] if has_rests else 0.0
+    return clear_axes(out, size, size + 1)
+
+
+@step
+def read_query(queries: Stored, query: int, size: int, out: Floats) -> int:
+    """Write a query's values into a buffer, and zeros up to `size` axes, and count them."""
+    _read_factors(queries, query, out)
+    first, count = query * queries.width, queries.width
+    if len(queries.starts):
+        first, count = queries.starts[query], queries.starts[query + 1] - queries.starts[query]
+    _read_run(queries, first, count, out)
+    return clear_axes(out, count, max(count, size))
+
+
+@inline
+def clear_axes(out: Floats, start: int, stop: int) -> int:
+    """Write zeros from `start` to `stop` or beyond, and return `stop` rounded up to a vector."""
+    stop = (stop + WIDTH - 1) & -WIDTH
+    for axis in range(start, stop, WIDTH):
+        store(out, axis, splat(0.0))
+        store(out, out.shape[1] + axis, splat(0.0))
+    return stop
+
+
+@inline
+def cell(stored: Stored, item: int) -> float:
+    return float(item_as_double(stored.memory, stored.itemsize, item))
+
+
+@inline
+def _read_factors(stored: Stored, row: int, out: Floats) -> None:
+    if len(stored.factors):
+        store(out, FACTORS * out.shape[1], load_first(stored.factors, 5 * row, 5))
+
+
+@inline
+def _read_dense(stored: Stored, row: int, out: Floats) -> int:
+    if stored.axis_stride == 1:
+        _read_run(stored, row * stored.row_stride, stored.width, out)
+    else:
+        for axis in range(stored.width):
+            out[HIGH, axis] = cell(stored, row * stored.row_stride + axis * stored.axis_stride)
+    return (stored.width + WIDTH - 1) & -WIDTH
+
+
+@inline
+def _read_run(stored: Stored, first: int, count: int, out: Floats) -> None:
+    for axis in range(0, count, WIDTH):
+        store(out, axis, cells(stored, first + axis, count - axis))
+        if len(stored.rests):
+            store(out, out.shape[1] + axis, load_first(stored.rests, first + axis, count - axis))
