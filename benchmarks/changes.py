@@ -15,7 +15,7 @@ import numpy as np
 from experiments.report import markdown_table
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 
-STEP, K, REPEATS = 100, 10, 5
+STEP, K = 100, 10
 random = np.random.default_rng(0)
 
 
@@ -64,7 +64,7 @@ def one_by_one(index, Q, wanted):
 
 
 def against_a_fresh_index(index, churn, name, search, count, wanted):
-    """The mean over states at all stages between two rebuilds, and then with no more changes."""
+    """The mean over states at all stages between two rebuilds."""
     changed, fresh, Q = [], [], points(count)
     for _ in range(8):
         for _ in range(len(index) // 64 // STEP // 8 + 1):
@@ -72,12 +72,8 @@ def against_a_fresh_index(index, churn, name, search, count, wanted):
         same = KNNIndex(index.data)
         changed.append(seconds(search, index, Q, wanted))
         fresh.append(seconds(search, same, Q, wanted))
-    for _ in range(int(1 / np.mean(changed)) + 1):
-        search(index, Q, wanted)
-    pairs = [[seconds(search, it, Q, wanted) for it in (index, same)] for _ in range(REPEATS)]
-    settled, best = np.min(pairs, axis=0)
     assert all(map(np.array_equal, index.query(Q, wanted), _with_ids(index, same.query(Q, wanted))))
-    return [name, str(wanted), f"{sum(changed) / sum(fresh):.2f}×", f"{settled / best:.2f}×"]
+    return [name, str(wanted), f"{sum(changed) / sum(fresh):.2f}×"]
 
 
 def _with_ids(index, found):
@@ -134,18 +130,12 @@ def changes(rows):
     queries = [against_a_fresh_index(index, churn, *search) for search in searches]
     return (
         markdown_table(head, table),
-        markdown_table(["queries", "K", "just after a change", "a second later"], queries),
+        markdown_table(["queries", "K", "÷ a fresh index"], queries),
     )
-
-
-def load_compiled_code():
-    model = VerifiedKNNClassifier(K).fit(points(50_000), np.zeros(50_000))
-    model.partial_fit(points(STEP), np.ones(STEP)).forget(range(STEP)).predict_proba(points(1000))
-    model.index_.query(points(1000), 100)
 
 
 if __name__ == "__main__":
     size = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
-    load_compiled_code()
+    KNNIndex(points(1)).warm_up()
     print(*changes(size), sep="\n\n", end="\n\n", flush=True)
     print(markdown_table(["times replaced", "held", "peak"], memory_under_churn(size // 10)))

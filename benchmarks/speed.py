@@ -2,13 +2,12 @@
 
     python -m benchmarks.speed [PART...]
 
-The parts are search, real, estimator, sparse, threads, start, patterns, memory and scale.
+The parts are search, single, real, estimator, sparse, threads, patterns, memory and scale.
 Run it on a quiet machine. Times are the best of several interleaved rounds.
 """
 
 import math
 import resource
-import subprocess
 import sys
 import time
 import tracemalloc
@@ -25,11 +24,12 @@ from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from benchmarks import sentences
-from benchmarks.speed_peers import ours, peers
+from benchmarks.speed_peers import ours, peers, with_napf, with_scipy
 from benchmarks.speed_shapes import mnist
 from benchmarks.speed_timing import race, table
 from benchmarks.speed_workloads import WORKLOADS, Workload
 from verified_knn import KNNIndex, VerifiedKNNClassifier
+from verified_knn.engine.metrics import METRICS
 
 
 def against(ratio: float, target: float | None) -> list[str]:
@@ -65,6 +65,22 @@ def search() -> None:
     table("workload | ours, ms | peers, ms | lead over the fastest | target", rows)
 
 
+def single_row(rows: int, K: int) -> list[str]:
+    X, Q = np.split(np.random.default_rng(0).random((rows + 5000, 3)), [rows])
+    job, queries = WORKLOADS["uniform"]._replace(n_neighbors=K), list(Q[:, None])
+    builders = {"ours": ours, "scipy": with_scipy, "napf": with_napf}
+    searches = {name: build(X, job) for name, build in builders.items()}
+    times = race({name: lambda it=it: list(map(it, queries)) for name, it in searches.items()})
+    mine, *others = (1e6 * seconds / len(Q) for seconds in times.values())
+    cells = (cell for other in others for cell in (f"{other:.1f}", f"{other / mine:.2f}×"))
+    return [f"{rows:,}", str(K), f"{mine:.1f}", *cells]
+
+
+def single() -> None:
+    rows = (single_row(rows, K) for rows in (1000, 1_000_000) for K in (1, 10))
+    table("rows | K | ours, µs | SciPy, µs | lead | napf, µs | lead", rows)
+
+
 def estimator_rows(
     job: Workload, target: float, one_row_target: float | None
 ) -> Iterable[list[str]]:
@@ -75,7 +91,7 @@ def estimator_rows(
     def row(title: str, calls: int, use: Callable, goal: float | None) -> list[str]:
         times = race({name: partial(use, model) for name, model in models.items()})
         cells = [
-            f"{1e3 * seconds / calls:,.{2 if calls > 1 else 0}f}" for seconds in times.values()
+            f"{1e3 * seconds / calls:,.{3 if calls > 1 else 0}f}" for seconds in times.values()
         ]
         return [f"{job.title}, {title}", *cells, *against(times["peer"] / times["ours"], goal)]
 
@@ -175,16 +191,6 @@ def threads() -> None:
     table("workload | one thread, ms | two threads, ms | gain | target", map(row, jobs))
 
 
-def start() -> None:
-    code = "from verified_knn import KNNIndex; KNNIndex([[0., 0], [1, 1]]).query([[0., 1]])"
-    programs = {"first answer of `KNNIndex`": code, "`import numba` alone": "import numba"}
-    run = partial(subprocess.run, check=True)
-    times = race(
-        {n: partial(run, [sys.executable, "-c", c]) for n, c in programs.items()}, time.time
-    )
-    table("a new process, cache warm | s", ([name, f"{t:.2f}"] for name, t in times.items()))
-
-
 def patterns() -> None:
     X, Q = WORKLOADS["uniform"].data()
     y = np.random.default_rng(0).integers(0, 10, len(X))
@@ -245,10 +251,10 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    every = search, real, estimator, sparse, threads, start, patterns, memory, scale
+    every = search, single, real, estimator, sparse, threads, patterns, memory, scale
     parts = {part.__name__: part for part in every}
-    for warm_up in np.eye(3), np.eye(30):
-        VerifiedKNNClassifier(1).fit(warm_up, warm_up[0]).decide(np.zeros((99, len(warm_up))))
+    for metric in METRICS:
+        KNNIndex(np.eye(3), metric).warm_up()
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()

@@ -1,9 +1,9 @@
 """Fit + predict beside scikit-learn on awkward data, as the tables of docs/reference/speed.md.
 
-    python -m benchmarks.speed_cliffs [shapes | sweep | auto | pauses] [WORD...]
+    python -m benchmarks.speed_cliffs [shapes | sweep | pairs | auto | pauses] [WORD...]
 
-Only the rows whose titles have one of the words are run. The sweep's first word may name a
-metric. Times are CPU time on one thread.
+Only the rows whose titles have one of the words are run. The first word after `sweep` or
+`pairs` may name a metric. Times are CPU time on one thread.
 """
 
 import re
@@ -11,7 +11,7 @@ import signal
 import sys
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -23,6 +23,7 @@ from benchmarks.speed_shapes import SHAPES, Shape
 from benchmarks.speed_timing import race, table
 from verified_knn import KNNIndex, VerifiedKNNClassifier, VerifiedNearestNeighbors
 from verified_knn.engine.metrics import METRICS
+from verified_knn.engine.runtime.jit import compiling
 
 
 def chosen(shapes: Iterable[Shape], words: list[str]) -> list[Shape]:
@@ -50,16 +51,16 @@ def shapes(words: list[str]) -> None:
     table(HEADER, (lead(shape)[1] for shape in chosen(SHAPES, words)))
 
 
-def sweep(words: list[str]) -> None:
-    """Prints the ten worst, or all that are slower."""
+def sweep(words: list[str], every: Callable[[], Iterable[Shape]] = speed_shapes.sweep) -> None:
+    """Prints the ten worst."""
     metric = words.pop(0) if words and words[0] in METRICS else "euclidean"
-    cases = (it._replace(options=it.options | {"metric": metric}) for it in speed_shapes.sweep())
+    cases = (it._replace(options=it.options | {"metric": metric}) for it in every())
     results = sorted(map(lead, chosen(cases, words)))
     leads = np.array([ratio for ratio, _ in results])
     print(
         f"{len(leads)} cases, {sum(leads < 1)} slower; the median lead is {np.median(leads):.1f}×"
     )
-    table(HEADER, (row for _, row in results[: max(10, sum(leads < 1))]))
+    table(HEADER, (row for _, row in results[:10]))
 
 
 def auto_row(shape: Shape) -> list[str]:
@@ -111,5 +112,6 @@ def pauses(words: list[str]) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)  # scikit-learn's squares overflow
     part, *words = sys.argv[1:] or ["shapes"]
-    with threadpool_limits(1):
-        {"shapes": shapes, "sweep": sweep, "auto": auto, "pauses": pauses}[part](words)
+    with threadpool_limits(1), compiling(True):
+        parts = {"shapes": shapes, "sweep": sweep, "auto": auto, "pauses": pauses}
+        (parts | {"pairs": partial(sweep, every=speed_shapes.pairs)})[part](words)

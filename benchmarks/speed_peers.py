@@ -23,7 +23,7 @@ def ours(X: np.ndarray, job: Workload) -> Search:
 
 
 def with_scipy(X: np.ndarray, job: Workload) -> Search:
-    tree = scipy.spatial.KDTree(X, 16, balanced_tree=False, compact_nodes=False)  # its quickest
+    tree = scipy.spatial.cKDTree(X, 16, balanced_tree=False, compact_nodes=False)  # its quickest
     return lambda Q: tree.query(Q, job.n_neighbors, p=_P[job.metric])
 
 

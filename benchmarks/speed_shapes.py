@@ -21,7 +21,7 @@ Kind = Callable[[np.random.Generator, int, int], Any]
 
 
 class Shape(NamedTuple):
-    """`kind` draws the rows and the queries together, and `change` then alters the queries."""
+    """`kind` draws the rows and the queries together, and the changes then alter each."""
 
     title: str
     kind: Kind
@@ -30,10 +30,11 @@ class Shape(NamedTuple):
     queries: int = 1000
     options: dict[str, Any] = {}  # noqa: RUF012
     change: Callable[[Any], Any] = lambda Q: Q
+    change_rows: Callable[[Any], Any] = lambda X: X
 
     def data(self) -> tuple[Any, Any]:
         table = self.kind(np.random.default_rng(0), self.rows + self.queries, self.columns)
-        return table[: self.rows], self.change(table[self.rows :].copy())
+        return self.change_rows(table[: self.rows]), self.change(table[self.rows :].copy())
 
 
 @cache
@@ -133,6 +134,33 @@ def tf_idf(random, n, dim):
     return sparse.vstack(sentences.tf_idf(), format="csr")[:n]
 
 
+def proportional(random, n, dim):
+    return np.abs(gaussian(random, n, 1)) * (0.1 + uniform(random, 1, dim))
+
+
+def two_features(random, n, dim):
+    """Sparse one-hot rows, of a feature with 2 values and one with all the other columns."""
+    columns = np.column_stack([random.integers(0, 2, n), random.integers(2, dim, n)])
+    return sparse.csr_array((np.ones(2 * n), columns.ravel(), np.arange(n + 1) * 2), (n, dim))
+
+
+def with_cell(value: float) -> Callable[[np.ndarray], np.ndarray]:
+    """One cell of the table gets this value."""
+
+    def change(table: np.ndarray) -> np.ndarray:
+        table[7, 0] = value
+        return table
+
+    return change
+
+
+def scattered(value: float, share: float) -> Callable[[np.ndarray], np.ndarray]:
+    """This share of the cells gets this value."""
+    return lambda table: np.where(
+        np.random.default_rng(1).random(table.shape) < share, value, table
+    )
+
+
 def filled(value: float) -> Callable[[np.ndarray], np.ndarray]:
     def fill(Q: np.ndarray) -> np.ndarray:
         Q[np.arange(len(Q)), np.arange(len(Q)) % Q.shape[1]] = value
@@ -151,11 +179,50 @@ def K(count: int) -> dict[str, int]:
 
 
 COSINE, CHEBYSHEV, WEIGHTED = {"metric": "cosine"}, {"metric": "chebyshev"}, {"weights": "distance"}
+COUNTS, TOP = partial(whole, levels=1000), 2**63 - 1
+
 SHAPES = [
     *(
         Shape(f"a cell of {value:g} in each query", gaussian, n, dim, m, change=filled(value))
         for n, dim, m in [(20_000, 64, 1000), (100_000, 3, 100)]
         for value in (1e30, 3.4e38, 1e308)
+    ),
+    *(
+        Shape(
+            f"{title}, and {value:g} in each query",
+            gaussian,
+            10_000,
+            48,
+            100,
+            {},
+            filled(value),
+            odd,
+        )
+        for title, value, odd in [
+            ("one cell of 1e-200", 1e20, with_cell(1e-200)),
+            ("one cell of 1e20", 1e20, with_cell(1e20)),
+            ("1e300 in one cell in 1,000", 1e300, scattered(1e300, 0.001)),
+        ]
+    ),
+    Shape(
+        "int64, with the largest as a fill value",
+        COUNTS,
+        10_000,
+        24,
+        100,
+        {},
+        filled(TOP),
+        scattered(TOP, 0.001),
+    ),
+    Shape(
+        "the same, with the least",
+        COUNTS,
+        10_000,
+        24,
+        100,
+        {},
+        filled(~TOP),
+        scattered(~TOP, 0.001),
     ),
     Shape("queries 1,000 away on every axis", gaussian, 10_000, 784, change=lambda Q: Q + 1000),
     Shape("a frame of floats and nanoseconds", frame, 20_000, 11),
@@ -192,6 +259,10 @@ SHAPES = [
     Shape("one one-hot feature, cosine", partial(one_hot, features=1), 5_000, 1000, 300, COSINE),
     Shape("softmax with tiny cells, cosine", confident, 20_000, 10, 300, COSINE),
     Shape("a frame of floats and nanoseconds, cosine", frame, 20_000, 11, 300, COSINE),
+    Shape("proportional columns, cosine", proportional, 20_000, 4, 300, COSINE),
+    Shape("one positive column, cosine", proportional, 20_000, 1, 300, COSINE),
+    Shape("sparse one-hot, 2 values and 20,000", two_features, 20_000, 20_002, 300),
+    Shape("the same, cosine", two_features, 20_000, 20_002, 300, COSINE),
     Shape("MNIST, cosine", lambda *_: mnist(), 4000, 784, 1000, COSINE),
 ]
 
@@ -227,3 +298,30 @@ def sweep() -> Iterator[Shape]:
         KINDS.items(), (1_000, 10_000), (4, 16, 64, 256), (1, 10, 200)
     ):
         yield Shape(f"{title}, K = {count}", kind, n, dim, 1000, K(count))
+
+
+ODD_ROWS = {
+    "one tiny cell": with_cell(1e-200),
+    "one cell of 1e20": with_cell(1e20),
+    "1e20 in one cell in 1,000": scattered(1e20, 0.001),
+    "1e308 in one cell in 20": scattered(1e308, 0.05),
+    "half the rows equal": lambda X: np.where(np.arange(len(X))[:, None] % 2, X, X[0]),
+    "a tenth of the rows 0": zeroed,
+}
+ODD_QUERIES = {
+    "a cell of -9999": filled(-9999),
+    "a cell of 1e20": filled(1e20),
+    "1e308 in one cell in 20": scattered(1e308, 0.05),
+    "a tiny cell": filled(1e-200),
+    "all cells 1e20 away": lambda Q: Q + 1e20,
+    "a tenth 0": zeroed,
+}
+
+
+def pairs() -> Iterator[Shape]:
+    """Every oddity of the rows with every oddity of the queries, on smooth and on discrete data."""
+    for kind, dim, (rows, change_rows), (queries, change) in product(
+        ("Gaussian", "five levels in tenths"), (4, 48), ODD_ROWS.items(), ODD_QUERIES.items()
+    ):
+        title = f"{kind}; rows: {rows}; queries: {queries}"
+        yield Shape(title, KINDS[kind], 10_000, dim, 200, {}, change, change_rows)
