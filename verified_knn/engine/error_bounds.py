@@ -43,6 +43,11 @@ INT8_RUN, INT8_LENGTH, INT8_PAIR = 32, 178, 127
 INT8_FLOOR = 2.0**-55  # under every step, length and residual, so that no product is subnormal
 INT8_ROOM = 1 + 2.0**-10  # raises a residual, to cover the roundings of what is made from it
 
+PROJECTED_WIDTH = 2**14  # the most columns that are projected
+PROJECTED_GAIN = 1 - 2.0**-20  # no computed row of |P Pᵀ| may add up to more
+PROJECTED_ROOM = 1 + 2.0**-26  # raises a point's squared norm, so that its rest is never too small
+PROJECTED_ERROR = 2.0**-19  # in place of `INT16_ERROR`, for projected points
+
 
 def int16_slack(dim: int) -> int:
     """The most that rounding two points to whole steps can take from their dot product."""

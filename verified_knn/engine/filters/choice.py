@@ -1,4 +1,4 @@
-"""Whether the tree or the scan is quicker on these points, and in how many bits the scan is.
+"""Whether the tree or the scan is quicker on these points, and in how many bits and axes.
 
 Each is judged by a trial on a sample. Nothing is timed, so the same data gets the same search.
 """
@@ -10,8 +10,17 @@ from contextvars import ContextVar
 
 import numpy as np
 
+from verified_knn.engine.error_bounds import QUANTIZED_CLAMP, TINY
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates, Request
 from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.filters.projection import (
+    Projection,
+    dims_to_try,
+    lower_bounds,
+    onto,
+    principal_axes,
+)
+from verified_knn.engine.filters.quantize import Quantizer
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats, Ints
@@ -32,7 +41,11 @@ _RESCORE_COST, _FETCH_COST = (20, 0.11), 0.036  # the last is for each byte
 # How far each precision lowers a typical score, over the product of the two points' lengths.
 _INT8_ERROR, _INT16_ERROR = 0.045, 0.003
 _FEWEST_FOR_BYTES, _TRIED = 1024, 256
+# Of scanning a cell in 8 bits: for a query in a batch, and for one that waits for memory.
+_CELL_COST, _LONE_CELL_COST = 0.005, 0.03
+_FEWEST_CELLS_TO_PROJECT, _MOST_PROJECTED, _FEW_QUERIES = 2**22, 4096, 2
 _forced_precision = ContextVar("precision", default="")
+_forced_projection = ContextVar("projection", default=False)
 
 
 def needs_no_trial(shape: tuple[int, ...], metric: Metric) -> str | None:
@@ -85,7 +98,7 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
         return forced
     if metric.gap_power < 2:
         return "uint8" if stored.itemsize == 1 and not len(stored.factors) else "float32"
-    dim, (a, b), (c, d) = stored.dim, _SAVED_BY_BYTES, _RESCORE_COST
+    dim, (a, b) = stored.dim, _SAVED_BY_BYTES
     if not HAS_QUICK_QUADS or len(rows) < _FEWEST_FOR_BYTES or a + b * dim <= 0:
         return "int16"
     points = stored.coordinates(rows[:_TRIED])
@@ -95,8 +108,67 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
     beyond = squares - squares.min(axis=1, keepdims=True)
     lengths = np.sqrt(sizes[:16, None]) * np.sqrt(sizes[16:])
     more = np.mean((_INT16_ERROR * lengths < beyond) & (beyond <= _INT8_ERROR * lengths))
-    cost = c + dim * (d + _FETCH_COST * stored.itemsize)
+    cost = _RESCORE_COST[0] + dim * _scoring_cost(stored)
     return "int8" if more * cost < a + b * dim else "int16"
+
+
+def scorings_saved(stored: Stored, n: int, dim: int, m: int) -> float:
+    """How many points each of m queries can score in doubles, in place of scanning (n, dim) cells."""
+    scanning = n * dim * max(_CELL_COST, _LONE_CELL_COST / m)
+    return scanning / (_RESCORE_COST[0] + stored.dim * _scoring_cost(stored))
+
+
+def may_project(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -> bool:
+    """A glance at whether there are many rows, with most of their variance on a few axes."""
+    if metric.gap_power < 2 or not dims_to_try(stored.dim):
+        return False
+    if _forced_projection.get() or len(rows) * stored.dim < _FEWEST_CELLS_TO_PROJECT:
+        return _forced_projection.get()
+    points = _directions(stored.coordinates(rows[:_GLANCE]) - centre)
+    # If the variance is spread evenly over k axes, a squared cosine is 1 / k on average.
+    squares = np.triu(points @ points.T, 1) ** 2
+    return bool(2 * squares.sum() / (len(points) * (len(points) - 1)) > 2 / stored.dim)
+
+
+def choose_projection(
+    stored: Stored, rows: Ints, quantizer: Quantizer, queries: Floats, kth: Floats
+) -> Projection | None:
+    """The one that saves single queries like these the most. `kth` has their K-th scores."""
+    centre, scale, _ = quantizer
+    dims, size = dims_to_try(stored.dim), min(_MOST_PROJECTED, 2**22 // stored.dim, len(rows))
+    sample, queries = (
+        ((it - centre) * scale).clip(-QUANTIZED_CLAMP, QUANTIZED_CLAMP)
+        for it in (stored.coordinates(rows[:size]), queries)
+    )
+    axes = principal_axes(_directions(sample), dims[-1] - 1)
+    gains = [
+        scorings_saved(stored, len(rows), stored.dim - dim, _FEW_QUERIES)
+        - np.mean(bounds <= kth[:, None] * scale**2) * len(rows)
+        for dim, bounds in zip(dims, lower_bounds(queries, sample, axes), strict=True)
+    ]
+    if max(gains) < 0 and not _forced_projection.get():
+        return None
+    return onto(axes[:, : dims[int(np.argmax(gains))] - 1], quantizer)
+
+
+@contextmanager
+def projecting() -> Iterator[None]:
+    """Make this thread's scans project, if they are asked to and their rows are wide enough."""
+    token = _forced_projection.set(True)
+    try:
+        yield
+    finally:
+        _forced_projection.reset(token)
+
+
+def _scoring_cost(stored: Stored) -> float:
+    return _RESCORE_COST[1] + _FETCH_COST * stored.itemsize
+
+
+def _directions(points: Floats) -> Floats:
+    """Rows of length 1, or 0, so that an outlier counts for no more than any other."""
+    points = points / np.abs(points).max(axis=1, keepdims=True).clip(TINY)
+    return np.asarray(points / np.linalg.norm(points, axis=1, keepdims=True).clip(1))
 
 
 def _columns(dim: int, metric: Metric) -> int:

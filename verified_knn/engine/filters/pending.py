@@ -2,7 +2,8 @@
 
 The waiting points give a *guess* at the query's final limit, which throws most of them out
 unscored. Nothing rests on a guess: if the limit that the theorem allows ends up above it, the
-query is scanned again without guessing.
+query is scanned again without guessing. A projected point's lowered score says too little for a
+guess, so there the most promising points are scored first.
 """
 
 import math
@@ -19,8 +20,11 @@ from verified_knn.engine.filters.candidates import (
     SURE,
     Candidates,
     Request,
+    close_list,
     limit_of,
     move_within,
+    offer,
+    open_list,
     size_of,
 )
 from verified_knn.engine.filters.quantize import ERROR, LENGTH, OFFSET, RESIDUAL
@@ -45,13 +49,21 @@ from verified_knn.engine.runtime.simd import (
     sum_of,
     where,
 )
-from verified_knn.engine.table.stored import SCALE, UNIT, Stored, coordinates_at, direction
+from verified_knn.engine.table.stored import (
+    SCALE,
+    UNIT,
+    Stored,
+    coordinates_at,
+    direction,
+    fetch_point,
+)
 
 MOST_AT_ONCE = 512  # points that a query meets between two guesses
 # The rows of `Pending.counts`. A point whose row is after _LAST_ROW must beat the K-th score.
 WAITING, NEXT_GUESS, _PAIRED, _LAST_ROW = range(4)
 LIMIT, GUESS = range(2)  # the rows of `Pending.limits`. The first is the lower of the two
 _WHOLE_BELOW = 2.0**30  # a bound below this is less than 1 above the K-th score
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _AHEAD = 2  # a row is fetched this many rows before it is read
 
 
@@ -69,17 +81,39 @@ class Pending(NamedTuple):
     counts: Ints  # (4, queries)
     points: NDArray[np.uint32]
     lowered: Singles
+    is_scored: Bools  # whether `lowered` has the score in doubles. Empty without a projection
 
 
 def new_pending(
-    ids: Ints, lists: Ints, facts: Singles, unit: float, first: int, size: int, wanted: int
+    ids: Ints,
+    lists: Ints,
+    facts: Singles,
+    unit: float,
+    span: tuple[int, int],
+    room: int,
+    is_projected: bool,
 ) -> Pending:
-    room, padded = 4 * wanted + 256, facts.shape[1]
-    shape = len(ids), min(room + MOST_AT_ONCE, size) + WIDTH
-    limits, counts = np.empty((2, padded), np.float32), np.zeros((4, padded), np.int64)
-    limits[LIMIT], limits[GUESS], counts[_LAST_ROW] = np.nan, np.inf, 2**62
+    """`span` is its `first` and `size`. It needs a `restart`."""
+    shape, padded = (len(ids), min(room + MOST_AT_ONCE, span[1]) + WIDTH), facts.shape[1]
+    limits, counts = np.empty((2, padded), np.float32), np.empty((4, padded), np.int64)
     waiting = np.empty(shape, np.uint32), np.empty(shape, np.float32)
-    return Pending(ids, lists, facts, unit, first, size, room, limits, counts, *waiting)
+    is_scored = np.zeros((len(ids) * is_projected, shape[1]), bool)
+    return Pending(ids, lists, facts, unit, *span, room, limits, counts, *waiting, is_scored)
+
+
+@inline
+def restart(pending: Pending) -> None:
+    limits, counts = pending.limits, pending.counts
+    for i in range(limits.shape[1]):
+        limits[LIMIT, i], limits[GUESS, i], counts[_LAST_ROW, i] = np.nan, np.inf, 2**62
+        counts[WAITING, i] = counts[NEXT_GUESS, i] = counts[_PAIRED, i] = 0
+
+
+@inline
+def give_up(pending: Pending, i: int) -> None:
+    """Let no more points through for this query, and make it count as a guess that was too low."""
+    pending.limits[LIMIT, i] = pending.limits[GUESS, i] = np.nan
+    pending.counts[WAITING, i] = 0
 
 
 def rescore(
@@ -119,6 +153,9 @@ def limit(pending: Pending, i: int, bound: float) -> float:
 
 @step
 def guess(
+    metric: GapMetric,
+    stored: Stored,
+    queries: Floats,
     pending: Pending,
     i: int,
     facts: Singles,
@@ -139,14 +176,18 @@ def guess(
     rank = rank if rank < wanted else wanted
     if not 0 < rank < count:
         return
-    # Rounding to steps lowers a score by up to twice its error. It nearly always does by about
-    # once, and all the more so for the K-th of many.
-    times, own = 2 * (1.15 + 0.8 / math.sqrt(wanted)), pending.facts
-    length, residual = times * own[LENGTH, i], times * own[RESIDUAL, i]
-    for j in range(count):
-        of_steps = facts[RESIDUAL, points[j]] * length + facts[LENGTH, points[j]] * residual
-        likely[j] = lowered[j] + of_steps + 2 * facts[ERROR, points[j]]
-    kth = kth_lowest(likely, count, rank, rank >> (6 if seen == 1 else 3)) + 2 * own[ERROR, i]
+    own, known, is_projected = pending.facts, count, len(pending.is_scored) > 0
+    if is_projected:
+        known = _score_lowest(metric, stored, queries[pending.ids[i]], pending, i, rank, likely)
+    else:
+        # Rounding to steps lowers a score by up to twice its error. It nearly always does by about
+        # once, and all the more so for the K-th of many.
+        times = 2 * (1.15 + 0.8 / math.sqrt(wanted))
+        length, residual = times * own[LENGTH, i], times * own[RESIDUAL, i]
+        for j in range(count):
+            of_steps = facts[RESIDUAL, points[j]] * length + facts[LENGTH, points[j]] * residual
+            likely[j] = lowered[j] + of_steps + 2 * facts[ERROR, points[j]]
+    kth = kth_lowest(likely, known, rank, rank >> (6 if seen == 1 else 3)) + 2 * own[ERROR, i]
     floor = limit_of(request, pending.ids[i], FLOOR) * pending.unit
     slack = share * abs(kth + own[OFFSET, i]) + floor + 2 * QUANTIZED_UNDERFLOW
     guessed, kept = np.float32(kth + 2 * slack + abs(kth) * 2.0**-22), 0
@@ -157,8 +198,42 @@ def guess(
     for j in range(count):
         value, at = lowered[j], np.uint64(kept)
         lowered[at], points[at] = value, points[j]
+        if is_projected:
+            is_scored, pending.is_scored[i, j] = pending.is_scored[i, j], False
+            pending.is_scored[i, at] = is_scored and value <= highest and seen < 1
         kept += value <= highest
     pending.counts[WAITING, i], pending.counts[NEXT_GUESS, i] = kept, 2 * kept + 16
+
+
+@inline
+def _score_lowest(
+    metric: GapMetric,
+    stored: Stored,
+    query: Floats,
+    pending: Pending,
+    i: int,
+    rank: int,
+    known: Floats,
+) -> int:
+    """Raise the lowest lowered scores of a query, `rank` or a few more, to the scores in doubles.
+
+    Writes all those that have been raised so far to `known`, and returns their number.
+    """
+    lowered, points, is_scored = pending.lowered[i], pending.points[i], pending.is_scored[i]
+    count, rows, found = pending.counts[WAITING, i], stored.rows[pending.first :], 0
+    for j in range(count):
+        known[j] = lowered[j]
+    highest = kth_lowest(known, count, min(rank + rank // 2, count), rank // 4)
+    for j in range(count):
+        if lowered[j] <= highest and not is_scored[j]:
+            fetch_point(stored, pending.first + points[j])
+    for j in range(count):
+        if lowered[j] <= highest and not is_scored[j]:
+            score = _score_row(metric, stored, rows[points[j]], query, rows[points[j]])
+            lowered[j], is_scored[j] = min(limit(pending, i, score), _LARGEST_SINGLE), True
+        known[found] = lowered[j]
+        found += is_scored[j]
+    return found
 
 
 @kernel
@@ -209,21 +284,47 @@ def _score(
     stop: int,
     out: Floats,
 ) -> None:
-    dim = queries.shape[1]
     for at in range(start, stop):
         row, query, soon = pairs[at, 1], queries[pairs[at, 0]], pairs[at + _AHEAD, 1]
-        # With a constant size of item, each of the three loops is compiled without a branch.
-        if stored.itemsize == 8:
-            scores = _whole_vectors(metric, stored, 8, row, query, soon)
-        elif stored.itemsize == 4:
-            scores = _whole_vectors(metric, stored, 4, row, query, soon)
-        else:
-            scores = _whole_vectors(metric, stored, 1, row, query, soon)
-        axis = stored.width & -WIDTH
-        if axis < dim:
-            gaps = coordinates_at(stored, row, axis) - load_first(query, axis, dim - axis)
-            scores = add_term(metric, scores, gaps)
-        out[pairs[at, 2]] = sum_of(scores) if metric.is_sum else largest(scores)
+        out[pairs[at, 2]] = _score_row(metric, stored, row, query, soon)
+
+
+@kernel
+def collect_among(
+    metric: GapMetric,
+    stored: Stored,
+    points: Ints,
+    queries: Floats,
+    ids: Ints,
+    request: Request,
+    out: Candidates,
+) -> None:
+    """`Filter.collect` with no scan, for when these few points are all that are living."""
+    for i in range(len(ids)):
+        open_list(request, ids[i], out, i)
+        for at, point in enumerate(points):
+            soon = stored.rows[points[min(at + _AHEAD, len(points) - 1)]]
+            out.scratch[0] = _score_row(metric, stored, stored.rows[point], queries[ids[i]], soon)
+            if out.scratch[0] <= out.bounds[i]:
+                offer(request, ids[i], out, i, 1, point)
+        close_list(out, i)
+
+
+@inline
+def _score_row(metric: GapMetric, stored: Stored, row: int, query: Floats, soon: int) -> float:
+    """A row's score in doubles. The row `soon` is fetched meanwhile."""
+    # With a constant size of item, each of the three loops is compiled without a branch.
+    if stored.itemsize == 8:
+        scores = _whole_vectors(metric, stored, 8, row, query, soon)
+    elif stored.itemsize == 4:
+        scores = _whole_vectors(metric, stored, 4, row, query, soon)
+    else:
+        scores = _whole_vectors(metric, stored, 1, row, query, soon)
+    axis, dim = stored.width & -WIDTH, len(query)
+    if axis < dim:
+        gaps = coordinates_at(stored, row, axis) - load_first(query, axis, dim - axis)
+        scores = add_term(metric, scores, gaps)
+    return float(sum_of(scores) if metric.is_sum else largest(scores))
 
 
 @inline

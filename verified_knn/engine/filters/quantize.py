@@ -119,7 +119,7 @@ def new_scratch(dim: int, dtype: type) -> Scratch:
 
 
 @inline
-def _centre(quantizer: Quantizer, stored: Stored, chosen: Ints, i: int, near: Floats) -> None:
+def centre_point(quantizer: Quantizer, stored: Stored, chosen: Ints, i: int, near: Floats) -> None:
     """Write a point, brought near 0, into `near`, which is 0 beyond it."""
     (centre, scale, _), row, clamp = quantizer, chosen[i], splat(QUANTIZED_CLAMP)
     soon, dim = chosen[i + (i + 1 < len(chosen))] * stored.width, len(centre)
@@ -151,7 +151,7 @@ def fill_int8(
     near, zero, group = scratch.near, splat(0.0), out.items.shape[2]
     bias = zero if len(out.starts) else splat(float(BIAS))
     for i in range(start, stop):
-        _centre(quantizer, stored, chosen, i, near)
+        centre_point(quantizer, stored, chosen, i, near)
         size, step = _size_and_step(near, len(quantizer.centre))
         out.facts[STEP, i] = step
         steps, per_step = splat(np.float64(out.facts[STEP, i])), splat(1.0 / out.facts[STEP, i])
@@ -206,7 +206,7 @@ def fill_int16(
 ) -> None:
     near = scratch.near
     for i in range(start, stop):
-        _centre(quantizer, stored, chosen, i, near)
+        centre_point(quantizer, stored, chosen, i, near)
         squares = splat(0.0)
         for axis in range(0, len(quantizer.centre), WIDTH):
             squares = squares + load(near, axis) * load(near, axis)
@@ -231,7 +231,7 @@ def fill_float32(
 ) -> None:
     near, group = scratch.near, out.items.shape[2]
     for i in range(start, stop):
-        _centre(quantizer, stored, chosen, i, near)
+        centre_point(quantizer, stored, chosen, i, near)
         sizes, items, lane = splat(0.0), out.items[i // group], np.uint64(i % group)
         for axis in range(0, len(quantizer.centre), WIDTH):
             sizes = sizes + absolute(load(near, axis))

@@ -1,24 +1,34 @@
 """The brute-force filter, for high dimensions.
 
-It takes a cheap lower bound on every score (tiles.py). A point whose lowered score is within the
-query's limit waits, and is scored in doubles as late as possible (pending.py). The multiply is
-fused with that comparison, so no matrix of scores is stored and no BLAS threads are involved.
+It takes a cheap lower bound on every score (tiles.py), from fewer coordinates if the points allow
+it (projection.py). A point whose lowered score is within the query's limit waits, and is scored in
+doubles as late as possible (pending.py). The multiply is fused with that comparison, so no matrix
+of scores is stored and no BLAS threads are involved.
 """
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from verified_knn.engine.filters.candidates import (
     BOUND,
     OVERFLOWED,
+    UNBOUNDED,
     Candidates,
     Request,
+    limit_of,
     move_within,
     size_of,
 )
-from verified_knn.engine.filters.choice import choose_precision
+from verified_knn.engine.filters.choice import (
+    choose_precision,
+    choose_projection,
+    may_project,
+    scorings_saved,
+)
 from verified_knn.engine.filters.pending import (
     GUESS,
     LIMIT,
@@ -26,17 +36,21 @@ from verified_knn.engine.filters.pending import (
     NEXT_GUESS,
     WAITING,
     Pending,
+    collect_among,
+    give_up,
     guess,
     limit,
     new_pending,
     rescore,
+    restart,
 )
+from verified_knn.engine.filters.projection import TOGETHER, Projection, project
 from verified_knn.engine.filters.quantize import Packed, Quantizer, byte_quantizer, fit_quantizer
 from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE, Precision, load_panel
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, Singles
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import kernel
+from verified_knn.engine.runtime.jit import bind, kernel
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import first_bit, splat_like
 from verified_knn.engine.table.stored import CACHED_BYTES, Stored
@@ -44,14 +58,18 @@ from verified_knn.engine.table.stored import CACHED_BYTES, Stored
 _FEWEST_TO_SPLIT, _SAMPLE, _AXES = 256, 128, 16
 _MOST_REGIONS = 8  # with more clusters, scoring a query's whole cluster in doubles costs little
 _GAIN = 32  # by which a split must shrink the squared distance from the centre
+_TRIED, _TRIED_WANTED = 32, 10  # the queries of the trial of a projection, and their K
+_SCORED_A_NEIGHBOUR = 12  # about how many points a projection leaves for each of the K
+Binder = Callable[..., Callable[..., Any]]  # `partial`, or `bind` for a call that is made often
 
 
-class PackedRegion(NamedTuple):
-    """A run of points, from `first` on, that share a quantizer."""
+class Region(NamedTuple):
+    """A run of points, from `first` on, that share a quantizer and perhaps a projection."""
 
     first: int
     size: int
     quantizer: Quantizer
+    projection: Projection | None
     precision: Precision
     unit: float  # see `Pending`
     panels: Packed
@@ -83,82 +101,184 @@ class Scan:
         self._stored = stored._replace(rows=stored.rows[self.order])
         spans = enumerate(pairwise([0, *np.bincount(homes).cumsum().tolist()]))
         self._regions = {home: self._region(a, b) for home, (a, b) in spans if a < b}
+        self._projected: dict[int, Region] = {}  # the same, with those projected that gain by it
+
+    def project(self) -> None:
+        """Keep the points in fewer coordinates too, if a trial finds that queries gain by it."""
+        stored, projected = self._stored, dict(self._regions)
+        for home, (first, size, quantizer, *_) in self._regions.items():
+            rows = stored.rows[first : first + size]
+            if may_project(self._metric, stored, rows, quantizer.centre):
+                queries = stored.coordinates(rows[-_TRIED:])
+                trial = queries, self._kth_scores(queries)
+                if projection := choose_projection(stored, rows, quantizer, *trial):
+                    projected[home] = self._region(first, first + size, projection)
+        if any(it.projection for it in projected.values()):
+            self._projected = projected
 
     def collect(self, queries: Floats, ids: Ints, request: Request, out: Candidates) -> None:
-        # Until the lists are joined, list i begins at i * room, and `starts[i + 1]` is its size.
-        chosen = np.arange(len(ids), dtype=np.int64)
-        for may_guess in True, False:  # a query whose guess was too low comes again
-            out.bounds[chosen] = request.limits[:, BOUND].take(ids[chosen], mode="clip")
-            out.starts[chosen + 1] = 0
-            out.passed[chosen] = 0
-            chosen = chosen[self._scan_regions(queries, ids, chosen, request, out, may_guess)]
-            if len(chosen) == 0:
-                break
-        _join_lists(out, len(ids), request.room)
+        self._collect(queries, ids, request, out, partial(_Pass, binder=partial))
 
-    def _region(self, first: int, stop: int) -> PackedRegion:
+    def bind_collect(
+        self, queries: Floats, ids: Ints, request: Request, out: Candidates
+    ) -> Callable[[], object]:
+        """`collect` with these arguments, for one query. It keeps the working memory."""
+        passes: dict[tuple[int, bool], _Pass] = {}
+
+        def kept(region: Region, may_guess: bool, *job: Any) -> _Pass:
+            if (key := (id(region), may_guess)) not in passes:
+                passes[key] = _Pass(region, may_guess, *job, binder=bind)
+            return passes[key]
+
+        return partial(self._collect, queries, ids, request, out, kept)
+
+    def _collect(
+        self,
+        queries: Floats,
+        ids: Ints,
+        request: Request,
+        out: Candidates,
+        new_pass: Callable[..., "_Pass"],
+    ) -> None:
+        metric, stored, m = self._metric, self._stored, len(ids)
+        living = np.count_nonzero(request.sizes) if len(request.sizes) else len(self.order)
+        if len(request.sizes) and living <= scorings_saved(stored, len(self.order), stored.dim, m):
+            points = (request.sizes > 0).nonzero()[0]
+            return collect_among(metric, stored, points, queries, ids, request, out)
+        # Until the lists are joined, list i begins at i * room, and `starts[i + 1]` is its size.
+        lists = np.arange(m)
+        for regions, may_guess in self._attempts(request.wanted * len(self.order) / living, m):
+            _open_lists(request, ids, lists, out)
+            failed = np.zeros(len(lists), bool)
+            for region, some in self._visits(regions, queries, ids, lists):
+                job = metric, stored, queries, ids, lists[some], request, out
+                failed[some] |= new_pass(region, may_guess, *job).run()
+            if len(lists := lists[failed]) == 0:
+                break
+        return _join_lists(out, m, request.room)
+
+    def _attempts(self, wanted: float, m: int) -> Iterator[tuple[dict[int, Region], bool]]:
+        """The regions, and whether to guess. A query that fails one attempt goes on to the next."""
+        projected, stored = self._projected, self._stored
+        saved = sum(_scorings_saved(stored, it, m) for it in projected.values())
+        if saved > _SCORED_A_NEIGHBOUR * wanted:
+            yield projected, True
+        yield self._regions, True
+        yield self._regions, False
+
+    def _visits(
+        self, regions: dict[int, Region], queries: Floats, ids: Ints, lists: Ints
+    ) -> Iterator[tuple[Region, Bools | slice]]:
+        """Each region, with which of the lists are to scan it now."""
+        if self._split is None:
+            yield regions[0], slice(None)
+            return
+        homes = self._split.homes(queries[ids[lists, None], self._split.axes])
+        # Its own region gives a query a bound that skips the others.
+        for is_home, (home, region) in product((True, False), regions.items()):
+            if (some := (homes == home) == is_home).any():
+                yield region, some
+
+    def _region(self, first: int, stop: int, projection: Projection | None = None) -> Region:
         metric, stored, rows = self._metric, self._stored, self._stored.rows[first:stop]
         quantizer = fit_quantizer(metric, stored.coordinates(rows[:31]))
         precision = PRECISIONS[choose_precision(metric, stored, rows, quantizer.centre)]
         if precision.dtype is np.uint8:
             quantizer = byte_quantizer(quantizer, stored.table)
-        unit = (1 + quantizer.error) * quantizer.scale ** (metric.degree * metric.power)
-        size = len(rows) * (np.dtype(precision.dtype).itemsize * stored.dim + 48)
+        scale, dim = quantizer.scale, stored.dim
+        if projection is not None:
+            quantizer, dim = projection.for_projected, projection.dim
+        unit = (1 + quantizer.error) * (scale ** (metric.degree * metric.power))
+        size = len(rows) * (np.dtype(precision.dtype).itemsize * dim + 48)
         require_memory(size, f"an index of {len(rows):,} rows and {stored.width:,} columns")
-        panels = precision.pack(quantizer, stored, rows, PANEL)
-        return PackedRegion(first, stop - first, quantizer, precision, unit, panels)
+        panels, steps = _packing(precision, quantizer, projection, stored, rows, PANEL, partial)
+        for pack in steps:
+            pack()
+        return Region(first, stop - first, quantizer, projection, precision, unit, panels)
 
-    def _scan_regions(
+    def _kth_scores(self, queries: Floats) -> Floats:
+        """For queries that are among the points. It is infinite where a list overflows."""
+        wanted, limits = _TRIED_WANTED + 1, np.array([[UNBOUNDED, 0, 0]])
+        request = Request(wanted, 1.0, limits, np.empty(0, np.int32), self.spare_room)
+        out = Candidates.with_room(len(queries), request.room, wanted)
+        self.collect(queries, np.arange(len(queries)), request, out)
+        return np.where(out.bounds == OVERFLOWED, np.inf, out.bounds)
+
+
+class _Pass:
+    """The scan of one region for some lists. It can run again once the queries are overwritten."""
+
+    def __init__(
         self,
+        region: Region,
+        may_guess: bool,
+        metric: GapMetric,
+        stored: Stored,
         queries: Floats,
         ids: Ints,
-        chosen: Ints,
+        lists: Ints,
         request: Request,
         out: Candidates,
-        may_guess: bool,
-    ) -> Bools:
-        """Scan for the chosen lists, and return which of them had a guess that was too low."""
-        if self._split is None:
-            return self._scan(self._regions[0], queries, ids, chosen, request, out, may_guess)
-        homes = self._split.homes(queries[ids[chosen, None], self._split.axes])
-        failed = np.zeros(len(chosen), bool)
-        # Its own region gives a query a bound that skips the others.
-        for is_home, (home, region) in product((True, False), self._regions.items()):
-            if (some := (homes == home) == is_home).any():
-                lists = chosen[some]
-                failed[some] |= self._scan(region, queries, ids, lists, request, out, may_guess)
-        return failed
-
-    def _scan(
-        self,
-        region: PackedRegion,
-        queries: Floats,
-        ids: Ints,
-        chosen: Ints,
-        request: Request,
-        out: Candidates,
-        may_guess: bool,
-    ) -> Bools:
-        first, size, quantizer, precision, unit, panels = region
-        metric, ids = self._metric, ids[chosen]
-        tiles = precision.pack(quantizer, Stored.of(queries), ids, TILE)
-        pending = new_pending(ids, chosen, tiles.facts, unit, first, size, request.wanted)
-        share = quantizer.error + request.margin - 1 + 2.0**-20
-        guessing = request.wanted * may_guess, share
-        scratch = np.empty(pending.lowered.shape[1]), np.empty(TILE * PANEL, np.float32)
-        start, (end, items, _) = 0, panels.items.shape
+        binder: Binder,
+    ) -> None:
+        first, size, quantizer, projection, precision, unit, panels = region
+        ids, (self._end, items, _), wanted = ids[lists], panels.items.shape, request.wanted
+        packing = precision, quantizer, projection, Stored.of(queries), ids, TILE, binder
+        tiles, self._packing = _packing(*packing)
+        room = 4 * wanted + 256 + 2 * int(_scorings_saved(stored, region, len(ids)))
+        pending = new_pending(ids, lists, tiles.facts, unit, (first, size), room, bool(projection))
+        guessing = wanted * may_guess, quantizer.error + request.margin - 1 + 2.0**-20
         at_once = min(MOST_AT_ONCE, CACHED_BYTES // (4 * items)) // PANEL or 1
-        step = 4 * WORK_A_CALL // (len(ids) * PANEL * (queries.shape[1] + 128)) or 1
-        job = metric, precision, panels, tiles, request, out.bounds, pending, *guessing
+        scratch = np.empty(pending.lowered.shape[1]), np.empty(TILE * PANEL, np.float32)
+        job = metric, precision, panels, tiles, stored, queries, request, out.bounds, pending
+        self._scan = binder(_scan, *job, *guessing, at_once, *scratch)
+        self._rescore = partial(rescore, metric, stored, queries, request, out, pending)
+        self._step = 4 * WORK_A_CALL // (len(ids) * PANEL * (queries.shape[1] + 128)) or 1
+        self._pending, self._bounds = pending, out.bounds
+
+    def run(self) -> Bools:
+        """Returns which of the lists have failed, and must be scanned again."""
+        for pack in self._packing:
+            pack()
+        start, end, pending = 0, self._end, self._pending
         while True:
             stop_if_abandoned()
-            start, waiting = _scan(*job, start, min(start + step, end), at_once, *scratch)
+            start, waiting = self._scan(start, min(start + self._step, end))
             if start == end or waiting:
-                spared = 0 if start == end else pending.room // 2
-                scoring = metric, self._stored, queries, request, out
-                failed = rescore(*scoring, pending, waiting, spared)
-                if start == end or (out.bounds[chosen] == OVERFLOWED).all():
+                failed = self._rescore(waiting, 0 if start == end else pending.room // 2)
+                if start == end or (self._bounds[pending.lists] == OVERFLOWED).all():
                     return failed
+
+
+def _packing(
+    precision: Precision,
+    quantizer: Quantizer,
+    projection: Projection | None,
+    stored: Stored,
+    chosen: Ints,
+    group: int,
+    binder: Binder,
+) -> tuple[Packed, list[Callable[[], object]]]:
+    """Room for the chosen points in few bits, and the calls that write them there."""
+    count, steps, source, places = len(chosen), [], stored, chosen
+    step = WORK_A_CALL // (16 * stored.dim + 256) + 1
+    if projection is not None:  # a run of points at a time, into one buffer
+        step = CACHED_BYTES // projection.dim
+        buffer = np.empty((min(step, count) + TOGETHER, projection.dim))
+        source, places, near = Stored.of(buffer), np.arange(count) % step, projection.scratch()
+    scratch, packed = precision.room_for(count, source.dim, group)
+    for start in range(0, count, step):
+        run = start, min(start + step, count)
+        if projection is not None:
+            steps.append(binder(project, projection, stored, chosen, *run, near, buffer))
+        steps.append(binder(precision.fill, quantizer, source, places, *run, scratch, packed))
+    return packed, steps
+
+
+def _scorings_saved(stored: Stored, region: Region, m: int) -> float:
+    """How many points each of m queries can score in the time that its projection saves."""
+    dim = region.projection.dim if region.projection else stored.dim
+    return scorings_saved(stored, region.size, stored.dim - dim, m)
 
 
 class _Split(NamedTuple):
@@ -197,22 +317,27 @@ def _scan(
     precision: Precision,
     panels: Packed,
     tiles: Packed,
+    stored: Stored,
+    queries: Floats,
     request: Request,
     bounds: Floats,
     pending: Pending,
     wanted: int,
     share: float,
-    start: int,
-    stop: int,
     at_once: int,
     likely: Floats,
     scores: Singles,
+    start: int,
+    stop: int,
 ) -> tuple[int, int]:
     """Scan these panels, or until a query has too many points waiting.
 
     Returns the next panel and, if it is time to score the points that wait, their number.
+    Under a projection, a query with too many gives up instead.
     """
     limits, counts, m = pending.limits[LIMIT], pending.counts[WAITING], len(pending.ids)
+    if start == 0:
+        restart(pending)
     for i in range(m):
         allowed, guessed = limit(pending, i, bounds[pending.lists[i]]), pending.limits[GUESS, i]
         limits[i] = allowed if allowed < guessed else guessed
@@ -235,13 +360,22 @@ def _scan(
             for i in range(tile * TILE, min((tile + 1) * TILE, m)):
                 is_due = counts[i] > min(pending.counts[NEXT_GUESS, i], pending.room)
                 if is_due or seen == 1:
-                    guess(pending, i, panels.facts, request, wanted, share, seen, likely)
+                    guessing = panels.facts, request, wanted, share, seen, likely
+                    guess(metric, stored, queries, pending, i, *guessing)
+                if counts[i] > pending.room and len(pending.is_scored):
+                    give_up(pending, i)
                 is_full |= counts[i] > pending.room
                 waiting += counts[i]
         start = last
         if is_full or seen == 1:
             return start, waiting
     return stop, 0
+
+
+@kernel
+def _open_lists(request: Request, ids: Ints, lists: Ints, out: Candidates) -> None:
+    for i in lists:
+        out.bounds[i], out.starts[i + 1], out.passed[i] = limit_of(request, ids[i], BOUND), 0, 0
 
 
 @kernel

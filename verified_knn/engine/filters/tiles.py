@@ -25,7 +25,6 @@ from verified_knn.engine.filters.quantize import (
 )
 from verified_knn.engine.metrics.gaps import GapMetric, add_term
 from verified_knn.engine.runtime.arrays import Ints, Singles
-from verified_knn.engine.runtime.interrupts import WORK_A_CALL
 from verified_knn.engine.runtime.jit import CPU_FEATURES, inline
 from verified_knn.engine.runtime.products import add_pairs, add_quads, add_run
 from verified_knn.engine.runtime.simd import Lanes, loader, splat_item, splat_like, store, to_single
@@ -58,15 +57,12 @@ class Precision(CompileTime):
     fill: Callable[[Quantizer, Stored, Ints, int, int, Scratch, Packed], None]
     score_tile: Callable[[GapMetric, Packed, int, Packed, int, bool, Singles], None]
 
-    def pack(self, quantizer: Quantizer, stored: Stored, chosen: Ints, group: int) -> Packed:
-        """Training rows go in groups of `PANEL`, and queries in groups of `TILE`."""
-        count, dim, with_starts = len(chosen), stored.dim, group == TILE and self.dtype is np.int8
+    def room_for(self, count: int, dim: int, group: int) -> tuple[Scratch, Packed]:
+        """The last arguments of `fill`. Rows go in groups of `PANEL`, and queries of `TILE`."""
+        with_starts = group == TILE and self.dtype is np.int8
         dtype = np.float32 if self.dtype is np.uint8 and group == TILE else self.dtype
         packed = quantize.empty_packed(count, dim, group, dtype, with_starts)
-        scratch, step = quantize.new_scratch(dim, self.dtype), WORK_A_CALL // (16 * dim + 256) + 1
-        for start in range(0, count, step):
-            self.fill(quantizer, stored, chosen, start, min(start + step, count), scratch, packed)
-        return packed
+        return quantize.new_scratch(dim, self.dtype), packed
 
 
 def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes], are_products: bool) -> Any:

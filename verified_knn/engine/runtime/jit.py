@@ -153,9 +153,13 @@ def _compiled(function: Function, may_compile: Callable[[], object]) -> Function
     return cast(Function, compiled)
 
 
-def bind(compiled: Any, *arguments: Any) -> Callable[[], Any]:
-    """A kernel with these arguments. A call spares numba the work of finding their types."""
-    return partial(compiled.compile(tuple(map(numba.typeof, arguments))), *arguments)
+def bind(compiled: Any, *arguments: Any) -> Callable[..., Any]:
+    """Like `partial`, but a call spares numba the work of finding the arguments' types.
+
+    Any that are left for the call must be Python's integers.
+    """
+    left = (0,) * (compiled.py_func.__code__.co_argcount - len(arguments))
+    return partial(compiled.compile(tuple(map(numba.typeof, arguments + left))), *arguments)
 
 
 def loop(function: Function) -> Function:
