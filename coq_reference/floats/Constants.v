@@ -34,6 +34,12 @@ Definition INT8_FLOOR := two (-55).
 Definition INT8_ROOM := 1 + two (-10).
 Definition float32_error (dim : R) := (dim + 8) * two (-23).
 
+Definition PROJECTED_WIDTH := two (14).
+Definition PROJECTED_GAIN := 1 - two (-20).
+Definition PROJECTED_ROOM := 1 + two (-26).
+Definition PROJECTED_SCALE := two (-8).
+Definition PROJECTED_ERROR := two (-19).
+
 Definition CROSS_TERM_ERROR := two (-51).
 Definition LOW_PARTS_ERROR := two (-100).
 Definition NEXT_DOUBLE := two (-53) + two (-105).

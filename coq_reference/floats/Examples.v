@@ -1,6 +1,6 @@
 (** * The theorems' hypotheses can be met, and their bounds rule rows out *)
 
-From KNN.floats Require Import Boxes Difference Filter Quantized Sparse.
+From KNN.floats Require Import Boxes Difference Filter Projected Sparse.
 
 Lemma some_fold F o t axes : exists s, Folds F o t axes s.
 Proof. induction axes as [| i axes [s H]]; eexists; [apply FoldsNothing | apply FoldsTerm, H]. Qed.
@@ -41,6 +41,35 @@ Proof.
     assert (norm2 [0; 1]%nat X <= 2 * 4) by (apply norm2_le_const; auto; lra). constants. lra.
   - edestruct some_fold as [missed Hmissed]. exists size, missed.
     split; [easy |]. split; [now intros i ?%Hin%Hbytes | split; [easy | exact Hmissed]].
+Qed.
+
+(** The matrix with the one row (1/2, 1/2) passes the check, and every point has a projection under it. *)
+Example a_checked_projection :
+  let P (_ _ : nat) := 0.5 in
+  Projectable [0; 1]%nat [0%nat] /\ PassesCheck [0; 1]%nat [0%nat] P /\ Contracts [0; 1]%nat [0%nat] P /\
+  forall X, exists Y, Projects [0; 1]%nat [0%nat] 1 P X Y.
+Proof.
+  intros P. assert (Hfits : Projectable [0; 1]%nat [0%nat])
+    by (unfold Projectable, PROJECTED_WIDTH, dim; cbn [length INR]; numerals; lra).
+  assert (Hcheck : PassesCheck [0; 1]%nat [0%nat] P).
+  { intros j _. destruct (some_fold Double Sum (fun _ => 0.5 * 0.5) [0; 1]%nat) as [g Hg].
+    exists (fun _ => g), (fl (Rabs g + 0)). split; [easy |].
+    split; [apply (FoldsTerm Double Sum (fun _ => Rabs g)), FoldsNothing |].
+    apply narrow_folds_error with (A := 1), near_bounds in Hg; [| apply Hfits | simpl; by_cases].
+    cbn [total join] in Hg. rewrite (Rabs_pos_eq (_ + _)) in Hg by lra. pose proof (Rabs_pos g).
+    pose proof (rnd_between Double (Rabs g + 0)). unfold PROJECTED_GAIN. numerals. lra. }
+  do 2 (split; [easy |]). split; [now apply checked_projection_contracts |]. intros X.
+  destruct (some_fold Double Sum (fun i => 0.5 * X i) [0; 1]%nat) as [y Hy].
+  destruct (some_fold Double Sum (fun i => X i * X i) [0; 1]%nat) as [size Hsize].
+  set (Y j := match j with O => y | _ => rest_of size (fl (y * y + 0)) end). exists Y.
+  split; [intros [| j]; [exact (folds_holds _ _ _ _ _ Hy) | apply rnd_holds] |].
+  split; [now intros j [<- | []] |]. exists size, (fl (y * y + 0)). repeat split; [easy |].
+  apply (FoldsTerm Double Sum (fun j => Y j * Y j) 0%nat), FoldsNothing.
+Qed.
+
+Example every_pair_has_a_product axes X Q : exists size_x size_q product, HasProduct axes X Q size_x size_q product.
+Proof.
+  destruct (every_pair_has_a_quantized_score Euclidean axes X Q) as (? & ? & ? & ? & ? & ? & _). eauto.
 Qed.
 
 Example a_point_in_range : InRange (fun i => if Nat.even i then 1 else 0).

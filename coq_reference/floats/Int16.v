@@ -156,12 +156,12 @@ Section OnePoint.
     unfold int16_offset. numerals. lra.
   Qed.
 
-  Lemma int16_offset_finite : Rabs (int16_offset INT16_ERROR size) <= two 121.
+  Lemma int16_offset_finite c : 0 <= c <= 1 -> Rabs (int16_offset c size) <= two 121.
   Proof.
-    do 2 (apply rnd_abs_below; [now apply holds_two |]).
+    intros Hc. do 2 (apply rnd_abs_below; [now apply holds_two |]).
     destruct squared_size_near as [Hsize _].
-    pose proof (rnd_between Double (1 - INT16_ERROR)).
-    assert (Hone : 0 <= fl (1 - INT16_ERROR) <= 1.01) by (constants; lra).
+    pose proof (rnd_between Double (1 - c)).
+    assert (Hone : 0 <= fl (1 - c) <= 1.01) by (split; [apply rnd_nonneg |]; numerals; lra).
     clear - Hone Hsize. apply Rabs_le. numerals. nra.
   Qed.
 End OnePoint.
@@ -221,12 +221,12 @@ Section TwoPoints.
   Qed.
 
   (** Nothing in single precision is near the largest single, which is almost 2^128. *)
-  Theorem int16_stays_finite :
-    Rabs (int16_offset INT16_ERROR size_x) <= two 121 /\ σ <= two 46 /\
+  Theorem int16_stays_finite : forall c, 0 <= c <= 1 ->
+    Rabs (int16_offset c size_x) <= two 121 /\ σ <= two 46 /\
     Rabs (fl32 (fl32 (dot axes a b + B) * σ)) <= two 77 /\
     Rabs (int16_product axes X Q size_x size_q) <= two 123.
   Proof.
-    assert (Hscale : forall y s i j, Rabs y <= two i -> two (-63) <= s <= two j -> (0 <= i + j)%Z ->
+    intros c Hc. assert (Hscale : forall y s i j, Rabs y <= two i -> two (-63) <= s <= two j -> (0 <= i + j)%Z ->
                      Rabs (fl32 (y * s)) <= two (i + j)).
     { intros y s i j Hy Hs ?. apply rnd_abs_below; [apply holds_two; simpl; lia |].
       pose proof (bpow_gt_0 radix2 (-63)). rewrite Rabs_mult, bpow_plus, (Rabs_pos_eq s) by lra.
@@ -327,6 +327,15 @@ Section TwoPoints.
     sum_up H axes. unfold score. cbn [fold_of term]. constants. lra.
   Qed.
 
+  Lemma int16_product_covers : let product := int16_product axes X Q size_x size_q in
+    2 * dot axes X Q - 9 * two (-24) * N - two (-94) <= fl32 (product + product).
+  Proof.
+    intros product. pose proof product_error as Hproduct%near_bounds. fold product in Hproduct.
+    pose proof (rnd_error Single (product + product)) as ?%Rabs_le_inv.
+    pose proof (Rabs_triang product product). pose proof product_small. pose proof steps_keep_product.
+    pose proof (squared_nonneg axes X). pose proof (squared_nonneg axes Q). clearbody product. numerals. lra.
+  Qed.
+
   (** A score from 16-bit dot products, lowered by the two offsets, is never above the true one. *)
   Theorem int16_score_low : forall scale x q, 0 <= scale -> Shrinks scale x q X Q ->
     let offset := int16_offset INT16_ERROR in
@@ -339,9 +348,7 @@ Section TwoPoints.
     assert (Hunit : 0 <= INT16_ERROR <= 1) by (constants; lra).
     pose proof (int16_offset_low axes X size_x few_axes clamped_x has_size_x _ Hunit).
     pose proof (int16_offset_low axes Q size_q few_axes clamped_q has_size_q _ Hunit).
-    pose proof product_error as Hproduct%near_bounds. fold product in Hproduct.
-    pose proof (rnd_error Single (product + product)) as ?%Rabs_le_inv.
-    pose proof (Rabs_triang product product). pose proof product_small. pose proof steps_keep_product.
+    pose proof int16_product_covers as Hproduct. cbv zeta in Hproduct. fold product in Hproduct.
     pose proof (squared_nonneg axes X) as HX. pose proof (squared_nonneg axes Q) as HQ.
     unfold Lowers, offset. rewrite Rabs_pos_eq by easy. clearbody product. constants. lra.
   Qed.

@@ -202,9 +202,9 @@ Section TwoPoints.
   Qed.
 
   (** Nothing in single precision is above 2^127, which is about half of the largest single. *)
-  Theorem int8_stays_finite :
+  Theorem int8_stays_finite : forall c, 0 <= c <= 1 ->
     (forall i, In i axes -> Rabs (σ * a i) <= two 51) -> (forall i, In i axes -> Rabs (τ * b i) <= two 51) ->
-    let offset := int16_offset INT16_ERROR size_x in
+    let offset := int16_offset c size_x in
     Rabs offset <= two 121 /\
     Rabs (int8_residual missed_x) <= two 62 /\ Rabs (int8_length size_x missed_x) <= two 63 /\
     Rabs (fl32 D) <= two 34 /\ Rabs (fl32 (fl32 D * σ)) <= two 85 /\ Rabs near <= two 123 /\
@@ -213,8 +213,8 @@ Section TwoPoints.
     Rabs cross <= two 125 /\ Rabs product <= two 125 /\ Rabs (fl32 (product + product)) <= two 126 /\
     Rabs (fl32 (offset - fl32 (product + product))) <= two 127.
   Proof.
-    intros Ha Hb offset.
-    pose proof (int16_offset_finite axes X size_x few_axes clamped_x ltac:(apply bytes_x)) as Hoffset%Rabs_le_inv.
+    intros c Hc Ha Hb offset.
+    pose proof (int16_offset_finite axes X size_x few_axes clamped_x ltac:(apply bytes_x) c Hc) as Hoffset%Rabs_le_inv.
     destruct (residual_and_length_finite few_axes clamped_x bytes_x Ha) as [ρx Lx].
     destruct (residual_and_length_finite few_axes clamped_q bytes_q Hb) as [ρq Lq].
     assert (HD : Rabs (fl32 D) <= two 34).
