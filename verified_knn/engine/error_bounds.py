@@ -46,6 +46,7 @@ INT8_ROOM = 1 + 2.0**-10  # raises a residual, to cover the roundings of what is
 PROJECTED_WIDTH = 2**14  # the most columns that are projected
 PROJECTED_GAIN = 1 - 2.0**-20  # no computed row of |P Pᵀ| may add up to more
 PROJECTED_ROOM = 1 + 2.0**-26  # raises a point's squared norm, so that its rest is never too small
+PROJECTED_SCALE = 2.0**-8  # keeps every projected coordinate within `QUANTIZED_CLAMP`
 PROJECTED_ERROR = 2.0**-19  # in place of `INT16_ERROR`, for projected points
 
 

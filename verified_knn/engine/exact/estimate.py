@@ -89,8 +89,39 @@ def estimate(
 
     A gap is multiplied by `scale`, a power of two. None says that all the values are in range.
     """
-    total, is_dense = candidates.starts[len(ids)], len(points.starts) == 0
-    is_gaps = isinstance(metric, GapMetric)
+    total, block = candidates.starts[len(ids)], (ids, candidates, ranking)
+    run, job, step = _estimator(metric, points, queries, scale, candidates.starts, *block)
+    for start in range(0, total, step):
+        stop_if_abandoned()
+        run(*job, start, start + step)
+
+
+def bind_estimate(
+    metric: Metric,
+    points: Stored,
+    queries: Stored,
+    ids: Ints,
+    candidates: Candidates,
+    ranking: Ranking,
+) -> Callable[[], object]:
+    """`estimate` with these arguments, for whatever candidates one query in range will have."""
+    starts, block = np.array([0, len(candidates.points)]), (ids, candidates, ranking)
+    run, job, _ = _estimator(metric, points, queries, None, starts, *block)
+    return bind(run, *job, 0, EVERY)
+
+
+def _estimator(
+    metric: Metric,
+    points: Stored,
+    queries: Stored,
+    scale: float | None,
+    starts: Ints,
+    ids: Ints,
+    candidates: Candidates,
+    ranking: Ranking,
+) -> tuple[Callable[..., None], tuple[object, ...], int]:
+    """The kernel, its arguments before a run of candidates, and how long such a run may be."""
+    total, is_dense = starts[len(ids)], len(points.starts) == 0
     if not is_dense and points.longest + queries.longest > MAX_COLUMNS:
         scale = scale or 1.0  # a pair may have more axes than the bound allows for
     if isinstance(metric, GapMetric) and (metric.power == 1 or points.width < WIDE or not is_dense):
@@ -98,46 +129,16 @@ def estimate(
         buffers = _NO_BUFFERS if is_direct else new_buffers(2 * WIDTH, points, queries)
         step = WORK_A_CALL // (32 * (buffers.shape[2] or points.width) + 128) * WIDTH + WIDTH
         job = metric, points, queries, scale or 0.0, ids, candidates, ranking, buffers
-        for start in range(0, total, step):
-            stop_if_abandoned()
-            _double_doubles(*job, start, start + step)
-        return
-    owners, turn = ids.repeat(np.diff(candidates.starts[: len(ids) + 1])), np.arange(total + _AHEAD)
-    turn[total:] = 0
-    if is_dense and total > (n := len(points.rows)) > 0:  # then fetch each row about once
+        return _double_doubles, job, step
+    owners, turn = ids.repeat(np.diff(starts[: len(ids) + 1])), np.arange(total)
+    if is_dense and len(ids) > 1 and total > (n := len(points.rows)) > 0:  # fetch each row once
         homes = candidates.points[:total] // max(points.rows_in_cache, n // 2**16 + 1)
-        turn[:total] = homes.astype(np.uint16).argsort(kind="stable")
-    buffers = new_buffers(2, points, queries)
-    size = max(points.longest, queries.longest)
+        turn = homes.astype(np.uint16).argsort(kind="stable")
+    size, is_gaps = max(points.longest, queries.longest), isinstance(metric, GapMetric)
     run, error = (_squares, anchored_error(size)) if is_gaps else (_cosines, cosine_error(size))
+    work = turn, new_buffers(2, points, queries), ranking.estimates
     step = WORK_A_CALL // (2 * size + 128) + 1
-    for start in range(0, total, step):
-        stop_if_abandoned()
-        some = turn[start : start + step + _AHEAD]
-        run(
-            points,
-            queries,
-            scale or 0.0,
-            error,
-            owners,
-            candidates,
-            some,
-            buffers,
-            ranking.estimates,
-        )
-
-
-def bind_estimate(
-    metric: GapMetric,
-    points: Stored,
-    queries: Stored,
-    ids: Ints,
-    candidates: Candidates,
-    ranking: Ranking,
-) -> Callable[[], object]:
-    """`estimate` with these arguments, for a few narrow candidates that are doubles in range."""
-    job = metric, points, queries, 0.0, ids, candidates, ranking, _NO_BUFFERS
-    return bind(_double_doubles, *job, 0, EVERY)
+    return run, (points, queries, scale or 0.0, error, owners, candidates, *work), step
 
 
 @kernel
@@ -265,15 +266,18 @@ def _squares(
     turn: Ints,
     buffers: Floats,
     out: Floats,
+    start: int,
+    stop: int,
 ) -> None:
     """Estimate sums of squared gaps. Twice the score in plain doubles is the anchor."""
     x, q, dim, zero = buffers[0], buffers[1], points.width, splat(0.0)
-    for i in range(len(turn) - _AHEAD):
+    last = candidates.starts[-1] - 1
+    for i in range(start, min(stop, last + 1)):
         at, state = turn[i], _EXACT
         point, query, score = candidates.points[at], owners[at], candidates.scores[at]
         xs, itemsize, first = points.memory, points.itemsize, row_of(points, point) * dim
         qs, query_first = queries.memory, query * dim
-        soon = row_of(points, candidates.points[turn[i + _AHEAD]]) * dim * itemsize
+        soon = row_of(points, candidates.points[turn[min(i + _AHEAD, last)]]) * dim * itemsize
         if scale or score == UNBOUNDED or points.axis_stride != 1:
             _, state = _read_gaps(points, point, queries, query, scale, x, q)
             xs, qs, itemsize, first, query_first = x.view(np.uint8)[0], q.view(np.uint8)[0], 8, 0, 0
@@ -339,16 +343,19 @@ def _cosines(
     turn: Ints,
     buffers: Floats,
     out: Floats,
+    start: int,
+    stop: int,
 ) -> None:
     """Estimate cosine distances. Four times the product of the two lengths is the anchor."""
     x, q, zero = buffers[0], buffers[1], splat(0.0)
     is_direct = len(points.starts) + len(points.rests) + len(queries.rests) == 0
-    for i in range(len(turn) - _AHEAD):
+    last = candidates.starts[-1] - 1
+    for i in range(start, min(stop, last + 1)):
         at, dim, is_plain = turn[i], points.width, ALL_LANES
         row, query = row_of(points, candidates.points[at]), owners[at]
         xs, itemsize, first = points.memory, points.itemsize, row * dim
         qs, query_first = queries.memory, query * dim
-        soon = row_of(points, candidates.points[turn[i + _AHEAD]]) * points.row_stride * itemsize
+        soon = row_of(points, candidates.points[turn[min(i + _AHEAD, last)]]) * points.row_stride * itemsize
         if not is_direct:
             dim = read_point(points, candidates.points[at], queries, query, x)
             read_query(queries, query, dim, q)
@@ -396,10 +403,15 @@ def _root(square: float, square_low: float) -> tuple[float, float]:
 
 def with_factors(stored: Stored, count: int) -> Stored:
     """The same table, of so many rows, with its `factors`."""
-    factors, step = np.zeros((count, 5)), WORK_A_CALL // (8 * stored.longest + 256) + 1
+    factors, step = np.empty((count, 5)), WORK_A_CALL // (8 * stored.longest + 256) + 1
     for start in range(0, max(count, 1), step):
         _write_factors(stored, start, min(start + step, count), factors)
     return stored._replace(factors=factors)
+
+
+def bind_factors(stored: Stored) -> Callable[[], object]:
+    """A call that writes the `factors` of a table of one row anew."""
+    return bind(_write_factors, stored, 0, 1, stored.factors)
 
 
 def plain_factors(values: Array, starts: Ints) -> Floats:
@@ -430,6 +442,7 @@ def _write_factors(stored: Stored, start: int, stop: int, out: Floats) -> None:
         for at in range(first, end, WIDTH):
             tops = maximum(tops, absolute(cells(stored, at, end - at)))
         if largest(tops) == 0:
+            out[row, :] = 0
             continue
         scale = splat(_scale_for(largest(tops)))
         for at in range(first, end, WIDTH):

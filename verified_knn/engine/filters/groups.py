@@ -77,6 +77,21 @@ class Groups(NamedTuple):
         alive[rows] = False
         return self._replace(sizes=sizes, alive=alive)
 
+    def only(self, rows: Ints, point_of_rows: Ints) -> Self:
+        """With all but these distinct rows masked."""
+        masks = np.zeros(len(self.rows), np.int32), np.zeros(len(point_of_rows), bool)
+        only = self._replace(sizes=masks[0], alive=masks[1])
+        only.revive(rows, point_of_rows)
+        return only
+
+    def revive(self, rows: Ints, point_of_rows: Ints) -> None:
+        """Unmask these distinct masked rows, in place."""
+        self.alive[rows] = True
+        if len(self.spans):
+            np.add.at(self.sizes, point_of_rows.take(rows), np.int32(1))
+        else:
+            self.sizes[point_of_rows.take(rows)] = 1
+
     def living(self, points: Ints) -> Ints:
         """Those of the points that have a living row."""
         return points[self.sizes[points] > 0] if len(self.sizes) else points

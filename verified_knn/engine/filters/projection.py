@@ -15,6 +15,7 @@ from verified_knn.engine.error_bounds import (
     PROJECTED_ERROR,
     PROJECTED_GAIN,
     PROJECTED_ROOM,
+    PROJECTED_SCALE,
     PROJECTED_WIDTH,
 )
 from verified_knn.engine.filters.quantize import RUN_AXES, Quantizer, centre_point
@@ -46,7 +47,7 @@ class Projection(NamedTuple):
     @property
     def for_projected(self) -> Quantizer:
         """The quantizer of the projected points. Its error also covers their rounding."""
-        return Quantizer(np.zeros(self.dim), 1.0, PROJECTED_ERROR)
+        return Quantizer(np.zeros(self.dim), PROJECTED_SCALE, PROJECTED_ERROR)
 
     def scratch(self) -> Floats:
         return np.zeros((TOGETHER, self.axes.shape[1] + WIDTH))

@@ -188,7 +188,8 @@ class Scan:
         scale, dim = quantizer.scale, stored.dim
         if projection is not None:
             quantizer, dim = projection.for_projected, projection.dim
-        unit = (1 + quantizer.error) * (scale ** (metric.degree * metric.power))
+            scale *= quantizer.scale
+        unit = (1 + quantizer.error) * scale ** (metric.degree * metric.power)
         size = len(rows) * (np.dtype(precision.dtype).itemsize * dim + 48)
         require_memory(size, f"an index of {len(rows):,} rows and {stored.width:,} columns")
         panels, steps = _packing(precision, quantizer, projection, stored, rows, PANEL, partial)

@@ -16,12 +16,11 @@ from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.runtime.arrays import Floats, Ints, spans
 from verified_knn.engine.runtime.jit import bind
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.search.layout import Layout, Placed
+from verified_knn.engine.search.layout import Layout, Placed, Placer
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, Ties, add_ties, count_ties
 from verified_knn.engine.search.pipeline import MANY_QUERIES, Pipeline
 from verified_knn.engine.table.convert import Rows
-from verified_knn.engine.table.scaling import survey
-from verified_knn.engine.table.stored import Stored
+from verified_knn.engine.table.stored import NO_INTS
 
 # Where coordinates were rounded, a first bound that is this wide nearly always passes its check.
 _WIDE_MARGIN, _SLACK_FACTOR = 1 + 2.0**-16, 2.0**11
@@ -81,28 +80,32 @@ def find_nearest(
 
 
 class PreparedSearch:
-    """The kernels of `find_nearest` in a tree, with their arguments set up for one query at a time.
+    """The kernels of `find_nearest`, with their arguments set up for one dense query at a time.
 
-    Setting them up takes ten times as long as running them. One thread may use it at a time.
+    Setting them up can take ten times as long as running them. One thread may use it at a time.
+    With `has_mask`, each query comes with the only rows that it may find.
     """
 
-    def __init__(self, layout: Layout, points: Stored, K: int) -> None:
-        assert isinstance(layout.filter, KDTree)
-        self._query, ids, room = np.zeros((1, points.width)), np.zeros(1, np.int64), 4 * K + 256
+    def __init__(self, layout: Layout, placer: Placer, K: int, has_mask: bool) -> None:
+        assert isinstance(layout.filter, KDTree | Scan)
+        self._layout = layout = layout.only(NO_INTS) if has_mask else layout
+        ids, room, metric = np.zeros(1, np.int64), 4 * K + 256, layout.metric
         request = Request(K, layout.margin, layout.limits, layout.groups.sizes, room)
         block = ids, Candidates.with_room(1, room, K), Ranking.with_room(1, room, room)
-        out, metric = Output.of(1, K, True, False), layout.filter_metric
-        self._survey = bind(survey, self._query)
-        self._collect = layout.filter.bind_collect(self._query, ids, request, block[1])
-        self._estimate = bind_estimate(metric, points, Stored.of(self._query), *block)
+        out, self._place = Output.of(1, K, True, False), placer.place
+        self._collect = layout.filter.bind_collect(placer.coordinates, ids, request, block[1])
+        self._estimate = bind_estimate(metric, placer.points, placer.query, *block)
         self._sort = bind(sort_by_estimates, metric.power, 1.0, K, *block, layout.groups, out)
         self._ends, self._lengths, self._rows = block[1].starts, out.lengths[None], out.rows[None]
 
-    def find(self, query: Floats) -> Nearest | None:
+    def find(self, query: Floats, among: Ints | None) -> Nearest | None:
         """The answer, unless the query is out of range, overflows its list or has a close call."""
-        self._query[...] = query
-        if not self._survey():
+        if not self._place(query):
             return None
+        if among is not None:
+            groups = self._layout.groups
+            groups.sizes[:], groups.alive[:] = 0, False
+            groups.revive(among, self._layout.point_of_rows())
         self._collect()
         self._estimate()
         if self._sort() or not self._ends[1]:

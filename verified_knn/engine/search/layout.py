@@ -23,7 +23,7 @@ from verified_knn.engine.error_bounds import (
     filter_margin,
     sparse_margin,
 )
-from verified_knn.engine.exact.estimate import WIDE, plain_factors, with_factors
+from verified_knn.engine.exact.estimate import bind_factors, plain_factors, with_factors
 from verified_knn.engine.exact.stage import Pairs, exact_levels
 from verified_knn.engine.filters.candidates import UNBOUNDED, Filter
 from verified_knn.engine.filters.choice import suits_a_tree
@@ -36,6 +36,7 @@ from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import EUCLIDEAN, GapMetric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, copy_into, pieces, spans
 from verified_knn.engine.runtime.float_mode import flush_error, flushes_to_zero
+from verified_knn.engine.runtime.jit import bind
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.nearest import Ties, count_ties
 from verified_knn.engine.table.convert import Rows, dense, fits_double
@@ -71,8 +72,17 @@ class Placed(NamedTuple):
     slack: Floats | None = None
 
 
+class Placer(NamedTuple):
+    """`place` writes a query of doubles into `coordinates` and `query`, and tells if it could."""
+
+    place: Callable[[Floats], object]
+    coordinates: Floats
+    points: Stored
+    query: Stored
+
+
 class Layout(ABC):
-    """Nothing in it changes after the build, and it shares no memory with the caller.
+    """Its rows never change after the build, and it shares no memory with the caller.
 
     Attributes:
         margin, floor: `margin * score + floor` covers the rounding of two of the filter's scores.
@@ -123,7 +133,7 @@ class Layout(ABC):
         if "rows" not in self._shared:
             assert self._points is not None
             if isinstance(self.filter, KDTree) and self._points.axis_stride > 1:
-                kept = self.filter.columns.T.take(self._point_of_rows(), axis=0)
+                kept = self.filter.columns.T.take(self.point_of_rows(), axis=0)
             else:
                 kept = self._points.table
             require_memory(
@@ -137,17 +147,20 @@ class Layout(ABC):
 
     def without(self, rows: Ints) -> Self:
         """The same filter, with these rows masked too."""
-        if len(rows) == 0:
-            return self
+        return self._with(self.groups.without(rows, self.point_of_rows())) if len(rows) else self
+
+    def only(self, rows: Ints) -> Self:
+        """The same filter, with all but these distinct rows masked."""
+        return self._with(self.groups.only(rows, self.point_of_rows()))
+
+    def _with(self, groups: Groups) -> Self:
         masked = copy(self)
-        masked._counted = None
-        masked.groups = self.groups.without(rows, self._point_of_rows())
+        masked.groups, masked._counted = groups, None
         return masked
 
-    @property
-    def tree_of_values(self) -> Stored | None:
-        """Its points, if they are narrow rows in a tree whose coordinates are their values."""
-        return None
+    @abstractmethod
+    def bind_place(self) -> Placer | None:
+        """`place` for one query at a time, if the rows are dense and need no scaling or rests."""
 
     @property
     def living_row(self) -> int:
@@ -168,7 +181,7 @@ class Layout(ABC):
             return np.arange(len(points)), labels[groups.rows[points]], np.ones_like(points)
         if (counted := self._counted) is None or counted[0] is not labels:
             rows = groups.alive.nonzero()[0] if len(groups.alive) else np.arange(self._shape[0])
-            table = count_ties(self._point_of_rows()[rows], labels[rows], np.ones_like(rows))
+            table = count_ties(self.point_of_rows()[rows], labels[rows], np.ones_like(rows))
             starts = table.queries.searchsorted(np.arange(len(groups.rows) + 1))
             counted = self._counted = labels, starts, table
         _, starts, table = counted
@@ -307,10 +320,16 @@ class GapLayout(Layout):
             lengths = lengths + placed.slack
         return np.asarray(lengths**self.metric.power + placed.shifts)
 
-    @property
-    def tree_of_values(self) -> Stored | None:
-        is_narrow_tree = isinstance(self.filter, KDTree) and self._shape[1] < WIDE
-        return self._points if is_narrow_tree and self._are_values else None
+    def bind_place(self) -> Placer | None:
+        if self.is_sparse or self._points is None or not self._are_values:
+            return None
+        is_in_range = bind(survey, doubles := np.zeros((1, self._shape[1])))
+
+        def place(query: Floats) -> object:
+            doubles[...] = query
+            return is_in_range()
+
+        return Placer(place, doubles, self._points, Stored.of(doubles))
 
     def _coordinates(self, values: Any) -> tuple[Array, int, bool]:
         """The coordinates, in any dtype; what `survey` says of the true ones; if any is rounded."""
@@ -420,6 +439,22 @@ class CosineLayout(Layout):
         if self.is_compiled:
             return Placed(_inverted_queries(units, np.full(len(units), 2.0)), pairs)
         return Placed(units, pairs, shifts)
+
+    def bind_place(self) -> Placer | None:
+        points = self._points
+        if self.is_sparse or points is None or len(points.rests) or self._unfit is not None:
+            return None
+        doubles, coordinates = np.zeros((1, points.width)), np.zeros((1, points.dim))
+        stored = with_factors(Stored.of(doubles), 1)
+        write_factors, factors = bind_factors(stored), stored.factors[0]
+
+        def place(query: Floats) -> object:
+            doubles[...] = query
+            write_factors()
+            coordinates[:, :-1] = directions(doubles, factors)
+            return factors[UNIT]
+
+        return Placer(place, coordinates, points, stored)
 
     def score_at(self, lengths: Floats, placed: Placed, toward: float) -> Floats:
         lengths = np.minimum(lengths, 4)

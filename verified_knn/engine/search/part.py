@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from copy import copy
 from functools import cached_property
+from itertools import count
 from time import perf_counter
 from typing import Any, Self, TypeVar
 
@@ -17,6 +18,7 @@ import numpy as np
 
 from verified_knn.engine.filters.choice import needs_no_trial
 from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.cache import NotCompiled
@@ -32,7 +34,14 @@ from verified_knn.engine.search.knn import PreparedSearch, find_nearest
 from verified_knn.engine.search.layout import Layout, build_layout, copy_rows, stays_sparse
 from verified_knn.engine.search.merge import stack_graphs
 from verified_knn.engine.search.nearest import Nearest, stack_nearest
-from verified_knn.engine.search.radius import Balls, RadiusGraph, count_within, find_within
+from verified_knn.engine.search.pipeline import MANY_QUERIES
+from verified_knn.engine.search.radius import (
+    Balls,
+    RadiusGraph,
+    count_within,
+    find_within,
+    list_within,
+)
 from verified_knn.engine.table.convert import Rows, arrays_of
 from verified_knn.engine.table.refusals import TRAINING
 from verified_knn.engine.table.sparse import SparseRows
@@ -43,6 +52,7 @@ _BUDGET = Budget(3.0)
 _SECONDS_A_CELL = 1e-9  # in the general way, for each query
 _LARGE = 2**23  # cells, from which on a table is worth compiling for while it is built
 _SINGLES_TO_PREPARE, _MOST_PREPARED = 16, 128  # the second is the largest K
+_MOST_KEPT = 8  # kinds of prepared search
 _EVERY = slice(None)
 
 
@@ -52,11 +62,13 @@ class Part:
     Attributes:
         size: The number of its rows, with the removed ones.
         removed: Those rows, rising. No search finds or counts them.
+        among: If it is set, the only rows that a search finds or counts, rising.
     """
 
     def __init__(self, rows: Rows, metric: Metric, algorithm: str, leaf_size: int | None) -> None:
         """It keeps a copy of the rows, of which there must be at least one."""
         self.metric, self.size, self.removed = metric, len(rows), np.empty(0, np.int64)
+        self.among: Ints | None = None
         if isinstance(rows, SparseRows) and stays_sparse(rows, metric):
             algorithm, self._cells = "brute", len(rows.values) + len(rows)
         else:
@@ -67,8 +79,9 @@ class Part:
         # By whether they are compiled. Every mask shares the first, and has its own second.
         self._unmasked: dict[bool, Layout] = {}
         self._layouts: dict[bool, Layout] = {}
-        self._prepared: dict[int, list[PreparedSearch]] = {}  # by K, those that are not in use
-        self._singles = 0
+        # By K and by whether they take a mask: those that are not in use.
+        self._prepared: dict[tuple[int, bool], list[PreparedSearch]] = {}
+        self._singles = count()
         self._copy: list[Rows] = [rows] if isinstance(rows, SparseRows) else []
         is_large = self._cells >= _LARGE and compiles() is None
         if compiles() is not False:
@@ -80,7 +93,7 @@ class Part:
             self._copy = [copy_rows(rows)]
 
     def __len__(self) -> int:
-        return self.size - len(self.removed)
+        return self.size - len(self.removed) if self.among is None else len(self.among)
 
     @property
     def rows(self) -> Rows:
@@ -112,8 +125,25 @@ class Part:
         part = copy(self)
         part.removed = np.sort(np.concatenate([self.removed, rows]), kind="stable")
         part._layouts = {way: it.without(rows) for way, it in self._layouts.copy().items()}
-        part._prepared, part._singles = {}, 0
+        part._prepared, part._singles = {}, count()
         return part
+
+    def only(self, rows: Ints) -> Self:
+        """The same part, for searches among these living rows, which must rise."""
+        part = object.__new__(type(self))
+        vars(part).update(vars(self), among=rows, _layouts={})
+        return part
+
+    def is_worth_copying(self, m: int) -> bool:
+        """Whether m queries would be quicker in a new part of only the rows that are searched."""
+        if 4 * len(self) > self.size or m < MANY_QUERIES:
+            return False
+        return self.known_algorithm != "kd_tree" or m * self.size > 32 * len(self) ** 2
+
+    def project(self) -> None:
+        """Let a compiled scan keep its points in fewer coordinates too, if queries gain by it."""
+        if (layout := self._unmasked.get(True)) is not None and isinstance(layout.filter, Scan):
+            layout.filter.project()
 
     def nearest(
         self,
@@ -156,33 +186,47 @@ class Part:
         return self._answer(len(queries), find, stack_graphs)
 
     def count_within(self, queries: Rows, balls: Balls, threads: int = 1) -> Ints:
-        def count(layout: Layout, some: slice) -> Ints:
+        def find(layout: Layout, some: slice) -> Ints:
             return count_within(layout, queries[some], balls.take(some), threads)
 
-        return self._answer(len(queries), count, np.concatenate)
+        return self._answer(len(queries), find, np.concatenate)
+
+    def list_within(self, queries: Rows, balls: Balls, threads: int = 1) -> Ints:
+        """(2, pairs) A query, above a row that is within its radius, in no order."""
+
+        def find(layout: Layout, some: slice) -> Ints:
+            found = list_within(layout, queries[some], balls.take(some), threads)
+            found[0] += some.start or 0
+            return found
+
+        return self._answer(len(queries), find, np.hstack)
 
     def _one(self, query: Any, K: int) -> Nearest | None:
         """Answer by a `PreparedSearch`, if one applies and single queries keep coming."""
         is_floats = type(query) is np.ndarray and query.dtype.char in "df"
         if not is_floats or compiles() is False or not is_usual_mode():
             return None
+        key = K, self.among is not None
         try:
-            search = self._prepared[K].pop()
-        except LookupError:
-            self._singles, layout = self._singles + 1, self._layouts.get(True)
-            if layout is None or self._singles < _SINGLES_TO_PREPARE or K > _MOST_PREPARED:
+            idle = self._prepared.get(key)
+            if (search := idle.pop() if idle else self._prepare(*key)) is None:
                 return None
-            if (points := layout.tree_of_values) is None:
-                return None
-            try:
-                search = PreparedSearch(layout, points, K)
-            except NotCompiled:
-                self._singles = 0
-                return None
-            self._prepared.setdefault(K, [])
-        found = search.find(query)
-        self._prepared[K].append(search)
+            found = search.find(query, self.among)
+        except (NotCompiled, IndexError):  # the second if another thread has taken the last
+            return None
+        self._prepared.setdefault(key, []).append(search)
         return found
+
+    def _prepare(self, K: int, has_mask: bool) -> PreparedSearch | None:
+        # Where that fails, it is tried again only now and then.
+        if (next(self._singles) + 1) % _SINGLES_TO_PREPARE or K > _MOST_PREPARED:
+            return None
+        layout = (self._unmasked if has_mask else self._layouts).get(True)
+        if layout is None or (placer := layout.bind_place()) is None:
+            return None
+        if len(self._prepared) >= _MOST_KEPT:
+            self._prepared.clear()
+        return PreparedSearch(layout, placer, K, has_mask)
 
     def _answer(
         self,
@@ -217,7 +261,8 @@ class Part:
             if (layout := self._unmasked.get(is_compiled)) is None:
                 layout = build_layout(self.rows, self.metric, is_compiled, *self._options)
                 self._unmasked[is_compiled] = layout
-            layout = self._layouts[is_compiled] = layout.without(self.removed)
+            layout = layout.without(self.removed) if self.among is None else layout.only(self.among)
+            self._layouts[is_compiled] = layout
         return layout
 
     @cached_property
