@@ -76,7 +76,7 @@ TARGETS = {
             r"^(choose_leads|drop_farther):.*(rest|lows?\b|size|bounds)": DIFFERENCES,
             r"^at_length_1:": only("unit_", EXACT_STAGE),
         },
-        "exact/compare.py": {r"^_(add_term|widest_axis|write_\w+|(compare|beyond)_\w+):": ORDER},
+        "exact/compare.py": {r"^_((add|write|compare|beyond|have)_\w+|widest_axis):": ORDER},
         "exact/accumulator.py": {
             r"^(?!new_accumulators)\w+:": only("accumulator", ACCUMULATOR),
         },

@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.reference.cosine import cosine_within
-from verified_knn.spec import exact_rows
+from verified_knn.spec import Oracle, exact_rows
 from verified_knn.spec.certificates import TrainingData, check
 
 
@@ -82,3 +82,17 @@ def test_digits_are_classified_as_scikit_learn_finds_them_and_certified(weights)
     np.testing.assert_allclose(model.kneighbors(X[600:])[0], theirs, atol=1e-14)
     data = TrainingData.from_arrays(X[:600], y[:600])
     assert all(check(each, data) for each in model.certify(X[598:604]))
+
+
+@pytest.mark.parametrize("size", [1, 2**15 - 1, 2**27, 2**52, 2**60])
+def test_rows_that_differ_on_few_axes_tie_only_if_they_truly_do(size, random):
+    """Swapping cells keeps the norm, and moving 1 between two cells keeps the dot product."""
+    base = size + random.integers(0, 2, 24)
+    X = np.array([random.permutation(base) for _ in range(40)])
+    X[20:, 3], X[20:, 17] = X[20:, 3] + 1, X[20:, 17] - 1
+    query = np.full(24, size)
+    query[0] += 1
+    true = Oracle(X, "cosine").distances(query)
+    distances, rows = KNNIndex(X, "cosine").query(query[None], len(X))
+    assert rows[0].tolist() == sorted(range(len(X)), key=true.exact)
+    assert distances[0].tolist() == [true.rounded_up(row) for row in rows[0]]

@@ -42,9 +42,12 @@ from verified_knn.engine.runtime.simd import (
     largest,
     load,
     maximum,
+    nearest_whole,
     splat,
     store,
+    sum_of,
     two_sum,
+    where,
 )
 from verified_knn.engine.runtime.specialize import CompileTime
 from verified_knn.engine.table.stored import FACTORS, HIGH, LOW, SCALE, UNIT, UNIT_LOW, Stored
@@ -55,6 +58,7 @@ ROW, PIVOT, QUERY, _UNITS, BUFFERS = 0, 1, 2, 3, 6
 # candidate is the pivot. The others keep what is known of it, and are `UNKNOWN` for a new one.
 SIZE, CREDIT, LOADED, KNOWN, ALSO_KNOWN, STATES = range(6)
 UNKNOWN = -2
+_SMALL = 2.0**15  # the products of 2**22 pairs of such numbers add up to less than 2**53
 # The accumulators. A square is that of a dot product with the query, and a norm a squared length.
 _TOTAL, _OTHER, _SQUARE, _NORM, _PIVOT_SQUARE, _PIVOT_NORM, _NORMS, _UNIT, SUMS = range(9)
 
@@ -225,15 +229,46 @@ def _both_nonzero(x: Floats, y: Floats, axis: int) -> int:
 def _write_dot(total: Ints, x: Floats, y: Floats, size: int) -> int:
     """Write the size of a dot product, and return its sign."""
     clear(total)
+    _add_dot(total, 1, x, y, size, x, x, ALL_LANES)
+    return normalize(total)
+
+
+@step
+def _add_dot(
+    total: Ints, sign: int, x: Floats, y: Floats, size: int, a: Floats, b: Floats, lanes: int
+) -> None:
+    """Add `sign` times the products of x and y, in these lanes and wherever a and b differ.
+
+    Those of small whole numbers are first summed in doubles, which hold every such sum.
+    """
+    wholes = zero = splat(0.0)
     for start in range(0, size, WIDTH):
-        mask = _both_nonzero(x, y, start)
+        mask = _both_nonzero(x, y, start) & (lanes | differing(a, b, start))
+        small = mask & _small_wholes(x, start) & _small_wholes(y, start)
+        wholes, mask = wholes + where(small, load(x, start) * load(y, start), zero), mask ^ small
         while mask:
             axis, mask = start + first_bit(mask), mask & (mask - 1)
-            for a in x[HIGH, axis], x[LOW, axis]:
-                for b in y[HIGH, axis], y[LOW, axis]:
-                    if a != 0 and b != 0:
-                        add_product(total, 1, a, b)
-    return normalize(total)
+            for u in x[HIGH, axis], x[LOW, axis]:
+                for v in y[HIGH, axis], y[LOW, axis]:
+                    if u != 0 and v != 0:
+                        add_product(total, sign, u, v)
+    add_product(total, sign, sum_of(wholes), 1.0)
+
+
+@inline
+def _small_wholes(x: Floats, axis: int) -> int:
+    highs, rests = load(x, axis), load(x, LOW * x.shape[1] + axis)
+    is_small: int = (absolute(highs) <= splat(_SMALL)) & (nearest_whole(highs) == highs)
+    return is_small & (rests == splat(0.0))
+
+
+@inline
+def _have_equal_dots(total: Ints, x: Floats, y: Floats, p: Floats, r: Floats, size: int) -> bool:
+    """Whether x·y = p·r, where y and r are equal on each axis on which x and p are."""
+    clear(total)
+    _add_dot(total, 1, x, y, size, x, p, 0)
+    _add_dot(total, -1, p, r, size, x, p, 0)
+    return sign_of(total) == 0
 
 
 @step
@@ -303,16 +338,20 @@ def _compare_cosines(operands: Operands) -> int:
         side = difference_sign(2, units[ROW], units[PIVOT], units[QUERY], size, error)
         if side:
             return side
+    # Most ties are of rows that differ on few axes, and have the same dot product and norm.
+    total = sums[_TOTAL]
+    if _have_equal_dots(total, x, q, p, q, size) and _have_equal_dots(total, x, x, p, p, size):
+        return 0
     if state[KNOWN] == UNKNOWN:
         state[KNOWN] = _write_key(sums[_OTHER], sums[_PIVOT_SQUARE], sums[_PIVOT_NORM], p, q, size)
     sign = _write_key(sums[_OTHER], sums[_SQUARE], sums[_NORM], x, q, size)
-    state[CREDIT] -= _count_differing(x, p, size)
+    state[CREDIT] -= size
     if sign * state[KNOWN] <= 0:
         return int(np.sign(state[KNOWN] - sign))
-    clear(sums[_TOTAL])
-    add_multiple(sums[_TOTAL], sign, sums[_PIVOT_SQUARE], sums[_NORM])
-    add_multiple(sums[_TOTAL], -sign, sums[_SQUARE], sums[_PIVOT_NORM])
-    return sign_of(sums[_TOTAL])
+    clear(total)
+    add_multiple(total, sign, sums[_PIVOT_SQUARE], sums[_NORM])
+    add_multiple(total, -sign, sums[_SQUARE], sums[_PIVOT_NORM])
+    return sign_of(total)
 
 
 @step
