@@ -258,8 +258,8 @@ def _add_dot(
 @inline
 def _small_wholes(x: Floats, axis: int) -> int:
     highs, rests = load(x, axis), load(x, LOW * x.shape[1] + axis)
-    is_small: int = (absolute(highs) <= splat(_SMALL)) & (nearest_whole(highs) == highs)
-    return is_small & (rests == splat(0.0))
+    is_whole = (nearest_whole(highs) == highs) & (rests == splat(0.0))
+    return int(is_whole & (absolute(highs) <= splat(_SMALL)))
 
 
 @inline
