@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from verified_knn.engine.error_bounds import DIFFERENCE_ERROR, DIFFERENCE_FLOOR
+from verified_knn.engine.filters.candidates import first_bits
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.jit import inline, step
 from verified_knn.engine.runtime.simd import (
@@ -179,9 +180,8 @@ def drop_farther(
         if error:  # a row of zeros has no direction, and is kept
             bounds = bounds + splat(5 * error) * (spreads + splat(2 * len(leads) * error))
             bounds = where(unit == zero, splat(np.inf), bounds)
-        mask = ~((bounds < sums) & (sums < splat(np.inf))) & (
-            (1 << min(WIDTH, len(order) - at)) - 1
-        )
+        is_farther = (bounds < sums) & (sums < splat(np.inf))
+        mask = ~is_farther & first_bits(min(WIDTH, len(order) - at))
         while mask:
             i, mask = at + first_bit(mask), mask & (mask - 1)
             order[kept], order[i], kept = order[i], order[kept], kept + 1

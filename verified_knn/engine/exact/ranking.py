@@ -4,10 +4,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from verified_knn.engine.filters.candidates import Candidates
+from verified_knn.engine.filters.candidates import Candidates, replace_highest
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, SmallInts
-from verified_knn.engine.runtime.jit import inline, loop, step
+from verified_knn.engine.runtime.jit import inline, loop
 from verified_knn.engine.runtime.simd import WIDTH
 from verified_knn.engine.table.stored import NO_INTS
 
@@ -125,7 +125,7 @@ def _write_lowest(points: Ints, chosen: Ints, groups: Groups, out: Ints) -> int:
             if size == len(out) and row > out[0 if by_heap else at]:
                 break
             if by_heap and size == len(out):
-                _sift(out, size, row)
+                replace_highest(out, size, row)
                 continue
             while at > 0:
                 before = (at - 1) >> 1 if by_heap else at - 1
@@ -135,17 +135,5 @@ def _write_lowest(points: Ints, chosen: Ints, groups: Groups, out: Ints) -> int:
             out[at], size = row, min(size + 1, len(out))
     for last in range(size - 1 if by_heap else 0, 0, -1):
         row, out[last] = out[last], out[0]
-        _sift(out, last, row)
+        replace_highest(out, last, row)
     return total
-
-
-@step
-def _sift(heap: Ints, size: int, row: int) -> None:
-    """Put a row in place of the highest in the heap."""
-    at, child = 0, 1
-    while child < size:
-        child += int(heap[min(child + 1, size - 1)] > heap[child])
-        if heap[child] < row:
-            break
-        heap[at], at, child = heap[child], child, 2 * child + 1
-    heap[at] = row

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from verified_knn.engine.runtime.arrays import Floats, Ints, SmallInts
+from verified_knn.engine.runtime.arrays import Array, Floats, Ints, SmallInts
 from verified_knn.engine.runtime.jit import inline, step
 from verified_knn.engine.runtime.simd import (
     WIDTH,
@@ -170,7 +170,9 @@ def _kth_best(request: Request, scratch: Floats, mask: int, first: int) -> float
         for _ in range(min(size_of(request, first + j), request.wanted)):
             if request.wanted <= _FEW:  # inserts into a sorted vector without a branch
                 best = maximum(shift_in(best, 0.0), minimum(best, splat_like(best, scratch[j])))
-            elif not _replace_worst(scratch[RUN : RUN + request.wanted], scratch[j]):
+            elif scratch[j] < scratch[RUN]:
+                replace_highest(scratch[RUN:], request.wanted, scratch[j])
+            else:
                 break
     if request.wanted > _FEW:
         return float(scratch[RUN])
@@ -179,17 +181,13 @@ def _kth_best(request: Request, scratch: Floats, mask: int, first: int) -> float
 
 
 @step
-def _replace_worst(heap: Floats, score: float) -> bool:
-    """Put a score in place of the highest in the heap. False if it is no lower than that."""
-    if score >= heap[0]:
-        return False
+def replace_highest(heap: Array, size: int, value: float) -> None:
+    """Put a value in place of the highest in a heap, which is the first `size` items."""
     at, child = 0, 1
-    while child < len(heap):
-        if child + 1 < len(heap):
-            child += heap[child + 1] > heap[child]
-        if heap[child] <= score:
+    while child < size:
+        if child + 1 < size:
+            child += int(heap[child + 1] > heap[child])
+        if heap[child] <= value:
             break
-        heap[at] = heap[child]
-        at, child = child, 2 * child + 1
-    heap[at] = score
-    return True
+        heap[at], at, child = heap[child], child, 2 * child + 1
+    heap[at] = value

@@ -58,7 +58,7 @@ def dense_scores(metric: GapMetric, points: Floats, query: Floats) -> Floats:
 
 def _sparse_scores(metric: GapMetric, points: SparseRows, query: SparseRows) -> Floats:
     """The terms of the columns that the query lacks, and then those of its own, one by one."""
-    owners, n = np.arange(len(points)).repeat(np.diff(points.starts)), len(points)
+    owners, n = points.owners(), len(points)
     shared = np.isin(points.columns, query.columns).nonzero()[0]
     terms = metric.terms(points.values)
     terms[shared] = 0

@@ -493,8 +493,7 @@ def _row_sums(rows: Floats | SparseRows, terms: Floats) -> Floats:
     """The sum for each row, of terms that are laid out as its coordinates are."""
     if isinstance(rows, np.ndarray):
         return np.asarray(terms.sum(axis=1))
-    owners = np.arange(len(rows)).repeat(np.diff(rows.starts))
-    return np.bincount(owners, terms.reshape(-1), len(rows)).astype(np.float64)
+    return np.bincount(rows.owners(), terms.reshape(-1), len(rows)).astype(np.float64)
 
 
 def _sparse_directions(rows: SparseRows, values: Stored) -> SparseRows:

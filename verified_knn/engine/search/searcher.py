@@ -160,8 +160,7 @@ class Searcher:
             return stack_nearest(
                 [self.nearest(rows, *asked).without(own, labels) for own, rows in self._own_rows()]
             )
-        rows = queries.rows
-        threads = thread_count(self.n_jobs) if len(rows) > 1 else 1
+        rows, threads = queries.rows, self._threads(queries.rows)
         if self._only is not None:
             found = self._only.nearest(rows, K, threads, with_distances, with_levels, labels)
         else:

@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from verified_knn.engine.error_bounds import MAX_COLUMNS
-from verified_knn.engine.runtime.arrays import Array, Bools, Ints, SmallInts
+from verified_knn.engine.runtime.arrays import Array, Bools, Ints, SmallInts, spans
 from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.table.refusals import TRAINING, not_finite, require_real_table
@@ -82,10 +82,8 @@ class SparseRows:
         return len(self.starts) - 1
 
     def __getitem__(self, rows: slice | Ints | Bools | list[int]) -> Self:
-        firsts = self.starts[:-1][rows]
-        sizes = self.starts[1:][rows] - firsts
-        starts = np.concatenate([[0], sizes.cumsum()])
-        chosen = np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])
+        firsts, stops = self.starts[:-1][rows], self.starts[1:][rows]
+        starts, chosen = np.concatenate([[0], (stops - firsts).cumsum()]), spans(firsts, stops)
         return type(self)(starts, self.columns[chosen], self.values[chosen], self.width)
 
     def copy(self) -> Self:
@@ -99,9 +97,9 @@ class SparseRows:
         """The row and the column of a stored value."""
         return int(self.starts.searchsorted(position, "right")) - 1, int(self.columns[position])
 
-    def rows_with(self, marked: Bools) -> Bools:
-        """Which rows have one of the marked values."""
-        return np.asarray(np.diff(marked.nonzero()[0].searchsorted(self.starts)) > 0)
+    def owners(self) -> Ints:
+        """The row of each stored value."""
+        return np.arange(len(self)).repeat(np.diff(self.starts))
 
     def toarray(self, name: str) -> Array:
         # Zeros take no memory until they are written, so a later check would overlook these.
@@ -113,7 +111,7 @@ class SparseRows:
                 f"limit is then {MAX_COLUMNS:,}."
             )
         table = np.zeros(self.shape, self.values.dtype)
-        table[np.repeat(np.arange(len(self)), np.diff(self.starts)), self.columns] = self.values
+        table[self.owners(), self.columns] = self.values
         return table
 
 
