@@ -29,11 +29,11 @@ Definition cosine_within (q x : vector) (r : Q) : bool :=
   Qle_bool (signed_square (1 - r)) (cosine_key q x / dot q q).
 
 Definition cosine_nearest_rows (K : nat) (rows : list (vector * label)) (query : vector) :=
-  nearest_by_key (fun x => - cosine_key query x) K rows.
+  nearest_by_distance (fun q x => - cosine_key q x) K rows query.
 
 Definition cosine_is_determined (K : nat) (rows : list (vector * label)) (query : vector)
     (outcome : option label) : bool :=
-  is_determined_by_key (fun x => - cosine_key query x) K rows outcome.
+  is_determined_by_distance (fun q x => - cosine_key q x) K rows query outcome.
 
 (** ** What it means *)
 

@@ -3,7 +3,7 @@
     Numbers become Zarith's integers, which have no upper limit. No theorem depends on this file. *)
 
 From Coq Require Import Extraction ExtrOcamlBasic ExtrOcamlNatBigInt ExtrOcamlZBigInt.
-From KNN Require Import Determined Embedding Merge Cosine Margin Poisoning Separation.
+From KNN Require Import Determined Embedding Merge Similarity Margin Poisoning Separation.
 From KNN Require Prediction Pruning VoteRadius Limbs.
 
 (** The standard library's mapping leaves these to count in unary. *)
@@ -24,9 +24,10 @@ Extraction "driver/knn.ml"
   knn_search knn_search_near_first from_items lookup_labels plurality classify
   is_nearest_set is_vote nearest_rows kth_distance is_forced is_determined
   exact_manhattan exact_sq_euclidean exact_chebyshev exact_hamming Qreduction.Qred
-  rank nearest_by_key is_determined_by_key
+  rank nearest_by_key is_determined_by_key nearest_by_distance is_determined_by_distance
   entries_of first_entries summarize merge_summaries summary_is_determined
   dot cosine_key cosine_within cosine_nearest_rows cosine_is_determined
+  inner_product_dist jaccard_dist
   margin_certifies within_margin within_sq_margin vote_lead is_separated is_matching.
 
 (** The checkers, with their list operations as Coq defines them and not as Python has them. *)

@@ -25,6 +25,15 @@ Definition is_determined_by_key {P} (key : P -> Q) (K : nat) (rows : list (P * l
   let on_a_line := map (fun r => ([fst r], snd (snd r))) (with_ranks key rows) in
   is_determined manhattan_dist K on_a_line [0] outcome.
 
+(** The same two for a rational distance [D], which is its own key. *)
+Definition nearest_by_distance {P} (D : P -> P -> Q) (K : nat) (rows : list (P * label))
+    (query : P) :=
+  nearest_by_key (D query) K rows.
+
+Definition is_determined_by_distance {P} (D : P -> P -> Q) (K : nat) (rows : list (P * label))
+    (query : P) (outcome : option label) : bool :=
+  is_determined_by_key (D query) K rows outcome.
+
 (** [IsNearest] for a distance that need not be a natural. [no_farther a b] says that
     the point [a] is at most as far from the query as [b]. *)
 Definition IsNearestBy {P} (no_farther : P -> P -> Prop) (K : nat)
@@ -108,6 +117,20 @@ Section AnyKey.
       unfold IsNearest, all_in_leb in Hnear. cbn [fst] in Hnear. now setoid_rewrite Hline in Hnear.
   Qed.
 End AnyKey.
+
+(** For any rational distance, such as the inner product or Jaccard's, the first [K] rows by
+    (distance, row) are a valid nearest set. *)
+Theorem nearest_by_distance_correct : forall P (D : P -> P -> Q) K rows query,
+  IsNearestBy (fun x y => D query x <= D query y)%Q K rows (nearest_by_distance D K rows query).
+Proof. intros. now apply nearest_by_key_correct. Qed.
+
+(** For any rational distance, the class counts decide whether all valid nearest sets give an
+    outcome. *)
+Theorem is_determined_by_distance_spec : forall P (D : P -> P -> Q) K rows query outcome, 0 < K ->
+  is_determined_by_distance D K rows query outcome = true <->
+  forall near, IsNearestBy (fun x y => D query x <= D query y)%Q K rows near ->
+    IsVote outcome (map snd near).
+Proof. intros. now apply is_determined_by_key_spec. Qed.
 
 Example equal_keys_go_by_position :
   nearest_by_key id 2 [(1 # 2, 7); (-3 # 1, 8); (2 # 4, 9)] = [(-3 # 1, 8); (1 # 2, 7)].

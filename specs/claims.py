@@ -20,8 +20,8 @@ from verified_knn.spec.proved.values import (
     ratio,
 )
 
-METRICS = ("euclidean", "manhattan", "chebyshev", "hamming", "cosine")
-RATIONAL_METRICS = ("manhattan", "chebyshev", "hamming")
+METRICS = ("euclidean", "manhattan", "chebyshev", "hamming", "cosine", "inner_product", "jaccard")
+RATIONAL_METRICS = ("manhattan", "chebyshev", "hamming", "jaccard")
 NORMS = {"L2": "euclidean", "L1": "manhattan", "Linf": "chebyshev"}
 LARGEST_DOUBLE = 2**1024 - 2**971
 WIDTHS = (1, 2, 3, 10)  # the pruning checker tries the first eight columns alone
@@ -57,6 +57,10 @@ def fits(width, pairs):
     return len(set(columns)) == len(columns) and all(column < width for column in columns)
 
 
+def metric_of(asked):
+    return next(metric for metric in METRICS if constant(metric) == asked.measured_by)
+
+
 def as_score(metric, r):
     if metric == "cosine":
         return 1 - (1 - r) * abs(1 - r)
@@ -64,14 +68,16 @@ def as_score(metric, r):
 
 
 def nth_double(n):
-    """The doubles from 0 up, with no upper limit on the exponent."""
+    """The doubles in order, counted from 0, with no upper limit on the exponent."""
+    if n < 0:
+        return -nth_double(-n)
     exponent, digits = divmod(n, 2**52)
     return Fraction((digits + 2**52) << (exponent - 1) if exponent else digits, 2**1074)
 
 
 @cache
 def rounded_up(metric, score):
-    low, high = 0, 2**64
+    low, high = -(2**64), 2**64
     while low < high:
         middle = (low + high) // 2
         is_enough = score <= as_score(metric, nth_double(middle))
@@ -84,14 +90,16 @@ def distance_holds(metric, score, stated):
         return as_score(metric, LARGEST_DOUBLE) < score
     kind, d = stated[0], Fraction(*stated[1])
     if kind == "Near":
-        return as_score(metric, d - d / 2**50) <= score <= as_score(metric, d + d / 2**50)
+        return as_score(metric, d - abs(d) / 2**50) <= score <= as_score(metric, d + abs(d) / 2**50)
+    if kind == "RoundedUp" and d == -LARGEST_DOUBLE:
+        return score <= as_score(metric, d)
     return d == (score if kind == "Exact" else rounded_up(metric, score))
 
 
 def scores_of(data, asked):
     """The query, and the score of each row that may vote, by (score, row)."""
     query = over(data.scale * asked.finer, expand(data.width, asked.query))
-    scores = [spec.distance(asked.measured_by[0].lower(), query, x) for x in points_of(data)]
+    scores = [spec.distance(metric_of(asked), query, x) for x in points_of(data)]
     ranked = sorted(range(len(scores)), key=scores.__getitem__)
     return query, {i: Fraction(scores[i]) for i in ranked if i != value_of(asked.left_out)}
 
@@ -123,13 +131,13 @@ def vote_holds(data, claim, scores):
     if claim.voted[1:3] != true_vote(kind, data, scores, rows):
         return False
     if kind == "Weighted":
-        return claim.asked.measured_by[0].lower() in RATIONAL_METRICS
+        return metric_of(claim.asked) in RATIONAL_METRICS
     stated = Counter(dict(reversed(claim.voted[3])))  # of a label's counts the first is read
     return stated == Counter(data.labels[i] for i in rows)
 
 
 def PredictionHolds(data, claim):
-    metric, left_out = claim.asked.measured_by[0].lower(), value_of(claim.asked.left_out)
+    metric, left_out = metric_of(claim.asked), value_of(claim.asked.left_out)
     (query, scores), rows = scores_of(data, claim.asked), claim.neighbors
     return (
         (left_out is None or points_of(data)[left_out : left_out + 1] == [query])

@@ -4,12 +4,12 @@
     to know what the checkers' theorems say. *)
 
 From Coq Require Export Sorted.
-From KNN Require Export Cosine Rational Primitives.
+From KNN Require Export Similarity Rational Primitives.
 Local Open Scope Q_scope.
 
 (** ** Distances *)
 
-Inductive metric := Euclidean | Manhattan | Chebyshev | Hamming | Cosine.
+Inductive metric := Euclidean | Manhattan | Chebyshev | Hamming | Cosine | InnerProduct | Jaccard.
 
 (** A rational that grows with the distance: the square of the Euclidean distance,
     1 - cos |cos| for the cosine distance 1 - cos, and any other distance itself. *)
@@ -20,6 +20,8 @@ Definition score (m : metric) (q x : vector) : Q :=
   | Chebyshev => exact_chebyshev q x
   | Hamming => exact_hamming q x * (1 # Pos.of_nat (length q))
   | Cosine => 1 - cosine_key q x / dot q q
+  | InnerProduct => inner_product_dist q x
+  | Jaccard => jaccard_dist q x
   end.
 
 (** The score of a point at distance [r]. *)
@@ -35,16 +37,16 @@ Inductive norm := L2 | L1 | Linf.
 Definition metric_of (p : norm) : metric :=
   match p with L2 => Euclidean | L1 => Manhattan | Linf => Chebyshev end.
 
-(** A double that is not negative, with no upper limit on its exponent. *)
+(** A double of either sign, with no upper limit on its exponent. *)
 Definition IsDouble (d : Q) : Prop :=
-  exists m e : Z, (0 <= m < 2 ^ 53 /\ 0 <= e)%Z /\ d == m * 2 ^ e # Z.to_pos (2 ^ 1074).
+  exists m e : Z, (0 <= m < 2 ^ 53 /\ 0 <= e)%Z /\ Qabs d == m * 2 ^ e # Z.to_pos (2 ^ 1074).
 
 (** [d] is the least double that is no less than the distance whose score is [s]. *)
 Definition IsRoundedUp (m : metric) (s d : Q) : Prop :=
   IsDouble d /\ s <= as_score m d /\
   forall other, IsDouble other -> s <= as_score m other -> d <= other.
 
-Definition four_ulps (d : Q) : Q := d * (1 # Z.to_pos (2 ^ 50)).
+Definition four_ulps (d : Q) : Q := Qabs d * (1 # Z.to_pos (2 ^ 50)).
 
 Definition largest_double : Q := 2 ^ 1024 - 2 ^ 971 # 1.
 
@@ -138,13 +140,15 @@ Definition query_point (data : training) (q : question) : vector :=
 Definition may_vote (q : question) (i : nat) : bool :=
   match left_out q with Some j => negb (i =? j)%nat | None => true end.
 
-Definition has_rational_distances (m : metric) : bool :=
-  match m with Euclidean | Cosine => false | _ => true end.
+(** An inner product may be negative, so its reciprocal is no weight. *)
+Definition has_rational_weights (m : metric) : bool :=
+  match m with Euclidean | Cosine | InnerProduct => false | _ => true end.
 
+(** An inner product below every finite double rounds up to the lowest one. *)
 Definition DistanceHolds (m : metric) (s : Q) (stated : distance) : Prop :=
   match stated with
   | Exact t => s == t
-  | RoundedUp d => IsRoundedUp m s d
+  | RoundedUp d => IsRoundedUp m s d \/ d == - largest_double /\ s <= as_score m d
   | Near d => as_score m (d - four_ulps d) <= s <= as_score m (d + four_ulps d)
   | Overflow => as_score m largest_double < s
   end.
@@ -162,7 +166,7 @@ Definition VoteHolds (m : metric) (key : nat -> Q) (class_of : nat -> label)
   | Weighted outcome determined =>
       Outcome determined (fun near =>
         IsWeightedVote outcome (total_weight class_of (reciprocal_weight key near) near)) /\
-      has_rational_distances m = true
+      has_rational_weights m = true
   | Unstated => True
   end.
 

@@ -8,14 +8,18 @@ Definition inner (v w : list Z) : Z := sum (map2 Z.mul v w).
 Definition stretch (factor : positive) (x : list Z) : list Z :=
   if (factor =? 1)%positive then x else map (Z.mul (Zpos factor)) x.
 
-(** The numerator of the score of two points with these gaps. Cosine does not go by gaps. *)
+(** The other metrics go by the products of coordinates. *)
+Definition goes_by_gaps (m : metric) : bool :=
+  match m with Cosine | InnerProduct | Jaccard => false | _ => true end.
+
+(** The numerator of the score of two points with these gaps. *)
 Definition size (m : metric) (gaps : list Z) : Z :=
   match m with
   | Euclidean => inner gaps gaps
   | Manhattan => sum (map Z.abs gaps)
   | Chebyshev => maximum (map Z.abs gaps)
   | Hamming => Z.of_nat (length (filter (Z.ltb 0) (map Z.abs gaps)))
-  | Cosine => 0
+  | Cosine | InnerProduct | Jaccard => 0
   end.
 
 (** Its denominator, for points over the denominator [d]. *)
@@ -40,27 +44,41 @@ Definition cosine_score (qx qq : Z) (x : list Z) : Q :=
   if qx =? 0 then 1%Q else
   let both := qq * inner x x in (both - qx * Z.abs qx) # Z.to_pos both.
 
+Definition both_nonzero (a b : Z) : Z := if a * b =? 0 then 0 else 1.
+
+(** The inner product, or under Jaccard the number of columns that are nonzero in both. *)
+Definition overlap (m : metric) (v w : list Z) : Z :=
+  match m with Jaccard => sum (map2 both_nonzero v w) | _ => inner v w end.
+
+(** From the overlaps of q with x and with itself, and the values of x.
+    [d] is the product of their denominators. *)
+Definition overlap_score (m : metric) (d : positive) (qx qq : Z) (x : list Z) : Q :=
+  match m with
+  | InnerProduct => - qx # d
+  | Jaccard => let either := qq + overlap m x x - qx in (either - qx) # Z.to_pos either
+  | _ => cosine_score qx qq x
+  end.
+
 (** The score of each row, by its number. *)
 Definition measure (data : training) (m : metric) (q : sparse) (factor : positive) : nat -> Q :=
   let denominator := unit_of m (scale data * factor) (width data) in
+  let of_products := (scale data * factor * scale data)%positive in
   match cells data with
   | Dense rows =>
       let v := expand (width data) q in
-      match m with
-      | Cosine => let qq := inner v v in
-                  fun i => let x := nth i rows [] in cosine_score (inner v x) qq x
-      | _ => fun i => apart m v (stretch factor (nth i rows [])) # denominator
-      end
+      if goes_by_gaps m then fun i => apart m v (stretch factor (nth i rows [])) # denominator
+      else
+        let qq := overlap m v v in
+        fun i => let x := nth i rows [] in overlap_score m of_products (overlap m v x) qq x
   | Sparse rows =>
       let value := lookup q in
-      match m with
-      | Cosine =>
-          let qq := inner (map snd q) (map snd q) in
-          fun i => let x := nth i rows [] in let values := map snd x in
-                   cosine_score (inner (map value (map fst x)) values) qq values
-      | _ => let whole := size m (map snd q) in
-             fun i => sparse_apart m factor q value whole (nth i rows []) # denominator
-      end
+      if goes_by_gaps m then
+        let whole := size m (map snd q) in
+        fun i => sparse_apart m factor q value whole (nth i rows []) # denominator
+      else
+        let qq := overlap m (map snd q) (map snd q) in
+        fun i => let x := nth i rows [] in let values := map snd x in
+                 overlap_score m of_products (overlap m (map value (map fst x)) values) qq values
   end.
 
 Definition fits (columns : nat) (x : sparse) : bool :=
@@ -83,7 +101,12 @@ Proof.
 Qed.
 
 Definition term (m : metric) (a : Z) : Z :=
-  match m with Euclidean => a * a | Hamming => Z.min (Z.abs a) 1 | Cosine => 0 | _ => Z.abs a end.
+  match m with
+  | Euclidean => a * a
+  | Manhattan | Chebyshev => Z.abs a
+  | Hamming => Z.min (Z.abs a) 1
+  | Cosine | InnerProduct | Jaccard => 0
+  end.
 
 Lemma size_cons m a l : size m (a :: l) =
   match m with Chebyshev => Z.max (term m a) (size m l) | _ => term m a + size m l end.
@@ -119,7 +142,7 @@ Lemma over_same d x : Forall2 Qeq (over d x) (over d x).
 Proof. induction x; now constructor. Qed.
 
 (** [y] is any vector with the values of [w] over [d]. *)
-Lemma score_over m d v w y : m <> Cosine -> Forall2 Qeq y (over d w) ->
+Lemma score_over m d v w y : goes_by_gaps m = true -> Forall2 Qeq y (over d w) ->
   (score m (over d v) y == apart m v w # unit_of m d (length v))%Q.
 Proof.
   intros Hm Hy. unfold apart, score. rewrite over_length. generalize (length v) as k. intros k.
@@ -127,7 +150,7 @@ Proof.
   destruct w as [| b w]; inversion_clear Hy as [| c ? y' ? Hc Hy']; [now destruct m |].
   specialize (IH w y' Hy'). cbn [map2 over map]. fold (over d v). rewrite size_cons.
   revert IH. generalize (size m (map2 Z.sub v w)) as s. intros s.
-  destruct m; [| | | | easy];
+  destruct m; [| | | | easy..];
     cbn [exact_sq_euclidean exact_manhattan exact_chebyshev exact_hamming term unit_of]; intros IH.
   - now rewrite IH, Hc, gap_over, <- plus_over, <- Z.abs_square.
   - now rewrite IH, Hc, gap_over, plus_over.
@@ -157,6 +180,20 @@ Proof.
     destruct (inner v v) as [| vv |], (inner w w) as [| ww |]; try easy.
     change (Z.to_pos (Zpos vv * Zpos ww)) with (vv * ww)%positive.
     unfold Qeq, Qminus, Qdiv, Qplus, Qopp, Qmult, Qinv, Qabs. cbn [Qnum Qden]. lia.
+Qed.
+
+Lemma shared_over d e : forall v w, shared_columns (over d v) (over e w) = overlap Jaccard v w.
+Proof.
+  unfold over. induction v as [| a v IH]; intros [| b w]; try reflexivity.
+  cbn [map shared_columns]. rewrite (IH w). now destruct a, b.
+Qed.
+
+Lemma overlap_over m d e v w : goes_by_gaps m = false ->
+  (score m (over d v) (over e w) == overlap_score m (d * e) (overlap m v w) (overlap m v v) w)%Q.
+Proof.
+  destruct m; try discriminate; intros _; [apply cosine_over | |]; cbn [score].
+  - unfold inner_product_dist. now rewrite dot_over.
+  - unfold jaccard_dist. now rewrite !shared_over.
 Qed.
 
 (** ** Sparse rows *)
@@ -202,17 +239,19 @@ Lemma sum_of_stored (f : nat -> Z) columns x : fits columns x = true ->
   (forall j, lookup x j = 0 -> f j = 0) -> sum (map f (seq 0 columns)) = sum (map f (map fst x)).
 Proof. intros []%fits_spec ?. apply sum_of_support; auto using seq_NoDup, lookup_absent. Qed.
 
-Lemma inner_sparse columns (value : nat -> Z) x : fits columns x = true ->
-  inner (map value (seq 0 columns)) (expand columns x) = inner (map value (map fst x)) (map snd x).
+Lemma overlap_sparse m columns (value : nat -> Z) x : fits columns x = true ->
+  overlap m (map value (seq 0 columns)) (expand columns x) =
+  overlap m (map value (map fst x)) (map snd x).
 Proof.
-  intros Hx. unfold inner, expand. rewrite (values_by_lookup _ _ Hx), !map2_map.
-  apply sum_of_stored; [easy | lia].
+  intros Hx. unfold overlap, inner, expand. rewrite (values_by_lookup _ _ Hx), !map2_map.
+  destruct m; (apply sum_of_stored; [easy |]); intros j ->; unfold both_nonzero;
+    now rewrite Z.mul_0_r.
 Qed.
 
-Lemma inner_self_sparse columns x : fits columns x = true ->
-  inner (expand columns x) (expand columns x) = inner (map snd x) (map snd x).
+Lemma overlap_self_sparse m columns x : fits columns x = true ->
+  overlap m (expand columns x) (expand columns x) = overlap m (map snd x) (map snd x).
 Proof.
-  intros Hx. unfold expand at 1. now rewrite inner_sparse, <- (values_by_lookup _ _ Hx).
+  intros Hx. unfold expand at 1. now rewrite overlap_sparse, <- (values_by_lookup _ _ Hx).
 Qed.
 
 Lemma size_is_sum m (f : nat -> Z) l : m <> Chebyshev ->
@@ -270,7 +309,7 @@ Proof.
   now apply Nat.eqb_eq, H, nth_In.
 Qed.
 
-Lemma score_of_row data m v factor i : m <> Cosine ->
+Lemma score_of_row data m v factor i : goes_by_gaps m = true ->
   (score m (over (scale data * factor) v) (point data i) ==
    apart m v (stretch factor (numerators data i)) # unit_of m (scale data * factor) (length v))%Q.
 Proof. intros. now apply score_over, over_stretch. Qed.
@@ -279,21 +318,23 @@ Lemma measure_spec data m q factor i : well_formed data = true -> fits (width da
   (measure data m q factor i ==
    score m (over (scale data * factor) (expand (width data) q)) (point data i))%Q.
 Proof.
-  intros Hdata Hq. assert (m = Cosine \/ m <> Cosine) as [-> | Hm] by (destruct m; auto; now right);
-    [unfold point; rewrite cosine_over | rewrite score_of_row, expand_length by easy];
-    unfold measure, numerators, well_formed in *; destruct (cells data) as [rows | rows];
-    try (now destruct m); try reflexivity.
+  intros Hdata Hq. destruct (goes_by_gaps m) eqn:Hm;
+    [rewrite score_of_row, expand_length by easy | unfold point; rewrite overlap_over by easy];
+    unfold measure, numerators, well_formed in *; rewrite Hm; destruct (cells data) as [rows | rows];
+    try reflexivity.
   all: assert (Hx : fits (width data) (nth i rows []) = true)
     by (apply andb_prop in Hdata as [_ H]; rewrite forallb_forall in H;
         destruct (nth_in_or_default i rows []) as [| ->]; auto).
-  - unfold cosine_score. rewrite !inner_self_sparse, <- (inner_sparse _ _ _ Hx) by easy.
-    reflexivity.
-  - rewrite <- sparse_apart_spec by easy. now destruct m.
+  - now rewrite <- sparse_apart_spec.
+  - unfold overlap_score, cosine_score. change inner with (overlap Cosine).
+    rewrite !overlap_self_sparse, <- (overlap_sparse _ _ _ _ Hx) by easy. reflexivity.
 Qed.
 
-Lemma score_nonnegative m d e v w : m <> Cosine -> (0 <= score m (over (d * e) v) (over d w))%Q.
+Lemma score_nonnegative m d e v w : goes_by_gaps m = true \/ m = Jaccard ->
+  (0 <= score m (over (d * e) v) (over d w))%Q.
 Proof.
-  intros Hm. rewrite (score_over _ _ _ _ _ Hm (over_stretch d e w)).
+  intros [Hm | ->]; [| apply jaccard_dist_range].
+  rewrite (score_over _ _ _ _ _ Hm (over_stretch d e w)).
   pose proof (size_nonnegative m (map2 Z.sub v (stretch e w))). unfold Qle, apart. simpl. lia.
 Qed.
 

@@ -46,7 +46,7 @@ Definition check_vote (m : metric) (key : nat -> Q) (class_of : nat -> label) (c
       check (fun _ => 1) outcome determined &&
       forallb (fun c => stated c =? Z.of_nat (actual c))%Z (map fst counts ++ voters)
   | Weighted outcome determined =>
-      has_rational_distances m && check (reciprocal_weight key rows) outcome determined
+      has_rational_weights m && check (reciprocal_weight key rows) outcome determined
   | Unstated => true
   end.
 
@@ -373,7 +373,7 @@ Section Keys.
     split; intros ->; split; intros H near Hnear; apply (Hgives _ Hnear); auto.
   Qed.
 
-  Lemma check_vote_spec m v : (has_rational_distances m = true -> forall i, 0 <= truth i) ->
+  Lemma check_vote_spec m v : (has_rational_weights m = true -> forall i, 0 <= truth i) ->
     check_vote m key class_of close rows v = true <-> VoteHolds m truth class_of eligible rows v.
   Proof.
     intros Hsign. destruct v as [outcome determined counts | outcome determined |]; [| | easy];
@@ -383,7 +383,7 @@ Section Keys.
       apply and_iff_compat_l. rewrite forallb_forall. setoid_rewrite Z.eqb_eq. split; [| auto].
       intros H c. destruct (in_dec Nat.eq_dec c (map fst counts ++ map class_of rows)) as [| Hc]; [auto |].
       rewrite in_app_iff, (count_pos (map class_of rows)) in Hc. rewrite lookup_absent; [lia | tauto].
-    - destruct (has_rational_distances m); [specialize (Hsign eq_refl) | easy].
+    - destruct (has_rational_weights m); [specialize (Hsign eq_refl) | easy].
       rewrite and_comm. apply and_iff_compat_r.
       apply (outcome_spec _ _ _ (fun near =>
         IsWeightedVote outcome (total_weight class_of (reciprocal_weight truth near) near))).

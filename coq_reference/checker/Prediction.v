@@ -9,12 +9,13 @@ Definition scores (ix : index) (q : question) : nat -> Q :=
 (** Every row with a score of at most [edge], and some others. *)
 Definition may_reach (ix : index) (q : question) (edge : Q) : list nat :=
   let data := indexed ix in
-  match measured_by q, cells data with
-  | Cosine, _ | _, Sparse _ => seq 0 (row_count data)
-  | m, Dense _ =>
+  let m := measured_by q in
+  match goes_by_gaps m, cells data with
+  | true, Dense _ =>
       let denominator := unit_of m (scale data * finer q) (width data) in
       rows_near ix m (finer q) (expand (width data) (query q))
                 (Qnum edge * Zpos denominator / Zpos (Qden edge))
+  | _, _ => seq 0 (row_count data)
   end.
 
 (** The rows that may vote and have a score of at most [edge]. *)
@@ -30,7 +31,7 @@ Definition check_left_out (data : training) (q : question) : bool :=
 Definition check_distance (m : metric) (s : Q) (stated : distance) : bool :=
   match stated with
   | Exact t => Qeq_bool s t
-  | RoundedUp d => is_rounded_up m s d
+  | RoundedUp d => is_rounded_up m s d || Qeq_bool d (- largest_double) && Qle_bool s (as_score m d)
   | Near d =>
       Qle_bool (as_score m (d - four_ulps d)) s && Qle_bool s (as_score m (d + four_ulps d))
   | Overflow => is_below (as_score m largest_double) s
@@ -67,7 +68,7 @@ Section Valid.
       (filter (fun i => Qle_bool (scores ix q i) edge && may_vote q i) (seq 0 (row_count data))).
   Proof.
     unfold rows_within, may_reach, scores, cached, measure. cbn [indexed make_index].
-    destruct (cells data) eqn:E, (measured_by q); try reflexivity;
+    destruct (cells data) eqn:E, (goes_by_gaps (measured_by q)); try reflexivity;
       (apply rows_near_complete; [easy | apply expand_length |]);
       intros i [Hi%Qle_bool_iff _]%andb_prop; unfold numerators; rewrite E;
       (apply Z.div_le_lower_bound; [easy | rewrite Z.mul_comm; exact Hi]).
@@ -114,11 +115,12 @@ Proof.
       by now setoid_rewrite H.
     apply all_pairs_spec. intros i [t | d | d |]; cbn [check_distance DistanceHolds].
     + now rewrite Qeq_bool_iff, Hkey.
-    + rewrite is_rounded_up_spec. unfold IsRoundedUp. now setoid_rewrite Hkey.
+    + rewrite orb_true_iff, andb_true_iff, Qeq_bool_iff, Qle_bool_iff, is_rounded_up_spec.
+      unfold IsRoundedUp. now setoid_rewrite Hkey.
     + now rewrite andb_true_iff, !Qle_bool_iff, Hkey.
     + now rewrite is_below_spec, Hkey.
   - apply check_vote_spec; auto; [| rewrite Hperm |]; try apply NoDup_filter, seq_NoDup.
-    intros Hm i. apply score_nonnegative. intros E. now rewrite E in Hm.
+    intros Hm i. apply score_nonnegative. destruct (measured_by q); auto.
 Qed.
 
 (** If the checker accepts a prediction, its rows are the nearest, and its distances, its vote

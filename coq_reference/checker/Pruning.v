@@ -137,7 +137,7 @@ Lemma far_enough data p r i j : let m := metric_of p in
   (as_score m (2 * r) <= score m (point data i) (point data j))%Q <->
   least_size data m r <= apart m (numerators data i) (numerators data j).
 Proof.
-  intros m. assert (Hm : m <> Cosine) by now destruct p.
+  intros m. assert (Hm : goes_by_gaps m = true) by now destruct p.
   unfold point. rewrite (score_over _ _ _ _ _ Hm (over_same _ _)).
   replace (unit_of m _ _) with (unit_of m (scale data) (width data)) by now destruct p.
   now rewrite least_size_le.

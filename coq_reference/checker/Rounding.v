@@ -8,12 +8,14 @@ Local Open Scope Z_scope.
 
 Definition step_below (n : Z) : Z := 2 ^ Z.max 0 (Z.log2 (n - 1) - 52).
 
+(** Below 0 the double before is the next one in size. *)
+Definition gap_below (n : Z) : Z := step_below (Z.max n (1 - n)).
+
 Definition is_rounded_up (m : metric) (s d : Q) : bool :=
   let one := Z.to_pos (2 ^ 1074) in
   let n := Qnum d * Zpos one / Zpos (Qden d) in
-  Qeq_bool d (n # one) && Qle_bool s (as_score m d) &&
-  ((n =? 0) ||
-   (0 <? n) && (n mod step_below n =? 0) && negb (Qle_bool s (as_score m (n - step_below n # one)))).
+  Qeq_bool d (n # one) && Qle_bool s (as_score m d) && (n mod gap_below n =? 0) &&
+  negb (Qle_bool s (as_score m (n - gap_below n # one))).
 
 Definition Units (n : Z) : Prop := exists m e, (0 <= m < 2 ^ 53 /\ 0 <= e) /\ n = m * 2 ^ e.
 
@@ -66,6 +68,41 @@ Proof.
   - assert (2 ^ 52 < k) by nia. nia.
 Qed.
 
+Lemma double_after n : 0 <= n -> let step := step_below (n + 1) in
+  (Units n <-> n mod step = 0) /\
+  (Units n -> Units (n + step) /\ forall other, Units other -> n < other -> n + step <= other).
+Proof.
+  intros Hn. destruct (step_below_spec (n + 1)) as (e & He & -> & Hlow & Hhigh); [lia |].
+  assert (0 < 2 ^ e) by now apply Z.pow_pos_nonneg. cbv zeta. rewrite Z.mod_divide by lia.
+  assert (Hsteps : Units n -> (2 ^ e | n)) by (intros [| ]%(units_by_steps _ e He); [easy | lia]).
+  split; [split; [easy | intros [k ->]; apply units_of_steps; nia] |]. intros [k ->]%Hsteps.
+  replace (_ + _) with ((k + 1) * 2 ^ e) by lia. split; [apply units_of_steps; nia |].
+  intros other [[j ->] | [? ?]]%(units_by_steps _ e He) ?; [assert (k < j) by nia; nia | lia].
+Qed.
+
+Lemma gap_below_positive n : 0 < gap_below n.
+Proof. apply Z.pow_pos_nonneg; lia. Qed.
+
+(** Those facts for doubles of either sign. *)
+Lemma gap_below_spec n :
+  (Units (Z.abs n) <-> n mod gap_below n = 0) /\
+  (Units (Z.abs n) -> Units (Z.abs (n - gap_below n)) /\
+     forall other, Units (Z.abs other) -> other < n -> other <= n - gap_below n).
+Proof.
+  pose proof (gap_below_positive n) as Hgap. unfold gap_below in *.
+  destruct (Z_lt_le_dec 0 n) as [Hn | Hn].
+  - rewrite Z.max_l in * by lia. rewrite (Z.abs_eq n) by lia. split; [now apply units_test |].
+    intros [Hbefore Hothers]%(double_before n Hn).
+    assert (0 <= n - step_below n)
+      by (destruct Hbefore as (a & e & [? ?] & ->); pose proof (Z.pow_pos_nonneg 2 e); nia).
+    split; [now rewrite Z.abs_eq |]. intros other ?%Hothers. lia.
+  - replace (Z.max _ _) with (- n + 1) in * by lia. rewrite !(Z.abs_neq n), Z.abs_neq by lia.
+    destruct (double_after (- n)) as [Htest Hafter]; [lia |].
+    split; [rewrite Htest, !Z.mod_divide by lia; apply Z.divide_opp_r |].
+    intros [? Hothers]%Hafter. split; [now rewrite Z.opp_sub_distr |].
+    intros other Hother ?. specialize (Hothers _ Hother). lia.
+Qed.
+
 Lemma as_score_mono m a b : (a <= b -> as_score m a <= as_score m b)%Q.
 Proof.
   assert (H : forall a b, (a <= b -> signed_square a <= signed_square b)%Q).
@@ -76,31 +113,26 @@ Qed.
 Lemma is_rounded_up_spec m s d : is_rounded_up m s d = true <-> IsRoundedUp m s d.
 Proof.
   unfold is_rounded_up, IsRoundedUp, IsDouble. generalize (Z.to_pos (2 ^ 1074)) as one. intros one.
-  set (Double x := exists m e, (0 <= m < 2 ^ 53 /\ 0 <= e) /\ (x == m * 2 ^ e # one)%Q).
-  assert (Hdouble : forall x, Double x <-> exists n, Units n /\ (x == n # one)%Q).
-  { split; [intros (a & e & ? & ?); eexists; split; [exists a, e |]; eauto |].
-    intros (n & (a & e & ? & ->) & ?). now exists a, e. }
-  assert (Hsign : forall n, Units n -> 0 <= n).
-  { intros n (a & e & [? ?] & ->). pose proof (Z.pow_pos_nonneg 2 e). nia. }
+  set (Double x := exists m e, (0 <= m < 2 ^ 53 /\ 0 <= e) /\ (Qabs x == m * 2 ^ e # one)%Q).
+  assert (Hdouble : forall x, Double x <-> exists n, Units (Z.abs n) /\ (x == n # one)%Q).
+  { intros x. split; [| intros (n & (a & e & ? & E) & Hx); exists a, e; now rewrite Hx, <- E].
+    intros (a & e & [Ha He] & Hx). pose proof (Z.pow_pos_nonneg 2 e). revert Hx.
+    apply Qabs_case; intros _ Hx; [exists (a * 2 ^ e) | exists (- (a * 2 ^ e))];
+      (split; [exists a, e; rewrite ?Z.abs_opp, Z.abs_eq by nia; easy |]); [easy |].
+    rewrite <- (Qopp_involutive x), Hx. reflexivity. }
   fold (Double d). change (_ /\ (s <= as_score m d)%Q /\ _) with
     (Double d /\ s <= as_score m d /\ forall x, Double x -> s <= as_score m x -> d <= x)%Q.
-  clearbody Double. set (n := _ / _).
-  rewrite !andb_true_iff, orb_true_iff, !andb_true_iff, negb_true_iff, <- not_true_iff_false.
-  rewrite Qeq_bool_iff, !Qle_bool_iff, !Z.eqb_eq, Z.ltb_lt. split.
-  - intros [[Hd Hs] Hn].
-    assert (Hunits : Units n)
-      by (destruct Hn as [-> | [[] _]]; [now exists 0, 0 | now apply units_test]).
+  clearbody Double. set (n := _ / _). destruct (gap_below_spec n) as [Htest Hbefore].
+  rewrite !andb_true_iff, negb_true_iff, <- not_true_iff_false.
+  rewrite Qeq_bool_iff, !Qle_bool_iff, Z.eqb_eq, <- Htest. split.
+  - intros [[[Hd Hs] Hunits] Hbelow].
     split; [apply Hdouble; eauto |]. split; [easy |]. intros x (k & Hk & Hx)%Hdouble Hsx.
-    rewrite Hd, Hx. apply le_over. destruct Hn as [-> | [[Hn _] Hbelow]]; [auto |].
-    apply Z.nlt_ge. intros Hlt%(double_before n Hn Hunits); [| easy].
+    rewrite Hd, Hx. apply le_over, Z.nlt_ge. intros Hlt%(proj2 (Hbefore Hunits) k Hk).
     apply Hbelow, (Qle_trans _ _ _ Hsx), as_score_mono. rewrite Hx. now apply le_over.
   - intros ((k & Hk & Hd)%Hdouble & Hs & Hleast).
     assert (E : n = k) by (unfold n; cbv [Qeq] in Hd; cbn [Qnum Qden] in Hd;
                            rewrite Hd; now apply Z.div_mul).
-    rewrite E. split; [easy |]. specialize (Hsign k Hk).
-    destruct (Z.eq_dec k 0); [now left | right]. assert (Hpos : 0 < k) by lia.
-    split; [split; [| apply units_test]; easy |].
-    destruct (double_before k Hpos Hk) as [Hbefore Hgap]. intros H%Hleast.
-    + rewrite Hd in H. apply le_over, Hgap in H; [lia | easy].
-    + apply Hdouble. eexists. now split; [exact Hbefore |].
+    rewrite E in *. split; [easy |]. intros H%Hleast.
+    + rewrite Hd in H. apply le_over in H. pose proof (gap_below_positive k). lia.
+    + apply Hdouble. eexists. now split; [apply (Hbefore Hk) |].
 Qed.

@@ -77,7 +77,7 @@ Definition sift (m : metric) (factor : positive) (v : list Z) (limit : Z) (s : s
   | Manhattan => at_most (limit * top / span) (packed_beyond 1 u s) s
   | Chebyshev => at_most 0 (packed_beyond (in_30_bits (limit * top / span + 1)) u s) s
   | Hamming => at_most limit (packed_beyond 0 u s - packed_beyond 1 u s) s (* 1 for each gap but 0 *)
-  | Cosine => sifted s
+  | Cosine | InnerProduct | Jaccard => sifted s
   end.
 
 (** ** Lanes *)
@@ -368,7 +368,7 @@ Section Packed.
     assert (Hbeyond : forall slack i, 0 <= slack -> 0 <= beyond slack u (c i) <= 2 ^ 30)
       by (intros slack i H; pose proof (beyond_bounded slack H u (c i)); specialize (Hfar i); lia).
     assert (Hbits : forall n, 0 <= in_30_bits n <= 2 ^ 30) by (unfold in_30_bits; lia).
-    destruct m; [| | | | easy]; rewrite ?packed_squared_spec, ?packed_beyond_spec by easy; cycle 3.
+    destruct m; [| | | | easy..]; rewrite ?packed_squared_spec, ?packed_beyond_spec by easy; cycle 3.
     { replace (_ - _) with (lanes (map (fun i => beyond 0 u (c i) - beyond 1 u (c i)) rows)) by by_lanes rows.
       apply at_most_spec; intros i; [| intros ?%Hwanted];
         pose proof (grid_hamming top (Zpos (factor * span)) (stretch factor lows) v (stretch factor (place i))) as E;

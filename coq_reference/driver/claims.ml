@@ -22,6 +22,8 @@ let metric = function
   | List [ Name "Chebyshev" ] -> Chebyshev
   | List [ Name "Hamming" ] -> Hamming
   | List [ Name "Cosine" ] -> Cosine
+  | List [ Name "InnerProduct" ] -> InnerProduct
+  | List [ Name "Jaccard" ] -> Jaccard
   | v -> expected "a metric" v
 
 let norm = function

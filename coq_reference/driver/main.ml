@@ -21,6 +21,11 @@ let rec tree = function
   | List [ axis; point; l; r ] -> Knn.Node0 (nat axis, nats point, tree l, tree r)
   | v -> expected "a tree" v
 
+let rational_distance = function
+  | Name "inner_product" -> inner_product_dist
+  | Name "jaccard" -> jaccard_dist
+  | v -> expected "a rational distance" v
+
 let metric = function
   | Name "manhattan" -> Knn.manhattan_dist
   | Name "sq_euclidean" -> Knn.sq_euclidean_dist
@@ -136,6 +141,15 @@ let call name arguments =
       |> of_list (of_pair (of_list of_rational) of_nat)
   | "cosine_is_determined", [ size; r; q; outcome ] ->
       Bool (cosine_is_determined (nat size) (vector_rows r) (rationals q) (option nat outcome))
+  | "inner_product_dist", [ q; x ] -> of_rational (inner_product_dist (rationals q) (rationals x))
+  | "jaccard_dist", [ q; x ] -> of_rational (jaccard_dist (rationals q) (rationals x))
+  | "nearest_by_distance", [ d; size; r; q ] ->
+      nearest_by_distance (rational_distance d) (nat size) (vector_rows r) (rationals q)
+      |> of_list (of_pair (of_list of_rational) of_nat)
+  | "is_determined_by_distance", [ d; size; r; q; outcome ] ->
+      Bool
+        (is_determined_by_distance (rational_distance d) (nat size) (vector_rows r) (rationals q)
+           (option nat outcome))
   | "margin_certifies", [ test; d; size; r; c; x; z ] ->
       Bool (margin_certifies (within test) (metric d) (nat size) (rows r) (nat c) (nats x) (nats z))
   | "vote_lead", [ l; c ] -> Int (vote_lead (nats l) (nat c))

@@ -15,7 +15,7 @@ from verified_knn.cli.commands.conform import DTYPES
 from verified_knn.conformance import Case, Finding, peers, run
 from verified_knn.conformance.cases import random_case
 from verified_knn.conformance.strategies import cases
-from verified_knn.conformance.tiers import COSINE_TIERS, TIERS
+from verified_knn.conformance.tiers import OWN_TIERS, TIERS
 
 
 def run_snippet(finding, knn):
@@ -40,9 +40,10 @@ def test_every_valid_answer_is_accepted(case):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_every_family_gives_finite_values_of_the_dtype(dtype):
-    assert COSINE_TIERS.keys() == TIERS.keys()
-    for family in (family for families in COSINE_TIERS.values() for family in families):
+@pytest.mark.parametrize("metric", OWN_TIERS)
+def test_every_family_gives_finite_values_of_the_dtype(metric, dtype):
+    assert OWN_TIERS[metric].keys() == TIERS.keys()
+    for family in (family for families in OWN_TIERS[metric].values() for family in families):
         points = family(np.random.default_rng(0), (500, 3), np.dtype(dtype))
         assert (points.shape, points.dtype) == ((500, 3), dtype)
         assert np.isfinite(points).all()

@@ -121,7 +121,7 @@ def keys(random):
         yield "is_determined_by_key", K, rows, outcome
 
 
-def cosines(random):
+def signed_vectors(random):
     s = Problem(random, 8)
 
     def signed(point):
@@ -139,6 +139,11 @@ def cosines(random):
         yield "cosine_nearest_rows", K, rows, query
     for outcome in (None, label):
         yield "cosine_is_determined", s.K, rows, query, outcome
+    for metric in ("inner_product", "jaccard"):
+        yield f"{metric}_dist", query, x
+        yield "nearest_by_distance", metric, s.K, rows, query
+        for outcome in (None, label):
+            yield "is_determined_by_distance", metric, s.K, rows, query, outcome
 
 
 def merges(random):
@@ -167,6 +172,6 @@ TOPICS = (
     checkers,
     robustness,
     keys,
-    cosines,
+    signed_vectors,
     merges,
 )

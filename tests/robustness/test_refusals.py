@@ -26,6 +26,8 @@ BEYOND_A_CERTIFICATE = [
 REFUSED = [
     *BEYOND_A_CERTIFICATE,
     (VerifiedKNNClassifier(3, metric="cosine"), y, "metric='cosine'"),
+    (VerifiedKNNClassifier(3, metric="inner_product"), y, "metric='inner_product'"),
+    (VerifiedKNNClassifier(3, metric="jaccard"), y, "metric='jaccard'"),
     (VerifiedRadiusNeighborsClassifier(9), y, "not take a VerifiedRadiusNeighborsClassifier"),
     (VerifiedRadiusNeighborsRegressor(9), y, "not take a VerifiedRadiusNeighborsRegressor"),
 ]

@@ -45,7 +45,8 @@ def test_rounded_up_is_the_least_double_that_is_no_less(metric, data):
     for row in list(distances.keys)[:5]:
         reported, score = distances.rounded_up(row), distances.exact(row)
         assert reported == math.inf or as_score(metric, Fraction(reported)) >= score
-        assert reported == 0 or as_score(metric, Fraction(math.nextafter(reported, 0))) < score
+        before = math.nextafter(reported, -math.inf)
+        assert before == -math.inf or as_score(metric, Fraction(before)) < score
 
 
 def test_positive_multiples_tie_and_negative_ones_are_farthest():

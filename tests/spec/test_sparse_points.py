@@ -39,7 +39,8 @@ def test_a_long_query_is_not_read_again_for_each_row():
     n = 20_000  # which would take 400 million steps
     for metric in ALL_METRICS:
         distances = Oracle(sparse.eye_array(n, dtype=int), metric).distances(range(1, n + 1))
-        assert first_rows(distances, 1) == [0 if metric in ("hamming", "manhattan") else n - 1]
+        all_tie = metric in ("hamming", "manhattan", "jaccard")
+        assert first_rows(distances, 1) == [0 if all_tie else n - 1]
 
 
 @pytest.mark.parametrize("layout", ["coo", "lil"])

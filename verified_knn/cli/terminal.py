@@ -53,8 +53,8 @@ def remark_on(train: "Dataset", more: Iterable[str], metrics: Iterable[str]) -> 
     """Give the notes and warnings on the files. They come last, where results do not bury them."""
     for text in dict.fromkeys([*train.notes, *more]):
         note(text)
-    # Hamming distance counts the columns that differ, whatever their spread.
-    for text in train.warnings + train.dominance * (set(metrics) != {"hamming"}):
+    # Hamming and Jaccard distances count columns, whatever their spread.
+    for text in train.warnings + train.dominance * bool(set(metrics) - {"hamming", "jaccard"}):
         warn(text)
 
 

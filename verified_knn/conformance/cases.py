@@ -9,7 +9,7 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import DTypeLike
 
-from verified_knn.conformance.tiers import COSINE_TIERS, TIERS, Array, saturate
+from verified_knn.conformance.tiers import OWN_TIERS, TIERS, Array, saturate
 from verified_knn.spec import METRICS, Distances, Oracle
 
 
@@ -56,8 +56,8 @@ def random_case(
     family = random.choice(TIERS[tier])
     repeats_rows, shares_labels = random.choice([False, False, True]), random.choice([False, True])
     metric = random.choice(metrics)
-    if metric == "cosine":  # drawn last, so that a seed gives the other metrics the same cases
-        family = random.choice(COSINE_TIERS[tier])
+    if metric in OWN_TIERS:  # drawn last, so that a seed gives the other metrics the same cases
+        family = random.choice(OWN_TIERS[metric][tier])
     points = family(rng, (queries + n, width), np.dtype(dtype))
     if repeats_rows:  # equal rows, and queries that lie on a row
         points[rng.integers(len(points), size=n // 2)] = points[rng.integers(len(points))]

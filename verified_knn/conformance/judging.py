@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from verified_knn.conformance.adapter import Reply
 from verified_knn.conformance.cases import Case
 from verified_knn.conformance.checks import CHECKS, THEOREMS, Ask
-from verified_knn.conformance.rounding import Rounding, rounding_of
+from verified_knn.conformance.rounding import UNBOUNDED, Rounding, rounding_of
 from verified_knn.spec import Violation
 
 Cause = Literal["fault", "rounding", "range"]
@@ -54,7 +54,7 @@ def judge(ask: Ask, case: Case, checks: Iterable[str], format: str) -> dict[str,
     ask, checks = remembering(ask), list(checks)
     results = _run_checks(ask, case, checks, None)
     theorems = [name for name in THEOREMS if name in results]
-    if case.metric == "cosine" or not any(results[name] for name in theorems):
+    if case.metric in UNBOUNDED or not any(results[name] for name in theorems):
         return results
     rounding = rounding_of(case, format)
     faults = _run_checks(ask, case, theorems, rounding) if rounding else {}

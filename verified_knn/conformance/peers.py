@@ -8,6 +8,10 @@ from verified_knn.conformance.tiers import Array
 def sklearn_brute(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
     from sklearn.neighbors import KNeighborsClassifier
 
+    if metric == "inner_product":
+        raise NotImplementedError
+    if metric == "jaccard":  # it asks for Booleans
+        X, Q = X != 0, Q != 0
     model = KNeighborsClassifier(K, metric=metric, algorithm="brute").fit(X, y)
     return {"neighbors": model.kneighbors(Q)[1], "labels": model.predict(Q)}
 
@@ -15,7 +19,7 @@ def sklearn_brute(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str
 def sklearn_kd_tree(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
     from sklearn.neighbors import KNeighborsClassifier
 
-    if metric in ("hamming", "cosine"):
+    if metric not in ("euclidean", "manhattan", "chebyshev"):
         raise NotImplementedError
     model = KNeighborsClassifier(K, metric=metric, algorithm="kd_tree").fit(X, y)
     return {"neighbors": model.kneighbors(Q)[1], "labels": model.predict(Q)}
@@ -38,7 +42,7 @@ def faiss_flat(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, A
         faiss.normalize_L2(X)
         faiss.normalize_L2(Q)
     codes = {"manhattan": "METRIC_L1", "euclidean": "METRIC_L2", "chebyshev": "METRIC_Linf"}
-    codes["cosine"] = "METRIC_INNER_PRODUCT"
+    codes["cosine"] = codes["inner_product"] = "METRIC_INNER_PRODUCT"
     if metric not in codes:
         raise NotImplementedError
     index = faiss.IndexFlat(X.shape[1], getattr(faiss, codes[metric]))

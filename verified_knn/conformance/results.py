@@ -10,6 +10,7 @@ from verified_knn.conformance.cases import Case
 from verified_knn.conformance.checks import CHECKS, REQUIRED, THEOREMS
 from verified_knn.conformance.judging import Failure
 from verified_knn.conformance.report import Finding, Report
+from verified_knn.conformance.rounding import UNBOUNDED
 from verified_knn.conformance.suite import Suite
 
 _ENOUGH_ANSWERS = 50  # in a tier, or else half of those asked for
@@ -111,8 +112,11 @@ class RunResults:
         unjudged = [n for n in self.required if not any(self._judged[n, t] for t in tiers)]
         if unjudged:
             notes.append(f"The target returned nothing to judge for: {', '.join(unjudged)}.")
-        if self._causes["fault"] and "cosine" in offered:
-            notes.append("No proved bound covers cosine, so there rounding counts as a fault.")
+        unbounded = " or ".join(metric for metric in UNBOUNDED if metric in offered)
+        if self._causes["fault"] and unbounded:
+            notes.append(
+                f"No proved bound covers {unbounded}, so there rounding counts as a fault."
+            )
         elif self._causes["fault"] and self.float32_explains:
             notes.append(
                 "Arithmetic in float32 could explain every fault. "

@@ -18,6 +18,8 @@ from verified_knn.conformance.cases import Case
 from verified_knn.spec import Distances
 
 FORMATS = ("float64", "float32")
+UNBOUNDED = ("cosine", "inner_product", "jaccard")
+"""The metrics that the bound does not cover."""
 
 
 @frozen
@@ -50,8 +52,8 @@ class Rounding:
 
 
 def rounding_of(case: Case, format: str) -> Rounding | None:
-    """`None` where the bound says nothing: under cosine, or if a score may leave the range."""
-    if case.metric == "cosine":
+    """`None` where the bound says nothing: for some metrics, or if a score may be out of range."""
+    if case.metric in UNBOUNDED:
         return None
     with np.errstate(over="ignore", under="ignore"):
         X, Q = case.X.astype(format), case.Q.astype(format)

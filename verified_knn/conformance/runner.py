@@ -17,7 +17,7 @@ from verified_knn.conformance.isolation import Worker
 from verified_knn.conformance.judging import Failure, judge, remembering
 from verified_knn.conformance.report import Finding, Report
 from verified_knn.conformance.results import RunResults
-from verified_knn.conformance.rounding import FORMATS
+from verified_knn.conformance.rounding import FORMATS, UNBOUNDED
 from verified_knn.conformance.shrinking import shrink
 from verified_knn.conformance.snippets import definition, python_snippet, shell_snippet
 from verified_knn.conformance.suite import LARGE, Suite
@@ -135,9 +135,9 @@ def _format(allow_rounding: str | None, metrics: Sequence[str], dtype: DTypeLike
     """The format whose rounding is told from a fault, whether it is allowed or not."""
     if allow_rounding is None:
         return "float32" if np.dtype(dtype) in (np.float32, np.float16) else "float64"
-    if "cosine" in metrics:
+    if unbounded := " or ".join(metric for metric in UNBOUNDED if metric in metrics):
         raise ValueError(
-            "Rounding cannot be allowed under cosine, which the proved bound does not cover."
+            f"Rounding cannot be allowed under {unbounded}, which the proved bound does not cover."
         )
     return _known([allow_rounding], FORMATS, "format of rounding")[0]
 

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from verified_knn.conformance.cases import Case, random_case
 from verified_knn.conformance.tables import case_from_table
-from verified_knn.conformance.tiers import COSINE_TIERS, TIERS, Array
+from verified_knn.conformance.tiers import OWN_TIERS, TIERS, Array
 
 SMALL_CASES_FIRST = 40  # in each tier. After these, every other case is large.
 # Each side of every size of vector register, and of three registers.
@@ -84,7 +84,7 @@ class Suite:
         n, width, K, classes = LARGE[family](random, turn)
         # In turn, so that the three tiers try each size under each of three metrics.
         metric = self.metrics[(turn + list(TIERS).index(tier)) % len(self.metrics)]
-        values = random.choice((COSINE_TIERS if metric == "cosine" else TIERS)[tier])
+        values = random.choice(OWN_TIERS.get(metric, TIERS)[tier])
         queries = 4 if family == "wide" else 2
         rng = np.random.default_rng(random.getrandbits(32))
         points = values(rng, (queries + n, width), np.dtype(self.dtype))

@@ -129,6 +129,45 @@ def unequal_lengths(rng: Generator, shape: Shape, dtype: DType) -> Array:
     return np.asarray(np.ldexp(points, powers.astype(np.intc)))
 
 
+def cancelling(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Large products that cancel or tie, so that small ones, which a sum may lose, decide."""
+    bits = np.finfo(dtype).nmant if dtype.kind == "f" else 8 * dtype.itemsize - 2
+    points = rng.integers(0 if dtype.kind == "u" else -2, 3, size=shape).astype(dtype)
+    # The first and last columns are large: equal in about half of the rows, and else opposite.
+    large = dtype.type(2**bits)
+    points[:, 0] = large
+    if shape[1] > 2:
+        points[:, -1] = large if dtype.kind == "u" else rng.choice([large, -large], shape[0])
+    return points
+
+
+def small_sets(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Small integers among zeros, in rows from empty to full."""
+    return _among_zeros(rng, small_integers(rng, shape, dtype))
+
+
+def scattered(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Evenly spread values among zeros, in rows from empty to full."""
+    return _among_zeros(rng, uniform(rng, shape, dtype))
+
+
+def faint_members(rng: Generator, shape: Shape, dtype: DType) -> Array:
+    """Values that a product or a narrower type turns into zero, and zeros of either sign."""
+    if dtype.kind == "f":
+        info = np.finfo(dtype)
+        values = [info.smallest_subnormal, -info.smallest_subnormal, info.tiny, info.max, -0.0]
+    else:
+        bits = 8 * dtype.itemsize
+        values = [2 ** (bits // 2), 2 ** (bits - 2), np.iinfo(dtype).min, 1]
+    return _among_zeros(rng, rng.choice(np.array(values, dtype), shape))
+
+
+def _among_zeros(rng: Generator, points: Array) -> Array:
+    """Keep a share of each row's values, which may be none or all."""
+    shares = rng.choice([0, 0.25, 0.5, 0.5, 0.75, 1], (len(points), 1))
+    return np.where(rng.random(points.shape) < shares, points, points.dtype.type(0))
+
+
 def _nudge_some(rng: Generator, points: Array) -> Array:
     """Change the last bit of one value in about every other row."""
     dtype = points.dtype
@@ -143,8 +182,21 @@ TIERS: dict[str, list[Family]] = {
     "ordinary": [uniform, clusters],
     "hard": [large_offset, near_ties, decimal_grid, large_magnitudes, extremes],
 }
-COSINE_TIERS: dict[str, list[Family]] = {
-    "small": [small_integers, multiples, multiples],
-    "ordinary": [uniform, clusters],
-    "hard": [large_offset, near_parallel, unequal_lengths, decimal_grid, extremes],
+OWN_TIERS: dict[str, dict[str, list[Family]]] = {
+    "cosine": {
+        "small": [small_integers, multiples, multiples],
+        "ordinary": [uniform, clusters],
+        "hard": [large_offset, near_parallel, unequal_lengths, decimal_grid, extremes],
+    },
+    "inner_product": {
+        "small": [small_integers, multiples],
+        "ordinary": [uniform, clusters],
+        "hard": [cancelling, large_offset, near_parallel, unequal_lengths, decimal_grid, extremes],
+    },
+    "jaccard": {
+        "small": [small_sets, small_sets, multiples],
+        "ordinary": [scattered],
+        "hard": [faint_members, faint_members, extremes],
+    },
 }
+"""The tiers of the metrics that do not go by the gaps between coordinates."""

@@ -3,15 +3,17 @@
 Coordinates are integers or fractions of either sign. `Fraction(x)` is a float's exact value.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 
 from verified_knn.reference.distance import Label
 from verified_knn.reference.hypotheses import require_rational, require_vector
-from verified_knn.reference.key_order import is_determined_by_key, nearest_by_key
-
-Vector = Sequence[int | Fraction]
-VectorRow = tuple[Vector, Label]
+from verified_knn.reference.key_order import (
+    Vector,
+    VectorRow,
+    is_determined_by_distance,
+    nearest_by_distance,
+)
 
 
 def dot(v: Vector, w: Vector) -> Fraction:
@@ -58,7 +60,7 @@ def cosine_nearest_rows(K: int, rows: Sequence[VectorRow], query: Vector) -> tup
 
     Coq: `cosine_nearest_rows`. Refuses `K = 0` and vectors of unequal length.
     """
-    return nearest_by_key(_negated_key(rows, query), K, rows)
+    return nearest_by_distance(_negated_key, K, rows, query)
 
 
 def cosine_is_determined(
@@ -68,15 +70,12 @@ def cosine_is_determined(
 
     Coq: `cosine_is_determined`. Refuses `K = 0` and vectors of unequal length.
     """
-    return is_determined_by_key(_negated_key(rows, query), K, rows, outcome)
+    return is_determined_by_distance(_negated_key, K, rows, query, outcome)
 
 
-def _negated_key(rows: Sequence[VectorRow], query: Vector) -> Callable[[Vector], Fraction]:
-    """The key that rises with the distance. Checks the rows first, so that an error names one."""
-    query = require_vector(query, "query")
-    for i, (vector, _) in enumerate(rows):
-        require_vector(vector, f"rows[{i}]", len(query))
-    return lambda x: -cosine_key(query, x)
+def _negated_key(q: Vector, x: Vector) -> Fraction:
+    """The key that rises with the distance."""
+    return -cosine_key(q, x)
 
 
 def _divide(a: Fraction, b: Fraction) -> Fraction:

@@ -48,7 +48,7 @@ def require_rational(value: Any, name: str) -> Fraction:
     """`value` as a fraction of Python integers, which cannot overflow as NumPy's can."""
     if not isinstance(value, Rational):
         raise ValueError(
-            f"{name} is {value!r}, but the cosine theorems speak of integers and fractions. "
+            f"{name} is {value!r}, but these theorems speak of integers and fractions. "
             "verified_knn.spec.exact turns a float or a decimal into one without rounding."
         )
     return Fraction(int(value.numerator), int(value.denominator))

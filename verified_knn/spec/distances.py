@@ -94,6 +94,10 @@ class Rule(ABC):
 
     ignores_scale = False
     """Whether the rows and the query may be multiplied by different numbers."""
+    is_signed = False
+    """Whether a distance may be negative, so that its reciprocal is no weight for a vote."""
+    is_share = False
+    """Whether a distance is a ratio of two counts, which is reported as the nearest double."""
 
     @abstractmethod
     def keys(self, rows: Iterable[Dense], query: Dense) -> Iterator[Exact]:
@@ -122,6 +126,7 @@ class SumOfGaps(Rule):
     total: Callable[[Iterable[Any]], Any]
     unit_of: Callable[[int, int], int]
     squared: bool = False
+    is_share: bool = False
 
     def keys(self, rows: Iterable[Dense], query: Dense) -> Iterator[Exact]:
         return (self.total(map(sub, row, query)) for row in rows)
@@ -171,8 +176,7 @@ class CosineRule(Rule):
     def sparse_keys(self, rows: Iterable[Sparse], query: Sparse) -> Iterator[Exact]:
         unit = self._unit(query.values())
         for row in rows:
-            dot = sum([row[column] * query[column] for column in row.keys() & query.keys()])
-            yield self._key(dot, row.values(), unit)
+            yield self._key(_sparse_dot(row, query), row.values(), unit)
 
     def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
         return self._unit(query)
@@ -195,6 +199,48 @@ class CosineRule(Rule):
         return Fraction(unit * norm - signed_square(dot), norm)
 
 
+class InnerProductRule(Rule):
+    """The distance is −q·x, so a row need not be the nearest to itself."""
+
+    is_signed = True
+
+    def keys(self, rows: Iterable[Dense], query: Dense) -> Iterator[Exact]:
+        return (-sum(map(mul, row, query)) for row in rows)
+
+    def sparse_keys(self, rows: Iterable[Sparse], query: Sparse) -> Iterator[Exact]:
+        return (-_sparse_dot(row, query) for row in rows)
+
+    def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
+        return scale * scale
+
+
+class JaccardRule(Rule):
+    """1 − |A ∩ B| / |A ∪ B| for the sets of nonzero columns, and 0 if both are empty."""
+
+    ignores_scale = True
+    is_share = True
+
+    def keys(self, rows: Iterable[Dense], query: Dense) -> Iterator[Exact]:
+        return self.sparse_keys((dict(enumerate(row)) for row in rows), dict(enumerate(query)))
+
+    def sparse_keys(self, rows: Iterable[Sparse], query: Sparse) -> Iterator[Exact]:
+        asked = _nonzero_columns(query)
+        for columns in map(_nonzero_columns, rows):
+            union = len(asked) + len(columns - asked)
+            yield 1 - Fraction(len(columns & asked), union) if union else 0
+
+    def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
+        return 1
+
+
+def _nonzero_columns(point: Sparse) -> set[int]:
+    return {column for column, x in point.items() if x}
+
+
+def _sparse_dot(row: Sparse, query: Sparse) -> Exact:
+    return sum([row[column] * query[column] for column in row.keys() & query.keys()])
+
+
 def _facing(row: Sparse, query: Sparse) -> list[Exact]:
     """The query's values in the columns that the row stores."""
     return [query.get(column, 0) for column in row]
@@ -212,8 +258,12 @@ _RULES: dict[str, Rule] = {
     "euclidean": SumOfGaps(_sum_of_squares, lambda scale, _: scale * scale, squared=True),
     "manhattan": SumOfGaps(lambda gaps: sum(map(abs, gaps)), lambda scale, _: scale),
     "chebyshev": LargestGap(),
-    "hamming": SumOfGaps(lambda gaps: sum(map(bool, gaps)), lambda _, width: width or 1),
+    "hamming": SumOfGaps(
+        lambda gaps: sum(map(bool, gaps)), lambda _, width: width or 1, is_share=True
+    ),
     "cosine": CosineRule(),
+    "inner_product": InnerProductRule(),
+    "jaccard": JaccardRule(),
 }
 ALL_METRICS = tuple(_RULES)
 METRIC_OF_NORM = {"l2": "euclidean", "linf": "chebyshev", "l1": "manhattan"}
@@ -236,7 +286,7 @@ def distance(metric: str, p: Sequence[Exact], q: Sequence[Exact]) -> Exact:
     unequal lengths, and divides the Hamming count by the number of coordinates.
 
     >>> [distance(metric, (0, 0, 1), (3, -4, 1)) for metric in ALL_METRICS]
-    [25, 7, 4, Fraction(2, 3), Fraction(25, 26)]
+    [25, 7, 4, Fraction(2, 3), Fraction(25, 26), -1, Fraction(2, 3)]
     """
     rule = rule_of(metric)
     if len(p) != len(q):

@@ -58,14 +58,14 @@ class Oracle:
     ) -> None:
         points, self._width = exact_table(X, decimals, "data")
         self._scale = least_scale(points)
-        # Not shifted into the naturals: that would change the cosines, and fill in the zeros.
+        # Not shifted into the naturals: that would change the products, and fill in the zeros.
         self._rows = [times(point, self._scale) for point in points]
         self.metric = metric
         self.decimals = decimals
 
     @cached_property
     def embedding(self) -> Embedding:
-        """The rows as naturals, in the dense layout. Its shift keeps every metric but cosine."""
+        """The rows as naturals, in the dense layout. Its shift keeps the gaps, and no more."""
         rows = (dense(row, self._width) for row in self._rows)
         return embed((Fraction(x, self._scale) for x in row) for row in rows)
 

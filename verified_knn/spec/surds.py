@@ -14,6 +14,7 @@ ESTIMATE_ERROR = 2
 
 _LAST_PLACE = 1074  # the smallest double is 2**-1074
 _INFINITY = 0x7FF << 52  # as the bits of a double
+_SIGN = 1 << 63
 
 
 @frozen
@@ -42,7 +43,7 @@ class QuadraticSurd:
         return whole + root if self.square > 0 else whole - root
 
     def rounded_up(self) -> float:
-        """The least double that is no less than the number, which must not be negative.
+        """The least double that is no less than the number.
 
         >>> QuadraticSurd(square=Fraction(3)).rounded_up(), math.sqrt(3)
         (1.7320508075688774, 1.7320508075688772)
@@ -54,7 +55,9 @@ class QuadraticSurd:
         # The leading bit of the significand, and any carry out of it, add to the exponent.
         exponent = max(units.bit_length() - 53, 0)
         significand = -(-units >> exponent)
-        bits = min((exponent << 52) + significand, _INFINITY)
+        size = (exponent << 52) + abs(significand)
+        # Rounding up never gives minus infinity, but stops at the lowest finite double.
+        bits = min(size, _INFINITY) if units >= 0 else _SIGN | min(size, _INFINITY - 1)
         return float(struct.unpack("<d", struct.pack("<Q", bits))[0])
 
 

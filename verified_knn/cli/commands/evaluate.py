@@ -70,6 +70,8 @@ def evaluate(
     """
     if table.regress and on_tie != "abstain":
         raise InputError("--regress takes no vote, so leave out --on-tie.")
+    for name, kind in product(metric, weights):
+        options.check_weights(name, kind)
     flags = [word.partition("=")[0] for word in click.get_current_context().meta[ARGUMENTS]]
     for flag in ("--scale", "--missing", "--on-tie", "--label"):
         if flags.count(flag) > 1:

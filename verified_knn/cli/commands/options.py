@@ -15,7 +15,7 @@ from verified_knn.cli.terminal import counted
 from verified_knn.spec import METRICS
 from verified_knn.spec.certificates.prediction import WEIGHTS
 from verified_knn.spec.certificates.preparation import REMEDIES, SCALES
-from verified_knn.spec.distances import ALL_METRICS
+from verified_knn.spec.distances import ALL_METRICS, rule_of
 from verified_knn.tables.options import (
     EVERY_TEXT_COLUMN,
     SPELLINGS,
@@ -191,6 +191,15 @@ def table(command: Command) -> Command:
     return decorated(with_table, _TABLE_OPTIONS)
 
 
+def check_weights(metric: str, weights: str) -> None:
+    """Refuse distance weights under a metric whose distances may be negative."""
+    if weights == "distance" and rule_of(metric).is_signed:
+        raise InputError(
+            f"--metric {metric} gives distances that may be negative, which cannot weigh a vote. "
+            "Leave out --weights distance."
+        )
+
+
 def model(metrics: Sequence[str]) -> Decorator:
     """Add all the options that describe a model, and hand them to the command as `model`."""
 
@@ -198,6 +207,7 @@ def model(metrics: Sequence[str]) -> Decorator:
         @wraps(command)
         def with_model(**given: Any) -> None:
             ours = {name: given.pop(name) for name in fields_dict(ModelDescription)}
+            check_weights(ours["metric"], ours["weights"])
             command(model=ModelDescription(**ours), **given)
 
         return decorated(with_model, [k(), metric(metrics), weights(), on_tie(), table])

@@ -14,11 +14,17 @@ if TYPE_CHECKING:
 def reference(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
     from verified_knn import reference, spec
 
-    if metric == "cosine":  # which the tree's theorems do not cover, so every row is ranked
-        from verified_knn.reference.cosine import cosine_nearest_rows
+    if metric in ("cosine", "inner_product", "jaccard"):
+        from functools import partial
 
+        from verified_knn.reference import cosine, key_order, similarity
+
+        # The tree's theorems do not cover these, so every row is ranked.
+        nearest: Any = cosine.cosine_nearest_rows
+        if metric != "cosine":
+            nearest = partial(key_order.nearest_by_distance, getattr(similarity, f"{metric}_dist"))
         numbered = [(point, row) for row, point in enumerate(spec.exact_rows(X))]
-        ranked: Any = [cosine_nearest_rows(K, numbered, query) for query in spec.exact_rows(Q)]
+        ranked = [nearest(K, numbered, query) for query in spec.exact_rows(Q)]
         rows = [[row for _, row in near] for near in ranked]
         return {"neighbors": rows, "labels": [reference.plurality(y[r].tolist())[0] for r in rows]}
     D = getattr(reference, "sq_euclidean_dist" if metric == "euclidean" else f"{metric}_dist")

@@ -44,8 +44,9 @@ def require_supported(model: Any) -> None:
             "nearest rows: use VerifiedKNNClassifier."
         )
     if isinstance(model, VerifiedKNNClassifier):
-        is_cosine = "cosine" in (model.metric, getattr(model, "effective_metric_", None))
-        if argument := "metric='cosine'" if is_cosine else beyond_plain_vote(model):
+        names = model.metric, getattr(model, "effective_metric_", None)
+        refused = [metric for metric in ("cosine", "inner_product", "jaccard") if metric in names]
+        if argument := f"metric={refused[0]!r}" if refused else beyond_plain_vote(model):
             raise ValueError(
                 f"The robustness tools do not take a {name} with {argument}. They reason about "
                 "one output, under uniform or distance weights, and about distances that follow "

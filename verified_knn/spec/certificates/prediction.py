@@ -118,6 +118,8 @@ def _read_vote(claim: Fields, data: TrainingData, rows: Sequence[int]) -> Tagged
         voters = dict.fromkeys(data.labels[row] for row in rows)
         counts = [(data.code(voter), stated.whole(voter)) for voter in voters if voter in stated]
         return ("Uniform", outcome, is_determined, counts)
+    if rule_of(metric := claim.text("metric")).is_signed:
+        raise claim.error("weights", f'is "distance", but {metric} distances may be negative')
     if has_irrational_weights(claim):
         return ("Unstated",)
     return ("Weighted", outcome, is_determined)
@@ -125,7 +127,7 @@ def _read_vote(claim: Fields, data: TrainingData, rows: Sequence[int]) -> Tagged
 
 def has_irrational_weights(claim: Fields) -> bool:
     """Whether the vote is one that the generated checker leaves to `weighted.py`."""
-    is_rational = generated.has_rational_distances(constant(claim.text("metric")))
+    is_rational = generated.has_rational_weights(constant(claim.text("metric")))
     return claim.text("weights") == "distance" and not is_rational
 
 

@@ -19,6 +19,7 @@ from verified_knn.spec.certificates.prediction import distance_field
 from verified_knn.spec.certificates.preparation import Preparation, RawRow
 from verified_knn.spec.certificates.reported import ROUNDINGS
 from verified_knn.spec.certificates.table import StatedColumn, StatedTable
+from verified_knn.spec.distances import rule_of
 from verified_knn.spec.embedding import Exact
 from verified_knn.spec.oracle import Oracle
 from verified_knn.spec.points import SparseVectors, as_sparse, exact_table, nonzeros
@@ -46,13 +47,19 @@ def certify_predictions(
 
     `distances` are those that the classifier reported, if they are to be checked. With `rounding`
     "up" each must be the true distance rounded up to a double, and with "near" within four ulps.
-    Hamming distances that are the nearest doubles, as the engine's are, are written as "near".
+    Hamming and Jaccard distances that are the nearest doubles, as the engine's are, are written as
+    "near".
     """
     if rounding not in ROUNDINGS:
         raise ValueError(f"rounding is {rounding!r}, but must be 'up' or 'near'.")
     if distances is not None and len(distances) != len(neighbors):
         raise ValueError(
             f"{len(neighbors)} queries have neighbors, but {len(distances)} distances."
+        )
+    rule = rule_of(metric)
+    if weights == "distance" and rule.is_signed:
+        raise ValueError(
+            f"weights is 'distance', but {metric} distances may be negative. Use 'uniform'."
         )
     points, is_sparse = _query_points(data, queries)
     field = distance_field(metric)
@@ -75,9 +82,9 @@ def certify_predictions(
             claim["votes"] = dict(Counter(data.labels[row] for row in rows).most_common())
         if distances is not None:
             reported = [float(x) for x in distances[position]]
-            is_share = metric == "hamming" and reported == [float(true.exact(i)) for i in true.keys]
+            is_nearest = rule.is_share and reported == [float(true.exact(i)) for i in true.keys]
             claim["reported_distances"] = [_write_finite(x) for x in reported]
-            claim["reported_rounding"] = "near" if is_share else rounding
+            claim["reported_rounding"] = "near" if is_nearest else rounding
         certificates.append(envelope("prediction", data, claim))
     return certificates
 

@@ -96,7 +96,7 @@ def metric_of(p):
 
 
 def four_ulps(d):
-    return qmult(d, (1, py.to_positive(py.power(2, 50))))
+    return qmult(qabs(d), (1, py.to_positive(py.power(2, 50))))
 
 
 def largest_double():
@@ -147,10 +147,12 @@ def may_vote(q0, i):
     raise TypeError(_1)
 
 
-def has_rational_distances(m):
+def has_rational_weights(m):
     if m[0] == 'Euclidean':
         return False
     if m[0] == 'Cosine':
+        return False
+    if m[0] == 'InnerProduct':
         return False
     return True
 
@@ -163,6 +165,16 @@ def stretch(factor, x):
     return (x if (factor == 1) else py.map1(py.partial(py.mul, factor), x))
 
 
+def goes_by_gaps(m):
+    if m[0] == 'Cosine':
+        return False
+    if m[0] == 'InnerProduct':
+        return False
+    if m[0] == 'Jaccard':
+        return False
+    return True
+
+
 def size0(m, gaps):
     if m[0] == 'Euclidean':
         return inner(gaps, gaps)
@@ -172,9 +184,7 @@ def size0(m, gaps):
         return py.maximum(py.map1(py.absolute, gaps))
     if m[0] == 'Hamming':
         return py.length(py.keep(py.partial(py.lt, 0), py.map1(py.absolute, gaps)))
-    if m[0] == 'Cosine':
-        return 0
-    raise TypeError(m)
+    return 0
 
 
 def unit_of(m, d, columns):
@@ -204,34 +214,54 @@ def cosine_score(qx, qq, x):
     return ((both - (qx * py.absolute(qx))), py.to_positive(both))
 
 
+def both_nonzero(a, b):
+    return (0 if ((a * b) == 0) else 1)
+
+
+def overlap(m, v, w):
+    if m[0] == 'Jaccard':
+        return py.total(py.map2(both_nonzero, v, w))
+    return inner(v, w)
+
+
+def overlap_score(m, d, qx, qq, x):
+    if m[0] == 'InnerProduct':
+        return (py.neg(qx), d)
+    if m[0] == 'Jaccard':
+        either = ((qq + overlap(m, x, x)) - qx)
+        return ((either - qx), py.to_positive(either))
+    return cosine_score(qx, qq, x)
+
+
 def measure(data, m, q0, factor):
     denominator = unit_of(m, (data[1] * factor), data[0])
+    of_products = ((data[1] * factor) * data[1])
     _1 = data[2]
     if _1[0] == 'Dense':
         rows = _1[1]
         v = expand(data[0], q0)
-        if m[0] == 'Cosine':
-            qq = inner(v, v)
+        if goes_by_gaps(m):
             def _2(i):
-                x = py.nth(i, rows, ())
-                return cosine_score(inner(v, x), qq, x)
+                return (apart(m, v, stretch(factor, py.nth(i, rows, ()))), denominator)
             return _2
+        qq = overlap(m, v, v)
         def _3(i):
-            return (apart(m, v, stretch(factor, py.nth(i, rows, ()))), denominator)
+            x = py.nth(i, rows, ())
+            return overlap_score(m, of_products, overlap(m, v, x), qq, x)
         return _3
     if _1[0] == 'Sparse':
         rows = _1[1]
         value = py.lookup(q0)
-        if m[0] == 'Cosine':
-            qq = inner(py.map1(py.second, q0), py.map1(py.second, q0))
+        if goes_by_gaps(m):
+            whole = size0(m, py.map1(py.second, q0))
             def _4(i):
-                x = py.nth(i, rows, ())
-                values = py.map1(py.second, x)
-                return cosine_score(inner(py.map1(value, py.map1(py.first, x)), values), qq, values)
+                return (sparse_apart(m, factor, q0, value, whole, py.nth(i, rows, ())), denominator)
             return _4
-        whole = size0(m, py.map1(py.second, q0))
+        qq = overlap(m, py.map1(py.second, q0), py.map1(py.second, q0))
         def _5(i):
-            return (sparse_apart(m, factor, q0, value, whole, py.nth(i, rows, ())), denominator)
+            x = py.nth(i, rows, ())
+            values = py.map1(py.second, x)
+            return overlap_score(m, of_products, overlap(m, py.map1(value, py.map1(py.first, x)), values), qq, values)
         return _5
     raise TypeError(_1)
 
@@ -348,10 +378,8 @@ def sift(m, factor, v, limit, s):
         return at_most(0, packed_beyond(in_30_bits((py.div((limit * top), span) + 1)), u, s), s)
     if m[0] == 'Hamming':
         return at_most(limit, (packed_beyond(0, u, s) - packed_beyond(1, u, s)), s)
-    if m[0] == 'Cosine':
-        sifted = s[0]
-        return sifted
-    raise TypeError(m)
+    sifted = s[0]
+    return sifted
 
 
 def join(a, b):
@@ -524,7 +552,7 @@ def check_vote(m, key, class_of, close, rows, v):
     if v[0] == 'Weighted':
         outcome = v[1]
         determined = v[2]
-        return (has_rational_distances(m) and check(reciprocal_weight(key, rows), outcome, determined))
+        return (has_rational_weights(m) and check(reciprocal_weight(key, rows), outcome, determined))
     if v[0] == 'Unstated':
         return True
     raise TypeError(v)
@@ -534,14 +562,14 @@ def step_below(n):
     return py.power(2, py.greatest(0, (py.log2((n - 1)) - 52)))
 
 
+def gap_below(n):
+    return step_below(py.greatest(n, (1 - n)))
+
+
 def is_rounded_up(m, s, d):
     one = py.to_positive(py.power(2, 1074))
     n = py.div((d[0] * one), d[1])
-    if (qeq_bool(d, (n, one)) and qle_bool(s, as_score(m, d))):
-        if (n == 0):
-            return True
-        return (((0 < n) and (py.modulo(n, step_below(n)) == 0)) and negb(qle_bool(s, as_score(m, ((n - step_below(n)), one)))))
-    return False
+    return (((qeq_bool(d, (n, one)) and qle_bool(s, as_score(m, d))) and (py.modulo(n, gap_below(n)) == 0)) and negb(qle_bool(s, as_score(m, ((n - gap_below(n)), one)))))
 
 
 def scores(ix, q0):
@@ -550,17 +578,16 @@ def scores(ix, q0):
 
 def may_reach(ix, q0, edge):
     data = ix[0]
-    _1 = q0[0]
-    if _1[0] == 'Cosine':
-        return py.seq(0, row_count(data))
-    x = _1
-    _2 = data[2]
-    if _2[0] == 'Dense':
-        denominator = unit_of(x, (data[1] * q0[2]), data[0])
-        return rows_near(ix, x, q0[2], expand(data[0], q0[1]), py.div((edge[0] * denominator), edge[1]))
-    if _2[0] == 'Sparse':
-        return py.seq(0, row_count(data))
-    raise TypeError(_2)
+    m = q0[0]
+    if goes_by_gaps(m):
+        _1 = data[2]
+        if _1[0] == 'Dense':
+            denominator = unit_of(m, (data[1] * q0[2]), data[0])
+            return rows_near(ix, m, q0[2], expand(data[0], q0[1]), py.div((edge[0] * denominator), edge[1]))
+        if _1[0] == 'Sparse':
+            return py.seq(0, row_count(data))
+        raise TypeError(_1)
+    return py.seq(0, row_count(data))
 
 
 def rows_within(ix, q0, key, edge):
@@ -585,7 +612,9 @@ def check_distance(m, s, stated):
         return qeq_bool(s, t)
     if stated[0] == 'RoundedUp':
         d = stated[1]
-        return is_rounded_up(m, s, d)
+        if is_rounded_up(m, s, d):
+            return True
+        return (qeq_bool(d, qopp(largest_double())) and qle_bool(s, as_score(m, d)))
     if stated[0] == 'Near':
         d = stated[1]
         return (qle_bool(as_score(m, qminus(d, four_ulps(d))), s) and qle_bool(s, as_score(m, qplus(d, four_ulps(d)))))

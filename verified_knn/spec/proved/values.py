@@ -65,7 +65,7 @@ class VoteRadiusRecord(NamedTuple):
 
 def constant(name: str) -> Tagged:
     """A metric or a norm, by its name in a certificate."""
-    return (name.capitalize(),)
+    return (name.title().replace("_", ""),)
 
 
 def option(value: object) -> Tagged:
