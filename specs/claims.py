@@ -89,10 +89,10 @@ def distance_holds(metric, score, stated):
     if stated == ("Overflow",):
         return as_score(metric, LARGEST_DOUBLE) < score
     kind, d = stated[0], Fraction(*stated[1])
+    if kind != "Exact" and d == -LARGEST_DOUBLE and score <= as_score(metric, d):
+        return True
     if kind == "Near":
         return as_score(metric, d - abs(d) / 2**50) <= score <= as_score(metric, d + abs(d) / 2**50)
-    if kind == "RoundedUp" and d == -LARGEST_DOUBLE:
-        return score <= as_score(metric, d)
     return d == (score if kind == "Exact" else rounded_up(metric, score))
 
 

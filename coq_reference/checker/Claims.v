@@ -144,12 +144,14 @@ Definition may_vote (q : question) (i : nat) : bool :=
 Definition has_rational_weights (m : metric) : bool :=
   match m with Euclidean | Cosine | InnerProduct => false | _ => true end.
 
-(** An inner product below every finite double rounds up to the lowest one. *)
+(** The lowest finite double is reported for any inner product's distance that is below it. *)
+Definition IsClipped (m : metric) (s d : Q) : Prop := d == - largest_double /\ s <= as_score m d.
+
 Definition DistanceHolds (m : metric) (s : Q) (stated : distance) : Prop :=
   match stated with
   | Exact t => s == t
-  | RoundedUp d => IsRoundedUp m s d \/ d == - largest_double /\ s <= as_score m d
-  | Near d => as_score m (d - four_ulps d) <= s <= as_score m (d + four_ulps d)
+  | RoundedUp d => IsRoundedUp m s d \/ IsClipped m s d
+  | Near d => as_score m (d - four_ulps d) <= s <= as_score m (d + four_ulps d) \/ IsClipped m s d
   | Overflow => as_score m largest_double < s
   end.
 

@@ -28,12 +28,16 @@ Definition check_left_out (data : training) (q : question) : bool :=
   | None => true
   end.
 
+Definition is_clipped (m : metric) (s d : Q) : bool :=
+  Qeq_bool d (- largest_double) && Qle_bool s (as_score m d).
+
 Definition check_distance (m : metric) (s : Q) (stated : distance) : bool :=
   match stated with
   | Exact t => Qeq_bool s t
-  | RoundedUp d => is_rounded_up m s d || Qeq_bool d (- largest_double) && Qle_bool s (as_score m d)
+  | RoundedUp d => is_rounded_up m s d || is_clipped m s d
   | Near d =>
-      Qle_bool (as_score m (d - four_ulps d)) s && Qle_bool s (as_score m (d + four_ulps d))
+      Qle_bool (as_score m (d - four_ulps d)) s && Qle_bool s (as_score m (d + four_ulps d)) ||
+      is_clipped m s d
   | Overflow => is_below (as_score m largest_double) s
   end.
 
@@ -113,11 +117,12 @@ Proof.
     enough (H : forall l, check_distances (measured_by q) key rows l = true <->
                           Forall2 (fun i => DistanceHolds (measured_by q) (truth i)) rows l)
       by now setoid_rewrite H.
-    apply all_pairs_spec. intros i [t | d | d |]; cbn [check_distance DistanceHolds].
+    apply all_pairs_spec. intros i [t | d | d |]; cbn [check_distance DistanceHolds];
+      unfold is_clipped, IsClipped.
     + now rewrite Qeq_bool_iff, Hkey.
     + rewrite orb_true_iff, andb_true_iff, Qeq_bool_iff, Qle_bool_iff, is_rounded_up_spec.
       unfold IsRoundedUp. now setoid_rewrite Hkey.
-    + now rewrite andb_true_iff, !Qle_bool_iff, Hkey.
+    + now rewrite orb_true_iff, !andb_true_iff, Qeq_bool_iff, !Qle_bool_iff, Hkey.
     + now rewrite is_below_spec, Hkey.
   - apply check_vote_spec; auto; [| rewrite Hperm |]; try apply NoDup_filter, seq_NoDup.
     intros Hm i. apply score_nonnegative. destruct (measured_by q); auto.

@@ -22,8 +22,8 @@ let rec tree = function
   | v -> expected "a tree" v
 
 let rational_distance = function
-  | Name "inner_product" -> inner_product_dist
-  | Name "jaccard" -> jaccard_dist
+  | Name "inner_product" -> Knn.inner_product_dist
+  | Name "jaccard" -> Knn.jaccard_dist
   | v -> expected "a rational distance" v
 
 let metric = function

@@ -146,10 +146,10 @@ FUNCTIONS = {
     "inner_product_dist": lambda q, x: similarity.inner_product_dist(vector(q), vector(x)),
     "jaccard_dist": lambda q, x: similarity.jaccard_dist(vector(q), vector(x)),
     "nearest_by_distance": lambda D, K, rows, q: key_order.nearest_by_distance(
-        getattr(similarity, f"{D}_dist"), K, labelled(vector, rows), vector(q)
+        D, K, labelled(vector, rows), vector(q)
     ),
     "is_determined_by_distance": lambda D, K, rows, q, outcome: key_order.is_determined_by_distance(
-        getattr(similarity, f"{D}_dist"), K, labelled(vector, rows), vector(q), outcome
+        D, K, labelled(vector, rows), vector(q), outcome
     ),
     "margin_certifies": margin.margin_certifies,
     "vote_lead": poisoning.vote_lead,

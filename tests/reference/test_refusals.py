@@ -64,7 +64,7 @@ REFUSALS = [
     (is_determined, (D, 0, ROWS, (0, 0), 0), "K is 0, but"),
     (margin_certifies, (within_margin, D, 0, ROWS, 0, (0, 0), (0, 0)), "K is 0, but"),
     (margin_certifies, (within_margin, D, 1, ROWS, 0, (0, 0), (0,)), "z has 1 coordinates"),
-    (dot, ((1, 2), (1, 0.5)), "w[1] is 0.5, but the cosine theorems speak of integers and"),
+    (dot, ((1, 2), (1, 0.5)), "w[1] is 0.5, but these theorems speak of integers and"),
     (cosine_key, ((1, 2), (1,)), "x has 1 coordinates, but there are 2"),
     (cosine_key, (3, (1,)), "q is 3, but a point is a sequence"),
     (cosine_within, ((1,), (1,), 0.5), "r is 0.5, but"),

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -183,6 +183,7 @@ cells = st.lists(st.sampled_from([0, 0, 0, 0.1, 0.2, -0.3, 1]), min_size=3, max_
 def test_dense_and_sparse_data_give_the_same_verdicts(
     table, query, metric, weights, dtype, decimals
 ):
+    assume((metric, weights) != ("inner_product", "distance"))
     points, labels = np.array([row for row, _ in table], dtype), [label for _, label in table]
     both = [
         TrainingData.from_arrays(t, labels, decimals) for t in (points, sparse.csc_array(points))

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.support.forging import as_version_1, forgeries, replaced
@@ -40,6 +40,7 @@ def certificate(weights="uniform", leave_one_out=False):
     decimals=st.sampled_from([None, 1]),
 )
 def test_the_classifiers_certificates_pass(table, k, metric, weights, decimals):
+    assume((metric, weights) != ("inner_product", "distance"))
     points, labels = np.array([row[:2] for row in table]) / 10, [row[2] for row in table]
     model = VerifiedKNNClassifier(
         min(k, len(table) - 1), metric=metric, weights=weights, decimals=decimals

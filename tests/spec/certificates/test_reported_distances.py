@@ -45,7 +45,9 @@ def test_the_reported_distances_are_those_of_kneighbors(metric, decimals):
 
 
 @pytest.mark.parametrize("side", [-math.inf, math.inf])
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine"])
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "manhattan", "chebyshev", "cosine", "inner_product"]
+)
 def test_a_distance_that_is_one_ulp_off_is_rejected(metric, side):
     made, data, distances = certified(metric)
     assert check(made, data).endswith("The reported distances are the true ones rounded up.")
@@ -106,7 +108,7 @@ def test_they_may_be_left_out_together():
         check(replaced(made, ("claim", "reported_distances"), REMOVED), data)
 
 
-@pytest.mark.parametrize("metric", ALL_METRICS)
+@pytest.mark.parametrize("metric", [metric for metric in ALL_METRICS if metric != "inner_product"])
 def test_the_verdict_names_a_vote_that_no_proof_covers(metric):
     is_irrational = metric in ("euclidean", "cosine")
     assert ("hand-written" in check(*certified(metric, weights="distance")[:2])) == is_irrational

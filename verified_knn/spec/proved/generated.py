@@ -606,18 +606,20 @@ def check_left_out(data, q0):
     raise TypeError(_1)
 
 
+def is_clipped(m, s, d):
+    return (qeq_bool(d, qopp(largest_double())) and qle_bool(s, as_score(m, d)))
+
+
 def check_distance(m, s, stated):
     if stated[0] == 'Exact':
         t = stated[1]
         return qeq_bool(s, t)
     if stated[0] == 'RoundedUp':
         d = stated[1]
-        if is_rounded_up(m, s, d):
-            return True
-        return (qeq_bool(d, qopp(largest_double())) and qle_bool(s, as_score(m, d)))
+        return (is_rounded_up(m, s, d) or is_clipped(m, s, d))
     if stated[0] == 'Near':
         d = stated[1]
-        return (qle_bool(as_score(m, qminus(d, four_ulps(d))), s) and qle_bool(s, as_score(m, qplus(d, four_ulps(d)))))
+        return ((qle_bool(as_score(m, qminus(d, four_ulps(d))), s) and qle_bool(s, as_score(m, qplus(d, four_ulps(d))))) or is_clipped(m, s, d))
     if stated[0] == 'Overflow':
         return is_below(as_score(m, largest_double()), s)
     raise TypeError(stated)
