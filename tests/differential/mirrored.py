@@ -32,6 +32,8 @@ DISTANCES = {
 }
 NAMED = {
     **DISTANCES,
+    "inner_product": similarity.inner_product_dist,
+    "jaccard": similarity.jaccard_dist,
     "within_margin": margin.within_margin,
     "within_sq_margin": margin.within_sq_margin,
 }
