@@ -46,7 +46,8 @@ def test_rounded_up_is_the_least_double_that_is_no_less(metric, data):
         reported, score = distances.rounded_up(row), distances.exact(row)
         assert reported == math.inf or as_score(metric, Fraction(reported)) >= score
         before = math.nextafter(reported, -math.inf)
-        assert before == -math.inf or as_score(metric, Fraction(before)) < score
+        is_least = before == -math.inf or (reported == 0 and metric != "inner_product")
+        assert is_least or as_score(metric, Fraction(before)) < score
 
 
 def test_positive_multiples_tie_and_negative_ones_are_farthest():

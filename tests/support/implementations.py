@@ -29,6 +29,11 @@ def exact(x):
 def measure(p, q, metric):
     if metric == "cosine":
         return 1 - signed_squared_cosine(p, q)
+    if metric == "inner_product":
+        return -dot(p, q)
+    if metric == "jaccard":
+        differs = [not (a and b) for a, b in zip(p, q, strict=True) if a or b]
+        return Fraction(sum(differs), len(differs) or 1)
     gaps = [abs(exact(a) - exact(b)) for a, b in zip(p, q, strict=True)]
     return {"euclidean": sum(g * g for g in gaps), "manhattan": sum(gaps), "chebyshev": max(gaps)}[
         metric

@@ -19,9 +19,9 @@ from verified_knn.spec.certificates import (
     check,
 )
 
-X = [[1, 0, 3], [3, 0, 9], [2, 1, 0], [0, 0, 0], [-9, 7, 0], [0, -2, 0]]
+X = [[1, 0, 3], [3, 0, 9], [2, 1, 0], [0, 0, 0], [-9, 7, 0], [0, -0.1, 0]]
 Y = "abacbb"
-LAYOUTS = [TrainingData.from_arrays(table, Y) for table in (X, sparse.csr_array(X))]
+LAYOUTS = [TrainingData.from_arrays(table, Y, decimals=1) for table in (X, sparse.csr_array(X))]
 LOWEST = -sys.float_info.max
 
 
@@ -50,6 +50,10 @@ def test_any_field_falsified_malformed_or_missing_is_rejected(
     assert (true["version"], true["claim"]["rows"]) == (5, rows)
     assert true["claim"]["distances"] == distances
     assert "hand-written" not in check(true, data)
+    first = Fraction(distances[0])
+    for wrong in (-first, first + Fraction(1, 10**30)):
+        with pytest.raises(InvalidCertificate, match=r"claim.distances\[0\] is wrong"):
+            check(replaced(true, ("claim", "distances", 0), str(wrong)), data)
     for path, forged in forgeries(true):
         if path[:2] == ("claim", "query") and metric == "jaccard":
             continue  # another nonzero value leaves the claim true
