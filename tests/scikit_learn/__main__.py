@@ -20,7 +20,7 @@ from verified_knn.estimators.base import NeighborsEstimator
 from verified_knn.estimators.queries import NearestQueries
 
 FILES = ["test_neighbors.py", "test_neighbors_pipeline.py"]
-FEWEST_PASSES = 420
+FEWEST_PASSES = 560
 OURS = {
     "KNeighborsClassifier": verified_knn.VerifiedKNNClassifier,
     "KNeighborsRegressor": verified_knn.VerifiedKNNRegressor,

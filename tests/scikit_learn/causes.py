@@ -1,6 +1,5 @@
 """Why one of scikit-learn's tests fails on our classes. Each cause is checked, and not assumed."""
 
-import math
 import traceback
 import warnings
 from unittest import mock
@@ -8,11 +7,6 @@ from unittest import mock
 import pytest
 
 from verified_knn.estimators.base import NeighborsEstimator
-from verified_knn.estimators.metric import metric_name
-
-# Written out here, so that losing one of them cannot pass for a refusal.
-OFFERED = {"euclidean", "l2", "manhattan", "l1", "cityblock", "chebyshev", "hamming", "cosine"}
-OFFERED_P = {1, 2, math.inf}
 
 ANSWERED = "it expects an error for input that we answer"
 ROW_ORDER = "it expects another choice among equidistant rows than the first"
@@ -27,8 +21,6 @@ BY_STATEMENT = {
 def cause_of(item, excinfo):
     """None if it has no known cause."""
     error = excinfo.value
-    if any(map(refuses_metric, chain(error))):
-        return "it needs a metric that we refuse"
     if reads_private_attribute(error):
         return "it reads a private attribute of scikit-learn's classes"
     words, cause = BY_STATEMENT.get(item.originalname, ("", None))
@@ -38,25 +30,6 @@ def cause_of(item, excinfo):
     if passes_in_any_words(item):
         return "it expects a sentence of scikit-learn's, and passes if any wording will do"
     return None
-
-
-def chain(error):
-    """The error, and those behind it: pytest wraps one that it did not expect."""
-    while error is not None:
-        yield error
-        error = error.__context__
-
-
-def refuses_metric(error):
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    if not frames or frames[-1].f_code is not metric_name.__code__:
-        return False
-    metric, p, parameters = (frames[-1].f_locals[it] for it in ("metric", "p", "metric_params"))
-    if parameters or callable(metric):
-        return True
-    if metric == "minkowski":
-        return p not in OFFERED_P
-    return isinstance(metric, str) and metric not in {*OFFERED, "precomputed"}
 
 
 def reads_private_attribute(error):

@@ -21,6 +21,7 @@ from verified_knn.engine.runtime.arguments import (
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.jit import Budget, compiling, inline, kernel, loop, step
 from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.search.ids import RowIds
 from verified_knn.engine.search.merge import Whole, merge_nearest, merge_within, stack_graphs
 from verified_knn.engine.search.nearest import Nearest, Ties, stack_nearest
 from verified_knn.engine.search.precomputed import PrecomputedSearcher
@@ -35,7 +36,7 @@ from verified_knn.engine.table.columns import (
 )
 from verified_knn.engine.table.convert import Rows, as_array, exact, require_unmasked
 from verified_knn.engine.table.decimals import as_written
-from verified_knn.engine.table.distances import DistanceMatrix
+from verified_knn.engine.table.distances import BLOCK_CELLS, Block, DistanceMatrix, read_distances
 from verified_knn.engine.table.join import join_rows
 from verified_knn.engine.table.plain import to_plain
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
@@ -47,12 +48,14 @@ from verified_knn.engine.vote.voters import Weighting
 
 __all__ = [
     "ALGORITHMS",
+    "BLOCK_CELLS",
     "METRICS",
     "METRIC_OF_NAME",
     "METRIC_OF_P",
     "QUERIES",
     "TRAINING",
     "Array",
+    "Block",
     "Bools",
     "Budget",
     "DistanceMatrix",
@@ -65,6 +68,7 @@ __all__ = [
     "Outcome",
     "PrecomputedSearcher",
     "RowClasses",
+    "RowIds",
     "Rows",
     "Schema",
     "Searcher",
@@ -92,6 +96,7 @@ __all__ = [
     "merge_nearest",
     "merge_within",
     "narrowed",
+    "read_distances",
     "read_radii",
     "read_training",
     "require_choice",

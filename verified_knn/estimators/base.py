@@ -24,7 +24,15 @@ from verified_knn.engine.internal import (
     thread_count,
 )
 from verified_knn.estimators.changes import ChangingRows, require_one_for_each
-from verified_knn.estimators.metric import PRECOMPUTED, metric_name, name_of_object
+from verified_knn.estimators.computed import ComputedIndex
+from verified_knn.estimators.metric import (
+    PRECOMPUTED,
+    EffectiveMetric,
+    MetricArgument,
+    effective_metric,
+    name_of_object,
+    warn_of_two_p,
+)
 from verified_knn.estimators.precomputed import PrecomputedIndex
 from verified_knn.estimators.storage import VersionedPickle
 
@@ -36,7 +44,7 @@ _NAMELESS = (np.ndarray, list)
 
 
 class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
-    index_: Any  # a KNNIndex or a PrecomputedIndex
+    index_: Any  # a KNNIndex, a ComputedIndex or a PrecomputedIndex
     _derived: ClassVar[tuple[str, ...]] = ("_changing",)
 
     def __init__(
@@ -44,8 +52,8 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         algorithm: str,
         leaf_size: int | None,
         p: float | None,
-        metric: str,
-        metric_params: None,
+        metric: MetricArgument,
+        metric_params: dict[str, Any] | None,
         n_jobs: int | None,
         decimals: int | None,
     ) -> None:
@@ -69,6 +77,7 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         # Cross-validation then takes the columns of the training rows alone.
         tags.input_tags.pairwise = isinstance(self.metric, str) and self.metric == PRECOMPUTED
         tags.input_tags.positive_only = tags.input_tags.pairwise
+        tags.input_tags.allow_nan = isinstance(self.metric, str) and self.metric == "nan_euclidean"
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -78,6 +87,7 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         super().__setstate__(state)
         if hasattr(self, "index_"):
             self._set_index(self.index_)
+            vars(self).setdefault("effective_metric_params_", {})  # older pickles lack it
 
     def _check_arguments(self) -> None:
         """Each subclass adds the checks of its own arguments."""
@@ -89,20 +99,24 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
     def _fit_index(self, X: Any, targets: Array | None = None) -> None:
         """Nothing is stored until all is checked, so a failed fit leaves the old one whole."""
         self._check_arguments()
-        metric = metric_name(self.metric, self.p, self.metric_params)
+        metric = effective_metric(self.metric, self.p, self.metric_params)
+        warn_of_two_p(self.p, self.metric_params)
         if isinstance(X, NeighborsEstimator | BallTree | KDTree):
             X = _rows_of(X, metric)
         index = self._index(X, metric)
         require_one_for_each(index.shape[0], targets)
         validate_data(self, X, skip_check_array=True)  # records the column names
         self._set_index(index)
-        self.effective_metric_, self.n_features_in_ = index.metric, index.shape[1]
+        self.effective_metric_, self.effective_metric_params_ = metric
+        self.n_features_in_ = index.shape[1]
 
-    def _index(self, X: ArrayLike, metric: str) -> KNNIndex | PrecomputedIndex:
-        if metric != PRECOMPUTED:
+    def _index(
+        self, X: ArrayLike, metric: EffectiveMetric
+    ) -> KNNIndex | ComputedIndex | PrecomputedIndex:
+        if metric.is_engines:
             return KNNIndex(
                 X,
-                metric,
+                metric.metric,
                 self.n_jobs,
                 algorithm=_ALGORITHMS[self.algorithm],
                 leaf_size=self.leaf_size,
@@ -110,10 +124,13 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
             )
         if self.decimals is not None:
             raise ValueError(
-                f"decimals={brief(self.decimals)} is not offered with metric='precomputed', whose "
-                "distances are compared as stored. Give them as whole numbers of the last place."
+                f"decimals={brief(self.decimals)} is not offered with {metric}, whose distances "
+                "the engine does not compute. They are compared as given: to make them exact, pass "
+                "whole numbers of the last place with metric='precomputed'."
             )
-        return PrecomputedIndex(X)
+        if metric.metric == PRECOMPUTED:
+            return PrecomputedIndex(X)
+        return ComputedIndex(X, metric, self.algorithm, self.leaf_size)
 
     def _require_target(self, y: object) -> None:
         if y is None:
@@ -135,8 +152,10 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         named = hasattr(self, "feature_names_in_") or not isinstance(X, _NAMELESS)
         if named and not isinstance(X, Table):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        if self.effective_metric_ == PRECOMPUTED:
-            return searcher.read(X, estimator=self)
+        if isinstance(self.index_, PrecomputedIndex):
+            return self.index_.read(X, self)
+        if isinstance(self.index_, ComputedIndex):
+            return searcher.read(X, name, self)
         return searcher.schema.read(X, name, self)
 
 
@@ -151,15 +170,16 @@ def weighting(weights: Weights) -> Weighting:
     return weights
 
 
-def _rows_of(search: Any, metric: str) -> Any:
+def _rows_of(search: Any, metric: EffectiveMetric) -> Any:
     """The rows of a fitted search, which scikit-learn's `fit` takes in place of X."""
     if isinstance(search, NeighborsEstimator):
         check_is_fitted(search)
-        if search.effective_metric_ == metric != PRECOMPUTED:
-            return search.index_.searcher.table
-    elif metric in map(name_of_object, search.__getstate__()):
+        if search.effective_metric_ == metric.metric != PRECOMPUTED:
+            searcher = search.index_.searcher
+            return searcher.table if isinstance(search.index_, KNNIndex) else searcher.rows
+    elif not metric.is_engines or metric.metric in map(name_of_object, search.__getstate__()):
         return np.asarray(search.data)
     raise ValueError(
         f"X is a {type(search).__name__}, which can stand for its rows only if it has points "
-        f"under this estimator's metric, {metric!r}. Pass the rows themselves."
+        f"under this estimator's metric, {metric.metric!r}. Pass the rows themselves."
     )

@@ -20,7 +20,7 @@ from verified_knn.engine.internal import (
 )
 from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.class_weights import class_weights
-from verified_knn.estimators.metric import PRECOMPUTED
+from verified_knn.estimators.metric import EffectiveMetric, MetricArgument, effective_metric
 from verified_knn.estimators.queries import NearestQueries, count_as
 from verified_knn.estimators.row_labels import RowLabels
 from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
@@ -70,12 +70,15 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         n_neighbors: K.
         weights: "uniform", or "distance" for 1 / distance. Rows at distance 0 then vote alone.
             Or a function from reported distances (m, K) to weights, which are summed exactly.
-        algorithm: "auto", "kd_tree", "ball_tree" or "brute". It never changes an answer.
+        algorithm: "auto", "kd_tree", "ball_tree" or "brute". It never changes an answer, unless
+            `metric` is a function that breaks the triangle inequality, which needs "brute".
         leaf_size: The most points in a leaf of the tree. It never changes an answer.
-        p: 1, 2 or inf, for `metric="minkowski"`.
-        metric: "minkowski", a metric of `KNNIndex`, or "precomputed". With that, X is the
+        p: The power for `metric="minkowski"`, above 0.
+        metric: A metric of `KNNIndex`, or "minkowski" with p of 1, 2 or inf, is computed exactly.
+            scikit-learn computes any other of its metrics, or a function of two rows, and the
+            answers are exact for the distances as computed. With "precomputed", X is the
             distances to the training rows, as a dense matrix or a sparse graph.
-        metric_params: Must be None.
+        metric_params: Further arguments of a metric that scikit-learn computes.
         n_jobs: Threads for each call; -1 is one for each core.
         decimals: Read values as decimals with this many places.
         on_tie: What `predict` gives for a tied vote. "warn": the lowest tied class, with one
@@ -90,8 +93,9 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         classes_: The labels, sorted. For several outputs, a list with an array for each.
         label_codes_: (n,) or (n, outputs) The position in `classes_` of each row of `index_.data`.
         class_weight_: Each class's weight as a `Fraction`, laid out as `classes_` is, or None.
-        index_: The `KNNIndex` of the training rows, unless the metric is "precomputed".
-        effective_metric_: The metric's name in `KNNIndex`, or "precomputed".
+        index_: The `KNNIndex` of the training rows, if the engine computes the metric.
+        effective_metric_: The metric's name in `KNNIndex` if it has one, or else `metric`.
+        effective_metric_params_: Its arguments, with `p` and `w` for "minkowski".
 
     Examples:
         >>> clf = VerifiedKNNClassifier(n_neighbors=2).fit([[0], [1], [5]], ["a", "a", "b"])
@@ -110,8 +114,8 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float | None = 2,
-        metric: str = "minkowski",
-        metric_params: None = None,
+        metric: MetricArgument = "minkowski",
+        metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         decimals: int | None = None,
         on_tie: str = "warn",
@@ -254,8 +258,12 @@ def beyond_plain_vote(model: VerifiedKNNClassifier) -> str | None:
         return "class_weight"
     if callable(model.weights):
         return "a function for weights"
-    if PRECOMPUTED in (model.metric, getattr(model, "effective_metric_", None)):
-        return "metric='precomputed'"
+    metrics = [effective_metric(model.metric, model.p, model.metric_params)]
+    if hasattr(model, "index_"):
+        metrics.append(EffectiveMetric(model.effective_metric_, model.effective_metric_params_))
+    for metric in metrics:
+        if not metric.is_engines:
+            return str(metric)
     if isinstance(getattr(model, "classes_", None), list):
         return "several outputs"
     return None

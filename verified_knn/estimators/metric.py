@@ -1,6 +1,9 @@
-"""From scikit-learn's ways of naming a metric to the engine's, or to a refusal."""
+"""From scikit-learn's ways of naming a metric to the engine's name, or else to its own."""
 
-from typing import Any
+import warnings
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.metrics import DistanceMetric
@@ -8,40 +11,88 @@ from sklearn.neighbors import VALID_METRICS
 
 from verified_knn.engine.internal import METRIC_OF_NAME, METRIC_OF_P, METRICS, brief
 
+MetricArgument: TypeAlias = str | Callable[..., float] | DistanceMetric
+
 PRECOMPUTED = "precomputed"
-_OTHERS = "For any other distance, compute the distances and pass them with metric='precomputed'."
-_HAVERSINE = (
-    "For haversine, the Euclidean distance between unit vectors has the same order: the recipe is "
-    "under 'Places on a sphere' in docs/guides/other-distances.md."
-)
+_NAMES = sorted({*METRIC_OF_NAME}.union(*VALID_METRICS.values()))
 
 
-def metric_name(metric: Any, p: Any, metric_params: Any) -> str:
-    """The metric's name in `KNNIndex`, or "precomputed"."""
-    if metric_params:
+class EffectiveMetric(NamedTuple):
+    """What an estimator's `metric`, `p` and `metric_params` come to."""
+
+    metric: Any  # a name, a function or a `DistanceMetric`
+    params: dict[str, Any]
+
+    @property
+    def is_engines(self) -> bool:
+        """Whether the engine computes it, exactly."""
+        return isinstance(self.metric, str) and self.metric in METRICS and not self.params
+
+    def __str__(self) -> str:
+        """The argument that chose it, for a message."""
+        if not isinstance(self.metric, str):
+            return f"metric={getattr(self.metric, '__name__', type(self.metric).__name__)}"
+        if self.metric == "minkowski" and self.params.get("w") is None:
+            return f"metric='minkowski' with p={brief(self.params['p'])}"
+        has_params = any(value is not None for value in self.params.values())
+        return f"metric={self.metric!r}{' with metric_params' if has_params else ''}"
+
+
+def effective_metric(metric: Any, p: Any, metric_params: Any) -> EffectiveMetric:
+    """The engine's metric if it has this one, or else scikit-learn's, or "precomputed"."""
+    if not isinstance(metric_params, dict | None):
+        raise ValueError(f"metric_params must be a dict or None, but is {brief(metric_params)}.")
+    params = {
+        name: value.copy() if isinstance(value, np.ndarray | list) else value
+        for name, value in (metric_params or {}).items()
+    }
+    if isinstance(metric, DistanceMetric):
+        return EffectiveMetric(name_of_object(metric) or metric, {})
+    if callable(metric):
+        return EffectiveMetric(metric, params)
+    if not isinstance(metric, str) or metric not in _NAMES:
         raise ValueError(
-            f"metric_params={brief(metric_params)} is not offered: the exact metrics take no "
-            f"parameters. To weight the columns, scale them first. {_OTHERS}"
+            f"metric={brief(metric)} is not offered. Use a function of two rows, or one of "
+            f"{', '.join(map(repr, _NAMES))}."
         )
-    if not isinstance(metric, str):
-        if name := name_of_object(metric):
-            return name
-    elif metric == PRECOMPUTED:
-        return PRECOMPUTED
-    elif metric in METRIC_OF_NAME:
-        return METRIC_OF_NAME[metric].name
-    elif metric == "minkowski":
-        if p in tuple(METRIC_OF_P):
-            return METRIC_OF_P[p].name
-        offered = ", ".join(map(str, sorted(METRIC_OF_P)))
-        raise ValueError(f"p={brief(p)} is not offered. Use {offered}. {_OTHERS}")
-    offered = ", ".join(map(repr, ("minkowski", *METRIC_OF_NAME)))
-    advice = f" {_HAVERSINE}" if isinstance(metric, str) and metric == "haversine" else ""
-    raise ValueError(f"metric={brief(metric)} is not offered. Use {offered}. {_OTHERS}{advice}")
+    if metric == "minkowski":
+        return _minkowski({"p": p} | params)
+    if metric == "p":  # under this name scikit-learn does not read the argument p
+        return _minkowski({"p": 2} | params)
+    if metric == "pyfunc":
+        if not callable(params.get("func")):
+            raise ValueError("metric='pyfunc' needs a function, as metric_params={'func': ...}.")
+        return EffectiveMetric(params.pop("func"), params)
+    if metric == PRECOMPUTED:
+        return EffectiveMetric(PRECOMPUTED, {})
+    metric = "chebyshev" if metric == "infinity" else metric
+    return EffectiveMetric(
+        METRIC_OF_NAME[metric].name if metric in METRIC_OF_NAME else metric, params
+    )
+
+
+def _minkowski(params: dict[str, Any]) -> EffectiveMetric:
+    p, w = params.pop("p"), params.pop("w", None)
+    if not (isinstance(p, Real) and float(p) > 0):
+        raise ValueError(f"p={brief(p)} is not offered. Use a number above 0.")
+    if w is None and float(p) in METRIC_OF_P:
+        return EffectiveMetric(METRIC_OF_P[float(p)].name, params)
+    return EffectiveMetric("minkowski", params | {"p": p, "w": w})
+
+
+def warn_of_two_p(p: Any, metric_params: dict[str, Any] | None) -> None:
+    """Warn, as scikit-learn does, if `metric_params` overrides the argument p."""
+    if p is not None and "p" in (metric_params or {}):
+        warnings.warn(
+            f"Parameter p is found in metric_params, so the argument p={brief(p)} is ignored. "
+            "Pass p=None to say so.",
+            SyntaxWarning,
+            stacklevel=4,
+        )
 
 
 def name_of_object(metric: object) -> str | None:
-    """Which of our metrics this is, if it is scikit-learn's `DistanceMetric` for one."""
+    """The name of this `DistanceMetric` of scikit-learn's, if the engine has that metric."""
     names = {
         type(DistanceMetric.get_metric(name, dtype)): name
         for name in METRICS

@@ -10,6 +10,7 @@ from verified_knn.engine import RadiusGraph
 from verified_knn.engine.internal import Array, Bools, Ints, Tally, brief
 from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.classifier import Decisions
+from verified_knn.estimators.metric import MetricArgument
 from verified_knn.estimators.queries import RadiusQueries, by_query, describe_outliers
 from verified_knn.estimators.row_labels import RowLabels
 from verified_knn.estimators.ties import with_label
@@ -50,8 +51,8 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float | None = 2,
-        metric: str = "minkowski",
-        metric_params: None = None,
+        metric: MetricArgument = "minkowski",
+        metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         decimals: int | None = None,
         outlier_label: Any = None,

@@ -19,6 +19,7 @@ from verified_knn.engine.internal import (
 )
 from verified_knn.estimators.base import NeighborsEstimator, Weights, weighting
 from verified_knn.estimators.changes import has_points, without_rows
+from verified_knn.estimators.metric import MetricArgument
 from verified_knn.estimators.queries import NearestQueries, RadiusQueries, describe_outliers
 
 
@@ -105,8 +106,8 @@ class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float | None = 2,
-        metric: str = "minkowski",
-        metric_params: None = None,
+        metric: MetricArgument = "minkowski",
+        metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         decimals: int | None = None,
     ) -> None:
@@ -141,8 +142,8 @@ class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float | None = 2,
-        metric: str = "minkowski",
-        metric_params: None = None,
+        metric: MetricArgument = "minkowski",
+        metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         decimals: int | None = None,
     ) -> None:

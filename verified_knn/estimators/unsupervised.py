@@ -8,6 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from verified_knn.engine.internal import require_choice, require_whole
 from verified_knn.estimators.base import NeighborsEstimator
+from verified_knn.estimators.metric import MetricArgument
 from verified_knn.estimators.queries import MODES, NearestQueries, RadiusQueries, count_as
 
 
@@ -33,8 +34,8 @@ class VerifiedNearestNeighbors(NearestQueries, RadiusQueries):
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float | None = 2,
-        metric: str = "minkowski",
-        metric_params: None = None,
+        metric: MetricArgument = "minkowski",
+        metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         decimals: int | None = None,
     ) -> None:
@@ -88,8 +89,8 @@ class VerifiedKNNTransformer(GraphTransformer, NearestQueries):
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float | None = 2,
-        metric: str = "minkowski",
-        metric_params: None = None,
+        metric: MetricArgument = "minkowski",
+        metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         decimals: int | None = None,
     ) -> None:
@@ -125,8 +126,8 @@ class VerifiedRadiusNeighborsTransformer(GraphTransformer, RadiusQueries):
         algorithm: str = "auto",
         leaf_size: int | None = None,
         p: float | None = 2,
-        metric: str = "minkowski",
-        metric_params: None = None,
+        metric: MetricArgument = "minkowski",
+        metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         decimals: int | None = None,
     ) -> None:

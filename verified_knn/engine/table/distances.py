@@ -1,11 +1,11 @@
-"""Read a matrix of distances, dense or sparse, without changing any of them."""
+"""Distances that come from outside the engine, and reading a matrix of them without any change."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from verified_knn.engine.runtime.arrays import Array, Ints
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.table.convert import as_array, exact, fits_double
@@ -14,10 +14,60 @@ from verified_knn.engine.table.sparse import is_sparse
 
 # The other formats drop a stored 0, or store zeros that nobody gave.
 _SPARSE_FORMATS = ("csr", "csc", "coo", "lil")
+BLOCK_CELLS = 2**18  # distances that are worked on at once
+
+
+class Block(NamedTuple):
+    """Some distances of a run of queries, in order of query and then of training row."""
+
+    queries: slice
+    owners: Ints  # counted from the first of these queries
+    rows: Ints
+    values: Array
+
+    @classmethod
+    def up_to(cls, queries: slice, dense: Array, limits: Array) -> "Block":
+        """From all the distances of these queries, those that are at most each one's limit."""
+        owners, rows = np.divmod(np.flatnonzero(dense <= limits[:, None]), dense.shape[1])
+        return cls(queries, owners, rows, dense[owners, rows])
+
+    def only(self, chosen: Bools | Ints) -> "Block":
+        return Block(self.queries, self.owners[chosen], self.rows[chosen], self.values[chosen])
+
+    def nearest_first(self) -> "Block":
+        order = np.argsort(self.values, kind="stable")
+        # numpy sorts integers of up to 16 bits in linear time.
+        owners = self.owners.astype(np.min_scalar_type(self.queries.stop - self.queries.start))
+        return self.only(order[np.argsort(owners[order], kind="stable")])
+
+    def sizes(self) -> Ints:
+        return np.bincount(self.owners, minlength=self.queries.stop - self.queries.start)
+
+
+class Distances(Protocol):
+    """The distances from m queries to the training rows, stored or computed on demand.
+
+    Each is finite and 0 or more, or else missing. The blocks cover the queries in order, and may
+    hold more than was asked for.
+    """
+
+    def __len__(self) -> int: ...
+
+    def nearest(self, count: int) -> Iterator[Block]:
+        """Yield each query's `count` least distances, and all that equal the last of them."""
+
+    def within(self, radii: Floats) -> Iterator[Block]:
+        """Yield the distances that are at most each query's radius."""
+
+    def at(self, i: int, rows: Ints) -> Array:
+        """The distances from query i to these rows, as a block gave them."""
+
+    def why_missing(self, i: int, count: str) -> str:
+        """Explain, for an error, that query i has only `count`, such as "2 distances"."""
 
 
 class DistanceMatrix:
-    """The distances from m queries to n training rows. Unlike `SparseRows`, it keeps a stored 0.
+    """Stored `Distances` from m queries to n rows. Unlike `SparseRows`, it keeps a stored 0.
 
     Attributes:
         values: (m, n), or with `starts` and `rows` the data of a CSR matrix with sorted indices.
@@ -48,19 +98,31 @@ class DistanceMatrix:
         span = slice(self.starts[i], self.starts[i + 1])
         return self.values[span][self.rows[span].searchsorted(rows)]
 
-    def entries(self, run: slice, limits: Callable[[Array], Array]) -> tuple[Ints, Ints, Array]:
-        """For each distance of these queries: its query's place among them, its row, and itself.
+    def nearest(self, count: int) -> Iterator[Block]:
+        return self._blocks(lambda _, dense: np.partition(dense, count - 1)[:, count - 1])
 
-        From dense rows, `limits` gives a distance for each above which the rest are left out.
-        """
-        if self.starts is not None and self.rows is not None:
-            starts = self.starts[run.start : run.stop + 1]
-            span = slice(starts[0], starts[-1])
-            owners = np.arange(len(starts) - 1).repeat(np.diff(starts))
-            return owners, self.rows[span], self.values[span]
-        block = self.values[run]
-        owners, rows = (block <= limits(block)[:, None]).nonzero()
-        return owners, rows, block[owners, rows]
+    def within(self, radii: Floats) -> Iterator[Block]:
+        return self._blocks(lambda run, _: radii[run])
+
+    def why_missing(self, i: int, count: str) -> str:
+        return (
+            f"row {i} of the sparse graph stores only {count}. What is not stored is not a "
+            "neighbour, so store more, zeros included, or ask for fewer neighbours."
+        )
+
+    def _blocks(self, limits: Callable[[slice, Array], Array]) -> Iterator[Block]:
+        """Yield all of a sparse matrix, or what is within the `limits` of a run of dense rows."""
+        require_exact_mode(self.values, "the distances")  # the mode may have changed since
+        step = max(1, BLOCK_CELLS * len(self) // max(self.values.size, 1))
+        for start in range(0, len(self), step):
+            run = slice(start, min(start + step, len(self)))
+            if self.starts is None or self.rows is None:
+                yield Block.up_to(run, self.values[run], limits(run, self.values[run]))
+            else:
+                starts = self.starts[run.start : run.stop + 1]
+                span = slice(starts[0], starts[-1])
+                owners = np.arange(len(starts) - 1).repeat(np.diff(starts))
+                yield Block(run, owners, self.rows[span], self.values[span])
 
 
 def read_distances(source: Any, name: str, copy: bool = False) -> DistanceMatrix:
