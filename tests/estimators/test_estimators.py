@@ -77,10 +77,10 @@ def test_pipelines_searches_and_cross_validation():
 @pytest.mark.parametrize(
     "arguments",
     [
-        {"p": 3},
-        {"metric": "canberra"},
-        {"metric": np.linalg.norm},
-        {"metric_params": {"w": 1}},
+        {"p": 0},
+        {"metric": "canbera"},
+        {"metric": 2},
+        {"metric_params": [1]},
         {"weights": "gaussian"},
         {"class_weight": "even"},
         {"decimals": 1, "metric": "precomputed"},

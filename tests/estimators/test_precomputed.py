@@ -8,11 +8,10 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris
-from sklearn.metrics.pairwise import haversine_distances
 from sklearn.model_selection import cross_val_predict
 
 from verified_knn import VerifiedKNNClassifier, VerifiedNearestNeighbors
-from verified_knn.engine.search import precomputed
+from verified_knn.engine.table import distances as stored
 
 random = np.random.default_rng(0)
 POINTS = random.integers(0, 6, (90, 3))
@@ -47,7 +46,7 @@ def as_lists(arrays):
     ],
 )
 def test_answers_are_those_of_the_engine_on_the_points(form, monkeypatch):
-    monkeypatch.setattr(precomputed, "_BLOCK", 400)
+    monkeypatch.setattr(stored, "BLOCK_CELLS", 400)
     ours = pickle.loads(pickle.dumps(search(form(D[:60]))))
     engine = VerifiedNearestNeighbors(p=1).fit(POINTS[:60])
     for given, Q, m in (form(D[60:]), POINTS[60:], 30), (None, None, 60):
@@ -141,25 +140,3 @@ def test_other_refusals():
         model.radius_neighbors(None, [1, -1])
     with pytest.raises(ValueError, match="one for each of the 2 queries"):
         model.radius_neighbors(None, [1, 1, 1])
-
-
-@pytest.mark.parametrize(
-    "arguments", [{"p": 3}, {"metric": "jaccard"}, {"metric": max}, {"metric_params": {"w": 1}}]
-)
-def test_a_refused_metric_points_here(arguments):
-    with pytest.raises(ValueError, match="pass them with metric='precomputed'"):
-        VerifiedNearestNeighbors(**arguments).fit(POINTS)
-
-
-def test_the_recipe_for_haversine():
-    with pytest.raises(ValueError, match=r"unit vectors.*other-distances\.md"):
-        VerifiedNearestNeighbors(metric="haversine").fit(POINTS)
-    places = np.random.default_rng(1).uniform([-np.pi / 2, -np.pi], [np.pi / 2, np.pi], (500, 2))
-    lat, lon = places.T
-    vectors = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
-    model, truth = VerifiedNearestNeighbors().fit(vectors), haversine_distances(places)
-    chords, rows = model.kneighbors(vectors, 20)
-    assert (rows == truth.argsort(axis=1)[:, :20]).all()
-    assert np.abs(2 * np.arcsin(chords / 2) - np.sort(truth)[:, :20]).max() < 1e-14
-    graph = model.radius_neighbors_graph(vectors, 2 * np.sin(0.3 / 2))
-    assert (graph.toarray() == (truth <= 0.3)).all()

@@ -28,7 +28,13 @@ from verified_knn.engine.internal import (
     thread_count,
 )
 from verified_knn.estimators.metric import EffectiveMetric
-from verified_knn.estimators.sklearn_metric import Tree, distance_function, dtype_of, require_usable
+from verified_knn.estimators.sklearn_metric import (
+    Tree,
+    distance_function,
+    dtype_of,
+    paired_distances,
+    require_usable,
+)
 
 _FORMAT = 1
 _SPARE = 2  # rows asked of a tree beyond the K-th, which usually show where its ties end
@@ -222,24 +228,22 @@ class ComputedDistances:
 
     def _blocks(self, candidates: Iterator[Ints]) -> Iterator[Block]:
         """Yield the distances to each query's candidates, gathered into blocks."""
-        start, cells, lists = 0, 0, []
+        start, cells, lists, width = 0, 0, [], self._rows.shape[1]
         for stop, rows in enumerate(candidates, 1):
             rows.sort()
             lists.append(rows)
-            cells += len(rows) + 1
+            cells += (len(rows) + 1) * width  # the candidates are copied
             if cells >= BLOCK_CELLS or stop == len(self):
                 yield self._block(slice(start, stop), lists)
                 start, cells, lists = stop, 0, []
 
     def _block(self, run: slice, lists: list[Ints]) -> Block:
-        def compute(_: slice) -> Floats:
-            pairs = zip(self.queries[run, None], lists, strict=True)
-            take, pairwise = self._rows.take, self._pairwise
-            return np.concatenate([pairwise(query, take(rows, 0)) for query, rows in pairs], 1)
-
-        (values,) = self._searcher.in_threads(compute, 1)[0]
-        owners = np.arange(len(lists)).repeat(list(map(len, lists)))
-        block = Block(run, owners, np.concatenate(lists), values)
+        owners, rows = np.arange(len(lists)).repeat(list(map(len, lists))), np.concatenate(lists)
+        metric, queries = self._searcher.metric, self.queries[run]
+        (values,) = self._searcher.in_threads(
+            lambda _: paired_distances(metric, queries, self._rows, owners, rows), 1
+        )
+        block = Block(run, owners, rows, values)
         return self._checked(block.only(~np.isnan(values)) if np.isnan(values).any() else block)
 
     def _checked(self, block: Block) -> Block:

@@ -1,5 +1,6 @@
 """A metric that scikit-learn computes: its distances, and the tree that can rule rows out."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,13 +11,15 @@ from sklearn.metrics import DistanceMetric, pairwise_distances
 from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 from sklearn.neighbors import VALID_METRICS, BallTree, KDTree
 
-from verified_knn.engine.internal import Floats, brief
+from verified_knn.engine.internal import Floats, Ints, brief
 from verified_knn.estimators.metric import EffectiveMetric
 
 # These obey the triangle inequality, without which a tree loses neighbours.
 _IN_TREES = ("minkowski", "seuclidean", "mahalanobis", "haversine", "canberra")
-# scikit-learn's estimators take these from `DistanceMetric`, and the rest from `pairwise_distances`.
+# scikit-learn's estimators take these from `DistanceMetric`, the rest from `pairwise_distances`.
 _AS_OBJECTS = (*_IN_TREES, "braycurtis", "sokalmichener")
+_OF_GAPS = ("minkowski", "seuclidean", "mahalanobis")  # they read only the differences of two rows
+_CALL_COST = 2000  # a call to scikit-learn takes about as long as this many distances
 _MOST_TREE_COLUMNS = 15  # for algorithm="auto", as in scikit-learn
 _LEAF_SIZE = 30
 # A tree's bounds are rounded, so it is asked for a little more than is wanted.
@@ -44,6 +47,33 @@ def distance_function(metric: EffectiveMetric, rows: Any) -> Callable[[Any, Any]
         # The rows were checked when they were read.
         pairwise = partial(pairwise_distances, metric=kind, ensure_all_finite=False, **params)
     return pairwise
+
+
+def paired_distances(
+    metric: EffectiveMetric, queries: Floats, rows: Floats, owners: Ints, chosen: Ints
+) -> Floats:
+    """The distance from `queries[owners[i]]` to `rows[chosen[i]]` for each i. The owners rise.
+
+    Each is the very double that `distance_function` gives, though that computes only matrices.
+    """
+    theirs = rows.take(chosen, 0)
+    if callable(metric.metric):
+        return np.fromiter(map(_checked(metric), queries.take(owners, 0), theirs), np.float64)
+    pairwise, values = distance_function(metric, rows), np.empty(len(chosen))
+    if len(chosen) == 0:
+        return values
+    if metric.metric in _OF_GAPS:
+        return pairwise(queries.take(owners, 0) - theirs, np.zeros((1, rows.shape[1])))[:, 0]
+    # A few queries share a call, and each keeps its own part of their matrix.
+    step = max(1, int((_CALL_COST * len(queries) / len(chosen)) ** 0.5))
+    starts = owners.searchsorted(np.arange(0, len(queries) + step, step)).tolist()
+    for first, (start, stop) in zip(
+        range(0, len(queries), step), itertools.pairwise(starts), strict=True
+    ):
+        if start < stop:
+            matrix = pairwise(queries[first : first + step], theirs[start:stop])
+            values[start:stop] = matrix[owners[start:stop] - first, np.arange(stop - start)]
+    return values
 
 
 def dtype_of(metric: EffectiveMetric) -> type:
