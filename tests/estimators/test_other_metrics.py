@@ -51,6 +51,7 @@ def same(ours, theirs):
     return all(np.array_equal(a, b) for a, b in zip(ours, theirs, strict=True))
 
 
+@pytest.mark.filterwarnings("ignore:Mind that for 0 < p < 1")
 @pytest.mark.parametrize("options", [{"leaf_size": 2}, {"algorithm": "brute"}, {"n_jobs": 2}])
 @pytest.mark.parametrize(("metric", "params"), METRICS)
 def test_answers_are_those_of_the_full_matrix(metric, params, options, monkeypatch):
@@ -127,6 +128,7 @@ def test_sparse_rows_and_frames():
         )
     with pytest.raises(ValueError, match=r"'canberra' not valid for sparse input.*toarray"):
         VerifiedNearestNeighbors(metric="canberra").fit(sparse.csr_array(X))
+    assert not get_tags(VerifiedNearestNeighbors(metric="canberra")).input_tags.sparse
     frame = pd.DataFrame(X, columns=["lat", "lon"])
     model = VerifiedNearestNeighbors(metric="haversine").fit(frame)
     assert model.kneighbors(frame)[0][:, 0].max() == 0

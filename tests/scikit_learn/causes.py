@@ -10,11 +10,13 @@ from verified_knn.estimators.base import NeighborsEstimator
 
 ANSWERED = "it expects an error for input that we answer"
 ROW_ORDER = "it expects another choice among equidistant rows than the first"
+EARLIER = "it expects from `predict` an error that we raise in `fit`"
 # For these the cause was found by reading. It holds only at the statement with these words.
 BY_STATEMENT = {
     "test_predict_sparse_ball_kd_tree": ("pytest.raises(ValueError)", ANSWERED),
     "test_precomputed_sparse_invalid": ("pytest.raises(ValueError, match=msg)", ANSWERED),
     "test_k_and_radius_neighbors_duplicates": ("(ind, [[1], [0], [1]])", ROW_ORDER),
+    "test_neighbors_validate_parameters": ("nbrs.fit(X3, y)", EARLIER),
 }
 
 

@@ -1,6 +1,7 @@
 """What all the estimators share: the arguments of the search, its index, and reading queries."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -31,7 +32,7 @@ from verified_knn.estimators.metric import (
     MetricArgument,
     effective_metric,
     name_of_object,
-    warn_of_two_p,
+    warn_about_p,
 )
 from verified_knn.estimators.precomputed import PrecomputedIndex
 from verified_knn.estimators.storage import VersionedPickle
@@ -74,6 +75,9 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        with suppress(ValueError):  # a bad argument is for `fit` to refuse
+            metric = effective_metric(self.metric, self.p, self.metric_params)
+            tags.input_tags.sparse = metric.takes_sparse
         # Cross-validation then takes the columns of the training rows alone.
         tags.input_tags.pairwise = isinstance(self.metric, str) and self.metric == PRECOMPUTED
         tags.input_tags.positive_only = tags.input_tags.pairwise
@@ -87,7 +91,8 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         super().__setstate__(state)
         if hasattr(self, "index_"):
             self._set_index(self.index_)
-            vars(self).setdefault("effective_metric_params_", {})  # older pickles lack it
+            # Older pickles lack it.
+            self.effective_metric_params_ = getattr(self, "effective_metric_params_", {})
 
     def _check_arguments(self) -> None:
         """Each subclass adds the checks of its own arguments."""
@@ -100,11 +105,11 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         """Nothing is stored until all is checked, so a failed fit leaves the old one whole."""
         self._check_arguments()
         metric = effective_metric(self.metric, self.p, self.metric_params)
-        warn_of_two_p(self.p, self.metric_params)
         if isinstance(X, NeighborsEstimator | BallTree | KDTree):
             X = _rows_of(X, metric)
         index = self._index(X, metric)
         require_one_for_each(index.shape[0], targets)
+        warn_about_p(metric, self.p, self.metric_params)
         validate_data(self, X, skip_check_array=True)  # records the column names
         self._set_index(index)
         self.effective_metric_, self.effective_metric_params_ = metric

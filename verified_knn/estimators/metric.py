@@ -28,6 +28,11 @@ class EffectiveMetric(NamedTuple):
         """Whether the engine computes it, exactly."""
         return isinstance(self.metric, str) and self.metric in METRICS and not self.params
 
+    @property
+    def takes_sparse(self) -> bool:
+        """Whether the training rows may be sparse."""
+        return self.is_engines or self.metric == PRECOMPUTED or not isinstance(self.metric, str)
+
     def __str__(self) -> str:
         """The argument that chose it, for a message."""
         if not isinstance(self.metric, str):
@@ -80,8 +85,14 @@ def _minkowski(params: dict[str, Any]) -> EffectiveMetric:
     return EffectiveMetric("minkowski", params | {"p": p, "w": w})
 
 
-def warn_of_two_p(p: Any, metric_params: dict[str, Any] | None) -> None:
-    """Warn, as scikit-learn does, if `metric_params` overrides the argument p."""
+def warn_about_p(metric: EffectiveMetric, p: Any, metric_params: dict[str, Any] | None) -> None:
+    """Warn, as scikit-learn does, of a power below 1, and if `metric_params` overrides p."""
+    if metric.metric == "minkowski" and metric.params["p"] < 1:
+        warnings.warn(
+            "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics. Continuing the "
+            "execution with `algorithm='brute'`.",
+            stacklevel=4,
+        )
     if p is not None and "p" in (metric_params or {}):
         warnings.warn(
             f"Parameter p is found in metric_params, so the argument p={brief(p)} is ignored. "

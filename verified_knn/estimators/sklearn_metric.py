@@ -84,7 +84,7 @@ def dtype_of(metric: EffectiveMetric) -> type:
 def require_usable(metric: EffectiveMetric, rows: Any, algorithm: str) -> None:
     """Raise a ValueError unless scikit-learn can compute this metric on these rows in this way."""
     kind, params = metric
-    if issparse(rows) and isinstance(kind, str):
+    if issparse(rows) and not metric.takes_sparse:
         raise ValueError(
             f"Metric {kind!r} not valid for sparse input. scikit-learn computes {metric} only on "
             "dense rows, so pass X.toarray()."
