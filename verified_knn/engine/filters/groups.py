@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.engine.runtime.arrays import Array, Bools, Ints, SmallInts
+from verified_knn.engine.runtime.arrays import Array, Bools, Ints, SmallInts, spans
 from verified_knn.engine.runtime.jit import kernel
 from verified_knn.engine.table.stored import NO_INTS
 
@@ -95,6 +95,17 @@ class Groups(NamedTuple):
     def living(self, points: Ints) -> Ints:
         """Those of the points that have a living row."""
         return points[self.sizes[points] > 0] if len(self.sizes) else points
+
+    def count(self, points: Ints) -> int:
+        """The number of living rows that these points stand for."""
+        return int(self.sizes[points].sum(dtype=np.int64)) if len(self.sizes) else len(points)
+
+    def living_rows(self, points: Ints) -> tuple[SmallInts | None, Ints]:
+        """How many rows each of these living points has, unless it is one, and those rows."""
+        if len(self.spans) == 0:
+            return None, self.rows.take(points)
+        rows = self.members[spans(*self.spans[points].T)]
+        return self.sizes[points], rows[self.alive[rows]] if len(self.alive) else rows
 
 
 def primitive_rows(table: Array) -> Array:

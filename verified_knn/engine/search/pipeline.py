@@ -38,7 +38,7 @@ class Pipeline(NamedTuple):
     placed: Placed
     needed: int
     threads: int
-    use: Callable[[Block, bool], None]
+    use: Callable[[Block, bool], object]
 
     def run(
         self, ids: Ints | None, wanted: int, margin: float, limits: Floats, by_row: bool = False

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
@@ -12,7 +13,7 @@ import numpy as np
 from verified_knn.engine.exact.integers import exact_scores
 from verified_knn.engine.exact.ranking import ABOVE, BELOW, EVERY, NO_OUTPUT, OPEN, Output
 from verified_knn.engine.exact.stage import Block, rank
-from verified_knn.engine.filters.candidates import BOUND, OVERFLOWED, SURE
+from verified_knn.engine.filters.candidates import BOUND, OVERFLOWED, SURE, Candidates
 from verified_knn.engine.runtime.arguments import brief
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, spans
 from verified_knn.engine.runtime.float_mode import require_exact_mode
@@ -63,54 +64,97 @@ def count_within(
     layout: Layout, queries: Rows, balls: Balls, threads: int, to_list: bool = False
 ) -> Ints:
     """Count each query's rows. With `to_list`, stop as soon as they are too many to hold."""
-    m, placed, groups, metric = len(queries), layout.place(queries), layout.groups, layout.metric
-    (belows, aboves), limits = balls.between(m), np.zeros((m, 3))
-    limits[:, BOUND], limits[:, SURE] = layout.reach(aboves, placed), layout.sure(belows, placed)
-    counts, total = np.zeros(m, np.int64), 0
-
-    def are_inside(owners: Ints, points: Ints, floors: Floats, ceilings: Floats) -> Bools:
-        below, above = belows[owners], aboves[owners]
-        inside = ceilings <= below if balls.inclusive else floors < below
-        inside |= (ceilings <= below) & (below < above)
-        # The radius and a length may lie between the same two doubles.
-        for i in (~inside & (below < above) & (floors < above)).nonzero()[0].tolist():
-            row, query = layout.rows()[groups.rows[points[i], None]], queries[owners[i, None]]
-            [score], unit = exact_scores(metric, row, query)
-            limit = metric.score_of(balls.radius(owners[i])) * unit
-            inside[i] = score <= limit if balls.inclusive else score < limit
-        return inside
+    search, sizes = _Search(layout, queries, balls), layout.groups.sizes
+    counts, total = np.zeros(len(queries), np.int64), 0
 
     def use(block: Block, is_crowd: bool) -> None:
         nonlocal total
         counts[block.ids] = block.candidates.passed * (block.candidates.bounds != OVERFLOWED)
-        in_doubt = rank(placed.pairs, block, EVERY, True, NO_OUTPUT) if block.size else []
-        for ids, (starts, points, *_), (estimates, _, _, facts, _) in in_doubt:
-            done = (facts[:, OPEN] == 0).nonzero()[0]
-            at, lists = spans(starts[done], starts[done + 1]), done.repeat(np.diff(starts)[done])
-            inside = are_inside(ids[lists], points[at], estimates[BELOW, at], estimates[ABOVE, at])
-            sizes = inside * groups.sizes[points[at]] if len(groups.sizes) else inside
-            counts[ids] += np.bincount(lists, sizes, len(ids)).astype(np.int64)
+        for ids, lists, points in search.inside(block):
+            weights = sizes[points] if len(sizes) else None
+            counts[ids] += np.bincount(lists, weights, len(ids)).astype(np.int64)
         if to_list:
             total += int(counts[block.ids].sum())
             require_memory(16 * total, f"the first {total:,} rows within the radius")
 
-    Pipeline(layout, placed, 0, threads, use).run(None, 0, layout.margin, limits)
+    search.run(threads, use, search.sure)
     return counts
+
+
+def list_within(layout: Layout, queries: Rows, balls: Balls, threads: int) -> Ints:
+    """(2, pairs) Each query's number above each of its rows, in no order and with no distance."""
+    search, found, total = _Search(layout, queries, balls), [np.empty((2, 0), np.int64)], 0
+
+    def keep(owners: Ints, points: Ints) -> None:
+        nonlocal total
+        total += layout.groups.count(points)
+        require_memory(48 * total, f"the first {total:,} rows within the radius")
+        sizes, rows = layout.groups.living_rows(points)
+        found.append(np.stack([owners if sizes is None else owners.repeat(sizes), rows]))
+
+    def use(block: Block, is_crowd: bool) -> None:
+        (starts, points, scores, *_), size = block.candidates, block.size
+        owners, points = block.ids.repeat(np.diff(starts)), points[:size]
+        if len(in_doubt := (scores[:size] >= search.sure.take(owners)).nonzero()[0]):
+            ends, listed = in_doubt.searchsorted(starts), (points[in_doubt], scores[in_doubt])
+            doubtful = Candidates(ends, *listed, *block.candidates[3:])
+            for ids, lists, inside in search.inside(Block.of(block.ids, doubtful, size)):
+                keep(ids[lists], inside)
+            owners, points = np.delete(owners, in_doubt), np.delete(points, in_doubt)
+        keep(owners, points)
+
+    search.run(threads, use)
+    return np.hstack(found)
 
 
 def find_within(layout: Layout, queries: Rows, balls: Balls, threads: int) -> RadiusGraph:
     """List each query's rows. It counts first, so the output is allocated once or refused early."""
     starts = np.append(0, count_within(layout, queries, balls, threads, to_list=True).cumsum())
-    total, placed, limits = int(starts[-1]), layout.place(queries), np.zeros((len(queries), 3))
+    total, search = int(starts[-1]), _Search(layout, queries, balls)
     require_memory(16 * total, f"the {total:,} rows within the radius")
     out = Output.of(total, 1, True, False)._replace(wanted=0, starts=starts)
-    limits[:, BOUND] = layout.reach(balls.between(len(queries))[1], placed)
-
-    def use(block: Block, is_crowd: bool) -> None:
-        rank(placed.pairs, block, EVERY, True, out)
-
-    Pipeline(layout, placed, 0, threads, use).run(None, 0, layout.margin, limits)
+    search.run(threads, lambda block, _: rank(search.placed.pairs, block, EVERY, True, out))
     return RadiusGraph(starts, out.rows, out.lengths)
+
+
+class _Search:
+    """The queries of one call with their radii. A row that scores below `sure` is within them."""
+
+    def __init__(self, layout: Layout, queries: Rows, balls: Balls) -> None:
+        self._layout, self._queries, self._balls = layout, queries, balls
+        self.placed, (self._belows, self._aboves) = layout.place(queries), balls.between(len(queries))
+        self.sure = np.zeros(len(queries)) + layout.sure(self._belows, self.placed)
+
+    def run(
+        self, threads: int, use: Callable[[Block, bool], object], sure: Floats | float = 0.0
+    ) -> None:
+        """Give `use` each block of candidates. Rows that score below `sure` are only counted."""
+        layout, limits = self._layout, np.zeros((len(self._queries), 3))
+        limits[:, BOUND], limits[:, SURE] = layout.reach(self._aboves, self.placed), sure
+        Pipeline(layout, self.placed, 0, threads, use).run(None, 0, layout.margin, limits)
+
+    def inside(self, block: Block) -> Iterator[tuple[Ints, Ints, Ints]]:
+        """Yield some queries, and the list and the point of each candidate within their radius."""
+        ranked = rank(self.placed.pairs, block, EVERY, True, NO_OUTPUT) if block.size else []
+        for ids, (starts, points, *_), (estimates, _, _, facts, _) in ranked:
+            done = (facts[:, OPEN] == 0).nonzero()[0]
+            at, lists = spans(starts[done], starts[done + 1]), done.repeat(np.diff(starts)[done])
+            lengths = estimates[BELOW, at], estimates[ABOVE, at]
+            is_inside = self._are_inside(ids[lists], points[at], *lengths)
+            yield ids, lists[is_inside], points[at[is_inside]]
+
+    def _are_inside(self, owners: Ints, points: Ints, floors: Floats, ceilings: Floats) -> Bools:
+        layout, balls = self._layout, self._balls
+        below, above = self._belows[owners], self._aboves[owners]
+        inside = ceilings <= below if balls.inclusive else floors < below
+        inside |= (ceilings <= below) & (below < above)
+        # The radius and a length may lie between the same two doubles.
+        for i in (~inside & (below < above) & (floors < above)).nonzero()[0].tolist():
+            row = layout.rows()[layout.groups.rows[points[i], None]]
+            [score], unit = exact_scores(layout.metric, row, self._queries[owners[i, None]])
+            limit = layout.metric.score_of(balls.radius(owners[i])) * unit
+            inside[i] = score <= limit if balls.inclusive else score < limit
+        return inside
 
 
 def _doubles_around(length: Fraction) -> tuple[float, float]:
@@ -119,24 +163,24 @@ def _doubles_around(length: Fraction) -> tuple[float, float]:
     return below, math.nextafter(near, math.inf) if near < length else near
 
 
-def read_radii(radius: Any, m: int, denominator: int | None = None) -> Array:
+def read_radii(radius: Any, m: int, denominator: int | None = None, name: str = "radius") -> Array:
     """(1,) or (m,) radii. With a `denominator` they are read as written, and multiplied by it."""
-    require_unmasked(radius, "radius")
+    require_unmasked(radius, name)
     is_one = isinstance(radius, Real | Decimal | str) or not hasattr(radius, "__len__")
     # Through objects, since numpy would round a list's long integers beside its floats.
     is_list = isinstance(radius, list | tuple)
     radii = np.array([radius] if is_one else radius, object if is_one or is_list else None)
     if radii.shape not in ((), (1,), (m,), (m, 1)):
         raise ValueError(
-            f"radius must be one number, or one for each of the {m:,} queries, but has shape "
+            f"{name} must be one number, or one for each of the {m:,} queries, but has shape "
             f"{radii.shape}."
         )
     radii = radii.reshape(-1)
     if radii.dtype.kind != "f" or not (radii >= 0).all():
         for i, each in enumerate(radii):
             if not isinstance(each, Real | Decimal) or each != each or each < 0:
-                name = "radius" if is_one else f"radius[{i}]"
-                raise ValueError(f"{name} must be a number, 0 or more, but is {brief(each)}.")
+                place = name if is_one else f"{name}[{i}]"
+                raise ValueError(f"{place} must be a number, 0 or more, but is {brief(each)}.")
     require_exact_mode(radii, "the radius")
     if radii.dtype.kind == "f" and radii.itemsize <= 8 and denominator is None:
         return radii.astype(np.float64)
