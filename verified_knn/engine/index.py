@@ -16,8 +16,9 @@ from verified_knn.engine.runtime.arguments import (
     thread_count,
 )
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints
+from verified_knn.engine.search.own_rows import read_groups
 from verified_knn.engine.search.radius import RadiusGraph
-from verified_knn.engine.search.searcher import Searcher
+from verified_knn.engine.search.searcher import Queries, Searcher
 from verified_knn.engine.table.join import join_tables
 from verified_knn.engine.table.plain import from_plain, to_plain
 from verified_knn.engine.table.table import Table, read_training
@@ -25,6 +26,7 @@ from verified_knn.engine.table.table import Table, read_training
 ALGORITHMS = ("auto", "kd_tree", "brute")
 Radius: TypeAlias = float | Fraction | ArrayLike
 _FORMAT = 4  # 2 added sparse and mixed rows, 3 ids, and 4 the denominator of an `ExactArray`
+_NO_ID = 2**63 - 1
 _NOT_PICKLED = ("searcher", "_changing", "_in_estimator")
 
 
@@ -154,38 +156,95 @@ class KNNIndex:
         self.searcher.warm_up()
         return self
 
-    def query(self, Q: ArrayLike | None, n_neighbors: int = 1) -> tuple[Floats, Ints]:
+    def query(
+        self,
+        Q: ArrayLike | None,
+        n_neighbors: int = 1,
+        *,
+        allowed: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        max_distance: Radius | None = None,
+    ) -> tuple[Floats, Ints]:
         """The distances and ids of each query's neighbours, both (m, K), nearest first.
 
-        With `Q=None` each row of `data` is a query, and is not its own neighbour.
+        Where fewer than K rows remain, a list is padded with the distance inf and the id
+        2**63 - 1, which fails as an index.
+
+        Args:
+            Q: The queries (m, d). With None they are `data`, and none is its own neighbour.
+            n_neighbors: K, at most the number of living rows.
+            allowed: The only rows to find: their ids, or a Boolean mask of length `next_id`.
+            groups: With `Q=None`, a group name for each row of `data`, or for each id given out. A
+                row's neighbours then come from the other groups.
+            max_distance: One number, or one for each query. A row exactly so far is found.
         """
-        searcher = self.searcher
-        found = searcher.nearest(None if Q is None else searcher.schema.read(Q), n_neighbors)
-        return found.distances, searcher.ids.at(found.rows)
+        searcher, queries = self._prepare(Q, allowed, groups)
+        distances, rows, *_ = searcher.nearest(queries, n_neighbors, max_distance=max_distance)
+        ids = searcher.ids.at(rows)
+        if allowed is not None or groups is not None or max_distance is not None:
+            is_padding = np.isnan(distances)
+            distances[is_padding], ids[is_padding] = np.inf, _NO_ID
+        return distances, ids
 
     def query_radius(
-        self, Q: ArrayLike | None, radius: Radius, inclusive: bool = True
+        self,
+        Q: ArrayLike | None,
+        radius: Radius,
+        inclusive: bool = True,
+        *,
+        allowed: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> tuple[list[Floats], list[Ints]]:
         """For each query, the distances and ids of all rows within `radius`, nearest first.
 
         `radius` is one number, or one for each query. The true distance decides. A distance that
-        `query` reported finds that row.
+        `query` reported finds that row. `Q`, `allowed` and `groups` are as in `query`.
         """
-        starts, rows, distances = self.radius_graph(Q, radius, inclusive)
-        spans = [slice(start, stop) for start, stop in pairwise(starts.tolist())]
-        return [distances[span] for span in spans], [rows[span] for span in spans]
+        graph = self.radius_graph(Q, radius, inclusive, allowed=allowed, groups=groups)
+        spans = [slice(start, stop) for start, stop in pairwise(graph.starts.tolist())]
+        return [graph.distances[span] for span in spans], [graph.rows[span] for span in spans]
 
     def radius_graph(
-        self, Q: ArrayLike | None, radius: Radius, inclusive: bool = True
+        self,
+        Q: ArrayLike | None,
+        radius: Radius,
+        inclusive: bool = True,
+        *,
+        allowed: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> RadiusGraph:
         """`query_radius` as three flat arrays: `starts`, `rows` and `distances`."""
-        searcher = self.searcher
-        starts, rows, distances = searcher.within(self._read(Q), radius, inclusive)
+        searcher, queries = self._prepare(Q, allowed, groups)
+        starts, rows, distances = searcher.within(queries, radius, inclusive)
         return RadiusGraph(starts, searcher.ids.at(rows), distances)
 
-    def count_within(self, Q: ArrayLike | None, radius: Radius, inclusive: bool = True) -> Ints:
-        """How many rows `query_radius` would find for each query, without storing them."""
-        return self.searcher.count_within(self._read(Q), radius, inclusive)
+    def count_within(
+        self,
+        Q: ArrayLike | None,
+        radius: Radius,
+        inclusive: bool = True,
+        *,
+        allowed: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Ints:
+        """How many rows `query_radius` would find for each query."""
+        searcher, queries = self._prepare(Q, allowed, groups)
+        return searcher.count_within(queries, radius, inclusive)
+
+    def pairs(
+        self,
+        radius: float | Fraction,
+        inclusive: bool = True,
+        *,
+        allowed: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Ints:
+        """(pairs, 2) The ids of each two rows within `radius` of each other, once and sorted.
+
+        With `allowed` both rows must be allowed, and with `groups` they must be in two groups.
+        """
+        searcher, own = self._prepare(None, allowed, groups)
+        return searcher.ids.at(searcher.pairs(own, radius, inclusive))
 
     def __repr__(self) -> str:
         (n, width), algorithm = self.shape, self.searcher.known_algorithm
@@ -232,8 +291,15 @@ class KNNIndex:
                 f"change. Call the estimator's `{method}`."
             )
 
-    def _read(self, Q: ArrayLike | None) -> Table | None:
-        return None if Q is None else self.searcher.schema.read(Q)
+    def _prepare(
+        self, Q: ArrayLike | None, allowed: ArrayLike | None, groups: ArrayLike | None
+    ) -> tuple[Searcher, Any]:
+        """The searcher for one call, and the queries as it takes them."""
+        searcher = self.searcher
+        queries: Queries = None if Q is None else searcher.schema.read(Q)
+        if groups is not None:
+            queries = read_groups(groups, searcher.ids, Q is not None)
+        return searcher if allowed is None else searcher.among(allowed, queries), queries
 
 
 def index_over(searcher: Searcher, like: KNNIndex) -> KNNIndex:

@@ -24,6 +24,7 @@ from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.ids import RowIds
 from verified_knn.engine.search.merge import Whole, merge_nearest, merge_within, stack_graphs
 from verified_knn.engine.search.nearest import Nearest, Ties, stack_nearest
+from verified_knn.engine.search.own_rows import OwnRows, read_groups
 from verified_knn.engine.search.precomputed import PrecomputedSearcher
 from verified_knn.engine.search.radius import read_radii
 from verified_knn.engine.search.searcher import Searcher
@@ -66,6 +67,7 @@ __all__ = [
     "Model",
     "Nearest",
     "Outcome",
+    "OwnRows",
     "PrecomputedSearcher",
     "RowClasses",
     "RowIds",
@@ -97,6 +99,7 @@ __all__ = [
     "merge_within",
     "narrowed",
     "read_distances",
+    "read_groups",
     "read_radii",
     "read_training",
     "require_choice",

@@ -52,8 +52,8 @@ class Outcome(NamedTuple):
 class Model:
     """Rows that have a class in each of any number of `outputs`. It never changes.
 
-    `queries` are as the searcher has read them, or None for leave-one-out. One search serves all
-    the outputs, and a method that votes gives a result for each.
+    `queries` are as the searcher has read them, or for leave-one-out None or `OwnRows`. One search
+    serves all the outputs, and a method that votes gives a result for each.
     """
 
     def __init__(self, searcher: NeighborSource, outputs: Sequence[RowClasses] = ()) -> None:
@@ -68,15 +68,9 @@ class Model:
         """`vote`, with the neighbours and whether a tie at the K-th distance matters."""
         return self.outcomes(queries, self.search(queries, K), weighting)
 
-    def search(self, queries: Any, K: int, own: Ints | None = None) -> Nearest:
-        """The K nearest rows, with all that `outcomes` needs. Its `first` serves any smaller K.
-
-        With `own`, query i is the training row `own[i]`, which is left out of its answer.
-        """
-        labels = self._labels[0] if self.outputs else None
-        if own is None:
-            return self.searcher.nearest(queries, K, labels)
-        return self.searcher.nearest(queries, K + 1, labels).without(own, labels)
+    def search(self, queries: Any, K: int) -> Nearest:
+        """The K nearest rows, with all that `outcomes` needs. Its `first` serves any smaller K."""
+        return self.searcher.nearest(queries, K, self._labels[0] if self.outputs else None)
 
     def tally(
         self, queries: Any, found: Nearest | RadiusGraph, weighting: Weighting

@@ -20,6 +20,7 @@ from verified_knn.engine.internal import (
     Table,
     Weighting,
     brief,
+    read_groups,
     require_choice,
     require_whole,
     thread_count,
@@ -145,12 +146,16 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         if issparse(y):
             raise ValueError("A sparse y is not offered. Pass y.toarray().")
 
-    def _queries(self, X: ArrayLike | None, name: str = QUERIES) -> Any:
-        """The queries, read as the training data was. None stays None, for leave-one-out."""
+    def _queries(
+        self, X: ArrayLike | None, name: str = QUERIES, *, groups: ArrayLike | None = None
+    ) -> Any:
+        """The queries as the searcher takes them. `X=None` is leave-one-out."""
         if not hasattr(self, "index_"):
             check_is_fitted(self)
         searcher = self.index_.searcher
         searcher.n_jobs = self.n_jobs  # as in scikit-learn, it may be set after the fit
+        if groups is not None:
+            return read_groups(groups, searcher.ids, X is not None)
         if X is None:
             return None
         # scikit-learn's check takes longer than a search, so it runs only if names are in play.

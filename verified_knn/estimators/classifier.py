@@ -137,25 +137,29 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         self._fit_examples(X, y)
         return self
 
-    def predict(self, X: ArrayLike | None) -> Array:
-        """(m,) or (m, outputs) A class for each query; see `on_tie`. `X=None` is leave-one-out."""
-        model = self._snapshot()
-        return join_outputs(model._settle([tally.leaders for tally in model._tallies(X)]))
+    def predict(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Array:
+        """(m,) or (m, outputs) A class for each query; see `on_tie`.
 
-    def predict_proba(self, X: ArrayLike | None) -> Any:
+        `X=None` is leave-one-out. With `groups` too, which names each training row's group, a row's
+        whole group is left out. `predict_proba` and `decide` take the same.
+        """
+        model = self._snapshot()
+        return join_outputs(model._settle([tally.leaders for tally in model._tallies(X, groups)]))
+
+    def predict_proba(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Any:
         """(m, n_classes) Shares of the vote. The highest are equal only on a tied vote.
 
         For several outputs, a list with such an array for each.
         """
-        return one_or_all([tally.shares() for tally in self._snapshot()._tallies(X)])
+        return one_or_all([tally.shares() for tally in self._snapshot()._tallies(X, groups)])
 
-    def decide(self, X: ArrayLike | None) -> Any:
+    def decide(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Any:
         """`Decisions`: each query's outcome and what it rests on. `X=None` is leave-one-out.
 
         For several outputs, a list with the `Decisions` of each.
         """
         model = self._snapshot()
-        queries, outputs = model._queries(X), []
+        queries, outputs = model._queries_for(X, self.n_neighbors, groups), []
         outcomes = model._model.decide(queries, self.n_neighbors, weighting(self.weights))
         for found, classes in zip(outcomes, model._classes(), strict=True):
             found = found._replace(neighbors=model.index_.searcher.ids.at(found.neighbors))
@@ -199,8 +203,8 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
             return super()._class_weights()
         return self.class_weight_ if isinstance(self.classes_, list) else [self.class_weight_]
 
-    def _tallies(self, X: ArrayLike | None) -> list[Tally]:
-        queries = self._queries(X)
+    def _tallies(self, X: ArrayLike | None, groups: ArrayLike | None) -> list[Tally]:
+        queries = self._queries_for(X, self.n_neighbors, groups)
         return self._model.vote(queries, self.n_neighbors, weighting(self.weights))
 
 

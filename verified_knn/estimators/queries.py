@@ -34,19 +34,27 @@ class NearestQueries(NeighborsEstimator):
         X: ArrayLike | None = None,
         n_neighbors: int | None = None,
         return_distance: bool = True,
+        *,
+        groups: ArrayLike | None = None,
     ) -> tuple[Floats, Ints] | Ints:
         """The distances and ids of each query's neighbours, (m, K) each, nearest first.
 
-        With `X=None` each training row is a query, and is not its own neighbour.
+        With `X=None` each training row is a query, and is not its own neighbour. With `groups`
+        too, which names each training row's group, its neighbours come from the other groups.
         """
-        queries, searcher = self._queries(X), self.index_.searcher
         K = self.n_neighbors if n_neighbors is None else n_neighbors
+        queries, searcher = self._queries_for(X, K, groups), self.index_.searcher
         found = searcher.nearest(queries, K, with_distances=return_distance)
         ids = searcher.ids.at(found.rows)
         return (found.distances, ids) if return_distance else ids
 
     def kneighbors_graph(
-        self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        mode: str = "connectivity",
+        *,
+        groups: ArrayLike | None = None,
     ) -> Any:
         """A sparse matrix with a row for each query and a column for each id given out.
 
@@ -54,13 +62,20 @@ class NearestQueries(NeighborsEstimator):
         """
         require_choice("mode", mode, MODES)
         model = self._snapshot()
-        distances, ids = model.kneighbors(X, n_neighbors)
+        distances, ids = model.kneighbors(X, n_neighbors, groups=groups)
         starts = np.arange(0, ids.size + 1, ids.shape[1])
         return _matrix(RadiusGraph(starts, ids.ravel(), distances.ravel()), model, mode)
 
     def _check_arguments(self) -> None:
         require_whole("n_neighbors", self.n_neighbors, 1)
         super()._check_arguments()
+
+    def _queries_for(self, X: ArrayLike | None, K: int, groups: ArrayLike | None) -> Any:
+        """`_queries`, each of which must have K rows outside its group."""
+        queries = self._queries(X, groups=groups)
+        if groups is not None:
+            queries.require_others(require_whole("n_neighbors", K, 1))
+        return queries
 
 
 class RadiusQueries(NeighborsEstimator):
@@ -72,6 +87,8 @@ class RadiusQueries(NeighborsEstimator):
         radius: ArrayLike | None = None,
         return_distance: bool = True,
         sort_results: bool = False,
+        *,
+        groups: ArrayLike | None = None,
     ) -> tuple[Array, Array] | Array:
         """The distances and ids of the rows within the radius: (m,) each, of an array for a query.
 
@@ -81,10 +98,11 @@ class RadiusQueries(NeighborsEstimator):
         Args:
             radius: A number, or (m,) with one for each query. By default the estimator's.
             sort_results: Give the nearest first. Otherwise they are in the order of the rows.
+            groups: With `X=None`, each training row's group. Its neighbours come from the others.
         """
         if sort_results and not return_distance:
             raise ValueError("With sort_results=True, return_distance must be True.")
-        starts, rows, distances = self._snapshot()._graph(X, radius, sort_results)
+        starts, rows, distances = self._snapshot()._graph(X, radius, sort_results, groups)
         if return_distance:
             return by_query(distances, starts), by_query(rows, starts)
         return by_query(rows, starts)
@@ -95,11 +113,13 @@ class RadiusQueries(NeighborsEstimator):
         radius: ArrayLike | None = None,
         mode: str = "connectivity",
         sort_results: bool = False,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Any:
         """`radius_neighbors` as a sparse matrix with a column for each id: of 1s, or distances."""
         require_choice("mode", mode, MODES)
         model = self._snapshot()
-        return _matrix(model._graph(X, radius, sort_results), model, mode)
+        return _matrix(model._graph(X, radius, sort_results, groups), model, mode)
 
     def _check_arguments(self) -> None:
         if not is_nonnegative(self.radius):
@@ -116,9 +136,13 @@ class RadiusQueries(NeighborsEstimator):
         return graph
 
     def _graph(
-        self, X: ArrayLike | None, radius: ArrayLike | None, nearest_first: bool
+        self,
+        X: ArrayLike | None,
+        radius: ArrayLike | None,
+        nearest_first: bool,
+        groups: ArrayLike | None,
     ) -> RadiusGraph:
-        graph = self._within(self._queries(X), radius)
+        graph = self._within(self._queries(X, groups=groups), radius)
         graph = graph._replace(rows=self.index_.searcher.ids.at(graph.rows))
         if nearest_first:
             return graph

@@ -71,10 +71,10 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         self._fit_examples(X, y)
         return self
 
-    def predict(self, X: ArrayLike | None) -> Array:
+    def predict(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Array:
         """(m,) or (m, outputs); see `on_tie` and `outlier_label`. `X=None` is leave-one-out."""
         model = self._snapshot()
-        graph, tallies = model._tallies(X)
+        graph, tallies = model._tallies(X, groups)
         outliers, fallback_codes = model._outliers(graph)
         for tally, codes in zip(tallies, fallback_codes, strict=False):
             lowest, nearest, tied = tally.leaders
@@ -87,13 +87,13 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
                 columns[output] = np.where(outliers, labels[-1:], labels[:-1])
         return join_outputs(columns)
 
-    def predict_proba(self, X: ArrayLike | None) -> Any:
+    def predict_proba(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Any:
         """(m, n_classes) Shares of the vote, or for several outputs a list of such arrays.
 
         An outlier's vote goes to its `outlier_label`. If that is not a class, its shares are 0.
         """
         model = self._snapshot()
-        graph, tallies = model._tallies(X)
+        graph, tallies = model._tallies(X, groups)
         outliers, fallback_codes = model._outliers(graph)
         outputs = [tally.shares() for tally in tallies]
         for shares, codes in zip(outputs, fallback_codes, strict=False):
@@ -101,14 +101,14 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
                 shares[outliers.nonzero()[0][:, None], codes] = 1 / len(codes)
         return one_or_all(outputs)
 
-    def decide(self, X: ArrayLike | None) -> Any:
+    def decide(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Any:
         """`Decisions`, or for several outputs a list of them. `X=None` is leave-one-out.
 
         An outlier has the label None and no votes, whatever `outlier_label` is. A radius leaves no
         choice of rows, so all is `determined`, unless a function gives one distance two weights.
         """
         model = self._snapshot()
-        (starts, rows, distances), tallies = model._tallies(X)
+        (starts, rows, distances), tallies = model._tallies(X, groups)
         found = by_query(model.index_.searcher.ids.at(rows), starts), by_query(distances, starts)
         determined, outputs = ~tallies[0].voters.depends_on_order(), []
         for tally, classes in zip(tallies, model._classes(), strict=True):
@@ -123,8 +123,10 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         lowest = fallbacks and [labels[0] for labels in fallbacks]
         return {"_fallbacks": fallbacks, "outlier_label_": lowest}
 
-    def _tallies(self, X: ArrayLike | None) -> tuple[RadiusGraph, list[Tally]]:
-        queries = self._queries(X)
+    def _tallies(
+        self, X: ArrayLike | None, groups: ArrayLike | None
+    ) -> tuple[RadiusGraph, list[Tally]]:
+        queries = self._queries(X, groups=groups)
         graph = self._within(queries)
         return graph, self._model.tally(queries, graph, weighting(self.weights))
 

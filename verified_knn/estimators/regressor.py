@@ -115,10 +115,10 @@ class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
         self.n_neighbors = n_neighbors
         self.weights = weights
 
-    def predict(self, X: ArrayLike | None) -> Array:
+    def predict(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Array:
         """(m,) or (m, outputs). `X=None` is leave-one-out."""
         model = self._snapshot()
-        queries = model._queries(X)
+        queries = model._queries_for(X, self.n_neighbors, groups)
         return model._means(queries, model.index_.searcher.nearest(queries, self.n_neighbors))
 
 
@@ -151,10 +151,10 @@ class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
         self.radius = radius
         self.weights = weights
 
-    def predict(self, X: ArrayLike | None) -> Array:
+    def predict(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Array:
         """(m,) or (m, outputs). NaN, with a warning, where no row is within the radius."""
         model = self._snapshot()
-        queries = model._queries(X)
+        queries = model._queries(X, groups=groups)
         graph = model._within(queries)
         means = model._means(queries, graph)
         if (alone := np.diff(graph.starts) == 0).any():

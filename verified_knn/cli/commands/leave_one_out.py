@@ -13,9 +13,9 @@ from verified_knn.engine.internal import (
     METRICS,
     Model,
     Nearest,
+    OwnRows,
     RowClasses,
     Searcher,
-    Table,
     read_training,
 )
 from verified_knn.tables.dataset import Dataset
@@ -47,7 +47,7 @@ def _score_classes(
     answers = {model: np.empty(len(train), np.min_scalar_type(-n_classes)) for model in models}
     for searcher, run in runs:
         voter = Model(searcher, [RowClasses(codes, n_classes)])
-        for rows, queries, found in _searches(voter, searcher.table, run):
+        for rows, queries, found in _searches(voter, len(searcher), run):
             for model in run:
                 [outcome] = voter.outcomes(queries, found.first(model.k), model.weighted)
                 leaders, place = outcome.tally.leaders, f"With k = {model.k}, {train.sheet.path}"
@@ -64,7 +64,7 @@ def _score_targets(
     scores = {model: TargetScore() for model in models}
     for searcher, run in runs:
         averager = Model(searcher)
-        for rows, queries, found in _searches(averager, searcher.table, run):
+        for rows, queries, found in _searches(averager, len(searcher), run):
             for model in run:
                 means = averager.means(queries, found.first(model.k), model.weighted, train.y)
                 scores[model].add_answers(means, train.y[rows])
@@ -72,14 +72,14 @@ def _score_targets(
 
 
 def _searches(
-    among: Model, table: Table, run: list[ModelDescription]
-) -> Iterator[tuple[slice, Table, Nearest]]:
-    """Yield each batch of the table's rows, with enough other rows near each for the whole run."""
+    among: Model, size: int, run: list[ModelDescription]
+) -> Iterator[tuple[slice, OwnRows, Nearest]]:
+    """Yield each batch of the `size` rows, with enough other rows near each for the whole run."""
     most = max(model.k for model in run)
-    size, step = len(table), max(1, min(BATCH_SIZE, BATCH_NEIGHBORS // most))
+    step = max(1, min(BATCH_SIZE, BATCH_NEIGHBORS // most))
     with progress("Evaluating") as report:
         for start in range(0, size, step):
             report(start, size)
             rows = slice(start, min(start + step, size))
-            queries = table[rows]
-            yield rows, queries, among.search(queries, most, np.arange(rows.start, rows.stop))
+            queries = OwnRows(np.arange(rows.start, rows.stop))
+            yield rows, queries, among.search(queries, most)

@@ -355,7 +355,11 @@ def _cosines(
         row, query = row_of(points, candidates.points[at]), owners[at]
         xs, itemsize, first = points.memory, points.itemsize, row * dim
         qs, query_first = queries.memory, query * dim
-        soon = row_of(points, candidates.points[turn[min(i + _AHEAD, last)]]) * points.row_stride * itemsize
+        soon = (
+            row_of(points, candidates.points[turn[min(i + _AHEAD, last)]])
+            * points.row_stride
+            * itemsize
+        )
         if not is_direct:
             dim = read_point(points, candidates.points[at], queries, query, x)
             read_query(queries, query, dim, q)

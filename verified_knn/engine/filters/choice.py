@@ -42,7 +42,8 @@ _RESCORE_COST, _FETCH_COST = (20, 0.11), 0.036  # the last is for each byte
 _INT8_ERROR, _INT16_ERROR = 0.045, 0.003
 _FEWEST_FOR_BYTES, _TRIED = 1024, 256
 # Of scanning a cell in 8 bits: for a query in a batch, and for one that waits for memory.
-_CELL_COST, _LONE_CELL_COST = 0.005, 0.03
+_CELL_COST, _LONE_CELL_COST = 0.003, 0.02
+_PROJECTING_COST = 3e7, 2.0  # a third of the real one: for the trial, and for each cell
 _FEWEST_CELLS_TO_PROJECT, _MOST_PROJECTED, _FEW_QUERIES = 2**22, 4096, 2
 _forced_precision = ContextVar("precision", default="")
 _forced_projection = ContextVar("projection", default=False)
@@ -113,9 +114,21 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
 
 
 def scorings_saved(stored: Stored, n: int, dim: int, m: int) -> float:
-    """How many points each of m queries can score in doubles, in place of scanning (n, dim) cells."""
-    scanning = n * dim * max(_CELL_COST, _LONE_CELL_COST / m)
-    return scanning / (_RESCORE_COST[0] + stored.dim * _scoring_cost(stored))
+    """How many points each of m queries can score in doubles, in place of a scan of (n, dim)."""
+    return scanning_cost(n * dim, m) / m / (_RESCORE_COST[0] + stored.dim * _scoring_cost(stored))
+
+
+def scanning_cost(cells: int, m: int) -> float:
+    """About the nanoseconds in which m queries scan so many cells."""
+    return cells * max(m * _CELL_COST, _LONE_CELL_COST)
+
+
+def is_time_to_project(cells: int, spent: float, m: int) -> bool:
+    """Whether to try a projection, with `spent` on earlier scans and m queries about to come.
+
+    The trial may find nothing, so a first call pays for it only if it is itself far longer.
+    """
+    return spent + scanning_cost(cells, m) / 16 > _PROJECTING_COST[0] + cells * _PROJECTING_COST[1]
 
 
 def may_project(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -> bool:

@@ -26,7 +26,9 @@ from verified_knn.engine.filters.candidates import (
 from verified_knn.engine.filters.choice import (
     choose_precision,
     choose_projection,
+    is_time_to_project,
     may_project,
+    scanning_cost,
     scorings_saved,
 )
 from verified_knn.engine.filters.pending import (
@@ -50,7 +52,7 @@ from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE, Precision
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, Singles
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import bind, kernel
+from verified_knn.engine.runtime.jit import bind, compiling, kernel
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import first_bit, splat_like
 from verified_knn.engine.table.stored import CACHED_BYTES, Stored
@@ -102,9 +104,22 @@ class Scan:
         spans = enumerate(pairwise([0, *np.bincount(homes).cumsum().tolist()]))
         self._regions = {home: self._region(a, b) for home, (a, b) in spans if a < b}
         self._projected: dict[int, Region] = {}  # the same, with those projected that gain by it
+        self._spent, self._is_tried = 0.0, False  # on scans, and whether `project` has run
+
+    def expect(self, m: int) -> None:
+        """Note that m queries are about to come, and `project` once enough have."""
+        if not self._is_tried:
+            cells = len(self.order) * self._stored.dim
+            if is_time_to_project(cells, self._spent, m):
+                with compiling(True):
+                    self.project()
+            self._spent += scanning_cost(cells, m)
 
     def project(self) -> None:
         """Keep the points in fewer coordinates too, if a trial finds that queries gain by it."""
+        if self._is_tried:
+            return
+        self._is_tried = True
         stored, projected = self._stored, dict(self._regions)
         for home, (first, size, quantizer, *_) in self._regions.items():
             rows = stored.rows[first : first + size]
@@ -130,7 +145,11 @@ class Scan:
                 passes[key] = _Pass(region, may_guess, *job, binder=bind)
             return passes[key]
 
-        return partial(self._collect, queries, ids, request, out, kept)
+        def collect() -> None:
+            self.expect(1)
+            self._collect(queries, ids, request, out, kept)
+
+        return collect
 
     def _collect(
         self,

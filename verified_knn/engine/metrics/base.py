@@ -29,6 +29,7 @@ class Metric(CompileTime, ABC):
         power: What the exact stage estimates is the length to this power.
         overlap: For sparse data, compiled: by how much a score falls when two coordinates are in
             one column, rather than in two. It may round once. Without it, the data is made dense.
+        is_own_nearest: Whether no row is nearer to a row than it is to itself.
         rounds_up: Whether `to_distance` rounds up, or else to the nearest double.
         to_distance: From lengths and the number of columns, to the distances that are reported.
         to_length: From a radius and the number of columns, to its exact length. None where a
@@ -41,6 +42,7 @@ class Metric(CompileTime, ABC):
     degree: Literal[0, 1] = 1
     power: Literal[1, 2] = 1
     overlap: Callable[[float, float], float] | None
+    is_own_nearest: bool = True
     rounds_up: bool = True
     to_distance: Callable[[Floats, int], Floats] = lambda lengths, dim: lengths
     to_length: Callable[[Fraction, int], Fraction] | None = None

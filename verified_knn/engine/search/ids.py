@@ -69,18 +69,43 @@ class RowIds:
             return self._positions.take(slots)
         return slots - self.gone.searchsorted(slots)
 
-    def read(self, given: Any) -> Ints:
+    def read(self, given: Any, name: str | None = None) -> Ints:
         """The slots of one id or any collection of them, each once and rising.
 
-        Raises a ValueError unless every id is that of a living row.
+        Raises a ValueError unless every id is that of a living row. `name` is the argument's, if
+        the ids are not those of a change.
         """
-        ids = _read_ids(given, self.next_id)
+        ids = _read_ids(given, self.next_id, name)
+        if self.next_id == self.living:
+            return ids
+        slots, is_living = self._find(ids)
+        if not is_living.all():
+            raise _unknown_id(int(ids[is_living.argmin()]), self.next_id, name)
+        return slots
+
+    def read_allowed(self, given: Any) -> Ints:
+        """`read`, which also takes a Boolean mask by id, and passes over the removed rows in it."""
+        if isinstance(given, list | tuple) and given and isinstance(given[0], bool | np.bool_):
+            given = np.array(given) if np.array(given).dtype == bool else given
+        require_unmasked(given, "allowed")
+        if not hasattr(given, "__array__") or (mask := np.asarray(given)).dtype != bool:
+            return self.read(given, "allowed")
+        if mask.shape != (self.next_id,):
+            raise ValueError(
+                f"allowed is a Boolean mask of shape {mask.shape}, but needs one entry for each of "
+                f"the {self.next_id:,} ids given out so far."
+            )
+        if self.next_id == self.living:
+            return mask.nonzero()[0]
+        slots, is_living = self._find(mask.nonzero()[0])
+        return slots[is_living]
+
+    def _find(self, ids: Ints) -> tuple[Ints, Bools]:
+        """The slots of ids that have been given out, and whether their rows are living."""
         slots, is_listed = find(self._listed, ids)
         is_later = ids - self._shift >= len(self._listed)
         slots[is_later] = ids[is_later] - self._shift
-        if len(unknown := ids[~(is_listed | is_later) | find(self.gone, slots)[1]]):
-            raise _unknown_id(int(unknown[0]), self.next_id)
-        return slots
+        return slots, (is_listed | is_later) & ~find(self.gone, slots)[1]
 
     @cached_property
     def _living_before_gone(self) -> Ints:
@@ -99,10 +124,12 @@ class RowIds:
 def find(rising: Ints, wanted: Ints) -> tuple[Ints, Bools]:
     """Where each of `wanted` is in `rising`, and whether it is there."""
     places = rising.searchsorted(wanted)
-    return places, places < rising.searchsorted(wanted, "right")
+    if len(rising) == 0:
+        return places, np.zeros(wanted.shape, bool)
+    return places, rising.take(places, mode="clip") == wanted
 
 
-def _read_ids(given: Any, next_id: int) -> Ints:
+def _read_ids(given: Any, next_id: int, name: str | None) -> Ints:
     require_unmasked(given, "the ids")
     if isinstance(given, Iterable) and not hasattr(given, "__array__"):
         # Through objects, since numpy would read True as 1 beside a number.
@@ -115,16 +142,20 @@ def _read_ids(given: Any, next_id: int) -> Ints:
                 raise ValueError(
                     f"An id must be a whole number, but {brief(each)} was given.{advice}"
                 )
-    if len(unknown := ids[(ids < 0) | (ids >= next_id)] if len(ids) else ids):
-        raise _unknown_id(int(unknown[0]), next_id)
-    ids = np.sort(ids.astype(np.int64))
-    return ids[np.diff(ids, prepend=-1) > 0]
+    if not (ids[1:] > ids[:-1]).all():
+        ids = np.sort(ids)
+        ids = ids[np.append(True, ids[1:] != ids[:-1])]
+    if len(ids) and (ids[0] < 0 or ids[-1] >= next_id):
+        raise _unknown_id(int(ids[(ids < 0) | (ids >= next_id)][0]), next_id, name)
+    return ids.astype(np.int64)
 
 
-def _unknown_id(given: int, next_id: int) -> ValueError:
+def _unknown_id(given: int, next_id: int, name: str | None) -> ValueError:
     cause = (
         "it has been removed"
         if 0 <= given < next_id
         else f"the ids given out so far are 0 to {next_id - 1}"
     )
+    if name is not None:
+        return ValueError(f"{name} has the id {brief(given)}, which is no row's: {cause}.")
     return ValueError(f"No row has the id {brief(given)}: {cause}. Nothing was changed.")

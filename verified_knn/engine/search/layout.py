@@ -189,7 +189,7 @@ class Layout(ABC):
         at = spans(first, stop)
         return np.arange(len(points)).repeat(stop - first), table.labels[at], table.counts[at]
 
-    def _point_of_rows(self) -> Ints:
+    def point_of_rows(self) -> Ints:
         if "points" not in self._shared:
             self._shared["points"] = self.groups.point_of_rows()
         return self._shared["points"]  # type: ignore[no-any-return]

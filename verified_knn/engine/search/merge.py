@@ -43,6 +43,13 @@ class Whole(NamedTuple):
             scores, _ = exact_scores(self.metric, points[fetched.searchsorted(lists[i])], query)
             yield [Surd(*self.metric.length_of(score)) for score in scores]
 
+    def levels(self, queries: Rows, owners: Ints, rows: Ints) -> Ints:
+        """`exact_levels` of some rows, each from the query in `owners`, which must not fall."""
+        fetched, chosen = np.unique(rows, return_inverse=True)
+        starts = np.diff(owners, prepend=-1, append=-1).nonzero()[0]
+        asking = queries[owners[starts[:-1]]]
+        return exact_levels(self.metric, self.fetch(fetched), asking, starts, chosen)
+
 
 class _Entries(NamedTuple):
     """Listed rows, by query and then by reported distance. Each part's stay in their order."""
@@ -57,7 +64,7 @@ def merge_nearest(parts: Sequence[Nearest], K: int, whole: Whole, queries: Rows)
     """What one search of all the parts would find. It has levels, labels or ties if they have.
 
     Each part lists its K first rows, or else all that it has within the K-th distance of the
-    whole. A distance of NaN pads a short list.
+    whole. A distance of NaN pads a short list, here and in the answer.
     """
     m, widths = len(queries), [part.rows.shape[1] for part in parts]
     require_memory(_ENTRY_BYTES * m * sum(widths), f"merging the neighbours of {m:,} queries")
@@ -68,8 +75,9 @@ def merge_nearest(parts: Sequence[Nearest], K: int, whole: Whole, queries: Rows)
     distances, rows, levels, labels = tables
     columns = distances.argsort(axis=1, kind="stable")  # NaN sorts last
     offsets = sum(widths) * np.arange(m)[:, None]
-    if sum(widths) < K or np.isnan(kth := distances.take(columns[:, K - 1 : K] + offsets)).any():
+    if sum(widths) < K:
         raise ValueError(f"The parts list fewer than the {K:,} rows that are wanted.")
+    kth = np.fmin(distances.take(columns[:, K - 1 : K] + offsets), np.inf)
     columns = columns[:, : (distances <= kth).sum(axis=1).max(initial=K)]
     cells = columns + offsets  # for each query, where its entries are in the tables
     distances = distances.take(cells)
@@ -151,9 +159,6 @@ def _settle(entries: _Entries, whole: Whole, queries: Rows) -> tuple[Ints, Ints,
     places = is_open[runs].nonzero()[0]
     ranks, is_unsure = np.zeros(len(places), np.int64), distances[places] > 0
     if len(asked := places[is_unsure]):
-        fetched, chosen = np.unique(rows[asked], return_inverse=True)
-        starts = np.diff(owners[asked], prepend=-1, append=-1).nonzero()[0]
-        asking = queries[owners[asked[starts[:-1]]]]
-        ranks[is_unsure] = exact_levels(whole.metric, whole.fetch(fetched), asking, starts, chosen)
+        ranks[is_unsure] = whole.levels(queries, owners[asked], rows[asked])
     order = np.lexsort((rows[places], ranks, runs[places]))
     return places, places[order], ranks[order]

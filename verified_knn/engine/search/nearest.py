@@ -91,34 +91,45 @@ class Nearest(NamedTuple):
             ties = add_ties(dropped, ties.only(levels[:, -1] == levels[:, K - 1]))
         return self._select(lambda table: table[:, :K].copy(), ties)
 
-    def without(self, own: Ints, labels: Array | None = None) -> "Nearest":
-        """The K - 1 nearest other rows, where query i is the row `own[i]`.
+    def only(self, is_kept: Bools, K: int) -> "Nearest":
+        """The first K of the rows that are kept. Each list must have so many.
 
-        If ties were counted, `labels` must be those that the search was given.
+        The rows that were counted beyond a list all stay counted, if they tie with its new last.
         """
-        (m, K), ties = self.rows.shape, self.ties
-        require_memory(18 * m * K, f"leaving each of {m:,} rows out of its own neighbours")
-        others = self.rows != own[:, None]
-        # A row with K earlier twins is beyond its own list, and the last of them takes its place.
-        unlisted = others.all(axis=1).nonzero()[0]
-        others[unlisted, -1] = False
-        if ties is not None and len(unlisted):
-            assert labels is not None
-            ones, last = np.ones_like(unlisted), labels[self.rows[unlisted, -1]]
-            ties = add_ties(ties, (unlisted, last, ones), (unlisted, labels[own[unlisted]], -ones))
-        found = self._select(lambda table: table[others].reshape(m, K - 1), ties)
-        # No row is nearer to a row than itself.
-        return found._replace(levels=None if found.levels is None else (found.levels - 1).clip(0))
+        m, ties = len(self.rows), self.ties
+        require_memory(24 * self.rows.size, f"leaving each of {m:,} rows out of its own neighbours")
+        is_first = is_kept & (is_kept.cumsum(axis=1, dtype=np.int32) <= K)
+        found = self._select(lambda table: table[is_first].reshape(m, K), None)
+        if self.levels is None or found.levels is None:
+            return found
+        if ties is not None and self.labels is not None:
+            is_level = self.levels == found.levels[:, -1:]
+            at, columns = (is_level & is_kept & ~is_first).nonzero()
+            dropped = at, self.labels[at, columns], np.ones_like(at)
+            ties = add_ties(dropped, ties.only(is_level[:, -1]))
+        levels = levels_from(found.levels[:, 1:] != found.levels[:, :-1])
+        return found._replace(levels=levels, ties=ties)
+
+    def padded(self, K: int) -> "Nearest":
+        """With K entries in each list. An added one has the distance NaN, and row and label 0."""
+        if (more := K - self.rows.shape[1]) == 0:
+            return self
+        require_memory(20 * len(self.rows) * K, f"{K:,} neighbours for {len(self.rows):,} queries")
+        found = self._select(lambda table: np.pad(table, ((0, 0), (0, more))), self.ties)
+        found.distances[:, K - more :] = np.nan
+        if found.levels is not None:
+            found.levels[:, K - more :] = np.arange(K - more, K)
+        return found
 
     def take(self, queries: Ints) -> "Nearest":
-        """The answers to these queries, whose numbers must rise."""
-        if len(queries) == len(self.rows):
+        """The answers to these distinct queries."""
+        if len(queries) == len(self.rows) and (queries[1:] > queries[:-1]).all():
             return self
         if (ties := self.ties) is not None:
-            kept = np.zeros(len(self.rows), bool)
-            kept[queries] = True
-            ties = ties.only(kept)
-            ties = ties._replace(queries=queries.searchsorted(ties.queries))
+            places = np.full(len(self.rows), -1)
+            places[queries] = np.arange(len(queries))
+            ties = ties.only(places >= 0)
+            ties = count_ties(places[ties.queries], ties.labels, ties.counts)
         return self._select(lambda table: table.take(queries, axis=0), ties)
 
     def put(self, queries: Ints, better: "Nearest") -> "Nearest":

@@ -143,7 +143,8 @@ class Part:
     def project(self) -> None:
         """Let a compiled scan keep its points in fewer coordinates too, if queries gain by it."""
         if (layout := self._unmasked.get(True)) is not None and isinstance(layout.filter, Scan):
-            layout.filter.project()
+            with compiling(True):
+                layout.filter.project()
 
     def nearest(
         self,

@@ -14,6 +14,7 @@ from verified_knn.engine.exact.stage import Block
 from verified_knn.engine.filters.candidates import FLOOR, OVERFLOWED, UNBOUNDED, Candidates, Request
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.plain import dense_scores
+from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, pieces
 from verified_knn.engine.runtime.interrupts import stop_if_abandoned, thread_map
 from verified_knn.engine.search.layout import Layout, Placed
@@ -45,6 +46,8 @@ class Pipeline(NamedTuple):
     ) -> None:
         """Filter these queries, or all of them. The other arguments are those of a `Request`."""
         search, m = self.layout.filter, len(self.placed.pairs.queries)
+        if isinstance(search, Scan):
+            search.expect(m if ids is None else len(ids))
         room = 4 * self.needed + search.spare_room
         request = Request(wanted, margin, limits, self.layout.groups.sizes, room, by_row)
         if m < MANY_QUERIES and self.threads == 1:

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,16 +13,19 @@ from verified_knn.engine.runtime.arrays import Array, Floats, Ints
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.ids import RowIds
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, add_ties, count_ties, levels_from
+from verified_knn.engine.search.own_rows import OwnRows
 from verified_knn.engine.search.radius import RadiusGraph, read_radii
 from verified_knn.engine.table.convert import exact
 from verified_knn.engine.table.distances import Block, Distances
+
+Queries: TypeAlias = Distances | OwnRows | None
 
 
 class PrecomputedSearcher:
     """`Searcher` for given distances. A row whose distance is missing is never a neighbour.
 
-    Queries are their `Distances` to the training rows. None is leave-one-out, which takes the
-    distances `between` the training rows and passes over each row's own.
+    Queries are their `Distances` to the training rows. None, or `OwnRows` of all the rows, is
+    leave-one-out, which takes the distances `between` the training rows.
     """
 
     def __init__(self, between: Distances, ids: RowIds | None = None) -> None:
@@ -33,20 +36,20 @@ class PrecomputedSearcher:
 
     def nearest(
         self,
-        queries: Distances | None,
+        queries: Queries,
         K: int,
         labels: Array | None = None,
         with_distances: bool = True,
         with_levels: bool = False,
     ) -> Nearest:
-        m = len(self._source(queries))
-        K = require_neighbor_count(K, len(self), queries is None)
+        source, own = self._source(queries)
+        m, K = len(source), require_neighbor_count(K, len(self), own is not None)
         require_memory(16 * m * K, f"{K:,} neighbours for each of {m:,} queries")
         distances, rows = np.empty((m, K)), np.empty((m, K), np.int64)
         is_farther, ties = np.empty((m, K - 1), bool), [NO_TIES]
-        blocks = self._source(queries).nearest(K + (queries is None))
-        for unsorted in map(_without_own, blocks) if queries is None else blocks:
-            _require_enough(self._source(queries), unsorted, K, queries is None)
+        spare = 0 if own is None else min(int(own.sizes.max()), len(self) - K)
+        for unsorted in _apart(source.nearest(K + spare), own):
+            _require_enough(source, unsorted, K, own is not None)
             block, sizes = unsorted.nearest_first(), unsorted.sizes()
             chosen = (sizes.cumsum() - sizes)[:, None] + np.arange(K)
             values = block.values[chosen]
@@ -61,14 +64,13 @@ class PrecomputedSearcher:
             return Nearest(distances, rows, levels_from(is_farther) if with_levels else None)
         return Nearest(distances, rows, levels_from(is_farther), labels[rows], add_ties(*ties))
 
-    def within(self, queries: Distances | None, radius: Any, inclusive: bool) -> RadiusGraph:
-        m = len(self._source(queries))
-        given = read_radii(radius, m)
+    def within(self, queries: Queries, radius: Any, inclusive: bool) -> RadiusGraph:
+        source, own = self._source(queries)
+        given = read_radii(radius, m := len(source))
         radii, above = (np.broadcast_to(it, m) for it in (given.astype(object), _round_up(given)))
         starts = np.zeros(m + 1, np.int64)
         rows, distances, total = [np.empty(0, np.int64)], [np.empty(0)], 0
-        blocks = self._source(queries).within(above)
-        for block in map(_without_own, blocks) if queries is None else blocks:
+        for block in _apart(source.within(above), own):
             # Rounding up keeps the order, so only a distance that rounds as the radius does can
             # lie on either side of it.
             rounded, limits = _round_up(block.values), above[block.queries][block.owners]
@@ -85,21 +87,24 @@ class PrecomputedSearcher:
         return RadiusGraph(starts.cumsum(), np.concatenate(rows), np.concatenate(distances))
 
     def exact_distances(
-        self, queries: Distances | None, chosen: Sequence[int], lists: Sequence[Ints]
+        self, queries: Queries, chosen: Sequence[int], lists: Sequence[Ints]
     ) -> Iterator[list[Surd]]:
+        source, _ = self._source(queries)
         for i, rows in zip(chosen, lists, strict=True):
-            yield [Surd(exact(value)) for value in self._source(queries).at(i, rows).tolist()]
+            yield [Surd(exact(value)) for value in source.at(i, rows).tolist()]
 
     def warm_up(self) -> None:
         """Nothing here is compiled."""
 
-    def _source(self, queries: Distances | None) -> Distances:
-        return self.between if queries is None else queries
+    def _source(self, queries: Queries) -> tuple[Distances, OwnRows | None]:
+        queries = OwnRows(np.arange(len(self))) if queries is None else queries
+        return (self.between, queries) if isinstance(queries, OwnRows) else (queries, None)
 
 
-def _without_own(block: Block) -> Block:
-    """For leave-one-out: the block without the distance from each row to itself."""
-    return block.only(block.rows != block.owners + block.queries.start)
+def _apart(blocks: Iterator[Block], own: OwnRows | None) -> Iterator[Block]:
+    """Yield the blocks, for leave-one-out without the distances within each row's group."""
+    for it in blocks:
+        yield it if own is None else it.only(own.are_apart(it.owners + it.queries.start, it.rows))
 
 
 def _require_enough(source: Distances, block: Block, wanted: int, left_out: bool) -> None:

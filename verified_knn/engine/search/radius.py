@@ -122,7 +122,10 @@ class _Search:
 
     def __init__(self, layout: Layout, queries: Rows, balls: Balls) -> None:
         self._layout, self._queries, self._balls = layout, queries, balls
-        self.placed, (self._belows, self._aboves) = layout.place(queries), balls.between(len(queries))
+        self.placed, (self._belows, self._aboves) = (
+            layout.place(queries),
+            balls.between(len(queries)),
+        )
         self.sure = np.zeros(len(queries)) + layout.sure(self._belows, self.placed)
 
     def run(

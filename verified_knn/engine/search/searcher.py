@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -17,11 +17,12 @@ from verified_knn.engine.exact.integers import exact_scores, round_up
 from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.runtime.arguments import require_neighbor_count, thread_count
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.ids import RowIds, find
 from verified_knn.engine.search.merge import Whole, merge_nearest, merge_within, stack_graphs
-from verified_knn.engine.search.nearest import Nearest, stack_nearest
+from verified_knn.engine.search.nearest import Nearest, add_ties, stack_nearest
+from verified_knn.engine.search.own_rows import OwnRows
 from verified_knn.engine.search.part import Part
 from verified_knn.engine.search.radius import Balls, RadiusGraph, read_radii
 from verified_knn.engine.search.warm_up import warm_up
@@ -30,6 +31,8 @@ from verified_knn.engine.table.decimals import from_units
 from verified_knn.engine.table.join import join_tables, kind_of
 from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.table import Table
+
+Queries: TypeAlias = Table | OwnRows | None
 
 
 class BuildOptions(NamedTuple):
@@ -72,8 +75,8 @@ class _PartLabels:
 class Searcher:
     """The searches over the rows of an index, in the caller's units. Its rows never change.
 
-    Queries are a `Table` that its `schema` has read. None stands for the rows themselves, each
-    left out of its own answer. Answers name rows by position, and `ids.at` gives their ids.
+    Queries are a `Table` that its `schema` has read, or `OwnRows`. None stands for all the rows,
+    each left out of its own answer. Answers name rows by position, and `ids.at` gives their ids.
     """
 
     def __init__(
@@ -90,7 +93,7 @@ class Searcher:
         # What a length is divided by, where a distance is in the data's own units.
         self._denominator = table.denominator if metric.degree == 1 else None
         self._reports_lengths = self._denominator is None and metric.to_length is None
-        self._noun = "training rows"
+        self._noun, self._is_warm = "training rows", False
         part, n = Part(table.rows, metric, algorithm, leaf_size), len(table)
         original = None if table.original is None else table.original.copy()
         self._hold([_Member(part, None, original, kind_of(table.rows))], RowIds(n, n))
@@ -99,6 +102,13 @@ class Searcher:
         self._members, self.ids = sorted(members, key=lambda it: -len(it.part)), ids
         # The only part, if its rows are the positions.
         self._only = members[0].part if len(members) == 1 and len(ids.gone) == 0 else None
+        self._allowed: Ints | None = None  # the slots that a search may find, unless it is all
+        self._search(self._members)
+
+    def _search(self, members: list[_Member]) -> None:
+        self._searched, self._direct = members, None  # as `_only`, among the searched
+        if len(members) == 1 and members[0].slots is None and len(self.ids.gone) == 0:
+            self._direct = members[0].part
         # A part keeps what it has counted for as long as it is given the same object.
         self._labeled: tuple[Array | None, list[Any]] = None, []
 
@@ -133,76 +143,192 @@ class Searcher:
         return self._join([self._living(member) for member in self._members])[0]
 
     def warm_up(self) -> None:
-        """Compile every kernel that a search or a change could reach."""
+        """Do now, and at each change, all the compiling and building that a search could need."""
         warm_up(self.metric, isinstance(self._empty.rows, SparseRows))
+        self._is_warm = True
+        for part in self.parts:
+            part.project()
 
     # Searches
 
+    def among(self, allowed: Any, queries: Queries) -> Self:
+        """A searcher for these queries, which finds only the `allowed` ids or those in a mask."""
+        return self._among(
+            self.ids.read_allowed(allowed), len(self if queries is None else queries)
+        )
+
     def nearest(
         self,
-        queries: Table | None,
+        queries: Queries,
         K: int,
         labels: Array | None = None,
         with_distances: bool = True,
         with_levels: bool = False,
+        max_distance: Any = None,
     ) -> Nearest:
-        """The K first rows for each query, by (true distance, position).
+        """The K first rows for each query, by (true distance, position). NaN pads a short list.
 
         Args:
             labels: A whole number, 0 or more, for each position. With them the answer has levels,
                 labels and ties. Pass the same array each time, and never write to it.
             with_distances: If false the distances mean nothing, which can save much of the work.
+            max_distance: A radius, or one for each query. It does not go with `labels`.
         """
-        if queries is None or type(K) is not int or not 0 < K <= self.ids.living:
-            K = require_neighbor_count(K, len(self), queries is None, self._noun)
-        if queries is None:
-            asked = K + 1, labels, with_distances, with_levels
-            return stack_nearest(
-                [self.nearest(rows, *asked).without(own, labels) for own, rows in self._own_rows()]
-            )
-        rows, threads = queries.rows, self._threads(queries.rows)
-        if self._only is not None:
-            found = self._only.nearest(rows, K, threads, with_distances, with_levels, labels)
-        else:
-            with_lengths = with_distances or len(self._members) > 1
-            found = self._nearest_of_parts(rows, K, threads, with_lengths, with_levels, labels)
-        if self._reports_lengths or not with_distances:
-            return found
-        distances = self._report(found.distances, found.rows, rows, lambda at: at // K)
-        return found._replace(distances=distances)
+        if type(queries) is not Table or type(K) is not int or not 0 < K <= self.ids.living:
+            K = require_neighbor_count(K, len(self), not isinstance(queries, Table), self._noun)
+        balls = None
+        if max_distance is not None:
+            balls = self._balls(queries, max_distance, True, "max_distance")
+        if isinstance(queries, Table):
+            return self._nearest(queries.rows, K, labels, with_distances, with_levels, balls)
+        own, answers, order = self._own(queries), [], []
+        for run, table in self._tables_of(own):
+            for some, wanted, searched in own.batches(run, K):
+                rows = table.rows if len(some) == len(run) else table.rows[some - run[0]]
+                searcher = self if searched is None else self._among_positions(searched, len(some))
+                asked = labels, with_distances, with_levels, balls and balls.take(some)
+                found = searcher._nearest(rows, wanted, *asked)
+                if wanted > K:
+                    found = self._without_groups(found, K, own, some, rows, labels)
+                answers.append(found)
+                order.append(some)
+        return stack_nearest(answers).take(np.concatenate(order).argsort(kind="stable"))
 
-    def within(self, queries: Table | None, radius: Any, inclusive: bool) -> RadiusGraph:
+    def within(self, queries: Queries, radius: Any, inclusive: bool) -> RadiusGraph:
         """The rows within `radius`, which is one number or one for each query, nearest first."""
         balls = self._balls(queries, radius, inclusive)
-        if queries is not None:
+        if isinstance(queries, Table):
             return self._within(queries.rows, balls)
-        graphs = [self._within(table.rows, balls.take(own)) for own, table in self._own_rows()]
+        own = self._own(queries)
+        graphs = [self._within(table.rows, balls.take(run)) for run, table in self._tables_of(own)]
         starts, rows, distances = stack_graphs(graphs)
-        require_memory(17 * len(rows), "leaving each row out of its own neighbours")
-        sizes = np.diff(starts)
-        others = rows != np.arange(len(sizes)).repeat(sizes)
-        starts = np.concatenate([[0], np.maximum(sizes - 1, 0).cumsum()])
-        return RadiusGraph(starts, rows[others], distances[others])
+        require_memory(33 * len(rows), "leaving each row out of its own neighbours")
+        others = own.are_apart(np.arange(len(own)).repeat(np.diff(starts)), rows).nonzero()[0]
+        return RadiusGraph(others.searchsorted(starts), rows[others], distances[others])
 
-    def count_within(self, queries: Table | None, radius: Any, inclusive: bool) -> Ints:
+    def count_within(self, queries: Queries, radius: Any, inclusive: bool) -> Ints:
         """How many rows `within` would find for each query."""
         balls = self._balls(queries, radius, inclusive)
-        if queries is not None:
+        if isinstance(queries, Table):
             return self._count_within(queries.rows, balls)
-        counts = np.zeros(len(self), np.int64)
-        for own, table in self._own_rows():
-            counts[own] = np.maximum(self._count_within(table.rows, balls.take(own)) - 1, 0)
-        return counts
+        own = self._own(queries)
+        if own.groups is not None or not self.metric.is_own_nearest:
+            return np.diff(self.within(own, radius, inclusive).starts)
+        counts = np.zeros(len(own), np.int64)
+        for run, table in self._tables_of(own):
+            counts[run] = self._count_within(table.rows, balls.take(run))
+        return np.asarray(counts - (counts > 0) * self._is_searched(own.positions))
+
+    def pairs(self, own: OwnRows | None, radius: Any, inclusive: bool) -> Ints:
+        """(pairs, 2) The searched rows that are within one radius of each other, sorted."""
+        if np.ndim(radius):
+            raise ValueError(f"radius must be one number, but has shape {np.shape(radius)}.")
+        n, balls = len(self), self._balls(None, radius, inclusive)
+        own, keys = self._own(own), [np.empty(0, np.int64)]
+        own = OwnRows(own.positions[self._is_searched(own.positions)], own.groups)
+        for run, table in self._tables_of(own):
+            for member in self._searched:
+                queries, rows = member.part.list_within(
+                    table.rows, balls, self._threads(table.rows)
+                )
+                queries, rows = queries + run[0], self._positions(member, rows)
+                firsts = own.positions.take(queries)
+                is_pair = firsts < rows
+                if own.groups is not None:
+                    is_pair &= own.are_apart(queries, rows)
+                keys.append((firsts << n.bit_length() | rows).compress(is_pair))
+        found = np.sort(np.concatenate(keys))
+        return np.column_stack([found >> n.bit_length(), found & (2 ** n.bit_length() - 1)])
 
     def exact_distances(
-        self, queries: Table | None, chosen: Sequence[int], lists: Sequence[Ints]
+        self, queries: Queries, chosen: Sequence[int], lists: Sequence[Ints]
     ) -> Iterator[list[Surd]]:
         """Yield each chosen query's distances to the rows of its list, up to a common factor."""
-        asked = (
-            self._rows_at(np.array([i])) if queries is None else queries.rows[i : i + 1]
-            for i in chosen
+        if isinstance(queries, Table):
+            return self._whole.distances((queries.rows[i : i + 1] for i in chosen), lists)
+        positions = self._own(queries).positions
+        return self._whole.distances((self._rows_at(positions[i : i + 1]) for i in chosen), lists)
+
+    def _among(self, slots: Ints, m: int) -> Self:
+        """For m queries, to find only the living rows in these rising slots."""
+        view, searched = object.__new__(type(self)), []
+        for member in self._members:
+            if len(rows := slots if self._only is not None else member.rows_in(slots)):
+                part = member.part.only(rows)
+                if part.is_worth_copying(m):
+                    table = self._table_of(member)[rows]
+                    searched.append(self._build(table, member.slots_of(rows), member.kind))
+                else:
+                    searched.append(_Member(part, *member[1:]))
+        vars(view).update(vars(self), _allowed=slots)
+        view._search(
+            sorted(searched, key=lambda it: -len(it.part)) if len(searched) > 1 else searched
         )
-        return self._whole.distances(asked, lists)
+        return view
+
+    def _among_positions(self, positions: Ints, m: int) -> Self:
+        return self._among(self.ids.slots_at(positions[self._is_searched(positions)]), m)
+
+    def _is_searched(self, positions: Ints) -> Bools:
+        if self._allowed is None:
+            return np.ones(len(positions), bool)
+        return find(self._allowed, self.ids.slots_at(positions))[1]
+
+    def _nearest(
+        self,
+        queries: Rows,
+        K: int,
+        labels: Array | None,
+        with_distances: bool,
+        with_levels: bool,
+        balls: Balls | None,
+    ) -> Nearest:
+        threads, within = self._threads(queries), None
+        if balls is not None:
+            below, within = balls.between(len(queries))
+        if (part := self._direct) is not None:
+            wanted = min(K, len(part))
+            found = part.nearest(
+                queries, wanted, threads, with_distances, with_levels, labels, within
+            )
+        else:
+            with_lengths = with_distances or len(self._searched) > 1
+            asked = threads, with_lengths, with_levels, labels, within
+            found = self._nearest_of_parts(queries, K, *asked)
+        found = found.padded(K)
+        if balls is not None and within is not None:
+            lengths = found.distances
+            is_beyond = lengths > below[:, None]
+            # A length that was rounded up past the radius may truly be within it.
+            if len(unsure := (is_beyond & (lengths <= within[:, None])).any(axis=1).nonzero()[0]):
+                counts = self._count_within(queries[unsure], balls.take(unsure))
+                is_beyond[unsure] = np.arange(K) >= counts[:, None]
+            lengths[is_beyond] = np.nan
+        if self._reports_lengths or not with_distances:
+            return found
+        distances = self._report(found.distances, found.rows, queries, lambda at: at // K)
+        return found._replace(distances=distances)
+
+    def _without_groups(
+        self, found: Nearest, K: int, own: OwnRows, some: Ints, queries: Rows, labels: Array | None
+    ) -> Nearest:
+        """The K first rows outside each query's group, from lists that are long enough for that."""
+        others = found.only(own.are_apart(some[:, None], found.rows) | np.isnan(found.distances), K)
+        if others.ties is None or labels is None or len(others.ties.queries) == 0:
+            return others
+        # A row of the group that was not listed has been counted too, if it ties with the last.
+        assert found.ties is not None
+        crowded = np.intersect1d(found.ties.queries, others.ties.queries)
+        places, rows = own.left_out(some[crowded])
+        owners, keys = crowded[places], crowded[:, None] * len(self) + found.rows[crowded]
+        is_unlisted = ~np.isin(owners * len(self) + rows, keys)
+        if not is_unlisted.any():
+            return others
+        owners, rows = owners[is_unlisted], rows[is_unlisted]
+        both = np.column_stack([rows, others.rows[owners, -1]]).ravel()
+        levels = self._whole.levels(queries, owners.repeat(2), both)
+        counted = owners, labels[rows], -1 * (levels[::2] == levels[1::2])
+        return others._replace(ties=add_ties(others.ties, counted))
 
     def _nearest_of_parts(
         self,
@@ -212,13 +338,15 @@ class Searcher:
         with_lengths: bool,
         with_levels: bool,
         labels: Array | None,
+        within: Floats | None,
     ) -> Nearest:
         """Search the largest part, and merge each other one into the answers that it changes."""
         found: Nearest | None = None
-        for member, theirs in zip(self._members, self._by_part(labels), strict=True):
-            part, wanted = member.part, min(K, len(member.part))
-            kth = found.distances[:, -1].copy() if found and found.rows.shape[1] == K else None
-            more = part.nearest(queries, wanted, threads, with_lengths, with_levels, theirs, kth)
+        for member, theirs in zip(self._searched, self._by_part(labels), strict=True):
+            part, wanted, kth = member.part, min(K, len(member.part)), None
+            if found is not None and found.rows.shape[1] == K:
+                within = kth = np.fmin(found.distances[:, -1], np.inf if within is None else within)
+            more = part.nearest(queries, wanted, threads, with_lengths, with_levels, theirs, within)
             if kth is None:
                 met = np.arange(len(queries))
             elif len(met := (more.distances[:, 0] <= kth).nonzero()[0]) == 0:
@@ -229,21 +357,20 @@ class Searcher:
                 wanted = min(K, found.rows.shape[1] + wanted)
                 more = merge_nearest([found.take(met), more], wanted, self._whole, queries[met])
             found = more if found is None else found.put(met, more)
-        assert found is not None
-        return found
+        return found or Nearest(np.empty((len(queries), 0)), np.empty((len(queries), 0), np.int64))
 
     def _by_part(self, labels: Array | None) -> list[Any]:
         if labels is None:
-            return [None] * len(self._members)
+            return [None] * len(self._searched)
         known, views = self._labeled
         if known is not labels:
-            views = [_PartLabels(labels, member, self.ids) for member in self._members]
+            views = [_PartLabels(labels, member, self.ids) for member in self._searched]
             self._labeled = labels, views
         return views
 
     def _within(self, queries: Rows, balls: Balls) -> RadiusGraph:
         graphs, threads = [], self._threads(queries)
-        for member in self._members:
+        for member in self._searched:
             graph = member.part.within(queries, balls, threads)
             if len(graph.rows):
                 graphs.append(graph._replace(rows=self._positions(member, graph.rows)))
@@ -257,8 +384,8 @@ class Searcher:
 
     def _count_within(self, queries: Rows, balls: Balls) -> Ints:
         counts, threads = np.zeros(len(queries), np.int64), self._threads(queries)
-        for part in self.parts:
-            counts += part.count_within(queries, balls, threads)
+        for member in self._searched:
+            counts += member.part.count_within(queries, balls, threads)
         return counts
 
     def _positions(self, member: _Member, rows: Ints) -> Ints:
@@ -282,9 +409,9 @@ class Searcher:
             distances.flat[at] = round_up(self.metric, Fraction(score, unit))
         return distances
 
-    def _balls(self, queries: Table | None, radius: Any, inclusive: bool) -> Balls:
+    def _balls(self, queries: Queries, radius: Any, inclusive: bool, name: str = "radius") -> Balls:
         m, width = len(self if queries is None else queries), self._empty.shape[1]
-        balls = Balls(read_radii(radius, m, self._denominator), inclusive)
+        balls = Balls(read_radii(radius, m, self._denominator, name), inclusive)
         if (to_length := self.metric.to_length) is None:
             return balls
         lengths = [to_length(balls.radius(i), width) for i in range(len(balls.radii))]
@@ -353,6 +480,8 @@ class Searcher:
         changed = copy(self)
         changed._noun = "living rows"
         changed._hold(members, ids)
+        for part in changed.parts if self._is_warm else ():
+            part.project()
         return changed
 
     # Reading rows back
@@ -369,17 +498,20 @@ class Searcher:
                 pieces.append((Table(member.part.rows[rows]), member.slots_of(rows)))
         return self._join(pieces)[0].rows
 
-    def _own_rows(self) -> Iterator[tuple[Ints, Table]]:
-        """Yield the living rows with their positions, in order, in runs that are of one kind."""
-        kinds = [member.kind for member in self._members]
-        if len(set(kinds)) == 1:
-            yield np.arange(len(self)), self.table
-        elif kinds:
-            kind_at = np.empty(len(self), np.int64)
+    def _own(self, queries: OwnRows | None) -> OwnRows:
+        return OwnRows(np.arange(len(self))) if queries is None else queries
+
+    def _tables_of(self, own: OwnRows) -> Iterator[tuple[Ints, Table]]:
+        """Yield the numbers of the queries and their rows, in order, in runs of one kind."""
+        kinds, kind_at = [member.kind for member in self._members], np.zeros(len(self), np.int8)
+        if len(set(kinds)) > 1:
             for member in self._members:
                 kind_at[self._positions(member, member.living_rows())] = kinds.index(member.kind)
-            for start, stop in pairwise(np.diff(kind_at, prepend=-1, append=-1).nonzero()[0]):
-                yield (run := np.arange(start, stop)), Table(self._rows_at(run))
+        ends = np.diff(kind_at[own.positions], prepend=-1, append=-1).nonzero()[0]
+        for start, stop in pairwise(ends):
+            is_all = stop - start == len(self)
+            table = self.table if is_all else Table(self._rows_at(own.positions[start:stop]))
+            yield np.arange(start, stop), table
 
     def _table_of(self, member: _Member) -> Table:
         return self.schema.table(member.part.rows, member.original)
