@@ -131,7 +131,7 @@ def rank(
 def exact_levels(metric: Metric, points: Rows, queries: Rows, starts: Ints, chosen: Ints) -> Ints:
     """For each chosen point, how many distinct distances among its query's points are smaller.
 
-    Query i has the points `chosen[starts[i]:starts[i + 1]]`, and at least one.
+    Query i has the points `chosen[starts[i]:starts[i + 1]]`, at least one and none twice.
     """
     if isinstance(points, SparseRows) or isinstance(queries, SparseRows):
         points, queries = as_sparse(points), as_sparse(queries)

@@ -17,7 +17,7 @@ from verified_knn.engine.exact.integers import exact_scores
 from verified_knn.engine.exact.stage import exact_levels
 from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, Ties, add_ties, levels_from
 from verified_knn.engine.search.radius import RadiusGraph
@@ -44,11 +44,18 @@ class Whole(NamedTuple):
             yield [Surd(*self.metric.length_of(score)) for score in scores]
 
     def levels(self, queries: Rows, owners: Ints, rows: Ints) -> Ints:
-        """`exact_levels` of some rows, each from the query in `owners`, which must not fall."""
+        """`exact_levels` of distinct pairs of a query and a row. `owners` must not fall."""
         fetched, chosen = np.unique(rows, return_inverse=True)
         starts = np.diff(owners, prepend=-1, append=-1).nonzero()[0]
         asking = queries[owners[starts[:-1]]]
         return exact_levels(self.metric, self.fetch(fetched), asking, starts, chosen)
+
+    def are_level(self, queries: Rows, owners: Ints, rows: Ints, others: Ints) -> Bools:
+        """For pairs as in `levels`: whether the row is as far from query i as `others[i]` is."""
+        asking, firsts, lists = np.unique(owners, return_index=True, return_inverse=True)
+        listed = np.insert(owners, firsts, asking), np.insert(rows, firsts, others[asking])
+        levels, inserted = self.levels(queries, *listed), firsts + np.arange(len(firsts))
+        return np.asarray(np.delete(levels, inserted) == levels[inserted][lists])
 
 
 class _Entries(NamedTuple):

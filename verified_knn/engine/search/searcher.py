@@ -325,10 +325,8 @@ class Searcher:
         if not is_unlisted.any():
             return others
         owners, rows = owners[is_unlisted], rows[is_unlisted]
-        both = np.column_stack([rows, others.rows[owners, -1]]).ravel()
-        levels = self._whole.levels(queries, owners.repeat(2), both)
-        counted = owners, labels[rows], -1 * (levels[::2] == levels[1::2])
-        return others._replace(ties=add_ties(others.ties, counted))
+        is_tied = self._whole.are_level(queries, owners, rows, others.rows[:, -1])
+        return others._replace(ties=add_ties(others.ties, (owners, labels[rows], -1 * is_tied)))
 
     def _nearest_of_parts(
         self,
