@@ -1,6 +1,7 @@
 """Each library as `build(X, workload) -> search(Q)`, or None where it has no fit search."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import faiss
@@ -40,20 +41,39 @@ def with_napf(X: np.ndarray, job: Workload) -> Search:
 def with_faiss(X: np.ndarray, job: Workload) -> Search:
     index = faiss.IndexFlatL2(X.shape[1])
     index.add(X.astype(np.float32))
-    return lambda Q: index.search(Q.astype(np.float32), job.n_neighbors)
+    return lambda Q: index.search(Q.astype(np.float32, copy=False), job.n_neighbors)
 
 
 def with_sklearn(X: np.ndarray, job: Workload) -> Search:
     return NearestNeighbors(n_neighbors=job.n_neighbors, metric=job.metric).fit(X).kneighbors
 
 
+def with_panorama(X: np.ndarray, job: Workload) -> Search:
+    """faiss's exact index that prunes along principal axes (Ramani et al., 2025)."""
+    index, rows = faiss.index_factory(X.shape[1], f"PCA{X.shape[1]},FlatL2Panorama8"), X.astype("f")
+    index.train(rows[:50_000])
+    index.add(rows)
+    return lambda Q: index.search(Q.astype(np.float32, copy=False), job.n_neighbors)
+
+
+def with_intelex(X: np.ndarray, job: Workload) -> Search:
+    """In float32, where it is quickest."""
+    from sklearnex.neighbors import NearestNeighbors
+
+    model = NearestNeighbors(n_neighbors=job.n_neighbors, n_jobs=1).fit(X.astype(np.float32))
+    return lambda Q: model.kneighbors(Q.astype(np.float32, copy=False))
+
+
 def peers(job: Workload, dim: int) -> dict[str, Callable[[np.ndarray, Workload], Search]]:
     """Trees in high dimensions, and scans in low ones, take minutes and are left out."""
+    always = {"scikit-learn": with_sklearn}
+    if job.metric == "euclidean" and find_spec("sklearnex"):
+        always["intelex"] = with_intelex
     if dim > 16:
-        return {"faiss": with_faiss, "scikit-learn": with_sklearn}
+        return always | {"faiss": with_faiss}
     found = {"scipy": with_scipy, "pykdtree": with_pykdtree, "napf": with_napf}
     if job.metric != "euclidean":
         del found["pykdtree"]
     if job.metric == "chebyshev":
         del found["napf"]
-    return found | {"scikit-learn": with_sklearn}
+    return found | always
