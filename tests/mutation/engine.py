@@ -22,9 +22,9 @@ def only(words, *files, kernels=""):
 
 TIES = "_order _measure"
 SCORES = only("double_double_sound or flushed", EXACT_STAGE, kernels="_double_doubles")
-ANCHORED = only("anchored", EXACT_STAGE, SUMS, kernels="_squares _cosines")
+ANCHORED = only("anchored", EXACT_STAGE, SUMS, kernels="_squares _dots")
 COSINES = only(
-    "anchored_dot or cosine_estimate or unit_", EXACT_STAGE, kernels="_cosines _write_factors"
+    "anchored_dot or cosine_estimate or unit_", EXACT_STAGE, kernels="_dots _write_factors"
 )
 LENGTHS = only("length or adjacent", EXACT_STAGE, kernels="sort_by_estimates")
 ORDER = only("true_order or a_length_is or test_sums", EXACT_STAGE, SUMS, kernels=TIES)
@@ -65,7 +65,7 @@ TARGETS = {
             r"^(_add_axis|_read_gaps|_widen):|dropped \+ dropped": SCORES,
             r"^_(anchored_)?squares:.*(highs|two_sum|ERROR|2 \* score)": ANCHORED,
             r"^_add_(squares|products):": ANCHORED,
-            r"^(_cosine_distance|_root):|^_(cosines|write_factors):.*(anchor|_low|_LOW)": COSINES,
+            r"^(_cosine_distance|_root):|^_(dots|write_factors):.*(anchor|_low|_LOW)": COSINES,
         },
         "exact/sort.py": {
             r"^clear_gap:": only("clear_gap", EXACT_STAGE),

@@ -195,7 +195,7 @@ class ShardedSearcher:
     def _ask_within(
         self, method: str, queries: Table, radius: Any, inclusive: bool
     ) -> Iterator[tuple[Table, Sequence[Any]]]:
-        read_radii(radius, len(queries))  # for its checks
+        read_radii(radius, len(queries), is_signed=self.metric.is_signed)  # for its checks
         as_given = isinstance(radius, np.ndarray) or hasattr(radius, "to_numpy")
         radii = np.array(radius, None if as_given else object).reshape(-1)
         for batch in _batches(queries, _MERGED_BYTES * len(self.facts)):

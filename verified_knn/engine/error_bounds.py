@@ -31,6 +31,7 @@ def sparse_margin(dim: int) -> float:
 
 
 UNIT_MARGIN, UNIT_FLOOR = 1 + 2.0**-24, 2.0**-70  # cover the rounding of rows to norm 1
+PRODUCT_FLOOR = 2.0**-42  # covers the rounding of rows to a common scale, and of their extra axis
 
 QUANTIZED_CLAMP = 2.0**50  # keeps every single-precision number finite
 QUANTIZED_UNDERFLOW = 2.0**-90  # more than all that a quantized score can lose by being tiny

@@ -33,7 +33,7 @@ class KNNIndex:
 
     Neighbours are the first K rows by (true distance, id). The true distance is that of the
     values as stored, with no rounding. A reported distance is the true one rounded up, but a
-    Hamming distance is its nearest double, which as a radius stands for that share of the columns.
+    Hamming or Jaccard distance is its nearest double, which as a radius stands for that share.
 
     The rows of X have their row numbers as ids. `add` and `remove` change the rows, and each keeps
     its id. A call on another thread sees the index before a change or after it.
@@ -43,7 +43,8 @@ class KNNIndex:
             A sparse matrix stays sparse, except under "chebyshev".
             An `ExactArray` is read as written, and so are the queries then.
             If they are a data frame, a frame of queries must have the same columns in order.
-        metric: "euclidean", "manhattan", "chebyshev", "hamming" or "cosine".
+        metric: "euclidean", "manhattan", "chebyshev", "hamming", "cosine", "jaccard" (of the sets
+            of nonzero columns) or "inner_product", whose distance is -q·x and may be negative.
         n_jobs: Threads for each call; -1 is one for each core.
         algorithm: "kd_tree", "brute" or "auto". It never changes an answer.
         leaf_size: The most points in a leaf of the tree. It never changes an answer.

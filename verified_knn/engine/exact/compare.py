@@ -263,12 +263,12 @@ def _small_wholes(x: Floats, axis: int) -> int:
 
 
 @inline
-def _have_equal_dots(total: Ints, x: Floats, y: Floats, p: Floats, r: Floats, size: int) -> bool:
-    """Whether x·y = p·r, where y and r are equal on each axis on which x and p are."""
+def _sign_of_dots(total: Ints, x: Floats, y: Floats, p: Floats, r: Floats, size: int) -> int:
+    """The sign of x·y - p·r, where y and r are equal on each axis on which x and p are."""
     clear(total)
     _add_dot(total, 1, x, y, size, x, p, 0)
     _add_dot(total, -1, p, r, size, x, p, 0)
-    return sign_of(total) == 0
+    return sign_of(total)
 
 
 @step
@@ -340,7 +340,7 @@ def _compare_cosines(operands: Operands) -> int:
             return side
     # Most ties are of rows that differ on few axes, and have the same dot product and norm.
     total = sums[_TOTAL]
-    if _have_equal_dots(total, x, q, p, q, size) and _have_equal_dots(total, x, x, p, p, size):
+    if not (_sign_of_dots(total, x, q, p, q, size) or _sign_of_dots(total, x, x, p, p, size)):
         return 0
     if state[KNOWN] == UNKNOWN:
         state[KNOWN] = _write_key(sums[_OTHER], sums[_PIVOT_SQUARE], sums[_PIVOT_NORM], p, q, size)
@@ -400,7 +400,30 @@ def _measure_cosine(operands: Operands) -> tuple[float, float]:
     return _round_cosine((sums, sign), near)
 
 
+@inline
+def _compare_products(operands: Operands) -> int:
+    _, _, _, buffers, sums, state = operands
+    x, p, q, size, total = buffers[ROW], buffers[PIVOT], buffers[QUERY], state[SIZE], sums[_TOTAL]
+    state[CREDIT] -= size
+    return _sign_of_dots(total, p, q, x, q, size)
+
+
+@inline
+def _measure_product(operands: Operands) -> tuple[float, float]:
+    _, _, _, buffers, sums, state = operands
+    sign = _write_dot(sums[_TOTAL], buffers[ROW], buffers[QUERY], state[SIZE])
+    digits, exponent = top_digits(sums[_TOTAL])
+    below, above = _round_gaps((sums[_TOTAL], 1), math.ldexp(digits, exponent))
+    return (-above, 0.0 - below) if sign > 0 else (below, above)
+
+
 BY_GAPS = Arithmetic(name="gaps", compare=_compare_gaps, thin=_thin_gaps, measure=_measure_gaps)
 BY_COSINE = Arithmetic(
     name="cosine", compare=_compare_cosines, thin=_thin_cosines, measure=_measure_cosine
+)
+BY_PRODUCT = Arithmetic(
+    name="product",
+    compare=_compare_products,
+    thin=inline(lambda operands, points, listed, order, leads: len(order)),
+    measure=_measure_product,
 )

@@ -18,15 +18,18 @@ from verified_knn.engine.error_bounds import (
     CLAMP,
     CROSS_TERM_ERROR,
     FLUSH_ERROR,
+    HUGE,
     MAX_COLUMNS,
     TINY,
     anchored_error,
     cosine_error,
+    dot_error,
     flush_floor,
 )
 from verified_knn.engine.exact.ranking import ERROR, EVERY, Ranking
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
 from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.cosine import COSINE
 from verified_knn.engine.metrics.gaps import GapMetric, term
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
@@ -51,8 +54,10 @@ from verified_knn.engine.runtime.simd import (
     where,
 )
 from verified_knn.engine.table.stored import (
+    EXTRA,
     HIGH,
     LOW,
+    N_FACTORS,
     SCALE,
     SQUARE,
     SQUARE_LOW,
@@ -134,11 +139,16 @@ def _estimator(
     if is_dense and len(ids) > 1 and total > (n := len(points.rows)) > 0:  # fetch each row once
         homes = candidates.points[:total] // max(points.rows_in_cache, n // 2**16 + 1)
         turn = homes.astype(np.uint16).argsort(kind="stable")
-    size, is_gaps = max(points.longest, queries.longest), isinstance(metric, GapMetric)
-    run, error = (_squares, anchored_error(size)) if is_gaps else (_cosines, cosine_error(size))
+    size = max(points.longest, queries.longest)
+    run: Callable[..., None]
+    form: tuple[object, float]
+    if isinstance(metric, GapMetric):
+        run, form = _squares, (scale or 0.0, anchored_error(size))
+    else:
+        run, form = _dots, (metric, cosine_error(size) if metric is COSINE else dot_error(size))
     work = turn, new_buffers(2, points, queries), ranking.estimates
     step = WORK_A_CALL // (2 * size + 128) + 1
-    return run, (points, queries, scale or 0.0, error, owners, candidates, *work), step
+    return run, (points, queries, *form, owners, candidates, *work), step
 
 
 @kernel
@@ -333,10 +343,10 @@ def _add_products(highs: Lanes, lows: Lanes, a: Lanes, b: Lanes) -> tuple[Lanes,
 
 
 @kernel
-def _cosines(
+def _dots(
     points: Stored,
     queries: Stored,
-    scale: float,
+    metric: Metric,
     error: float,
     owners: Ints,
     candidates: Candidates,
@@ -346,7 +356,7 @@ def _cosines(
     start: int,
     stop: int,
 ) -> None:
-    """Estimate cosine distances. Four times the product of the two lengths is the anchor."""
+    """Estimate cosine distances or negated inner products, anchored on 4 ‖x‖ ‖q‖."""
     x, q, zero = buffers[0], buffers[1], splat(0.0)
     is_direct = len(points.starts) + len(points.rests) + len(queries.rests) == 0
     last = candidates.starts[-1] - 1
@@ -374,12 +384,23 @@ def _cosines(
             if is_zero == ALL_LANES:
                 is_zero = (u == zero) | (v == zero)
             highs, lows = _add_products(highs, lows, u * x_scale, v * q_scale)
+        dot, dot_low = two_sum(sum_of(highs - anchor), sum_of(lows))
         if is_zero == ALL_LANES:  # they share no axis
-            out[HIGH, at], out[LOW, at], out[ERROR, at] = 1.0, 0.0, 0.0
+            high, low, bound = 0.0 if metric.degree else 1.0, 0.0, 0.0
+        elif metric.degree:
+            high, low, bound = _negated(dot, dot_low, error * largest(anchor), a[SCALE] * b[SCALE])
         else:
-            dot, dot_low = two_sum(sum_of(highs - anchor), sum_of(lows))
-            out[HIGH, at], out[LOW, at] = _cosine_distance(dot, dot_low, a, b)
-            out[ERROR, at] = error if is_plain == ALL_LANES else np.inf
+            (high, low), bound = _cosine_distance(dot, dot_low, a, b), error
+        out[HIGH, at], out[LOW, at] = high, low
+        out[ERROR, at] = bound if is_plain == ALL_LANES or bound == 0 else np.inf
+
+
+@inline
+def _negated(dot: float, dot_low: float, error: float, scale: float) -> tuple[float, float, float]:
+    """-q·x and its error bound, from an estimate of q·x times `scale`, a power of two."""
+    if not TINY <= scale <= HUGE:
+        return 0.0, 0.0, np.inf
+    return -dot / scale, -dot_low / scale, 2 * error / scale  # which covers any underflow
 
 
 @inline
@@ -403,7 +424,7 @@ def _root(square: float, square_low: float) -> tuple[float, float]:
 
 def with_factors(stored: Stored, count: int) -> Stored:
     """The same table, of so many rows, with its `factors`."""
-    factors, step = np.empty((count, 5)), WORK_A_CALL // (8 * stored.longest + 256) + 1
+    factors, step = np.empty((count, N_FACTORS)), WORK_A_CALL // (8 * stored.longest + 256) + 1
     for start in range(0, max(count, 1), step):
         _write_factors(stored, start, min(start + step, count), factors)
     return stored._replace(factors=factors)
@@ -416,13 +437,14 @@ def bind_factors(stored: Stored) -> Callable[[], object]:
 
 def plain_factors(values: Array, starts: Ints) -> Floats:
     """The factors that a filter needs, with no kernel. The rows of `values` begin at `starts`."""
-    factors = np.zeros((len(starts) - 1, 5))
+    factors = np.zeros((len(starts) - 1, N_FACTORS))
     for row, cells_of_row in enumerate(np.split(values.astype(np.float64), starts[1:-1])):
         if top := np.abs(cells_of_row).max(initial=0):
             scale = factors[row, SCALE] = _scale_for(top)
             with np.errstate(under="ignore"):
                 squares = np.square(cells_of_row * scale)
             factors[row, UNIT] = 1 / math.sqrt(math.fsum(squares.tolist()))
+    factors[:, EXTRA] = factors[:, UNIT] == 0
     return factors
 
 
@@ -442,7 +464,7 @@ def _write_factors(stored: Stored, start: int, stop: int, out: Floats) -> None:
         for at in range(first, end, WIDTH):
             tops = maximum(tops, absolute(cells(stored, at, end - at)))
         if largest(tops) == 0:
-            out[row, :] = 0
+            out[row, :], out[row, EXTRA] = 0, 1
             continue
         scale = splat(_scale_for(largest(tops)))
         for at in range(first, end, WIDTH):
@@ -460,4 +482,4 @@ def _write_factors(stored: Stored, start: int, stop: int, out: Floats) -> None:
         unit, factors = 1 / root, out[row]
         factors[UNIT_LOW] = (fma(-unit, root, 1.0) - unit * root_low) * unit
         factors[SCALE], factors[UNIT] = largest(scale), unit
-        factors[SQUARE], factors[SQUARE_LOW] = square, square_low
+        factors[SQUARE], factors[SQUARE_LOW], factors[EXTRA] = square, square_low, 0

@@ -53,10 +53,13 @@ def round_both_ways(metric: Metric, score: Fraction) -> tuple[float, float]:
     """The doubles on both sides of the length that has this score, or that length twice."""
     if score > _highest_score(metric):
         return sys.float_info.max, math.inf
+    if metric.is_signed and score < -_highest_score(metric):
+        return -math.inf, -sys.float_info.max
     length = float(metric.length_below(score))
     while (above := metric.score_of(Fraction(length))) < score:
         length = math.nextafter(length, math.inf)
-    return length if above == score else math.nextafter(length, 0), length
+    length += 0.0  # which is never -0.0
+    return length if above == score else math.nextafter(length, -math.inf), length
 
 
 @cache

@@ -101,7 +101,7 @@ def clear_gap(estimates: Floats, a: int, b: int, least_error: float) -> float:
     lows = estimates[LOW, a] - estimates[LOW, b]
     error = max(estimates[ERROR, a], least_error) + max(estimates[ERROR, b], least_error)
     gap = (high - other) + lows
-    if abs(gap) > error + LOW_PARTS_ERROR * (high + other):
+    if abs(gap) > error + LOW_PARTS_ERROR * (abs(high) + abs(other)):
         return float(gap)
     if error > 0:
         return np.nan
@@ -118,11 +118,11 @@ def _round_lengths(power: int, unit: float, count: int, estimates: Floats) -> No
         # The true length is less than one double away from `near`; `excess` says on which side.
         near = sqrt(high) if power == 2 else high
         excess = fma(zero - near, near, high) + low if power == 2 else low
-        nudge = near * splat(NEXT_DOUBLE)
+        size, nudge = absolute(high), absolute(near) * splat(NEXT_DOUBLE)
         below = where(excess < zero, near - nudge, near) * splat(unit)
         above = where(zero < excess, near + nudge, near) * splat(unit)
-        is_normal = (splat(ROUNDING_FLOOR) <= high) & (splat(ROUNDING_FLOOR) <= below)
-        is_fine = (error <= high * splat(ROUNDING_ERROR)) & (above <= splat(UNBOUNDED))
+        is_normal = (splat(ROUNDING_FLOOR) <= size) & (splat(ROUNDING_FLOOR) <= absolute(below))
+        is_fine = (error <= size * splat(ROUNDING_ERROR)) & (above <= splat(UNBOUNDED))
         is_sure = (error < absolute(excess)) | (error == zero)
         is_clear = (is_normal | (high == zero)) & is_fine & is_sure
         store(estimates, BELOW * stride + at, below)

@@ -34,6 +34,7 @@ from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.metrics.jaccard import JACCARD
 from verified_knn.engine.runtime.arrays import Bools, Ints, spans
 from verified_knn.engine.runtime.cache import NotCompiled
 from verified_knn.engine.runtime.interrupts import stop_if_abandoned
@@ -57,7 +58,8 @@ class Pairs(NamedTuple):
         scale: See `estimate`.
         unfit: The rows and the queries that `stored` does not hold exactly, if there are any.
         accuracy: If the filter's scores are near the true ones: its margin and its floor.
-        are_whole: Whether its scores are the true ones, as long as they are below 2**53.
+        are_whole: Whether its scores are the true ones, as long as they are below 2**53. Jaccard's
+            always are, so it has no estimate and no tie-breaker.
     """
 
     metric: Metric
@@ -137,7 +139,7 @@ def exact_levels(metric: Metric, points: Rows, queries: Rows, starts: Ints, chos
         points, queries = as_sparse(points), as_sparse(queries)
     m, total = len(starts) - 1, len(chosen)
     pairs = Pairs(metric, Groups(chosen), lambda: points, queries, None)
-    if compiles() is not False:
+    if compiles() is not False and metric is not JACCARD:
         with suppress(NotCompiled):
             (a, unfit), (b, unfit_queries) = store_rows(points, False), store_rows(queries, False)
             if not isinstance(metric, GapMetric):

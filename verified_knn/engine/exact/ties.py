@@ -16,6 +16,7 @@ from verified_knn.engine.exact.compare import (
     BUFFERS,
     BY_COSINE,
     BY_GAPS,
+    BY_PRODUCT,
     CREDIT,
     KNOWN,
     LOADED,
@@ -44,6 +45,7 @@ from verified_knn.engine.exact.ranking import (
 from verified_knn.engine.exact.sort import clear_gap
 from verified_knn.engine.filters.candidates import Candidates
 from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.cosine import COSINE
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
@@ -90,7 +92,7 @@ def break_ties(
     ranking: Ranking,
 ) -> None:
     """Put the chosen lists in their exact order, and clear `OPEN` for those that are finished."""
-    arithmetic, form = BY_COSINE, (0, True)
+    arithmetic, form = BY_COSINE if metric is COSINE else BY_PRODUCT, (0, True)
     if isinstance(metric, GapMetric):
         arithmetic, form = BY_GAPS, (metric.gap_power, metric.is_sum)
     buffers, sums = new_buffers(BUFFERS, points, queries), new_accumulators(SUMS, factors=3)

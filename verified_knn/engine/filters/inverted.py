@@ -1,8 +1,9 @@
 """The filter for sparse rows: for each column, a list of the points that have a value there.
 
-A score is `base + size - overlaps`: the query's base, the point's size, and the metric's overlap in
-each column that they share. So a point that the query does not *touch* scores by its size alone.
-The points are in the exact order of (size, row), so of the untouched ones the first K will do.
+The metric combines a score from `base + size` and `overlaps`: the query's base, the point's size,
+and the overlap in each column that they share. So a point that the query does not *touch* scores by
+its size alone. The points are in the exact order of (that score, row), so of the untouched ones the
+first K will do. The column -1 is for a value that a layout adds.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -62,7 +63,7 @@ class InvertedLists:
     block_size, spare_room = 512, 256
 
     def __init__(self, points: SparseRows, metric: Metric, sizes: Floats, levels: Array) -> None:
-        """`levels` rise, and are equal just where the exact sizes are."""
+        """`levels` rise, and are equal just where untouched points tie."""
         n, stored = len(points), len(points.values)
         require_memory(40 * stored + 64 * n, f"an index of {n:,} rows and {stored:,} values")
         self._metric, self._levels, self._postings = metric, levels, _invert(points)
@@ -94,9 +95,10 @@ class InvertedLists:
     def may_have_unlisted(
         self, queries: InvertedQueries, owners: Ints, points: Ints, scores: Floats
     ) -> Bools:
-        """True of every candidate that its query does not touch, if a later point has its size."""
+        """True of every candidate that its query does not touch, if a later point has its level."""
         is_followed = self._levels.take(points + 1, mode="clip") == self._levels[points]
-        return np.asarray(is_followed & (scores == queries.bases[owners] + self._sizes[points]))
+        untouched = self._metric.combine(queries.bases[owners] + self._sizes[points], 0.0)
+        return np.asarray(is_followed & (scores == untouched))
 
 
 def _invert(points: SparseRows) -> Postings:
@@ -104,7 +106,7 @@ def _invert(points: SparseRows) -> Postings:
     stored = len(points.values)
     lists: Array
     if points.width <= 4 * stored:
-        columns, lists = np.arange(points.width, dtype=np.int32), points.columns
+        columns, lists = np.arange(-1, points.width, dtype=np.int32), points.columns + np.int64(1)
     else:
         columns, lists = np.unique(points.columns, return_inverse=True)
     starts = np.append(0, np.bincount(lists, minlength=len(columns)).cumsum())
@@ -157,11 +159,11 @@ def _collect(
                 marks[point] = True
         open_list(request, query, out, i)
         for point in listed[:count]:
-            score = base + sizes[point] - overlaps[point]
+            score = metric.combine(base + sizes[point], overlaps[point])
             if score <= out.bounds[i]:
                 _offer_one(request, query, out, i, score, int(np.int64(point)))
         for first in range(0, n * scans_all, WIDTH):
-            scores = splat(base) + load(sizes, first) - load(overlaps, first)
+            scores = metric.combine(splat(base) + load(sizes, first), load(overlaps, first))
             mask = scores <= splat(out.bounds[i])
             if mask and request.wanted:
                 mask &= splat(0.0) < load_as_doubles(marks, 1, first, WIDTH)
@@ -171,7 +173,7 @@ def _collect(
         at, left = 0, request.wanted
         while at < n and left > 0:
             if not marks[at] and size_of(request, at):
-                _offer_one(request, query, out, i, base + sizes[at], at)
+                _offer_one(request, query, out, i, metric.combine(base + sizes[at], 0.0), at)
                 left -= 1
             at += 1
         close_list(out, i)

@@ -1,27 +1,34 @@
 """The filter in plain NumPy, which needs no compiler. It scores every point in doubles.
 
-It rounds as the tree does, in another order of summing, so the same margin covers it.
+It rounds as the tree or the inverted lists do, in another order of summing, so the same margin
+covers it.
 """
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from verified_knn.engine.filters.candidates import BOUND, FLOOR, OVERFLOWED, Candidates, Request
+from verified_knn.engine.filters.inverted import InvertedQueries
+from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats, Ints, pieces
 from verified_knn.engine.table.sparse import SparseRows
 
 
 class PlainScan:
-    """A `Filter` whose point i is row i of the coordinates. It counts none as `SURE`."""
+    """A `Filter` whose point i is row i of the coordinates. It counts none as `SURE`.
+
+    `scores` gives the score of every point, from the queries and the id of one.
+    """
 
     block_size, spare_room = 256, 256
 
-    def __init__(self, coordinates: Floats | SparseRows, metric: GapMetric) -> None:
-        self._points, self._metric = coordinates, metric
+    def __init__(self, scores: Callable[[Any, int], Floats]) -> None:
+        self.scores = scores
 
-    def collect(
-        self, queries: Floats | SparseRows, ids: Ints, request: Request, out: Candidates
-    ) -> None:
+    def collect(self, queries: Any, ids: Ints, request: Request, out: Candidates) -> None:
         for i, query in enumerate(ids.tolist()):
             scores, limits = (
                 self.scores(queries, query),
@@ -40,15 +47,26 @@ class PlainScan:
             out.points[start:stop], out.scores[start:stop] = points, scores[points]
             out.bounds[i], out.passed[i] = bound, 0
 
-    def scores(self, queries: Floats | SparseRows, query: int) -> Floats:
-        """The score of every point."""
-        points, metric = self._points, self._metric
-        if isinstance(points, SparseRows):
-            assert isinstance(queries, SparseRows)
-            return _sparse_scores(metric, points, queries[query : query + 1])
-        assert isinstance(queries, np.ndarray)
-        runs = pieces(points, 2**14)
-        return np.concatenate([dense_scores(metric, points[run], queries[query]) for run in runs])
+
+def gap_scores(metric: GapMetric, points: Floats | SparseRows, queries: Any, query: int) -> Floats:
+    """The score of every point from one of the queries, which are stored as the points are."""
+    if isinstance(points, SparseRows):
+        return _sparse_scores(metric, points, queries[query : query + 1])
+    runs = pieces(points, 2**14)
+    return np.concatenate([dense_scores(metric, points[run], queries[query]) for run in runs])
+
+
+def overlap_scores(
+    metric: Metric, points: SparseRows, sizes: Floats, queries: InvertedQueries, query: int
+) -> Floats:
+    """What the inverted lists would score every point, where `Metric.overlap` takes arrays."""
+    assert metric.overlap is not None
+    own = slice(*queries.starts[query : query + 2])
+    shared = np.isin(points.columns, queries.columns[own])
+    theirs = queries.values[own][queries.columns[own].searchsorted(points.columns[shared])]
+    terms = metric.overlap(points.values[shared], theirs)
+    overlaps = np.bincount(points.owners()[shared], terms, len(points))
+    return np.asarray(metric.combine(queries.bases[query] + sizes, overlaps))
 
 
 def dense_scores(metric: GapMetric, points: Floats, query: Floats) -> Floats:

@@ -369,6 +369,7 @@ def _operator(symbol: Any, instruction: str) -> None:
 _operator(operator.add, "fadd")
 _operator(operator.sub, "fsub")
 _operator(operator.mul, "fmul")
+_operator(operator.truediv, "fdiv")
 _operator(operator.lt, "<")
 _operator(operator.le, "<=")
 _operator(operator.eq, "==")

@@ -1,14 +1,14 @@
 """One table behind its filter: how its rows, and then each call's queries, reach the two stages.
 
 The filter works on *coordinates*: the values brought into range (table/scaling.py) or, under the
-cosine, the rows' directions. The exact stage works on the values.
+metrics of dot products, the rows' directions or their sets. The exact stage works on the values.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 from verified_knn.engine.error_bounds import (
     LONGEST,
     MAX_COLUMNS,
+    PRODUCT_FLOOR,
     ROUNDOFF,
     UNIT_FLOOR,
     UNIT_MARGIN,
@@ -30,25 +31,30 @@ from verified_knn.engine.filters.choice import suits_a_tree
 from verified_knn.engine.filters.groups import Groups, primitive_rows
 from verified_knn.engine.filters.inverted import InvertedLists, InvertedQueries
 from verified_knn.engine.filters.kd_tree import KDTree
-from verified_knn.engine.filters.plain import PlainScan
+from verified_knn.engine.filters.plain import PlainScan, gap_scores, overlap_scores
 from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.cosine import COSINE
 from verified_knn.engine.metrics.gaps import EUCLIDEAN, GapMetric
+from verified_knn.engine.metrics.jaccard import JACCARD
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, copy_into, pieces, spans
 from verified_knn.engine.runtime.float_mode import flush_error, flushes_to_zero
 from verified_knn.engine.runtime.jit import bind
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.nearest import Ties, count_ties
-from verified_knn.engine.table.convert import Rows, dense, fits_double
+from verified_knn.engine.table.convert import Rows, arrays_of, dense, fits_double
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.scaling import IN_RANGE, WHOLE, Scaling, survey
 from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.stored import (
+    EXTRA,
+    SCALE,
     UNIT,
     Stored,
     as_doubles,
     directions,
     store_rows,
+    unfit_exponent,
 )
 
 _CELLS_A_VALUE = 8  # with no more cells than this for each stored value, a dense search is quicker
@@ -64,12 +70,14 @@ class Placed(NamedTuple):
         shifts: What the filter adds to each query's scores.
         slack: If some coordinates are out of range: by how much rounding may have lengthened each
             query's way to a row. The filter's scores may then be far too low.
+        norms: Under the inner product, each query's length, as `_norms` gives it.
     """
 
     coordinates: Any
     pairs: Pairs
     shifts: Floats | float = 0.0
     slack: Floats | None = None
+    norms: tuple[Floats, Ints] | None = None
 
 
 class Placer(NamedTuple):
@@ -94,7 +102,7 @@ class Layout(ABC):
     margin: float
     floor: float
     sample: Floats | None = None
-    _points: Stored | None = None  # the coordinates, or under the cosine the values
+    _points: Stored | None = None  # the coordinates, or under a metric of dot products the values
     _counted: tuple[Any, Ints, Ties] | None = None  # some labels, and their counts by point
 
     def __init__(self, rows: Rows, metric: Metric, is_compiled: bool) -> None:
@@ -189,7 +197,7 @@ class Layout(ABC):
         at = spans(first, stop)
         return np.arange(len(points)).repeat(stop - first), table.labels[at], table.counts[at]
 
-    def _point_of_rows(self) -> Ints:
+    def point_of_rows(self) -> Ints:
         if "points" not in self._shared:
             self._shared["points"] = self.groups.point_of_rows()
         return self._shared["points"]  # type: ignore[no-any-return]
@@ -205,8 +213,16 @@ class Layout(ABC):
         return SparseRows.from_dense(table) if self.is_sparse else table
 
     def _build_plain(self, coordinates: Floats | SparseRows) -> None:
-        self.filter = PlainScan(coordinates, self.filter_metric)
+        self.filter = PlainScan(partial(gap_scores, self.filter_metric, coordinates))
         self.groups = Groups(np.arange(len(coordinates)))
+
+    def _build_lists(self, points: SparseRows, sizes: Floats) -> None:
+        """For a metric under which all the points that share no column with a query tie."""
+        self.groups = Groups(np.arange(len(points)))
+        if self.is_compiled:
+            self.filter = InvertedLists(points, self.metric, sizes, np.zeros(len(points)))
+        else:
+            self.filter = PlainScan(partial(overlap_scores, self.metric, points, sizes))
 
     def _build_dense(
         self,
@@ -388,38 +404,17 @@ class CosineLayout(Layout):
         self, rows: Rows, metric: Metric, is_compiled: bool, algorithm: str, leaf_size: int | None
     ) -> None:
         super().__init__(rows, metric, is_compiled)
-        self.margin, self.floor = UNIT_MARGIN, UNIT_FLOOR
         values, self._unfit = self._with_factors(rows, to_keep=is_compiled)
         if not (is_compiled and isinstance(rows, np.ndarray) and fits_double(rows)):
             self._keep(rows)
-        if not isinstance(rows, SparseRows):
-            if not is_compiled:
-                self._build_plain(values.coordinates(slice(None)))
-                return
-            is_plain = len(values.rests) == 0 and self._unfit is None
-
-            def keys(has_repeats: bool) -> Array:
-                are_distinct = (
-                    len(Groups.of_equal(values.table[:: len(rows) // _SAMPLE + 1]).spans) == 0
-                )
-                is_narrow = values.width <= 16
-                if has_repeats and is_plain and (is_narrow or are_distinct):
-                    return np.vstack(
-                        [primitive_rows(values.table[it]) for it in pieces(values.table)]
-                    )
-                return _keys(values, self._unfit)
-
-            self._build_dense(values.coordinates, lambda: values, keys, algorithm, leaf_size)
+        units = self._for_filter(rows, values)
+        if isinstance(rows, SparseRows):
+            self._build_lists(_sparse_directions(rows, units), np.zeros(len(rows)))
         elif is_compiled:
-            zeros = np.zeros(len(rows))
-            self.filter = InvertedLists(_sparse_directions(rows, values), metric, zeros, zeros)
-            self.groups = Groups(np.arange(len(rows)))
-            self.margin, self.floor = sparse_margin(rows.width), 0.0
-        else:  # a row of zeros lies along a column of its own
-            units, zeros = _sparse_directions(rows, values), values.factors[:, UNIT] == 0
-            at, starts = rows.starts[:-1][zeros], rows.starts + np.append(0, zeros.cumsum())
-            columns, cells = np.insert(units.columns, at, -1), np.insert(units.values, at, 1)
-            self._build_plain(SparseRows(starts, columns, cells, rows.width))
+            keys = partial(self._group_keys, values)
+            self._build_dense(units.coordinates, lambda: units, keys, algorithm, leaf_size)
+        else:
+            self._build_plain(units.coordinates(slice(None)))
         self._points = values._replace(rows=self.groups.rows)
 
     def place(self, queries: Rows) -> Placed:
@@ -429,16 +424,14 @@ class CosineLayout(Layout):
         if self.is_compiled and self._points is not None:
             stored, accuracy = (self._points, values), (self.margin, self.floor)
             pairs = Pairs(*pairs[:4], stored, None, (self._unfit, unfit), accuracy)
+        norms = _norms(queries, values, unfit) if self.metric.degree else None
+        if isinstance(queries, SparseRows):
+            units = _sparse_directions(queries, values)
+            return Placed(_inverted_queries(units, np.full(len(units), 2.0)), pairs, norms=norms)
+        coordinates = values.coordinates(slice(None))
+        coordinates[:, -1] = 0
         # A query of zeros stays at the origin, where each row scores 1 less than it should.
-        shifts = -1.0 * (values.factors[:, UNIT] == 0)
-        if not isinstance(queries, SparseRows):
-            coordinates = values.coordinates(slice(None))
-            coordinates[:, -1] = 0
-            return Placed(coordinates, pairs, shifts)
-        units = _sparse_directions(queries, values)
-        if self.is_compiled:
-            return Placed(_inverted_queries(units, np.full(len(units), 2.0)), pairs)
-        return Placed(units, pairs, shifts)
+        return Placed(coordinates, pairs, -values.factors[:, EXTRA], norms=norms)
 
     def bind_place(self) -> Placer | None:
         points = self._points
@@ -458,9 +451,22 @@ class CosineLayout(Layout):
 
     def score_at(self, lengths: Floats, placed: Placed, toward: float) -> Floats:
         lengths = np.minimum(lengths, 4)
-        if isinstance(self.filter, InvertedLists):
-            return 1 + lengths
-        return np.maximum(2 * lengths + placed.shifts, 0)
+        return 1 + lengths if self.is_sparse else np.maximum(2 * lengths + placed.shifts, 0)
+
+    def _for_filter(self, rows: Rows, values: Stored) -> Stored:
+        """The rows with the factors that give their coordinates. It sets the margin and floor."""
+        sparse = sparse_margin(values.width), 0.0
+        self.margin, self.floor = sparse if self.is_sparse else (UNIT_MARGIN, UNIT_FLOOR)
+        return values
+
+    def _group_keys(self, values: Stored, has_repeats: bool) -> Array:
+        """Under the cosine, rows that are positive multiples of each other tie too."""
+        table, is_plain = values.table, len(values.rests) == 0 and self._unfit is None
+        if has_repeats and is_plain and self.metric is COSINE:
+            are_distinct = len(Groups.of_equal(table[:: len(table) // _SAMPLE + 1]).spans) == 0
+            if values.width <= 16 or are_distinct:
+                return np.vstack([primitive_rows(table[it]) for it in pieces(table)])
+        return _keys(values, self._unfit)
 
     def _with_factors(self, rows: Rows, to_keep: bool) -> tuple[Stored, Bools | None]:
         values, unfit = store_rows(rows, to_keep)
@@ -470,18 +476,75 @@ class CosineLayout(Layout):
         return values._replace(factors=plain_factors(values.memory.view(float), starts)), unfit
 
 
+class ProductLayout(CosineLayout):
+    """The inner product as a cosine, by the reduction of Neyshabur and Srebro (2015).
+
+    Every row is divided by the length M of the longest, and its extra axis brings it to length 1.
+    The cosine between that and a query is q·x / (M ‖q‖).
+    """
+
+    def score_at(self, lengths: Floats, placed: Placed, toward: float) -> Floats:
+        assert placed.norms is not None
+        (norms, exponents), (longest, exponent) = placed.norms, self._longest
+        with np.errstate(all="ignore"):
+            cosines = np.ldexp(-lengths, -(exponents + exponent)) / (norms * longest)
+        # From a query of zeros every row is at the cosine 0, and so in doubt at any length.
+        return super().score_at(1 - np.where(norms > 0, cosines, 0).clip(-2, 2), placed, toward)
+
+    def _for_filter(self, rows: Rows, values: Stored) -> Stored:
+        self.margin, self.floor = sparse_margin(values.width), PRODUCT_FLOOR
+        (norms, exponents), factors = _norms(rows, values, self._unfit), values.factors.copy()
+        exponent = int(exponents[norms > 0].max()) if norms.any() else 0
+        with np.errstate(under="ignore"):
+            norms = np.ldexp(norms, exponents - exponent)
+            self._longest = norms.max() or 1.0, exponent
+            shares = norms / self._longest[0]
+            factors[:, UNIT] *= shares
+        factors[:, EXTRA] = np.sqrt((1 - shares) * (1 + shares))
+        return values._replace(factors=factors)
+
+
+class SetLayout(Layout):
+    """Each row, dense or sparse, as the set of its nonzero columns. The filter's scores are exact."""
+
+    margin, floor = 1.0, 0.0
+
+    def __init__(self, rows: Rows, metric: Metric, is_compiled: bool) -> None:
+        super().__init__(rows, metric, is_compiled)
+        self._keep(rows)
+        self._sets = sets = _sets(rows, TRAINING)
+        self._build_lists(sets, np.diff(sets.starts).astype(np.float64))
+
+    def place(self, queries: Rows) -> Placed:
+        sets = _sets(queries, QUERIES)
+        stored = (Stored.of(self._sets), Stored.of(sets)) if self.is_compiled else None
+        pairs = Pairs(self.metric, self.groups, lambda: self._sets, sets, stored, are_whole=True)
+        return Placed(_inverted_queries(sets, np.diff(sets.starts).astype(np.float64)), pairs)
+
+    def score_at(self, lengths: Floats, placed: Placed, toward: float) -> Floats:
+        return np.minimum(lengths, 2)
+
+    def bind_place(self) -> None:
+        return None
+
+
 def build_layout(
     rows: Rows, metric: Metric, is_compiled: bool, algorithm: str, leaf_size: int | None
 ) -> Layout:
     """Sparse rows stay sparse if the metric allows it, unless a dense search is quicker."""
-    if isinstance(rows, SparseRows) and not stays_sparse(rows, metric):
+    if metric is JACCARD:
+        return SetLayout(rows, metric, is_compiled)
+    if isinstance(rows, SparseRows) and not is_searched_sparse(rows, metric):
         rows = rows.toarray(TRAINING)
     if isinstance(metric, GapMetric):
         return GapLayout(rows, metric, is_compiled, algorithm, leaf_size)
-    return CosineLayout(rows, metric, is_compiled, algorithm, leaf_size)
+    kind = CosineLayout if metric is COSINE else ProductLayout
+    return kind(rows, metric, is_compiled, algorithm, leaf_size)
 
 
-def stays_sparse(rows: SparseRows, metric: Metric) -> bool:
+def is_searched_sparse(rows: Rows, metric: Metric) -> bool:
+    if metric is JACCARD or not isinstance(rows, SparseRows):
+        return metric is JACCARD
     n, width = rows.shape
     is_nearly_dense = width <= MAX_COLUMNS and n * width <= _CELLS_A_VALUE * (len(rows.values) + n)
     return metric.overlap is not None and not is_nearly_dense
@@ -529,6 +592,30 @@ def _row_sums(rows: Floats | SparseRows, terms: Floats) -> Floats:
     if isinstance(rows, np.ndarray):
         return np.asarray(terms.sum(axis=1))
     return np.bincount(rows.owners(), terms.reshape(-1), len(rows)).astype(np.float64)
+
+
+def _norms(rows: Rows, values: Stored, unfit: Bools | None) -> tuple[Floats, Ints]:
+    """Each row's Euclidean length, which may be beyond the doubles, as `frexp` would give it."""
+    units, scales = values.factors[:, UNIT], values.factors[:, SCALE]
+    norms, exponents = np.frexp(np.divide(1, units, np.zeros(len(units)), where=units > 0))
+    exponents = exponents.astype(np.int64) + 1 - np.frexp(scales)[1]
+    for i in () if unfit is None else unfit.nonzero()[0]:
+        cells = np.concatenate([it.ravel().astype(object) for it in arrays_of(rows[i : i + 1])])
+        exponents[i] += unfit_exponent(cells)
+    return norms, exponents
+
+
+def _sets(rows: Rows, name: str) -> SparseRows:
+    """1 for each nonzero cell. A row of zeros gets the column -1, which only such rows share."""
+    if not isinstance(rows, SparseRows):
+        require_memory(math.prod(rows.shape), f"the nonzero cells of {name}")
+        rows = SparseRows.from_dense(dense(rows, name) != 0)
+    is_kept = rows.values != 0  # reading a tiny value as a decimal leaves a stored 0
+    starts = np.append(0, is_kept.cumsum())[rows.starts]
+    is_empty = np.diff(starts) == 0
+    columns = np.insert(rows.columns[is_kept], starts[:-1][is_empty], -1)
+    starts += np.append(0, is_empty.cumsum())
+    return SparseRows(starts, columns, np.ones(len(columns)), rows.width)
 
 
 def _sparse_directions(rows: SparseRows, values: Stored) -> SparseRows:

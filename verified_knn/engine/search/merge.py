@@ -2,8 +2,8 @@
 
 Rows are in the order of (true distance, row). The K first of the whole are among the K first of the
 parts, so no part has to give more. Every part reports a distance by the same rounding, which never
-falls as the distance grows, and gives 0 only for 0. So reported distances that differ settle an
-order. Where they are equal the true ones may not be, and only those rows are fetched.
+falls as the distance grows. So reported distances that differ settle an order. Where they are equal
+the true ones may not be, and only those rows are fetched.
 
 Every answer here names its rows by their numbers in the whole, which rise with a part's own.
 """
@@ -149,7 +149,7 @@ def _settle(entries: _Entries, whole: Whole, queries: Rows) -> tuple[Ints, Ints,
     is_open = np.zeros(runs[-1] + 1, bool)
     is_open[runs[meetings]] = True
     places = is_open[runs].nonzero()[0]
-    ranks, is_unsure = np.zeros(len(places), np.int64), distances[places] > 0
+    ranks, is_unsure = np.zeros(len(places), np.int64), whole.metric.may_differ(distances[places])
     if len(asked := places[is_unsure]):
         fetched, chosen = np.unique(rows[asked], return_inverse=True)
         starts = np.diff(owners[asked], prepend=-1, append=-1).nonzero()[0]

@@ -31,7 +31,7 @@ from verified_knn.engine.runtime.float_mode import (
 )
 from verified_knn.engine.runtime.jit import Budget, compiles, compiling
 from verified_knn.engine.search.knn import PreparedSearch, find_nearest
-from verified_knn.engine.search.layout import Layout, build_layout, copy_rows, stays_sparse
+from verified_knn.engine.search.layout import Layout, build_layout, copy_rows, is_searched_sparse
 from verified_knn.engine.search.merge import stack_graphs
 from verified_knn.engine.search.nearest import Nearest, stack_nearest
 from verified_knn.engine.search.pipeline import MANY_QUERIES
@@ -69,10 +69,11 @@ class Part:
         """It keeps a copy of the rows, of which there must be at least one."""
         self.metric, self.size, self.removed = metric, len(rows), np.empty(0, np.int64)
         self.among: Ints | None = None
-        if isinstance(rows, SparseRows) and stays_sparse(rows, metric):
-            algorithm, self._cells = "brute", len(rows.values) + len(rows)
-        else:
-            self._cells = math.prod(rows.shape)
+        self._cells = math.prod(rows.shape)
+        if is_searched_sparse(rows, metric):
+            algorithm = "brute"
+            if isinstance(rows, SparseRows):
+                self._cells = len(rows.values) + len(rows)
         if algorithm == "auto":
             algorithm = needs_no_trial(rows.shape, metric) or algorithm
         self._options = algorithm, leaf_size

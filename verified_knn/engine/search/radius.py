@@ -23,7 +23,8 @@ from verified_knn.engine.search.pipeline import Pipeline
 from verified_knn.engine.table.convert import Rows, exact, require_unmasked
 from verified_knn.engine.table.decimals import as_written
 
-_INFINITE = Fraction(2**20_000)  # above any distance between long doubles
+_HIGHEST = Fraction(sys.float_info.max)
+_INFINITE = Fraction(2**40_000)  # above any distance between long doubles
 
 
 class RadiusGraph(NamedTuple):
@@ -158,13 +159,22 @@ class _Search:
 
 
 def _doubles_around(length: Fraction) -> tuple[float, float]:
-    near = float(min(length, Fraction(sys.float_info.max)))
-    below = math.nextafter(near, 0) if near > length else near
+    near = float(min(max(length, -_HIGHEST), _HIGHEST))
+    below = math.nextafter(near, -math.inf) if near > length else near
     return below, math.nextafter(near, math.inf) if near < length else near
 
 
-def read_radii(radius: Any, m: int, denominator: int | None = None, name: str = "radius") -> Array:
-    """(1,) or (m,) radii. With a `denominator` they are read as written, and multiplied by it."""
+def read_radii(
+    radius: Any,
+    m: int,
+    denominator: int | None = None,
+    name: str = "radius",
+    is_signed: bool = False,
+) -> Array:
+    """(1,) or (m,) radii. With a `denominator` they are read as written, and multiplied by it.
+
+    A negative one is refused, unless the metric `is_signed`.
+    """
     require_unmasked(radius, name)
     is_one = isinstance(radius, Real | Decimal | str) or not hasattr(radius, "__len__")
     # Through objects, since numpy would round a list's long integers beside its floats.
@@ -176,11 +186,12 @@ def read_radii(radius: Any, m: int, denominator: int | None = None, name: str = 
             f"{radii.shape}."
         )
     radii = radii.reshape(-1)
-    if radii.dtype.kind != "f" or not (radii >= 0).all():
+    lowest, rule = (-math.inf, "a number") if is_signed else (0, "a number, 0 or more")
+    if radii.dtype.kind != "f" or not (radii >= lowest).all():
         for i, each in enumerate(radii):
-            if not isinstance(each, Real | Decimal) or each != each or each < 0:
+            if not isinstance(each, Real | Decimal) or each != each or each < lowest:
                 place = name if is_one else f"{name}[{i}]"
-                raise ValueError(f"{place} must be a number, 0 or more, but is {brief(each)}.")
+                raise ValueError(f"{place} must be {rule}, but is {brief(each)}.")
     require_exact_mode(radii, "the radius")
     if radii.dtype.kind == "f" and radii.itemsize <= 8 and denominator is None:
         return radii.astype(np.float64)
@@ -189,6 +200,6 @@ def read_radii(radius: Any, m: int, denominator: int | None = None, name: str = 
 
 
 def _exact(radius: Any, written: bool = False) -> Fraction:
-    if radius == math.inf:
-        return _INFINITE
+    if radius in (math.inf, -math.inf):
+        return _INFINITE if radius > 0 else -_INFINITE
     return Fraction(as_written(radius) if written else exact(radius))

@@ -88,7 +88,8 @@ class Searcher:
         self.options = BuildOptions(algorithm, leaf_size)
         self._empty = table[np.arange(0)]  # added rows are stored as these were, if they can be
         # What a length is divided by, where a distance is in the data's own units.
-        self._denominator = table.denominator if metric.degree == 1 else None
+        unit = table.denominator
+        self._denominator = unit**metric.degree if unit and metric.degree else None
         self._reports_lengths = self._denominator is None and metric.to_length is None
         self._noun = "training rows"
         part, n = Part(table.rows, metric, algorithm, leaf_size), len(table)
@@ -275,7 +276,8 @@ class Searcher:
         if self._denominator is None:
             return distances
         distances = from_units(distances, self._denominator)
-        for at in np.flatnonzero(np.isinf(distances)).tolist():  # it may overflow only in units
+        overflowed = np.isinf(distances) | (lengths == np.finfo(float).min)  # perhaps only in units
+        for at in np.flatnonzero(overflowed).tolist():
             point = self._rows_at(rows.flat[at : at + 1])
             [score], unit = exact_scores(self.metric, point, queries[[query_at(at)]])
             unit *= self.metric.score_of(self._denominator)
@@ -284,7 +286,7 @@ class Searcher:
 
     def _balls(self, queries: Table | None, radius: Any, inclusive: bool) -> Balls:
         m, width = len(self if queries is None else queries), self._empty.shape[1]
-        balls = Balls(read_radii(radius, m, self._denominator), inclusive)
+        balls = Balls(read_radii(radius, m, self._denominator, is_signed=self.metric.is_signed), inclusive)
         if (to_length := self.metric.to_length) is None:
             return balls
         lengths = [to_length(balls.radius(i), width) for i in range(len(balls.radii))]

@@ -73,6 +73,10 @@ def from_units(distances: Floats, denominator: int) -> Floats:
     """Distances in the caller's scale, each of which, read as written, is at least the true one."""
     require_memory(4 * distances.nbytes, "scaling the distances")
     scale = float(denominator)
+    if scale != denominator:  # round it so that no quotient falls
+        scales = np.nextafter(scale, np.where(distances > 0, 0, np.inf))
+        return np.where(distances == 0, 0, np.nextafter(distances / scales, np.inf)) + 0.0
     above = np.where(distances == 0, 0, np.nextafter(distances / scale, np.inf))
     # Up to 15 digits survive the division as written, so a distance of 3 tenths is 0.3.
-    return np.where(distances < 1e15, np.minimum(above, np.ceil(distances) / scale), above)
+    short = np.minimum(above, np.ceil(distances) / scale)
+    return np.where(np.abs(distances) < 1e15, short, above) + 0.0  # which is never -0.0

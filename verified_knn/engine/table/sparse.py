@@ -65,7 +65,7 @@ class SparseRows:
 
     @classmethod
     def from_dense(cls, table: Array) -> Self:
-        rows, columns = table.nonzero()
+        rows, columns = np.divmod(np.flatnonzero(table), table.shape[1])
         starts = rows.searchsorted(np.arange(len(table) + 1))
         return cls(starts, columns.astype(np.int32), table[rows, columns], table.shape[1])
 

@@ -43,11 +43,12 @@ from verified_knn.engine.table.sparse import SparseRows
 # The rows of a buffer: the values' nearest doubles, their rests, and the row's `Stored.factors`.
 HIGH, LOW, FACTORS = range(3)
 # The columns of `Stored.factors`. A row times SCALE, a power of two, has the squared length
-# SQUARE + SQUARE_LOW, and times UNIT + UNIT_LOW as well it has length 1.
-SCALE, UNIT, UNIT_LOW, SQUARE, SQUARE_LOW = range(5)  # all are 0 for a row of zeros
+# SQUARE + SQUARE_LOW, and times UNIT + UNIT_LOW as well it has length 1. All those are 0 for a row
+# of zeros. EXTRA is the row's last coordinate: see `Stored.coordinates`.
+SCALE, UNIT, UNIT_LOW, SQUARE, SQUARE_LOW, EXTRA, N_FACTORS = range(7)
 CACHED_BYTES = 2**17  # what meets each query in turn should stay in the second-level cache
 NO_INTS: Ints = np.empty(0, np.int64)
-_NO_RESTS, _NO_COLUMNS, _NO_FACTORS = np.empty(0), np.empty(0, np.int32), np.empty((0, 5))
+_NO_RESTS, _NO_COLUMNS, _NO_FACTORS = np.empty(0), np.empty(0, np.int32), np.empty((0, N_FACTORS))
 
 
 class Stored(NamedTuple):
@@ -58,7 +59,7 @@ class Stored(NamedTuple):
             axis_stride`. Sparse rows have only the cells that `starts` and `columns` list.
         rows: The row that each *point* is read from. Without it, point i is row i.
         rests: Laid out as the cells are.
-        factors: (rows, 5), under the cosine.
+        factors: (rows, N_FACTORS), under the cosine and the inner product.
     """
 
     memory: NDArray[np.uint8]
@@ -104,14 +105,14 @@ class Stored(NamedTuple):
     def coordinates(self, rows: Ints | slice) -> Floats:
         """What a filter takes these dense rows for: their cells, or else their directions.
 
-        A direction has one more axis, along which a row of zeros lies, square to every other.
+        A direction is the row times `SCALE` and `UNIT`, and one more axis that brings it to length 1.
         """
         if len(self.factors) == 0:
             return self.table[rows].astype(np.float64)
         factors = self.factors[rows]
         points = np.empty((len(factors), self.dim))
         points[:, :-1] = directions(self.table[rows], factors[:, None])
-        points[:, -1] = factors[:, UNIT] == 0
+        points[:, -1] = factors[:, EXTRA]
         return points
 
 
@@ -180,10 +181,14 @@ def _split_number(number: int | Fraction) -> tuple[float, float]:
 
 def _near_multiple(row: Array) -> list[float]:
     """The nearest doubles to the row times the power of two that brings it near 1."""
-    numbers = [Fraction(exact(value)) for value in row]
-    largest = max(map(abs, numbers))
-    scale = Fraction(2) ** (largest.denominator.bit_length() - largest.numerator.bit_length())
-    return [float(number * scale) for number in numbers]
+    scale = Fraction(2) ** -unfit_exponent(row)
+    return [float(exact(value) * scale) for value in row]
+
+
+def unfit_exponent(row: Array) -> int:
+    """`store_rows` divides a row that it cannot hold by 2 to this power."""
+    largest = Fraction(max(abs(exact(value)) for value in row))
+    return largest.numerator.bit_length() - largest.denominator.bit_length()
 
 
 def _narrow_copy(table: Array) -> Array:
@@ -237,10 +242,11 @@ def coordinates_at(stored: Stored, row: int, axis: int) -> Lanes:
     lanes = cells(stored, row * stored.width + axis, stored.width - axis)
     if len(stored.factors) == 0:
         return lanes
-    unit, left = stored.factors[row, UNIT], stored.width - axis
-    if unit == 0:
-        return where((left < WIDTH) << (left & (WIDTH - 1)), splat(1.0), lanes)
-    return direction(lanes, stored.factors[row, SCALE], unit, True)
+    factors, left = stored.factors, stored.width - axis
+    lanes = direction(lanes, factors[row, SCALE], factors[row, UNIT], True)
+    if left >= WIDTH:
+        return lanes
+    return where(1 << left, splat(factors[row, EXTRA]), lanes)
 
 
 @inline
@@ -311,7 +317,7 @@ def cell(stored: Stored, item: int) -> float:
 @inline
 def _read_factors(stored: Stored, row: int, out: Floats) -> None:
     if len(stored.factors):
-        store(out, FACTORS * out.shape[1], load_first(stored.factors, 5 * row, 5))
+        store(out, FACTORS * out.shape[1], load_first(stored.factors, N_FACTORS * row, EXTRA))
 
 
 @inline
