@@ -17,25 +17,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from specs.engine_inputs import KINDS, problems
-from tests.support.answers import assert_as_reported
+from tests.support.answers import assert_as_reported, score_of
 from tests.support.paths import on_both_paths
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.table import Table
 from verified_knn.spec import Oracle, answer, first_rows
-from verified_knn.spec.distances import as_score
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 a_third = settings(max_examples=settings().max_examples // 3)
-
-
-def score_of(radius, metric, width):
-    """The score that a radius stands for. Under Hamming, a share's nearest double is that share."""
-    if radius == math.inf:
-        return math.inf
-    shares = {n / width: Fraction(n, width) for n in range(width + 1) if metric == "hamming"}
-    return shares.get(radius, as_score(metric, Fraction(radius)))
 
 
 def decided(model, Q):
@@ -205,7 +196,7 @@ def test_decimals_are_read_as_written(seed):
     distances, rows = on_both_paths(lambda: index.query(table[40:], 7))
     whole_distances, whole_rows = KNNIndex(units[:40], metric).query(units[40:], 7)
     assert rows.tolist() == whole_rows.tolist()
-    unit = 1 if metric in ("hamming", "cosine") else 10**places
+    unit = 10 ** (places * {"hamming": 0, "cosine": 0, "jaccard": 0, "inner_product": 2}.get(metric, 1))
     np.testing.assert_allclose(distances, whole_distances / unit, rtol=1e-15)
     for query, lengths, found in zip(table[40:], distances, rows, strict=True):
         _, [within] = on_both_paths(partial(index.query_radius, [query], lengths[-1]))

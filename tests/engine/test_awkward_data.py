@@ -23,9 +23,7 @@ from verified_knn.engine.runtime import interrupts
 from verified_knn.engine.vote.tally import Tally
 
 both_searches = pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
-every_metric = pytest.mark.parametrize(
-    "metric", ["euclidean", "manhattan", "chebyshev", "hamming", "cosine"]
-)
+every_metric = pytest.mark.parametrize("metric", METRICS)
 YEAR = 365 * 86_400 * 10**9
 
 
@@ -64,7 +62,7 @@ WIDE = {
 
 
 @pytest.mark.parametrize("kind", WIDE)
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "inner_product"])
 def test_wide_rows_at_small_and_large_k(kind, metric, random):
     table = WIDE[kind](random, 160, 39)
     assert_exact(table[:-3], table[-4:], [3, 120], metric)

@@ -85,6 +85,11 @@ def _minkowski(params: dict[str, Any]) -> EffectiveMetric:
     return EffectiveMetric("minkowski", params | {"p": p, "w": w})
 
 
+def is_signed(metric: object) -> bool:
+    """Whether this names a metric of the engine whose distances may be negative."""
+    return isinstance(metric, str) and metric in METRICS and METRICS[metric].is_signed
+
+
 def warn_about_p(metric: EffectiveMetric, p: Any, metric_params: dict[str, Any] | None) -> None:
     """Warn, as scikit-learn does, of a power below 1, and if `metric_params` overrides p."""
     if metric.metric == "minkowski" and metric.params["p"] < 1:

@@ -49,7 +49,7 @@ class NeighborsRegressor(RegressorMixin, NeighborsEstimator):
         return tags
 
     def _read_targets(self, y: ArrayLike) -> Array:
-        weighting(self.weights)
+        weighting(self.weights, self.metric)
         self._require_target(y)
         require_unmasked(y, "the targets y")
         given = np.asarray(y)
@@ -78,7 +78,7 @@ class NeighborsRegressor(RegressorMixin, NeighborsEstimator):
 
     def _means(self, queries: Any, found: Nearest | RadiusGraph) -> Array:
         model, targets = Model(self.index_.searcher), self.targets_
-        means = model.means(queries, found, weighting(self.weights), targets)
+        means = model.means(queries, found, weighting(self.weights, self.effective_metric_), targets)
         return means.astype(targets.dtype, copy=False)
 
 
@@ -115,10 +115,10 @@ class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
         self.n_neighbors = n_neighbors
         self.weights = weights
 
-    def predict(self, X: ArrayLike | None) -> Array:
+    def predict(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Array:
         """(m,) or (m, outputs). `X=None` is leave-one-out."""
         model = self._snapshot()
-        queries = model._queries(X)
+        queries = model._queries_for(X, self.n_neighbors, groups)
         return model._means(queries, model.index_.searcher.nearest(queries, self.n_neighbors))
 
 
@@ -151,10 +151,10 @@ class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
         self.radius = radius
         self.weights = weights
 
-    def predict(self, X: ArrayLike | None) -> Array:
+    def predict(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Array:
         """(m,) or (m, outputs). NaN, with a warning, where no row is within the radius."""
         model = self._snapshot()
-        queries = model._queries(X)
+        queries = model._queries(X, groups=groups)
         graph = model._within(queries)
         means = model._means(queries, graph)
         if (alone := np.diff(graph.starts) == 0).any():

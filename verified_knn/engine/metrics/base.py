@@ -28,7 +28,7 @@ class Metric(CompileTime, ABC):
         p: Minkowski's p, if the metric is a norm.
         degree: Scaling the data by s scales a length by s ** degree.
         power: What the exact stage estimates is the length to this power.
-        is_signed: Whether a length may be negative.
+        is_signed: Whether a length may be negative. If not, no row is nearer to a row than itself.
         overlap: For sparse data, compiled: by how much a score falls when two coordinates are in
             one column, rather than in two. It may round once. Without it, the data is made dense.
         combine: For sparse data, compiled: the score of two rows, from the sum of their sizes and
