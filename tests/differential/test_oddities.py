@@ -4,9 +4,7 @@
 large ones in every way.
 """
 
-import math
 import zlib
-from fractions import Fraction
 from functools import partial
 from itertools import combinations, product
 
@@ -16,14 +14,13 @@ from hypothesis import settings
 
 from tests.differential import oddities
 from tests.differential.oddities import PLACED, SHAPES, draw, stored
-from tests.support.answers import assert_as_reported
+from tests.support.answers import assert_as_reported, score_of
 from tests.support.paths import PATHS
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.engine.filters.choice import precisions_for, scanning_in
 from verified_knn.engine.internal import compiling
 from verified_knn.engine.metrics import METRICS
 from verified_knn.spec import Oracle, answer, first_rows
-from verified_knn.spec.distances import as_score
 
 COSINE_SHAPES = oddities.proportional_columns, oddities.one_positive_column
 
@@ -89,7 +86,6 @@ def assert_exact(random, X, Q, K, is_sparse, others=OTHER_WAYS, **options):
         np.testing.assert_equal(theirs, found, f"On the {path} path, {history.__name__}.")
 
     oracle, labels = Oracle(X[kept].tolist(), metric), y[kept].tolist()
-    shares = {n / width: Fraction(n, width) for n in range(width + 1) if metric == "hamming"}
     for i, (query, radius) in enumerate(zip(Q.tolist(), radii.tolist(), strict=True)):
         truth = oracle.distances(query)
         right = answer(truth, labels, K)
@@ -97,8 +93,7 @@ def assert_exact(random, X, Q, K, is_sparse, others=OTHER_WAYS, **options):
         assert (found["labels"][i], found["determined"][i]) == (right.label, right.determined)
         for length, row in zip(found["distances"][i].tolist(), right.rows, strict=True):
             assert_as_reported(length, truth.exact(row), metric)
-        limit = radius if math.isinf(radius) else as_score(metric, Fraction(radius))
-        limit, within, inside = shares.get(radius, limit), [], 0
+        limit, within, inside = score_of(radius, metric, width), [], 0
         for row in first_rows(truth, len(labels)):
             if (score := truth.exact(row)) > limit:
                 break
@@ -141,6 +136,8 @@ def test_an_oddity_among_ties(shape, oddity, generators):
         # Here every row is a candidate, which takes the general path seconds.
         (oddities.whole_numbers, 200, "euclidean", ["1e20 in the queries"], 1),
         (oddities.ties, 200, "cosine", ["zeros in the queries"], 1),
+        (oddities.gaussian, 200, "inner_product", ["-9999 in the rows"], 2),
+        (oddities.one_hot, 20, "jaccard", ["zeros in the queries"], 2),
     ],
 )
 def test_thousands_of_rows_and_hundreds_of_columns(shape, dim, metric, placed, ways, generators):

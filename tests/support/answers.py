@@ -1,6 +1,7 @@
 """Hold the engine's answers to those of the exact oracle."""
 
 import math
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -35,11 +36,23 @@ def assert_exact(X, Q, K, metric="euclidean", algorithm="brute"):
 
 def assert_as_reported(length, score, metric):
     """A share of columns is its nearest double, and any other distance is rounded up."""
-    if metric == "hamming":
+    if metric in ("hamming", "jaccard"):
         assert length == float(score)
         return
     assert length == math.inf or as_score(metric, Fraction(length)) >= score
-    assert length == 0 or as_score(metric, Fraction(math.nextafter(length, 0))) < score
+    lowest = -sys.float_info.max if metric == "inner_product" else 0
+    assert length == lowest or as_score(metric, Fraction(math.nextafter(length, -math.inf))) < score
+    assert length != 0 or math.copysign(1, length) == 1
+
+
+def score_of(radius, metric, width):
+    """The score that a radius stands for. The nearest double to a share of columns is that share."""
+    if math.isinf(radius):
+        return radius
+    for whole in {"hamming": [width], "jaccard": range(1, width + 1)}.get(metric, []):
+        if radius <= 1 and round(radius * whole) / whole == radius:
+            return Fraction(round(radius * whole), whole)
+    return as_score(metric, Fraction(radius))
 
 
 def assert_radii_agree(index, Q, K):

@@ -75,7 +75,7 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
         """
         require_whole("n_neighbors", self.n_neighbors, 1)
         require_choice("on_tie", self.on_tie, ON_TIE)
-        weighting(self.weights)
+        weighting(self.weights, self.metric)
         options = self.metric, self.algorithm, self.leaf_size, self.decimals
         blocks = labelled_blocks(X, y)
         with steady_labels(y):
@@ -122,4 +122,5 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
     def _vote(self, method: Callable[..., Result], X: ArrayLike) -> Result:
         check_is_fitted(self)
         queries = self._searcher.read(X, self)
-        return method(self._model, queries, self.n_neighbors, weighting(self.weights))
+        weights = weighting(self.weights, self._searcher.metric.name)
+        return method(self._model, queries, self.n_neighbors, weights)

@@ -160,7 +160,7 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         """
         model = self._snapshot()
         queries, outputs = model._queries_for(X, self.n_neighbors, groups), []
-        outcomes = model._model.decide(queries, self.n_neighbors, weighting(self.weights))
+        outcomes = model._model.decide(queries, self.n_neighbors, weighting(self.weights, self.effective_metric_))
         for found, classes in zip(outcomes, model._classes(), strict=True):
             found = found._replace(neighbors=model.index_.searcher.ids.at(found.neighbors))
             outputs.append(decisions_of(found, classes))
@@ -172,7 +172,7 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         It is about the rows `index_.data`, and its row r is the one with the id `index_.ids[r]`.
         """
         model = self._snapshot()
-        queries, weighted = model._queries(X), weighting(self.weights)
+        queries, weighted = model._queries(X), weighting(self.weights, self.effective_metric_)
         if argument := beyond_plain_vote(self):
             raise ValueError(
                 f"certify does not take {argument}. A certificate is of one output, under uniform "
@@ -205,7 +205,7 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
 
     def _tallies(self, X: ArrayLike | None, groups: ArrayLike | None) -> list[Tally]:
         queries = self._queries_for(X, self.n_neighbors, groups)
-        return self._model.vote(queries, self.n_neighbors, weighting(self.weights))
+        return self._model.vote(queries, self.n_neighbors, weighting(self.weights, self.effective_metric_))
 
 
 count_as(VerifiedKNNClassifier, KNeighborsClassifier)

@@ -49,7 +49,7 @@ class NeighborsRegressor(RegressorMixin, NeighborsEstimator):
         return tags
 
     def _read_targets(self, y: ArrayLike) -> Array:
-        weighting(self.weights)
+        weighting(self.weights, self.metric)
         self._require_target(y)
         require_unmasked(y, "the targets y")
         given = np.asarray(y)
@@ -78,7 +78,7 @@ class NeighborsRegressor(RegressorMixin, NeighborsEstimator):
 
     def _means(self, queries: Any, found: Nearest | RadiusGraph) -> Array:
         model, targets = Model(self.index_.searcher), self.targets_
-        means = model.means(queries, found, weighting(self.weights), targets)
+        means = model.means(queries, found, weighting(self.weights, self.effective_metric_), targets)
         return means.astype(targets.dtype, copy=False)
 
 

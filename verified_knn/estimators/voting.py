@@ -140,7 +140,7 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
     def _read_labels(self, y: ArrayLike) -> tuple[list[Array], Ints]:
         """Each output's classes, and the codes (n, outputs)."""
         require_choice("on_tie", self.on_tie, ON_TIE)
-        weighting(self.weights)
+        weighting(self.weights, self.metric)
         self._require_target(y)
         return encode_outputs(y)
 
