@@ -196,7 +196,9 @@ def test_decimals_are_read_as_written(seed):
     distances, rows = on_both_paths(lambda: index.query(table[40:], 7))
     whole_distances, whole_rows = KNNIndex(units[:40], metric).query(units[40:], 7)
     assert rows.tolist() == whole_rows.tolist()
-    unit = 10 ** (places * {"hamming": 0, "cosine": 0, "jaccard": 0, "inner_product": 2}.get(metric, 1))
+    unit = 10 ** (
+        places * {"hamming": 0, "cosine": 0, "jaccard": 0, "inner_product": 2}.get(metric, 1)
+    )
     np.testing.assert_allclose(distances, whole_distances / unit, rtol=1e-15)
     for query, lengths, found in zip(table[40:], distances, rows, strict=True):
         _, [within] = on_both_paths(partial(index.query_radius, [query], lengths[-1]))

@@ -27,8 +27,9 @@ def test_every_prefix_matches_decide(make, metric, weighted):
     random = np.random.default_rng(0)
     rows, others = (make(random.integers(0, 4, (n, 2)).astype(float)) for n in (24, 8))
     model = Model(Searcher(rows, METRICS[metric]), [RowClasses(random.integers(0, 3, 24), 3)])
-    for queries, own, Ks in [(rows, np.arange(24), [1, 2, 3, 6]), (others, None, [2, 5, 24])]:
-        found, asked = model.search(queries, Ks[-1], own), queries if own is None else None
+    own = OwnRows(np.arange(24))
+    for queries, asked, Ks in [(own, None, [1, 2, 3, 6]), (others, others, [2, 5, 24])]:
+        found = model.search(queries, Ks[-1])
         for K in Ks:
             assert_equal(found.first(K), model.search(asked, K))
             [outcome] = model.outcomes(queries, found.first(K), weighted)

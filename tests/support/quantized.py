@@ -22,7 +22,10 @@ class InBytes(NamedTuple):
 
 def pack(points, precision, group):
     quantizer = Quantizer(np.zeros(points.shape[1]), 1.0, INT16_ERROR)
-    return PRECISIONS[precision].pack(quantizer, Stored.of(points), np.arange(len(points)), group)
+    scratch, packed = PRECISIONS[precision].room_for(*points.shape, group)
+    job = Stored.of(points), np.arange(len(points)), 0, len(points)
+    PRECISIONS[precision].fill(quantizer, *job, scratch, packed)
+    return packed
 
 
 def in_16_bits(point):
@@ -43,10 +46,10 @@ def in_bytes(points, group):
 def lowered_scores(rows, queries, precision="int8"):
     """By query and row, less each query's own offset. There are at most 256 rows."""
     panels, tiles, m = pack(rows, precision, PANEL), pack(queries, precision, TILE), len(queries)
-    pending = new_pending(np.arange(m), np.arange(m), tiles.facts, 1.0, 0, len(rows), 0)
+    pending = new_pending(np.arange(m), np.arange(m), tiles.facts, 1.0, (0, len(rows)), 256, False)
     request = Request(0, 1.0, np.zeros((1, 3)), np.empty(0, np.int32), 0)
-    job = EUCLIDEAN, PRECISIONS[precision], panels, tiles, request, np.full(m, np.inf), pending
+    job = EUCLIDEAN, PRECISIONS[precision], panels, tiles, Stored.of(rows), queries, request
     no_guess, scratch = (0, 0.0), (np.empty(0), np.empty(TILE * PANEL, np.float32))
-    _scan(*job, *no_guess, 0, len(panels.items), 1, *scratch)
+    _scan(*job, np.full(m, np.inf), pending, *no_guess, 1, *scratch, 0, len(panels.items))
     assert (pending.counts[WAITING, :m] == len(rows)).all()  # only a NaN fails that bound
     return pending.lowered[:, : len(rows)].astype(np.float64)

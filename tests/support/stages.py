@@ -161,7 +161,7 @@ class Search:
         """The scale of a scan's points, the query's offset and limit, and the lowered scores."""
         with mock.patch.object(scan, "_scan", wraps=scan._scan) as kernel:
             self.listed(bound)
-        *_, lowered = arguments = kernel.call_args.args
+        *_, lowered, _, _ = arguments = kernel.call_args.args
         [waiting] = (it for it in arguments if isinstance(it, pending.Pending))
         [region] = self.layout.filter._regions.values()
         offset, limit = float(waiting.facts[OFFSET, 0]), float(waiting.limits[pending.LIMIT, 0])
@@ -220,22 +220,27 @@ def precisions(owner):
     return [region.precision.name for region in _scan_of(owner)._regions.values()]
 
 
+def projected_dims(owner):
+    """Of each region that the scan of a `Search` or an index has projected."""
+    return [it.projection.dim for it in _scan_of(owner)._projected.values() if it.projection]
+
+
 def scanned_dtype(index):
-    return _scan_of(index)._stored.table.dtype
+    return _scan_of(index).stored.table.dtype
 
 
 @contextmanager
 def scanning_in_order():
     """New scans take the rows in order. Gives a set of (whether it may guess, its queries)."""
-    passes, run = set(), scan.Scan._scan_regions
+    passes, run = set(), scan._Collection._pass
 
-    def watched(self, queries, ids, chosen, request, out, may_guess):
-        passes.add((may_guess, *ids[chosen].tolist()))
-        return run(self, queries, ids, chosen, request, out, may_guess)
+    def watched(self, region, may_guess, lists):
+        passes.add((may_guess, *self._job[1][lists].tolist()))
+        return run(self, region, may_guess, lists)
 
     with (
         mock.patch.object(Groups, "of_equal", lambda keys: Groups(np.arange(len(keys)))),
-        mock.patch.object(scan.Scan, "_scan_regions", watched),
+        mock.patch.object(scan._Collection, "_pass", watched),
     ):
         yield passes
 

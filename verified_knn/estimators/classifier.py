@@ -160,7 +160,9 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         """
         model = self._snapshot()
         queries, outputs = model._queries_for(X, self.n_neighbors, groups), []
-        outcomes = model._model.decide(queries, self.n_neighbors, weighting(self.weights, self.effective_metric_))
+        outcomes = model._model.decide(
+            queries, self.n_neighbors, weighting(self.weights, self.effective_metric_)
+        )
         for found, classes in zip(outcomes, model._classes(), strict=True):
             found = found._replace(neighbors=model.index_.searcher.ids.at(found.neighbors))
             outputs.append(decisions_of(found, classes))
@@ -205,7 +207,9 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
 
     def _tallies(self, X: ArrayLike | None, groups: ArrayLike | None) -> list[Tally]:
         queries = self._queries_for(X, self.n_neighbors, groups)
-        return self._model.vote(queries, self.n_neighbors, weighting(self.weights, self.effective_metric_))
+        return self._model.vote(
+            queries, self.n_neighbors, weighting(self.weights, self.effective_metric_)
+        )
 
 
 count_as(VerifiedKNNClassifier, KNeighborsClassifier)

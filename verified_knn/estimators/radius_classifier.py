@@ -128,7 +128,9 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
     ) -> tuple[RadiusGraph, list[Tally]]:
         queries = self._queries(X, groups=groups)
         graph = self._within(queries)
-        return graph, self._model.tally(queries, graph, weighting(self.weights, self.effective_metric_))
+        return graph, self._model.tally(
+            queries, graph, weighting(self.weights, self.effective_metric_)
+        )
 
     def _outliers(self, graph: RadiusGraph) -> tuple[Bools, list[list[int]]]:
         """Which queries are outliers and, if there are any, their classes in each output."""

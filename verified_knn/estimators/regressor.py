@@ -78,7 +78,9 @@ class NeighborsRegressor(RegressorMixin, NeighborsEstimator):
 
     def _means(self, queries: Any, found: Nearest | RadiusGraph) -> Array:
         model, targets = Model(self.index_.searcher), self.targets_
-        means = model.means(queries, found, weighting(self.weights, self.effective_metric_), targets)
+        means = model.means(
+            queries, found, weighting(self.weights, self.effective_metric_), targets
+        )
         return means.astype(targets.dtype, copy=False)
 
 

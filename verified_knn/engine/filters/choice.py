@@ -44,7 +44,7 @@ _FEWEST_FOR_BYTES, _TRIED = 1024, 256
 # Of scanning a cell in 8 bits: for a query in a batch, and for one that waits for memory.
 _CELL_COST, _LONE_CELL_COST = 0.003, 0.02
 _PROJECTING_COST = 3e7, 2.0  # a third of the real one: for the trial, and for each cell
-_FEWEST_CELLS_TO_PROJECT, _MOST_PROJECTED, _FEW_QUERIES = 2**22, 4096, 2
+_FEWEST_CELLS_TO_PROJECT, _MOST_PROJECTED, _FEW_QUERIES = 2**22, 4096, 5
 _forced_precision = ContextVar("precision", default="")
 _forced_projection = ContextVar("projection", default=False)
 
@@ -113,9 +113,9 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
     return "int8" if more * cost < a + b * dim else "int16"
 
 
-def scorings_saved(stored: Stored, n: int, dim: int, m: int) -> float:
-    """How many points each of m queries can score in doubles, in place of a scan of (n, dim)."""
-    return scanning_cost(n * dim, m) / m / (_RESCORE_COST[0] + stored.dim * _scoring_cost(stored))
+def scorings_saved(stored: Stored, cells: int, m: int) -> float:
+    """How many points each of m queries can score in doubles, in place of a scan of these cells."""
+    return scanning_cost(cells, m) / m / (_RESCORE_COST[0] + stored.dim * _scoring_cost(stored))
 
 
 def scanning_cost(cells: int, m: int) -> float:
@@ -155,7 +155,7 @@ def choose_projection(
     )
     axes = principal_axes(_directions(sample), dims[-1] - 1)
     gains = [
-        scorings_saved(stored, len(rows), stored.dim - dim, _FEW_QUERIES)
+        scorings_saved(stored, len(rows) * (stored.dim - dim), _FEW_QUERIES)
         - np.mean(bounds <= kth[:, None] * scale**2) * len(rows)
         for dim, bounds in zip(dims, lower_bounds(queries, sample, axes), strict=True)
     ]

@@ -7,6 +7,7 @@ guess, so there the most promising points are scored first.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ from verified_knn.engine.filters.quantize import ERROR, LENGTH, OFFSET, RESIDUAL
 from verified_knn.engine.metrics.gaps import GapMetric, add_term
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, Singles
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import inline, kernel, step
+from verified_knn.engine.runtime.jit import Binder, inline, kernel, step
 from verified_knn.engine.runtime.simd import (
     WIDTH,
     Lanes,
@@ -116,32 +117,44 @@ def give_up(pending: Pending, i: int) -> None:
     pending.counts[WAITING, i] = 0
 
 
-def rescore(
-    metric: GapMetric,
-    stored: Stored,
-    queries: Floats,
-    request: Request,
-    out: Candidates,
-    pending: Pending,
-    waiting: int,
-    spared: int,
-) -> Bools:
-    """Score and list the queues that are longer than `spared`. At most `waiting` points wait.
+class Rescorer:
+    """Scores the points that wait in doubles, and moves those within the bound to their lists.
 
-    Returns, for each query, whether the limit that its bound allows is now above its guess.
+    It sets `failed` for each list whose bound then allows a limit above its guess.
     """
-    # The table is read in pieces, unless it is smaller than the queries, which are then read once.
-    is_larger = pending.size * stored.itemsize > 8 * len(pending.ids) > 8
-    together = stored.rows_in_cache if is_larger else pending.size
-    pairs, scores = np.empty((waiting + _AHEAD, 3), np.int64), np.empty(waiting)
-    count = _pair_up(stored.rows, out.bounds, pending, spared, together, pairs, scores)
-    step = WORK_A_CALL // (stored.width + 128) + 1
-    for start in range(0, count, step):
-        stop_if_abandoned()
-        _score(metric, stored, queries, pairs, start, min(start + step, count), scores)
-    failed = np.empty(len(pending.ids), bool)
-    _list(stored.rows, request, out, pending, spared, scores, np.empty(request.room), failed)
-    return failed
+
+    def __init__(
+        self,
+        metric: GapMetric,
+        stored: Stored,
+        queries: Floats,
+        request: Request,
+        out: Candidates,
+        pending: Pending,
+        failed: Bools,
+        binder: Binder,
+    ) -> None:
+        # The table is read in pieces, unless it is smaller than the queries, which are then read once.
+        is_larger = pending.size * stored.itemsize > 8 * len(pending.ids) > 8
+        together = stored.rows_in_cache if is_larger else pending.size
+        self._pairing = partial(binder, _pair_up, stored.rows, out.bounds, pending, together)
+        self._scoring = partial(binder, _score, metric, stored, queries)
+        lists = request, out, pending, np.empty(request.room), failed
+        self._listing = partial(binder, _list, stored.rows, *lists)
+        self._room, self._step = -1, WORK_A_CALL // (stored.width + 128) + 1
+
+    def run(self, waiting: int, spared: int) -> None:
+        """Take the queues that are longer than `spared`. At most `waiting` points wait."""
+        if waiting > self._room:
+            self._room = waiting + waiting // 4
+            pairs, scores = np.empty((self._room + _AHEAD, 3), np.int64), np.empty(self._room)
+            self._pair_up, self._score = self._pairing(pairs, scores), self._scoring(pairs, scores)
+            self._list = self._listing(scores)
+        count = self._pair_up(spared)
+        for start in range(0, count, self._step):
+            stop_if_abandoned()
+            self._score(start, min(start + self._step, count))
+        self._list(spared)
 
 
 @inline
@@ -241,10 +254,10 @@ def _pair_up(
     rows: Ints,
     bounds: Floats,
     pending: Pending,
-    spared: int,
     together: int,
     pairs: Ints,
     scores: Floats,
+    spared: int,
 ) -> int:
     """Write each pair's query, row and place among the scores, and return how many there are.
 
@@ -280,9 +293,9 @@ def _score(
     stored: Stored,
     queries: Floats,
     pairs: Ints,
+    out: Floats,
     start: int,
     stop: int,
-    out: Floats,
 ) -> None:
     for at in range(start, stop):
         row, query, soon = pairs[at, 1], queries[pairs[at, 0]], pairs[at + _AHEAD, 1]
@@ -293,17 +306,18 @@ def _score(
 def collect_among(
     metric: GapMetric,
     stored: Stored,
-    points: Ints,
     queries: Floats,
     ids: Ints,
     request: Request,
     out: Candidates,
+    points: Ints,
+    count: int,
 ) -> None:
-    """`Filter.collect` with no scan, for when these few points are all that are living."""
+    """`Filter.collect` with no scan, for when the first few `points` are all that are living."""
     for i in range(len(ids)):
         open_list(request, ids[i], out, i)
-        for at, point in enumerate(points):
-            soon = stored.rows[points[min(at + _AHEAD, len(points) - 1)]]
+        for at, point in enumerate(points[:count]):
+            soon = stored.rows[points[min(at + _AHEAD, count - 1)]]
             out.scratch[0] = _score_row(metric, stored, stored.rows[point], queries[ids[i]], soon)
             if out.scratch[0] <= out.bounds[i]:
                 offer(request, ids[i], out, i, 1, point)
@@ -351,10 +365,10 @@ def _list(
     request: Request,
     out: Candidates,
     pending: Pending,
-    spared: int,
-    scores: Floats,
     scratch: Floats,
     failed: Bools,
+    scores: Floats,
+    spared: int,
 ) -> None:
     counts, room, first = pending.counts, request.room - RUN, 0
     for i in range(len(pending.ids)):
@@ -382,7 +396,8 @@ def _list(
             out.starts[own + 1] = end - start
             first += counts[WAITING, i]
             counts[WAITING, i] = counts[_PAIRED, i] = counts[NEXT_GUESS, i] = 0
-        failed[i] = not limit(pending, i, out.bounds[own]) <= pending.limits[GUESS, i]
+        if spared == 0:  # the scan is over
+            failed[own] |= not limit(pending, i, out.bounds[own]) <= pending.limits[GUESS, i]
 
 
 @step

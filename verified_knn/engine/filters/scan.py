@@ -7,9 +7,9 @@ of scores is stored and no BLAS threads are involved.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise, product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,12 +38,12 @@ from verified_knn.engine.filters.pending import (
     NEXT_GUESS,
     WAITING,
     Pending,
+    Rescorer,
     collect_among,
     give_up,
     guess,
     limit,
     new_pending,
-    rescore,
     restart,
 )
 from verified_knn.engine.filters.projection import TOGETHER, Projection, project
@@ -52,7 +52,7 @@ from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE, Precision
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, Singles
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import bind, compiling, kernel
+from verified_knn.engine.runtime.jit import Binder, bind, compiling, kernel
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import first_bit, splat_like
 from verified_knn.engine.table.stored import CACHED_BYTES, Stored
@@ -62,7 +62,6 @@ _MOST_REGIONS = 8  # with more clusters, scoring a query's whole cluster in doub
 _GAIN = 32  # by which a split must shrink the squared distance from the centre
 _TRIED, _TRIED_WANTED = 32, 10  # the queries of the trial of a projection, and their K
 _SCORED_A_NEIGHBOUR = 12  # about how many points a projection leaves for each of the K
-Binder = Callable[..., Callable[..., Any]]  # `partial`, or `bind` for a call that is made often
 
 
 class Region(NamedTuple):
@@ -92,7 +91,7 @@ class Scan:
     def __init__(self, stored: Stored, metric: GapMetric) -> None:
         """The points of `stored` must be in an order that is as good as random."""
         n = len(stored.rows)
-        self._metric, self._split, homes = metric, None, np.zeros(n, np.int64)
+        self.metric, self._split, homes = metric, None, np.zeros(n, np.int64)
         if n >= _FEWEST_TO_SPLIT:
             self._split = _find_split(stored.coordinates(stored.rows[:_SAMPLE])[:, : stored.width])
         if self._split is not None:
@@ -100,16 +99,17 @@ class Scan:
             on_axes = axes._replace(factors=stored.factors).coordinates(stored.rows)
             homes = self._split.homes(on_axes[:, : axes.width])
         self.order = homes.argsort(kind="stable")
-        self._stored = stored._replace(rows=stored.rows[self.order])
+        self.stored = stored._replace(rows=stored.rows[self.order])
         spans = enumerate(pairwise([0, *np.bincount(homes).cumsum().tolist()]))
         self._regions = {home: self._region(a, b) for home, (a, b) in spans if a < b}
         self._projected: dict[int, Region] = {}  # the same, with those projected that gain by it
+        self._spared_cells = 0  # that a query need not read there
         self._spent, self._is_tried = 0.0, False  # on scans, and whether `project` has run
 
     def expect(self, m: int) -> None:
         """Note that m queries are about to come, and `project` once enough have."""
         if not self._is_tried:
-            cells = len(self.order) * self._stored.dim
+            cells = len(self.order) * self.stored.dim
             if is_time_to_project(cells, self._spent, m):
                 with compiling(True):
                     self.project()
@@ -120,86 +120,55 @@ class Scan:
         if self._is_tried:
             return
         self._is_tried = True
-        stored, projected = self._stored, dict(self._regions)
+        stored, projected = self.stored, dict(self._regions)
         for home, (first, size, quantizer, *_) in self._regions.items():
             rows = stored.rows[first : first + size]
-            if may_project(self._metric, stored, rows, quantizer.centre):
+            if may_project(self.metric, stored, rows, quantizer.centre):
                 queries = stored.coordinates(rows[-_TRIED:])
                 trial = queries, self._kth_scores(queries)
                 if projection := choose_projection(stored, rows, quantizer, *trial):
                     projected[home] = self._region(first, first + size, projection)
-        if any(it.projection for it in projected.values()):
-            self._projected = projected
+        self._projected = projected
+        self._spared_cells = sum(_spared_cells(stored, it) for it in projected.values())
 
     def collect(self, queries: Floats, ids: Ints, request: Request, out: Candidates) -> None:
-        self._collect(queries, ids, request, out, partial(_Pass, binder=partial))
+        _Collection(self, queries, ids, request, out, partial).run()
 
     def bind_collect(
         self, queries: Floats, ids: Ints, request: Request, out: Candidates
     ) -> Callable[[], object]:
         """`collect` with these arguments, for one query. It keeps the working memory."""
-        passes: dict[tuple[int, bool], _Pass] = {}
-
-        def kept(region: Region, may_guess: bool, *job: Any) -> _Pass:
-            if (key := (id(region), may_guess)) not in passes:
-                passes[key] = _Pass(region, may_guess, *job, binder=bind)
-            return passes[key]
+        collection = _Collection(self, queries, ids, request, out, bind)
 
         def collect() -> None:
             self.expect(1)
-            self._collect(queries, ids, request, out, kept)
+            collection.run()
 
         return collect
 
-    def _collect(
-        self,
-        queries: Floats,
-        ids: Ints,
-        request: Request,
-        out: Candidates,
-        new_pass: Callable[..., "_Pass"],
-    ) -> None:
-        metric, stored, m = self._metric, self._stored, len(ids)
-        living = np.count_nonzero(request.sizes) if len(request.sizes) else len(self.order)
-        if len(request.sizes) and living <= scorings_saved(stored, len(self.order), stored.dim, m):
-            points = (request.sizes > 0).nonzero()[0]
-            return collect_among(metric, stored, points, queries, ids, request, out)
-        # Until the lists are joined, list i begins at i * room, and `starts[i + 1]` is its size.
-        lists = np.arange(m)
-        for regions, may_guess in self._attempts(request.wanted * len(self.order) / living, m):
-            _open_lists(request, ids, lists, out)
-            failed = np.zeros(len(lists), bool)
-            for region, some in self._visits(regions, queries, ids, lists):
-                job = metric, stored, queries, ids, lists[some], request, out
-                failed[some] |= new_pass(region, may_guess, *job).run()
-            if len(lists := lists[failed]) == 0:
-                break
-        return _join_lists(out, m, request.room)
-
-    def _attempts(self, wanted: float, m: int) -> Iterator[tuple[dict[int, Region], bool]]:
-        """The regions, and whether to guess. A query that fails one attempt goes on to the next."""
-        projected, stored = self._projected, self._stored
-        saved = sum(_scorings_saved(stored, it, m) for it in projected.values())
+    def attempts(self, wanted: float, m: int) -> Iterator[tuple[dict[int, Region], bool]]:
+        """Yield regions, and whether to guess. A query that fails one attempt goes on to the next."""
+        saved = scorings_saved(self.stored, self._spared_cells, m)
         if saved > _SCORED_A_NEIGHBOUR * wanted:
-            yield projected, True
+            yield self._projected, True
         yield self._regions, True
         yield self._regions, False
 
-    def _visits(
+    def visits(
         self, regions: dict[int, Region], queries: Floats, ids: Ints, lists: Ints
-    ) -> Iterator[tuple[Region, Bools | slice]]:
-        """Each region, with which of the lists are to scan it now."""
+    ) -> Iterator[tuple[Region, Ints]]:
+        """Yield each region, with those of the lists that are to scan it now."""
         if self._split is None:
-            yield regions[0], slice(None)
+            yield regions[0], lists
             return
         homes = self._split.homes(queries[ids[lists, None], self._split.axes])
         # Its own region gives a query a bound that skips the others.
         for is_home, (home, region) in product((True, False), regions.items()):
-            if (some := (homes == home) == is_home).any():
+            if len(some := lists[(homes == home) == is_home]):
                 yield region, some
 
     def _region(self, first: int, stop: int, projection: Projection | None = None) -> Region:
-        metric, stored, rows = self._metric, self._stored, self._stored.rows[first:stop]
+        metric, stored, rows = self.metric, self.stored, self.stored.rows[first:stop]
         quantizer = fit_quantizer(metric, stored.coordinates(rows[:31]))
         precision = PRECISIONS[choose_precision(metric, stored, rows, quantizer.centre)]
         if precision.dtype is np.uint8:
@@ -225,39 +194,96 @@ class Scan:
         return np.where(out.bounds == OVERFLOWED, np.inf, out.bounds)
 
 
-class _Pass:
-    """The scan of one region for some lists. It can run again once the queries are overwritten."""
+class _Collection:
+    """One call of `Scan.collect`. For a single query it can run again, once that is overwritten."""
 
     def __init__(
         self,
-        region: Region,
-        may_guess: bool,
-        metric: GapMetric,
-        stored: Stored,
+        scan: Scan,
         queries: Floats,
         ids: Ints,
-        lists: Ints,
         request: Request,
         out: Candidates,
         binder: Binder,
     ) -> None:
+        self._scan, self._binder, self._job = scan, binder, (queries, ids, request, out)
+        self._lists, self._is_due = np.arange(len(ids)), np.empty(len(ids), bool)
+        # Until the lists are joined, list i begins at i * room, and `starts[i + 1]` is its size.
+        self._open = binder(_open_lists, request, ids, self._is_due, out)
+        self._join = binder(_join_lists, out, len(ids), request.room)
+        self._passes: dict[tuple[int, bool], _Pass] = {}
+        self._few = int(scorings_saved(scan.stored, len(scan.order) * scan.stored.dim, len(ids)))
+
+    def run(self) -> None:
+        scan, (queries, ids, request, _), lists = self._scan, self._job, self._lists
+        wanted: float = request.wanted
+        if len(request.sizes):
+            if (living := int(np.count_nonzero(is_living := request.sizes > 0))) <= self._few:
+                points, collect = self._among
+                points[:living] = is_living.nonzero()[0]
+                collect(living)
+                return
+            wanted *= len(scan.order) / living
+        self._is_due[:] = True
+        for regions, may_guess in scan.attempts(wanted, len(ids)):
+            self._open()
+            for region, some in scan.visits(regions, queries, ids, lists):
+                self._pass(region, may_guess, some).run()
+            if len(lists := self._is_due.nonzero()[0]) == 0:
+                break
+        self._join()
+
+    @cached_property
+    def _among(self) -> tuple[Ints, Callable[[int], None]]:
+        points, scan = np.empty(self._few, np.int64), self._scan
+        return points, self._binder(collect_among, scan.metric, scan.stored, *self._job, points)
+
+    def _pass(self, region: Region, may_guess: bool, lists: Ints) -> "_Pass":
+        if (found := self._passes.get(key := (id(region), may_guess))) is None:
+            job = *self._job, lists, self._is_due
+            found = _Pass(self._scan, region, may_guess, *job, self._binder)
+            if len(self._lists) == 1:
+                self._passes[key] = found
+        return found
+
+
+class _Pass:
+    """The scan of one region for some lists. It sets `failed` for each that needs another scan."""
+
+    def __init__(
+        self,
+        scan: Scan,
+        region: Region,
+        may_guess: bool,
+        queries: Floats,
+        ids: Ints,
+        request: Request,
+        out: Candidates,
+        lists: Ints,
+        failed: Bools,
+        binder: Binder,
+    ) -> None:
+        metric, stored = scan.metric, scan.stored
         first, size, quantizer, projection, precision, unit, panels = region
         ids, (self._end, items, _), wanted = ids[lists], panels.items.shape, request.wanted
         packing = precision, quantizer, projection, Stored.of(queries), ids, TILE, binder
         tiles, self._packing = _packing(*packing)
-        room = 4 * wanted + 256 + 2 * int(_scorings_saved(stored, region, len(ids)))
+        room = (
+            4 * wanted
+            + 256
+            + 2 * int(scorings_saved(stored, _spared_cells(stored, region), len(ids)))
+        )
         pending = new_pending(ids, lists, tiles.facts, unit, (first, size), room, bool(projection))
         guessing = wanted * may_guess, quantizer.error + request.margin - 1 + 2.0**-20
         at_once = min(MOST_AT_ONCE, CACHED_BYTES // (4 * items)) // PANEL or 1
         scratch = np.empty(pending.lowered.shape[1]), np.empty(TILE * PANEL, np.float32)
         job = metric, precision, panels, tiles, stored, queries, request, out.bounds, pending
         self._scan = binder(_scan, *job, *guessing, at_once, *scratch)
-        self._rescore = partial(rescore, metric, stored, queries, request, out, pending)
+        self._rescore = Rescorer(metric, stored, queries, request, out, pending, failed, binder).run
         self._step = 4 * WORK_A_CALL // (len(ids) * PANEL * (queries.shape[1] + 128)) or 1
         self._pending, self._bounds = pending, out.bounds
 
-    def run(self) -> Bools:
-        """Returns which of the lists have failed, and must be scanned again."""
+    def run(self) -> None:
         for pack in self._packing:
             pack()
         start, end, pending = 0, self._end, self._pending
@@ -265,9 +291,9 @@ class _Pass:
             stop_if_abandoned()
             start, waiting = self._scan(start, min(start + self._step, end))
             if start == end or waiting:
-                failed = self._rescore(waiting, 0 if start == end else pending.room // 2)
+                self._rescore(waiting, 0 if start == end else pending.room // 2)
                 if start == end or (self._bounds[pending.lists] == OVERFLOWED).all():
-                    return failed
+                    return
 
 
 def _packing(
@@ -295,10 +321,9 @@ def _packing(
     return packed, steps
 
 
-def _scorings_saved(stored: Stored, region: Region, m: int) -> float:
-    """How many points each of m queries can score in the time that its projection saves."""
-    dim = region.projection.dim if region.projection else stored.dim
-    return scorings_saved(stored, region.size, stored.dim - dim, m)
+def _spared_cells(stored: Stored, region: Region) -> int:
+    """How many fewer cells a scan of the region reads for its projection."""
+    return region.size * (stored.dim - region.projection.dim) if region.projection else 0
 
 
 class _Split(NamedTuple):
@@ -377,6 +402,8 @@ def _scan(
                         pending.lowered[own, count] = scores[lane * PANEL + at]
                         pending.points[own, count] = panel * PANEL + at
                         counts[own] += size_of(request, pending.first + panel * PANEL + at) > 0
+                    if m == 1:
+                        break
             for i in range(tile * TILE, min((tile + 1) * TILE, m)):
                 is_due = counts[i] > min(pending.counts[NEXT_GUESS, i], pending.room)
                 if is_due or seen == 1:
@@ -393,9 +420,12 @@ def _scan(
 
 
 @kernel
-def _open_lists(request: Request, ids: Ints, lists: Ints, out: Candidates) -> None:
-    for i in lists:
-        out.bounds[i], out.starts[i + 1], out.passed[i] = limit_of(request, ids[i], BOUND), 0, 0
+def _open_lists(request: Request, ids: Ints, is_due: Bools, out: Candidates) -> None:
+    """Empty the lists that are due, which then no longer are."""
+    for i in range(len(ids)):
+        if is_due[i]:
+            out.bounds[i], is_due[i] = limit_of(request, ids[i], BOUND), False
+            out.starts[i + 1] = out.passed[i] = 0
 
 
 @kernel

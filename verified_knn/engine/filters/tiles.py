@@ -140,6 +140,8 @@ def _score_int8(
         by_point = residuals * splat_like(steps, tiles.facts[LENGTH, query])
         product = near + (by_point + lengths * splat_like(steps, tiles.facts[RESIDUAL, query]))
         store(lowered, i * PANEL, offsets - (product + product))
+        if alone:
+            break
 
 
 @inline
@@ -161,6 +163,8 @@ def _score_int16(
     for i in range(TILE):
         product = to_single(dots[i]) * steps * splat_like(steps, tiles.facts[STEP, tile * TILE + i])
         store(lowered, i * PANEL, offsets - (product + product))
+        if alone:
+            break
 
 
 @inline
@@ -178,6 +182,8 @@ def _score_float32(
     sums = _folded_terms(metric, points, queries, 0, len(points), alone, (z, z, z, z, z, z))
     for i in range(TILE):
         store(lowered, i * PANEL, offsets + sums[i])
+        if alone:
+            break
 
 
 PRECISIONS = {

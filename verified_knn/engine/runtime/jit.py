@@ -26,6 +26,7 @@ from verified_knn.engine.runtime.arguments import require_choice
 from verified_knn.engine.runtime.cache import CheckedCache, NotCompiled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Binder = Callable[..., Callable[..., Any]]  # `partial`, or `bind` for a call that is made often
 
 # Of the processor that numba compiles for, which NUMBA_CPU_NAME can make another than this one.
 CPU_FEATURES: list[str] = []

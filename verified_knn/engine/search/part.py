@@ -193,15 +193,18 @@ class Part:
 
         return self._answer(len(queries), find, np.concatenate)
 
-    def list_within(self, queries: Rows, balls: Balls, threads: int = 1) -> Ints:
-        """(2, pairs) A query, above a row that is within its radius, in no order."""
+    def list_within(
+        self, queries: Rows, balls: Balls, threads: int, encode: Callable[[Ints, Ints], Ints]
+    ) -> Ints:
+        """What `encode` makes of each query and each row within its radius, in no order."""
 
         def find(layout: Layout, some: slice) -> Ints:
-            found = list_within(layout, queries[some], balls.take(some), threads)
-            found[0] += some.start or 0
-            return found
+            def shifted(owners: Ints, rows: Ints) -> Ints:
+                return encode(owners + some.start if some.start else owners, rows)
 
-        return self._answer(len(queries), find, np.hstack)
+            return list_within(layout, queries[some], balls.take(some), threads, shifted)
+
+        return self._answer(len(queries), find, np.concatenate)
 
     def _one(self, query: Any, K: int) -> Nearest | None:
         """Answer by a `PreparedSearch`, if one applies and single queries keep coming."""

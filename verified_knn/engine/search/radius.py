@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verified_knn.engine.error_bounds import TINY
 from verified_knn.engine.exact.integers import exact_scores
 from verified_knn.engine.exact.ranking import ABOVE, BELOW, EVERY, NO_OUTPUT, OPEN, Output
 from verified_knn.engine.exact.stage import Block, rank
@@ -58,6 +59,8 @@ class Balls(NamedTuple):
         below = above = self.radii
         if self.radii.dtype == object:
             below, above = np.array(list(map(_doubles_around, self.radii))).reshape(-1, 2).T
+        if len(below) == m:
+            return below, above
         return np.broadcast_to(below, m), np.broadcast_to(above, m)
 
 
@@ -82,21 +85,25 @@ def count_within(
     return counts
 
 
-def list_within(layout: Layout, queries: Rows, balls: Balls, threads: int) -> Ints:
-    """(2, pairs) Each query's number above each of its rows, in no order and with no distance."""
-    search, found, total = _Search(layout, queries, balls), [np.empty((2, 0), np.int64)], 0
+def list_within(
+    layout: Layout, queries: Rows, balls: Balls, threads: int, encode: Callable[[Ints, Ints], Ints]
+) -> Ints:
+    """What `encode` makes of each query and each of its rows, in no order, end to end."""
+    search, found = _Search(layout, queries, balls), [np.empty(0, np.int64)]
+    total = checked = 0
 
     def keep(owners: Ints, points: Ints) -> None:
-        nonlocal total
-        total += layout.groups.count(points)
-        require_memory(48 * total, f"the first {total:,} rows within the radius")
+        nonlocal total, checked
+        if (total := total + layout.groups.count(points)) > checked:
+            require_memory(32 * total, f"the first {total:,} rows within the radius")
+            checked = total + total // 4
         sizes, rows = layout.groups.living_rows(points)
-        found.append(np.stack([owners if sizes is None else owners.repeat(sizes), rows]))
+        found.append(encode(owners if sizes is None else owners.repeat(sizes), rows))
 
     def use(block: Block, is_crowd: bool) -> None:
         (starts, points, scores, *_), size = block.candidates, block.size
-        owners, points = block.ids.repeat(np.diff(starts)), points[:size]
-        if len(in_doubt := (scores[:size] >= search.sure.take(owners)).nonzero()[0]):
+        owners, points = block.ids.repeat(starts[1:] - starts[:-1]), points[:size]
+        if len(in_doubt := (scores[:size] >= search.sure.take(block.ids).min()).nonzero()[0]):
             ends, listed = in_doubt.searchsorted(starts), (points[in_doubt], scores[in_doubt])
             doubtful = Candidates(ends, *listed, *block.candidates[3:])
             for ids, lists, inside in search.inside(Block.of(block.ids, doubtful, size)):
@@ -105,7 +112,7 @@ def list_within(layout: Layout, queries: Rows, balls: Balls, threads: int) -> In
         keep(owners, points)
 
     search.run(threads, use)
-    return np.hstack(found)
+    return np.concatenate(found)
 
 
 def find_within(layout: Layout, queries: Rows, balls: Balls, threads: int) -> RadiusGraph:
@@ -178,6 +185,9 @@ def read_radii(
 
     A negative one is refused, unless the metric `is_signed`.
     """
+    is_plain = type(radius) in (float, int, np.float64) and denominator is None
+    if is_plain and TINY <= radius <= 2**53:
+        return np.array([radius], np.float64)
     require_unmasked(radius, name)
     is_one = isinstance(radius, Real | Decimal | str) or not hasattr(radius, "__len__")
     # Through objects, since numpy would round a list's long integers beside its floats.

@@ -8,7 +8,8 @@ from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from fractions import Fraction
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, product
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -224,22 +225,27 @@ class Searcher:
         """(pairs, 2) The searched rows that are within one radius of each other, sorted."""
         if np.ndim(radius):
             raise ValueError(f"radius must be one number, but has shape {np.shape(radius)}.")
-        n, balls = len(self), self._balls(None, radius, inclusive)
+        bits, balls = len(self).bit_length(), self._balls(None, radius, inclusive)
         own, keys = self._own(own), [np.empty(0, np.int64)]
-        own = OwnRows(own.positions[self._is_searched(own.positions)], own.groups)
-        for run, table in self._tables_of(own):
-            for member in self._searched:
-                queries, rows = member.part.list_within(
-                    table.rows, balls, self._threads(table.rows)
-                )
-                queries, rows = queries + run[0], self._positions(member, rows)
-                firsts = own.positions.take(queries)
-                is_pair = firsts < rows
-                if own.groups is not None:
-                    is_pair &= own.are_apart(queries, rows)
-                keys.append((firsts << n.bit_length() | rows).compress(is_pair))
-        found = np.sort(np.concatenate(keys))
-        return np.column_stack([found >> n.bit_length(), found & (2 ** n.bit_length() - 1)])
+        if self._allowed is not None:
+            own = OwnRows(self.ids.positions_of(self._allowed), own.groups)
+
+        def encode(member: _Member, start: int, queries: Ints, rows: Ints) -> Ints:
+            """One number for each pair, from the side of its first row."""
+            firsts, rows = own.positions[start:].take(queries), self._positions(member, rows)
+            is_pair = firsts < rows
+            if own.groups is not None:
+                is_pair &= own.are_apart(queries + start, rows)
+            return np.compress(is_pair, firsts << bits | rows)
+
+        for (run, table), member in product(self._tables_of(own), self._searched):
+            job = balls, self._threads(table.rows), partial(encode, member, run[0])
+            keys.append(member.part.list_within(table.rows, *job))
+        (found := np.concatenate(keys)).sort()
+        pairs = np.empty((len(found), 2), np.int64)
+        np.right_shift(found, bits, out=pairs[:, 0])
+        np.bitwise_and(found, 2**bits - 1, out=pairs[:, 1])
+        return pairs
 
     def exact_distances(
         self, queries: Queries, chosen: Sequence[int], lists: Sequence[Ints]
@@ -301,8 +307,13 @@ class Searcher:
             lengths = found.distances
             is_beyond = lengths > below[:, None]
             # A length that was rounded up past the radius may truly be within it.
-            if len(unsure := (is_beyond & (lengths <= within[:, None])).any(axis=1).nonzero()[0]):
-                counts = self._count_within(queries[unsure], balls.take(unsure))
+            if balls.radii.dtype == object:
+                unsure = (is_beyond & (lengths <= within[:, None])).any(axis=1).nonzero()[0]
+                counts = (
+                    self._count_within(queries[unsure], balls.take(unsure))
+                    if len(unsure)
+                    else unsure
+                )
                 is_beyond[unsure] = np.arange(K) >= counts[:, None]
             lengths[is_beyond] = np.nan
         if self._reports_lengths or not with_distances:
@@ -411,7 +422,9 @@ class Searcher:
 
     def _balls(self, queries: Queries, radius: Any, inclusive: bool, name: str = "radius") -> Balls:
         m, width = len(self if queries is None else queries), self._empty.shape[1]
-        balls = Balls(read_radii(radius, m, self._denominator, name, self.metric.is_signed), inclusive)
+        balls = Balls(
+            read_radii(radius, m, self._denominator, name, self.metric.is_signed), inclusive
+        )
         if (to_length := self.metric.to_length) is None:
             return balls
         lengths = [to_length(balls.radius(i), width) for i in range(len(balls.radii))]
