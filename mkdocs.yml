@@ -62,6 +62,7 @@ nav:
       - Reading files: guides/input-files.md
       - The engine: guides/engine.md
       - Changing an index: guides/changing-an-index.md
+      - Serving embeddings: guides/serving.md
       - On a cluster: guides/shards.md
       - Certificates: guides/certificates.md
       - Audit and harden: guides/audit.md

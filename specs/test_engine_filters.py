@@ -11,7 +11,15 @@ from hypothesis import given
 from specs import worst_cases
 from specs.worst_cases import FOR_COSINE, FOR_QUANTIZING, IN_RANGE, OUT_OF_RANGE, a_few, generators
 from tests.support.quantized import in_16_bits, in_bytes, lowered_scores
-from tests.support.stages import GAP_METRICS, Search, power_of, precisions, scanning_in, searches
+from tests.support.stages import (
+    GAP_METRICS,
+    Search,
+    power_of,
+    precisions,
+    projected_dims,
+    scanning_in,
+    searches,
+)
 from verified_knn.engine.error_bounds import (
     CLAMP,
     LONGEST,
@@ -19,6 +27,8 @@ from verified_knn.engine.error_bounds import (
     QUANTIZED_CLAMP,
     QUANTIZED_UNDERFLOW,
 )
+from verified_knn.engine.filters.choice import projecting
+from verified_knn.engine.filters.projection import lengthens_nothing
 from verified_knn.engine.filters.quantize import LENGTH, OFFSET, RESIDUAL, STEP
 from verified_knn.engine.filters.tiles import PANEL, TILE
 from verified_knn.engine.metrics import METRICS
@@ -190,6 +200,41 @@ def test_quantized_bound_sound(metric, precision, random):
         scores = search.computed_scores()
         for row, score in enumerate(scores):
             assert row in search.listed(score)
+
+
+@pytest.mark.parametrize("precision", ["int8", "int16"])
+@a_few
+@given(random=generators)
+def test_projected_bound_sound(precision, random):
+    """A row is never skipped under a bound of exactly its score, wherever it lies from the axes.
+
+    The bound is tightest for rows within their span, and for a query whose rest is a row's.
+    """
+    rank, dim = int(random.choice([1, 5, 31, 40])), int(random.choice([64, 67, 130]))
+    rows = random.normal(size=(48, rank)) @ random.normal(size=(rank, dim))
+    rows += random.normal(size=rows.shape) * random.choice([0, 1e-12, 1e-4, 1])
+    rows[-4:] *= [[1e-100], [1e-9], [1e9], [1e60]]
+    rows = (rows + random.choice([0, 1e6])) * 2.0 ** random.choice([-80, 0, 80])
+    for query in rows[0], rows[1] * (1 + 2.0**-30), np.median(rows, axis=0), *rows[-4:]:
+        with scanning_in(precision), projecting():
+            search = Search(rows, query, "euclidean", "brute")
+            scores = search.computed_scores()
+            search.layout.filter.project()
+        assert projected_dims(search)
+        for row, score in enumerate(scores):
+            assert row in search.listed(score)
+
+
+@given(random=generators)
+def test_checked_projection_contracts(random):
+    """A matrix that passes the check lengthens not even the vector that it stretches most."""
+    axes = np.linalg.qr(random.normal(size=(12, 5)))[0] * (1 - 2.0**-19)
+    assert lengthens_nothing(axes)
+    axes += random.normal(size=axes.shape) * 10.0 ** random.uniform(-8, -4)
+    if lengthens_nothing(axes):
+        vector = list(map(Fraction, np.linalg.svd(axes)[0][:, 0]))
+        image = [sum(Fraction(a) * v for a, v in zip(it, vector, strict=True)) for it in axes.T]
+        assert sum(it * it for it in image) <= sum(it * it for it in vector)
 
 
 @a_few

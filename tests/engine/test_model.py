@@ -8,7 +8,7 @@ from numba.core import event
 from numpy.testing import assert_equal
 
 import verified_knn
-from verified_knn.engine.internal import METRICS, Model, RowClasses, Searcher, Table
+from verified_knn.engine.internal import METRICS, Model, OwnRows, RowClasses, Searcher, Table
 from verified_knn.engine.runtime.jit import compiling
 from verified_knn.engine.search.nearest import count_ties
 
@@ -101,7 +101,7 @@ def test_nothing_compiles_after_a_warm_up(name, weights):
 def test_more_neighbours_than_rows_are_refused():
     rows = Table(np.eye(3))
     with pytest.raises(ValueError, match="more than the training rows"):
-        Model(Searcher(rows, METRICS["euclidean"])).search(rows, 3, np.arange(3))
+        Model(Searcher(rows, METRICS["euclidean"])).search(OwnRows(np.arange(3)), 3)
 
 
 def test_a_mean_does_not_overflow():

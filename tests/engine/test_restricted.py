@@ -49,8 +49,7 @@ class Case:
         return distances, ids
 
     def within(self, radius, inclusive=True):
-        with compiling(False):
-            counts = self.fresh.count_within(self.rows, radius, inclusive)
+        counts = self.fresh.count_within(self.rows, radius, inclusive)
         return np.arange(len(self.ids)) < counts[:, None]
 
     @property

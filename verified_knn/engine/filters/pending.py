@@ -134,7 +134,7 @@ class Rescorer:
         failed: Bools,
         binder: Binder,
     ) -> None:
-        # The table is read in pieces, unless it is smaller than the queries, which are then read once.
+        # The table is read in pieces, unless the queries are larger, and so are read only once.
         is_larger = pending.size * stored.itemsize > 8 * len(pending.ids) > 8
         together = stored.rows_in_cache if is_larger else pending.size
         self._pairing = partial(binder, _pair_up, stored.rows, out.bounds, pending, together)

@@ -147,7 +147,7 @@ class Scan:
         return collect
 
     def attempts(self, wanted: float, m: int) -> Iterator[tuple[dict[int, Region], bool]]:
-        """Yield regions, and whether to guess. A query that fails one attempt goes on to the next."""
+        """Yield regions, and whether to guess. A query that fails one goes on to the next."""
         saved = scorings_saved(self.stored, self._spared_cells, m)
         if saved > _SCORED_A_NEIGHBOUR * wanted:
             yield self._projected, True

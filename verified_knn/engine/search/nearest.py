@@ -97,7 +97,7 @@ class Nearest(NamedTuple):
         The rows that were counted beyond a list all stay counted, if they tie with its new last.
         """
         m, ties = len(self.rows), self.ties
-        require_memory(24 * self.rows.size, f"leaving each of {m:,} rows out of its own neighbours")
+        require_memory(18 * self.rows.size, f"leaving each of {m:,} rows out of its own neighbours")
         is_first = is_kept & (is_kept.cumsum(axis=1, dtype=np.int32) <= K)
         found = self._select(lambda table: table[is_first].reshape(m, K), None)
         if self.levels is None or found.levels is None:

@@ -223,8 +223,9 @@ class Part:
         return found
 
     def _prepare(self, K: int, has_mask: bool) -> PreparedSearch | None:
-        # Where that fails, it is tried again only now and then.
-        if (next(self._singles) + 1) % _SINGLES_TO_PREPARE or K > _MOST_PREPARED:
+        # Until one has been prepared, it is tried only now and then.
+        is_due = self._prepared or (next(self._singles) + 1) % _SINGLES_TO_PREPARE == 0
+        if not is_due or K > _MOST_PREPARED:
             return None
         layout = (self._unmasked if has_mask else self._layouts).get(True)
         if layout is None or (placer := layout.bind_place()) is None:
