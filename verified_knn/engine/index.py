@@ -1,7 +1,9 @@
 """`KNNIndex`, which checks its arguments and hands them to a `Searcher`."""
 
+import os
 from fractions import Fraction
 from itertools import pairwise
+from pathlib import Path
 from threading import Lock
 from typing import Any, Self, TypeAlias
 
@@ -18,6 +20,7 @@ from verified_knn.engine.runtime.arguments import (
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints
 from verified_knn.engine.search.own_rows import read_groups
 from verified_knn.engine.search.radius import RadiusGraph
+from verified_knn.engine.search.saved import open_index, save_index
 from verified_knn.engine.search.searcher import Queries, Searcher
 from verified_knn.engine.table.join import join_tables
 from verified_knn.engine.table.plain import from_plain, to_plain
@@ -150,6 +153,29 @@ class KNNIndex:
         self._require_own("forget")
         with self._changing:
             self.searcher, _ = self.searcher.remove(ids)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the living rows, their ids, the parameters and the built search to a file.
+
+        The file is replaced in one step, so a reader finds the old index or the new one. It may be
+        the file that this index was opened from.
+        """
+        save_index(self.searcher, Path(path))
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], *, check: bool = False) -> Self:
+        """The index that `save` wrote. The file is mapped into memory, and changes never reach it.
+
+        If another release or kind of processor built the search, it is built again from the rows.
+        A file that is cut short or holds no index raises a ValueError.
+
+        Args:
+            check: Read the whole file, and verify its checksums, rows and ids. Without it, damage
+                inside an array goes unnoticed, and can give wrong answers or end the process.
+        """
+        index = object.__new__(cls)
+        index._changing, index.searcher = Lock(), open_index(Path(path), check)
+        return index
 
     def warm_up(self) -> Self:
         """Compile all that this index can ever need, so that no later query or change waits."""

@@ -166,7 +166,7 @@ def drop_farther(
             unit_low = gather(points.factors, 8, UNIT_LOW, places[WIDTH:])
         sums = magnitudes = spreads = zero
         for axis in leads:
-            highs = gather(points.memory, points.itemsize, axis * points.axis_stride, places)
+            highs = gather(points.memory, points.item_type, axis * points.axis_stride, places)
             lows = gather(points.rests, 8, axis, places) if len(points.rests) else zero
             if error:
                 highs, lows = at_length_1(highs * scale, lows * scale, unit, unit_low)

@@ -33,6 +33,9 @@ from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandone
 from verified_knn.engine.runtime.jit import bind, inline, kernel, step
 from verified_knn.engine.runtime.simd import (
     ALL_LANES,
+    BYTE,
+    DOUBLE,
+    SINGLE,
     WIDTH,
     Lanes,
     absolute,
@@ -125,7 +128,7 @@ def _estimator(
     if not is_dense and points.longest + queries.longest > MAX_COLUMNS:
         scale = scale or 1.0  # a pair may have more axes than the bound allows for
     if isinstance(metric, GapMetric) and (metric.power == 1 or points.width < WIDE or not is_dense):
-        is_direct = scale is None and is_dense and points.itemsize == 8
+        is_direct = scale is None and is_dense and points.item_type == DOUBLE
         buffers = _NO_BUFFERS if is_direct else new_buffers(2 * WIDTH, points, queries)
         step = WORK_A_CALL // (32 * (buffers.shape[2] or points.width) + 128) * WIDTH + WIDTH
         job = metric, points, queries, scale or 0.0, ids, candidates, ranking, buffers
@@ -275,42 +278,45 @@ def _squares(
     for i in range(start, min(stop, last + 1)):
         at, state = turn[i], _EXACT
         point, query, score = candidates.points[at], owners[at], candidates.scores[at]
-        xs, itemsize, first = points.memory, points.itemsize, row_of(points, point) * dim
+        xs, item_type, first = points.memory, points.item_type, row_of(points, point) * dim
         qs, query_first = queries.memory, query * dim
-        soon = row_of(points, candidates.points[turn[min(i + _AHEAD, last)]]) * dim * itemsize
+        soon = row_of(points, candidates.points[turn[min(i + _AHEAD, last)]]) * dim * abs(item_type)
         if scale or score == UNBOUNDED or points.axis_stride != 1:
             _, state = _read_gaps(points, point, queries, query, scale, x, q)
-            xs, qs, itemsize, first, query_first = x.view(np.uint8)[0], q.view(np.uint8)[0], 8, 0, 0
+            xs, qs = x.view(np.uint8)[0], q.view(np.uint8)[0]
+            item_type, first, query_first = DOUBLE, 0, 0
             squares = zero
             for axis in range(0, dim, WIDTH):
                 gap = load(x, axis) - load(q, axis)
                 squares = squares + gap * gap
             score = sum_of(squares)
         pair = xs, first, qs, query_first, dim, points.memory, soon
-        # With a constant size of item, each of the three loops is compiled without a branch.
-        if itemsize == 8:
-            high, low = _anchored_squares(8, pair, 2 * score)
-        elif itemsize == 4:
-            high, low = _anchored_squares(4, pair, 2 * score)
+        # With a constant type of item, a loop is compiled without a branch.
+        if item_type == DOUBLE:
+            high, low = _anchored_squares(DOUBLE, pair, 2 * score)
+        elif item_type == SINGLE:
+            high, low = _anchored_squares(SINGLE, pair, 2 * score)
+        elif item_type == BYTE:
+            high, low = _anchored_squares(BYTE, pair, 2 * score)
         else:
-            high, low = _anchored_squares(1, pair, 2 * score)
+            high, low = _anchored_squares(item_type, pair, 2 * score)
         out[HIGH, at], out[LOW, at] = high, low
         out[ERROR, at] = 2 * score * error
         _widen(out, at, state, 2)
 
 
 @inline
-def _anchored_squares(itemsize: int, pair: Pair, anchor: float) -> tuple[float, float]:
+def _anchored_squares(item_type: int, pair: Pair, anchor: float) -> tuple[float, float]:
     xs, first, qs, query_first, dim, table, soon = pair
     highs, lows, whole = splat(anchor), splat(0.0), dim & -WIDTH
     for axis in range(0, whole, WIDTH):
-        prefetch_to_read(table, soon + axis * itemsize)
-        x = load_as_doubles(xs, itemsize, first + axis, WIDTH)
+        prefetch_to_read(table, soon + axis * abs(item_type))
+        x = load_as_doubles(xs, item_type, first + axis, WIDTH)
         highs, lows = _add_squares(
             highs, lows, x, load_as_doubles(qs, 8, query_first + axis, WIDTH)
         )
     if whole < dim:
-        x = load_as_doubles(xs, itemsize, first + whole, dim - whole)
+        x = load_as_doubles(xs, item_type, first + whole, dim - whole)
         q = load_as_doubles(qs, 8, query_first + whole, dim - whole)
         highs, lows = _add_squares(highs, lows, x, q)
     return two_sum(sum_of(highs - splat(anchor)), sum_of(lows))
@@ -353,17 +359,18 @@ def _cosines(
     for i in range(start, min(stop, last + 1)):
         at, dim, is_plain = turn[i], points.width, ALL_LANES
         row, query = row_of(points, candidates.points[at]), owners[at]
-        xs, itemsize, first = points.memory, points.itemsize, row * dim
+        xs, item_type, first = points.memory, points.item_type, row * dim
         qs, query_first = queries.memory, query * dim
         soon = (
             row_of(points, candidates.points[turn[min(i + _AHEAD, last)]])
             * points.row_stride
-            * itemsize
+            * abs(item_type)
         )
         if not is_direct:
             dim = read_point(points, candidates.points[at], queries, query, x)
             read_query(queries, query, dim, q)
-            xs, qs, itemsize, first, query_first = x.view(np.uint8)[0], q.view(np.uint8)[0], 8, 0, 0
+            xs, qs = x.view(np.uint8)[0], q.view(np.uint8)[0]
+            item_type, first, query_first = DOUBLE, 0, 0
             for axis in range(LOW * x.shape[1], LOW * x.shape[1] + dim, WIDTH):
                 is_plain &= (load(x, axis) == zero) & (load(q, axis) == zero)
             if len(queries.starts):  # the query is 0 on the other axes
@@ -372,8 +379,8 @@ def _cosines(
         anchor, is_zero = splat(4 * math.sqrt(a[SQUARE] * b[SQUARE])), ALL_LANES
         highs, lows, x_scale, q_scale = anchor, zero, splat(a[SCALE]), splat(b[SCALE])
         for axis in range(0, dim, WIDTH):
-            prefetch_to_read(points.memory, soon + axis * itemsize)
-            u = load_as_doubles(xs, itemsize, first + axis, dim - axis)
+            prefetch_to_read(points.memory, soon + axis * abs(item_type))
+            u = load_as_doubles(xs, item_type, first + axis, dim - axis)
             v = load_as_doubles(qs, 8, query_first + axis, dim - axis)
             if is_zero == ALL_LANES:
                 is_zero = (u == zero) | (v == zero)

@@ -33,6 +33,9 @@ from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, Singles
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.jit import inline, kernel, step
 from verified_knn.engine.runtime.simd import (
+    BYTE,
+    DOUBLE,
+    SINGLE,
     WIDTH,
     Lanes,
     count_bits,
@@ -313,13 +316,15 @@ def collect_among(
 @inline
 def _score_row(metric: GapMetric, stored: Stored, row: int, query: Floats, soon: int) -> float:
     """A row's score in doubles. The row `soon` is fetched meanwhile."""
-    # With a constant size of item, each of the three loops is compiled without a branch.
-    if stored.itemsize == 8:
-        scores = _whole_vectors(metric, stored, 8, row, query, soon)
-    elif stored.itemsize == 4:
-        scores = _whole_vectors(metric, stored, 4, row, query, soon)
+    # With a constant type of item, a loop is compiled without a branch.
+    if stored.item_type == DOUBLE:
+        scores = _whole_vectors(metric, stored, DOUBLE, row, query, soon)
+    elif stored.item_type == SINGLE:
+        scores = _whole_vectors(metric, stored, SINGLE, row, query, soon)
+    elif stored.item_type == BYTE:
+        scores = _whole_vectors(metric, stored, BYTE, row, query, soon)
     else:
-        scores = _whole_vectors(metric, stored, 1, row, query, soon)
+        scores = _whole_vectors(metric, stored, stored.item_type, row, query, soon)
     axis, dim = stored.width & -WIDTH, len(query)
     if axis < dim:
         gaps = coordinates_at(stored, row, axis) - load_first(query, axis, dim - axis)
@@ -329,7 +334,7 @@ def _score_row(metric: GapMetric, stored: Stored, row: int, query: Floats, soon:
 
 @inline
 def _whole_vectors(
-    metric: GapMetric, stored: Stored, itemsize: int, row: int, query: Floats, soon: int
+    metric: GapMetric, stored: Stored, item_type: int, row: int, query: Floats, soon: int
 ) -> Lanes:
     """A point's score, lane by lane, on the axes that fill whole vectors."""
     scores, width = splat(0.0), stored.width
@@ -338,9 +343,9 @@ def _whole_vectors(
         (stored.factors[row, SCALE], stored.factors[row, UNIT]) if is_direction else (1.0, 1.0)
     )
     for axis in range(0, width & -WIDTH, WIDTH):
-        prefetch_to_read(stored.memory, (soon * width + axis) * itemsize)
-        x = load_as_doubles(stored.memory, itemsize, row * width + axis, WIDTH)
-        x = direction(x, scale, unit, itemsize == 8) if is_direction else x
+        prefetch_to_read(stored.memory, (soon * width + axis) * abs(item_type))
+        x = load_as_doubles(stored.memory, item_type, row * width + axis, WIDTH)
+        x = direction(x, scale, unit, item_type == DOUBLE) if is_direction else x
         scores = add_term(metric, scores, x - load(query, axis))
     return scores
 

@@ -301,7 +301,7 @@ def _scorings_saved(stored: Stored, region: Region, m: int) -> float:
     return scorings_saved(stored, region.size, stored.dim - dim, m)
 
 
-class _Split(NamedTuple):
+class Split(NamedTuple):
     """A point belongs to the nearest of the centres, judged on a few axes."""
 
     axes: Ints
@@ -311,7 +311,7 @@ class _Split(NamedTuple):
         return np.asarray(np.argmin([_squares(on_axes, it) for it in self.centres], axis=0))
 
 
-def _find_split(sample: Floats) -> _Split | None:
+def _find_split(sample: Floats) -> Split | None:
     """By farthest-first traversal (Gonzalez, 1985). None if one centre serves about as well."""
     axes = np.argsort(-np.abs(sample - sample.mean(axis=0)).sum(axis=0))[:_AXES]
     points = sample[:, axes]
@@ -323,7 +323,7 @@ def _find_split(sample: Floats) -> _Split | None:
     spreads = np.sort(nearest, axis=1)[:, len(sample) * 7 // 8]
     if not 0 < _GAIN * spreads[-1] < spreads[0]:
         return None
-    return _Split(axes, np.array(centres[: int((spreads <= 2 * spreads[-1]).argmax()) + 1]))
+    return Split(axes, np.array(centres[: int((spreads <= 2 * spreads[-1]).argmax()) + 1]))
 
 
 def _squares(points: Array, centre: Floats) -> Floats:

@@ -14,7 +14,7 @@ Ints: TypeAlias = NDArray[np.int64]
 SmallInts: TypeAlias = NDArray[np.int32]
 Bools: TypeAlias = NDArray[np.bool_]
 
-_LINE = 64  # bytes
+LINE = 64  # bytes in a line of the processor's cache
 
 
 def pieces(table: Array, cells: int = 2**16) -> Iterator[slice]:
@@ -38,8 +38,8 @@ def copy_into(out: Array, table: Array) -> Array:
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """An array that starts on a cache line: a vector that straddles two takes two loads."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + _LINE, np.uint8)
-    return memory[-memory.ctypes.data % _LINE :][:size].view(dtype).reshape(shape)
+    memory = np.empty(size + LINE, np.uint8)
+    return memory[-memory.ctypes.data % LINE :][:size].view(dtype).reshape(shape)
 
 
 def aligned_copy(table: Array, dtype: DTypeLike) -> Array:

@@ -201,15 +201,23 @@ def _layer_of(function: Callable[..., Any]) -> str:
     return function.__module__.split(".")[1]
 
 
-@cache
 def _sources_hash(layer: str) -> str:
-    """A hash of `CPU_FEATURES` and of the code of this layer and the engine, without its remarks.
+    """A hash of `CPU_FEATURES` and of the code of this layer and the engine.
 
     numba would renew a kernel when its own file changes, but not when a callee's does.
     """
+    return _hash_lines([code_hash(layer), *CPU_FEATURES])
+
+
+@cache
+def code_hash(layer: str) -> str:
+    """A hash of the code of this layer and the engine, without its remarks."""
     files = sorted(path for name in {layer, "engine"} for path in (_PACKAGE / name).rglob("*.py"))
     code = _REMARK.sub(r"\1", "".join(path.read_text(encoding="utf-8") for path in files))
-    lines = [*filter(None, map(str.rstrip, code.splitlines())), *CPU_FEATURES]
+    return _hash_lines([*filter(None, map(str.rstrip, code.splitlines()))])
+
+
+def _hash_lines(lines: list[str]) -> str:
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12]
 
 

@@ -15,11 +15,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from verified_knn.engine.runtime.jit import inline
+from verified_knn.engine.runtime.jit import CPU_FEATURES, inline
 
 Lanes: TypeAlias = Any  # exists only inside compiled code
 WIDTH = 8  # lanes in a vector of doubles
 ALL_LANES = (1 << WIDTH) - 1
+# The types of item that can be read as doubles. Each is its size in bytes, but for the sign.
+DOUBLE, SINGLE, HALF, BYTE, SIGNED_BYTE = 8, 4, 2, 1, -1
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
@@ -145,19 +147,46 @@ def _either(builder: Any, test: Any, usually: Callable[[], Any], else_: Callable
     return value
 
 
-def _widened(builder: Any, out: Any, itemsize: Any, read: Callable[[Any], Any]) -> Any:
-    """What `read` gives for doubles, singles or unsigned bytes, by their size, as doubles."""
+def _widened(builder: Any, out: Any, item_type: Any, read: Callable[[Any], Any]) -> Any:
+    """What `read` gives for items of this type, as doubles."""
 
-    def narrow() -> Any:
-        return _either(
-            builder,
-            builder.icmp_signed("==", itemsize, _I64(4)),
-            lambda: builder.fpext(read(ir.FloatType()), out),
-            lambda: builder.uitofp(read(ir.IntType(8)), out),
-        )
+    def is_a(wanted: int) -> Any:
+        return builder.icmp_signed("==", item_type, _I64(wanted))
 
-    is_double = builder.icmp_signed("==", itemsize, _I64(8))
-    return _either(builder, is_double, lambda: read(ir.DoubleType()), narrow)
+    def from_bytes() -> Any:
+        items, whole = read(ir.IntType(8)), _shaped(out, _I32)
+        both = builder.zext(items, whole), builder.sext(items, whole)
+        return builder.sitofp(builder.select(is_a(BYTE), *both), out)
+
+    def from_halves() -> Any:
+        return builder.fpext(_half_to_single(builder, read(ir.IntType(16))), out)
+
+    def from_singles() -> Any:
+        return builder.fpext(read(ir.FloatType()), out)
+
+    narrowest = partial(_either, builder, builder.not_(is_a(HALF)), from_bytes, from_halves)
+    narrow = partial(_either, builder, is_a(SINGLE), from_singles, narrowest)
+    return _either(builder, is_a(DOUBLE), lambda: read(ir.DoubleType()), narrow)
+
+
+def _half_to_single(builder: Any, bits: Any) -> Any:
+    """The finite halves that have these bits. No step meets a subnormal single."""
+    single, whole = _shaped(bits.type, ir.FloatType()), _shaped(bits.type, _I32)
+    if "+f16c" in CPU_FEATURES:  # without it LLVM may call a library that is not loaded
+        return builder.fpext(builder.bitcast(bits, _shaped(bits.type, ir.HalfType())), single)
+    bits = builder.zext(bits, whole)
+    exponent = builder.and_(builder.lshr(bits, whole(10)), whole(31))
+    exponent = builder.select(builder.icmp_signed("==", exponent, whole(0)), whole(1), exponent)
+    above_least = builder.shl(builder.sub(exponent, whole(1)), whole(10))
+    digits = builder.sub(builder.and_(bits, whole(0x7FFF)), above_least)
+    sign = builder.shl(builder.lshr(bits, whole(15)), whole(31))
+    unit = builder.or_(sign, builder.shl(builder.add(exponent, whole(127 - 25)), whole(23)))
+    return builder.fmul(builder.sitofp(digits, single), builder.bitcast(unit, single))
+
+
+def _shaped(like: Any, item: Any) -> Any:
+    """The type `item`, or a vector of it if `like` is a vector."""
+    return ir.VectorType(item, like.count) if isinstance(like, ir.VectorType) else item
 
 
 @primitive(lambda array, offset, count: _Vector(array.dtype, WIDTH))
@@ -166,24 +195,24 @@ def load_first(builder: Any, out: Any, data: Any, offset: Any, count: Any) -> An
     return _load_first(builder, out, data, offset, count)
 
 
-@primitive(lambda memory, itemsize, offset, count: _Vector(types.float64, WIDTH))
-def load_as_doubles(builder: Any, out: Any, data: Any, size: Any, offset: Any, count: Any) -> Any:
-    """load_as_doubles(memory, itemsize, offset, count): `load_first` on items of that size."""
+@primitive(lambda memory, item_type, offset, count: _Vector(types.float64, WIDTH))
+def load_as_doubles(builder: Any, out: Any, data: Any, kind: Any, offset: Any, count: Any) -> Any:
+    """load_as_doubles(memory, item_type, offset, count): `load_first` on items of that type."""
 
     def read(item: Any) -> Any:
         return _load_first(builder, ir.VectorType(item, WIDTH), data, offset, count)
 
-    return _widened(builder, out, size, read)
+    return _widened(builder, out, kind, read)
 
 
-@primitive(lambda memory, itemsize, offset: types.float64)
-def item_as_double(builder: Any, out: Any, data: Any, size: Any, offset: Any) -> Any:
-    """item_as_double(memory, itemsize, offset): one item of that size."""
+@primitive(lambda memory, item_type, offset: types.float64)
+def item_as_double(builder: Any, out: Any, data: Any, kind: Any, offset: Any) -> Any:
+    """item_as_double(memory, item_type, offset): one item of that type."""
 
     def read(item: Any) -> Any:
         return builder.load(builder.gep(builder.bitcast(data, item.as_pointer()), [offset]))
 
-    return _widened(builder, out, size, read)
+    return _widened(builder, out, kind, read)
 
 
 @primitive(lambda array, offset, lanes: types.none)
@@ -203,9 +232,9 @@ def store_whole(builder: Any, out: Any, data: Any, offset: Any, lanes: Any) -> A
     return out(None)
 
 
-@primitive(lambda memory, itemsize, offset, places: _Vector(types.float64, WIDTH))
-def gather(builder: Any, out: Any, data: Any, size: Any, offset: Any, places: Any) -> Any:
-    """gather(memory, itemsize, offset, places): lane i is the item at `offset + places[i]`."""
+@primitive(lambda memory, item_type, offset, places: _Vector(types.float64, WIDTH))
+def gather(builder: Any, out: Any, data: Any, kind: Any, offset: Any, places: Any) -> Any:
+    """gather(memory, item_type, offset, places): lane i is the item at `offset + places[i]`."""
 
     def read(item: Any) -> Any:
         lanes = ir.Constant(ir.VectorType(item, WIDTH), ir.Undefined)
@@ -217,7 +246,7 @@ def gather(builder: Any, out: Any, data: Any, size: Any, offset: Any, places: An
             lanes = builder.insert_element(lanes, value, _I32(lane))
         return lanes
 
-    return _widened(builder, out, size, read)
+    return _widened(builder, out, kind, read)
 
 
 @primitive(lambda value: _Vector(value, WIDTH))

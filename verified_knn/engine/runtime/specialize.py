@@ -24,7 +24,7 @@ with needing_numbas_internals():
     from numba.core.typing.templates import AttributeTemplate
 
 # A type holds only its record's name, since it is pickled into the cache's key.
-_RECORDS: dict[str, "CompileTime"] = {}
+RECORDS: dict[str, "CompileTime"] = {}
 
 
 class CompileTime:
@@ -32,9 +32,14 @@ class CompileTime:
 
     name: str
 
+    @property
+    def key(self) -> str:
+        """Its name in `RECORDS`."""
+        return f"{type(self).__name__}({self.name})"
+
     def __attrs_post_init__(self) -> None:
-        kind = _RecordType(f"{type(self).__name__}({self.name})")
-        _RECORDS[kind.name] = self
+        kind = _RecordType(self.key)
+        RECORDS[kind.name] = self
         object.__setattr__(self, "_numba_type_", kind)
 
 
@@ -57,12 +62,12 @@ class _Attributes(AttributeTemplate):
     key = _RecordType
 
     def generic_resolve(self, kind: Any, name: str) -> Any:
-        return self.context.resolve_value_type(getattr(_RECORDS[kind.name], name))
+        return self.context.resolve_value_type(getattr(RECORDS[kind.name], name))
 
 
 @lower_getattr_generic(_RecordType)  # type: ignore[untyped-decorator]
 def _attribute(context: Any, builder: Any, kind: Any, record: Any, name: str) -> Any:
-    value = getattr(_RECORDS[kind.name], name)
+    value = getattr(RECORDS[kind.name], name)
     if isinstance(value, int | float):
         return context.get_constant(typeof(value), value)
     return context.get_dummy_value()  # a function or a record is known by its type alone

@@ -34,12 +34,13 @@ from verified_knn.engine.filters.plain import PlainScan
 from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import EUCLIDEAN, GapMetric
+from verified_knn.engine.runtime.archive import is_mapped
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, copy_into, pieces, spans
 from verified_knn.engine.runtime.float_mode import flush_error, flushes_to_zero
 from verified_knn.engine.runtime.jit import bind
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.nearest import Ties, count_ties
-from verified_knn.engine.table.convert import Rows, dense, fits_double
+from verified_knn.engine.table.convert import Rows, arrays_of, dense, fits_double
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
 from verified_knn.engine.table.scaling import IN_RANGE, WHOLE, Scaling, survey
 from verified_knn.engine.table.sparse import SparseRows
@@ -130,20 +131,40 @@ class Layout(ABC):
 
     def rows(self) -> Rows:
         """The rows as they were given. To save a copy, ordinary ones are read back."""
-        if "rows" not in self._shared:
-            assert self._points is not None
-            if isinstance(self.filter, KDTree) and self._points.axis_stride > 1:
-                kept = self.filter.columns.T.take(self.point_of_rows(), axis=0)
-            else:
-                kept = self._points.table
+        if "rows" in self._shared:
+            return self._shared["rows"]  # type: ignore[no-any-return]
+        if "read back" not in self._shared:
+            kept = self._cells()
             require_memory(
                 kept.size * 8 * (kept.dtype != self._dtype), "a copy of the training data"
             )
             table = kept.astype(self._dtype, copy=False)
             if flushes_to_zero() and (table != kept).any():
                 raise flush_error(TRAINING)
-            self._shared["rows"] = table
-        return self._shared["rows"]  # type: ignore[no-any-return]
+            self._shared["read back"] = table
+        return self._shared["read back"]  # type: ignore[no-any-return]
+
+    def rows_as_kept(self) -> tuple[Rows, np.dtype[Any] | None]:
+        """The rows, and the dtype that they were given in if a scan keeps them in another."""
+        if "rows" in self._shared or isinstance(self.filter, KDTree):
+            return self.rows(), None
+        cells = self._cells()
+        return cells, None if cells.dtype == self._dtype else self._dtype
+
+    def without_caches(self) -> Self:
+        """The same filter, without the rows that were read back or the labels that were counted."""
+        self.point_of_rows()  # which each process would otherwise work out for its first mask
+        bare = self._with(self.groups)
+        bare._shared = self._shared.copy()
+        bare._shared.pop("read back", None)
+        return bare
+
+    def _cells(self) -> Array:
+        """The values of rows that can be read back, in the filter's dtype."""
+        assert self._points is not None
+        if isinstance(self.filter, KDTree) and self._points.axis_stride > 1:
+            return self.filter.columns.T.take(self.point_of_rows(), axis=0)
+        return self._points.table
 
     def without(self, rows: Ints) -> Self:
         """The same filter, with these rows masked too."""
@@ -488,7 +509,7 @@ def stays_sparse(rows: SparseRows, metric: Metric) -> bool:
 
 
 def copy_rows(rows: Rows) -> Rows:
-    if isinstance(rows, SparseRows):
+    if isinstance(rows, SparseRows) or all(map(is_mapped, arrays_of(rows))):
         return rows
     cell = rows.itemsize if isinstance(rows, np.ndarray) else 8
     require_memory(cell * math.prod(rows.shape), "a copy of the training data")

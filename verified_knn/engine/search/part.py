@@ -65,8 +65,15 @@ class Part:
         among: If it is set, the only rows that a search finds or counts, rising.
     """
 
-    def __init__(self, rows: Rows, metric: Metric, algorithm: str, leaf_size: int | None) -> None:
-        """It keeps a copy of the rows, of which there must be at least one."""
+    def __init__(
+        self,
+        rows: Rows,
+        metric: Metric,
+        algorithm: str,
+        leaf_size: int | None,
+        saved: Layout | None = None,
+    ) -> None:
+        """It keeps a copy of the rows, of which there must be at least one, or their `saved` layout."""
         self.metric, self.size, self.removed = metric, len(rows), np.empty(0, np.int64)
         self.among: Ints | None = None
         if isinstance(rows, SparseRows) and stays_sparse(rows, metric):
@@ -84,7 +91,11 @@ class Part:
         self._singles = count()
         self._copy: list[Rows] = [rows] if isinstance(rows, SparseRows) else []
         is_large = self._cells >= _LARGE and compiles() is None
-        if compiles() is not False:
+        # The general way would read all of a large file into this process's own memory.
+        self._must_compile = saved is not None and self._cells >= _LARGE
+        if saved is not None:
+            self._unmasked[True] = saved
+        elif compiles() is not False:
             with suppress(NotCompiled), compiling(True) if is_large else nullcontext():
                 self._unmasked[True] = build_layout(rows, metric, True, *self._options)
                 if is_large:
@@ -145,6 +156,14 @@ class Part:
         if (layout := self._unmasked.get(True)) is not None and isinstance(layout.filter, Scan):
             with compiling(True):
                 layout.filter.project()
+
+    def complete_layout(self) -> Layout | None:
+        """The compiled layout, with no mask and with any projection, unless none may be built."""
+        if compiles() is not False:
+            with compiling(True):
+                self._layout(True)
+                self.project()
+        return self._unmasked.get(True)
 
     def nearest(
         self,
@@ -244,6 +263,9 @@ class Part:
             try:
                 return find(self._layouts.get(True) or self._layout(True), _EVERY)
             except NotCompiled:
+                if self._must_compile:
+                    with compiling(True):
+                        return find(self._layout(True), _EVERY)
                 _BUDGET.spend(perf_counter() - began)
         if (m <= 1 and not _BUDGET.is_exceeded()) or compiles() is False:
             with _BUDGET.spending():

@@ -94,9 +94,12 @@ class Searcher:
         self._denominator = table.denominator if metric.degree == 1 else None
         self._reports_lengths = self._denominator is None and metric.to_length is None
         self._noun, self._is_warm = "training rows", False
-        part, n = Part(table.rows, metric, algorithm, leaf_size), len(table)
-        original = None if table.original is None else table.original.copy()
-        self._hold([_Member(part, None, original, kind_of(table.rows))], RowIds(n, n))
+        members, n = [], len(table)
+        if n:
+            part = Part(table.rows, metric, algorithm, leaf_size)
+            original = None if table.original is None else table.original.copy()
+            members.append(_Member(part, None, original, kind_of(table.rows)))
+        self._hold(members, RowIds(n, n))
 
     def _hold(self, members: list[_Member], ids: RowIds) -> None:
         self._members, self.ids = sorted(members, key=lambda it: -len(it.part)), ids
@@ -452,6 +455,22 @@ class Searcher:
         """The same rows under these ids, which must rise."""
         whole = self if self._only is not None else self._rebuilt(self._members, self.ids, {})
         return self._with(whole._members, RowIds(len(ids), next_id, ids))
+
+    def without_removed(self) -> tuple[Table, list[_Member], RowIds]:
+        """Its table of no rows, its members and its ids, with no trace of a removed row."""
+        members = []
+        for member in self._members:
+            if len(member.part.removed):
+                member = self._build(*self._living(member), member.kind)
+            if member.slots is not None:
+                slots = self.ids.positions_of(member.slots)
+                member = member._replace(slots=None if slots[-1] < len(slots) else slots)
+            members.append(member)
+        return self._empty, members, self.ids.renumbered()
+
+    def holding(self, members: Sequence[tuple[Any, ...]], ids: RowIds) -> Self:
+        """With the members and ids that `without_removed` gave, in place of its own."""
+        return self._with([_Member(*member) for member in members], ids)
 
     def _rebuilt(
         self, members: list[_Member], ids: RowIds, pieces: dict[object, list[tuple[Table, Ints]]]

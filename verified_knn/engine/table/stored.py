@@ -1,4 +1,4 @@
-"""Rows as kernels read them: doubles, singles or bytes, dense or sparse.
+"""Rows as kernels read them: doubles, singles, halves or bytes, dense or sparse.
 
 A kernel is told the dtype and the storage when it runs, so it is compiled once for all of them.
 A value that no double holds, such as a large integer, is stored as its nearest double and a *rest*.
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_knn.engine.error_bounds import TINY
+from verified_knn.engine.runtime.archive import is_mapped
 from verified_knn.engine.runtime.arrays import (
     Array,
     Bools,
@@ -24,6 +25,11 @@ from verified_knn.engine.runtime.arrays import (
 from verified_knn.engine.runtime.jit import inline, step
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import (
+    BYTE,
+    DOUBLE,
+    HALF,
+    SIGNED_BYTE,
+    SINGLE,
     WIDTH,
     Lanes,
     absolute,
@@ -48,6 +54,8 @@ SCALE, UNIT, UNIT_LOW, SQUARE, SQUARE_LOW = range(5)  # all are 0 for a row of z
 CACHED_BYTES = 2**17  # what meets each query in turn should stay in the second-level cache
 NO_INTS: Ints = np.empty(0, np.int64)
 _NO_RESTS, _NO_COLUMNS, _NO_FACTORS = np.empty(0), np.empty(0, np.int32), np.empty((0, 5))
+_DTYPES = {DOUBLE: "f8", SINGLE: "f4", HALF: "f2", BYTE: "u1", SIGNED_BYTE: "i1"}
+_ITEM_TYPES = {np.dtype(dtype): item_type for item_type, dtype in _DTYPES.items()}
 
 
 class Stored(NamedTuple):
@@ -56,13 +64,14 @@ class Stored(NamedTuple):
     Attributes:
         memory: The bytes of the cells. Cell (row, axis) is item `row * row_stride + axis *
             axis_stride`. Sparse rows have only the cells that `starts` and `columns` list.
+        item_type: `DOUBLE`, `SINGLE`, `HALF`, `BYTE` or `SIGNED_BYTE`.
         rows: The row that each *point* is read from. Without it, point i is row i.
         rests: Laid out as the cells are.
         factors: (rows, 5), under the cosine.
     """
 
     memory: NDArray[np.uint8]
-    itemsize: int
+    item_type: int
     width: int
     row_stride: int
     axis_stride: int = 1
@@ -74,18 +83,21 @@ class Stored(NamedTuple):
 
     @classmethod
     def of(cls, table: Array | SparseRows) -> Self:
-        """Share the memory of a C-ordered table of doubles, singles or bytes."""
+        """Share the memory of a C-ordered table whose dtype is that of an `item_type`."""
         if isinstance(table, np.ndarray):
             width = table.shape[1]
-            return cls(table.ravel().view(np.uint8), table.itemsize, width, width)
+            return cls(table.ravel().view(np.uint8), _ITEM_TYPES[table.dtype], width, width)
         memory = table.values.view(np.uint8)
-        return cls(memory, 8, table.width, 0, starts=table.starts, columns=table.columns)
+        return cls(memory, DOUBLE, table.width, 0, starts=table.starts, columns=table.columns)
 
     @property
     def table(self) -> Array:
         """The cells of dense rows that lie one after another."""
-        dtype = {8: np.float64, 4: np.float32, 1: np.uint8}[self.itemsize]
-        return self.memory.view(dtype).reshape(-1, self.width)
+        return self.memory.view(_DTYPES[self.item_type]).reshape(-1, self.width)
+
+    @property
+    def itemsize(self) -> int:
+        return abs(self.item_type)
 
     @property
     def dim(self) -> int:
@@ -188,8 +200,12 @@ def _near_multiple(row: Array) -> list[float]:
 
 def _narrow_copy(table: Array) -> Array:
     """A table that doubles can hold, in the smallest dtype that is sure to hold it."""
+    if table.dtype in _ITEM_TYPES and table.flags.carray and is_mapped(table):
+        return table
     table = as_doubles(table) if table.dtype == object else table
     require_memory(table.size, "a copy of the training data")
+    if table.dtype == np.int8:
+        return aligned_copy(table, np.int8)
     narrow = np.empty(table.shape, np.uint8)  # pixels and one-hot columns often come as floats
     for part in pieces(table):
         with np.errstate(invalid="ignore"):
@@ -202,6 +218,7 @@ def _narrow_copy(table: Array) -> Array:
     del narrow
     is_small = table.dtype.kind in "iu" and max(-int(table.min()), int(table.max())) <= 2**24
     dtype: Any = np.float32 if is_small or np.can_cast(table.dtype, np.float32) else np.float64
+    dtype = np.float16 if table.dtype.type is np.float16 else dtype
     require_memory(table.size * np.dtype(dtype).itemsize, "a copy of the training data")
     return aligned_copy(table, dtype)
 
@@ -214,19 +231,19 @@ def row_of(stored: Stored, point: int) -> int:
 @inline
 def cells(stored: Stored, item: int, count: int) -> Lanes:
     """Up to `count` consecutive items, as doubles. The other lanes are 0."""
-    return load_as_doubles(stored.memory, stored.itemsize, item, count)
+    return load_as_doubles(stored.memory, stored.item_type, item, count)
 
 
 @inline
 def fetch(stored: Stored, item: int) -> None:
     """Start loading cells that will soon be read."""
-    prefetch_to_read(stored.memory, item * stored.itemsize)
+    prefetch_to_read(stored.memory, item * abs(stored.item_type))
 
 
 @inline
 def fetch_point(stored: Stored, point: int) -> None:
     """Start loading a dense row that lies in one piece."""
-    size = stored.row_stride * stored.itemsize
+    size = stored.row_stride * abs(stored.item_type)
     for byte in range(0, size, 64):
         prefetch_to_read(stored.memory, row_of(stored, point) * size + byte)
 
@@ -245,7 +262,7 @@ def coordinates_at(stored: Stored, row: int, axis: int) -> Lanes:
 
 @inline
 def direction(lanes: Lanes, scale: float, unit: float, may_be_tiny: bool) -> Lanes:
-    """`directions` on a vector. Singles and bytes are never tiny, and are scaled exactly."""
+    """`directions` on a vector. Narrower items than doubles are never tiny, and are scaled exactly."""
     if not may_be_tiny:
         return lanes * splat(scale * unit)
     lanes = lanes * splat(scale) * splat(unit)
@@ -305,7 +322,7 @@ def clear_axes(out: Floats, start: int, stop: int) -> int:
 
 @inline
 def cell(stored: Stored, item: int) -> float:
-    return float(item_as_double(stored.memory, stored.itemsize, item))
+    return float(item_as_double(stored.memory, stored.item_type, item))
 
 
 @inline
