@@ -32,6 +32,7 @@ from verified_knn.estimators.metric import (
     EffectiveMetric,
     MetricArgument,
     effective_metric,
+    is_signed,
     name_of_object,
     warn_about_p,
 )
@@ -169,9 +170,14 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         return searcher.schema.read(X, name, self)
 
 
-def weighting(weights: Weights) -> Weighting:
-    """The argument `weights`, as the engine takes it."""
+def weighting(weights: Weights, metric: object = None) -> Weighting:
+    """The argument `weights`, as the engine takes it. It must suit the `metric` of this name."""
     if weights is None or (isinstance(weights, str) and weights in ("uniform", "distance")):
+        if weights == "distance" and is_signed(metric):
+            raise ValueError(
+                f"metric={metric!r} gives distances that may be negative, so weights='distance' "
+                "cannot weigh by their reciprocals. Use 'uniform' or a function."
+            )
         return weights == "distance"
     if not callable(weights):
         raise ValueError(

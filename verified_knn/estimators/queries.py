@@ -1,7 +1,9 @@
 """The methods that return neighbours: the K nearest, or all within a radius."""
 
 from abc import ABCMeta
+from decimal import Decimal
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ from verified_knn.engine.internal import (
     require_whole,
 )
 from verified_knn.estimators.base import NeighborsEstimator
+from verified_knn.estimators.metric import is_signed
 
 MODES = ("connectivity", "distance")
 
@@ -122,9 +125,11 @@ class RadiusQueries(NeighborsEstimator):
         return _matrix(model._graph(X, radius, sort_results, groups), model, mode)
 
     def _check_arguments(self) -> None:
-        if not is_nonnegative(self.radius):
+        may_be_negative = is_signed(self.metric) and isinstance(self.radius, Real | Decimal)
+        if not is_nonnegative(abs(self.radius) if may_be_negative else self.radius):
+            rule = "a number" if is_signed(self.metric) else "a number, 0 or more"
             raise ValueError(
-                f"radius must be a number, 0 or more, but is {brief(self.radius)}. "
+                f"radius must be {rule}, but is {brief(self.radius)}. "
                 "`radius_neighbors` also takes one for each query."
             )
         super()._check_arguments()

@@ -28,7 +28,7 @@ from verified_knn.engine.runtime.arguments import brief
 from verified_knn.engine.runtime.arrays import LINE, Array, pieces
 from verified_knn.engine.runtime.specialize import RECORDS, CompileTime
 
-_LOCAL_HEADER = struct.Struct("<26xHH")  # of a member. It ends with the sizes of its name and extras
+_LOCAL_HEADER = struct.Struct("<26xHH")  # it ends with the sizes of a member's name and extras
 _EXTRA, _PADDING_ID, _ZIP64_BYTES = struct.Struct("<HH"), 0xD935, 20
 
 
@@ -241,7 +241,9 @@ def _numeric(name: str) -> np.dtype[Any]:
 def _fields_of(instance: Any) -> dict[str, Any]:
     if isinstance(instance, tuple):
         return dict(zip(instance._fields, instance, strict=True))  # type: ignore[attr-defined]
-    return attrs.asdict(instance, recurse=False) if attrs.has(type(instance)) else {**vars(instance)}
+    return (
+        attrs.asdict(instance, recurse=False) if attrs.has(type(instance)) else {**vars(instance)}
+    )
 
 
 def _instance(kind: type, fields: dict[str, Any]) -> Any:

@@ -31,7 +31,7 @@ from verified_knn.engine.runtime.float_mode import (
 )
 from verified_knn.engine.runtime.jit import Budget, compiles, compiling
 from verified_knn.engine.search.knn import PreparedSearch, find_nearest
-from verified_knn.engine.search.layout import Layout, build_layout, copy_rows, stays_sparse
+from verified_knn.engine.search.layout import Layout, build_layout, copy_rows, is_searched_sparse
 from verified_knn.engine.search.merge import stack_graphs
 from verified_knn.engine.search.nearest import Nearest, stack_nearest
 from verified_knn.engine.search.pipeline import MANY_QUERIES
@@ -73,13 +73,14 @@ class Part:
         leaf_size: int | None,
         saved: Layout | None = None,
     ) -> None:
-        """It keeps a copy of the rows, of which there must be at least one, or their `saved` layout."""
+        """It keeps a copy of the rows, or else their `saved` layout. There must be at least one."""
         self.metric, self.size, self.removed = metric, len(rows), np.empty(0, np.int64)
         self.among: Ints | None = None
-        if isinstance(rows, SparseRows) and stays_sparse(rows, metric):
-            algorithm, self._cells = "brute", len(rows.values) + len(rows)
-        else:
-            self._cells = math.prod(rows.shape)
+        self._cells = math.prod(rows.shape)
+        if is_searched_sparse(rows, metric):
+            algorithm = "brute"
+            if isinstance(rows, SparseRows):
+                self._cells = len(rows.values) + len(rows)
         if algorithm == "auto":
             algorithm = needs_no_trial(rows.shape, metric) or algorithm
         self._options = algorithm, leaf_size
@@ -162,7 +163,7 @@ class Part:
         if compiles() is not False:
             with compiling(True):
                 self._layout(True)
-                self.project()
+            self.project()
         return self._unmasked.get(True)
 
     def nearest(
@@ -211,15 +212,18 @@ class Part:
 
         return self._answer(len(queries), find, np.concatenate)
 
-    def list_within(self, queries: Rows, balls: Balls, threads: int = 1) -> Ints:
-        """(2, pairs) A query, above a row that is within its radius, in no order."""
+    def list_within(
+        self, queries: Rows, balls: Balls, threads: int, encode: Callable[[Ints, Ints], Ints]
+    ) -> Ints:
+        """What `encode` makes of each query and each row within its radius, in no order."""
 
         def find(layout: Layout, some: slice) -> Ints:
-            found = list_within(layout, queries[some], balls.take(some), threads)
-            found[0] += some.start or 0
-            return found
+            def shifted(owners: Ints, rows: Ints) -> Ints:
+                return encode(owners + some.start if some.start else owners, rows)
 
-        return self._answer(len(queries), find, np.hstack)
+            return list_within(layout, queries[some], balls.take(some), threads, shifted)
+
+        return self._answer(len(queries), find, np.concatenate)
 
     def _one(self, query: Any, K: int) -> Nearest | None:
         """Answer by a `PreparedSearch`, if one applies and single queries keep coming."""

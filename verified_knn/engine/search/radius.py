@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verified_knn.engine.error_bounds import TINY
 from verified_knn.engine.exact.integers import exact_scores
 from verified_knn.engine.exact.ranking import ABOVE, BELOW, EVERY, NO_OUTPUT, OPEN, Output
 from verified_knn.engine.exact.stage import Block, rank
@@ -23,7 +24,8 @@ from verified_knn.engine.search.pipeline import Pipeline
 from verified_knn.engine.table.convert import Rows, exact, require_unmasked
 from verified_knn.engine.table.decimals import as_written
 
-_INFINITE = Fraction(2**20_000)  # above any distance between long doubles
+_HIGHEST = Fraction(sys.float_info.max)
+_INFINITE = Fraction(2**40_000)  # above any distance between long doubles
 
 
 class RadiusGraph(NamedTuple):
@@ -57,6 +59,8 @@ class Balls(NamedTuple):
         below = above = self.radii
         if self.radii.dtype == object:
             below, above = np.array(list(map(_doubles_around, self.radii))).reshape(-1, 2).T
+        if len(below) == m:
+            return below, above
         return np.broadcast_to(below, m), np.broadcast_to(above, m)
 
 
@@ -81,21 +85,25 @@ def count_within(
     return counts
 
 
-def list_within(layout: Layout, queries: Rows, balls: Balls, threads: int) -> Ints:
-    """(2, pairs) Each query's number above each of its rows, in no order and with no distance."""
-    search, found, total = _Search(layout, queries, balls), [np.empty((2, 0), np.int64)], 0
+def list_within(
+    layout: Layout, queries: Rows, balls: Balls, threads: int, encode: Callable[[Ints, Ints], Ints]
+) -> Ints:
+    """What `encode` makes of each query and each of its rows, in no order, end to end."""
+    search, found = _Search(layout, queries, balls), [np.empty(0, np.int64)]
+    total = checked = 0
 
     def keep(owners: Ints, points: Ints) -> None:
-        nonlocal total
-        total += layout.groups.count(points)
-        require_memory(48 * total, f"the first {total:,} rows within the radius")
+        nonlocal total, checked
+        if (total := total + layout.groups.count(points)) > checked:
+            require_memory(32 * total, f"the first {total:,} rows within the radius")
+            checked = total + total // 4
         sizes, rows = layout.groups.living_rows(points)
-        found.append(np.stack([owners if sizes is None else owners.repeat(sizes), rows]))
+        found.append(encode(owners if sizes is None else owners.repeat(sizes), rows))
 
     def use(block: Block, is_crowd: bool) -> None:
         (starts, points, scores, *_), size = block.candidates, block.size
-        owners, points = block.ids.repeat(np.diff(starts)), points[:size]
-        if len(in_doubt := (scores[:size] >= search.sure.take(owners)).nonzero()[0]):
+        owners, points = block.ids.repeat(starts[1:] - starts[:-1]), points[:size]
+        if len(in_doubt := (scores[:size] >= search.sure.take(block.ids).min()).nonzero()[0]):
             ends, listed = in_doubt.searchsorted(starts), (points[in_doubt], scores[in_doubt])
             doubtful = Candidates(ends, *listed, *block.candidates[3:])
             for ids, lists, inside in search.inside(Block.of(block.ids, doubtful, size)):
@@ -104,7 +112,7 @@ def list_within(layout: Layout, queries: Rows, balls: Balls, threads: int) -> In
         keep(owners, points)
 
     search.run(threads, use)
-    return np.hstack(found)
+    return np.concatenate(found)
 
 
 def find_within(layout: Layout, queries: Rows, balls: Balls, threads: int) -> RadiusGraph:
@@ -161,13 +169,25 @@ class _Search:
 
 
 def _doubles_around(length: Fraction) -> tuple[float, float]:
-    near = float(min(length, Fraction(sys.float_info.max)))
-    below = math.nextafter(near, 0) if near > length else near
+    near = float(min(max(length, -_HIGHEST), _HIGHEST))
+    below = math.nextafter(near, -math.inf) if near > length else near
     return below, math.nextafter(near, math.inf) if near < length else near
 
 
-def read_radii(radius: Any, m: int, denominator: int | None = None, name: str = "radius") -> Array:
-    """(1,) or (m,) radii. With a `denominator` they are read as written, and multiplied by it."""
+def read_radii(
+    radius: Any,
+    m: int,
+    denominator: int | None = None,
+    name: str = "radius",
+    is_signed: bool = False,
+) -> Array:
+    """(1,) or (m,) radii. With a `denominator` they are read as written, and multiplied by it.
+
+    A negative one is refused, unless the metric `is_signed`.
+    """
+    is_plain = type(radius) in (float, int, np.float64) and denominator is None
+    if is_plain and TINY <= radius <= 2**53:
+        return np.array([radius], np.float64)
     require_unmasked(radius, name)
     is_one = isinstance(radius, Real | Decimal | str) or not hasattr(radius, "__len__")
     # Through objects, since numpy would round a list's long integers beside its floats.
@@ -179,11 +199,12 @@ def read_radii(radius: Any, m: int, denominator: int | None = None, name: str = 
             f"{radii.shape}."
         )
     radii = radii.reshape(-1)
-    if radii.dtype.kind != "f" or not (radii >= 0).all():
+    lowest, rule = (-math.inf, "a number") if is_signed else (0, "a number, 0 or more")
+    if radii.dtype.kind != "f" or not (radii >= lowest).all():
         for i, each in enumerate(radii):
-            if not isinstance(each, Real | Decimal) or each != each or each < 0:
+            if not isinstance(each, Real | Decimal) or each != each or each < lowest:
                 place = name if is_one else f"{name}[{i}]"
-                raise ValueError(f"{place} must be a number, 0 or more, but is {brief(each)}.")
+                raise ValueError(f"{place} must be {rule}, but is {brief(each)}.")
     require_exact_mode(radii, "the radius")
     if radii.dtype.kind == "f" and radii.itemsize <= 8 and denominator is None:
         return radii.astype(np.float64)
@@ -192,6 +213,6 @@ def read_radii(radius: Any, m: int, denominator: int | None = None, name: str = 
 
 
 def _exact(radius: Any, written: bool = False) -> Fraction:
-    if radius == math.inf:
-        return _INFINITE
+    if radius in (math.inf, -math.inf):
+        return _INFINITE if radius > 0 else -_INFINITE
     return Fraction(as_written(radius) if written else exact(radius))

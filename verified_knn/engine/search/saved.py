@@ -48,7 +48,18 @@ from verified_knn.engine.table.table import Table
 
 FORMAT = 1
 _TITLE = "verified-knn index"
-_FILTERS = KDTree, Nodes, InvertedLists, Postings, Scan, Region, Split, Quantizer, Packed, Projection
+_FILTERS = (
+    KDTree,
+    Nodes,
+    InvertedLists,
+    Postings,
+    Scan,
+    Region,
+    Split,
+    Quantizer,
+    Packed,
+    Projection,
+)
 _OTHER_FIELDS = Groups, Stored, Scaling, SparseRows, MixedRows
 # What zipfile, json and NumPy raise at bytes or fields that are not as `save_index` wrote them.
 _FAULTS = (
@@ -95,7 +106,9 @@ def open_index(path: Path, check: bool) -> Searcher:
         with _refusing(path):
             reader = Reader(ZipFile(file), file)
             head = reader.read("format.json")
-            _require(head["title"] == _TITLE and type(head["format"]) is int, "it has another title")
+            _require(
+                head["title"] == _TITLE and type(head["format"]) is int, "it has another title"
+            )
         if head["format"] > FORMAT:
             raise ValueError(
                 f"{path} was saved in format {head['format']}, and this release reads formats up "
