@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [PART...]
 
-The parts are search, single, real, estimator, sparse, threads, patterns, memory and scale.
+The parts are search, single, real, estimator, sparse, sets, threads, patterns, memory and scale.
 Run it on a quiet machine. Times are the best of several interleaved rounds.
 """
 
@@ -119,7 +119,7 @@ def real_row(
 ) -> list[str]:
     """The embeddings have length 1, so faiss's inner product stands for their cosine."""
     index, singles = KNNIndex(X, metric), Q.astype(np.float32)
-    flat = (faiss.IndexFlatIP if metric == "cosine" else faiss.IndexFlatL2)(X.shape[1])
+    flat = (faiss.IndexFlatIP if metric != "euclidean" else faiss.IndexFlatL2)(X.shape[1])
     flat.add(X.astype(np.float32))
     starts = range(0, len(Q) if batch > 1 else 100, batch)
     ours, peer = race(
@@ -143,6 +143,9 @@ def real() -> None:
     text, digits = ("embeddings", *sentences.embeddings()), ("MNIST", *np.split(mnist(), [4000]))
     jobs = [(*data, "euclidean", K, 2000) for data in (text, digits) for K in (10, 100, 1000)]
     jobs[3:3] = [(*text, "cosine", K, 2000) for K in (10, 100, 1000)]
+    lengths = np.random.default_rng(0).lognormal(0, 0.5, (len(text[1]), 1)).astype(np.float32)
+    uneven = "embeddings of log-normal lengths", text[1] * lengths, text[2]
+    jobs[6:6] = [(*data, "inner_product", K, 2000) for data in (text, uneven) for K in (10, 100)]
     jobs += [(*data, "euclidean", 10, 1) for data in (text, digits)]
     table("data | metric | K | ours, ms | faiss, ms | lead", (real_row(*job) for job in jobs))
 
@@ -178,6 +181,34 @@ def sparse() -> None:
     jobs = (text, "cosine"), (text, "euclidean"), (text, "manhattan"), (hashed, "cosine")
     rows = (sparse_row(*workload, metric) for workload, metric in jobs)
     table("workload | metric | ours, ms | scikit-learn, ms | lead | bytes a stored value", rows)
+
+
+def fingerprints(bits: int) -> tuple[np.ndarray, np.ndarray]:
+    """20,000 rows and 200 queries of 2,048 bits, made up to be like those of molecules.
+
+    Each has the bits of one of 2,000 scaffolds and as many of its own, all drawn by Zipf's law.
+    """
+    random, odds = np.random.default_rng(0), 1 / np.arange(2, 2050)
+    scaffolds, own = (
+        random.choice(2048, (n, bits // 2), p=odds / odds.sum()) for n in (2000, 20_200)
+    )
+    rows = np.zeros((len(own), 2048), bool)
+    np.put_along_axis(rows, np.hstack([random.choice(scaffolds, len(own)), own]), True, axis=1)
+    return rows[200:], rows[:200]
+
+
+def sets() -> None:
+    def row(X: np.ndarray, Q: np.ndarray) -> list[str]:
+        calls = {
+            "ours": lambda: KNNIndex(X, "jaccard").query(Q, 10),
+            "peer": lambda: NearestNeighbors(metric="jaccard").fit(X).kneighbors(Q, 10),
+        }
+        np.testing.assert_allclose(*(call()[0] for call in calls.values()))
+        a, b = race(calls, rounds=2).values()
+        return [f"{X.sum() / len(X):.0f}", f"{1e3 * a:,.0f}", f"{1e3 * b:,.0f}", f"{b / a:.0f}×"]
+
+    rows = (row(*fingerprints(bits)) for bits in (60, 2000))
+    table("bits set, of 2,048 | ours, ms | scikit-learn, ms | lead", rows)
 
 
 def threads() -> None:
@@ -251,7 +282,7 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    every = search, single, real, estimator, sparse, threads, patterns, memory, scale
+    every = search, single, real, estimator, sparse, sets, threads, patterns, memory, scale
     parts = {part.__name__: part for part in every}
     for metric in METRICS:
         KNNIndex(np.eye(3), metric).warm_up()

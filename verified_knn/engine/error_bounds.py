@@ -30,6 +30,8 @@ def sparse_margin(dim: int) -> float:
     return 1 + 32 * (min(dim, MAX_COLUMNS) + 8) * ROUNDOFF
 
 
+OVERLAP_ERROR = 2.0**-24  # of a sum of the most that some lists can add, relative to its terms
+
 UNIT_MARGIN, UNIT_FLOOR = 1 + 2.0**-24, 2.0**-70  # cover the rounding of rows to norm 1
 PRODUCT_FLOOR = 2.0**-42  # covers the rounding of rows to a common scale, and of their extra axis
 

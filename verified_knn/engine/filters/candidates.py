@@ -104,9 +104,7 @@ def offer(request: Request, query: int, out: Candidates, i: int, mask: int, firs
     if len(request.sizes) or request.wanted == 0:
         mask = _living_in_doubt(request, query, out, i, mask, first)
     if request.wanted > 0:
-        kth = _kth_best(request, out.scratch, mask, first)
-        bound = request.margin * kth + limit_of(request, query, FLOOR)
-        out.bounds[i] = min(out.bounds[i], bound)
+        tighten(request, query, out, i, mask, first)
     room = request.room - RUN
     if out.starts[i + 1] - out.starts[i] > room:
         close_list(out, i)
@@ -119,6 +117,13 @@ def offer(request: Request, query: int, out: Candidates, i: int, mask: int, firs
         out.scores[end], out.points[end] = out.scratch[j], first + j
         end += out.scratch[j] <= bound
     out.starts[i + 1] = end
+
+
+@inline
+def tighten(request: Request, query: int, out: Candidates, i: int, mask: int, first: int) -> None:
+    """Lower bound i as `offer` would, and list nothing."""
+    kth = _kth_best(request, out.scratch, mask, first)
+    out.bounds[i] = min(out.bounds[i], request.margin * kth + limit_of(request, query, FLOOR))
 
 
 @inline

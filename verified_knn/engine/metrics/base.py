@@ -30,9 +30,12 @@ class Metric(CompileTime, ABC):
         power: What the exact stage estimates is the length to this power.
         is_signed: Whether a length may be negative. If not, no row is nearer to a row than itself.
         overlap: For sparse data, compiled: by how much a score falls when two coordinates are in
-            one column, rather than in two. It may round once. Without it, the data is made dense.
+            one column, rather than in two. It may round once. Over a range of the row's
+            coordinate it is highest, and if ever negative lowest, at an end or at the query's.
+            Without it, the data is made dense.
         combine: For sparse data, compiled: the score of two rows, from the sum of their sizes and
-            that of their overlaps. It takes numbers, arrays or vectors.
+            that of their overlaps. It rises with the first and falls with the second, and takes
+            numbers, arrays or vectors.
         rounds_up: Whether `to_distance` rounds up, or else to the nearest double.
         to_distance: From lengths and the number of columns, to the distances that are reported.
         to_length: From a radius and the number of columns, to its exact length. None where a

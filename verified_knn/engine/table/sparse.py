@@ -46,13 +46,15 @@ class SparseRows:
             values = np.fromiter(chain.from_iterable(matrix.data), matrix.dtype, len(values))
         require_exact_mode(values, name)
         # SciPy's own flags for order and repeats go stale when a matrix is changed in place.
-        cells = entries.row.astype(np.int64) * width + entries.col
+        owners, columns = entries.row, entries.col
+        cells = owners.astype(np.int64) * width + columns
         if (cells[1:] <= cells[:-1]).any():
             cells, values = _sum_repeats(cells, values)
-        stored = values != 0
-        cells, values = cells[stored], values[stored]
-        starts = cells.searchsorted(np.arange(n + 1) * width)
-        rows = cls(starts, (cells % width).astype(np.int32), values, width)
+            owners, columns = np.divmod(cells, width)
+        if not (stored := values != 0).all():
+            owners, columns, values = owners[stored], columns[stored], values[stored]
+        starts = np.append(owners.searchsorted(np.arange(n, dtype=owners.dtype)), len(values))
+        rows = cls(starts, columns.astype(np.int32), values.copy(), width)
         if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
             first = int(finite.argmin())
             raise not_finite(values[first], name, *rows.cell_of(first))
