@@ -73,7 +73,8 @@ def test_hard_tables_in_uneven_chunks(metric):
         sharded = ShardedKNNIndex(chunked(random, X), metric)
         assert_same_searches(sharded, KNNIndex(X, metric), Q, (3, 24))
         labels = da.from_array(y, (uneven(random, 24, 2),))
-        options = {"metric": metric, "weights": str(random.choice(["uniform", "distance"]))}
+        weights = ["uniform"] if METRICS[metric].is_signed else ["uniform", "distance"]
+        options = {"metric": metric, "weights": str(random.choice(weights))}
         assert_same_votes(X, y, chunked(random, X), labels, Q, n_neighbors=4, **options)
 
 

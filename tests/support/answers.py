@@ -46,7 +46,7 @@ def assert_as_reported(length, score, metric):
 
 
 def score_of(radius, metric, width):
-    """The score that a radius stands for. The nearest double to a share of columns is that share."""
+    """The score that a radius stands for. The nearest double to a share is that share."""
     if math.isinf(radius):
         return radius
     for whole in {"hamming": [width], "jaccard": range(1, width + 1)}.get(metric, []):

@@ -164,7 +164,7 @@ def _fill(starts: Ints, lists: SmallInts, values: Floats, ends: Ints, out: Posti
             low, high, words = np.inf, -np.inf, out.words[slot]
             for at in range(out.starts[i], out.starts[i + 1]):
                 point, low, high = (
-                    np.int64(out.points[at]),
+                    int(np.int64(out.points[at])),
                     min(low, out.values[at]),
                     max(high, out.values[at]),
                 )
@@ -317,7 +317,7 @@ def _read(
 
 @inline
 def _most_added(metric: Metric, postings: Postings, i: int, value: float) -> float:
-    """The highest overlap that list i can have with a value, or -1 if it is short or can subtract."""
+    """The highest overlap of list i with a value, or -1 if the list is short or can subtract."""
     slot = postings.slots[i]
     if slot < 0:
         return -1.0

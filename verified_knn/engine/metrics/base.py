@@ -17,6 +17,7 @@ from verified_knn.engine.runtime.jit import inline
 from verified_knn.engine.runtime.specialize import CompileTime
 
 Rational: TypeAlias = int | Fraction
+_LESS_OVERLAPS = inline(lambda sizes, overlaps: sizes - overlaps)
 
 
 @frozen(kw_only=True, eq=False, slots=False)
@@ -49,7 +50,7 @@ class Metric(CompileTime, ABC):
     power: Literal[1, 2] = 1
     is_signed: bool = False
     overlap: Callable[[Any, Any], Any] | None
-    combine: Callable[[Any, Any], Any] = inline(lambda sizes, overlaps: sizes - overlaps)
+    combine: Callable[[Any, Any], Any] = _LESS_OVERLAPS
     rounds_up: bool = True
     to_distance: Callable[[Floats, int], Floats] = lambda lengths, dim: lengths
     to_length: Callable[[Fraction, int], Fraction] | None = None

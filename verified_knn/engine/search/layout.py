@@ -505,7 +505,7 @@ class ProductLayout(CosineLayout):
 
 
 class SetLayout(Layout):
-    """Each row, dense or sparse, as the set of its nonzero columns. The filter's scores are exact."""
+    """Each row, dense or sparse, is the set of its nonzero columns. The filter is then exact."""
 
     margin, floor = 1.0, 0.0
 
@@ -609,7 +609,9 @@ def _sets(rows: Rows, name: str) -> SparseRows:
     """1 for each nonzero cell. A row of zeros gets the column -1, which only such rows share."""
     if not isinstance(rows, SparseRows):
         require_memory(math.prod(rows.shape), f"the nonzero cells of {name}")
-        rows = SparseRows.from_dense(dense(rows, name) != 0)
+        is_set = dense(rows, name) != 0
+        require_memory(40 * int(np.count_nonzero(is_set)), f"the nonzero cells of {name}")
+        rows = SparseRows.from_dense(is_set)
     is_kept = rows.values != 0  # reading a tiny value as a decimal leaves a stored 0
     starts = np.append(0, is_kept.cumsum())[rows.starts]
     is_empty = np.diff(starts) == 0

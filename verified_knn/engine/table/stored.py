@@ -105,7 +105,7 @@ class Stored(NamedTuple):
     def coordinates(self, rows: Ints | slice) -> Floats:
         """What a filter takes these dense rows for: their cells, or else their directions.
 
-        A direction is the row times `SCALE` and `UNIT`, and one more axis that brings it to length 1.
+        A direction is the row times `SCALE` and `UNIT`, with one more axis that makes its length 1.
         """
         if len(self.factors) == 0:
             return self.table[rows].astype(np.float64)
@@ -187,7 +187,7 @@ def _near_multiple(row: Array) -> list[float]:
 
 def unfit_exponent(row: Array) -> int:
     """`store_rows` divides a row that it cannot hold by 2 to this power."""
-    largest = Fraction(max(abs(exact(value)) for value in row))
+    largest = max(abs(Fraction(exact(value))) for value in row)
     return largest.numerator.bit_length() - largest.denominator.bit_length()
 
 
