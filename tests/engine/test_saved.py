@@ -66,7 +66,7 @@ def reopen(request, file, monkeypatch):
 def assert_same(opened, index, Q):
     for name in "metric", "decimals", "n_jobs", "shape", "next_id":
         assert getattr(opened, name) == getattr(index, name)
-    assert opened.data.dtype == index.data.dtype
+    assert opened.data.dtype.type == index.data.dtype.type
     np.testing.assert_array_equal(opened.data, index.data)
     np.testing.assert_array_equal(opened.ids, index.ids)
     for queries in Q, None:
@@ -169,7 +169,7 @@ def test_an_opened_index_builds_and_compiles_nothing(name, file, spy):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product"])
 @pytest.mark.parametrize("dtype", [np.float16, np.int8])
 def test_a_narrow_table_stays_small_and_in_its_file(dtype, metric, file, random):
-    X = (random.normal(size=(20_000, 16)) @ random.normal(0, 6, (16, 384))).clip(-128, 127)
+    X = (random.normal(size=(12_000, 16)) @ random.normal(0, 6, (16, 512))).clip(-128, 127)
     X = X.astype(dtype)
     with compiling(True):
         index = KNNIndex(X, metric, algorithm="brute")

@@ -46,7 +46,7 @@ _FEWEST_FOR_BYTES, _TRIED = 1024, 256
 _CELL_COST, _LONE_CELL_COST = 0.003, 0.02
 _PROJECTING_COST = 3e7, 2.0  # a third of the real one: for the trial, and for each cell
 _FEWEST_CELLS_TO_PROJECT, _MOST_PROJECTED, _FEW_QUERIES = 2**22, 4096, 5
-_BYTES_A_ROW = 128  # that a projected scan keeps, besides the cells
+_BYTES_A_ROW = 80  # that a projected scan keeps, besides cells and factors
 _forced_precision = ContextVar("precision", default="")
 _forced_projection = ContextVar("projection", default=False)
 
@@ -179,9 +179,10 @@ def projecting() -> Iterator[None]:
 
 
 def _dims_that_fit(stored: Stored) -> list[int]:
-    """The first `dims_to_try`. An index of halves or signed bytes is held to 2.5 times their size."""
-    is_held = stored.item_type in (HALF, SIGNED_BYTE)
-    most = stored.width / 2 - _BYTES_A_ROW / stored.itemsize if is_held else math.inf
+    """Those `dims_to_try` that keep an index of halves or signed bytes within 2.5 times them."""
+    most = math.inf
+    if stored.item_type in (HALF, SIGNED_BYTE):  # the inner product keeps two sets of factors
+        most = stored.width / 2 - (_BYTES_A_ROW + 2 * stored.factors[:1].nbytes) / stored.itemsize
     return [dim for dim in dims_to_try(stored.dim) if dim <= most]
 
 

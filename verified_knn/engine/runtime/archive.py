@@ -271,5 +271,5 @@ def _join_long_doubles(terms: Array, exponents: Array) -> Array:
         array = np.ldexp(np.copysign(terms.sum(axis=0, dtype=np.longdouble), terms[0]), exponents)
         if all(map(np.array_equal, _split_long_doubles(array), (terms, exponents))):
             return np.asarray(array)
-    sums = np.frompyfunc(Fraction, 1, 1)(terms).sum(axis=0)
+    sums = np.asarray(np.frompyfunc(Fraction, 1, 1)(terms)).sum(axis=0)
     return np.asarray(sums * np.frompyfunc(Fraction(2).__pow__, 1, 1)(exponents))

@@ -268,7 +268,7 @@ def coordinates_at(stored: Stored, row: int, axis: int) -> Lanes:
 
 @inline
 def direction(lanes: Lanes, scale: float, unit: float, may_be_tiny: bool) -> Lanes:
-    """`directions` on a vector. Narrower items than doubles are never tiny, and are scaled exactly."""
+    """`directions` on a vector. Only doubles may be tiny. Other items are scaled exactly."""
     if not may_be_tiny:
         return lanes * splat(scale * unit)
     lanes = lanes * splat(scale) * splat(unit)
