@@ -75,6 +75,7 @@ nav:
       - API reference: reference/api.md
       - Certificate format: reference/certificate-format.md
       - Preparation in a certificate: reference/preparation-format.md
+      - The file of a saved index: reference/index-format.md
       - Speed: reference/speed.md
       - Robustness benchmarks: reference/robustness-benchmarks.md
   - Explanation:
