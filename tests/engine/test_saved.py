@@ -166,7 +166,7 @@ def test_an_opened_index_builds_and_compiles_nothing(name, file, spy):
     assert (*calls, loads) == ([], [], [])
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product", "manhattan"])
 @pytest.mark.parametrize("dtype", [np.float16, np.int8])
 def test_a_narrow_table_stays_small_and_in_its_file(dtype, metric, file, random):
     X = (random.normal(size=(12_000, 16)) @ random.normal(0, 6, (16, 512))).clip(-128, 127)
@@ -181,7 +181,7 @@ def test_a_narrow_table_stays_small_and_in_its_file(dtype, metric, file, random)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     np.testing.assert_array_equal(found, expected)
-    assert opened.searcher.parts[0].complete_layout().filter._projected
+    assert metric == "manhattan" or opened.searcher.parts[0].complete_layout().filter._projected
     assert file.stat().st_size <= 2.5 * X.nbytes
     assert peak < X.nbytes / 10
 

@@ -330,9 +330,11 @@ def fma(builder: Any, out: Any, a: Any, b: Any, c: Any) -> Any:
 
 @primitive(lambda lanes: _Vector(types.float32, lanes.width))
 def to_single(builder: Any, out: Any, lanes: Any) -> Any:
-    """to_single(lanes): from signed 32-bit integers, from unsigned bytes, or from singles."""
+    """to_single(lanes): from signed 32-bit integers, unsigned bytes, bits of halves, or singles."""
     if lanes.type == out:
         return lanes
+    if lanes.type.element.width == 16:
+        return _half_to_single(builder, lanes)
     return (builder.uitofp if lanes.type.element.width == 8 else builder.sitofp)(lanes, out)
 
 
