@@ -107,7 +107,7 @@ def empty_packed(count: int, dim: int, group: int, dtype: type, with_starts: boo
     facts[OFFSET, count:] = np.nan
     shape = groups, -(-dim // per_item), group
     # Queries are read an item at a time. Only the last group may be left partly unfilled.
-    kind = np.int32 if per_item > 1 else np.uint16 if dtype is np.float16 else dtype
+    kind = dtype if per_item == 1 else np.int32
     items: Array = np.empty(shape, kind) if group % WIDTH else aligned_empty(shape, kind)
     items[-1:] = 0
     starts = np.zeros((groups * with_starts, -(-dim // RUN_AXES), group), np.int32)

@@ -176,7 +176,7 @@ class Scan:
         metric, stored, rows = self.metric, self.stored, self.stored.rows[first:stop]
         quantizer = fit_quantizer(metric, stored.coordinates(rows[:31]))
         precision = PRECISIONS[choose_precision(metric, stored, rows, quantizer.centre)]
-        if precision.dtype in (np.uint8, np.float16):
+        if precision.name in ("float16", "uint8"):
             quantizer = lossless_quantizer(quantizer, stored.table, precision.dtype)
         scale, dim = quantizer.scale, stored.dim
         if projection is not None:

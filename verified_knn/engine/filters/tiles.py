@@ -45,7 +45,7 @@ class Precision(CompileTime):
     """A way to store points and to bound their scores.
 
     Attributes:
-        dtype: Of a training row's stored coordinate.
+        dtype: Of a training row's stored coordinate. A half is stored as its bits.
         fill: Write the chosen points, from one place among them to another, into a `Packed`.
         score_tile: From (metric, panels, panel, tiles, tile, alone, lowered): fill `lowered`
             (TILE, PANEL) with the lowered scores, less each query's own offset. With `alone`, the
@@ -187,12 +187,12 @@ def _score_float32(
 
 
 PRECISIONS = {
-    name: Precision(name=name, dtype=getattr(np, name), fill=fill, score_tile=score_tile)
-    for name, fill, score_tile in [
-        ("int8", quantize.fill_int8, _score_int8),
-        ("int16", quantize.fill_int16, _score_int16),
-        ("float32", quantize.fill_float32, _score_float32),
-        ("float16", quantize.fill_float32, _score_float32),
-        ("uint8", quantize.fill_float32, _score_float32),
+    name: Precision(name=name, dtype=dtype, fill=fill, score_tile=score_tile)
+    for name, dtype, fill, score_tile in [
+        ("int8", np.int8, quantize.fill_int8, _score_int8),
+        ("int16", np.int16, quantize.fill_int16, _score_int16),
+        ("float32", np.float32, quantize.fill_float32, _score_float32),
+        ("float16", np.uint16, quantize.fill_float32, _score_float32),
+        ("uint8", np.uint8, quantize.fill_float32, _score_float32),
     ]
 }
