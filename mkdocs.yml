@@ -62,6 +62,7 @@ nav:
       - Reading files: guides/input-files.md
       - The engine: guides/engine.md
       - Changing an index: guides/changing-an-index.md
+      - Serving embeddings: guides/serving.md
       - On a cluster: guides/shards.md
       - Certificates: guides/certificates.md
       - Audit and harden: guides/audit.md
@@ -75,6 +76,7 @@ nav:
       - API reference: reference/api.md
       - Certificate format: reference/certificate-format.md
       - Preparation in a certificate: reference/preparation-format.md
+      - The file of a saved index: reference/index-format.md
       - Speed: reference/speed.md
       - Robustness benchmarks: reference/robustness-benchmarks.md
   - Explanation:

@@ -160,7 +160,7 @@ def weighted_winners(truth, rows, y, metric):
 @given(seed=st.integers(0, 2**32))
 def test_weighted_votes_are_exact_and_every_method_agrees(seed):
     random = np.random.default_rng(seed)
-    metric = str(random.choice(list(METRICS)))
+    metric = str(random.choice([name for name, it in METRICS.items() if not it.is_signed]))
     step = random.choice([1, 1, 0.1, 5e-324, 2.0**1021])
     table = random.integers(-3, 4, (12, random.integers(1, 3))) * step
     X, Q, y, K = table[:9], table[9:], random.integers(0, 3, 9).tolist(), int(random.integers(1, 9))

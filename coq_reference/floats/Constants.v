@@ -21,6 +21,10 @@ Definition sparse_margin (dim : R) := 1 + 32 * (Rmin (dim) (MAX_COLUMNS) + 8) * 
 Definition UNIT_MARGIN := 1 + two (-24).
 Definition UNIT_FLOOR := two (-70).
 
+(** No theorem covers these two. The bounds that use them are only tested. *)
+Definition PRODUCT_FLOOR := two (-42).
+Definition OVERLAP_ERROR := two (-24).
+
 Definition QUANTIZED_CLAMP := two (50).
 Definition QUANTIZED_UNDERFLOW := two (-90).
 Definition INT16_LENGTH := 32000.

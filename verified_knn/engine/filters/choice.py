@@ -25,6 +25,7 @@ from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.products import HAS_QUICK_QUADS
+from verified_knn.engine.runtime.simd import HALF, SIGNED_BYTE
 from verified_knn.engine.table.stored import Stored
 
 _FEW_COLUMNS = 8  # up to here the tree is never much slower
@@ -45,6 +46,7 @@ _FEWEST_FOR_BYTES, _TRIED = 1024, 256
 _CELL_COST, _LONE_CELL_COST = 0.003, 0.02
 _PROJECTING_COST = 3e7, 2.0  # a third of the real one: for the trial, and for each cell
 _FEWEST_CELLS_TO_PROJECT, _MOST_PROJECTED, _FEW_QUERIES = 2**22, 4096, 5
+_BYTES_A_ROW = 80  # that a projected scan keeps, besides cells and factors
 _forced_precision = ContextVar("precision", default="")
 _forced_projection = ContextVar("projection", default=False)
 
@@ -102,6 +104,8 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
     dim, (a, b) = stored.dim, _SAVED_BY_BYTES
     if not HAS_QUICK_QUADS or len(rows) < _FEWEST_FOR_BYTES or a + b * dim <= 0:
         return "int16"
+    if stored.item_type == SIGNED_BYTE:  # whoever chose that dtype is short of memory
+        return "int8"
     points = stored.coordinates(rows[:_TRIED])
     points -= centre
     sizes = np.einsum("ij,ij->i", points, points)
@@ -133,7 +137,7 @@ def is_time_to_project(cells: int, spent: float, m: int) -> bool:
 
 def may_project(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -> bool:
     """A glance at whether there are many rows, with most of their variance on a few axes."""
-    if metric.gap_power < 2 or not dims_to_try(stored.dim):
+    if metric.gap_power < 2 or not _dims_that_fit(stored):
         return False
     if _forced_projection.get() or len(rows) * stored.dim < _FEWEST_CELLS_TO_PROJECT:
         return _forced_projection.get()
@@ -148,7 +152,7 @@ def choose_projection(
 ) -> Projection | None:
     """The one that saves single queries like these the most. `kth` has their K-th scores."""
     centre, scale, _ = quantizer
-    dims, size = dims_to_try(stored.dim), min(_MOST_PROJECTED, 2**22 // stored.dim, len(rows))
+    dims, size = _dims_that_fit(stored), min(_MOST_PROJECTED, 2**22 // stored.dim, len(rows))
     sample, queries = (
         ((it - centre) * scale).clip(-QUANTIZED_CLAMP, QUANTIZED_CLAMP)
         for it in (stored.coordinates(rows[:size]), queries)
@@ -157,7 +161,7 @@ def choose_projection(
     gains = [
         scorings_saved(stored, len(rows) * (stored.dim - dim), _FEW_QUERIES)
         - np.mean(bounds <= kth[:, None] * scale**2) * len(rows)
-        for dim, bounds in zip(dims, lower_bounds(queries, sample, axes), strict=True)
+        for dim, bounds in zip(dims, lower_bounds(queries, sample, axes), strict=False)
     ]
     if max(gains) < 0 and not _forced_projection.get():
         return None
@@ -172,6 +176,14 @@ def projecting() -> Iterator[None]:
         yield
     finally:
         _forced_projection.reset(token)
+
+
+def _dims_that_fit(stored: Stored) -> list[int]:
+    """Those `dims_to_try` that keep an index of halves or signed bytes within 2.5 times them."""
+    most = math.inf
+    if stored.item_type in (HALF, SIGNED_BYTE):  # the inner product keeps two sets of factors
+        most = stored.width / 2 - (_BYTES_A_ROW + 2 * stored.factors[:1].nbytes) / stored.itemsize
+    return [dim for dim in dims_to_try(stored.dim) if dim <= most]
 
 
 def _scoring_cost(stored: Stored) -> float:

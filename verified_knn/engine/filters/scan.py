@@ -147,7 +147,7 @@ class Scan:
         return collect
 
     def attempts(self, wanted: float, m: int) -> Iterator[tuple[dict[int, Region], bool]]:
-        """Yield regions, and whether to guess. A query that fails one attempt goes on to the next."""
+        """Yield regions, and whether to guess. A query that fails one goes on to the next."""
         saved = scorings_saved(self.stored, self._spared_cells, m)
         if saved > _SCORED_A_NEIGHBOUR * wanted:
             yield self._projected, True
@@ -326,7 +326,7 @@ def _spared_cells(stored: Stored, region: Region) -> int:
     return region.size * (stored.dim - region.projection.dim) if region.projection else 0
 
 
-class _Split(NamedTuple):
+class Split(NamedTuple):
     """A point belongs to the nearest of the centres, judged on a few axes."""
 
     axes: Ints
@@ -336,7 +336,7 @@ class _Split(NamedTuple):
         return np.asarray(np.argmin([_squares(on_axes, it) for it in self.centres], axis=0))
 
 
-def _find_split(sample: Floats) -> _Split | None:
+def _find_split(sample: Floats) -> Split | None:
     """By farthest-first traversal (Gonzalez, 1985). None if one centre serves about as well."""
     axes = np.argsort(-np.abs(sample - sample.mean(axis=0)).sum(axis=0))[:_AXES]
     points = sample[:, axes]
@@ -348,7 +348,7 @@ def _find_split(sample: Floats) -> _Split | None:
     spreads = np.sort(nearest, axis=1)[:, len(sample) * 7 // 8]
     if not 0 < _GAIN * spreads[-1] < spreads[0]:
         return None
-    return _Split(axes, np.array(centres[: int((spreads <= 2 * spreads[-1]).argmax()) + 1]))
+    return Split(axes, np.array(centres[: int((spreads <= 2 * spreads[-1]).argmax()) + 1]))
 
 
 def _squares(points: Array, centre: Floats) -> Floats:
