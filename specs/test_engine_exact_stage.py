@@ -28,6 +28,7 @@ from verified_knn.engine.metrics import METRICS
 from verified_knn.spec import Oracle
 
 U = Fraction(worst_cases.U)
+WITH_TIE_BREAKER = [name for name in METRICS if name != "jaccard"]
 ANY_COSINE = [
     *FOR_COSINE,
     worst_cases.wide_gaps,
@@ -125,7 +126,16 @@ def test_flushed_estimate_sound(metric, algorithm, random):
                 assert_estimates(true, high, low, bound)
 
 
-@each_storage(METRICS)
+@each_storage(["inner_product"])
+@a_few
+@given(random=generators)
+def test_an_inner_product_is_within_the_bound_of_its_estimate(metric, algorithm, random):
+    for search in searches(random, ANY_COSINE, metric, algorithm):
+        for true, (high, low, bound) in zip(search.true_scores(), search.estimates(), strict=True):
+            assert bound == math.inf or abs(true - Fraction(high) - Fraction(low)) <= bound
+
+
+@each_storage(WITH_TIE_BREAKER)
 @a_few
 @given(random=generators)
 def test_a_length_is_between_adjacent_doubles_or_equal_to_both(metric, algorithm, random):
@@ -134,7 +144,10 @@ def test_a_length_is_between_adjacent_doubles_or_equal_to_both(metric, algorithm
         true = search.true_scores()
         for way in ("estimates", "no estimates", "integers"):
             for row, _, floor, length in zip(*search.ranked(way), strict=True):
-                assert_rounds(METRICS[metric].score_of, true[row], floor, length)
+                score = true[row]
+                if score < 0:  # it is rounded as its size is, in the opposite directions
+                    score, floor, length = -score, -length, -floor
+                assert_rounds(METRICS[metric].score_of, score, floor, length)
 
 
 @pytest.mark.parametrize("power", [1, 2])
@@ -193,7 +206,7 @@ def assert_true_order(search):
         assert search.ranked(way, K=K)[:2] == (rows[:K], levels[:K]), way
 
 
-@each_storage(METRICS)
+@each_storage(WITH_TIE_BREAKER)
 @a_few
 @given(random=generators)
 def test_exact_comparisons_give_the_true_order(metric, algorithm, random):

@@ -370,9 +370,28 @@ def test_cosine_score_approximates(metric, algorithm, random):
     for search in searches(random, FOR_COSINE, metric, algorithm):
         for computed, score in zip(search.computed_scores(), search.true_scores(), strict=True):
             length = cosine_distance(score)
-            true = 1 + length if algorithm == "sparse" else 2 * length - (not search.query.any())
+            true = 1 + length if "sparse" in algorithm else 2 * length - (not search.query.any())
             assert_approximates(search, computed, true)
             assert_approximates(search, search.score_at(float(length)), true)
+
+
+@each_filter([("inner_product", algorithm) for _, algorithm in COSINE])
+@a_few
+@given(random=generators)
+def test_an_inner_product_scores_as_a_cosine_well_within_the_floor(metric, algorithm, random):
+    kinds = [*FOR_COSINE, worst_cases.every_size, worst_cases.with_rests]
+    for search in searches(random, kinds, metric, algorithm):
+        *rows, query = (
+            sum(Fraction(x) ** 2 for x in row)
+            for row in [*search.rows.tolist(), search.query.tolist()]
+        )
+        for computed, score in zip(search.computed_scores(), search.true_scores(), strict=True):
+            length = cosine_distance(1 + score * abs(score) / (max(rows) * query or 1))
+            true = 1 + length if "sparse" in algorithm else 2 * length - (query == 0)
+            allowed = (search.margin - 1) / 4 * true + search.floor / 16
+            assert abs(computed - true) <= allowed
+            if 2.0**-1000 < abs(score) < 2.0**1000:
+                assert abs(search.score_at(float(score)) - true) <= allowed
 
 
 @pytest.mark.parametrize("algorithm", ["kd_tree", "plain"])

@@ -47,6 +47,7 @@ from verified_knn.engine.filters.candidates import Candidates
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.cosine import COSINE
 from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.metrics.inner_product import INNER_PRODUCT
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.jit import inline, kernel
@@ -60,6 +61,7 @@ from verified_knn.engine.table.stored import (
     read_query,
 )
 
+_BY_DOTS: dict[Metric, Arithmetic] = {COSINE: BY_COSINE, INNER_PRODUCT: BY_PRODUCT}
 _SAMPLED = 16  # the nearest of one candidate in this many for each wanted one is a low pivot
 _FEWEST_TO_THIN = 32
 _DEEPEST = 2 * 128  # the ends of the runs that wait; each is at most half of the one before it
@@ -92,9 +94,10 @@ def break_ties(
     ranking: Ranking,
 ) -> None:
     """Put the chosen lists in their exact order, and clear `OPEN` for those that are finished."""
-    arithmetic, form = BY_COSINE if metric is COSINE else BY_PRODUCT, (0, True)
     if isinstance(metric, GapMetric):
         arithmetic, form = BY_GAPS, (metric.gap_power, metric.is_sum)
+    else:
+        arithmetic, form = _BY_DOTS[metric], (0, True)
     buffers, sums = new_buffers(BUFFERS, points, queries), new_accumulators(SUMS, factors=3)
     error = cosine_error(buffers.shape[2])
     operands = Operands(*form, error, buffers, sums, np.zeros(STATES, np.int64))
