@@ -1,6 +1,7 @@
 """Comparing the table that `classify` or `audit` wrote with the certificates, cell by cell."""
 
 import json
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -130,7 +131,8 @@ def _rows_by_number(file: File, keys: Sequence[str]) -> dict[int, Row]:
 def _vote(row: Row, claim: Claim, names: Sequence[object]) -> Judged:
     vote: ClaimedVote = claim.outcome
     neighbors, stated = [names[number] for number in vote.rows], row.json("distances")
-    are_numbers = type(stated) is list and all(type(x) is float and x >= 0 for x in stated)
+    lowest = -sys.float_info.max if vote.metric == "inner_product" else 0
+    are_numbers = type(stated) is list and all(type(x) is float and x >= lowest for x in stated)
     return {
         **row.text("label", claim.model.answer(vote.leaders)),
         "votes": (row.json("votes") == sorted(vote.votes.items()), quoted(json.dumps(vote.votes))),

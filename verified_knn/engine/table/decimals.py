@@ -72,11 +72,17 @@ def as_given(units: Array, denominator: int) -> Array:
 def from_units(distances: Floats, denominator: int) -> Floats:
     """Distances in the caller's scale, each of which, read as written, is at least the true one."""
     require_memory(4 * distances.nbytes, "scaling the distances")
-    scale = float(denominator)
-    if scale != denominator:  # round it so that no quotient falls
-        scales = np.nextafter(scale, np.where(distances > 0, 0, np.inf))
-        return np.where(distances == 0, 0, np.nextafter(distances / scales, np.inf)) + 0.0
-    above = np.where(distances == 0, 0, np.nextafter(distances / scale, np.inf))
+    above = np.where(distances == 0, 0, np.nextafter(_divide(distances, denominator), np.inf))
     # Up to 15 digits survive the division as written, so a distance of 3 tenths is 0.3.
-    short = np.minimum(above, np.ceil(distances) / scale)
+    short = np.minimum(above, _divide(np.ceil(distances), denominator))
     return np.where(np.abs(distances) < 1e15, short, above) + 0.0  # which is never -0.0
+
+
+def _divide(values: Floats, denominator: int) -> Floats:
+    """The nearest doubles to the quotients, also by a denominator that is no double."""
+    if float(denominator) == denominator:
+        return values / float(denominator)
+    quotients, is_finite = values.copy(), np.isfinite(values)
+    ratios = map(float.as_integer_ratio, values[is_finite].tolist())
+    quotients[is_finite] = [top / (bottom * denominator) for top, bottom in ratios]
+    return quotients
