@@ -17,7 +17,7 @@ from sklearn.utils import check_array
 from verified_knn.engine.internal import (
     BLOCK_CELLS,
     TRAINING,
-    Block,
+    DistanceBlock,
     Floats,
     Ints,
     PrecomputedSearcher,
@@ -29,7 +29,7 @@ from verified_knn.engine.internal import (
 )
 from verified_knn.estimators.metric import EffectiveMetric
 from verified_knn.estimators.sklearn_metric import (
-    Tree,
+    SklearnTree,
     distance_function,
     dtype_of,
     paired_distances,
@@ -97,8 +97,8 @@ class ComputedSearcher(PrecomputedSearcher):
         ids: RowIds | None = None,
     ) -> None:
         self.rows, self.metric, self.options = rows, metric, (algorithm, leaf_size)
-        has_tree = rows.shape[0] > 0 and Tree.suits(metric, rows, algorithm)
-        self.tree = Tree(metric, rows, leaf_size) if has_tree else None
+        has_tree = rows.shape[0] > 0 and SklearnTree.suits(metric, rows, algorithm)
+        self.tree = SklearnTree(metric, rows, leaf_size) if has_tree else None
         # scikit-learn's Mahalanobis metric keeps a buffer, which threads must not share.
         has_buffer = metric.metric == "mahalanobis" or hasattr(metric.metric, "pairwise")
         self._lock = Lock() if has_buffer else None
@@ -144,7 +144,7 @@ class ComputedSearcher(PrecomputedSearcher):
 
 
 class ComputedDistances:
-    """The engine's `Distances` for some queries, computed on demand. A NaN counts as missing."""
+    """The engine's `DistanceSource` for some queries, computed on demand. A NaN counts as missing."""
 
     def __init__(self, queries: Any, searcher: ComputedSearcher) -> None:
         self.queries, self._searcher, self._rows = queries, searcher, searcher.rows
@@ -156,7 +156,7 @@ class ComputedDistances:
     def __len__(self) -> int:
         return int(self.queries.shape[0])
 
-    def nearest(self, count: int) -> Iterator[Block]:
+    def nearest(self, count: int) -> Iterator[DistanceBlock]:
         tree = self._searcher.tree
         if tree is not None and count + _SPARE <= len(self._searcher) // 2:
             yield from self._blocks(self._nearest_candidates(tree, count))
@@ -165,14 +165,14 @@ class ComputedDistances:
             dense = self._all_distances(run)
             # NaN sorts last. A query with too few distances keeps them all, to be counted.
             limits = np.fmin(np.partition(dense, count - 1)[:, count - 1], np.inf)
-            yield self._checked(Block.up_to(run, dense, limits))
+            yield self._checked(DistanceBlock.up_to(run, dense, limits))
 
-    def within(self, radii: Floats) -> Iterator[Block]:
+    def within(self, radii: Floats) -> Iterator[DistanceBlock]:
         if (tree := self._searcher.tree) is not None:
             yield from self._blocks(self._candidates_within(tree, self.queries, tree.widen(radii)))
             return
         for run in _runs(len(self), self._step):
-            yield self._checked(Block.up_to(run, self._all_distances(run), radii[run]))
+            yield self._checked(DistanceBlock.up_to(run, self._all_distances(run), radii[run]))
 
     def at(self, i: int, rows: Ints) -> Floats:
         if self._searcher.metric.metric != "nan_euclidean":
@@ -200,7 +200,7 @@ class ComputedDistances:
         )
         return np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
 
-    def _nearest_candidates(self, tree: Tree, count: int) -> Iterator[Ints]:
+    def _nearest_candidates(self, tree: SklearnTree, count: int) -> Iterator[Ints]:
         """Yield for each query rows that include its `count` nearest, and all that tie."""
         for run in _runs(len(self), max(1, BLOCK_CELLS // (count + _SPARE))):
             queries = self.queries[run]
@@ -211,12 +211,12 @@ class ComputedDistances:
             for found, needs_more in zip(rows, is_open.tolist(), strict=True):
                 yield next(longer) if needs_more else found
 
-    def _ask_for_nearest(self, tree: Tree, queries: Floats, count: int) -> tuple[Floats, Ints]:
+    def _ask_for_nearest(self, tree: SklearnTree, queries: Floats, count: int) -> tuple[Floats, Ints]:
         parts = self._searcher.in_threads(lambda it: tree.nearest(queries[it], count), len(queries))
         distances, rows = map(np.concatenate, zip(*parts, strict=True))
         return distances, rows
 
-    def _candidates_within(self, tree: Tree, queries: Floats, limits: Floats) -> Iterator[Ints]:
+    def _candidates_within(self, tree: SklearnTree, queries: Floats, limits: Floats) -> Iterator[Ints]:
         """Yield the rows that the tree finds within each query's limit."""
         for run in _runs(len(queries), max(1, _MOST_CANDIDATES // len(self._searcher))):
 
@@ -226,7 +226,7 @@ class ComputedDistances:
             for lists in self._searcher.in_threads(search, run.stop - run.start):
                 yield from lists
 
-    def _blocks(self, candidates: Iterator[Ints]) -> Iterator[Block]:
+    def _blocks(self, candidates: Iterator[Ints]) -> Iterator[DistanceBlock]:
         """Yield the distances to each query's candidates, gathered into blocks."""
         start, cells, lists, width = 0, 0, [], self._rows.shape[1]
         for stop, rows in enumerate(candidates, 1):
@@ -237,16 +237,16 @@ class ComputedDistances:
                 yield self._block(slice(start, stop), lists)
                 start, cells, lists = stop, 0, []
 
-    def _block(self, run: slice, lists: list[Ints]) -> Block:
+    def _block(self, run: slice, lists: list[Ints]) -> DistanceBlock:
         owners, rows = np.arange(len(lists)).repeat(list(map(len, lists))), np.concatenate(lists)
         metric, queries = self._searcher.metric, self.queries[run]
         (values,) = self._searcher.in_threads(
             lambda _: paired_distances(metric, queries, self._rows, owners, rows), 1
         )
-        block = Block(run, owners, rows, values)
+        block = DistanceBlock(run, owners, rows, values)
         return self._checked(block.only(~np.isnan(values)) if np.isnan(values).any() else block)
 
-    def _checked(self, block: Block) -> Block:
+    def _checked(self, block: DistanceBlock) -> DistanceBlock:
         if (is_bad := (block.values < 0) | (block.values == np.inf)).any():
             _, owner, row, value = block.only(is_bad)
             raise ValueError(

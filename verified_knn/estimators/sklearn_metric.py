@@ -117,7 +117,7 @@ def require_usable(metric: EffectiveMetric, rows: Any, algorithm: str) -> None:
             ) from error
 
 
-class Tree:
+class SklearnTree:
     """scikit-learn's tree of the training rows. It finds candidates, and decides nothing."""
 
     def __init__(self, metric: EffectiveMetric, rows: Floats, leaf_size: int | None) -> None:

@@ -14,7 +14,7 @@ from verified_knn.engine.error_bounds import QUANTIZED_CLAMP, TINY
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates, Request
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.projection import (
-    Projection,
+    PrincipalAxes,
     dims_to_try,
     lower_bounds,
     onto,
@@ -149,7 +149,7 @@ def may_project(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -
 
 def choose_projection(
     stored: Stored, rows: Ints, quantizer: Quantizer, queries: Floats, kth: Floats
-) -> Projection | None:
+) -> PrincipalAxes | None:
     """The one that saves single queries like these the most. `kth` has their K-th scores."""
     centre, scale, _ = quantizer
     dims, size = _dims_that_fit(stored), min(_MOST_PROJECTED, 2**22 // stored.dim, len(rows))

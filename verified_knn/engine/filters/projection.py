@@ -29,7 +29,7 @@ TOGETHER = 3  # points whose sums just fit the vector registers
 _MOST_AXES, _STEP = 384, RUN_AXES // 2
 
 
-class Projection(NamedTuple):
+class PrincipalAxes(NamedTuple):
     """A map to `dim` coordinates, of which the last is the rest.
 
     Attributes:
@@ -80,7 +80,7 @@ def lower_bounds(queries: Floats, points: Floats, axes: Floats) -> Iterator[Floa
         yield scores - 2 * np.sqrt(np.outer(own.clip(0), theirs.clip(0)))
 
 
-def onto(axes: Floats, quantizer: Quantizer) -> Projection | None:
+def onto(axes: Floats, quantizer: Quantizer) -> PrincipalAxes | None:
     """The projection onto the span of these columns, unless they are not orthonormal after all."""
     columns, count = axes.shape
     # A random turn spreads the variance over the coordinates, which 8 bits then hold better.
@@ -91,7 +91,7 @@ def onto(axes: Floats, quantizer: Quantizer) -> Projection | None:
         return None
     packed = aligned_empty(((count + 1) // PANEL, columns, PANEL), np.float64)
     packed[:] = matrix.reshape(columns, -1, PANEL).swapaxes(0, 1)
-    return Projection(quantizer, packed)
+    return PrincipalAxes(quantizer, packed)
 
 
 def lengthens_nothing(axes: Floats) -> bool:
@@ -101,7 +101,7 @@ def lengthens_nothing(axes: Floats) -> bool:
 
 @kernel
 def project(
-    projection: Projection,
+    projection: PrincipalAxes,
     stored: Stored,
     chosen: Ints,
     start: int,

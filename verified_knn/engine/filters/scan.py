@@ -46,7 +46,7 @@ from verified_knn.engine.filters.pending import (
     new_pending,
     restart,
 )
-from verified_knn.engine.filters.projection import TOGETHER, Projection, project
+from verified_knn.engine.filters.projection import TOGETHER, PrincipalAxes, project
 from verified_knn.engine.filters.quantize import (
     Packed,
     Quantizer,
@@ -69,13 +69,13 @@ _TRIED, _TRIED_WANTED = 32, 10  # the queries of the trial of a projection, and 
 _SCORED_A_NEIGHBOUR = 12  # about how many points a projection leaves for each of the K
 
 
-class Region(NamedTuple):
+class ScanRegion(NamedTuple):
     """A run of points, from `first` on, that share a quantizer and perhaps a projection."""
 
     first: int
     size: int
     quantizer: Quantizer
-    projection: Projection | None
+    projection: PrincipalAxes | None
     precision: Precision
     unit: float  # see `Pending`
     panels: Packed
@@ -107,7 +107,7 @@ class Scan:
         self.stored = stored._replace(rows=stored.rows[self.order])
         spans = enumerate(pairwise([0, *np.bincount(homes).cumsum().tolist()]))
         self._regions = {home: self._region(a, b) for home, (a, b) in spans if a < b}
-        self._projected: dict[int, Region] = {}  # the same, with those projected that gain by it
+        self._projected: dict[int, ScanRegion] = {}  # the same, with those projected that gain by it
         self._spared_cells = 0  # that a query need not read there
         self._spent, self._is_tried = 0.0, False  # on scans, and whether `project` has run
 
@@ -151,7 +151,7 @@ class Scan:
 
         return collect
 
-    def attempts(self, wanted: float, m: int) -> Iterator[tuple[dict[int, Region], bool]]:
+    def attempts(self, wanted: float, m: int) -> Iterator[tuple[dict[int, ScanRegion], bool]]:
         """Yield regions, and whether to guess. A query that fails one goes on to the next."""
         saved = scorings_saved(self.stored, self._spared_cells, m)
         if saved > _SCORED_A_NEIGHBOUR * wanted:
@@ -160,8 +160,8 @@ class Scan:
         yield self._regions, False
 
     def visits(
-        self, regions: dict[int, Region], queries: Floats, ids: Ints, lists: Ints
-    ) -> Iterator[tuple[Region, Ints]]:
+        self, regions: dict[int, ScanRegion], queries: Floats, ids: Ints, lists: Ints
+    ) -> Iterator[tuple[ScanRegion, Ints]]:
         """Yield each region, with those of the lists that are to scan it now."""
         if self._split is None:
             yield regions[0], lists
@@ -172,7 +172,7 @@ class Scan:
             if len(some := lists[(homes == home) == is_home]):
                 yield region, some
 
-    def _region(self, first: int, stop: int, projection: Projection | None = None) -> Region:
+    def _region(self, first: int, stop: int, projection: PrincipalAxes | None = None) -> ScanRegion:
         metric, stored, rows = self.metric, self.stored, self.stored.rows[first:stop]
         quantizer = fit_quantizer(metric, stored.coordinates(rows[:31]))
         precision = PRECISIONS[choose_precision(metric, stored, rows, quantizer.centre)]
@@ -188,7 +188,7 @@ class Scan:
         panels, steps = _packing(precision, quantizer, projection, stored, rows, PANEL, partial)
         for pack in steps:
             pack()
-        return Region(first, stop - first, quantizer, projection, precision, unit, panels)
+        return ScanRegion(first, stop - first, quantizer, projection, precision, unit, panels)
 
     def _kth_scores(self, queries: Floats) -> Floats:
         """For queries that are among the points. It is infinite where a list overflows."""
@@ -243,7 +243,7 @@ class _Collection:
         points, scan = np.empty(self._few, np.int64), self._scan
         return points, self._binder(collect_among, scan.metric, scan.stored, *self._job, points)
 
-    def _pass(self, region: Region, may_guess: bool, lists: Ints) -> "_Pass":
+    def _pass(self, region: ScanRegion, may_guess: bool, lists: Ints) -> "_Pass":
         if (found := self._passes.get(key := (id(region), may_guess))) is None:
             job = *self._job, lists, self._is_due
             found = _Pass(self._scan, region, may_guess, *job, self._binder)
@@ -258,7 +258,7 @@ class _Pass:
     def __init__(
         self,
         scan: Scan,
-        region: Region,
+        region: ScanRegion,
         may_guess: bool,
         queries: Floats,
         ids: Ints,
@@ -304,7 +304,7 @@ class _Pass:
 def _packing(
     precision: Precision,
     quantizer: Quantizer,
-    projection: Projection | None,
+    projection: PrincipalAxes | None,
     stored: Stored,
     chosen: Ints,
     group: int,
@@ -326,7 +326,7 @@ def _packing(
     return packed, steps
 
 
-def _spared_cells(stored: Stored, region: Region) -> int:
+def _spared_cells(stored: Stored, region: ScanRegion) -> int:
     """How many fewer cells a scan of the region reads for its projection."""
     return region.size * (stored.dim - region.projection.dim) if region.projection else 0
 

@@ -87,8 +87,8 @@ class PreparedSearch:
     """
 
     def __init__(self, layout: Layout, placer: Placer, K: int, has_mask: bool) -> None:
-        assert isinstance(layout.filter, KDTree | Scan)
         self._layout = layout = layout.only(NO_INTS) if has_mask else layout
+        assert isinstance(layout.filter, KDTree | Scan)
         ids, room, metric = np.zeros(1, np.int64), 4 * K + 256, layout.metric
         request = Request(K, layout.margin, layout.limits, layout.groups.sizes, room)
         block = ids, Candidates.with_room(1, room, K), Ranking.with_room(1, room, room)

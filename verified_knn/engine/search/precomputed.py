@@ -16,19 +16,19 @@ from verified_knn.engine.search.nearest import NO_TIES, Nearest, add_ties, count
 from verified_knn.engine.search.own_rows import OwnRows
 from verified_knn.engine.search.radius import RadiusGraph, read_radii
 from verified_knn.engine.table.convert import exact
-from verified_knn.engine.table.distances import Block, Distances
+from verified_knn.engine.table.distances import DistanceBlock, DistanceSource
 
-Queries: TypeAlias = Distances | OwnRows | None
+Queries: TypeAlias = DistanceSource | OwnRows | None
 
 
 class PrecomputedSearcher:
     """`Searcher` for given distances. A row whose distance is missing is never a neighbour.
 
-    Queries are their `Distances` to the training rows. None, or `OwnRows` of all the rows, is
+    Queries are their `DistanceSource` to the training rows. None, or `OwnRows` of all the rows, is
     leave-one-out, which takes the distances `between` the training rows.
     """
 
-    def __init__(self, between: Distances, ids: RowIds | None = None) -> None:
+    def __init__(self, between: DistanceSource, ids: RowIds | None = None) -> None:
         self.between, self.ids = between, ids or RowIds(len(between), len(between))
 
     def __len__(self) -> int:
@@ -96,18 +96,18 @@ class PrecomputedSearcher:
     def warm_up(self) -> None:
         """Nothing here is compiled."""
 
-    def _source(self, queries: Queries) -> tuple[Distances, OwnRows | None]:
+    def _source(self, queries: Queries) -> tuple[DistanceSource, OwnRows | None]:
         queries = OwnRows(np.arange(len(self))) if queries is None else queries
         return (self.between, queries) if isinstance(queries, OwnRows) else (queries, None)
 
 
-def _apart(blocks: Iterator[Block], own: OwnRows | None) -> Iterator[Block]:
+def _apart(blocks: Iterator[DistanceBlock], own: OwnRows | None) -> Iterator[DistanceBlock]:
     """Yield the blocks, for leave-one-out without the distances within each row's group."""
     for it in blocks:
         yield it if own is None else it.only(own.are_apart(it.owners + it.queries.start, it.rows))
 
 
-def _require_enough(source: Distances, block: Block, wanted: int, left_out: bool) -> None:
+def _require_enough(source: DistanceSource, block: DistanceBlock, wanted: int, left_out: bool) -> None:
     if (sizes := block.sizes()).min() < wanted:
         short = int((sizes < wanted).argmax())
         count = f"{sizes[short]} distances{' to other rows' if left_out else ''}"

@@ -104,8 +104,9 @@ def list_within(
         (starts, points, scores, *_), size = block.candidates, block.size
         owners, points = block.ids.repeat(starts[1:] - starts[:-1]), points[:size]
         if len(in_doubt := (scores[:size] >= search.sure.take(block.ids).min()).nonzero()[0]):
-            ends, listed = in_doubt.searchsorted(starts), (points[in_doubt], scores[in_doubt])
-            doubtful = Candidates(ends, *listed, *block.candidates[3:])
+            doubtful = block.candidates._replace(
+                starts=in_doubt.searchsorted(starts), points=points[in_doubt], scores=scores[in_doubt]
+            )
             for ids, lists, inside in search.inside(Block.of(block.ids, doubtful, size)):
                 keep(ids[lists], inside)
             owners, points = np.delete(owners, in_doubt), np.delete(points, in_doubt)

@@ -20,9 +20,9 @@ from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.inverted import InvertedLists, Postings
 from verified_knn.engine.filters.kd_build import Nodes
 from verified_knn.engine.filters.kd_tree import KDTree
-from verified_knn.engine.filters.projection import Projection
+from verified_knn.engine.filters.projection import PrincipalAxes
 from verified_knn.engine.filters.quantize import Packed, Quantizer
-from verified_knn.engine.filters.scan import Region, Scan, Split
+from verified_knn.engine.filters.scan import ScanRegion, Scan, Split
 from verified_knn.engine.filters.tiles import PANEL
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.runtime.archive import Reader, Writer, replacing
@@ -54,11 +54,11 @@ _FILTERS = (
     InvertedLists,
     Postings,
     Scan,
-    Region,
+    ScanRegion,
     Split,
     Quantizer,
     Packed,
-    Projection,
+    PrincipalAxes,
 )
 _OTHER_FIELDS = Groups, Stored, Scaling, SparseRows, MixedRows
 # What zipfile, json and NumPy raise at bytes or fields that are not as `save_index` wrote them.

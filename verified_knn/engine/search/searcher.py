@@ -1,8 +1,4 @@
-"""One state of an index: a list of parts, searched as if they were one table.
-
-A fresh index has one part. Added rows become a small part at the end, and a removed row is masked
-in its part. A change rebuilds whatever has grown too ragged, and a search never does.
-"""
+"""The searches of one state of an index: each part is searched, and the answers are merged."""
 
 from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +21,7 @@ from verified_knn.engine.search.merge import Whole, merge_nearest, merge_within,
 from verified_knn.engine.search.nearest import Nearest, add_ties, stack_nearest
 from verified_knn.engine.search.own_rows import OwnRows
 from verified_knn.engine.search.part import Part
+from verified_knn.engine.search.parts import BuildOptions, Member, Parts
 from verified_knn.engine.search.radius import Balls, RadiusGraph, read_radii
 from verified_knn.engine.search.warm_up import warm_up
 from verified_knn.engine.table.convert import Rows
@@ -36,44 +33,17 @@ from verified_knn.engine.table.table import Table
 Queries: TypeAlias = Table | OwnRows | None
 
 
-class BuildOptions(NamedTuple):
-    algorithm: str
-    leaf_size: int | None
-
-
-class _Member(NamedTuple):
-    """A part, and its place in the index."""
-
-    part: Part
-    slots: Ints | None  # of each of its rows, rising. None where they are the rows' own numbers
-    original: Rows | None  # as in `Table`
-    kind: object  # only parts of one `kind_of` are ever joined
-
-    def slots_of(self, rows: Ints) -> Ints:
-        return rows if self.slots is None else self.slots.take(rows)
-
-    def rows_in(self, slots: Ints) -> Ints:
-        """Those of its rows that are in these rising slots."""
-        if self.slots is None:
-            return slots[slots < self.part.size]
-        rows, is_here = find(self.slots, slots)
-        return rows[is_here]
-
-    def living_rows(self) -> Ints:
-        return np.delete(np.arange(self.part.size), self.part.removed)
-
-
 class _PartLabels:
     """The labels of an index's positions, looked up by the living rows of one part."""
 
-    def __init__(self, labels: Array, member: _Member, ids: RowIds) -> None:
+    def __init__(self, labels: Array, member: Member, ids: RowIds) -> None:
         self._labels, self._member, self._ids = labels, member, ids
 
     def __getitem__(self, rows: Ints) -> Array:
         return self._labels.take(self._ids.positions_of(self._member.slots_of(rows)))
 
 
-class Searcher:
+class Searcher(Parts):
     """The searches over the rows of an index, in the caller's units. Its rows never change.
 
     Queries are a `Table` that its `schema` has read, or `OwnRows`. None stands for all the rows,
@@ -88,73 +58,29 @@ class Searcher:
         leaf_size: int | None = None,
         n_jobs: int | None = 1,
     ) -> None:
-        self.metric, self.schema, self.n_jobs = metric, table.schema, n_jobs
-        self.options = BuildOptions(algorithm, leaf_size)
-        self._empty = table[np.arange(0)]  # added rows are stored as these were, if they can be
+        super().__init__(table, metric, BuildOptions(algorithm, leaf_size))
+        self.n_jobs = n_jobs
         # What a length is divided by, where a distance is in the data's own units.
         unit = table.denominator
         self._denominator = unit**metric.degree if unit and metric.degree else None
         self._reports_lengths = self._denominator is None and metric.to_length is None
-        self._noun, self._is_warm = "training rows", False
-        members, n = [], len(table)
-        if n:
-            part = Part(table.rows, metric, algorithm, leaf_size)
-            original = None if table.original is None else table.original.copy()
-            members.append(_Member(part, None, original, kind_of(table.rows)))
-        self._hold(members, RowIds(n, n))
 
-    def _hold(self, members: list[_Member], ids: RowIds) -> None:
-        self._members, self.ids = sorted(members, key=lambda it: -len(it.part)), ids
-        # The only part, if its rows are the positions.
-        self._only = members[0].part if len(members) == 1 and len(ids.gone) == 0 else None
+    def _hold(self, members: list[Member], ids: RowIds) -> None:
+        super()._hold(members, ids)
         self._allowed: Ints | None = None  # the slots that a search may find, unless it is all
         self._search(self._members)
 
-    def _search(self, members: list[_Member]) -> None:
+    def _search(self, members: list[Member]) -> None:
         self._searched, self._direct = members, None  # as `_only`, among the searched
         if len(members) == 1 and members[0].slots is None and len(self.ids.gone) == 0:
             self._direct = members[0].part
         # A part keeps what it has counted for as long as it is given the same object.
         self._labeled: tuple[Array | None, list[Any]] = None, []
 
-    def __len__(self) -> int:
-        return self.ids.living
-
-    @property
-    def parts(self) -> list[Part]:
-        """The largest first."""
-        return [member.part for member in self._members]
-
-    @property
-    def algorithm(self) -> str:
-        """That of the largest part, which may have to run a trial to choose it."""
-        return self._members[0].part.algorithm if self._members else "brute"
-
-    @property
-    def known_algorithm(self) -> str:
-        """`algorithm`, or "auto" if it has not been chosen yet."""
-        return self._members[0].part.known_algorithm if self._members else "brute"
-
     @property
     def rounds_up(self) -> bool:
         """Whether a reported distance is the true one rounded up, or only within a few ulps."""
         return self.metric.rounds_up and self._denominator is None
-
-    @property
-    def table(self) -> Table:
-        """The living rows."""
-        if self._only is not None:
-            return self._table_of(self._members[0])
-        return self._join([self._living(member) for member in self._members])[0]
-
-    def warm_up(self) -> None:
-        """Do now, and at each change, all the compiling and building that a search could need."""
-        warm_up(self.metric, isinstance(self._empty.rows, SparseRows))
-        self._is_warm = True
-        for part in self.parts:
-            part.project()
-
-    # Searches
 
     def among(self, allowed: Any, queries: Queries) -> Self:
         """A searcher for these queries, which finds only the `allowed` ids or those in a mask."""
@@ -233,7 +159,7 @@ class Searcher:
         if self._allowed is not None:
             own = OwnRows(self.ids.positions_of(self._allowed), own.groups)
 
-        def encode(member: _Member, start: int, queries: Ints, rows: Ints) -> Ints:
+        def encode(member: Member, start: int, queries: Ints, rows: Ints) -> Ints:
             """One number for each pair, from the side of its first row."""
             firsts, rows = own.positions[start:].take(queries), self._positions(member, rows)
             is_pair = firsts < rows
@@ -269,7 +195,7 @@ class Searcher:
                     table = self._table_of(member)[rows]
                     searched.append(self._build(table, member.slots_of(rows), member.kind))
                 else:
-                    searched.append(_Member(part, *member[1:]))
+                    searched.append(Member(part, *member[1:]))
         vars(view).update(vars(self), _allowed=slots)
         view._search(
             sorted(searched, key=lambda it: -len(it.part)) if len(searched) > 1 else searched
@@ -307,18 +233,14 @@ class Searcher:
             found = self._nearest_of_parts(queries, K, *asked)
         found = found.padded(K)
         if balls is not None and within is not None:
-            lengths = found.distances
-            is_beyond = lengths > below[:, None]
-            # A length that was rounded up past the radius may truly be within it.
+            is_beyond = found.distances > below[:, None]
+            # A length that was rounded up past a radius that is no double may truly be within it.
             if balls.radii.dtype == object:
-                unsure = (is_beyond & (lengths <= within[:, None])).any(axis=1).nonzero()[0]
-                counts = (
-                    self._count_within(queries[unsure], balls.take(unsure))
-                    if len(unsure)
-                    else unsure
-                )
-                is_beyond[unsure] = np.arange(K) >= counts[:, None]
-            lengths[is_beyond] = np.nan
+                is_unsure = is_beyond & (found.distances <= within[:, None])
+                if len(unsure := np.flatnonzero(is_unsure.any(axis=1))):
+                    counts = self._count_within(queries[unsure], balls.take(unsure))
+                    is_beyond[unsure] = np.arange(K) >= counts[:, None]
+            found.distances[is_beyond] = np.nan
         if self._reports_lengths or not with_distances:
             return found
         distances = self._report(found.distances, found.rows, queries, lambda at: at // K)
@@ -401,9 +323,6 @@ class Searcher:
             counts += member.part.count_within(queries, balls, threads)
         return counts
 
-    def _positions(self, member: _Member, rows: Ints) -> Ints:
-        return self.ids.positions_of(member.slots_of(rows))
-
     def _threads(self, queries: Rows) -> int:
         return thread_count(self.n_jobs) if len(queries) > 1 else 1
 
@@ -433,141 +352,6 @@ class Searcher:
         lengths = [to_length(balls.radius(i), width) for i in range(len(balls.radii))]
         return Balls(np.array(lengths, object), inclusive)
 
-    # Changes
-
-    def add(self, table: Table) -> Self:
-        """With a copy of these rows, which its schema has read, under the next ids."""
-        if len(table) == 0:
-            return self
-        table, ids = join_tables([self._empty, table]), self.ids.with_more(len(table))
-        kind, added = kind_of(table.rows), (table, np.arange(self.ids.slots, ids.slots))
-        kept = [member for member in self._members if member.kind != kind]
-        alike = [member for member in self._members if member.kind == kind]
-        # A part stays if the smaller ones are far smaller, so there are never many.
-        smaller = sum(len(member.part) for member in alike) + len(table)
-        while alike and _is_few(smaller := smaller - len(alike[0].part), alike[0].part):
-            kept.append(alike.pop(0))
-        pieces = [*map(self._living, alike), added]
-        if alike and alike[0] is self._members[0]:  # which is most of a full rebuild
-            return self._rebuilt(kept, ids, {kind: pieces})
-        return self._with([*kept, self._build(*self._join(pieces), kind)], ids)
-
-    def remove(self, given: Any) -> tuple[Self, Ints]:
-        """Without the rows that have the `given` ids. Also returns their positions, rising."""
-        slots = self.ids.read(given)
-        if len(slots) == 0:
-            return self, slots
-        members, ids = [], self.ids.without(slots)
-        for member in self._members:
-            if len(rows := member.rows_in(slots)) < len(member.part):
-                part = member.part.without(rows) if len(rows) else member.part
-                members.append(member._replace(part=part))
-        is_tidy = members and _is_few(len(ids.gone), members[0].part)
-        changed = self._with(members, ids) if is_tidy else self._rebuilt(members, ids, {})
-        return changed, self.ids.positions_of(slots)
-
-    def with_ids(self, ids: Ints, next_id: int) -> Self:
-        """The same rows under these ids, which must rise."""
-        whole = self if self._only is not None else self._rebuilt(self._members, self.ids, {})
-        return self._with(whole._members, RowIds(len(ids), next_id, ids))
-
-    def without_removed(self) -> tuple[Table, list[_Member], RowIds]:
-        """Its table of no rows, its members and its ids, with no trace of a removed row."""
-        members = []
-        for member in self._members:
-            if len(member.part.removed):
-                member = self._build(*self._living(member), member.kind)
-            if member.slots is not None:
-                slots = self.ids.positions_of(member.slots)
-                member = member._replace(slots=None if slots[-1] < len(slots) else slots)
-            members.append(member)
-        return self._empty, members, self.ids.renumbered()
-
-    def holding(self, members: Sequence[tuple[Any, ...]], ids: RowIds) -> Self:
-        """With the members and ids that `without_removed` gave, in place of its own."""
-        return self._with([_Member(*member) for member in members], ids)
-
-    def _rebuilt(
-        self, members: list[_Member], ids: RowIds, pieces: dict[object, list[tuple[Table, Ints]]]
-    ) -> Self:
-        """With one part of each kind and no removed row, from these members and further rows."""
-        for member in members:
-            pieces.setdefault(member.kind, []).append(self._living(member))
-        rebuilt = []
-        for kind, alike in pieces.items():
-            table, slots = self._join(alike)
-            alike.clear()  # the build needs their memory
-            slots = np.arange(len(slots)) if len(pieces) == 1 else ids.positions_of(slots)
-            rebuilt.append(self._build(table, slots, kind))
-        return self._with(rebuilt, ids.renumbered())
-
-    def _build(self, table: Table, slots: Ints, kind: object) -> _Member:
-        """A part of these rows, to which nobody may write afterwards."""
-        part = Part(table.rows, self.metric, *self.options)
-        if part.known_algorithm == "kd_tree":  # which is slow to read its rows back
-            part.rows = table.rows
-        return _Member(part, None if slots[-1] < len(slots) else slots, table.original, kind)
-
-    def _with(self, members: list[_Member], ids: RowIds) -> Self:
-        changed = copy(self)
-        changed._noun = "living rows"
-        changed._hold(members, ids)
-        for part in changed.parts if self._is_warm else ():
-            part.project()
-        return changed
-
-    # Reading rows back
-
-    @property
-    def _whole(self) -> Whole:
-        return Whole(self.metric, self._rows_at)
-
-    def _rows_at(self, positions: Ints) -> Rows:
-        """The rows at these positions, which must rise."""
-        slots, pieces = self.ids.slots_at(positions), []
-        for member in self._members:
-            if len(rows := member.rows_in(slots)):
-                pieces.append((Table(member.part.rows[rows]), member.slots_of(rows)))
-        return self._join(pieces)[0].rows
-
     def _own(self, queries: OwnRows | None) -> OwnRows:
         return OwnRows(np.arange(len(self))) if queries is None else queries
 
-    def _tables_of(self, own: OwnRows) -> Iterator[tuple[Ints, Table]]:
-        """Yield the numbers of the queries and their rows, in order, in runs of one kind."""
-        kinds, kind_at = [member.kind for member in self._members], np.zeros(len(self), np.int8)
-        if len(set(kinds)) > 1:
-            for member in self._members:
-                kind_at[self._positions(member, member.living_rows())] = kinds.index(member.kind)
-        ends = np.diff(kind_at[own.positions], prepend=-1, append=-1).nonzero()[0]
-        for start, stop in pairwise(ends):
-            is_all = stop - start == len(self)
-            table = self.table if is_all else Table(self._rows_at(own.positions[start:stop]))
-            yield np.arange(start, stop), table
-
-    def _table_of(self, member: _Member) -> Table:
-        return self.schema.table(member.part.rows, member.original)
-
-    def _living(self, member: _Member) -> tuple[Table, Ints]:
-        """A member's living rows, and their slots."""
-        table, rows = self._table_of(member), member.living_rows()
-        return table[rows] if len(rows) < len(table) else table, member.slots_of(rows)
-
-    def _join(self, pieces: list[tuple[Table, Ints]]) -> tuple[Table, Ints]:
-        """Put tables, each with its rising slots, into one in the order of the slots."""
-        if len(pieces) < 2:
-            return pieces[0] if pieces else (self._empty, np.arange(0))
-        tables, numbers = zip(*sorted(pieces, key=lambda piece: piece[1][0]), strict=True)
-        table, slots = join_tables(tables), np.concatenate(numbers)
-        if all(before[-1] < after[0] for before, after in pairwise(numbers)):
-            return table, slots
-        order = slots.argsort(kind="stable")
-        return table[order], slots[order]
-
-
-def _is_few(changed: int, part: Part) -> bool:
-    """Whether so many rows can be masked or kept elsewhere without slowing a search of the part.
-
-    A tree's queries are so quick that they feel each row which they have to pass over or merge.
-    """
-    return changed * (64 if part.known_algorithm == "kd_tree" else 8) <= len(part)

@@ -19,6 +19,7 @@ from verified_knn.engine.table.sparse import SparseRows, is_sparse
 
 Rows: TypeAlias = Array | SparseRows | MixedRows
 _NARROW = {np.float16, np.float32}
+_WHOLE_BELOW = np.float64(2**53)  # a double, so that it is not cast to a narrower float
 
 
 def read_rows(values: Any, name: str, as_written: bool = False) -> Rows:
@@ -113,7 +114,7 @@ def _to_array(values: Any, name: str, as_written: bool) -> Array | MixedRows:
     if hasattr(values, "__array__") or table.ndim != 2:
         return table
     # numpy rounds large integers that stand beside floats, and turns numbers beside text into text.
-    if table.dtype.kind in "US" or (table.dtype.kind == "f" and (np.abs(table) >= 2.0**53).any()):
+    if table.dtype.kind in "US" or (table.dtype.kind == "f" and (abs(table) >= _WHOLE_BELOW).any()):
         return np.asarray(values, dtype=object)
     widened = _NARROW - {table.dtype.type}
     if as_written and any(type(cell) in widened for row in values for cell in row):

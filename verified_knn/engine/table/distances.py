@@ -17,7 +17,7 @@ _SPARSE_FORMATS = ("csr", "csc", "coo", "lil")
 BLOCK_CELLS = 2**18  # distances that are worked on at once
 
 
-class Block(NamedTuple):
+class DistanceBlock(NamedTuple):
     """Some distances of a run of queries, in order of query and then of training row."""
 
     queries: slice
@@ -26,15 +26,15 @@ class Block(NamedTuple):
     values: Array
 
     @classmethod
-    def up_to(cls, queries: slice, dense: Array, limits: Array) -> "Block":
+    def up_to(cls, queries: slice, dense: Array, limits: Array) -> "DistanceBlock":
         """From all the distances of these queries, those that are at most each one's limit."""
         owners, rows = np.divmod(np.flatnonzero(dense <= limits[:, None]), dense.shape[1])
         return cls(queries, owners, rows, dense[owners, rows])
 
-    def only(self, chosen: Bools | Ints) -> "Block":
-        return Block(self.queries, self.owners[chosen], self.rows[chosen], self.values[chosen])
+    def only(self, chosen: Bools | Ints) -> "DistanceBlock":
+        return DistanceBlock(self.queries, self.owners[chosen], self.rows[chosen], self.values[chosen])
 
-    def nearest_first(self) -> "Block":
+    def nearest_first(self) -> "DistanceBlock":
         order = np.argsort(self.values, kind="stable")
         # numpy sorts integers of up to 16 bits in linear time.
         owners = self.owners.astype(np.min_scalar_type(self.queries.stop - self.queries.start))
@@ -44,7 +44,7 @@ class Block(NamedTuple):
         return np.bincount(self.owners, minlength=self.queries.stop - self.queries.start)
 
 
-class Distances(Protocol):
+class DistanceSource(Protocol):
     """The distances from m queries to the training rows, stored or computed on demand.
 
     Each is finite and 0 or more, or else missing. The blocks cover the queries in order, and may
@@ -53,10 +53,10 @@ class Distances(Protocol):
 
     def __len__(self) -> int: ...
 
-    def nearest(self, count: int) -> Iterator[Block]:
+    def nearest(self, count: int) -> Iterator[DistanceBlock]:
         """Yield each query's `count` least distances, and all that equal the last of them."""
 
-    def within(self, radii: Floats) -> Iterator[Block]:
+    def within(self, radii: Floats) -> Iterator[DistanceBlock]:
         """Yield the distances that are at most each query's radius."""
 
     def at(self, i: int, rows: Ints) -> Array:
@@ -67,7 +67,7 @@ class Distances(Protocol):
 
 
 class DistanceMatrix:
-    """Stored `Distances` from m queries to n rows. Unlike `SparseRows`, it keeps a stored 0.
+    """Stored `DistanceSource` from m queries to n rows. Unlike `SparseRows`, it keeps a stored 0.
 
     Attributes:
         values: (m, n), or with `starts` and `rows` the data of a CSR matrix with sorted indices.
@@ -98,10 +98,10 @@ class DistanceMatrix:
         span = slice(self.starts[i], self.starts[i + 1])
         return self.values[span][self.rows[span].searchsorted(rows)]
 
-    def nearest(self, count: int) -> Iterator[Block]:
+    def nearest(self, count: int) -> Iterator[DistanceBlock]:
         return self._blocks(lambda _, dense: np.partition(dense, count - 1)[:, count - 1])
 
-    def within(self, radii: Floats) -> Iterator[Block]:
+    def within(self, radii: Floats) -> Iterator[DistanceBlock]:
         return self._blocks(lambda run, _: radii[run])
 
     def why_missing(self, i: int, count: str) -> str:
@@ -110,19 +110,19 @@ class DistanceMatrix:
             "neighbour, so store more, zeros included, or ask for fewer neighbours."
         )
 
-    def _blocks(self, limits: Callable[[slice, Array], Array]) -> Iterator[Block]:
+    def _blocks(self, limits: Callable[[slice, Array], Array]) -> Iterator[DistanceBlock]:
         """Yield all of a sparse matrix, or what is within the `limits` of a run of dense rows."""
         require_exact_mode(self.values, "the distances")  # the mode may have changed since
         step = max(1, BLOCK_CELLS * len(self) // max(self.values.size, 1))
         for start in range(0, len(self), step):
             run = slice(start, min(start + step, len(self)))
             if self.starts is None or self.rows is None:
-                yield Block.up_to(run, self.values[run], limits(run, self.values[run]))
+                yield DistanceBlock.up_to(run, self.values[run], limits(run, self.values[run]))
             else:
                 starts = self.starts[run.start : run.stop + 1]
                 span = slice(starts[0], starts[-1])
                 owners = np.arange(len(starts) - 1).repeat(np.diff(starts))
-                yield Block(run, owners, self.rows[span], self.values[span])
+                yield DistanceBlock(run, owners, self.rows[span], self.values[span])
 
 
 def read_distances(source: Any, name: str, copy: bool = False) -> DistanceMatrix:
