@@ -110,7 +110,8 @@ def assert_exact_on_a_small_table(random, shape, placed):
     metric, algorithm = str(random.choice(metrics)), str(random.choice(["kd_tree", "brute"]))
     X, Q = draw(random, shape, placed, n=60, m=5, dim=dim)
     K = int(random.choice([1, 4, 20]))
-    precisions = [it for it in precisions_for(METRICS[metric]) if it != "uint8"]  # only for bytes
+    # The other two are only for tables of their own dtype.
+    precisions = [it for it in precisions_for(METRICS[metric]) if it not in ("float16", "uint8")]
     with scanning_in(str(random.choice(precisions))):
         assert_exact(random, X, Q, K, is_sparse, metric=metric, algorithm=algorithm)
 

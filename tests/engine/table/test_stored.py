@@ -5,6 +5,7 @@ import pytest
 from numba import njit
 
 from verified_knn import KNNIndex
+from verified_knn.engine.filters.quantize import _half_bits
 from verified_knn.engine.internal import compiling
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.runtime import simd
@@ -27,6 +28,11 @@ def test_every_half_is_widened_exactly(features, monkeypatch):
     halves = VALUES["halves"]
     widen(halves.view(np.uint8), HALF, out := np.empty((2, len(halves))))
     assert out.tobytes() == 2 * halves.astype(np.float64).tobytes()
+
+
+def test_every_half_is_packed_as_it_is():
+    halves = VALUES["halves"]
+    assert (np.uint16([*map(_half_bits, halves.tolist())]).view(np.float16) == halves).all()
 
 
 @pytest.mark.parametrize("metric", METRICS)

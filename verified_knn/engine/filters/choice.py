@@ -81,7 +81,7 @@ def suits_a_tree(
 def precisions_for(metric: Metric) -> tuple[str, ...]:
     """Those that a scan may take under this metric."""
     if isinstance(metric, GapMetric) and metric.gap_power < 2:
-        return "float32", "uint8"
+        return "float32", "float16", "uint8"
     return ("int16", "int8") if HAS_QUICK_QUADS else ("int16",)
 
 
@@ -100,7 +100,7 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
     if forced := _forced_precision.get():
         return forced
     if metric.gap_power < 2:
-        return "uint8" if stored.itemsize == 1 and not len(stored.factors) else "float32"
+        return {1: "uint8", 2: "float16"}.get(stored.itemsize, "float32")
     dim, (a, b) = stored.dim, _SAVED_BY_BYTES
     if not HAS_QUICK_QUADS or len(rows) < _FEWEST_FOR_BYTES or a + b * dim <= 0:
         return "int16"

@@ -95,9 +95,10 @@ def fit_quantizer(metric: GapMetric, sample: Floats) -> Quantizer:
     return Quantizer(centre, 2.0 ** -math.frexp(spread)[1], error)
 
 
-def byte_quantizer(quantizer: Quantizer, table: Array) -> Quantizer:
-    """One under which a table of bytes is still one."""
-    return quantizer._replace(centre=table.min(axis=0).astype(np.float64), scale=1.0)
+def lossless_quantizer(quantizer: Quantizer, table: Array, dtype: type) -> Quantizer:
+    """One under which a table of bytes fits unsigned bytes, or a table of halves is still one."""
+    centre = table.min(axis=0) if dtype is np.uint8 else np.zeros(table.shape[1])
+    return quantizer._replace(centre=centre.astype(np.float64), scale=1.0)
 
 
 def empty_packed(count: int, dim: int, group: int, dtype: type, with_starts: bool) -> Packed:
@@ -236,6 +237,15 @@ def fill_float32(
         for axis in range(0, len(quantizer.centre), WIDTH):
             sizes = sizes + absolute(load(near, axis))
         for axis in range(len(quantizer.centre)):
-            items[axis, lane] = near[axis]
+            items[axis, lane] = _half_bits(near[axis]) if items.itemsize == 2 else near[axis]
         error = quantizer.error * sum_of(sizes)
         out.facts[OFFSET, i], out.facts[ERROR, i] = -error, error
+
+
+@inline
+def _half_bits(value: float) -> int:
+    """The bits of a half that has this value, since numba has no such type."""
+    size, sign = abs(value), (value < 0) << 15
+    if size < 2.0**-14:
+        return sign | int(size * 2.0**24)
+    return sign | (int(np.float32(size).view(np.int32)) >> 13) - ((127 - 15) << 10)

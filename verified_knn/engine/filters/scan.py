@@ -47,7 +47,12 @@ from verified_knn.engine.filters.pending import (
     restart,
 )
 from verified_knn.engine.filters.projection import TOGETHER, Projection, project
-from verified_knn.engine.filters.quantize import Packed, Quantizer, byte_quantizer, fit_quantizer
+from verified_knn.engine.filters.quantize import (
+    Packed,
+    Quantizer,
+    fit_quantizer,
+    lossless_quantizer,
+)
 from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE, Precision, load_panel
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, Singles
@@ -171,8 +176,8 @@ class Scan:
         metric, stored, rows = self.metric, self.stored, self.stored.rows[first:stop]
         quantizer = fit_quantizer(metric, stored.coordinates(rows[:31]))
         precision = PRECISIONS[choose_precision(metric, stored, rows, quantizer.centre)]
-        if precision.dtype is np.uint8:
-            quantizer = byte_quantizer(quantizer, stored.table)
+        if precision.name in ("float16", "uint8"):
+            quantizer = lossless_quantizer(quantizer, stored.table, precision.dtype)
         scale, dim = quantizer.scale, stored.dim
         if projection is not None:
             quantizer, dim = projection.for_projected, projection.dim

@@ -2,8 +2,8 @@
 
 In "int8" and "int16", a score is |q|² + |x|² - 2 q·x, with the product taken in whole steps, and
 raised by the most that rounding to steps can have taken from it. In "float32", it is the metric's
-own fold in single precision, and "uint8" is the same with panels of bytes. Each is *lowered* by its
-worst error of rounding, which is `Quantizer.error` times the sizes of the query and the point.
+own fold in single precision, and "float16" and "uint8" are the same for such tables. Each
+is *lowered* by its worst error of rounding: `Quantizer.error` times the sizes of query and point.
 """
 
 from collections.abc import Callable
@@ -45,7 +45,7 @@ class Precision(CompileTime):
     """A way to store points and to bound their scores.
 
     Attributes:
-        dtype: Of a training row's stored coordinate.
+        dtype: Of a training row's stored coordinate. A half is stored as its bits.
         fill: Write the chosen points, from one place among them to another, into a `Packed`.
         score_tile: From (metric, panels, panel, tiles, tile, alone, lowered): fill `lowered`
             (TILE, PANEL) with the lowered scores, less each query's own offset. With `alone`, the
@@ -60,7 +60,7 @@ class Precision(CompileTime):
     def room_for(self, count: int, dim: int, group: int) -> tuple[Scratch, Packed]:
         """The last arguments of `fill`. Rows go in groups of `PANEL`, and queries of `TILE`."""
         with_starts = group == TILE and self.dtype is np.int8
-        dtype = np.float32 if self.dtype is np.uint8 and group == TILE else self.dtype
+        dtype = np.float32 if self.fill is quantize.fill_float32 and group == TILE else self.dtype
         packed = quantize.empty_packed(count, dim, group, dtype, with_starts)
         return quantize.new_scratch(dim, self.dtype), packed
 
@@ -187,11 +187,12 @@ def _score_float32(
 
 
 PRECISIONS = {
-    name: Precision(name=name, dtype=getattr(np, name), fill=fill, score_tile=score_tile)
-    for name, fill, score_tile in [
-        ("int8", quantize.fill_int8, _score_int8),
-        ("int16", quantize.fill_int16, _score_int16),
-        ("float32", quantize.fill_float32, _score_float32),
-        ("uint8", quantize.fill_float32, _score_float32),
+    name: Precision(name=name, dtype=dtype, fill=fill, score_tile=score_tile)
+    for name, dtype, fill, score_tile in [
+        ("int8", np.int8, quantize.fill_int8, _score_int8),
+        ("int16", np.int16, quantize.fill_int16, _score_int16),
+        ("float32", np.float32, quantize.fill_float32, _score_float32),
+        ("float16", np.uint16, quantize.fill_float32, _score_float32),
+        ("uint8", np.uint8, quantize.fill_float32, _score_float32),
     ]
 }
