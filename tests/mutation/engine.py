@@ -41,7 +41,9 @@ TARGETS = {
     ENGINE / file: targets
     for file, targets in {
         "error_bounds.py": {r".": only("constant", AS_IN_COQ)},
-        "search/layout.py": {r"^(reach|sure|score_at):|^place:.*(slack =|2 \* sizes)": RADIUS},
+        "search/layouts/base.py": {r"^(reach|sure):": RADIUS},
+        "search/layouts/gaps.py": {r"^score_at:|^place:.*(slack =|2 \* sizes)": RADIUS},
+        "search/layouts/products.py": {r"^score_at:": RADIUS},
         "search/knn.py": {r"^find_nearest:.*(kth|is_short) =": RADIUS},
         "filters/candidates.py": {
             r"request\.margin": only("a_search", AS_IN_COQ, kernels="_collect _search")

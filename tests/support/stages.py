@@ -34,7 +34,7 @@ from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.runtime import simd
 from verified_knn.engine.runtime.simd import WIDTH, load, splat, store, sum_of
 from verified_knn.engine.search.knn import find_nearest
-from verified_knn.engine.search.layout import build_layout
+from verified_knn.engine.search.layouts import build_layout
 from verified_knn.engine.table import stored
 from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.spec import Oracle

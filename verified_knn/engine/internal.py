@@ -37,7 +37,12 @@ from verified_knn.engine.table.columns import (
 )
 from verified_knn.engine.table.convert import Rows, as_array, exact, require_unmasked
 from verified_knn.engine.table.decimals import as_written
-from verified_knn.engine.table.distances import BLOCK_CELLS, DistanceBlock, DistanceMatrix, read_distances
+from verified_knn.engine.table.distances import (
+    BLOCK_CELLS,
+    DistanceBlock,
+    DistanceMatrix,
+    read_distances,
+)
 from verified_knn.engine.table.join import join_rows
 from verified_knn.engine.table.plain import to_plain
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
@@ -56,9 +61,9 @@ __all__ = [
     "QUERIES",
     "TRAINING",
     "Array",
-    "DistanceBlock",
     "Bools",
     "Budget",
+    "DistanceBlock",
     "DistanceMatrix",
     "Floats",
     "Ints",

@@ -211,12 +211,16 @@ class ComputedDistances:
             for found, needs_more in zip(rows, is_open.tolist(), strict=True):
                 yield next(longer) if needs_more else found
 
-    def _ask_for_nearest(self, tree: SklearnTree, queries: Floats, count: int) -> tuple[Floats, Ints]:
+    def _ask_for_nearest(
+        self, tree: SklearnTree, queries: Floats, count: int
+    ) -> tuple[Floats, Ints]:
         parts = self._searcher.in_threads(lambda it: tree.nearest(queries[it], count), len(queries))
         distances, rows = map(np.concatenate, zip(*parts, strict=True))
         return distances, rows
 
-    def _candidates_within(self, tree: SklearnTree, queries: Floats, limits: Floats) -> Iterator[Ints]:
+    def _candidates_within(
+        self, tree: SklearnTree, queries: Floats, limits: Floats
+    ) -> Iterator[Ints]:
         """Yield the rows that the tree finds within each query's limit."""
         for run in _runs(len(queries), max(1, _MOST_CANDIDATES // len(self._searcher))):
 

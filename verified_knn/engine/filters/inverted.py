@@ -66,6 +66,10 @@ class InvertedQueries(NamedTuple):
     values: Floats
     bases: Floats
 
+    @classmethod
+    def of(cls, rows: SparseRows, bases: Floats) -> "InvertedQueries":
+        return cls(rows.starts, rows.columns, rows.values, bases)
+
 
 class _Touched(NamedTuple):
     """Scratch for one query at a time, which is clear again after it."""

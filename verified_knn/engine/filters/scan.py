@@ -107,7 +107,9 @@ class Scan:
         self.stored = stored._replace(rows=stored.rows[self.order])
         spans = enumerate(pairwise([0, *np.bincount(homes).cumsum().tolist()]))
         self._regions = {home: self._region(a, b) for home, (a, b) in spans if a < b}
-        self._projected: dict[int, ScanRegion] = {}  # the same, with those projected that gain by it
+        self._projected: dict[
+            int, ScanRegion
+        ] = {}  # the same, with those projected that gain by it
         self._spared_cells = 0  # that a query need not read there
         self._spent, self._is_tried = 0.0, False  # on scans, and whether `project` has run
 

@@ -27,6 +27,7 @@ class Metric(CompileTime, ABC):
     Attributes:
         aliases: scikit-learn's other names for it.
         p: Minkowski's p, if the metric is a norm.
+        layout: How its rows are put to a filter; see search/layouts.
         degree: Scaling the data by s scales a length by s ** degree.
         power: What the exact stage estimates is the length to this power.
         is_signed: Whether a length may be negative. If not, no row is nearer to a row than itself.
@@ -46,6 +47,7 @@ class Metric(CompileTime, ABC):
     name: str
     aliases: tuple[str, ...] = ()
     p: float | None = None
+    layout: Literal["gaps", "cosine", "product", "sets"] = "gaps"
     degree: Literal[0, 1, 2] = 1
     power: Literal[1, 2] = 1
     is_signed: bool = False

@@ -37,4 +37,4 @@ class Cosine(Metric):
 
 
 # The inverted lists hold rows of length 1, whose products add up to the cosine.
-COSINE = Cosine(name="cosine", degree=0, overlap=inline(lambda x, q: x * q))
+COSINE = Cosine(name="cosine", layout="cosine", degree=0, overlap=inline(lambda x, q: x * q))

@@ -22,4 +22,6 @@ class InnerProduct(Metric):
         return np.ones(distances.shape, bool)  # a tiny negative distance is rounded up to 0
 
 
-INNER_PRODUCT = InnerProduct(name="inner_product", degree=2, is_signed=True, overlap=COSINE.overlap)
+INNER_PRODUCT = InnerProduct(
+    name="inner_product", layout="product", degree=2, is_signed=True, overlap=COSINE.overlap
+)

@@ -53,6 +53,7 @@ def _distance(sizes: Lanes, shared: Lanes) -> Lanes:
 
 JACCARD = Jaccard(
     name="jaccard",
+    layout="sets",
     degree=0,
     overlap=inline(lambda x, q: q),  # the inverted lists hold rows of 0s and 1s
     combine=_distance,

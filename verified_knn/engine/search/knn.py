@@ -16,7 +16,7 @@ from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.runtime.arrays import Floats, Ints, spans
 from verified_knn.engine.runtime.jit import bind
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.search.layout import Layout, Placed, Placer
+from verified_knn.engine.search.layouts.base import Layout, Placed, Placer
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, Ties, add_ties, count_ties
 from verified_knn.engine.search.pipeline import MANY_QUERIES, Pipeline
 from verified_knn.engine.table.convert import Rows

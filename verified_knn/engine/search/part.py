@@ -31,7 +31,8 @@ from verified_knn.engine.runtime.float_mode import (
 )
 from verified_knn.engine.runtime.jit import Budget, compiles, compiling
 from verified_knn.engine.search.knn import PreparedSearch, find_nearest
-from verified_knn.engine.search.layout import Layout, build_layout, copy_rows, is_searched_sparse
+from verified_knn.engine.search.layouts import build_layout, is_searched_sparse
+from verified_knn.engine.search.layouts.base import Layout, copy_rows
 from verified_knn.engine.search.merge import stack_graphs
 from verified_knn.engine.search.nearest import Nearest, stack_nearest
 from verified_knn.engine.search.pipeline import MANY_QUERIES

@@ -4,31 +4,21 @@ A fresh index has one part. Added rows become a small part at the end, and a rem
 in its part. A change rebuilds whatever has grown too ragged, and a search never does.
 """
 
-from bisect import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
-from fractions import Fraction
-from functools import partial
-from itertools import pairwise, product
-from typing import Any, NamedTuple, Self, TypeAlias
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from verified_knn.engine.exact.integers import exact_scores, round_up
-from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arguments import require_neighbor_count, thread_count
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
-from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.runtime.arrays import Ints
 from verified_knn.engine.search.ids import RowIds, find
-from verified_knn.engine.search.merge import Whole, merge_nearest, merge_within, stack_graphs
-from verified_knn.engine.search.nearest import Nearest, add_ties, stack_nearest
+from verified_knn.engine.search.merge import Whole
 from verified_knn.engine.search.own_rows import OwnRows
 from verified_knn.engine.search.part import Part
-from verified_knn.engine.search.radius import Balls, RadiusGraph, read_radii
 from verified_knn.engine.search.warm_up import warm_up
 from verified_knn.engine.table.convert import Rows
-from verified_knn.engine.table.decimals import from_units
 from verified_knn.engine.table.join import join_tables, kind_of
 from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.table import Table

@@ -107,7 +107,9 @@ def _apart(blocks: Iterator[DistanceBlock], own: OwnRows | None) -> Iterator[Dis
         yield it if own is None else it.only(own.are_apart(it.owners + it.queries.start, it.rows))
 
 
-def _require_enough(source: DistanceSource, block: DistanceBlock, wanted: int, left_out: bool) -> None:
+def _require_enough(
+    source: DistanceSource, block: DistanceBlock, wanted: int, left_out: bool
+) -> None:
     if (sizes := block.sizes()).min() < wanted:
         short = int((sizes < wanted).argmax())
         count = f"{sizes[short]} distances{' to other rows' if left_out else ''}"

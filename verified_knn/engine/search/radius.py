@@ -14,12 +14,12 @@ from verified_knn.engine.error_bounds import TINY
 from verified_knn.engine.exact.integers import exact_scores
 from verified_knn.engine.exact.ranking import ABOVE, BELOW, EVERY, NO_OUTPUT, OPEN, Output
 from verified_knn.engine.exact.stage import Block, rank
-from verified_knn.engine.filters.candidates import BOUND, OVERFLOWED, SURE, Candidates
+from verified_knn.engine.filters.candidates import BOUND, OVERFLOWED, SURE
 from verified_knn.engine.runtime.arguments import brief
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, spans
 from verified_knn.engine.runtime.float_mode import require_exact_mode
 from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.search.layout import Layout
+from verified_knn.engine.search.layouts.base import Layout
 from verified_knn.engine.search.pipeline import Pipeline
 from verified_knn.engine.table.convert import Rows, exact, require_unmasked
 from verified_knn.engine.table.decimals import as_written
@@ -105,7 +105,9 @@ def list_within(
         owners, points = block.ids.repeat(starts[1:] - starts[:-1]), points[:size]
         if len(in_doubt := (scores[:size] >= search.sure.take(block.ids).min()).nonzero()[0]):
             doubtful = block.candidates._replace(
-                starts=in_doubt.searchsorted(starts), points=points[in_doubt], scores=scores[in_doubt]
+                starts=in_doubt.searchsorted(starts),
+                points=points[in_doubt],
+                scores=scores[in_doubt],
             )
             for ids, lists, inside in search.inside(Block.of(block.ids, doubtful, size)):
                 keep(ids[lists], inside)

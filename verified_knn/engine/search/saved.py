@@ -22,7 +22,7 @@ from verified_knn.engine.filters.kd_build import Nodes
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.projection import PrincipalAxes
 from verified_knn.engine.filters.quantize import Packed, Quantizer
-from verified_knn.engine.filters.scan import ScanRegion, Scan, Split
+from verified_knn.engine.filters.scan import Scan, ScanRegion, Split
 from verified_knn.engine.filters.tiles import PANEL
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.runtime.archive import Reader, Writer, replacing
@@ -33,7 +33,7 @@ from verified_knn.engine.runtime.jit import code_hash
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.products import HAS_QUICK_QUADS
 from verified_knn.engine.search.ids import RowIds
-from verified_knn.engine.search.layout import Layout
+from verified_knn.engine.search.layouts.base import Layout
 from verified_knn.engine.search.part import Part
 from verified_knn.engine.search.searcher import Searcher
 from verified_knn.engine.table.convert import Rows, arrays_of, exact
@@ -127,7 +127,7 @@ def open_index(path: Path, check: bool) -> Searcher:
             if check or not is_built:
                 reader.verify()
                 _require_consistent(index, n, empty.shape[1])
-    if metric not in METRICS:
+    if (known := METRICS.get(metric)) is None:
         raise ValueError(
             f"{path} has the metric {brief(metric)}, which this release lacks. Upgrade "
             "verified-knn to open it."
@@ -137,11 +137,11 @@ def open_index(path: Path, check: bool) -> Searcher:
         if searches is None:
             rows = _as_given(rows, saved["dtype"])
         layout, kind = (None, kind_of(rows)) if searches is None else searches[i]
-        part = Part(rows, METRICS[metric], *options, layout)
+        part = Part(rows, known, *options, layout)
         if layout is not None and saved["dtype"] is None:
             part.rows = rows
         members.append((part, _integers(saved["positions"]), original, kind))
-    return Searcher(empty, METRICS[metric], *options, index["n_jobs"]).holding(members, ids)
+    return Searcher(empty, known, *options, index["n_jobs"]).holding(members, ids)
 
 
 def _search_key() -> str:

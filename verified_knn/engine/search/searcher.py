@@ -2,11 +2,10 @@
 
 from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
 from fractions import Fraction
 from functools import partial
-from itertools import pairwise, product
-from typing import Any, NamedTuple, Self, TypeAlias
+from itertools import product
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -17,17 +16,13 @@ from verified_knn.engine.runtime.arguments import require_neighbor_count, thread
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.ids import RowIds, find
-from verified_knn.engine.search.merge import Whole, merge_nearest, merge_within, stack_graphs
+from verified_knn.engine.search.merge import merge_nearest, merge_within, stack_graphs
 from verified_knn.engine.search.nearest import Nearest, add_ties, stack_nearest
 from verified_knn.engine.search.own_rows import OwnRows
-from verified_knn.engine.search.part import Part
 from verified_knn.engine.search.parts import BuildOptions, Member, Parts
 from verified_knn.engine.search.radius import Balls, RadiusGraph, read_radii
-from verified_knn.engine.search.warm_up import warm_up
 from verified_knn.engine.table.convert import Rows
 from verified_knn.engine.table.decimals import from_units
-from verified_knn.engine.table.join import join_tables, kind_of
-from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.table import Table
 
 Queries: TypeAlias = Table | OwnRows | None
@@ -354,4 +349,3 @@ class Searcher(Parts):
 
     def _own(self, queries: OwnRows | None) -> OwnRows:
         return OwnRows(np.arange(len(self))) if queries is None else queries
-

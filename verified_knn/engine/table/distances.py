@@ -32,7 +32,9 @@ class DistanceBlock(NamedTuple):
         return cls(queries, owners, rows, dense[owners, rows])
 
     def only(self, chosen: Bools | Ints) -> "DistanceBlock":
-        return DistanceBlock(self.queries, self.owners[chosen], self.rows[chosen], self.values[chosen])
+        return DistanceBlock(
+            self.queries, self.owners[chosen], self.rows[chosen], self.values[chosen]
+        )
 
     def nearest_first(self) -> "DistanceBlock":
         order = np.argsort(self.values, kind="stable")

@@ -1,0 +1,280 @@
+"""One table behind its filter: how its rows, and then each call's queries, reach the two stages.
+
+The filter works on *coordinates*: the values brought into range (table/scaling.py) or, under the
+metrics of dot products, the rows' directions or their sets. The exact stage works on the values.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import copy
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from verified_knn.engine.exact.stage import Pairs
+from verified_knn.engine.filters.candidates import UNBOUNDED, Filter
+from verified_knn.engine.filters.choice import suits_a_tree
+from verified_knn.engine.filters.groups import Groups
+from verified_knn.engine.filters.inverted import InvertedLists
+from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.filters.plain import PlainScan, gap_scores, overlap_scores
+from verified_knn.engine.filters.scan import Scan
+from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.gaps import EUCLIDEAN, GapMetric
+from verified_knn.engine.runtime.archive import is_mapped
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, copy_into, spans
+from verified_knn.engine.runtime.float_mode import flush_error, flushes_to_zero
+from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.search.nearest import Ties, count_ties
+from verified_knn.engine.table.convert import Rows, arrays_of, dense
+from verified_knn.engine.table.refusals import QUERIES, TRAINING
+from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.table.stored import (
+    Stored,
+    as_doubles,
+)
+
+SAMPLE = 4096  # rows that are looked at for repeats
+_FEW_COPIES = 8  # with no more of each row, a tree is as quick without grouping them
+
+
+class Placed(NamedTuple):
+    """The queries of one call.
+
+    Attributes:
+        coordinates: For the filter.
+        shifts: What the filter adds to each query's scores.
+        slack: If some coordinates are out of range: by how much rounding may have lengthened each
+            query's way to a row. The filter's scores may then be far too low.
+        norms: Under the inner product, each query's length, as `_norms` gives it.
+    """
+
+    coordinates: Any
+    pairs: Pairs
+    shifts: Floats | float = 0.0
+    slack: Floats | None = None
+    norms: tuple[Floats, Ints] | None = None
+
+
+class Placer(NamedTuple):
+    """`place` writes a query of doubles into `coordinates` and `query`, and tells if it could."""
+
+    place: Callable[[Floats], object]
+    coordinates: Floats
+    points: Stored
+    query: Stored
+
+
+class Layout(ABC):
+    """Its rows never change after the build, and it shares no memory with the caller.
+
+    Attributes:
+        margin, floor: `margin * score + floor` covers the rounding of two of the filter's scores.
+        sample: The coordinates of a few dense points.
+    """
+
+    filter: Filter
+    groups: Groups
+    margin: float
+    floor: float
+    sample: Floats | None = None
+    _points: Stored | None = None  # the coordinates, or under a metric of dot products the values
+    _counted: tuple[Any, Ints, Ties] | None = None  # some labels, and their counts by point
+
+    def __init__(self, rows: Rows, metric: Metric, is_compiled: bool) -> None:
+        self.metric, self.is_compiled = metric, is_compiled
+        self.filter_metric = metric if isinstance(metric, GapMetric) else EUCLIDEAN
+        self.is_sparse = isinstance(rows, SparseRows)
+        self._shape, self._dtype = rows.shape, getattr(rows, "dtype", None)
+        self._shared: dict[str, Any] = {}  # what is derived from the rows, under any mask
+
+    @abstractmethod
+    def place(self, queries: Rows) -> Placed: ...
+
+    @abstractmethod
+    def score_at(self, lengths: Floats, placed: Placed, toward: float) -> Floats:
+        """What the filter would score a row at these lengths, with any scaling rounded `toward`."""
+
+    def reach(self, lengths: Floats, placed: Placed) -> Floats:
+        """For each query, a bound that lists every row within this length."""
+        return (
+            self.score_at(lengths, placed, math.inf) * (self.margin * self.margin) + 2 * self.floor
+        )
+
+    def sure(self, lengths: Floats, placed: Placed) -> Floats | float:
+        """For each query, a score below which every row is nearer than this length."""
+        if placed.slack is not None:
+            return 0.0
+        return self.score_at(lengths, placed, 0.0) / (self.margin * self.margin) - 2 * self.floor
+
+    @cached_property
+    def limits(self) -> Floats:
+        """`Request.limits` for the K nearest, where all the coordinates are in range."""
+        return np.array([[UNBOUNDED, self.floor, 0.0]])
+
+    def rows(self) -> Rows:
+        """The rows as they were given. To save a copy, ordinary ones are read back."""
+        if "rows" in self._shared:
+            return self._shared["rows"]  # type: ignore[no-any-return]
+        if "read back" not in self._shared:
+            kept = self._cells()
+            require_memory(
+                kept.size * 8 * (kept.dtype != self._dtype), "a copy of the training data"
+            )
+            table = kept.astype(self._dtype, copy=False)
+            if flushes_to_zero() and (table != kept).any():
+                raise flush_error(TRAINING)
+            self._shared["read back"] = table
+        return self._shared["read back"]  # type: ignore[no-any-return]
+
+    def rows_as_kept(self) -> tuple[Rows, np.dtype[Any] | None]:
+        """The rows, and the dtype that they were given in if a scan keeps them in another."""
+        if "rows" in self._shared or isinstance(self.filter, KDTree):
+            return self.rows(), None
+        cells = self._cells()
+        return cells, None if cells.dtype == self._dtype else self._dtype
+
+    def without_caches(self) -> Self:
+        """The same filter, without the rows that were read back or the labels that were counted."""
+        self.point_of_rows()  # which each process would otherwise work out for its first mask
+        bare = self._with(self.groups)
+        bare._shared = self._shared.copy()
+        bare._shared.pop("read back", None)
+        return bare
+
+    def _cells(self) -> Array:
+        """The values of rows that can be read back, in the filter's dtype."""
+        assert self._points is not None
+        if isinstance(self.filter, KDTree) and self._points.axis_stride > 1:
+            return self.filter.columns.T.take(self.point_of_rows(), axis=0)
+        return self._points.table
+
+    def without(self, rows: Ints) -> Self:
+        """The same filter, with these rows masked too."""
+        return self._with(self.groups.without(rows, self.point_of_rows())) if len(rows) else self
+
+    def only(self, rows: Ints) -> Self:
+        """The same filter, with all but these distinct rows masked."""
+        return self._with(self.groups.only(rows, self.point_of_rows()))
+
+    def _with(self, groups: Groups) -> Self:
+        masked = copy(self)
+        masked.groups, masked._counted = groups, None
+        return masked
+
+    @abstractmethod
+    def bind_place(self) -> Placer | None:
+        """`place` for one query at a time, if the rows are dense and need no scaling or rests."""
+
+    @property
+    def living_row(self) -> int:
+        return int(self.groups.alive.argmax()) if len(self.groups.alive) else 0
+
+    @property
+    def living_points(self) -> Ints:
+        """In the order in which their values lie in memory."""
+        points = np.arange(len(self.groups.rows))
+        if self._points is not None and len(self._points.rows):
+            points = self.groups.rows.argsort()
+        return self.groups.living(points)
+
+    def count_labels(self, points: Ints, labels: Any) -> tuple[Ints, Ints, Ints]:
+        """Count the living rows of these points by label: the point's index, a label, its count."""
+        groups = self.groups
+        if len(groups.spans) == 0:
+            return np.arange(len(points)), labels[groups.rows[points]], np.ones_like(points)
+        if (counted := self._counted) is None or counted[0] is not labels:
+            rows = groups.alive.nonzero()[0] if len(groups.alive) else np.arange(self._shape[0])
+            table = count_ties(self.point_of_rows()[rows], labels[rows], np.ones_like(rows))
+            starts = table.queries.searchsorted(np.arange(len(groups.rows) + 1))
+            counted = self._counted = labels, starts, table
+        _, starts, table = counted
+        first, stop = starts[points], starts[points + 1]
+        at = spans(first, stop)
+        return np.arange(len(points)).repeat(stop - first), table.labels[at], table.counts[at]
+
+    def point_of_rows(self) -> Ints:
+        if "points" not in self._shared:
+            self._shared["points"] = self.groups.point_of_rows()
+        return self._shared["points"]  # type: ignore[no-any-return]
+
+    def _keep(self, rows: Rows) -> None:
+        """Keep rows that cannot be read back. Those of the plain filter have been copied."""
+        self._shared["rows"] = copy_rows(rows) if self.is_compiled else rows
+
+    def _like_rows(self, queries: Rows) -> Rows:
+        if self.is_sparse == isinstance(queries, SparseRows):
+            return queries
+        table = dense(queries, QUERIES)
+        return SparseRows.from_dense(table) if self.is_sparse else table
+
+    def _build_plain(self, coordinates: Floats | SparseRows) -> None:
+        self.filter = PlainScan(partial(gap_scores, self.filter_metric, coordinates))
+        self.groups = Groups(np.arange(len(coordinates)))
+
+    def _build_lists(self, points: SparseRows, sizes: Floats) -> None:
+        """For a metric under which all the points that share no column with a query tie."""
+        self.groups = Groups(np.arange(len(points)))
+        if self.is_compiled:
+            self.filter = InvertedLists(points, self.metric, sizes, np.zeros(len(points)))
+        else:
+            self.filter = PlainScan(partial(overlap_scores, self.metric, points, sizes))
+
+    def _build_dense(
+        self,
+        coordinates: Callable[[Ints | slice], Array],
+        stored: Callable[[], Stored],
+        keys: Callable[[bool], Array],
+        algorithm: str,
+        leaf_size: int | None,
+    ) -> None:
+        """Group the rows, and build a tree of their `coordinates` or a scan of those `stored`.
+
+        `keys` gives a table whose equal rows tie. It is told whether some coordinates repeat.
+        """
+        n, metric = self._shape[0], self.filter_metric
+        some = np.random.default_rng(0).choice(
+            n, min(n, SAMPLE, 2**18 // self._shape[1] + 2), False
+        )
+        sample = as_doubles(coordinates(some))
+        self.sample, sizes = sample[:9].copy(), Groups.of_equal(sample).sizes
+        # How many others a row is equal to, on average.
+        copies = float(sizes @ (sizes - 1.0)) * n / len(sample) ** 2
+        has_repeats = copies > _FEW_COPIES
+        if algorithm == "auto":
+            is_tree = suits_a_tree(self._shape, lambda rows: as_doubles(coordinates(rows)), metric)
+            algorithm = "kd_tree" if is_tree else "brute"
+        if algorithm == "brute":
+            table = stored()
+            groups = Groups.of_equal(keys(has_repeats))
+            self.filter = scan = Scan(table._replace(rows=groups.rows), metric)
+            self.groups = groups.reordered(scan.order)
+        elif has_repeats:
+            groups = Groups.of_equal(keys(has_repeats))
+            self.filter = tree = KDTree(
+                coordinates(groups.rows), metric, leaf_size or max(16, 64 * len(groups.rows) // n)
+            )
+            self.groups = groups.reordered(tree.order)
+        else:
+            self.filter = tree = KDTree(coordinates(slice(None)), metric, leaf_size)
+            self.groups = Groups(tree.order)
+
+
+def copy_rows(rows: Rows) -> Rows:
+    if isinstance(rows, SparseRows) or all(map(is_mapped, arrays_of(rows))):
+        return rows
+    cell = rows.itemsize if isinstance(rows, np.ndarray) else 8
+    require_memory(cell * math.prod(rows.shape), "a copy of the training data")
+    if isinstance(rows, np.ndarray):
+        return copy_into(np.empty(rows.shape, rows.dtype), rows)
+    return rows.copy()
+
+
+def tie_keys(values: Stored, unfit: Bools | None) -> Array:
+    """A table whose rows are equal only if these dense rows are."""
+    table = values.table
+    if len(values.rests):
+        table = np.hstack([table, values.rests.reshape(table.shape)])
+    return table if unfit is None else np.column_stack([table, unfit * unfit.cumsum()])
