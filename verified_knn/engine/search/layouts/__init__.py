@@ -1,62 +1,17 @@
 """Which `Layout` a table gets under each metric."""
 
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from copy import copy
-from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
-
-import numpy as np
-
 from verified_knn.engine.error_bounds import (
-    LONGEST,
     MAX_COLUMNS,
-    PRODUCT_FLOOR,
-    ROUNDOFF,
-    UNIT_FLOOR,
-    UNIT_MARGIN,
-    filter_floor,
-    filter_margin,
-    sparse_margin,
 )
-from verified_knn.engine.exact.estimate import bind_factors, plain_factors, with_factors
-from verified_knn.engine.exact.stage import Pairs, exact_levels
-from verified_knn.engine.filters.candidates import UNBOUNDED, Filter
-from verified_knn.engine.filters.choice import suits_a_tree
-from verified_knn.engine.filters.groups import Groups, primitive_rows
-from verified_knn.engine.filters.inverted import InvertedLists, InvertedQueries
-from verified_knn.engine.filters.kd_tree import KDTree
-from verified_knn.engine.filters.plain import PlainScan, gap_scores, overlap_scores
-from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.cosine import COSINE
-from verified_knn.engine.metrics.gaps import EUCLIDEAN, GapMetric
-from verified_knn.engine.metrics.jaccard import JACCARD
-from verified_knn.engine.runtime.archive import is_mapped
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, copy_into, pieces, spans
-from verified_knn.engine.runtime.float_mode import flush_error, flushes_to_zero
-from verified_knn.engine.runtime.jit import bind
-from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.search.layouts.base import SAMPLE, Layout, Placed, Placer, tie_keys
+from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.search.layouts.base import Layout
 from verified_knn.engine.search.layouts.gaps import GapLayout
 from verified_knn.engine.search.layouts.products import CosineLayout, ProductLayout
 from verified_knn.engine.search.layouts.sets import SetLayout
-from verified_knn.engine.search.nearest import Ties, count_ties
-from verified_knn.engine.table.convert import Rows, arrays_of, dense, fits_double
-from verified_knn.engine.table.refusals import QUERIES, TRAINING
-from verified_knn.engine.table.scaling import IN_RANGE, WHOLE, Scaling, survey
+from verified_knn.engine.table.convert import Rows
+from verified_knn.engine.table.refusals import TRAINING
 from verified_knn.engine.table.sparse import SparseRows
-from verified_knn.engine.table.stored import (
-    EXTRA,
-    SCALE,
-    UNIT,
-    Stored,
-    as_doubles,
-    directions,
-    store_rows,
-    unfit_exponent,
-)
 
 _CELLS_A_VALUE = 8  # with no more cells than this for each stored value, a dense search is quicker
 
