@@ -144,7 +144,7 @@ class ComputedSearcher(PrecomputedSearcher):
 
 
 class ComputedDistances:
-    """The engine's `DistanceSource` for some queries, computed on demand. A NaN counts as missing."""
+    """The `DistanceSource` for some queries, computed on demand. A NaN counts as missing."""
 
     def __init__(self, queries: Any, searcher: ComputedSearcher) -> None:
         self.queries, self._searcher, self._rows = queries, searcher, searcher.rows

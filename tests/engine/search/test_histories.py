@@ -13,7 +13,7 @@ from scipy import sparse
 from specs import engine_inputs as kinds
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.engine.internal import METRICS, exact
-from verified_knn.engine.search import searcher
+from verified_knn.engine.search import parts
 
 seeds = st.integers(0, 2**32)
 TIES = [kinds.signed_permutations, kinds.decimal_grid, kinds.few_points, kinds.multiples]
@@ -34,7 +34,7 @@ class History(RuleBasedStateMachine):
         # So few rows would be rebuilt at every turn, so most histories put that off.
         per_change = random.choice([0, 0, 1, 8])
         self.patch = mock.patch.object(
-            searcher, "_is_few", lambda changed, part: changed * per_change <= len(part)
+            parts, "_is_few", lambda changed, part: changed * per_change <= len(part)
         )
         self.patch.start()
         self.dim, self.is_sparse = random.choice([1, 2, 3]), random.random() < 0.3

@@ -29,7 +29,6 @@ from verified_knn.engine.error_bounds import (
 from verified_knn.engine.exact.ranking import ERROR, EVERY, Ranking
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.cosine import COSINE
 from verified_knn.engine.metrics.gaps import GapMetric, term
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
@@ -148,7 +147,7 @@ def _estimator(
     if isinstance(metric, GapMetric):
         run, form = _squares, (scale or 0.0, anchored_error(size))
     else:
-        run, form = _dots, (metric, cosine_error(size) if metric is COSINE else dot_error(size))
+        run, form = _dots, (metric, dot_error(size) if metric.is_signed else cosine_error(size))
     work = turn, new_buffers(2, points, queries), ranking.estimates
     step = WORK_A_CALL // (2 * size + 128) + 1
     return run, (points, queries, *form, owners, candidates, *work), step

@@ -34,7 +34,6 @@ from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.metrics.jaccard import JACCARD
 from verified_knn.engine.runtime.arrays import Bools, Ints, spans
 from verified_knn.engine.runtime.cache import NotCompiled
 from verified_knn.engine.runtime.interrupts import stop_if_abandoned
@@ -139,7 +138,7 @@ def exact_levels(metric: Metric, points: Rows, queries: Rows, starts: Ints, chos
         points, queries = as_sparse(points), as_sparse(queries)
     m, total = len(starts) - 1, len(chosen)
     pairs = Pairs(metric, Groups(chosen), lambda: points, queries, None)
-    if compiles() is not False and metric is not JACCARD:
+    if compiles() is not False and metric.layout != "sets":  # whose scores need no kernel
         with suppress(NotCompiled):
             (a, unfit), (b, unfit_queries) = store_rows(points, False), store_rows(queries, False)
             if not isinstance(metric, GapMetric):

@@ -333,7 +333,7 @@ def _spared_cells(stored: Stored, region: ScanRegion) -> int:
     return region.size * (stored.dim - region.projection.dim) if region.projection else 0
 
 
-class Split(NamedTuple):
+class Clusters(NamedTuple):
     """A point belongs to the nearest of the centres, judged on a few axes."""
 
     axes: Ints
@@ -343,7 +343,7 @@ class Split(NamedTuple):
         return np.asarray(np.argmin([_squares(on_axes, it) for it in self.centres], axis=0))
 
 
-def _find_split(sample: Floats) -> Split | None:
+def _find_split(sample: Floats) -> Clusters | None:
     """By farthest-first traversal (Gonzalez, 1985). None if one centre serves about as well."""
     axes = np.argsort(-np.abs(sample - sample.mean(axis=0)).sum(axis=0))[:_AXES]
     points = sample[:, axes]
@@ -355,7 +355,7 @@ def _find_split(sample: Floats) -> Split | None:
     spreads = np.sort(nearest, axis=1)[:, len(sample) * 7 // 8]
     if not 0 < _GAIN * spreads[-1] < spreads[0]:
         return None
-    return Split(axes, np.array(centres[: int((spreads <= 2 * spreads[-1]).argmax()) + 1]))
+    return Clusters(axes, np.array(centres[: int((spreads <= 2 * spreads[-1]).argmax()) + 1]))
 
 
 def _squares(points: Array, centre: Floats) -> Floats:

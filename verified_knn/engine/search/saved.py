@@ -22,7 +22,7 @@ from verified_knn.engine.filters.kd_build import Nodes
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.projection import PrincipalAxes
 from verified_knn.engine.filters.quantize import Packed, Quantizer
-from verified_knn.engine.filters.scan import Scan, ScanRegion, Split
+from verified_knn.engine.filters.scan import Clusters, Scan, ScanRegion
 from verified_knn.engine.filters.tiles import PANEL
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.runtime.archive import Reader, Writer, replacing
@@ -55,7 +55,7 @@ _FILTERS = (
     Postings,
     Scan,
     ScanRegion,
-    Split,
+    Clusters,
     Quantizer,
     Packed,
     PrincipalAxes,
