@@ -72,7 +72,7 @@ def allowed() -> Iterator[list[str]]:
         flat.add(X[:rows])
         ids = np.sort(np.random.default_rng(0).choice(rows, int(share * rows), False))
         searches = {"ours": partial(index.query, n_neighbors=K, allowed=ids)}
-        selectors = {"faiss": faiss.IDSelectorBatch(ids), "its array": faiss.IDSelectorArray(ids)}
+        selectors = {"batch": faiss.IDSelectorBatch(ids), "array": faiss.IDSelectorArray(ids)}
         for name, selector in selectors.items():
             searches[name] = partial(flat.search, k=K, params=faiss.SearchParameters(sel=selector))
         title = f"{share:.0%} of {rows:,} embeddings"

@@ -114,21 +114,13 @@ def estimator() -> None:
     table("job | ours, ms | scikit-learn, ms | lead | target", rows)
 
 
-def real_row(
-    title: str, X: np.ndarray, Q: np.ndarray, metric: str, K: int, batch: int
-) -> list[str]:
+def real_row(title: str, X: np.ndarray, Q: np.ndarray, metric: str, K: int) -> list[str]:
     """The embeddings have length 1, so faiss's inner product stands for their cosine."""
     index, singles = KNNIndex(X, metric), Q.astype(np.float32)
     flat = (faiss.IndexFlatIP if metric != "euclidean" else faiss.IndexFlatL2)(X.shape[1])
     flat.add(X.astype(np.float32))
-    starts = range(0, len(Q) if batch > 1 else 100, batch)
-    ours, peer = race(
-        {
-            "ours": lambda: [index.query(Q[i : i + batch], K) for i in starts],
-            "faiss": lambda: [flat.search(singles[i : i + batch], K) for i in starts],
-        }
-    ).values()
-    title += ", 100 single queries" if batch == 1 else ""
+    calls = {"ours": partial(index.query, Q, K), "faiss": partial(flat.search, singles, K)}
+    ours, peer = race(calls).values()
     return [
         title,
         metric,
@@ -141,12 +133,11 @@ def real_row(
 
 def real() -> None:
     text, digits = ("embeddings", *sentences.embeddings()), ("MNIST", *np.split(mnist(), [4000]))
-    jobs = [(*data, "euclidean", K, 2000) for data in (text, digits) for K in (10, 100, 1000)]
-    jobs[3:3] = [(*text, "cosine", K, 2000) for K in (10, 100, 1000)]
+    jobs = [(*data, "euclidean", K) for data in (text, digits) for K in (10, 100, 1000)]
+    jobs[3:3] = [(*text, "cosine", K) for K in (10, 100, 1000)]
     lengths = np.random.default_rng(0).lognormal(0, 0.5, (len(text[1]), 1)).astype(np.float32)
     uneven = "embeddings of log-normal lengths", text[1] * lengths, text[2]
-    jobs[6:6] = [(*data, "inner_product", K, 2000) for data in (text, uneven) for K in (10, 100)]
-    jobs += [(*data, "euclidean", 10, 1) for data in (text, digits)]
+    jobs[6:6] = [(*data, "inner_product", K) for data in (text, uneven) for K in (10, 100)]
     table("data | metric | K | ours, ms | faiss, ms | lead", (real_row(*job) for job in jobs))
 
 
