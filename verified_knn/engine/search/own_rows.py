@@ -42,8 +42,15 @@ class OwnRows:
         places, own = np.arange(len(queries)), self.positions[queries]
         if self.groups is None:
             return places, own
-        sizes, stops = self.sizes[self.groups[own]], self.sizes.cumsum()[self.groups[own]]
-        return places.repeat(sizes), self.groups.argsort()[spans(stops - sizes, stops)]
+        (rows, ends), groups = self._by_group, self.groups[own]
+        sizes, stops = self.sizes[groups], ends[groups]
+        return places.repeat(sizes), rows[spans(stops - sizes, stops)]
+
+    @cached_property
+    def _by_group(self) -> tuple[Ints, Ints]:
+        """All the positions in the order of their groups, and where each group ends among them."""
+        assert self.groups is not None
+        return self.groups.argsort(), self.sizes.cumsum()
 
     def batches(self, queries: Ints, K: int) -> Iterator[tuple[Ints, int, Ints | None]]:
         """Yield some of these queries, how many rows to ask for, and the positions to search.

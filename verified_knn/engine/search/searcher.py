@@ -192,9 +192,7 @@ class Searcher(Parts):
                 else:
                     searched.append(Member(part, *member[1:]))
         vars(view).update(vars(self), _allowed=slots)
-        view._search(
-            sorted(searched, key=lambda it: -len(it.part)) if len(searched) > 1 else searched
-        )
+        view._search(sorted(searched, key=lambda it: -len(it.part)))
         return view
 
     def _among_positions(self, positions: Ints, m: int) -> Self:

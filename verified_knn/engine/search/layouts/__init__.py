@@ -31,8 +31,10 @@ def build_layout(
 
 
 def is_searched_sparse(rows: Rows, metric: Metric) -> bool:
-    if metric.layout == "sets" or not isinstance(rows, SparseRows):
-        return metric.layout == "sets"
+    if metric.layout == "sets":
+        return True
+    if not isinstance(rows, SparseRows):
+        return False
     n, width = rows.shape
     is_nearly_dense = width <= MAX_COLUMNS and n * width <= _CELLS_A_VALUE * (len(rows.values) + n)
     return metric.overlap is not None and not is_nearly_dense
