@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from verified_knn.reference import manhattan_dist as manhattan_dist
     from verified_knn.reference import plurality as plurality
     from verified_knn.reference import sq_euclidean_dist as sq_euclidean_dist
+    from verified_knn.robustness.certifying import certify as certify
 
 __version__ = "0.2.0"
 
@@ -53,6 +54,7 @@ _HOMES = {
     "VerifiedRadiusNeighborsRegressor": "estimators",
     "VerifiedRadiusNeighborsTransformer": "estimators",
     "build_kdtree": "reference",
+    "certify": "robustness.certifying",
     "chebyshev_dist": "reference",
     "classify": "reference",
     "hamming_dist": "reference",

@@ -72,13 +72,13 @@ def test_the_verdict_lists_the_features_that_a_pipeline_really_uses(consenting, 
         StatedColumn("y", "number", 1),
         StatedColumn("c", "label", 2),
     )
-    recipe = Recipe(numbers="float64", columns=(PreparedColumn(0), PreparedColumn(1, (), ())))
+    recipe = Recipe(numbers="float64", columns=(PreparedColumn(0), PreparedColumn.one_of(1, [])))
     table = StatedTable(columns, "csv", delimiter=",")
     forge(StatedModel("", table, recipe, 1, "euclidean", "uniform", "abstain", ()))
     save()
     said = consenting(CHECK, "constants of its own").stderr
     assert "2 rows, 1 feature, 2 classes in column 'c'. Features: 'x'. Not used: 'y'." in said
-    assert "'y': 1 if it is among nothing" in said
+    assert "'y': 0.0\n" in said
 
 
 def test_categories_do_not_bring_back_a_column_that_was_left_out(run, save):

@@ -128,8 +128,8 @@ def altered(draw, model):
     swapped = tuple(each._replace(role=roles.get(each.role, each.role)) for each in table.columns)
     pipeline = (
         PreparedColumn(0, (("multiply", draw(st.sampled_from([1.0, 1e-9]))),)),
-        PreparedColumn(1, (), draw(st.sampled_from([None, ()]))),
-        PreparedColumn(2, (), ("Ely",)),
+        draw(st.sampled_from([PreparedColumn(1), PreparedColumn.one_of(1, [])])),
+        PreparedColumn.one_of(2, ["Ely"]),
     )
     texts = st.sampled_from(["Ely", "Weston", "WESTON", *(x for some in LABELS for x in some)])
     choices = [

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -75,10 +77,27 @@ def test_a_flip_leans_on_what_decides_it_and_not_on_what_moves():
     # The boundary has the normal (3, 1, 0), though in L∞ the first two features move alike.
     model = VerifiedKNNClassifier(1).fit([[0, 0, 0], [30, 10, 0]], [0, 1])
     page = page_of(audit(model, [[1, 2, 3], [5, 0, 0]], [0, 0], "linf"))
-    words = page.between("Share of a flip Move", "The most fragile").split()
-    assert words[::3] == ["x0", "x1"]
-    assert [float(share[:-1]) for share in words[1::3]] == pytest.approx([75, 25], abs=2)
-    assert words[2::3] == ["10", "10"]
+    listed = page.between("must typically be", "The last column").strip()
+    found = re.fullmatch(r"x0 2 of 2 (.*) times as large x1 0 of 2 (.*)% larger", listed)
+    shares = [1 - 1 / float(found[1]), 1 - 1 / (1 + float(found[2]) / 100)]
+    assert shares == pytest.approx([0.75, 0.25], abs=0.02)
+
+
+def test_fragile_rows_have_their_verdict_and_plain_numbers():
+    model = VerifiedKNNClassifier(1).fit([[0, 1234567], [0.00004, 1234567]], ["a", "b"])
+    rows = [[0.000015, 1234567], [0, 1234567]]
+    page = page_of(audit(model, rows, ["a", "a"], scale=[0.00001, 0]))
+    assert (
+        page.between("Change Tolerance", "The wrongly").split()
+        == (
+            "0 Can flip 0.5 a b x0 0.000015 +0.000005 ±0.00001 1 Safe 2 a b x0 0 +0.00002 ±0.00001"
+        ).split()
+    )
+
+
+def test_the_map_leaves_out_a_row_with_a_gap():
+    model = make_pipeline(SimpleImputer(), VerifiedKNNClassifier(1)).fit([[5, 5], [6, 7]], [0, 1])
+    assert len(page_of(audit(model, [[5, 5.5], [np.nan, 5]], [0, 0])).balls) == 1
 
 
 def test_the_map_of_a_pipeline_is_in_raw_units():

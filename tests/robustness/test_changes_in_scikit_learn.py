@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from verified_knn.robustness import robustness_radius
 from verified_knn.robustness.adapters import sklearn_knn
-from verified_knn.robustness.adapters.scalers import StepOutput, follow
+from verified_knn.robustness.adapters.transformers import StepOutput, follow
 from verified_knn.spec.certificates.columns import PreparedColumn
 
 X = np.random.default_rng(0).random((40, 4))

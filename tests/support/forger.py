@@ -46,7 +46,7 @@ def forge(model: StatedModel, names=("t.csv", "q.csv")):
             continue
         certificate, leaders = _true_certificate(model, data, fitted.apply(raw))
         if recipe.columns:
-            certificate = record_columns(certificate, recipe.columns, recipe.categorical, raw)
+            certificate = record_columns(certificate, recipe, raw)
         elif not recipe.is_empty:
             certificate = record_preparation(certificate, data, fitted, raw)
         ties = {"on_tie": model.on_tie, "classes": list(model.classes)}

@@ -1,7 +1,7 @@
 """Numbers for people to read. A bound is rounded outwards, so that it stays true."""
 
 import math
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 
 from verified_knn._text.words import quoted
@@ -10,10 +10,16 @@ DIGITS = 4
 NORM_NAMES = {"l2": "L2", "linf": "L∞", "l1": "L1"}
 
 
-def rounded(value: float, rounding: str) -> str:
+def plain(value: float, digits: int = DIGITS, rounding: str = ROUND_HALF_EVEN) -> str:
+    """A number to so many significant digits, with no exponent unless it is huge or tiny.
+
+    >>> plain(0.0000123456), plain(7654321.0), plain(2.5), plain(1e-30)
+    ('0.00001235', '7654000', '2.5', '1e-30')
+    """
     if math.isinf(value):
         return "∞"
-    return f"{float(Context(DIGITS, rounding).create_decimal(Decimal(repr(float(value))))):g}"
+    number = Context(digits, rounding).normalize(Decimal(repr(float(value))))
+    return f"{number:f}" if -10 < number.adjusted() < 16 else f"{number:g}"
 
 
 def bracket(lower: float, upper: float) -> str:
@@ -24,11 +30,12 @@ def bracket(lower: float, upper: float) -> str:
     """
     if lower == math.inf:
         return "∞"
-    if f"{lower:.{DIGITS}g}" == f"{upper:.{DIGITS}g}":
-        return f"{float(f'{upper:.{DIGITS}g}'):g}"
+    if plain(lower) == plain(upper):
+        return plain(upper)
+    least = plain(lower, rounding=ROUND_FLOOR)
     if upper == math.inf:
-        return f"at least {rounded(lower, ROUND_FLOOR)}"
-    return f"{rounded(lower, ROUND_FLOOR)} to {rounded(upper, ROUND_CEILING)}"
+        return f"at least {least}"
+    return f"{least} to {plain(upper, rounding=ROUND_CEILING)}"
 
 
 def share(lower: float, upper: float) -> str:

@@ -1,5 +1,8 @@
-"""Counts and users' names within a sentence."""
+"""Counts and users' names within a sentence, and their files within a command."""
 
+import os
+import shlex
+import subprocess
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -21,6 +24,18 @@ def quoted(text: str) -> str:
 def listed(texts: Sequence[str], most: int = 6) -> str:
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(map(quoted, texts[:most])) + more
+
+
+def command_line(arguments: Sequence[str]) -> str:
+    """A `verified-knn` command, quoted for this system's shell."""
+    words = ["verified-knn", *arguments]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def as_argument(path: str | os.PathLike[str]) -> str:
+    """A path that no command takes for an option."""
+    text = os.fspath(path)
+    return f"./{text}" if text.startswith("-") and text != "-" else text
 
 
 def joined(phrases: Sequence[str]) -> str:

@@ -23,6 +23,7 @@ class ChangeRule(NamedTuple):
     unit: str | None
     bounds: str = ""
     is_frozen: bool = False
+    is_ever_filled: bool = False
 
 
 def change_rules(claims: Sequence[Claim], training: Training) -> list[ChangeRule]:
@@ -47,18 +48,25 @@ def describe_changes(rules: Sequence[ChangeRule], most: int) -> Iterator[str]:
         yield f"Bounds: {bounds}."
     if frozen := [rule.name for rule in rules if rule.is_frozen]:
         yield f"Frozen: {listed(frozen, most)}."
+    if filled := [rule.name for rule in rules if rule.is_ever_filled]:
+        yield f"Frozen where the pipeline fills the cell in: {listed(filled, most)}."
     if uneven := [rule.name for rule in rules if rule.unit is None]:
         yield f"The unit of change or the bounds differ by certificate for {listed(uneven, most)}."
 
 
-def _rule(name: str, limits: Sequence[Limit], values: Sequence[Fraction]) -> ChangeRule:
-    free = [each for each in limits if not each.is_still]
+def _rule(name: str, limits: Sequence[Limit], values: Sequence[Fraction | None]) -> ChangeRule:
+    given = [(each, x) for each, x in zip(limits, values, strict=True) if x is not None]
+    return _rule_of_values(name, given)._replace(is_ever_filled=len(given) < len(values))
+
+
+def _rule_of_values(name: str, pairs: Sequence[tuple[Limit, Fraction]]) -> ChangeRule:
+    free = [each for each, _ in pairs if not each.is_still]
     if not free:
         return ChangeRule(name, "", is_frozen=True)
     if len({(each.low, each.high) for each in free}) > 1:
         return ChangeRule(name, None)
-    bounds, pairs = interval(free[0].low, free[0].high), list(zip(limits, values, strict=True))
-    units = {short(each.unit) for each in free} if len(free) == len(limits) else set()
+    bounds = interval(free[0].low, free[0].high)
+    units = {short(each.unit) for each in free} if len(free) == len(pairs) else set()
     # A share of each row's value holds a 0 still, and nothing else.
     if len(units) != 1 and all(each.is_still == (x == 0) for each, x in pairs):
         units = {f"{short(100 * each.unit / abs(x))}% of the row's value" for each, x in pairs if x}

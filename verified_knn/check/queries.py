@@ -68,12 +68,13 @@ def match_queries(queries: StatedQueries, training: Training, claims: Sequence[C
     waiting: defaultdict[object, deque[Claim]] = defaultdict(deque)
     for claim in claims:
         waiting[claim.query].append(claim)
-    missing, is_left_out = first.model.recipe.missing, first.query and first.query[1] is not None
+    recipe, is_left_out = first.model.recipe, first.query and first.query[1] is not None
+    missing = recipe.missing
     labels = next(map(file.texts, table.having("label")), [""] * file.size)
     categories = list(map(file.texts, table.having("category")))
 
     found, faults, rounded = {}, [], []
-    for row, cells in enumerate(_numbers(queries, training, missing is not None)):
+    for row, cells in enumerate(_numbers(queries, training, recipe.takes_gaps)):
         texts = [column[row] for column in categories]
         has_gap = any(x is None for _, x in cells.values()) or not MISSING.isdisjoint(texts)
         lacks_label = first.kind == "radius" and labels[row] in MISSING  # which an audit needs
@@ -88,7 +89,7 @@ def match_queries(queries: StatedQueries, training: Training, claims: Sequence[C
                 except OverflowError:
                     raise Mismatch(file.path, [f"Row {row} is too large for {numbers}"]) from None
                 rounded += [(row, j, x, point[j])] * (point[j] != x)
-        if some := waiting.get((point_of(point, texts), row if is_left_out else None)):
+        if some := waiting.get((point_of(point, texts, recipe), row if is_left_out else None)):
             found[row] = some.popleft()
         else:
             faults.append(f"Row {row} has no certificate of its own")

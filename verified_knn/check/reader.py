@@ -142,7 +142,7 @@ def read_training(file: File, table: StatedTable, recipe: Recipe, width: int) ->
     data = RawData([], labels, tuple(column.name for column in table.having("category")))
     data.texts = list(map(file.texts, table.having("category")))
     for column in table.having(*NUMERIC):
-        values = file.numbers(column, recipe.missing is not None)
+        values = file.numbers(column, recipe.takes_gaps)
         numerators, denominator = NumberColumn.of(values.values())
         by_text = dict(zip(values, numerators, strict=True))
         data.numbers.append(NumberColumn([by_text[x] for x in file.cells(column)], denominator))

@@ -82,7 +82,8 @@ class Search:
             if table in tried or categorical != recipe.categorical:
                 continue
             tried.add(table)
-            key = table, recipe.missing is None, table.format == "libsvm" and (recipe, width)
+            gaps = recipe.missing is None, recipe.takes_gaps
+            key = table, gaps, table.format == "libsvm" and (recipe, width)
             try:
                 file = self._file(table._replace(columns=()))
                 training = self._found.get(key) or read_training(file, table, recipe, width)
@@ -144,7 +145,7 @@ class Search:
                 f"it is about {counted(rows, 'row')} of {counted(width, 'number')} that are not "
                 f"those of {self._proposals.source.path}, as when the last step of a pipeline "
                 "certifies rows that the earlier steps have transformed. Check it against a file "
-                "of those rows, or give the whole pipeline to `audit` or `robustness_radius`, "
+                "of those rows, or give the whole pipeline to `certify` or `audit`, "
                 f"whose certificates check against the raw file. {_ADVICE}"
             )
 

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from verified_knn._text.words import counted, listed, quoted
+from verified_knn._text.words import counted, grouped, listed, quoted
 from verified_knn.check.reader import Training
 from verified_knn.spec.certificates.columns import PreparedColumn
 from verified_knn.spec.certificates.model import StatedModel, prepare
@@ -101,14 +101,25 @@ def _steps(features: Sequence[StatedColumn], prepared: Prepared, most: int) -> I
         yield f"  {quoted(features[column.source].name)}: {_arithmetic(column, most)}"
     if len(recipe.columns) > most:
         yield f"  and {counted(len(recipe.columns) - most, 'more column')}, which -v lists"
+    if gaps := grouped(
+        zip(recipe.categorical, (listed(it, most) for it in recipe.gaps), strict=False), most
+    ):
+        yield f"Missing categories are written {gaps}."
 
 
 def _arithmetic(column: PreparedColumn, most: int) -> str:
+    def number(value: float | None) -> str:
+        return "refused" if value is None else repr(value)
+
     steps = [f"{name}{' by' * (name != 'subtract')} {x!r}" for name, x in column.steps]
-    if column.categories is not None:
-        categories = listed(list(map(str, column.categories)), most) or "nothing"
-        steps.insert(0, f"1 {'unless' if column.is_negated else 'if'} it is among {categories}")
-    return ", ".join(steps) or "as it is"
+    usual = number(column.otherwise) if column.is_category else ", ".join(steps) or "as it is"
+    cases = [
+        f"{number(value)} if it is {'missing' if cell is None else quoted(str(cell))}"
+        for cell, value in column.values
+    ]
+    if len(cases) > most:
+        cases[most:] = [counted(len(cases) - most, "more case")]
+    return f"{', '.join(cases)}; otherwise {usual}" if cases else usual
 
 
 def _idle(features: Sequence[StatedColumn], prepared: Prepared) -> list[StatedColumn]:

@@ -1,8 +1,5 @@
 """How a command refuses: one message on standard error, and exit status 2."""
 
-import os
-import shlex
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -10,6 +7,7 @@ from importlib.util import find_spec
 import click
 from click.core import ParameterSource
 
+from verified_knn._text.words import command_line
 from verified_knn._text.words import listed as listed
 from verified_knn._text.words import quoted as quoted
 from verified_knn.tables.options import TableError, as_arguments
@@ -54,9 +52,3 @@ def same_command(more: Sequence[str]) -> str:
     arguments = click.get_current_context().meta[ARGUMENTS]
     end = arguments.index("--") if "--" in arguments else len(arguments)
     return command_line([*arguments[:end], *more, *arguments[end:]])
-
-
-def command_line(arguments: Sequence[str]) -> str:
-    """A `verified-knn` command, quoted for this system's shell."""
-    words = ["verified-knn", *arguments]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -169,11 +169,7 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         """
         model = self._snapshot()
         queries, weighted = model._queries(X), weighting(self.weights)
-        if argument := beyond_plain_vote(self):
-            raise ValueError(
-                f"certify does not take {argument}. A certificate is of one output, under uniform "
-                "or distance weights, and its checker computes the distances from the rows."
-            )
+        require_plain_vote(self)
         (found,) = model._model.decide(queries, self.n_neighbors, weighted)
         certifier, searcher = certifier_of(model), model.index_.searcher
         issued = certify_votes(
@@ -250,6 +246,15 @@ def by_position(model: VerifiedKNNClassifier) -> VerifiedKNNClassifier:
         )
     twin._set_index(twin._cache["index"])
     return twin
+
+
+def require_plain_vote(model: VerifiedKNNClassifier) -> None:
+    """Refuse by name a model whose answers have no certificates."""
+    if argument := beyond_plain_vote(model):
+        raise ValueError(
+            f"certify does not take {argument}. A certificate is of one output, under uniform "
+            "or distance weights, and its checker computes the distances from the rows."
+        )
 
 
 def beyond_plain_vote(model: VerifiedKNNClassifier) -> str | None:

@@ -1,7 +1,6 @@
 """How a perturbation is measured, and how far each feature may go."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
@@ -91,13 +90,13 @@ def stretch(norm: Norm, metric: Norm, units: Floats) -> float:
 
 
 def check_bounds(
-    bounds: Any, Q: Floats, columns: list[Any] | None = None, held: Sequence[int] = ()
+    bounds: Any, Q: Floats, columns: list[Any] | None = None, held: Any = False
 ) -> tuple[Floats, Floats]:
     """The lowest and highest value of each feature of each query, both in the shape of `Q`.
 
     `bounds` is None or `(low, high)`. Each side is None, a number, a number for each feature, or
     a number for each cell of `Q`. A query outside its bounds is refused, and so is a side that
-    names other `columns`. The `held` columns keep their values, whatever the bounds.
+    names other `columns`. The cells where `held` is true keep their values, whatever the bounds.
     """
     try:
         given_low, given_high = (None, None) if bounds is None else bounds
@@ -106,10 +105,8 @@ def check_bounds(
     for side in (given_low, given_high):
         require_unmasked(side, "bounds")
         require_same_columns(columns, value_names(side), "bounds")
-    low, high = _side(given_low, -np.inf, "low", Q), _side(given_high, np.inf, "high", Q)
-    if held:
-        is_held = np.isin(np.arange(Q.shape[1]), held)
-        low, high = np.where(is_held, Q, low), np.where(is_held, Q, high)
+    low = _side(given_low, -np.inf, "low", Q, held)
+    high = _side(given_high, np.inf, "high", Q, held)
     for row, column in np.argwhere(low > high)[:1]:
         raise ValueError(
             f"bounds are empty in column {column}: low is {low[row, column]}, above high, "
@@ -123,11 +120,13 @@ def check_bounds(
     return low, high
 
 
-def check_amounts(name: str, values: Any, Q: Floats, columns: list[Any] | None = None) -> Floats:
-    """`scale` or `steps` in the shape of `Q`. Each is 0, or of a size that can be squared."""
+def check_amounts(
+    name: str, values: Any, Q: Floats, columns: list[Any] | None = None, held: Any = False
+) -> Floats:
+    """`scale` or `steps` in the shape of `Q`: 0, as where `held`, or a size that can be squared."""
     require_unmasked(values, name)
     require_same_columns(columns, value_names(values), name)
-    amounts = _for_each_cell(values, name, Q)
+    amounts = np.where(held, 0.0, _for_each_cell(values, name, Q))
     is_usable = (amounts == 0) | ((amounts >= 1 / _WIDEST_AMOUNT) & (amounts <= _WIDEST_AMOUNT))
     for row, column in np.argwhere(~is_usable)[:1].tolist():
         place = column if columns is None else repr(columns[column])
@@ -148,8 +147,9 @@ def _for_each_cell(values: Any, name: str, Q: Floats) -> Floats:
         ) from None
 
 
-def _side(values: Any, default: float, name: str, Q: Floats) -> Floats:
+def _side(values: Any, default: float, name: str, Q: Floats, held: Any) -> Floats:
     side = _for_each_cell(default if values is None else values, f"The {name} side of bounds", Q)
+    side = np.where(held, Q, side)
     for _, column in np.argwhere(np.isnan(side))[:1]:
         raise ValueError(
             f"The {name} side of bounds is NaN in column {column}. Use {default} for no bound."

@@ -12,7 +12,7 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import load_breast_cancer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -253,7 +253,7 @@ class OwnScaler(StandardScaler):
     ("steps", "named"),
     [
         ([PCA(2)], "has a PCA"),
-        ([SimpleImputer()], "has a SimpleImputer"),
+        ([KNNImputer()], "has a KNNImputer"),
         ([FunctionTransformer(np.log1p)], "has a FunctionTransformer"),
         ([OwnScaler()], "has a OwnScaler"),
         ([make_column_transformer((PCA(1), [0, 1]))], "has a PCA"),

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from verified_knn._certifier import training_data
-from verified_knn.cli.errors import command_line
+from verified_knn._text.words import as_argument, command_line
 from verified_knn.engine.internal import Table, as_written
 from verified_knn.spec.certificates import (
     RawRow,
@@ -56,14 +56,16 @@ class Certifier:
         assert self._first is not None
         model = self._first["model"]
         files = {"queries": queries, "answers": answers}
-        options = {name: _argument(path) for name, path in files.items() if path}
+        options = {name: as_argument(path) for name, path in files.items() if path}
         options |= {
             name: model[name] for name in ("k", "metric", "weights", "on_tie") if model[name]
         }
         words = as_arguments(options | self._train.asked.given())
         return {
             "SHA-256 of the data": self._first["data"]["sha256"],
-            "To check": command_line(["check", _argument(train), _argument(certificates), *words]),
+            "To check": command_line(
+                ["check", as_argument(train), as_argument(certificates), *words]
+            ),
         }
 
     def _describe(self, certificate: Certificate) -> Certificate:
@@ -73,11 +75,6 @@ class Certifier:
         table = write_table(describe_table(train.sheet, train.roles, train.asked, train.spellings))
         classes = train.classes * (self._on_tie == "lowest")
         return with_model(certificate, on_tie=self._on_tie, classes=classes, table=table)
-
-
-def _argument(path: Path) -> str:
-    """A path that no command takes for an option."""
-    return f"./{path}" if str(path).startswith("-") and str(path) != "-" else str(path)
 
 
 def _raw_row(queries: Dataset, position: int) -> RawRow:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from verified_knn.engine.internal import QUERIES, Floats, Ints, Schema, Table
+from verified_knn.engine.internal import QUERIES, Bools, Floats, Ints, Schema, Table
 from verified_knn.robustness.adapters.units import UnitView
 from verified_knn.robustness.norms import Norm
 
@@ -87,6 +87,18 @@ class Adapter:
     def held(self) -> list[int]:
         """The columns that never move: a pipeline's categories, and those that it drops."""
         return []
+
+    def held_cells(self, points: Floats) -> Bools:
+        """Which cells of these points never move: those of `held`, and those that are filled in."""
+        return np.tile(np.isin(np.arange(points.shape[1]), self.held), (len(points), 1))
+
+    def with_cells_of(self, source: Any, Z: Floats) -> Any:
+        """`Z`, with the texts and gaps of `source` back in place. Texts make it one of objects."""
+        return Z
+
+    def unscaled(self, rows: Floats) -> Floats:
+        """The rows of the `final` model, in the units of this one's points."""
+        return rows
 
     def in_raw_units(self) -> "Adapter":
         """The adapter that reads a radius's queries. A pipeline's follows each of its steps."""

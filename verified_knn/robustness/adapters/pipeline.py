@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any, Self
 
@@ -22,9 +23,21 @@ from verified_knn.engine.internal import (
     require_same_columns,
 )
 from verified_knn.robustness.adapters.base import Adapter
-from verified_knn.robustness.adapters.scalers import StepOutput, category_key, follow
+from verified_knn.robustness.adapters.transformers import (
+    NAN,
+    StepOutput,
+    as_number,
+    category_key,
+    follow,
+)
 from verified_knn.spec.certificates.arrays import rows_of
 from verified_knn.spec.certificates.columns import PreparedColumn
+
+# What a point has for a missing number. A search subtracts points, which NaN would spoil, and no
+# measurement has this value.
+GAP = float.fromhex("0x1.6a09e667f3bcdp-900")
+_MISSING = (NAN, None)
+_INVERSE = {"subtract": np.add, "multiply": np.divide, "divide": np.multiply}
 
 
 class PipelineAdapter(Adapter):
@@ -37,7 +50,7 @@ class PipelineAdapter(Adapter):
         super().__init__(model)
         self._adapt = adapt
 
-    def in_raw_units(self) -> Adapter:
+    def in_raw_units(self) -> "ScaledAdapter":
         self._require_radius()
         check_is_fitted(self.model)
         *steps, last = _steps_of(self.model)
@@ -56,11 +69,12 @@ class ScaledAdapter(Adapter):
     """A pipeline whose steps work on each column alone, before a model that has a radius.
 
     Its points have a number for each raw column. In a column of text that is the place of the cell
-    among the column's `categories`, or -1. In a column that the pipeline drops it may be anything.
+    among the column's `categories`, or -1. A missing number is `GAP`. In a column that the pipeline
+    drops it may be anything.
 
     Attributes:
         prepared: How each column of the final model's input is made.
-        categories: By raw column, those that its one-hot columns speak of.
+        categories: By raw column, the cells that its prepared columns list.
     """
 
     def __init__(
@@ -80,23 +94,24 @@ class ScaledAdapter(Adapter):
                 "step alone."
             )
         self.categories: dict[int, dict[Any, int]] = {}
-        uses = np.zeros(width, int)
         for column in prepared:
-            if column.categories is None:
-                uses[column.source] += 1
-                continue
             known = self.categories.setdefault(column.source, {})
-            for category in column.categories:
-                known.setdefault(category, len(known))
-        uses[list(self.categories)] += 1
-        for j in np.flatnonzero(uses > 1)[:1].tolist():
-            raise ValueError(
-                f"This pipeline uses column {j if self.columns is None else repr(self.columns[j])} "
-                "twice. A radius needs each column to go to one transformer."
-            )
-        self.unused: list[int] = np.flatnonzero(uses == 0).tolist()
-        self.text = [j for j, known in self.categories.items() if not all(map(_is_number, known))]
-        self.numeric = sorted(set(range(width)) - {*self.text, *self.unused})
+            for cell, _ in column.values:
+                known.setdefault(cell, len(known))
+        self.unused = [j for j in range(width) if j not in self.categories]
+        self.text = sorted(j for j, known in self.categories.items() if _has_text(known))
+        self.numeric = sorted(self.categories.keys() - self.text)
+        self._measured = {it.source: it for it in prepared if not it.is_category}
+        for column in prepared:
+            # Beside a measurement, only a flag of the cells that are filled in is allowed.
+            own = self._measured.get(j := column.source, column)
+            is_flag = column.is_category and dict(column.values).keys() <= dict(own.values).keys()
+            if not (own is column or is_flag):
+                raise ValueError(
+                    f"This pipeline uses column {self.column_name(j)} twice. Each column must go "
+                    "to one transformer."
+                )
+        self._lookups = list(map(self._lookup, prepared))
 
     @property
     def final(self) -> Adapter:
@@ -108,7 +123,20 @@ class ScaledAdapter(Adapter):
 
     @property
     def held(self) -> list[int]:
-        return sorted([*self.categories, *self.unused])
+        return [j for j in range(self.width) if j not in self._measured]
+
+    def held_cells(self, points: Floats) -> Bools:
+        held: Bools = super().held_cells(points) | (points == GAP)
+        for j in self._measured:
+            held[:, j] |= np.isin(points[:, j], self.placeholders(j))
+        return held
+
+    def placeholders(self, j: int) -> list[float]:
+        """The numbers that an imputer takes for missing values in a column of measurements."""
+        return [float(cell) for cell in self.categories[j] if _is_number(cell)]
+
+    def column_name(self, j: int) -> str:
+        return str(j) if self.columns is None else repr(self.columns[j])
 
     def for_radius(self) -> Self:
         return self
@@ -128,7 +156,7 @@ class ScaledAdapter(Adapter):
         return self._final.codes_of(labels)
 
     def read(self, source: Any, name: str = QUERIES) -> Table:
-        if not (self.text or self.unused):
+        if not (self.unused or any(self.categories.values())):
             return self._schema.read(source, name)
         require_same_columns(self.columns, column_names(source), name)
         cells = _cells_of(source)
@@ -136,8 +164,11 @@ class ScaledAdapter(Adapter):
             return self._schema.read(np.zeros(cells.shape), name)  # which says what is wrong
         for j in self.text:
             cells[:, j] = [self.categories[j].get(category_key(x), -1) for x in cells[:, j]]
+        for j in self.numeric:
+            if not self.categories[j].keys().isdisjoint(_MISSING) or j not in self._measured:
+                cells[:, j] = [GAP if category_key(x) in _MISSING else x for x in cells[:, j]]
         for j in self.unused:
-            cells[:, j] = [float(x) if _is_number(x) else 0 for x in cells[:, j]]
+            cells[:, j] = [float(x) if _is_number(x) else GAP for x in cells[:, j]]
         return self._schema.read(cells, name)
 
     def transform(self, Z: Floats) -> Floats:
@@ -146,50 +177,85 @@ class ScaledAdapter(Adapter):
         with np.errstate(over="ignore"):
             for place, column in enumerate(self.prepared):
                 values: Any = Z[:, column.source]
-                if column.categories is not None:
-                    values = 1.0 * (self._is_among(values, column) != column.is_negated)
-                points[:, place] = column.of_number(values)
+                points[:, place] = (
+                    as_number(column.otherwise) if column.is_category else column.of_number(values)
+                )
+                for value, cells in self._lookups[place].items():
+                    points[(values[:, None] == cells).any(axis=1), place] = as_number(value)
         return points
+
+    def unscaled(self, rows: Floats) -> Floats:
+        """The final model's rows in raw units, but for rounding. Held columns are 0."""
+        raw = np.zeros((len(rows), self.width))
+        for values, column in zip(rows.T, self.prepared, strict=True):
+            if not column.is_category:
+                raw[:, column.source] = values
+                for name, constant in reversed(column.steps):
+                    raw[:, column.source] = _INVERSE[name](raw[:, column.source], constant)
+        return raw
 
     def answers(self, Z: Floats) -> Ints:
         return self._final.answers(self.transform(Z))
 
     def with_cells_of(self, source: Any, Z: Floats) -> Any:
-        """`Z` with the cells of `source` that are no numbers, as objects if there are any."""
-        if not (self.text or self.unused):
+        Z = np.where(Z == GAP, np.nan, Z)
+        if not self.held:
             return Z
         cells, table = _cells_of(source), Z.astype(object)
-        kept = [*self.text, *(j for j in self.unused if not all(map(_is_number, cells[:, j])))]
+        kept = [j for j in self.held if j in self.text or not all(map(_is_double, cells[:, j]))]
         table[:, kept] = cells[:, kept]
         return table if kept else Z
 
-    def confirm(self, source: Any, Z: Floats) -> None:
-        """Put these points, one for each row of `source`, through the pipeline's own steps."""
-        table = self.with_cells_of(source, Z).copy()
-        if self.columns is not None and hasattr(source, "with_columns"):  # Polars
-            table = type(source)(dict(zip(self.columns, table.T.tolist(), strict=True)))
-        else:
-            table = self._first._with_column_names(table)
-            table = table.infer_objects() if hasattr(table, "infer_objects") else table
+    def confirm(self, source: Any, Z: Floats) -> Any:
+        """Return what the pipeline's own steps make of these points, one for each row of `source`.
+
+        Raises a ValueError unless that is finite, and is what `transform` makes of them.
+        """
+        table = self._as_input(source, Z)
         for step in _steps_of(self.model)[:-1]:
             table = step.transform(table)
         theirs = np.asarray(table.toarray() if issparse(table) else table, float)
+        for row, place in np.argwhere(np.isnan(theirs))[:1].tolist():
+            raise ValueError(
+                f"Row {row} of the queries has a missing value or an unknown category in column "
+                f"{self.column_name(self.prepared[place].source)}, which reaches the pipeline's "
+                "last step as NaN. Add a SimpleImputer."
+            )
         if not np.array_equal(theirs, self.transform(Z)):
             raise ValueError(
                 "This pipeline's steps do not transform the queries as their fitted attributes "
-                "say, so no radius in raw units can be vouched for. Transform the queries and "
+                "say, so nothing in raw units can be vouched for. Transform the queries and "
                 "pass its last step."
             )
+        return table
 
     @property
     def _first(self) -> Adapter:
         return Adapter(_steps_of(self.model)[0])  # a pipeline may begin with "passthrough"
 
-    def _is_among(self, values: Floats, column: PreparedColumn) -> Bools:
-        wanted = column.categories or ()
-        if column.source in self.text:
-            wanted = tuple(self.categories[column.source][each] for each in wanted)
-        return np.isin(values, np.array(wanted, float))
+    def _as_input(self, source: Any, Z: Floats) -> Any:
+        """A copy of `source` with the measurements of `Z`, and its other columns as they are."""
+        table = self.with_cells_of(source, Z).copy()
+        measured = {j: table[:, j].astype(float) for j in self._measured}
+        if hasattr(source, "isetitem"):  # pandas
+            table = source.copy()
+            for j, values in measured.items():
+                table.isetitem(j, values)
+            return table
+        if hasattr(source, "with_columns"):  # Polars
+            return source.with_columns(**{source.columns[j]: x for j, x in measured.items()})
+        table = self._first._with_column_names(table)
+        return table.infer_objects() if hasattr(table, "infer_objects") else table
+
+    def _lookup(self, column: PreparedColumn) -> dict[Any, list[float]]:
+        """For each value that a column lists, the numbers that points have for its cells."""
+        j, found = column.source, defaultdict(list)
+        for cell, value in column.values:
+            if j in self.text:
+                found[value].append(float(self.categories[j][cell]))
+            else:
+                found[value].append(GAP if cell in _MISSING else float(cell))
+        return found
 
 
 def _steps_of(pipeline: Any) -> list[Any]:
@@ -203,6 +269,14 @@ def _cells_of(source: Any) -> Any:
     """A new array of objects, with each column's cells as they are."""
     is_frame = column_names(source) is not None
     return np.array(rows_of(source) if is_frame or issparse(source) else source, object)
+
+
+def _has_text(cells: Iterable[Any]) -> bool:
+    return not all(_is_number(cell) or cell in _MISSING for cell in cells)
+
+
+def _is_double(value: Any) -> bool:
+    return _is_number(value) or category_key(value) is NAN
 
 
 def _is_number(value: Any) -> bool:

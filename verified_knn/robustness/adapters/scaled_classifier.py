@@ -52,5 +52,5 @@ class _ScaledInDoubles(ScaledAdapter):
     def columns(self) -> None:
         return None
 
-    def confirm(self, source: Any, Z: Floats) -> None:
+    def confirm(self, source: Any, Z: Floats) -> Any:
         """There is no pipeline whose own steps could differ from `transform`."""

@@ -12,6 +12,7 @@ import sklearn
 from sklearn.neighbors import KNeighborsClassifier
 
 from verified_knn.engine.internal import TRAINING, Floats, Ints, Table
+from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.adapters.base import NeighborRule
 from verified_knn.robustness.adapters.knn import KNNAdapter
 from verified_knn.robustness.norms import EPS, size
@@ -49,6 +50,16 @@ class SklearnKNNAdapter(KNNAdapter):
             expands_squares=search == "brute" and rule.norm == "l2",
             drift=error * extent if search == "ball_tree" else 0.0,
         )
+
+    def exact_counterpart(self) -> VerifiedKNNClassifier:
+        """Fit our classifier on the same rows. It too gives a tied vote to the lowest class."""
+        model = self.for_radius().model  # which refuses a subclass that answers in its own way
+        rows, codes, _ = self._fit()
+        settings = ("n_neighbors", "weights", "metric", "p", "metric_params")
+        exact = VerifiedKNNClassifier(
+            **{it: getattr(model, it) for it in settings}, on_tie="lowest"
+        )
+        return exact.fit(self._with_column_names(rows), model.classes_[codes])
 
     def _fit(self) -> tuple[Any, Ints, str]:
         """The model's training rows as it stores them, their codes, and the name of its search."""

@@ -11,6 +11,8 @@ from verified_knn._text.words import counted
 from verified_knn.engine.internal import QUERIES, TRAINING, Floats, require_number
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import Adapter
+from verified_knn.robustness.adapters.pipeline import GAP
+from verified_knn.robustness.adapters.transformers import NAN, category_key
 from verified_knn.robustness.attacks.problem import class_codes
 from verified_knn.robustness.auditing.findings import (
     AuditedRows,
@@ -19,13 +21,12 @@ from verified_knn.robustness.auditing.findings import (
     Findings,
     Provenance,
 )
-from verified_knn.robustness.auditing.models import answering, cells_of, describe_model, unscaled
+from verified_knn.robustness.auditing.models import answering, describe_model
 from verified_knn.robustness.auditing.result import Audit
 from verified_knn.robustness.auditing.table import COLUMNS
+from verified_knn.robustness.certifying import disagreements, exact_model
 from verified_knn.robustness.radius import robustness_radius
 from verified_knn.robustness.radius.limits import check_limits
-from verified_knn.spec.certificates.checker import Certificate
-from verified_knn.spec.certificates.model import digest_of
 
 
 def audit(
@@ -57,6 +58,8 @@ def audit(
         r: A size, or several, at which to report robustness and astuteness. By default they are
             the radii's quartiles, or 1 with `scale`.
         scale: Each feature's tolerance. A row whose radius is above 1 is safe within them.
+        certify: Also write certificates. In place of a `KNeighborsClassifier` the audit is then of
+            the exact model on the same rows, and lists the rows that the two answer differently.
 
     Examples:
         >>> from verified_knn import VerifiedKNNClassifier
@@ -72,6 +75,7 @@ def audit(
     if norm is None:
         norm = "l2" if scale is None else "linf"
         defaults = f"norm={norm!r} was left at its default"
+    deployed, model = model, exact_model(model) if certify else model
     adapter = adapt(model).in_raw_units()
     description = describe_model(model)  # which refuses a model that has no radius
     rows = _read_rows(adapter, X, y, bounds, scale, steps)
@@ -92,15 +96,8 @@ def audit(
     settings = AuditSettings(
         "own" if scale is None else "tolerance", sizes, time_limit, count_ties, defaults
     )
-    findings = Findings(answering(model), rows, radii, settings, provenance)
-    return Audit(
-        findings.recording(_how_to_check(radii.certificates[0]) if radii.certificates else {})
-    )
-
-
-def _how_to_check(certificate: Certificate) -> dict[str, str]:
-    command = f"verified-knn check TRAIN.csv CERTIFICATES.json --model {digest_of(certificate)}"
-    return {"SHA-256 of the data": certificate["data"]["sha256"], "To check": command}
+    others = None if model is deployed else disagreements(model, deployed, X)
+    return Audit(Findings(answering(model), rows, radii, settings, provenance, others))
 
 
 def _read_rows(
@@ -113,10 +110,11 @@ def _read_rows(
     names = [f"x{j}" for j in range(points.shape[1])] if columns is None else map(str, columns)
     features = [Feature(name, place) for place, name in enumerate(names)]
     plain = answering(adapter.model)
-    cells = cells_of(plain, X, points)
+    cells = plain.with_cells_of(X, points)
     for j in plain.held:
-        features[j] = Feature(features[j].name, None, list(map(str, cells[:, j].tolist())))
-    limits = check_limits(points, columns, plain.held, bounds, scale, steps)
+        texts = ["" if category_key(x) in (NAN, None) else str(x) for x in cells[:, j].tolist()]
+        features[j] = Feature(features[j].name, None, texts)
+    limits = check_limits(points, columns, plain, bounds, scale, steps)
     actual = _labels(adapter, y, len(points))
     return AuditedRows(features, points, *limits, actual, np.arange(len(points)), _index_of(X))
 
@@ -144,15 +142,14 @@ def _provenance(adapter: Adapter, description: str, rows: AuditedRows, X_train: 
     training: tuple[Floats, list[str] | None] | None = None
     if (kept := plain.final.training_set()) is not None:
         labels = [str(label) for label in plain.final.labels_of(kept[1])]
-        training = unscaled(plain, kept[0]), labels
+        training = plain.unscaled(kept[0]), labels
         record["SHA-256 of the model's rows"] = _sha256(kept[0], [labels])
     elif X_train is not None:
         training = adapter.points(X_train, TRAINING), None
         record["SHA-256 of X_train"] = _sha256(training[0], [])
     texts = [each.categories for each in rows.features if each.place is None]
-    record["SHA-256 of X and y"] = _sha256(
-        rows.points[:, list(rows.numeric)], [*texts, rows.actual]
-    )
+    numbers = np.where(rows.points == GAP, np.nan, rows.points)[:, list(rows.numeric)]
+    record["SHA-256 of X and y"] = _sha256(numbers, [*texts, rows.actual])
 
     sizes = [counted(len(training[0]), "row")] if training else []
     sizes.append(counted(len(rows.features), "feature"))

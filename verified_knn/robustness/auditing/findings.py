@@ -105,13 +105,19 @@ class Provenance:
 
 @frozen(eq=False, slots=False)
 class Findings:
-    """`radii` has a bracket for each of `rows`, whose points `adapter` answers."""
+    """`radii` has a bracket for each of `rows`, whose points `adapter` answers.
+
+    Attributes:
+        disagreements: If the audit is of the exact model in place of a deployed one, the answers of
+            both, in that order, at each row where they differ.
+    """
 
     adapter: Adapter
     rows: AuditedRows
     radii: Radii
     settings: AuditSettings
     provenance: Provenance
+    disagreements: Mapping[int, tuple[Any, Any]] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -153,6 +159,7 @@ class Findings:
         places, changes = list(self.rows.numeric), np.zeros(self.rows.points.shape)
         examples = self.radii.examples[:, places].astype(float)  # text makes them objects
         changes[:, places] = examples - self.rows.points[:, places]
+        changes[self.adapter.held_cells(self.rows.points)] = 0  # a gap is NaN in an example
         return changes
 
     def move(self, row: int) -> Floats:

@@ -2,17 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from verified_knn._text.words import counted
 from verified_knn.engine.internal import Floats
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import Adapter
-from verified_knn.robustness.adapters.pipeline import ScaledAdapter
 from verified_knn.robustness.auditing.findings import Findings, as_texts
 from verified_knn.robustness.norms import metric_of
-
-_INVERSE = {"subtract": np.add, "multiply": np.divide, "divide": np.multiply}
 
 
 def answering(model: Any) -> Adapter:
@@ -37,21 +32,3 @@ def answers_at(findings: Findings, points: Floats) -> list[str | None]:
     if not findings.settings.count_ties:
         asked = asked.by_predict()
     return as_texts(adapter.labels_of(asked.answers(points)))
-
-
-def cells_of(adapter: Adapter, X: Any, points: Floats) -> Any:
-    """The points that were read from `X`, with its text back in place."""
-    return adapter.with_cells_of(X, points) if isinstance(adapter, ScaledAdapter) else points
-
-
-def unscaled(adapter: Adapter, rows: Floats) -> Floats:
-    """The final model's rows in the units of the input, well enough to draw. Categories are 0."""
-    if not isinstance(adapter, ScaledAdapter):
-        return rows
-    raw = np.zeros((len(rows), adapter.width))
-    for values, column in zip(rows.T, adapter.prepared, strict=True):
-        if column.categories is None:
-            raw[:, column.source] = values
-            for name, constant in reversed(column.steps):
-                raw[:, column.source] = _INVERSE[name](raw[:, column.source], constant)
-    return raw

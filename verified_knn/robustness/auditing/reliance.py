@@ -2,12 +2,11 @@
 
 The size of a feature's move says little: under L∞ the smallest change moves nearly every feature to
 the limit. So each feature is put back in turn, and the rest of the change is stretched until the
-answer flips again. If that takes a factor t, the feature's share of the flip is 1 - 1/t. Against a
-flat boundary with normal w this is w_j δ_j / (w · δ), in every norm, and the shares add up to 1.
+answer flips again. Against a flat boundary with normal w, that takes the factor
+(w · δ) / (w · δ - w_j δ_j), in every norm.
 """
 
 from time import thread_time
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,15 +21,8 @@ NEGLIGIBLE = 1e-6  # of the largest move: the nudge that carries an example over
 _HALVINGS = 7
 _POINTS_A_CALL = 300  # a forest's time goes into each call, so rows with few moves go together
 _FACTORS = np.append(1, 1 + np.geomspace(1e-4, MOST_STRETCH - 1, 2**_HALVINGS - 2))
-# The share if factor i is the first that flips: none, then between two factors, then all.
-_SHARES = np.concatenate([[0], 1 - 2 / (_FACTORS[:-1] + _FACTORS[1:]), [1]])
-
-
-class Reliance(NamedTuple):
-    """Arrays of shape (rows, d), for the first of `Findings.fragile`."""
-
-    shares: Floats
-    moves: Floats
+# The stretch if factor i is the first that flips: none, then between two factors, then too much.
+_STRETCHES = np.concatenate([[1], (_FACTORS[:-1] + _FACTORS[1:]) / 2, [np.inf]])
 
 
 def moved_places(move: Floats) -> Ints:
@@ -38,10 +30,15 @@ def moved_places(move: Floats) -> Ints:
     return np.flatnonzero(sizes > NEGLIGIBLE * sizes.max())
 
 
-def reliance(findings: Findings) -> Reliance:
+def reliance(findings: Findings) -> Floats:
+    """For the first rows of `Findings.fragile`, the stretch that makes up for each feature.
+
+    The shape is (rows, d). A stretch is 1 for a feature that the flip does not need, and infinite
+    if `MOST_STRETCH` is not enough.
+    """
     rows, deadline = findings.fragile[:MOST_ROWS], thread_time() + SECONDS
     moves = np.array([findings.move(row) for row in rows])
-    shares, done = np.zeros(moves.shape), 0
+    stretches, done = np.ones(moves.shape), 0
     while done < len(rows) and thread_time() < deadline:
         pairs: list[tuple[int, int]] = []
         stop = done
@@ -50,15 +47,15 @@ def reliance(findings: Findings) -> Reliance:
             stop += 1
         flips, places = np.array(pairs, int).reshape(-1, 2).T
         try:
-            shares[flips, places] = _shares(findings, rows[flips], places)
+            stretches[flips, places] = _stretches(findings, rows[flips], places)
         except ValueError:  # a stretched point is past the largest number that the model reads
             break
         done = stop
-    return Reliance(shares[:done], np.abs(moves[:done]))
+    return stretches[:done]
 
 
-def _shares(findings: Findings, rows: Ints, places: Ints) -> Floats:
-    """Of the feature at `places[i]` in the flip of `rows[i]`, by bisection."""
+def _stretches(findings: Findings, rows: Ints, places: Ints) -> Floats:
+    """Find by bisection what makes up for the feature at `places[i]` in the flip of `rows[i]`."""
     points, rest = findings.rows.points[rows], findings.changes[rows]
     rest[np.arange(len(rows)), places] = 0
     labels = np.array(findings.labels, object)[rows]
@@ -69,5 +66,5 @@ def _shares(findings: Findings, rows: Ints, places: Ints) -> Floats:
             stretched = points + _FACTORS[tried, None] * rest
         holds = np.array(answers_at(findings, stretched), object) == labels
         first[holds] = tried[holds] + 1
-    shares: Floats = _SHARES[first]
-    return shares
+    stretches: Floats = _STRETCHES[first]
+    return stretches

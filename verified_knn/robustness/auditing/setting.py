@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn._text.figures import NORM_NAMES, interval, short
-from verified_knn._text.words import grouped, listed
+from verified_knn._text.words import counted, grouped, listed
 from verified_knn.engine.internal import Floats
-from verified_knn.robustness.auditing.findings import AuditedRows, Findings
+from verified_knn.robustness.auditing.findings import Findings
 
+_MOST_ROWS = 20
 _UNITS = {
     "own": "",
     "scaled": ", in scaled units. Examples, bounds and steps are in the file's own units",
@@ -31,14 +32,15 @@ class FeatureRule(NamedTuple):
     bounds: str
 
 
-def feature_rules(rows: AuditedRows) -> list[FeatureRule]:
-    rules = []
+def feature_rules(findings: Findings) -> list[FeatureRule]:
+    rows, rules = findings.rows, []
+    is_measured = ~findings.adapter.held_cells(rows.points)
     for name, place, _ in rows.features:
         if place is None:
             rules.append(FeatureRule(name, True, "", "", ""))
             continue
         tables = rows.points, rows.scale, rows.steps, rows.low, rows.high
-        values, scale, steps, low, high = (table[:, place] for table in tables)
+        values, scale, steps, low, high = (table[is_measured[:, place], place] for table in tables)
         if ((scale == 0) | (low == high)).all():
             rules.append(FeatureRule(name, True, "", "", ""))
         else:
@@ -57,11 +59,13 @@ def setting(findings: Findings, rules: list[FeatureRule]) -> dict[str, str]:
     limit = settings.time_limit
     lines = {
         **findings.provenance.about,
+        "Deployed model": _deployed(findings),
         "Changes": changes,
         "Tolerances": grouped((r.name, r.unit) for r in free) if findings.has_tolerances else "",
         "Steps": grouped((rule.name, rule.step) for rule in free),
         "Bounds": grouped((rule.name, rule.bounds) for rule in free),
         "Frozen": listed([rule.name for rule in rules if rule.is_frozen]),
+        "Filled in": _filled_in(findings),
         "Ties": "a tied vote counts as another answer"
         if settings.count_ties
         else "a tied vote goes to its lowest class",
@@ -72,6 +76,30 @@ def setting(findings: Findings, rules: list[FeatureRule]) -> dict[str, str]:
         "Defaults": settings.defaults,
     }
     return {heading: text for heading, text in lines.items() if text}
+
+
+def _filled_in(findings: Findings) -> str:
+    counts, names = (
+        findings.adapter.held_cells(findings.rows.points).sum(axis=0),
+        findings.rows.numeric,
+    )
+    if not (filled := [j for j in names if counts[j]]):
+        return ""
+    cells = counted(counts[filled].sum(), "missing number")
+    return (
+        f"{cells} in {listed([names[j] for j in filled])}. A cell that is filled in never changes"
+    )
+
+
+def _deployed(findings: Findings) -> str:
+    if (others := findings.disagreements) is None:
+        return ""
+    rows = ", ".join(map(str, list(others)[:_MOST_ROWS])) + ", ..." * (len(others) > _MOST_ROWS)
+    outcome = f"The two answer {counted(len(others), 'row')} differently: {rows}"
+    return (
+        "scikit-learn's KNeighborsClassifier. The audit is of the exact model on the same rows. "
+        + (outcome if others else "The two give the same answer to every audited row")
+    )
 
 
 def _amount(amounts: Floats, values: Floats) -> str:

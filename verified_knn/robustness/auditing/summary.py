@@ -38,7 +38,7 @@ class Figures(NamedTuple):
 class AuditSummary:
     def __init__(self, findings: Findings) -> None:
         self._findings, self._radii, self._correct = findings, findings.radii, findings.correct
-        self.rules = feature_rules(findings.rows)
+        self.rules = feature_rules(findings)
         self.setting = setting(findings, self.rules)
         self.verdicts = tolerance_verdicts(findings) if findings.has_tolerances else None
 

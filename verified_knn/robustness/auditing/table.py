@@ -1,5 +1,6 @@
 """The audit's CSV file."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from verified_knn._text.spreadsheet import csv_cell, csv_lines
@@ -19,7 +20,7 @@ def table_lines(findings: Findings) -> Iterator[str]:
     for i in range(len(findings)):
         numbers = radii.examples[i].tolist()
         example = (
-            csv_cell(categories[i]) if place is None else repr(float(numbers[place]))
+            csv_cell(categories[i]) if place is None else _number(float(numbers[place]))
             for _, place, categories in rows.features
         )
         cells = [
@@ -34,3 +35,7 @@ def table_lines(findings: Findings) -> Iterator[str]:
             *(csv_cell(texts[i]) for texts in rows.ids.values()),
         ]
         yield ",".join(cells) + "\n"
+
+
+def _number(value: float) -> str:
+    return "" if math.isnan(value) else repr(value)

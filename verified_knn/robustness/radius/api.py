@@ -72,7 +72,7 @@ def robustness_radius(
     Args:
         model: A fitted `VerifiedKNNClassifier`, or scikit-learn's `KNeighborsClassifier`,
             `DecisionTreeClassifier` or `RandomForestClassifier`, or a defense that wraps one.
-            Or a `Pipeline` that scales each column before one of these.
+            Or a `Pipeline` that scales, fills in or encodes each column before one of these.
         Q: The queries, shape (m, d).
         norm: How a perturbation is measured: "l2", "linf" or "l1". The metric may differ.
         time_limit: Seconds of work for each query, or None for no limit. The bracket is sound
@@ -177,8 +177,8 @@ def _prepare(
     method, table = choose_method(adapter, X_train, count_ties), adapter.read(Q)
     points = table.doubles(QUERIES)
     method.accept(Q, points)
-    columns, held = table.columns or adapter.columns, method.adapter.held
-    units, strides, low, high = check_limits(points, columns, held, bounds, scale, steps)
+    columns = table.columns or adapter.columns
+    units, strides, low, high = check_limits(points, columns, method.adapter, bounds, scale, steps)
     if (is_frozen := units == 0).any():
         low, high = np.where(is_frozen, points, low), np.where(is_frozen, points, high)
         units = np.where(is_frozen, 1.0, units)

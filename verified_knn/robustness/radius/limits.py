@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verified_knn.engine.internal import Floats, brief, value_names
+from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.norms import check_amounts, check_bounds
 
 
@@ -19,9 +20,10 @@ class Limits(NamedTuple):
 
 
 def check_limits(
-    points: Floats, columns: list[Any] | None, held: list[int], bounds: Any, scale: Any, steps: Any
+    points: Floats, columns: list[Any] | None, adapter: Adapter, bounds: Any, scale: Any, steps: Any
 ) -> Limits:
-    """The arguments of `robustness_radius`. Whatever they say of the `held` columns is ignored."""
+    """The arguments of `robustness_radius`. Whatever they say of held cells is ignored."""
+    held, cells = adapter.held, adapter.held_cells(points)
     is_held = np.isin(np.arange(points.shape[1]), held)
 
     def in_order(name: str, values: Any, default: float | None) -> Any:
@@ -39,9 +41,9 @@ def check_limits(
     scale = in_order("scale", 1 if scale is None else scale, None)
     steps = in_order("steps", 0 if steps is None else steps, 0)
     return Limits(
-        np.where(is_held, 0.0, check_amounts("scale", scale, points, columns)),
-        np.where(is_held, 0.0, check_amounts("steps", steps, points, columns)),
-        *check_bounds(sides, points, columns, held),
+        check_amounts("scale", scale, points, columns, cells),
+        check_amounts("steps", steps, points, columns, cells),
+        *check_bounds(sides, points, columns, cells),
     )
 
 

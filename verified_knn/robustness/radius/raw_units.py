@@ -12,12 +12,12 @@ from attrs import evolve
 
 from verified_knn.engine.internal import Floats
 from verified_knn.robustness.adapters.base import TIED
-from verified_knn.robustness.adapters.pipeline import ScaledAdapter
+from verified_knn.robustness.adapters.pipeline import GAP, ScaledAdapter
+from verified_knn.robustness.adapters.recording import record_pipeline
 from verified_knn.robustness.norms import EPS, check_amounts, size_error
 from verified_knn.robustness.radius.bracket import QueryBracket
 from verified_knn.robustness.radius.descent import nearest_flips, walk_towards
 from verified_knn.robustness.radius.method import Method
-from verified_knn.robustness.radius.raw_certificates import RawCertifier
 from verified_knn.robustness.radius.result import Radii
 from verified_knn.spec.certificates.columns import OPERATIONS
 from verified_knn.spec.certificates.writing import Certificate, record_raw_bracket
@@ -35,13 +35,12 @@ class RawUnits(Method):
         self.inner, self.name, self.can_certify = inner, inner.name, inner.can_certify
         self.default_regions = inner.default_regions
         # The final model's columns that can move, and the raw column of each.
-        self._places = [i for i, each in enumerate(adapter.prepared) if each.categories is None]
+        self._places = [i for i, each in enumerate(adapter.prepared) if not each.is_category]
         self._columns = [adapter.prepared[place] for place in self._places]
         self._sources = [column.source for column in self._columns]
         self._slopes = np.array([_slope(column.steps) for column in self._columns])
         self._most_steps = max((len(column.steps) for column in self._columns), default=0)
-        origin = np.zeros(adapter.width)
-        self.rows = self._moved_like(origin, adapter.transform(origin[None])[0], inner.rows)
+        self.rows = adapter.unscaled(inner.rows)
 
     def begin(self, brackets: list[QueryBracket]) -> None:
         self.inner.begin([])
@@ -67,21 +66,24 @@ class RawUnits(Method):
         elif bracket.example is not None:
             scaled.offer(self.adapter.transform(bracket.example[None]))
         numeric = self.adapter.numeric
+
+        def raw(point: Floats) -> Any:
+            return np.where(bracket.x == GAP, np.nan, point)[numeric].tolist()
+
         return record_raw_bracket(
             self.inner.certificate(scaled),
             scale=bracket.scale[numeric].tolist(),
-            box=(bracket.low[numeric].tolist(), bracket.high[numeric].tolist()),
+            box=(raw(bracket.low), raw(bracket.high)),
             bracket=(bracket.lower, bracket.upper),
-            example=None if bracket.example is None else bracket.example[numeric].tolist(),
+            example=None if bracket.example is None else raw(bracket.example),
         )
 
     def require_certificates(self) -> None:
         self.inner.require_certificates()
-        RawCertifier(self.adapter)
+        record_pipeline(self.adapter, [], np.empty((0, self.adapter.width)))  # for its refusals
 
     def accept(self, Q: Any, points: Floats) -> None:
-        if not np.isfinite(scaled := self.adapter.transform(points)).all():
-            row = int(np.isfinite(scaled).all(axis=1).argmin())
+        for row, _ in np.argwhere(np.isinf(self.adapter.transform(points)))[:1].tolist():
             raise ValueError(f"Row {row} of the queries is too large for a double once scaled.")
         if len(points):
             self.adapter.confirm(Q, points)
@@ -95,11 +97,12 @@ class RawUnits(Method):
         if radii.certificates is None:
             return evolve(radii, examples=examples)
         queries = self.adapter.with_cells_of(Q, points)
-        certificates = RawCertifier(self.adapter).with_preparation(radii.certificates, queries)
+        certificates = record_pipeline(self.adapter, radii.certificates, queries)
         return evolve(radii, examples=examples, certificates=certificates)
 
     def _scaled(self, bracket: QueryBracket) -> QueryBracket:
         """The same question, put to the final model. Rounding keeps the order of a column."""
+        self._refuse_placeholders(bracket.low, bracket.high)
         x, low, high = self.adapter.transform(np.array([bracket.x, bracket.low, bracket.high]))
         scale = np.ones(len(x))
         room = 1 + 2 * (self._most_steps + 1) * EPS
@@ -111,6 +114,17 @@ class RawUnits(Method):
             scaled.lower = math.inf
         scaled.allow(bracket.seconds_left)
         return scaled
+
+    def _refuse_placeholders(self, low: Floats, high: Floats) -> None:
+        """A column jumps where a measurement becomes the number that stands for a missing one."""
+        for j in self._sources:
+            for number in self.adapter.placeholders(j):
+                if low[j] < high[j] and low[j] <= number <= high[j]:
+                    raise ValueError(
+                        f"This pipeline has a SimpleImputer with missing_values={number:g}, which "
+                        f"a change of column {self.adapter.column_name(j)} could reach. Give "
+                        "bounds that leave that number out, or mark missing values with NaN."
+                    )
 
     def _errors(self, x: Floats) -> Floats:
         """How much further than its slope says rounding may carry each column, doubled."""

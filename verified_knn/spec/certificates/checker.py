@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields
 from verified_knn.spec.certificates.model import StatedModel, confirm_model, wins_ties_with
+from verified_knn.spec.certificates.prediction import read_query
 from verified_knn.spec.certificates.preparation import MISSING, Prepared, RawData, RawRow
 from verified_knn.spec.certificates.raw_units import check_raw
+from verified_knn.spec.points import nonzeros
 
 FORMAT, VERSION = "verified-knn-certificate", 5
 # Each kind is a module of this package with a `check_claim(claim, data)`.
@@ -79,7 +81,7 @@ def _confirm_query(fields: Fields, prepared: Prepared) -> RawRow:
     stated, claim, fitted = fields.object("query"), fields.object("claim"), prepared.fitted
     numbers = stated.numbers_or_nulls("numbers", prepared.features)
     query = RawRow(numbers, stated.texts("texts", len(fitted.recipe.categorical)))
-    if None in query.numbers and not fitted.medians:
+    if None in query.numbers and not (fitted.medians or fitted.recipe.columns):
         raise stated.error("numbers", "has a missing value, which no median fills")
     if fitted.recipe.missing == "drop" and not MISSING.isdisjoint(query.texts):
         raise stated.error("texts", "has a missing value, for which the row is dropped")
@@ -87,6 +89,8 @@ def _confirm_query(fields: Fields, prepared: Prepared) -> RawRow:
         point = tuple(fitted.apply(query))
     except OverflowError:
         raise stated.error("numbers", "has a value too large for a double") from None
-    if claim.numbers("query") != point:
+    except ValueError as error:
+        raise fields.error("query", f"is refused by the preparation: {error}") from None
+    if nonzeros(read_query(claim, len(point))) != nonzeros(point):
         raise claim.error("query", "is not what the raw query becomes")
     return query

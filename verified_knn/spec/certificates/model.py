@@ -102,7 +102,10 @@ def read_recipe(model: Fields, about: Fields) -> Recipe:
     names = stated.texts("categorical")
     if "columns" in stated:
         numbers = about.choice("numbers", ["float64"])
-        return Recipe(categorical=names, numbers=numbers, columns=read_columns(stated, len(names)))
+        columns, gaps = read_columns(stated, len(names)), []
+        if "gaps" in stated:
+            gaps = list(map(stated.array("gaps", len(names)).texts, range(len(names))))
+        return Recipe(categorical=names, numbers=numbers, columns=columns, gaps=tuple(gaps))
     scale = None if stated.is_null("scale") else stated.choice("scale", SCALES)
     digits = None
     if scale == "standard" or not stated.is_null("digits"):

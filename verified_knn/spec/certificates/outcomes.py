@@ -10,6 +10,7 @@ from verified_knn.spec.certificates.checker import Confirmed
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields
 from verified_knn.spec.certificates.prediction import leading_classes, read_query, read_question
+from verified_knn.spec.certificates.preparation import Recipe
 from verified_knn.spec.certificates.radius import example_voters
 from verified_knn.spec.certificates.readings import reread
 from verified_knn.spec.embedding import Exact
@@ -18,22 +19,23 @@ from verified_knn.spec.proved import generated
 from verified_knn.spec.proved.values import Ratio, constant, ratio
 from verified_knn.spec.votes import leaders
 
-# A query's numbers that are not 0, by column, with None for a missing one; and its categories.
-Point = tuple[frozenset[tuple[int, Exact | None]], tuple[str, ...]]
+# A query's numbers that are not 0, by column, and its categories. A missing cell is None.
+Point = tuple[frozenset[tuple[int, Exact | None]], tuple[str | None, ...]]
 
 
-def point_of(numbers: Mapping[int, Any], texts: Sequence[str]) -> Point:
-    return frozenset((j, x) for j, x in numbers.items() if x != 0), tuple(texts)
+def point_of(numbers: Mapping[int, Any], texts: Sequence[str], recipe: Recipe) -> Point:
+    categories = tuple(recipe.category(place, text) for place, text in enumerate(texts))
+    return frozenset((j, x) for j, x in numbers.items() if x != 0), categories
 
 
 def query_of(confirmed: Confirmed) -> Point:
     """Return the query as the model reads it, before any other step."""
+    recipe = confirmed.model.recipe
     if confirmed.query is None:
         claim, width = confirmed.fields.object("claim"), confirmed.prepared.points.width
-        return point_of(nonzeros(read_query(claim, width)), ())
-    numbers, reading = confirmed.query.numbers, confirmed.model.recipe.numbers
-    read = {j: x and reread(x, reading) for j, x in enumerate(numbers)}
-    return point_of(read, confirmed.query.texts)
+        return point_of(nonzeros(read_query(claim, width)), (), recipe)
+    read = {j: x and reread(x, recipe.numbers) for j, x in enumerate(confirmed.query.numbers)}
+    return point_of(read, confirmed.query.texts, recipe)
 
 
 class ClaimedVote(NamedTuple):
@@ -98,7 +100,8 @@ class ClaimedBracket(NamedTuple):
 
     Attributes:
         centre, limits, example: For each numeric feature, and then for each one-hot column that
-            the bracket speaks of. `example` is empty if there is none.
+            the bracket speaks of. `example` is empty if there is none. `centre` is `None` where a
+            pipeline fills the cell in, and `example` where the cell is missing.
         example_leaders: The classes that lead the vote at the example.
     """
 
@@ -106,9 +109,9 @@ class ClaimedBracket(NamedTuple):
     lower: Fraction | None
     upper: Fraction | None
     is_exact: bool
-    centre: Sequence[Fraction]
+    centre: Sequence[Fraction | None]
     limits: Sequence[Limit]
-    example: Sequence[Fraction]
+    example: Sequence[Fraction | None]
     example_leaders: Sequence[str]
 
     @classmethod
@@ -116,9 +119,14 @@ class ClaimedBracket(NamedTuple):
         fields, (fitted, data, *_) = confirmed.fields, confirmed.prepared
         claim, stated = fields.object("claim"), _in_raw_units(fields)
         limits = _limits(stated)
-        example = [] if stated.is_null("example") else list(stated.numbers("example"))
+        example: list[Any] = []
+        if not stated.is_null("example"):
+            example = list(stated.numbers_or_nulls("example", len(limits)))
         if "raw" in fields and confirmed.query is not None:
-            centre = list(map(Fraction, fitted.filled(confirmed.query)))
+            centre: list[Any] = fitted.filled(confirmed.query)
+            for column in fitted.recipe.columns:
+                if not column.is_category and centre[column.source] in dict(column.values):
+                    centre[column.source] = None
         else:
             centre = list(claim.numbers("query"))
             for j, (factor, shift) in enumerate(zip(fitted.factors, fitted.shifts, strict=True)):

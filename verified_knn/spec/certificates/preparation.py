@@ -46,6 +46,7 @@ class Recipe:
         categorical: The names of the columns that hold categories.
         numbers: How the cells are read. Under "float64" every step rounds to a double too.
         columns: A fitted pipeline's columns, in place of a scale and of a column for each category.
+        gaps: With `columns`, the texts that stand for a missing cell in each categorical column.
     """
 
     scale: str | None = None
@@ -54,6 +55,7 @@ class Recipe:
     categorical: tuple[str, ...] = ()
     numbers: str = AS_WRITTEN
     columns: tuple[PreparedColumn, ...] = ()
+    gaps: tuple[tuple[str, ...], ...] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -62,6 +64,15 @@ class Recipe:
     @property
     def scales_doubles(self) -> bool:
         return self.numbers == "float64" and bool(self.scale or self.columns)
+
+    @property
+    def takes_gaps(self) -> bool:
+        """Whether a raw number may be missing. A pipeline's columns say what becomes of it."""
+        return bool(self.missing or self.columns)
+
+    def category(self, place: int, text: str) -> str | None:
+        """Return a text of the categorical column at this place, or `None` if it is a gap."""
+        return None if self.gaps and text in self.gaps[place] else text
 
     def describe(self) -> str:
         """A few words on each step."""
@@ -114,12 +125,11 @@ class Preparation:
     shifts: tuple[Exact, ...] = ()
     categories: tuple[tuple[str, ...], ...] = ()
 
-    def filled(self, row: RawRow) -> list[Exact]:
-        """Return the row's numbers as they are read, with a median for each missing one."""
-        numbers = enumerate(row.numbers)
-        return [
-            self.medians[j] if x is None else reread(x, self.recipe.numbers) for j, x in numbers
-        ]
+    def filled(self, row: RawRow) -> list[Exact | None]:
+        """Return the row's numbers as they are read, with any median for each missing one."""
+        fillings = self.medians or [None] * len(row.numbers)
+        pairs = zip(row.numbers, fillings, strict=True)
+        return [gap if x is None else reread(x, self.recipe.numbers) for x, gap in pairs]
 
     def as_columns(self, width: int) -> Sequence[PreparedColumn]:
         """What `apply` does to so many filled numbers and their texts, if it works in doubles."""
@@ -130,11 +140,11 @@ class Preparation:
             steps = ("multiply", float(factor)), ("subtract", float(shift))
             columns[j] = PreparedColumn(j, steps)
         for j, categories in enumerate(self.categories, width):
-            columns += [PreparedColumn(j, (), (category,)) for category in categories]
+            columns += [PreparedColumn.one_of(j, [category]) for category in categories]
         return columns
 
     def apply(self, row: RawRow) -> list[Exact]:
-        """Return one row's point. Raises OverflowError if a double cannot hold the result."""
+        """Return one row's point. Raises ValueError or OverflowError if it has none."""
         numbers = [NumberColumn.of([x]).read_as(self.recipe.numbers) for x in row.numbers]
         return [column.value(0) for column in self.points(numbers, [[x] for x in row.texts])]
 
@@ -145,9 +155,10 @@ class Preparation:
         if self.medians:
             numbers = list(map(NumberColumn.filled, numbers, self.medians))
         if self.recipe.scales_doubles:
-            cells = [*(column.doubles() for column in numbers), *texts]
+            cells: list[Sequence[object]] = [column.doubles() for column in numbers]
+            cells += [[self.recipe.category(j, x) for x in each] for j, each in enumerate(texts)]
             made = self.recipe.columns or self.as_columns(len(numbers))[: len(numbers)]
-            numbers = [NumberColumn.of(map(each.of_cell, cells[each.source])) for each in made]
+            numbers = [NumberColumn.of(each.of_cells(cells[each.source])) for each in made]
         elif self.factors:
             numbers = list(map(NumberColumn.scaled, numbers, self.factors, self.shifts))
         one_hot = (
@@ -200,8 +211,6 @@ class RawData:
         """
         labels = self.labels
         gaps = [column.numerators for column in self.numbers if None in column.numerators]
-        if missing is None and gaps:
-            raise ValueError("a value is missing")
         needed = {None: [], "median": [labels], "drop": [labels, *self.texts, *gaps]}[missing]
         gone = {row for cells in needed for row, x in enumerate(cells) if x is None or x in MISSING}
         return [row for row in range(len(labels)) if row not in gone]
@@ -212,6 +221,8 @@ class RawData:
 
     def under(self, recipe: Recipe) -> Prepared:
         if recipe not in self._prepared:
+            if not recipe.takes_gaps and any(None in it.numerators for it in self.numbers):
+                raise ValueError("a value is missing")
             if not (kept := self.kept_rows(recipe.missing)):
                 raise ValueError("no row is left")
             written = [column.select(kept) for column in self.numbers]

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from verified_knn.spec.certificates.columns import OPERATIONS, PreparedColumn, double_at
+from verified_knn.spec.certificates.columns import OPERATIONS, PreparedColumn, double_or_null
 from verified_knn.spec.certificates.fields import Fields
 from verified_knn.spec.certificates.preparation import Preparation, RawRow
 
@@ -17,26 +17,33 @@ _ROUNDING, _UNDERFLOW = Fraction(1, 2**53), Fraction(1, 2**1075)  # of one opera
 
 def check_raw(certificate: Fields, fitted: Preparation, row: RawRow) -> str:
     """Confirm that the claim, which is true, implies the bracket around this raw row."""
-    columns, query = fitted.as_columns(len(row.numbers)), list(map(float, fitted.filled(row)))
+    columns = fitted.as_columns(len(row.numbers))
+    query = [None if x is None else float(x) for x in fitted.filled(row)]
     raw, claim = certificate.object("raw"), certificate.object("claim")
     lows = _side(raw, "low", len(query), -math.inf)
     highs = _side(raw, "high", len(query), math.inf)
     scale = raw.numbers("scale", len(query))
     for j, x in enumerate(query):
-        if not lows[j] <= x <= highs[j]:
+        if x is None and (lows[j], highs[j]) != (-math.inf, math.inf):
+            raise certificate.error("raw", f"has bounds in column {j}, whose value is missing")
+        if x is not None and not lows[j] <= x <= highs[j]:
             raise certificate.error("raw", f"has bounds that leave out the query in column {j}")
         if scale[j] <= 0:
             raise raw.array("scale").error(j, "is not positive")
 
     slack, moved = Fraction(0), set()
     for place, column in enumerate(columns):
-        if (j := column.source) >= len(query) or lows[j] == highs[j]:
+        if (j := column.source) >= len(query) or (x := query[j]) is None or lows[j] == highs[j]:
             continue
-        if column.categories is not None or j in moved:
+        # A column jumps at each cell that it lists. Between those, that of a category is constant.
+        jumps = any(at is not None and lows[j] <= at <= highs[j] for at, _ in column.values)
+        if jumps or (j in moved and not column.is_category):
             raise certificate.error("raw", f"must hold column {j} still, by equal bounds")
+        if column.is_category:
+            continue
         moved.add(j)
         _check_bounds(claim, place, column.of_number(lows[j]), column.of_number(highs[j]))
-        slope, error = _spread(column, query[j])
+        slope, error = _spread(column, x)
         unit = claim.array("scale").number(place)
         if slope * scale[j] > unit:
             raise claim.array("scale").error(place, f"is less than raw.scale[{j}] becomes")
@@ -59,7 +66,7 @@ def check_raw(certificate: Fields, fitted: Preparation, row: RawRow) -> str:
 
 def _side(raw: Fields, name: str, width: int, unbounded: float) -> list[float]:
     items = raw.array(name, width)
-    return [unbounded if items.is_null(j) else double_at(items, j) for j in range(width)]
+    return [unbounded if (x := double_or_null(items, j)) is None else x for j in range(width)]
 
 
 def _check_bounds(claim: Fields, place: int, low: float, high: float) -> None:
@@ -86,17 +93,19 @@ def _spread(column: PreparedColumn, x: float) -> tuple[Fraction, Fraction]:
 def _check_example(
     certificate: Fields,
     columns: Sequence[PreparedColumn],
-    query: Sequence[float],
+    query: Sequence[float | None],
     box: tuple[Sequence[float], Sequence[float]],
 ) -> None:
     raw, claim = certificate.object("raw"), certificate.object("claim")
     items = raw.array("example", len(query))
-    example = [double_at(items, j) for j in range(len(query))]
+    example = [double_or_null(items, j) for j in range(len(query))]
     for j, (low, z, high) in enumerate(zip(box[0], example, box[1], strict=True)):
-        if not low <= z <= high:
+        if (z is None) != (query[j] is None):
+            raise raw.error("example", f"must be null in column {j} just if the query is")
+        if z is not None and not low <= z <= high:
             raise raw.error("example", f"is outside the bounds in column {j}")
     prepared = [
-        column.of_cell(example[column.source]) if column.source < len(query) else unmoved
+        column.of_cells([example[column.source]])[0] if column.source < len(query) else unmoved
         for column, unmoved in zip(columns, claim.numbers("query"), strict=True)
     ]
     if claim.is_null("example") or list(claim.numbers("example")) != prepared:
@@ -104,6 +113,7 @@ def _check_example(
     moves = [
         abs(Fraction(z) - Fraction(x)) / unit
         for z, x, unit in zip(example, query, raw.numbers("scale"), strict=True)
+        if z is not None and x is not None
     ]
     upper = raw.number("upper")
     is_within = {

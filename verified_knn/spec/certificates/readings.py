@@ -85,8 +85,8 @@ class NumberColumn(NamedTuple):
         numerators, denominator = self
         return self.of([n and _rounded(n, denominator, numbers) for n in numerators])
 
-    def doubles(self) -> list[float]:
-        return [n / self.denominator for n in self.numerators]
+    def doubles(self) -> list[float | None]:
+        return [None if n is None else n / self.denominator for n in self.numerators]
 
     def filled(self, value: Exact) -> "NumberColumn":
         """Return the column with this value in each gap."""

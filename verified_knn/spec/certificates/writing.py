@@ -16,7 +16,7 @@ from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import MAX_DIGITS
 from verified_knn.spec.certificates.model import digest_of, wins_ties_with
 from verified_knn.spec.certificates.prediction import distance_field
-from verified_knn.spec.certificates.preparation import Preparation, RawRow
+from verified_knn.spec.certificates.preparation import Preparation, RawRow, Recipe
 from verified_knn.spec.certificates.reported import ROUNDINGS
 from verified_knn.spec.certificates.table import StatedColumn, StatedTable
 from verified_knn.spec.distances import rule_of
@@ -152,7 +152,7 @@ def _write_ends(
         "high": [_write_finite(x) for x in box[1]],
         "lower": _write_finite(bracket[0]),
         "upper": _write_finite(bracket[1]),
-        "example": None if example is None else [write_number(x) for x in example],
+        "example": None if example is None else [_write_finite(x) for x in example],
     }
 
 
@@ -207,18 +207,15 @@ def record_preparation(
     return record_query(with_model(certificate, preparation=record) | {"data": about}, query)
 
 
-def record_columns(
-    certificate: Certificate,
-    columns: Iterable[PreparedColumn],
-    categorical: Sequence[str],
-    query: RawRow,
-) -> Certificate:
+def record_columns(certificate: Certificate, recipe: Recipe, query: RawRow) -> Certificate:
     """The same claim, with the columns that a pipeline made of raw rows such as its query."""
     record = {
         "numeric": len(query.numbers),
-        "categorical": list(categorical),
-        "columns": [_write_column(column) for column in columns],
+        "categorical": list(recipe.categorical),
+        "columns": [_write_column(column) for column in recipe.columns],
     }
+    if recipe.gaps:
+        record["gaps"] = list(map(list, recipe.gaps))
     about = certificate["data"] | {"numbers": "float64"}
     return record_query(with_model(certificate, preparation=record) | {"data": about}, query)
 
@@ -245,15 +242,18 @@ def record_raw_bracket(
     bracket: tuple[float, float],
     example: Sequence[float] | None,
 ) -> Certificate:
-    """The same claim about scaled points, with the bracket that it implies for the raw numbers."""
+    """The same claim about scaled points, with the bracket that it implies for the raw numbers.
+
+    `box` and `example` have NaN where the query's number is missing.
+    """
     return certificate | {"raw": {"scale": list(scale), **_write_ends(box, bracket, example)}}
 
 
 def _write_column(column: PreparedColumn) -> dict[str, Any]:
-    written: dict[str, Any] = {"source": column.source, "steps": list(map(list, column.steps))}
-    if column.categories is not None:
-        written["none_of" if column.is_negated else "one_of"] = list(column.categories)
-    return written
+    written = {"source": column.source, "values": list(map(list, column.values))}
+    if column.is_category:
+        return written | {"otherwise": column.otherwise}
+    return written | {"steps": list(map(list, column.steps))}
 
 
 def envelope(

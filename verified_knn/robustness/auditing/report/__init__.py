@@ -9,7 +9,7 @@ from verified_knn import __version__
 from verified_knn._text.figures import NORM_NAMES
 from verified_knn._text.words import counted, printable
 from verified_knn.robustness.auditing.findings import Findings
-from verified_knn.robustness.auditing.reliance import MOST_STRETCH, reliance
+from verified_knn.robustness.auditing.reliance import reliance
 from verified_knn.robustness.auditing.report import listings
 from verified_knn.robustness.auditing.report.charts import PlotArea, astuteness_curves
 from verified_knn.robustness.auditing.report.regions import region_map
@@ -34,9 +34,9 @@ def audit_page(findings: Findings) -> str:
         curves=astuteness_curves(findings),
         map=region_map(findings),
         leaned_on=listings.leaned_on(findings, found),
-        flips_measured=len(found.shares),
-        most_stretch=MOST_STRETCH,
+        flips_measured=len(found),
         fragile=listings.fragile_rows(findings, found),
+        disagreeing=[listings.listed_row(findings, i) for i in findings.disagreements or ()],
         wrong=listings.wrong_rows(findings),
         colours={str(label): _colour(i) for i, label in enumerate(classes)},
         norm=NORM_NAMES[findings.radii.norm],

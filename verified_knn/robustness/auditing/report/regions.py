@@ -45,7 +45,10 @@ def region_map(findings: Findings) -> RegionMap | None:
     if list(findings.rows.numeric) != [0, 1] or len(findings.rows.features) != 2:
         return None
     rows, labels = findings.provenance.training or (np.empty((0, 2)), None)
-    framed = _frame(np.vstack([rows, findings.rows.points]), findings)
+    is_filled = findings.adapter.held_cells(findings.rows.points).any(axis=1)
+    complete = np.flatnonzero(~is_filled)  # a row with a gap has no place on the map
+    points = np.vstack([rows, findings.rows.points[complete]])
+    framed = _frame(points, findings) if len(points) else None
     if framed is None:
         return None
     frame, stretched = framed
@@ -53,7 +56,7 @@ def region_map(findings: Findings) -> RegionMap | None:
         (frame.x.place(rows[i, 0]), frame.y.place(rows[i, 1]), labels[i] if labels else None)
         for i in _spread(len(rows), MOST_DOTS)
     ]
-    balls = [_ball(findings, i, frame) for i in _spread(len(findings), MOST_BALLS)]
+    balls = [_ball(findings, complete[i], frame) for i in _spread(len(complete), MOST_BALLS)]
     return RegionMap(frame, stretched, _regions(findings, frame), dots, balls)
 
 
