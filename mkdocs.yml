@@ -66,6 +66,7 @@ nav:
       - Certificates: guides/certificates.md
       - Audit and harden: guides/audit.md
       - Radii: guides/radii.md
+      - A deployed pipeline: guides/pipeline.md
       - Raw units: guides/raw-units.md
       - Attacks: guides/attacks.md
       - Defenses: guides/defenses.md

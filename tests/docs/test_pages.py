@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from tests.docs.examples import PAGES, examples, run_page
+from tests.docs.examples import PAGES, examples, invoke, run_page
 from tests.docs.excerpts import BLOCK, refreshed
 from tests.docs.trusted import libraries_of, trusted_parts
+from tests.support.report import Page
 from tests.support.sources import ROOT
 
 WITH_EXAMPLES = [page for page in PAGES if any(examples(page))]
@@ -23,6 +24,17 @@ def test_the_examples_run(page, tmp_path):
     if page.parent.name == "tutorial":
         shown = re.findall(r"\]\((.*?\.svg)\)", page.read_text(encoding="utf-8"))
         assert set(shown) == {picture.name for picture in tmp_path.glob("*.svg")}
+
+
+def test_check_accepts_the_command_in_the_pipelines_report(tmp_path, monkeypatch):
+    run_page(page := ROOT / "docs/guides/pipeline.md", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    [command] = [text for text in Page().texts if text.startswith("verified-knn check")]
+    status, output = invoke(command)
+    assert status == 0, output
+    assert "audit.csv: all 20 rows agree with the certificates" in output
+    shown = " ".join(page.read_text(encoding="utf-8").replace("\\\n", " ").split())
+    assert f"{command.rpartition(' ')[0]} DIGEST" in shown
 
 
 @pytest.mark.parametrize("page", WITH_EXCERPTS, ids=name)

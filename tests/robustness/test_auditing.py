@@ -87,11 +87,8 @@ def test_fragile_rows_have_their_verdict_and_plain_numbers():
     model = VerifiedKNNClassifier(1).fit([[0, 1234567], [0.00004, 1234567]], ["a", "b"])
     rows = [[0.000015, 1234567], [0, 1234567]]
     page = page_of(audit(model, rows, ["a", "a"], scale=[0.00001, 0]))
-    assert (
-        page.between("Change Tolerance", "The wrongly").split()
-        == (
-            "0 Can flip 0.5 a b x0 0.000015 +0.000005 ±0.00001 1 Safe 2 a b x0 0 +0.00002 ±0.00001"
-        ).split()
+    assert page.between("Change Tolerance", "The wrongly").strip() == (
+        "0 Can flip 0.5 a b x0 0.000015 +0.000005 ±0.00001 1 Safe 2 a b x0 0 +0.00002 ±0.00001"
     )
 
 

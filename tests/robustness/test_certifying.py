@@ -126,7 +126,12 @@ def save(train=X, labels=Y, queries=Q, actual=ACTUAL):
     queries.assign(state=actual).to_csv("q.csv", index=False)
 
 
-def printed_command():
+def command_of(result):
+    """Write an audit's files, and return the arguments of the command in its report."""
+    files = {"certificates": "-c  <b>$(x).json", "answers": "a.csv"}
+    result.write_certificates(files["certificates"])
+    result.to_csv(files["answers"])
+    result.to_html("audit.html", train="t.csv", queries=Path("q.csv"), **files)
     page = Page()
     [command] = [text for text in page.texts if text.startswith("verified-knn check")]
     return shlex.split(command)[1:]
@@ -150,11 +155,7 @@ def test_the_reports_own_command_accepts_the_audit(run, steps):
     scale = {"age": 2, "dose": 0.02 * Q.dose}
     result = audit(model, Q, ACTUAL, scale=scale, bounds=({"age": 18}, None), certify=True)
     save()
-    files = {"certificates": "-c  <b>$(x).json", "answers": "a.csv"}
-    result.write_certificates(files["certificates"])
-    result.to_csv(files["answers"])
-    result.to_html("audit.html", train="t.csv", queries=Path("q.csv"), **files)
-    said = run(printed_command()).output
+    said = run(command_of(result)).output
     assert "Units of change: 2 for 'age'; 2% of the row's value for 'dose'." in said
     assert "Frozen where the pipeline fills the cell in: 'age', 'dose'." in said
     assert "a.csv: all 6 rows agree" in said
@@ -164,7 +165,8 @@ def test_the_reports_own_command_accepts_the_audit(run, steps):
     examples = pd.DataFrame(result.radii.examples, columns=Q.columns).infer_objects()[found]
     assert found.sum() >= 4
     assert examples.isna().equals(Q[found].isna())
-    assert (model.predict(examples) != model.predict(Q[found])).all()
+    exact = make_pipeline(*STEPS[steps](), VerifiedKNNClassifier(3)).fit(X, Y)
+    assert (exact.predict(examples) != exact.predict(Q[found])).all()
 
 
 @pytest.mark.parametrize(
@@ -271,6 +273,24 @@ def test_other_metrics_and_weights(run, options):
     found.write("c.json")
     said = run(f"check t.csv c.json --model {found.digest}").output
     assert f"k = 3, {options.get('metric', 'manhattan')}" in said
+
+
+def test_nullable_columns_whose_whole_labels_become_floats(run):
+    train, queries = (it[NUMBERS].convert_dtypes() for it in (X, Q))
+    labels, actual = (pd.Series(2 * (it == "ill"), dtype="Int64") for it in (Y, ACTUAL))
+    model = make_pipeline(SimpleImputer(), KNeighborsClassifier(3)).fit(train, labels)
+    result = audit(model, queries, actual, certify=True)
+    save(train, labels, queries, actual)
+    assert "a.csv: all 6 rows agree" in run(command_of(result)).output
+
+
+def test_a_tied_vote_on_categories_alone(run):
+    wards = pd.DataFrame({"ward": ["a", "a", "b", "b"]})
+    model = make_pipeline(OrdinalEncoder(), VerifiedKNNClassifier(2)).fit(wards, list("xyxx"))
+    result = audit(model, wards, list("xyxx"), certify=True)
+    assert result.radii.upper.tolist() == [0, 0, np.inf, np.inf]
+    save(wards, list("xyxx"), wards, list("xyxx"))
+    assert "a.csv: all 4 rows agree" in run(command_of(result)).output
 
 
 def test_polars_has_none_for_a_missing_text(run):

@@ -144,11 +144,12 @@ def _vote(row: Row, claim: Claim, names: Sequence[object]) -> Judged:
 def _bracket(row: Row, claim: Claim, training: Training) -> Judged:
     bracket: ClaimedBracket = claim.outcome
     example, width = bracket.example, len(training.numeric)
+    has_example = bracket.upper is not None  # it is empty if every feature is a category
     judged = row.text("label", bracket.label)
     judged |= row.number("lower", bracket.lower, "inf") | row.number("upper", bracket.upper, "inf")
     judged |= row.flag("exact", bracket.is_exact and row["exact"].lower() != "false")
     judged |= row.text(
-        "example_label", claim.model.answer(bracket.example_leaders) if example else ""
+        "example_label", claim.model.answer(bracket.example_leaders) if has_example else ""
     )
     for j, column in enumerate(training.numeric):
         # An audit of an array calls its features x0, x1 and so on.
@@ -158,7 +159,7 @@ def _bracket(row: Row, claim: Claim, training: Training) -> Judged:
     assert claim.query is not None
     for column, text in zip(training.table.having("category"), claim.query[0][1], strict=True):
         name = f"example:{column.name}"
-        judged |= row.text(name, text if example else "")
+        judged |= row.text(name, text if has_example else "")
         if example and example[width:] != bracket.centre[width:]:
             judged[name] = False, "an example outside the query's categories"
     return judged

@@ -48,7 +48,7 @@ def describe_changes(rules: Sequence[ChangeRule], most: int) -> Iterator[str]:
         yield f"Bounds: {bounds}."
     if frozen := [rule.name for rule in rules if rule.is_frozen]:
         yield f"Frozen: {listed(frozen, most)}."
-    if filled := [rule.name for rule in rules if rule.is_ever_filled]:
+    if filled := [rule.name for rule in rules if rule.is_ever_filled and not rule.is_frozen]:
         yield f"Frozen where the pipeline fills the cell in: {listed(filled, most)}."
     if uneven := [rule.name for rule in rules if rule.unit is None]:
         yield f"The unit of change or the bounds differ by certificate for {listed(uneven, most)}."

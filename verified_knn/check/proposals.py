@@ -97,6 +97,19 @@ class Proposals:
         for place in labels or self._having(label, others, options):
             places: Any = numeric, categorical, place, [j for j in ids if j is not None]
             yield from self._with_notations(Roles(*places), options)
+        # scikit-learn turns a nullable column of whole labels into floats, such as 2.0.
+        whole = label.removesuffix(".0") if isinstance(label, str) else label
+        for place in () if labels else self._having(whole, others, options):
+            texts = sorted(self._counts(_layout_in(options), place))
+            if all(text.removeprefix("-").isdecimal() for text in texts):
+                places = numeric, categorical, place, []
+                table = self._with_notations(Roles(*places), options)[-1]
+                floats = tuple((text, f"{text}.0") for text in texts)
+                columns = (
+                    it._replace(spellings=floats) if it.place == place else it
+                    for it in table.columns
+                )
+                yield table._replace(columns=tuple(columns))
 
     def every_choice(
         self, count: int, options: TableOptions, label: object

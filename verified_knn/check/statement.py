@@ -113,13 +113,18 @@ def _arithmetic(column: PreparedColumn, most: int) -> str:
 
     steps = [f"{name}{' by' * (name != 'subtract')} {x!r}" for name, x in column.steps]
     usual = number(column.otherwise) if column.is_category else ", ".join(steps) or "as it is"
+    cells = defaultdict(list)
+    for cell, value in column.values:
+        if not (column.is_category and value == column.otherwise):
+            cells[value].append("missing" if cell is None else quoted(str(cell)))
     cases = [
-        f"{number(value)} if it is {'missing' if cell is None else quoted(str(cell))}"
-        for cell, value in column.values
+        f"{number(value)} if it is {' or '.join(_cut(some, most))}" for value, some in cells.items()
     ]
-    if len(cases) > most:
-        cases[most:] = [counted(len(cases) - most, "more case")]
-    return f"{', '.join(cases)}; otherwise {usual}" if cases else usual
+    return f"{', '.join(_cut(cases, most))}; otherwise {usual}" if cases else usual
+
+
+def _cut(phrases: list[str], most: int) -> list[str]:
+    return phrases[:most] + [f"{len(phrases) - most:,} more"] * (len(phrases) > most)
 
 
 def _idle(features: Sequence[StatedColumn], prepared: Prepared) -> list[StatedColumn]:

@@ -268,7 +268,8 @@ def _steps_of(pipeline: Any) -> list[Any]:
 def _cells_of(source: Any) -> Any:
     """A new array of objects, with each column's cells as they are."""
     is_frame = column_names(source) is not None
-    return np.array(rows_of(source) if is_frame or issparse(source) else source, object)
+    cells = np.array(rows_of(source) if is_frame or issparse(source) else source, object)
+    return cells if cells.size else np.empty(np.shape(source), object)
 
 
 def _has_text(cells: Iterable[Any]) -> bool:

@@ -135,7 +135,9 @@ class ClaimedBracket(NamedTuple):
                 limits[j] = Limit(unit / factor, low, high)
                 for point in filter(None, (centre, example)):
                     point[j] = (point[j] + shift) / factor
-        voters = example_voters(claim, data) if example and with_leaders else ()
+        voters = (
+            example_voters(claim, data) if with_leaders and not stated.is_null("example") else ()
+        )
         leading = leaders(data.labels[row] for row in voters)
         lower, upper = map(stated.number_or_null, ("lower", "upper"))
         label, is_closed = claim.text_or_null("label"), is_exact(fields, data)

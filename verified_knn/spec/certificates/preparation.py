@@ -83,7 +83,7 @@ class Recipe:
             steps.append(
                 "incomplete rows dropped" if self.missing == "drop" else "medians filled in"
             )
-        if self.categorical:
+        if self.categorical and not self.columns:
             steps.append(f"one-hot {' and '.join(map(show, self.categorical))}")
         return ", ".join(steps)
 
