@@ -175,7 +175,7 @@ def test_a_pipelines_audit_checks_by_the_command_in_its_report(run, pipeline):
     result.write_certificates("CERTIFICATES.json")
     result.to_html("report.html")
     page = Path("report.html").read_text()
-    command = page.partition("<dd>verified-knn ")[2].partition("</dd>")[0]
+    command = page.partition("<code>verified-knn ")[2].partition("</code>")[0]
     said = run(command, TRAIN=Path("t.csv").read_text()).stderr
     assert "Features: 'town', 'sepal_length', 'petal_width'." in said
     assert said.partition("SHA-256 of the data: ")[2][:64] in page

@@ -93,7 +93,7 @@ class Adapter:
         return np.tile(np.isin(np.arange(points.shape[1]), self.held), (len(points), 1))
 
     def with_cells_of(self, source: Any, Z: Floats) -> Any:
-        """`Z`, with the texts and gaps of `source` back in place. Texts make it one of objects."""
+        """`Z`, with the texts and gaps of `source` back in place. A row of NaN stays as it is."""
         return Z
 
     def unscaled(self, rows: Floats) -> Floats:

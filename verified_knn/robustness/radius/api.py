@@ -161,7 +161,7 @@ def approximate_region_examples(
     for bracket in brackets:
         if not bracket.is_closed:
             method.attack_regions(bracket, count)
-    return _examples(brackets, queries.points.shape)
+    return method.adapter.with_cells_of(Q, _examples(brackets, queries.points.shape))
 
 
 def _prepare(

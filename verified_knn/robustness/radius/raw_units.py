@@ -93,7 +93,6 @@ class RawUnits(Method):
         if has_example.any():
             self.adapter.confirm(Q, np.where(has_example[:, None], radii.examples, points))
         examples = self.adapter.with_cells_of(Q, radii.examples)
-        examples[~has_example] = np.nan
         if radii.certificates is None:
             return evolve(radii, examples=examples)
         queries = self.adapter.with_cells_of(Q, points)
