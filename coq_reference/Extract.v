@@ -3,7 +3,7 @@
     Numbers become Zarith's integers, which have no upper limit. No theorem depends on this file. *)
 
 From Coq Require Import Extraction ExtrOcamlBasic ExtrOcamlNatBigInt ExtrOcamlZBigInt.
-From KNN Require Import Determined Embedding Merge Similarity Margin Poisoning Separation.
+From KNN Require Import Determined Embedding Merge Similarity Margin Fewest Separation.
 From KNN Require Prediction Pruning VoteRadius Limbs.
 
 (** The standard library's mapping leaves these to count in unary. *)
@@ -28,7 +28,8 @@ Extraction "driver/knn.ml"
   entries_of first_entries summarize merge_summaries summary_is_determined
   dot cosine_key cosine_within cosine_nearest_rows cosine_is_determined
   inner_product_dist jaccard_dist
-  margin_certifies within_margin within_sq_margin vote_lead is_separated is_matching.
+  margin_certifies within_margin within_sq_margin vote_lead fewest_removals fewest_relabelings
+  is_separated is_matching.
 
 (** The checkers, with their list operations as Coq defines them and not as Python has them. *)
 Extraction "driver/checker.ml"

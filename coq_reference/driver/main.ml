@@ -9,6 +9,7 @@ let nats = list nat
 let points = list nats
 let rows = list (pair nats nat)
 let items = list (pair nat nat) (* of a queue: (key, tag) *)
+let label_of labels id = List.nth (nats labels) (Z.to_int id)
 let table pairs = Knn.from_items (rows pairs)
 
 let box v =
@@ -153,6 +154,10 @@ let call name arguments =
   | "margin_certifies", [ test; d; size; r; c; x; z ] ->
       Bool (margin_certifies (within test) (metric d) (nat size) (rows r) (nat c) (nats x) (nats z))
   | "vote_lead", [ l; c ] -> Int (vote_lead (nats l) (nat c))
+  | "fewest_removals", [ l; size; ranked; c ] ->
+      of_option of_nats (fewest_removals (label_of l) (nat size) (nats ranked) (nat c))
+  | "fewest_relabelings", [ l; size; ranked; c ] ->
+      of_nats (fewest_relabelings (label_of l) (nat size) (nats ranked) (nat c))
   | "is_separated", [ d; gap; r ] -> Bool (is_separated (metric d) (nat gap) (rows r))
   | "is_matching", [ d; gap; r; pairs ] ->
       Bool (is_matching (metric d) (nat gap) (rows r) (list (pair nat nat) pairs))

@@ -163,6 +163,13 @@ def merges(random):
             yield "summary_is_determined", K, merged, outcome
 
 
+def fewest_rows(random):
+    labels = [random.choice([0, 0, 0, 0, 1, 2]) for _ in range(random.randint(0, 15))]
+    ranked = random.sample(range(len(labels)), len(labels))
+    for name in ("fewest_removals", "fewest_relabelings"):
+        yield name, labels, random.randint(1, 7), ranked, random.choice([0, 0, 0, 1])
+
+
 TOPICS = (
     distances,
     boxes,
@@ -174,4 +181,5 @@ TOPICS = (
     keys,
     signed_vectors,
     merges,
+    fewest_rows,
 )

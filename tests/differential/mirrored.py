@@ -12,6 +12,7 @@ from verified_knn.reference import (
     contest,
     cosine,
     determined,
+    fewest,
     kd_tree,
     key_order,
     margin,
@@ -155,6 +156,10 @@ FUNCTIONS = {
     ),
     "margin_certifies": margin.margin_certifies,
     "vote_lead": poisoning.vote_lead,
+    "fewest_removals": lambda labels, *rest: fewest.fewest_removals(labels.__getitem__, *rest),
+    "fewest_relabelings": lambda labels, *rest: fewest.fewest_relabelings(
+        labels.__getitem__, *rest
+    ),
     "is_separated": separation.is_separated,
     "is_matching": separation.is_matching,
 }
