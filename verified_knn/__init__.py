@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from verified_knn.estimators import (
         VerifiedRadiusNeighborsTransformer as VerifiedRadiusNeighborsTransformer,
     )
+    from verified_knn.explanation import explain as explain
     from verified_knn.reference import LabelTable as LabelTable
     from verified_knn.reference import build_kdtree as build_kdtree
     from verified_knn.reference import chebyshev_dist as chebyshev_dist
@@ -55,6 +56,7 @@ _HOMES = {
     "build_kdtree": "reference",
     "chebyshev_dist": "reference",
     "classify": "reference",
+    "explain": "explanation",
     "hamming_dist": "reference",
     "knn_search": "reference",
     "knn_search_near_first": "reference",

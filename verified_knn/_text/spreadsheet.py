@@ -7,6 +7,17 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
+# The columns that `classify --explain` adds to those of `--neighbors`.
+EXPLANATION_HEADINGS = (
+    "neighbor_labels",
+    "lead",
+    "runner_up",
+    "n_removals",
+    "removals",
+    "n_relabelings",
+    "relabelings",
+    "note",
+)
 # Leading apostrophes count too, so that two labels never come out alike.
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 _SIGNED_NUMBER = re.compile(r"[-+]([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+−]?[0-9]{1,3})?")

@@ -1,7 +1,8 @@
 """Counts and users' names within a sentence."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -18,9 +19,17 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
+def first_few(items: Sequence[Any], most: int = 6, spell: Callable[[Any], str] = str) -> str:
+    """
+    >>> first_few(range(9), 2)
+    '0, 1 and 7 more'
+    """
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(spell, items[:most])) + more
+
+
 def listed(texts: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(quoted, texts[:most])) + more
+    return first_few(texts, most, quoted)
 
 
 def joined(phrases: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
-from verified_knn._text.spreadsheet import as_text, id_headings
+from verified_knn._text.spreadsheet import EXPLANATION_HEADINGS, as_text, id_headings
 from verified_knn._text.words import counted, listed, quoted
 from verified_knn.check.claims import Claim
 from verified_knn.check.queries import Matches, Mismatch
@@ -79,6 +79,7 @@ def compare_answers(
     names = next(map(training.file.texts, training.table.having("id")), range(training.file.size))
     ids = matches.queries.table.having("id") if matches else []
     copied = [matches.queries.file.cells(column) for column in ids if matches]
+    explained = EXPLANATION_HEADINGS if set(EXPLANATION_HEADINGS) <= set(keys) else ()
     checked: dict[str, None] = {}
     for number in sorted(rows.keys() & asked.keys()):
         row, claim = rows[number], asked[number]
@@ -90,7 +91,8 @@ def compare_answers(
         if matches:
             judged = row.text("actual", matches.actual[number]) | judged
             own = (column.name * matches.queries.table.header for column in ids)
-            for heading, cells in zip(id_headings(own, ["row", *judged]), copied, strict=True):
+            headings = id_headings(own, ["row", *judged, *explained])
+            for heading, cells in zip(headings, copied, strict=True):
                 judged |= row.text(heading, cells[number])
         for name, (is_right, right) in judged.items():
             if (key := name if name in row else name.lower()) in row:

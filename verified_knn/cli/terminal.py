@@ -68,6 +68,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(width=None if is_terminal() else _UNLIMITED_WIDTH).print(table)
 
 
+def print_records(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print each row as a paragraph, with a line for each cell that is not empty."""
+    width = max(map(len, header), default=0)
+    for row in rows:
+        cells = zip(header, row, strict=True)
+        lines = [printable(f"{name:<{width}}  {cell}") for name, cell in cells if cell]
+        click.echo("\n".join([*lines, ""]))
+
+
 @contextmanager
 def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
     """Yield `report(done, total)`. A terminal gets a bar, and a log a line now and then."""

@@ -13,6 +13,7 @@ from verified_knn.engine.internal import (
     Array,
     Model,
     RowClasses,
+    Table,
     require_choice,
     require_whole,
 )
@@ -120,6 +121,9 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _vote(self, method: Callable[..., Result], X: ArrayLike) -> Result:
-        check_is_fitted(self)
-        queries = self._searcher.read(X, self)
+        queries = self._queries(X)
         return method(self._model, queries, self.n_neighbors, weighting(self.weights))
+
+    def _queries(self, X: ArrayLike) -> Table:
+        check_is_fitted(self)
+        return self._searcher.read(X, self)

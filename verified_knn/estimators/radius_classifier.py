@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from verified_knn.engine import RadiusGraph
-from verified_knn.engine.internal import Array, Bools, Ints, Tally, brief
+from verified_knn.engine.internal import Array, Bools, Ints, Outcome, Tally, brief
 from verified_knn.estimators.base import Weights, weighting
-from verified_knn.estimators.classifier import Decisions
+from verified_knn.estimators.classifier import decisions_of
 from verified_knn.estimators.metric import MetricArgument
 from verified_knn.estimators.queries import RadiusQueries, by_query, describe_outliers
 from verified_knn.estimators.row_labels import RowLabels
 from verified_knn.estimators.ties import with_label
-from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
+from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, one_or_all
 
 
 class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
@@ -112,9 +112,8 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         found = by_query(model.index_.searcher.ids.at(rows), starts), by_query(distances, starts)
         determined, outputs = ~tallies[0].voters.depends_on_order(), []
         for tally, classes in zip(tallies, model._classes(), strict=True):
-            codes = tally.winners()
-            labels = labels_of(codes, classes)
-            outputs.append(Decisions(labels, codes, determined, *found, tally.votes()))
+            outcome = Outcome(tally.winners(), determined, *found, tally)
+            outputs.append(decisions_of(outcome, classes))
         return one_or_all(outputs)
 
     def _label_attributes(self, outputs: list[RowLabels], is_first: bool) -> dict[str, Any]:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.engine.internal import Floats, Searcher
+from verified_knn.engine.internal import Floats, Searcher, Table
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED, Adapter
-from verified_knn.robustness.norms import EPS, check_norm, norm_of, stretch
+from verified_knn.robustness.adapters.pipeline import ScaledAdapter
+from verified_knn.robustness.norms import EPS, check_norm, norm_of, size_error, stretch
+from verified_knn.spec.certificates.columns import OPERATIONS
 
 
 def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
@@ -21,7 +23,9 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
     infinite where the other classes have too few rows to deny one.
 
     Args:
-        model: A fitted `VerifiedKNNClassifier` with uniform weights.
+        model: A fitted `VerifiedKNNClassifier` with uniform weights, alone or at the end of a
+            pipeline that `robustness_radius` takes. The bound is then in the units of Q, and the
+            categories stay as they are.
         Q: The queries, shape (m, d).
         norm: "l2", "linf" or "l1", to measure perturbations otherwise than by the model's metric.
 
@@ -31,17 +35,15 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
         >>> margin_bound(model, [[1], [5]]).round(9).tolist()
         [4.0, 0.0]
     """
-    adapter = adapt(model)
-    model = _require_plain_vote(adapter, "margin_bound")
-    queries, searcher, K = adapter.read(Q), model.index_.searcher, model.n_neighbors
+    adapter, model = _plain_vote(model, "margin_bound")
+    queries, searcher, K = _queries(adapter, Q), model.index_.searcher, model.n_neighbors
     metric = norm_of(searcher.metric.name)
     if metric is None:
         raise ValueError(
             f"margin_bound needs a metric that comes from a norm, not {searcher.metric.name!r}."
         )
-    factor = stretch(
-        metric if norm is None else check_norm(norm), metric, np.ones(queries.shape[1])
-    )
+    slopes, slack = _slopes_and_slack(adapter, Q, queries.shape)
+    factor = stretch(metric if norm is None else check_norm(norm), metric, slopes)
     decisions = model.decide(queries)
     majority, to_deny = margin_ranks(K)
 
@@ -61,9 +63,37 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
         b = others.nearest(queries[chosen], to_deny).distances[:, -1]
         # The engine rounds distances up, so a is safe as it is, and b has to come down.
         b = np.nextafter(b, 0) * (1 - 4 * EPS)
-        half_gap = np.maximum(b - a[chosen] * (1 + EPS), 0) / (2 * factor)
-        bounds[chosen] = np.nextafter(half_gap * (1 - 2 * EPS), 0)
+        gap = np.maximum(b - a[chosen] * (1 + EPS) - 2 * slack[chosen], 0)
+        if factor == 0:  # every column is a category
+            bounds[chosen] = np.where(gap > 0, np.inf, 0)
+        else:
+            bounds[chosen] = np.nextafter(gap / (2 * factor) * (1 - 2 * EPS), 0)
     return bounds
+
+
+def _slopes_and_slack(adapter: Adapter, Q: Any, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """Bound how far a perturbation of Q moves the classifier's input, which has this shape.
+
+    Each column moves by at most its slope times its raw column's move, but for rounding. For each
+    query, the slack bounds the sum of that rounding over the columns.
+    """
+    if not isinstance(adapter, ScaledAdapter):
+        return np.ones(shape[1]), np.zeros(shape[0])
+    points, slopes, slack = adapter.points(Q), np.zeros(shape[1]), np.zeros(shape[0])
+    for place, column in enumerate(adapter.prepared):
+        if column.categories is not None:
+            continue
+        values: Any = points[:, column.source]
+        slope, error = 1 + 2 * (len(column.steps) + 1) * EPS, 0.0
+        for name, constant in column.steps:
+            operation = OPERATIONS[name]
+            if name != "subtract":
+                slope, error = operation(slope, constant), operation(error, constant)
+            values = operation(values, constant)
+            error += 2 * EPS * abs(values) + 2.0**-1070  # at the query, and at the moved point
+        slopes[place] = slope
+        slack += error
+    return slopes, slack * (1 + size_error(shape[1]))
 
 
 def margin_ranks(K: int, largest_rival: float = math.inf) -> tuple[int, int]:
@@ -83,7 +113,9 @@ def poisoning_bound(model: Any, Q: Any) -> NDArray[np.int64]:
     A tied vote gets -1.
 
     Args:
-        model: A fitted `VerifiedKNNClassifier` with uniform weights.
+        model: A fitted `VerifiedKNNClassifier` with uniform weights, alone or at the end of a
+            pipeline that `robustness_radius` takes. The earlier steps stay as they were fitted:
+            the bound does not cover fitting a scaler again on the edited rows.
         Q: The queries, shape (m, d).
 
     Examples:
@@ -92,9 +124,8 @@ def poisoning_bound(model: Any, Q: Any) -> NDArray[np.int64]:
         >>> poisoning_bound(model, [[0], [9]]).tolist()
         [1, 0]
     """
-    adapter = adapt(model)
-    model = _require_plain_vote(adapter, "poisoning_bound")
-    decisions = model.decide(None if Q is None else adapter.read(Q))
+    adapter, model = _plain_vote(model, "poisoning_bound")
+    decisions = model.decide(None if Q is None else _queries(adapter, Q))
     # A column of zeros stands for a class that only the added rows have.
     votes = np.sort(np.pad(decisions.votes, ((0, 0), (0, 1))), axis=1).astype(np.int64)
     lead = votes[:, -1] - votes[:, -2]
@@ -102,16 +133,31 @@ def poisoning_bound(model: Any, Q: Any) -> NDArray[np.int64]:
     return np.where(decisions.codes == TIED, -1, np.minimum((lead - 1) // 2, spare_rows))
 
 
-def _require_plain_vote(adapter: Adapter, function: str) -> Any:
-    model = adapter.plain.exact_vote()
+def _queries(adapter: Adapter, Q: Any) -> Table:
+    """The queries as the classifier gets them, after the steps of any pipeline."""
+    if not isinstance(adapter, ScaledAdapter):
+        return adapter.read(Q)
+    if len(points := adapter.points(Q)):
+        adapter.confirm(Q, points)
+    return adapter.final.read(adapter.transform(points))
+
+
+def _plain_vote(model: Any, function: str) -> tuple[Adapter, Any]:
+    """The adapter that reads the queries, and the classifier whose uniform vote answers them."""
+    adapter = adapt(model)
+    try:
+        adapter = adapter.in_raw_units()
+    except TypeError as error:
+        raise TypeError(f"{function} takes the pipelines that a radius takes. {error}") from None
+    model = adapter.final.plain.exact_vote()
     if model is None:
         raise TypeError(
-            f"{function} takes a VerifiedKNNClassifier, not {adapter.plain.name}: the theorem "
-            "needs exact neighbours."
+            f"{function} takes a VerifiedKNNClassifier, not {adapter.final.plain.name}: the "
+            "theorem needs exact neighbours."
         )
     if model.weights == "distance" and model.n_neighbors > 1:
         raise ValueError(
             f"{function} counts votes, so it does not hold for weights='distance'. "
             "Fit with weights='uniform', or use robustness_radius."
         )
-    return model
+    return adapter, model

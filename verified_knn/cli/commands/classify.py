@@ -32,6 +32,11 @@ _HEADINGS = ("actual", "tied", "neighbors", "distances")  # which only some tabl
 @click.argument("queries_path", metavar="QUERIES", type=INPUT)
 @options.regress()
 @click.option("--neighbors", is_flag=True, help="Add the neighbours' rows or ids, and distances.")
+@click.option(
+    "--explain",
+    is_flag=True,
+    help="Add the neighbours, and the fewest training rows that change or tie each vote.",
+)
 @click.option("-o", "--output", type=OUTPUT, help="Write the answers to this CSV file.")
 @click.option("--certificates", type=OUTPUT, help="Write a certificate of each answer, as JSON.")
 @options.threads()
@@ -40,6 +45,7 @@ def classify(
     train_path: Path,
     queries_path: Path,
     neighbors: bool,
+    explain: bool,
     output: Path | None,
     certificates: Path | None,
     jobs: int,
@@ -52,6 +58,11 @@ def classify(
     """
     if model.table.regress and (certificates or model.on_tie != "abstain"):
         raise InputError("--regress takes no vote, so leave out --certificates and --on-tie.")
+    if model.table.regress and explain:
+        raise InputError(
+            "--regress takes no vote to explain. Use --neighbors in place of --explain."
+        )
+    neighbors |= explain
 
     with staged([output, certificates], [train_path, queries_path]) as outputs, library_refusals():
         from verified_knn.tables.read import read_files
@@ -77,7 +88,7 @@ def classify(
                 if model.table.regress
                 else ClassPredictor(searcher, train, model, for_people)
             )
-            writer = AnswerWriter(outputs, output, for_people)
+            writer = AnswerWriter(outputs, output, for_people, is_wide=explain)
             certifier = Certifier(train, searcher.table, options.ON_TIE[model.on_tie])
             listing = JsonList()
             for part, rows, points in _batches(searcher, queries, model.k, report):
@@ -89,6 +100,8 @@ def classify(
                     issued = certifier.described(issued, part, range(len(part))[rows])
                     outputs.write(certificates, listing.lines(issued, is_last=False))
                 columns |= _neighbor_columns(found, train) if neighbors else {}
+                if explain and isinstance(predictor, ClassPredictor):
+                    columns |= predictor.explain(points, _row_names(train))
                 writer.write(_with_row_and_ids(columns, part, rows))
             if certificates:
                 outputs.write(certificates, listing.lines([]))
@@ -123,8 +136,13 @@ def _batches(
 def _neighbor_columns(found: "Nearest", train: "Dataset") -> "Columns":
     from verified_knn.cli.output.answers import json_lists
 
-    names: Any = next(iter(train.cells.ids), train.rows)
-    return {"neighbors": json_lists(names[found.rows]), "distances": json_lists(found.distances)}
+    names = _row_names(train)[found.rows]
+    return {"neighbors": json_lists(names), "distances": json_lists(found.distances)}
+
+
+def _row_names(train: "Dataset") -> Any:
+    """Each training row's first identifier, or else its number in the file."""
+    return next(iter(train.cells.ids), train.rows)
 
 
 def _with_row_and_ids(columns: "Columns", part: "Dataset", rows: slice) -> "Columns":

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from verified_knn._fewest import fewest_rows
+from verified_knn._text.spreadsheet import EXPLANATION_HEADINGS
 from verified_knn.cli.commands.ties import SETTLED, answers_of, how_ties_count, warn_of_ties
-from verified_knn.cli.output.answers import Columns, VoteTexts, flags
+from verified_knn.cli.output.answers import Columns, VoteTexts, flags, json_lists, row_sets
 from verified_knn.cli.output.scores import ClassScore, TargetScore
 from verified_knn.cli.terminal import counted, say
 from verified_knn.engine.internal import (
@@ -31,6 +33,7 @@ class ClassPredictor:
     ) -> None:
         self._train, self._on_tie, self._weighted = train, model.on_tie, model.weighted
         self.model = Model(searcher, [RowClasses(train.cells.labels.codes, len(train.classes))])
+        self._for_people = for_people
         self._votes = VoteTexts(train.classes, for_people)
         self._labels = np.array([*train.classes, "(tied)" if for_people else ""], object)
         self._score = ClassScore(len(train.classes) + 1)  # the last is any label that is no class
@@ -58,6 +61,21 @@ class ClassPredictor:
         if self._on_tie in SETTLED:
             columns["tied"] = flags(leaders.tied)
         return columns
+
+    def explain(self, points: Table, row_names: Any) -> Columns:
+        """The columns of `--explain` for the last batch, whose queries are `points`."""
+        tally, shape = self.outcome.tally, self.outcome.neighbors.shape
+        fewest = fewest_rows(self.model.searcher, points, tally, shape[1], self._weighted)
+        labels = np.array([*self._train.classes, ""], object)
+        columns = [
+            json_lists(labels[tally.codes.reshape(shape)]),
+            list(map(repr, fewest.leads.tolist())),
+            labels[fewest.runners_up].tolist(),
+            *row_sets(fewest.removals, row_names, self._for_people),
+            *row_sets(fewest.relabelings, row_names, self._for_people),
+            fewest.notes,
+        ]
+        return dict(zip(EXPLANATION_HEADINGS, columns, strict=True))
 
     def summarise(self) -> None:
         score = self._score

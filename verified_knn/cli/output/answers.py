@@ -10,17 +10,24 @@ from typing import Any
 import numpy as np
 
 from verified_knn._text.spreadsheet import csv_lines, csv_of_columns
+from verified_knn._text.words import first_few
 from verified_knn.cli.output.files import Outputs
-from verified_knn.cli.terminal import print_table
+from verified_knn.cli.terminal import print_records, print_table
 
 Columns = dict[str, Sequence[str]]
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class AnswerWriter:
-    """CSV for a file or a pipe, as it comes. `for_people`, one table at the end."""
+    """CSV for a file or a pipe, as it comes. `for_people`, one table at the end.
 
-    def __init__(self, outputs: Outputs, path: Path | None, for_people: bool) -> None:
+    A table that `is_wide` would not fit a terminal, so people get a line for each of its cells.
+    """
+
+    def __init__(
+        self, outputs: Outputs, path: Path | None, for_people: bool, is_wide: bool
+    ) -> None:
+        self._print = print_records if is_wide else print_table
         self._outputs, self._path, self._for_people = outputs, path, for_people
         self._header: list[str] = []
         self._table: list[Sequence[str]] = []
@@ -35,7 +42,7 @@ class AnswerWriter:
 
     def close(self) -> None:
         if self._for_people:
-            print_table(self._header, self._table)
+            self._print(self._header, self._table)
 
 
 class VoteTexts:
@@ -62,3 +69,10 @@ def flags(values: Any) -> list[str]:
 
 def json_lists(rows: Any) -> list[str]:
     return list(map(_to_json, rows.tolist()))
+
+
+def row_sets(sets: Sequence[Any], names: Any, for_people: bool) -> tuple[list[str], list[str]]:
+    """The size of each set of rows, and their names. Both are empty where the set is None."""
+    spell = first_few if for_people else _to_json
+    sizes = ["" if rows is None else str(len(rows)) for rows in sets]
+    return sizes, ["" if rows is None else spell(names[rows].tolist()) for rows in sets]
