@@ -16,9 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from verified_knn._fewest import fewest_rows
 from verified_knn._text.words import counted, first_few, printable
 from verified_knn.engine.internal import Array, Bools, Ints, Model
-from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.estimators.base import weighting
-from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
+from verified_knn.estimators.voting import NeighborsClassifier, labels_of, one_or_all
 from verified_knn.robustness.adapters.sklearn_knn import SklearnKNNAdapter
 
 _QUERIES_SHOWN = 10
@@ -168,6 +167,7 @@ def explain(model: Any, Q: Any) -> Any:
         An `Explanation`. For several outputs, a list with that of each.
 
     Examples:
+        >>> from verified_knn import VerifiedKNNClassifier
         >>> model = VerifiedKNNClassifier(3).fit([[0], [1], [2], [3], [8], [9]], list("aaaabb"))
         >>> found = explain(model, [[0]])
         >>> found.labels, found.removals, found.relabelings
@@ -218,21 +218,7 @@ def _exact_model(model: Any) -> Any:
     if isinstance(model, NeighborsClassifier):
         return model._snapshot()
     if isinstance(model, KNeighborsClassifier):
-        rows, codes, _ = SklearnKNNAdapter(model)._fit()
-        classes = model.classes_ if model.outputs_2d_ else [model.classes_]
-        columns = zip(classes, codes.reshape(len(codes), -1).T, strict=True)
-        exact = VerifiedKNNClassifier(
-            model.n_neighbors,
-            weights=model.weights,
-            algorithm=model.algorithm,
-            p=None,
-            metric=model.effective_metric_,
-            metric_params=model.effective_metric_params_,
-            n_jobs=model.n_jobs,
-        ).fit(rows, join_outputs([labels[theirs] for labels, theirs in columns]))
-        if hasattr(model, "feature_names_in_"):
-            exact.feature_names_in_ = model.feature_names_in_
-        return exact
+        return SklearnKNNAdapter(model).exact_counterpart()
     if isinstance(
         getattr(model, "_model", None), Model
     ):  # the sharded one, whose import needs Dask

@@ -14,6 +14,7 @@ from imblearn.pipeline import make_pipeline as with_samplers
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
@@ -126,6 +127,13 @@ def test_a_pipelines_margin_bound_allows_for_its_rounding(start, gap, place, far
         moved = math.nextafter(moved, -math.inf)
     here, there = model[-1].decide(model[0].transform([[x], [moved]])).labels
     assert here == there
+
+
+def test_a_margin_bound_stops_before_a_number_that_is_filled_in():
+    model = make_pipeline(SimpleImputer(missing_values=-1), VerifiedKNNClassifier(1))
+    model.fit([[0], [100], [100]], ["a", "b", "b"])
+    assert model.predict([[1], [-1]]).tolist() == ["a", "b"]
+    assert margin_bound(model, [[1]]) == pytest.approx([2])
 
 
 def test_nothing_moves_in_a_pipeline_of_categories():

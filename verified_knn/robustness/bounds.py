@@ -25,7 +25,7 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
     Args:
         model: A fitted `VerifiedKNNClassifier` with uniform weights, alone or at the end of a
             pipeline that `robustness_radius` takes. The bound is then in the units of Q, and the
-            categories stay as they are.
+            categories and the cells that are filled in stay as they are.
         Q: The queries, shape (m, d).
         norm: "l2", "linf" or "l1", to measure perturbations otherwise than by the model's metric.
 
@@ -68,7 +68,20 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
             bounds[chosen] = np.where(gap > 0, np.inf, 0)
         else:
             bounds[chosen] = np.nextafter(gap / (2 * factor) * (1 - 2 * EPS), 0)
+    np.minimum(bounds, _room_before_placeholders(adapter, Q), out=bounds)
     return bounds
+
+
+def _room_before_placeholders(adapter: Adapter, Q: Any) -> Any:
+    """How far each query is from a number that an imputer would take for a missing one."""
+    room: Any = np.inf
+    if isinstance(adapter, ScaledAdapter):
+        held = adapter.held_cells(points := adapter.points(Q))
+        for j in np.flatnonzero(~held.all(axis=0)).tolist():
+            for number in adapter.placeholders(j):
+                gaps = np.nextafter(np.abs(points[:, j] - number), 0)
+                room = np.minimum(room, np.where(held[:, j], np.inf, gaps))
+    return room
 
 
 def _slopes_and_slack(adapter: Adapter, Q: Any, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
@@ -81,7 +94,7 @@ def _slopes_and_slack(adapter: Adapter, Q: Any, shape: tuple[int, ...]) -> tuple
         return np.ones(shape[1]), np.zeros(shape[0])
     points, slopes, slack = adapter.points(Q), np.zeros(shape[1]), np.zeros(shape[0])
     for place, column in enumerate(adapter.prepared):
-        if column.categories is not None:
+        if column.is_category:
             continue
         values: Any = points[:, column.source]
         slope, error = 1 + 2 * (len(column.steps) + 1) * EPS, 0.0

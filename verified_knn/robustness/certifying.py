@@ -110,7 +110,9 @@ def exact_model(model: Any) -> Any:
         model = copy.copy(model)
         model.steps = [*model.steps[:-1], (name, exact)]
     elif isinstance(model, KNeighborsClassifier) and not isinstance(model, VerifiedKNNClassifier):
-        return SklearnKNNAdapter(model).exact_counterpart()
+        adapter = SklearnKNNAdapter(model)
+        adapter.for_radius()  # which refuses a subclass that answers in its own way
+        return adapter.exact_counterpart()
     return model
 
 

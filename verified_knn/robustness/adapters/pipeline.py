@@ -198,12 +198,12 @@ class ScaledAdapter(Adapter):
         return self._final.answers(self.transform(Z))
 
     def with_cells_of(self, source: Any, Z: Floats) -> Any:
-        is_absent, Z = np.isnan(Z).all(axis=1), np.where(Z == GAP, np.nan, Z)
+        is_absent, Z = np.isnan(Z).all(axis=1, keepdims=True), np.where(Z == GAP, np.nan, Z)
         if not self.held:
             return Z
         cells, table = _cells_of(source), Z.astype(object)
         kept = [j for j in self.held if j in self.text or not all(map(_is_double, cells[:, j]))]
-        table[:, kept] = np.where(is_absent[:, None], np.nan, cells[:, kept])
+        table[:, kept] = np.where(is_absent, np.nan, cells[:, kept])
         return table if kept else Z
 
     def confirm(self, source: Any, Z: Floats) -> Any:

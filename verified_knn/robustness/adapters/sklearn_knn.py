@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from scipy.sparse import issparse
 from sklearn.neighbors import KNeighborsClassifier
 
 from verified_knn.engine.internal import TRAINING, Floats, Ints, Table
 from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.estimators.voting import join_outputs
 from verified_knn.robustness.adapters.base import NeighborRule
 from verified_knn.robustness.adapters.knn import KNNAdapter
 from verified_knn.robustness.norms import EPS, size
@@ -53,13 +55,21 @@ class SklearnKNNAdapter(KNNAdapter):
 
     def exact_counterpart(self) -> VerifiedKNNClassifier:
         """Fit our classifier on the same rows. It too gives a tied vote to the lowest class."""
-        model = self.for_radius().model  # which refuses a subclass that answers in its own way
-        rows, codes, _ = self._fit()
-        settings = ("n_neighbors", "weights", "metric", "p", "metric_params")
+        model, (rows, codes, _) = self.model, self._fit()
+        classes = model.classes_ if model.outputs_2d_ else [model.classes_]
+        columns = zip(classes, codes.reshape(len(codes), -1).T, strict=True)
         exact = VerifiedKNNClassifier(
-            **{it: getattr(model, it) for it in settings}, on_tie="lowest"
+            model.n_neighbors,
+            weights=model.weights,
+            algorithm=model.algorithm,
+            p=None,
+            metric=model.effective_metric_,
+            metric_params=model.effective_metric_params_,
+            n_jobs=model.n_jobs,
+            on_tie="lowest",
         )
-        return exact.fit(self._with_column_names(rows), model.classes_[codes])
+        labels = join_outputs([labels[theirs] for labels, theirs in columns])
+        return exact.fit(rows if issparse(rows) else self._with_column_names(rows), labels)
 
     def _fit(self) -> tuple[Any, Ints, str]:
         """The model's training rows as it stores them, their codes, and the name of its search."""

@@ -161,7 +161,8 @@ def approximate_region_examples(
     for bracket in brackets:
         if not bracket.is_closed:
             method.attack_regions(bracket, count)
-    return method.adapter.with_cells_of(Q, _examples(brackets, queries.points.shape))
+    examples: Floats = method.adapter.with_cells_of(Q, _examples(brackets, queries.points.shape))
+    return examples
 
 
 def _prepare(
