@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn._text.figures import NORM_NAMES, interval, short
-from verified_knn._text.words import counted, grouped, listed
+from verified_knn._text.words import counted, first_few, grouped, listed
 from verified_knn.engine.internal import Floats
 from verified_knn.robustness.auditing.findings import Findings
 
-_MOST_ROWS = 20
 _UNITS = {
     "own": "",
     "scaled": ", in scaled units. Examples, bounds and steps are in the file's own units",
@@ -94,8 +93,9 @@ def _filled_in(findings: Findings) -> str:
 def _deployed(findings: Findings) -> str:
     if (others := findings.disagreements) is None:
         return ""
-    rows = ", ".join(map(str, list(others)[:_MOST_ROWS])) + ", ..." * (len(others) > _MOST_ROWS)
-    outcome = f"The two answer {counted(len(others), 'row')} differently: {rows}"
+    outcome = (
+        f"The two answer {counted(len(others), 'row')} differently: {first_few(list(others), 20)}"
+    )
     return (
         "scikit-learn's KNeighborsClassifier. The audit is of the exact model on the same rows. "
         + (outcome if others else "The two give the same answer to every audited row")
