@@ -63,6 +63,7 @@ nav:
       - The engine: guides/engine.md
       - Changing an index: guides/changing-an-index.md
       - On a cluster: guides/shards.md
+      - Explaining an answer: guides/explain.md
       - Certificates: guides/certificates.md
       - Audit and harden: guides/audit.md
       - Radii: guides/radii.md

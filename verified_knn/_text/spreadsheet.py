@@ -7,6 +7,7 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
+LONGEST_CELL = 32_767  # characters, in Excel
 # The columns that `classify --explain` adds to those of `--neighbors`.
 EXPLANATION_HEADINGS = (
     "neighbor_labels",

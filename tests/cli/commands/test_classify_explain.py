@@ -51,6 +51,13 @@ def test_a_note_says_why_no_rows_are_named(run, columns, options, note):
     assert note in out["note"][0]
 
 
+def test_a_list_that_no_spreadsheet_could_hold_is_described(run, columns):
+    train = "lead,x,c\n" + "".join(f"{'n' * 90}{i},{i},a\n" for i in range(400)) + "far,999,b\n"
+    out = columns(run(f"{EXPLAIN} -k 1", train=train, q="lead,x\nnear,0\nfar,999\n").stdout)
+    assert (out["n_removals"], out["removals"]) == (["400", "1"], ["", '["far"]'])
+    assert "the n_removals nearest rows with this label" in out["note"][0]
+
+
 def test_check_takes_the_table_and_says_what_it_did_not_check(run):
     run(f"{EXPLAIN} -k 3 -o answers.csv --certificates c.json", train=TRAIN, q=QUERIES)
     said = run("check train.csv c.json --id lead --queries q.csv --answers answers.csv").output

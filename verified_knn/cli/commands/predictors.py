@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from verified_knn._fewest import fewest_rows
-from verified_knn._text.spreadsheet import EXPLANATION_HEADINGS
+from verified_knn._text.spreadsheet import EXPLANATION_HEADINGS, LONGEST_CELL
 from verified_knn.cli.commands.ties import SETTLED, answers_of, how_ties_count, warn_of_ties
 from verified_knn.cli.output.answers import Columns, VoteTexts, flags, json_lists, row_sets
 from verified_knn.cli.output.scores import ClassScore, TargetScore
@@ -21,6 +21,8 @@ from verified_knn.engine.internal import (
 from verified_knn.tables.dataset import Dataset
 from verified_knn.tables.notation import float_as_text
 from verified_knn.tables.options import ModelDescription
+
+_TOO_LONG = "The removals do not fit a cell. They are the n_removals nearest rows with this label."
 
 
 class ClassPredictor:
@@ -67,11 +69,16 @@ class ClassPredictor:
         tally, shape = self.outcome.tally, self.outcome.neighbors.shape
         fewest = fewest_rows(self.model.searcher, points, tally, shape[1], self._weighted)
         labels = np.array([*self._train.classes, ""], object)
+        sizes, removals = row_sets(fewest.removals, row_names, self._for_people)
+        for i, cell in enumerate(removals):
+            if len(cell) > LONGEST_CELL:
+                removals[i], fewest.notes[i] = "", _TOO_LONG
         columns = [
             json_lists(labels[tally.codes.reshape(shape)]),
             list(map(repr, fewest.leads.tolist())),
             labels[fewest.runners_up].tolist(),
-            *row_sets(fewest.removals, row_names, self._for_people),
+            sizes,
+            removals,
             *row_sets(fewest.relabelings, row_names, self._for_people),
             fewest.notes,
         ]
