@@ -106,7 +106,7 @@ def _removals(rows: Ints, codes: Array, winner: int, K: int) -> Ints | None:
         best = max(best, votes[code])
         if rivals + best >= K:
             length = int(places[rivals - 1]) + 1
-            return rows.take((codes[:length] == winner).nonzero()[0][: length - K])
+            return rows[np.flatnonzero(codes[:length] == winner)[: length - K]]
     return None
 
 
