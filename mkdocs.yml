@@ -62,6 +62,7 @@ nav:
       - Reading files: guides/input-files.md
       - The engine: guides/engine.md
       - Changing an index: guides/changing-an-index.md
+      - Serving embeddings: guides/serving.md
       - On a cluster: guides/shards.md
       - Explaining an answer: guides/explain.md
       - Certificates: guides/certificates.md
@@ -77,6 +78,7 @@ nav:
       - API reference: reference/api.md
       - Certificate format: reference/certificate-format.md
       - Preparation in a certificate: reference/preparation-format.md
+      - The file of a saved index: reference/index-format.md
       - Speed: reference/speed.md
       - Robustness benchmarks: reference/robustness-benchmarks.md
   - Explanation:

@@ -17,25 +17,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from specs.engine_inputs import KINDS, problems
-from tests.support.answers import assert_as_reported
+from tests.support.answers import assert_as_reported, score_of
 from tests.support.paths import on_both_paths
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.table import Table
 from verified_knn.spec import Oracle, answer, first_rows
-from verified_knn.spec.distances import as_score
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 a_third = settings(max_examples=settings().max_examples // 3)
-
-
-def score_of(radius, metric, width):
-    """The score that a radius stands for. Under Hamming, a share's nearest double is that share."""
-    if radius == math.inf:
-        return math.inf
-    shares = {n / width: Fraction(n, width) for n in range(width + 1) if metric == "hamming"}
-    return shares.get(radius, as_score(metric, Fraction(radius)))
 
 
 def decided(model, Q):
@@ -169,7 +160,7 @@ def weighted_winners(truth, rows, y, metric):
 @given(seed=st.integers(0, 2**32))
 def test_weighted_votes_are_exact_and_every_method_agrees(seed):
     random = np.random.default_rng(seed)
-    metric = str(random.choice(list(METRICS)))
+    metric = str(random.choice([name for name, it in METRICS.items() if not it.is_signed]))
     step = random.choice([1, 1, 0.1, 5e-324, 2.0**1021])
     table = random.integers(-3, 4, (12, random.integers(1, 3))) * step
     X, Q, y, K = table[:9], table[9:], random.integers(0, 3, 9).tolist(), int(random.integers(1, 9))
@@ -205,7 +196,9 @@ def test_decimals_are_read_as_written(seed):
     distances, rows = on_both_paths(lambda: index.query(table[40:], 7))
     whole_distances, whole_rows = KNNIndex(units[:40], metric).query(units[40:], 7)
     assert rows.tolist() == whole_rows.tolist()
-    unit = 1 if metric in ("hamming", "cosine") else 10**places
+    unit = 10 ** (
+        places * {"hamming": 0, "cosine": 0, "jaccard": 0, "inner_product": 2}.get(metric, 1)
+    )
     np.testing.assert_allclose(distances, whole_distances / unit, rtol=1e-15)
     for query, lengths, found in zip(table[40:], distances, rows, strict=True):
         _, [within] = on_both_paths(partial(index.query_radius, [query], lengths[-1]))

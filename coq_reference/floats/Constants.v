@@ -21,6 +21,10 @@ Definition sparse_margin (dim : R) := 1 + 32 * (Rmin (dim) (MAX_COLUMNS) + 8) * 
 Definition UNIT_MARGIN := 1 + two (-24).
 Definition UNIT_FLOOR := two (-70).
 
+(** No theorem covers these two. The bounds that use them are only tested. *)
+Definition PRODUCT_FLOOR := two (-42).
+Definition OVERLAP_ERROR := two (-24).
+
 Definition QUANTIZED_CLAMP := two (50).
 Definition QUANTIZED_UNDERFLOW := two (-90).
 Definition INT16_LENGTH := 32000.
@@ -33,6 +37,12 @@ Definition INT8_PAIR := 127.
 Definition INT8_FLOOR := two (-55).
 Definition INT8_ROOM := 1 + two (-10).
 Definition float32_error (dim : R) := (dim + 8) * two (-23).
+
+Definition PROJECTED_WIDTH := two (14).
+Definition PROJECTED_GAIN := 1 - two (-20).
+Definition PROJECTED_ROOM := 1 + two (-26).
+Definition PROJECTED_SCALE := two (-8).
+Definition PROJECTED_ERROR := two (-19).
 
 Definition CROSS_TERM_ERROR := two (-51).
 Definition LOW_PARTS_ERROR := two (-100).

@@ -22,9 +22,9 @@ def only(words, *files, kernels=""):
 
 TIES = "_order _measure"
 SCORES = only("double_double_sound or flushed", EXACT_STAGE, kernels="_double_doubles")
-ANCHORED = only("anchored", EXACT_STAGE, SUMS, kernels="_squares _cosines")
+ANCHORED = only("anchored", EXACT_STAGE, SUMS, kernels="_squares _dots")
 COSINES = only(
-    "anchored_dot or cosine_estimate or unit_", EXACT_STAGE, kernels="_cosines _write_factors"
+    "anchored_dot or cosine_estimate or unit_", EXACT_STAGE, kernels="_dots _write_factors"
 )
 LENGTHS = only("length or adjacent", EXACT_STAGE, kernels="sort_by_estimates")
 ORDER = only("true_order or a_length_is or test_sums", EXACT_STAGE, SUMS, kernels=TIES)
@@ -41,7 +41,9 @@ TARGETS = {
     ENGINE / file: targets
     for file, targets in {
         "error_bounds.py": {r".": only("constant", AS_IN_COQ)},
-        "search/layout.py": {r"^(reach|sure|score_at):|^place:.*(slack =|2 \* sizes)": RADIUS},
+        "search/layouts/base.py": {r"^(reach|sure):": RADIUS},
+        "search/layouts/gaps.py": {r"^score_at:|^place:.*(slack =|2 \* sizes)": RADIUS},
+        "search/layouts/products.py": {r"^score_at:": RADIUS},
         "search/knn.py": {r"^find_nearest:.*(kth|is_short) =": RADIUS},
         "filters/candidates.py": {
             r"request\.margin": only("a_search", AS_IN_COQ, kernels="_collect _search")
@@ -65,7 +67,7 @@ TARGETS = {
             r"^(_add_axis|_read_gaps|_widen):|dropped \+ dropped": SCORES,
             r"^_(anchored_)?squares:.*(highs|two_sum|ERROR|2 \* score)": ANCHORED,
             r"^_add_(squares|products):": ANCHORED,
-            r"^(_cosine_distance|_root):|^_(cosines|write_factors):.*(anchor|_low|_LOW)": COSINES,
+            r"^(_cosine_distance|_root):|^_(dots|write_factors):.*(anchor|_low|_LOW)": COSINES,
         },
         "exact/sort.py": {
             r"^clear_gap:": only("clear_gap", EXACT_STAGE),

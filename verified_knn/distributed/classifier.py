@@ -76,7 +76,7 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
         """
         require_whole("n_neighbors", self.n_neighbors, 1)
         require_choice("on_tie", self.on_tie, ON_TIE)
-        weighting(self.weights)
+        weighting(self.weights, self.metric)
         options = self.metric, self.algorithm, self.leaf_size, self.decimals
         blocks = labelled_blocks(X, y)
         with steady_labels(y):
@@ -121,8 +121,8 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _vote(self, method: Callable[..., Result], X: ArrayLike) -> Result:
-        queries = self._queries(X)
-        return method(self._model, queries, self.n_neighbors, weighting(self.weights))
+        queries, weights = self._queries(X), weighting(self.weights, self._searcher.metric.name)
+        return method(self._model, queries, self.n_neighbors, weights)
 
     def _queries(self, X: ArrayLike) -> Table:
         check_is_fitted(self)

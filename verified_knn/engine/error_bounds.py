@@ -30,7 +30,10 @@ def sparse_margin(dim: int) -> float:
     return 1 + 32 * (min(dim, MAX_COLUMNS) + 8) * ROUNDOFF
 
 
+OVERLAP_ERROR = 2.0**-24  # of a sum of the most that some lists can add, relative to its terms
+
 UNIT_MARGIN, UNIT_FLOOR = 1 + 2.0**-24, 2.0**-70  # cover the rounding of rows to norm 1
+PRODUCT_FLOOR = 2.0**-42  # covers the rounding of rows to a common scale, and of their extra axis
 
 QUANTIZED_CLAMP = 2.0**50  # keeps every single-precision number finite
 QUANTIZED_UNDERFLOW = 2.0**-90  # more than all that a quantized score can lose by being tiny
@@ -42,6 +45,12 @@ INT16_ERROR = 2.0**-20  # of the roundings to singles, relative to the points' s
 INT8_RUN, INT8_LENGTH, INT8_PAIR = 32, 178, 127
 INT8_FLOOR = 2.0**-55  # under every step, length and residual, so that no product is subnormal
 INT8_ROOM = 1 + 2.0**-10  # raises a residual, to cover the roundings of what is made from it
+
+PROJECTED_WIDTH = 2**14  # the most columns that are projected
+PROJECTED_GAIN = 1 - 2.0**-20  # no computed row of |P Pᵀ| may add up to more
+PROJECTED_ROOM = 1 + 2.0**-26  # raises a point's squared norm, so that its rest is never too small
+PROJECTED_SCALE = 2.0**-8  # keeps every projected coordinate within `QUANTIZED_CLAMP`
+PROJECTED_ERROR = 2.0**-19  # in place of `INT16_ERROR`, for projected points
 
 
 def int16_slack(dim: int) -> int:

@@ -24,6 +24,7 @@ from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.ids import RowIds
 from verified_knn.engine.search.merge import Whole, merge_nearest, merge_within, stack_graphs
 from verified_knn.engine.search.nearest import Nearest, Ties, stack_nearest
+from verified_knn.engine.search.own_rows import OwnRows, read_groups
 from verified_knn.engine.search.precomputed import PrecomputedSearcher
 from verified_knn.engine.search.radius import read_radii
 from verified_knn.engine.search.searcher import Searcher
@@ -36,7 +37,12 @@ from verified_knn.engine.table.columns import (
 )
 from verified_knn.engine.table.convert import Rows, as_array, exact, require_unmasked
 from verified_knn.engine.table.decimals import as_written
-from verified_knn.engine.table.distances import BLOCK_CELLS, Block, DistanceMatrix, read_distances
+from verified_knn.engine.table.distances import (
+    BLOCK_CELLS,
+    DistanceBlock,
+    DistanceMatrix,
+    read_distances,
+)
 from verified_knn.engine.table.join import join_rows
 from verified_knn.engine.table.plain import to_plain
 from verified_knn.engine.table.refusals import QUERIES, TRAINING
@@ -55,9 +61,9 @@ __all__ = [
     "QUERIES",
     "TRAINING",
     "Array",
-    "Block",
     "Bools",
     "Budget",
+    "DistanceBlock",
     "DistanceMatrix",
     "Floats",
     "Ints",
@@ -66,6 +72,7 @@ __all__ = [
     "Model",
     "Nearest",
     "Outcome",
+    "OwnRows",
     "PrecomputedSearcher",
     "RowClasses",
     "RowIds",
@@ -97,6 +104,7 @@ __all__ = [
     "merge_within",
     "narrowed",
     "read_distances",
+    "read_groups",
     "read_radii",
     "read_training",
     "require_choice",

@@ -20,6 +20,7 @@ from verified_knn.engine.internal import (
     Table,
     Weighting,
     brief,
+    read_groups,
     require_choice,
     require_whole,
     thread_count,
@@ -31,6 +32,7 @@ from verified_knn.estimators.metric import (
     EffectiveMetric,
     MetricArgument,
     effective_metric,
+    is_signed,
     name_of_object,
     warn_about_p,
 )
@@ -145,12 +147,16 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         if issparse(y):
             raise ValueError("A sparse y is not offered. Pass y.toarray().")
 
-    def _queries(self, X: ArrayLike | None, name: str = QUERIES) -> Any:
-        """The queries, read as the training data was. None stays None, for leave-one-out."""
+    def _queries(
+        self, X: ArrayLike | None, name: str = QUERIES, *, groups: ArrayLike | None = None
+    ) -> Any:
+        """The queries as the searcher takes them. `X=None` is leave-one-out."""
         if not hasattr(self, "index_"):
             check_is_fitted(self)
         searcher = self.index_.searcher
         searcher.n_jobs = self.n_jobs  # as in scikit-learn, it may be set after the fit
+        if groups is not None:
+            return read_groups(groups, searcher.ids, X is not None)
         if X is None:
             return None
         # scikit-learn's check takes longer than a search, so it runs only if names are in play.
@@ -164,9 +170,14 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         return searcher.schema.read(X, name, self)
 
 
-def weighting(weights: Weights) -> Weighting:
-    """The argument `weights`, as the engine takes it."""
+def weighting(weights: Weights, metric: object = None) -> Weighting:
+    """The argument `weights`, as the engine takes it. It must suit the `metric` of this name."""
     if weights is None or (isinstance(weights, str) and weights in ("uniform", "distance")):
+        if weights == "distance" and is_signed(metric):
+            raise ValueError(
+                f"metric={metric!r} gives distances that may be negative, so weights='distance' "
+                "cannot weigh by their reciprocals. Use 'uniform' or a function."
+            )
         return weights == "distance"
     if not callable(weights):
         raise ValueError(

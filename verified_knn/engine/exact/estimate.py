@@ -18,21 +18,27 @@ from verified_knn.engine.error_bounds import (
     CLAMP,
     CROSS_TERM_ERROR,
     FLUSH_ERROR,
+    HUGE,
     MAX_COLUMNS,
     TINY,
     anchored_error,
     cosine_error,
+    dot_error,
     flush_floor,
 )
 from verified_knn.engine.exact.ranking import ERROR, EVERY, Ranking
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
 from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.cosine import COSINE
 from verified_knn.engine.metrics.gaps import GapMetric, term
 from verified_knn.engine.runtime.arrays import Array, Floats, Ints
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn.engine.runtime.jit import bind, inline, kernel, step
 from verified_knn.engine.runtime.simd import (
     ALL_LANES,
+    BYTE,
+    DOUBLE,
+    SINGLE,
     WIDTH,
     Lanes,
     absolute,
@@ -51,8 +57,10 @@ from verified_knn.engine.runtime.simd import (
     where,
 )
 from verified_knn.engine.table.stored import (
+    EXTRA,
     HIGH,
     LOW,
+    N_FACTORS,
     SCALE,
     SQUARE,
     SQUARE_LOW,
@@ -89,55 +97,61 @@ def estimate(
 
     A gap is multiplied by `scale`, a power of two. None says that all the values are in range.
     """
-    total, is_dense = candidates.starts[len(ids)], len(points.starts) == 0
-    is_gaps = isinstance(metric, GapMetric)
-    if not is_dense and points.longest + queries.longest > MAX_COLUMNS:
-        scale = scale or 1.0  # a pair may have more axes than the bound allows for
-    if isinstance(metric, GapMetric) and (metric.power == 1 or points.width < WIDE or not is_dense):
-        is_direct = scale is None and is_dense and points.itemsize == 8
-        buffers = _NO_BUFFERS if is_direct else new_buffers(2 * WIDTH, points, queries)
-        step = WORK_A_CALL // (32 * (buffers.shape[2] or points.width) + 128) * WIDTH + WIDTH
-        job = metric, points, queries, scale or 0.0, ids, candidates, ranking, buffers
-        for start in range(0, total, step):
-            stop_if_abandoned()
-            _double_doubles(*job, start, start + step)
-        return
-    owners, turn = ids.repeat(np.diff(candidates.starts[: len(ids) + 1])), np.arange(total + _AHEAD)
-    turn[total:] = 0
-    if is_dense and total > (n := len(points.rows)) > 0:  # then fetch each row about once
-        homes = candidates.points[:total] // max(points.rows_in_cache, n // 2**16 + 1)
-        turn[:total] = homes.astype(np.uint16).argsort(kind="stable")
-    buffers = new_buffers(2, points, queries)
-    size = max(points.longest, queries.longest)
-    run, error = (_squares, anchored_error(size)) if is_gaps else (_cosines, cosine_error(size))
-    step = WORK_A_CALL // (2 * size + 128) + 1
+    total, block = candidates.starts[len(ids)], (ids, candidates, ranking)
+    run, job, step = _estimator(metric, points, queries, scale, candidates.starts, *block)
     for start in range(0, total, step):
         stop_if_abandoned()
-        some = turn[start : start + step + _AHEAD]
-        run(
-            points,
-            queries,
-            scale or 0.0,
-            error,
-            owners,
-            candidates,
-            some,
-            buffers,
-            ranking.estimates,
-        )
+        run(*job, start, start + step)
 
 
 def bind_estimate(
-    metric: GapMetric,
+    metric: Metric,
     points: Stored,
     queries: Stored,
     ids: Ints,
     candidates: Candidates,
     ranking: Ranking,
 ) -> Callable[[], object]:
-    """`estimate` with these arguments, for a few narrow candidates that are doubles in range."""
-    job = metric, points, queries, 0.0, ids, candidates, ranking, _NO_BUFFERS
-    return bind(_double_doubles, *job, 0, EVERY)
+    """`estimate` with these arguments, for whatever candidates one query in range will have."""
+    starts, block = np.array([0, len(candidates.points)]), (ids, candidates, ranking)
+    run, job, _ = _estimator(metric, points, queries, None, starts, *block)
+    return bind(run, *job, 0, EVERY)
+
+
+def _estimator(
+    metric: Metric,
+    points: Stored,
+    queries: Stored,
+    scale: float | None,
+    starts: Ints,
+    ids: Ints,
+    candidates: Candidates,
+    ranking: Ranking,
+) -> tuple[Callable[..., None], tuple[object, ...], int]:
+    """The kernel, its arguments before a run of candidates, and how long such a run may be."""
+    total, is_dense = starts[len(ids)], len(points.starts) == 0
+    if not is_dense and points.longest + queries.longest > MAX_COLUMNS:
+        scale = scale or 1.0  # a pair may have more axes than the bound allows for
+    if isinstance(metric, GapMetric) and (metric.power == 1 or points.width < WIDE or not is_dense):
+        is_direct = scale is None and is_dense and points.item_type == DOUBLE
+        buffers = _NO_BUFFERS if is_direct else new_buffers(2 * WIDTH, points, queries)
+        step = WORK_A_CALL // (32 * (buffers.shape[2] or points.width) + 128) * WIDTH + WIDTH
+        job = metric, points, queries, scale or 0.0, ids, candidates, ranking, buffers
+        return _double_doubles, job, step
+    owners, turn = ids.repeat(np.diff(starts[: len(ids) + 1])), np.arange(total)
+    if is_dense and len(ids) > 1 and total > (n := len(points.rows)) > 0:  # fetch each row once
+        homes = candidates.points[:total] // max(points.rows_in_cache, n // 2**16 + 1)
+        turn = homes.astype(np.uint16).argsort(kind="stable")
+    size = max(points.longest, queries.longest)
+    run: Callable[..., None]
+    form: tuple[object, float]
+    if isinstance(metric, GapMetric):
+        run, form = _squares, (scale or 0.0, anchored_error(size))
+    else:
+        run, form = _dots, (metric, cosine_error(size) if metric is COSINE else dot_error(size))
+    work = turn, new_buffers(2, points, queries), ranking.estimates
+    step = WORK_A_CALL // (2 * size + 128) + 1
+    return run, (points, queries, *form, owners, candidates, *work), step
 
 
 @kernel
@@ -265,48 +279,54 @@ def _squares(
     turn: Ints,
     buffers: Floats,
     out: Floats,
+    start: int,
+    stop: int,
 ) -> None:
     """Estimate sums of squared gaps. Twice the score in plain doubles is the anchor."""
     x, q, dim, zero = buffers[0], buffers[1], points.width, splat(0.0)
-    for i in range(len(turn) - _AHEAD):
+    last = candidates.starts[-1] - 1
+    for i in range(start, min(stop, last + 1)):
         at, state = turn[i], _EXACT
         point, query, score = candidates.points[at], owners[at], candidates.scores[at]
-        xs, itemsize, first = points.memory, points.itemsize, row_of(points, point) * dim
+        xs, item_type, first = points.memory, points.item_type, row_of(points, point) * dim
         qs, query_first = queries.memory, query * dim
-        soon = row_of(points, candidates.points[turn[i + _AHEAD]]) * dim * itemsize
+        soon = row_of(points, candidates.points[turn[min(i + _AHEAD, last)]]) * dim * abs(item_type)
         if scale or score == UNBOUNDED or points.axis_stride != 1:
             _, state = _read_gaps(points, point, queries, query, scale, x, q)
-            xs, qs, itemsize, first, query_first = x.view(np.uint8)[0], q.view(np.uint8)[0], 8, 0, 0
+            xs, qs = x.view(np.uint8)[0], q.view(np.uint8)[0]
+            item_type, first, query_first = DOUBLE, 0, 0
             squares = zero
             for axis in range(0, dim, WIDTH):
                 gap = load(x, axis) - load(q, axis)
                 squares = squares + gap * gap
             score = sum_of(squares)
         pair = xs, first, qs, query_first, dim, points.memory, soon
-        # With a constant size of item, each of the three loops is compiled without a branch.
-        if itemsize == 8:
-            high, low = _anchored_squares(8, pair, 2 * score)
-        elif itemsize == 4:
-            high, low = _anchored_squares(4, pair, 2 * score)
+        # With a constant type of item, a loop is compiled without a branch.
+        if item_type == DOUBLE:
+            high, low = _anchored_squares(DOUBLE, pair, 2 * score)
+        elif item_type == SINGLE:
+            high, low = _anchored_squares(SINGLE, pair, 2 * score)
+        elif item_type == BYTE:
+            high, low = _anchored_squares(BYTE, pair, 2 * score)
         else:
-            high, low = _anchored_squares(1, pair, 2 * score)
+            high, low = _anchored_squares(item_type, pair, 2 * score)
         out[HIGH, at], out[LOW, at] = high, low
         out[ERROR, at] = 2 * score * error
         _widen(out, at, state, 2)
 
 
 @inline
-def _anchored_squares(itemsize: int, pair: Pair, anchor: float) -> tuple[float, float]:
+def _anchored_squares(item_type: int, pair: Pair, anchor: float) -> tuple[float, float]:
     xs, first, qs, query_first, dim, table, soon = pair
     highs, lows, whole = splat(anchor), splat(0.0), dim & -WIDTH
     for axis in range(0, whole, WIDTH):
-        prefetch_to_read(table, soon + axis * itemsize)
-        x = load_as_doubles(xs, itemsize, first + axis, WIDTH)
+        prefetch_to_read(table, soon + axis * abs(item_type))
+        x = load_as_doubles(xs, item_type, first + axis, WIDTH)
         highs, lows = _add_squares(
             highs, lows, x, load_as_doubles(qs, 8, query_first + axis, WIDTH)
         )
     if whole < dim:
-        x = load_as_doubles(xs, itemsize, first + whole, dim - whole)
+        x = load_as_doubles(xs, item_type, first + whole, dim - whole)
         q = load_as_doubles(qs, 8, query_first + whole, dim - whole)
         highs, lows = _add_squares(highs, lows, x, q)
     return two_sum(sum_of(highs - splat(anchor)), sum_of(lows))
@@ -329,30 +349,38 @@ def _add_products(highs: Lanes, lows: Lanes, a: Lanes, b: Lanes) -> tuple[Lanes,
 
 
 @kernel
-def _cosines(
+def _dots(
     points: Stored,
     queries: Stored,
-    scale: float,
+    metric: Metric,
     error: float,
     owners: Ints,
     candidates: Candidates,
     turn: Ints,
     buffers: Floats,
     out: Floats,
+    start: int,
+    stop: int,
 ) -> None:
-    """Estimate cosine distances. Four times the product of the two lengths is the anchor."""
+    """Estimate cosine distances or negated inner products, anchored on 4 ‖x‖ ‖q‖."""
     x, q, zero = buffers[0], buffers[1], splat(0.0)
     is_direct = len(points.starts) + len(points.rests) + len(queries.rests) == 0
-    for i in range(len(turn) - _AHEAD):
+    last = candidates.starts[-1] - 1
+    for i in range(start, min(stop, last + 1)):
         at, dim, is_plain = turn[i], points.width, ALL_LANES
         row, query = row_of(points, candidates.points[at]), owners[at]
-        xs, itemsize, first = points.memory, points.itemsize, row * dim
+        xs, item_type, first = points.memory, points.item_type, row * dim
         qs, query_first = queries.memory, query * dim
-        soon = row_of(points, candidates.points[turn[i + _AHEAD]]) * points.row_stride * itemsize
+        soon = (
+            row_of(points, candidates.points[turn[min(i + _AHEAD, last)]])
+            * points.row_stride
+            * abs(item_type)
+        )
         if not is_direct:
             dim = read_point(points, candidates.points[at], queries, query, x)
             read_query(queries, query, dim, q)
-            xs, qs, itemsize, first, query_first = x.view(np.uint8)[0], q.view(np.uint8)[0], 8, 0, 0
+            xs, qs = x.view(np.uint8)[0], q.view(np.uint8)[0]
+            item_type, first, query_first = DOUBLE, 0, 0
             for axis in range(LOW * x.shape[1], LOW * x.shape[1] + dim, WIDTH):
                 is_plain &= (load(x, axis) == zero) & (load(q, axis) == zero)
             if len(queries.starts):  # the query is 0 on the other axes
@@ -361,18 +389,29 @@ def _cosines(
         anchor, is_zero = splat(4 * math.sqrt(a[SQUARE] * b[SQUARE])), ALL_LANES
         highs, lows, x_scale, q_scale = anchor, zero, splat(a[SCALE]), splat(b[SCALE])
         for axis in range(0, dim, WIDTH):
-            prefetch_to_read(points.memory, soon + axis * itemsize)
-            u = load_as_doubles(xs, itemsize, first + axis, dim - axis)
+            prefetch_to_read(points.memory, soon + axis * abs(item_type))
+            u = load_as_doubles(xs, item_type, first + axis, dim - axis)
             v = load_as_doubles(qs, 8, query_first + axis, dim - axis)
             if is_zero == ALL_LANES:
                 is_zero = (u == zero) | (v == zero)
             highs, lows = _add_products(highs, lows, u * x_scale, v * q_scale)
+        dot, dot_low = two_sum(sum_of(highs - anchor), sum_of(lows))
         if is_zero == ALL_LANES:  # they share no axis
-            out[HIGH, at], out[LOW, at], out[ERROR, at] = 1.0, 0.0, 0.0
+            high, low, bound = 0.0 if metric.degree else 1.0, 0.0, 0.0
+        elif metric.degree:
+            high, low, bound = _negated(dot, dot_low, error * largest(anchor), a[SCALE] * b[SCALE])
         else:
-            dot, dot_low = two_sum(sum_of(highs - anchor), sum_of(lows))
-            out[HIGH, at], out[LOW, at] = _cosine_distance(dot, dot_low, a, b)
-            out[ERROR, at] = error if is_plain == ALL_LANES else np.inf
+            (high, low), bound = _cosine_distance(dot, dot_low, a, b), error
+        out[HIGH, at], out[LOW, at] = high, low
+        out[ERROR, at] = bound if is_plain == ALL_LANES or bound == 0 else np.inf
+
+
+@inline
+def _negated(dot: float, dot_low: float, error: float, scale: float) -> tuple[float, float, float]:
+    """-q·x and its error bound, from an estimate of q·x times `scale`, a power of two."""
+    if not TINY <= scale <= HUGE:
+        return 0.0, 0.0, np.inf
+    return -dot / scale, -dot_low / scale, 2 * error / scale  # which covers any underflow
 
 
 @inline
@@ -396,21 +435,27 @@ def _root(square: float, square_low: float) -> tuple[float, float]:
 
 def with_factors(stored: Stored, count: int) -> Stored:
     """The same table, of so many rows, with its `factors`."""
-    factors, step = np.zeros((count, 5)), WORK_A_CALL // (8 * stored.longest + 256) + 1
+    factors, step = np.empty((count, N_FACTORS)), WORK_A_CALL // (8 * stored.longest + 256) + 1
     for start in range(0, max(count, 1), step):
         _write_factors(stored, start, min(start + step, count), factors)
     return stored._replace(factors=factors)
 
 
+def bind_factors(stored: Stored) -> Callable[[], object]:
+    """A call that writes the `factors` of a table of one row anew."""
+    return bind(_write_factors, stored, 0, 1, stored.factors)
+
+
 def plain_factors(values: Array, starts: Ints) -> Floats:
     """The factors that a filter needs, with no kernel. The rows of `values` begin at `starts`."""
-    factors = np.zeros((len(starts) - 1, 5))
+    factors = np.zeros((len(starts) - 1, N_FACTORS))
     for row, cells_of_row in enumerate(np.split(values.astype(np.float64), starts[1:-1])):
         if top := np.abs(cells_of_row).max(initial=0):
             scale = factors[row, SCALE] = _scale_for(top)
             with np.errstate(under="ignore"):
                 squares = np.square(cells_of_row * scale)
             factors[row, UNIT] = 1 / math.sqrt(math.fsum(squares.tolist()))
+    factors[:, EXTRA] = factors[:, UNIT] == 0
     return factors
 
 
@@ -430,6 +475,7 @@ def _write_factors(stored: Stored, start: int, stop: int, out: Floats) -> None:
         for at in range(first, end, WIDTH):
             tops = maximum(tops, absolute(cells(stored, at, end - at)))
         if largest(tops) == 0:
+            out[row, :], out[row, EXTRA] = 0, 1
             continue
         scale = splat(_scale_for(largest(tops)))
         for at in range(first, end, WIDTH):
@@ -447,4 +493,4 @@ def _write_factors(stored: Stored, start: int, stop: int, out: Floats) -> None:
         unit, factors = 1 / root, out[row]
         factors[UNIT_LOW] = (fma(-unit, root, 1.0) - unit * root_low) * unit
         factors[SCALE], factors[UNIT] = largest(scale), unit
-        factors[SQUARE], factors[SQUARE_LOW] = square, square_low
+        factors[SQUARE], factors[SQUARE_LOW], factors[EXTRA] = square, square_low, 0

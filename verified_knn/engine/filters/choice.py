@@ -1,4 +1,4 @@
-"""Whether the tree or the scan is quicker on these points, and in how many bits the scan is.
+"""Whether the tree or the scan is quicker on these points, and in how many bits and axes.
 
 Each is judged by a trial on a sample. Nothing is timed, so the same data gets the same search.
 """
@@ -10,12 +10,22 @@ from contextvars import ContextVar
 
 import numpy as np
 
+from verified_knn.engine.error_bounds import QUANTIZED_CLAMP, TINY
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates, Request
 from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.filters.projection import (
+    PrincipalAxes,
+    dims_to_try,
+    lower_bounds,
+    onto,
+    principal_axes,
+)
+from verified_knn.engine.filters.quantize import Quantizer
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Floats, Ints
 from verified_knn.engine.runtime.products import HAS_QUICK_QUADS
+from verified_knn.engine.runtime.simd import HALF, SIGNED_BYTE
 from verified_knn.engine.table.stored import Stored
 
 _FEW_COLUMNS = 8  # up to here the tree is never much slower
@@ -32,7 +42,13 @@ _RESCORE_COST, _FETCH_COST = (20, 0.11), 0.036  # the last is for each byte
 # How far each precision lowers a typical score, over the product of the two points' lengths.
 _INT8_ERROR, _INT16_ERROR = 0.045, 0.003
 _FEWEST_FOR_BYTES, _TRIED = 1024, 256
+# Of scanning a cell in 8 bits: for a query in a batch, and for one that waits for memory.
+_CELL_COST, _LONE_CELL_COST = 0.003, 0.02
+_PROJECTING_COST = 3e7, 2.0  # a third of the real one: for the trial, and for each cell
+_FEWEST_CELLS_TO_PROJECT, _MOST_PROJECTED, _FEW_QUERIES = 2**22, 4096, 5
+_BYTES_A_ROW = 80  # that a projected scan keeps, besides cells and factors
 _forced_precision = ContextVar("precision", default="")
+_forced_projection = ContextVar("projection", default=False)
 
 
 def needs_no_trial(shape: tuple[int, ...], metric: Metric) -> str | None:
@@ -65,7 +81,7 @@ def suits_a_tree(
 def precisions_for(metric: Metric) -> tuple[str, ...]:
     """Those that a scan may take under this metric."""
     if isinstance(metric, GapMetric) and metric.gap_power < 2:
-        return "float32", "uint8"
+        return "float32", "float16", "uint8"
     return ("int16", "int8") if HAS_QUICK_QUADS else ("int16",)
 
 
@@ -84,10 +100,12 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
     if forced := _forced_precision.get():
         return forced
     if metric.gap_power < 2:
-        return "uint8" if stored.itemsize == 1 and not len(stored.factors) else "float32"
-    dim, (a, b), (c, d) = stored.dim, _SAVED_BY_BYTES, _RESCORE_COST
+        return {1: "uint8", 2: "float16"}.get(stored.itemsize, "float32")
+    dim, (a, b) = stored.dim, _SAVED_BY_BYTES
     if not HAS_QUICK_QUADS or len(rows) < _FEWEST_FOR_BYTES or a + b * dim <= 0:
         return "int16"
+    if stored.item_type == SIGNED_BYTE:  # whoever chose that dtype is short of memory
+        return "int8"
     points = stored.coordinates(rows[:_TRIED])
     points -= centre
     sizes = np.einsum("ij,ij->i", points, points)
@@ -95,8 +113,87 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
     beyond = squares - squares.min(axis=1, keepdims=True)
     lengths = np.sqrt(sizes[:16, None]) * np.sqrt(sizes[16:])
     more = np.mean((_INT16_ERROR * lengths < beyond) & (beyond <= _INT8_ERROR * lengths))
-    cost = c + dim * (d + _FETCH_COST * stored.itemsize)
+    cost = _RESCORE_COST[0] + dim * _scoring_cost(stored)
     return "int8" if more * cost < a + b * dim else "int16"
+
+
+def scorings_saved(stored: Stored, cells: int, m: int) -> float:
+    """How many points each of m queries can score in doubles, in place of a scan of these cells."""
+    return scanning_cost(cells, m) / m / (_RESCORE_COST[0] + stored.dim * _scoring_cost(stored))
+
+
+def scanning_cost(cells: int, m: int) -> float:
+    """About the nanoseconds in which m queries scan so many cells."""
+    return cells * max(m * _CELL_COST, _LONE_CELL_COST)
+
+
+def is_time_to_project(cells: int, spent: float, m: int) -> bool:
+    """Whether to try a projection, with `spent` on earlier scans and m queries about to come.
+
+    The trial may find nothing, so a first call pays for it only if it is itself far longer.
+    """
+    return spent + scanning_cost(cells, m) / 16 > _PROJECTING_COST[0] + cells * _PROJECTING_COST[1]
+
+
+def may_project(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -> bool:
+    """A glance at whether there are many rows, with most of their variance on a few axes."""
+    if metric.gap_power < 2 or not _dims_that_fit(stored):
+        return False
+    if _forced_projection.get() or len(rows) * stored.dim < _FEWEST_CELLS_TO_PROJECT:
+        return _forced_projection.get()
+    points = _directions(stored.coordinates(rows[:_GLANCE]) - centre)
+    # If the variance is spread evenly over k axes, a squared cosine is 1 / k on average.
+    squares = np.triu(points @ points.T, 1) ** 2
+    return bool(2 * squares.sum() / (len(points) * (len(points) - 1)) > 2 / stored.dim)
+
+
+def choose_projection(
+    stored: Stored, rows: Ints, quantizer: Quantizer, queries: Floats, kth: Floats
+) -> PrincipalAxes | None:
+    """The one that saves single queries like these the most. `kth` has their K-th scores."""
+    centre, scale, _ = quantizer
+    dims, size = _dims_that_fit(stored), min(_MOST_PROJECTED, 2**22 // stored.dim, len(rows))
+    sample, queries = (
+        ((it - centre) * scale).clip(-QUANTIZED_CLAMP, QUANTIZED_CLAMP)
+        for it in (stored.coordinates(rows[:size]), queries)
+    )
+    axes = principal_axes(_directions(sample), dims[-1] - 1)
+    gains = [
+        scorings_saved(stored, len(rows) * (stored.dim - dim), _FEW_QUERIES)
+        - np.mean(bounds <= kth[:, None] * scale**2) * len(rows)
+        for dim, bounds in zip(dims, lower_bounds(queries, sample, axes), strict=False)
+    ]
+    if max(gains) < 0 and not _forced_projection.get():
+        return None
+    return onto(axes[:, : dims[int(np.argmax(gains))] - 1], quantizer)
+
+
+@contextmanager
+def projecting() -> Iterator[None]:
+    """Make this thread's scans project, if they are asked to and their rows are wide enough."""
+    token = _forced_projection.set(True)
+    try:
+        yield
+    finally:
+        _forced_projection.reset(token)
+
+
+def _dims_that_fit(stored: Stored) -> list[int]:
+    """Those `dims_to_try` that keep an index of halves or signed bytes within 2.5 times them."""
+    most = math.inf
+    if stored.item_type in (HALF, SIGNED_BYTE):  # the inner product keeps two sets of factors
+        most = stored.width / 2 - (_BYTES_A_ROW + 2 * stored.factors[:1].nbytes) / stored.itemsize
+    return [dim for dim in dims_to_try(stored.dim) if dim <= most]
+
+
+def _scoring_cost(stored: Stored) -> float:
+    return _RESCORE_COST[1] + _FETCH_COST * stored.itemsize
+
+
+def _directions(points: Floats) -> Floats:
+    """Rows of length 1, or 0, so that an outlier counts for no more than any other."""
+    points = points / np.abs(points).max(axis=1, keepdims=True).clip(TINY)
+    return np.asarray(points / np.linalg.norm(points, axis=1, keepdims=True).clip(1))
 
 
 def _columns(dim: int, metric: Metric) -> int:

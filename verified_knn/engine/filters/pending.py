@@ -2,10 +2,12 @@
 
 The waiting points give a *guess* at the query's final limit, which throws most of them out
 unscored. Nothing rests on a guess: if the limit that the theorem allows ends up above it, the
-query is scanned again without guessing.
+query is scanned again without guessing. A projected point's lowered score says too little for a
+guess, so there the most promising points are scored first.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,16 +21,22 @@ from verified_knn.engine.filters.candidates import (
     SURE,
     Candidates,
     Request,
+    close_list,
     limit_of,
     move_within,
+    offer,
+    open_list,
     size_of,
 )
 from verified_knn.engine.filters.quantize import ERROR, LENGTH, OFFSET, RESIDUAL
 from verified_knn.engine.metrics.gaps import GapMetric, add_term
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, Singles
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import inline, kernel, step
+from verified_knn.engine.runtime.jit import Binder, inline, kernel, step
 from verified_knn.engine.runtime.simd import (
+    BYTE,
+    DOUBLE,
+    SINGLE,
     WIDTH,
     Lanes,
     count_bits,
@@ -45,13 +53,21 @@ from verified_knn.engine.runtime.simd import (
     sum_of,
     where,
 )
-from verified_knn.engine.table.stored import SCALE, UNIT, Stored, coordinates_at, direction
+from verified_knn.engine.table.stored import (
+    SCALE,
+    UNIT,
+    Stored,
+    coordinates_at,
+    direction,
+    fetch_point,
+)
 
 MOST_AT_ONCE = 512  # points that a query meets between two guesses
 # The rows of `Pending.counts`. A point whose row is after _LAST_ROW must beat the K-th score.
 WAITING, NEXT_GUESS, _PAIRED, _LAST_ROW = range(4)
 LIMIT, GUESS = range(2)  # the rows of `Pending.limits`. The first is the lower of the two
 _WHOLE_BELOW = 2.0**30  # a bound below this is less than 1 above the K-th score
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _AHEAD = 2  # a row is fetched this many rows before it is read
 
 
@@ -69,45 +85,79 @@ class Pending(NamedTuple):
     counts: Ints  # (4, queries)
     points: NDArray[np.uint32]
     lowered: Singles
+    is_scored: Bools  # whether `lowered` has the score in doubles. Empty without a projection
 
 
 def new_pending(
-    ids: Ints, lists: Ints, facts: Singles, unit: float, first: int, size: int, wanted: int
+    ids: Ints,
+    lists: Ints,
+    facts: Singles,
+    unit: float,
+    span: tuple[int, int],
+    room: int,
+    is_projected: bool,
 ) -> Pending:
-    room, padded = 4 * wanted + 256, facts.shape[1]
-    shape = len(ids), min(room + MOST_AT_ONCE, size) + WIDTH
-    limits, counts = np.empty((2, padded), np.float32), np.zeros((4, padded), np.int64)
-    limits[LIMIT], limits[GUESS], counts[_LAST_ROW] = np.nan, np.inf, 2**62
+    """`span` is its `first` and `size`. It needs a `restart`."""
+    shape, padded = (len(ids), min(room + MOST_AT_ONCE, span[1]) + WIDTH), facts.shape[1]
+    limits, counts = np.empty((2, padded), np.float32), np.empty((4, padded), np.int64)
     waiting = np.empty(shape, np.uint32), np.empty(shape, np.float32)
-    return Pending(ids, lists, facts, unit, first, size, room, limits, counts, *waiting)
+    is_scored = np.zeros((len(ids) * is_projected, shape[1]), bool)
+    return Pending(ids, lists, facts, unit, *span, room, limits, counts, *waiting, is_scored)
 
 
-def rescore(
-    metric: GapMetric,
-    stored: Stored,
-    queries: Floats,
-    request: Request,
-    out: Candidates,
-    pending: Pending,
-    waiting: int,
-    spared: int,
-) -> Bools:
-    """Score and list the queues that are longer than `spared`. At most `waiting` points wait.
+@inline
+def restart(pending: Pending) -> None:
+    limits, counts = pending.limits, pending.counts
+    for i in range(limits.shape[1]):
+        limits[LIMIT, i], limits[GUESS, i], counts[_LAST_ROW, i] = np.nan, np.inf, 2**62
+        counts[WAITING, i] = counts[NEXT_GUESS, i] = counts[_PAIRED, i] = 0
 
-    Returns, for each query, whether the limit that its bound allows is now above its guess.
+
+@inline
+def give_up(pending: Pending, i: int) -> None:
+    """Let no more points through for this query, and make it count as a guess that was too low."""
+    pending.limits[LIMIT, i] = pending.limits[GUESS, i] = np.nan
+    pending.counts[WAITING, i] = 0
+
+
+class Rescorer:
+    """Scores the points that wait in doubles, and moves those within the bound to their lists.
+
+    It sets `failed` for each list whose bound then allows a limit above its guess.
     """
-    # The table is read in pieces, unless it is smaller than the queries, which are then read once.
-    is_larger = pending.size * stored.itemsize > 8 * len(pending.ids) > 8
-    together = stored.rows_in_cache if is_larger else pending.size
-    pairs, scores = np.empty((waiting + _AHEAD, 3), np.int64), np.empty(waiting)
-    count = _pair_up(stored.rows, out.bounds, pending, spared, together, pairs, scores)
-    step = WORK_A_CALL // (stored.width + 128) + 1
-    for start in range(0, count, step):
-        stop_if_abandoned()
-        _score(metric, stored, queries, pairs, start, min(start + step, count), scores)
-    failed = np.empty(len(pending.ids), bool)
-    _list(stored.rows, request, out, pending, spared, scores, np.empty(request.room), failed)
-    return failed
+
+    def __init__(
+        self,
+        metric: GapMetric,
+        stored: Stored,
+        queries: Floats,
+        request: Request,
+        out: Candidates,
+        pending: Pending,
+        failed: Bools,
+        binder: Binder,
+    ) -> None:
+        # The table is read in pieces, unless the queries are larger, and so are read only once.
+        is_larger = pending.size * stored.itemsize > 8 * len(pending.ids) > 8
+        together = stored.rows_in_cache if is_larger else pending.size
+        self._pairing = partial(binder, _pair_up, stored.rows, out.bounds, pending, together)
+        self._scoring = partial(binder, _score, metric, stored, queries)
+        lists = request, out, pending, np.empty(request.room), failed
+        self._listing = partial(binder, _list, stored.rows, *lists)
+        self._room, self._step = -1, WORK_A_CALL // (stored.width + 128) + 1
+
+    def run(self, waiting: int, spared: int) -> None:
+        """Take the queues that are longer than `spared`. At most `waiting` points wait."""
+        if waiting > self._room:
+            self._room = waiting + waiting // 4
+            pairs, scores = np.empty((self._room + _AHEAD, 3), np.int64), np.empty(self._room)
+            self._pair_up, self._score = self._pairing(pairs, scores), self._scoring(pairs, scores)
+            self._list = self._listing(scores)
+        count = self._pair_up(spared)
+        for start in range(0, count, self._step):
+            stop_if_abandoned()
+            self._score(start, min(start + self._step, count))
+        self._list(spared)
 
 
 @inline
@@ -119,6 +169,9 @@ def limit(pending: Pending, i: int, bound: float) -> float:
 
 @step
 def guess(
+    metric: GapMetric,
+    stored: Stored,
+    queries: Floats,
     pending: Pending,
     i: int,
     facts: Singles,
@@ -139,14 +192,18 @@ def guess(
     rank = rank if rank < wanted else wanted
     if not 0 < rank < count:
         return
-    # Rounding to steps lowers a score by up to twice its error. It nearly always does by about
-    # once, and all the more so for the K-th of many.
-    times, own = 2 * (1.15 + 0.8 / math.sqrt(wanted)), pending.facts
-    length, residual = times * own[LENGTH, i], times * own[RESIDUAL, i]
-    for j in range(count):
-        of_steps = facts[RESIDUAL, points[j]] * length + facts[LENGTH, points[j]] * residual
-        likely[j] = lowered[j] + of_steps + 2 * facts[ERROR, points[j]]
-    kth = kth_lowest(likely, count, rank, rank >> (6 if seen == 1 else 3)) + 2 * own[ERROR, i]
+    own, known, is_projected = pending.facts, count, len(pending.is_scored) > 0
+    if is_projected:
+        known = _score_lowest(metric, stored, queries[pending.ids[i]], pending, i, rank, likely)
+    else:
+        # Rounding to steps lowers a score by up to twice its error. It nearly always does by about
+        # once, and all the more so for the K-th of many.
+        times = 2 * (1.15 + 0.8 / math.sqrt(wanted))
+        length, residual = times * own[LENGTH, i], times * own[RESIDUAL, i]
+        for j in range(count):
+            of_steps = facts[RESIDUAL, points[j]] * length + facts[LENGTH, points[j]] * residual
+            likely[j] = lowered[j] + of_steps + 2 * facts[ERROR, points[j]]
+    kth = kth_lowest(likely, known, rank, rank >> (6 if seen == 1 else 3)) + 2 * own[ERROR, i]
     floor = limit_of(request, pending.ids[i], FLOOR) * pending.unit
     slack = share * abs(kth + own[OFFSET, i]) + floor + 2 * QUANTIZED_UNDERFLOW
     guessed, kept = np.float32(kth + 2 * slack + abs(kth) * 2.0**-22), 0
@@ -157,8 +214,42 @@ def guess(
     for j in range(count):
         value, at = lowered[j], np.uint64(kept)
         lowered[at], points[at] = value, points[j]
+        if is_projected:
+            is_scored, pending.is_scored[i, j] = pending.is_scored[i, j], False
+            pending.is_scored[i, at] = is_scored and value <= highest and seen < 1
         kept += value <= highest
     pending.counts[WAITING, i], pending.counts[NEXT_GUESS, i] = kept, 2 * kept + 16
+
+
+@inline
+def _score_lowest(
+    metric: GapMetric,
+    stored: Stored,
+    query: Floats,
+    pending: Pending,
+    i: int,
+    rank: int,
+    known: Floats,
+) -> int:
+    """Raise the lowest lowered scores of a query, `rank` or a few more, to the scores in doubles.
+
+    Writes all those that have been raised so far to `known`, and returns their number.
+    """
+    lowered, points, is_scored = pending.lowered[i], pending.points[i], pending.is_scored[i]
+    count, rows, found = pending.counts[WAITING, i], stored.rows[pending.first :], 0
+    for j in range(count):
+        known[j] = lowered[j]
+    highest = kth_lowest(known, count, min(rank + rank // 2, count), rank // 4)
+    for j in range(count):
+        if lowered[j] <= highest and not is_scored[j]:
+            fetch_point(stored, pending.first + points[j])
+    for j in range(count):
+        if lowered[j] <= highest and not is_scored[j]:
+            score = _score_row(metric, stored, rows[points[j]], query, rows[points[j]])
+            lowered[j], is_scored[j] = min(limit(pending, i, score), _LARGEST_SINGLE), True
+        known[found] = lowered[j]
+        found += is_scored[j]
+    return found
 
 
 @kernel
@@ -166,10 +257,10 @@ def _pair_up(
     rows: Ints,
     bounds: Floats,
     pending: Pending,
-    spared: int,
     together: int,
     pairs: Ints,
     scores: Floats,
+    spared: int,
 ) -> int:
     """Write each pair's query, row and place among the scores, and return how many there are.
 
@@ -205,30 +296,59 @@ def _score(
     stored: Stored,
     queries: Floats,
     pairs: Ints,
+    out: Floats,
     start: int,
     stop: int,
-    out: Floats,
 ) -> None:
-    dim = queries.shape[1]
     for at in range(start, stop):
         row, query, soon = pairs[at, 1], queries[pairs[at, 0]], pairs[at + _AHEAD, 1]
-        # With a constant size of item, each of the three loops is compiled without a branch.
-        if stored.itemsize == 8:
-            scores = _whole_vectors(metric, stored, 8, row, query, soon)
-        elif stored.itemsize == 4:
-            scores = _whole_vectors(metric, stored, 4, row, query, soon)
-        else:
-            scores = _whole_vectors(metric, stored, 1, row, query, soon)
-        axis = stored.width & -WIDTH
-        if axis < dim:
-            gaps = coordinates_at(stored, row, axis) - load_first(query, axis, dim - axis)
-            scores = add_term(metric, scores, gaps)
-        out[pairs[at, 2]] = sum_of(scores) if metric.is_sum else largest(scores)
+        out[pairs[at, 2]] = _score_row(metric, stored, row, query, soon)
+
+
+@kernel
+def collect_among(
+    metric: GapMetric,
+    stored: Stored,
+    queries: Floats,
+    ids: Ints,
+    request: Request,
+    out: Candidates,
+    points: Ints,
+    count: int,
+) -> None:
+    """`Filter.collect` with no scan, for when the first few `points` are all that are living."""
+    for i in range(len(ids)):
+        open_list(request, ids[i], out, i)
+        for at, point in enumerate(points[:count]):
+            soon = stored.rows[points[min(at + _AHEAD, count - 1)]]
+            out.scratch[0] = _score_row(metric, stored, stored.rows[point], queries[ids[i]], soon)
+            if out.scratch[0] <= out.bounds[i]:
+                offer(request, ids[i], out, i, 1, point)
+        close_list(out, i)
+
+
+@inline
+def _score_row(metric: GapMetric, stored: Stored, row: int, query: Floats, soon: int) -> float:
+    """A row's score in doubles. The row `soon` is fetched meanwhile."""
+    # With a constant type of item, a loop is compiled without a branch.
+    if stored.item_type == DOUBLE:
+        scores = _whole_vectors(metric, stored, DOUBLE, row, query, soon)
+    elif stored.item_type == SINGLE:
+        scores = _whole_vectors(metric, stored, SINGLE, row, query, soon)
+    elif stored.item_type == BYTE:
+        scores = _whole_vectors(metric, stored, BYTE, row, query, soon)
+    else:
+        scores = _whole_vectors(metric, stored, stored.item_type, row, query, soon)
+    axis, dim = stored.width & -WIDTH, len(query)
+    if axis < dim:
+        gaps = coordinates_at(stored, row, axis) - load_first(query, axis, dim - axis)
+        scores = add_term(metric, scores, gaps)
+    return float(sum_of(scores) if metric.is_sum else largest(scores))
 
 
 @inline
 def _whole_vectors(
-    metric: GapMetric, stored: Stored, itemsize: int, row: int, query: Floats, soon: int
+    metric: GapMetric, stored: Stored, item_type: int, row: int, query: Floats, soon: int
 ) -> Lanes:
     """A point's score, lane by lane, on the axes that fill whole vectors."""
     scores, width = splat(0.0), stored.width
@@ -237,9 +357,9 @@ def _whole_vectors(
         (stored.factors[row, SCALE], stored.factors[row, UNIT]) if is_direction else (1.0, 1.0)
     )
     for axis in range(0, width & -WIDTH, WIDTH):
-        prefetch_to_read(stored.memory, (soon * width + axis) * itemsize)
-        x = load_as_doubles(stored.memory, itemsize, row * width + axis, WIDTH)
-        x = direction(x, scale, unit, itemsize == 8) if is_direction else x
+        prefetch_to_read(stored.memory, (soon * width + axis) * abs(item_type))
+        x = load_as_doubles(stored.memory, item_type, row * width + axis, WIDTH)
+        x = direction(x, scale, unit, item_type == DOUBLE) if is_direction else x
         scores = add_term(metric, scores, x - load(query, axis))
     return scores
 
@@ -250,10 +370,10 @@ def _list(
     request: Request,
     out: Candidates,
     pending: Pending,
-    spared: int,
-    scores: Floats,
     scratch: Floats,
     failed: Bools,
+    scores: Floats,
+    spared: int,
 ) -> None:
     counts, room, first = pending.counts, request.room - RUN, 0
     for i in range(len(pending.ids)):
@@ -281,7 +401,8 @@ def _list(
             out.starts[own + 1] = end - start
             first += counts[WAITING, i]
             counts[WAITING, i] = counts[_PAIRED, i] = counts[NEXT_GUESS, i] = 0
-        failed[i] = not limit(pending, i, out.bounds[own]) <= pending.limits[GUESS, i]
+        if spared == 0:  # the scan is over
+            failed[own] |= not limit(pending, i, out.bounds[own]) <= pending.limits[GUESS, i]
 
 
 @step

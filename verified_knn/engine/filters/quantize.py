@@ -95,9 +95,10 @@ def fit_quantizer(metric: GapMetric, sample: Floats) -> Quantizer:
     return Quantizer(centre, 2.0 ** -math.frexp(spread)[1], error)
 
 
-def byte_quantizer(quantizer: Quantizer, table: Array) -> Quantizer:
-    """One under which a table of bytes is still one."""
-    return quantizer._replace(centre=table.min(axis=0).astype(np.float64), scale=1.0)
+def lossless_quantizer(quantizer: Quantizer, table: Array, dtype: type) -> Quantizer:
+    """One under which a table of bytes fits unsigned bytes, or a table of halves is still one."""
+    centre = table.min(axis=0) if dtype is np.uint8 else np.zeros(table.shape[1])
+    return quantizer._replace(centre=centre.astype(np.float64), scale=1.0)
 
 
 def empty_packed(count: int, dim: int, group: int, dtype: type, with_starts: bool) -> Packed:
@@ -119,7 +120,7 @@ def new_scratch(dim: int, dtype: type) -> Scratch:
 
 
 @inline
-def _centre(quantizer: Quantizer, stored: Stored, chosen: Ints, i: int, near: Floats) -> None:
+def centre_point(quantizer: Quantizer, stored: Stored, chosen: Ints, i: int, near: Floats) -> None:
     """Write a point, brought near 0, into `near`, which is 0 beyond it."""
     (centre, scale, _), row, clamp = quantizer, chosen[i], splat(QUANTIZED_CLAMP)
     soon, dim = chosen[i + (i + 1 < len(chosen))] * stored.width, len(centre)
@@ -151,7 +152,7 @@ def fill_int8(
     near, zero, group = scratch.near, splat(0.0), out.items.shape[2]
     bias = zero if len(out.starts) else splat(float(BIAS))
     for i in range(start, stop):
-        _centre(quantizer, stored, chosen, i, near)
+        centre_point(quantizer, stored, chosen, i, near)
         size, step = _size_and_step(near, len(quantizer.centre))
         out.facts[STEP, i] = step
         steps, per_step = splat(np.float64(out.facts[STEP, i])), splat(1.0 / out.facts[STEP, i])
@@ -206,7 +207,7 @@ def fill_int16(
 ) -> None:
     near = scratch.near
     for i in range(start, stop):
-        _centre(quantizer, stored, chosen, i, near)
+        centre_point(quantizer, stored, chosen, i, near)
         squares = splat(0.0)
         for axis in range(0, len(quantizer.centre), WIDTH):
             squares = squares + load(near, axis) * load(near, axis)
@@ -231,11 +232,20 @@ def fill_float32(
 ) -> None:
     near, group = scratch.near, out.items.shape[2]
     for i in range(start, stop):
-        _centre(quantizer, stored, chosen, i, near)
+        centre_point(quantizer, stored, chosen, i, near)
         sizes, items, lane = splat(0.0), out.items[i // group], np.uint64(i % group)
         for axis in range(0, len(quantizer.centre), WIDTH):
             sizes = sizes + absolute(load(near, axis))
         for axis in range(len(quantizer.centre)):
-            items[axis, lane] = near[axis]
+            items[axis, lane] = _half_bits(near[axis]) if items.itemsize == 2 else near[axis]
         error = quantizer.error * sum_of(sizes)
         out.facts[OFFSET, i], out.facts[ERROR, i] = -error, error
+
+
+@inline
+def _half_bits(value: float) -> int:
+    """The bits of a half that has this value, since numba has no such type."""
+    size, sign = abs(value), (value < 0) << 15
+    if size < 2.0**-14:
+        return sign | int(size * 2.0**24)
+    return sign | (int(np.float32(size).view(np.int32)) >> 13) - ((127 - 15) << 10)

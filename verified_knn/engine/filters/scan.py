@@ -1,10 +1,13 @@
 """The brute-force filter, for high dimensions.
 
-It takes a cheap lower bound on every score (tiles.py). A point whose lowered score is within the
-query's limit waits, and is scored in doubles as late as possible (pending.py). The multiply is
-fused with that comparison, so no matrix of scores is stored and no BLAS threads are involved.
+It takes a cheap lower bound on every score (tiles.py), from fewer coordinates if the points allow
+it (projection.py). A point whose lowered score is within the query's limit waits, and is scored in
+doubles as late as possible (pending.py). The multiply is fused with that comparison, so no matrix
+of scores is stored and no BLAS threads are involved.
 """
 
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -13,12 +16,21 @@ import numpy as np
 from verified_knn.engine.filters.candidates import (
     BOUND,
     OVERFLOWED,
+    UNBOUNDED,
     Candidates,
     Request,
+    limit_of,
     move_within,
     size_of,
 )
-from verified_knn.engine.filters.choice import choose_precision
+from verified_knn.engine.filters.choice import (
+    choose_precision,
+    choose_projection,
+    is_time_to_project,
+    may_project,
+    scanning_cost,
+    scorings_saved,
+)
 from verified_knn.engine.filters.pending import (
     GUESS,
     LIMIT,
@@ -26,17 +38,26 @@ from verified_knn.engine.filters.pending import (
     NEXT_GUESS,
     WAITING,
     Pending,
+    Rescorer,
+    collect_among,
+    give_up,
     guess,
     limit,
     new_pending,
-    rescore,
+    restart,
 )
-from verified_knn.engine.filters.quantize import Packed, Quantizer, byte_quantizer, fit_quantizer
+from verified_knn.engine.filters.projection import TOGETHER, PrincipalAxes, project
+from verified_knn.engine.filters.quantize import (
+    Packed,
+    Quantizer,
+    fit_quantizer,
+    lossless_quantizer,
+)
 from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE, Precision, load_panel
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, Singles
 from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import kernel
+from verified_knn.engine.runtime.jit import Binder, bind, compiling, kernel
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.runtime.simd import first_bit, splat_like
 from verified_knn.engine.table.stored import CACHED_BYTES, Stored
@@ -44,14 +65,17 @@ from verified_knn.engine.table.stored import CACHED_BYTES, Stored
 _FEWEST_TO_SPLIT, _SAMPLE, _AXES = 256, 128, 16
 _MOST_REGIONS = 8  # with more clusters, scoring a query's whole cluster in doubles costs little
 _GAIN = 32  # by which a split must shrink the squared distance from the centre
+_TRIED, _TRIED_WANTED = 32, 10  # the queries of the trial of a projection, and their K
+_SCORED_A_NEIGHBOUR = 12  # about how many points a projection leaves for each of the K
 
 
-class PackedRegion(NamedTuple):
-    """A run of points, from `first` on, that share a quantizer."""
+class ScanRegion(NamedTuple):
+    """A run of points, from `first` on, that share a quantizer and perhaps a projection."""
 
     first: int
     size: int
     quantizer: Quantizer
+    projection: PrincipalAxes | None
     precision: Precision
     unit: float  # see `Pending`
     panels: Packed
@@ -72,7 +96,7 @@ class Scan:
     def __init__(self, stored: Stored, metric: GapMetric) -> None:
         """The points of `stored` must be in an order that is as good as random."""
         n = len(stored.rows)
-        self._metric, self._split, homes = metric, None, np.zeros(n, np.int64)
+        self.metric, self._split, homes = metric, None, np.zeros(n, np.int64)
         if n >= _FEWEST_TO_SPLIT:
             self._split = _find_split(stored.coordinates(stored.rows[:_SAMPLE])[:, : stored.width])
         if self._split is not None:
@@ -80,88 +104,236 @@ class Scan:
             on_axes = axes._replace(factors=stored.factors).coordinates(stored.rows)
             homes = self._split.homes(on_axes[:, : axes.width])
         self.order = homes.argsort(kind="stable")
-        self._stored = stored._replace(rows=stored.rows[self.order])
+        self.stored = stored._replace(rows=stored.rows[self.order])
         spans = enumerate(pairwise([0, *np.bincount(homes).cumsum().tolist()]))
         self._regions = {home: self._region(a, b) for home, (a, b) in spans if a < b}
+        self._projected: dict[
+            int, ScanRegion
+        ] = {}  # the same, with those projected that gain by it
+        self._spared_cells = 0  # that a query need not read there
+        self._spent, self._is_tried = 0.0, False  # on scans, and whether `project` has run
+
+    def expect(self, m: int) -> None:
+        """Note that m queries are about to come, and `project` once enough have."""
+        if not self._is_tried:
+            cells = len(self.order) * self.stored.dim
+            if is_time_to_project(cells, self._spent, m):
+                with compiling(True):
+                    self.project()
+            self._spent += scanning_cost(cells, m)
+
+    def project(self) -> None:
+        """Keep the points in fewer coordinates too, if a trial finds that queries gain by it."""
+        if self._is_tried:
+            return
+        self._is_tried = True
+        stored, projected = self.stored, dict(self._regions)
+        for home, (first, size, quantizer, *_) in self._regions.items():
+            rows = stored.rows[first : first + size]
+            if may_project(self.metric, stored, rows, quantizer.centre):
+                queries = stored.coordinates(rows[-_TRIED:])
+                trial = queries, self._kth_scores(queries)
+                if projection := choose_projection(stored, rows, quantizer, *trial):
+                    projected[home] = self._region(first, first + size, projection)
+        self._projected = projected
+        self._spared_cells = sum(_spared_cells(stored, it) for it in projected.values())
 
     def collect(self, queries: Floats, ids: Ints, request: Request, out: Candidates) -> None:
-        # Until the lists are joined, list i begins at i * room, and `starts[i + 1]` is its size.
-        chosen = np.arange(len(ids), dtype=np.int64)
-        for may_guess in True, False:  # a query whose guess was too low comes again
-            out.bounds[chosen] = request.limits[:, BOUND].take(ids[chosen], mode="clip")
-            out.starts[chosen + 1] = 0
-            out.passed[chosen] = 0
-            chosen = chosen[self._scan_regions(queries, ids, chosen, request, out, may_guess)]
-            if len(chosen) == 0:
-                break
-        _join_lists(out, len(ids), request.room)
+        _Collection(self, queries, ids, request, out, partial).run()
 
-    def _region(self, first: int, stop: int) -> PackedRegion:
-        metric, stored, rows = self._metric, self._stored, self._stored.rows[first:stop]
+    def bind_collect(
+        self, queries: Floats, ids: Ints, request: Request, out: Candidates
+    ) -> Callable[[], object]:
+        """`collect` with these arguments, for one query. It keeps the working memory."""
+        collection = _Collection(self, queries, ids, request, out, bind)
+
+        def collect() -> None:
+            self.expect(1)
+            collection.run()
+
+        return collect
+
+    def attempts(self, wanted: float, m: int) -> Iterator[tuple[dict[int, ScanRegion], bool]]:
+        """Yield regions, and whether to guess. A query that fails one goes on to the next."""
+        saved = scorings_saved(self.stored, self._spared_cells, m)
+        if saved > _SCORED_A_NEIGHBOUR * wanted:
+            yield self._projected, True
+        yield self._regions, True
+        yield self._regions, False
+
+    def visits(
+        self, regions: dict[int, ScanRegion], queries: Floats, ids: Ints, lists: Ints
+    ) -> Iterator[tuple[ScanRegion, Ints]]:
+        """Yield each region, with those of the lists that are to scan it now."""
+        if self._split is None:
+            yield regions[0], lists
+            return
+        homes = self._split.homes(queries[ids[lists, None], self._split.axes])
+        # Its own region gives a query a bound that skips the others.
+        for is_home, (home, region) in product((True, False), regions.items()):
+            if len(some := lists[(homes == home) == is_home]):
+                yield region, some
+
+    def _region(self, first: int, stop: int, projection: PrincipalAxes | None = None) -> ScanRegion:
+        metric, stored, rows = self.metric, self.stored, self.stored.rows[first:stop]
         quantizer = fit_quantizer(metric, stored.coordinates(rows[:31]))
         precision = PRECISIONS[choose_precision(metric, stored, rows, quantizer.centre)]
-        if precision.dtype is np.uint8:
-            quantizer = byte_quantizer(quantizer, stored.table)
-        unit = (1 + quantizer.error) * quantizer.scale ** (metric.degree * metric.power)
-        size = len(rows) * (np.dtype(precision.dtype).itemsize * stored.dim + 48)
+        if precision.name in ("float16", "uint8"):
+            quantizer = lossless_quantizer(quantizer, stored.table, precision.dtype)
+        scale, dim = quantizer.scale, stored.dim
+        if projection is not None:
+            quantizer, dim = projection.for_projected, projection.dim
+            scale *= quantizer.scale
+        unit = (1 + quantizer.error) * scale ** (metric.degree * metric.power)
+        size = len(rows) * (np.dtype(precision.dtype).itemsize * dim + 48)
         require_memory(size, f"an index of {len(rows):,} rows and {stored.width:,} columns")
-        panels = precision.pack(quantizer, stored, rows, PANEL)
-        return PackedRegion(first, stop - first, quantizer, precision, unit, panels)
+        panels, steps = _packing(precision, quantizer, projection, stored, rows, PANEL, partial)
+        for pack in steps:
+            pack()
+        return ScanRegion(first, stop - first, quantizer, projection, precision, unit, panels)
 
-    def _scan_regions(
+    def _kth_scores(self, queries: Floats) -> Floats:
+        """For queries that are among the points. It is infinite where a list overflows."""
+        wanted, limits = _TRIED_WANTED + 1, np.array([[UNBOUNDED, 0, 0]])
+        request = Request(wanted, 1.0, limits, np.empty(0, np.int32), self.spare_room)
+        out = Candidates.with_room(len(queries), request.room, wanted)
+        self.collect(queries, np.arange(len(queries)), request, out)
+        return np.where(out.bounds == OVERFLOWED, np.inf, out.bounds)
+
+
+class _Collection:
+    """One call of `Scan.collect`. For a single query it can run again, once that is overwritten."""
+
+    def __init__(
         self,
+        scan: Scan,
         queries: Floats,
         ids: Ints,
-        chosen: Ints,
         request: Request,
         out: Candidates,
-        may_guess: bool,
-    ) -> Bools:
-        """Scan for the chosen lists, and return which of them had a guess that was too low."""
-        if self._split is None:
-            return self._scan(self._regions[0], queries, ids, chosen, request, out, may_guess)
-        homes = self._split.homes(queries[ids[chosen, None], self._split.axes])
-        failed = np.zeros(len(chosen), bool)
-        # Its own region gives a query a bound that skips the others.
-        for is_home, (home, region) in product((True, False), self._regions.items()):
-            if (some := (homes == home) == is_home).any():
-                lists = chosen[some]
-                failed[some] |= self._scan(region, queries, ids, lists, request, out, may_guess)
-        return failed
+        binder: Binder,
+    ) -> None:
+        self._scan, self._binder, self._job = scan, binder, (queries, ids, request, out)
+        self._lists, self._is_due = np.arange(len(ids)), np.empty(len(ids), bool)
+        # Until the lists are joined, list i begins at i * room, and `starts[i + 1]` is its size.
+        self._open = binder(_open_lists, request, ids, self._is_due, out)
+        self._join = binder(_join_lists, out, len(ids), request.room)
+        self._passes: dict[tuple[int, bool], _Pass] = {}
+        self._few = int(scorings_saved(scan.stored, len(scan.order) * scan.stored.dim, len(ids)))
 
-    def _scan(
+    def run(self) -> None:
+        scan, (queries, ids, request, _), lists = self._scan, self._job, self._lists
+        wanted: float = request.wanted
+        if len(request.sizes):
+            if (living := int(np.count_nonzero(is_living := request.sizes > 0))) <= self._few:
+                points, collect = self._among
+                points[:living] = is_living.nonzero()[0]
+                collect(living)
+                return
+            wanted *= len(scan.order) / living
+        self._is_due[:] = True
+        for regions, may_guess in scan.attempts(wanted, len(ids)):
+            self._open()
+            for region, some in scan.visits(regions, queries, ids, lists):
+                self._pass(region, may_guess, some).run()
+            if len(lists := self._is_due.nonzero()[0]) == 0:
+                break
+        self._join()
+
+    @cached_property
+    def _among(self) -> tuple[Ints, Callable[[int], None]]:
+        points, scan = np.empty(self._few, np.int64), self._scan
+        return points, self._binder(collect_among, scan.metric, scan.stored, *self._job, points)
+
+    def _pass(self, region: ScanRegion, may_guess: bool, lists: Ints) -> "_Pass":
+        if (found := self._passes.get(key := (id(region), may_guess))) is None:
+            job = *self._job, lists, self._is_due
+            found = _Pass(self._scan, region, may_guess, *job, self._binder)
+            if len(self._lists) == 1:
+                self._passes[key] = found
+        return found
+
+
+class _Pass:
+    """The scan of one region for some lists. It sets `failed` for each that needs another scan."""
+
+    def __init__(
         self,
-        region: PackedRegion,
+        scan: Scan,
+        region: ScanRegion,
+        may_guess: bool,
         queries: Floats,
         ids: Ints,
-        chosen: Ints,
         request: Request,
         out: Candidates,
-        may_guess: bool,
-    ) -> Bools:
-        first, size, quantizer, precision, unit, panels = region
-        metric, ids = self._metric, ids[chosen]
-        tiles = precision.pack(quantizer, Stored.of(queries), ids, TILE)
-        pending = new_pending(ids, chosen, tiles.facts, unit, first, size, request.wanted)
-        share = quantizer.error + request.margin - 1 + 2.0**-20
-        guessing = request.wanted * may_guess, share
-        scratch = np.empty(pending.lowered.shape[1]), np.empty(TILE * PANEL, np.float32)
-        start, (end, items, _) = 0, panels.items.shape
+        lists: Ints,
+        failed: Bools,
+        binder: Binder,
+    ) -> None:
+        metric, stored = scan.metric, scan.stored
+        first, size, quantizer, projection, precision, unit, panels = region
+        ids, (self._end, items, _), wanted = ids[lists], panels.items.shape, request.wanted
+        packing = precision, quantizer, projection, Stored.of(queries), ids, TILE, binder
+        tiles, self._packing = _packing(*packing)
+        room = (
+            4 * wanted
+            + 256
+            + 2 * int(scorings_saved(stored, _spared_cells(stored, region), len(ids)))
+        )
+        pending = new_pending(ids, lists, tiles.facts, unit, (first, size), room, bool(projection))
+        guessing = wanted * may_guess, quantizer.error + request.margin - 1 + 2.0**-20
         at_once = min(MOST_AT_ONCE, CACHED_BYTES // (4 * items)) // PANEL or 1
-        step = 4 * WORK_A_CALL // (len(ids) * PANEL * (queries.shape[1] + 128)) or 1
-        job = metric, precision, panels, tiles, request, out.bounds, pending, *guessing
+        scratch = np.empty(pending.lowered.shape[1]), np.empty(TILE * PANEL, np.float32)
+        job = metric, precision, panels, tiles, stored, queries, request, out.bounds, pending
+        self._scan = binder(_scan, *job, *guessing, at_once, *scratch)
+        self._rescore = Rescorer(metric, stored, queries, request, out, pending, failed, binder).run
+        self._step = 4 * WORK_A_CALL // (len(ids) * PANEL * (queries.shape[1] + 128)) or 1
+        self._pending, self._bounds = pending, out.bounds
+
+    def run(self) -> None:
+        for pack in self._packing:
+            pack()
+        start, end, pending = 0, self._end, self._pending
         while True:
             stop_if_abandoned()
-            start, waiting = _scan(*job, start, min(start + step, end), at_once, *scratch)
+            start, waiting = self._scan(start, min(start + self._step, end))
             if start == end or waiting:
-                spared = 0 if start == end else pending.room // 2
-                scoring = metric, self._stored, queries, request, out
-                failed = rescore(*scoring, pending, waiting, spared)
-                if start == end or (out.bounds[chosen] == OVERFLOWED).all():
-                    return failed
+                self._rescore(waiting, 0 if start == end else pending.room // 2)
+                if start == end or (self._bounds[pending.lists] == OVERFLOWED).all():
+                    return
 
 
-class _Split(NamedTuple):
+def _packing(
+    precision: Precision,
+    quantizer: Quantizer,
+    projection: PrincipalAxes | None,
+    stored: Stored,
+    chosen: Ints,
+    group: int,
+    binder: Binder,
+) -> tuple[Packed, list[Callable[[], object]]]:
+    """Room for the chosen points in few bits, and the calls that write them there."""
+    count, steps, source, places = len(chosen), [], stored, chosen
+    step = WORK_A_CALL // (16 * stored.dim + 256) + 1
+    if projection is not None:  # a run of points at a time, into one buffer
+        step = CACHED_BYTES // projection.dim
+        buffer = np.empty((min(step, count) + TOGETHER, projection.dim))
+        source, places, near = Stored.of(buffer), np.arange(count) % step, projection.scratch()
+    scratch, packed = precision.room_for(count, source.dim, group)
+    for start in range(0, count, step):
+        run = start, min(start + step, count)
+        if projection is not None:
+            steps.append(binder(project, projection, stored, chosen, *run, near, buffer))
+        steps.append(binder(precision.fill, quantizer, source, places, *run, scratch, packed))
+    return packed, steps
+
+
+def _spared_cells(stored: Stored, region: ScanRegion) -> int:
+    """How many fewer cells a scan of the region reads for its projection."""
+    return region.size * (stored.dim - region.projection.dim) if region.projection else 0
+
+
+class Split(NamedTuple):
     """A point belongs to the nearest of the centres, judged on a few axes."""
 
     axes: Ints
@@ -171,7 +343,7 @@ class _Split(NamedTuple):
         return np.asarray(np.argmin([_squares(on_axes, it) for it in self.centres], axis=0))
 
 
-def _find_split(sample: Floats) -> _Split | None:
+def _find_split(sample: Floats) -> Split | None:
     """By farthest-first traversal (Gonzalez, 1985). None if one centre serves about as well."""
     axes = np.argsort(-np.abs(sample - sample.mean(axis=0)).sum(axis=0))[:_AXES]
     points = sample[:, axes]
@@ -183,7 +355,7 @@ def _find_split(sample: Floats) -> _Split | None:
     spreads = np.sort(nearest, axis=1)[:, len(sample) * 7 // 8]
     if not 0 < _GAIN * spreads[-1] < spreads[0]:
         return None
-    return _Split(axes, np.array(centres[: int((spreads <= 2 * spreads[-1]).argmax()) + 1]))
+    return Split(axes, np.array(centres[: int((spreads <= 2 * spreads[-1]).argmax()) + 1]))
 
 
 def _squares(points: Array, centre: Floats) -> Floats:
@@ -197,22 +369,27 @@ def _scan(
     precision: Precision,
     panels: Packed,
     tiles: Packed,
+    stored: Stored,
+    queries: Floats,
     request: Request,
     bounds: Floats,
     pending: Pending,
     wanted: int,
     share: float,
-    start: int,
-    stop: int,
     at_once: int,
     likely: Floats,
     scores: Singles,
+    start: int,
+    stop: int,
 ) -> tuple[int, int]:
     """Scan these panels, or until a query has too many points waiting.
 
     Returns the next panel and, if it is time to score the points that wait, their number.
+    Under a projection, a query with too many gives up instead.
     """
     limits, counts, m = pending.limits[LIMIT], pending.counts[WAITING], len(pending.ids)
+    if start == 0:
+        restart(pending)
     for i in range(m):
         allowed, guessed = limit(pending, i, bounds[pending.lists[i]]), pending.limits[GUESS, i]
         limits[i] = allowed if allowed < guessed else guessed
@@ -232,16 +409,30 @@ def _scan(
                         pending.lowered[own, count] = scores[lane * PANEL + at]
                         pending.points[own, count] = panel * PANEL + at
                         counts[own] += size_of(request, pending.first + panel * PANEL + at) > 0
+                    if m == 1:
+                        break
             for i in range(tile * TILE, min((tile + 1) * TILE, m)):
                 is_due = counts[i] > min(pending.counts[NEXT_GUESS, i], pending.room)
                 if is_due or seen == 1:
-                    guess(pending, i, panels.facts, request, wanted, share, seen, likely)
+                    guessing = panels.facts, request, wanted, share, seen, likely
+                    guess(metric, stored, queries, pending, i, *guessing)
+                if counts[i] > pending.room and len(pending.is_scored):
+                    give_up(pending, i)
                 is_full |= counts[i] > pending.room
                 waiting += counts[i]
         start = last
         if is_full or seen == 1:
             return start, waiting
     return stop, 0
+
+
+@kernel
+def _open_lists(request: Request, ids: Ints, is_due: Bools, out: Candidates) -> None:
+    """Empty the lists that are due, which then no longer are."""
+    for i in range(len(ids)):
+        if is_due[i]:
+            out.bounds[i], is_due[i] = limit_of(request, ids[i], BOUND), False
+            out.starts[i + 1] = out.passed[i] = 0
 
 
 @kernel

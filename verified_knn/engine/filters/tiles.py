@@ -2,8 +2,8 @@
 
 In "int8" and "int16", a score is |q|² + |x|² - 2 q·x, with the product taken in whole steps, and
 raised by the most that rounding to steps can have taken from it. In "float32", it is the metric's
-own fold in single precision, and "uint8" is the same with panels of bytes. Each is *lowered* by its
-worst error of rounding, which is `Quantizer.error` times the sizes of the query and the point.
+own fold in single precision, and "float16" and "uint8" are the same for such tables. Each
+is *lowered* by its worst error of rounding: `Quantizer.error` times the sizes of query and point.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,6 @@ from verified_knn.engine.filters.quantize import (
 )
 from verified_knn.engine.metrics.gaps import GapMetric, add_term
 from verified_knn.engine.runtime.arrays import Ints, Singles
-from verified_knn.engine.runtime.interrupts import WORK_A_CALL
 from verified_knn.engine.runtime.jit import CPU_FEATURES, inline
 from verified_knn.engine.runtime.products import add_pairs, add_quads, add_run
 from verified_knn.engine.runtime.simd import Lanes, loader, splat_item, splat_like, store, to_single
@@ -46,7 +45,7 @@ class Precision(CompileTime):
     """A way to store points and to bound their scores.
 
     Attributes:
-        dtype: Of a training row's stored coordinate.
+        dtype: Of a training row's stored coordinate. A half is stored as its bits.
         fill: Write the chosen points, from one place among them to another, into a `Packed`.
         score_tile: From (metric, panels, panel, tiles, tile, alone, lowered): fill `lowered`
             (TILE, PANEL) with the lowered scores, less each query's own offset. With `alone`, the
@@ -58,15 +57,12 @@ class Precision(CompileTime):
     fill: Callable[[Quantizer, Stored, Ints, int, int, Scratch, Packed], None]
     score_tile: Callable[[GapMetric, Packed, int, Packed, int, bool, Singles], None]
 
-    def pack(self, quantizer: Quantizer, stored: Stored, chosen: Ints, group: int) -> Packed:
-        """Training rows go in groups of `PANEL`, and queries in groups of `TILE`."""
-        count, dim, with_starts = len(chosen), stored.dim, group == TILE and self.dtype is np.int8
-        dtype = np.float32 if self.dtype is np.uint8 and group == TILE else self.dtype
+    def room_for(self, count: int, dim: int, group: int) -> tuple[Scratch, Packed]:
+        """The last arguments of `fill`. Rows go in groups of `PANEL`, and queries of `TILE`."""
+        with_starts = group == TILE and self.dtype is np.int8
+        dtype = np.float32 if self.fill is quantize.fill_float32 and group == TILE else self.dtype
         packed = quantize.empty_packed(count, dim, group, dtype, with_starts)
-        scratch, step = quantize.new_scratch(dim, self.dtype), WORK_A_CALL // (16 * dim + 256) + 1
-        for start in range(0, count, step):
-            self.fill(quantizer, stored, chosen, start, min(start + step, count), scratch, packed)
-        return packed
+        return quantize.new_scratch(dim, self.dtype), packed
 
 
 def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes], are_products: bool) -> Any:
@@ -144,6 +140,8 @@ def _score_int8(
         by_point = residuals * splat_like(steps, tiles.facts[LENGTH, query])
         product = near + (by_point + lengths * splat_like(steps, tiles.facts[RESIDUAL, query]))
         store(lowered, i * PANEL, offsets - (product + product))
+        if alone:
+            break
 
 
 @inline
@@ -165,6 +163,8 @@ def _score_int16(
     for i in range(TILE):
         product = to_single(dots[i]) * steps * splat_like(steps, tiles.facts[STEP, tile * TILE + i])
         store(lowered, i * PANEL, offsets - (product + product))
+        if alone:
+            break
 
 
 @inline
@@ -182,14 +182,17 @@ def _score_float32(
     sums = _folded_terms(metric, points, queries, 0, len(points), alone, (z, z, z, z, z, z))
     for i in range(TILE):
         store(lowered, i * PANEL, offsets + sums[i])
+        if alone:
+            break
 
 
 PRECISIONS = {
-    name: Precision(name=name, dtype=getattr(np, name), fill=fill, score_tile=score_tile)
-    for name, fill, score_tile in [
-        ("int8", quantize.fill_int8, _score_int8),
-        ("int16", quantize.fill_int16, _score_int16),
-        ("float32", quantize.fill_float32, _score_float32),
-        ("uint8", quantize.fill_float32, _score_float32),
+    name: Precision(name=name, dtype=dtype, fill=fill, score_tile=score_tile)
+    for name, dtype, fill, score_tile in [
+        ("int8", np.int8, quantize.fill_int8, _score_int8),
+        ("int16", np.int16, quantize.fill_int16, _score_int16),
+        ("float32", np.float32, quantize.fill_float32, _score_float32),
+        ("float16", np.uint16, quantize.fill_float32, _score_float32),
+        ("uint8", np.uint8, quantize.fill_float32, _score_float32),
     ]
 }

@@ -26,6 +26,7 @@ from verified_knn.engine.runtime.arguments import require_choice
 from verified_knn.engine.runtime.cache import CheckedCache, NotCompiled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Binder = Callable[..., Callable[..., Any]]  # `partial`, or `bind` for a call that is made often
 
 # Of the processor that numba compiles for, which NUMBA_CPU_NAME can make another than this one.
 CPU_FEATURES: list[str] = []
@@ -153,9 +154,13 @@ def _compiled(function: Function, may_compile: Callable[[], object]) -> Function
     return cast(Function, compiled)
 
 
-def bind(compiled: Any, *arguments: Any) -> Callable[[], Any]:
-    """A kernel with these arguments. A call spares numba the work of finding their types."""
-    return partial(compiled.compile(tuple(map(numba.typeof, arguments))), *arguments)
+def bind(compiled: Any, *arguments: Any) -> Callable[..., Any]:
+    """Like `partial`, but a call spares numba the work of finding the arguments' types.
+
+    Any that are left for the call must be Python's integers.
+    """
+    left = (0,) * (compiled.py_func.__code__.co_argcount - len(arguments))
+    return partial(compiled.compile(tuple(map(numba.typeof, arguments + left))), *arguments)
 
 
 def loop(function: Function) -> Function:
@@ -197,15 +202,23 @@ def _layer_of(function: Callable[..., Any]) -> str:
     return function.__module__.split(".")[1]
 
 
-@cache
 def _sources_hash(layer: str) -> str:
-    """A hash of `CPU_FEATURES` and of the code of this layer and the engine, without its remarks.
+    """A hash of `CPU_FEATURES` and of the code of this layer and the engine.
 
     numba would renew a kernel when its own file changes, but not when a callee's does.
     """
+    return _hash_lines([code_hash(layer), *CPU_FEATURES])
+
+
+@cache
+def code_hash(layer: str) -> str:
+    """A hash of the code of this layer and the engine, without its remarks."""
     files = sorted(path for name in {layer, "engine"} for path in (_PACKAGE / name).rglob("*.py"))
     code = _REMARK.sub(r"\1", "".join(path.read_text(encoding="utf-8") for path in files))
-    lines = [*filter(None, map(str.rstrip, code.splitlines())), *CPU_FEATURES]
+    return _hash_lines([*filter(None, map(str.rstrip, code.splitlines()))])
+
+
+def _hash_lines(lines: list[str]) -> str:
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12]
 
 

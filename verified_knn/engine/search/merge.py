@@ -2,8 +2,8 @@
 
 Rows are in the order of (true distance, row). The K first of the whole are among the K first of the
 parts, so no part has to give more. Every part reports a distance by the same rounding, which never
-falls as the distance grows, and gives 0 only for 0. So reported distances that differ settle an
-order. Where they are equal the true ones may not be, and only those rows are fetched.
+falls as the distance grows. So reported distances that differ settle an order. Where they are equal
+the true ones may not be, and only those rows are fetched.
 
 Every answer here names its rows by their numbers in the whole, which rise with a part's own.
 """
@@ -17,7 +17,7 @@ from verified_knn.engine.exact.integers import exact_scores
 from verified_knn.engine.exact.stage import exact_levels
 from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints
+from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, Ties, add_ties, levels_from
 from verified_knn.engine.search.radius import RadiusGraph
@@ -43,6 +43,20 @@ class Whole(NamedTuple):
             scores, _ = exact_scores(self.metric, points[fetched.searchsorted(lists[i])], query)
             yield [Surd(*self.metric.length_of(score)) for score in scores]
 
+    def levels(self, queries: Rows, owners: Ints, rows: Ints) -> Ints:
+        """`exact_levels` of distinct pairs of a query and a row. `owners` must not fall."""
+        fetched, chosen = np.unique(rows, return_inverse=True)
+        starts = np.diff(owners, prepend=-1, append=-1).nonzero()[0]
+        asking = queries[owners[starts[:-1]]]
+        return exact_levels(self.metric, self.fetch(fetched), asking, starts, chosen)
+
+    def are_level(self, queries: Rows, owners: Ints, rows: Ints, others: Ints) -> Bools:
+        """For pairs as in `levels`: whether the row is as far from query i as `others[i]` is."""
+        asking, firsts, lists = np.unique(owners, return_index=True, return_inverse=True)
+        listed = np.insert(owners, firsts, asking), np.insert(rows, firsts, others[asking])
+        levels, inserted = self.levels(queries, *listed), firsts + np.arange(len(firsts))
+        return np.asarray(np.delete(levels, inserted) == levels[inserted][lists])
+
 
 class _Entries(NamedTuple):
     """Listed rows, by query and then by reported distance. Each part's stay in their order."""
@@ -57,7 +71,7 @@ def merge_nearest(parts: Sequence[Nearest], K: int, whole: Whole, queries: Rows)
     """What one search of all the parts would find. It has levels, labels or ties if they have.
 
     Each part lists its K first rows, or else all that it has within the K-th distance of the
-    whole. A distance of NaN pads a short list.
+    whole. A distance of NaN pads a short list, here and in the answer.
     """
     m, widths = len(queries), [part.rows.shape[1] for part in parts]
     require_memory(_ENTRY_BYTES * m * sum(widths), f"merging the neighbours of {m:,} queries")
@@ -68,8 +82,9 @@ def merge_nearest(parts: Sequence[Nearest], K: int, whole: Whole, queries: Rows)
     distances, rows, levels, labels = tables
     columns = distances.argsort(axis=1, kind="stable")  # NaN sorts last
     offsets = sum(widths) * np.arange(m)[:, None]
-    if sum(widths) < K or np.isnan(kth := distances.take(columns[:, K - 1 : K] + offsets)).any():
+    if sum(widths) < K:
         raise ValueError(f"The parts list fewer than the {K:,} rows that are wanted.")
+    kth = np.fmin(distances.take(columns[:, K - 1 : K] + offsets), np.inf)
     columns = columns[:, : (distances <= kth).sum(axis=1).max(initial=K)]
     cells = columns + offsets  # for each query, where its entries are in the tables
     distances = distances.take(cells)
@@ -149,11 +164,8 @@ def _settle(entries: _Entries, whole: Whole, queries: Rows) -> tuple[Ints, Ints,
     is_open = np.zeros(runs[-1] + 1, bool)
     is_open[runs[meetings]] = True
     places = is_open[runs].nonzero()[0]
-    ranks, is_unsure = np.zeros(len(places), np.int64), distances[places] > 0
+    ranks, is_unsure = np.zeros(len(places), np.int64), whole.metric.may_differ(distances[places])
     if len(asked := places[is_unsure]):
-        fetched, chosen = np.unique(rows[asked], return_inverse=True)
-        starts = np.diff(owners[asked], prepend=-1, append=-1).nonzero()[0]
-        asking = queries[owners[asked[starts[:-1]]]]
-        ranks[is_unsure] = exact_levels(whole.metric, whole.fetch(fetched), asking, starts, chosen)
+        ranks[is_unsure] = whole.levels(queries, owners[asked], rows[asked])
     order = np.lexsort((rows[places], ranks, runs[places]))
     return places, places[order], ranks[order]

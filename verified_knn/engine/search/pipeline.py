@@ -14,9 +14,10 @@ from verified_knn.engine.exact.stage import Block
 from verified_knn.engine.filters.candidates import FLOOR, OVERFLOWED, UNBOUNDED, Candidates, Request
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.plain import dense_scores
+from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, pieces
 from verified_knn.engine.runtime.interrupts import stop_if_abandoned, thread_map
-from verified_knn.engine.search.layout import Layout, Placed
+from verified_knn.engine.search.layouts.base import Layout, Placed
 
 MANY_QUERIES = 64  # from which on it pays to look at them together
 _BLOCK_ENTRIES = 2**20  # in the candidate lists of one block of queries
@@ -38,13 +39,15 @@ class Pipeline(NamedTuple):
     placed: Placed
     needed: int
     threads: int
-    use: Callable[[Block, bool], None]
+    use: Callable[[Block, bool], object]
 
     def run(
         self, ids: Ints | None, wanted: int, margin: float, limits: Floats, by_row: bool = False
     ) -> None:
         """Filter these queries, or all of them. The other arguments are those of a `Request`."""
         search, m = self.layout.filter, len(self.placed.pairs.queries)
+        if isinstance(search, Scan):
+            search.expect(m if ids is None else len(ids))
         room = 4 * self.needed + search.spare_room
         request = Request(wanted, margin, limits, self.layout.groups.sizes, room, by_row)
         if m < MANY_QUERIES and self.threads == 1:
