@@ -11,13 +11,14 @@ NORM_NAMES = {"l2": "L2", "linf": "L∞", "l1": "L1"}
 
 
 def rounded(value: float, rounding: str) -> str:
+    """Format `value` to `DIGITS` digits, under a rounding mode of the `decimal` module."""
     if math.isinf(value):
         return "∞"
     return f"{float(Context(DIGITS, rounding).create_decimal(Decimal(repr(float(value))))):g}"
 
 
 def bracket(lower: float, upper: float) -> str:
-    """A value known to lie between two bounds: one figure if they agree to its digits.
+    """Format a pair of bounds, as one figure if they agree to `DIGITS` digits.
 
     >>> bracket(0.123456, 0.123457), bracket(0.123456, 0.2), bracket(0.5, math.inf)
     ('0.1235', '0.1234 to 0.2', 'at least 0.5')
@@ -32,17 +33,20 @@ def bracket(lower: float, upper: float) -> str:
 
 
 def share(lower: float, upper: float) -> str:
-    """A share of the rows, or the range in which it lies."""
+    """Format bounds on a proportion as one percentage if they are equal, or else as a range."""
     return f"{lower:.1%}" if lower == upper else f"{lower:.1%} to {upper:.1%}"
 
 
 def baseline(commonest: str, accuracy: float) -> str:
-    """What stands beside an accuracy. A model that does no better may have the wrong label."""
+    """Return the sentence that gives the accuracy of always answering the commonest class.
+
+    A model that does no better may have the wrong column as its label.
+    """
     return f"Always answering {quoted(commonest)}, the commonest class, gives {accuracy:.1%}"
 
 
 def short(value: float | Fraction) -> str:
-    """A setting, to nine digits. It may be too large for a double.
+    """Format a number to nine digits, even if it is too large for a double.
 
     >>> short(0.1 + 0.2), short(Fraction(1, 3)), short(Fraction(10**400))
     ('0.3', '0.333333333', '1e+400')
@@ -52,7 +56,7 @@ def short(value: float | Fraction) -> str:
 
 
 def interval(low: float | Fraction | None, high: float | Fraction | None) -> str:
-    """A feature's bounds, or "" if it has none."""
+    """Format a feature's bounds, where `None` is no bound. With neither, return ""."""
     if high is None:
         return "" if low is None else f"at least {short(low)}"
     return f"at most {short(high)}" if low is None else f"{short(low)} to {short(high)}"

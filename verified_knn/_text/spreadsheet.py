@@ -1,4 +1,4 @@
-"""CSV in which users' text stays text."""
+"""Writing CSV in which a spreadsheet cannot take a user's text for a formula."""
 
 import csv
 import re
@@ -25,6 +25,7 @@ def as_text(cell: str) -> str:
 
 
 def csv_cell(cell: str) -> str:
+    """Return a cell as CSV, passed through `as_text` and quoted if it needs to be."""
     return cell if cell.isalnum() or not cell else _ONE_CELL.writerow([as_text(cell)])
 
 
@@ -33,7 +34,7 @@ def csv_lines(rows: Iterable[Iterable[str]]) -> Iterator[str]:
 
 
 def csv_of_columns(columns: Iterable[Sequence[str]]) -> str:
-    """`csv_lines`, but a text that recurs in a column is spelled once."""
+    """Return the CSV of these columns. A text that recurs in a column is escaped only once."""
     spelled = (map(cache(csv_cell), cells) for cells in columns)
     return "\n".join(map(",".join, zip(*spelled, strict=True))) + "\n"
 

@@ -9,22 +9,24 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
+    """Return the text with its control characters escaped, since a terminal would obey them."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def quoted(text: str) -> str:
-    """A user's text for a message: short, on one line, and with no terminal codes."""
+    """Quote a user's text for a message, cut to 60 characters and with controls escaped."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
 def listed(texts: Sequence[str], most: int = 6) -> str:
+    """Quote the first `most` texts, join them with commas, and count the rest."""
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(map(quoted, texts[:most])) + more
 
 
 def joined(phrases: Sequence[str]) -> str:
-    """
+    """Join one or more phrases with commas and a last "and".
+
     >>> joined(["a"]), joined(["a", "b", "c"])
     ('a', 'a, b and c')
     """
@@ -33,7 +35,9 @@ def joined(phrases: Sequence[str]) -> str:
 
 
 def grouped(texts: Iterable[tuple[str, str]], most: int = 5) -> str:
-    """Name together the features that share a text: up to `most` texts, with `most` names each.
+    """Describe pairs of a feature's name and a text, grouping the names that share a text.
+
+    Empty texts are left out. At most `most` texts are shown, with `most` names each.
 
     >>> grouped([("a", "0.5"), ("b", ""), ("c", "0.5"), ("d", "2")])
     "0.5 for 'a', 'c'; 2 for 'd'"

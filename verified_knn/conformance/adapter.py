@@ -1,4 +1,4 @@
-"""How the kit calls an implementation.
+"""How the kit calls an implementation in Python, in this process or in a worker.
 
 An adapter is a function `(X, y, Q, K, metric) -> dict`. Under `"neighbors"` it gives K row numbers
 for each query, and under `"labels"` a label for each, with `None` for a tied vote. Either may be
@@ -48,7 +48,7 @@ def load(name: str) -> Adapter:
 
 
 def call(adapter: Adapter, case: Case) -> Reply:
-    """Put a case to the adapter. An exception of its own becomes a `crash` violation."""
+    """Return the adapter's reply to a case. An exception of its own becomes a `crash` violation."""
     try:
         with warnings.catch_warnings(action="ignore"):  # the hard tier overflows on purpose
             result = adapter(case.X.copy(), case.y.copy(), case.Q.copy(), case.K, case.metric)
@@ -81,7 +81,7 @@ def _read(result: Mapping[str, Any], key: str, depth: int, queries: int) -> list
 
 
 def _plain(value: Any, depth: int) -> Any:
-    """Nested lists of Python scalars, from lists, arrays or tensors."""
+    """Convert lists, arrays or tensors of this `depth` to nested lists of Python scalars."""
     if depth:
         return [_plain(item, depth - 1) for item in value]
     scalar = np.asarray(value).item()

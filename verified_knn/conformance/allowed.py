@@ -8,7 +8,10 @@ from verified_knn.conformance.rounding import Rounding, rankings
 def nearest_sets(
     case: Case, query: int, rounding: Rounding | None
 ) -> list[tuple[list[int], list[int]]]:
-    """Pairs (must, may). K rows are valid if, for some pair, they hold `must` and lie in `may`."""
+    """Return the valid nearest sets of a query, as pairs of lists of rows (must, may).
+
+    K rows are valid if, for some pair, they include all of `must` and lie within `may`.
+    """
     pairs: list[tuple[set[int], set[int]]] = []
     for distances in rankings(case, query, rounding):
         keys = distances.keys
@@ -21,7 +24,7 @@ def nearest_sets(
 
 
 def outcomes(case: Case, query: int, rounding: Rounding | None) -> list[int | None]:
-    """The votes of all those sets, with `None` for a tied vote."""
+    """Return the labels that some valid nearest set elects, with `None` for a tied vote."""
     y = case.y.tolist()
     found = [spec.possible_outcomes(d, y, case.K) for d in rankings(case, query, rounding)]
     return sorted(set().union(*found), key=lambda label: (label is None, label))

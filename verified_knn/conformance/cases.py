@@ -1,4 +1,4 @@
-"""One question for an implementation, and how random ones are made."""
+"""The cases that an implementation is asked: small, large, or drawn from a user's table."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -41,7 +41,7 @@ def random_case(
     dtype: DTypeLike = "float64",
     query_dtype: DTypeLike | None = None,
 ) -> Case:
-    """A case of one tier. `random` chooses its shape, and seeds the generator of its values."""
+    """Return a small case of one tier. `random` chooses its shape, and seeds its values."""
     if tier not in TIERS:
         raise ValueError(f"tier is {tier!r}, but must be one of {', '.join(TIERS)}")
     # Most cases are tiny. The others reach what libraries keep for larger inputs: a tree has
@@ -73,7 +73,7 @@ def random_case(
 
 
 def cells(table: Array) -> list[list[Any]]:
-    """Python values from which NumPy rebuilds the table exactly. A long double needs text."""
+    """Return lists from which NumPy rebuilds the table exactly, with long doubles as text."""
     if table.dtype.itemsize > 8:
         return [[str(x) for x in row] for row in table]
     rows: list[list[Any]] = table.tolist()

@@ -1,4 +1,4 @@
-"""What an implementation is held to: the theorems, and four optional promises.
+"""The checks, which are the theorems and four optional promises, and how a case is judged by them.
 
 Each check puts a case to `ask`. It raises a `Violation` if the answer fails, and
 `NotImplementedError` if the target does not return what the check is about.
@@ -24,7 +24,7 @@ BATCH = 32  # the batch check repeats the queries up to this many
 
 
 def neighbors(ask: Ask, case: Case, rounding: Rounding | None = None) -> None:
-    """The rows are a valid nearest set: `knn_search_build_kdtree_correct`."""
+    """Check that the rows are a valid nearest set: `knn_search_build_kdtree_correct`."""
     for query, rows in enumerate(_given(ask(case).neighbors)):
         if not _is_nearest_set(rankings(case, query, rounding), case.K, rows):
             with _at(query):
@@ -32,14 +32,14 @@ def neighbors(ask: Ask, case: Case, rounding: Rounding | None = None) -> None:
 
 
 def vote(ask: Ask, case: Case, rounding: Rounding | None = None) -> None:
-    """The label is not outvoted, and `None` means a tie: `classify_correct`."""
+    """Check that the label is not outvoted, and that `None` means a tie: `classify_correct`."""
     for violation in _wrong_outcomes(ask(case), case, rounding):
         if violation.clause != "tied_vote":
             raise violation
 
 
 def tied_vote(ask: Ask, case: Case, rounding: Rounding | None = None) -> None:
-    """No winner is named on a tied vote: the strictness of `IsPlurality`."""
+    """Check that no winner is named on a tied vote: the strictness of `IsPlurality`."""
     for violation in _wrong_outcomes(ask(case), case, rounding):
         if violation.clause == "tied_vote":
             raise violation
@@ -59,7 +59,10 @@ def _wrong_outcomes(reply: Reply, case: Case, rounding: Rounding | None) -> Iter
 def _check_label(
     ranked: Callable[[], Iterator[Distances]], y: list[int], K: int, rows: Any, label: Any
 ) -> None:
-    """Accept the vote of a nearest set of any ranking, or else of the wrong rows given."""
+    """Raise a `Violation` unless `label` is the vote of a nearest set of some ranking.
+
+    If the target's own `rows` are no nearest set, their vote is accepted too.
+    """
     violations = []
     for distances in ranked():
         try:
@@ -81,7 +84,7 @@ def _is_nearest_set(ranked: Iterator[Distances], K: int, rows: list[Any]) -> boo
 
 
 def row_order(ask: Ask, case: Case) -> None:
-    """Reversing the training rows changes neither the points found nor the label."""
+    """Check that reversing the training rows changes neither the points found nor the label."""
     reverse = evolve(case, X=case.X[::-1], y=case.y[::-1])
     before, after = _summaries(ask(case), case), _summaries(ask(reverse), reverse)
     for query, (old, new) in enumerate(zip(before, after, strict=True)):
@@ -90,7 +93,7 @@ def row_order(ask: Ask, case: Case) -> None:
 
 
 def _summaries(reply: Reply, case: Case) -> list[dict[str, Any]]:
-    """Each query's answer, with its row numbers replaced by the points, sorted."""
+    """Return each query's answer, with its row numbers replaced by the points, sorted."""
     points = dict(enumerate(case.X.tolist()))
     answers = _answers(reply)
     for answer in answers:
@@ -100,7 +103,7 @@ def _summaries(reply: Reply, case: Case) -> list[dict[str, Any]]:
 
 
 def batch(ask: Ask, case: Case) -> None:
-    """A query gets the same rows and label alone as among others."""
+    """Check that a query gets the same rows and label alone as among others."""
     together = _answers(ask(evolve(case, Q=np.resize(case.Q, (BATCH, case.Q.shape[1])))))
     for query in range(len(case.Q)):
         [alone] = _answers(ask(evolve(case, Q=case.Q[[query]])))
@@ -118,7 +121,7 @@ def _answers(reply: Reply) -> list[dict[str, Any]]:
 
 
 def prefix(ask: Ask, case: Case) -> None:
-    """The K − 1 neighbours are the first of the K."""
+    """Check that the K − 1 neighbours are the first of the K."""
     longer = _given(ask(case).neighbors)
     if case.K == 1:
         raise NotImplementedError
@@ -133,7 +136,7 @@ def prefix(ask: Ask, case: Case) -> None:
 
 
 def lowest_row(ask: Ask, case: Case) -> None:
-    """The rows come nearest first, and equally distant ones by row number."""
+    """Check that the rows come nearest first, and equally distant ones by row number."""
     for query, rows in enumerate(_given(ask(case).neighbors)):
         with _at(query):
             spec.check_first_rows(case.distances[query], case.K, rows)
@@ -147,6 +150,7 @@ def _given(values: list[Any] | None) -> list[Any]:
 
 @contextmanager
 def _at(query: int) -> Iterator[None]:
+    """Put the query's number before the reason of any `Violation` raised within."""
     try:
         yield
     except Violation as violation:
@@ -155,7 +159,7 @@ def _at(query: int) -> Iterator[None]:
 
 
 def answers(ask: Ask, case: Case) -> None:
-    """The target answers at all. Whatever `ask` raises is the finding."""
+    """Check that the target answers at all. Whatever `ask` raises is the finding."""
     ask(case)
 
 

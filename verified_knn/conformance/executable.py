@@ -40,7 +40,7 @@ class Executable:
 
 
 def request(case: Case) -> str:
-    """The lines that put a case to a program."""
+    """Return the lines that put a case to a program."""
     (n, width), queries = case.X.shape, len(case.Q)
     lines = [["case", case.metric, case.X.dtype, n, width, queries, case.K]]
     lines += [[label, *row] for label, row in zip(case.y.tolist(), cells(case.X), strict=True)]
@@ -166,7 +166,7 @@ def read_reply(pipe: IO[bytes], queries: int) -> Reply:
 
 
 def _next_line(pipe: IO[bytes]) -> str:
-    """The next line that is not blank, with single spaces between its words."""
+    """Return the next line that is not blank, with single spaces between its words."""
     while line := pipe.readline(_LONGEST_LINE):
         if len(line) == _LONGEST_LINE:
             raise Violation("shape", "the program printed a line of over a million bytes")

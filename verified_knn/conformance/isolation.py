@@ -23,7 +23,7 @@ LOAD_SECONDS = 120  # importing a large library is slow, whatever the limit on o
 
 
 class Worker:
-    """A process that holds the adapter named `module:function`, and is replaced when lost."""
+    """A process that runs the adapter `module:function`. A crash or a hang only replaces it."""
 
     def __init__(self, name: str, timeout: float) -> None:
         self._name, self._timeout = name, timeout

@@ -47,9 +47,10 @@ def remembering(ask: Ask) -> Ask:
 
 
 def judge(ask: Ask, case: Case, checks: Iterable[str], format: str) -> dict[str, Failure | None]:
-    """The result of each check that applies; nothing if the target declines the case.
+    """Return each applicable check's failure or `None`, and {} if the target declines the case.
 
-    Where a theorem fails, the cause says whether arithmetic in `format` could be to blame.
+    Where a theorem fails, the cause says whether arithmetic in `format` could be to blame. The
+    target is asked the case once, so that every check is about the same answer.
     """
     ask, checks = remembering(ask), list(checks)
     results = _run_checks(ask, case, checks, None)
@@ -68,7 +69,11 @@ def judge(ask: Ask, case: Case, checks: Iterable[str], format: str) -> dict[str,
 def _run_checks(
     ask: Ask, case: Case, checks: Iterable[str], rounding: Rounding | None
 ) -> dict[str, Failure | None]:
-    """Some checks ask about a variant. If that call crashes or hangs, the variant is reported."""
+    """Run the checks, allowing for `rounding`, and return each one's failure or `None`.
+
+    A crash or a hang ends them. It is reported with the case that caused it, which may be a check's
+    variant of `case`.
+    """
     questions: list[Case] = []
 
     def noting(question: Case) -> Reply:

@@ -1,4 +1,4 @@
-"""What a run found, as values, as text and as JSON."""
+"""The tally of a run, and its report as values, as text and as JSON."""
 
 import textwrap
 from collections import Counter
@@ -121,13 +121,13 @@ class Report:
         return not self.broken and not self.untried
 
     def __str__(self) -> str:
-        """A finding for each family that fails, one for any other broken check, and the summary."""
+        """Show a finding for each failed family and any other broken check, then the summary."""
         shown = list(self.families.values())
         shown += [self.findings[c] for c in self.broken if all(f.check != c for f in shown)]
         return "\n\n".join([*_without_repeats(shown), self.summary()])
 
     def summary(self) -> str:
-        """A table of the cases failed, and the verdict."""
+        """Return a table of the cases failed, and the verdict."""
         table = [["failed cases", *self.tiers]]
         for check in CHECKS:
             name = check if check in self.required else f"{check} (optional)"
@@ -179,7 +179,7 @@ class Report:
 
 
 def _without_repeats(findings: Sequence[Finding]) -> Iterator[str]:
-    """Several families may shrink to one case, which is printed once."""
+    """Yield each finding's text, or a pointer back if an earlier one shrank to the same case."""
     first: dict[tuple[str, str], Finding] = {}
     for finding in findings:
         text, earlier = str(finding), first.setdefault((finding.check, finding.snippet), finding)

@@ -18,7 +18,7 @@ _CAUSES = ("fault", "rounding", "range")  # the most telling first
 
 
 class RunResults:
-    """The counts of a run, and the plainest failure of each check in each family.
+    """The counts of a run, and the simplest failure of each check in each family.
 
     Attributes:
         format: Whose rounding is told from a fault.
@@ -59,13 +59,14 @@ class RunResults:
                 self._keep_if_plainest(name, tier, failure)
 
     def _keep_if_plainest(self, name: str, tier: str, failure: Failure) -> None:
-        """A fault before rounding, then the easiest tier, then the case with the fewest digits."""
+        """Keep a failure if it ranks first: by cause, then easiest tier, then fewest digits."""
         rank = _CAUSES.index(failure.cause), self._suite.tiers.index(tier), _digits(failure.case)
         key = name, failure.case.family
         if key not in self._plainest or rank < self._plainest[key][0]:
             self._plainest[key] = rank, tier, failure
 
     def report(self, shrunk: Callable[[str, str, Failure], Finding]) -> Report:
+        """Return the report. `shrunk(check, tier, failure)` makes each of its findings."""
         if not self._answered.total():
             raise AdapterError("The target answered no case, so nothing was checked.")
 
@@ -102,7 +103,7 @@ class RunResults:
         )
 
     def _remarks(self) -> tuple[list[str], list[str]]:
-        """The notes, and what was tried too little."""
+        """Return the report's `notes` and `untried`."""
         tiers, notes = self._suite.tiers, list(self.notes)
         if declined := self._asked.total() - self._answered.total():
             notes.append(f"The target declined {declined} cases.")
@@ -127,7 +128,7 @@ class RunResults:
         return notes, [*self._thin_tiers(offered), *unmet]
 
     def _thin_tiers(self, metrics: set[str]) -> Iterator[str]:
-        """A sentence for each tier in which too few cases of these metrics could be judged."""
+        """Yield a sentence for each tier in which too few cases of these metrics were judged."""
         for tier in self._suite.tiers:
             total, answered, beyond = (
                 sum(counts[tier, metric] for metric in metrics)

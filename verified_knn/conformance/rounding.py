@@ -35,7 +35,7 @@ class Rounding:
     shrinkage: Fraction
 
     def rankings(self, query: int) -> Iterator[Distances]:
-        """The distances, with a run of rows that rounding may confuse made to tie at place K.
+        """Yield the query's distances, each time with rows that rounding may confuse tied at K.
 
         The nearest sets of these rankings are just the sets that the bound allows.
         """
@@ -52,7 +52,10 @@ class Rounding:
 
 
 def rounding_of(case: Case, format: str) -> Rounding | None:
-    """`None` where the bound says nothing: for some metrics, or if a score may be out of range."""
+    """Return what rounding in `format` can do to a case, or `None` if the bound does not apply.
+
+    It does not under the `UNBOUNDED` metrics, or where a score may overflow or underflow.
+    """
     if case.metric in UNBOUNDED:
         return None
     with np.errstate(over="ignore", under="ignore"):
@@ -73,14 +76,17 @@ def rounding_of(case: Case, format: str) -> Rounding | None:
 
 
 def _roundings(case: Case) -> int:
-    """e / u. A count is exact (`hamming_exact`), and a rounded root counts twice in its square."""
+    """Return e / u, the number of roundings that a score can suffer.
+
+    A count is exact (`hamming_exact`), and a rounded root counts twice in its square.
+    """
     if case.metric == "hamming":
         return 0
     return int(case.X.shape[1]) + (4 if case.metric == "euclidean" else 2)
 
 
 def rankings(case: Case, query: int, rounding: Rounding | None) -> Iterator[Distances]:
-    """The exact distances first, and then the rankings that `rounding` allows."""
+    """Yield a query's exact distances, and then the rankings that `rounding` allows."""
     yield case.distances[query]
     if rounding:
         yield from rounding.rankings(query)

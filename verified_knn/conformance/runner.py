@@ -123,7 +123,7 @@ def checked_suite(
     allow_rounding: str | None,
     data: tuple[ArrayLike, ArrayLike] | None,
 ) -> Suite:
-    """The suite that these arguments of `run` ask for."""
+    """Validate these arguments of `run`, and return the suite that they ask for."""
     tiers, metrics = _known(tiers, TIERS, "tier"), _known(metrics, ALL_METRICS, "metric")
     _format(allow_rounding, metrics, dtype)
     if data is None:
@@ -132,7 +132,7 @@ def checked_suite(
 
 
 def _format(allow_rounding: str | None, metrics: Sequence[str], dtype: DTypeLike) -> str:
-    """The format whose rounding is told from a fault, whether it is allowed or not."""
+    """Return the float format by which rounding is told from a fault, allowed or not."""
     if allow_rounding is None:
         return "float32" if np.dtype(dtype) in (np.float32, np.float16) else "float64"
     if unbounded := " or ".join(metric for metric in UNBOUNDED if metric in metrics):
@@ -143,6 +143,7 @@ def _format(allow_rounding: str | None, metrics: Sequence[str], dtype: DTypeLike
 
 
 def _known(names: Iterable[str], known: Iterable[str], noun: str) -> Sequence[str]:
+    """Return `names` in the order of `known`. None at all, or an unknown one, is a `ValueError`."""
     names = [names] if isinstance(names, str) else list(names)
     if not names or set(names) - set(known):
         unknown = ", ".join(repr(name) for name in names if name not in known) or "none"

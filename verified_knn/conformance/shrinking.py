@@ -18,7 +18,10 @@ MAX_RUNS = 48  # a case that needs its many rows would fail each trial of leavin
 
 
 def shrink(case: Case, still_fails: Callable[[Case], bool], is_spent: Callable[[], bool]) -> None:
-    """Offer simpler and simpler cases, until no step finds one that fails, or `is_spent`."""
+    """Offer ever simpler cases to `still_fails`, until none fails or `is_spent()`.
+
+    The caller keeps the last case that failed.
+    """
     start = None
     while case is not start:
         start = case
@@ -46,7 +49,7 @@ def _apply(
 
 
 def _subsets(n: int) -> Iterator[Array]:
-    """Proper subsets of `range(n)`, the smallest first: short prefixes, then all but one run."""
+    """Yield proper subsets of `range(n)`, smallest first: short prefixes, then all but one run."""
     sizes = [2**power for power in range((n - 1).bit_length())]
     yield from (np.arange(size) for size in sizes)
     for size in reversed(sizes):
@@ -96,7 +99,7 @@ def _plainer_values(case: Case) -> Iterator[Case]:
 
 
 def _zero_columns(case: Case) -> Iterator[Case]:
-    """For a fault that needs the width, but few of the values."""
+    """Yield the case with some columns zeroed, for a fault that needs the width but few values."""
     for kept in _subsets(case.X.shape[1]):
         X, Q = np.zeros_like(case.X), np.zeros_like(case.Q)
         X[:, kept], Q[:, kept] = case.X[:, kept], case.Q[:, kept]

@@ -1,6 +1,7 @@
-"""Programs that reproduce a finding with the target alone, and NumPy or a shell.
+"""Tests that run without this library: snippets that reproduce a finding, and JSON test vectors.
 
-A Python snippet fails while the fault is there, and passes on any answer that is allowed.
+A snippet needs only the target, and NumPy or a shell. One in Python fails while the fault is there,
+and passes on any answer that is allowed.
 """
 
 import inspect
@@ -53,7 +54,7 @@ _TESTS["tied-vote"] = _TESTS["vote"]
 
 
 def definition(adapter: Callable[..., Any], name: str | None = None) -> str:
-    """Code that binds `knn` to the adapter. The kit's own adapters are copied out in full."""
+    """Return code that binds `knn` to the adapter. The kit's own are copied out in full."""
     if name is None:
         if not inspect.isfunction(adapter) or not adapter.__qualname__.isidentifier():
             return f"knn = ...  # {adapter!r}"
@@ -66,7 +67,7 @@ def definition(adapter: Callable[..., Any], name: str | None = None) -> str:
 
 
 def python_snippet(define_knn: str, check: str, failure: Failure) -> str:
-    """A program that puts the case to the target, and asserts what `check` asks."""
+    """Return a program that puts the case to the target, and asserts what `check` asks."""
     case, queries = failure.case, range(len(failure.case.Q))
     y = case.y.tolist()
     test = _TESTS[check].format(
@@ -87,7 +88,7 @@ result = knn(X, y, Q, K, metric)
 
 
 def shell_snippet(program: Executable, check: str, failure: Failure) -> str:
-    """A command that puts to the program all that `check` asked."""
+    """Return a shell command that puts to the program all that `check` asked."""
     return f"{program.command} <<'END'\n{''.join(map(request, failure.questions))}END"
 
 

@@ -57,7 +57,7 @@ _TURNS = ("wide", "many rows", "wide", "many classes", "wide", "large K")
 
 @frozen
 class Suite:
-    """`size` cases in each tier. A larger suite begins with the cases of a smaller one."""
+    """The cases of a run, `size` in each tier. A larger suite begins with a smaller one's cases."""
 
     tiers: Sequence[str]
     metrics: Sequence[str]

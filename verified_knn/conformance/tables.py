@@ -15,7 +15,7 @@ _MOST_CELLS_SEARCHED = 2_000_000  # for the rows near a query
 
 
 def checked_table(X: ArrayLike, y: ArrayLike, dtype: DTypeLike) -> tuple[Array, Array]:
-    """The rows in `dtype`, and the labels numbered from 0 in sorted order."""
+    """Validate a user's table. Return its rows in `dtype`, and its labels numbered from 0."""
     given, labels = np.asarray(X), np.asarray(y)
     if given.ndim != 2 or not given.size or given.dtype.kind not in "biuf":
         raise ValueError(
@@ -37,7 +37,7 @@ def checked_table(X: ArrayLike, y: ArrayLike, dtype: DTypeLike) -> tuple[Array, 
 
 
 def case_from_table(random: Random, X: Array, y: Array, metrics: Sequence[str]) -> Case:
-    """Some rows of the table, with every column, and a few of its rows as queries."""
+    """Return a case of some rows of the table, with every column, and up to three as queries."""
     width = X.shape[1]
     most = min(len(X), random.choice([12, 40, 150, 3000]), max(12, _MOST_CELLS // width))
     n = random.randint(1, most)

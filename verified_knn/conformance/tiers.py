@@ -27,12 +27,12 @@ def saturate(values: Array, dtype: DType) -> Array:
 
 
 def small_integers(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """Any arithmetic is exact on these, and ties are everywhere."""
+    """Draw small whole numbers, on which any arithmetic is exact and ties are everywhere."""
     return rng.integers(rng.choice([2, 4, 10, 50]), size=shape).astype(dtype)
 
 
 def uniform(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """Evenly spread, so that only equal rows tie."""
+    """Draw evenly spread values, so that only equal rows tie."""
     return saturate(rng.random(shape) * (1 if dtype.kind == "f" else 100), dtype)
 
 
@@ -77,7 +77,7 @@ def decimal_grid(rng: Generator, shape: Shape, dtype: DType) -> Array:
 
 
 def large_magnitudes(rng: Generator, shape: Shape, dtype: DType) -> Array:
-    """Distances above what programs use for infinity. In a float dtype their squares still fit."""
+    """Draw distances above what programs use for infinity, whose float squares still fit."""
     if dtype.kind != "f":
         return rng.integers(np.iinfo(dtype).max, size=shape, dtype=dtype)
     top = max(1, np.finfo(dtype).maxexp // 2 - 8)

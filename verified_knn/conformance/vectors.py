@@ -16,7 +16,7 @@ VERSION = 1
 
 
 def vectors(suite: Suite, allow_rounding: str | None) -> Iterator[str]:
-    """The pieces of one JSON object, which has each case on a line of its own."""
+    """Yield the pieces of one JSON object, with each case and its allowed answers on a line."""
     heading = {
         "format": "verified-knn test vectors",
         "version": VERSION,

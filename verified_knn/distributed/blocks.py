@@ -26,7 +26,7 @@ _REORDERS = re.compile(r"(dask|distributed)\..*(shuffle_(group|unpack)|merge_(ch
 
 
 def row_blocks(collection: Any, name: str = TRAINING, in_order: bool = True) -> list[Delayed]:
-    """A block for each partition of a data frame, or for each row of an array's chunks.
+    """Return a block for each partition of a data frame, or each row of an array's chunks.
 
     With `in_order`, a collection whose rows have no fixed order is refused.
     """
@@ -54,7 +54,7 @@ def row_blocks(collection: Any, name: str = TRAINING, in_order: bool = True) -> 
 
 
 def labelled_blocks(X: Any, y: Any) -> list[Delayed]:
-    """Pairs of rows and their labels. `y` names a column of X, or has a label for each row."""
+    """Return a pair of rows and labels for each block. `y` is a column's name or the labels."""
     blocks = row_blocks(X, in_order=not isinstance(y, str))
     if isinstance(y, str):
         if (column_names(X) or []).count(y) != 1:
@@ -89,7 +89,7 @@ def labelled_blocks(X: Any, y: Any) -> list[Delayed]:
 
 @contextmanager
 def steady_labels(y: Any) -> Iterator[None]:
-    """Refuse Dask labels that read otherwise after the enclosed work than before it.
+    """Raise a `ValueError` if Dask labels differ before and after the enclosed work.
 
     Their source is then random, or was lost with a worker and computed again. Either way, the work
     may have met the rows in one order and the labels in another.
@@ -106,7 +106,7 @@ def steady_labels(y: Any) -> Iterator[None]:
 
 
 def in_memory(rows: Any, name: str) -> Any:
-    """A Dask collection computed, if its rows have a fixed order. Anything else as it is."""
+    """Compute a Dask collection, whose rows must have a fixed order. Return others as they are."""
     if not _is_chunked(rows):
         return rows.compute() if dask.is_dask_collection(rows) else rows
     row_blocks(rows, name)  # for its checks
@@ -114,12 +114,12 @@ def in_memory(rows: Any, name: str) -> Any:
 
 
 def count_rows(block: Any) -> int:
-    """A sparse matrix has no `len`."""
+    """Return the number of rows of a block, even a sparse one, which has no `len`."""
     return int(block.shape[0]) if hasattr(block, "shape") else len(block)
 
 
 def digest_of(*arrays: Any) -> bytes:
-    """A hash of the types, shapes and values of some arrays or series."""
+    """Return a hash of the types, shapes and values of some arrays or series."""
     digest = hashlib.sha256()
     for array in map(np.asarray, arrays):
         digest.update(f"{array.dtype} {array.shape}".encode())
@@ -135,7 +135,7 @@ def _is_chunked(collection: Any) -> bool:
 
 
 def _reorders(part: Any) -> bool:
-    """Whether this graph, or part of one, calls one of `_REORDERS`. Tasks may be nested."""
+    """Return whether a graph, or a part of one, calls any of `_REORDERS`, even in a nested task."""
     if isinstance(part, Mapping):
         return any(map(_reorders, part.values()))
     if isinstance(part, list | tuple):
@@ -146,7 +146,7 @@ def _reorders(part: Any) -> bool:
 
 
 def _starts(collection: Any, blocks: list[Delayed]) -> list[int]:
-    """Where each block begins, and then the total. Unknown sizes take a pass over the data."""
+    """Return each block's first row, then the total. Unknown sizes take a pass over the data."""
     sizes = collection.chunks[0] if hasattr(type(collection), "chunks") else [np.nan]
     if any(map(isnan, sizes)):
         sizes = dask.compute(*map(delayed(count_rows), blocks))

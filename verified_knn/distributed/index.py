@@ -1,4 +1,4 @@
-"""`ShardedKNNIndex`."""
+"""`ShardedKNNIndex`, the searches of `KNNIndex` over a Dask collection."""
 
 from fractions import Fraction
 from itertools import pairwise
@@ -81,7 +81,7 @@ class ShardedKNNIndex:
     def count_within(
         self, Q: ArrayLike, radius: float | Fraction | ArrayLike, inclusive: bool = True
     ) -> Ints:
-        """How many rows `query_radius` would find for each query, without moving them."""
+        """Count the rows that `query_radius` would find for each query, without moving them."""
         return self._searcher.count_within(self._searcher.read(Q), radius, inclusive)
 
     def warm_up(self) -> Self:

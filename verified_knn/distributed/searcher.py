@@ -56,7 +56,11 @@ _LISTED_BYTES, _MERGED_BYTES = 16, 100
 
 
 class ShardedSearcher:
-    """A row's id is its number in the whole table. If `labelled`, a block is rows and labels."""
+    """Builds a shard from each block, searches them all, and merges their answers.
+
+    A row's id is its number in the whole table. If `labelled`, a block is a pair of rows and
+    labels.
+    """
 
     def __init__(
         self,
@@ -133,9 +137,10 @@ class ShardedSearcher:
         with_distances: bool = True,
         with_levels: bool = False,
     ) -> Nearest:
-        """As `Searcher.nearest`, but any `labels` stand for the ones that the shards keep.
+        """Return each query's K nearest rows, always with distances, and with labels if any.
 
-        The answer always has distances, which the merge needs, and labels if the rows have any.
+        The arguments are those of `Searcher.nearest`. The shards keep the labels, so `labels` only
+        says, by not being `None`, that the ties at the K-th distance are to be counted.
         """
         K, m = require_neighbor_count(K, len(self)), len(queries)
         require_memory(24 * m * K, f"{K:,} neighbours for each of {m:,} queries")
@@ -187,7 +192,7 @@ class ShardedSearcher:
         return Whole(self.metric, self._fetch)
 
     def _fetch(self, ids: Ints) -> Rows:
-        """The rows that have these rising ids."""
+        """Fetch from the shards the rows that have these rising ids."""
         pieces = enumerate(np.split(ids, ids.searchsorted(self._starts[1:-1])))
         asked = ((i, methodcaller("fetch", it - self._starts[i])) for i, it in pieces if len(it))
         return join_rows(self._run("fetch", asked))
@@ -213,7 +218,7 @@ class ShardedSearcher:
         return answers
 
     def _renumber(self, shard: int, found: Nearest) -> Nearest:
-        """From a shard's own narrow numbers for its rows and classes, to those of the whole."""
+        """Convert a shard's own row and class numbers to those of the whole table."""
         (distances, rows, levels, labels, ties), places = found, self._places[shard]
         return Nearest(
             distances,
@@ -236,18 +241,19 @@ class ShardedSearcher:
 
 
 def _task(name: str, function: Any, *arguments: Any) -> Delayed:
-    """Dask groups tasks by the start of their keys, to learn how long they take."""
+    """Return a delayed call whose key starts with `name`, by which Dask learns its duration."""
     task: Delayed = delayed(function)(*arguments, dask_key_name=f"knn-{name}-{uuid4().hex}")
     return task
 
 
 def _batches(queries: Table, answer_bytes: float) -> list[slice]:
+    """Split the queries into slices within the limits, given the bytes of one query's answer."""
     step = max(1, int(min(_QUERY_BYTES / max(row_bytes(queries), 8), _ANSWER_BYTES / answer_bytes)))
     return [slice(*ends) for ends in pairwise([*range(0, len(queries), step), len(queries)])]
 
 
 def _to_send(queries: Table) -> Table:
-    """Without the numbers that decimals were read from."""
+    """Return the queries for the network, without the numbers that decimals were read from."""
     return Table(queries.rows, queries.decimals, name=queries.name)
 
 

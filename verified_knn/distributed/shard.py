@@ -46,7 +46,10 @@ class ShardFacts:
 
 
 class Shard:
-    """Dask may write a shard to disk or move it. Its index is then built again at the next use."""
+    """The index and label codes of one block. Its answers hold the narrowest integers that fit.
+
+    Dask may write a shard to disk or move it. Its index is then built again at the next use.
+    """
 
     def __init__(self, table: Table, options: dict[str, Any], classes: Array, codes: Ints) -> None:
         arrays = _arrays(table.rows)
@@ -68,7 +71,7 @@ class Shard:
         self._restore(KNNIndex(table, **options))  # type: ignore[arg-type]
 
     def nearest(self, queries: Table, K: int, with_levels: bool, with_ties: bool) -> Nearest:
-        """With labels, if it has any. Here and below, integers are narrowed for the network."""
+        """Return each query's nearest rows, up to K, with their label codes if it has labels."""
         labels, K = self._codes if with_ties else None, min(K, self.facts.size)
         distances, rows, levels, _, ties = self._searcher().nearest(
             queries, K, labels, True, with_levels
@@ -92,7 +95,7 @@ class Shard:
         return fetched
 
     def __sizeof__(self) -> int:
-        """An estimate, from which Dask decides what to spill, and whether to move a task or it."""
+        """Estimate the bytes held, from which Dask decides what to spill and what to move."""
         return self._bytes
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -101,7 +104,7 @@ class Shard:
         return self.facts, self._codes, self._bytes, stored
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        """Dask calls this on the worker's event loop, which building the index would stall."""
+        """Restore all but the index, since building that would stall the worker's event loop."""
         self.facts, self._codes, self._bytes, stored = state
         self._restore(stored)
 
@@ -118,7 +121,7 @@ class Shard:
 
 
 def build_shard(block: Any, number: int, options: dict[str, Any], labelled: bool) -> Shard | None:
-    """None for a block with no rows. If `labelled`, the block is a pair of rows and labels."""
+    """Index a block, or return `None` if it is empty. If `labelled`, it is (rows, labels)."""
     rows, labels = block if labelled else (block, None)
     if not count_rows(rows):
         return None
@@ -137,7 +140,10 @@ def facts_of(shard: Shard | None) -> ShardFacts | None:
 
 
 def ask(shard: Shard | None, digest: bytes, request: Callable[[Shard], Any]) -> Any:
-    """Dask builds a lost shard again from its source, which may not give the same rows twice."""
+    """Return `request(shard)`, or raise a `RuntimeError` unless the shard still has this digest.
+
+    Dask builds a lost shard again from its source, which may not give the same rows twice.
+    """
     if shard is None or shard.facts.digest != digest:
         raise RuntimeError(
             "A shard was lost and built again, but its source gave other rows or labels, or gave "

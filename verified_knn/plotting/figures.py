@@ -88,7 +88,7 @@ def _require_plane(tree: Node | None) -> Node:
 
 
 def _frame(points: Sequence[Point]) -> BBox:
-    """A square around the points, with some room to spare. It stands in for the whole plane."""
+    """Return a square around the points, with a margin, to stand in for the whole plane."""
     lows, highs = ([pick(axis) for axis in zip(*points, strict=True)] for pick in (min, max))
     side = max(high - low for low, high in zip(lows, highs, strict=True))
     spare = side // 16 + 1
@@ -97,7 +97,7 @@ def _frame(points: Sequence[Point]) -> BBox:
 
 
 def _corners(box: BBox, frame: BBox) -> tuple[Point, Point]:
-    """The lowest and the highest corner of the part of `box` that lies in the frame."""
+    """Return the lowest and the highest corner of the part of `box` that lies in the frame."""
     low, high = (tuple(x or 0 for x in corner) for corner in (frame.lower, frame.upper))
     return closest_edge_point(low, box), closest_edge_point(high, box)
 
@@ -108,7 +108,7 @@ def _rectangle(box: BBox, frame: BBox, **style: Any) -> Rectangle:
 
 
 def _splits(node: Node | None, box: BBox, depth: int = 0) -> Iterator[tuple[BBox, int, int]]:
-    """Each node's dividing line, as a flat box, with its axis and its depth."""
+    """Yield each node's dividing line, as a flat box, with its axis and its depth."""
     if node:
         left, right = bb_split(box, node.axis, node.point[node.axis])
         yield BBox(right.lower, left.upper), node.axis, depth

@@ -41,7 +41,7 @@ def require_tree(tree: object) -> Node:
 def trace_search(
     left_first: ChildOrder, D: DistMetric, K: int, tree: Node | None, query: Iterable[int]
 ) -> tuple[Step, ...]:
-    """The steps that `knn_search_with` takes, in order, in any number of dimensions.
+    """Return the steps that `knn_search_with` takes, in order, in any number of dimensions.
 
     >>> from verified_knn import build_kdtree, manhattan_dist
     >>> from verified_knn.reference.search import near_first

@@ -1,4 +1,8 @@
-"""Tables in files, read and prepared as the commands read and prepare them."""
+"""Tables in files, read and prepared as the commands read and prepare them.
+
+A file goes through four stages: a `Source` has its bytes, a `Sheet` its cells as text, `Cells` the
+parsed columns by role, and a `Dataset` the points and labels to fit.
+"""
 
 from typing import TYPE_CHECKING
 

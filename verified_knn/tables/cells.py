@@ -1,4 +1,4 @@
-"""Reading a file's blocks into arrays, and naming at the end all that could not be read."""
+"""Parsing blocks of text into arrays, and reporting together all the cells that are at fault."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -20,20 +20,20 @@ _SHARE_TO_DROP = 0.1  # if more rows than this have gaps, filling them in is sug
 
 
 class Coded(NamedTuple):
-    """A column of text as some texts, and each row's place among them."""
+    """A column of text, dictionary-encoded: row i holds `texts[codes[i]]`."""
 
     texts: list[str]
     codes: Any
 
     @classmethod
     def read(cls, block: RowBlock, column: int | None) -> "Coded":
-        """A column that the file lacks has "" in each row."""
+        """Encode one column of a block. If `column` is `None`, every row holds ""."""
         texts, codes = ([""], np.zeros(len(block))) if column is None else block.distinct(column)
         return cls(list(map(composed, texts)), np.asarray(codes, np.int32))
 
     @classmethod
     def joined(cls, parts: Sequence["Coded"]) -> "Coded":
-        """With just the texts that occur, each once, in `natural_order`."""
+        """Concatenate columns. The result lists each text that occurs once, in `natural_order`."""
         texts = natural_order({text for part in parts for text in part.counts()})
         return cls(texts, np.concatenate([part.places_in(texts) for part in parts]))
 
@@ -41,11 +41,11 @@ class Coded(NamedTuple):
         return Coded(self.texts, self.codes[rows])
 
     def cells(self) -> Any:
-        """As objects, because NumPy's own strings pad every text to the longest, and drop NULs."""
+        """Return each row's text in an object array, as NumPy's strings pad and drop NULs."""
         return np.array(self.texts, object)[self.codes]
 
     def counts(self) -> dict[str, int]:
-        """How often each text occurs, if none is listed twice."""
+        """Return how often each text occurs. `texts` must hold no text twice."""
         pairs = zip(self.texts, np.bincount(self.codes).tolist(), strict=False)
         return {text: count for text, count in pairs if count}
 
@@ -56,7 +56,7 @@ class Coded(NamedTuple):
         return np.array([text in texts for text in self.texts], bool)[self.codes]
 
     def places_in(self, texts: Sequence[str]) -> Any:
-        """For each row, or -1 where its text is not there."""
+        """Return the index in `texts` of each row's text, or -1 where it is not there."""
         place = {text: i for i, text in enumerate(texts)}
         return np.array([place.get(text, -1) for text in self.texts], np.int32)[self.codes]
 
@@ -97,7 +97,7 @@ class Cells(NamedTuple):
         )
 
     def select(self, kept: Any) -> "Cells":
-        """The rows that a mask keeps."""
+        """Return the rows where the Boolean mask `kept` is true."""
         if kept.all():
             return self
         return Cells(
@@ -110,7 +110,7 @@ class Cells(NamedTuple):
 
 
 class CellReader:
-    """Reads one file's blocks in order. With `labelled`, every row needs its label.
+    """Parses one file's blocks in order. With `labelled`, every row needs its label.
 
     Attributes:
         size: The rows read so far.
@@ -132,7 +132,7 @@ class CellReader:
         self._first_gap: dict[int, tuple[int, str]] = {}
 
     def read(self, block: RowBlock, with_ids: bool) -> tuple[Cells, Any]:
-        """The block's cells, and a mask of the rows that `--missing` keeps."""
+        """Return the block's parsed cells, and a mask of the rows that `--missing` keeps."""
         roles, first, parser = self._roles, self.size, self._parser
         if self._sheet.is_sparse:
             numbers = parser.sparse(block, first, roles.numeric)
@@ -151,6 +151,7 @@ class CellReader:
         return cells, self._kept(block, cells)
 
     def faults(self) -> Iterator[Fault]:
+        """Yield a fault for each column with a bad number so far, and one for missing values."""
         bad = sorted(self._parser.bad, key=lambda column: (self._parser.bad[column][0], column))
         yield from map(self._on_bad_cell, bad[:_MOST_DESCRIBED])
         if more := [self._sheet.names[column] for column in bad[_MOST_DESCRIBED:]]:
@@ -164,7 +165,7 @@ class CellReader:
             yield self._on_gaps()
 
     def describe_gaps(self) -> str:
-        """The columns that have most, with their counts."""
+        """Name the columns with the most missing values, each with its count."""
         most = self.gaps.most_common(_MOST_DESCRIBED)
         texts = [f"{quoted(self._sheet.names[j])} ({counted(n, 'row')})" for j, n in most]
         more = len(self.gaps) - len(most)
@@ -177,11 +178,12 @@ class CellReader:
         )
 
     def mostly_missing(self) -> list[int]:
-        """The features that are missing in most rows, unless they are all the features."""
+        """Return the features that most rows lack, or none if that is every feature."""
         sparse = [j for j, n in self.gaps.items() if 2 * n > self.size and j != self._roles.label]
         return sparse if len(sparse) < len(self._roles.features) else []
 
     def _kept(self, block: RowBlock, cells: Cells) -> Any:
+        """Count the block's missing values, and return a mask of the rows to keep."""
         roles, remedy = self._roles, self._options.missing
         is_nan = np.isnan(cells.numbers.doubles) if not self._sheet.is_sparse else np.zeros((0, 0))
         absent = {roles.numeric[j]: is_nan[:, j] for j in np.flatnonzero(is_nan.any(axis=0))}

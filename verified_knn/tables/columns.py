@@ -51,7 +51,7 @@ _EVENT = r"(.+ )?(date|dob|day|\w\w+[^e]ed)( .+)?"  # such as joined, or created
 
 
 def is_named(name: str, pattern: str) -> bool:
-    """Whether its words match one of the patterns above.
+    """Return whether a column's name, split into lower-case words, matches `pattern`.
 
     >>> [is_named(name, LABEL) for name in ("Class", "wineType", "class label", "Pclass", "y2")]
     [True, True, True, False, False]
@@ -61,7 +61,11 @@ def is_named(name: str, pattern: str) -> bool:
 
 
 class Column:
-    """`cells` are those of the sampled `rows`, and `counts` has those that are not missing."""
+    """A sample of one column, and what it suggests about the column's type and role.
+
+    `place` is the column's index. `cells` has the text of each sampled row in `rows`, and `counts`
+    says how often each occurs, leaving out missing values.
+    """
 
     def __init__(
         self, name: str, place: int, blocks: Sequence[RowBlock], rows: list[int], cells: list[str]
@@ -73,7 +77,7 @@ class Column:
 
     @cached_property
     def kind(self) -> str:
-        """One of "empty", "number", "boolean", "date" and "text"."""
+        """The column's type: "empty", "number", "boolean", "date" or "text"."""
         if not self._others:
             return "number" if self.counts or self._whole_file.keys() - MISSING else "empty"
         if all(text.lower() in BOOLEANS for text in self.counts):
@@ -95,13 +99,13 @@ class Column:
 
     @cached_property
     def mark(self) -> str | None:
-        """The decimal mark that its cells show."""
+        """The decimal mark that most sampled cells show, or `None` if none shows one."""
         marked = (text for text in self.counts if "." in text or "," in text)
         return shown_mark(filter(None, map(Amount.of, islice(marked, _CELLS_THAT_SHOW_THE_MARK))))
 
     @cached_property
     def whole_numbers(self) -> list[int]:
-        """Its distinct values in rising order, if all are whole numbers."""
+        """The distinct sampled values in rising order, or [] unless all are whole numbers."""
         if self._others or any(
             value_of(text) != value_of(text).to_integral() for text in self.counts
         ):
@@ -110,7 +114,7 @@ class Column:
 
     @property
     def is_measured(self) -> bool:
-        """Whether it holds numbers with fractions or units."""
+        """Whether the column holds numbers with fractions or units."""
         return self.kind == "number" and not self.whole_numbers
 
     @property
@@ -119,7 +123,7 @@ class Column:
 
     @property
     def could_be_label(self) -> bool:
-        """Whether it has several values that repeat, as classes do, and is no measurement."""
+        """Whether the column has several values that repeat, and is no measurement."""
         if self.is_tiny:
             return not self.is_measured and self.kind != "empty"
         if self.kind == "date" or (self.is_measured and len(self.counts) > FEW_VALUES / 2):
@@ -129,7 +133,7 @@ class Column:
 
     @property
     def numbers_the_rows(self) -> bool:
-        """Whether it counts from 0 or 1, or is like a counter whose rows were shuffled or split."""
+        """Whether the column counts the rows from 0 or 1, or did before a shuffle or split."""
         if self.is_tiny or not self.is_distinct(1) or not (numbers := self.whole_numbers):
             return False
         if {int(value_of(x)) - row for row, x in zip(self.rows, self.cells, strict=True)} in (
@@ -148,16 +152,16 @@ class Column:
 
     @property
     def may_be_dates(self) -> bool:
-        """Whether its name and values suit the day numbers in which a spreadsheet keeps dates."""
+        """Whether the name and values suit the day numbers in which spreadsheets keep dates."""
         days = self.whole_numbers if is_named(self.name, _EVENT) else []
         return bool(days) and days[0] in _SERIAL_DAYS and days[-1] in _SERIAL_DAYS
 
     def is_distinct(self, share: float) -> bool:
-        """Whether the sample has at least this many values for each row."""
+        """Return whether the distinct values number at least `share` of the sampled rows."""
         return len(self.counts) >= share * len(self.cells)
 
     def first_text(self) -> tuple[int, str]:
-        """The row and the text of a cell that is no bare number."""
+        """Return the row and text of the first sampled cell that is not a bare number."""
         return next(
             pair for pair in zip(self.rows, self.cells, strict=True) if pair[1] in self._others
         )
@@ -186,7 +190,10 @@ class Column:
 
 
 def columns_of(sheet: Sheet, blocks: Sequence[RowBlock], most: int = _SAMPLE_ROWS) -> list[Column]:
-    """Labels and identifiers stand at the edges, so only those of a wide file get a full sample."""
+    """Sample up to `most` rows of every column.
+
+    In a wide file only the outer columns get a full sample, as labels and identifiers stand there.
+    """
     size, width = sum(map(len, blocks)), len(sheet.names)
 
     def sample(count: int) -> tuple[list[int], list[tuple[RowBlock, list[int]]]]:
@@ -207,7 +214,7 @@ def columns_of(sheet: Sheet, blocks: Sequence[RowBlock], most: int = _SAMPLE_ROW
 
 
 def shown_mark(amounts: Iterable[Amount]) -> str | None:
-    """The decimal mark that most of these show. A cell such as 1,250 shows none, unlike $1,250."""
+    """Return the decimal mark that most amounts show, if any. $1,250 shows one; 1,250 does not."""
     shown = Counter(
         each.marks if each.unit[0] not in "$£¥₹" else each.marks[:1] for each in amounts
     )
@@ -217,7 +224,11 @@ def shown_mark(amounts: Iterable[Amount]) -> str | None:
 def notations_of(
     sheet: Sheet, columns: Sequence[Column], decimal_comma: bool | None
 ) -> dict[int, Notation]:
-    """A column's decimal mark is the one asked for, or its own, or else the one in all others."""
+    """Return the notation of each of `columns`, by its index.
+
+    The decimal mark is the one in `decimal_comma`, or else the column's own, or else the one on
+    which the other columns agree. Numbers that a program stored always have a point.
+    """
     asked = None if decimal_comma is None else ".,"[decimal_comma]
     typed = (each for each in columns if each.kind == "number" and each.place not in sheet.stored)
     shown = {each.mark for each in typed} - {None}

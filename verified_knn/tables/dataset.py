@@ -86,7 +86,7 @@ class Dataset:
 
     @property
     def commonest(self) -> int:
-        """The place in `classes` of the one with most rows."""
+        """The index in `classes` of the class with most rows."""
         return int(np.bincount(self.cells.labels.codes).argmax())
 
     @property
@@ -111,6 +111,7 @@ class Dataset:
 
     @cached_property
     def encoder(self) -> "Encoder":
+        """The preparation, fitted on the training file at first use."""
         if self.training is not None:
             return self.training.encoder
         from verified_knn.tables.prepare import Encoder  # which loads the engine

@@ -19,7 +19,10 @@ def describe_layout(sheet: Sheet, options: TableOptions) -> StatedTable:
 def describe_table(
     sheet: Sheet, roles: Roles, options: TableOptions, spellings: Mapping[int, Mapping[str, str]]
 ) -> StatedTable:
-    """`spellings` has, by column, each text that counts as another."""
+    """Return how a file was read, with nothing left to a guess, for a certificate to record.
+
+    `spellings` maps a column to its merged texts, each with the text that it counts as.
+    """
 
     def described(place: int, role: str) -> StatedColumn:
         unit, mark, is_boolean = roles.notations.get(place, Notation())

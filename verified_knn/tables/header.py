@@ -15,7 +15,10 @@ _LONG_SERIES = 6  # even steps between fewer numbers may be chance
 
 
 def require_header(sheet: Sheet, columns: Sequence[Column]) -> None:
-    """Refuse a first row that looks like data. Numbers are names only where they plainly are."""
+    """Raise a `TableError` if the first row looks like data rather than names.
+
+    Numbers pass as names only in a series, or beside a name that plainly is one.
+    """
     above = [each.name for each in columns if each.kind == "number" and each.name not in MISSING]
     words = [name for name in above if not ((it := Amount.of(name)) and it.marks)]
     texts = [each for each in columns if each.kind in ("text", "boolean")]
@@ -43,6 +46,7 @@ def require_header(sheet: Sheet, columns: Sequence[Column]) -> None:
 
 
 def row_of_data(sheet: Sheet, advice: str, answers: Sequence[Changes]) -> Fault:
+    """Return the fault for a first row that is data, with `advice` ending its message."""
     message = (
         f"{sheet.header_place()}: {listed(sheet.names)} is a row of data. Add a header that names "
         f"the columns, or pass --no-header. {advice}"
@@ -51,7 +55,7 @@ def row_of_data(sheet: Sheet, advice: str, answers: Sequence[Changes]) -> Fault:
 
 
 def is_a_series(names: Sequence[str]) -> bool:
-    """Whether the numbers among them go 0, 1, 2 or 1, 2, 3, or are years, or rise at even steps."""
+    """Return whether the numeric names count from 0 or 1, are years, or rise at even steps."""
     names = list(filter(looks_numeric, names))
     steps = {after - before for before, after in pairwise(map(value_of, names))}
     if not steps or min(steps) <= 0:

@@ -13,10 +13,11 @@ _MOST_CANDIDATES = 8
 def choose_label(
     sheet: Sheet, columns: Sequence[Column], regress: bool, notes: list[str]
 ) -> Column:
-    """The last column if it could be the label. If another is named like one, it asks.
+    """Guess which of `columns` is the label, or raise a `TableError` that lists candidates.
 
-    If the last cannot be the label, it takes the one column that can, or the one of them that is
-    named label, class or target. Otherwise it asks.
+    The last column is taken if it could be the label and no other is named like one. If it cannot
+    be, the only column that can is taken, or the only one named label, class or target, and `notes`
+    gains a sentence that says so.
     """
     if not columns:
         raise TableError(f"{sheet.path} has no column left for the label. Name it with --label.")
@@ -73,6 +74,7 @@ def _question(
     targets: Sequence[Column] = (),
     unlikely: Sequence[Column] = (),
 ) -> TableError:
+    """Return the error that offers these columns as the label, with `targets` under --regress."""
     answers: list[Changes] = [{"label": sheet.typed(column.place)} for column in labels]
     answers += [{"label": sheet.typed(column.place), "regress": True} for column in targets]
     answers += [{"label": sheet.typed(column.place)} for column in unlikely]

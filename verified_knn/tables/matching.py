@@ -16,7 +16,10 @@ _SAMPLE_ROWS = 200
 
 
 def open_queries(source: Source, training: Sheet, options: TableOptions) -> Sheet:
-    """A first row with numbers where the training file has words is a query, and no header."""
+    """Open a file of queries, and decide from the training file whether it has a header.
+
+    A first row of numbers that has none of the training file's names is a query.
+    """
     sheet = open_sheet(source, options)
     if sheet.is_sparse != training.is_sparse:
         raise TableError(
@@ -36,7 +39,10 @@ def open_queries(source: Source, training: Sheet, options: TableOptions) -> Shee
 def match_roles(
     sheet: Sheet, first: RowBlock, training: Sheet, roles: Roles, options: TableOptions
 ) -> Roles:
-    """The roles in a file of queries, whose `first` block shows how it writes its numbers."""
+    """Return the roles of the columns of `sheet`, a file of queries, given the training `roles`.
+
+    `first` is its first block, which shows how it writes its numbers.
+    """
     if sheet.is_sparse:
         return roles
     notes: list[str] = []
@@ -74,7 +80,10 @@ def _starts_with_numbers(sheet: Sheet) -> bool:
 
 
 def _by_name(sheet: Sheet, training: Sheet, roles: Roles) -> dict[int, int]:
-    """Other columns are left alone."""
+    """Map each training column that has a role to the query column of its name.
+
+    A feature that the queries lack is a `TableError`.
+    """
     owner: dict[int, int] = {}
     absent: list[str] = []
     for column in (*roles.features, roles.label, *roles.ids):
@@ -95,6 +104,7 @@ def _by_name(sheet: Sheet, training: Sheet, roles: Roles) -> dict[int, int]:
 
 
 def _by_position(sheet: Sheet, training: Sheet, roles: Roles, notes: list[str]) -> dict[int, int]:
+    """Map training columns to query columns in order, judging by the width which are there."""
     every = list(range(len(training.names)))
     readings = {
         "all the columns": every,

@@ -33,7 +33,11 @@ _DIGITS = {
 
 
 class Amount(NamedTuple):
-    """A cell that looks like a number. `unit` is its text around the number, such as "$…"."""
+    """A cell that looks like a number, split into parts.
+
+    `digits` has the separators as written. `numeral` has the sign and exponent, with {} for the
+    digits. `unit` is the text around the number, such as "$…".
+    """
 
     numeral: str
     digits: str
@@ -41,6 +45,7 @@ class Amount(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Amount | None":
+        """Split a cell, or return `None` if it does not look like a number."""
         text = text if text.isascii() else text.translate(_ASCII)
         is_owed = text[:1] + text[-1:] == "()"  # as accounts write a negative sum of money
         parts = len(text) <= MAX_LENGTH and _AMOUNT.fullmatch(text[1:-1] if is_owed else text)
@@ -54,7 +59,7 @@ class Amount(NamedTuple):
 
     @property
     def marks(self) -> str:
-        """The decimal marks under which its separators make sense."""
+        """The decimal marks, of "." and ",", under which the separators in `digits` are valid."""
         return "".join(mark for mark, form in _DIGITS.items() if form.fullmatch(self.digits))
 
 
@@ -66,7 +71,7 @@ class Notation(NamedTuple):
     is_boolean: bool = False
 
     def read(self, text: str) -> Decimal:
-        """The number as written. An error's text says what is wrong with the cell.
+        """Return a cell's exact value, or raise a `ValueError` that says what is wrong with it.
 
         >>> Notation("…€", ",").read("−31.544,11 €"), Notation("…%").read("7.2%")
         (Decimal('-31544.11'), Decimal('7.2'))
@@ -107,22 +112,22 @@ class AmbiguousMarkError(ValueError):
 
 
 def _unit_name(unit: str) -> str:
-    """One name for kg and Kg, and for year and years, but two for mW and MW, or Mb and MB."""
+    """Normalise a unit: kg and Kg are one, as are year and years, but not mW and MW."""
     return unit if re.match(r"(?i)[mp]..?$|.?b", unit) else re.sub("(?<=...)s$", "", unit.lower())
 
 
 def looks_numeric(text: str) -> bool:
-    """Whether it is a bare number, with a decimal point or comma."""
+    """Return whether the text is a number with no unit or grouping, under either decimal mark."""
     return len(text) <= MAX_LENGTH and bool(_PLAIN.fullmatch(text))
 
 
 def value_of(text: str) -> Decimal:
-    """The value of a cell that `looks_numeric`, with a comma taken as a decimal mark."""
+    """Return the value of a cell that `looks_numeric`, taking a comma as a decimal mark."""
     return Decimal(text.replace(",", ".").replace("−", "-"))
 
 
 def float_as_text(value: float) -> str:
-    """The cell that a stored float stands for. A whole one has no point, as a label should not.
+    """Return the shortest text of a float: "" for NaN, and no ".0", since it may be a label.
 
     >>> [float_as_text(x) for x in (5.1, -1.0, 1e300, float("nan"))]
     ['5.1', '-1', '1e+300', '']
@@ -131,5 +136,5 @@ def float_as_text(value: float) -> str:
 
 
 def composed(text: str) -> str:
-    """Unicode's composed form. An accent may be its own character, and no editor shows that."""
+    """Return the text in Unicode's NFC, so that both ways to write an accent compare equal."""
     return unicodedata.normalize("NFC", text)

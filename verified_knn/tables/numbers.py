@@ -48,12 +48,14 @@ class Numbers(NamedTuple):
 
     @property
     def values(self) -> Any:
-        """The doubles that are stored."""
+        """All the doubles of a dense table, or the stored entries of a sparse one."""
         return self.doubles if isinstance(self.doubles, np.ndarray) else self.doubles.data
 
 
 class NumberParser:
-    """Parses one file's blocks. `as_written` is `None` while the file's cells have yet to decide.
+    """Parses the numeric columns of one file's blocks.
+
+    `as_written` says whether every digit must be kept. With `None`, the cells decide.
 
     Attributes:
         bad: For each column, the row, text and fault of its first cell that is no number. Such a
@@ -65,7 +67,7 @@ class NumberParser:
         self.bad: dict[int, tuple[int, str, ValueError]] = {}
 
     def dense(self, block: RowBlock, first: int, notations: Mapping[int, Notation]) -> Numbers:
-        """Read the columns that `notations` lists. The block begins at row `first`."""
+        """Parse the columns that `notations` lists, in a block that begins at row `first`."""
         columns, groups = list(notations), dict[Notation, list[int]]()
         for j, notation in enumerate(notations.values()):
             groups.setdefault(notation, []).append(j)
@@ -87,7 +89,7 @@ class NumberParser:
         return Numbers(doubles.T, long)
 
     def sparse(self, block: Any, first: int, features: Sequence[int]) -> Numbers:
-        """Read a block of LIBSVM, whose values stand in one column."""
+        """Parse these `features` of a LIBSVM block that begins at row `first`, as CSR."""
         from scipy.sparse import csr_array
 
         earlier, self.bad = self.bad, {}
@@ -109,7 +111,7 @@ class NumberParser:
     def _column(
         self, block: RowBlock, first: int, column: int, notation: Notation
     ) -> tuple[Any, dict[int, int | Fraction]]:
-        """Its doubles, and its long cells by row."""
+        """Parse a column in Python, and return its doubles and its long cells by row."""
         texts, codes = block.distinct(column)
         doubles, long = np.zeros(len(texts)), dict[int, int | Fraction]()
         for code, text in enumerate(texts):
@@ -132,8 +134,9 @@ class NumberParser:
 
 
 def shortest_places(doubles: Any) -> int | None:
-    """The fewest decimal places that give all these doubles back, if doubles hold them in units of
-    the last such place.
+    """Return the fewest decimal places that write all these doubles, ignoring NaN.
+
+    Return `None` if that takes over `MAX_PLACES`, or over `MAX_UNITS` units of the last place.
 
     >>> [shortest_places(np.array(x)) for x in ([5.1, 0.25], [3.0, np.nan], [0.1 + 0.2])]
     [2, 0, None]
@@ -154,6 +157,6 @@ def shortest_places(doubles: Any) -> int | None:
 
 
 def largest(doubles: Any, axis: int | None = None) -> Any:
-    """The greatest size, passing over NaN."""
+    """Return the greatest absolute value, ignoring NaN, or 0 if there is none."""
     high, low = (bound.reduce(doubles, axis, initial=0.0) for bound in (np.fmax, np.fmin))
     return np.maximum(high, -low)

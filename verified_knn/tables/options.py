@@ -41,16 +41,17 @@ class TableOptions:
     scale: str | None = None
 
     def given(self) -> Changes:
-        """Those that differ from their defaults."""
+        """Return the options that differ from their defaults, by name."""
         values = ((each, getattr(self, each.name)) for each in fields(TableOptions))
         return {each.name: value for each, value in values if value != each.default}
 
     def with_changes(self, changes: Changes) -> "TableOptions":
-        """A list of columns is added to, and any other option is replaced."""
+        """Return a copy with `changes`, which extend a list of columns and replace the rest."""
         return evolve(self, **_merged({name: getattr(self, name) for name in changes}, changes))
 
 
 def separator_of(typed: str) -> str:
+    """Return the character that a value of --delimiter stands for, or raise `ValueError`."""
     character = _SEPARATORS.get(typed.lower(), typed)
     if len(character) != 1 or character in '"\r\n':
         raise ValueError(
@@ -60,7 +61,7 @@ def separator_of(typed: str) -> str:
 
 
 def as_arguments(options: Changes) -> list[str]:
-    """The words of a command line that give these options."""
+    """Return the command-line arguments that give these options."""
     words = []
     for name, value in options.items():
         flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
@@ -118,7 +119,7 @@ class TableError(ValueError):
         super().__init__("\n".join(fault.message for fault in self.faults))
 
     def with_lines(self, spell: Callable[[Changes], str]) -> "TableError":
-        """The same error, ending with a line to run for each suggestion."""
+        """Append each suggestion to the message, as `spell` writes it, and return the error."""
         if any(self.suggestions):
             run = "one of these" if len(self.suggestions) > 1 else "this"
             is_mended = all(fault.answers for fault in self.faults)
@@ -128,10 +129,10 @@ class TableError(ValueError):
 
 
 def gathering_faults(job: Callable[[TableOptions], Result], options: TableOptions) -> Result:
-    """Run a job that reads files. If it is refused, refuse with all that a second try needs.
+    """Return `job(options)`, or raise one `TableError` with all that a second try needs.
 
-    One fault can hide another, as a missing header hides a doubtful label. So the job is run
-    again with each answer to its faults, until it succeeds or no option can help.
+    One fault can hide another, as a missing header hides a doubtful label. So a job that is refused
+    is run again with each answer to its faults, until it succeeds or no option can help.
     """
     try:
         return job(options)

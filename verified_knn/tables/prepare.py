@@ -30,7 +30,10 @@ LongCells = dict[tuple[int, int], Exact]
 
 
 class Encoder:
-    """Fitted on a training file's cells, which need this many `places` if they fit as written.
+    """Turns cells into points, by a preparation that is fitted on a training file's `cells`.
+
+    `places` is the decimal places of their numbers, or `None` if those do not fit as written. With
+    `is_dense`, even a very sparse file gives dense points.
 
     Attributes:
         fitted: The preparation, which may have no step.
@@ -55,7 +58,7 @@ class Encoder:
             self._to_units = UnitMap.affine(*([x * self.denominator for x in it] for it in steps))
 
     def points(self, cells: Cells) -> Any:
-        """An `ExactArray`, or for a table of doubles a plain or sparse array."""
+        """Return the prepared rows: an `ExactArray`, or else doubles, dense or sparse."""
         if self._is_sparse:
             return self._sparse_points(cells.numbers.doubles, _by_position(cells))
         blocks = [self._numeric(*self.filled(cells))]
@@ -66,7 +69,7 @@ class Encoder:
         return points if self.denominator is None else ExactArray(points, self.denominator)
 
     def filled(self, cells: Cells) -> tuple[Any, LongCells]:
-        """The numeric features as dense doubles with medians in their gaps, and the long cells."""
+        """Return the numeric features as dense doubles with medians filled in, and long cells."""
         doubles, long = _dense(cells), _by_position(cells)
         if not self.fitted.medians:
             return doubles, long
@@ -163,7 +166,10 @@ def _by_column(cells: Cells, is_written: bool) -> Iterator[tuple[Exact, Moments]
 
 
 def _as_python(values: Any) -> tuple[Any, Fraction]:
-    """Python numbers and the unit that they count in. Integers are far quicker than fractions."""
+    """Return (numbers, unit), where the exact Python numbers times the unit are the values.
+
+    Doubles become integers, which are far quicker to sum than fractions.
+    """
     if values.dtype != np.float64:
         return np.array(list(map(Fraction, values.tolist())), object), Fraction(1)
     mantissas, exponents = np.frexp(values)
@@ -172,7 +178,7 @@ def _as_python(values: Any) -> tuple[Any, Fraction]:
 
 
 def _by_position(cells: Cells) -> LongCells:
-    """The long cells of the rows that were kept, by their places in the arrays."""
+    """Return the long cells of the kept rows, by position in the arrays rather than the file."""
     long, rows = cells.numbers.long, cells.rows
     places = rows.searchsorted([row for row, _ in long]).clip(0, len(rows) - 1).tolist()
     pairs = zip(places, long.items(), strict=True)

@@ -23,9 +23,11 @@ _SPOOLED_FROM = 2**23  # bytes of parsed queries, beyond which they wait in a te
 
 
 class QueryFile:
-    """It is parsed whole before any answer is given, but is not held in memory.
+    """A file of queries, parsed by the columns and spellings of `train`.
 
-    Faults in its cells are added to `faults`. With `labelled`, every row needs its label.
+    All of it is parsed at once, so that every fault is found before any answer is given, and a
+    large one then waits in a temporary file. Faults in its cells are added to `faults`. With
+    `labelled`, every row needs its label.
 
     Attributes:
         size: The rows that get an answer.
@@ -87,6 +89,7 @@ class QueryFile:
         )
 
     def _keep(self, cells: Cells, labelled: bool) -> None:
+        """Respell a block's texts as in training, note those that are new, and spool it."""
         labels, *categories = map(Coded.respelled, cells.texts, self._spellings)
         if not labelled:  # a marker that is no class says that the query has no label
             labels = labels.respelled(

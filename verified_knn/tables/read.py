@@ -89,6 +89,7 @@ def read_table(
 
 
 def _call(source: Source, keywords: Changes, like: str = "") -> str:
+    """Return the source code of a call of `read_table`, for an error to suggest."""
     lists = {
         k: x == (EVERY_TEXT_COLUMN,) or list(x) for k, x in keywords.items() if type(x) is tuple
     }
@@ -123,6 +124,7 @@ def read_files(
 
 
 def _prepared(train: Dataset, faults: Sequence[Fault]) -> Dataset:
+    """Raise the `faults` if there are any. Otherwise compute `train.X`, and return `train`."""
     if faults:
         raise TableError(*faults)
     train.X  # noqa: B018  # a preparation can be refused too
@@ -132,7 +134,7 @@ def _prepared(train: Dataset, faults: Sequence[Fault]) -> Dataset:
 
 
 def _checked(options: Changes, allowed: Collection[str]) -> Changes:
-    """The keywords of `read_table`, in the form that the command line gives them."""
+    """Validate the keywords of `read_table`, and return them as `TableOptions` holds them."""
     for name in sorted(options.keys() - allowed):
         raise TypeError(f"read_table takes {', '.join(allowed)} here, and not {name}.")
     given = {name: value for name, value in options.items() if value is not None}

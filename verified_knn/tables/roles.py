@@ -1,6 +1,7 @@
-"""The role of each column of a training file. The options decide first, and then the file.
+"""Whether a training file has a header, and which columns are its label, features and ids.
 
-Where a guess could be wrong without anyone noticing, it asks.
+The options decide first, and then the file's content. Where a guess could be wrong without anyone
+noticing, the file is refused with the options to choose from.
 """
 
 from collections.abc import Sequence
@@ -33,7 +34,7 @@ _MOST_LISTED, _MOST_SHOWN = 8, 40
 
 @frozen
 class Roles:
-    """Columns by their place in the sheet. Only queries may lack a label.
+    """The role of each column that is used, by its index. Only queries may lack a label.
 
     Attributes:
         notations: Of the columns that hold numbers. A column that is not listed has bare ones.
@@ -52,7 +53,7 @@ class Roles:
         return self.numeric + self.categorical
 
     def describe(self, sheet: Sheet, rows: int, classes: int | None) -> str:
-        """The summary's line on a training file. `classes` is `None` for a numeric target."""
+        """Return a training file's line in the summary. `classes` is `None` in regression."""
         assert self.label is not None
         label = "the target" if classes is None else counted(classes, "class", "classes")
         names = [sheet.names[column] for column in sorted(self.features)]
@@ -69,6 +70,7 @@ class Roles:
 
 
 def assign_roles(sheet: Sheet, blocks: Sequence[RowBlock], options: TableOptions) -> Roles:
+    """Return the roles of a training file's columns, or raise a `TableError` if in doubt."""
     if sheet.is_sparse:
         return _libsvm_roles(sheet, options)
     if len(sheet.names) < 2:
@@ -126,7 +128,7 @@ class _Reason(NamedTuple):
 def _set_aside(
     sheet: Sheet, used: Sequence[Column], free: Sequence[Column], has_label: bool
 ) -> dict[Column, _Reason]:
-    """The identifiers, remarks and empty columns among those that no option names."""
+    """Return the identifiers, remarks and empty columns among `free`, which no option names."""
     aside: dict[Column, _Reason] = {}
     for position, column in enumerate(free):
         is_first = position == len(aside) and column is used[position]
@@ -178,7 +180,10 @@ def _is_text(column: Column) -> bool:
 def _on_doubtful_numbers(
     sheet: Sheet, features: Sequence[Column], unasked: Sequence[Column]
 ) -> list[Fault]:
-    """A counter with an ordinary name may be an identifier, or a dose of 1, 2, 3 and so on."""
+    """Return a fault if a feature that no option names may be a row number or a date.
+
+    A counter with an ordinary name may be an identifier, or a dose of 1, 2, 3 and so on.
+    """
     doubts = {
         "may only number the rows": [c for c in unasked if c.numbers_the_rows],
         "may hold dates as a spreadsheet's day numbers": [c for c in unasked if c.may_be_dates],
@@ -200,7 +205,11 @@ def _on_doubtful_numbers(
 
 
 def _on_text(sheet: Sheet, numeric: Sequence[Column], guessed: Column | None) -> list[Fault]:
-    """`guessed` is the label, unless it was named. A lone column of text may be the true one."""
+    """Return a fault if any of the `numeric` features holds text.
+
+    `guessed` is the label if no option named it. A lone column of text may then be the true label,
+    and is offered as that.
+    """
     if not (texts := list(filter(_is_text, numeric))):
         return []
     (row, cell), others = texts[0].first_text(), [column.name for column in texts[1:]]
@@ -220,7 +229,7 @@ def _on_text(sheet: Sheet, numeric: Sequence[Column], guessed: Column | None) ->
 def _asked(
     sheet: Sheet, options: TableOptions
 ) -> tuple[int | None, set[int], list[int], set[int], set[int]]:
-    """The label, and the columns of `ignore`, `id`, `features` and `categorical`."""
+    """Return the columns that the options name: label, ignore, id, features and categorical."""
     label, *more = (
         [sheet.label] if options.label is None else sheet.select([options.label], "--label")
     )
@@ -244,7 +253,10 @@ def _asked(
 
 
 def _is_used(sheet: Sheet, column: Column, asked: set[int | None], options: TableOptions) -> bool:
-    """Whether it is more than an empty or stray column without a name. A name must be unique."""
+    """Return whether a column is part of the table. An unnamed one may be empty or stray.
+
+    A repeated name is a `TableError`, and so is a stray column with values that no option covers.
+    """
     if column.name:
         return sheet.find(column.name) is not None
     is_stray = any(sheet.names[: column.place])  # pandas and R write row names first

@@ -18,25 +18,25 @@ _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 
 
 class RowBlock(ABC):
-    """Some rows of a sheet. The text of its cells defines them, and the rest are short cuts."""
+    """Consecutive rows of a sheet. `cells` defines them, and the other methods must agree."""
 
     @abstractmethod
     def __len__(self) -> int: ...
 
     @abstractmethod
     def cells(self, column: int, rows: Sequence[int] | None = None) -> list[str]:
-        """A column's text, without spaces around it, in these rows or in all."""
+        """Return a column's stripped text in these `rows`, or in all."""
 
     def distinct(self, column: int) -> tuple[list[str], Sequence[int]]:
-        """A column's texts, and each row's place among them."""
+        """Return a column's texts, and the index among them of each row's text."""
         places: dict[str, int] = {}
         codes = [places.setdefault(cell, len(places)) for cell in self.cells(column)]
         return list(places), codes
 
     def numbers(self, columns: Sequence[int], mark: str | None, as_written: bool | None) -> Any:
-        """These columns of bare numbers as doubles (d, n), or `None` if no quick way is sure.
+        """Return columns of bare numbers as doubles (d, n), or `None` to have `cells` parsed.
 
-        It must decline a long cell that `Numbers` has to list.
+        An override must return `None` if there is a long cell that `Numbers` has to list.
         """
         return None
 
@@ -54,7 +54,7 @@ class TextBlock(RowBlock):
 
 
 class Sheet(ABC):
-    """Rows and columns count from 0, and lines from 1.
+    """A table in a file, with its cells as text. Rows and columns count from 0, lines from 1.
 
     Attributes:
         names: Of the columns. Where the file has none, they are "1", "2" and so on.
@@ -95,13 +95,13 @@ class Sheet(ABC):
         return iter(())
 
     def share_indices(self, other: "Sheet") -> None:  # noqa: B027
-        """Only a LIBSVM file takes its columns from another."""
+        """Take the columns of `other` if both are LIBSVM files. Other formats do nothing."""
 
     def header_place(self) -> str:
         return str(self.path)
 
     def place(self, row: int, column: int) -> str:
-        """Where a cell is, for a message. To find its line, it may read the file again."""
+        """Return a cell's file, row, line and column for a message. It may reread the file."""
         if row not in self._spans:
             self._spans[row] = next(islice(self.spans(), row, None), None)
         line = "" if (span := self._spans[row]) is None else f" (line {span.start + 1})"
@@ -111,7 +111,11 @@ class Sheet(ABC):
         return TableError(f"{self.path} has {'a header but ' * self.has_names}no rows.")
 
     def find(self, name: str) -> int | None:
-        """The column of this name, in any letter case, and with spaces, _ or . between words."""
+        """Return the column of this name, or `None`. Several such columns are a `TableError`.
+
+        Unless a name matches exactly, letter case is ignored, and so is a space, _ or . for
+        another.
+        """
         alike = self._columns_by_key.get(_key(name), [])
         found = [column for column in alike if self.names[column] == name] or alike
         if len(found) > 1:
@@ -122,12 +126,12 @@ class Sheet(ABC):
         return found[0] if found else None
 
     def select(self, typed: Iterable[str], option: str) -> list[int]:
-        """The columns that an option lists by names, numbers from 1 or ranges, in their order."""
+        """Return, sorted, the columns that `option` lists by name, number from 1 or range."""
         lists = ([text] if self.find(text) is not None else text.split(",") for text in typed)
         return sorted({j for parts in lists for part in parts for j in self._named(part, option)})
 
     def typed(self, column: int) -> str:
-        """What to give an option for this column: its name, unless its number is plainer."""
+        """Return what to give an option for this column: a plain, unique name, or its number."""
         name, number = self.names[column], str(column + 1)
         is_plain = re.fullmatch(r"\w[\w .()/\[\]-]{0,59}", name)
         is_unique = len(self._columns_by_key[_key(name)]) == 1
@@ -154,7 +158,7 @@ class Sheet(ABC):
 
 
 def _key(name: str) -> str:
-    """R writes a space as a point, and `numpy.savetxt` puts # before its header."""
+    """Normalise a column's name. R writes a space as ".", and `numpy.savetxt` puts "# " first."""
     return re.sub(r"[\s_.]+", " ", folded(name).removeprefix("# "))
 
 

@@ -28,7 +28,7 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
 
 
 class Source:
-    """`path` is what messages call it. Compressed bytes come out decompressed."""
+    """A file, a pipe or "-" for standard input, decompressed. Messages call it `path`."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path("standard input") if path == STANDARD_INPUT else path
@@ -55,7 +55,7 @@ class Source:
 
     @contextmanager
     def text(self, encoding: str) -> Iterator[IO[str]]:
-        """With the line ends as they are."""
+        """Open the input as text, with line ends untranslated. Bad bytes are a `TableError`."""
         with self.binary() as file:
             try:
                 text = io.TextIOWrapper(file, encoding, newline="")
@@ -74,7 +74,7 @@ class Source:
                 raise TableError(Fault(message, answers)) from None
 
     def plain_file(self) -> Path:
-        """A file of the decompressed bytes, for a reader that must seek."""
+        """Return the path of a file of the decompressed bytes, for a reader that must seek."""
         if self._open is not open:
             with self.binary() as file:
                 self._file, self._open = self._spool(file), open

@@ -10,7 +10,7 @@ from verified_knn.tables.notation import looks_numeric, value_of
 
 
 def folded(text: str) -> str:
-    """What is left of a word when letter case, width, spacing and a last full stop don't count."""
+    """Return a key that ignores a word's letter case, width, spacing and last full stop."""
     if text in MISSING or (not text[0].isalpha() and looks_numeric(text)):
         return f" {text}"  # which no word becomes: Na is sodium, and NA is missing
     return _plain(text).casefold() or text
@@ -33,7 +33,7 @@ def natural_order(texts: Collection[str]) -> list[str]:
 def usual_spellings(
     counts: Mapping[str, int], choice: str | None, is_declared: bool
 ) -> dict[str, str]:
-    """For each text that is like a commoner one when `folded`, the commonest of them.
+    """Map each text to the commonest one with the same `folded` key, unless that is itself.
 
     `choice` is the option `spellings`. Without it, categories that a file declares stay apart.
     """
@@ -46,8 +46,9 @@ def usual_spellings(
 
 
 def is_slip(spellings: Collection[str]) -> bool:
-    """Whether they are surely one word, as Weston and WESTON are. Codes such as a, A or AaBb may
-    differ on purpose.
+    """Return whether these spellings are surely one word, as Weston and WESTON are.
+
+    Codes such as a, A or AaBb may differ on purpose.
     """
     words = set(map(_plain, spellings))
     usual = (x in (x.lower(), x.upper(), x.title(), x.capitalize()) for x in words)
@@ -56,7 +57,10 @@ def is_slip(spellings: Collection[str]) -> bool:
 
 
 class Spellings:
-    """Gives each label or category of a query as the training file spells it, if it has that."""
+    """Maps a query's label or category to the one `known` text that it matches, or to itself.
+
+    Numbers match by value. With `merges`, words match by their `folded` keys.
+    """
 
     def __init__(self, known: Collection[str], merges: bool) -> None:
         self.known, self._merges = set(known), merges

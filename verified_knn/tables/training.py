@@ -27,7 +27,10 @@ _DOMINANT_RATIO = 5  # of a column's standard deviation to the median of the oth
 def read_training(
     source: Source, options: TableOptions, faults: list[Fault], with_ids: bool
 ) -> Dataset:
-    """Faults in its cells are added to `faults`, so that those of the queries can join them."""
+    """Read a training file, with its notes and warnings.
+
+    Faults in its cells are added to `faults`, so that they can be raised with those of the queries.
+    """
     sheet = open_sheet(source, options)
     if not (blocks := list(sheet.blocks())):
         raise sheet.no_rows_error()
@@ -61,7 +64,7 @@ def read_training(
 
 
 def _one_spelling(train: Dataset, column: int, coded: Coded, faults: list[Fault]) -> Coded:
-    """Give each label or category its commonest spelling, or ask whether to."""
+    """Return the column with each text in its commonest spelling. A doubt adds to `faults`."""
     sheet, choice = train.sheet, train.asked.spellings
     if not (usual := usual_spellings(coded.counts(), choice, column in sheet.nominal)):
         return coded
@@ -81,7 +84,7 @@ def _one_spelling(train: Dataset, column: int, coded: Coded, faults: list[Fault]
 
 
 def _obstacles(train: Dataset, reader: CellReader) -> Iterator[str]:
-    """Yield what keeps the rows from being prepared."""
+    """Yield a message for each reason why the rows cannot be prepared."""
     path, names = train.sheet.path, train.sheet.names
     if not len(train):
         yield reader.describe_no_rows()
@@ -132,7 +135,7 @@ def _warnings(train: Dataset, reader: CellReader) -> Iterator[str]:
 
 
 def _dominance(train: Dataset) -> list[str]:
-    """A column's share of the variance is its share of the mean squared distance between rows."""
+    """Return a warning if one column has most of the variance, and so of the squared distances."""
     doubles = train.cells.numbers.doubles
     size, width = doubles.shape
     if size < ENOUGH_ROWS or width < 2 or (size * width > _SAMPLE_CELLS and width > 10_000):

@@ -25,7 +25,7 @@ _ROOM = 100  # for queries that lie farther out than the training rows
 
 
 class Extent(NamedTuple):
-    """Each column's decimal places, and the size of its largest number."""
+    """Each column's decimal places, and its greatest absolute value."""
 
     places: Sequence[int]
     sizes: Sequence[float]
@@ -68,7 +68,7 @@ def choose_units(
 def _common_denominator(
     fitted: Preparation, places: Sequence[int], sizes: Sequence[float]
 ) -> tuple[int, Fraction]:
-    """A number that makes every prepared training value whole, and a bound on those values."""
+    """Return a multiplier that makes every prepared training value whole, and a bound on them."""
     factors, shifts = fitted.factors or [1] * len(places), fitted.shifts or [0] * len(places)
     parts: list[Exact] = [Fraction(x, 10**count) for x, count in zip(factors, places, strict=True)]
     parts += [*shifts, *map(mul, fitted.medians, cycle(factors))]

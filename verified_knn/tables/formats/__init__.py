@@ -42,7 +42,10 @@ _NOT_READ = {
 
 
 def open_sheet(source: Source, options: TableOptions) -> Sheet:
-    """A format's module is imported only when it is needed, to keep a small run quick."""
+    """Open a source in the format that its first bytes show, or raise a `TableError`.
+
+    A format's module is imported only when it is needed, to keep a small run quick.
+    """
     start = source.start(_START_SIZE)
     if (start.startswith(b"PAR1") and b"\0" in start) or start.startswith(b"\x93NUMPY"):
         from verified_knn.tables.formats.binary import NpySheet, ParquetSheet

@@ -52,7 +52,7 @@ class ArffSheet(Sheet):
         return (range(self._line - 1, self._line) for _ in self._lines(self._start))
 
     def _lines(self, skipped: int) -> Iterator[str]:
-        """Yield those that hold anything, without their comments."""
+        """Yield the lines after the first `skipped` that hold anything, without comments."""
         with self.source.text(self._encoding) as file:
             for self._line, line in enumerate(file, 1):
                 if "%" in line and (kept := _UNCOMMENTED.match(line)):
@@ -88,7 +88,7 @@ class ArffSheet(Sheet):
         return cells
 
     def _sparse(self, text: str) -> list[str]:
-        """An attribute that is left out is 0, or the first of its categories."""
+        """Expand a sparse row. An attribute that it leaves out is 0, or its first category."""
         cells = [self._allowed.get(j, "0")[0] for j in range(len(self.names))]
         values = list(map(_unquoted, _VALUE.findall(text)))
         places = [int(x) if re.fullmatch("[0-9]{1,9}", x) else len(cells) for x in values[::2]]

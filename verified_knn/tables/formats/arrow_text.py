@@ -27,7 +27,7 @@ _LONG_INTEGER = r"^[-+]?\d{16,}(\.0*)?$"
 
 
 def split_plain_rows(text: str, separator: str, width: int) -> "ArrowBlock | None":
-    """`text` ends at the end of a line."""
+    """Split whole lines into `width` columns, or return `None` if `csv` might differ."""
     if BYTE_ORDER_MARK in text or not separator.isascii() or (separator == " " and "\t" in text):
         return None
     data = text.encode()
@@ -95,13 +95,14 @@ class ArrowBlock(RowBlock):
 
 
 def _has_plain_quotes(data: bytes, separator: str) -> bool:
-    """Whether quotes stand only around whole cells, and none of those has a line end."""
+    """Return whether quotes stand only around whole cells, none of which has a line end."""
     mark = f"\\x{ord(separator):02x}"
     cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"\r\n{mark}]*)'
     return bool(matches(as_strings([data]), rf"\A{cell}(?:[\r\n{mark}]{cell})*\z")[0])
 
 
 def _split(data: bytes, separator: str, width: int) -> list[Any] | None:
+    """Return the `width` columns as Arrow strings, or `None` if a row has another width."""
     names = list(map(str, range(width)))
     try:
         table = pyarrow.csv.read_csv(
@@ -120,7 +121,7 @@ def _split(data: bytes, separator: str, width: int) -> list[Any] | None:
 
 
 def _plain_numerals(cells: Any, decimal_comma: bool) -> tuple[Any, Any]:
-    """The cells that are not missing, spelled as Arrow casts them, and their positions."""
+    """Return the cells that are not missing, spelled as Arrow casts them, and their positions."""
     cells = pc.utf8_trim(cells, _SPACES)
     markers = as_strings([marker.encode() for marker in MISSING])
     present = np.flatnonzero(view(pc.is_in(cells, markers).cast(pa.int8())) == 0)
@@ -148,7 +149,7 @@ def _lengths(cells: Any) -> Any:
 
 
 def _bytes(cells: Any) -> bytes:
-    """All the cells, run together."""
+    """Return the UTF-8 of all the cells, concatenated."""
     start, stop = _offsets(cells)[[0, -1]]
     return bytes(memoryview(cells.buffers()[2] or b"")[start:stop])
 
@@ -165,5 +166,5 @@ def take(cells: Any, rows: Any) -> Any:
 
 
 def view(numbers: Any) -> Any:
-    """An Arrow array of numbers, with no nulls, as a NumPy array."""
+    """Return an Arrow array of numbers, with no nulls, as a NumPy array."""
     return np.from_dlpack(numbers) if len(numbers) else np.zeros(0, np.int32)

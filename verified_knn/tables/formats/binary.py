@@ -17,7 +17,7 @@ _BUFFER_SIZE = 2**16  # for each column; without it a whole row group is read at
 
 
 class ArrayBlock(RowBlock):
-    """A column is an array of integers, of floats with NaN for a missing value, or of text.
+    """Rows held as one array for each column: integers, floats with NaN for missing, or text.
 
     A float counts as the shortest decimal that gives its double back, as if it had been printed.
     """
@@ -47,7 +47,7 @@ class ArrayBlock(RowBlock):
 
 
 class NpySheet(Sheet):
-    """A matrix, or a record array with named fields."""
+    """A .npy file that holds a matrix, or a record array with named fields."""
 
     format = "npy"
 
@@ -91,7 +91,7 @@ class NpySheet(Sheet):
 
 
 class ParquetSheet(Sheet):
-    """A column of lists of numbers, such as embeddings, counts as many columns."""
+    """A Parquet file. A column of lists of numbers, such as embeddings, counts as many columns."""
 
     format = "parquet"
 

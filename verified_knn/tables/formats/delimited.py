@@ -25,7 +25,7 @@ _RARE_SEPARATORS = " :^~#@!\x01\x1f"
 
 
 class DelimitedSheet(GridSheet):
-    """Every row has a cell for each name. With `use_arrow` off, only the `csv` module reads."""
+    """A CSV file. With `use_arrow` off, only the `csv` module reads it."""
 
     format = "csv"
     use_arrow = True
@@ -63,7 +63,7 @@ class DelimitedSheet(GridSheet):
             yield from (record.span for record in records if any(record.cells))
 
     def other_separators(self) -> list[Changes]:
-        """The options for a rare separator, if there is one that splits the rows alike."""
+        """Suggest a rare separator as `delimiter`, if it splits most rows into equal widths."""
         best = max(_RARE_SEPARATORS, key=lambda each: _rows_split_alike(self._lines, each))
         is_plausible = self._is_guessed and 2 * _rows_split_alike(self._lines, best) > min(
             SAMPLE_SIZE, len(self._lines)
@@ -82,7 +82,7 @@ class DelimitedSheet(GridSheet):
         return lines
 
     def _skip_to_the_rows(self, file: IO[str]) -> int:
-        """Returns the number of lines read."""
+        """Read past any title and header, and return the number of lines read."""
         line = self.first.span.start
         for _ in range(line):
             file.readline()
@@ -107,7 +107,10 @@ class DelimitedSheet(GridSheet):
         return split_plain_rows(text, self._separator, len(self.names))
 
     def _split_by_csv(self, text: str, file: IO[str], line: int, row: int) -> tuple[RowBlock, int]:
-        """A quoted cell may run on from `text` into `file`. Also returns the line reached."""
+        """Split `text`, which begins at this `line` and `row`. Return its rows and the next line.
+
+        A quoted cell may run on from `text` into `file`.
+        """
         lines = io.StringIO(text, newline="").readlines()
         rows: list[list[str]] = []
         # A row that is too long may have a doubled tab, which `space` takes as one separator.
@@ -123,7 +126,7 @@ class DelimitedSheet(GridSheet):
 def records_of(
     lines: Iterable[str], separator: str, first_line: int = 0, strict: bool = True
 ) -> Iterator[Record]:
-    """Yield every record, even an empty one."""
+    """Split lines into records, empty ones included, counting lines from `first_line`."""
     reader = csv_reader(lines, separator, strict)
     start = first_line
     for raw in reader:
@@ -133,7 +136,7 @@ def records_of(
 
 
 def _find_separator(lines: Sequence[str]) -> str:
-    """The separator under which most rows have the same number of cells."""
+    """Return the separator under which most rows have the same number of cells."""
     present = [each for each in _SEPARATORS if any(each in line for line in lines)] or ["\t"]
     alike = {each: _rows_split_alike(lines, each) for each in present if len(present) > 1}
     best = max(present, key=lambda each: alike.get(each, 0))
@@ -150,7 +153,10 @@ def _find_separator(lines: Sequence[str]) -> str:
 
 
 def _is_spaced(line: str, separator: str) -> bool:
-    """Whether it has a number among words and no separator, or three decimals in one cell."""
+    """Return whether blanks part a line's cells, rather than `separator`.
+
+    They do if it has a number among words and no separator, or three decimals in one cell.
+    """
     if separator not in line:
         return len(line.split()) > 1 and any(map(looks_numeric, line.split()))
     cells = (cell.split() for cell in line.split(separator) if "." in cell)
@@ -158,6 +164,7 @@ def _is_spaced(line: str, separator: str) -> bool:
 
 
 def _rows_split_alike(lines: Sequence[str], separator: str) -> int:
+    """Count the sampled rows that have the commonest width above 1 under this separator."""
     try:
         records = records_of((line.rstrip(" \r\n") for line in lines), separator, strict=False)
         sample = list(islice((record for record in records if record.filled), SAMPLE_SIZE))
@@ -172,7 +179,7 @@ def _count_lines(text: str) -> int:
 
 
 def _has_row_names(header: Record, rows: Sequence[Record], lines: Sequence[str]) -> bool:
-    """R's `write.table` starts each row with its name, and gives the header no cell for that."""
+    """Return whether each row starts with a name that has no header cell, as R writes them."""
     names = [row.cells[0] for row in rows]
     if len(set(names)) < len(names) or {row.reach for row in rows} != {len(header.cells) + 1}:
         return False

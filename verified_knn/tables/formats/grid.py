@@ -24,22 +24,22 @@ class Record(NamedTuple):
 
     @property
     def reach(self) -> int:
-        """How many cells it has, but for the empty ones at its end."""
+        """The number of cells up to the last one that is not empty."""
         return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1]), 0)
 
     @property
     def has_numbers(self) -> bool:
-        """Whether it has any before its last cell, which may be a label in any kind of row."""
+        """Whether a cell before the last is a number. The last may be a label of any kind."""
         return any(Amount.of(cell) for cell in self.cells[:-1] if cell)
 
 
 class GridSheet(Sheet):
-    """`first` is the header, or the first row if there is none."""
+    """A sheet that may have a title above it. `first` is its header, or else its first row."""
 
     may_lack_header = True
 
     def find_table(self, records: Sequence[Record], options: TableOptions) -> Sequence[Record]:
-        """Find the names from the first records that hold anything. Returns those below `first`."""
+        """Set `first` and `names` from the first non-empty records, and return those below."""
         if not records:
             skipped = f" after --skip-rows {options.skip_rows}" if options.skip_rows else ""
             raise TableError(f"{self.path} is empty{skipped}.")
@@ -61,7 +61,10 @@ class GridSheet(Sheet):
         return f"{self.path}, line {self.first.span.start + 1}"
 
     def squared_off(self, record: Record, row: int, answers: Sequence[Changes] = ()) -> list[str]:
-        """Drop the empty cells that trail a row, and pad a row that stops short."""
+        """Return a record's cells, padded or cut to one for each name.
+
+        A value beyond the last name is a `TableError`, which suggests `answers`.
+        """
         width = len(self.names)
         if len(record.cells) == width:
             return record.cells
@@ -78,7 +81,7 @@ class GridSheet(Sheet):
         return record.cells[:width] + [""] * (width - len(record.cells))
 
     def _first_of(self, records: Sequence[Record]) -> int:
-        """The first record that is as full as the usual row, or that belongs with such rows."""
+        """Return the index of the record at which the table starts, below any title."""
         usual = max(multimode(record.filled for record in records))
         position = next(i for i, record in enumerate(records) if record.filled >= usual)
         # Rows with empty cells may lie above the first full row, and then the header above those.

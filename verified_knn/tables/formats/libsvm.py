@@ -26,7 +26,7 @@ _ROW = rf"^{_NUMBER}(?:\s+\d{{1,18}}:{_NUMBER})*$"
 
 
 class LibsvmSheet(Sheet):
-    """A file says neither how wide it is nor whether it counts from 0, until it has been read.
+    """A LIBSVM file. Opening it reads it through, to find its lowest and highest index.
 
     Attributes:
         used: The indices that occur in the file, rising.
@@ -107,7 +107,10 @@ class LibsvmSheet(Sheet):
 
 
 class SparseBlock(RowBlock):
-    """`rows`, `indices`, `columns` and the one column of `values` have an entry for each value."""
+    """Rows of LIBSVM in coordinate form.
+
+    `rows`, `indices`, `columns` and the one column of `values` have an entry for each value.
+    """
 
     columns: Any
 

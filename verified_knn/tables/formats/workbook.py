@@ -18,7 +18,7 @@ _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 class WorkbookSheet(GridSheet):
-    """A line is a row of the worksheet. `above` has the cells of those before the table."""
+    """One worksheet, whose rows count as lines. `above` has the rows before the table."""
 
     format = "workbook"
 
@@ -59,13 +59,13 @@ class WorkbookSheet(GridSheet):
         return (record.span for record in self._records)
 
     def _keep_decimals(self, column: int, values: tuple[Any, ...]) -> None:
-        """Among text with decimal commas, a stored 1.125 must not be taken for 1125."""
+        """Write a stored 1.125 as 1.1250, lest decimal commas in its column make it 1125."""
         for record, value in zip(self._records, values, strict=True):
             if isinstance(value, float) and _LIKE_THOUSANDS.fullmatch(record.cells[column]):
                 record.cells[column] += "0"
 
     def _worksheet(self, book: CalamineWorkbook, wanted: str | None) -> Any:
-        """The one that is named, or else the only one that is shown and could hold a table."""
+        """Return the worksheet `wanted`, or else the only visible one that could hold a table."""
         names = [name for name in book.sheet_names if name.casefold() == (wanted or "").casefold()]
         shown = [it.name for it in book.sheets_metadata if it.visible == SheetVisibleEnum.Visible]
         sheets = {
