@@ -8,9 +8,9 @@ import pytest
 
 from tests.support.sources import ROOT
 from verified_knn.conformance import REQUIRED, Executable, run
+from verified_knn.conformance.cases import LARGE, WIDTHS, Suite
+from verified_knn.conformance.checks import judge
 from verified_knn.conformance.executable import ChildProgram
-from verified_knn.conformance.judging import judge
-from verified_knn.conformance.suite import LARGE, WIDTHS, Suite
 from verified_knn.conformance.tiers import TIERS
 from verified_knn.spec import METRICS
 

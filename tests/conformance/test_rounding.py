@@ -9,8 +9,9 @@ import pytest
 
 from tests.support.implementations import classifier, first_of_the_tied, only, plurality, right
 from verified_knn import spec
-from verified_knn.conformance import Case, allowed, check, run
+from verified_knn.conformance import Case, check, run
 from verified_knn.conformance.cases import random_case
+from verified_knn.conformance.export import allowed_labels, allowed_sets
 from verified_knn.conformance.rounding import FORMATS, rounding_of
 
 
@@ -76,10 +77,10 @@ def test_the_allowed_answers_are_those_of_every_set_within_the_bound():
             if all(shrinkage * far[a] <= far[b] for a in rows for b in {*range(6)} - rows)
         ]
         rounding = rounding_of(case, "float64")
-        pairs = allowed.nearest_sets(case, 0, rounding)
+        pairs = allowed_sets(case, 0, rounding)
         assert [s for s in sets if any({*must} <= s <= {*may} for must, may in pairs)] == valid
         votes = {plurality(y[list(rows)].tolist()) for rows in valid}
-        assert set(allowed.outcomes(case, 0, rounding)) == votes
+        assert set(allowed_labels(case, 0, rounding)) == votes
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from tests.support.implementations import WRONG, classifier, only, right
 from verified_knn import conformance, spec
 from verified_knn.cli.commands.conform import DTYPES
 from verified_knn.conformance import Case, checks, run
-from verified_knn.conformance.judging import Failure
-from verified_knn.conformance.snippets import python_snippet
+from verified_knn.conformance.cases import Suite
+from verified_knn.conformance.checks import Failure
+from verified_knn.conformance.export import python_snippet
 from verified_knn.conformance.strategies import cases
-from verified_knn.conformance.suite import Suite
 
 OPTIONAL = [name for name in checks.CHECKS if name not in conformance.REQUIRED]
 

@@ -25,7 +25,7 @@ from verified_knn.spec.certificates.preparation import statistics_of
 from verified_knn.spec.certificates.readings import AS_WRITTEN, NumberColumn
 from verified_knn.spec.certificates.table import NUMERIC, TEXT_FORMATS, StatedColumn, StatedTable
 from verified_knn.tables.options import EVERY_TEXT_COLUMN, TableError, TableOptions, as_arguments
-from verified_knn.tables.spellings import is_slip, natural_order
+from verified_knn.tables.spellings import is_same_word, natural_order
 from verified_knn.tables.units import MAX_PLACES, MAX_UNITS, Extent, choose_units
 
 _FEATURES = (*NUMERIC, "category")
@@ -191,7 +191,7 @@ class Expectations:
     ) -> bool:
         if column.role in NUMERIC:
             return usual.role not in NUMERIC or notation_of(column) == notation_of(usual)
-        is_sure = options.spellings or all(map(is_slip, column.spellings))
+        is_sure = options.spellings or all(map(is_same_word, column.spellings))
         return bool(is_sure) and column.spellings == self._proposals.spellings(
             column.place, options
         )

@@ -15,13 +15,12 @@ from verified_knn.spec.certificates import Recipe
 from verified_knn.spec.certificates.model import prepare
 from verified_knn.spec.certificates.table import NUMERIC, StatedTable
 from verified_knn.tables.columns import columns_of, notations_of
-from verified_knn.tables.description import describe_layout, describe_table
 from verified_knn.tables.formats import open_sheet
 from verified_knn.tables.formats.delimited import DelimitedSheet
 from verified_knn.tables.matching import match_roles, open_queries
 from verified_knn.tables.notation import composed
 from verified_knn.tables.options import LAYOUT, TableError, TableOptions
-from verified_knn.tables.roles import Roles, assign_roles
+from verified_knn.tables.roles import Roles, assign_roles, describe_layout, describe_table
 from verified_knn.tables.sheet import RowBlock, Sheet
 from verified_knn.tables.source import Source
 from verified_knn.tables.spellings import Spellings, usual_spellings

@@ -6,20 +6,31 @@ left out. It raises `NotImplementedError` to decline a case, such as one of a me
 """
 
 import inspect
+import os
 import pkgutil
+import re
+import sys
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeVar
 
 import numpy as np
 from attrs import frozen
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from verified_knn.conformance.cases import Case
 from verified_knn.conformance.tiers import Array
 from verified_knn.spec import Violation
 
 Adapter = Callable[[Array, Array, Array, int, str], Mapping[str, Any]]
+T = TypeVar("T")
+
+LOAD_SECONDS = 120  # importing a large library is slow, whatever the limit on one call is
 
 
 class AdapterError(ValueError):
@@ -34,6 +45,7 @@ class Reply:
     labels: list[Any] | None
 
 
+@cache
 def load(name: str) -> Adapter:
     """Import the adapter named `module:function`."""
     try:
@@ -45,6 +57,19 @@ def load(name: str) -> Adapter:
     except TypeError as error:
         raise AdapterError(f"{name} must be a function of (X, y, Q, K, metric): {error}") from error
     return adapter
+
+
+def definition(adapter: Callable[..., Any], name: str | None = None) -> str:
+    """Return code that binds `knn` to the adapter. The kit's own are copied out in full."""
+    if name is None:
+        if not inspect.isfunction(adapter) or not adapter.__qualname__.isidentifier():
+            return f"knn = ...  # {adapter!r}"
+        name = f"{adapter.__module__}:{adapter.__qualname__}"
+    module, _, path = name.partition(":")
+    if module.startswith("verified_knn."):
+        untyped = "def knn(X, y, Q, K, metric):"
+        return "\n" + re.sub(r"def .*:", untyped, inspect.getsource(adapter), count=1)
+    return f"import {module}\n\nknn = {module}.{path}"
 
 
 def call(adapter: Adapter, case: Case) -> Reply:
@@ -92,3 +117,63 @@ def _plain(value: Any, depth: int) -> Any:
 
 def _last_line(error: BaseException) -> str:
     return " ".join(traceback.format_exception_only(error)[-1].split())
+
+
+class Worker:
+    """A process that runs the adapter `module:function`. A crash or a hang only replaces it."""
+
+    def __init__(self, name: str, timeout: float) -> None:
+        self._name, self._timeout = name, timeout
+        self._pool: Any = None
+
+    def start(self) -> str:
+        """Load the adapter in a new process, and return the code that defines it as `knn`."""
+        self._pool = ProcessPoolExecutor(max_workers=1, initializer=_set_up_worker)
+        try:
+            return self._wait(max(LOAD_SECONDS, self._timeout), _define, self._name)
+        except Violation as violation:
+            raise AdapterError(f"Cannot load {self._name}: {violation.reason}.") from None
+
+    def ask(self, case: Case) -> Reply:
+        if self._pool is None:
+            self.start()
+        return self._wait(self._timeout, _call, self._name, case)
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=True)
+            self._pool = None
+
+    def _wait(self, seconds: float, job: Callable[..., T], *arguments: Any) -> T:
+        try:
+            result: T = self._pool.submit(job, *arguments).result(seconds)
+        except TimeoutError:
+            self.close()
+            raise Violation("hang", f"the target gave no answer in {seconds:g} s") from None
+        except BrokenExecutor:
+            self.close()
+            raise Violation("died", "the target's process ended abruptly") from None
+        return result
+
+
+# The rest runs in the worker.
+
+
+def _set_up_worker() -> None:
+    sys.path.insert(0, os.getcwd())  # where a user's adapter usually lies
+    os.dup2(2, 1)  # whatever the target prints must not mix with the report
+    # With psutil, loky replaces a worker that grows, and loading the target again is not a hang.
+    process_executor._USE_PSUTIL = False
+
+
+def _define(name: str) -> str:
+    code = definition(load(name), name)
+    # The kit's own adapters import their library when called, which must not count as a hang.
+    for module in re.findall(r"^    (?:from|import) ([\w.]+)", code, re.MULTILINE):
+        with suppress(ImportError):  # the call will report it
+            import_module(module)
+    return code
+
+
+def _call(name: str, case: Case) -> Reply:
+    return call(load(name), case)

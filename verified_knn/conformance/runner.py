@@ -3,25 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import ArrayLike, DTypeLike
 
-from verified_knn.conformance.adapter import Adapter, AdapterError, call
-from verified_knn.conformance.cases import Case
-from verified_knn.conformance.checks import CHECKS, REQUIRED, THEOREMS, Ask
+from verified_knn.conformance.adapter import Adapter, AdapterError, Worker, call, definition
+from verified_knn.conformance.cases import DATA_TIER, LARGE, Case, Suite, checked_table
+from verified_knn.conformance.checks import CHECKS, REQUIRED, THEOREMS, Ask, Failure, judge
 from verified_knn.conformance.executable import ChildProgram, Executable
-from verified_knn.conformance.isolation import Worker
-from verified_knn.conformance.judging import Failure, judge, remembering
-from verified_knn.conformance.report import Finding, Report
-from verified_knn.conformance.results import RunResults
+from verified_knn.conformance.export import python_snippet, shell_snippet
+from verified_knn.conformance.report import Finding, Report, RunResults
 from verified_knn.conformance.rounding import FORMATS, UNBOUNDED
 from verified_knn.conformance.shrinking import shrink
-from verified_knn.conformance.snippets import definition, python_snippet, shell_snippet
-from verified_knn.conformance.suite import LARGE, Suite
-from verified_knn.conformance.tables import DATA_TIER, checked_table
 from verified_knn.conformance.tiers import TIERS
 from verified_knn.spec import METRICS
 from verified_knn.spec.distances import ALL_METRICS
@@ -167,7 +162,7 @@ def _connect(target: Adapter | str | Executable, timeout: float) -> Iterator[Con
 
 def _try_case(connection: Connection, tier: str, case: Case, results: RunResults) -> list[str]:
     """Judge and record a case, and return the clauses that it broke."""
-    ask = remembering(connection.ask)
+    ask = cache(connection.ask)  # both judgements below must be of one answer
     # The optional checks ask several more questions, which is slow on a large case.
     skipped = set(CHECKS) - {*REQUIRED, *results.required} if case.family in LARGE else set()
     found = judge(ask, case, [name for name in CHECKS if name not in skipped], results.format)

@@ -88,9 +88,9 @@ def _lower_labels(case: Case) -> Iterator[Case]:
         yield from (evolve(case, y=np.where(case.y == label, low, case.y)) for low in lower)
 
 
-def _plainer_values(case: Case) -> Iterator[Case]:
-    for plainer in (np.zeros_like, _whole):
-        X, Q = plainer(case.X), plainer(case.Q)
+def _simpler_values(case: Case) -> Iterator[Case]:
+    for simpler in (np.zeros_like, _whole):
+        X, Q = simpler(case.X), simpler(case.Q)
         if not (np.array_equal(X, case.X) and np.array_equal(Q, case.Q)):
             yield evolve(case, X=X, Q=Q)
         if case.X.size + case.Q.size <= MAX_CELLS_TO_SIMPLIFY:
@@ -111,11 +111,11 @@ def _whole(values: Array) -> Array:
     return np.trunc(values) if values.dtype.kind == "f" else values
 
 
-def _one_cell_at_a_time(values: Array, plainer: Array) -> Iterator[Array]:
-    for row, column in np.argwhere(values != plainer):
+def _one_cell_at_a_time(values: Array, simpler: Array) -> Iterator[Array]:
+    for row, column in np.argwhere(values != simpler):
         changed = values.copy()
-        changed[row, column] = plainer[row, column]
+        changed[row, column] = simpler[row, column]
         yield changed
 
 
-_STEPS = _fewer_queries, _fewer_rows, _fewer_columns, _zero_columns, _lower_labels, _plainer_values
+_STEPS = _fewer_queries, _fewer_rows, _fewer_columns, _zero_columns, _lower_labels, _simpler_values

@@ -88,7 +88,7 @@ def labelled_blocks(X: Any, y: Any) -> list[Delayed]:
 
 
 @contextmanager
-def steady_labels(y: Any) -> Iterator[None]:
+def require_stable_labels(y: Any) -> Iterator[None]:
     """Raise a `ValueError` if Dask labels differ before and after the enclosed work.
 
     Their source is then random, or was lost with a worker and computed again. Either way, the work

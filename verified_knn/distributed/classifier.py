@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from verified_knn.distributed.blocks import in_memory, labelled_blocks, steady_labels
+from verified_knn.distributed.blocks import in_memory, labelled_blocks, require_stable_labels
 from verified_knn.distributed.searcher import ShardedSearcher
 from verified_knn.engine.internal import (
     Array,
@@ -78,7 +78,7 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
         weighting(self.weights, self.metric)
         options = self.metric, self.algorithm, self.leaf_size, self.decimals
         blocks = labelled_blocks(X, y)
-        with steady_labels(y):
+        with require_stable_labels(y):
             searcher = ShardedSearcher(blocks, *options, labelled=True)
         weights = None
         if self.class_weight is not None:
@@ -109,7 +109,7 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of queries for which `predict` gives y. An abstention counts as wrong."""
-        with steady_labels(y):
+        with require_stable_labels(y):
             labels, weights = in_memory(y, "y"), in_memory(sample_weight, "sample_weight")
             return accuracy(labels, self.predict(X), self.classes_, weights)
 

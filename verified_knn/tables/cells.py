@@ -19,26 +19,26 @@ _MOST_DESCRIBED = 10
 _SHARE_TO_DROP = 0.1  # if more rows than this have gaps, filling them in is suggested
 
 
-class Coded(NamedTuple):
+class TextColumn(NamedTuple):
     """A column of text, dictionary-encoded: row i holds `texts[codes[i]]`."""
 
     texts: list[str]
     codes: Any
 
     @classmethod
-    def read(cls, block: RowBlock, column: int | None) -> "Coded":
+    def read(cls, block: RowBlock, column: int | None) -> "TextColumn":
         """Encode one column of a block. If `column` is `None`, every row holds ""."""
         texts, codes = ([""], np.zeros(len(block))) if column is None else block.distinct(column)
         return cls(list(map(composed, texts)), np.asarray(codes, np.int32))
 
     @classmethod
-    def joined(cls, parts: Sequence["Coded"]) -> "Coded":
+    def joined(cls, parts: Sequence["TextColumn"]) -> "TextColumn":
         """Concatenate columns. The result lists each text that occurs once, in `natural_order`."""
         texts = natural_order({text for part in parts for text in part.counts()})
         return cls(texts, np.concatenate([part.places_in(texts) for part in parts]))
 
-    def select(self, rows: Any) -> "Coded":
-        return Coded(self.texts, self.codes[rows])
+    def select(self, rows: Any) -> "TextColumn":
+        return TextColumn(self.texts, self.codes[rows])
 
     def cells(self) -> Any:
         """Return each row's text in an object array, as NumPy's strings pad and drop NULs."""
@@ -49,8 +49,8 @@ class Coded(NamedTuple):
         pairs = zip(self.texts, np.bincount(self.codes).tolist(), strict=False)
         return {text: count for text, count in pairs if count}
 
-    def respelled(self, spelling: Callable[[str], str]) -> "Coded":
-        return Coded(list(map(spelling, self.texts)), self.codes)
+    def respelled(self, spelling: Callable[[str], str]) -> "TextColumn":
+        return TextColumn(list(map(spelling, self.texts)), self.codes)
 
     def is_among(self, texts: frozenset[str]) -> Any:
         return np.array([text in texts for text in self.texts], bool)[self.codes]
@@ -73,16 +73,16 @@ class Cells(NamedTuple):
 
     rows: Any
     numbers: Numbers
-    texts: list[Coded]
+    texts: list[TextColumn]
     targets: Any
     ids: list[Any]
 
     @property
-    def labels(self) -> Coded:
+    def labels(self) -> TextColumn:
         return self.texts[0]
 
     @property
-    def categories(self) -> list[Coded]:
+    def categories(self) -> list[TextColumn]:
         return self.texts[1:]
 
     @classmethod
@@ -91,7 +91,7 @@ class Cells(NamedTuple):
         return cls(
             np.concatenate(rows),
             Numbers.joined(numbers),
-            list(map(Coded.joined, zip(*texts, strict=True))),
+            list(map(TextColumn.joined, zip(*texts, strict=True))),
             None if targets[0] is None else np.concatenate(targets),
             list(map(np.concatenate, zip(*ids, strict=True))),
         )
@@ -103,7 +103,7 @@ class Cells(NamedTuple):
         return Cells(
             self.rows[kept],
             self.numbers._replace(doubles=self.numbers.doubles[kept]),
-            [Coded.joined([column.select(kept)]) for column in self.texts],
+            [TextColumn.joined([column.select(kept)]) for column in self.texts],
             None if self.targets is None else self.targets[kept],
             [column[kept] for column in self.ids],
         )
@@ -144,7 +144,7 @@ class CellReader:
             if roles.label is not None:
                 notation = roles.notations.get(roles.label, Notation(mark="."))
                 targets = parser.dense(block, first, {roles.label: notation}).doubles[:, 0]
-        texts = [Coded.read(block, column) for column in (label, *roles.categorical)]
+        texts = [TextColumn.read(block, column) for column in (label, *roles.categorical)]
         ids = [np.array(block.cells(column), object) for column in roles.ids if with_ids]
         cells = Cells(np.arange(first, first + len(block)), numbers, texts, targets, ids)
         self.size += len(block)
@@ -153,7 +153,7 @@ class CellReader:
     def faults(self) -> Iterator[Fault]:
         """Yield a fault for each column with a bad number so far, and one for missing values."""
         bad = sorted(self._parser.bad, key=lambda column: (self._parser.bad[column][0], column))
-        yield from map(self._on_bad_cell, bad[:_MOST_DESCRIBED])
+        yield from map(self._bad_cell_fault, bad[:_MOST_DESCRIBED])
         if more := [self._sheet.names[column] for column in bad[_MOST_DESCRIBED:]]:
             yield Fault(
                 f"{self._sheet.path}: some cells of {listed(more, 40)} are no numbers either."
@@ -162,7 +162,7 @@ class CellReader:
         rows = {row for row, _, _ in self._parser.bad.values()}
         gaps = (self.gaps[j] > 1 or row not in rows for j, (row, _) in self._first_gap.items())
         if self._options.missing is None and any(gaps):
-            yield self._on_gaps()
+            yield self._missing_values_fault()
 
     def describe_gaps(self) -> str:
         """Name the columns with the most missing values, each with its count."""
@@ -203,7 +203,7 @@ class CellReader:
                 self._first_gap.setdefault(column, (cells.rows[row], block.cells(column, [row])[0]))
         return ~is_gone
 
-    def _on_bad_cell(self, column: int) -> Fault:
+    def _bad_cell_fault(self, column: int) -> Fault:
         row, text, error = self._parser.bad[column]
         message = f"{self._sheet.place(row, column)}: {quoted(text)} {error}."
         if isinstance(error, AmbiguousMarkError):
@@ -216,7 +216,7 @@ class CellReader:
             )
         return Fault(f"{message} Correct the cell, or leave the column out with --ignore.")
 
-    def _on_gaps(self) -> Fault:
+    def _missing_values_fault(self) -> Fault:
         column, (row, text) = min(self._first_gap.items(), key=lambda item: item[1])
         empty = f"the {'label' if column == self._roles.label else 'cell'} is empty, which"
         cause = (

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 
 from verified_knn.spec.certificates.preparation import MISSING
 from verified_knn.tables.notation import (
@@ -19,7 +19,7 @@ from verified_knn.tables.notation import (
     looks_numeric,
     value_of,
 )
-from verified_knn.tables.sheet import RowBlock, Sheet, numbered
+from verified_knn.tables.sheet import RowBlock, Sheet
 
 ENOUGH_ROWS = 10  # with fewer, a column may count up or never repeat by chance
 FEW_VALUES = 20
@@ -101,7 +101,9 @@ class Column:
     def mark(self) -> str | None:
         """The decimal mark that most sampled cells show, or `None` if none shows one."""
         marked = (text for text in self.counts if "." in text or "," in text)
-        return shown_mark(filter(None, map(Amount.of, islice(marked, _CELLS_THAT_SHOW_THE_MARK))))
+        return _commonest_mark(
+            filter(None, map(Amount.of, islice(marked, _CELLS_THAT_SHOW_THE_MARK)))
+        )
 
     @cached_property
     def whole_numbers(self) -> list[int]:
@@ -194,15 +196,16 @@ def columns_of(sheet: Sheet, blocks: Sequence[RowBlock], most: int = _SAMPLE_ROW
 
     In a wide file only the outer columns get a full sample, as labels and identifiers stand there.
     """
-    size, width = sum(map(len, blocks)), len(sheet.names)
+    starts = list(accumulate(map(len, blocks), initial=0))
+    size, width = starts[-1], len(sheet.names)
 
     def sample(count: int) -> tuple[list[int], list[tuple[RowBlock, list[int]]]]:
         rows = sorted({i * _PRIME % size for i in range(min(size, most, count))})
-        ends = (
-            (b, at, bisect_left(rows, at), bisect_left(rows, at + len(b)))
-            for b, at in numbered(blocks)
+        shares = (
+            (block, [row - at for row in rows[bisect_left(rows, at) : bisect_left(rows, end)]])
+            for block, (at, end) in zip(blocks, pairwise(starts), strict=True)
         )
-        return rows, [(b, [row - at for row in rows[i:j]]) for b, at, i, j in ends if i < j]
+        return rows, [(block, some) for block, some in shares if some]
 
     full, small = sample(most), sample(max(_FEWEST_ROWS, _CELLS_A_ROW * most // width))
     columns = []
@@ -213,7 +216,7 @@ def columns_of(sheet: Sheet, blocks: Sequence[RowBlock], most: int = _SAMPLE_ROW
     return columns
 
 
-def shown_mark(amounts: Iterable[Amount]) -> str | None:
+def _commonest_mark(amounts: Iterable[Amount]) -> str | None:
     """Return the decimal mark that most amounts show, if any. $1,250 shows one; 1,250 does not."""
     shown = Counter(
         each.marks if each.unit[0] not in "$£¥₹" else each.marks[:1] for each in amounts

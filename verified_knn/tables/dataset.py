@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from attrs import define, evolve, field
 
-from verified_knn._text.words import counted
+from verified_knn._text.words import counted, listed, quoted
 from verified_knn.spec.certificates.preparation import Recipe
 from verified_knn.tables.cells import Cells
 from verified_knn.tables.options import TableOptions
-from verified_knn.tables.roles import Roles
+from verified_knn.tables.roles import MOST_NAMES_SHOWN, Roles
 from verified_knn.tables.sheet import Sheet
 
 if TYPE_CHECKING:
@@ -121,8 +121,21 @@ class Dataset:
         return Encoder(self.cells, recipe, self.places, self.is_dense)
 
     def describe(self) -> str:
-        classes = None if self.asked.regress else len(self.classes)
-        return self.roles.describe(self.sheet, len(self), classes)
+        """Return a training file's size, label and features, for the summary."""
+        names, label, used = self.sheet.names, self.roles.label, self.roles.features
+        assert label is not None
+        classes = counted(len(self.classes), "class", "classes")
+        features = [names[column] for column in sorted(used)]
+        shown = listed(features, MOST_NAMES_SHOWN)
+        if len(features) > MOST_NAMES_SHOWN:
+            shown = f"{listed(features[:3])}, ..., {listed(features[-2:])}"
+        others = [names[j] or str(j + 1) for j in sorted(set(range(len(names))) - {label, *used})]
+        return (
+            f"{counted(len(self), 'row')}, {counted(len(features), 'feature')}, "
+            f"{'the target' if self.asked.regress else classes} in column {quoted(names[label])}. "
+            f"Features: {shown}"
+            + (f". Not used: {listed(others, MOST_NAMES_SHOWN)}" if others else "")
+        )
 
     def describe_preparation(self) -> list[str]:
         dropped = f"Dropped {counted(self.dropped, 'training row')} with missing values."

@@ -5,10 +5,9 @@ from attrs import evolve
 from verified_knn._text.words import counted, listed, quoted
 from verified_knn.tables.columns import ID, columns_of, is_named, notations_of
 from verified_knn.tables.formats import open_sheet
-from verified_knn.tables.header import is_a_series, row_of_data
 from verified_knn.tables.notation import BARE, Amount, Notation
 from verified_knn.tables.options import TableError, TableOptions
-from verified_knn.tables.roles import Roles
+from verified_knn.tables.roles import Roles, is_a_series, row_of_data
 from verified_knn.tables.sheet import RowBlock, Sheet
 from verified_knn.tables.source import Source
 

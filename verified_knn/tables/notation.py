@@ -47,13 +47,13 @@ class Amount(NamedTuple):
     def of(cls, text: str) -> "Amount | None":
         """Split a cell, or return `None` if it does not look like a number."""
         text = text if text.isascii() else text.translate(_ASCII)
-        is_owed = text[:1] + text[-1:] == "()"  # as accounts write a negative sum of money
-        parts = len(text) <= MAX_LENGTH and _AMOUNT.fullmatch(text[1:-1] if is_owed else text)
+        is_bracketed = text[:1] + text[-1:] == "()"  # as accounts write a negative sum of money
+        parts = len(text) <= MAX_LENGTH and _AMOUNT.fullmatch(text[1:-1] if is_bracketed else text)
         if not parts:
             return None
         first, before, second, digits, exponent, after = parts.groups("")
-        sign = "-" * is_owed + first + second
-        if len(sign) > 1 or (is_owed and text[1:-1].isdigit()):  # (4) may be a footnote
+        sign = "-" * is_bracketed + first + second
+        if len(sign) > 1 or (is_bracketed and text[1:-1].isdigit()):  # (4) may be a footnote
             return None
         return cls(f"{sign}{{}}{exponent}", digits, f"{before}…{_unit_name(after)}".strip())
 

@@ -162,14 +162,6 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_.]+", " ", folded(name).removeprefix("# "))
 
 
-def numbered(blocks: Iterable[RowBlock]) -> Iterator[tuple[RowBlock, int]]:
-    """Yield each block with the number of its first row."""
-    first = 0
-    for block in blocks:
-        yield block, first
-        first += len(block)
-
-
 def all_rows(blocks: Iterable[RowBlock], width: int) -> Iterator[tuple[str, ...]]:
     for block in blocks:
         yield from zip(*map(block.cells, range(width)), strict=True)

@@ -45,7 +45,7 @@ def usual_spellings(
     return {text: usual for text, usual in pairs if text != usual}
 
 
-def is_slip(spellings: Collection[str]) -> bool:
+def is_same_word(spellings: Collection[str]) -> bool:
     """Return whether these spellings are surely one word, as Weston and WESTON are.
 
     Codes such as a, A or AaBb may differ on purpose.

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from verified_knn.cli.output.answers import Columns
     from verified_knn.engine.internal import Nearest, Searcher, Table
     from verified_knn.tables.dataset import Dataset
-    from verified_knn.tables.queries import QueryFile
+    from verified_knn.tables.read import QueryFile
 
 BATCH_SIZE = 16_384  # queries between two steps of the progress bar
 BATCH_NEIGHBORS = 2**20  # and the most neighbours that they may have together

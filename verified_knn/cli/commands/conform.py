@@ -134,9 +134,9 @@ def conform(
     the target answered too little to say.
     """
     from verified_knn.conformance import REQUIRED, Executable, run
+    from verified_knn.conformance.export import vectors
     from verified_knn.conformance.runner import checked_suite
     from verified_knn.conformance.tiers import TIERS
-    from verified_knn.conformance.vectors import vectors
 
     has_target = target is not None or command is not None
     if target is not None and command is not None:

@@ -16,8 +16,8 @@ from verified_knn.spec.certificates import (
 from verified_knn.spec.certificates.checker import Certificate
 from verified_knn.spec.certificates.writing import record_query, with_model, write_table
 from verified_knn.tables.dataset import Dataset
-from verified_knn.tables.description import describe_table
 from verified_knn.tables.options import as_arguments
+from verified_knn.tables.roles import describe_table
 
 
 class Certifier:

@@ -41,7 +41,7 @@ class DelimitedSheet(GridSheet):
         texts = [lines[record.span.start - options.skip_rows] for record in below]
         if self.has_names and _has_row_names(self.first, below, texts):
             self.names.insert(0, "")
-        elif self.names[0] == "#" and all(row.reach == len(self.names) - 1 for row in below):
+        elif self.names[0] == "#" and all(row.used_width == len(self.names) - 1 for row in below):
             del self.names[0]  # `numpy.savetxt` puts it before its header
 
     def blocks(self) -> Iterator[RowBlock]:
@@ -117,7 +117,7 @@ class DelimitedSheet(GridSheet):
         answers = [{"delimiter": " "}] * (self._is_guessed and self._separator == "\t")
         for record in self._records(chain(lines, iter(file.readline, "")), line):
             if any(record.cells):
-                rows.append(self.squared_off(record, row + len(rows), answers))
+                rows.append(self.fit_to_width(record, row + len(rows), answers))
             if record.span.stop >= line + len(lines):
                 break
         return TextBlock(rows), record.span.stop
@@ -181,11 +181,11 @@ def _count_lines(text: str) -> int:
 def _has_row_names(header: Record, rows: Sequence[Record], lines: Sequence[str]) -> bool:
     """Return whether each row starts with a name that has no header cell, as R writes them."""
     names = [row.cells[0] for row in rows]
-    if len(set(names)) < len(names) or {row.reach for row in rows} != {len(header.cells) + 1}:
+    if len(set(names)) < len(names) or {row.used_width for row in rows} != {len(header.cells) + 1}:
         return False
     # Quotes around a number, in a row whose other numbers have none, mark it as a name.
     if all(map(str.isdigit, names)) and all(
-        line.startswith('"') and line.count('"') < 2 * row.reach
+        line.startswith('"') and line.count('"') < 2 * row.used_width
         for row, line in zip(rows, lines, strict=True)
     ):
         return True

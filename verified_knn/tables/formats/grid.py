@@ -23,7 +23,7 @@ class Record(NamedTuple):
         return sum(map(bool, self.cells))
 
     @property
-    def reach(self) -> int:
+    def used_width(self) -> int:
         """The number of cells up to the last one that is not empty."""
         return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1]), 0)
 
@@ -44,7 +44,7 @@ class GridSheet(Sheet):
             skipped = f" after --skip-rows {options.skip_rows}" if options.skip_rows else ""
             raise TableError(f"{self.path} is empty{skipped}.")
         self.has_names = options.header is not False
-        position = 0 if options.skip_rows and records[0].filled > 1 else self._first_of(records)
+        position = 0 if options.skip_rows and records[0].filled > 1 else self._table_start(records)
         self.first, *below = records[position:]
         if position > 0:
             self.notes.append(
@@ -52,15 +52,15 @@ class GridSheet(Sheet):
                 "the text above it was skipped."
             )
         self.layout |= {"header": self.has_names, "skip_rows": self.first.span.start}
-        self.names = self.first.cells[: self.first.reach]
+        self.names = self.first.cells[: self.first.used_width]
         if not self.has_names:
-            self.names = numbers_as_names(max(multimode(r.reach for r in records[position:])))
+            self.names = numbers_as_names(max(multimode(r.used_width for r in records[position:])))
         return below
 
     def header_place(self) -> str:
         return f"{self.path}, line {self.first.span.start + 1}"
 
-    def squared_off(self, record: Record, row: int, answers: Sequence[Changes] = ()) -> list[str]:
+    def fit_to_width(self, record: Record, row: int, answers: Sequence[Changes] = ()) -> list[str]:
         """Return a record's cells, padded or cut to one for each name.
 
         A value beyond the last name is a `TableError`, which suggests `answers`.
@@ -80,7 +80,7 @@ class GridSheet(Sheet):
             raise TableError(Fault(message, answers))
         return record.cells[:width] + [""] * (width - len(record.cells))
 
-    def _first_of(self, records: Sequence[Record]) -> int:
+    def _table_start(self, records: Sequence[Record]) -> int:
         """Return the index of the record at which the table starts, below any title."""
         usual = max(multimode(record.filled for record in records))
         position = next(i for i, record in enumerate(records) if record.filled >= usual)

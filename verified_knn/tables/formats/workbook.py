@@ -52,7 +52,7 @@ class WorkbookSheet(GridSheet):
         self.stored = frozenset(stored)
 
     def blocks(self) -> Iterator[RowBlock]:
-        rows = (self.squared_off(record, row) for row, record in enumerate(self._records))
+        rows = (self.fit_to_width(record, row) for row, record in enumerate(self._records))
         return text_blocks(rows, len(self.names))
 
     def spans(self) -> Iterator[range]:
