@@ -156,7 +156,7 @@ class Worker:
         return result
 
 
-# The rest runs in the worker.
+# The functions below run in the worker's process.
 
 
 def _set_up_worker() -> None:

@@ -169,7 +169,7 @@ def answers(ask: Ask, case: Case) -> None:
 
 
 THEOREMS = {"neighbors": neighbors, "vote": vote, "tied-vote": tied_vote}
-"""The checks that can allow for rounding."""
+"""The checks that state the theorems. Only these can allow for rounding."""
 CHECKS: dict[str, Callable[[Ask, Case], None]] = {
     "crash": answers,
     "hang": answers,

@@ -87,7 +87,9 @@ class Finding:
 
 @frozen
 class Report:
-    """`judged[check, tier]` cases were judged, and `failed[check, tier]` of them failed.
+    """What `run` found.
+
+    `judged[check, tier]` cases were judged, and `failed[check, tier]` of them failed.
 
     `untried` lists what the implementation answered too little of. With any, it does not conform.
 
@@ -197,7 +199,7 @@ class RunResults:
     """The counts of a run, and the simplest failure of each check in each family.
 
     Attributes:
-        format: Whose rounding is told from a fault.
+        format: The float format whose rounding is told from a fault.
         float32_explains: Whether float32's rounding or range could be behind every fault so far.
     """
 

@@ -31,7 +31,7 @@ class ShardFacts:
     """What the client knows of a shard.
 
     Attributes:
-        digest: Of its rows and labels.
+        digest: A hash of its rows and labels.
         classes: The labels that it has, sorted. Its codes are positions among these.
         class_sizes: How many of its rows have each.
     """

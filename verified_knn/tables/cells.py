@@ -67,7 +67,7 @@ class Cells(NamedTuple):
     Attributes:
         rows: Each row's number in the file.
         texts: The labels, and then each categorical feature. A label is "" if there is none.
-        targets: In regression, with NaN where a query has none.
+        targets: The numbers to predict, with NaN where a query has none. `None` in classification.
         ids: The cells of each identifier, if they were asked for.
     """
 

@@ -43,8 +43,8 @@ class Roles:
     """The role of each column that is used, by its index. Only queries may lack a label.
 
     Attributes:
-        notations: Of the columns that hold numbers. A column that is not listed has bare ones.
-        notes: On the choices that were made, for the summary.
+        notations: How each numeric column is written. One that is not listed has bare numbers.
+        notes: Sentences on the choices that were made, for the summary.
     """
 
     numeric: list[int]

@@ -57,14 +57,14 @@ class Sheet(ABC):
     """A table in a file, with its cells as text. Rows and columns count from 0, lines from 1.
 
     Attributes:
-        names: Of the columns. Where the file has none, they are "1", "2" and so on.
+        names: The columns' names. Where the file has none, they are "1", "2" and so on.
         has_names: Whether the file gives the names.
         may_lack_header: Whether the names are only a first row, which could be data.
         label, nominal, index, unused: The columns that the file declares to be its label, to hold
             categories, to identify its rows, and to be no features.
         stored: The columns whose numbers a program stored, so that they have a decimal point.
         layout: The options that say where the table is, as they were given or found.
-        notes: For the summary, on what was passed over.
+        notes: Sentences on what was skipped, for the summary.
     """
 
     names: list[str]

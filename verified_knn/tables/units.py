@@ -42,9 +42,9 @@ def choose_units(
     A scale gets as many digits as let the scaled numbers fit as written, if any do.
 
     Args:
-        statistics: Gives those of the training rows as written. It is called only if needed.
+        statistics: Returns the training rows' statistics as written. It is called only if needed.
         extent: `None` if the file's own numbers do not fit.
-        has_long_integer: Whether the file has one that no double holds, which is never rounded.
+        has_long_integer: Whether the file has an integer that no double holds. It is not rounded.
     """
     choices: list[int | None] = [] if asked.scale == "standard" else [None]
     choices += range(_USUAL_DIGITS, FEWEST_DIGITS - 1, -1) if asked.scale else ()

@@ -30,7 +30,7 @@ class LibsvmSheet(Sheet):
 
     Attributes:
         used: The indices that occur in the file, rising.
-        indices: That of each column after the label. They are all up to the highest that occurs,
+        indices: The index of each column after the label: every one up to the highest that occurs,
             followed by any that only a file of queries has.
     """
 
