@@ -13,17 +13,18 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
+    """Return the text with its control characters escaped, since a terminal would obey them."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def quoted(text: str) -> str:
-    """A user's text for a message: short, on one line, and with no terminal codes."""
+    """Quote a user's text for a message, cut to 60 characters and with controls escaped."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
 def first_few(items: Sequence[Any], most: int = 6, spell: Callable[[Any], str] = str) -> str:
-    """
+    """Join the first `most` items with commas, and count the rest.
+
     >>> first_few(range(9), 2)
     '0, 1 and 7 more'
     """
@@ -48,7 +49,8 @@ def as_argument(path: str | os.PathLike[str]) -> str:
 
 
 def joined(phrases: Sequence[str]) -> str:
-    """
+    """Join one or more phrases with commas and a last "and".
+
     >>> joined(["a"]), joined(["a", "b", "c"])
     ('a', 'a, b and c')
     """
@@ -57,7 +59,9 @@ def joined(phrases: Sequence[str]) -> str:
 
 
 def grouped(texts: Iterable[tuple[str, str]], most: int = 5) -> str:
-    """Name together the features that share a text: up to `most` texts, with `most` names each.
+    """Describe pairs of a feature's name and a text, grouping the names that share a text.
+
+    Empty texts are left out. At most `most` texts are shown, with `most` names each.
 
     >>> grouped([("a", "0.5"), ("b", ""), ("c", "0.5"), ("d", "2")])
     "0.5 for 'a', 'c'; 2 for 'd'"

@@ -18,7 +18,10 @@ MAX_RUNS = 48  # a case that needs its many rows would fail each trial of leavin
 
 
 def shrink(case: Case, still_fails: Callable[[Case], bool], is_spent: Callable[[], bool]) -> None:
-    """Offer simpler and simpler cases, until no step finds one that fails, or `is_spent`."""
+    """Offer ever simpler cases to `still_fails`, until none fails or `is_spent()`.
+
+    The caller keeps the last case that failed.
+    """
     start = None
     while case is not start:
         start = case
@@ -46,7 +49,7 @@ def _apply(
 
 
 def _subsets(n: int) -> Iterator[Array]:
-    """Proper subsets of `range(n)`, the smallest first: short prefixes, then all but one run."""
+    """Yield proper subsets of `range(n)`, smallest first: short prefixes, then all but one run."""
     sizes = [2**power for power in range((n - 1).bit_length())]
     yield from (np.arange(size) for size in sizes)
     for size in reversed(sizes):
@@ -85,9 +88,9 @@ def _lower_labels(case: Case) -> Iterator[Case]:
         yield from (evolve(case, y=np.where(case.y == label, low, case.y)) for low in lower)
 
 
-def _plainer_values(case: Case) -> Iterator[Case]:
-    for plainer in (np.zeros_like, _whole):
-        X, Q = plainer(case.X), plainer(case.Q)
+def _simpler_values(case: Case) -> Iterator[Case]:
+    for simpler in (np.zeros_like, _whole):
+        X, Q = simpler(case.X), simpler(case.Q)
         if not (np.array_equal(X, case.X) and np.array_equal(Q, case.Q)):
             yield evolve(case, X=X, Q=Q)
         if case.X.size + case.Q.size <= MAX_CELLS_TO_SIMPLIFY:
@@ -96,7 +99,7 @@ def _plainer_values(case: Case) -> Iterator[Case]:
 
 
 def _zero_columns(case: Case) -> Iterator[Case]:
-    """For a fault that needs the width, but few of the values."""
+    """Yield the case with some columns zeroed, for a fault that needs the width but few values."""
     for kept in _subsets(case.X.shape[1]):
         X, Q = np.zeros_like(case.X), np.zeros_like(case.Q)
         X[:, kept], Q[:, kept] = case.X[:, kept], case.Q[:, kept]
@@ -108,11 +111,11 @@ def _whole(values: Array) -> Array:
     return np.trunc(values) if values.dtype.kind == "f" else values
 
 
-def _one_cell_at_a_time(values: Array, plainer: Array) -> Iterator[Array]:
-    for row, column in np.argwhere(values != plainer):
+def _one_cell_at_a_time(values: Array, simpler: Array) -> Iterator[Array]:
+    for row, column in np.argwhere(values != simpler):
         changed = values.copy()
-        changed[row, column] = plainer[row, column]
+        changed[row, column] = simpler[row, column]
         yield changed
 
 
-_STEPS = _fewer_queries, _fewer_rows, _fewer_columns, _zero_columns, _lower_labels, _plainer_values
+_STEPS = _fewer_queries, _fewer_rows, _fewer_columns, _zero_columns, _lower_labels, _simpler_values
