@@ -1,16 +1,7 @@
 """Tables in files, read and prepared as the commands read and prepare them."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from verified_knn._lazy import lazy_names
-
-if TYPE_CHECKING:
-    from verified_knn.tables.dataset import Dataset as Dataset
-    from verified_knn.tables.options import TableError as TableError
-    from verified_knn.tables.read import read_table as read_table
-
-# Names resolve on first use, so that `check` can read a CSV file without loading NumPy.
-_HOMES = {"Dataset": "dataset", "TableError": "options", "read_table": "read"}
-
-__all__ = list(_HOMES)
-__getattr__, __dir__ = lazy_names(__name__, _HOMES)
+# The names in `__init__.pyi` are imported on first use, so that `check` can read a CSV file
+# without loading NumPy.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

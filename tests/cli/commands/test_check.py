@@ -79,7 +79,7 @@ def test_checking_loads_none_of_the_code_that_it_judges(issued):
     assert "30 of 30 certificates valid" in result.stderr
     modules = [name.split(".") for name in result.stdout.split()]
     ours = {parts[1] for parts in modules if parts[0] == "verified_knn" and parts[1:]}
-    assert ours == {"_lazy", "_text", "check", "cli", "spec", "tables"}
+    assert ours == {"_text", "check", "cli", "spec", "tables"}
     assert not {parts[0] for parts in modules} & {"numpy", "numba", "scipy", "sklearn"}
 
 

@@ -1,0 +1,2 @@
+from .classifier import ShardedKNNClassifier as ShardedKNNClassifier
+from .index import ShardedKNNIndex as ShardedKNNIndex

@@ -1,0 +1,12 @@
+from .auditing import Audit as Audit
+from .auditing import audit as audit
+from .bounds import margin_bound as margin_bound
+from .bounds import poisoning_bound as poisoning_bound
+from .defenses import adversarial_pruning as adversarial_pruning
+from .measures import accuracy_under_attack as accuracy_under_attack
+from .measures import astuteness as astuteness
+from .measures import correctly_classified as correctly_classified
+from .measures import empirical_robustness as empirical_robustness
+from .measures import robustness as robustness
+from .radius import Radii as Radii
+from .radius import robustness_radius as robustness_radius
