@@ -10,7 +10,7 @@ from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
 from verified_knn.robustness.defenses import adversarial_pruning
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph
-from verified_knn.robustness.defenses.multiclass import one_of_each_pair
+from verified_knn.robustness.defenses.independent_set import one_of_each_pair
 from verified_knn.robustness.defenses.sweep import conflict_onsets
 from verified_knn.robustness.measures import correctly_classified
 from verified_knn.robustness.norms import metric_of

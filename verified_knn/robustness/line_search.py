@@ -7,7 +7,8 @@ import numpy as np
 
 from verified_knn.engine.internal import Bools, Floats, Ints
 
-# Whether each of the chosen searches finds a changed answer at its distance: one batch of queries.
+# Takes the numbers of some searches and a distance for each. Returns whether the model's answer
+# has changed at each, from one batch of queries.
 Probe = Callable[[Ints, Floats], Bools]
 
 # A scan starts and ends this factor from the data's spread.
@@ -15,9 +16,10 @@ SCAN_RANGE = 2.0**10
 
 
 def scan(probe: Probe, count: int, spread: float, ratio: float) -> tuple[Floats, Floats]:
-    """Try distances that grow by `ratio`. Return the last that failed and the first that worked.
+    """Bracket a change for each of `count` searches, by distances that grow by `ratio`.
 
-    The second is infinite where none did.
+    Returns the last distance that kept the answer and the first that changed it, which is infinite
+    if none did. `spread` is the rough extent of the data.
     """
     low, high = np.zeros(count), np.full(count, np.inf)
     searching = np.arange(count)
@@ -45,7 +47,7 @@ def bisect(probe: Probe, low: Floats, high: Floats, tolerance: Floats | float) -
 def subdivide(
     probe: Probe, searching: Ints, low: Floats, high: Floats, parts: int
 ) -> tuple[Floats, Floats]:
-    """Cut each of these brackets into equal parts, and return the first that ends in a change."""
+    """Cut each bracket in `searching` into equal parts. Return the first that ends in a change."""
     shares = np.linspace(0, 1, parts + 1)[:, None]
     ends = (1 - shares) * low[searching] + shares * high[searching]
     worked = np.ones((parts, len(searching)), bool)

@@ -1,6 +1,6 @@
 """Summaries of how robust a classifier is over a set of points."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +11,12 @@ from verified_knn.robustness.attacks import Attack
 from verified_knn.robustness.attacks.problem import (
     AttackProblem,
     Pair,
-    attackable,
     class_codes,
+    classifier_inputs,
     nearest_enemies,
 )
 from verified_knn.robustness.norms import Norm, metric_of, size
+from verified_knn.robustness.radius import Radii
 
 
 class Bracket(NamedTuple):
@@ -25,17 +26,7 @@ class Bracket(NamedTuple):
     upper: Any
 
 
-class Bracketed(Protocol):
-    """What `robustness_radius` returns, or a `Bracket` of two arrays."""
-
-    @property
-    def lower(self) -> Any: ...
-
-    @property
-    def upper(self) -> Any: ...
-
-
-def robustness(radii: Bracketed, r: ArrayLike) -> Bracket:
+def robustness(radii: Radii | Bracket, r: ArrayLike) -> Bracket:
     """Bounds on the share of points whose radius is at least r, a number or an array.
 
     The lower end counts the points whose lower bound reaches r, the upper those with no example
@@ -47,7 +38,7 @@ def robustness(radii: Bracketed, r: ArrayLike) -> Bracket:
     return astuteness(radii, np.ones(np.shape(radii.lower), dtype=bool), r)
 
 
-def astuteness(radii: Bracketed, correct: ArrayLike, r: ArrayLike) -> Bracket:
+def astuteness(radii: Radii | Bracket, correct: ArrayLike, r: ArrayLike) -> Bracket:
     """Bounds on the share of points that are classified correctly, with a radius of at least r.
 
     `correct` (m,) is what `correctly_classified` returns.
@@ -81,7 +72,7 @@ def astuteness(radii: Bracketed, correct: ArrayLike, r: ArrayLike) -> Bracket:
 def correctly_classified(model: Any, X: ArrayLike, y: ArrayLike) -> Bools:
     """Whether the model answers y at each row of X. A tied vote is not a correct answer."""
     adapter = adapt(model)
-    points = attackable(adapter, X)
+    points = classifier_inputs(adapter, X)
     return np.asarray(adapter.answers(points) == class_codes(adapter, y, len(points), "y"))
 
 
@@ -109,10 +100,15 @@ def empirical_robustness(
     points, low, high = problem.X[correct], problem.low[correct], problem.high[correct]
     result = attack.run(model, points, norm=norm, train=train, bounds=(low, high), seed=seed)
     failed = np.flatnonzero(correct)[~result.worked]
-    return float(np.concatenate([result.sizes[result.worked], _charges(problem, failed)]).mean())
+    return float(
+        np.concatenate(
+            [result.sizes[result.worked], _distances_to_other_answers(problem, failed)]
+        ).mean()
+    )
 
 
-def _charges(problem: AttackProblem, failed: Ints) -> Floats:
+def _distances_to_other_answers(problem: AttackProblem, failed: Ints) -> Floats:
+    """Return each failed row's distance to the nearest training row that is answered otherwise."""
     charges = np.full(len(failed), np.inf)
     if not len(failed):
         return charges

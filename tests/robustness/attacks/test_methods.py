@@ -19,9 +19,9 @@ from verified_knn.robustness.attacks import (
     PapernotTree,
     ProjectedGradient,
     RegionBased,
-    slopes,
+    gradient,
 )
-from verified_knn.robustness.attacks.ascent import project
+from verified_knn.robustness.attacks.gradient import project
 
 DUAL_ORDER = {"l2": 2, "linf": 1, "l1": np.inf}
 
@@ -54,18 +54,27 @@ def test_the_searches_do_not_depend_on_the_units(attack, scale):
     assert attack.run(model, [[0, 0]]).sizes[0] == pytest.approx(2.5 * scale, rel=1e-3)
 
 
-def test_the_kernel_slope_is_the_gradient_of_the_log_odds(monkeypatch):
-    monkeypatch.setattr(slopes, "TABLE_CELLS", 120)  # two points a batch
+def test_the_kernel_slope_is_the_gradient_of_the_log_odds():
     X, y = blobs(3)
 
     def log_odds(z, label):
         weights = np.exp(-((z - X) ** 2).sum(axis=1) / 2)
         return np.log(weights[y != label].sum() / weights[y == label].sum())
 
-    kernel, Z = slopes.Kernel(X, y, bandwidth=2), X[:5] + 0.3
+    kernel, Z = gradient.KernelClassifier(X, y, bandwidth=2), X[:5] + 0.3
     expected = [approx_fprime(z, log_odds, 1e-7, label) for z, label in zip(Z, y, strict=False)]
-    np.testing.assert_allclose(kernel.slope(Z, y[:5]), expected, atol=1e-5)
+    np.testing.assert_allclose(kernel.gradient(Z, y[:5]), expected, atol=1e-5)
     assert kernel.predict(Z).tolist() == [np.argmin([log_odds(z, c) for c in range(3)]) for z in Z]
+
+
+def test_the_kernel_gives_the_same_for_more_points_than_fit_one_batch():
+    X, y = blobs(3)
+    kernel, Z = gradient.KernelClassifier(X, y, bandwidth=2), X[:7] + 0.3
+    copies = gradient.TABLE_CELLS // (len(X) * len(Z)) + 1
+    many = np.tile(Z, (copies, 1))
+    expected = np.tile(kernel.gradient(Z, y[:7]), (copies, 1))
+    np.testing.assert_allclose(kernel.gradient(many, np.tile(y[:7], copies)), expected, atol=1e-12)
+    assert kernel.predict(many).tolist() == kernel.predict(Z).tolist() * copies
 
 
 def test_the_kernel_attack_moves_where_every_weight_underflows():
@@ -76,7 +85,7 @@ def test_the_kernel_attack_moves_where_every_weight_underflows():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("activation", [None, *slopes.ACTIVATIONS])
+@pytest.mark.parametrize("activation", [None, *gradient.ACTIVATIONS])
 def test_the_network_slope_is_the_gradient_of_the_log_odds(activation, classes):
     X, y = blobs(classes)
     net = MLPClassifier((6, 5), activation=activation, max_iter=5, random_state=0)
@@ -87,7 +96,7 @@ def test_the_network_slope_is_the_gradient_of_the_log_odds(activation, classes):
 
     expected = [approx_fprime(X[row], log_odds, 1e-7, y[row]) for row in range(6)]
     np.testing.assert_allclose(
-        slopes.network_slope(adapt(model))(X[:6], y[:6]), expected, atol=1e-5
+        gradient.network_gradient(adapt(model))(X[:6], y[:6]), expected, atol=1e-5
     )
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.optimize import milp
 
 from tests.support.judges import conflicts, largest_subsets, problems
-from verified_knn.robustness.defenses import multiclass, prune
+from verified_knn.robustness.defenses import independent_set, prune
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::verified_knn.robustness.defenses.LostClassWarning",
@@ -44,7 +44,7 @@ def test_small_problems_are_solved_exactly(problem):
 @given(graphs())
 def test_small_graphs_are_solved_exactly(graph):
     ranks, pairs = graph
-    kept, matching, bound = multiclass.large_subset(graph_of(len(ranks), pairs), ranks)
+    kept, matching, bound = independent_set.multiclass_subset(graph_of(len(ranks), pairs), ranks)
     assert set(kept) in largest_subsets(range(len(ranks)), pairs)
     assert bound == len(kept)
     assert {tuple(sorted(pair)) for pair in matching} <= pairs
@@ -55,8 +55,10 @@ def test_small_graphs_are_solved_exactly(graph):
 def test_without_the_solver_the_answer_and_the_bound_enclose_the_best(graph):
     ranks, pairs = graph
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(multiclass, "MAX_EXACT_ROWS", 0)
-        kept, matching, bound = multiclass.large_subset(graph_of(len(ranks), pairs), ranks)
+        patch.setattr(independent_set, "MAX_EXACT_ROWS", 0)
+        kept, matching, bound = independent_set.multiclass_subset(
+            graph_of(len(ranks), pairs), ranks
+        )
     best = len(largest_subsets(range(len(ranks)), pairs)[0])
     assert len(kept) <= best <= bound <= len(ranks) - len(matching)
     # It is conflict-free, and no row can be added.
@@ -68,7 +70,9 @@ def test_without_the_solver_the_answer_and_the_bound_enclose_the_best(graph):
 def test_the_solver_finds_the_best_from_nothing(graph):
     ranks, pairs = graph
     pairs |= {(0, 1)}
-    kept, bound = multiclass.solve_exactly(graph_of(len(ranks), pairs), np.zeros(len(ranks), bool))
+    kept, bound = independent_set.solve_exactly(
+        graph_of(len(ranks), pairs), np.zeros(len(ranks), bool)
+    )
     assert set(np.flatnonzero(kept)) in largest_subsets(range(len(ranks)), pairs)
     assert bound == kept.sum()
 
@@ -77,9 +81,9 @@ def test_a_solver_that_is_stopped_early_still_gives_a_true_bound(monkeypatch):
     rng = np.random.default_rng(0)
     pairs = {(i, j) for j in range(45) for i in range(j) if rng.random() < 0.3}
     graph, nothing = graph_of(45, pairs), np.zeros(45, bool)
-    best, proved = multiclass.solve_exactly(graph, nothing)
-    monkeypatch.setattr(multiclass, "MAX_SOLVER_NODES", 0)
-    kept, bound = multiclass.solve_exactly(graph, nothing)
+    best, proved = independent_set.solve_exactly(graph, nothing)
+    monkeypatch.setattr(independent_set, "MAX_SOLVER_NODES", 0)
+    kept, bound = independent_set.solve_exactly(graph, nothing)
     assert kept.sum() <= best.sum() == proved < bound
 
 
@@ -90,8 +94,8 @@ def test_a_false_bound_from_one_run_of_the_solver_is_not_believed(monkeypatch, p
             program["bounds"] = (0, [0, 1, 0])  # it overlooks the best subset
         return milp(cost, options=options, **program)
 
-    monkeypatch.setattr(multiclass, "milp", mistaken)
-    kept, bound = multiclass.solve_exactly(graph_of(3, [(0, 1), (1, 2)]), np.zeros(3, bool))
+    monkeypatch.setattr(independent_set, "milp", mistaken)
+    kept, bound = independent_set.solve_exactly(graph_of(3, [(0, 1), (1, 2)]), np.zeros(3, bool))
     assert kept.sum() == 2 <= bound
 
 
@@ -100,13 +104,15 @@ def test_the_solver_takes_the_smallest_components_within_its_allowance(monkeypat
     wheel = [(i, (i + 1) % 5) for i in range(5)] + [(5, i) for i in range(5)]
     graph = graph_of(12, wheel + [(i + 6, j + 6) for i, j in wheel])
     for allowance, bound in ((0, 6), (10, 5), (20, 4)):
-        monkeypatch.setattr(multiclass, "MAX_EXACT_CONFLICTS", allowance)
-        assert multiclass.large_subset(graph, np.arange(12))[2] == bound
+        monkeypatch.setattr(independent_set, "MAX_EXACT_CONFLICTS", allowance)
+        assert independent_set.multiclass_subset(graph, np.arange(12))[2] == bound
 
 
 def test_local_improvement_swaps_one_row_for_two_of_different_classes():
     path = graph_of(3, [(0, 1), (1, 2)])
-    improved = multiclass.improve(path, np.array([1, 0, 2]), np.array([False, True, False]))
+    improved = independent_set.local_search(
+        path, np.array([1, 0, 2]), np.array([False, True, False])
+    )
     assert improved.tolist() == [True, False, True]
 
 
@@ -114,7 +120,7 @@ def test_the_gap_of_a_large_component_covers_what_the_solver_finds(monkeypatch):
     rng = np.random.default_rng(0)
     X, y = rng.random((150, 2)), rng.integers(4, size=150)
     exact = prune(X, y, 0.07)
-    monkeypatch.setattr(multiclass, "MAX_EXACT_ROWS", 0)
+    monkeypatch.setattr(independent_set, "MAX_EXACT_ROWS", 0)
     rough = prune(X, y, 0.07)
     assert exact.gap == 0 < rough.gap
     assert 0.95 * len(exact.kept) <= len(rough.kept) <= len(exact.kept) <= rough.upper_bound

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from experiments.data import load
 from tests.support.judges import conflicts, largest_subsets, norms, problems
-from verified_knn import KNNIndex, chebyshev_dist, manhattan_dist, sq_euclidean_dist
+from verified_knn import chebyshev_dist, manhattan_dist, sq_euclidean_dist
+from verified_knn.engine.internal import Searcher
 from verified_knn.reference.separation import is_matching, is_separated
 from verified_knn.robustness.defenses import (
     LostClassWarning,
@@ -139,18 +140,18 @@ def test_the_limit_counts_the_conflicts_of_all_classes():
 
 def test_a_dense_graph_is_refused_after_a_few_rows_and_none_stored(monkeypatch):
     asked = []
-    count_within = KNNIndex.count_within
+    count_within = Searcher.count_within
 
     def counting(index, Q, *args, **options):
         asked.append(len(Q))
         return count_within(index, Q, *args, **options)
 
-    monkeypatch.setattr(KNNIndex, "count_within", counting)
-    monkeypatch.delattr(KNNIndex, "radius_graph")
+    monkeypatch.setattr(Searcher, "count_within", counting)
+    monkeypatch.delattr(Searcher, "within")
     X = np.random.default_rng(0).random((100_000, 2))
     with pytest.raises(TooManyConflictsError, match="More than 10,000,000 pairs"):
         prune(X, np.arange(len(X)) % 2, 1)
-    assert sum(asked) < 1000
+    assert 0 < sum(asked) < 1000
 
 
 def test_dense_clusters_of_one_class_do_not_count_against_the_limit():

@@ -4,26 +4,26 @@ import numpy as np
 from attrs import field, frozen
 
 from verified_knn.engine.internal import Floats, Ints
-from verified_knn.robustness.attacks.interface import Move, StepAttack, count
+from verified_knn.robustness.attacks.interface import Step, StepAttack, whole_number
 from verified_knn.robustness.attacks.problem import AttackProblem, nearest_enemies, unit
 from verified_knn.robustness.norms import size
 
 
 @frozen
 class Direct(StepAttack):
-    """Move straight towards the nearest training row of another class, and never past it.
+    """Step straight towards the nearest training row of another class, and never past it.
 
     With `n_enemies` above 1, aim at the mean of that many, as Yang et al. (2020) do for K-NN.
     "Nearest" is Euclidean in every norm.
     """
 
-    n_enemies: int = field(default=1, validator=count(1))
+    n_enemies: int = field(default=1, validator=whole_number(1))
 
-    def _plan(self, problem: AttackProblem) -> Move:
+    def _make_step(self, problem: AttackProblem) -> Step:
         points, codes = problem.training_set()
         goals = problem.X.copy()
         for rows, enemies in nearest_enemies(
-            problem.X, problem.leave, points, codes, self.n_enemies
+            problem.X, problem.source, points, codes, self.n_enemies
         ):
             goals[rows] = enemies.mean(axis=1)
         directions = unit(goals - problem.X, problem.norm)

@@ -8,7 +8,7 @@ import numpy as np
 from attrs import field, frozen
 
 from verified_knn.engine.internal import Bools, Floats, Ints
-from verified_knn.robustness.attacks.interface import SearchAttack, count
+from verified_knn.robustness.attacks.interface import SearchAttack, whole_number
 from verified_knn.robustness.attacks.ledger import Ledger
 from verified_knn.robustness.attacks.problem import AttackProblem, nearest_enemies, unit
 from verified_knn.robustness.line_search import bisect, scan
@@ -32,8 +32,8 @@ class HardLabel(SearchAttack):
 
     black_box = True
 
-    iterations: int = field(default=1000, validator=count(0))
-    starts: int = field(default=10, validator=count(1))
+    iterations: int = field(default=1000, validator=whole_number(0))
+    starts: int = field(default=10, validator=whole_number(1))
 
     def _search(self, problem: AttackProblem, ledger: Ledger) -> None:
         rows = ledger.unsolved()
@@ -41,7 +41,7 @@ class HardLabel(SearchAttack):
         search = DirectionSearch(ledger, rows, self._start_directions(problem)[rows])
         low, high = scan(search.probe, len(rows), problem.spread, ratio=2**0.5)
         g = bisect(search.probe, low, high, PRECISION * first_smoothing)
-        theta = search.directions[np.arange(len(rows)), search.winners()]
+        theta = search.directions[np.arange(len(rows)), search.best_directions()]
 
         alpha, beta = np.full(len(rows), first_step), np.full(len(rows), first_smoothing)
         stalls = np.zeros(len(rows), dtype=np.intp)
@@ -54,13 +54,13 @@ class HardLabel(SearchAttack):
             search = DirectionSearch(
                 ledger, rows[at], theta[at, None] - steps[..., None] * gradient[:, None]
             )
-            shorter = search.beat(g[at], PRECISION * beta[at])
+            shorter = search.improve_on(g[at], PRECISION * beta[at])
 
             gained = np.flatnonzero(np.isfinite(shorter))
-            winners = search.winners()[gained]
+            best = search.best_directions()[gained]
             g[at[gained]] = shorter[gained]
-            theta[at[gained]] = search.directions[gained, winners]
-            alpha[at[gained]] = steps[gained, winners]
+            theta[at[gained]] = search.directions[gained, best]
+            alpha[at[gained]] = steps[gained, best]
             stalls[at] = np.where(np.isfinite(shorter), 0, stalls[at] + 1)
             stuck = stalls == PATIENCE
             alpha[stuck], beta[stuck], stalls[stuck] = first_step, beta[stuck] / 10, 0
@@ -79,7 +79,7 @@ class HardLabel(SearchAttack):
 
 
 class DirectionSearch:
-    """Finds which of a point's directions (m, k, d) changes the answer soonest.
+    """A line search for the direction, of k for each point (m, k, d), with the nearest change.
 
     A direction drops out when it fails at a distance where another works, so one bisection
     serves them all.
@@ -88,25 +88,26 @@ class DirectionSearch:
     def __init__(self, ledger: Ledger, rows: Ints, directions: Floats) -> None:
         self.ledger, self.rows = ledger, rows
         self.directions = unit(directions, ledger.problem.norm)
-        self.running = np.ones(directions.shape[:2], dtype=bool)
+        self.remaining = np.ones(directions.shape[:2], dtype=bool)
 
     def probe(self, chosen: Ints, distances: Floats) -> Bools:
-        which, lanes = np.nonzero(self.running[chosen])
-        moves = distances[which, None] * self.directions[chosen[which], lanes]
-        worked = np.zeros_like(self.running[chosen])
-        worked[which, lanes] = self.ledger.try_moves(self.rows[chosen[which]], moves)
+        """Return whether any remaining direction of each chosen point works at its distance."""
+        which, direction = np.nonzero(self.remaining[chosen])
+        moves = distances[which, None] * self.directions[chosen[which], direction]
+        worked = np.zeros_like(self.remaining[chosen])
+        worked[which, direction] = self.ledger.try_moves(self.rows[chosen[which]], moves)
         any_worked: Bools = worked.sum(axis=1) > 0
-        self.running[chosen[any_worked]] = worked[any_worked]
+        self.remaining[chosen[any_worked]] = worked[any_worked]
         return any_worked
 
-    def beat(self, g: Floats, tolerance: Floats) -> Floats:
-        """The best direction's distance where it is clearly below `g`, and infinity elsewhere."""
+    def improve_on(self, g: Floats, tolerance: Floats) -> Floats:
+        """Return the best direction's distance where it is clearly below `g`, else infinity."""
         goal = g * (1 - 2 * tolerance)
-        beaten = self.probe(np.arange(len(g)), goal)
-        return bisect(self.probe, np.zeros(len(g)), np.where(beaten, goal, np.inf), tolerance)
+        improved = self.probe(np.arange(len(g)), goal)
+        return bisect(self.probe, np.zeros(len(g)), np.where(improved, goal, np.inf), tolerance)
 
-    def winners(self) -> Ints:
-        return np.asarray(self.running.argmax(axis=1))
+    def best_directions(self) -> Ints:
+        return np.asarray(self.remaining.argmax(axis=1))
 
 
 def _gradient(

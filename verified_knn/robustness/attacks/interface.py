@@ -14,8 +14,8 @@ from verified_knn.robustness.attacks.problem import AttackProblem, Pair
 from verified_knn.robustness.line_search import bisect, scan
 from verified_knn.robustness.norms import Norm
 
-# From rows of the problem and a budget for each, to the points that the attack moves them to.
-Move = Callable[[Ints, Floats], Floats]
+# Takes row numbers of the problem and a budget for each. Returns where the attack moves those rows.
+Step = Callable[[Ints, Floats], Floats]
 
 
 class Attack(ABC):
@@ -49,7 +49,7 @@ class Attack(ABC):
         """
         if budget is None:
             problem = AttackProblem(model, X, norm, y, train, bounds, seed)
-            return self._smallest(problem).result(self.black_box)
+            return self._minimize(problem).result(self.black_box)
         return self.sweep(
             model, X, [budget], norm=norm, y=y, train=train, bounds=bounds, seed=seed
         )[0]
@@ -66,30 +66,37 @@ class Attack(ABC):
         bounds: Pair | None = None,
         seed: int = 0,
     ) -> list[AttackResult]:
-        """What `run` gives at each budget, with any search or substitute made only once."""
+        """Return the result of `run` at each of `budgets`.
+
+        The other arguments are those of `run`. A search or a substitute is made once for all
+        budgets.
+        """
         limits = np.asarray(budgets)
         if limits.ndim != 1:
             raise ValueError(f"budgets must be a list of numbers, but is {budgets!r}.")
         for budget in limits.tolist():
             require_number("A budget", budget)
         problem = AttackProblem(model, X, norm, y, train, bounds, seed)
-        return list(self._within(problem, limits.astype(np.float64)))
+        return list(self._attack_at_budgets(problem, limits.astype(np.float64)))
 
     @abstractmethod
-    def _smallest(self, problem: AttackProblem) -> Ledger: ...
+    def _minimize(self, problem: AttackProblem) -> Ledger:
+        """Search for each point's smallest adversarial example, with no budget."""
 
     @abstractmethod
-    def _within(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]: ...
+    def _attack_at_budgets(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]:
+        """Yield the result at each budget."""
 
 
 class StepAttack(Attack):
-    """Spends a budget on a move, and returns that move whether or not it worked."""
+    """An attack that spends a budget on one move, and returns it even if the answer stays."""
 
     @abstractmethod
-    def _plan(self, problem: AttackProblem) -> Move: ...
+    def _make_step(self, problem: AttackProblem) -> Step:
+        """Do the work that all budgets share, and return the function that moves points."""
 
-    def _smallest(self, problem: AttackProblem) -> Ledger:
-        step, ledger = self._plan(problem), Ledger(problem)
+    def _minimize(self, problem: AttackProblem) -> Ledger:
+        step, ledger = self._make_step(problem), Ledger(problem)
         rows = ledger.unsolved()
 
         def probe(chosen: Ints, budgets: Floats) -> Bools:
@@ -98,8 +105,8 @@ class StepAttack(Attack):
         bisect(probe, *scan(probe, len(rows), problem.spread, ratio=2**0.25), tolerance=1e-6)
         return ledger
 
-    def _within(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]:
-        step, rows = self._plan(problem), np.arange(len(problem.X))
+    def _attack_at_budgets(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]:
+        step, rows = self._make_step(problem), np.arange(len(problem.X))
         for budget in budgets:
             ledger = Ledger(problem)
             examples = problem.admissible(rows, step(rows, np.full(len(rows), budget)), budget)
@@ -108,32 +115,36 @@ class StepAttack(Attack):
 
 
 class SearchAttack(Attack):
-    """Looks for the smallest move that works. A point stays put if that is over the budget."""
+    """An attack that minimises the move. A point stays put if the result is over the budget."""
 
     @abstractmethod
-    def _search(self, problem: AttackProblem, ledger: Ledger) -> None: ...
+    def _search(self, problem: AttackProblem, ledger: Ledger) -> None:
+        """Offer candidate examples to `ledger`, which keeps the smallest that work."""
 
-    def _smallest(self, problem: AttackProblem) -> Ledger:
+    def _minimize(self, problem: AttackProblem) -> Ledger:
         ledger = Ledger(problem)
         self._search(problem, ledger)
         return ledger
 
-    def _within(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]:
-        ledger = self._smallest(problem)
+    def _attack_at_budgets(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]:
+        ledger = self._minimize(problem)
         for budget in budgets:
             yield ledger.result(self.black_box, budget)
 
 
-def stay(problem: AttackProblem) -> Move:
-    """The step of an attack that sees only one class, and so has nowhere to go."""
+def no_step(problem: AttackProblem) -> Step:
+    """Return a step that leaves every point in place, for when there is only one class."""
     return lambda rows, budgets: problem.X[rows]
 
 
-def positive(attack: Attack, parameter: "Attribute[Any]", value: Any) -> None:
+def positive_number(attack: Attack, parameter: "Attribute[Any]", value: Any) -> None:
+    """Validate an attrs field that must be a finite number above 0."""
     require_number(parameter.name, value, zero=False)
 
 
-def count(least: int) -> Callable[[Attack, "Attribute[Any]", Any], None]:
+def whole_number(least: int) -> Callable[[Attack, "Attribute[Any]", Any], None]:
+    """Return an attrs validator for a whole number of at least `least`."""
+
     def check(attack: Attack, parameter: "Attribute[Any]", value: Any) -> None:
         require_whole(parameter.name, value, least)
 

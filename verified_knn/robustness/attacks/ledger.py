@@ -1,4 +1,4 @@
-"""Every example passes through here, so that only the model can say that it worked."""
+"""The record of an attack. An example counts only once the model itself has confirmed it."""
 
 import numpy as np
 from attrs import frozen
@@ -30,7 +30,7 @@ class AttackResult:
 
 
 class Ledger:
-    """Asks the model, counts the queries, and keeps each point's smallest working example."""
+    """Tests candidates on the model, counts the queries, and keeps each point's best example."""
 
     def __init__(self, problem: AttackProblem) -> None:
         self.problem = problem
@@ -39,13 +39,17 @@ class Ledger:
         self.queries = np.ones(len(problem.X), dtype=np.intp)  # the answer at the point itself
 
     def unsolved(self) -> Ints:
+        """Return the rows that have no example yet."""
         return np.flatnonzero(np.isinf(self.sizes))
 
     def try_moves(self, rows: Ints, moves: Floats) -> Bools:
         return self.try_points(rows, self.problem.X[rows] + moves)
 
     def try_points(self, rows: Ints, Z: Floats) -> Bools:
-        """Whether each of Z changes the answer of the row beside it. A row may come many times."""
+        """Return whether the model's answer at Z[i] is tied or differs from that at X[rows[i]].
+
+        Z is first made admissible. A row may occur many times.
+        """
         problem = self.problem
         if not len(rows):
             return np.zeros(0, dtype=bool)
@@ -65,7 +69,10 @@ class Ledger:
     def result(
         self, black_box: bool, budget: float = np.inf, otherwise: Floats | None = None
     ) -> AttackResult:
-        """The examples within the budget; the other points are unmoved, or at `otherwise`."""
+        """Return the examples that are within `budget`.
+
+        A point that has none stays in place, or goes to its row of `otherwise` if that is given.
+        """
         X = self.problem.X
         worked = np.isfinite(self.sizes) & (self.sizes <= budget)
         examples = np.where(worked[:, None], self.examples, X if otherwise is None else otherwise)

@@ -7,7 +7,7 @@ import numpy as np
 from attrs import field, frozen
 
 from verified_knn.engine.internal import Floats
-from verified_knn.robustness.attacks.interface import SearchAttack, positive
+from verified_knn.robustness.attacks.interface import SearchAttack, positive_number
 from verified_knn.robustness.attacks.ledger import Ledger
 from verified_knn.robustness.attacks.problem import AttackProblem
 from verified_knn.robustness.radius.trees.nodes import Trees
@@ -15,13 +15,13 @@ from verified_knn.robustness.radius.trees.nodes import Trees
 
 @frozen
 class PapernotTree(SearchAttack):
-    """Move into the leaf of another class that is nearest in the tree, which is seldom minimal.
+    """Step into the leaf of another class that is nearest in the tree, which is seldom minimal.
 
     Each feature that breaks that leaf's path goes `offset` past its threshold, or to the middle
     of a leaf that is too narrow for that.
     """
 
-    offset: float = field(default=0.001, validator=positive)
+    offset: float = field(default=0.001, validator=positive_number)
 
     def _search(self, problem: AttackProblem, ledger: Ledger) -> None:
         adapter = problem.adapter
@@ -43,12 +43,16 @@ class PapernotTree(SearchAttack):
         ledger.try_points(rows, examples)
 
     def _enter(self, x: Floats, low: Floats, high: Floats) -> Floats:
+        """Move each coordinate of x that is outside [low, high] to just inside it."""
         depth = np.minimum(self.offset, (high - low) / 2)
         return np.where(x < low, low + depth, np.where(x > high, high - depth, x))
 
 
 def _other_leaves(tree: Trees, node: int, answer: int) -> Iterator[int]:
-    """Climb from a leaf, and search each sibling's subtree from the top for other answers."""
+    """Yield the leaves at which `answer` does not win outright, nearest to `node` first.
+
+    It climbs from `node`, and searches each sibling's subtree breadth first.
+    """
     while (parent := tree.parent[node]) != node:
         waiting = deque([tree.right[parent] if tree.left[parent] == node else tree.left[parent]])
         while waiting:

@@ -15,7 +15,7 @@ from verified_knn.robustness.norms import EPS, Norm, check_bounds, check_norm, s
 
 Pair = tuple[Any, Any]
 
-_OUTLYING = 2.0**20  # times the typical size of a row
+_OUTLYING = 2.0**20  # a range this many times the typical row's is put down to an outlier
 
 
 class AttackProblem:
@@ -23,7 +23,7 @@ class AttackProblem:
 
     Attributes:
         original: The model's answer at each of X, as a code.
-        leave: The code that a step attack moves away from.
+        source: The class code that a step attack moves away from.
         low, high: The feature bounds, in the shape of X.
     """
 
@@ -40,16 +40,16 @@ class AttackProblem:
         self._given = adapt(model)
         self.adapter = self._given.plain
         self.norm = check_norm(norm)
-        self.X = attackable(self._given, X)
+        self.X = classifier_inputs(self._given, X)
         self.low, self.high = check_bounds(bounds, self.X, column_names(X) or self._given.columns)
         self.original = self.adapter.answers(self.X)
-        self.leave = self.original if y is None else class_codes(self.adapter, y, len(self.X), "y")
+        self.source = self.original if y is None else class_codes(self.adapter, y, len(self.X), "y")
         self.train = self._read_train(train)
         self.random = np.random.default_rng(require_whole("seed", seed, 0))
         self.setup_queries = 0
 
     def points(self, values: ArrayLike, name: str) -> Floats:
-        """Check a further table of the model's inputs."""
+        """Return `values` as checked inputs of the model. An error calls them `name`."""
         try:
             points = self._given.points(values)
         except ValueError as error:
@@ -59,6 +59,7 @@ class AttackProblem:
         return points
 
     def training_set(self, purpose: str = "This attack") -> tuple[Floats, Ints]:
+        """Return the training points and codes, or refuse, saying that `purpose` needs them."""
         if self.train is None:
             raise ValueError(
                 f"{purpose} needs the training set, which a {self.adapter.name} does not "
@@ -68,7 +69,7 @@ class AttackProblem:
 
     @cached_property
     def spread(self) -> float:
-        """A rough length of the data, from which searches along a line take their range."""
+        """The rough extent of the data, which sets the range of a line search."""
         if self.train is None:
             sizes, whole = np.abs(self.X).max(axis=1), float(np.abs(self.X).max(initial=1))
         else:
@@ -79,12 +80,16 @@ class AttackProblem:
         typical = float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
         return typical if 0 < typical * _OUTLYING < whole else whole
 
-    def ask_for_setup(self, points: Floats) -> Ints:
+    def label_for_substitute(self, points: Floats) -> Ints:
+        """Return the model's answers at `points`, and count them as setup queries."""
         self.setup_queries += len(points)
         return self.adapter.answers(self._on_grid(points))
 
     def admissible(self, rows: Ints, Z: Floats, budget: float = np.inf) -> Floats:
-        """Z within the bounds and the budget, and on the grid of a model with `decimals`."""
+        """Move each Z[i] towards X[rows[i]] until it is within the bounds and the budget.
+
+        For a model with `decimals`, the points returned are also rounded to that many places.
+        """
         X, low, high = self.X[rows], self.low[rows], self.high[rows]
         wanted = np.clip(Z, low, high)
         Z, retreat = self._on_grid(wanted), EPS
@@ -111,8 +116,8 @@ class AttackProblem:
         return points, class_codes(self.adapter, train[1], len(points), "train")
 
 
-def attackable(adapter: Adapter, X: ArrayLike) -> Floats:
-    """X as checked doubles, if the model is a fitted classifier with one output."""
+def classifier_inputs(adapter: Adapter, X: ArrayLike) -> Floats:
+    """Return X as checked doubles. The model must be a fitted classifier with one output."""
     points, model = adapter.points(X), adapter.model
     # A model with several outputs has a list of classes for each.
     if not hasattr(model, "classes_") or np.ndim(model.classes_[0]):
@@ -126,7 +131,7 @@ def attackable(adapter: Adapter, X: ArrayLike) -> Floats:
 
 
 def class_codes(adapter: Adapter, y: ArrayLike, count: int, name: str) -> Ints:
-    """`Adapter.codes_of` for the labels of `count` rows, which are checked first."""
+    """Check that y holds `count` labels, and return their codes. An error calls it `name`."""
     require_unmasked(y, f"`{name}`")
     labels, classes = np.asarray(y), np.asarray(adapter.model.classes_).tolist()
     if labels.shape not in ((count,), (count, 1)):
@@ -146,9 +151,10 @@ def class_codes(adapter: Adapter, y: ArrayLike, count: int, name: str) -> Ints:
 def nearest_enemies(
     X: Floats, own: Ints, points: Floats, codes: Ints, count: int, metric: str = "euclidean"
 ) -> Iterator[tuple[Ints, Floats]]:
-    """For each code in `own`: its rows of X, and up to `count` nearest points of other codes.
+    """Find the `count` nearest `points` of another class, for rows of X with class codes `own`.
 
-    Those are (rows, count, d). A code with no such point is left out.
+    Yields, for each class in `own`, its row numbers and an array (rows, count, d). The count is
+    lower if there are too few such points, and a class with none is left out.
     """
     for code in np.unique(own):
         rows, enemies = np.flatnonzero(own == code), points[codes != code]
@@ -158,6 +164,6 @@ def nearest_enemies(
 
 
 def unit(moves: Floats, norm: Norm) -> Floats:
-    """Each move along the last axis scaled to size 1. A move of size 0 stays."""
+    """Scale each move, along the last axis, to norm 1. A move of 0 stays 0."""
     sizes = size(moves, norm)[..., None]
     return moves / np.where(sizes == 0, 1, sizes)

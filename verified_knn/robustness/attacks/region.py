@@ -4,7 +4,7 @@ import numpy as np
 from attrs import field, frozen
 from attrs.validators import optional
 
-from verified_knn.robustness.attacks.interface import SearchAttack, count, positive
+from verified_knn.robustness.attacks.interface import SearchAttack, positive_number, whole_number
 from verified_knn.robustness.attacks.ledger import Ledger
 from verified_knn.robustness.attacks.problem import AttackProblem
 from verified_knn.robustness.radius import approximate_region_examples, robustness_radius
@@ -24,8 +24,8 @@ class RegionBased(SearchAttack):
     (100). That tries only the regions of so many nearby training rows that are answered otherwise.
     """
 
-    n_regions: int | None = field(default=None, validator=optional(count(1)))
-    time_limit: float | None = field(default=TIME_LIMIT, validator=optional(positive))
+    n_regions: int | None = field(default=None, validator=optional(whole_number(1)))
+    time_limit: float | None = field(default=TIME_LIMIT, validator=optional(positive_number))
 
     def _search(self, problem: AttackProblem, ledger: Ledger) -> None:
         model, X, norm = problem.adapter.model, problem.X, problem.norm

@@ -1,4 +1,4 @@
-"""Black-box attacks that have the model label fresh points, then attack an imitation of it."""
+"""Black-box attacks that have the model label fresh points, then attack a substitute model."""
 
 from typing import Any
 
@@ -11,16 +11,27 @@ from sklearn.neural_network import MLPClassifier
 from verified_knn.engine.internal import Floats, Ints
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED
-from verified_knn.robustness.attacks.ascent import ascent
-from verified_knn.robustness.attacks.interface import Move, StepAttack, count, positive, stay
+from verified_knn.robustness.attacks.gradient import (
+    ACTIVATIONS,
+    Gradient,
+    KernelClassifier,
+    ascent,
+    network_gradient,
+)
+from verified_knn.robustness.attacks.interface import (
+    Step,
+    StepAttack,
+    no_step,
+    positive_number,
+    whole_number,
+)
 from verified_knn.robustness.attacks.problem import AttackProblem, unit
-from verified_knn.robustness.attacks.slopes import ACTIVATIONS, Kernel, Slope, network_slope
 
 BATCH_SIZE = 128
 
 
 def _layers(sizes: ArrayLike) -> tuple[int, ...]:
-    """As in scikit-learn, a bare number is one layer."""
+    """Return the sizes of the hidden layers. As in scikit-learn, a bare number is one layer."""
     return tuple(np.ravel(sizes).tolist())
 
 
@@ -34,14 +45,14 @@ class BlackBoxKernel(StepAttack):
     black_box = True
 
     pool: ArrayLike = field(repr=False)
-    bandwidth: float = field(default=0.1, validator=positive)
+    bandwidth: float = field(default=0.1, validator=positive_number)
 
-    def _plan(self, problem: AttackProblem) -> Move:
+    def _make_step(self, problem: AttackProblem) -> Step:
         points, codes = _labelled(problem, problem.points(self.pool, "pool"))
         if len(np.unique(codes)) < 2:
-            return stay(problem)
-        kernel = Kernel(points, codes, self.bandwidth)
-        return _transfer(problem, kernel.slope, kernel.predict(problem.X))
+            return no_step(problem)
+        kernel = KernelClassifier(points, codes, self.bandwidth)
+        return _transfer(problem, kernel.gradient, kernel.predict(problem.X))
 
 
 @frozen(eq=False)
@@ -57,18 +68,18 @@ class BlackBoxNet(StepAttack):
 
     pool: ArrayLike = field(repr=False)
     hidden: tuple[int, ...] = field(
-        default=(20, 10), converter=_layers, validator=deep_iterable(count(1))
+        default=(20, 10), converter=_layers, validator=deep_iterable(whole_number(1))
     )
     activation: str = field(default="logistic", validator=in_(tuple(ACTIVATIONS)))
-    epochs: int = field(default=100, validator=count(1))
-    learning_rate: float = field(default=0.002, validator=positive)
-    rounds: int = field(default=2, validator=count(0))
-    augment_step: float = field(default=2.0, validator=positive)
+    epochs: int = field(default=100, validator=whole_number(1))
+    learning_rate: float = field(default=0.002, validator=positive_number)
+    rounds: int = field(default=2, validator=whole_number(0))
+    augment_step: float = field(default=2.0, validator=positive_number)
 
-    def _plan(self, problem: AttackProblem) -> Move:
+    def _make_step(self, problem: AttackProblem) -> Step:
         points, codes = _labelled(problem, problem.points(self.pool, "pool"))
         if len(np.unique(codes)) < 2:
-            return stay(problem)
+            return no_step(problem)
         net = MLPClassifier(
             self.hidden,
             activation=self.activation,
@@ -80,12 +91,12 @@ class BlackBoxNet(StepAttack):
         classes = np.arange(len(problem.adapter.model.classes_))
         self._train(net, points, codes, classes)
         for _ in range(self.rounds):
-            moves = self.augment_step * unit(network_slope(adapt(net))(points, codes), "l2")
+            moves = self.augment_step * unit(network_gradient(adapt(net))(points, codes), "l2")
             moved = np.clip(points + moves, problem.low.min(axis=0), problem.high.max(axis=0))
             new_points, new_codes = _labelled(problem, moved)
             points, codes = np.vstack([points, new_points]), np.concatenate([codes, new_codes])
             self._train(net, points, codes, classes)
-        return _transfer(problem, network_slope(adapt(net)), net.predict(problem.X))
+        return _transfer(problem, network_gradient(adapt(net)), net.predict(problem.X))
 
     def _train(self, net: Any, points: Floats, codes: Ints, classes: Ints) -> None:
         for _ in range(self.epochs):
@@ -93,13 +104,17 @@ class BlackBoxNet(StepAttack):
 
 
 def _labelled(problem: AttackProblem, points: Floats) -> tuple[Floats, Ints]:
-    """The points and the model's answers, without those on which its vote is tied."""
-    codes = problem.ask_for_setup(points)
+    """Ask the model about `points`. Return those whose vote is not tied, and their codes."""
+    codes = problem.label_for_substitute(points)
     return points[codes != TIED], codes[codes != TIED]
 
 
-def _transfer(problem: AttackProblem, slope: Slope, predicted: Ints) -> Move:
-    """Move along the substitute's slope. Points that it already gets wrong stay put."""
-    step = ascent(problem, slope)
-    agrees = predicted == problem.leave
+def _transfer(problem: AttackProblem, gradient: Gradient, predicted: Ints) -> Step:
+    """Return a step along a substitute's gradient.
+
+    `predicted` holds the substitute's answers at X. A point that it already misclassifies stays
+    put.
+    """
+    step = ascent(problem, gradient)
+    agrees = predicted == problem.source
     return lambda rows, budgets: np.where(agrees[rows, None], step(rows, budgets), problem.X[rows])

@@ -1,4 +1,4 @@
-"""What the defenses share: each trains a plain model on other rows, and lets it answer."""
+"""What the defenses share: each fits a plain model on a changed training set, and defers to it."""
 
 from typing import Any, Self
 
@@ -8,14 +8,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from verified_knn.engine.internal import (
-    Floats,
-    Schema,
-    column_names,
-)
+from verified_knn.engine.internal import Array, Floats, Schema, Table, column_names, read_training
 from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.estimators.labels import encode_labels
 from verified_knn.estimators.storage import VersionedPickle
 from verified_knn.estimators.ties import accuracy
+from verified_knn.robustness.adapters import require_supported
 from verified_knn.robustness.adapters.base import reads_decimals
 
 
@@ -57,8 +55,11 @@ class Defense(VersionedPickle, ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True  # by making it dense
         return tags
 
-    def _adopt(self, model: Any, X: ArrayLike, labels: NDArray[Any]) -> Self:
-        """End a fit. Nothing is stored before this, so a failed fit leaves the old one whole."""
+    def _finish_fit(self, model: Any, X: ArrayLike, labels: NDArray[Any]) -> Self:
+        """Store `model`, and the training set's columns and classes, as the last step of `fit`.
+
+        Nothing is stored earlier, so a fit that fails leaves the previous one whole.
+        """
         validate_data(self, X, skip_check_array=True)  # records the columns and their names
         self.classes_, self.defended_model_ = np.unique(labels), model
         self._columns = column_names(X)
@@ -77,3 +78,20 @@ def fit_copy(estimator: Any, X: NDArray[Any], y: NDArray[Any], **options: Any) -
     if estimator is None or len(np.unique(y)) == 1:
         return VerifiedKNNClassifier(1).fit(X, y)
     return clone(estimator).fit(X, y, **options)
+
+
+def training_set(
+    X: Any, y: ArrayLike, decimals: int | None = None, estimator: Any = None
+) -> tuple[Table, Array]:
+    """Check X and y, and return the rows as a table and a label for each.
+
+    `estimator` is the model that will be fitted on them, which decides how decimals are read.
+    """
+    require_supported(estimator)
+    table = read_training(X, decimals, reads_decimals(estimator))
+    if y is None:
+        raise ValueError("A defense requires y to be passed, but the target y is None.")
+    classes, codes = encode_labels(y)
+    if len(codes) != len(table):
+        raise ValueError(f"X has {len(table)} rows, but y has {len(codes)} labels.")
+    return table, classes[codes]

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from verified_knn.engine.internal import Bools, Ints, Metric, Searcher, Table, require_number
 from verified_knn.estimators import VerifiedKNNClassifier
-from verified_knn.robustness.defenses.base import Defense, fit_copy
+from verified_knn.robustness.defenses.base import Defense, fit_copy, training_set
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph
-from verified_knn.robustness.defenses.inputs import training_set
-from verified_knn.robustness.defenses.pruning import exact_r, separate, warn_of_lost_classes
+from verified_knn.robustness.defenses.independent_set import independent_set
+from verified_knn.robustness.defenses.pruning import exact_r, warn_of_lost_classes
 from verified_knn.robustness.norms import metric_of
 
 UNSURE = -1
@@ -49,21 +49,24 @@ class ConfidentLabel(Defense):
         k, votes_needed = neighborhood(len(table), self.margin, self.failure_probability)
         model = VerifiedKNNClassifier(k, metric=metric_of(self.norm).name).fit(table.given, labels)
         self.n_neighbors_, self.votes_needed_ = k, votes_needed
-        return self._adopt(model, X, labels)
+        return self._finish_fit(model, X, labels)
 
     def predict_or_abstain(self, X: ArrayLike) -> list[Any]:
         """The confident class of each query, or None."""
         queries = self._queries(X)
         votes = self.defended_model_.decide(queries).votes
         classes = self.classes_.tolist()
-        return [None if c == UNSURE else classes[c] for c in winners(votes, self.votes_needed_)]
+        return [
+            None if c == UNSURE else classes[c]
+            for c in confident_winners(votes, self.votes_needed_)
+        ]
 
 
 class RobustNN(Defense):
     """Train on a largest r-separated subset that holds all the trusted rows.
 
     A row is trusted when its own label is the confident label (see `ConfidentLabel`) of every
-    row closer than 2r, itself included. Ints that conflict with a trusted row go, and the rest
+    row closer than 2r, itself included. Rows that conflict with a trusted row go, and the rest
     are pruned. The result is always r-separated. With no trusted row this is adversarial pruning.
 
     Args:
@@ -112,24 +115,26 @@ class RobustNN(Defense):
 
         undecided = ~trusted
         for code in np.unique(codes[trusted]):
-            guards = trusted & (codes == code)
-            undecided &= ~near_any(table, metric, undecided & (codes != code), guards, 2 * r)
+            trusted_in_class = trusted & (codes == code)
+            undecided &= ~near_any(
+                table, metric, undecided & (codes != code), trusted_in_class, 2 * r
+            )
 
         kept, rest, gap = trusted.copy(), np.flatnonzero(undecided), 0
         if len(rest):
             graph = conflict_graph(table[rest], metric, codes[rest], 2 * r, self.max_conflicts)
-            chosen, _, upper_bound = separate(graph, codes[rest])
+            chosen, _, upper_bound = independent_set(graph, codes[rest])
             kept[rest[chosen]] = True
             gap = upper_bound - len(chosen)
 
         warn_of_lost_classes(classes, codes[kept], r)
         model = fit_copy(self.estimator, table.given[kept], labels[kept])
         self.trusted_, self.kept_, self.gap_ = np.flatnonzero(trusted), np.flatnonzero(kept), gap
-        return self._adopt(model, X, labels)
+        return self._finish_fit(model, X, labels)
 
 
 def neighborhood(n_rows: int, margin: float, failure_probability: float) -> tuple[int, int]:
-    """How many rows vote, and how many of their votes make a class confident."""
+    """Return k, the number of rows that vote, and the votes that make a class confident."""
     margin = require_number("margin", margin, 0.5, zero=False)
     risk = require_number("failure_probability", failure_probability, 0.5, zero=False)
     k = int(min(n_rows, 3 * math.log2(n_rows / risk) / margin / margin))
@@ -137,12 +142,12 @@ def neighborhood(n_rows: int, margin: float, failure_probability: float) -> tupl
     return k, math.ceil(k * (Fraction(1, 2) + Fraction(repr(margin))))
 
 
-def winners(votes: NDArray[Any], needed: int) -> Ints:
+def confident_winners(votes: NDArray[Any], needed: int) -> Ints:
     return np.where(votes.max(axis=1) >= needed, votes.argmax(axis=1), UNSURE)
 
 
 def confident_codes(table: Table, metric: Metric, codes: Ints, k: int, votes_needed: int) -> Ints:
-    """The confident label of each training row, from itself and its k - 1 nearest."""
+    """Return each row's confident class code, or `UNSURE`. It votes with its k - 1 nearest."""
     n_rows, n_classes = len(codes), codes.max() + 1
     searcher, found = Searcher(table, metric), []
     for batch in np.array_split(np.arange(n_rows), math.ceil(n_rows * k / NEIGHBORS_IN_A_BATCH)):
@@ -152,21 +157,21 @@ def confident_codes(table: Table, metric: Metric, codes: Ints, k: int, votes_nee
         voters[crowded_out, -1] = batch[crowded_out]
         votes = np.zeros((len(batch), n_classes), dtype=np.intp)
         np.add.at(votes, (np.arange(len(batch))[:, None], codes[voters]), 1)
-        found.append(winners(votes, votes_needed))
+        found.append(confident_winners(votes, votes_needed))
     return np.concatenate(found)
 
 
 def near_any(
     table: Table, metric: Metric, asked: Bools, targets: Bools, gap: float | Fraction
 ) -> Bools:
-    """Mark the `asked` rows that are closer than `gap` to one of the `targets`."""
+    """Return a mask of the `asked` rows that are closer than `gap` to one of the `targets`."""
     near = np.zeros_like(asked)
     if asked.any() and targets.any():
         among = Searcher(table[targets], metric)
         distances = among.nearest(table[asked], 1).distances
         near[asked] = distances[:, 0] < float(gap)
         # Distances are rounded, so the engine decides those that come close to the gap.
-        level = np.flatnonzero(asked)[np.isclose(distances[:, 0], float(gap), atol=1e-300)]
-        if len(level):
-            near[level] = among.count_within(table[level], gap, inclusive=False) > 0
+        borderline = np.flatnonzero(asked)[np.isclose(distances[:, 0], float(gap), atol=1e-300)]
+        if len(borderline):
+            near[borderline] = among.count_within(table[borderline], gap, inclusive=False) > 0
     return near

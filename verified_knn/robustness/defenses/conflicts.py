@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from verified_knn.engine.internal import Ints, Metric, Searcher, Table, require_whole
-from verified_knn.robustness.defenses.matching import Graph
+from verified_knn.robustness.defenses.independent_set import Graph
 
 MAX_CONFLICTS = 10_000_000
 HIGHEST_LIMIT = 500_000_000  # scipy's maximum flow numbers its edges in 32 bits
@@ -30,7 +30,7 @@ def conflict_graph(
     require_whole("max_conflicts", max_conflicts, 0, HIGHEST_LIMIT)
     searches = []
     total = 0
-    for queries, targets in opposed_rows(codes):
+    for queries, targets in class_splits(codes):
         among = Searcher(table[targets], metric)
         counts = count_conflicts(among, table[queries], gap, max_conflicts - total)
         if counts is None:
@@ -54,10 +54,11 @@ def conflict_graph(
     return sparse.csr_array((np.ones(2 * total, dtype=bool), both_ways), shape=(len(codes),) * 2)
 
 
-def opposed_rows(codes: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """Halve the classes again and again, so that any two are on opposite sides exactly once.
+def class_splits(codes: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Yield pairs of row sets, such that any two classes are on opposite sides exactly once.
 
-    Each row takes part in log(classes) searches, where class against class would need one each.
+    The classes are halved recursively, so a row takes part in log(classes) searches, where class
+    against class would need one for each.
     """
     groups = [np.arange(len(codes))]
     while groups:
@@ -90,6 +91,6 @@ def count_conflicts(
 
 def batches(counts: Ints) -> list[Ints]:
     """Group the queries that have conflicts, so that each group's result is of modest size."""
-    busy = np.flatnonzero(counts)
-    group = np.cumsum(counts[busy]) // CONFLICTS_IN_A_BATCH
-    return np.split(busy, np.flatnonzero(np.diff(group)) + 1) if len(busy) else []
+    conflicting = np.flatnonzero(counts)
+    group = np.cumsum(counts[conflicting]) // CONFLICTS_IN_A_BATCH
+    return np.split(conflicting, np.flatnonzero(np.diff(group)) + 1) if len(conflicting) else []

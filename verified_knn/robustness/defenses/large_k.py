@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from verified_knn.engine.internal import require_number
 from verified_knn.estimators import VerifiedKNNClassifier
-from verified_knn.robustness.defenses.base import Defense
-from verified_knn.robustness.defenses.inputs import training_set
+from verified_knn.robustness.defenses.base import Defense, training_set
 from verified_knn.robustness.norms import metric_of
 
 
@@ -59,4 +58,4 @@ class LargeKClassifier(Defense):
         k = math.ceil(min(scheduled, cap)) | 1
         model = VerifiedKNNClassifier(k, metric=metric_of(self.norm).name).fit(table.given, labels)
         self.n_neighbors_ = k
-        return self._adopt(model, X, labels)
+        return self._finish_fit(model, X, labels)

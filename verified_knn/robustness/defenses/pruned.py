@@ -5,9 +5,8 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from verified_knn.estimators import VerifiedKNNClassifier
-from verified_knn.robustness.defenses.base import Defense, fit_copy
+from verified_knn.robustness.defenses.base import Defense, fit_copy, training_set
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS
-from verified_knn.robustness.defenses.inputs import training_set
 from verified_knn.robustness.defenses.pruning import prune
 from verified_knn.robustness.norms import metric_of
 
@@ -55,7 +54,7 @@ class PrunedClassifier(Defense):
         )
         model = fit_copy(self.estimator, table[pruning.kept].for_fit, labels[pruning.kept])
         self.kept_, self.gap_ = pruning.kept, pruning.gap
-        return self._adopt(model, X, labels)
+        return self._finish_fit(model, X, labels)
 
 
 class ROptimalClassifier(Defense):
@@ -92,7 +91,7 @@ class ROptimalClassifier(Defense):
         model = VerifiedKNNClassifier(1, metric=metric_of(pruning.norm).name)
         model.fit(table[pruning.kept].for_fit, labels[pruning.kept])
         self.kept_, self.gap_, self.r_ = pruning.kept, pruning.gap, float(pruning.r)
-        return self._adopt(model, X, labels)
+        return self._finish_fit(model, X, labels)
 
     def predict_or_abstain(self, X: ArrayLike) -> list[Any]:
         """The one class that has a kept row within r of each query, or None."""

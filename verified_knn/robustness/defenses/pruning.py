@@ -15,10 +15,11 @@ from attrs import frozen
 from numpy.typing import ArrayLike, NDArray
 
 from verified_knn.engine.internal import Ints, Table, require_number
+from verified_knn.robustness.defenses.base import training_set
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph
-from verified_knn.robustness.defenses.inputs import training_set
-from verified_knn.robustness.defenses.matching import Graph, largest_of_two_sides
-from verified_knn.robustness.defenses.multiclass import large_subset
+from verified_knn.robustness.defenses.independent_set import (
+    independent_set,
+)
 from verified_knn.robustness.norms import Norm, check_norm, metric_of
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.writing import Certificate, pruning_certificate
@@ -101,7 +102,7 @@ def prune(
     Args:
         X: (n, d) features.
         y: (n,) labels.
-        r: Half the gap between classes. Ints exactly 2r apart may both stay.
+        r: Half the gap between classes. Rows exactly 2r apart may both stay.
         norm: "linf", "l2" or "l1".
         decimals: Read the features as decimals of this many places, and `r` as it is written.
         favor: The class that stays where several subsets are equally large. By default the
@@ -115,7 +116,7 @@ def prune(
     ranks = favored_first(classes, codes, favor)
 
     graph = conflict_graph(table, metric_of(norm), codes, 2 * r, max_conflicts)
-    kept, matching, upper_bound = separate(graph, ranks)
+    kept, matching, upper_bound = independent_set(graph, ranks)
     return Pruning(
         r=r,
         norm=norm,
@@ -129,23 +130,18 @@ def prune(
 
 
 def exact_r(r: Any, as_written: bool = False) -> float | Fraction:
-    """Check `r`, and return a number that doubles without rounding."""
+    """Check `r`, and return it as a float or a fraction for which 2r is exact.
+
+    With `as_written`, a float is read as the decimal that it prints as.
+    """
     as_float = require_number("r", r, MAX_R)
     if isinstance(r, Rational):
         return Fraction(int(r.numerator), int(r.denominator))
     return Fraction(str(r)) if as_written else as_float
 
 
-def separate(graph: Graph, ranks: Ints) -> tuple[Ints, Ints, int]:
-    """Return a conflict-free subset, a matching, and a bound on the size of any such subset."""
-    if len(np.unique(ranks)) > 2:
-        return large_subset(graph, ranks)
-    favored = ranks == ranks.min()
-    kept, matching = largest_of_two_sides(graph, np.flatnonzero(favored), np.flatnonzero(~favored))
-    return kept, matching, len(ranks) - len(matching)
-
-
 def favored_first(classes: NDArray[Any], codes: Ints, favor: Any) -> Ints:
+    """Return the class codes, with that of the class `favor` lowered to -1."""
     if favor is None:
         return codes
     labels = classes.tolist()
@@ -157,6 +153,7 @@ def favored_first(classes: NDArray[Any], codes: Ints, favor: Any) -> Ints:
 def warn_of_lost_classes(
     classes: NDArray[Any], kept_codes: Ints, r: float | Fraction
 ) -> tuple[Any, ...]:
+    """Return the classes that have no kept row, with a warning if there are any."""
     lost = np.delete(classes, kept_codes).tolist()
     if lost:
         warnings.warn(

@@ -24,12 +24,8 @@ from verified_knn.engine.internal import (
     require_unmasked,
 )
 from verified_knn.robustness.adapters.base import reads_decimals
-from verified_knn.robustness.defenses.base import fit_copy
-from verified_knn.robustness.defenses.conflicts import (
-    TooManyConflictsError,
-    opposed_rows,
-)
-from verified_knn.robustness.defenses.inputs import training_set
+from verified_knn.robustness.defenses.base import fit_copy, training_set
+from verified_knn.robustness.defenses.conflicts import TooManyConflictsError, class_splits
 from verified_knn.robustness.defenses.pruning import MAX_R, LostClassWarning, prune
 from verified_knn.robustness.measures import astuteness, correctly_classified
 from verified_knn.robustness.norms import Norm, check_norm, metric_of
@@ -44,7 +40,11 @@ SLACK = 1e-12  # lets a loss of exactly the limit pass, however the two shares w
 
 @frozen
 class ClassFigures:
-    """One class in a trial: its training rows and those kept, its held-out rows and those found."""
+    """The counts of one class in a trial.
+
+    It has `n_rows` training rows, of which `n_kept` stay, and `n_held` held-out rows, of which
+    `n_found` are classified correctly.
+    """
 
     label: Any
     n_rows: int
@@ -54,7 +54,7 @@ class ClassFigures:
 
     @property
     def recall(self) -> float:
-        """NaN if none of its rows is held out."""
+        """The share of the held-out rows that are found, or NaN if none is held out."""
         return self.n_found / self.n_held if self.n_held else math.nan
 
 
@@ -121,7 +121,7 @@ def sweep_pruning(
         radii: The values of r. By default up to seven, which put 5% to 80% of the rows in conflict.
         budget: By default the r that puts half of the rows in conflict.
         max_accuracy_loss: How far below the unpruned accuracy the recommendation may fall.
-        max_recall_loss: Likewise for the recall of each class. By default there is no limit.
+        max_recall_loss: How far the recall of any one class may fall. By default any amount.
         favor: As for `prune`.
         time_limit: Seconds for each held-out row's radius.
         decimals: As for `prune`.
@@ -173,7 +173,7 @@ def sweep_pruning(
 
 
 def held_out_rows(X_held: Any, y_held: ArrayLike, schema: Schema) -> tuple[Array, Array]:
-    """Check the held-out rows against the training rows before any time is spent."""
+    """Return the held-out rows and labels, checked against the training rows' `schema`."""
     held = schema.read(X_held, "the held-out rows").values
     if len(held) == 0:
         raise ValueError("There are no held-out rows to judge the pruning on.")
@@ -185,7 +185,7 @@ def held_out_rows(X_held: Any, y_held: ArrayLike, schema: Schema) -> tuple[Array
 
 
 def rows_to_hold_out(labels: ArrayLike, seed: int) -> Bools:
-    """The same share of each class, rounded down so that every class stays."""
+    """Return a random mask with the same share of each class, rounded down so none is emptied."""
     _, codes = np.unique(labels, return_inverse=True)
     order = np.random.default_rng(seed).permutation(len(codes))
     by_class = np.split(order[np.argsort(codes[order], kind="stable")], np.bincount(codes).cumsum())
@@ -197,9 +197,9 @@ def rows_to_hold_out(labels: ArrayLike, seed: int) -> Bools:
 
 
 def conflict_onsets(table: Table, metric: Metric, codes: Ints) -> Floats:
-    """For each row, the r above which it is in conflict: half the way to another class."""
+    """Return the r above which each row conflicts: half its distance to another class."""
     nearest: Floats = np.full(len(codes), np.inf)
-    for one, other in opposed_rows(codes):
+    for one, other in class_splits(codes):
         for rows, targets in ((one, other), (other, one)):
             distances = Searcher(table[targets], metric).nearest(table[rows], 1).distances
             nearest[rows] = np.minimum(nearest[rows], distances[:, 0])
@@ -207,7 +207,7 @@ def conflict_onsets(table: Table, metric: Metric, codes: Ints) -> Floats:
 
 
 def rounded_quantiles(onsets: Floats, shares: Iterable[float]) -> list[float]:
-    """Values to two digits, so that a user can type them again."""
+    """Return quantiles of the positive `onsets`, to two digits so that a user can retype them."""
     # A row that coincides with one of another class conflicts at any r, and says nothing of scale.
     positive = onsets[onsets > 0]
     if len(positive) == 0:
@@ -219,14 +219,17 @@ def rounded_quantiles(onsets: Floats, shares: Iterable[float]) -> list[float]:
 
 
 def recall_losses(unpruned: Trial, trial: Trial, limit: float) -> dict[Any, float]:
-    """Each class whose recall falls by more than `limit`, and by how much."""
+    """Return the fall in recall, by label, of each class that loses more than `limit`."""
     pairs = zip(unpruned.classes, trial.classes, strict=True)
     losses = {old.label: old.recall - new.recall for old, new in pairs if old.n_held}
     return {label: loss for label, loss in losses.items() if loss > limit + SLACK}
 
 
 def recommend(trials: list[Trial], max_accuracy_loss: float, max_recall_loss: float = 1) -> Trial:
-    """The most astute acceptable trial; of equals the most accurate, then the smallest r."""
+    """Return the most astute trial that keeps every class and is within both limits.
+
+    The losses are measured from `trials[0]`. Of equals the most accurate wins, then the smallest r.
+    """
     floor = trials[0].accuracy - max_accuracy_loss - SLACK
     acceptable = [
         trial

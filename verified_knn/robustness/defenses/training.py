@@ -1,7 +1,7 @@
 """Adversarial training, the baseline: add attacked copies of the rows under their own labels.
 
 It carries no guarantee, and often makes nearest neighbours and trees less robust, since a copy
-that crosses into the other class's ground is an island that is easy to reach.
+that lands among another class makes a small region there that is easy to reach.
 """
 
 from collections.abc import Sequence
@@ -23,8 +23,7 @@ from verified_knn.robustness.attacks import (
     ProjectedGradient,
     RegionBased,
 )
-from verified_knn.robustness.defenses.base import Defense, fit_copy
-from verified_knn.robustness.defenses.inputs import training_set
+from verified_knn.robustness.defenses.base import Defense, fit_copy, training_set
 from verified_knn.robustness.norms import Norm, check_norm
 
 
@@ -95,7 +94,7 @@ class AdversarialTraining(Defense):
             else:
                 model = fit_copy(self.estimator, all_points, all_labels)
         self.n_examples_ = len(all_labels) - len(labels)
-        return self._adopt(model, X, labels)
+        return self._finish_fit(model, X, labels)
 
 
 class ATNN(Defense):
@@ -120,7 +119,7 @@ class ATNN(Defense):
         table, labels = training_set(X, y)
         attacks = [Direct() if self.attack is None else self.attack]
         model = augmented_1nn(table.given, labels, attacks, self.step, self.random_state)
-        return self._adopt(model, X, labels)
+        return self._finish_fit(model, X, labels)
 
 
 class ATNNAll(Defense):
@@ -148,12 +147,13 @@ class ATNNAll(Defense):
         if attacks is None:
             attacks = [Direct(), KernelSubstitute(), BlackBoxNet(table.given)]
         model = augmented_1nn(table.given, labels, attacks, self.step, self.random_state)
-        return self._adopt(model, X, labels)
+        return self._finish_fit(model, X, labels)
 
 
 def augmented_1nn(
     X: NDArray[Any], y: NDArray[Any], attacks: Sequence[Attack], step: float, random_state: Any
 ) -> Any:
+    """Return 1-NN fitted on the rows and on each attack's copies of them, moved by `step`."""
     step, random = require_number("step", step), check_random_state(random_state)
     plain = fit_copy(None, X, y)
     parts = [(X, y), *(examples_of(attack, plain, X, y, "l2", step, random) for attack in attacks)]
@@ -170,7 +170,7 @@ def examples_of(
     budget: float,
     random: np.random.RandomState,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Where the attack moves the rows that it moves at all, and those rows' labels."""
+    """Attack the rows of X. Return the examples that differ from their rows, and their labels."""
     if not isinstance(attack, Attack):
         raise ValueError(
             f"{attack!r} is not an attack. Pass one from verified_knn.robustness.attacks, "
@@ -183,7 +183,7 @@ def examples_of(
 
 
 def default_attack(adapter: Adapter) -> Attack:
-    """The attack that Yang et al. use on such a model. None of them stops on a clock."""
+    """Return the attack that Yang et al. use on this kind of model, with no time limit."""
     if adapter.network() is not None:
         return ProjectedGradient()
     if adapter.has_exact_attack:
