@@ -37,7 +37,7 @@ def require_extra(module: str, extra: str) -> None:
 
 @contextmanager
 def library_refusals() -> Iterator[None]:
-    """The library refuses bad input with a message meant for users, so show it as one."""
+    """Turn a `ValueError` from the library, whose message is for users, into an `InputError`."""
     try:
         yield
     except TableError as error:
@@ -50,7 +50,7 @@ def library_refusals() -> Iterator[None]:
 
 
 def same_command(more: Sequence[str]) -> str:
-    """The command as it was typed, with more options. Of two values, the later counts."""
+    """Return the command line as typed, with `more` options added so that they take precedence."""
     arguments = click.get_current_context().meta[ARGUMENTS]
     end = arguments.index("--") if "--" in arguments else len(arguments)
     return command_line([*arguments[:end], *more, *arguments[end:]])

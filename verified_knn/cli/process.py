@@ -15,11 +15,11 @@ import click
 from verified_knn.cli.errors import ARGUMENTS, InputError
 
 INTERRUPTED = 130  # as a shell reports Ctrl-C
-_ECHO_SECONDS = 2  # `timeout` and schedulers signal the process, and at once its group too
+_REPEAT_SECONDS = 2  # `timeout` and schedulers signal the process, and at once its group too
 
 
 class Program(click.Group):
-    """Treats a request to stop as Ctrl-C, and a lack of memory or of disk as a refusal."""
+    """The group of commands. SIGTERM and SIGHUP act as Ctrl-C; no memory or disk gives status 2."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[ARGUMENTS] = list(args)
@@ -42,7 +42,10 @@ class Program(click.Group):
 
 @contextmanager
 def status_1_reserved() -> Iterator[None]:
-    """For a command whose status 1 is a verdict, while click and Python end any failure with it."""
+    """Keep exit status 1 for a command's verdict: a failure gives 2, and Ctrl-C gives 130.
+
+    Left alone, click and Python would end with status 1 in both cases.
+    """
     try:
         yield
     except KeyboardInterrupt:
@@ -63,7 +66,10 @@ def _describe(error: Exception) -> str:
 
 
 def _drop_unwritable_output() -> None:
-    """Python would try once more on leaving, and then print a traceback."""
+    """Point a stream that cannot be flushed at the null device.
+
+    Otherwise Python would try to flush it again at exit, and print a traceback.
+    """
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
@@ -77,7 +83,7 @@ def _stop_signals_as_ctrl_c() -> Iterator[None]:
 
     def interrupt(number: int, frame: object) -> None:
         nonlocal last
-        if time.monotonic() - last > _ECHO_SECONDS:  # an echo would cut the cleaning up short
+        if time.monotonic() - last > _REPEAT_SECONDS:  # a repeat would cut the clean-up short
             last = time.monotonic()
             raise KeyboardInterrupt
 

@@ -32,7 +32,7 @@ def show(result: str) -> None:
 
 
 def say(message: str) -> None:
-    """Standard output is for results, so everything else goes to standard error."""
+    """Print a message to standard error, since standard output is only for results."""
     print(message, file=sys.stderr, flush=True)  # a progress bar watches it, to stay below the text
 
 
@@ -50,7 +50,7 @@ def warn(message: str) -> None:
 
 
 def remark_on(train: "Dataset", more: Iterable[str], metrics: Iterable[str]) -> None:
-    """Give the notes and warnings on the files. They come last, where results do not bury them."""
+    """Print the notes and warnings on `train`, and `more` notes. Call it after the results."""
     for text in dict.fromkeys([*train.notes, *more]):
         note(text)
     # Hamming and Jaccard distances count columns, whatever their spread.

@@ -19,6 +19,8 @@ from verified_knn.tables.options import TableOptions
 
 
 class Target(NamedTuple):
+    """An adapter's `module:function`, and the settings with which it is tested by default."""
+
     adapter: str
     dtype: str = "float64"
     timeout: float = 20
@@ -32,7 +34,7 @@ TARGETS = {
     "sklearn-brute": Target(f"{_PEERS}:sklearn_brute"),
     "sklearn-kd-tree": Target(f"{_PEERS}:sklearn_kd_tree"),
     "scipy": Target(f"{_PEERS}:scipy_kd_tree"),
-    # It would round anything wider.
+    # faiss would round anything wider.
     "faiss": Target(f"{_PEERS}:faiss_flat", dtype="float32", package="faiss-cpu"),
     "pykdtree": Target(f"{_PEERS}:pykdtree_kd_tree", package="pykdtree"),
     "napf": Target(f"{_PEERS}:napf_kd_tree", package="napf"),
@@ -150,7 +152,7 @@ def conform(
 
     chosen = Target(command or "") if target is None else _resolve(target)
     dtype = dtype or ("float32" if allow_rounding == "float32" else chosen.dtype)
-    with library_refusals(), staged([export], inputs=[data]) as outputs:
+    with staged([export], inputs=[data]) as outputs:
         selection: dict[str, Any] = {
             "tiers": tiers or TIERS,
             "metrics": metrics or METRICS,
@@ -167,7 +169,7 @@ def conform(
     if not has_target:
         return
 
-    with library_refusals(), progress("Checking") as report_progress:
+    with progress("Checking") as report_progress:
         report = run(
             chosen.adapter if command is None else Executable(command),
             required={*REQUIRED, *require} - {*waive},
@@ -184,7 +186,7 @@ def conform(
 
 
 def _read_table(path: Path, table: TableOptions) -> tuple[Any, Any]:
-    """The prepared rows as doubles, as another library would hold them, and their labels."""
+    """Return the prepared rows as doubles, as another library would hold them, and their labels."""
     import numpy as np
 
     from verified_knn.tables.read import read_files
@@ -195,6 +197,7 @@ def _read_table(path: Path, table: TableOptions) -> tuple[Any, Any]:
 
 
 def _resolve(target: str) -> Target:
+    """Return the target that a built-in name or a `module:function` stands for."""
     if target in TARGETS:
         if (package := TARGETS[target].package) and find_spec(target) is None:
             raise InputError(f"{target} is not installed. Run: pip install {package}")

@@ -1,4 +1,4 @@
-"""`verified-knn evaluate`."""
+"""`verified-knn evaluate`: compare models by leave-one-out."""
 
 import re
 from collections.abc import Sequence
@@ -26,6 +26,8 @@ _RANGE = re.compile(r"\s*([1-9][0-9]{0,8})\s*(?:-\s*([1-9][0-9]{0,8})\s*)?")
 
 
 class _Ks(click.ParamType):  # type: ignore[type-arg]
+    """Parses a list of values of K, such as 1-25 or 1,3,5."""
+
     name = "list"
 
     def convert(
@@ -88,13 +90,12 @@ def evaluate(
         values = sorted(set().union(*ks)) or list(USUAL_KS[: max(1, len(train) - 1)])
         _require_other_rows(values, train)
 
-        from verified_knn.cli.commands.leave_one_out import evaluation
-        from verified_knn.cli.commands.ties import warn_of_ties
-        from verified_knn.cli.output.evaluation import ClassEvaluation
+        from verified_knn.cli.commands.leave_one_out import ClassEvaluation, TargetEvaluation
 
         choices = product(dict.fromkeys(metric), dict.fromkeys(weights), values)
         models = [ModelDescription(table, k, name, kind, on_tie) for name, kind, k in choices]
-        result = evaluation(train, models, jobs)
+        result = (TargetEvaluation if table.regress else ClassEvaluation)(train, models)
+        result.run(jobs)
         if output:
             outputs.write(output, csv_lines(result.csv_rows()))
 
@@ -104,8 +105,6 @@ def evaluate(
     show(f"Each row is answered from the others ({metrics}, {weightings} weights).")
     show("")
     result.show()
-    if isinstance(result, ClassEvaluation):
-        warn_of_ties(result.scores[result.best].ties, on_tie)
     remark_on(train, [], metric)
     if output:
         say(f"Wrote {output}.")

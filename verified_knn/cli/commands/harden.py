@@ -1,4 +1,4 @@
-"""`verified-knn harden`."""
+"""`verified-knn harden`: prune a training file, and report what that gains and costs."""
 
 import warnings
 from functools import partial
@@ -19,9 +19,8 @@ from verified_knn.tables.options import TableOptions
 if TYPE_CHECKING:
     from verified_knn.tables.dataset import Dataset
 
-_PLOT = (
-    rb'(?s)\s*<svg .{0,300}aria-label="Accuracy and astuteness on held-out rows'  # how ours begins
-)
+# How a plot that this command wrote begins.
+_PLOT = rb'(?s)\s*<svg .{0,300}aria-label="Accuracy and astuteness on held-out rows'
 
 
 @click.command()
@@ -102,7 +101,7 @@ def harden(
         with progress("Reading"):
             train, file = read_files(train_path, test_path, table, to_perturb=True)
         test, kept_rows = file.whole() if file else None, KeptRows(train, output)
-        require_ours("output", output, kept_rows.are_in)
+        require_ours("output", output, kept_rows.is_earlier_output)
         options.require_neighbors(k, train)
         if len(train.classes) < 2:
             classes = listed(train.classes)
@@ -121,9 +120,9 @@ def harden(
 
         require_doubles(train, test)
         X, y = train.X, train.y
-        judged = (X, y, test.X, test.y) if test else _split(X, y, train, seed)
-        if k > len(judged[0]):
-            raise InputError(f"-k is {k}, but only {len(judged[0]):,} rows are not held out.")
+        X_fit, y_fit, X_held, y_held = (X, y, test.X, test.y) if test else _hold_out(train, seed)
+        if k > len(X_fit):
+            raise InputError(f"-k is {k}, but only {len(X_fit):,} rows are not held out.")
         prune_at = partial(prune, X, y, norm=norm, favor=favor)
         with (
             warnings.catch_warnings(action="ignore", category=LostClassWarning),
@@ -132,7 +131,10 @@ def harden(
             # A given r first, so that too many conflicts are refused before any time is spent.
             pruning = None if r is None else prune_at(r)
             sweep = sweep_pruning(
-                *judged,
+                X_fit,
+                y_fit,
+                X_held,
+                y_held,
                 estimator=VerifiedKNNClassifier(k, metric=metric),
                 norm=norm,
                 radii=None if r is None else [r],
@@ -160,14 +162,14 @@ def harden(
 
     for line in train.summary():
         show(line)
-    held = counted(len(judged[3]), "row")
+    held = counted(len(y_held), "row")
     source = f"{held} of {test.sheet.path}" if test else f"{held} held out from the training data"
     show(f"Model: {k}-NN, {metric} distance, judged on {source}.")
     commonest = train.classes[train.commonest]
-    show(f"{baseline(commonest, (judged[3] == commonest).mean())}.")
+    show(f"{baseline(commonest, (y_held == commonest).mean())}.")
     show_trials(sweep, max_loss, is_recommending=r is None)
     show_pruning(pruning, len(train))
-    show_classes(sweep, pruning, y, len(judged[3]), max_loss)
+    show_classes(sweep, pruning, y, len(y_held), max_loss)
     if table.scale:
         note("r is in the scaled units of this file. Scaling the kept rows anew changes them.")
     remark_on(train, test.notes if test else [], [metric])
@@ -176,9 +178,11 @@ def harden(
         say_each(certifier.how_to_check(train_path, certificates, None, output))
 
 
-def _split(X: Any, y: Any, train: "Dataset", seed: int) -> tuple[Any, Any, Any, Any]:
+def _hold_out(train: "Dataset", seed: int) -> tuple[Any, Any, Any, Any]:
+    """Split `train` at random. Return X and y to fit on, and then X and y to judge on."""
     from verified_knn.robustness.defenses.sweep import rows_to_hold_out
 
+    X, y = train.X, train.y
     held = rows_to_hold_out(y, seed)
     if not held.any():
         raise InputError(

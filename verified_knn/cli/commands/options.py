@@ -32,7 +32,7 @@ Decorator = Callable[[Command], Command]
 
 
 class _Size(click.ParamType):  # type: ignore[type-arg]
-    """Unlike `click.FloatRange`, this refuses NaN."""
+    """A finite number above 0. `click.FloatRange` would accept NaN."""
 
     name = "number"
 
@@ -60,7 +60,7 @@ OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
 class _Metric(click.Choice):  # type: ignore[type-arg]
-    """Says why a metric that other commands take is not among the choices."""
+    """A choice of metric, whose error says why one that other commands take is not offered."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if (name := str(value).lower()) in ALL_METRICS and name not in self.choices:
@@ -72,7 +72,7 @@ class _Metric(click.Choice):  # type: ignore[type-arg]
 
 
 def _choice(flag: str, kind: Any, default: str, about: str, compares: bool) -> Decorator:
-    """With `compares` it may be repeated, and the command gets all the values."""
+    """Return an option. With `compares` it may be repeated, and the command gets every value."""
     if compares:
         about += " Repeat it to compare."
     return click.option(
@@ -91,7 +91,7 @@ def k(default: int = DEFAULTS.k) -> Decorator:
 
 
 def norm(default: str, shown: str | None = None) -> Decorator:
-    """`shown` is for the help, if the command may choose another default."""
+    """Return the `--norm` option. `shown`, if given, is how the help describes the default."""
     kind, about = click.Choice(NORM_NAMES, case_sensitive=False), "Measures a change to a row."
     return click.option("--norm", type=kind, default=default, show_default=shown, help=about)
 
@@ -216,7 +216,7 @@ def model(metrics: Sequence[str]) -> Decorator:
 
 
 def required_vote(command: Command) -> Command:
-    """Add the options on the vote without their defaults, and hand over those given as `vote`."""
+    """Add -k, --metric, --weights and --on-tie with no defaults. Pass those given as `vote`."""
     kinds = {
         "-k": click.IntRange(min=1),
         "--metric": click.Choice(ALL_METRICS, case_sensitive=False),
@@ -235,7 +235,7 @@ def required_vote(command: Command) -> Command:
 
 
 def decorated(command: Command, decorators: Sequence[Decorator]) -> Command:
-    """As if the decorators stood above the command, in this order."""
+    """Apply the decorators as if they stood above the command in this order."""
     for decorator in reversed(decorators):
         command = decorator(command)
     return command

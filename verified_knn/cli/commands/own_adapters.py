@@ -1,6 +1,6 @@
-"""The conformance kit's adapters for our own code, which the kit itself may not import.
+"""Conformance adapters for the mirror and the engine, which the kit itself may not import.
 
-Its snippets copy them out whole, which is why each has its own imports.
+A report's snippet copies an adapter's source whole, so each has its own imports.
 """
 
 from __future__ import annotations

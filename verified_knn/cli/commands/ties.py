@@ -14,7 +14,10 @@ SETTLED = {
 
 
 def answers_of(leaders: Leaders, on_tie: str, place: str, row_numbers: Any) -> Any:
-    """Each query's class. An error says that its `row_numbers` are those of `place`."""
+    """Return each query's class code, with tied votes handled as `on_tie` says.
+
+    Under "raise", the error names `place` and the first tied query's entry in `row_numbers`.
+    """
     if on_tie == "raise":
         refuse_ties(leaders.tied, place, row_numbers)
     return leaders.settle(on_tie)

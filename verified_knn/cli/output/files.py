@@ -1,4 +1,4 @@
-"""Writing results: whole or not at all, never over an input, and with text staying text."""
+"""Writing a command's files: whole or not at all, and never over an input."""
 
 import gzip
 import os
@@ -23,6 +23,7 @@ class Outputs:
         self._files: dict[Path, IO[str]] = {}
 
     def reserve(self, path: Path) -> None:
+        """Check that `path` can be written, and choose the temporary file that will replace it."""
         if path.exists() and not path.is_file():
             return  # a device or a pipe, such as /dev/null, must not be replaced
         draft = path.resolve().with_name(f".{secrets.token_hex(8)}.part")
@@ -32,7 +33,7 @@ class Outputs:
         self._drafts[path] = draft
 
     def write(self, path: Path | None, pieces: Iterable[str], encoding: str = "utf-8") -> None:
-        """Add to a reserved path, or to standard output for `None`."""
+        """Append text to a reserved path, or to standard output if `path` is None."""
         if path is None:
             sys.stdout.buffer.writelines(piece.encode(encoding) for piece in pieces)
             sys.stdout.buffer.flush()
@@ -74,7 +75,10 @@ class Outputs:
 
 @contextmanager
 def staged(paths: Iterable[Path | None], inputs: Iterable[Path | None]) -> Iterator[Outputs]:
-    """Refuse a bad path now, before the work. Publish the files only if the block succeeds."""
+    """Yield the `Outputs` for `paths`, and move them into place only if the block succeeds.
+
+    A path that cannot be written, is named twice or is one of `inputs` is refused before the block.
+    """
     sources = [Path("/dev/stdin") if path == STANDARD_INPUT else path for path in inputs if path]
     if sources.count(Path("/dev/stdin")) > 1:
         raise InputError("Only one file can come from standard input.")

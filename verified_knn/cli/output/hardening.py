@@ -16,6 +16,7 @@ MOST_CLASSES_SHOWN = 20
 
 
 def show_trials(sweep: Sweep, max_loss: float, is_recommending: bool) -> None:
+    """Print the accuracy and astuteness at each r, and any recommendation."""
     rows = [
         [
             f"{trial.r:g}",
@@ -58,7 +59,11 @@ def _remark(sweep: Sweep, trial: Trial, max_loss: float, is_recommending: bool) 
 def show_classes(
     sweep: Sweep, pruning: Pruning, labels: Sequence[str], n_held: int, max_loss: float
 ) -> None:
-    """The removals are from the whole file. The recalls are those of the trial at the same r."""
+    """Print each class's removals and recall, and confidence intervals for the pruned model.
+
+    The removals are counted in the whole file, whose labels are `labels`. The recalls are those of
+    the sweep's trial at the same r, on its `n_held` held-out rows.
+    """
     before = sweep.trials[0]
     after = next((trial for trial in sweep.trials if trial.r == float(pruning.r)), None)
     if after is None or not pruning.r:
@@ -107,6 +112,7 @@ def show_classes(
 
 
 def show_pruning(pruning: Pruning, n_rows: int) -> None:
+    """Print how many of the `n_rows` stay and how many could, and warn of lost classes."""
     best = f"The best possible is at most {pruning.upper_bound:,}"
     show(
         f"Kept {len(pruning.kept):,} of all {counted(n_rows, 'training row')} at "

@@ -27,7 +27,10 @@ _FORMATS = {
 
 
 class KeptRows:
-    """Refuses at once, before the work, an output that could not hold the rows as they are."""
+    """Writes some rows of `train` to `path`, unchanged.
+
+    The constructor refuses a format that would change their meaning, so that no work is wasted.
+    """
 
     def __init__(self, train: Dataset, path: Path) -> None:
         self._train, self._sheet, self._path = train, train.sheet, path
@@ -41,8 +44,8 @@ class KeptRows:
             message = f"{path} cannot hold the rows of {self._sheet.path}: {loss}."
             raise TableError(Fault(message, [{}]), suggestions=[{"output": str(other)}])
 
-    def are_in(self, path: Path) -> bool:
-        """Whether a file has nothing but some of the training rows, as an earlier output has."""
+    def is_earlier_output(self, path: Path) -> bool:
+        """Return whether the file at `path` holds nothing but some of the training rows."""
         try:
             sheet = open_like(Source(path), self._sheet, self._train.asked)
             ours, theirs = self._rows(), all_rows(sheet.blocks(), len(sheet.names))
@@ -51,7 +54,7 @@ class KeptRows:
             return False
 
     def write(self, outputs: Outputs, kept: Any) -> None:
-        """Rows that `--missing` dropped are not kept either."""
+        """Write the training rows numbered `kept`. Those that `--missing` dropped are left out."""
         sheet: Any = self._sheet
         is_kept = np.zeros(len(self._train) + self._train.dropped, bool)
         is_kept[self._train.rows[kept]] = True
@@ -83,7 +86,7 @@ class KeptRows:
         return all_rows(self._sheet.blocks(), len(self._sheet.names))
 
     def _loss(self) -> str | None:
-        """What would change its meaning in the output's format."""
+        """Return why the output's format cannot hold the rows faithfully, or None if it can."""
         sheet, roles = self._sheet, self._train.roles
         if self._format == sheet.format != "workbook":
             return None
@@ -113,7 +116,7 @@ def _suffix(path: Path) -> str:
 
 
 def _typed(cells: Sequence[str]) -> list[Any]:
-    """A column as numbers, if they give back just these cells, and otherwise as text."""
+    """Return a column as numbers if they print as exactly these cells, and otherwise as text."""
     try:
         numbers = [float(cell) if cell else None for cell in cells]
     except ValueError:

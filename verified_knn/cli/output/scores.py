@@ -1,7 +1,6 @@
-"""How good some answers are, added up a batch at a time."""
+"""Accuracy and error, added up a batch of answers at a time."""
 
 import math
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,9 @@ import numpy as np
 from verified_knn._text.figures import baseline
 from verified_knn.tables.dataset import Dataset
 
-NO_LABEL = -1  # the answer to a tied vote that nothing settles
-
 
 class ClassScore:
-    """Answers and true labels are places among `n_classes` classes."""
+    """Counts right answers, ties and undetermined votes. Labels are codes below `n_classes`."""
 
     def __init__(self, n_classes: int) -> None:
         self.rows = self.ties = self.undetermined = 0
@@ -41,7 +38,7 @@ class ClassScore:
         return self.right / self.labelled
 
     def baseline(self, train: Dataset) -> str:
-        """A sentence on the accuracy of always answering the commonest training class."""
+        """Return a sentence on the accuracy of always answering the commonest training class."""
         code = train.commonest
         return f"{baseline(train.classes[code], self._seen[code] / self.labelled)}."
 
@@ -52,12 +49,14 @@ class ClassScore:
 
 
 class TargetScore:
+    """Adds up the errors of a regressor."""
+
     def __init__(self) -> None:
         self.labelled = 0
         self._absolute = self._squared = 0.0
 
     def add_answers(self, answers: Any, actual: Any) -> None:
-        """A true value of NaN is unknown."""
+        """Add a batch of predictions. A row whose `actual` value is NaN is left out."""
         with np.errstate(over="ignore"):
             errors = (answers - actual)[~np.isnan(actual)]
             self.labelled += len(errors)
@@ -71,9 +70,3 @@ class TargetScore:
     @property
     def root_mean_squared_error(self) -> float:
         return math.sqrt(self._squared / self.labelled)
-
-
-def confusion(answers: Any, actual: Any) -> Counter[tuple[int, int]]:
-    """How often each true class got each answer. Only pairs that occur are held."""
-    pairs, counts = np.unique(np.column_stack([actual, answers]), axis=0, return_counts=True)
-    return Counter(dict(zip(map(tuple, pairs.tolist()), counts.tolist(), strict=True)))
