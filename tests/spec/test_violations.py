@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from verified_knn import spec
-from verified_knn.spec.text import readable
+from verified_knn.spec.surds import readable
 
 D = spec.Distances({0: 5, 1: 2, 2: 5, 3: 9, 4: 13})
 DATA = [(0,), (4,), (4,), (9,)]

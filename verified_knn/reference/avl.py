@@ -36,7 +36,7 @@ def height(tree: AVLTree) -> int:
 
 
 def create(left: AVLTree, point: Point, label: Label, right: AVLTree) -> AVLNode:
-    """A node over two subtrees, as they are.
+    """A node over two subtrees, with no rebalancing.
 
     Coq: `FMapAVL.Raw.create`.
     """
@@ -44,7 +44,7 @@ def create(left: AVLTree, point: Point, label: Label, right: AVLTree) -> AVLNode
 
 
 def bal(left: AVLTree, point: Point, label: Label, right: AVLTree) -> AVLNode:
-    """Like `create`, but rotate if one subtree is more than 2 levels taller than the other.
+    """A node over two subtrees, rotated if one is more than 2 levels taller than the other.
 
     Coq: `FMapAVL.Raw.bal`. Leaves out the branches that Coq marks as unreachable.
     """

@@ -27,7 +27,7 @@ def bb_unbounded(k: int) -> BBox:
 
 
 def set_bound(bounds: Bounds, axis: int, v: int) -> Bounds:
-    """The same bounds, with `v` on `axis`.
+    """A copy of `bounds` in which the bound on `axis` is `v`.
 
     Coq: `set_bound`. Iterates where Coq recurses.
     """
@@ -35,7 +35,7 @@ def set_bound(bounds: Bounds, axis: int, v: int) -> Bounds:
 
 
 def bb_split(bb: BBox, axis: int, v: int) -> tuple[BBox, BBox]:
-    """The left and the right half, which share the plane where coordinate `axis` is `v`.
+    """The left and right halves of a box, which share the plane where coordinate `axis` is `v`.
 
     Coq: `bb_split`.
 

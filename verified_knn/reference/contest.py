@@ -1,4 +1,4 @@
-"""A vote with seats still to fill. Coq: Contest.v.
+"""A vote in which some of the voters are still to be chosen. Coq: Contest.v.
 
 The labels `inside` vote for certain. Any `seats` of the labels `tied` join them.
 """
@@ -10,7 +10,9 @@ from verified_knn.reference.plurality import count
 
 
 def must_win(inside: Sequence[Label], tied: Sequence[Label], seats: int, c: Label) -> bool:
-    """Whether `c` wins even if it gets as few seats as possible, and any one rival as many.
+    """Whether `c` wins whichever `seats` of the `tied` labels join the vote.
+
+    It must win with as few seats as it can get, while any one rival gets as many as possible.
 
     Coq: `must_win`. Tries each rival once.
     """
@@ -22,7 +24,9 @@ def must_win(inside: Sequence[Label], tied: Sequence[Label], seats: int, c: Labe
 
 
 def can_win(inside: Sequence[Label], tied: Sequence[Label], seats: int, c: Label) -> bool:
-    """Whether `c` can take all the seats open to it, and its rivals fill the rest from behind.
+    """Whether some choice of `seats` of the `tied` labels makes `c` the winner.
+
+    It takes all the seats open to it, and its rivals must fill the rest while staying behind.
 
     Coq: `can_win`. Tries each rival once.
     """

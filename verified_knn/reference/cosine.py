@@ -17,7 +17,7 @@ from verified_knn.reference.key_order import (
 
 
 def dot(v: Vector, w: Vector) -> Fraction:
-    """The sum of the products, as far as the shorter vector goes.
+    """The inner product, over the length of the shorter vector.
 
     Coq: `dot`. Iterates where Coq recurses.
     """
@@ -26,7 +26,7 @@ def dot(v: Vector, w: Vector) -> Fraction:
 
 
 def signed_square(a: Fraction) -> Fraction:
-    """Squaring that keeps the sign, and so the order.
+    """a·|a|, which unlike the square keeps the order of all numbers.
 
     Coq: `signed_square`.
     """
@@ -34,7 +34,7 @@ def signed_square(a: Fraction) -> Fraction:
 
 
 def cosine_key(q: Vector, x: Vector) -> Fraction:
-    """The greater the key, the nearer `x` is to `q`. It is 0 if either is a zero vector.
+    """(q·x)|q·x| / (x·x), which is greater for a nearer `x`, and 0 if either vector is zero.
 
     Coq: `cosine_key`. Refuses vectors of unequal length.
 
@@ -79,5 +79,5 @@ def _negated_key(q: Vector, x: Vector) -> Fraction:
 
 
 def _divide(a: Fraction, b: Fraction) -> Fraction:
-    """Division by 0 gives 0, as it does on Coq's rationals."""
+    """a / b, or 0 if b is 0, as on Coq's rationals."""
     return a / b if b else Fraction(0)

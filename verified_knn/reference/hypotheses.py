@@ -20,7 +20,7 @@ def require_natural(value: Any, name: str) -> int:
 
 
 def require_positive(value: Any, name: str) -> int:
-    """The hypotheses `0 < K` and `0 < k`."""
+    """`value` as a Python integer, if it meets the hypothesis `0 < K` or `0 < k`."""
     if not _is_natural(value) or value < 1:
         raise ValueError(
             f"{name} is {value!r}, but the theorems need an integer with 0 < {name} "
@@ -40,7 +40,7 @@ def require_point(values: Iterable[Any], name: str, k: int | None = None) -> Poi
 
 
 def require_points(data: Iterable[Iterable[Any]], name: str, k: int) -> tuple[Point, ...]:
-    """The hypothesis that every data point has length `k`."""
+    """`data` as tuples of naturals, if it meets the hypothesis that each has length `k`."""
     return tuple(require_point(values, f"{name}[{i}]", k) for i, values in enumerate(data))
 
 
@@ -62,7 +62,7 @@ def require_vector(values: Iterable[Any], name: str, k: int | None = None) -> tu
 
 
 def require_label(label: Hashable) -> None:
-    """Coq's labels are naturals. Only their equality matters, so the mirror takes others too."""
+    """Refuse `None` as a label. Coq's labels are naturals, but only their equality matters."""
     if label is None:
         raise ValueError("A label is None, but None stands for a tied vote. Use another value.")
 

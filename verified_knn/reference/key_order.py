@@ -28,7 +28,7 @@ def rank(keys: Sequence[Fraction], x: Fraction) -> int:
 def with_ranks(
     key: Callable[[P], Fraction], rows: Sequence[tuple[P, Label]]
 ) -> tuple[tuple[int, tuple[P, Label]], ...]:
-    """Each row, after the rank of its key.
+    """A pair (rank of its key, row) for each row.
 
     Coq: `with_ranks`.
     """

@@ -24,7 +24,7 @@ def distance_of(entry: Entry) -> int:
 
 
 def entries_of(D: DistMetric, query: Point, rows: Sequence[tuple[int, Row]]) -> tuple[Entry, ...]:
-    """Rows that each come after their id, as this query sees them.
+    """The entry (distance from `query`, id, label) of each pair (id, row).
 
     Coq: `entries_of`. Refuses points of unequal length, and ids and labels that are not naturals.
     """
@@ -37,7 +37,7 @@ def entries_of(D: DistMetric, query: Point, rows: Sequence[tuple[int, Row]]) -> 
 
 
 def precedes(a: Entry, b: Entry) -> bool:
-    """By distance, and then by id. The label decides only if an id is used twice.
+    """Whether entry `a` is no later than `b`: by distance, then id, then label.
 
     Coq: `precedes`.
     """
@@ -57,7 +57,7 @@ def first_entries(K: int, entries: Iterable[Entry]) -> tuple[Entry, ...]:
 
 
 def farthest(near: Iterable[Entry]) -> int:
-    """The greatest distance, or 0 if there is none.
+    """The greatest distance among the entries, or 0 if there are none.
 
     Coq: `farthest`.
     """
@@ -65,7 +65,7 @@ def farthest(near: Iterable[Entry]) -> int:
 
 
 def labels_at(radius: int, entries: Iterable[Entry]) -> tuple[Label, ...]:
-    """The labels at exactly this distance.
+    """The labels of the entries at distance exactly `radius`.
 
     Coq: `labels_at`.
     """
@@ -85,7 +85,9 @@ def summarize(K: int, entries: Sequence[Entry]) -> Summary:
 
 
 def ties_at(radius: int, summary: Summary) -> tuple[Label, ...]:
-    """A part's labels at the boundary of the whole. If its own is elsewhere, it listed them all.
+    """The labels of one part's rows at `radius`, the K-th distance of the whole.
+
+    If the part's own K-th distance is another, all such rows are among its first K entries.
 
     Coq: `ties_at`.
     """
@@ -104,7 +106,7 @@ def merge_summaries(K: int, summaries: Sequence[Summary]) -> Summary:
 
 
 def summary_is_determined(K: int, summary: Summary, outcome: Label | None) -> bool:
-    """`is_determined`, from a summary in place of the rows.
+    """Whether every valid nearest set of the summarised rows votes for `outcome`.
 
     Coq: `summary_is_determined`. Refuses `K = 0`.
     """

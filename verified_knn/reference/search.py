@@ -15,7 +15,7 @@ Queue = tuple[Point, ...]
 
 
 def far_first(axis: int, point: Point, query: Point) -> bool:
-    """The published order, which starts on the side of the split that the query is not on.
+    """Whether to enter the left child first, in the published order: the query's side last.
 
     Coq: `far_first`.
     """
@@ -23,7 +23,7 @@ def far_first(axis: int, point: Point, query: Point) -> bool:
 
 
 def near_first(axis: int, point: Point, query: Point) -> bool:
-    """The order that starts on the query's side of the split.
+    """Whether to enter the left child first, in the order that takes the query's side first.
 
     Coq: `near_first`.
     """
@@ -94,7 +94,9 @@ def knn_search(
 def knn_search_near_first(
     D: DistMetric, K: int, k: int, tree: KdTree, query: Iterable[int]
 ) -> tuple[Point, ...]:
-    """The same search, nearer child first. It prunes far more, and may choose other tied points.
+    """The `K` nearest points, farthest first, by a search that enters the nearer child first.
+
+    It prunes far more than `knn_search`, and may choose other tied points.
 
     Coq: `knn_search_near_first`. Refuses what `knn_search_with` does.
     """

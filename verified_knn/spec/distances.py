@@ -14,8 +14,13 @@ from typing import Any
 from attrs import frozen
 
 from verified_knn.spec.embedding import Exact
-from verified_knn.spec.surds import QuadraticSurd, signed_square
-from verified_knn.spec.text import in_full, readable, readable_difference
+from verified_knn.spec.surds import (
+    QuadraticSurd,
+    in_full,
+    readable,
+    readable_difference,
+    signed_square,
+)
 
 
 @frozen
@@ -35,7 +40,7 @@ class Distances:
         return Fraction(self.keys[row], self.unit)
 
     def surd(self, row: int) -> QuadraticSurd:
-        """The true distance to `row`, square root and all."""
+        """The true distance to `row`, with its square root kept exact."""
         score = self.exact(row)
         return QuadraticSurd(square=score) if self.squared else QuadraticSurd(score)
 
@@ -57,11 +62,14 @@ class Distances:
         return f"row {row} at {measure} {readable(self.exact(row))}"
 
     def describe_gap(self, far: int, near: int) -> str:
-        """How much larger the number that `describe` gives is for `far` than for a nearer row."""
+        """Format the amount by which row `far` is farther than row `near`, for a message.
+
+        Like `describe`, it compares the squares if `squared`.
+        """
         return readable(self.exact(far) - self.exact(near))
 
     def describe_in_full(self, row: int) -> str:
-        """The number that `describe` gives, without rounding."""
+        """Format the distance to `row`, or its square if `squared`, with every digit."""
         return in_full(self.exact(row))
 
 
@@ -90,7 +98,11 @@ Sparse = Mapping[int, Exact]  # from column to value, where a column left out ho
 
 
 class Rule(ABC):
-    """How a metric scores rows against a query, when both have been multiplied by `scale`."""
+    """How one metric scores rows against a query.
+
+    The rows and the query have been multiplied by `scale`, to make them whole. A row's *key* is its
+    score times `unit`.
+    """
 
     ignores_scale = False
     """Whether the rows and the query may be multiplied by different numbers."""
@@ -101,15 +113,15 @@ class Rule(ABC):
 
     @abstractmethod
     def keys(self, rows: Iterable[Dense], query: Dense) -> Iterator[Exact]:
-        """Each row's score times `unit`."""
+        """Yield the key of each dense row."""
 
     @abstractmethod
     def sparse_keys(self, rows: Iterable[Sparse], query: Sparse) -> Iterator[Exact]:
-        """The same keys, each in a time that goes with the row's stored values alone."""
+        """Yield the key of each sparse row, in time proportional to its stored values."""
 
     @abstractmethod
     def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
-        """The key of a score of 1."""
+        """Return the key that stands for a score of 1, for a query of `width` columns."""
 
     def distances(self, keys: Mapping[int, Exact], unit: Exact) -> Distances:
         return Distances(keys, unit)
@@ -121,7 +133,10 @@ class Rule(ABC):
 
 @frozen
 class SumOfGaps(Rule):
-    """A sum of one term for each column, which depends on the size of the gap and is 0 at 0."""
+    """A metric that sums a term for each column's gap, where a gap of 0 adds 0.
+
+    `total` sums the terms of some gaps. `unit_of` gives the unit from the scale and the width.
+    """
 
     total: Callable[[Iterable[Any]], Any]
     unit_of: Callable[[int, int], int]
@@ -134,9 +149,9 @@ class SumOfGaps(Rule):
     def sparse_keys(self, rows: Iterable[Sparse], query: Sparse) -> Iterator[Exact]:
         from_origin = self.total(query.values())
         for row in rows:
-            facing = _facing(row, query)
-            elsewhere = from_origin - self.total(facing)
-            yield self.total(map(sub, row.values(), facing)) + elsewhere
+            matched = _query_at_columns(row, query)
+            elsewhere = from_origin - self.total(matched)
+            yield self.total(map(sub, row.values(), matched)) + elsewhere
 
     def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
         return self.unit_of(scale, width)
@@ -149,7 +164,7 @@ class SumOfGaps(Rule):
 
 
 class LargestGap(Rule):
-    """The largest gap in any column."""
+    """The Chebyshev distance: the largest gap in any column."""
 
     def keys(self, rows: Iterable[Dense], query: Dense) -> Iterator[Exact]:
         return (_largest(map(sub, row, query)) for row in rows)
@@ -158,14 +173,14 @@ class LargestGap(Rule):
         largest_first = sorted(query, key=lambda column: -(query[column] ** 2))
         for row in rows:
             elsewhere = next((query[column] for column in largest_first if column not in row), 0)
-            yield _largest([elsewhere, *map(sub, row.values(), _facing(row, query))])
+            yield _largest([elsewhere, *map(sub, row.values(), _query_at_columns(row, query))])
 
     def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
         return scale
 
 
 class CosineRule(Rule):
-    """The key is ‖q‖² − sign(q·x)(q·x)² / ‖x‖². A zero vector has cosine 0 with everything."""
+    """The cosine distance, with key ‖q‖² − sign(q·x)(q·x)² / ‖x‖². A zero vector has cosine 0."""
 
     ignores_scale = True
 
@@ -241,7 +256,7 @@ def _sparse_dot(row: Sparse, query: Sparse) -> Exact:
     return sum([row[column] * query[column] for column in row.keys() & query.keys()])
 
 
-def _facing(row: Sparse, query: Sparse) -> list[Exact]:
+def _query_at_columns(row: Sparse, query: Sparse) -> list[Exact]:
     """The query's values in the columns that the row stores."""
     return [query.get(column, 0) for column in row]
 
@@ -296,5 +311,5 @@ def distance(metric: str, p: Sequence[Exact], q: Sequence[Exact]) -> Exact:
 
 
 def as_score(metric: str, length: Fraction) -> Fraction:
-    """A length in the terms of `distance`."""
+    """Return the score of a row at distance `length`, to compare with what `distance` returns."""
     return rule_of(metric).score(length)

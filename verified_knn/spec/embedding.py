@@ -55,14 +55,17 @@ def _is_whole_type(value: Any) -> bool:
 
 
 def _is_flushed(zero: Any) -> bool:
-    """Another library can make the processor take a subnormal float for 0. Its bits still tell."""
+    """Return whether a float that compares equal to 0 is really subnormal, going by its bits.
+
+    Another library can put the processor in a mode that takes subnormal floats for 0.
+    """
     if type(zero) is float:
         return struct.pack("d", abs(zero)) != bytes(8)
     return getattr(zero, "itemsize", 0) in (4, 8) and any(abs(zero).tobytes())
 
 
 def exact_point(values: Iterable[Any], decimals: int | None, name: str) -> tuple[Exact, ...]:
-    """`exact` of each coordinate. An error calls the point `name`."""
+    """Return a point's coordinates as exact numbers. An error calls the point `name`."""
     if isinstance(values, Mapping):
         raise ValueError(f"{name} is a mapping; give sparse rows as SparseVectors(rows, width)")
     if not isinstance(values, Iterable):
@@ -79,7 +82,7 @@ def exact_point(values: Iterable[Any], decimals: int | None, name: str) -> tuple
 def exact_rows(
     rows: Rows, decimals: int | None = None, name: str = "data"
 ) -> tuple[tuple[Exact, ...], ...]:
-    """`exact` of each cell of a table whose rows are equally long."""
+    """Return a table's cells as exact numbers, as `exact` reads them. Rows must be equally long."""
     points = tuple(exact_point(row, decimals, f"{name} row {i}") for i, row in enumerate(rows))
     for i, point in enumerate(points):
         if len(point) != len(points[0]):

@@ -56,7 +56,10 @@ def check_nearest_set(distances: Distances, K: int, rows: Iterable[int]) -> None
 
 
 def check_first_rows(distances: Distances, K: int, rows: Iterable[int]) -> None:
-    """Accept only `first_rows`: the engine's promise, which is stronger than the theorem."""
+    """Accept only the first K rows by (distance, row number), in that order.
+
+    This is the engine's promise, which is stronger than the theorem.
+    """
     rows = list(rows)
     check_nearest_set(distances, K, rows)
     for place, expected in enumerate(first_rows(distances, K)):

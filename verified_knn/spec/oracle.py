@@ -65,7 +65,7 @@ class Oracle:
 
     @cached_property
     def embedding(self) -> Embedding:
-        """The rows as naturals, in the dense layout. Its shift keeps the gaps, and no more."""
+        """The rows as dense points of naturals. The shift keeps gaps, but not products or zeros."""
         rows = (dense(row, self._width) for row in self._rows)
         return embed((Fraction(x, self._scale) for x in row) for row in rows)
 

@@ -60,7 +60,7 @@ def _is_scipy_sparse(X: Any) -> bool:
 
 
 def exact_table(X: Any, decimals: int | None, name: str) -> tuple[tuple[ExactPoint, ...], int]:
-    """`exact` of each cell, in the layout that the table has, and its number of columns."""
+    """Return a table's rows as exact points, dense or sparse as it is, and its width."""
     sparse = as_sparse(X)
     if sparse is None:
         points = exact_rows(X, decimals, name)
@@ -70,7 +70,7 @@ def exact_table(X: Any, decimals: int | None, name: str) -> tuple[tuple[ExactPoi
 
 
 def exact_query(query: Any, width: int, decimals: int | None) -> ExactPoint:
-    """One point, from a sequence, a mapping of columns below `width`, or a sparse row."""
+    """Return an exact point from a sequence, a mapping of columns to numbers, or a sparse row."""
     if _is_scipy_sparse(query):
         if query.shape not in ((width,), (1, width)):
             raise ValueError(f"the query has shape {query.shape}, but must be one row of {width}")

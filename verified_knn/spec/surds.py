@@ -1,8 +1,12 @@
-"""Numbers with one square root, which is what every distance here is, and its reciprocal too."""
+"""Exact arithmetic on quadratic surds, and how exact numbers are shown in messages.
+
+Every distance is such a surd, a rational plus one square root, and so is its reciprocal.
+"""
 
 import math
 import struct
 from collections.abc import Sequence
+from decimal import Context, Decimal
 from fractions import Fraction
 
 from attrs import frozen
@@ -25,12 +29,12 @@ class QuadraticSurd:
     square: Fraction = Fraction(0)
 
     def as_fraction(self) -> Fraction | None:
-        """The number, unless it is irrational."""
+        """Return the number as a fraction, or None if it is irrational."""
         root = _rational_root(self.square)
         return None if root is None else self.rational + root
 
     def reciprocal(self) -> "QuadraticSurd":
-        """1 / (a + √r) is (a − √r) / (a² − r). The number must not be 0."""
+        """Return 1 / (a + √r), which is (a − √r) / (a² − r). The number must not be 0."""
         norm = self.rational**2 - abs(self.square)
         if norm == 0:  # the two terms are equal
             return QuadraticSurd(1 / (2 * self.rational))
@@ -66,7 +70,7 @@ Terms = Sequence[tuple[int, QuadraticSurd]]
 
 
 def sign_of_sum(terms: Terms) -> int:
-    """-1, 0 or 1, decided exactly.
+    """Return the exact sign of a sum of surds: -1, 0 or 1.
 
     >>> root_2, root_8 = QuadraticSurd(square=Fraction(2)), QuadraticSurd(square=Fraction(8))
     >>> sign_of_sum([(2, root_2), (-1, root_8)])
@@ -114,8 +118,43 @@ def signed_square(number: Exact) -> Exact:
 
 
 def _rational_root(square: Fraction) -> Fraction | None:
-    """The fraction whose signed square this is, if there is one."""
+    """Return the fraction x with x·|x| equal to `square`, or None if there is none."""
     top, bottom = math.isqrt(abs(square.numerator)), math.isqrt(square.denominator)
     if (top * top, bottom * bottom) != (abs(square.numerator), square.denominator):
         return None
     return Fraction(top if square > 0 else -top, bottom)
+
+
+def readable(number: Fraction) -> str:
+    """A number for a message: a decimal of up to 20 digits, marked if that had to round it.
+
+    >>> readable(Fraction(5, 4)), readable(Fraction(1, 3))
+    ('1.25', '≈0.33333333333333333333')
+    """
+    rounded = _to_20_digits(number)
+    return str(rounded) if rounded == number else f"≈{rounded}"
+
+
+def readable_difference(larger: QuadraticSurd, smaller: QuadraticSurd) -> str:
+    """Format `larger − smaller` as `readable` does. If they are irrational, they must differ.
+
+    >>> readable_difference(QuadraticSurd(square=Fraction(2)), QuadraticSurd(Fraction(1)))
+    '≈0.41421356237309504880'
+    """
+    high, low = larger.as_fraction(), smaller.as_fraction()
+    if high is not None and low is not None:
+        return readable(high - low)
+    bits = 128
+    while (difference := larger.estimate(bits) - smaller.estimate(bits)).bit_length() < 100:
+        bits *= 2
+    return f"≈{_to_20_digits(Fraction(difference, 2**bits))}"
+
+
+def in_full(number: Fraction) -> str:
+    """Format a whole number or a fraction with every digit."""
+    # Through Decimal, because str() refuses an integer of more than 4,300 digits.
+    return f"{Decimal(number.numerator)}/{Decimal(number.denominator)}".removesuffix("/1")
+
+
+def _to_20_digits(number: Fraction) -> Decimal:
+    return Context(prec=20).divide(Decimal(number.numerator), Decimal(number.denominator))

@@ -62,7 +62,10 @@ def check_classify(
     query: Point,
     outcome: Label | None,
 ) -> None:
-    """Accept a label as `classify_correct_some` does, and `None` as `classify_none_spec` does."""
+    """Accept `outcome` if some valid set of K nearest points votes for it.
+
+    A label is held to `classify_correct_some`, and `None` to `classify_none_spec`.
+    """
     for row, point in enumerate(data):
         if point not in table:
             raise ValueError(f"row {row}, {point}, has no label, but the theorems need one")

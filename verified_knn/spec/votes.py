@@ -71,7 +71,10 @@ class _Contest(Generic[Label]):
         self.capacity = [0, *accumulate(reaching[level] for level in range(K))]
 
     def can_lead(self, label: Label, by: int) -> bool:
-        """Give `label` all the seats it can take. Can the others fill the rest, `by` behind?"""
+        """Whether some nearest set puts `label` at least `by` votes ahead of every other label.
+
+        It gives `label` all the seats that it can take, and asks if the others can fill the rest.
+        """
         votes = min(self.most[label], self.least[label] + self.seats)
         level = votes - by
         if level < max((least for rival, least in self.leaders if rival != label), default=0):
@@ -79,7 +82,11 @@ class _Contest(Generic[Label]):
         return votes + self.capacity[level] - level >= self.K
 
     def can_tie(self) -> bool:
-        """A higher tie only needs more seats, so try the lowest level that fills them all."""
+        """Whether some nearest set has a tied vote.
+
+        A tie at more votes only needs more seats, so it tries the lowest count that can fill them
+        all.
+        """
         level = max(bisect_left(self.capacity, self.K), *self.least.values(), 0)
         needs = sorted(level - self.least[c] for c in self.most if self.most[c] >= level)
         return len(needs) >= 2 and sum(needs[:2]) <= self.seats

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from verified_knn.spec.embedding import Exact, exact
-from verified_knn.spec.text import readable
+from verified_knn.spec.surds import readable
 
 AS_WRITTEN = "as-written"
 SHORTEST = "shortest-float64"  # the shortest decimal of the nearest double

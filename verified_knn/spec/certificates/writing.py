@@ -23,7 +23,7 @@ from verified_knn.spec.distances import rule_of
 from verified_knn.spec.embedding import Exact
 from verified_knn.spec.oracle import Oracle
 from verified_knn.spec.points import SparseVectors, as_sparse, exact_table, nonzeros
-from verified_knn.spec.text import readable
+from verified_knn.spec.surds import readable
 
 Number: TypeAlias = int | float | Decimal | Fraction
 

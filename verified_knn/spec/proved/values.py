@@ -64,7 +64,7 @@ class VoteRadiusRecord(NamedTuple):
 
 
 def constant(name: str) -> Tagged:
-    """A metric or a norm, by its name in a certificate."""
+    """Return the constructor for a metric or a norm, given its name in a certificate."""
     return (name.title().replace("_", ""),)
 
 
