@@ -75,7 +75,7 @@ ORACLE = spec.Oracle([[0, 0], [1, 1]])
         (ORACLE.answer, ([0, 0], "ab", 3), "K is 3, but there are only 2 rows"),
         (ORACLE.answer, ([0, 0], [None, 1], 1), "None cannot be a label"),
         (spec.check_nearest_set, (spec.Distances({0: 1}), 0, []), "K is 0"),
-        (spec.distance, ("jaccard", [0], [0]), "metric is 'jaccard', but must be one of euclidean"),
+        (spec.distance, ("mystery", [0], [0]), "metric is 'mystery', but must be one of euclidean"),
         (spec.distance, ("manhattan", [0], [0, 1]), "2 coordinates, but the other has 1"),
         (spec.distance, ("manhattan", [0, 1], [0]), "1 coordinates, but the other has 2"),
     ],
