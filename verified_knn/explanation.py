@@ -9,16 +9,15 @@ from typing import Any
 
 import attrs
 import numpy as np
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from verified_knn._fewest import fewest_rows
 from verified_knn._text.words import counted, first_few, printable
-from verified_knn.engine.internal import Array, Bools, Ints, Model
+from verified_knn.engine.internal import Array, Bools, Ints
 from verified_knn.estimators.base import weighting
-from verified_knn.estimators.voting import NeighborsClassifier, labels_of, one_or_all
-from verified_knn.robustness.adapters.sklearn_knn import SklearnKNNAdapter
+from verified_knn.estimators.voting import labels_of, one_or_all
+from verified_knn.robustness.adapters import exact_classifier
 
 _QUERIES_SHOWN = 10
 
@@ -177,7 +176,7 @@ def explain(model: Any, Q: Any) -> Any:
     for step in steps:
         if Q is not None and not _is_sampler(step):
             Q = step.transform(Q)
-    exact = _exact_model(last)
+    exact = exact_classifier(last)
     outputs, classes = exact.decide(Q), exact.classes_
     if not isinstance(outputs, list):
         outputs, classes = [outputs], [classes]
@@ -209,26 +208,6 @@ def _caveats(steps: list[Any]) -> list[str]:
     for sampler in list(filter(_is_sampler, steps))[-1:]:
         caveats.append(f"Ids are positions among the rows that {type(sampler).__name__} gave out.")
     return caveats
-
-
-def _exact_model(model: Any) -> Any:
-    """One of our classifiers that no change will touch, with the rows and the vote of `model`."""
-    if hasattr(model, "__sklearn_tags__"):
-        check_is_fitted(model)
-    if isinstance(model, NeighborsClassifier):
-        return model._snapshot()
-    if isinstance(model, KNeighborsClassifier):
-        return SklearnKNNAdapter(model).exact_counterpart()
-    if isinstance(
-        getattr(model, "_model", None), Model
-    ):  # the sharded one, whose import needs Dask
-        return model
-    inner = [name for name in ("best_estimator_", "defended_model_") if hasattr(model, name)]
-    raise TypeError(
-        "explain takes one of verified-knn's classifiers or a KNeighborsClassifier, alone or at "
-        f"the end of a Pipeline, not {type(model).__name__}."
-        + "".join(f" Pass its {name}." for name in inner)
-    )
 
 
 def _explanation(

@@ -2,9 +2,14 @@
 
 from typing import Any
 
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.utils.validation import check_is_fitted
+
+from verified_knn.engine.internal import Model
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.estimators.classifier import beyond_plain_vote
 from verified_knn.estimators.queries import RadiusQueries
+from verified_knn.estimators.voting import NeighborsClassifier
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.defense import DefenseAdapter
 from verified_knn.robustness.adapters.networks import LogisticAdapter, MLPAdapter
@@ -33,6 +38,25 @@ def adapt(model: Any) -> Adapter:
         return PipelineAdapter(model, adapt)
     require_supported(model)
     return next((it for it in _ADAPTERS if isinstance(model, it.kind)), Adapter)(model)
+
+
+def exact_classifier(model: Any) -> Any:
+    """One of our classifiers that no change will touch, with the rows and the vote of `model`."""
+    if hasattr(model, "__sklearn_tags__"):
+        check_is_fitted(model)
+    if isinstance(model, NeighborsClassifier):
+        return model._snapshot()
+    if isinstance(model, KNeighborsClassifier):
+        return SklearnKNNAdapter(model).exact_counterpart()
+    # The sharded classifier is known by its field, since importing it needs Dask.
+    if isinstance(getattr(model, "_model", None), Model):
+        return model
+    inner = [name for name in ("best_estimator_", "defended_model_") if hasattr(model, name)]
+    raise TypeError(
+        "explain takes one of verified-knn's classifiers or a KNeighborsClassifier, alone or at "
+        f"the end of a Pipeline, not {type(model).__name__}."
+        + "".join(f" Pass its {name}." for name in inner)
+    )
 
 
 def require_supported(model: Any) -> None:
