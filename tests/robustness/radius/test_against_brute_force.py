@@ -17,7 +17,7 @@ from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
 from verified_knn.robustness.norms import size
 from verified_knn.robustness.radius import approximate_region_examples
-from verified_knn.robustness.radius.knn import cells
+from verified_knn.robustness.radius.euclidean import search
 
 SQUARE = [[0, 0], [2, 2], [0, 2], [2, 0], [1, 1]]
 
@@ -57,13 +57,14 @@ def test_the_search_closes_given_time(problem):
     assert_closes_on_the_true_radius(problem)
 
 
-@given(problems(ks=[2, 3, 4, 5]))
+@given(problems())
 @example(Problem([[0], [0], [1], [2]], [0, 0, 1, 1], 3, [1], "l2", None))  # on a tie and an enemy
 def test_the_search_closes_without_a_first_attack(problem):
     """The attack is so often the best that it would hide a branch that the search forgets."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cells, "_attack", lambda geometry: None)
-        patch.setattr("verified_knn.robustness.radius.knn.geometry._MANY_ENEMIES", 1)
+        patch.setattr(search, "attack", lambda geometry: None)
+        patch.setattr(search, "_guess", lambda screening: None)
+        patch.setattr("verified_knn.robustness.radius.euclidean.geometry._MANY_ENEMIES", 1)
         assert_closes_on_the_true_radius(problem)
 
 

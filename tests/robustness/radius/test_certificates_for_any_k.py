@@ -14,7 +14,7 @@ from tests.support.brute_force import knn_radius, raised
 from tests.support.problems import NORMS, Problem, problems
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import margin_bound, robustness_radius
-from verified_knn.robustness.radius.knn import case_proof, cells
+from verified_knn.robustness.radius.euclidean import search
 from verified_knn.spec.certificates import InvalidCertificate, TrainingData, check
 
 scales = st.lists(st.sampled_from([1, 1, 0.1, 3]), min_size=2, max_size=2)
@@ -41,8 +41,9 @@ def test_the_certified_lower_end_is_the_true_radius(problem, scale, count_ties, 
     options = {"bounds": bounds, "scale": scale[: len(x)], "count_ties": count_ties}
     with pytest.MonkeyPatch.context() as patch:
         if not attacks_first:
-            patch.setattr(cells, "_attack", lambda geometry: None)
-            patch.setattr("verified_knn.robustness.radius.knn.geometry._MANY_ENEMIES", 1)
+            patch.setattr(search, "attack", lambda geometry: None)
+            patch.setattr(search, "_guess", lambda screening: None)
+            patch.setattr("verified_knn.robustness.radius.euclidean.geometry._MANY_ENEMIES", 1)
         radii, [certificate], data = certified(
             VerifiedKNNClassifier(K), X, y, [x], norm, time_limit=None, **options
         )
@@ -113,7 +114,7 @@ def test_a_proof_that_is_too_long_is_for_a_smaller_radius(monkeypatch):
     arguments = VerifiedKNNClassifier(5), X / X.std(axis=0), y, X[:1] / X.std(axis=0)
     whole, [certificate], _ = certified(*arguments, time_limit=None)
     limit = len(certificate["claim"]["proof"]) // 2
-    monkeypatch.setattr(case_proof, "MAX_STEPS", limit)
+    monkeypatch.setattr(search, "MAX_STEPS", limit)
     part, [certificate], _ = certified(*arguments, time_limit=None)
     assert len(certificate["claim"]["proof"]) <= limit
     assert whole.lower[0] / 2 < part.lower[0] < whole.lower[0]

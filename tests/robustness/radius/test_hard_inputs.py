@@ -13,8 +13,7 @@ from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.attacks import Direct
-from verified_knn.robustness.radius import bracket
-from verified_knn.robustness.radius.knn import solvers
+from verified_knn.robustness.radius import bracket, solvers
 from verified_knn.robustness.radius.trees import forest, milp
 from verified_knn.spec.certificates import TrainingData, check
 

@@ -7,7 +7,10 @@ from tests.support.paths import on_both_paths
 from tests.support.processes import output
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
-from verified_knn.robustness.radius.knn import active_set, constraints
+from verified_knn.robustness.adapters import adapt
+from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.radius.euclidean import constraints, one_neighbor
+from verified_knn.robustness.radius.neighbors import Neighbors
 
 SIZES = [1.0, 2.0**-540, 2.0**520]  # squares underflow at the second, and overflow at the third
 
@@ -31,11 +34,12 @@ def results_of_each_loop(seed, is_grid, size):
     points, x, (n, width) = table[1:], table[0], table[1:].shape
     box, error = box_around(random, x), np.array([1e-7, 1, 1e-9]) * (seed % 2)
     order, margins = [1.0, 2.0, np.inf][seed % 3], (1e-3 * (seed % 2), 0.0)
+    frame = constraints.Frame(points, box, error, order)
 
     distances, bounds = np.empty(n), np.empty((n, n))
     constraints.measure_distances(points, x, distances)
     rows, scratch = np.arange(n), (np.empty((1, 2), np.int64), np.ones(1))
-    constraints.single_bounds(points, box, error, order, rows, rows[None], *scratch, bounds)
+    constraints.single_bounds(frame, rows, rows[None], *scratch, bounds)
 
     pairs, move = np.zeros((40, 2), np.int64), random.normal(size=width) * size
     among = rows[:3], distances.argsort(), rows % 5 == 0
@@ -45,13 +49,14 @@ def results_of_each_loop(seed, is_grid, size):
     A, b, lengths = np.empty((count, width)), np.empty(count), np.empty(count)
     constraints.write_rows(points, box, pairs[:count], margins, A, b, lengths)
     weights = random.random(count)
-    bound = constraints.dual_bound_from_python(points, box, error, order, pairs[:count], weights)
+    bound = constraints.dual_bound_from_python(frame, pairs[:count], weights)
 
-    box[constraints.UNIT], vectors = 1, np.zeros((5, width + 1))
-    scratch = np.zeros((2, n)), pairs[: width + 1].copy()
-    scratch += np.zeros((width + 1, width)), np.zeros((width + 1, width + 1))
-    lower = active_set._search(points, rows % 2, 0, box, error, vectors, *scratch)
-    return distances, bounds, pairs, A, b, lengths, bound, lower, vectors
+    model = VerifiedKNNClassifier(1).fit(points, rows % 2)
+    rule = adapt(model).neighbor_rule()._replace(model_error=error[0])
+    bracket = QueryBracket(adapt(model), x, 0, "l2", (x - np.inf, x + np.inf), np.ones(width))
+    with np.errstate(all="ignore"):
+        guesses = one_neighbor.nearest_cells(Neighbors(rule), [bracket])
+    return distances, bounds, pairs, A, b, lengths, bound, bracket.lower, guesses
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -60,7 +65,9 @@ def test_each_loop_agrees_to_the_last_bit(is_grid, size):
     on_both_paths(lambda: [results_of_each_loop(seed, is_grid, size) for seed in range(24)])
 
 
-@pytest.mark.parametrize(("K", "norm"), [(1, "l2"), (1, "l1"), (2, "l2"), (2, "linf")])
+@pytest.mark.parametrize(
+    ("K", "norm"), [(1, "l2"), (1, "l1"), (2, "l2"), (2, "linf"), (5, "l2"), (5, "l1")]
+)
 @pytest.mark.parametrize("is_grid", [False, True])
 def test_so_do_the_radii(is_grid, K, norm):
     table = points_of(np.random.default_rng(K), is_grid)
@@ -78,13 +85,13 @@ def test_a_larger_job_compiles_the_loops_before_any_clock_starts(tmp_path):
 import os, pathlib, numpy as np
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
-from verified_knn.robustness.radius.knn.cells import CellSearch
+from verified_knn.robustness.radius.euclidean.search import EuclideanSearch
 
 def count_compiled(*arguments):
     print(len(list(pathlib.Path(os.environ["NUMBA_CACHE_DIR"]).rglob("*constraints*.nbi"))))
     raise SystemExit
 
-CellSearch.narrow = count_compiled
+EuclideanSearch.narrow = count_compiled
 X = np.random.default_rng(0).normal(size=(200, 4))
 robustness_radius(VerifiedKNNClassifier(1).fit(X, X[:, 0] > 0), X[:2] + 0.1, "l1")
 """

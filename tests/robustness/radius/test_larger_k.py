@@ -1,4 +1,4 @@
-"""The compiled search for Euclidean K-NN, by itself: any other search would hide its gaps."""
+"""The compiled search for Euclidean K-NN, by itself: a good attack would hide its gaps."""
 
 import math
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.datasets import load_breast_cancer, load_digits, make_moons
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale as standardise
 
@@ -15,28 +15,21 @@ from tests.support.brute_force import knn_radius
 from tests.support.problems import assert_brackets, assert_example_is_real, problems
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
-from verified_knn.robustness.radius.knn import cells
-from verified_knn.robustness.radius.knn.threshold import heights, search
+from verified_knn.robustness.radius.euclidean import search
+from verified_knn.spec.certificates import TrainingData, check
 
-NORMS = st.sampled_from(["l2", "linf"])
+NORMS = st.sampled_from(["l2", "linf", "l1"])
+SHORTAGES = {"_MOST_CELLS": 400, "_MOST_ACTIVE": 2, "_MOST_WALLS": 0, "_MOST_IN_GRAM": 5}
 FEW = settings(max_examples=settings().max_examples // 3)
 
 
 @contextmanager
 def compiled_search_alone():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(search, "_LEAST_K", 2)
-        patch.setattr(cells, "_attack", lambda geometry: None)
-        patch.setattr(cells, "nearest_flips", lambda *arguments: None)
-        patch.setattr(cells, "search_votes", lambda geometry: 0.0)
+        patch.setattr(search, "attack", lambda geometry: None)
+        patch.setattr(search, "_guess", lambda screening: None)
+        patch.setattr(search, "nearest_flips", lambda *arguments: None)
         yield patch
-
-
-def radii_by_pairs(model, Q, norm, **options):
-    """Those of the search that is written in Python, which shares no bound with this one."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(search, "_LEAST_K", math.inf)
-        return robustness_radius(model, Q, norm, None, **options)
 
 
 def random_problem(seed, rows, width):
@@ -78,13 +71,17 @@ def test_it_closes_on_the_true_radius(seed, K, norm):
 
 @given(st.integers(0, 10**6), st.integers(3, 6), NORMS, st.booleans())
 @FEW
-def test_both_searches_agree_in_more_dimensions(seed, K, norm, is_ours):
+def test_the_checker_confirms_it_in_more_dimensions(seed, K, norm, is_ours):
+    """The checker is exact, and shares no bound with the search."""
     X, y, x, options = random_problem(seed, rows=30, width=6)
-    model = VerifiedKNNClassifier(K, on_tie="lowest") if is_ours else KNeighborsClassifier(K)
-    expected = radii_by_pairs(model.fit(X, y), [x], norm, **options)
+    ours = VerifiedKNNClassifier(K, on_tie="lowest").fit(X, y)
+    expected = robustness_radius(ours, [x], norm, None, certify=True, **options)
+    check(expected.certificates[0], TrainingData.from_arrays(X, y))
     with compiled_search_alone():
+        model = ours if is_ours else KNeighborsClassifier(K).fit(X, y)
         radii = robustness_radius(model, [x], norm, None, **options)
     assert radii.exact[0]
+    assert expected.exact[0]
     assert radii.lower[0] <= expected.upper[0]
     assert expected.lower[0] <= radii.upper[0]
 
@@ -93,7 +90,7 @@ def test_both_searches_agree_in_more_dimensions(seed, K, norm, is_ours):
     st.integers(0, 10**6),
     NORMS,
     st.integers(0, 400),
-    st.sampled_from([None, "_MOST_ROWS", "MOST_ACTIVE"]),
+    st.sampled_from([None, *SHORTAGES]),
 )
 @FEW
 def test_it_is_sound_whatever_stops_it(seed, norm, ticks, shortage):
@@ -106,7 +103,7 @@ def test_it_is_sound_whatever_stops_it(seed, norm, ticks, shortage):
         patch.setattr("verified_knn.robustness.radius.bracket.thread_time", lambda: next(clock))
         patch.setattr(search, "_SLICE", 500)
         if shortage:
-            patch.setattr(search, shortage, 40 if shortage == "_MOST_ROWS" else 2)
+            patch.setattr(search, shortage, SHORTAGES[shortage])
         radii = robustness_radius(model, [x], norm, ticks, **options)
     assert radii.lower[0] <= expected.upper[0]
     assert expected.lower[0] <= radii.upper[0]
@@ -119,8 +116,8 @@ def test_an_unfinished_tree_leaves_the_bound_of_the_last_finished_one(monkeypatc
     radius = robustness_radius(model, X[:1], time_limit=None).upper[0]
     explore = search.Tree.explore
 
-    def finishes_below_the_radius(tree):
-        return tree.goal < radius * tree.geometry.scale and explore(tree)
+    def finishes_below_the_radius(tree, **options):
+        return tree.goal < radius * tree.geometry.scale and explore(tree, **options)
 
     monkeypatch.setattr(search.Tree, "explore", finishes_below_the_radius)
     with compiled_search_alone():
@@ -141,13 +138,37 @@ def test_it_closes_on_real_data(load, K, norm):
         assert_example_is_real(model, radii, X[row], row=row)
 
 
-def test_too_many_feature_bounds_leave_it_to_the_other_search(monkeypatch):
+@pytest.mark.parametrize("norm", ["l2", "linf"])
+@pytest.mark.parametrize("shortage", ["_MOST_ACTIVE", "_MOST_WALLS", "_MOST_IN_GRAM"])
+def test_a_solver_that_lacks_room_only_slows_it(monkeypatch, shortage, norm):
     X, y, x, options = random_problem(1, rows=30, width=6)
     model = VerifiedKNNClassifier(5, on_tie="lowest").fit(X, y)
-    monkeypatch.setattr(heights, "_MOST_WALLS", 0)
-    monkeypatch.setattr(search, "explore", None)
-    monkeypatch.setattr(cells, "compile_search", lambda: None)
-    assert robustness_radius(model, [x], "linf", None, **options).exact[0]
+    monkeypatch.setattr(search, shortage, SHORTAGES[shortage])
+    radii = robustness_radius(model, [x], norm, None, certify=True, **options)
+    assert radii.exact[0]
+    check(radii.certificates[0], TrainingData.from_arrays(X, y))
+
+
+def test_fifteen_neighbours_are_certified_on_real_data():
+    X, y = load_breast_cancer(return_X_y=True)
+    X = standardise(X)
+    model, data = (
+        VerifiedKNNClassifier(15).fit(X[3:], y[3:]),
+        TrainingData.from_arrays(X[3:], y[3:]),
+    )
+    radii = robustness_radius(model, X[:3], time_limit=None, certify=True)
+    assert radii.exact.all()
+    assert all("and one of at most" in check(each, data) for each in radii.certificates)
+
+
+def test_a_projection_uses_only_the_guards_that_are_rivals():
+    """An unfinished node leaves most friends free to be inside, even the nearest to its enemies."""
+    X, y = make_moons(2200, noise=0.25, random_state=0)
+    model, Q = VerifiedKNNClassifier(3).fit(X[40:], y[40:]), X[:40]
+    radii = robustness_radius(model, Q, "l1", None, certify=True)
+    assert (radii.lower <= radii.upper).all()
+    data = TrainingData.from_arrays(X[40:], y[40:])
+    assert all(check(each, data) for each in radii.certificates)
 
 
 @pytest.mark.parametrize("K", [3, 9])
@@ -156,8 +177,7 @@ def test_the_attack_finds_flips_that_no_training_row_leads_to(K, monkeypatch):
     X = [[0, 0]] * K + [[-1, 3]] * K
     bounds = [-20, 0], [1, 0]
     model = VerifiedKNNClassifier(K).fit(X, ["friend"] * K + ["enemy"] * K)
-    monkeypatch.setattr(cells, "search_votes", lambda geometry: 0.0)
-    monkeypatch.setattr(cells, "search_thresholds", lambda geometry: 0.0)
+    monkeypatch.setattr(search, "_search", lambda geometry, certify: search.attack(geometry))
     radii = robustness_radius(model, [[0, 0]], time_limit=None, bounds=bounds)
     assert_example_is_real(model, radii, [0, 0], bounds)
     assert radii.upper[0] == pytest.approx(5, rel=1e-8)  # sampling alone is not so precise

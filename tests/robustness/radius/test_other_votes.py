@@ -16,8 +16,8 @@ from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import margin_bound, robustness_radius
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.norms import size
-from verified_knn.robustness.radius.knn import curved, cuts, leader_search
-from verified_knn.robustness.radius.knn.ball import Ball
+from verified_knn.robustness.radius.general import leader_search, search
+from verified_knn.robustness.radius.general.ball import Ball
 
 VOTES = [
     {"metric": "manhattan"},
@@ -57,8 +57,8 @@ def grid_around(x, reach, bounds):
 
 def without(patch, *steps):
     """A good example would cap `lower`, and so hide a case that a search forgets."""
-    patch.setattr(curved.CurvedSearch, "_attack", lambda self, bracket: self.rows[:0])
-    patch.setattr(curved, "_ask_the_model", lambda bracket: None)
+    patch.setattr(search.GeneralSearch, "_attack", lambda self, bracket: self.rows[:0])
+    patch.setattr(search, "_ask_the_model", lambda bracket: None)
     patch.setattr(leader_search, "descend", lambda *arguments: None)
     patch.setattr(Ball, "offer", lambda *arguments: None)
     for step in steps:
@@ -66,8 +66,8 @@ def without(patch, *steps):
 
 
 SEARCHES = {
-    "leaders": f"{curved.__name__}.subdivide_ball",
-    "boxes": f"{curved.__name__}.LeaderSearch.run",
+    "leaders": f"{search.__name__}.subdivide_ball",
+    "boxes": f"{search.__name__}.LeaderSearch.run",
 }
 
 
@@ -160,7 +160,7 @@ def test_a_wrong_solver_proves_nothing_false(monkeypatch, vote):
         yield None, random.normal(size=len(b))
         yield random.normal(size=A.shape[1]) * 10, random.normal(size=len(b))
 
-    monkeypatch.setattr(cuts, "solutions", solutions)
+    monkeypatch.setattr("verified_knn.robustness.radius.general.ball.solutions", solutions)
     without(monkeypatch)
     assert radius_in(300, model, x, "l2").lower[0] <= upper
 
@@ -203,7 +203,7 @@ def test_sampling_finds_a_flip_that_no_row_leads_to(monkeypatch):
     """Two thirds of the box flip, from 8 on. Moved into the bounds, the enemy lands at 5."""
     model = VerifiedKNNClassifier(2, metric="chebyshev", weights="distance")
     model.fit([[0, 0], [5, 8]], [0, 1])
-    monkeypatch.setattr(curved.CurvedSearch, "_search", lambda *arguments: None)
+    monkeypatch.setattr(search.GeneralSearch, "_search", lambda *arguments: None)
     radii = robustness_radius(model, [[0, 0]], "l2", None, bounds=([0, 0], [24, 0]))
     assert radii.upper[0] == pytest.approx(8)
 

@@ -13,8 +13,8 @@ from experiments.data import load
 from experiments.yang import DATA_SETS
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
-from verified_knn.robustness.radius.knn import solvers
-from verified_knn.robustness.radius.knn.active_set import ActiveSet1NN
+from verified_knn.robustness.radius import solvers
+from verified_knn.robustness.radius.euclidean import one_neighbor
 from verified_knn.spec.certificates import TrainingData, check
 
 
@@ -77,7 +77,7 @@ def test_every_solver_agrees_with_the_baseline(monkeypatch, norm, width):
     random = np.random.default_rng(0)
     X, y, Q = random.normal(size=(40, width)), np.arange(40) % 2, random.normal(size=(3, width))
     model, expected = VerifiedKNNClassifier(1).fit(X, y), [plain_radius(X, y, x, norm) for x in Q]
-    for first_choice in ((ActiveSet1NN, "suits"), (solvers, "_active_set"), None):
+    for first_choice in ((one_neighbor, "suits"), (solvers, "_active_set"), None):
         radii = robustness_radius(model, Q, norm, time_limit=None)
         assert radii.exact.all()
         assert radii.lower == pytest.approx(expected, rel=1e-6)
@@ -92,7 +92,9 @@ def test_screening_by_the_friends_of_each_enemy_changes_no_radius(monkeypatch):
         model = VerifiedKNNClassifier(K).fit(X, X[:, 0] > 0.5)
         found = []
         for many in (1, np.inf):
-            monkeypatch.setattr("verified_knn.robustness.radius.knn.geometry._MANY_ENEMIES", many)
+            monkeypatch.setattr(
+                "verified_knn.robustness.radius.euclidean.geometry._MANY_ENEMIES", many
+            )
             found.append(robustness_radius(model, Q, "linf", time_limit=None).lower)
         assert found[0] == pytest.approx(found[1], rel=1e-6)
 
@@ -102,7 +104,7 @@ def test_the_compiled_first_try_needs_no_help_on_ordinary_data(monkeypatch, widt
     random = np.random.default_rng(width)
     X, Q = random.normal(size=(150, width)), random.normal(size=(20, width))
     y = X[:, 0] > 0.5
-    monkeypatch.setattr("verified_knn.robustness.radius.knn.cells.QueryGeometry", None)
+    monkeypatch.setattr("verified_knn.robustness.radius.euclidean.search.QueryGeometry", None)
     radii = robustness_radius(VerifiedKNNClassifier(1).fit(X, y), Q)
     assert radii.upper == pytest.approx([plain_radius(X, y, x, "l2") for x in Q], rel=1e-6)
 
@@ -116,8 +118,8 @@ def test_a_solver_that_lies_cannot_make_a_bracket_unsound(monkeypatch):
     def nonsense(A, b, norm, seconds_left):
         yield random.normal(size=A.shape[1]), random.normal(size=len(b)) * 100
 
-    monkeypatch.setattr(ActiveSet1NN, "suits", lambda neighbors: False)
-    monkeypatch.setattr("verified_knn.robustness.radius.knn.geometry.solutions", nonsense)
+    monkeypatch.setattr(one_neighbor, "suits", lambda neighbors: False)
+    monkeypatch.setattr("verified_knn.robustness.radius.euclidean.geometry.solutions", nonsense)
     radii = robustness_radius(model, Q, time_limit=None)
     assert (radii.lower <= truth.upper).all()
     assert (radii.upper >= truth.lower).all()

@@ -20,7 +20,7 @@ from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED, Adapter
 from verified_knn.robustness.norms import Norm, check_norm
 from verified_knn.robustness.parallel import as_finished
-from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.radius.bracket import QueryBracket, Target
 from verified_knn.robustness.radius.limits import check_limits
 from verified_knn.robustness.radius.method import Method
 from verified_knn.robustness.radius.methods import choose_method
@@ -49,7 +49,7 @@ class _Queries(NamedTuple):
             if answer == TIED:
                 brackets[-1].upper, brackets[-1].example = 0.0, x
             elif (low == high).all():
-                brackets[-1].lower = math.inf
+                brackets[-1].raise_lower(math.inf)
         return brackets
 
 
@@ -65,6 +65,7 @@ def robustness_radius(
     count_ties: bool = True,
     X_train: Any = None,
     certify: bool = False,
+    stop_at: float | None = None,
     n_jobs: int | None = None,
 ) -> Radii:
     """Bracket the distance from each query to the nearest point with another answer.
@@ -89,6 +90,7 @@ def robustness_radius(
         X_train: A forest's training rows, from which its attack starts. Without them it starts
             from points in random leaves. Other models do not use it.
         certify: Also write certificates. For a `VerifiedKNNClassifier` with uniform weights.
+        stop_at: A size. The work on a query stops once its bracket is on one side of it.
         n_jobs: Workers, as in joblib, whose current backend runs them.
 
     Examples:
@@ -101,13 +103,14 @@ def robustness_radius(
     measure, seconds = check_norm(norm), math.inf
     if time_limit not in (None, math.inf):
         seconds = require_number("time_limit", time_limit)
+    target = Target() if stop_at is None else Target(*[require_number("stop_at", stop_at)] * 2)
     method, queries = _prepare(model, Q, bounds, X_train, scale, steps, count_ties)
     if certify:
         method.require_certificates()
     workers = effective_n_jobs(n_jobs)
     count = 1 if workers == 1 else min(len(queries.points), workers * _BATCHES_PER_WORKER)
     batches = zip(*(np.array_split(field, max(count, 1)) for field in queries), strict=True)
-    job = partial(_narrow, method, measure, seconds, certify)
+    job = partial(_narrow, method, measure, seconds, certify, target)
     finished = dict(as_finished(job, (_Queries(*batch) for batch in batches), n_jobs))
     brackets = [bracket for position in sorted(finished) for bracket in finished[position]]
 
@@ -198,7 +201,7 @@ def _require_decimals(steps: Floats, decimals: int) -> None:
 
 
 def _narrow(
-    method: Method, norm: Norm, seconds: float, certify: bool, queries: _Queries
+    method: Method, norm: Norm, seconds: float, certify: bool, target: Target, queries: _Queries
 ) -> list[QueryBracket]:
     brackets = queries.brackets(method.adapter, norm)
     still_open = [row for row, bracket in enumerate(brackets) if not bracket.is_closed]
@@ -208,9 +211,11 @@ def _narrow(
         for row in still_open:
             bracket, steps = brackets[row], queries.steps[row]
             has_steps = steps.any()
+            bracket.target = target.with_room(2 * bracket.size(steps)) if has_steps else target
             bracket.allow(seconds * (1 - _SHARE_FOR_STEPS * has_steps))
             method.narrow(bracket, certify)
             if has_steps:
+                bracket.target = target
                 bracket.allow(seconds * _SHARE_FOR_STEPS)
                 move_onto_steps(bracket, steps, bracket.example, method.rows)
     return brackets

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from time import thread_time
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,14 +17,42 @@ TOLERANCE = 1e-6  # a bracket this narrow, relative to its upper end, has closed
 WORTHWHILE = 1 - TOLERANCE / 10  # no search looks for an example that gains less than this
 GRACE = 0.03  # seconds past the limit for a step that has begun, which on small data is all of it
 
+# As in a certificate, but with column weights as fractions in the model's units.
+Step: TypeAlias = dict[str, Any] | str
+COUNT = "count"
+
+
+class LowerBound(NamedTuple):
+    """No move below `value` changes the answer.
+
+    Attributes:
+        proof: The steps by which a certificate shows it, or None if none were written.
+        scaled: For a pipeline, the bound on its final model from which this one follows.
+    """
+
+    value: float = 0.0
+    proof: Sequence[Step] | None = None
+    scaled: "LowerBound | None" = None
+
+
+class Target(NamedTuple):
+    """A search may stop at an example of at most `flips`, or at a lower bound above `safe`."""
+
+    flips: float = -math.inf
+    safe: float = math.inf
+
+    def with_room(self, room: float) -> "Target":
+        """Return the target for an example that may yet grow by `room`."""
+        return self._replace(flips=self.flips * (1 - TOLERANCE) - room)
+
 
 class OutOfTime(Exception):
     """Ends a step that has outlasted the time limit. What was proved before it still holds."""
 
 
 class QueryBracket:
-    """A method raises `lower` as it can prove more. Only an offer lowers `upper`, so every
-    example has been confirmed by the model.
+    """The bounds on one query's radius. `lower` is stored with its proof, in `bound`. Only an
+    offer lowers `upper`, so every example has been confirmed by the model.
 
     A move's size is the `norm` of `move / scale`, and `scale` is positive.
     """
@@ -42,13 +70,12 @@ class QueryBracket:
         self.low, self.high = box
         self.scale = scale
         self.wins_ties_with = adapter.wins_ties_with(answer)
-        self.lower, self.upper = 0.0, math.inf
+        self.bound, self.upper, self.target = LowerBound(), math.inf, Target()
         self.example: Floats | None = None
         self.example_answer = TIED
         self.lattice: Lattice | None = None  # the points that an example must be one of
         self.noise = 0.0  # what a size may gain if the doubles stand for decimals
         self.resolution = 0.0  # a gap that the method's own rounding may leave
-        self.evidence: Any = None  # what the method needs to write a certificate
         self.least_batch = 8  # points put to the model however little time is left
         self._deadline = math.inf
         self._seconds_a_point = math.inf
@@ -57,13 +84,30 @@ class QueryBracket:
         """Without the model, or each worker would send back a copy of it."""
         return vars(self) | {"adapter": None}
 
+    @property
+    def lower(self) -> float:
+        return self.bound.value
+
+    def raise_lower(self, value: float, proof: Sequence[Step] | None = None) -> None:
+        """Keep this bound and its proof, if it is higher than the present one."""
+        if value > self.lower:
+            self.bound = LowerBound(value, proof)
+
+    @property
+    def cutoff(self) -> float:
+        """The size from which a move is of no interest."""
+        return min(WORTHWHILE * self.upper, self.target.safe * (1 + TOLERANCE))
+
     def allow(self, seconds: float) -> None:
         """Start the clock. It counts this thread's CPU time, whoever shares the machine."""
         self._deadline = thread_time() + seconds
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline - thread_time()
+        """The time until the limit. None is left once the target is met."""
+        left = self._deadline - thread_time()
+        is_met = self.upper <= self.target.flips or self.lower > self.target.safe
+        return min(left, 0.0) if is_met else left
 
     @property
     def is_overdue(self) -> bool:
@@ -86,7 +130,7 @@ class QueryBracket:
     @contextmanager
     def unhurried(self) -> Iterator[None]:
         """The time spent within this block does not count."""
-        left = self.seconds_left
+        left = self._deadline - thread_time()
         self.allow(math.inf)
         try:
             yield
@@ -167,7 +211,7 @@ class QueryBracket:
         """As many points as the model can answer in the time left."""
         if waiting <= self.least_batch or self._deadline == math.inf:
             return waiting
-        affordable = (self.seconds_left + GRACE) / max(self._seconds_a_point, 1e-9)
+        affordable = (self._deadline - thread_time() + GRACE) / max(self._seconds_a_point, 1e-9)
         return int(min(waiting, max(self.least_batch, affordable)))
 
     def _keep(self, point: Floats, code: int) -> None:

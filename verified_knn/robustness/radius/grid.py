@@ -15,8 +15,8 @@ from verified_knn.engine.internal import Floats
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.units import UnitView
 from verified_knn.robustness.norms import EPS
-from verified_knn.robustness.radius.bracket import QueryBracket
-from verified_knn.robustness.radius.knn.certificates import write_certificate
+from verified_knn.robustness.radius.bracket import LowerBound, QueryBracket, Target
+from verified_knn.robustness.radius.certificates import write_certificate
 from verified_knn.robustness.radius.method import Method
 from verified_knn.robustness.radius.steps import move_onto_steps
 from verified_knn.spec.certificates.writing import Certificate
@@ -62,6 +62,8 @@ class DecimalGrid(Method):
         box = _rounded(low, -math.inf), _rounded(high, math.inf)  # so that the bound covers all
         scale, near = bracket.scale * self._factors, np.array(x, float)
         in_units = QueryBracket(self.inner.adapter, near, bracket.answer, bracket.norm, box, scale)
+        target = bracket.target.with_room(2 * bracket.size(self._view.steps * (bracket.units > 0)))
+        in_units.target = Target(*(side * self._view.denominator for side in target))
         in_units.allow(bracket.seconds_left)
         return in_units, in_units.size(_rounded(x, math.inf) - _rounded(x, -math.inf))
 
@@ -71,9 +73,10 @@ class DecimalGrid(Method):
         # The doubles that stand for the decimals are off by up to half their spacing.
         bracket.noise = bracket.size(np.spacing(bracket.x) * (bracket.units > 0))
         lower = (in_units.lower - error) / unit
-        bracket.lower = max(lower * (1 - 4 * EPS) - bracket.noise, 0.0)
+        lower = max(lower * (1 - 4 * EPS) - bracket.noise, 0.0)
+        bracket.bound = LowerBound(lower, in_units.bound.proof)
         bracket.resolution = (in_units.resolution + error) / unit + 3 * bracket.noise
-        bracket.evidence, near = in_units.evidence, None
+        near = None
         if in_units.example is not None:
             near = bracket.x + (in_units.example - in_units.x) / self._view.slopes
         move_onto_steps(bracket, self._view.steps, near, self.rows)

@@ -40,14 +40,14 @@ class Method:
     def narrow(self, bracket: QueryBracket, certify: bool) -> None:
         """Some feature can move, and the query has an answer.
 
-        With `certify`, leave `evidence` for all of `lower` on the bracket.
+        With `certify`, leave only a bound that has a proof.
         """
         raise NotImplementedError
 
     def certificate(self, bracket: QueryBracket) -> Certificate:
         """For the methods that `can_certify`. The example may have changed since `narrow`.
 
-        A bracket that was never narrowed has no `evidence`: its vote is tied, or nothing can move.
+        A bracket that was never narrowed needs no proof: its vote is tied, or nothing can move.
         """
         raise NotImplementedError
 

@@ -8,11 +8,11 @@ from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.pipeline import ScaledAdapter
 from verified_knn.robustness.adapters.trees import FOREST_REGIONS
 from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.radius.euclidean.search import EuclideanSearch
+from verified_knn.robustness.radius.general.search import GeneralSearch
 from verified_knn.robustness.radius.grid import DecimalGrid
-from verified_knn.robustness.radius.knn.cells import CellSearch
-from verified_knn.robustness.radius.knn.curved import CurvedSearch
-from verified_knn.robustness.radius.knn.neighbors import Neighbors
 from verified_knn.robustness.radius.method import Method
+from verified_knn.robustness.radius.neighbors import Neighbors
 from verified_knn.robustness.radius.raw_units import RawUnits
 from verified_knn.robustness.radius.trees import forest
 from verified_knn.robustness.radius.trees.nodes import Trees, nearest_leaf, require_same_model
@@ -42,7 +42,7 @@ def _method_of(adapter: Adapter, X_train: Floats | None) -> Method:
         inner = choose_method(adapt(view.twin), None, adapter.counts_ties)
         return DecimalGrid(adapter, view, inner)
     neighbors = Neighbors(rule)
-    return (CellSearch if neighbors.has_flat_faces else CurvedSearch)(adapter, neighbors)
+    return (EuclideanSearch if neighbors.has_flat_faces else GeneralSearch)(adapter, neighbors)
 
 
 class _Leaves(Method):

@@ -14,7 +14,7 @@ from verified_knn.engine.internal import Floats
 from verified_knn.robustness.adapters.base import TIED
 from verified_knn.robustness.adapters.pipeline import ScaledAdapter
 from verified_knn.robustness.norms import EPS, check_amounts, size_error
-from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.radius.bracket import LowerBound, QueryBracket
 from verified_knn.robustness.radius.descent import nearest_flips, walk_towards
 from verified_knn.robustness.radius.method import Method
 from verified_knn.robustness.radius.raw_certificates import RawCertifier
@@ -60,10 +60,9 @@ class RawUnits(Method):
 
     def certificate(self, bracket: QueryBracket) -> Certificate:
         scaled = self._scaled(bracket)
-        if bracket.evidence is not None:
-            scaled.lower, scaled.evidence = bracket.evidence
+        scaled.bound = bracket.bound.scaled or scaled.bound
         if bracket.answer == TIED:
-            scaled.lower, scaled.upper, scaled.example = 0.0, 0.0, scaled.x
+            scaled.bound, scaled.upper, scaled.example = LowerBound(), 0.0, scaled.x
         elif bracket.example is not None:
             scaled.offer(self.adapter.transform(bracket.example[None]))
         numeric = self.adapter.numeric
@@ -108,7 +107,8 @@ class RawUnits(Method):
         final = self.inner.adapter
         scaled = QueryBracket(final, x, bracket.answer, bracket.norm, (low, high), scale)
         if (low == high).all():
-            scaled.lower = math.inf
+            scaled.raise_lower(math.inf)
+        scaled.target = bracket.target.with_room(0.0)
         scaled.allow(bracket.seconds_left)
         return scaled
 
@@ -128,8 +128,8 @@ class RawUnits(Method):
         errors = self._errors(bracket.x) * (bracket.units[self._sources] > 0)
         slacks = errors / scaled.scale[self._places]
         slack = float(slacks.sum()) * (1 + size_error(len(slacks)))
-        bracket.lower = max((scaled.lower - slack) * (1 - 2 * EPS) - 2.0**-1070, 0.0)
-        bracket.evidence = scaled.lower, scaled.evidence
+        lower = max((scaled.lower - slack) * (1 - 2 * EPS) - 2.0**-1070, 0.0)
+        bracket.bound = LowerBound(lower, scaled=scaled.bound)
         if scaled.example is None:
             return
         # Rounding may leave the way back just short of the boundary, so try a little past it too.

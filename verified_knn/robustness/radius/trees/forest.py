@@ -48,7 +48,7 @@ def search_forest(forest: Trees, bracket: QueryBracket, rows: Floats) -> None:
         for rival in range(leads.shape[1])
         if rival != bracket.answer
     }
-    bracket.lower = min(bounds.values(), default=math.inf)
+    bracket.raise_lower(min(bounds.values(), default=math.inf))
     if bracket.lower == math.inf:
         return
 
@@ -61,7 +61,7 @@ def search_forest(forest: Trees, bracket: QueryBracket, rows: Floats) -> None:
             bounds[rival] = narrow_by_programs(
                 forest, bracket, distances, leads[:, rival], bounds[rival], seconds
             )
-    bracket.lower = min(bounds.values())
+    bracket.raise_lower(min(bounds.values()))
 
 
 def _leads(forest: Trees, bracket: QueryBracket) -> Floats:

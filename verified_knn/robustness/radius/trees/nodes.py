@@ -142,6 +142,6 @@ def nearest_leaf(tree: Trees, bracket: QueryBracket) -> None:
     takes_over[:, bracket.wins_ties_with] = votes[:, bracket.wins_ties_with] > own
     lost = tree.leaves[takes_over.sum(axis=1) > 1]
     distances = tree.distances(bracket)[lost]
-    bracket.lower = float(distances.min(initial=np.inf))
+    bracket.raise_lower(float(distances.min(initial=np.inf)))
     if bracket.lower < np.inf:
         bracket.offer(tree.project(bracket, lost[[distances.argmin()], None]))

@@ -1,4 +1,4 @@
-"""Lower bounds from the triangle inequality, for votes whose regions are not polyhedra.
+"""Lower bounds from the triangle inequality, which hold for every k-NN vote.
 
 A move of length r changes no distance by more than r. So the worst that it can do is to take
 every friend r farther away and bring every enemy r nearer.
@@ -11,10 +11,30 @@ import numpy as np
 from verified_knn.engine.internal import Floats
 from verified_knn.robustness.bounds import margin_ranks
 from verified_knn.robustness.norms import EPS, size, size_error
-from verified_knn.robustness.radius.bracket import QueryBracket
-from verified_knn.robustness.radius.knn.neighbors import Neighbors
+from verified_knn.robustness.radius.bracket import COUNT, QueryBracket, Step
+from verified_knn.robustness.radius.neighbors import Neighbors
 
 _OVERFLOW = 2.0**1022  # stands for any distance from here on
+
+
+def raise_to_margin(neighbors: Neighbors, bracket: QueryBracket, certify: bool) -> None:
+    """Raise the bracket's lower end to `triangle_bound`, with its proof if `certify`."""
+    lower = triangle_bound(neighbors, bracket)
+    if lower > bracket.lower:
+        proof = _margin_proof(neighbors, bracket) if certify else None
+        bracket.raise_lower(math.inf if lower >= bracket.farthest_move() else lower, proof)
+
+
+def _margin_proof(neighbors: Neighbors, bracket: QueryBracket) -> list[Step]:
+    """Return the steps which show that too few enemies can pass the nearest rows or friends."""
+    K, friendly = neighbors.K, neighbors.codes == bracket.answer
+    majority, _ = margin_ranks(K, int(np.bincount(neighbors.codes[~friendly]).max(initial=0)))
+    rows = bracket.adapter.exact_vote().index_.query(bracket.x[None], K)[1][0]
+    friends = np.flatnonzero(friendly)
+    distances = size(neighbors.X[friends] - bracket.x, neighbors.rule.norm)
+    rows = np.union1d(rows, friends[np.argsort(distances, kind="stable")[:majority]])
+    unmatched = [[None, count] for count in range(majority, K // 2 + 1)]
+    return [{"focus": unmatched}, COUNT, {"screen": rows.tolist()}, COUNT]
 
 
 def triangle_bound(neighbors: Neighbors, bracket: QueryBracket) -> float:

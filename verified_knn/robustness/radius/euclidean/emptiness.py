@@ -10,8 +10,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from verified_knn.robustness.radius.knn.constraints import HIGH_WALL
-from verified_knn.robustness.radius.knn.geometry import Projection, QueryGeometry, Region
+from verified_knn.robustness.radius.euclidean.constraints import HIGH_WALL
+from verified_knn.robustness.radius.euclidean.geometry import Projection, QueryGeometry, Region
 
 _MOST_CONSTRAINTS = 24  # elimination in fractions is too slow for more
 _MANY_TIES = 100

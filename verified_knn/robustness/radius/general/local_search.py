@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from verified_knn.engine.internal import Floats, Ints
-from verified_knn.robustness.radius.knn.cuts import (
+from verified_knn.robustness.radius.general.ball import (
     TINY_BREACH,
     Affine,
     differences,
@@ -17,7 +17,7 @@ from verified_knn.robustness.radius.knn.cuts import (
     project,
     walls,
 )
-from verified_knn.robustness.radius.knn.envelopes import Envelope
+from verified_knn.robustness.radius.general.envelopes import Envelope
 
 _GUESSES, _ROUNDS, _NEW_CUTS = 8, 12, 48
 _MOST_FRIENDS = 256

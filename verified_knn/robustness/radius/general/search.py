@@ -10,17 +10,16 @@ from verified_knn.engine.internal import Floats
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.norms import size
 from verified_knn.robustness.radius.bracket import OutOfTime, QueryBracket
+from verified_knn.robustness.radius.certificates import write_certificate
 from verified_knn.robustness.radius.descent import nearest_flips, sample_flips, shrink, walk_towards
-from verified_knn.robustness.radius.knn.ball import Ball, Unresolvable
-from verified_knn.robustness.radius.knn.case_proof import prove_margin
-from verified_knn.robustness.radius.knn.certificates import write_certificate
-from verified_knn.robustness.radius.knn.envelopes import envelope_for
-from verified_knn.robustness.radius.knn.leader_search import LeaderSearch
-from verified_knn.robustness.radius.knn.local_search import descend_from
-from verified_knn.robustness.radius.knn.neighbors import Neighbors
-from verified_knn.robustness.radius.knn.subdivision import MOST_FREE_FEATURES, subdivide_ball
-from verified_knn.robustness.radius.knn.triangle import triangle_bound
+from verified_knn.robustness.radius.general.ball import Ball, Unresolvable
+from verified_knn.robustness.radius.general.envelopes import envelope_for
+from verified_knn.robustness.radius.general.leader_search import LeaderSearch
+from verified_knn.robustness.radius.general.local_search import descend_from
+from verified_knn.robustness.radius.general.subdivision import MOST_FREE_FEATURES, subdivide_ball
+from verified_knn.robustness.radius.margin import raise_to_margin
 from verified_knn.robustness.radius.method import Method
+from verified_knn.robustness.radius.neighbors import Neighbors
 from verified_knn.spec.certificates.writing import Certificate
 
 _MOST_FEATURES = 1024  # that can move: with more, one program would outlast the time limit
@@ -28,7 +27,7 @@ _DESCENTS = 6
 _GROWTH = (4, 16, 16, 16)  # from each radius to the next
 
 
-class CurvedSearch(Method):
+class GeneralSearch(Method):
     name = "K-NN branch and bound with cuts"
 
     def __init__(self, adapter: Adapter, neighbors: Neighbors) -> None:
@@ -37,20 +36,16 @@ class CurvedSearch(Method):
         self.can_certify = neighbors.rule.ties_by_row and not neighbors.rule.weighted
 
     def narrow(self, bracket: QueryBracket, certify: bool) -> None:
-        if certify:
-            prove_margin(self.neighbors, bracket)
-        else:
-            bracket.lower = triangle_bound(self.neighbors, bracket)
-        if bracket.lower >= bracket.farthest_move():
-            bracket.lower = math.inf
+        raise_to_margin(self.neighbors, bracket, certify)
+        if bracket.lower == math.inf:
             return
-        margin_bound, starts = bracket.lower, self._attack(bracket)
+        margin_bound, starts = bracket.bound, self._attack(bracket)
         with bracket.spending(0.9), suppress(OutOfTime, Unresolvable):
             self._search(bracket, starts)
         if not bracket.is_closed:
             _ask_the_model(bracket)
         if certify:  # the search leaves no proof
-            bracket.lower = margin_bound
+            bracket.bound = margin_bound
 
     def _attack(self, bracket: QueryBracket) -> Floats:
         """Some points with another answer, the nearest first."""
@@ -90,7 +85,7 @@ class CurvedSearch(Method):
     def _radii(self, bracket: QueryBracket) -> Iterator[float]:
         """Of the balls to search: the example's, or without one, ever larger ones."""
         if bracket.example is not None:
-            yield bracket.upper
+            yield min(bracket.upper, 1.001 * bracket.target.safe)
             return
         metric, neighbors = self.neighbors.rule.norm, self.neighbors
         distances = size(neighbors.X - bracket.x, metric)
@@ -98,7 +93,9 @@ class CurvedSearch(Method):
         first = max(nearest_enemy, np.sort(distances)[neighbors.K - 1]) / bracket.stretch(metric)
         for growth in _GROWTH:
             radius = max(first, bracket.lower) * growth
-            yield min(radius, bracket.upper, 1.001 * bracket.farthest_move())
+            yield min(
+                radius, bracket.upper, 1.001 * min(bracket.farthest_move(), bracket.target.safe)
+            )
 
     def certificate(self, bracket: QueryBracket) -> Certificate:
         return write_certificate(bracket, self.adapter)

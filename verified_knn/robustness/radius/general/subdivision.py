@@ -10,7 +10,7 @@ import numpy as np
 
 from verified_knn.engine.internal import Bools, Floats, Ints
 from verified_knn.robustness.norms import EPS, size, size_error
-from verified_knn.robustness.radius.knn.ball import Ball
+from verified_knn.robustness.radius.general.ball import Ball
 
 MOST_FREE_FEATURES = 6
 _RESOLUTION = 2e-4  # of the bound: the search ends at an unsettled box that is this narrow

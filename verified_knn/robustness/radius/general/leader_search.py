@@ -15,23 +15,23 @@ import numpy as np
 
 from verified_knn.engine.internal import Floats, Ints
 from verified_knn.robustness.norms import EPS
-from verified_knn.robustness.radius.knn.ball import Ball
-from verified_knn.robustness.radius.knn.cuts import (
+from verified_knn.robustness.radius.general.ball import (
     TINY_BREACH,
     Affine,
+    Ball,
     differences,
     no_cuts,
     project,
     walls,
 )
-from verified_knn.robustness.radius.knn.envelopes import Piece, envelope_for
-from verified_knn.robustness.radius.knn.flip_conditions import (
+from verified_knn.robustness.radius.general.envelopes import Piece, envelope_for
+from verified_knn.robustness.radius.general.flip_conditions import (
     FlipCondition,
     by_numbers,
     by_weight,
     for_leaders,
 )
-from verified_knn.robustness.radius.knn.local_search import descend
+from verified_knn.robustness.radius.general.local_search import descend
 
 _NEW_CUTS = 24  # in a round
 _MOST_ROUNDS = 60  # of cuts in one case

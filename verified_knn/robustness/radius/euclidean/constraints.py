@@ -14,10 +14,11 @@ Python's `**` may round otherwise or raise, and no quotient is of two Python flo
 """
 
 import math
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from verified_knn.engine.internal import Bools, Floats, Ints, inline, loop, step
 from verified_knn.robustness.norms import EPS
+from verified_knn.robustness.radius.duality import dual_norm
 
 # How far inside a constraint to stay if the rival is the earlier row, and if it is the later.
 Margins: TypeAlias = tuple[float, float]
@@ -33,15 +34,23 @@ BOX_ROWS = 6
 RELATIVE, OFFSET, DRIFT = range(3)
 
 
+class Frame(NamedTuple):
+    """One query as the loops take it. `order` is that of the norm which measures a move."""
+
+    points: Floats
+    box: Floats
+    model_error: Floats
+    order: float
+
+
 @step
-def dual_bound(
-    points: Floats, box: Floats, model_error: Floats, order: float, pairs: Ints, weights: Floats
-) -> float:
-    """A size that no move can be below if it meets these constraints, whatever the weights.
+def dual_bound(frame: Frame, pairs: Ints, weights: Floats) -> float:
+    """Return a size that no move can be below if it meets these constraints, whatever the weights.
 
     Adding up the constraints with weights in [0, 1] gives g·v <= -gain, so ‖v‖ >= gain / ‖g‖*
-    in the dual of the norm of this `order`. Both are pushed to the safe side of any rounding.
+    in the dual norm. Both are pushed to the safe side of any rounding.
     """
+    points, box, model_error, order = frame
     width = points.shape[1]
     x, g, g_error = box[QUERY], box[_SUM], box[_SUM_ERROR]
     for j in range(width):
@@ -74,29 +83,15 @@ def dual_bound(
         farthest = max(farthest, reach)
 
     rounding = (width + len(pairs) + 8) * EPS
-    total = squares = largest = widest = diagonal = 0.0
-    for j in range(width):
-        unit = box[UNIT, j]
-        steepest = (abs(g[j]) + rounding * g_error[j]) * unit
-        widest, diagonal = max(widest, unit), diagonal + unit * unit
-        total, squares, largest = (
-            total + steepest,
-            squares + square(steepest),
-            max(largest, steepest),
-        )
-    slope = total  # the dual of L∞, which no other dual norm exceeds
-    if order == 2:
-        slope = math.sqrt(squares)
-    elif order == 1:
-        slope = largest
-    # The two powers of two cover underflow, and keep the quotient finite.
-    slope = slope * (1 + rounding) + 2.0**-500 * (1 + widest)
+    slope = dual_norm(g, g_error, box[UNIT], order, rounding)
     gain -= rounding * gain_error + 2.0**-1000 * (1 + farthest)
     bound = gain / slope
 
     if model_error[RELATIVE] > 0 and bound > 0:
         # The model's error grows with the move, so take it at the largest move that is claimed.
-        error = model_error[RELATIVE] * row_weight
+        error, widest, diagonal = model_error[RELATIVE] * row_weight, 0.0, 0.0
+        for unit in box[UNIT]:
+            widest, diagonal = max(widest, unit), diagonal + unit * unit
         stretch = (widest if order <= 2 else math.sqrt(diagonal)) + 2.0**-500
         bound = min(bound, math.sqrt(gain / error) / (4 * stretch))
         span = model_error[OFFSET] + math.sqrt(farthest) + stretch * bound
@@ -110,15 +105,7 @@ dual_bound_from_python = loop(dual_bound)
 
 @loop
 def single_bounds(
-    points: Floats,
-    box: Floats,
-    model_error: Floats,
-    order: float,
-    leaders: Ints,
-    rivals: Ints,
-    pair: Ints,
-    one: Floats,
-    out: Floats,
+    frame: Frame, leaders: Ints, rivals: Ints, pair: Ints, one: Floats, out: Floats
 ) -> None:
     """Set out[i, j] to the move that leaders[i] needs at least to draw level with rivals[i, j].
 
@@ -127,7 +114,7 @@ def single_bounds(
     for i in range(len(leaders)):
         for j in range(rivals.shape[1]):
             pair[0, 0], pair[0, 1] = leaders[i], rivals[min(i, len(rivals) - 1), j]
-            out[i, j] = dual_bound(points, box, model_error, order, pair, one)
+            out[i, j] = dual_bound(frame, pair, one)
 
 
 @inline

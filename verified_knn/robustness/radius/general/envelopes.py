@@ -11,9 +11,8 @@ import numpy as np
 
 from verified_knn.engine.internal import Bools, Floats, Ints
 from verified_knn.robustness.norms import EPS, ORDER
-from verified_knn.robustness.radius.knn.ball import Ball
-from verified_knn.robustness.radius.knn.cuts import TINY_BREACH, Affine
-from verified_knn.robustness.radius.knn.flip_conditions import FlipCondition
+from verified_knn.robustness.radius.general.ball import TINY_BREACH, Affine, Ball
+from verified_knn.robustness.radius.general.flip_conditions import FlipCondition
 
 _LEVELS = np.linspace(-1, 1, 65)[:, None]  # of the leaders' distance, at which faces are screened
 

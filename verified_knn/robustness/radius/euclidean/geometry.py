@@ -8,11 +8,11 @@ import numpy as np
 
 from verified_knn.engine.internal import Floats, Ints
 from verified_knn.robustness.norms import ORDER, length
-from verified_knn.robustness.radius.bracket import GRACE, WORTHWHILE, QueryBracket
-from verified_knn.robustness.radius.knn import constraints
-from verified_knn.robustness.radius.knn.constraints import Margins
-from verified_knn.robustness.radius.knn.neighbors import Neighbors
-from verified_knn.robustness.radius.knn.solvers import solutions
+from verified_knn.robustness.radius.bracket import GRACE, QueryBracket
+from verified_knn.robustness.radius.euclidean import constraints
+from verified_knn.robustness.radius.euclidean.constraints import Frame, Margins
+from verified_knn.robustness.radius.neighbors import Neighbors
+from verified_knn.robustness.radius.solvers import solutions
 
 NO_PAIRS: Ints = np.empty((0, 2), np.int64)
 _FLUSH: Margins = (0.0, 0.0)
@@ -60,9 +60,9 @@ class QueryGeometry:
         self.box[:3] *= self.scale
         self.box[constraints.UNIT] = bracket.units
         self.x, self.units = self.box[constraints.QUERY], self.box[constraints.UNIT]
-        self.model_error = neighbors.errors_around(bracket.x)
+        errors = neighbors.errors_around(bracket.x)
+        self.frame = Frame(self.points, self.box, errors, float(ORDER[bracket.norm]))
         self.farthest_move = bracket.farthest_move() * self.scale + 2.0**-1000
-        self._norm = float(ORDER[bracket.norm])
 
         self.distances = self.distances_from(self.x)
         self.rows = np.argsort(self.distances)
@@ -75,19 +75,19 @@ class QueryGeometry:
     @property
     def cutoff(self) -> float:
         """The size from which a move is of no interest."""
-        return min(self.farthest_move, WORTHWHILE * self.bracket.upper * self.scale)
+        return min(self.farthest_move, self.bracket.cutoff * self.scale)
 
     def distances_from(self, point: Floats) -> Floats:
         distances = np.empty(len(self.points))
         constraints.measure_distances(self.points, point, distances)
         return distances
 
-    def conclude(self, lower: float) -> None:
-        """Raise the bracket's lower end. Past the farthest corner of the bounds, nothing flips."""
+    def as_radius(self, lower: float) -> float:
+        """Return a lower bound in the model's units. Nothing flips past the bounds' corners."""
         lower = math.inf if lower >= self.farthest_move else self.neighbors.unscale(lower)
         if self.neighbors.horizon * self.scale < self.farthest_move:
             lower = min(lower, self.neighbors.horizon)
-        self.bracket.lower = max(self.bracket.lower, lower)
+        return lower
 
     def steps(self, count: int, rows_each: int) -> Iterator[slice]:
         """Split work on `count` items, so as to look at the clock between the parts."""
@@ -103,12 +103,9 @@ class QueryGeometry:
         bounds = np.empty((len(leaders), rivals.shape[1]))
         scratch = np.empty((1, 2), np.int64), np.ones(1)
         for part in self.steps(*bounds.shape):
-            constraints.single_bounds(
-                *(self.points, self.box, self.model_error, self._norm, leaders[part]),
-                *(rivals if len(rivals) == 1 else rivals[part], *scratch, bounds[part]),
-            )
+            own = rivals if len(rivals) == 1 else rivals[part]
+            constraints.single_bounds(self.frame, leaders[part], own, *scratch, bounds[part])
             if self.farthest_move == math.inf and not self.neighbors.rule.model_error:
-                own = rivals if len(rivals) == 1 else rivals[part]
                 self._mark_unreachable(leaders[part], own, bounds[part])
         return bounds
 
@@ -195,11 +192,14 @@ class QueryGeometry:
 
     def _guard_pairs(self, region: Region) -> Ints:
         """Constraints that often end a projection before it has to scan the rows."""
+        is_rival = np.zeros(len(self.points), bool)
+        is_rival[region.rivals] = True
+        is_rival[list(region.excused)] = False
         pairs = [
             (leader, guard)
             for leader in region.leaders
             for guard in self.guards.get(leader, ())
-            if guard not in region.excused and self.distances[guard] != self.distances[leader]
+            if is_rival[guard] and self.distances[guard] != self.distances[leader]
         ]
         return np.array(pairs, np.int64).reshape(-1, 2)
 
@@ -220,9 +220,7 @@ class QueryGeometry:
             move = None if in_units is None else in_units * self.units
             weights = weights / lengths
             weights /= weights.max() or 1.0
-            lower = constraints.dual_bound_from_python(
-                self.points, self.box, self.model_error, self._norm, pairs, weights
-            )
+            lower = constraints.dual_bound_from_python(self.frame, pairs, weights)
             if best is None or lower > best.lower:
                 best = Projection(lower, move, pairs, weights)
             if margins != _FLUSH or move is None or lower >= cutoff:
@@ -246,10 +244,10 @@ def after_excusing(gaps: Floats, excuses: int) -> Floats:
 def load_loops() -> None:
     """Load the compiled code now, or compile it if that is due, so that no query's clock pays."""
     points, box, reals = np.zeros((1, 1)), np.zeros((constraints.BOX_ROWS, 1)), np.zeros(3)
-    rows, flags = np.empty(0, np.int64), np.empty(0, bool)
+    frame, rows, flags = Frame(points, box, reals, 2.0), np.empty(0, np.int64), np.empty(0, bool)
     constraints.measure_distances(points, reals[:1], reals)
-    constraints.dual_bound_from_python(points, box, reals, 2.0, NO_PAIRS, reals)
-    constraints.single_bounds(points, box, reals, 2.0, rows, NO_PAIRS, NO_PAIRS, reals, points)
+    constraints.dual_bound_from_python(frame, NO_PAIRS, reals)
+    constraints.single_bounds(frame, rows, NO_PAIRS, NO_PAIRS, reals, points)
     constraints.write_rows(points, box, NO_PAIRS, _FLUSH, points, reals, reals)
     constraints.add_violated(
         points, box, reals, rows, rows, flags, reals[:1], _FLUSH, NO_PAIRS, 0, reals

@@ -7,7 +7,7 @@ import numpy as np
 
 from verified_knn.engine.internal import Ints
 from verified_knn.robustness.bounds import margin_ranks
-from verified_knn.robustness.radius.knn.ball import Ball
+from verified_knn.robustness.radius.general.ball import Ball
 
 _FIRST_SHARES = (0.54, 0.6, 0.66)  # of the weight of two enemies that outweigh three friends
 _RANKS_TRIED = 3

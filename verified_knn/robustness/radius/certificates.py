@@ -1,21 +1,21 @@
-"""From a bracket and its evidence to a certificate."""
+"""From a bracket and its proof to a certificate."""
 
 from fractions import Fraction
 
 from verified_knn.engine.internal import Floats
 from verified_knn.estimators.classifier import certifier_of
 from verified_knn.robustness.adapters.base import TIED, Adapter
-from verified_knn.robustness.radius.bracket import QueryBracket
-from verified_knn.robustness.radius.knn.case_proof import Step
+from verified_knn.robustness.radius.bracket import QueryBracket, Step
 from verified_knn.spec.certificates.writing import (
     Certificate,
     Number,
     certify_radius,
+    write_number,
 )
 
 
 def write_certificate(bracket: QueryBracket, adapter: Adapter) -> Certificate:
-    """The evidence is a list of steps, in the units of the index."""
+    """Return the certificate of a bracket whose proof is in the units of the index."""
     model = adapter.exact_vote()
     certifier, view = certifier_of(model), adapter.in_units
     unit = 1 if view is None else view.denominator
@@ -42,18 +42,16 @@ def write_certificate(bracket: QueryBracket, adapter: Adapter) -> Certificate:
         scale=scale,
         classes=() if adapter.counts_ties else labels,
         bracket=(bracket.lower, bracket.upper),
-        proof=[_as_claimed(step, labels, unit) for step in bracket.evidence or []],
+        proof=(),
     )
+    # The steps are in the format already, and a copy of them all would cost more than the search.
+    issued["claim"]["proof"] = [_as_claimed(step, unit) for step in bracket.bound.proof or ()]
     return certifier.named(issued)
 
 
-def _as_claimed(step: Step, labels: list[str], unit: int) -> Step:
-    if isinstance(step, str):
-        return step
-    match step:
-        case {"focus": threats}:
-            return {"focus": [[None if c is None else labels[c], count] for c, count in threats]}
-        case {"conflict": conflict}:
-            weights = [weight / unit for weight in conflict["column_weights"]]
-            return {"conflict": conflict | {"column_weights": weights}}
+def _as_claimed(step: Step, unit: int) -> Step:
+    """Return the step with its column weights in the file's units."""
+    if isinstance(step, dict) and "conflict" in step and step["conflict"]["columns"]:
+        weights = [write_number(weight / unit) for weight in step["conflict"]["column_weights"]]
+        return {"conflict": step["conflict"] | {"column_weights": weights}}
     return step

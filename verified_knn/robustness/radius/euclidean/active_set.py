@@ -1,0 +1,309 @@
+"""The smallest Euclidean move that puts some rows inside a threshold and others outside it.
+
+A move is Σ weight·normal over a few *active* constraints. The solver is the dual method of
+Goldfarb and Idnani (1983). Nothing here is trusted: `write_pairs` turns its weights into
+multipliers for `dual_bound`, which holds for any.
+"""
+
+import math
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verified_knn.engine.internal import Floats, Ints, inline, step
+from verified_knn.robustness.radius.euclidean.constraints import dot
+
+Rows: TypeAlias = NDArray[np.uint32]  # numba checks a signed index for being negative
+
+OUTSIDE, INSIDE = -1, 1  # a row's side is also the sign of its weight
+
+# The entries of `Program.sizes`. MET counts the fixed rows that the move is known to keep on
+# their sides.
+FIXED, MET, ACTIVE = range(3)
+# The entries of `Program.reals`. VALUE is about the squared length of the move.
+VALUE, THRESHOLD, TOLERANCE = range(3)
+
+
+class Heights(NamedTuple):
+    """After a move u, row i has the height base[i] - normals[i]·u. Lower rows are nearer.
+
+    Before the rows come the bounds on features, whose heights must stay above 0.
+
+    Attributes:
+        gram: The products of the first so many normals.
+        squares: The product of each normal with itself.
+        is_row: 1 for a row, and 0 for a bound.
+        sources: A bound as a pair for `dual_bound`. For a row, its number is second.
+        factors: From a bound's weight to its multiplier, or 0 if it is only the edge of the ball.
+    """
+
+    base: Floats
+    normals: Floats
+    gram: Floats
+    squares: Floats
+    is_row: Floats
+    sources: Ints
+    factors: Floats
+
+
+class Program(NamedTuple):
+    """Some rows' sides, and the solver's state.
+
+    In a stack of programs, all but the first three fields have one more axis. Those three are
+    shared, since each program only adds to the one below it.
+
+    Attributes:
+        fixed, places, sides: The rows that are constraints, each row's place there, and its side.
+        active, weights: The fixed rows that lie on the threshold, and their multipliers.
+        inverse: Of the active rows' Gram matrix, with `is_row` as a first row and column.
+    """
+
+    fixed: Rows
+    places: Rows
+    sides: Floats
+    active: Rows
+    weights: Floats
+    inverse: Floats
+    sizes: Ints
+    reals: Floats
+
+
+def empty_programs(depth: int, rows: int, most_active: int) -> Program:
+    slots = most_active + 1
+    return Program(
+        fixed=np.zeros(rows, np.uint32),
+        places=np.zeros(rows, np.uint32),
+        sides=np.zeros(rows),
+        active=np.zeros((depth, slots), np.uint32),
+        weights=np.zeros((depth, slots)),
+        inverse=np.zeros((depth, slots + 1, slots + 1)),
+        sizes=np.zeros((depth, 3), np.int64),
+        reals=np.zeros((depth, 3)),
+    )
+
+
+@inline
+def program_at(stack: Program, depth: int) -> Program:
+    return Program(
+        stack.fixed,
+        stack.places,
+        stack.sides,
+        stack.active[depth],
+        stack.weights[depth],
+        stack.inverse[depth],
+        stack.sizes[depth],
+        stack.reals[depth],
+    )
+
+
+@inline
+def copy_program(program: Program, copy: Program) -> None:
+    count = program.sizes[ACTIVE]
+    for a in range(count):
+        copy.active[a], copy.weights[a] = program.active[a], program.weights[a]
+    for a in range(count + 1):
+        for b in range(count + 1):
+            copy.inverse[a, b] = program.inverse[a, b]
+    for i in range(3):
+        copy.sizes[i], copy.reals[i] = program.sizes[i], program.reals[i]
+
+
+@inline
+def restart(program: Program) -> None:
+    """Forget the move. The solver starts afresh once another row is fixed."""
+    program.sizes[MET], program.sizes[ACTIVE] = program.sizes[FIXED], 0
+    program.reals[VALUE] = program.reals[THRESHOLD] = program.reals[TOLERANCE] = 0.0
+
+
+@inline
+def fix(program: Program, row: int, side: int) -> None:
+    place = program.sizes[FIXED]
+    program.fixed[place], program.places[row], program.sides[row] = row, place, side
+    program.sizes[FIXED] += 1
+
+
+@inline
+def is_fixed(program: Program, row: int) -> bool:
+    place = program.places[row]
+    return bool(place < program.sizes[FIXED] and program.fixed[place] == row)
+
+
+@inline
+def product(heights: Heights, one: int, other: int) -> float:
+    """Return the product of two normals."""
+    if one < len(heights.gram) and other < len(heights.gram):
+        return float(heights.gram[one, other])
+    return dot(heights.normals[one], heights.normals[other])
+
+
+@step
+def write_pairs(
+    heights: Heights, program: Program, weights: Floats, count: int, pairs: Ints, out: Floats
+) -> int:
+    """Write the first `count` active weights as multipliers of pairs, and return how many.
+
+    The weight of each row inside is shared out among rows outside, which removes the threshold.
+    There are at most `count` pairs, and the largest multiplier is 1.
+    """
+    written, far, left, heaviest = 0, -1, 0.0, 0.0
+    for a in range(count):
+        row = program.active[a]
+        weight = weights[a] * program.sides[row]
+        if weight * heights.factors[row] > 0:
+            pairs[written, 0], pairs[written, 1] = heights.sources[row, 0], heights.sources[row, 1]
+            out[written] = weight * heights.factors[row]
+            written += 1
+        while program.sides[row] == INSIDE and weight > 0 and (left > 0 or far + 1 < count):
+            if left > 0:
+                pairs[written, 0] = heights.sources[row, 1]
+                pairs[written, 1] = heights.sources[program.active[far], 1]
+                out[written] = share = min(weight, left)
+                weight, left, written = weight - share, left - share, written + 1
+            else:
+                far += 1
+                rival = program.active[far]
+                if heights.is_row[rival] and program.sides[rival] == OUTSIDE:
+                    left = -weights[far]
+    for i in range(written):
+        heaviest = max(heaviest, out[i])
+    for i in range(written):
+        out[i] /= heaviest
+    return written
+
+
+@inline
+def height_above(heights: Heights, program: Program, row: int) -> float:
+    """Return how far the program's move leaves a row above the threshold."""
+    total = heights.base[row] - heights.is_row[row] * program.reals[THRESHOLD]
+    for a in range(program.sizes[ACTIVE]):
+        total -= program.weights[a] * product(heights, program.active[a], row)
+    return float(total)
+
+
+@step
+def project(heights: Heights, program: Program, cutoff: float, shifts: Floats) -> bool:
+    """Go on from the program's weights until every fixed row is on its side, or up to `cutoff`.
+
+    Returns whether anything moved. If MET is then short of FIXED, the program is not solved.
+    """
+    moved, value = False, program.reals[VALUE]
+    for _ in range(8 * len(program.active) + program.sizes[FIXED]):
+        count, broken, worst = program.sizes[ACTIVE], -1, program.reals[TOLERANCE]
+        for place in range(0 if moved else program.sizes[MET], program.sizes[FIXED]):
+            row = program.fixed[place]
+            excess = program.sides[row] * height_above(heights, program, row)
+            if count == 0:  # any row can hold the threshold
+                excess = heights.is_row[row]
+            if excess > worst:
+                broken, worst = place, excess
+        if broken < 0:
+            program.sizes[MET] = program.sizes[FIXED]
+            break
+        if count + 1 == len(program.active):
+            break
+        moved = True
+        program.active[count], program.weights[count] = program.fixed[broken], 0.0
+        value = _take_in(heights, program, worst, value, cutoff, shifts)
+        if not value < cutoff:
+            break
+        _place_threshold(heights, program, cutoff)
+    program.reals[VALUE] = value
+    return moved
+
+
+@inline
+def _place_threshold(heights: Heights, program: Program, cutoff: float) -> None:
+    """Put the threshold at the height of the first active row."""
+    program.reals[THRESHOLD] = 0.0
+    first, last = 0, program.sizes[ACTIVE] - 1
+    while first < last and not heights.is_row[program.active[first]]:
+        first += 1
+    program.reals[THRESHOLD] = height_above(heights, program, program.active[first])
+    program.reals[TOLERANCE] = 1e-12 * math.sqrt(cutoff)
+
+
+@step
+def split(heights: Heights, program: Program, row: int, shifts: Floats) -> float:
+    """Split a row's normal into `shifts` of the active ones and a part orthogonal to them.
+
+    Returns that part's squared length. `shifts` is laid out like a row of the program's inverse.
+    """
+    count, slope = program.sizes[ACTIVE], heights.squares[row]
+    for b in range(count + 1):
+        shifts[b] = heights.is_row[row] * program.inverse[0, b]
+    for a in range(count):
+        overlap = product(heights, row, program.active[a])
+        for b in range(count + 1):
+            shifts[b] += overlap * program.inverse[a + 1, b]
+    slope -= heights.is_row[row] * shifts[0]
+    for a in range(count):
+        slope -= shifts[a + 1] * product(heights, row, program.active[a])
+    return float(max(slope, 1e-300))
+
+
+@inline
+def _take_in(
+    heights: Heights, program: Program, excess: float, value: float, cutoff: float, shifts: Floats
+) -> float:
+    """Bring the row that follows the active ones to the threshold, unless `cutoff` comes first.
+
+    An active row whose weight falls to 0 on the way is dropped. Returns the estimated value.
+    """
+    active, weights, inverse = program.active, program.weights, program.inverse
+    count = program.sizes[ACTIVE]
+    row = active[count]
+    side = program.sides[row]
+    while count:
+        slope = split(heights, program, row, shifts)
+        stride, dropped = min(excess / slope, 2 * cutoff / excess), -1
+        for a in range(count):
+            fall = side * program.sides[active[a]] * shifts[a + 1]
+            if fall > 1e-11 and abs(weights[a]) < stride * fall:
+                stride, dropped = abs(weights[a]) / fall, a
+        for a in range(count):
+            weights[a] -= side * stride * shifts[a + 1]
+        weights[count] += side * stride
+        value += stride * (2 * excess - stride * slope)
+        if dropped < 0 or not value < cutoff:
+            program.sizes[ACTIVE] = count + 1
+            if value < cutoff:
+                _border(inverse, count + 1, shifts, slope)
+            return value
+        excess = max(excess - stride * slope, 1e-300)
+        _remove(inverse, count + 1, dropped + 1)
+        count -= 1
+        active[dropped], weights[dropped] = active[count], weights[count]
+        active[count], weights[count] = row, weights[count + 1]
+        program.sizes[ACTIVE] = count
+    inverse[0, 0], inverse[1, 1] = -heights.squares[row], 0.0
+    inverse[0, 1] = inverse[1, 0] = 1.0
+    active[0], weights[0], program.sizes[ACTIVE] = row, 0.0, 1
+    return 0.0
+
+
+@inline
+def _border(inverse: Floats, size: int, shifts: Floats, slope: float) -> None:
+    """Update the inverse for one more row and column."""
+    reciprocal = 1 / slope
+    for a in range(size):
+        share = shifts[a] * reciprocal
+        for b in range(size):
+            inverse[a, b] += share * shifts[b]
+        inverse[a, size] = inverse[size, a] = -share
+    inverse[size, size] = reciprocal
+
+
+@inline
+def _remove(inverse: Floats, size: int, gone: int) -> None:
+    """Update the inverse for one row and column fewer. The last ones take their place."""
+    reciprocal = 1 / inverse[gone, gone]
+    for a in range(size):
+        if a != gone:
+            share = inverse[a, gone] * reciprocal
+            for b in range(size):
+                inverse[a, b] -= share * inverse[gone, b]
+    for a in range(size):
+        inverse[gone, a] = inverse[size - 1, a]
+    for a in range(size):
+        inverse[a, gone] = inverse[a, size - 1]

@@ -1,0 +1,424 @@
+"""The compiled depth-first search through the sets of K rows that would change the answer.
+
+It discards a node only by counting votes or by `dual_bound`, and logs each reason. Those are the
+two ways in which a certificate's checker closes a case, so the log is a proof.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from verified_knn.engine.internal import Floats, Ints, inline, loop, step
+from verified_knn.robustness.radius.euclidean.active_set import (
+    ACTIVE,
+    FIXED,
+    INSIDE,
+    MET,
+    OUTSIDE,
+    THRESHOLD,
+    TOLERANCE,
+    VALUE,
+    Heights,
+    Program,
+    Rows,
+    copy_program,
+    empty_programs,
+    fix,
+    height_above,
+    is_fixed,
+    product,
+    program_at,
+    project,
+    restart,
+    split,
+    write_pairs,
+)
+from verified_knn.robustness.radius.euclidean.constraints import Frame, dual_bound
+
+FRIENDS = 0  # the class of the query's answer
+WHOLE, NEITHER = -1, 0  # in the log: a node in place of a row, and a branch in place of a side
+# Why `explore` returns: for the clock or the log, at a node that another solver may discard, or at
+# one where the answer changes.
+PAUSED, UNSOLVED, LEAF = range(3)
+
+# The entries of `Node.sizes`. BRANCHED is the row that the node's child has inside, or -1.
+# MOVED is 1 if the move has changed since the node or its parent was handed back.
+_FREE, _BRANCHED, _MOVED = range(3)
+_LOG_LENGTH = 2**12  # at which the search pauses
+_FRIEND_FIRST = 2.0  # in the choice of a row to branch on, a friend's cost counts so many times
+_EAGER = 0.1  # in L∞ a row is tried from this share of it, since its bound outruns the value
+_FAR = 0.3  # a friend is set aside if drawing it in takes this share of what the cutoff leaves
+
+
+class Vote(NamedTuple):
+    """Each row's class, and by how many votes each class must lead the friends for a flip."""
+
+    K: int
+    classes: Rows
+    leads: Ints
+
+
+class Goal(NamedTuple):
+    """The size below which moves are searched.
+
+    Attributes:
+        cutoff: The solver stops at this squared Euclidean length.
+        is_relaxed: Whether the solver knows only a Euclidean ball around the norm's own. Each node
+            that it leaves is then handed back.
+    """
+
+    size: float
+    cutoff: float
+    is_relaxed: bool
+
+
+class Node(NamedTuple):
+    """A program, and the rows that it leaves open. On a path, each field has an axis of depth.
+
+    Attributes:
+        free, costs: The rows to branch on, and about what each adds to the value if it is put on
+            the side that helps a flip. An enemy that is neither fixed nor free is outside. A
+            friend that is neither may be on either side.
+        votes, candidates: For each class, its rows that are fixed inside, and its free rows.
+    """
+
+    program: Program
+    free: Rows
+    costs: Floats
+    votes: Ints
+    candidates: Ints
+    sizes: Ints
+
+
+class Log(NamedTuple):
+    """What the search has done since the log was emptied.
+
+    Attributes:
+        events: Each is a row, the side of it that was ruled out, and where its pairs end. Without
+            pairs the reason is a count.
+        pairs, weights: The constraints and multipliers of the other reasons, one after another.
+        sizes: How many events and pairs there are.
+        least: The least bound that any multipliers have given. Emptying the log keeps it.
+    """
+
+    events: Ints
+    pairs: Ints
+    weights: Floats
+    sizes: Ints
+    least: Floats
+
+
+def start(heights: Heights, vote: Vote, most_active: int) -> tuple[Node, Log, Floats]:
+    """Return a path whose root has every row free, an empty log, and scratch space."""
+    depth, total, classes = vote.K + 1, len(heights.base), len(vote.leads)
+    walls = np.arange(total - np.count_nonzero(heights.is_row))
+    stack, rows = empty_programs(depth, total, most_active), total - len(walls)
+    stack.fixed[walls], stack.places[walls], stack.sides[walls] = walls, walls, OUTSIDE
+    stack.sizes[0, FIXED] = len(walls)
+    free, costs = np.zeros((depth, rows), np.uint32), np.zeros((depth, rows))
+    votes, candidates = np.zeros((2, depth, classes), np.int64)
+    path = Node(stack, free, costs, votes, candidates, np.zeros((depth, 3), np.int64))
+    free[0], path.sizes[0] = np.arange(len(walls), total), (rows, -1, 0)
+    candidates[0] = np.bincount(vote.classes[len(walls) :], minlength=classes)
+
+    # A visit to a node logs at most one event for each row, and one for itself.
+    events = np.empty((_LOG_LENGTH + rows + 1, 3), np.int64)
+    room = _LOG_LENGTH + (rows + 2) * (most_active + 1)
+    pairs, sizes = np.empty((room, 2), np.int64), np.zeros(2, np.int64)
+    log = Log(events, pairs, np.empty(room), sizes, np.full(1, math.inf))
+    return path, log, np.empty((most_active + 4, max(rows, most_active + 2)))
+
+
+@loop
+def explore(
+    frame: Frame,
+    heights: Heights,
+    vote: Vote,
+    path: Node,
+    log: Log,
+    scratch: Floats,
+    goal: Goal,
+    depth: int,
+    work: int,
+) -> tuple[int, int, int]:
+    """Go on from the node at `depth`, and discard the nodes that no move below the goal reaches.
+
+    Returns the depth, which is -1 at the end, why it stopped, and how much of `work` is left. At
+    an UNSOLVED node the caller may go on, and it branches. A LEAF is for the caller to discard.
+    """
+    while depth >= 0 and work > 0 and max(log.sizes[0], log.sizes[1]) < _LOG_LENGTH:
+        node = _node_at(path, depth)
+        program = node.program
+        work -= 32 + node.sizes[_FREE]
+        row, node.sizes[_BRANCHED] = node.sizes[_BRANCHED], -1
+        if row >= 0 and vote.classes[row] == FRIENDS:
+            fix(program, row, OUTSIDE)
+        if not _count_votes(vote, node, log):
+            _record(log, WHOLE, NEITHER)
+            depth -= 1
+            continue
+        is_full, moved = _total(node.votes) == vote.K, False
+        if program.sizes[MET] < program.sizes[FIXED] and program.reals[VALUE] < goal.cutoff:
+            moved = project(heights, program, goal.cutoff, scratch[0])
+        is_solved = (
+            program.sizes[MET] == program.sizes[FIXED] and program.reals[VALUE] < goal.cutoff
+        )
+        if (not is_solved or (moved and frame.order != 2)) and _is_conflict(
+            frame, heights, program, program.weights, program.sizes[ACTIVE], goal, log
+        ):
+            _record(log, WHOLE, NEITHER)
+            depth -= 1
+            continue
+        if not is_solved:
+            restart(program)
+            return depth, LEAF if is_full else UNSOLVED, work
+        if moved:
+            work -= (8 + node.sizes[_FREE]) * program.sizes[ACTIVE]
+            node.sizes[_MOVED] = program.sizes[ACTIVE] > 1
+            _look_ahead(frame, heights, vote, node, goal, log, scratch)
+            continue
+        if is_full:
+            if _fix_intruders(heights, vote, node, log):
+                continue
+            return depth, LEAF, work
+        if goal.is_relaxed and node.sizes[_MOVED]:
+            node.sizes[_MOVED] = 0
+            return depth, UNSOLVED, work
+        row = _take_costliest(vote, node)
+        if row < 0:
+            row = _take_lowest(heights, vote, node)
+        if row < 0:  # enough enemies are inside, whichever rows fill the other places
+            return depth, LEAF, work
+        depth += 1
+        child = _node_at(path, depth)
+        _copy_node(node, child)
+        _fix_inside(vote, child, row)
+        _record(log, row, NEITHER)
+        node.sizes[_BRANCHED] = row
+    return depth, PAUSED, work
+
+
+@inline
+def _node_at(path: Node, depth: int) -> Node:
+    return Node(
+        program_at(path.program, depth),
+        path.free[depth],
+        path.costs[depth],
+        path.votes[depth],
+        path.candidates[depth],
+        path.sizes[depth],
+    )
+
+
+@inline
+def _copy_node(node: Node, child: Node) -> None:
+    copy_program(node.program, child.program)
+    for i in range(node.sizes[_FREE]):
+        child.free[i], child.costs[i] = node.free[i], node.costs[i]
+    for i in range(len(node.votes)):
+        child.votes[i], child.candidates[i] = node.votes[i], node.candidates[i]
+    for i in range(len(node.sizes)):
+        child.sizes[i] = node.sizes[i]
+
+
+@inline
+def _fix_inside(vote: Vote, node: Node, row: int) -> None:
+    fix(node.program, row, INSIDE)
+    node.votes[vote.classes[row]] += 1
+
+
+@inline
+def _take_free(node: Node, classes: Rows, place: int) -> int:
+    """Remove a free row and return it. The last one takes its place."""
+    row, last = node.free[place], node.sizes[_FREE] - 1
+    node.free[place], node.costs[place] = node.free[last], node.costs[last]
+    node.sizes[_FREE] = last
+    node.candidates[classes[row]] -= 1
+    return row  # type: ignore[no-any-return]
+
+
+@inline
+def _record(log: Log, row: int, side: int) -> None:
+    event = log.events[log.sizes[0]]
+    event[0], event[1], event[2] = row, side, log.sizes[1]
+    log.sizes[0] += 1
+
+
+@step
+def _is_conflict(
+    frame: Frame,
+    heights: Heights,
+    program: Program,
+    weights: Floats,
+    count: int,
+    goal: Goal,
+    log: Log,
+) -> bool:
+    """Return whether these weights of active rows give a bound of the goal. If so, log them."""
+    pairs, multipliers = log.pairs[log.sizes[1] :], log.weights[log.sizes[1] :]
+    written = write_pairs(heights, program, weights, count, pairs, multipliers)
+    bound = dual_bound(frame, pairs[:written], multipliers)
+    if not bound >= goal.size:
+        return False
+    log.sizes[1] += written
+    log.least[0] = min(log.least[0], bound)
+    return True
+
+
+@inline
+def _total(counts: Ints) -> int:
+    total = 0
+    for count in counts:
+        total += count
+    return total
+
+
+@inline
+def _spare(vote: Vote, node: Node) -> tuple[int, int]:
+    """Return how many more friends a flip can have inside, and free enemies it can do without."""
+    enemies = _total(node.votes) - node.votes[FRIENDS]
+    most = -1
+    for rival in range(1, len(node.votes)):
+        ahead = node.votes[rival] - vote.leads[rival]
+        most = max(most, min(ahead + node.candidates[rival], (vote.K - enemies + ahead) >> 1))
+    most = min(most, vote.K - enemies)
+    free_enemies = node.sizes[_FREE] - node.candidates[FRIENDS]
+    return most - node.votes[FRIENDS], enemies + free_enemies + most - vote.K
+
+
+@inline
+def _count_votes(vote: Vote, node: Node, log: Log) -> bool:
+    """Fix the rows that the count leaves no choice about. Return whether a flip is possible."""
+    friends, enemies = _spare(vote, node)
+    if friends < 0 or enemies < 0:
+        return False
+    if (friends == 0 and node.candidates[FRIENDS]) or enemies == 0:
+        for place in range(node.sizes[_FREE] - 1, -1, -1):
+            is_friend = vote.classes[node.free[place]] == FRIENDS
+            if (friends if is_friend else enemies) == 0:
+                row = _take_free(node, vote.classes, place)
+                _record(log, row, INSIDE if is_friend else OUTSIDE)
+                if is_friend:
+                    fix(node.program, row, OUTSIDE)
+                else:
+                    _fix_inside(vote, node, row)
+        return _spare(vote, node)[0] >= 0
+    return True
+
+
+@step
+def _look_ahead(
+    frame: Frame, heights: Heights, vote: Vote, node: Node, goal: Goal, log: Log, scratch: Floats
+) -> None:
+    """Estimate the free rows' costs, and settle the rows whose cost proves to be too high."""
+    program = node.program
+    count, free = program.sizes[ACTIVE], node.sizes[_FREE]
+    above, slopes, sums, products = scratch[0], scratch[1], scratch[2], scratch[3:]
+    for i in range(free):
+        row = node.free[i]
+        above[i] = heights.base[row] - program.reals[THRESHOLD]
+        slopes[i] = heights.squares[row] - program.inverse[0, 0]
+    for a in range(count):
+        active, column, weight = program.active[a], products[a], program.weights[a]
+        for i in range(free):
+            column[i] = product(heights, active, node.free[i])
+        first, own = program.inverse[a + 1, 0], program.inverse[a + 1, a + 1] / 2
+        for i in range(free):
+            above[i] -= weight * column[i]
+            sums[i] = first + own * column[i]
+        for b in range(a):
+            factor, other = program.inverse[a + 1, b + 1], products[b]
+            for i in range(free):
+                sums[i] += factor * other[i]
+        for i in range(free):
+            slopes[i] -= 2 * sums[i] * column[i]
+
+    gap = goal.cutoff - program.reals[VALUE]
+    friends, enemies = _spare(vote, node)
+    for place in range(free - 1, -1, -1):
+        row = node.free[place]
+        side = OUTSIDE if vote.classes[row] == FRIENDS else INSIDE
+        excess = side * above[place]
+        cost = excess * abs(excess) / max(slopes[place], 1e-24)
+        node.costs[place] = cost
+        if cost > (0.0 if goal.is_relaxed else gap * (1.0 if frame.order == 2 else _EAGER)):
+            weights = products[0]
+            _step_towards(heights, program, row, side, excess, goal.cutoff, sums, weights)
+            if _is_conflict(frame, heights, program, weights, count + 1, goal, log):
+                _take_free(node, vote.classes, place)
+                _record(log, row, side)
+                if side == OUTSIDE:
+                    _fix_inside(vote, node, row)
+                    friends -= 1
+                else:
+                    enemies -= 1
+                if friends < 0 or enemies < 0:
+                    return
+        elif side == OUTSIDE and cost < -_FAR * gap and count > 1:
+            _take_free(node, vote.classes, place)
+
+
+@inline
+def _step_towards(
+    heights: Heights,
+    program: Program,
+    row: int,
+    side: int,
+    excess: float,
+    cutoff: float,
+    shifts: Floats,
+    weights: Floats,
+) -> None:
+    """Write the weights after one step of the solver, with a free row after the active ones."""
+    count = program.sizes[ACTIVE]
+    stride = min(excess / split(heights, program, row, shifts), 2 * cutoff / excess)
+    for a in range(count):
+        fall = side * program.sides[program.active[a]] * shifts[a + 1]
+        if abs(program.weights[a]) < stride * fall:
+            stride = abs(program.weights[a]) / fall
+    for a in range(count):
+        weights[a] = program.weights[a] - side * stride * shifts[a + 1]
+    program.active[count], program.sides[row], weights[count] = row, side, side * stride
+
+
+@inline
+def _take_costliest(vote: Vote, node: Node) -> int:
+    best, highest = -1, 0.0
+    for place in range(node.sizes[_FREE]):
+        is_friend = vote.classes[node.free[place]] == FRIENDS
+        score = node.costs[place] * (_FRIEND_FIRST if is_friend else 1.0)
+        if score > highest:
+            best, highest = place, score
+    return -1 if best < 0 else _take_free(node, vote.classes, best)
+
+
+@step
+def _take_lowest(heights: Heights, vote: Vote, node: Node) -> int:
+    """Take the nearest row whose side is open, even if it is a friend that was set aside."""
+    best, lowest = -1, math.inf
+    for row in range(len(vote.classes)):
+        if vote.classes[row] == FRIENDS and not is_fixed(node.program, row):
+            above = height_above(heights, node.program, row)
+            if best < 0 or above < lowest:
+                best, lowest = row, above
+    chosen = -1
+    for place in range(node.sizes[_FREE]):
+        above = height_above(heights, node.program, node.free[place])
+        if best < 0 or above < lowest or node.free[place] == best:
+            chosen, best, lowest = place, node.free[place], above
+    return best if chosen < 0 else _take_free(node, vote.classes, chosen)
+
+
+@step
+def _fix_intruders(heights: Heights, vote: Vote, node: Node, log: Log) -> bool:
+    """With K rows inside, the rest are outside. Fix those that are not, and say if any were."""
+    program = node.program
+    before, lowest = program.sizes[FIXED], -program.reals[TOLERANCE]
+    while node.sizes[_FREE]:
+        _take_free(node, vote.classes, node.sizes[_FREE] - 1)
+    for row in range(len(vote.classes)):
+        if not is_fixed(program, row) and height_above(heights, program, row) < lowest:
+            fix(program, row, OUTSIDE)
+            _record(log, row, INSIDE)
+    return bool(program.sizes[FIXED] > before)

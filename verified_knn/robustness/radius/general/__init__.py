@@ -1,0 +1,1 @@
+"""Radii of k-NN under the other metrics and under distance weights."""

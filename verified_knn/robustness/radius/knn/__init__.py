@@ -1,1 +1,0 @@
-"""Radii of nearest-neighbour classifiers."""
