@@ -158,6 +158,7 @@ def test_the_page_has_the_hashes_of_the_files(audited):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
+        ("--stop-early", "--stop-early needs a --tolerance"),
         ("--tolerance x=1", "There is no tolerance for 'y'"),
         ("--tolerance z=1", "has no column 'z', which --tolerance names"),
         ("--step c=1", "--step names 'c', but that column is no feature"),
@@ -219,3 +220,13 @@ def test_check_confirms_a_python_audit_of_a_pipeline(consenting, count_ties):
     assert "5% of the row's value" in said
     assert "all 4 rows agree" in said
     assert ("A tied vote gets no label" in said) == count_ties
+
+
+@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize("stop", ["", "--stop-early"])
+def test_a_radius_of_exactly_one_tolerance_is_decided(run, scale, stop):
+    """Both rows can reach 100, 100, where the earlier training row wins."""
+    test = "x,y,c\n99,99,a\n101,101,b\n"
+    result = run(f"{AUDIT} --tolerance 1 {scale} {stop}", train=TRAIN, test=test)
+    assert "Safe: 1 of 2 rows" in result.stdout
+    assert "Can flip: 1 of 2 rows" in result.stdout

@@ -14,6 +14,7 @@ from verified_knn.robustness import robustness_radius
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.attacks import Direct
 from verified_knn.robustness.radius import bracket, solvers
+from verified_knn.robustness.radius.euclidean import search
 from verified_knn.robustness.radius.trees import forest, milp
 from verified_knn.spec.certificates import TrainingData, check
 
@@ -105,7 +106,7 @@ def test_a_model_in_single_precision_keeps_its_answer_within_the_lower_bound(met
 )
 @pytest.mark.parametrize("steps", [0, 3, 30])
 def test_no_work_starts_after_the_time_limit(monkeypatch, shape, model, norm, steps):
-    """On this clock each solver call takes a second, and each point asked about a fiftieth."""
+    """On this clock each call of a solver or the tree takes a second, and a point a fiftieth."""
     spent = [0.0]
 
     def timed(function, seconds):
@@ -117,6 +118,7 @@ def test_no_work_starts_after_the_time_limit(monkeypatch, shape, model, norm, st
 
     for name in ("_active_set", "_least_distance", "_simplex"):
         monkeypatch.setattr(solvers, name, timed(getattr(solvers, name), lambda *_: 1))
+    monkeypatch.setattr(search, "explore", timed(search.explore, lambda *given: given[-1] > 0))
     monkeypatch.setattr(Adapter, "answers", timed(Adapter.answers, lambda _, Z: len(Z) / 50))
     monkeypatch.setattr(bracket, "thread_time", lambda: spent[0])
     rows = np.random.default_rng(1).normal(size=shape)

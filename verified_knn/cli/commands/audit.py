@@ -31,6 +31,9 @@ _REPORT = rb"(?s)\s*<!doctype html>.*<title>Robustness audit.*<h1>Robustness aud
     "-r", "sizes", type=SIZE, multiple=True, help="Give the astuteness at this size. Repeatable."
 )
 @options.time_limit(default=2.0)
+@click.option(
+    "--stop-early", is_flag=True, help="Stop each row once it is known to be safe or to flip."
+)
 @click.option("-o", "--output", type=OUTPUT, default="audit.csv", help="Each row's bracket.")
 @click.option("--report", type=OUTPUT, default="audit.html", help="The HTML report.")
 @click.option("--certificates", type=OUTPUT, help="Write a certificate of each bracket, as JSON.")
@@ -44,6 +47,7 @@ def audit(
     changes: ChangeOptions,
     sizes: tuple[float, ...],
     time_limit: float,
+    stop_early: bool,
     output: Path,
     report: Path,
     certificates: Path | None,
@@ -61,6 +65,8 @@ def audit(
         raise InputError("A radius has a certificate only with --weights uniform.")
     if model.on_tie == "nearest":
         raise InputError("There is no radius under --on-tie nearest. Choose abstain or lowest.")
+    if stop_early and not changes.tolerances:
+        raise InputError("--stop-early needs a --tolerance to stop at.")
     if dask is not None:
         require_extra("distributed", extra="dask")
     if changes.tolerances and is_default("norm"):
@@ -90,7 +96,9 @@ def audit(
         from verified_knn.robustness.auditing.table import table_lines
 
         work = FileAudit(train, test, changes, model)
-        settings = AuditSettings(work.units, sizes, time_limit, work.counts_ties, defaults)
+        settings = AuditSettings(
+            work.units, sizes, time_limit, work.counts_ties, defaults, stop_early
+        )
         with workers(jobs, dask):
             findings, interruption = work.run(norm, settings, certificates is not None)
         how_to_check = {}

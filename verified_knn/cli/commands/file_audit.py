@@ -18,7 +18,7 @@ from verified_knn.cli.commands.ties import SETTLED, refuse_ties
 from verified_knn.cli.commands.workers import until_interrupted
 from verified_knn.cli.output.certificates import Certifier
 from verified_knn.cli.terminal import counted
-from verified_knn.engine.internal import Floats, read_training
+from verified_knn.engine.internal import Bools, Floats, read_training
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED
@@ -34,6 +34,7 @@ from verified_knn.robustness.auditing.findings import (
 )
 from verified_knn.robustness.auditing.models import describe_model
 from verified_knn.robustness.auditing.table import table_header
+from verified_knn.robustness.auditing.tolerance import find_verdicts
 from verified_knn.robustness.radius.limits import Limits
 from verified_knn.spec.certificates.checker import Certificate
 from verified_knn.tables.dataset import Dataset
@@ -89,8 +90,9 @@ class FileAudit:
         batches = [rows.select(part) for part in parts]
         finished, interruption = until_interrupted("Auditing", job, batches)
         done = [row for position in finished for row in parts[position]]
-        radii = joined_radii(list(finished.values()))
-        findings = Findings(self._adapter, rows.select(done), radii, settings, self._provenance())
+        radii, verdicts = zip(*finished.values(), strict=True)
+        found = joined_radii(radii), np.vstack(verdicts)
+        findings = Findings(self._adapter, rows.select(done), *found, settings, self._provenance())
         return findings, interruption
 
     @cached_property
@@ -139,8 +141,9 @@ def _audited_rows(test: Dataset, names: list[str], points: Floats, limits: Limit
 
 def _radii(
     model: Any, norm: str, settings: AuditSettings, certify: bool, rows: AuditedRows
-) -> "robustness.Radii":
-    return robustness.robustness_radius(
+) -> tuple["robustness.Radii", Bools]:
+    search = partial(
+        robustness.robustness_radius,
         model,
         rows.points,
         norm,
@@ -149,9 +152,9 @@ def _radii(
         scale=rows.scale,
         steps=rows.steps,
         count_ties=settings.count_ties,
-        certify=certify,
         n_jobs=1,
     )
+    return find_verdicts(search, rows, settings, certify)
 
 
 def _certified_batch_size(shape: tuple[int, ...], is_quick: bool) -> int:

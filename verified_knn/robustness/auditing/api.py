@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from verified_knn.robustness.auditing.findings import (
 from verified_knn.robustness.auditing.models import answering, cells_of, describe_model, unscaled
 from verified_knn.robustness.auditing.result import Audit
 from verified_knn.robustness.auditing.table import COLUMNS
+from verified_knn.robustness.auditing.tolerance import find_verdicts
 from verified_knn.robustness.radius import robustness_radius
 from verified_knn.robustness.radius.limits import check_limits
 from verified_knn.spec.certificates.checker import Certificate
@@ -42,6 +44,7 @@ def audit(
     count_ties: bool = True,
     X_train: Any = None,
     certify: bool = False,
+    stop_early: bool = False,
     n_jobs: int | None = None,
 ) -> Audit:
     """Find how far each labelled row is from getting another answer, as `verified-knn audit` does.
@@ -57,6 +60,8 @@ def audit(
         r: A size, or several, at which to report robustness and astuteness. By default they are
             the radii's quartiles, or 1 with `scale`.
         scale: Each feature's tolerance. A row whose radius is above 1 is safe within them.
+        stop_early: With `scale`, end the work on each row once it is known to be safe or to flip.
+            Its bracket then stays open.
 
     Examples:
         >>> from verified_knn import VerifiedKNNClassifier
@@ -68,6 +73,8 @@ def audit(
         Safe: 1 of 2 rows (no change within tolerance alters the answer).
     """
     sizes = [require_number("r", size) for size in np.ravel(r).tolist()]
+    if stop_early and scale is None:
+        raise ValueError("stop_early=True needs tolerances to stop at. Give them as scale.")
     defaults = ""
     if norm is None:
         norm = "l2" if scale is None else "linf"
@@ -76,7 +83,8 @@ def audit(
     description = describe_model(model)  # which refuses a model that has no radius
     rows = _read_rows(adapter, X, y, bounds, scale, steps)
     provenance = _provenance(adapter, description, rows, X_train)
-    radii = robustness_radius(
+    search = partial(
+        robustness_radius,
         model,
         X,
         norm,
@@ -86,13 +94,13 @@ def audit(
         steps=steps,
         count_ties=count_ties,
         X_train=X_train,
-        certify=certify,
         n_jobs=n_jobs,
     )
     settings = AuditSettings(
-        "own" if scale is None else "tolerance", sizes, time_limit, count_ties, defaults
+        "own" if scale is None else "tolerance", sizes, time_limit, count_ties, defaults, stop_early
     )
-    findings = Findings(answering(model), rows, radii, settings, provenance)
+    radii, verdicts = find_verdicts(search, rows, settings, certify)
+    findings = Findings(answering(model), rows, radii, verdicts, settings, provenance)
     return Audit(
         findings.recording(_how_to_check(radii.certificates[0]) if radii.certificates else {})
     )

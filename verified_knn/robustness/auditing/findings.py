@@ -74,6 +74,7 @@ class AuditSettings:
         units: What `scale` holds: 1, one unit of a scaler, or the user's tolerances.
         sizes: Those at which the user asked for robustness and astuteness.
         defaults: A sentence on the settings that the user left to their defaults, or "".
+        stop_early: Whether the work on a row ends once it is known to be safe or to flip.
     """
 
     units: Units
@@ -81,6 +82,7 @@ class AuditSettings:
     time_limit: float | None
     count_ties: bool
     defaults: str
+    stop_early: bool
 
 
 @frozen(eq=False)
@@ -105,11 +107,17 @@ class Provenance:
 
 @frozen(eq=False, slots=False)
 class Findings:
-    """`radii` has a bracket for each of `rows`, whose points `adapter` answers."""
+    """`radii` has a bracket for each of `rows`, whose points `adapter` answers.
+
+    Attributes:
+        verdicts: (m, 2) Whether each row is safe within its tolerances, and whether it can flip.
+            Without tolerances, neither is true.
+    """
 
     adapter: Adapter
     rows: AuditedRows
     radii: Radii
+    verdicts: Bools
     settings: AuditSettings
     provenance: Provenance
 

@@ -66,7 +66,8 @@ def setting(findings: Findings, rules: list[FeatureRule]) -> dict[str, str]:
         if settings.count_ties
         else "a tied vote goes to its lowest class",
         "Method": radii.method
-        + ("" if limit is None else f", for at most {limit:g} s of CPU time a row"),
+        + ("" if limit is None else f", for at most {limit:g} s of CPU time a row")
+        + ", and only until a row is known to be safe or to flip" * settings.stop_early,
         "Certificates": "one for each bracket, which verified-knn check can confirm"
         * bool(radii.certificates),
         "Defaults": settings.defaults,
