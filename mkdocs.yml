@@ -81,7 +81,7 @@ nav:
       - Proved, tested, trusted: explanation/trust.md
       - Exactness: explanation/exactness.md
       - How radii are computed: explanation/radius-methods.md
-      - Radii for larger K: explanation/large-k.md
+      - Euclidean radii: explanation/large-k.md
       - Radii of other metrics and weights: explanation/other-votes.md
       - Experiments:
           - Data: experiments/data.md

@@ -76,7 +76,7 @@ def _past(value: float, change: float) -> float:
     """Return their sum if it is exact both in doubles and as written, or else a little further."""
     value, change = float(value), float(change)
     total = value + change
-    readings: tuple[Callable[[float], Fraction], ...] = Fraction, as_written
+    readings: tuple[Callable[[float], int | Fraction], ...] = Fraction, as_written
     if math.isinf(total) or all(read(total) == read(value) + read(change) for read in readings):
         return total
     return total + math.copysign(4 * math.ulp(abs(value) + abs(change)), change)
@@ -89,7 +89,7 @@ def _has_example_within(rows: AuditedRows, radii: Radii) -> Bools:
         tables: list[Floats] = [radii.examples, rows.points, rows.scale]
         cells = zip(*(table[row, places].astype(float).tolist() for table in tables), strict=True)
         sizes = [
-            abs(as_written(after) - as_written(before)) / as_written(unit)
+            abs(Fraction(as_written(after) - as_written(before), as_written(unit)))
             for after, before, unit in cells
             if unit > 0
         ]
