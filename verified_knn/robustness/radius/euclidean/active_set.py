@@ -137,7 +137,7 @@ def product(heights: Heights, one: int, other: int) -> float:
     return dot(heights.normals[one], heights.normals[other])
 
 
-@step
+@inline
 def write_pairs(
     heights: Heights, program: Program, weights: Floats, count: int, pairs: Ints, out: Floats
 ) -> int:
@@ -223,7 +223,7 @@ def _place_threshold(heights: Heights, program: Program, cutoff: float) -> None:
     program.reals[TOLERANCE] = 1e-12 * math.sqrt(cutoff)
 
 
-@step
+@inline
 def split(heights: Heights, program: Program, row: int, shifts: Floats) -> float:
     """Split a row's normal into `shifts` of the active ones and a part orthogonal to them.
 

@@ -47,6 +47,7 @@ from verified_knn.spec.certificates.writing import Certificate
 _BUDGET = Budget(0.5)
 _SECONDS_A_CELL = 1e-3  # interpreted, for each query and neighbour: a high guess
 
+_SMALL_K = 3  # up to this, one projection usually gives the best example
 _MOST_ACTIVE = 128  # constraints with a weight in one of the solver's bounds
 _MOST_WALLS = 1024  # the solver is not told of the feature bounds beyond these
 _MOST_IN_GRAM = 2048  # rows, which take 32 MiB
@@ -117,15 +118,19 @@ def _finished_trees(screening: Screening, certify: bool) -> Iterator["Tree"]:
     geometry, bracket = screening.geometry, screening.geometry.bracket
     tree = Tree(screening, 0.0, certify)
     yield tree
-    if bracket.example is None and tree.lower < geometry.cutoff:
+    if (
+        bracket.example is None
+        and geometry.neighbors.K <= _SMALL_K
+        and tree.lower < geometry.cutoff
+    ):
         _guess(screening)
     screening.tighten()
     yield (tree := Tree(screening, 0.0, certify))
     if tree.lower >= geometry.cutoff:
         return
-    # For a small K that guess is good, and one small tree ends the search.
+    # After a good guess, or for a near target, one small tree ends the search.
     proved, tree = tree.lower, Tree(screening, geometry.cutoff, certify)
-    if tree.explore(most_work=4 * _LITTLE_WORK):
+    if tree.goal < math.inf and tree.explore(most_work=4 * _LITTLE_WORK):
         yield tree
         return
 

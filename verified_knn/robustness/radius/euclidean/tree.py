@@ -47,8 +47,8 @@ PAUSED, UNSOLVED, LEAF = range(3)
 _FREE, _BRANCHED, _MOVED = range(3)
 _LOG_LENGTH = 2**12  # at which the search pauses
 _FRIEND_FIRST = 2.0  # in the choice of a row to branch on, a friend's cost counts so many times
-_EAGER = 0.1  # in L∞ a row is tried from this share of it, since its bound outruns the value
 _FAR = 0.3  # a friend is set aside if drawing it in takes this share of what the cutoff leaves
+_EAGER = 0.1  # in L∞ a row is tried from this share, since its dual bound outruns the value
 
 
 class Vote(NamedTuple):
@@ -245,7 +245,7 @@ def _record(log: Log, row: int, side: int) -> None:
     log.sizes[0] += 1
 
 
-@step
+@inline
 def _is_conflict(
     frame: Frame,
     heights: Heights,
@@ -335,6 +335,7 @@ def _look_ahead(
             slopes[i] -= 2 * sums[i] * column[i]
 
     gap = goal.cutoff - program.reals[VALUE]
+    needed = 0.0 if goal.is_relaxed else gap if frame.order == 2 else _EAGER * gap
     friends, enemies = _spare(vote, node)
     for place in range(free - 1, -1, -1):
         row = node.free[place]
@@ -342,10 +343,12 @@ def _look_ahead(
         excess = side * above[place]
         cost = excess * abs(excess) / max(slopes[place], 1e-24)
         node.costs[place] = cost
-        if cost > (0.0 if goal.is_relaxed else gap * (1.0 if frame.order == 2 else _EAGER)):
+        if cost > needed:
             weights = products[0]
-            _step_towards(heights, program, row, side, excess, goal.cutoff, sums, weights)
-            if _is_conflict(frame, heights, program, weights, count + 1, goal, log):
+            gain = _step_towards(heights, program, row, side, excess, goal.cutoff, sums, weights)
+            if gain > needed and _is_conflict(
+                frame, heights, program, weights, count + 1, goal, log
+            ):
                 _take_free(node, vote.classes, place)
                 _record(log, row, side)
                 if side == OUTSIDE:
@@ -369,10 +372,13 @@ def _step_towards(
     cutoff: float,
     shifts: Floats,
     weights: Floats,
-) -> None:
-    """Write the weights after one step of the solver, with a free row after the active ones."""
-    count = program.sizes[ACTIVE]
-    stride = min(excess / split(heights, program, row, shifts), 2 * cutoff / excess)
+) -> float:
+    """Write the weights after one step of the solver, and return what it adds to the value.
+
+    The free row's weight follows those of the active rows.
+    """
+    count, slope = program.sizes[ACTIVE], split(heights, program, row, shifts)
+    stride = min(excess / slope, 2 * cutoff / excess)
     for a in range(count):
         fall = side * program.sides[program.active[a]] * shifts[a + 1]
         if abs(program.weights[a]) < stride * fall:
@@ -380,6 +386,7 @@ def _step_towards(
     for a in range(count):
         weights[a] = program.weights[a] - side * stride * shifts[a + 1]
     program.active[count], program.sides[row], weights[count] = row, side, side * stride
+    return stride * (2 * excess - stride * slope)
 
 
 @inline
