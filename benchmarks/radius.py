@@ -1,7 +1,7 @@
 """How fast and how tight `robustness_radius` is, for docs/reference/robustness-benchmarks.md.
 
     python -m benchmarks.radius DATA_FOLDER {nearest,search,larger,forest,margin} [--points N]
-    python -m benchmarks.radius standardised [--points N]
+    python -m benchmarks.radius {standardised,certified} [--points N]
 
 The folder holds NAME_train.csv and NAME_test.csv, as `python -m experiments.prepare` writes them.
 Times are CPU seconds on one thread.
@@ -107,18 +107,34 @@ def standardised(points):
     return rows
 
 
+def certified(points):
+    """The search in L2 on breast cancer, without certificates and with them."""
+    X, Q, y, _ = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
+    scaler = StandardScaler().fit(X)
+    X, Q = scaler.transform(X), scaler.transform(Q[:points])
+    return [
+        {"K": str(K), "certify": str(certify)}
+        | brackets(VerifiedKNNClassifier(K).fit(X, y), Q, "l2", certify=certify)
+        for K in (5, 15)
+        for certify in (False, True)
+    ]
+
+
+BUILT_IN = {table.__name__: table for table in (standardised, certified)}
 TABLES = {table.__name__: table for table in (nearest, search, larger, forest, margin)}
 
 
 @click.command()
 @click.argument("folder", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("table", type=click.Choice([*TABLES, "standardised"]))
+@click.argument("table", type=click.Choice([*TABLES, *BUILT_IN]))
 @click.option("--points", default=100, show_default=True, help="The first so many test rows.")
 def main(folder, table, points):
     if len(folder) != (table in TABLES):
-        raise click.UsageError("standardised takes no folder, and every other table takes one.")
+        raise click.UsageError(
+            "standardised and certified take no folder, and the others take one."
+        )
     with threadpool_limits(1):
-        rows = [] if folder else standardised(points)
+        rows = [] if folder else BUILT_IN[table](points)
         for name in yang.DATA_SETS if folder else ():
             split = load(folder[0], name)
             rows += [{"data": name} | row for row in TABLES[table](split, split.X_test[:points])]

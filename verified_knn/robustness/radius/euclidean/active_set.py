@@ -31,7 +31,7 @@ class Heights(NamedTuple):
     Before the rows come the bounds on features, whose heights must stay above 0.
 
     Attributes:
-        gram: The products of the first so many normals.
+        gram: The products of the normals, or an empty array if they are worked out as needed.
         squares: The product of each normal with itself.
         is_row: 1 for a row, and 0 for a bound.
         sources: A bound as a pair for `dual_bound`. For a row, its number is second.
@@ -132,7 +132,7 @@ def is_fixed(program: Program, row: int) -> bool:
 @inline
 def product(heights: Heights, one: int, other: int) -> float:
     """Return the product of two normals."""
-    if one < len(heights.gram) and other < len(heights.gram):
+    if len(heights.gram):
         return float(heights.gram[one, other])
     return dot(heights.normals[one], heights.normals[other])
 
@@ -176,8 +176,14 @@ def write_pairs(
 def height_above(heights: Heights, program: Program, row: int) -> float:
     """Return how far the program's move leaves a row above the threshold."""
     total = heights.base[row] - heights.is_row[row] * program.reals[THRESHOLD]
-    for a in range(program.sizes[ACTIVE]):
-        total -= program.weights[a] * product(heights, program.active[a], row)
+    active, weights = program.active, program.weights
+    if len(heights.gram):  # the search spends most of its time here, so test it outside the loop
+        products = heights.gram[row]
+        for a in range(program.sizes[ACTIVE]):
+            total -= weights[a] * products[active[a]]
+    else:
+        for a in range(program.sizes[ACTIVE]):
+            total -= weights[a] * dot(heights.normals[row], heights.normals[active[a]])
     return float(total)
 
 

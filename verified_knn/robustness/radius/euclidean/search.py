@@ -107,35 +107,34 @@ def _search(geometry: QueryGeometry, certify: bool) -> None:
     """Narrow the bracket to what the last finished tree shows. An unfinished one shows nothing."""
     bracket, last = geometry.bracket, None
     with suppress(OutOfTime):
-        for tree in _finished_trees(Screening(geometry), certify):
+        for tree in _finished_trees(geometry, certify):
             last = tree if last is None or tree.lower > last.lower else last
     if last is not None:
         with bracket.unhurried():
             bracket.raise_lower(geometry.as_radius(last.lower), last.proof() if certify else None)
 
 
-def _finished_trees(screening: Screening, certify: bool) -> Iterator["Tree"]:
-    geometry, bracket = screening.geometry, screening.geometry.bracket
-    tree = Tree(screening, 0.0, certify)
-    yield tree
-    if (
-        bracket.example is None
-        and geometry.neighbors.K <= _SMALL_K
-        and tree.lower < geometry.cutoff
-    ):
+def _finished_trees(geometry: QueryGeometry, certify: bool) -> Iterator["Tree"]:
+    """Yield trees with rising goals, until the bracket closes or one cannot be finished."""
+    bracket, is_small = geometry.bracket, geometry.neighbors.K <= _SMALL_K
+    # A guess for a small K, or a target, is often near enough for one small tree to end the search.
+    attacks_first = not is_small and bracket.target.safe == math.inf
+    if attacks_first:
+        attack(geometry)
+    screening = Screening(geometry)
+    yield (tree := Tree(screening, 0.0, certify))
+    if is_small and bracket.example is None and tree.lower < geometry.cutoff:
         _guess(screening)
     screening.tighten()
     yield (tree := Tree(screening, 0.0, certify))
-    if tree.lower >= geometry.cutoff:
-        return
-    # After a good guess, or for a near target, one small tree ends the search.
     proved, tree = tree.lower, Tree(screening, geometry.cutoff, certify)
     if tree.goal < math.inf and tree.explore(most_work=4 * _LITTLE_WORK):
         yield tree
         return
 
+    if not attacks_first and proved < geometry.cutoff:
+        attack(geometry)
     # A tree whose goal is far past the radius is huge.
-    attack(geometry)
     typical = float(geometry.distances.mean()) / bracket.stretch("l2")
     goal, growth = max(proved, min(geometry.cutoff, typical) / 16), _FASTEST_GROWTH / 2
     while proved < geometry.cutoff and bracket.seconds_left > 0:
@@ -291,14 +290,14 @@ class _Space:
         self._rooms, walls = rooms[sides, columns], np.zeros((len(columns), len(free)))
         walls[np.arange(len(columns)), columns] = 1 - 2 * sides
         normals = np.vstack([walls, normals / longest])
-        first = normals[: min(_MOST_IN_GRAM, math.isqrt(_MOST_PRODUCTS // len(free)))]
+        has_gram = len(normals) <= min(_MOST_IN_GRAM, math.isqrt(_MOST_PRODUCTS // len(free)))
         sources = np.zeros((len(normals), 2), np.int64)
         sources[: len(walls), 0] = HIGH_WALL - sides
         sources[:, 1] = np.concatenate([free[columns], rows])
         self.heights = Heights(
             base=np.concatenate([self._rooms, base]) / self._unit,
             normals=normals,
-            gram=first @ first.T,
+            gram=normals @ normals.T if has_gram else np.empty((0, 0)),
             squares=np.einsum("ij,ij->i", normals, normals),
             is_row=np.repeat([0.0, 1.0], [len(walls), len(rows)]),
             sources=sources,
