@@ -194,7 +194,7 @@ def project(heights: Heights, program: Program, cutoff: float, shifts: Floats) -
     Returns whether anything moved. If MET is then short of FIXED, the program is not solved.
     """
     moved, value = False, program.reals[VALUE]
-    for _ in range(8 * len(program.active) + program.sizes[FIXED]):
+    for _ in range(8 * len(program.active) + 32):
         count, broken, worst = program.sizes[ACTIVE], -1, program.reals[TOLERANCE]
         for place in range(0 if moved else program.sizes[MET], program.sizes[FIXED]):
             row = program.fixed[place]

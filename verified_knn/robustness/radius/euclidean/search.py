@@ -132,12 +132,12 @@ def _finished_trees(geometry: QueryGeometry, certify: bool) -> Iterator["Tree"]:
         yield tree
         return
 
-    if not attacks_first and proved < geometry.cutoff:
+    if not (attacks_first or bracket.is_closed) and proved < geometry.cutoff:
         attack(geometry)
     # A tree whose goal is far past the radius is huge.
     typical = float(geometry.distances.mean()) / bracket.stretch("l2")
     goal, growth = max(proved, min(geometry.cutoff, typical) / 16), _FASTEST_GROWTH / 2
-    while proved < geometry.cutoff and bracket.seconds_left > 0:
+    while proved < geometry.cutoff and bracket.seconds_left > 0 and not bracket.is_closed:
         goal *= 1 + growth
         if not 0 < goal * (1 + growth / 3) < min(geometry.cutoff, _far(geometry)):
             goal = geometry.cutoff
@@ -212,10 +212,11 @@ class Tree:
             explore(*arrays, space.goal, -1, 0)
         if self._history is not None:
             self._steps = sum(1 for _ in self.screening.steps(self._is_dropped, self.goal))
+        cost = 1 if len(space.heights.gram) else space.heights.normals.shape[1]  # of a product
+        work = int(min(_SLICE // cost + 1, most_work))
         while depth >= 0:
             if bracket.seconds_left <= 0 or self.work > most_work or self._steps > MAX_STEPS:
                 return False
-            work = int(min(_SLICE, most_work))
             depth, stop, left = explore(*arrays, space.goal, int(depth), work)
             self.work += work - left
             self._keep(log, space.heights.sources[:, 1])
@@ -224,6 +225,8 @@ class Tree:
                 fixed = np.sort(fixed[space.heights.is_row[fixed] > 0])
                 is_inside = path.program.sides[fixed] == INSIDE
                 depth -= self._settle(space.heights.sources[fixed, 1], is_inside, stop == LEAF)
+                if stop == LEAF and bracket.is_closed:  # as at a radius of 0
+                    return False
             if geometry.cutoff < space.goal.size and space.shrink(geometry.cutoff):
                 path.program.sizes[:, [MET, ACTIVE]], path.program.reals[:] = 0, 0
         self.lower = min(self.lower, float(log.least[0]))
@@ -289,7 +292,7 @@ class _Space:
         sides, columns = (each[:_MOST_WALLS] for each in np.nonzero((rooms < goal) | self._is_box))
         self._rooms, walls = rooms[sides, columns], np.zeros((len(columns), len(free)))
         walls[np.arange(len(columns)), columns] = 1 - 2 * sides
-        normals = np.vstack([walls, normals / longest])
+        normals = np.ascontiguousarray(np.vstack([walls, normals / longest]))  # to compile once
         has_gram = len(normals) <= min(_MOST_IN_GRAM, math.isqrt(_MOST_PRODUCTS // len(free)))
         sources = np.zeros((len(normals), 2), np.int64)
         sources[: len(walls), 0] = HIGH_WALL - sides

@@ -174,11 +174,12 @@ def explore(
             restart(program)
             return depth, LEAF if is_full else UNSOLVED, work
         if moved:
-            work -= (8 + node.sizes[_FREE]) * program.sizes[ACTIVE]
+            work -= (8 + node.sizes[_FREE] + program.sizes[FIXED]) * program.sizes[ACTIVE]
             node.sizes[_MOVED] = program.sizes[ACTIVE] > 1
             _look_ahead(frame, heights, vote, node, goal, log, scratch)
             continue
         if is_full:
+            work -= len(vote.classes)
             if _fix_intruders(heights, vote, node, log):
                 continue
             return depth, LEAF, work
@@ -187,6 +188,7 @@ def explore(
             return depth, UNSOLVED, work
         row = _take_costliest(vote, node)
         if row < 0:
+            work -= len(vote.classes)
             row = _take_lowest(heights, vote, node)
         if row < 0:  # enough enemies are inside, whichever rows fill the other places
             return depth, LEAF, work
