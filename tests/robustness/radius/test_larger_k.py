@@ -114,12 +114,12 @@ def test_an_unfinished_tree_leaves_the_bound_of_the_last_finished_one(monkeypatc
     X = standardise(X)
     model = VerifiedKNNClassifier(15).fit(X[1:], y[1:])
     radius = robustness_radius(model, X[:1], time_limit=None).upper[0]
-    explore = search.Tree.explore
+    explore = search.SearchTree.explore
 
     def finishes_below_the_radius(tree, **options):
         return tree.goal < radius * tree.geometry.scale and explore(tree, **options)
 
-    monkeypatch.setattr(search.Tree, "explore", finishes_below_the_radius)
+    monkeypatch.setattr(search.SearchTree, "explore", finishes_below_the_radius)
     with compiled_search_alone():
         radii = robustness_radius(model, X[:1], time_limit=None)
     assert radius / 1.6 < radii.lower[0] < radius

@@ -20,7 +20,7 @@ from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED, Adapter
 from verified_knn.robustness.norms import Norm, check_norm
 from verified_knn.robustness.parallel import as_finished
-from verified_knn.robustness.radius.bracket import QueryBracket, Target
+from verified_knn.robustness.radius.bracket import QueryBracket, StopRule
 from verified_knn.robustness.radius.limits import check_limits
 from verified_knn.robustness.radius.method import Method
 from verified_knn.robustness.radius.methods import choose_method
@@ -103,7 +103,7 @@ def robustness_radius(
     measure, seconds = check_norm(norm), math.inf
     if time_limit not in (None, math.inf):
         seconds = require_number("time_limit", time_limit)
-    target = Target() if stop_at is None else Target(*[require_number("stop_at", stop_at)] * 2)
+    target = StopRule() if stop_at is None else StopRule(*[require_number("stop_at", stop_at)] * 2)
     method, queries = _prepare(model, Q, bounds, X_train, scale, steps, count_ties)
     if certify:
         method.require_certificates()
@@ -201,7 +201,7 @@ def _require_decimals(steps: Floats, decimals: int) -> None:
 
 
 def _narrow(
-    method: Method, norm: Norm, seconds: float, certify: bool, target: Target, queries: _Queries
+    method: Method, norm: Norm, seconds: float, certify: bool, target: StopRule, queries: _Queries
 ) -> list[QueryBracket]:
     brackets = queries.brackets(method.adapter, norm)
     still_open = [row for row, bracket in enumerate(brackets) if not bracket.is_closed]

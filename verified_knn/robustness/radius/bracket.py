@@ -35,13 +35,13 @@ class LowerBound(NamedTuple):
     scaled: "LowerBound | None" = None
 
 
-class Target(NamedTuple):
+class StopRule(NamedTuple):
     """A search may stop at an example of at most `flips`, or at a lower bound above `safe`."""
 
     flips: float = -math.inf
     safe: float = math.inf
 
-    def with_room(self, room: float) -> "Target":
+    def with_room(self, room: float) -> "StopRule":
         """Return the target for an example that may yet grow by `room`."""
         return self._replace(flips=self.flips * (1 - TOLERANCE) - room)
 
@@ -70,7 +70,7 @@ class QueryBracket:
         self.low, self.high = box
         self.scale = scale
         self.wins_ties_with = adapter.wins_ties_with(answer)
-        self.bound, self.upper, self.target = LowerBound(), math.inf, Target()
+        self.bound, self.upper, self.target = LowerBound(), math.inf, StopRule()
         self.example: Floats | None = None
         self.example_answer = TIED
         self.lattice: Lattice | None = None  # the points that an example must be one of

@@ -1,4 +1,4 @@
-"""Weak duality, from which both k-NN searches take every bound that a solver suggests.
+"""Weak duality, by which both k-NN searches turn a solver's multipliers into a bound.
 
 docs/explanation/radius-methods.md derives the allowance for rounding.
 """

@@ -15,7 +15,7 @@ from verified_knn.engine.internal import Floats
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.units import UnitView
 from verified_knn.robustness.norms import EPS
-from verified_knn.robustness.radius.bracket import LowerBound, QueryBracket, Target
+from verified_knn.robustness.radius.bracket import LowerBound, QueryBracket, StopRule
 from verified_knn.robustness.radius.certificates import write_certificate
 from verified_knn.robustness.radius.method import Method
 from verified_knn.robustness.radius.steps import move_onto_steps
@@ -63,7 +63,7 @@ class DecimalGrid(Method):
         scale, near = bracket.scale * self._factors, np.array(x, float)
         in_units = QueryBracket(self.inner.adapter, near, bracket.answer, bracket.norm, box, scale)
         target = bracket.target.with_room(2 * bracket.size(self._view.steps * (bracket.units > 0)))
-        in_units.target = Target(*(side * self._view.denominator for side in target))
+        in_units.target = StopRule(*(side * self._view.denominator for side in target))
         in_units.allow(bracket.seconds_left)
         return in_units, in_units.size(_rounded(x, math.inf) - _rounded(x, -math.inf))
 

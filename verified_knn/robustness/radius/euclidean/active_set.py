@@ -18,10 +18,10 @@ Rows: TypeAlias = NDArray[np.uint32]  # numba checks a signed index for being ne
 
 OUTSIDE, INSIDE = -1, 1  # a row's side is also the sign of its weight
 
-# The entries of `Program.sizes`. MET counts the fixed rows that the move is known to keep on
+# The entries of `Subproblem.sizes`. MET counts the fixed rows that the move is known to keep on
 # their sides.
 FIXED, MET, ACTIVE = range(3)
-# The entries of `Program.reals`. VALUE is about the squared length of the move.
+# The entries of `Subproblem.reals`. VALUE is about the squared length of the move.
 VALUE, THRESHOLD, TOLERANCE = range(3)
 
 
@@ -47,11 +47,11 @@ class Heights(NamedTuple):
     factors: Floats
 
 
-class Program(NamedTuple):
+class Subproblem(NamedTuple):
     """Some rows' sides, and the solver's state.
 
-    In a stack of programs, all but the first three fields have one more axis. Those three are
-    shared, since each program only adds to the one below it.
+    In a stack of subproblems, all but the first three fields have one more axis. Those three are
+    shared, since each problem only adds to the one below it.
 
     Attributes:
         fixed, places, sides: The rows that are constraints, each row's place there, and its side.
@@ -69,9 +69,9 @@ class Program(NamedTuple):
     reals: Floats
 
 
-def empty_programs(depth: int, rows: int, most_active: int) -> Program:
+def empty_subproblems(depth: int, rows: int, most_active: int) -> Subproblem:
     slots = most_active + 1
-    return Program(
+    return Subproblem(
         fixed=np.zeros(rows, np.uint32),
         places=np.zeros(rows, np.uint32),
         sides=np.zeros(rows),
@@ -84,8 +84,8 @@ def empty_programs(depth: int, rows: int, most_active: int) -> Program:
 
 
 @inline
-def program_at(stack: Program, depth: int) -> Program:
-    return Program(
+def subproblem_at(stack: Subproblem, depth: int) -> Subproblem:
+    return Subproblem(
         stack.fixed,
         stack.places,
         stack.sides,
@@ -98,35 +98,35 @@ def program_at(stack: Program, depth: int) -> Program:
 
 
 @inline
-def copy_program(program: Program, copy: Program) -> None:
-    count = program.sizes[ACTIVE]
+def copy_subproblem(problem: Subproblem, copy: Subproblem) -> None:
+    count = problem.sizes[ACTIVE]
     for a in range(count):
-        copy.active[a], copy.weights[a] = program.active[a], program.weights[a]
+        copy.active[a], copy.weights[a] = problem.active[a], problem.weights[a]
     for a in range(count + 1):
         for b in range(count + 1):
-            copy.inverse[a, b] = program.inverse[a, b]
+            copy.inverse[a, b] = problem.inverse[a, b]
     for i in range(3):
-        copy.sizes[i], copy.reals[i] = program.sizes[i], program.reals[i]
+        copy.sizes[i], copy.reals[i] = problem.sizes[i], problem.reals[i]
 
 
 @inline
-def restart(program: Program) -> None:
+def restart(problem: Subproblem) -> None:
     """Forget the move. The solver starts afresh once another row is fixed."""
-    program.sizes[MET], program.sizes[ACTIVE] = program.sizes[FIXED], 0
-    program.reals[VALUE] = program.reals[THRESHOLD] = program.reals[TOLERANCE] = 0.0
+    problem.sizes[MET], problem.sizes[ACTIVE] = problem.sizes[FIXED], 0
+    problem.reals[VALUE] = problem.reals[THRESHOLD] = problem.reals[TOLERANCE] = 0.0
 
 
 @inline
-def fix(program: Program, row: int, side: int) -> None:
-    place = program.sizes[FIXED]
-    program.fixed[place], program.places[row], program.sides[row] = row, place, side
-    program.sizes[FIXED] += 1
+def fix(problem: Subproblem, row: int, side: int) -> None:
+    place = problem.sizes[FIXED]
+    problem.fixed[place], problem.places[row], problem.sides[row] = row, place, side
+    problem.sizes[FIXED] += 1
 
 
 @inline
-def is_fixed(program: Program, row: int) -> bool:
-    place = program.places[row]
-    return bool(place < program.sizes[FIXED] and program.fixed[place] == row)
+def is_fixed(problem: Subproblem, row: int) -> bool:
+    place = problem.places[row]
+    return bool(place < problem.sizes[FIXED] and problem.fixed[place] == row)
 
 
 @inline
@@ -139,7 +139,7 @@ def product(heights: Heights, one: int, other: int) -> float:
 
 @inline
 def write_pairs(
-    heights: Heights, program: Program, weights: Floats, count: int, pairs: Ints, out: Floats
+    heights: Heights, problem: Subproblem, weights: Floats, count: int, pairs: Ints, out: Floats
 ) -> int:
     """Write the first `count` active weights as multipliers of pairs, and return how many.
 
@@ -148,22 +148,22 @@ def write_pairs(
     """
     written, far, left, heaviest = 0, -1, 0.0, 0.0
     for a in range(count):
-        row = program.active[a]
-        weight = weights[a] * program.sides[row]
+        row = problem.active[a]
+        weight = weights[a] * problem.sides[row]
         if weight * heights.factors[row] > 0:
             pairs[written, 0], pairs[written, 1] = heights.sources[row, 0], heights.sources[row, 1]
             out[written] = weight * heights.factors[row]
             written += 1
-        while program.sides[row] == INSIDE and weight > 0 and (left > 0 or far + 1 < count):
+        while problem.sides[row] == INSIDE and weight > 0 and (left > 0 or far + 1 < count):
             if left > 0:
                 pairs[written, 0] = heights.sources[row, 1]
-                pairs[written, 1] = heights.sources[program.active[far], 1]
+                pairs[written, 1] = heights.sources[problem.active[far], 1]
                 out[written] = share = min(weight, left)
                 weight, left, written = weight - share, left - share, written + 1
             else:
                 far += 1
-                rival = program.active[far]
-                if heights.is_row[rival] and program.sides[rival] == OUTSIDE:
+                rival = problem.active[far]
+                if heights.is_row[rival] and problem.sides[rival] == OUTSIDE:
                     left = -weights[far]
     for i in range(written):
         heaviest = max(heaviest, out[i])
@@ -173,98 +173,103 @@ def write_pairs(
 
 
 @inline
-def height_above(heights: Heights, program: Program, row: int) -> float:
-    """Return how far the program's move leaves a row above the threshold."""
-    total = heights.base[row] - heights.is_row[row] * program.reals[THRESHOLD]
-    active, weights = program.active, program.weights
+def height_above(heights: Heights, problem: Subproblem, row: int) -> float:
+    """Return how far the problem's move leaves a row above the threshold."""
+    total = heights.base[row] - heights.is_row[row] * problem.reals[THRESHOLD]
+    active, weights = problem.active, problem.weights
     if len(heights.gram):  # the search spends most of its time here, so test it outside the loop
         products = heights.gram[row]
-        for a in range(program.sizes[ACTIVE]):
+        for a in range(problem.sizes[ACTIVE]):
             total -= weights[a] * products[active[a]]
     else:
-        for a in range(program.sizes[ACTIVE]):
+        for a in range(problem.sizes[ACTIVE]):
             total -= weights[a] * dot(heights.normals[row], heights.normals[active[a]])
     return float(total)
 
 
 @step
-def project(heights: Heights, program: Program, cutoff: float, shifts: Floats) -> bool:
-    """Go on from the program's weights until every fixed row is on its side, or up to `cutoff`.
+def project(heights: Heights, problem: Subproblem, cutoff: float, shifts: Floats) -> bool:
+    """Go on from the problem's weights until every fixed row is on its side, or up to `cutoff`.
 
-    Returns whether anything moved. If MET is then short of FIXED, the program is not solved.
+    Returns whether anything moved. If MET is then short of FIXED, the problem is not solved.
     """
-    moved, value = False, program.reals[VALUE]
-    for _ in range(8 * len(program.active) + 32):
-        count, broken, worst = program.sizes[ACTIVE], -1, program.reals[TOLERANCE]
-        for place in range(0 if moved else program.sizes[MET], program.sizes[FIXED]):
-            row = program.fixed[place]
-            excess = program.sides[row] * height_above(heights, program, row)
+    moved, value = False, problem.reals[VALUE]
+    for _ in range(8 * len(problem.active) + 32):
+        count, broken, worst = problem.sizes[ACTIVE], -1, problem.reals[TOLERANCE]
+        for place in range(0 if moved else problem.sizes[MET], problem.sizes[FIXED]):
+            row = problem.fixed[place]
+            excess = problem.sides[row] * height_above(heights, problem, row)
             if count == 0:  # any row can hold the threshold
                 excess = heights.is_row[row]
             if excess > worst:
                 broken, worst = place, excess
         if broken < 0:
-            program.sizes[MET] = program.sizes[FIXED]
+            problem.sizes[MET] = problem.sizes[FIXED]
             break
-        if count + 1 == len(program.active):
+        if count + 1 == len(problem.active):
             break
         moved = True
-        program.active[count], program.weights[count] = program.fixed[broken], 0.0
-        value = _take_in(heights, program, worst, value, cutoff, shifts)
+        problem.active[count], problem.weights[count] = problem.fixed[broken], 0.0
+        value = _take_in(heights, problem, worst, value, cutoff, shifts)
         if not value < cutoff:
             break
-        _place_threshold(heights, program, cutoff)
-    program.reals[VALUE] = value
+        _place_threshold(heights, problem, cutoff)
+    problem.reals[VALUE] = value
     return moved
 
 
 @inline
-def _place_threshold(heights: Heights, program: Program, cutoff: float) -> None:
+def _place_threshold(heights: Heights, problem: Subproblem, cutoff: float) -> None:
     """Put the threshold at the height of the first active row."""
-    program.reals[THRESHOLD] = 0.0
-    first, last = 0, program.sizes[ACTIVE] - 1
-    while first < last and not heights.is_row[program.active[first]]:
+    problem.reals[THRESHOLD] = 0.0
+    first, last = 0, problem.sizes[ACTIVE] - 1
+    while first < last and not heights.is_row[problem.active[first]]:
         first += 1
-    program.reals[THRESHOLD] = height_above(heights, program, program.active[first])
-    program.reals[TOLERANCE] = 1e-12 * math.sqrt(cutoff)
+    problem.reals[THRESHOLD] = height_above(heights, problem, problem.active[first])
+    problem.reals[TOLERANCE] = 1e-12 * math.sqrt(cutoff)
 
 
 @inline
-def split(heights: Heights, program: Program, row: int, shifts: Floats) -> float:
+def split(heights: Heights, problem: Subproblem, row: int, shifts: Floats) -> float:
     """Split a row's normal into `shifts` of the active ones and a part orthogonal to them.
 
-    Returns that part's squared length. `shifts` is laid out like a row of the program's inverse.
+    Returns that part's squared length. `shifts` is laid out like a row of the problem's inverse.
     """
-    count, slope = program.sizes[ACTIVE], heights.squares[row]
+    count, slope = problem.sizes[ACTIVE], heights.squares[row]
     for b in range(count + 1):
-        shifts[b] = heights.is_row[row] * program.inverse[0, b]
+        shifts[b] = heights.is_row[row] * problem.inverse[0, b]
     for a in range(count):
-        overlap = product(heights, row, program.active[a])
+        overlap = product(heights, row, problem.active[a])
         for b in range(count + 1):
-            shifts[b] += overlap * program.inverse[a + 1, b]
+            shifts[b] += overlap * problem.inverse[a + 1, b]
     slope -= heights.is_row[row] * shifts[0]
     for a in range(count):
-        slope -= shifts[a + 1] * product(heights, row, program.active[a])
+        slope -= shifts[a + 1] * product(heights, row, problem.active[a])
     return float(max(slope, 1e-300))
 
 
 @inline
 def _take_in(
-    heights: Heights, program: Program, excess: float, value: float, cutoff: float, shifts: Floats
+    heights: Heights,
+    problem: Subproblem,
+    excess: float,
+    value: float,
+    cutoff: float,
+    shifts: Floats,
 ) -> float:
     """Bring the row that follows the active ones to the threshold, unless `cutoff` comes first.
 
     An active row whose weight falls to 0 on the way is dropped. Returns the estimated value.
     """
-    active, weights, inverse = program.active, program.weights, program.inverse
-    count = program.sizes[ACTIVE]
+    active, weights, inverse = problem.active, problem.weights, problem.inverse
+    count = problem.sizes[ACTIVE]
     row = active[count]
-    side = program.sides[row]
+    side = problem.sides[row]
     while count:
-        slope = split(heights, program, row, shifts)
+        slope = split(heights, problem, row, shifts)
         stride, dropped = min(excess / slope, 2 * cutoff / excess), -1
         for a in range(count):
-            fall = side * program.sides[active[a]] * shifts[a + 1]
+            fall = side * problem.sides[active[a]] * shifts[a + 1]
             if fall > 1e-11 and abs(weights[a]) < stride * fall:
                 stride, dropped = abs(weights[a]) / fall, a
         for a in range(count):
@@ -272,7 +277,7 @@ def _take_in(
         weights[count] += side * stride
         value += stride * (2 * excess - stride * slope)
         if dropped < 0 or not value < cutoff:
-            program.sizes[ACTIVE] = count + 1
+            problem.sizes[ACTIVE] = count + 1
             if value < cutoff:
                 _border(inverse, count + 1, shifts, slope)
             return value
@@ -281,10 +286,10 @@ def _take_in(
         count -= 1
         active[dropped], weights[dropped] = active[count], weights[count]
         active[count], weights[count] = row, weights[count + 1]
-        program.sizes[ACTIVE] = count
+        problem.sizes[ACTIVE] = count
     inverse[0, 0], inverse[1, 1] = -heights.squares[row], 0.0
     inverse[0, 1] = inverse[1, 0] = 1.0
-    active[0], weights[0], program.sizes[ACTIVE] = row, 0.0, 1
+    active[0], weights[0], problem.sizes[ACTIVE] = row, 0.0, 1
     return 0.0
 
 

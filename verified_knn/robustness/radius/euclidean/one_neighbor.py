@@ -19,12 +19,12 @@ from verified_knn.robustness.radius.euclidean.active_set import (
     OUTSIDE,
     VALUE,
     Heights,
-    Program,
-    empty_programs,
+    Subproblem,
+    empty_subproblems,
     fix,
-    program_at,
     project,
     restart,
+    subproblem_at,
     write_pairs,
 )
 from verified_knn.robustness.radius.euclidean.constraints import (
@@ -56,8 +56,8 @@ def nearest_cells(neighbors: Neighbors, brackets: list[QueryBracket]) -> Floats:
     base, squares, factors = np.zeros((3, rows))
     normals, sources = np.zeros((rows, width)), np.zeros((rows, 2), np.int64)
     heights = Heights(base, normals, np.empty((0, 0)), squares, np.ones(rows), sources, factors)
-    program = program_at(empty_programs(1, rows, width + 2), 0)
-    scratch = heights, program, vectors, np.empty((2, count)), np.empty((width + 3, 2), np.int64)
+    problem = subproblem_at(empty_subproblems(1, rows, width + 2), 0)
+    scratch = heights, problem, vectors, np.empty((2, count)), np.empty((width + 3, 2), np.int64)
     codes, guesses = neighbors.codes.astype(np.int64), []
     for bracket in brackets:
         box[QUERY] = bracket.x * scale
@@ -73,7 +73,7 @@ def _search(
     codes: Ints,
     answer: int,
     heights: Heights,
-    program: Program,
+    problem: Subproblem,
     vectors: Floats,
     by_row: Floats,
     pairs: Ints,
@@ -100,14 +100,14 @@ def _search(
             enemy = row if bounds[row] < bounds[enemy] else enemy
         if bounds[enemy] >= cutoff or tried == _MOST_ENEMIES:
             return float(min(lower, bounds[enemy]))
-        _project_on_cell(frame, codes, answer, squares, enemy, cutoff, heights, program, vectors)
+        _project_on_cell(frame, codes, answer, squares, enemy, cutoff, heights, problem, vectors)
         count = write_pairs(
-            heights, program, program.weights, program.sizes[ACTIVE], pairs, weights
+            heights, problem, problem.weights, problem.sizes[ACTIVE], pairs, weights
         )
         bound = max(bounds[enemy], dual_bound(frame, pairs[:count], weights))
         lower, bounds[enemy] = min(lower, bound), math.inf
         reach = math.sqrt(dot(move, move))
-        if reach < cutoff and program.sizes[MET] == program.sizes[FIXED]:
+        if reach < cutoff and problem.sizes[MET] == problem.sizes[FIXED]:
             # The enemy itself is inside its cell, so a nudge towards it leaves the tie behind.
             # The gap to the bound is what the model's own rounding may take.
             nudge = (1e-9 * reach + 4 * abs(reach - bound)) / np.sqrt(squares[enemy]) + 1e-14
@@ -126,23 +126,23 @@ def _project_on_cell(
     enemy: int,
     cutoff: float,
     heights: Heights,
-    program: Program,
+    problem: Subproblem,
     vectors: Floats,
 ) -> None:
     """Grow vectors[_MOVE] until the enemy is nearer than every friend, or it passes `cutoff`."""
     points, x = frame.points, frame.box[QUERY]
     move, limit = vectors[_MOVE, : len(x)], min(cutoff * cutoff, 1.001 * squares[enemy])
-    program.sizes[FIXED] = 0
-    restart(program)
-    _add_row(frame, heights, program, enemy, enemy)
-    while project(heights, program, limit, vectors[_SHIFTS]):
+    problem.sizes[FIXED] = 0
+    restart(problem)
+    _add_row(frame, heights, problem, enemy, enemy)
+    while project(heights, problem, limit, vectors[_SHIFTS]):
         for j in range(len(x)):
             move[j] = 0.0
-            for a in range(program.sizes[ACTIVE]):
-                move[j] += program.weights[a] * heights.normals[program.active[a], j]
-        if program.sizes[MET] < program.sizes[FIXED] or program.sizes[FIXED] == len(heights.base):
+            for a in range(problem.sizes[ACTIVE]):
+                move[j] += problem.weights[a] * heights.normals[problem.active[a], j]
+        if problem.sizes[MET] < problem.sizes[FIXED] or problem.sizes[FIXED] == len(heights.base):
             return
-        in_range = square(math.sqrt(squares[enemy]) + 2 * math.sqrt(abs(program.reals[VALUE])))
+        in_range = square(math.sqrt(squares[enemy]) + 2 * math.sqrt(abs(problem.reals[VALUE])))
         rival, least = -1, math.inf  # the friend nearest to the moved point
         for row in range(len(points)):
             if codes[row] == answer and squares[row] <= in_range:
@@ -150,14 +150,14 @@ def _project_on_cell(
                 if moved < least:
                     rival, least = row, moved
         if rival >= 0:
-            _add_row(frame, heights, program, enemy, rival)
+            _add_row(frame, heights, problem, enemy, rival)
 
 
 @inline
-def _add_row(frame: Frame, heights: Heights, program: Program, enemy: int, row: int) -> None:
+def _add_row(frame: Frame, heights: Heights, problem: Subproblem, enemy: int, row: int) -> None:
     """Fix the enemy inside or a friend outside, with its height taken from the enemy's."""
-    place = program.sizes[FIXED]
+    place = problem.sizes[FIXED]
     normal = heights.normals[place]
     heights.base[place] = constraint(frame.points, frame.box, enemy, row, normal)
     heights.squares[place], heights.sources[place, 1] = dot(normal, normal), row
-    fix(program, place, INSIDE if row == enemy else OUTSIDE)
+    fix(problem, place, INSIDE if row == enemy else OUTSIDE)

@@ -114,7 +114,7 @@ def _search(geometry: QueryGeometry, certify: bool) -> None:
             bracket.raise_lower(geometry.as_radius(last.lower), last.proof() if certify else None)
 
 
-def _finished_trees(geometry: QueryGeometry, certify: bool) -> Iterator["Tree"]:
+def _finished_trees(geometry: QueryGeometry, certify: bool) -> Iterator["SearchTree"]:
     """Yield trees with rising goals, until the bracket closes or one cannot be finished."""
     bracket, is_small = geometry.bracket, geometry.neighbors.K <= _SMALL_K
     # A guess for a small K, or a target, is often near enough for one small tree to end the search.
@@ -122,12 +122,12 @@ def _finished_trees(geometry: QueryGeometry, certify: bool) -> Iterator["Tree"]:
     if attacks_first:
         attack(geometry)
     screening = Screening(geometry)
-    yield (tree := Tree(screening, 0.0, certify))
+    yield (tree := SearchTree(screening, 0.0, certify))
     if is_small and bracket.example is None and tree.lower < geometry.cutoff:
         _guess(screening)
     screening.tighten()
-    yield (tree := Tree(screening, 0.0, certify))
-    proved, tree = tree.lower, Tree(screening, geometry.cutoff, certify)
+    yield (tree := SearchTree(screening, 0.0, certify))
+    proved, tree = tree.lower, SearchTree(screening, geometry.cutoff, certify)
     if tree.goal < math.inf and tree.explore(most_work=4 * _LITTLE_WORK):
         yield tree
         return
@@ -141,7 +141,7 @@ def _finished_trees(geometry: QueryGeometry, certify: bool) -> Iterator["Tree"]:
         goal *= 1 + growth
         if not 0 < goal * (1 + growth / 3) < min(geometry.cutoff, _far(geometry)):
             goal = geometry.cutoff
-        tree = Tree(screening, goal, certify)
+        tree = SearchTree(screening, goal, certify)
         if not tree.explore():
             return
         yield tree
@@ -177,7 +177,7 @@ def _bound_region(
     return (obstacle and proof_of_emptiness(geometry, obstacle)) or found
 
 
-class Tree:
+class SearchTree:
     """One depth-first search through the moves below `goal`, which falls with each better example.
 
     Attributes:
@@ -221,14 +221,14 @@ class Tree:
             self.work += work - left
             self._keep(log, space.heights.sources[:, 1])
             if stop != PAUSED:
-                fixed = path.program.fixed[: path.program.sizes[depth, FIXED]]
+                fixed = path.problem.fixed[: path.problem.sizes[depth, FIXED]]
                 fixed = np.sort(fixed[space.heights.is_row[fixed] > 0])
-                is_inside = path.program.sides[fixed] == INSIDE
+                is_inside = path.problem.sides[fixed] == INSIDE
                 depth -= self._settle(space.heights.sources[fixed, 1], is_inside, stop == LEAF)
                 if stop == LEAF and bracket.is_closed:  # as at a radius of 0
                     return False
             if geometry.cutoff < space.goal.size and space.shrink(geometry.cutoff):
-                path.program.sizes[:, [MET, ACTIVE]], path.program.reals[:] = 0, 0
+                path.problem.sizes[:, [MET, ACTIVE]], path.problem.reals[:] = 0, 0
         self.lower = min(self.lower, float(log.least[0]))
         return self._steps <= MAX_STEPS
 

@@ -20,18 +20,18 @@ from verified_knn.robustness.radius.euclidean.active_set import (
     TOLERANCE,
     VALUE,
     Heights,
-    Program,
     Rows,
-    copy_program,
-    empty_programs,
+    Subproblem,
+    copy_subproblem,
+    empty_subproblems,
     fix,
     height_above,
     is_fixed,
     product,
-    program_at,
     project,
     restart,
     split,
+    subproblem_at,
     write_pairs,
 )
 from verified_knn.robustness.radius.euclidean.constraints import Frame, dual_bound
@@ -74,7 +74,7 @@ class Goal(NamedTuple):
 
 
 class Node(NamedTuple):
-    """A program, and the rows that it leaves open. On a path, each field has an axis of depth.
+    """A subproblem, and the rows that it leaves open. On a path, each field has an axis of depth.
 
     Attributes:
         free, costs: The rows to branch on, and about what each adds to the value if it is put on
@@ -83,7 +83,7 @@ class Node(NamedTuple):
         votes, candidates: For each class, its rows that are fixed inside, and its free rows.
     """
 
-    program: Program
+    problem: Subproblem
     free: Rows
     costs: Floats
     votes: Ints
@@ -113,7 +113,7 @@ def start(heights: Heights, vote: Vote, most_active: int) -> tuple[Node, Log, Fl
     """Return a path whose root has every row free, an empty log, and scratch space."""
     depth, total, classes = vote.K + 1, len(heights.base), len(vote.leads)
     walls = np.arange(total - np.count_nonzero(heights.is_row))
-    stack, rows = empty_programs(depth, total, most_active), total - len(walls)
+    stack, rows = empty_subproblems(depth, total, most_active), total - len(walls)
     stack.fixed[walls], stack.places[walls], stack.sides[walls] = walls, walls, OUTSIDE
     stack.sizes[0, FIXED] = len(walls)
     free, costs = np.zeros((depth, rows), np.uint32), np.zeros((depth, rows))
@@ -149,33 +149,33 @@ def explore(
     """
     while depth >= 0 and work > 0 and max(log.sizes[0], log.sizes[1]) < _LOG_LENGTH:
         node = _node_at(path, depth)
-        program = node.program
+        problem = node.problem
         work -= 32 + node.sizes[_FREE]
         row, node.sizes[_BRANCHED] = node.sizes[_BRANCHED], -1
         if row >= 0 and vote.classes[row] == FRIENDS:
-            fix(program, row, OUTSIDE)
+            fix(problem, row, OUTSIDE)
         if not _count_votes(vote, node, log):
             _record(log, WHOLE, NEITHER)
             depth -= 1
             continue
         is_full, moved = _total(node.votes) == vote.K, False
-        if program.sizes[MET] < program.sizes[FIXED] and program.reals[VALUE] < goal.cutoff:
-            moved = project(heights, program, goal.cutoff, scratch[0])
+        if problem.sizes[MET] < problem.sizes[FIXED] and problem.reals[VALUE] < goal.cutoff:
+            moved = project(heights, problem, goal.cutoff, scratch[0])
         is_solved = (
-            program.sizes[MET] == program.sizes[FIXED] and program.reals[VALUE] < goal.cutoff
+            problem.sizes[MET] == problem.sizes[FIXED] and problem.reals[VALUE] < goal.cutoff
         )
         if (not is_solved or (moved and frame.order != 2)) and _is_conflict(
-            frame, heights, program, program.weights, program.sizes[ACTIVE], goal, log
+            frame, heights, problem, problem.weights, problem.sizes[ACTIVE], goal, log
         ):
             _record(log, WHOLE, NEITHER)
             depth -= 1
             continue
         if not is_solved:
-            restart(program)
+            restart(problem)
             return depth, LEAF if is_full else UNSOLVED, work
         if moved:
-            work -= (8 + node.sizes[_FREE] + program.sizes[FIXED]) * program.sizes[ACTIVE]
-            node.sizes[_MOVED] = program.sizes[ACTIVE] > 1
+            work -= (8 + node.sizes[_FREE] + problem.sizes[FIXED]) * problem.sizes[ACTIVE]
+            node.sizes[_MOVED] = problem.sizes[ACTIVE] > 1
             _look_ahead(frame, heights, vote, node, goal, log, scratch)
             continue
         if is_full:
@@ -204,7 +204,7 @@ def explore(
 @inline
 def _node_at(path: Node, depth: int) -> Node:
     return Node(
-        program_at(path.program, depth),
+        subproblem_at(path.problem, depth),
         path.free[depth],
         path.costs[depth],
         path.votes[depth],
@@ -215,7 +215,7 @@ def _node_at(path: Node, depth: int) -> Node:
 
 @inline
 def _copy_node(node: Node, child: Node) -> None:
-    copy_program(node.program, child.program)
+    copy_subproblem(node.problem, child.problem)
     for i in range(node.sizes[_FREE]):
         child.free[i], child.costs[i] = node.free[i], node.costs[i]
     for i in range(len(node.votes)):
@@ -226,7 +226,7 @@ def _copy_node(node: Node, child: Node) -> None:
 
 @inline
 def _fix_inside(vote: Vote, node: Node, row: int) -> None:
-    fix(node.program, row, INSIDE)
+    fix(node.problem, row, INSIDE)
     node.votes[vote.classes[row]] += 1
 
 
@@ -251,7 +251,7 @@ def _record(log: Log, row: int, side: int) -> None:
 def _is_conflict(
     frame: Frame,
     heights: Heights,
-    program: Program,
+    problem: Subproblem,
     weights: Floats,
     count: int,
     goal: Goal,
@@ -259,7 +259,7 @@ def _is_conflict(
 ) -> bool:
     """Return whether these weights of active rows give a bound of the goal. If so, log them."""
     pairs, multipliers = log.pairs[log.sizes[1] :], log.weights[log.sizes[1] :]
-    written = write_pairs(heights, program, weights, count, pairs, multipliers)
+    written = write_pairs(heights, problem, weights, count, pairs, multipliers)
     bound = dual_bound(frame, pairs[:written], multipliers)
     if not bound >= goal.size:
         return False
@@ -302,7 +302,7 @@ def _count_votes(vote: Vote, node: Node, log: Log) -> bool:
                 row = _take_free(node, vote.classes, place)
                 _record(log, row, INSIDE if is_friend else OUTSIDE)
                 if is_friend:
-                    fix(node.program, row, OUTSIDE)
+                    fix(node.problem, row, OUTSIDE)
                 else:
                     _fix_inside(vote, node, row)
         return _spare(vote, node)[0] >= 0
@@ -314,29 +314,29 @@ def _look_ahead(
     frame: Frame, heights: Heights, vote: Vote, node: Node, goal: Goal, log: Log, scratch: Floats
 ) -> None:
     """Estimate the free rows' costs, and settle the rows whose cost proves to be too high."""
-    program = node.program
-    count, free = program.sizes[ACTIVE], node.sizes[_FREE]
+    problem = node.problem
+    count, free = problem.sizes[ACTIVE], node.sizes[_FREE]
     above, slopes, sums, products = scratch[0], scratch[1], scratch[2], scratch[3:]
     for i in range(free):
         row = node.free[i]
-        above[i] = heights.base[row] - program.reals[THRESHOLD]
-        slopes[i] = heights.squares[row] - program.inverse[0, 0]
+        above[i] = heights.base[row] - problem.reals[THRESHOLD]
+        slopes[i] = heights.squares[row] - problem.inverse[0, 0]
     for a in range(count):
-        active, column, weight = program.active[a], products[a], program.weights[a]
+        active, column, weight = problem.active[a], products[a], problem.weights[a]
         for i in range(free):
             column[i] = product(heights, active, node.free[i])
-        first, own = program.inverse[a + 1, 0], program.inverse[a + 1, a + 1] / 2
+        first, own = problem.inverse[a + 1, 0], problem.inverse[a + 1, a + 1] / 2
         for i in range(free):
             above[i] -= weight * column[i]
             sums[i] = first + own * column[i]
         for b in range(a):
-            factor, other = program.inverse[a + 1, b + 1], products[b]
+            factor, other = problem.inverse[a + 1, b + 1], products[b]
             for i in range(free):
                 sums[i] += factor * other[i]
         for i in range(free):
             slopes[i] -= 2 * sums[i] * column[i]
 
-    gap = goal.cutoff - program.reals[VALUE]
+    gap = goal.cutoff - problem.reals[VALUE]
     needed = 0.0 if goal.is_relaxed else gap if frame.order == 2 else _EAGER * gap
     friends, enemies = _spare(vote, node)
     for place in range(free - 1, -1, -1):
@@ -347,9 +347,9 @@ def _look_ahead(
         node.costs[place] = cost
         if cost > needed:
             weights = products[0]
-            gain = _step_towards(heights, program, row, side, excess, goal.cutoff, sums, weights)
+            gain = _step_towards(heights, problem, row, side, excess, goal.cutoff, sums, weights)
             if gain > needed and _is_conflict(
-                frame, heights, program, weights, count + 1, goal, log
+                frame, heights, problem, weights, count + 1, goal, log
             ):
                 _take_free(node, vote.classes, place)
                 _record(log, row, side)
@@ -367,7 +367,7 @@ def _look_ahead(
 @inline
 def _step_towards(
     heights: Heights,
-    program: Program,
+    problem: Subproblem,
     row: int,
     side: int,
     excess: float,
@@ -379,15 +379,15 @@ def _step_towards(
 
     The free row's weight follows those of the active rows.
     """
-    count, slope = program.sizes[ACTIVE], split(heights, program, row, shifts)
+    count, slope = problem.sizes[ACTIVE], split(heights, problem, row, shifts)
     stride = min(excess / slope, 2 * cutoff / excess)
     for a in range(count):
-        fall = side * program.sides[program.active[a]] * shifts[a + 1]
-        if abs(program.weights[a]) < stride * fall:
-            stride = abs(program.weights[a]) / fall
+        fall = side * problem.sides[problem.active[a]] * shifts[a + 1]
+        if abs(problem.weights[a]) < stride * fall:
+            stride = abs(problem.weights[a]) / fall
     for a in range(count):
-        weights[a] = program.weights[a] - side * stride * shifts[a + 1]
-    program.active[count], program.sides[row], weights[count] = row, side, side * stride
+        weights[a] = problem.weights[a] - side * stride * shifts[a + 1]
+    problem.active[count], problem.sides[row], weights[count] = row, side, side * stride
     return stride * (2 * excess - stride * slope)
 
 
@@ -407,13 +407,13 @@ def _take_lowest(heights: Heights, vote: Vote, node: Node) -> int:
     """Take the nearest row whose side is open, even if it is a friend that was set aside."""
     best, lowest = -1, math.inf
     for row in range(len(vote.classes)):
-        if vote.classes[row] == FRIENDS and not is_fixed(node.program, row):
-            above = height_above(heights, node.program, row)
+        if vote.classes[row] == FRIENDS and not is_fixed(node.problem, row):
+            above = height_above(heights, node.problem, row)
             if best < 0 or above < lowest:
                 best, lowest = row, above
     chosen = -1
     for place in range(node.sizes[_FREE]):
-        above = height_above(heights, node.program, node.free[place])
+        above = height_above(heights, node.problem, node.free[place])
         if best < 0 or above < lowest or node.free[place] == best:
             chosen, best, lowest = place, node.free[place], above
     return best if chosen < 0 else _take_free(node, vote.classes, chosen)
@@ -422,12 +422,12 @@ def _take_lowest(heights: Heights, vote: Vote, node: Node) -> int:
 @step
 def _fix_intruders(heights: Heights, vote: Vote, node: Node, log: Log) -> bool:
     """With K rows inside, the rest are outside. Fix those that are not, and say if any were."""
-    program = node.program
-    before, lowest = program.sizes[FIXED], -program.reals[TOLERANCE]
+    problem = node.problem
+    before, lowest = problem.sizes[FIXED], -problem.reals[TOLERANCE]
     while node.sizes[_FREE]:
         _take_free(node, vote.classes, node.sizes[_FREE] - 1)
     for row in range(len(vote.classes)):
-        if not is_fixed(program, row) and height_above(heights, program, row) < lowest:
-            fix(program, row, OUTSIDE)
+        if not is_fixed(problem, row) and height_above(heights, problem, row) < lowest:
+            fix(problem, row, OUTSIDE)
             _record(log, row, INSIDE)
-    return bool(program.sizes[FIXED] > before)
+    return bool(problem.sizes[FIXED] > before)
