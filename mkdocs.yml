@@ -64,9 +64,11 @@ nav:
       - Changing an index: guides/changing-an-index.md
       - Serving embeddings: guides/serving.md
       - On a cluster: guides/shards.md
+      - Explaining an answer: guides/explain.md
       - Certificates: guides/certificates.md
       - Audit and harden: guides/audit.md
       - Radii: guides/radii.md
+      - A deployed pipeline: guides/pipeline.md
       - Raw units: guides/raw-units.md
       - Attacks: guides/attacks.md
       - Defenses: guides/defenses.md
@@ -83,7 +85,7 @@ nav:
       - Proved, tested, trusted: explanation/trust.md
       - Exactness: explanation/exactness.md
       - How radii are computed: explanation/radius-methods.md
-      - Radii for larger K: explanation/large-k.md
+      - Euclidean radii: explanation/large-k.md
       - Radii of other metrics and weights: explanation/other-votes.md
       - Experiments:
           - Data: experiments/data.md

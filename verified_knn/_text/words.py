@@ -1,7 +1,11 @@
-"""Counts and users' names within a sentence."""
+"""Counts and users' names within a sentence, and their files within a command."""
 
+import os
+import shlex
+import subprocess
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -9,22 +13,44 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
+    """Return the text with its control characters escaped, since a terminal would obey them."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def quoted(text: str) -> str:
-    """A user's text for a message: short, on one line, and with no terminal codes."""
+    """Quote a user's text for a message, cut to 60 characters and with controls escaped."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
+def first_few(items: Sequence[Any], most: int = 6, spell: Callable[[Any], str] = str) -> str:
+    """Join the first `most` items with commas, and count the rest.
+
+    >>> first_few(range(9), 2)
+    '0, 1 and 7 more'
+    """
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(spell, items[:most])) + more
+
+
 def listed(texts: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(quoted, texts[:most])) + more
+    return first_few(texts, most, quoted)
+
+
+def command_line(arguments: Sequence[str]) -> str:
+    """A `verified-knn` command, quoted for this system's shell."""
+    words = ["verified-knn", *arguments]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def as_argument(path: str | os.PathLike[str]) -> str:
+    """A path that no command takes for an option."""
+    text = os.fspath(path)
+    return f"./{text}" if text.startswith("-") and text != "-" else text
 
 
 def joined(phrases: Sequence[str]) -> str:
-    """
+    """Join one or more phrases with commas and a last "and".
+
     >>> joined(["a"]), joined(["a", "b", "c"])
     ('a', 'a, b and c')
     """
@@ -33,7 +59,9 @@ def joined(phrases: Sequence[str]) -> str:
 
 
 def grouped(texts: Iterable[tuple[str, str]], most: int = 5) -> str:
-    """Name together the features that share a text: up to `most` texts, with `most` names each.
+    """Describe pairs of a feature's name and a text, grouping the names that share a text.
+
+    Empty texts are left out. At most `most` texts are shown, with `most` names each.
 
     >>> grouped([("a", "0.5"), ("b", ""), ("c", "0.5"), ("d", "2")])
     "0.5 for 'a', 'c'; 2 for 'd'"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
-from verified_knn._text.spreadsheet import as_text, id_headings
+from verified_knn._text.spreadsheet import EXPLANATION_HEADINGS, as_text, id_headings
 from verified_knn._text.words import counted, listed, quoted
 from verified_knn.check.claims import Claim
 from verified_knn.check.queries import Matches, Mismatch
@@ -80,6 +80,7 @@ def compare_answers(
     names = next(map(training.file.texts, training.table.having("id")), range(training.file.size))
     ids = matches.queries.table.having("id") if matches else []
     copied = [matches.queries.file.cells(column) for column in ids if matches]
+    explained = EXPLANATION_HEADINGS if set(EXPLANATION_HEADINGS) <= set(keys) else ()
     checked: dict[str, None] = {}
     for number in sorted(rows.keys() & asked.keys()):
         row, claim = rows[number], asked[number]
@@ -91,7 +92,8 @@ def compare_answers(
         if matches:
             judged = row.text("actual", matches.actual[number]) | judged
             own = (column.name * matches.queries.table.header for column in ids)
-            for heading, cells in zip(id_headings(own, ["row", *judged]), copied, strict=True):
+            headings = id_headings(own, ["row", *judged, *explained])
+            for heading, cells in zip(headings, copied, strict=True):
                 judged |= row.text(heading, cells[number])
         for name, (is_right, right) in judged.items():
             if (key := name if name in row else name.lower()) in row:
@@ -146,11 +148,12 @@ def _vote(row: Row, claim: Claim, names: Sequence[object]) -> Judged:
 def _bracket(row: Row, claim: Claim, training: Training) -> Judged:
     bracket: ClaimedBracket = claim.outcome
     example, width = bracket.example, len(training.numeric)
+    has_example = bracket.upper is not None  # it is empty if every feature is a category
     judged = row.text("label", bracket.label)
     judged |= row.number("lower", bracket.lower, "inf") | row.number("upper", bracket.upper, "inf")
     judged |= row.flag("exact", bracket.is_exact and row["exact"].lower() != "false")
     judged |= row.text(
-        "example_label", claim.model.answer(bracket.example_leaders) if example else ""
+        "example_label", claim.model.answer(bracket.example_leaders) if has_example else ""
     )
     for j, column in enumerate(training.numeric):
         # An audit of an array calls its features x0, x1 and so on.
@@ -160,7 +163,7 @@ def _bracket(row: Row, claim: Claim, training: Training) -> Judged:
     assert claim.query is not None
     for column, text in zip(training.table.having("category"), claim.query[0][1], strict=True):
         name = f"example:{column.name}"
-        judged |= row.text(name, text if example else "")
+        judged |= row.text(name, text if has_example else "")
         if example and example[width:] != bracket.centre[width:]:
             judged[name] = False, "an example outside the query's categories"
     return judged

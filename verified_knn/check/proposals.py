@@ -15,13 +15,12 @@ from verified_knn.spec.certificates import Recipe
 from verified_knn.spec.certificates.model import prepare
 from verified_knn.spec.certificates.table import NUMERIC, StatedTable
 from verified_knn.tables.columns import columns_of, notations_of
-from verified_knn.tables.description import describe_layout, describe_table
 from verified_knn.tables.formats import open_sheet
 from verified_knn.tables.formats.delimited import DelimitedSheet
 from verified_knn.tables.matching import match_roles, open_queries
 from verified_knn.tables.notation import composed
 from verified_knn.tables.options import LAYOUT, TableError, TableOptions
-from verified_knn.tables.roles import Roles, assign_roles
+from verified_knn.tables.roles import Roles, assign_roles, describe_layout, describe_table
 from verified_knn.tables.sheet import RowBlock, Sheet
 from verified_knn.tables.source import Source
 from verified_knn.tables.spellings import Spellings, usual_spellings
@@ -97,6 +96,19 @@ class Proposals:
         for place in labels or self._having(label, others, options):
             places: Any = numeric, categorical, place, [j for j in ids if j is not None]
             yield from self._with_notations(Roles(*places), options)
+        # scikit-learn turns a nullable column of whole labels into floats, such as 2.0.
+        whole = label.removesuffix(".0") if isinstance(label, str) else label
+        for place in () if labels else self._having(whole, others, options):
+            texts = sorted(self._counts(_layout_in(options), place))
+            if all(text.removeprefix("-").isdecimal() for text in texts):
+                places = numeric, categorical, place, []
+                table = self._with_notations(Roles(*places), options)[-1]
+                floats = tuple((text, f"{text}.0") for text in texts)
+                columns = (
+                    it._replace(spellings=floats) if it.place == place else it
+                    for it in table.columns
+                )
+                yield table._replace(columns=tuple(columns))
 
     def every_choice(
         self, count: int, options: TableOptions, label: object

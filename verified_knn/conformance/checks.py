@@ -1,30 +1,35 @@
-"""What an implementation is held to: the theorems, and four optional promises.
+"""The checks, which are the theorems and four optional promises, and how a case is judged by them.
 
 Each check puts a case to `ask`. It raises a `Violation` if the answer fails, and
 `NotImplementedError` if the target does not return what the check is about.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, Literal
 
 import numpy as np
-from attrs import evolve
+from attrs import evolve, frozen
 
 from verified_knn import spec
 from verified_knn.conformance.adapter import Reply
 from verified_knn.conformance.cases import Case
-from verified_knn.conformance.rounding import Rounding, rankings
+from verified_knn.conformance.rounding import UNBOUNDED, Rounding, rankings, rounding_of
 from verified_knn.spec import Distances, Violation
 
 Ask = Callable[[Case], Reply]
 
 BATCH = 32  # the batch check repeats the queries up to this many
+Cause = Literal["fault", "rounding", "range"]
+"""Rounding cannot explain a failure; or it can; or a score may overflow or underflow."""
+
+# The clauses of a call that gave no usable answer, and the check that reports each.
+_NO_ANSWER = {"crash": "crash", "shape": "crash", "died": "crash", "hang": "hang"}
 
 
 def neighbors(ask: Ask, case: Case, rounding: Rounding | None = None) -> None:
-    """The rows are a valid nearest set: `knn_search_build_kdtree_correct`."""
+    """Check that the rows are a valid nearest set: `knn_search_build_kdtree_correct`."""
     for query, rows in enumerate(_given(ask(case).neighbors)):
         if not _is_nearest_set(rankings(case, query, rounding), case.K, rows):
             with _at(query):
@@ -32,14 +37,14 @@ def neighbors(ask: Ask, case: Case, rounding: Rounding | None = None) -> None:
 
 
 def vote(ask: Ask, case: Case, rounding: Rounding | None = None) -> None:
-    """The label is not outvoted, and `None` means a tie: `classify_correct`."""
+    """Check that the label is not outvoted, and that `None` means a tie: `classify_correct`."""
     for violation in _wrong_outcomes(ask(case), case, rounding):
         if violation.clause != "tied_vote":
             raise violation
 
 
 def tied_vote(ask: Ask, case: Case, rounding: Rounding | None = None) -> None:
-    """No winner is named on a tied vote: the strictness of `IsPlurality`."""
+    """Check that no winner is named on a tied vote: the strictness of `IsPlurality`."""
     for violation in _wrong_outcomes(ask(case), case, rounding):
         if violation.clause == "tied_vote":
             raise violation
@@ -59,7 +64,10 @@ def _wrong_outcomes(reply: Reply, case: Case, rounding: Rounding | None) -> Iter
 def _check_label(
     ranked: Callable[[], Iterator[Distances]], y: list[int], K: int, rows: Any, label: Any
 ) -> None:
-    """Accept the vote of a nearest set of any ranking, or else of the wrong rows given."""
+    """Raise a `Violation` unless `label` is the vote of a nearest set of some ranking.
+
+    If the target's own `rows` are no nearest set, their vote is accepted too.
+    """
     violations = []
     for distances in ranked():
         try:
@@ -81,7 +89,7 @@ def _is_nearest_set(ranked: Iterator[Distances], K: int, rows: list[Any]) -> boo
 
 
 def row_order(ask: Ask, case: Case) -> None:
-    """Reversing the training rows changes neither the points found nor the label."""
+    """Check that reversing the training rows changes neither the points found nor the label."""
     reverse = evolve(case, X=case.X[::-1], y=case.y[::-1])
     before, after = _summaries(ask(case), case), _summaries(ask(reverse), reverse)
     for query, (old, new) in enumerate(zip(before, after, strict=True)):
@@ -90,7 +98,7 @@ def row_order(ask: Ask, case: Case) -> None:
 
 
 def _summaries(reply: Reply, case: Case) -> list[dict[str, Any]]:
-    """Each query's answer, with its row numbers replaced by the points, sorted."""
+    """Return each query's answer, with its row numbers replaced by the points, sorted."""
     points = dict(enumerate(case.X.tolist()))
     answers = _answers(reply)
     for answer in answers:
@@ -100,7 +108,7 @@ def _summaries(reply: Reply, case: Case) -> list[dict[str, Any]]:
 
 
 def batch(ask: Ask, case: Case) -> None:
-    """A query gets the same rows and label alone as among others."""
+    """Check that a query gets the same rows and label alone as among others."""
     together = _answers(ask(evolve(case, Q=np.resize(case.Q, (BATCH, case.Q.shape[1])))))
     for query in range(len(case.Q)):
         [alone] = _answers(ask(evolve(case, Q=case.Q[[query]])))
@@ -118,7 +126,7 @@ def _answers(reply: Reply) -> list[dict[str, Any]]:
 
 
 def prefix(ask: Ask, case: Case) -> None:
-    """The K − 1 neighbours are the first of the K."""
+    """Check that the K − 1 neighbours are the first of the K."""
     longer = _given(ask(case).neighbors)
     if case.K == 1:
         raise NotImplementedError
@@ -133,7 +141,7 @@ def prefix(ask: Ask, case: Case) -> None:
 
 
 def lowest_row(ask: Ask, case: Case) -> None:
-    """The rows come nearest first, and equally distant ones by row number."""
+    """Check that the rows come nearest first, and equally distant ones by row number."""
     for query, rows in enumerate(_given(ask(case).neighbors)):
         with _at(query):
             spec.check_first_rows(case.distances[query], case.K, rows)
@@ -147,6 +155,7 @@ def _given(values: list[Any] | None) -> list[Any]:
 
 @contextmanager
 def _at(query: int) -> Iterator[None]:
+    """Put the query's number before the reason of any `Violation` raised within."""
     try:
         yield
     except Violation as violation:
@@ -155,12 +164,12 @@ def _at(query: int) -> Iterator[None]:
 
 
 def answers(ask: Ask, case: Case) -> None:
-    """The target answers at all. Whatever `ask` raises is the finding."""
+    """Check that the target answers at all. Whatever `ask` raises is the finding."""
     ask(case)
 
 
 THEOREMS = {"neighbors": neighbors, "vote": vote, "tied-vote": tied_vote}
-"""The checks that can allow for rounding."""
+"""The checks that state the theorems. Only these can allow for rounding."""
 CHECKS: dict[str, Callable[[Ask, Case], None]] = {
     "crash": answers,
     "hang": answers,
@@ -172,3 +181,77 @@ CHECKS: dict[str, Callable[[Ask, Case], None]] = {
 }
 REQUIRED = ("crash", "hang", "neighbors", "vote", "tied-vote")
 """The checks that an implementation must pass, unless the caller names others."""
+
+
+@frozen
+class Failure:
+    """A check that failed.
+
+    Attributes:
+        questions: What the check asked: the case, and any variants of it.
+        rounding: What was allowed for in finding the violation.
+    """
+
+    violation: Violation
+    case: Case
+    questions: list[Case]
+    cause: Cause = "fault"
+    rounding: Rounding | None = None
+
+
+def judge(ask: Ask, case: Case, checks: Iterable[str], format: str) -> dict[str, Failure | None]:
+    """Return each applicable check's failure or `None`, and {} if the target declines the case.
+
+    Where a theorem fails, the cause says whether arithmetic in `format` could be to blame. The
+    target is asked the case once, so that every check is about the same answer.
+    """
+    ask, checks = cache(ask), list(checks)
+    results = _run_checks(ask, case, checks, None)
+    theorems = [name for name in THEOREMS if name in results]
+    if case.metric in UNBOUNDED or not any(results[name] for name in theorems):
+        return results
+    rounding = rounding_of(case, format)
+    faults = _run_checks(ask, case, theorems, rounding) if rounding else {}
+    for name in theorems:
+        exact = results[name]
+        excused = exact and evolve(exact, cause="rounding" if rounding else "range")
+        results[name] = faults.get(name) or excused
+    return results
+
+
+def _run_checks(
+    ask: Ask, case: Case, checks: Iterable[str], rounding: Rounding | None
+) -> dict[str, Failure | None]:
+    """Run the checks, allowing for `rounding`, and return each one's failure or `None`.
+
+    A crash or a hang ends them. It is reported with the case that caused it, which may be a check's
+    variant of `case`.
+    """
+    questions: list[Case] = []
+
+    def noting(question: Case) -> Reply:
+        questions.append(question)
+        return ask(question)
+
+    results: dict[str, Failure | None] = {}
+    is_answered = False
+    for name in checks:
+        questions = []
+        try:
+            if not is_answered:
+                ask(case)
+                is_answered = True
+            if rounding:
+                THEOREMS[name](noting, case, rounding)
+            else:
+                CHECKS[name](noting, case)
+            results[name] = None
+        except NotImplementedError:
+            if not is_answered:
+                return {}
+        except Violation as violation:
+            if violation.clause in _NO_ANSWER:
+                last = questions[-1] if questions else case
+                return results | {_NO_ANSWER[violation.clause]: Failure(violation, last, [last])}
+            results[name] = Failure(violation, case, questions, rounding=rounding)
+    return results

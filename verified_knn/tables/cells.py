@@ -1,4 +1,4 @@
-"""Reading a file's blocks into arrays, and naming at the end all that could not be read."""
+"""Parsing blocks of text into arrays, and reporting together all the cells that are at fault."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -19,44 +19,44 @@ _MOST_DESCRIBED = 10
 _SHARE_TO_DROP = 0.1  # if more rows than this have gaps, filling them in is suggested
 
 
-class Coded(NamedTuple):
-    """A column of text as some texts, and each row's place among them."""
+class TextColumn(NamedTuple):
+    """A column of text, dictionary-encoded: row i holds `texts[codes[i]]`."""
 
     texts: list[str]
     codes: Any
 
     @classmethod
-    def read(cls, block: RowBlock, column: int | None) -> "Coded":
-        """A column that the file lacks has "" in each row."""
+    def read(cls, block: RowBlock, column: int | None) -> "TextColumn":
+        """Encode one column of a block. If `column` is `None`, every row holds ""."""
         texts, codes = ([""], np.zeros(len(block))) if column is None else block.distinct(column)
         return cls(list(map(composed, texts)), np.asarray(codes, np.int32))
 
     @classmethod
-    def joined(cls, parts: Sequence["Coded"]) -> "Coded":
-        """With just the texts that occur, each once, in `natural_order`."""
+    def joined(cls, parts: Sequence["TextColumn"]) -> "TextColumn":
+        """Concatenate columns. The result lists each text that occurs once, in `natural_order`."""
         texts = natural_order({text for part in parts for text in part.counts()})
         return cls(texts, np.concatenate([part.places_in(texts) for part in parts]))
 
-    def select(self, rows: Any) -> "Coded":
-        return Coded(self.texts, self.codes[rows])
+    def select(self, rows: Any) -> "TextColumn":
+        return TextColumn(self.texts, self.codes[rows])
 
     def cells(self) -> Any:
-        """As objects, because NumPy's own strings pad every text to the longest, and drop NULs."""
+        """Return each row's text in an object array, as NumPy's strings pad and drop NULs."""
         return np.array(self.texts, object)[self.codes]
 
     def counts(self) -> dict[str, int]:
-        """How often each text occurs, if none is listed twice."""
+        """Return how often each text occurs. `texts` must hold no text twice."""
         pairs = zip(self.texts, np.bincount(self.codes).tolist(), strict=False)
         return {text: count for text, count in pairs if count}
 
-    def respelled(self, spelling: Callable[[str], str]) -> "Coded":
-        return Coded(list(map(spelling, self.texts)), self.codes)
+    def respelled(self, spelling: Callable[[str], str]) -> "TextColumn":
+        return TextColumn(list(map(spelling, self.texts)), self.codes)
 
     def is_among(self, texts: frozenset[str]) -> Any:
         return np.array([text in texts for text in self.texts], bool)[self.codes]
 
     def places_in(self, texts: Sequence[str]) -> Any:
-        """For each row, or -1 where its text is not there."""
+        """Return the index in `texts` of each row's text, or -1 where it is not there."""
         place = {text: i for i, text in enumerate(texts)}
         return np.array([place.get(text, -1) for text in self.texts], np.int32)[self.codes]
 
@@ -67,22 +67,22 @@ class Cells(NamedTuple):
     Attributes:
         rows: Each row's number in the file.
         texts: The labels, and then each categorical feature. A label is "" if there is none.
-        targets: In regression, with NaN where a query has none.
+        targets: The numbers to predict, with NaN where a query has none. `None` in classification.
         ids: The cells of each identifier, if they were asked for.
     """
 
     rows: Any
     numbers: Numbers
-    texts: list[Coded]
+    texts: list[TextColumn]
     targets: Any
     ids: list[Any]
 
     @property
-    def labels(self) -> Coded:
+    def labels(self) -> TextColumn:
         return self.texts[0]
 
     @property
-    def categories(self) -> list[Coded]:
+    def categories(self) -> list[TextColumn]:
         return self.texts[1:]
 
     @classmethod
@@ -91,26 +91,26 @@ class Cells(NamedTuple):
         return cls(
             np.concatenate(rows),
             Numbers.joined(numbers),
-            list(map(Coded.joined, zip(*texts, strict=True))),
+            list(map(TextColumn.joined, zip(*texts, strict=True))),
             None if targets[0] is None else np.concatenate(targets),
             list(map(np.concatenate, zip(*ids, strict=True))),
         )
 
     def select(self, kept: Any) -> "Cells":
-        """The rows that a mask keeps."""
+        """Return the rows where the Boolean mask `kept` is true."""
         if kept.all():
             return self
         return Cells(
             self.rows[kept],
             self.numbers._replace(doubles=self.numbers.doubles[kept]),
-            [Coded.joined([column.select(kept)]) for column in self.texts],
+            [TextColumn.joined([column.select(kept)]) for column in self.texts],
             None if self.targets is None else self.targets[kept],
             [column[kept] for column in self.ids],
         )
 
 
 class CellReader:
-    """Reads one file's blocks in order. With `labelled`, every row needs its label.
+    """Parses one file's blocks in order. With `labelled`, every row needs its label.
 
     Attributes:
         size: The rows read so far.
@@ -132,7 +132,7 @@ class CellReader:
         self._first_gap: dict[int, tuple[int, str]] = {}
 
     def read(self, block: RowBlock, with_ids: bool) -> tuple[Cells, Any]:
-        """The block's cells, and a mask of the rows that `--missing` keeps."""
+        """Return the block's parsed cells, and a mask of the rows that `--missing` keeps."""
         roles, first, parser = self._roles, self.size, self._parser
         if self._sheet.is_sparse:
             numbers = parser.sparse(block, first, roles.numeric)
@@ -144,15 +144,16 @@ class CellReader:
             if roles.label is not None:
                 notation = roles.notations.get(roles.label, Notation(mark="."))
                 targets = parser.dense(block, first, {roles.label: notation}).doubles[:, 0]
-        texts = [Coded.read(block, column) for column in (label, *roles.categorical)]
+        texts = [TextColumn.read(block, column) for column in (label, *roles.categorical)]
         ids = [np.array(block.cells(column), object) for column in roles.ids if with_ids]
         cells = Cells(np.arange(first, first + len(block)), numbers, texts, targets, ids)
         self.size += len(block)
         return cells, self._kept(block, cells)
 
     def faults(self) -> Iterator[Fault]:
+        """Yield a fault for each column with a bad number so far, and one for missing values."""
         bad = sorted(self._parser.bad, key=lambda column: (self._parser.bad[column][0], column))
-        yield from map(self._on_bad_cell, bad[:_MOST_DESCRIBED])
+        yield from map(self._bad_cell_fault, bad[:_MOST_DESCRIBED])
         if more := [self._sheet.names[column] for column in bad[_MOST_DESCRIBED:]]:
             yield Fault(
                 f"{self._sheet.path}: some cells of {listed(more, 40)} are no numbers either."
@@ -161,10 +162,10 @@ class CellReader:
         rows = {row for row, _, _ in self._parser.bad.values()}
         gaps = (self.gaps[j] > 1 or row not in rows for j, (row, _) in self._first_gap.items())
         if self._options.missing is None and any(gaps):
-            yield self._on_gaps()
+            yield self._missing_values_fault()
 
     def describe_gaps(self) -> str:
-        """The columns that have most, with their counts."""
+        """Name the columns with the most missing values, each with its count."""
         most = self.gaps.most_common(_MOST_DESCRIBED)
         texts = [f"{quoted(self._sheet.names[j])} ({counted(n, 'row')})" for j, n in most]
         more = len(self.gaps) - len(most)
@@ -177,11 +178,12 @@ class CellReader:
         )
 
     def mostly_missing(self) -> list[int]:
-        """The features that are missing in most rows, unless they are all the features."""
+        """Return the features that most rows lack, or none if that is every feature."""
         sparse = [j for j, n in self.gaps.items() if 2 * n > self.size and j != self._roles.label]
         return sparse if len(sparse) < len(self._roles.features) else []
 
     def _kept(self, block: RowBlock, cells: Cells) -> Any:
+        """Count the block's missing values, and return a mask of the rows to keep."""
         roles, remedy = self._roles, self._options.missing
         is_nan = np.isnan(cells.numbers.doubles) if not self._sheet.is_sparse else np.zeros((0, 0))
         absent = {roles.numeric[j]: is_nan[:, j] for j in np.flatnonzero(is_nan.any(axis=0))}
@@ -201,7 +203,7 @@ class CellReader:
                 self._first_gap.setdefault(column, (cells.rows[row], block.cells(column, [row])[0]))
         return ~is_gone
 
-    def _on_bad_cell(self, column: int) -> Fault:
+    def _bad_cell_fault(self, column: int) -> Fault:
         row, text, error = self._parser.bad[column]
         message = f"{self._sheet.place(row, column)}: {quoted(text)} {error}."
         if isinstance(error, AmbiguousMarkError):
@@ -214,7 +216,7 @@ class CellReader:
             )
         return Fault(f"{message} Correct the cell, or leave the column out with --ignore.")
 
-    def _on_gaps(self) -> Fault:
+    def _missing_values_fault(self) -> Fault:
         column, (row, text) = min(self._first_gap.items(), key=lambda item: item[1])
         empty = f"the {'label' if column == self._roles.label else 'cell'} is empty, which"
         cause = (

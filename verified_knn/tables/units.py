@@ -25,7 +25,7 @@ _ROOM = 100  # for queries that lie farther out than the training rows
 
 
 class Extent(NamedTuple):
-    """Each column's decimal places, and the size of its largest number."""
+    """Each column's decimal places, and its greatest absolute value."""
 
     places: Sequence[int]
     sizes: Sequence[float]
@@ -42,9 +42,9 @@ def choose_units(
     A scale gets as many digits as let the scaled numbers fit as written, if any do.
 
     Args:
-        statistics: Gives those of the training rows as written. It is called only if needed.
+        statistics: Returns the training rows' statistics as written. It is called only if needed.
         extent: `None` if the file's own numbers do not fit.
-        has_long_integer: Whether the file has one that no double holds, which is never rounded.
+        has_long_integer: Whether the file has an integer that no double holds. It is not rounded.
     """
     choices: list[int | None] = [] if asked.scale == "standard" else [None]
     choices += range(_USUAL_DIGITS, FEWEST_DIGITS - 1, -1) if asked.scale else ()
@@ -68,7 +68,7 @@ def choose_units(
 def _common_denominator(
     fitted: Preparation, places: Sequence[int], sizes: Sequence[float]
 ) -> tuple[int, Fraction]:
-    """A number that makes every prepared training value whole, and a bound on those values."""
+    """Return a multiplier that makes every prepared training value whole, and a bound on them."""
     factors, shifts = fitted.factors or [1] * len(places), fitted.shifts or [0] * len(places)
     parts: list[Exact] = [Fraction(x, 10**count) for x, count in zip(factors, places, strict=True)]
     parts += [*shifts, *map(mul, fitted.medians, cycle(factors))]

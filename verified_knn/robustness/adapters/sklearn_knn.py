@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from scipy.sparse import issparse
 from sklearn.neighbors import KNeighborsClassifier
 
 from verified_knn.engine.internal import TRAINING, Floats, Ints, Table
+from verified_knn.estimators import VerifiedKNNClassifier
+from verified_knn.estimators.voting import join_outputs
 from verified_knn.robustness.adapters.base import NeighborRule
 from verified_knn.robustness.adapters.knn import KNNAdapter
 from verified_knn.robustness.norms import EPS, size
@@ -49,6 +52,24 @@ class SklearnKNNAdapter(KNNAdapter):
             expands_squares=search == "brute" and rule.norm == "l2",
             drift=error * extent if search == "ball_tree" else 0.0,
         )
+
+    def exact_counterpart(self) -> VerifiedKNNClassifier:
+        """Fit our classifier on the same rows. It too gives a tied vote to the lowest class."""
+        model, (rows, codes, _) = self.model, self._fit()
+        classes = model.classes_ if model.outputs_2d_ else [model.classes_]
+        columns = zip(classes, codes.reshape(len(codes), -1).T, strict=True)
+        exact = VerifiedKNNClassifier(
+            model.n_neighbors,
+            weights=model.weights,
+            algorithm=model.algorithm,
+            p=None,
+            metric=model.effective_metric_,
+            metric_params=model.effective_metric_params_,
+            n_jobs=model.n_jobs,
+            on_tie="lowest",
+        )
+        labels = join_outputs([labels[theirs] for labels, theirs in columns])
+        return exact.fit(rows if issparse(rows) else self._with_column_names(rows), labels)
 
     def _fit(self) -> tuple[Any, Ints, str]:
         """The model's training rows as it stores them, their codes, and the name of its search."""

@@ -74,6 +74,7 @@ class AuditSettings:
         units: What `scale` holds: 1, one unit of a scaler, or the user's tolerances.
         sizes: Those at which the user asked for robustness and astuteness.
         defaults: A sentence on the settings that the user left to their defaults, or "".
+        stop_early: Whether the work on a row ends once it is known to be safe or to flip.
     """
 
     units: Units
@@ -81,6 +82,7 @@ class AuditSettings:
     time_limit: float | None
     count_ties: bool
     defaults: str
+    stop_early: bool
 
 
 @frozen(eq=False)
@@ -105,13 +107,22 @@ class Provenance:
 
 @frozen(eq=False, slots=False)
 class Findings:
-    """`radii` has a bracket for each of `rows`, whose points `adapter` answers."""
+    """`radii` has a bracket for each of `rows`, whose points `adapter` answers.
+
+    Attributes:
+        verdicts: (m, 2) Whether each row is safe within its tolerances, and whether it can flip.
+            Without tolerances, neither is true.
+        disagreements: If the audit is of the exact model in place of a deployed one, the answers of
+            both, in that order, at each row where they differ.
+    """
 
     adapter: Adapter
     rows: AuditedRows
     radii: Radii
+    verdicts: Bools
     settings: AuditSettings
     provenance: Provenance
+    disagreements: Mapping[int, tuple[Any, Any]] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -153,6 +164,7 @@ class Findings:
         places, changes = list(self.rows.numeric), np.zeros(self.rows.points.shape)
         examples = self.radii.examples[:, places].astype(float)  # text makes them objects
         changes[:, places] = examples - self.rows.points[:, places]
+        changes[self.adapter.held_cells(self.rows.points)] = 0  # a gap is NaN in an example
         return changes
 
     def move(self, row: int) -> Floats:

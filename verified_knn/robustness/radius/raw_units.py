@@ -12,12 +12,12 @@ from attrs import evolve
 
 from verified_knn.engine.internal import Floats
 from verified_knn.robustness.adapters.base import TIED
-from verified_knn.robustness.adapters.pipeline import ScaledAdapter
+from verified_knn.robustness.adapters.pipeline import GAP, ScaledAdapter
+from verified_knn.robustness.adapters.recording import record_pipeline
 from verified_knn.robustness.norms import EPS, check_amounts, size_error
-from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.radius.bracket import LowerBound, QueryBracket
 from verified_knn.robustness.radius.descent import nearest_flips, walk_towards
 from verified_knn.robustness.radius.method import Method
-from verified_knn.robustness.radius.raw_certificates import RawCertifier
 from verified_knn.robustness.radius.result import Radii
 from verified_knn.spec.certificates.columns import OPERATIONS
 from verified_knn.spec.certificates.writing import Certificate, record_raw_bracket
@@ -35,13 +35,12 @@ class RawUnits(Method):
         self.inner, self.name, self.can_certify = inner, inner.name, inner.can_certify
         self.default_regions = inner.default_regions
         # The final model's columns that can move, and the raw column of each.
-        self._places = [i for i, each in enumerate(adapter.prepared) if each.categories is None]
+        self._places = [i for i, each in enumerate(adapter.prepared) if not each.is_category]
         self._columns = [adapter.prepared[place] for place in self._places]
         self._sources = [column.source for column in self._columns]
         self._slopes = np.array([_slope(column.steps) for column in self._columns])
         self._most_steps = max((len(column.steps) for column in self._columns), default=0)
-        origin = np.zeros(adapter.width)
-        self.rows = self._moved_like(origin, adapter.transform(origin[None])[0], inner.rows)
+        self.rows = adapter.unscaled(inner.rows)
 
     def begin(self, brackets: list[QueryBracket]) -> None:
         self.inner.begin([])
@@ -60,28 +59,30 @@ class RawUnits(Method):
 
     def certificate(self, bracket: QueryBracket) -> Certificate:
         scaled = self._scaled(bracket)
-        if bracket.evidence is not None:
-            scaled.lower, scaled.evidence = bracket.evidence
+        scaled.bound = bracket.bound.scaled or scaled.bound
         if bracket.answer == TIED:
-            scaled.lower, scaled.upper, scaled.example = 0.0, 0.0, scaled.x
+            scaled.bound, scaled.upper, scaled.example = LowerBound(), 0.0, scaled.x
         elif bracket.example is not None:
             scaled.offer(self.adapter.transform(bracket.example[None]))
         numeric = self.adapter.numeric
+
+        def raw(point: Floats) -> Any:
+            return np.where(bracket.x == GAP, np.nan, point)[numeric].tolist()
+
         return record_raw_bracket(
             self.inner.certificate(scaled),
             scale=bracket.scale[numeric].tolist(),
-            box=(bracket.low[numeric].tolist(), bracket.high[numeric].tolist()),
+            box=(raw(bracket.low), raw(bracket.high)),
             bracket=(bracket.lower, bracket.upper),
-            example=None if bracket.example is None else bracket.example[numeric].tolist(),
+            example=None if bracket.example is None else raw(bracket.example),
         )
 
     def require_certificates(self) -> None:
         self.inner.require_certificates()
-        RawCertifier(self.adapter)
+        record_pipeline(self.adapter, [], np.empty((0, self.adapter.width)))  # for its refusals
 
     def accept(self, Q: Any, points: Floats) -> None:
-        if not np.isfinite(scaled := self.adapter.transform(points)).all():
-            row = int(np.isfinite(scaled).all(axis=1).argmin())
+        for row, _ in np.argwhere(np.isinf(self.adapter.transform(points)))[:1].tolist():
             raise ValueError(f"Row {row} of the queries is too large for a double once scaled.")
         if len(points):
             self.adapter.confirm(Q, points)
@@ -91,15 +92,15 @@ class RawUnits(Method):
         if has_example.any():
             self.adapter.confirm(Q, np.where(has_example[:, None], radii.examples, points))
         examples = self.adapter.with_cells_of(Q, radii.examples)
-        examples[~has_example] = np.nan
         if radii.certificates is None:
             return evolve(radii, examples=examples)
         queries = self.adapter.with_cells_of(Q, points)
-        certificates = RawCertifier(self.adapter).with_preparation(radii.certificates, queries)
+        certificates = record_pipeline(self.adapter, radii.certificates, queries)
         return evolve(radii, examples=examples, certificates=certificates)
 
     def _scaled(self, bracket: QueryBracket) -> QueryBracket:
         """The same question, put to the final model. Rounding keeps the order of a column."""
+        self._refuse_placeholders(bracket.low, bracket.high)
         x, low, high = self.adapter.transform(np.array([bracket.x, bracket.low, bracket.high]))
         scale = np.ones(len(x))
         room = 1 + 2 * (self._most_steps + 1) * EPS
@@ -108,9 +109,21 @@ class RawUnits(Method):
         final = self.inner.adapter
         scaled = QueryBracket(final, x, bracket.answer, bracket.norm, (low, high), scale)
         if (low == high).all():
-            scaled.lower = math.inf
+            scaled.raise_lower(math.inf)
+        scaled.target = bracket.target.with_room(0.0)
         scaled.allow(bracket.seconds_left)
         return scaled
+
+    def _refuse_placeholders(self, low: Floats, high: Floats) -> None:
+        """A column jumps where a measurement becomes the number that stands for a missing one."""
+        for j in self._sources:
+            for number in self.adapter.placeholders(j):
+                if low[j] < high[j] and low[j] <= number <= high[j]:
+                    raise ValueError(
+                        f"This pipeline has a SimpleImputer with missing_values={number:g}, which "
+                        f"a change of column {self.adapter.column_name(j)} could reach. Give "
+                        "bounds that leave that number out, or mark missing values with NaN."
+                    )
 
     def _errors(self, x: Floats) -> Floats:
         """How much further than its slope says rounding may carry each column, doubled."""
@@ -128,8 +141,8 @@ class RawUnits(Method):
         errors = self._errors(bracket.x) * (bracket.units[self._sources] > 0)
         slacks = errors / scaled.scale[self._places]
         slack = float(slacks.sum()) * (1 + size_error(len(slacks)))
-        bracket.lower = max((scaled.lower - slack) * (1 - 2 * EPS) - 2.0**-1070, 0.0)
-        bracket.evidence = scaled.lower, scaled.evidence
+        lower = max((scaled.lower - slack) * (1 - 2 * EPS) - 2.0**-1070, 0.0)
+        bracket.bound = LowerBound(lower, scaled=scaled.bound)
         if scaled.example is None:
             return
         # Rounding may leave the way back just short of the boundary, so try a little past it too.
