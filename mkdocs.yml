@@ -54,6 +54,7 @@ nav:
       - tutorial/robustness.md
       - tutorial/checkers.md
       - tutorial/extraction.md
+      - The main theorems: coq/main-theorems.md
       - The Coq sources: coq/index.md
   - Guides:
       - Coming from scikit-learn: guides/from-scikit-learn.md
@@ -69,7 +70,6 @@ nav:
       - Audit and harden: guides/audit.md
       - Radii: guides/radii.md
       - A deployed pipeline: guides/pipeline.md
-      - Raw units: guides/raw-units.md
       - Attacks: guides/attacks.md
       - Defenses: guides/defenses.md
       - Conformance kit: guides/conformance.md
@@ -77,7 +77,6 @@ nav:
   - Reference:
       - API reference: reference/api.md
       - Certificate format: reference/certificate-format.md
-      - Preparation in a certificate: reference/preparation-format.md
       - The file of a saved index: reference/index-format.md
       - Speed: reference/speed.md
       - Robustness benchmarks: reference/robustness-benchmarks.md
@@ -85,8 +84,6 @@ nav:
       - Proved, tested, trusted: explanation/trust.md
       - Exactness: explanation/exactness.md
       - How radii are computed: explanation/radius-methods.md
-      - Euclidean radii: explanation/large-k.md
-      - Radii of other metrics and weights: explanation/other-votes.md
       - Experiments:
           - Data: experiments/data.md
           - Attack table: experiments/attack-table.md

@@ -1,6 +1,6 @@
 """Runs the tree towards ever larger goals, and settles the nodes that it hands back.
 
-docs/explanation/large-k.md describes the search.
+docs/explanation/radius-methods.md describes the search.
 """
 
 import math
