@@ -14,7 +14,7 @@ class Direct(StepAttack):
     """Step straight towards the nearest training row of another class, and never past it.
 
     With `n_enemies` above 1, aim at the mean of that many, as Yang et al. (2020) do for K-NN.
-    "Nearest" is Euclidean in every norm.
+    "Nearest" is Euclidean in every norm. It can fail where the model outvotes that row.
     """
 
     n_enemies: int = field(default=1, validator=whole_number(1))

@@ -28,6 +28,11 @@ class HardLabel(SearchAttack):
     It begins from the best of `starts` Gaussian directions. In L2 and L1 it also tries the
     directions of as many nearby training rows of other classes, where those are known. A point
     stops when it no longer gains, or after `iterations`.
+
+    It departs from the paper in three ways. It tries seven step lengths at once, so that all
+    points share each batch of queries. It descends on the logarithm of the distance, so units do
+    not matter. After ten iterations without a gain it divides its smoothing parameter by ten, and
+    it stops once that is below 0.0005.
     """
 
     black_box = True

@@ -33,6 +33,7 @@ class AdversarialTraining(Defense):
     Each round attacks the current model at every training row. An MLP then trains one more epoch
     on the rows and the fresh examples. Any other model is fitted again on the rows and all the
     examples so far; if it takes sample weights, the rounds share the weight of one.
+    An MLP with L-BFGS or early stopping is treated as any other model, with one round by default.
 
     Args:
         estimator: The classifier to train. By default Euclidean 1-NN.

@@ -3,6 +3,10 @@
 A move is Σ weight·normal over a few *active* constraints. The solver is the dual method of
 Goldfarb and Idnani (1983). Nothing here is trusted: `write_pairs` turns its weights into
 multipliers for `dual_bound`, which holds for any.
+
+Take weights w that are positive for rows inside and negative for rows outside, and add up to 0.
+Adding up the constraints removes the threshold, and gives ‖u‖² ≥ Σ w‖p - x‖² - ‖Σ w·normal‖² for
+the rows p and the query x. The solver finds the best w, starting from those of the parent node.
 """
 
 import math
