@@ -57,7 +57,6 @@ nav:
       - The Coq sources: coq/index.md
   - Guides:
       - Coming from scikit-learn: guides/from-scikit-learn.md
-      - Other distances: guides/other-distances.md
       - Command line: guides/command-line.md
       - Reading files: guides/input-files.md
       - The engine: guides/engine.md

@@ -2,6 +2,10 @@
 
 The rows are in buffers, as `read_point` writes them. Each comparison first tries the difference of
 the scores in doubles, and otherwise sums it in a long accumulator.
+
+Under the cosine, two rows tie if the axes on which they differ add the same to the dot product and
+to the norm. Otherwise their keys are cross-multiplied. A cosine distance is rounded by comparing
+c|c|, which is rational, with the same function of each nearby double.
 """
 
 import math

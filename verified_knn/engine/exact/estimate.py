@@ -7,6 +7,11 @@ of the operations. The idea is ExtractScalar, from Rump, Ogita and Oishi, "Accur
 summation", 2008.
 
 A pair that these formulas do not cover gets an infinite error, which leaves it to the tie-breaker.
+
+Rows that are out of range are estimated from their gaps, with tiny parts set to 0 and the bound
+raised to cover that (`flushed_estimate_sound`). The cosine and the inner product sum their dot
+product onto an anchor (`anchored_dot_sound`). A pair that no formula covers gets an infinite
+bound, which leaves it to the tie-breaker.
 """
 
 import math

@@ -4,6 +4,10 @@ The waiting points give a *guess* at the query's final limit, which throws most 
 unscored. Nothing rests on a guess: if the limit that the theorem allows ends up above it, the
 query is scanned again without guessing. A projected point's lowered score says too little for a
 guess, so there the most promising points are scored first.
+
+Where scores are whole numbers and no vote needs the rows that tie with the K-th, *ties go by row*:
+once K rows are listed, a later row that can at best tie with the last is dropped. This departs
+from `filter_keeps_nearest`, which keeps every tie, and is tested and not proved.
 """
 
 import math

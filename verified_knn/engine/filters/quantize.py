@@ -1,6 +1,14 @@
 """Store points in few bits, with what is needed to bound the error of that.
 
 tiles.py turns two such points into a *lowered* score, which is never above the true one.
+
+Points are centred on the column medians, scaled by a power of two and clamped. In 16 bits, a point
+is stored in whole steps of its norm over `INT16_LENGTH`, so the main error goes with |x| |q| and
+stays small beside the score of a distant query. The bounds hold for any centre.
+
+In 8 bits, x is a steps of s and q is b steps of t, and each keeps its *residual*, e(x) = |x - sa|.
+By the Cauchy-Schwarz inequality, x·q ≤ st a·b + e(x) (|q| + e(q)) + (|x| + e(x)) e(q). The step
+must meet `INT8_LENGTH` and `INT8_PAIR` to within 0.01 of a step, which is tested and not proved.
 """
 
 import math
