@@ -1,8 +1,4 @@
-"""The plurality vote of each query's voters, compared exactly, with no tie settled.
-
-Most close calls under distance weights are settled by order alone: a class that has at least as
-many voters as another within every distance has at least its votes.
-"""
+"""The plurality vote of each query's voters, compared exactly, with no tie settled."""
 
 import math
 from collections.abc import Sequence
