@@ -22,8 +22,8 @@ from benchmarks import speed_shapes
 from benchmarks.speed_shapes import SHAPES, Shape
 from benchmarks.speed_timing import race, table
 from verified_knn import KNNIndex, VerifiedKNNClassifier, VerifiedNearestNeighbors
+from verified_knn._runtime.jit import compiling
 from verified_knn.engine.metrics import METRICS
-from verified_knn.engine.runtime.jit import compiling
 
 
 def chosen(shapes: Iterable[Shape], words: list[str]) -> list[Shape]:

@@ -10,13 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.internal import (
-    Array,
-    Ints,
-    PrecomputedSearcher,
-    Tally,
-    require_memory,
-)
+from verified_knn._runtime.arrays import Array, Ints
+from verified_knn._runtime.memory import require_memory
+from verified_knn.engine.internal import PrecomputedSearcher, Tally
 
 WEIGHTED = "The votes have weights, and the fewest rows are found only for uniform votes."
 NO_WINNER = "The vote has no winner as it is."

@@ -13,8 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from verified_knn._fewest import fewest_rows
+from verified_knn._runtime.arrays import Array, Bools, Ints
 from verified_knn._text.words import counted, first_few, printable
-from verified_knn.engine.internal import Array, Bools, Ints
 from verified_knn.estimators.base import weighting
 from verified_knn.estimators.voting import labels_of, one_or_all
 from verified_knn.robustness.adapters import exact_classifier

@@ -3,7 +3,7 @@
 From Flocq Require Import Plus_error Mult_error Pff2Flocq.
 From KNN.floats Require Export Constants.
 
-(** [two_sum] is that of [runtime/simd.py], with each rounding written out. The kernels write
+(** [two_sum] is that of [_runtime/simd.py], with each rounding written out. The kernels write
     [two_product] in place, with [fma]. *)
 Definition two_sum (a b : R) : R * R :=
   let total := fl (a + b) in

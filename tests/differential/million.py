@@ -16,7 +16,8 @@ from tests.differential.extracted import running_coq
 from tests.differential.mirrored import DISTANCES, as_json
 from tests.support.paths import PATHS
 from verified_knn import KNNIndex, reference
-from verified_knn.engine.internal import Model, RowClasses, compiling
+from verified_knn._runtime.jit import compiling
+from verified_knn.engine.internal import Model, RowClasses
 from verified_knn.spec.embedding import embed
 
 QUERIES = 50

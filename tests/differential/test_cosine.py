@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from verified_knn import VerifiedKNNClassifier, plurality, spec
-from verified_knn.engine.internal import compiling
+from verified_knn._runtime.jit import compiling
 from verified_knn.reference.cosine import cosine_is_determined, cosine_nearest_rows
 
 CLASSES = 3

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from tests.differential import million
 from tests.support.paths import PATHS
 from verified_knn import KNNIndex
-from verified_knn.engine.runtime.jit import compiles
+from verified_knn._runtime.jit import compiles
 
 pytestmark = pytest.mark.usefixtures("coq")
 

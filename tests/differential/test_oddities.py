@@ -17,8 +17,8 @@ from tests.differential.oddities import PLACED, SHAPES, draw, stored
 from tests.support.answers import assert_as_reported, score_of
 from tests.support.paths import PATHS
 from verified_knn import VerifiedKNNClassifier
+from verified_knn._runtime.jit import compiling
 from verified_knn.engine.filters.choice import precisions_for, scanning_in
-from verified_knn.engine.internal import compiling
 from verified_knn.engine.metrics import METRICS
 from verified_knn.spec import Oracle, answer, first_rows
 

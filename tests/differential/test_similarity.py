@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 from verified_knn import VerifiedKNNClassifier, spec
-from verified_knn.engine.internal import compiling
+from verified_knn._runtime.jit import compiling
 
 
 def oracle(X, y, query, K, metric):

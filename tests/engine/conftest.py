@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support.paths import PATHS
-from verified_knn.engine.internal import compiling
+from verified_knn._runtime.jit import compiling
 
 
 @pytest.fixture(params=PATHS)

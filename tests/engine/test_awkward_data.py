@@ -17,9 +17,9 @@ from specs.engine_inputs import nudged, signed_permutations
 from tests.support.answers import assert_exact, assert_radii_agree
 from tests.support.paths import on_both_paths, uses_python_integers
 from verified_knn import KNNIndex, VerifiedKNNClassifier
+from verified_knn._runtime import interrupts
 from verified_knn.engine.filters.choice import precisions_for, scanning_in
 from verified_knn.engine.metrics import METRICS
-from verified_knn.engine.runtime import interrupts
 from verified_knn.engine.vote.tally import Tally
 
 both_searches = pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from verified_knn import VerifiedKNNClassifier
+from verified_knn._runtime.jit import compiles
 from verified_knn.cli.commands.own_adapters import engine
-from verified_knn.engine.runtime.jit import compiles
 
 
 @pytest.mark.parametrize("faulty", [True, False])

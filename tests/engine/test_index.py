@@ -16,7 +16,7 @@ from scipy import sparse
 
 import verified_knn
 from verified_knn import KNNIndex
-from verified_knn.engine.runtime import memory
+from verified_knn._runtime import memory
 
 random = np.random.default_rng(0)
 X, Q = random.integers(0, 9, (3000, 4)) * 0.1, random.integers(0, 9, (2500, 4)) * 0.1

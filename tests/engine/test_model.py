@@ -8,8 +8,8 @@ from numba.core import event
 from numpy.testing import assert_equal
 
 import verified_knn
+from verified_knn._runtime.jit import compiling
 from verified_knn.engine.internal import METRICS, Model, OwnRows, RowClasses, Searcher, Table
-from verified_knn.engine.runtime.jit import compiling
 from verified_knn.engine.search.nearest import count_ties
 
 TABLES = {

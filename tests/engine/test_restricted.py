@@ -9,7 +9,8 @@ import pytest
 from scipy import sparse
 
 from verified_knn import KNNIndex
-from verified_knn.engine.internal import METRICS, compiling
+from verified_knn._runtime.jit import compiling
+from verified_knn.engine.internal import METRICS
 
 NO_ID = 2**63 - 1
 STORAGES = {

@@ -14,12 +14,12 @@ import pytest
 from scipy.sparse import csr_array
 
 from verified_knn import KNNIndex, VerifiedKNNClassifier
+from verified_knn._runtime import archive, cache
+from verified_knn._runtime.jit import compiling
 from verified_knn.engine import ExactArray
 from verified_knn.engine.filters import scan
 from verified_knn.engine.filters.choice import projecting
-from verified_knn.engine.internal import compiling
 from verified_knn.engine.metrics import METRICS
-from verified_knn.engine.runtime import archive, cache
 from verified_knn.engine.search import part, saved
 
 FORMAT_1 = Path(__file__).with_name("format-1.knn")

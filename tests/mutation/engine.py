@@ -62,7 +62,7 @@ TARGETS = {
             r"^_score_(int16|float32):.*offsets [-+]": QUANTIZED,
             r"^_score_int8: +(near|by_point|product|store)": only(*IN_BYTES, kernels="_scan"),
         },
-        "runtime/simd.py": {r"^two_sum:": only("two_sum", EXACT_STAGE)},
+        "../_runtime/simd.py": {r"^two_sum:": only("two_sum", EXACT_STAGE)},
         "exact/estimate.py": {
             r"^(_add_axis|_read_gaps|_widen):|dropped \+ dropped": SCORES,
             r"^_(anchored_)?squares:.*(highs|two_sum|ERROR|2 \* score)": ANCHORED,

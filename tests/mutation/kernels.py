@@ -9,7 +9,7 @@ from numba.core import caching
 
 def pin_cache_key(checkout):
     """Make the engine in this scratch copy name its cached kernels alike, whatever its sources."""
-    file, call = checkout / "verified_knn/engine/runtime/jit.py", "_sources_hash(layer),"
+    file, call = checkout / "verified_knn/_runtime/jit.py", "_sources_hash(layer),"
     source = file.read_text()
     if source.count(call) != 1:
         raise SystemExit(f"{file.name} should take the cache's key from `{call}` in one place.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from verified_knn.engine.internal import compiling
+from verified_knn._runtime.jit import compiling
 
 PATHS = {"compiled": True, "general": False}
 

@@ -12,6 +12,8 @@ from unittest import mock
 import numpy as np
 
 from tests.support.steps import njit
+from verified_knn._runtime import simd
+from verified_knn._runtime.simd import WIDTH, load, splat, store, sum_of
 from verified_knn.engine.error_bounds import cosine_error
 from verified_knn.engine.exact import compare, difference, estimate, sort, stage
 from verified_knn.engine.exact.accumulator import new_accumulators
@@ -31,8 +33,6 @@ from verified_knn.engine.filters.choice import scanning_in as scanning_in
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.quantize import OFFSET
 from verified_knn.engine.metrics import METRICS
-from verified_knn.engine.runtime import simd
-from verified_knn.engine.runtime.simd import WIDTH, load, splat, store, sum_of
 from verified_knn.engine.search.knn import find_nearest
 from verified_knn.engine.search.layouts import build_layout
 from verified_knn.engine.table import stored

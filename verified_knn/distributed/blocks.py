@@ -19,7 +19,8 @@ import dask
 import numpy as np
 from dask.delayed import Delayed, delayed
 
-from verified_knn.engine.internal import TRAINING, brief, column_names, require_unmasked
+from verified_knn._runtime.arguments import brief
+from verified_knn.engine.internal import TRAINING, column_names, require_unmasked
 
 # Every shuffle, join or sort of a data frame calls one of these functions of Dask's.
 _REORDERS = re.compile(r"(dask|distributed)\..*(shuffle_(group|unpack)|merge_(chunk|unpack))")

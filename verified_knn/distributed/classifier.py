@@ -7,16 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from verified_knn._runtime.arguments import require_choice, require_whole
+from verified_knn._runtime.arrays import Array
 from verified_knn.distributed.blocks import in_memory, labelled_blocks, require_stable_labels
 from verified_knn.distributed.searcher import ShardedSearcher
-from verified_knn.engine.internal import (
-    Array,
-    Model,
-    RowClasses,
-    Table,
-    require_choice,
-    require_whole,
-)
+from verified_knn.engine.internal import Model, RowClasses, Table
 from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.class_weights import class_weights
 from verified_knn.estimators.classifier import Decisions, decisions_of

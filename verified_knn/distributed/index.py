@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.distributed.blocks import row_blocks
 from verified_knn.distributed.searcher import ShardedSearcher
 from verified_knn.engine import RadiusGraph
-from verified_knn.engine.internal import Floats, Ints
 
 
 class ShardedKNNIndex:

@@ -12,6 +12,9 @@ import numpy as np
 from dask.base import get_scheduler
 from dask.delayed import Delayed, delayed
 
+from verified_knn._runtime.arguments import require_choice, require_neighbor_count, require_whole
+from verified_knn._runtime.arrays import Array, Ints
+from verified_knn._runtime.memory import require_memory
 from verified_knn.distributed.blocks import in_memory
 from verified_knn.distributed.shard import (
     ShardFacts,
@@ -26,8 +29,6 @@ from verified_knn.engine.internal import (
     METRICS,
     QUERIES,
     TRAINING,
-    Array,
-    Ints,
     Nearest,
     Rows,
     Surd,
@@ -38,11 +39,7 @@ from verified_knn.engine.internal import (
     merge_nearest,
     merge_within,
     read_radii,
-    require_choice,
-    require_memory,
-    require_neighbor_count,
     require_same_columns,
-    require_whole,
     stack_graphs,
     stack_nearest,
     warm_up,

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
+from verified_knn._runtime.arrays import Array, Ints
 from verified_knn.distributed.blocks import count_rows, digest_of
 from verified_knn.engine import KNNIndex, RadiusGraph
 from verified_knn.engine.internal import (
     TRAINING,
-    Array,
-    Ints,
     Nearest,
     Rows,
     Schema,

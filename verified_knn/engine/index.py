@@ -10,14 +10,14 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verified_knn.engine.metrics import METRICS
-from verified_knn.engine.runtime.arguments import (
+from verified_knn._runtime.arguments import (
     require_choice,
     require_format,
     require_whole,
     thread_count,
 )
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints
+from verified_knn._runtime.arrays import Array, Floats, Ints
+from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.search.own_rows import read_groups
 from verified_knn.engine.search.radius import RadiusGraph
 from verified_knn.engine.search.saved import open_index, save_index

@@ -8,19 +8,6 @@ from verified_knn.engine.index import ALGORITHMS, index_over, reserve_for_estima
 from verified_knn.engine.metrics import METRIC_OF_NAME, METRIC_OF_P, METRICS
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.model import Model, Outcome
-from verified_knn.engine.runtime.arguments import (
-    brief,
-    is_nonnegative,
-    require_choice,
-    require_format,
-    require_neighbor_count,
-    require_number,
-    require_whole,
-    thread_count,
-)
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
-from verified_knn.engine.runtime.jit import Budget, compiling, inline, kernel, loop, step
-from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.ids import RowIds
 from verified_knn.engine.search.merge import Whole, merge_nearest, merge_within, stack_graphs
 from verified_knn.engine.search.nearest import Nearest, Ties, stack_nearest
@@ -60,13 +47,8 @@ __all__ = [
     "METRIC_OF_P",
     "QUERIES",
     "TRAINING",
-    "Array",
-    "Bools",
-    "Budget",
     "DistanceBlock",
     "DistanceMatrix",
-    "Floats",
-    "Ints",
     "Leaders",
     "Metric",
     "Model",
@@ -89,17 +71,11 @@ __all__ = [
     "Whole",
     "as_array",
     "as_written",
-    "brief",
     "column_names",
     "columns_of",
-    "compiling",
     "exact",
     "index_over",
-    "inline",
-    "is_nonnegative",
     "join_rows",
-    "kernel",
-    "loop",
     "merge_nearest",
     "merge_within",
     "narrowed",
@@ -107,19 +83,11 @@ __all__ = [
     "read_groups",
     "read_radii",
     "read_training",
-    "require_choice",
-    "require_format",
-    "require_memory",
-    "require_neighbor_count",
-    "require_number",
     "require_same_columns",
     "require_unmasked",
-    "require_whole",
     "reserve_for_estimator",
     "stack_graphs",
     "stack_nearest",
-    "step",
-    "thread_count",
     "to_plain",
     "value_names",
     "warm_up",

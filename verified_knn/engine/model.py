@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn._runtime.jit import compiling
 from verified_knn.engine.exact.surds import Surd
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
-from verified_knn.engine.runtime.jit import compiling
 from verified_knn.engine.search.nearest import Nearest, count_ties
 from verified_knn.engine.search.radius import RadiusGraph
 from verified_knn.engine.vote.determined import find_determined

@@ -11,20 +11,10 @@ from sklearn.base import BaseEstimator
 from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from verified_knn._runtime.arguments import brief, require_choice, require_whole, thread_count
+from verified_knn._runtime.arrays import Array, Floats
 from verified_knn.engine import KNNIndex
-from verified_knn.engine.internal import (
-    QUERIES,
-    Array,
-    Floats,
-    Model,
-    Table,
-    Weighting,
-    brief,
-    read_groups,
-    require_choice,
-    require_whole,
-    thread_count,
-)
+from verified_knn.engine.internal import QUERIES, Model, Table, Weighting, read_groups
 from verified_knn.estimators.changes import ChangingRows, require_one_for_each
 from verified_knn.estimators.computed import ComputedIndex
 from verified_knn.estimators.metric import (

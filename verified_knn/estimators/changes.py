@@ -15,12 +15,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from verified_knn.engine.internal import (
-    Array,
-    Ints,
-    index_over,
-    reserve_for_estimator,
-)
+from verified_knn._runtime.arrays import Array, Ints
+from verified_knn.engine.internal import index_over, reserve_for_estimator
 from verified_knn.estimators.metric import PRECOMPUTED
 
 _FEW_GAPS = 256  # up to one gap in this many rows, copying the runs between them is quickest

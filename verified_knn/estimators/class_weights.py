@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.internal import Array, Ints, brief, exact, is_nonnegative
+from verified_knn._runtime.arguments import brief, is_nonnegative
+from verified_knn._runtime.arrays import Array, Ints
+from verified_knn.engine.internal import exact
 
 # Beyond this the shares of a vote, which are doubles, could lose a whole class to underflow.
 _WIDEST_RATIO = 10**100

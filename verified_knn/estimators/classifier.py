@@ -9,15 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.neighbors import KNeighborsClassifier
 
 from verified_knn._certifier import certify_votes, training_data
-from verified_knn.engine.internal import (
-    Array,
-    Bools,
-    Ints,
-    Outcome,
-    Searcher,
-    Tally,
-    index_over,
-)
+from verified_knn._runtime.arrays import Array, Bools, Ints
+from verified_knn.engine.internal import Outcome, Searcher, Tally, index_over
 from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.class_weights import class_weights
 from verified_knn.estimators.metric import EffectiveMetric, MetricArgument, effective_metric

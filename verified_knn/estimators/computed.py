@@ -14,18 +14,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from verified_knn._runtime.arguments import require_format, thread_count
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.internal import (
     BLOCK_CELLS,
     TRAINING,
     DistanceBlock,
-    Floats,
-    Ints,
     PrecomputedSearcher,
     RowIds,
-    require_format,
-    require_memory,
     require_unmasked,
-    thread_count,
 )
 from verified_knn.estimators.metric import EffectiveMetric
 from verified_knn.estimators.sklearn_metric import (

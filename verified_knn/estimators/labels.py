@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from verified_knn.engine.internal import Array, Ints, column_names, columns_of, require_unmasked
+from verified_knn._runtime.arrays import Array, Ints
+from verified_knn.engine.internal import column_names, columns_of, require_unmasked
 
 
 def encode_outputs(y: Any) -> tuple[list[Array], Ints]:

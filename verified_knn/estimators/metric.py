@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.metrics import DistanceMetric
 from sklearn.neighbors import VALID_METRICS
 
-from verified_knn.engine.internal import METRIC_OF_NAME, METRIC_OF_P, METRICS, brief
+from verified_knn._runtime.arguments import brief
+from verified_knn.engine.internal import METRIC_OF_NAME, METRIC_OF_P, METRICS
 
 MetricArgument: TypeAlias = str | Callable[..., float] | DistanceMetric
 

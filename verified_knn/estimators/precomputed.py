@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from verified_knn._runtime.arguments import require_format
 from verified_knn.engine.internal import (
     QUERIES,
     TRAINING,
     DistanceMatrix,
     PrecomputedSearcher,
     read_distances,
-    require_format,
 )
 from verified_knn.estimators.metric import PRECOMPUTED
 

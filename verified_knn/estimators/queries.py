@@ -11,18 +11,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
 
+from verified_knn._runtime.arguments import brief, is_nonnegative, require_choice, require_whole
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine import RadiusGraph
-from verified_knn.engine.internal import (
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    brief,
-    is_nonnegative,
-    require_choice,
-    require_memory,
-    require_whole,
-)
 from verified_knn.estimators.base import NeighborsEstimator
 from verified_knn.estimators.metric import is_signed
 

@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verified_knn._runtime.arguments import brief
+from verified_knn._runtime.arrays import Array, Bools, Ints
 from verified_knn.engine import RadiusGraph
-from verified_knn.engine.internal import Array, Bools, Ints, Outcome, Tally, brief
+from verified_knn.engine.internal import Outcome, Tally
 from verified_knn.estimators.base import Weights, weighting
 from verified_knn.estimators.classifier import decisions_of
 from verified_knn.estimators.metric import MetricArgument

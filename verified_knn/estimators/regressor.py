@@ -8,15 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from verified_knn._runtime.arrays import Array, Ints
 from verified_knn.engine import RadiusGraph
-from verified_knn.engine.internal import (
-    Array,
-    Ints,
-    Model,
-    Nearest,
-    as_array,
-    require_unmasked,
-)
+from verified_knn.engine.internal import Model, Nearest, as_array, require_unmasked
 from verified_knn.estimators.base import NeighborsEstimator, Weights, weighting
 from verified_knn.estimators.changes import has_points, without_rows
 from verified_knn.estimators.metric import MetricArgument

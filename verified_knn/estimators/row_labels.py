@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from verified_knn.engine.internal import Array, Bools, Ints
+from verified_knn._runtime.arrays import Array, Bools, Ints
 from verified_knn.estimators.changes import without_rows
 from verified_knn.estimators.labels import join_classes
 

@@ -11,7 +11,8 @@ from sklearn.metrics import DistanceMetric, pairwise_distances
 from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 from sklearn.neighbors import VALID_METRICS, BallTree, KDTree
 
-from verified_knn.engine.internal import Floats, Ints, brief
+from verified_knn._runtime.arguments import brief
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.estimators.metric import EffectiveMetric
 
 # These obey the triangle inequality, without which a tree loses neighbours.

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from verified_knn.engine.internal import require_format
+from verified_knn._runtime.arguments import require_format
 
 
 class VersionedPickle:

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
-from verified_knn.engine.internal import Array, Bools, Leaders, require_unmasked
+from verified_knn._runtime.arrays import Array, Bools
+from verified_knn.engine.internal import Leaders, require_unmasked
 
 ON_TIE = ("warn", "lowest", "nearest", "abstain", "raise")
 

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.neighbors import NearestNeighbors
 
-from verified_knn.engine.internal import require_choice, require_whole
+from verified_knn._runtime.arguments import require_choice, require_whole
 from verified_knn.estimators.base import NeighborsEstimator
 from verified_knn.estimators.metric import MetricArgument
 from verified_knn.estimators.queries import MODES, NearestQueries, RadiusQueries, count_as

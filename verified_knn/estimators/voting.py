@@ -9,16 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from verified_knn.engine.internal import (
-    Array,
-    Ints,
-    Leaders,
-    Model,
-    RowClasses,
-    brief,
-    require_choice,
-    require_unmasked,
-)
+from verified_knn._runtime.arguments import brief, require_choice
+from verified_knn._runtime.arrays import Array, Ints
+from verified_knn.engine.internal import Leaders, Model, RowClasses, require_unmasked
 from verified_knn.estimators.base import NeighborsEstimator, Weights, weighting
 from verified_knn.estimators.changes import has_points
 from verified_knn.estimators.labels import encode_declared, encode_outputs, label_columns

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.engine.internal import Floats, Searcher, Table
+from verified_knn._runtime.arrays import Floats
+from verified_knn.engine.internal import Searcher, Table
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED, Adapter
 from verified_knn.robustness.adapters.pipeline import ScaledAdapter

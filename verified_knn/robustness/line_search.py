@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn._runtime.arrays import Bools, Floats, Ints
 
 # Takes the numbers of some searches and a distance for each. Returns whether the model's answer
 # has changed at each, from one batch of queries.

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verified_knn.engine.internal import Bools, Floats, Ints, require_unmasked
+from verified_knn._runtime.arrays import Bools, Floats, Ints
+from verified_knn.engine.internal import require_unmasked
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.attacks import Attack
 from verified_knn.robustness.attacks.problem import (

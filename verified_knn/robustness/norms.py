@@ -5,13 +5,12 @@ from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
+from verified_knn._runtime.arguments import brief, require_choice
+from verified_knn._runtime.arrays import Floats
 from verified_knn.engine.internal import (
     METRIC_OF_NAME,
     METRIC_OF_P,
-    Floats,
     Metric,
-    brief,
-    require_choice,
     require_same_columns,
     require_unmasked,
     value_names,

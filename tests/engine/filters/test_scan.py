@@ -16,8 +16,8 @@ from tests.support.stages import (
     scanning_in_order,
 )
 from verified_knn import KNNIndex
-from verified_knn.engine.runtime.products import HAS_QUICK_QUADS
-from verified_knn.engine.runtime.simd import WIDTH
+from verified_knn._runtime.products import HAS_QUICK_QUADS
+from verified_knn._runtime.simd import WIDTH
 
 
 @pytest.mark.parametrize("count", [1, 7, 8, 9, 100])

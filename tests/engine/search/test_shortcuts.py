@@ -7,7 +7,8 @@ import pytest
 
 from tests.support.float_mode import mode, needs_glibc
 from verified_knn import KNNIndex, VerifiedKNNClassifier
-from verified_knn.engine.internal import METRICS, Searcher, Table, compiling
+from verified_knn._runtime.jit import compiling
+from verified_knn.engine.internal import METRICS, Searcher, Table
 from verified_knn.engine.search.knn import PreparedSearch
 from verified_knn.engine.search.pipeline import Pipeline
 

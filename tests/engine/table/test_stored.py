@@ -5,11 +5,11 @@ import pytest
 from numba import njit
 
 from verified_knn import KNNIndex
+from verified_knn._runtime import simd
+from verified_knn._runtime.jit import compiling
+from verified_knn._runtime.simd import HALF, WIDTH, item_as_double, load_as_doubles, store
 from verified_knn.engine.filters.quantize import _half_bits
-from verified_knn.engine.internal import compiling
 from verified_knn.engine.metrics import METRICS
-from verified_knn.engine.runtime import simd
-from verified_knn.engine.runtime.simd import HALF, WIDTH, item_as_double, load_as_doubles, store
 
 HALVES = np.arange(2**16, dtype=np.uint16).view(np.float16)
 VALUES = {"halves": HALVES[np.isfinite(HALVES)], "bytes": np.arange(-128, 128, dtype=np.int8)}

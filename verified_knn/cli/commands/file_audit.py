@@ -10,6 +10,7 @@ import numpy as np
 from attrs import asdict
 
 from verified_knn import robustness
+from verified_knn._runtime.arrays import Bools, Floats
 from verified_knn._text.spreadsheet import id_headings
 from verified_knn.cli.commands.changes import ChangeOptions
 from verified_knn.cli.commands.limits import ColumnLimits, require_doubles
@@ -18,7 +19,7 @@ from verified_knn.cli.commands.ties import SETTLED, refuse_ties
 from verified_knn.cli.commands.workers import until_interrupted
 from verified_knn.cli.output.certificates import Certifier
 from verified_knn.cli.terminal import counted
-from verified_knn.engine.internal import Bools, Floats, read_training
+from verified_knn.engine.internal import read_training
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED

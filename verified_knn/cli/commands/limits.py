@@ -6,10 +6,11 @@ from decimal import Decimal
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Floats
 from verified_knn.cli.commands.changes import ChangeOptions, ColumnValue, Tolerance
 from verified_knn.cli.errors import InputError, listed, quoted
 from verified_knn.cli.terminal import counted, note
-from verified_knn.engine.internal import Floats, as_written
+from verified_knn.engine.internal import as_written
 from verified_knn.robustness.radius.limits import Limits
 from verified_knn.tables.dataset import Dataset
 from verified_knn.tables.notation import float_as_text

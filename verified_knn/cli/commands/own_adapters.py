@@ -45,7 +45,7 @@ def reference(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, An
 
 def engine(X: Array, y: Array, Q: Array, K: int, metric: str) -> dict[str, Any]:
     from verified_knn import VerifiedKNNClassifier
-    from verified_knn.engine.internal import compiling
+    from verified_knn._runtime.jit import compiling
 
     answers = []
     for is_compiled in True, False:  # left to itself, it would compile nothing for small tables

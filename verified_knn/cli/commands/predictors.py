@@ -10,14 +10,7 @@ from verified_knn.cli.commands.ties import SETTLED, answers_of, how_ties_count, 
 from verified_knn.cli.output.answers import Columns, VoteTexts, flags, json_lists, row_sets
 from verified_knn.cli.output.scores import ClassScore, TargetScore
 from verified_knn.cli.terminal import counted, say
-from verified_knn.engine.internal import (
-    Model,
-    Nearest,
-    Outcome,
-    RowClasses,
-    Searcher,
-    Table,
-)
+from verified_knn.engine.internal import Model, Nearest, Outcome, RowClasses, Searcher, Table
 from verified_knn.tables.dataset import Dataset
 from verified_knn.tables.notation import float_as_text
 from verified_knn.tables.options import ModelDescription

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from verified_knn.engine.runtime.arrays import Ints
-from verified_knn.engine.runtime.jit import inline, step
-from verified_knn.engine.runtime.simd import multiply_high
+from verified_knn._runtime.arrays import Ints
+from verified_knn._runtime.jit import inline, step
+from verified_knn._runtime.simd import multiply_high
 
 Context = TypeVar("Context")
 

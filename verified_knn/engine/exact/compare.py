@@ -15,6 +15,25 @@ from typing import NamedTuple
 import numpy as np
 from attrs import frozen
 
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.jit import inline, step
+from verified_knn._runtime.simd import (
+    ALL_LANES,
+    WIDTH,
+    absolute,
+    count_bits,
+    first_bit,
+    largest,
+    load,
+    maximum,
+    nearest_whole,
+    splat,
+    store,
+    sum_of,
+    two_sum,
+    where,
+)
+from verified_knn._runtime.specialize import CompileTime
 from verified_knn.engine.error_bounds import GAP_ERROR
 from verified_knn.engine.exact.accumulator import (
     LOWEST,
@@ -35,25 +54,6 @@ from verified_knn.engine.exact.difference import (
     drop_farther,
     gaps,
 )
-from verified_knn.engine.runtime.arrays import Floats, Ints
-from verified_knn.engine.runtime.jit import inline, step
-from verified_knn.engine.runtime.simd import (
-    ALL_LANES,
-    WIDTH,
-    absolute,
-    count_bits,
-    first_bit,
-    largest,
-    load,
-    maximum,
-    nearest_whole,
-    splat,
-    store,
-    sum_of,
-    two_sum,
-    where,
-)
-from verified_knn.engine.runtime.specialize import CompileTime
 from verified_knn.engine.table.stored import FACTORS, HIGH, LOW, SCALE, UNIT, UNIT_LOW, Stored
 
 # The buffers: a row, the pivot and the query, and under the cosine each at length 1.

@@ -9,11 +9,9 @@ import math
 
 import numpy as np
 
-from verified_knn.engine.error_bounds import DIFFERENCE_ERROR, DIFFERENCE_FLOOR
-from verified_knn.engine.filters.candidates import first_bits
-from verified_knn.engine.runtime.arrays import Floats, Ints
-from verified_knn.engine.runtime.jit import inline, step
-from verified_knn.engine.runtime.simd import (
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.jit import inline, step
+from verified_knn._runtime.simd import (
     ALL_LANES,
     WIDTH,
     Lanes,
@@ -27,6 +25,8 @@ from verified_knn.engine.runtime.simd import (
     sum_of,
     where,
 )
+from verified_knn.engine.error_bounds import DIFFERENCE_ERROR, DIFFERENCE_FLOOR
+from verified_knn.engine.filters.candidates import first_bits
 from verified_knn.engine.table.stored import HIGH, LOW, SCALE, UNIT, UNIT_LOW, Stored, row_of
 
 MOST_LEADS = 16

@@ -19,26 +19,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from verified_knn.engine.error_bounds import (
-    CLAMP,
-    CROSS_TERM_ERROR,
-    FLUSH_ERROR,
-    HUGE,
-    MAX_COLUMNS,
-    TINY,
-    anchored_error,
-    cosine_error,
-    dot_error,
-    flush_floor,
-)
-from verified_knn.engine.exact.ranking import ERROR, EVERY, Ranking
-from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.gaps import GapMetric, term
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints
-from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import bind, inline, kernel, step
-from verified_knn.engine.runtime.simd import (
+from verified_knn._runtime.arrays import Array, Floats, Ints
+from verified_knn._runtime.interrupts import WORK_A_CALL, stop_if_abandoned
+from verified_knn._runtime.jit import bind, inline, kernel, step
+from verified_knn._runtime.simd import (
     ALL_LANES,
     BYTE,
     DOUBLE,
@@ -60,6 +44,22 @@ from verified_knn.engine.runtime.simd import (
     two_sum,
     where,
 )
+from verified_knn.engine.error_bounds import (
+    CLAMP,
+    CROSS_TERM_ERROR,
+    FLUSH_ERROR,
+    HUGE,
+    MAX_COLUMNS,
+    TINY,
+    anchored_error,
+    cosine_error,
+    dot_error,
+    flush_floor,
+)
+from verified_knn.engine.exact.ranking import ERROR, EVERY, Ranking
+from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
+from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics.gaps import GapMetric, term
 from verified_knn.engine.table.stored import (
     EXTRA,
     HIGH,

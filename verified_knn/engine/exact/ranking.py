@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Bools, Floats, Ints, SmallInts
+from verified_knn._runtime.jit import inline, loop
+from verified_knn._runtime.simd import WIDTH
 from verified_knn.engine.filters.candidates import Candidates, replace_highest
 from verified_knn.engine.filters.groups import Groups
-from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, SmallInts
-from verified_knn.engine.runtime.jit import inline, loop
-from verified_knn.engine.runtime.simd import WIDTH
 from verified_knn.engine.table.stored import NO_INTS
 
 # The rows of `Ranking.estimates`. A true score is within ERROR of HIGH + LOW, and HIGH is that sum

@@ -5,6 +5,20 @@ That settles most lists, which are written out at once. The others are left open
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.jit import inline, kernel, step
+from verified_knn._runtime.simd import (
+    WIDTH,
+    absolute,
+    count_bits,
+    fma,
+    load,
+    prefetch_to_write,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 from verified_knn.engine.error_bounds import (
     LOW_PARTS_ERROR,
     NEXT_DOUBLE,
@@ -28,20 +42,6 @@ from verified_knn.engine.exact.ranking import (
 )
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
 from verified_knn.engine.filters.groups import Groups
-from verified_knn.engine.runtime.arrays import Floats, Ints
-from verified_knn.engine.runtime.jit import inline, kernel, step
-from verified_knn.engine.runtime.simd import (
-    WIDTH,
-    absolute,
-    count_bits,
-    fma,
-    load,
-    prefetch_to_write,
-    splat,
-    sqrt,
-    store,
-    where,
-)
 
 _SHORT = 48  # lists up to this long are sorted by counting, in vectors
 _CROWDED = 8  # up to this many items in a bucket are sorted by insertion

@@ -12,6 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Bools, Ints, spans
+from verified_knn._runtime.cache import NotCompiled
+from verified_knn._runtime.interrupts import stop_if_abandoned
+from verified_knn._runtime.jit import Budget, compiles
 from verified_knn.engine.exact.estimate import estimate, with_factors
 from verified_knn.engine.exact.integers import exact_scores, round_both_ways
 from verified_knn.engine.exact.ranking import (
@@ -34,10 +38,6 @@ from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Bools, Ints, spans
-from verified_knn.engine.runtime.cache import NotCompiled
-from verified_knn.engine.runtime.interrupts import stop_if_abandoned
-from verified_knn.engine.runtime.jit import Budget, compiles
 from verified_knn.engine.table.convert import Rows
 from verified_knn.engine.table.join import as_sparse
 from verified_knn.engine.table.sparse import SparseRows

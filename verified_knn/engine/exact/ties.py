@@ -9,6 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.interrupts import WORK_A_CALL, stop_if_abandoned
+from verified_knn._runtime.jit import inline, kernel
+from verified_knn._runtime.simd import WIDTH
 from verified_knn.engine.error_bounds import cosine_error
 from verified_knn.engine.exact.accumulator import new_accumulators
 from verified_knn.engine.exact.compare import (
@@ -48,10 +52,6 @@ from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.cosine import COSINE
 from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.metrics.inner_product import INNER_PRODUCT
-from verified_knn.engine.runtime.arrays import Floats, Ints
-from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import inline, kernel
-from verified_knn.engine.runtime.simd import WIDTH
 from verified_knn.engine.table.stored import (
     Stored,
     clear_axes,

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints, SmallInts
-from verified_knn.engine.runtime.jit import inline, step
-from verified_knn.engine.runtime.simd import (
+from verified_knn._runtime.arrays import Array, Floats, Ints, SmallInts
+from verified_knn._runtime.jit import inline, step
+from verified_knn._runtime.simd import (
     WIDTH,
     first_bit,
     loader,

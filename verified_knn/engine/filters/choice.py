@@ -10,6 +10,9 @@ from contextvars import ContextVar
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.products import HAS_QUICK_QUADS
+from verified_knn._runtime.simd import HALF, SIGNED_BYTE
 from verified_knn.engine.error_bounds import QUANTIZED_CLAMP, TINY
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates, Request
 from verified_knn.engine.filters.kd_tree import KDTree
@@ -23,9 +26,6 @@ from verified_knn.engine.filters.projection import (
 from verified_knn.engine.filters.quantize import Quantizer
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Floats, Ints
-from verified_knn.engine.runtime.products import HAS_QUICK_QUADS
-from verified_knn.engine.runtime.simd import HALF, SIGNED_BYTE
 from verified_knn.engine.table.stored import Stored
 
 _FEW_COLUMNS = 8  # up to here the tree is never much slower

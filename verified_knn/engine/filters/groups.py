@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.engine.runtime.arrays import Array, Bools, Ints, SmallInts, spans
-from verified_knn.engine.runtime.jit import kernel
+from verified_knn._runtime.arrays import Array, Bools, Ints, SmallInts, spans
+from verified_knn._runtime.jit import kernel
 from verified_knn.engine.table.stored import NO_INTS
 
 _WORD = 8  # bytes that are hashed at a time

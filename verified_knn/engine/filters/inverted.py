@@ -15,6 +15,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints, SmallInts
+from verified_knn._runtime.interrupts import WORK_A_CALL, stop_if_abandoned
+from verified_knn._runtime.jit import inline, kernel, step
+from verified_knn._runtime.memory import require_memory
+from verified_knn._runtime.simd import WIDTH, count_bits, load, load_as_doubles, splat, store
 from verified_knn.engine.error_bounds import OVERLAP_ERROR
 from verified_knn.engine.filters.candidates import (
     Candidates,
@@ -26,11 +31,6 @@ from verified_knn.engine.filters.candidates import (
     tighten,
 )
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, SmallInts
-from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import inline, kernel, step
-from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.simd import WIDTH, count_bits, load, load_as_doubles, splat, store
 from verified_knn.engine.table.sparse import SparseRows
 
 Points: TypeAlias = NDArray[np.uint32]  # unsigned, so that indexing need not test for a sign

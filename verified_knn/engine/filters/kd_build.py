@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.runtime.arrays import Floats, Ints
-from verified_knn.engine.runtime.jit import inline, kernel, step
-from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.simd import (
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.jit import inline, kernel, step
+from verified_knn._runtime.memory import require_memory
+from verified_knn._runtime.simd import (
     WIDTH,
     count_bits,
     largest,

@@ -4,22 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from verified_knn.engine.filters.candidates import (
-    RUN,
-    Candidates,
-    Request,
-    close_list,
-    first_bits,
-    offer,
-    open_list,
-)
-from verified_knn.engine.filters.kd_build import CHILD, LEAF, START, STOP, Nodes, build_nodes
-from verified_knn.engine.metrics.gaps import EUCLIDEAN, GapMetric, add_term
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints, copy_into
-from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import bind, inline, kernel
-from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.simd import (
+from verified_knn._runtime.arrays import Array, Floats, Ints, copy_into
+from verified_knn._runtime.interrupts import WORK_A_CALL, stop_if_abandoned
+from verified_knn._runtime.jit import bind, inline, kernel
+from verified_knn._runtime.memory import require_memory
+from verified_knn._runtime.simd import (
     WIDTH,
     Lanes,
     first_bit,
@@ -31,6 +20,17 @@ from verified_knn.engine.runtime.simd import (
     store,
     where,
 )
+from verified_knn.engine.filters.candidates import (
+    RUN,
+    Candidates,
+    Request,
+    close_list,
+    first_bits,
+    offer,
+    open_list,
+)
+from verified_knn.engine.filters.kd_build import CHILD, LEAF, START, STOP, Nodes, build_nodes
+from verified_knn.engine.metrics.gaps import EUCLIDEAN, GapMetric, add_term
 from verified_knn.engine.table.stored import Stored
 
 _NEIGHBOURHOOD = 512  # queries that fall among this many points need no order between them

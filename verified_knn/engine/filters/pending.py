@@ -17,27 +17,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.engine.error_bounds import QUANTIZED_UNDERFLOW
-from verified_knn.engine.filters.candidates import (
-    FLOOR,
-    OVERFLOWED,
-    RUN,
-    SURE,
-    Candidates,
-    Request,
-    close_list,
-    limit_of,
-    move_within,
-    offer,
-    open_list,
-    size_of,
-)
-from verified_knn.engine.filters.quantize import ERROR, LENGTH, OFFSET, RESIDUAL
-from verified_knn.engine.metrics.gaps import GapMetric, add_term
-from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, Singles
-from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import Binder, inline, kernel, step
-from verified_knn.engine.runtime.simd import (
+from verified_knn._runtime.arrays import Bools, Floats, Ints, Singles
+from verified_knn._runtime.interrupts import WORK_A_CALL, stop_if_abandoned
+from verified_knn._runtime.jit import Binder, inline, kernel, step
+from verified_knn._runtime.simd import (
     BYTE,
     DOUBLE,
     SINGLE,
@@ -57,6 +40,23 @@ from verified_knn.engine.runtime.simd import (
     sum_of,
     where,
 )
+from verified_knn.engine.error_bounds import QUANTIZED_UNDERFLOW
+from verified_knn.engine.filters.candidates import (
+    FLOOR,
+    OVERFLOWED,
+    RUN,
+    SURE,
+    Candidates,
+    Request,
+    close_list,
+    limit_of,
+    move_within,
+    offer,
+    open_list,
+    size_of,
+)
+from verified_knn.engine.filters.quantize import ERROR, LENGTH, OFFSET, RESIDUAL
+from verified_knn.engine.metrics.gaps import GapMetric, add_term
 from verified_knn.engine.table.stored import (
     SCALE,
     UNIT,

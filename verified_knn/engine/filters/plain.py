@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Floats, Ints, pieces
 from verified_knn.engine.filters.candidates import BOUND, FLOOR, OVERFLOWED, Candidates, Request
 from verified_knn.engine.filters.inverted import InvertedQueries
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Floats, Ints, pieces
 from verified_knn.engine.table.sparse import SparseRows
 
 

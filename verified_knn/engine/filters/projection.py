@@ -11,6 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Floats, Ints, aligned_empty
+from verified_knn._runtime.jit import kernel
+from verified_knn._runtime.simd import WIDTH, fma, load, splat, splat_like, store, sum_of
 from verified_knn.engine.error_bounds import (
     PROJECTED_ERROR,
     PROJECTED_GAIN,
@@ -20,9 +23,6 @@ from verified_knn.engine.error_bounds import (
 )
 from verified_knn.engine.filters.quantize import RUN_AXES, Quantizer, centre_point
 from verified_knn.engine.filters.tiles import PANEL, load_panel
-from verified_knn.engine.runtime.arrays import Floats, Ints, aligned_empty
-from verified_knn.engine.runtime.jit import kernel
-from verified_knn.engine.runtime.simd import WIDTH, fma, load, splat, splat_like, store, sum_of
 from verified_knn.engine.table.stored import Stored
 
 TOGETHER = 3  # points whose sums just fit the vector registers

@@ -16,21 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.error_bounds import (
-    INT8_FLOOR,
-    INT8_LENGTH,
-    INT8_PAIR,
-    INT8_ROOM,
-    INT8_RUN,
-    INT16_ERROR,
-    INT16_LENGTH,
-    INT16_SMALLEST_NORM,
-    QUANTIZED_CLAMP,
-    float32_error,
-    int16_slack,
-)
-from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import (
+from verified_knn._runtime.arrays import (
     Array,
     Floats,
     Ints,
@@ -38,9 +24,9 @@ from verified_knn.engine.runtime.arrays import (
     SmallInts,
     aligned_empty,
 )
-from verified_knn.engine.runtime.jit import inline, kernel
-from verified_knn.engine.runtime.products import BIAS, run_start
-from verified_knn.engine.runtime.simd import (
+from verified_knn._runtime.jit import inline, kernel
+from verified_knn._runtime.products import BIAS, run_start
+from verified_knn._runtime.simd import (
     WIDTH,
     absolute,
     largest,
@@ -55,6 +41,20 @@ from verified_knn.engine.runtime.simd import (
     sum_of,
     where,
 )
+from verified_knn.engine.error_bounds import (
+    INT8_FLOOR,
+    INT8_LENGTH,
+    INT8_PAIR,
+    INT8_ROOM,
+    INT8_RUN,
+    INT16_ERROR,
+    INT16_LENGTH,
+    INT16_SMALLEST_NORM,
+    QUANTIZED_CLAMP,
+    float32_error,
+    int16_slack,
+)
+from verified_knn.engine.metrics.gaps import GapMetric
 from verified_knn.engine.table.stored import Stored, coordinates_at, fetch
 
 # What is known of each point, as the rows of `Packed.facts`.

@@ -13,6 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints, Singles
+from verified_knn._runtime.interrupts import WORK_A_CALL, stop_if_abandoned
+from verified_knn._runtime.jit import Binder, bind, compiling, kernel
+from verified_knn._runtime.memory import require_memory
+from verified_knn._runtime.simd import first_bit, splat_like
 from verified_knn.engine.filters.candidates import (
     BOUND,
     OVERFLOWED,
@@ -55,11 +60,6 @@ from verified_knn.engine.filters.quantize import (
 )
 from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE, Precision, load_panel
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, Singles
-from verified_knn.engine.runtime.interrupts import WORK_A_CALL, stop_if_abandoned
-from verified_knn.engine.runtime.jit import Binder, bind, compiling, kernel
-from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.simd import first_bit, splat_like
 from verified_knn.engine.table.stored import CACHED_BYTES, Stored
 
 _FEWEST_TO_SPLIT, _SAMPLE, _AXES = 256, 128, 16

@@ -12,6 +12,11 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
+from verified_knn._runtime.arrays import Ints, Singles
+from verified_knn._runtime.jit import CPU_FEATURES, inline
+from verified_knn._runtime.products import add_pairs, add_quads, add_run
+from verified_knn._runtime.simd import Lanes, loader, splat_item, splat_like, store, to_single
+from verified_knn._runtime.specialize import CompileTime
 from verified_knn.engine.filters import quantize
 from verified_knn.engine.filters.quantize import (
     LENGTH,
@@ -24,11 +29,6 @@ from verified_knn.engine.filters.quantize import (
     Scratch,
 )
 from verified_knn.engine.metrics.gaps import GapMetric, add_term
-from verified_knn.engine.runtime.arrays import Ints, Singles
-from verified_knn.engine.runtime.jit import CPU_FEATURES, inline
-from verified_knn.engine.runtime.products import add_pairs, add_quads, add_run
-from verified_knn.engine.runtime.simd import Lanes, loader, splat_item, splat_like, store, to_single
-from verified_knn.engine.runtime.specialize import CompileTime
 from verified_knn.engine.table.stored import Stored
 
 # The running sums of a tile by a panel just fit the vector registers.

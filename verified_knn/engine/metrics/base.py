@@ -12,9 +12,9 @@ from typing import Any, Literal, TypeAlias
 
 from attrs import frozen
 
-from verified_knn.engine.runtime.arrays import Bools, Floats
-from verified_knn.engine.runtime.jit import inline
-from verified_knn.engine.runtime.specialize import CompileTime
+from verified_knn._runtime.arrays import Bools, Floats
+from verified_knn._runtime.jit import inline
+from verified_knn._runtime.specialize import CompileTime
 
 Rational: TypeAlias = int | Fraction
 _LESS_OVERLAPS = inline(lambda sizes, overlaps: sizes - overlaps)

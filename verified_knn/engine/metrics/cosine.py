@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from operator import mul
 
+from verified_knn._runtime.jit import inline
 from verified_knn.engine.metrics.base import Metric, Rational
-from verified_knn.engine.runtime.jit import inline
 
 _STEPS = 2**64
 

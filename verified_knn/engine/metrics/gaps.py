@@ -13,10 +13,10 @@ from typing import Literal
 import numpy as np
 from attrs import frozen
 
+from verified_knn._runtime.arrays import Floats
+from verified_knn._runtime.jit import inline
+from verified_knn._runtime.simd import Lanes, absolute, maximum, splat_like, where
 from verified_knn.engine.metrics.base import Metric, Rational
-from verified_knn.engine.runtime.arrays import Floats
-from verified_knn.engine.runtime.jit import inline
-from verified_knn.engine.runtime.simd import Lanes, absolute, maximum, splat_like, where
 
 
 @frozen(kw_only=True, eq=False, slots=False)

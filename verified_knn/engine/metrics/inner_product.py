@@ -8,9 +8,9 @@ from operator import mul
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Bools, Floats
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.cosine import COSINE
-from verified_knn.engine.runtime.arrays import Bools, Floats
 
 
 class InnerProduct(Metric):

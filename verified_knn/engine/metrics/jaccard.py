@@ -9,11 +9,11 @@ from fractions import Fraction
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Bools, Floats
+from verified_knn._runtime.jit import inline
+from verified_knn._runtime.simd import Lanes
 from verified_knn.engine.error_bounds import MAX_COLUMNS
 from verified_knn.engine.metrics.base import Metric, Rational
-from verified_knn.engine.runtime.arrays import Bools, Floats
-from verified_knn.engine.runtime.jit import inline
-from verified_knn.engine.runtime.simd import Lanes
 
 
 class Jaccard(Metric):

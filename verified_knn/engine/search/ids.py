@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.runtime.arguments import brief
-from verified_knn.engine.runtime.arrays import Bools, Ints
+from verified_knn._runtime.arguments import brief
+from verified_knn._runtime.arrays import Bools, Ints
 from verified_knn.engine.table.convert import require_unmasked
 
 _NONE = np.zeros(0, np.int64)

@@ -4,6 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Floats, Ints, spans
+from verified_knn._runtime.jit import bind
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.estimate import bind_estimate
 from verified_knn.engine.exact.ranking import BEYOND, FIRST, OPEN, STOP, Output, Ranking
 from verified_knn.engine.exact.sort import sort_by_estimates
@@ -13,9 +16,6 @@ from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.inverted import InvertedLists
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.scan import Scan
-from verified_knn.engine.runtime.arrays import Floats, Ints, spans
-from verified_knn.engine.runtime.jit import bind
-from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.layouts.base import Layout, Placed, Placer
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, Ties, add_ties, count_ties
 from verified_knn.engine.search.pipeline import MANY_QUERIES, Pipeline

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.integers import exact_scores
 from verified_knn.engine.exact.stage import exact_levels
 from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
-from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, Ties, add_ties, levels_from
 from verified_knn.engine.search.radius import RadiusGraph
 from verified_knn.engine.table.convert import Rows

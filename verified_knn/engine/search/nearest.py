@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, SmallInts
-from verified_knn.engine.runtime.memory import require_memory
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints, SmallInts
+from verified_knn._runtime.memory import require_memory
 
 
 class Ties(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.runtime.arguments import brief
-from verified_knn.engine.runtime.arrays import Bools, Ints, spans
+from verified_knn._runtime.arguments import brief
+from verified_knn._runtime.arrays import Bools, Ints, spans
 from verified_knn.engine.search.ids import RowIds
 from verified_knn.engine.table.convert import require_unmasked
 

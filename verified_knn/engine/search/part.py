@@ -16,20 +16,20 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.cache import NotCompiled
+from verified_knn._runtime.jit import Budget, compiles, compiling
 from verified_knn.engine.filters.choice import needs_no_trial
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.scan import Scan
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Floats, Ints
-from verified_knn.engine.runtime.cache import NotCompiled
-from verified_knn.engine.runtime.float_mode import (
+from verified_knn.engine.float_mode import (
     flush_error,
     flushes_to_zero,
     has_tiny,
     is_usual_mode,
     require_rounding_to_nearest,
 )
-from verified_knn.engine.runtime.jit import Budget, compiles, compiling
+from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.search.knn import PreparedSearch, find_nearest
 from verified_knn.engine.search.layouts import build_layout, is_searched_sparse
 from verified_knn.engine.search.layouts.base import Layout, copy_rows

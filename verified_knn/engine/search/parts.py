@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Ints
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Ints
 from verified_knn.engine.search.ids import RowIds, find
 from verified_knn.engine.search.merge import Whole
 from verified_knn.engine.search.own_rows import OwnRows

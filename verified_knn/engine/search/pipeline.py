@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Bools, Floats, Ints, pieces
+from verified_knn._runtime.interrupts import stop_if_abandoned, thread_map
 from verified_knn.engine.exact.stage import Block
 from verified_knn.engine.filters.candidates import FLOOR, OVERFLOWED, UNBOUNDED, Candidates, Request
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.plain import dense_scores
 from verified_knn.engine.filters.scan import Scan
-from verified_knn.engine.runtime.arrays import Bools, Floats, Ints, pieces
-from verified_knn.engine.runtime.interrupts import stop_if_abandoned, thread_map
 from verified_knn.engine.search.layouts.base import Layout, Placed
 
 MANY_QUERIES = 64  # from which on it pays to look at them together

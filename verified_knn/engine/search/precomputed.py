@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from verified_knn._runtime.arguments import require_neighbor_count
+from verified_knn._runtime.arrays import Array, Floats, Ints
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.surds import Surd
-from verified_knn.engine.runtime.arguments import require_neighbor_count
-from verified_knn.engine.runtime.arrays import Array, Floats, Ints
-from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.ids import RowIds
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, add_ties, count_ties, levels_from
 from verified_knn.engine.search.own_rows import OwnRows

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from verified_knn._runtime.arguments import brief
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints, spans
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.error_bounds import TINY
 from verified_knn.engine.exact.integers import exact_scores
 from verified_knn.engine.exact.ranking import ABOVE, BELOW, EVERY, NO_OUTPUT, OPEN, Output
 from verified_knn.engine.exact.stage import Block, rank
 from verified_knn.engine.filters.candidates import BOUND, OVERFLOWED, SURE
-from verified_knn.engine.runtime.arguments import brief
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, spans
-from verified_knn.engine.runtime.float_mode import require_exact_mode
-from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.search.layouts.base import Layout
 from verified_knn.engine.search.pipeline import Pipeline
 from verified_knn.engine.table.convert import Rows, exact, require_unmasked

@@ -16,6 +16,12 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from verified_knn._runtime.archive import Reader, Writer, replacing
+from verified_knn._runtime.arguments import brief
+from verified_knn._runtime.arrays import Array, pieces
+from verified_knn._runtime.jit import code_hash
+from verified_knn._runtime.memory import require_memory
+from verified_knn._runtime.products import HAS_QUICK_QUADS
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.inverted import InvertedLists, Postings
 from verified_knn.engine.filters.kd_build import Nodes
@@ -24,14 +30,8 @@ from verified_knn.engine.filters.projection import PrincipalAxes
 from verified_knn.engine.filters.quantize import Packed, Quantizer
 from verified_knn.engine.filters.scan import Clusters, Scan, ScanRegion
 from verified_knn.engine.filters.tiles import PANEL
+from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.metrics import METRICS
-from verified_knn.engine.runtime.archive import Reader, Writer, replacing
-from verified_knn.engine.runtime.arguments import brief
-from verified_knn.engine.runtime.arrays import Array, pieces
-from verified_knn.engine.runtime.float_mode import require_exact_mode
-from verified_knn.engine.runtime.jit import code_hash
-from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.products import HAS_QUICK_QUADS
 from verified_knn.engine.search.ids import RowIds
 from verified_knn.engine.search.layouts.base import Layout
 from verified_knn.engine.search.part import Part

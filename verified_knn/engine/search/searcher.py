@@ -9,12 +9,12 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from verified_knn._runtime.arguments import require_neighbor_count, thread_count
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.integers import exact_scores, round_up
 from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arguments import require_neighbor_count, thread_count
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
-from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.ids import RowIds, find
 from verified_knn.engine.search.merge import merge_nearest, merge_within, stack_graphs
 from verified_knn.engine.search.nearest import Nearest, add_ties, stack_nearest

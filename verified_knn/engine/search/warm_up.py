@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from verified_knn._runtime.jit import compiling
 from verified_knn.engine.filters.choice import precisions_for, projecting, scanning_in
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.jit import compiling
 from verified_knn.engine.search.part import Part
 from verified_knn.engine.table.convert import Rows
 from verified_knn.engine.table.sparse import SparseRows

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.runtime.arguments import brief
-from verified_knn.engine.runtime.arrays import Array
+from verified_knn._runtime.arguments import brief
+from verified_knn._runtime.arrays import Array
 
 
 def column_names(values: Any) -> list[Any] | None:

@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from verified_knn._runtime.arguments import brief
+from verified_knn._runtime.arrays import Array
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.error_bounds import MAX_COLUMNS
-from verified_knn.engine.runtime.arguments import brief
-from verified_knn.engine.runtime.arrays import Array
-from verified_knn.engine.runtime.float_mode import require_exact_mode
-from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.table.columns import column_names, columns_of
 from verified_knn.engine.table.mixed import OBJECT_BYTES, MixedRows
 from verified_knn.engine.table.refusals import not_finite, require_real_table

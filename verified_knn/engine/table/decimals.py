@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.runtime.arrays import Array, Floats
-from verified_knn.engine.runtime.memory import require_memory
+from verified_knn._runtime.arrays import Array, Floats
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.table.convert import Rows, dense, exact, fits_double
 from verified_knn.engine.table.sparse import SparseRows
 

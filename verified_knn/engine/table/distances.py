@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints
-from verified_knn.engine.runtime.float_mode import require_exact_mode
-from verified_knn.engine.runtime.memory import require_memory
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn._runtime.memory import require_memory
+from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.table.convert import as_array, exact, fits_double
 from verified_knn.engine.table.mixed import OBJECT_BYTES
 from verified_knn.engine.table.sparse import is_sparse

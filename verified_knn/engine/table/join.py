@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.runtime.arrays import Array
-from verified_knn.engine.runtime.memory import require_memory
+from verified_knn._runtime.arrays import Array
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.table.convert import Rows, arrays_of, dense, exact, fits_double
 from verified_knn.engine.table.mixed import OBJECT_BYTES, MixedRows
 from verified_knn.engine.table.refusals import TRAINING

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from attrs import frozen
 
-from verified_knn.engine.runtime.arrays import Array
-from verified_knn.engine.runtime.memory import require_memory
+from verified_knn._runtime.arrays import Array
+from verified_knn._runtime.memory import require_memory
 
 OBJECT_BYTES = 120  # for each cell that becomes a Python number
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.runtime.float_mode import require_exact_mode
+from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.table.convert import Rows, arrays_of, as_array
 from verified_knn.engine.table.mixed import MixedRows
 from verified_knn.engine.table.refusals import TRAINING

@@ -14,11 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.error_bounds import CLAMP, HUGE, TINY
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, pieces
-from verified_knn.engine.runtime.jit import kernel
-from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.simd import (
+from verified_knn._runtime.arrays import Array, Bools, Floats, pieces
+from verified_knn._runtime.jit import kernel
+from verified_knn._runtime.memory import require_memory
+from verified_knn._runtime.simd import (
     ALL_LANES,
     WIDTH,
     absolute,
@@ -26,6 +25,7 @@ from verified_knn.engine.runtime.simd import (
     nearest_whole,
     splat,
 )
+from verified_knn.engine.error_bounds import CLAMP, HUGE, TINY
 from verified_knn.engine.table.convert import exact, fits_double
 from verified_knn.engine.table.mixed import MixedRows, columns_of
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from attrs import evolve, frozen
 
+from verified_knn._runtime.arrays import Array, Bools, Ints, SmallInts, spans
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.error_bounds import MAX_COLUMNS
-from verified_knn.engine.runtime.arrays import Array, Bools, Ints, SmallInts, spans
-from verified_knn.engine.runtime.float_mode import require_exact_mode
-from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.table.refusals import TRAINING, not_finite, require_real_table
 
 MAX_SPARSE = 2**31  # rows, columns and stored values: a row and a column share one 64-bit sort key

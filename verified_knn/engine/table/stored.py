@@ -11,9 +11,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.engine.error_bounds import TINY
-from verified_knn.engine.runtime.archive import is_mapped
-from verified_knn.engine.runtime.arrays import (
+from verified_knn._runtime.archive import is_mapped
+from verified_knn._runtime.arrays import (
     Array,
     Bools,
     Floats,
@@ -22,9 +21,9 @@ from verified_knn.engine.runtime.arrays import (
     aligned_copy,
     pieces,
 )
-from verified_knn.engine.runtime.jit import inline, step
-from verified_knn.engine.runtime.memory import require_memory
-from verified_knn.engine.runtime.simd import (
+from verified_knn._runtime.jit import inline, step
+from verified_knn._runtime.memory import require_memory
+from verified_knn._runtime.simd import (
     BYTE,
     DOUBLE,
     HALF,
@@ -42,6 +41,7 @@ from verified_knn.engine.runtime.simd import (
     two_sum,
     where,
 )
+from verified_knn.engine.error_bounds import TINY
 from verified_knn.engine.table.convert import Rows, exact, fits_double
 from verified_knn.engine.table.mixed import MixedRows
 from verified_knn.engine.table.sparse import SparseRows

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from verified_knn.engine.runtime.arguments import require_whole
-from verified_knn.engine.runtime.arrays import Array, Floats
-from verified_knn.engine.runtime.float_mode import require_exact_mode
+from verified_knn._runtime.arguments import require_whole
+from verified_knn._runtime.arrays import Array, Floats
+from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.table.columns import column_names, require_same_columns
 from verified_knn.engine.table.convert import Rows, dense, exact, fits_double, read_rows
 from verified_knn.engine.table.decimals import MAX_DECIMALS, as_given, to_units

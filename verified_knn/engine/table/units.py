@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from attrs import frozen
 
-from verified_knn.engine.runtime.arrays import Array, Floats, pieces
+from verified_knn._runtime.arrays import Array, Floats, pieces
 from verified_knn.engine.table.convert import dense, exact, fits_double
 from verified_knn.engine.table.decimals import MAX_DECIMALS, MAX_UNITS, as_written
 from verified_knn.engine.table.sparse import SparseRows

@@ -9,9 +9,9 @@ from collections import Counter
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Bools, Ints, SmallInts
+from verified_knn._runtime.jit import inline, loop
 from verified_knn.engine.exact.surds import Surd, rank_sums
-from verified_knn.engine.runtime.arrays import Bools, Ints, SmallInts
-from verified_knn.engine.runtime.jit import inline, loop
 from verified_knn.engine.search.nearest import Ties
 from verified_knn.engine.vote.tally import RowClasses, Tally
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints, SmallInts
+from verified_knn._runtime.jit import inline, loop
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.error_bounds import weight_sum_error
 from verified_knn.engine.exact.surds import Surd, rank_sums
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, SmallInts
-from verified_knn.engine.runtime.jit import inline, loop
-from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.vote.voters import Voters
 
 _ONE_EACH, _NO_QUERIES = np.empty(0), np.empty(0, np.int64)

@@ -9,12 +9,12 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from verified_knn._runtime.arguments import brief, is_nonnegative
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints, SmallInts
+from verified_knn._runtime.jit import loop
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.surds import Surd, approximate, reciprocal
-from verified_knn.engine.runtime.arguments import brief, is_nonnegative
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, SmallInts
-from verified_knn.engine.runtime.float_mode import require_exact_mode
-from verified_knn.engine.runtime.jit import loop
-from verified_knn.engine.runtime.memory import require_memory
+from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.search.nearest import Nearest
 from verified_knn.engine.search.radius import RadiusGraph
 from verified_knn.engine.table.convert import exact, fits_double, require_unmasked

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from verified_knn.engine.internal import QUERIES, Bools, Floats, Ints, Schema, Table
+from verified_knn._runtime.arrays import Bools, Floats, Ints
+from verified_knn.engine.internal import QUERIES, Schema, Table
 from verified_knn.robustness.adapters.units import UnitView
 from verified_knn.robustness.norms import Norm
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, Ints
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.robustness.adapters.base import TIED, Adapter
 
 

@@ -1,6 +1,6 @@
 """What our k-NN classifier and scikit-learn's have in common."""
 
-from verified_knn.engine.internal import Floats, Ints
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.robustness.adapters.base import Adapter, NeighborRule
 from verified_knn.robustness.norms import norm_of
 

@@ -12,16 +12,8 @@ from scipy.sparse import issparse
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from verified_knn.engine.internal import (
-    QUERIES,
-    Bools,
-    Floats,
-    Ints,
-    Schema,
-    Table,
-    column_names,
-    require_same_columns,
-)
+from verified_knn._runtime.arrays import Bools, Floats, Ints
+from verified_knn.engine.internal import QUERIES, Schema, Table, column_names, require_same_columns
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.transformers import (
     NAN,

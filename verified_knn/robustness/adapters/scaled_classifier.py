@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.internal import QUERIES, Floats, Ints, Schema, Table
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn.engine.internal import QUERIES, Schema, Table
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.pipeline import ScaledAdapter

@@ -12,7 +12,8 @@ import sklearn
 from scipy.sparse import issparse
 from sklearn.neighbors import KNeighborsClassifier
 
-from verified_knn.engine.internal import TRAINING, Floats, Ints, Table
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn.engine.internal import TRAINING, Table
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.estimators.voting import join_outputs
 from verified_knn.robustness.adapters.base import NeighborRule

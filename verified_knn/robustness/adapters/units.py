@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, Table, UnitMap, exact
+from verified_knn._runtime.arrays import Floats
+from verified_knn.engine.internal import Table, UnitMap, exact
 from verified_knn.estimators import VerifiedKNNClassifier
 
 _DIGITS = 13  # of a column's largest value, which leaves a double room for examples farther out

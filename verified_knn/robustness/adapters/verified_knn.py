@@ -3,7 +3,8 @@
 from functools import cached_property
 from typing import Any, Self
 
-from verified_knn.engine.internal import TRAINING, Floats, Ints, Schema
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn.engine.internal import TRAINING, Schema
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.estimators.classifier import by_position
 from verified_knn.robustness.adapters.knn import KNNAdapter

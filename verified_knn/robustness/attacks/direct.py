@@ -3,7 +3,7 @@
 import numpy as np
 from attrs import field, frozen
 
-from verified_knn.engine.internal import Floats, Ints
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.robustness.attacks.interface import Step, StepAttack, whole_number
 from verified_knn.robustness.attacks.problem import AttackProblem, nearest_enemies, unit
 from verified_knn.robustness.norms import size

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 from sklearn.utils import gen_batches
 
-from verified_knn.engine.internal import Floats, Ints
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.attacks.interface import (
     Step,

@@ -7,7 +7,7 @@ answers alone. All points advance together, so each query of the model is one la
 import numpy as np
 from attrs import field, frozen
 
-from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.robustness.attacks.interface import SearchAttack, whole_number
 from verified_knn.robustness.attacks.ledger import Ledger
 from verified_knn.robustness.attacks.problem import AttackProblem, nearest_enemies, unit

@@ -8,7 +8,8 @@ import numpy as np
 from attrs import Attribute
 from numpy.typing import ArrayLike
 
-from verified_knn.engine.internal import Bools, Floats, Ints, require_number, require_whole
+from verified_knn._runtime.arguments import require_number, require_whole
+from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.robustness.attacks.ledger import AttackResult, Ledger
 from verified_knn.robustness.attacks.problem import AttackProblem, Pair
 from verified_knn.robustness.line_search import bisect, scan

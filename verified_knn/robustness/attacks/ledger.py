@@ -4,7 +4,7 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.robustness.adapters.base import TIED
 from verified_knn.robustness.attacks.problem import AttackProblem
 from verified_knn.robustness.norms import size

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import field, frozen
 
-from verified_knn.engine.internal import Floats
+from verified_knn._runtime.arrays import Floats
 from verified_knn.robustness.attacks.interface import SearchAttack, positive_number
 from verified_knn.robustness.attacks.ledger import Ledger
 from verified_knn.robustness.attacks.problem import AttackProblem

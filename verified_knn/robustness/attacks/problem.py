@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from verified_knn._runtime.arguments import require_whole
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.engine import KNNIndex
-from verified_knn.engine.internal import Floats, Ints, column_names, require_unmasked, require_whole
+from verified_knn.engine.internal import column_names, require_unmasked
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.norms import EPS, Norm, check_bounds, check_norm, size

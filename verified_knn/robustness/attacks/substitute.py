@@ -8,7 +8,7 @@ from attrs.validators import deep_iterable, in_
 from numpy.typing import ArrayLike
 from sklearn.neural_network import MLPClassifier
 
-from verified_knn.engine.internal import Floats, Ints
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED
 from verified_knn.robustness.attacks.gradient import (

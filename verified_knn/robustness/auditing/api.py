@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from verified_knn._runtime.arguments import require_number
+from verified_knn._runtime.arrays import Floats
 from verified_knn._text.words import counted
-from verified_knn.engine.internal import QUERIES, TRAINING, Floats, require_number
+from verified_knn.engine.internal import QUERIES, TRAINING
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.pipeline import GAP

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from verified_knn._runtime.arrays import Floats
 from verified_knn._text.words import counted
-from verified_knn.engine.internal import Floats
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.auditing.findings import Findings, as_texts

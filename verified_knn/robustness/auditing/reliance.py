@@ -10,7 +10,7 @@ from time import thread_time
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, Ints
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.robustness.auditing.findings import Findings
 from verified_knn.robustness.auditing.models import answers_at
 

@@ -4,8 +4,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from verified_knn._runtime.arrays import Bools
 from verified_knn._text.words import as_argument, command_line, counted
-from verified_knn.engine.internal import Bools
 from verified_knn.robustness.auditing.findings import Findings
 from verified_knn.robustness.auditing.report import audit_page
 from verified_knn.robustness.auditing.summary import AuditSummary

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Floats
 from verified_knn._text.figures import NORM_NAMES, interval, short
 from verified_knn._text.words import counted, first_few, grouped, listed
-from verified_knn.engine.internal import Floats
 from verified_knn.robustness.auditing.findings import Findings
 
 _UNITS = {

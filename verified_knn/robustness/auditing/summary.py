@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from rich.cells import cell_len
 
+from verified_knn._runtime.arrays import Ints
 from verified_knn._text.figures import bracket, share
 from verified_knn._text.words import counted, printable, quoted
-from verified_knn.engine.internal import Ints
 from verified_knn.robustness.auditing.findings import Findings
 from verified_knn.robustness.auditing.setting import feature_rules, setting
 from verified_knn.robustness.auditing.tolerance import tolerance_verdicts

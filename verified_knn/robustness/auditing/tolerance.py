@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from attrs import evolve
 
-from verified_knn.engine.internal import Bools, Floats, as_written
+from verified_knn._runtime.arrays import Bools, Floats
+from verified_knn.engine.internal import as_written
 from verified_knn.robustness.auditing.findings import AuditedRows, AuditSettings, Findings
 from verified_knn.robustness.radius import Radii
 

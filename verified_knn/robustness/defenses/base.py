@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from verified_knn.engine.internal import Array, Floats, Schema, Table, column_names, read_training
+from verified_knn._runtime.arrays import Array, Floats
+from verified_knn.engine.internal import Schema, Table, column_names, read_training
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.estimators.labels import encode_labels
 from verified_knn.estimators.storage import VersionedPickle

@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from verified_knn.engine.internal import Bools, Ints, Metric, Searcher, Table, require_number
+from verified_knn._runtime.arguments import require_number
+from verified_knn._runtime.arrays import Bools, Ints
+from verified_knn.engine.internal import Metric, Searcher, Table
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.defenses.base import Defense, fit_copy, training_set
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph

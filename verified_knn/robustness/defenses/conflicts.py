@@ -6,7 +6,9 @@ from fractions import Fraction
 import numpy as np
 from scipy import sparse
 
-from verified_knn.engine.internal import Ints, Metric, Searcher, Table, require_whole
+from verified_knn._runtime.arguments import require_whole
+from verified_knn._runtime.arrays import Ints
+from verified_knn.engine.internal import Metric, Searcher, Table
 from verified_knn.robustness.defenses.independent_set import Graph
 
 MAX_CONFLICTS = 10_000_000

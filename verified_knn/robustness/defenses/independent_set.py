@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse.csgraph import breadth_first_order, connected_components, maximum_flow
 
-from verified_knn.engine.internal import Bools, Ints
+from verified_knn._runtime.arrays import Bools, Ints
 
 Graph: TypeAlias = sparse.csr_array
 

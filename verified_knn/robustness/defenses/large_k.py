@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verified_knn.engine.internal import require_number
+from verified_knn._runtime.arguments import require_number
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.defenses.base import Defense, training_set
 from verified_knn.robustness.norms import metric_of

@@ -14,7 +14,9 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import ArrayLike, NDArray
 
-from verified_knn.engine.internal import Ints, Table, require_number
+from verified_knn._runtime.arguments import require_number
+from verified_knn._runtime.arrays import Ints
+from verified_knn.engine.internal import Table
 from verified_knn.robustness.defenses.base import training_set
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph
 from verified_knn.robustness.defenses.independent_set import (

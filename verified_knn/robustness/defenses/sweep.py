@@ -11,18 +11,9 @@ from attrs import field, frozen
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
-from verified_knn.engine.internal import (
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    Metric,
-    Schema,
-    Searcher,
-    Table,
-    require_number,
-    require_unmasked,
-)
+from verified_knn._runtime.arguments import require_number
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints
+from verified_knn.engine.internal import Metric, Schema, Searcher, Table, require_unmasked
 from verified_knn.robustness.adapters.base import reads_decimals
 from verified_knn.robustness.defenses.base import fit_copy, training_set
 from verified_knn.robustness.defenses.conflicts import TooManyConflictsError, class_splits

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
-from verified_knn.engine.internal import require_number, require_whole
+from verified_knn._runtime.arguments import require_number, require_whole
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.attacks import (

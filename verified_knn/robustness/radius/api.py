@@ -7,14 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import effective_n_jobs
 
-from verified_knn.engine.internal import (
-    QUERIES,
-    Floats,
-    Ints,
-    as_written,
-    require_number,
-    require_whole,
-)
+from verified_knn._runtime.arguments import require_number, require_whole
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn.engine.internal import QUERIES, as_written
 from verified_knn.estimators.classifier import certifier_of
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED, Adapter

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from verified_knn.engine.internal import Bools, Floats
+from verified_knn._runtime.arrays import Bools, Floats
 from verified_knn.robustness.adapters.base import TIED, Adapter
 from verified_knn.robustness.norms import Norm, length, size, size_error, stretch
 from verified_knn.robustness.radius.lattice import Lattice

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from verified_knn.engine.internal import Floats
+from verified_knn._runtime.arrays import Floats
 from verified_knn.estimators.classifier import certifier_of
 from verified_knn.robustness.adapters.base import TIED, Adapter
 from verified_knn.robustness.radius.bracket import QueryBracket, Step

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.robustness.line_search import subdivide
 from verified_knn.robustness.norms import size
 from verified_knn.robustness.radius.bracket import QueryBracket

@@ -6,7 +6,8 @@ docs/explanation/radius-methods.md derives the allowance for rounding.
 import math
 from collections.abc import Sequence
 
-from verified_knn.engine.internal import Floats, inline
+from verified_knn._runtime.arrays import Floats
+from verified_knn._runtime.jit import inline
 
 
 @inline

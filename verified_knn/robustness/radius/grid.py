@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats
+from verified_knn._runtime.arrays import Floats
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.units import UnitView
 from verified_knn.robustness.norms import EPS

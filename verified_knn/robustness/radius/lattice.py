@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, as_written
+from verified_knn._runtime.arrays import Floats
+from verified_knn.engine.internal import as_written
 
 _WHOLE = 2**53  # doubles hold every whole number up to this
 

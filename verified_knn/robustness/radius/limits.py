@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, brief, value_names
+from verified_knn._runtime.arguments import brief
+from verified_knn._runtime.arrays import Floats
+from verified_knn.engine.internal import value_names
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.norms import check_amounts, check_bounds
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats
+from verified_knn._runtime.arrays import Floats
 from verified_knn.robustness.bounds import margin_ranks
 from verified_knn.robustness.norms import EPS, size, size_error
 from verified_knn.robustness.radius.bracket import COUNT, QueryBracket, Step

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from verified_knn.engine.internal import Floats
+from verified_knn._runtime.arrays import Floats
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.radius.bracket import QueryBracket
 from verified_knn.robustness.radius.result import Radii

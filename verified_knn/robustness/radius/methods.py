@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from verified_knn.engine.internal import TRAINING, Floats
+from verified_knn._runtime.arrays import Floats
+from verified_knn.engine.internal import TRAINING
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.pipeline import ScaledAdapter

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.engine import KNNIndex
-from verified_knn.engine.internal import Bools, Floats, Ints
 from verified_knn.robustness.adapters.base import NeighborRule
 from verified_knn.robustness.radius.bracket import QueryBracket
 

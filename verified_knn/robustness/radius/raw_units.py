@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from verified_knn.engine.internal import Floats
+from verified_knn._runtime.arrays import Floats
 from verified_knn.robustness.adapters.base import TIED
 from verified_knn.robustness.adapters.pipeline import GAP, ScaledAdapter
 from verified_knn.robustness.adapters.recording import record_pipeline

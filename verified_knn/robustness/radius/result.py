@@ -4,7 +4,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from verified_knn.engine.internal import Bools, Floats
+from verified_knn._runtime.arrays import Bools, Floats
 from verified_knn.robustness.norms import Norm
 
 

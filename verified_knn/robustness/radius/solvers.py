@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog, lsq_linear, nnls
 
-from verified_knn.engine.internal import Floats
+from verified_knn._runtime.arrays import Floats
 from verified_knn.robustness.norms import Norm
 
 # A move, or None if the constraints seem to have no solution, and a multiplier for each of them.

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats
+from verified_knn._runtime.arrays import Floats
 from verified_knn.robustness.radius.bracket import QueryBracket
 from verified_knn.robustness.radius.descent import nearest_flips, shrink
 from verified_knn.robustness.radius.lattice import Lattice

@@ -13,6 +13,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from verified_knn._runtime.archive import is_mapped
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints, copy_into, spans
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.stage import Pairs
 from verified_knn.engine.filters.candidates import UNBOUNDED, Filter
 from verified_knn.engine.filters.choice import suits_a_tree
@@ -21,12 +24,9 @@ from verified_knn.engine.filters.inverted import InvertedLists
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.plain import PlainScan, gap_scores, overlap_scores
 from verified_knn.engine.filters.scan import Scan
+from verified_knn.engine.float_mode import flush_error, flushes_to_zero
 from verified_knn.engine.metrics.base import Metric
 from verified_knn.engine.metrics.gaps import EUCLIDEAN, GapMetric
-from verified_knn.engine.runtime.archive import is_mapped
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, copy_into, spans
-from verified_knn.engine.runtime.float_mode import flush_error, flushes_to_zero
-from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.nearest import Ties, count_ties
 from verified_knn.engine.table.convert import Rows, arrays_of, dense
 from verified_knn.engine.table.refusals import QUERIES, TRAINING

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Array, Bools, Floats, pieces
+from verified_knn._runtime.jit import bind
 from verified_knn.engine.error_bounds import (
     LONGEST,
     ROUNDOFF,
@@ -16,8 +18,6 @@ from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.inverted import InvertedLists, InvertedQueries
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, pieces
-from verified_knn.engine.runtime.jit import bind
 from verified_knn.engine.search.layouts.base import Layout, Placed, Placer, tie_keys
 from verified_knn.engine.table.convert import Rows, fits_double
 from verified_knn.engine.table.scaling import IN_RANGE, WHOLE, Scaling, survey

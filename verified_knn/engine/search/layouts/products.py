@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints, pieces
 from verified_knn.engine.error_bounds import (
     PRODUCT_FLOOR,
     UNIT_FLOOR,
@@ -15,7 +16,6 @@ from verified_knn.engine.exact.stage import Pairs
 from verified_knn.engine.filters.groups import Groups, primitive_rows
 from verified_knn.engine.filters.inverted import InvertedQueries
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Array, Bools, Floats, Ints, pieces
 from verified_knn.engine.search.layouts.base import SAMPLE, Layout, Placed, Placer, tie_keys
 from verified_knn.engine.table.convert import Rows, arrays_of, fits_double
 from verified_knn.engine.table.sparse import SparseRows

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Floats
+from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.stage import Pairs
 from verified_knn.engine.filters.inverted import InvertedQueries
 from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.runtime.arrays import Floats
-from verified_knn.engine.runtime.memory import require_memory
 from verified_knn.engine.search.layouts.base import Layout, Placed
 from verified_knn.engine.table.convert import Rows, dense
 from verified_knn.engine.table.refusals import QUERIES, TRAINING

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Floats
 from verified_knn._text.figures import bracket, plain
-from verified_knn.engine.internal import Floats
 from verified_knn.robustness.auditing.findings import Findings
 from verified_knn.robustness.auditing.reliance import MOST_STRETCH, moved_places
 

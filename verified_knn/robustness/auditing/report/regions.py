@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 from attrs import frozen
 
-from verified_knn.engine.internal import Floats
+from verified_knn._runtime.arrays import Floats
 from verified_knn.robustness.auditing.findings import Findings
 from verified_knn.robustness.auditing.models import answers_at
 from verified_knn.robustness.auditing.report.charts import WIDTH, Axis, PlotArea, is_drawable

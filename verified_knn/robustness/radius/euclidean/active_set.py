@@ -15,7 +15,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from verified_knn.engine.internal import Floats, Ints, inline, step
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.jit import inline, step
 from verified_knn.robustness.radius.euclidean.constraints import dot
 
 Rows: TypeAlias = NDArray[np.uint32]  # numba checks a signed index for being negative

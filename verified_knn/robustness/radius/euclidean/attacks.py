@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, Ints
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.robustness.radius.bracket import WORTHWHILE, OutOfTime
 from verified_knn.robustness.radius.descent import nearest_flips, sample_flips, walk_towards
 from verified_knn.robustness.radius.euclidean.geometry import QueryGeometry, Region

@@ -16,7 +16,8 @@ Python's `**` may round otherwise or raise, and no quotient is of two Python flo
 import math
 from typing import NamedTuple, TypeAlias
 
-from verified_knn.engine.internal import Bools, Floats, Ints, inline, loop, step
+from verified_knn._runtime.arrays import Bools, Floats, Ints
+from verified_knn._runtime.jit import inline, loop, step
 from verified_knn.robustness.norms import EPS
 from verified_knn.robustness.radius.duality import dual_norm
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, Ints
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.robustness.norms import ORDER, length
 from verified_knn.robustness.radius.bracket import GRACE, QueryBracket
 from verified_knn.robustness.radius.euclidean import constraints

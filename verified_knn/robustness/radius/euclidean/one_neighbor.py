@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, Ints, inline, loop, step
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.jit import inline, loop, step
 from verified_knn.robustness.radius.bracket import WORTHWHILE, QueryBracket
 from verified_knn.robustness.radius.euclidean.active_set import (
     ACTIVE,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.robustness.radius.bracket import COUNT, Step
 from verified_knn.robustness.radius.euclidean.active_set import INSIDE
 from verified_knn.robustness.radius.euclidean.constraints import HIGH_WALL

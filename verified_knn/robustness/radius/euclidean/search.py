@@ -9,7 +9,8 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 
 import numpy as np
 
-from verified_knn.engine.internal import Bools, Budget, Ints, compiling
+from verified_knn._runtime.arrays import Bools, Ints
+from verified_knn._runtime.jit import Budget, compiling
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.knn import KNN_REGIONS
 from verified_knn.robustness.radius.bracket import COUNT, LowerBound, OutOfTime, QueryBracket, Step

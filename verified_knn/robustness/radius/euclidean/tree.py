@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, Ints, inline, loop, step
+from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.jit import inline, loop, step
 from verified_knn.robustness.radius.euclidean.active_set import (
     ACTIVE,
     FIXED,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.robustness.norms import EPS, ORDER, Norm, length, size
 from verified_knn.robustness.radius.bracket import QueryBracket
 from verified_knn.robustness.radius.duality import dual_norm

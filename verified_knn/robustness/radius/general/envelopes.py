@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.robustness.norms import EPS, ORDER
 from verified_knn.robustness.radius.general.ball import TINY_BREACH, Affine, Ball
 from verified_knn.robustness.radius.general.flip_conditions import FlipCondition

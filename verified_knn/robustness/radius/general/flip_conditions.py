@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.internal import Ints
+from verified_knn._runtime.arrays import Ints
 from verified_knn.robustness.bounds import margin_ranks
 from verified_knn.robustness.radius.general.ball import Ball
 

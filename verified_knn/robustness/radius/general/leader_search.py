@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, Ints
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.robustness.norms import EPS
 from verified_knn.robustness.radius.general.ball import (
     TINY_BREACH,

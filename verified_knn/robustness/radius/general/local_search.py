@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats, Ints
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.robustness.radius.general.ball import (
     TINY_BREACH,
     Affine,

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats
+from verified_knn._runtime.arrays import Floats
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.norms import size
 from verified_knn.robustness.radius.bracket import OutOfTime, QueryBracket

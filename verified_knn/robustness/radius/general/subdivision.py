@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.robustness.norms import EPS, size, size_error
 from verified_knn.robustness.radius.general.ball import Ball
 

@@ -5,7 +5,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from verified_knn.engine.internal import Floats
+from verified_knn._runtime.arrays import Floats
 from verified_knn.robustness.adapters.trees import FOREST_REGIONS
 from verified_knn.robustness.norms import size
 from verified_knn.robustness.radius.bracket import WORTHWHILE, QueryBracket

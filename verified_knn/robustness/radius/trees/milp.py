@@ -15,7 +15,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from verified_knn.engine.internal import Bools, Floats, Ints
+from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.robustness.radius.bracket import WORTHWHILE, QueryBracket
 from verified_knn.robustness.radius.trees.nodes import Trees
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sklearn
 
-from verified_knn.engine.internal import Floats, Ints
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.robustness.norms import size_error
 from verified_knn.robustness.radius.bracket import QueryBracket
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from verified_knn._runtime.arrays import Array
 from verified_knn.engine.error_bounds import TINY
-from verified_knn.engine.runtime.arrays import Array
 
 _SMALLEST_NORMAL, _NUDGE = sys.float_info.min, 2.0**-60
 

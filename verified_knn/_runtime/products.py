@@ -12,8 +12,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from verified_knn.engine.runtime.jit import CPU_FEATURES, inline
-from verified_knn.engine.runtime.simd import call, primitive, shuffle
+from verified_knn._runtime.jit import CPU_FEATURES, inline
+from verified_knn._runtime.simd import call, primitive, shuffle
 
 BIAS = 128
 HAS_QUICK_QUADS = "+avx2" in CPU_FEATURES

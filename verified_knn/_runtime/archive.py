@@ -24,9 +24,9 @@ from zipfile import ZIP_STORED, ZipFile, ZipInfo
 import attrs
 import numpy as np
 
-from verified_knn.engine.runtime.arguments import brief
-from verified_knn.engine.runtime.arrays import LINE, Array, pieces
-from verified_knn.engine.runtime.specialize import RECORDS, CompileTime
+from verified_knn._runtime.arguments import brief
+from verified_knn._runtime.arrays import LINE, Array, pieces
+from verified_knn._runtime.specialize import RECORDS, CompileTime
 
 _LOCAL_HEADER = struct.Struct("<26xHH")  # it ends with the sizes of a member's name and extras
 _EXTRA, _PADDING_ID, _ZIP64_BYTES = struct.Struct("<HH"), 0xD935, 20

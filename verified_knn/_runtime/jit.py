@@ -22,8 +22,8 @@ import numba
 import numpy as np
 from numba import config, njit
 
-from verified_knn.engine.runtime.arguments import require_choice
-from verified_knn.engine.runtime.cache import CheckedCache, NotCompiled
+from verified_knn._runtime.arguments import require_choice
+from verified_knn._runtime.cache import CheckedCache, NotCompiled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Binder = Callable[..., Callable[..., Any]]  # `partial`, or `bind` for a call that is made often
@@ -37,7 +37,7 @@ with suppress(Exception):  # numba has no public name for them, and without any 
 
 # The caller owns every array, so reference counting (_nrt) would only slow the inner loops.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_PACKAGE = Path(__file__).parents[2]
+_PACKAGE = Path(__file__).parents[1]
 # A docstring or a comment, or else (in the group) a string, in which a # starts nothing.
 _REMARK = re.compile(r"""^ *"{3}(?s:.*?)"{3}|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|#.*""", re.M)
 _SECONDS_AN_ITEM = 2e-6  # of an interpreted loop, for each item of its largest array
@@ -66,7 +66,7 @@ def needing_numbas_internals() -> Iterator[None]:
 
 
 with needing_numbas_internals():
-    from verified_knn.engine.runtime.linking import KernelCompiler, register_helper
+    from verified_knn._runtime.linking import KernelCompiler, register_helper
 
 
 @contextmanager
@@ -203,7 +203,7 @@ def _layer_of(function: Callable[..., Any]) -> str:
 
 
 def _sources_hash(layer: str) -> str:
-    """A hash of `CPU_FEATURES` and of the code of this layer and the engine.
+    """A hash of `CPU_FEATURES` and of the code that this layer's kernels can call.
 
     numba would renew a kernel when its own file changes, but not when a callee's does.
     """
@@ -212,8 +212,9 @@ def _sources_hash(layer: str) -> str:
 
 @cache
 def code_hash(layer: str) -> str:
-    """A hash of the code of this layer and the engine, without its remarks."""
-    files = sorted(path for name in {layer, "engine"} for path in (_PACKAGE / name).rglob("*.py"))
+    """A hash of the code of this layer, the engine and this folder, without its remarks."""
+    folders = {layer, "engine", "_runtime"}
+    files = sorted(path for name in folders for path in (_PACKAGE / name).rglob("*.py"))
     code = _REMARK.sub(r"\1", "".join(path.read_text(encoding="utf-8") for path in files))
     return _hash_lines([*filter(None, map(str.rstrip, code.splitlines()))])
 

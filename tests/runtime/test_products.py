@@ -12,9 +12,9 @@ from specs.worst_cases import full_bytes
 from tests.support.quantized import lowered_scores
 from tests.support.sources import ROOT
 from tests.support.steps import njit
-from verified_knn.engine.runtime import products
-from verified_knn.engine.runtime.products import BIAS, add_pairs, add_quads, add_run, run_start
-from verified_knn.engine.runtime.simd import loader, splat_like, store
+from verified_knn._runtime import products
+from verified_knn._runtime.products import BIAS, add_pairs, add_quads, add_run, run_start
+from verified_knn._runtime.simd import loader, splat_like, store
 
 LANES = 32
 load = loader(LANES)
@@ -70,7 +70,7 @@ def test_a_processor_without_vnni_gives_the_same_products_and_scores():
     """This processor's scores are held to Coq's in tests/differential/test_error_bounds.py."""
     code = """
 import pickle, sys
-from tests.engine.runtime.test_products import check_products, products, scores_of_full_bytes
+from tests.runtime.test_products import check_products, products, scores_of_full_bytes
 assert products.HAS_QUICK_QUADS and not products._VNNI_LANES
 check_products()
 pickle.dump(scores_of_full_bytes(), sys.stdout.buffer)

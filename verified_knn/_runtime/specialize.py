@@ -18,7 +18,7 @@ from numba.extending import (
     unbox,
 )
 
-from verified_knn.engine.runtime.jit import needing_numbas_internals
+from verified_knn._runtime.jit import needing_numbas_internals
 
 with needing_numbas_internals():
     from numba.core.typing.templates import AttributeTemplate

@@ -9,8 +9,8 @@ import pytest
 
 import verified_knn
 from tests.support.processes import output, run
-from verified_knn.engine.runtime import jit
-from verified_knn.engine.runtime.cache import _CheckedFile
+from verified_knn._runtime import jit
+from verified_knn._runtime.cache import _CheckedFile
 
 ONE_KERNEL = """
 import numpy as np

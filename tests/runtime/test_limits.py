@@ -12,8 +12,8 @@ import pytest
 from scipy import sparse
 
 from verified_knn import KNNIndex, VerifiedKNNClassifier
-from verified_knn.engine.runtime import memory
-from verified_knn.engine.runtime.arguments import thread_count
+from verified_knn._runtime import memory
+from verified_knn._runtime.arguments import thread_count
 
 MIB = 2**20
 random = np.random.default_rng(0)
@@ -102,7 +102,7 @@ def test_a_job_is_refused_just_if_it_would_not_fit(allow, job):
 def test_a_limit_on_the_address_space_counts():
     code = """
 import resource
-from verified_knn.engine.runtime.memory import memory_left
+from verified_knn._runtime.memory import memory_left
 resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
 before, held = memory_left(), bytes(2**28)
 print(before < 2**32, round((before - memory_left()) / 2**28))

@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from verified_knn.engine.runtime.jit import CPU_FEATURES, inline
+from verified_knn._runtime.jit import CPU_FEATURES, inline
 
 Lanes: TypeAlias = Any  # exists only inside compiled code
 WIDTH = 8  # lanes in a vector of doubles

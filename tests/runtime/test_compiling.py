@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
-from tests.engine.runtime.serving import needed_after_warming_up
+from tests.runtime.serving import needed_after_warming_up
 from tests.support.processes import output, run
 from tests.support.sources import ROOT
 
@@ -31,7 +31,7 @@ def decide(Q):
 """
 TWO_TURNS = """
 from verified_knn.engine.exact import stage
-from verified_knn.engine.runtime.jit import Budget, compiles
+from verified_knn._runtime.jit import Budget, compiles
 from verified_knn.engine.search import part
 
 class TwoTurns(Budget):

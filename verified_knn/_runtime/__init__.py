@@ -1,0 +1,1 @@
+"""Plumbing that the numerical layers share: the compiler, vectors, memory and argument checks."""

@@ -1,1 +1,0 @@
-"""What compiled code stands on: the compiler, vectors, memory, and the checks of arguments."""
