@@ -4,6 +4,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 HOMEWORK ?= homework
+# The folder that `python -m experiments.prepare` has filled, for `bench`.
+DATA ?= data
 OLDEST := $(VENV)/oldest
 # The release test runs every command, estimator and defense, and the radii use every solver.
 MAIN_JOBS ?= tests/release tests/estimators/test_estimators.py tests/robustness/radius/test_real_data.py \
@@ -63,7 +65,7 @@ mutants: $(VENV)/installed-test $(VENV)/installed-mutants
 	$(BIN)/python -m tests.mutation
 
 bench: $(VENV)/installed-bench
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks "$(DATA)"
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

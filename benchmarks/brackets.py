@@ -1,4 +1,4 @@
-"""How tight the radii of other metrics and weights are: docs/explanation/radius-methods.md.
+"""How tight the radii of other metrics and weights are.
 
     python -m benchmarks.brackets [models|harder|limits|frozen] [--points N]
 

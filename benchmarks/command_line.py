@@ -40,7 +40,7 @@ class Workload(NamedTuple):
 
 WORKLOADS = {
     "long": Workload("500,000 × 3 at full precision", 500_000, 3, 5_000),
-    "ten": Workload("ten times that", 5_000_000, 3, 50_000),
+    "ten": Workload("5,000,000 × 3 at full precision", 5_000_000, 3, 50_000),
     "decimals": Workload("500,000 × 3 with two decimal places", 500_000, 3, 5_000, values="short"),
     "pixels": Workload("20,000 × 784 pixels", 20_000, 784, 2_000, 10, "pixels"),
     "classes": Workload("100,000 × 3 in 10,000 classes", 100_000, 3, 20_000, 10_000),

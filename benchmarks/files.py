@@ -42,8 +42,8 @@ def opening(X, query, folder):
     KNNIndex(X).save(ours)
     KNNIndex.open(ours).query(query, K)  # which loads the kernels
     before = own_memory()
-    (index := KNNIndex.open(ours)).query(query, K)
-    print(f"Opening and a query add {(own_memory() - before) / 1e6:.1f} MB to the process: {index}")
+    (_kept := KNNIndex.open(ours)).query(query, K)
+    print(f"Opening and a query add {(own_memory() - before) / 1e6:.1f} MB of unshared memory.")
 
     def mapped():
         return faiss.read_index(theirs, faiss.IO_FLAG_MMAP_IFC)

@@ -1,6 +1,6 @@
 """Time the metrics that scikit-learn computes for us, against its own estimator in the same run.
 
-Each time is for a fit and one batch of queries. Run `python benchmarks/other_metrics.py`.
+Each time is for a fit and one batch of queries. Run `python -m benchmarks.other_metrics`.
 """
 
 import warnings
@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
-from speed_timing import race, table
 
+from benchmarks.speed_timing import race, table
 from verified_knn import VerifiedNearestNeighbors
 
 K = 5
@@ -70,9 +70,9 @@ def rows():
         kinds = {"ours": VerifiedNearestNeighbors, "theirs": NearestNeighbors}
         calls = {who: partial(search, kind, *job) for who, kind in kinds.items()}
         ours, theirs = race(calls, rounds=2 if n > 1000 else 20).values()
-        yield [name, f"{n:,}", f"{m:,}", f"{1000 * theirs:.1f}", f"{ours / theirs:.2f}"]
+        yield [name, f"{n:,}", f"{m:,}", f"{1000 * theirs:.1f}", f"{theirs / ours:.2f}×"]
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    table("metric | rows | queries | scikit-learn, ms | our time / its time", rows())
+    table("metric | rows | queries | scikit-learn, ms | lead", rows())

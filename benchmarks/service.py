@@ -131,4 +131,4 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (wide, allowed, near, groups)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
-            table(f"{name} | ours, ms | peers, ms | lead over the fastest", parts[name]())
+            table("job | ours, ms | peers, ms | lead over the fastest", parts[name]())

@@ -1,8 +1,8 @@
 """Fit + predict beside scikit-learn on awkward data, as the tables of docs/reference/speed.md.
 
-    python -m benchmarks.speed_cliffs [shapes | sweep | pairs | auto | pauses] [WORD...]
+    python -m benchmarks.speed_cliffs [summary | shapes | sweep | pairs | auto | pauses] [WORD...]
 
-Only the rows whose titles have one of the words are run. The first word after `sweep` or
+`summary` runs the others and sums them up. Otherwise only the rows whose titles have one of the words are run. The first word after `sweep` or
 `pairs` may name a metric. Times are CPU time on one thread.
 """
 
@@ -51,11 +51,14 @@ def shapes(words: list[str]) -> None:
     table(HEADER, (lead(shape)[1] for shape in chosen(SHAPES, words)))
 
 
+def under(metric: str, shapes: Iterable[Shape]) -> list[Shape]:
+    return [it._replace(options=it.options | {"metric": metric}) for it in shapes]
+
+
 def sweep(words: list[str], every: Callable[[], Iterable[Shape]] = speed_shapes.sweep) -> None:
     """Prints the ten worst."""
     metric = words.pop(0) if words and words[0] in METRICS else "euclidean"
-    cases = (it._replace(options=it.options | {"metric": metric}) for it in every())
-    results = sorted(map(lead, chosen(cases, words)))
+    results = sorted(map(lead, chosen(under(metric, every()), words)))
     leads = np.array([ratio for ratio, _ in results])
     print(
         f"{len(leads)} cases, {sum(leads < 1)} slower; the median lead is {np.median(leads):.1f}×"
@@ -73,7 +76,7 @@ def auto_row(shape: Shape) -> list[str]:
     return [shape.title, f"{shape.rows:,} × {shape.columns}", *cells, choice, loss]
 
 
-def auto(words: list[str]) -> None:
+def auto_cases() -> list[Shape]:
     kinds = {
         "Gaussian": (speed_shapes.gaussian, [6, 8, 10, 12, 16]),
         "uniform": (speed_shapes.uniform, [8, 12, 16]),
@@ -82,13 +85,16 @@ def auto(words: list[str]) -> None:
         "a surface": (speed_shapes.surface, [12, 64]),
         "colour patches": (speed_shapes.patches, [12, 27, 75]),
     }
-    cases = [
+    return [
         Shape(title, kind, n, dim)
         for title, (kind, dims) in kinds.items()
         for dim, n in ((dim, n) for dim in dims for n in (10_000, 200_000))
     ]
+
+
+def auto(words: list[str]) -> None:
     header = "data | rows × columns | tree, ms | scan, ms | choice | ÷ the quicker"
-    table(header, map(auto_row, chosen(cases, words)))
+    table(header, map(auto_row, chosen(auto_cases(), words)))
 
 
 def pause_row(shape: Shape) -> list[str]:
@@ -109,9 +115,35 @@ def pauses(words: list[str]) -> None:
     table(header, map(pause_row, chosen(speed_shapes.LARGE, words)))
 
 
+def summary_row(title: str, results: Iterable[tuple[float, list[str]]]) -> list[str]:
+    leads = np.array([ratio for ratio, _ in results])
+    counts = str(len(leads)), str(sum(leads < 1))
+    return [title, *counts, f"{np.median(leads):.1f}×", f"{leads.min():.2f}×"]
+
+
+def summary() -> None:
+    named = sorted(map(lead, SHAPES))
+    rows = [summary_row("`shapes`", named)] + [
+        summary_row(f"`{cases.__name__} {metric}`", map(lead, under(metric, cases())))
+        for cases in (speed_shapes.sweep, speed_shapes.pairs)
+        for metric in ("euclidean", "manhattan", "chebyshev", "cosine")
+    ]
+    table("family | cases | slower cases | median lead | worst", rows)
+    print("\nThese are the slower cases of `shapes`.")
+    table(HEADER, (row for ratio, row in named if ratio < 1))
+    losses = [float(auto_row(shape)[-1]) for shape in auto_cases()]
+    waits = [float(pause_row(shape)[-1]) for shape in speed_shapes.LARGE]
+    print(
+        f'\n`algorithm="auto"` chose the quicker search for {losses.count(1)} of {len(losses)} '
+        f"tables, and at worst took {max(losses):.2f} times as long as the other.\n"
+        f"In {len(waits)} large builds and searches, Ctrl-C waited {max(waits):.2f} s at most."
+    )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)  # scikit-learn's squares overflow
     part, *words = sys.argv[1:] or ["shapes"]
     with threadpool_limits(1), compiling(True):
         parts = {"shapes": shapes, "sweep": sweep, "auto": auto, "pauses": pauses}
-        (parts | {"pairs": partial(sweep, every=speed_shapes.pairs)})[part](words)
+        parts |= {"pairs": partial(sweep, every=speed_shapes.pairs), "summary": lambda _: summary()}
+        parts[part](words)
