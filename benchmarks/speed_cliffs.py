@@ -2,8 +2,9 @@
 
     python -m benchmarks.speed_cliffs [summary | shapes | sweep | pairs | auto | pauses] [WORD...]
 
-`summary` runs the others and sums them up. Otherwise only the rows whose titles have one of the words are run. The first word after `sweep` or
-`pairs` may name a metric. Times are CPU time on one thread.
+`summary` runs the others and sums them up. Otherwise only the rows whose titles have one of the
+words are run. The first word after `sweep` or `pairs` may name a metric.
+Times are CPU time on one thread.
 """
 
 import re

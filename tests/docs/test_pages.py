@@ -49,6 +49,11 @@ def test_no_example_hides_in_a_block_that_does_not_run(page):
     assert not re.search(r"^ *```(py|python3|ipython)\b", written_by_hand, re.MULTILINE)
 
 
+def test_the_readme_shows_the_coq_of_today():
+    [shown] = re.findall("```coq\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    assert shown in (ROOT / "coq_reference/Classify.v").read_text("utf-8")
+
+
 def test_an_edited_excerpt_is_stale():
     fresh = refreshed("<!-- sources: clamp -->\n<!-- end sources -->")
     assert "Definition clamp" in fresh
