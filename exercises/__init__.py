@@ -1,1 +1,1 @@
-"""The tutorial's exercises, made from the project's own sources, and their grader."""
+"""The course's exercises, made from the project's own sources, and their grader."""

@@ -13,7 +13,7 @@ from tests.support.sources import COQ
 INTRODUCTION = """\
 # Exercises
 
-Each folder belongs to a chapter of the tutorial. Edit the files in place. In the project's root,
+Each folder belongs to a chapter of the course. Edit the files in place. In the project's root,
 `make grade` grades them all, and `make grade CHAPTERS=boxes` grades one chapter.
 
 Open the Coq files from this folder, so that your editor finds `_CoqProject`. To get a fresh copy
@@ -38,7 +38,7 @@ def marks(exercise: Exercise, path: Path) -> tuple[int, str]:
 
 @click.group()
 def main() -> None:
-    """The tutorial's exercises."""
+    """The course's exercises."""
 
 
 @main.command()

@@ -1,4 +1,4 @@
-"""The exercises of each chapter of docs/tutorial/, in the tutorial's order."""
+"""The exercises of each chapter of docs/tutorial/, in the course's order."""
 
 from hypothesis import strategies as st
 
