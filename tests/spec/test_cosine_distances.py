@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from specs.claims import as_score
 from tests.support.implementations import signed_squared_cosine
 from verified_knn import spec
 from verified_knn.conformance.strategies import cases
-from verified_knn.spec.distances import ALL_METRICS, as_score
+from verified_knn.spec.distances import ALL_METRICS
 
 points = st.lists(st.integers(-5, 5), min_size=3, max_size=3)
 

@@ -10,7 +10,6 @@ from hypothesis import given
 from verified_knn import spec
 from verified_knn.cli.commands.conform import DTYPES
 from verified_knn.conformance.strategies import cases
-from verified_knn.spec.distances import as_score
 
 
 def plain_distance(metric, p, q):
@@ -97,11 +96,6 @@ def test_the_oracle_agrees_with_the_hard_cases(shared_data):
             assert [a.determined for a in answers] == case["determined"], case["name"]
             answered += 1
     assert answered > 10
-
-
-@pytest.mark.parametrize("metric", spec.METRICS)
-def test_a_length_as_a_score_is_the_distance_of_that_gap(metric):
-    assert as_score(metric, Fraction(3, 2)) == spec.distance(metric, [0], [Fraction(3, 2)])
 
 
 def test_whole_points_have_a_whole_distance():

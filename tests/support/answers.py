@@ -7,9 +7,9 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
+from specs.claims import as_score
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.spec import Oracle, answer
-from verified_knn.spec.distances import as_score
 
 
 def numbers(table):

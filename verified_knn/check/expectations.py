@@ -16,9 +16,10 @@ from typing import Any
 from attrs import evolve
 
 from verified_knn._text.words import listed, quoted
+from verified_knn.check.compare import Matches
+from verified_knn.check.formats import stored_values
 from verified_knn.check.proposals import Proposals, layout_of
-from verified_knn.check.queries import Matches, StatedQueries
-from verified_knn.check.reader import Training, notation_of
+from verified_knn.check.reader import StatedQueries, TrainingFile, notation_of
 from verified_knn.spec.certificates import InvalidCertificate, RawData, Recipe
 from verified_knn.spec.certificates.model import StatedModel, prepare
 from verified_knn.spec.certificates.preparation import statistics_of
@@ -29,6 +30,7 @@ from verified_knn.tables.spellings import is_same_word, natural_order
 from verified_knn.tables.units import MAX_PLACES, MAX_UNITS, Extent, choose_units
 
 _FEATURES = (*NUMERIC, "category")
+_COLUMN_OPTIONS = {"label", "features", "id", "ignore", "categorical", "spellings"}
 
 
 class Expectations:
@@ -51,29 +53,31 @@ class Expectations:
         self._usual_recipe = cache(_usual_recipe)
         self.on_tie: str | None = vote.get("on_tie")
 
-    def bound(self, model: StatedModel, training: Training) -> StatedModel:
-        """Return the model, with `--on-tie` if it has no rule, or raise `InvalidCertificate`."""
+    def enforce(self, model: StatedModel, training: TrainingFile) -> StatedModel:
+        """Raise `InvalidCertificate` if the model contradicts an option, and else return it.
+
+        A model that leaves ties open is given the rule of `--on-tie`.
+        """
         if self._digests and model.digest not in self._digests:
             raise InvalidCertificate(f"its model is {model.digest}, which --model does not name")
         if model.k is not None and model.on_tie is None and self.on_tie:
-            classes = natural_order(prepare(training.data, model.recipe).points.codes)
-            model = model._replace(
-                on_tie=self.on_tie, classes=(*classes,) * (self.on_tie == "lowest")
-            )
+            labels = prepare(training.data, model.recipe).points.codes
+            classes = tuple(natural_order(labels)) if self.on_tie == "lowest" else ()
+            model = model._replace(on_tie=self.on_tie, classes=classes)
         given, recipe = self._options.given() | self._vote, model.recipe
         stated = {name: getattr(model, name) for name in self._vote}
         stated |= {"scale": recipe.scale, "missing": recipe.missing}
         holds = {name: given.get(name) == value for name, value in stated.items()}
-        holds |= self._on_layout(training.table) | self._on_columns(training.table)
+        holds |= self._layout_options_met(training.table) | self._column_options_met(training.table)
         if broken := {name: value for name, value in given.items() if not holds.get(name, True)}:
             raise InvalidCertificate(f"it was not made with {shlex.join(as_arguments(broken))}")
         return model
 
-    def doubts(self, model: StatedModel, training: Training) -> list[str]:
+    def doubts(self, model: StatedModel, training: TrainingFile) -> list[str]:
         """Return a clause for each way in which `classify` would have built another model."""
         if self._digests:
             return []
-        recipe, doubts = model.recipe, list(self._on_table(training.table, model.recipe))
+        recipe, doubts = model.recipe, list(self._doubts_on_table(training.table, model.recipe))
         if model.classes and list(model.classes) != natural_order(model.classes):
             doubts.append("it settles ties by its own order of the classes")
         if recipe.columns:
@@ -88,20 +92,23 @@ class Expectations:
         return doubts
 
     def doubts_on_queries(
-        self, model: StatedModel, training: Training, matches: Matches, usual: StatedQueries
+        self, model: StatedModel, training: TrainingFile, matches: Matches, usual: StatedQueries
     ) -> list[str]:
-        """The same for a reading of the queries. `usual` is that of `classify`, given the model."""
+        """Return a clause for each way in which the queries were not read as `usual` reads them."""
         if self._digests or model.recipe.columns:
             return []
         queries, numbers = matches.queries, self._usual_recipe(training, model.recipe).numbers
-        doubts = ["it keeps apart spellings in the queries"] * (queries.table != usual.table)
+        doubts = [] if queries.table == usual.table else ["it keeps apart spellings in the queries"]
         is_other = (queries.numbers, queries.keeps_whole) != (numbers, usual.keeps_whole)
         if is_other and (matches.rounding or numbers != AS_WRITTEN) and not self._allow_rounding:
             doubts.append(f"it reads the queries as {queries.numbers}")
         return doubts
 
-    def _on_layout(self, table: StatedTable) -> dict[str, bool]:
-        """An option on layout may be meant for the queries alone, if their format is another."""
+    def _layout_options_met(self, table: StatedTable) -> dict[str, bool]:
+        """Return whether the table agrees with each option on layout that applies to its format.
+
+        The others may be meant for the queries, if their format is another.
+        """
         options, marks = self._options, {column.mark for column in table.having(*NUMERIC)}
         holds = {}
         if table.format in ("csv", "workbook"):
@@ -117,16 +124,10 @@ class Expectations:
             holds["sheet"] = sheet.layout["sheet"] == table.sheet
         return holds
 
-    def _on_columns(self, table: StatedTable) -> dict[str, bool]:
+    def _column_options_met(self, table: StatedTable) -> dict[str, bool]:
+        """Return whether the table agrees with each option on columns."""
         options = self._options
-        if not options.given().keys() & {
-            "label",
-            "features",
-            "id",
-            "ignore",
-            "categorical",
-            "spellings",
-        }:
+        if not options.given().keys() & _COLUMN_OPTIONS:
             return {}
         laid_out = evolve(options, **layout_of(table))
         sheet = self._proposals.split(laid_out).sheet
@@ -134,15 +135,11 @@ class Expectations:
         def select(option: str, typed: Iterable[str | None]) -> set[int]:
             return set(sheet.select([x for x in typed if x and x != EVERY_TEXT_COLUMN], option))
 
-        label, named = (
-            select("--label", [options.label]),
-            select("--categorical", options.categorical),
-        )
+        label = select("--label", [options.label])
+        named = select("--categorical", options.categorical)
         features, ids = select("--features", options.features), select("--id", options.id)
         ignored = select("--ignore", options.ignore)
-        labels, categorical, used = (
-            _places(table, *it) for it in (["label"], ["category"], _FEATURES)
-        )
+        labels, used = _places(table, "label"), _places(table, *_FEATURES)
         if sheet.is_sparse and not used:
             used = set(range(1, len(sheet.names))) - _places(table, "ignored")
         if EVERY_TEXT_COLUMN in options.categorical:
@@ -153,13 +150,13 @@ class Expectations:
             "features": used == features | named,
             "id": not (ids - label) & (used | labels),
             "ignore": not (ignored - label) & (used | labels),
-            "categorical": categorical == named | (sheet.nominal & used),
+            "categorical": _places(table, "category") == named | (sheet.nominal & used),
             "spellings": all(
                 x == self._proposals.spellings(j, laid_out) for j, x in merged.items()
             ),
         }
 
-    def _on_table(self, table: StatedTable, recipe: Recipe) -> Iterator[str]:
+    def _doubts_on_table(self, table: StatedTable, recipe: Recipe) -> Iterator[str]:
         asked = evolve(self._options, missing=recipe.missing)
         if table.format != "libsvm":
             asked = evolve(asked, categorical=(*asked.categorical, EVERY_TEXT_COLUMN))
@@ -175,7 +172,8 @@ class Expectations:
         if _places(usual, "label") != _places(table, "label"):
             yield f"its label is not {quoted(usual.having('label')[0].name)}"
         if table.format == "libsvm":
-            yield from ["it takes only some of the indices"] * (table.columns != usual.columns)
+            if table.columns != usual.columns:
+                yield "it takes only some of the indices"
             return
         if names := _lacking(table, usual):
             yield f"it uses {listed(names, 40)}"
@@ -192,12 +190,11 @@ class Expectations:
         if column.role in NUMERIC:
             return usual.role not in NUMERIC or notation_of(column) == notation_of(usual)
         is_sure = options.spellings or all(map(is_same_word, column.spellings))
-        return bool(is_sure) and column.spellings == self._proposals.spellings(
-            column.place, options
-        )
+        merged = self._proposals.spellings(column.place, options) if is_sure else None
+        return column.spellings == merged
 
 
-def _usual_recipe(training: Training, recipe: Recipe) -> Recipe:
+def _usual_recipe(training: TrainingFile, recipe: Recipe) -> Recipe:
     """Return the same steps, with the reading and the digits that `classify` would choose."""
     data, kept = training.data, prepare(training.data, recipe).rows
     if isinstance(data, RawData):
@@ -228,11 +225,9 @@ def _extent(columns: Sequence[NumberColumn]) -> Extent:
     return Extent(places, sizes)
 
 
-def _has_long_integer(training: Training) -> bool:
-    """Whether a cell spells out a whole number that no double holds."""
+def _has_long_integer(training: TrainingFile) -> bool:
+    """Return whether a cell spells out a whole number that no double holds."""
     if training.table.format == "libsvm":
-        from verified_knn.check.formats import stored_values
-
         rows = stored_values(training.file, training.numeric)
         cells: Iterable[tuple[str, Any]] = ((x, Decimal(x)) for row in rows for x in row.values())
     else:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
-from verified_knn.check.reader import File
+from verified_knn.check.reader import FileCells
 from verified_knn.spec.certificates.data import MAX_ZEROS, TrainingData
 from verified_knn.spec.certificates.preparation import RawData, RawRow, Recipe
 from verified_knn.spec.certificates.readings import AS_WRITTEN
@@ -16,7 +16,8 @@ from verified_knn.tables.source import Source
 OTHER_INDEX = StatedColumn("an index of the queries", "number")
 
 
-def read_other_format(source: Source, table: StatedTable, like: File | None) -> File:
+def read_other_format(source: Source, table: StatedTable, like: FileCells | None) -> FileCells:
+    """Split a file that is not CSV, which must be laid out as the table says."""
     layout = TableOptions(table.header, None, table.skip_rows, table.sheet, table.encoding)
     sheet = open_sheet(source, layout)
     found = {"format": sheet.format, "header": sheet.has_names, **sheet.layout}
@@ -31,10 +32,10 @@ def read_other_format(source: Source, table: StatedTable, like: File | None) -> 
         return [cell for block in blocks for cell in block.cells(place)]
 
     size, above = sum(map(len, blocks)), getattr(sheet, "above", ())
-    return File(source.path, list(sheet.names), size, column, sheet.place, above, sheet)
+    return FileCells(source.path, list(sheet.names), size, column, sheet.place, above, sheet)
 
 
-def indices_of(file: File, table: StatedTable) -> list[StatedColumn]:
+def indices_of(file: FileCells, table: StatedTable) -> list[StatedColumn]:
     """Return the features of a LIBSVM file: those that the table lists, or all but the ignored."""
     if table.having("category", "id") or table.having("label")[0].place != 0:
         raise TableError(f"{file.path} has its label first, and only numbers after it.")
@@ -48,7 +49,7 @@ def indices_of(file: File, table: StatedTable) -> list[StatedColumn]:
     return table.having(*NUMERIC) or list(others)
 
 
-def stored_values(file: File, features: Sequence[StatedColumn]) -> list[dict[int, str]]:
+def stored_values(file: FileCells, features: Sequence[StatedColumn]) -> list[dict[int, str]]:
     """Return the values that each row of a LIBSVM file lists, by their places among `features`."""
     feature_at = {column.place: j for j, column in enumerate(features)}
     rows: list[dict[int, str]] = []
@@ -63,7 +64,7 @@ def stored_values(file: File, features: Sequence[StatedColumn]) -> list[dict[int
 
 
 def read_sparse(
-    file: File, table: StatedTable, labels: Sequence[str], recipe: Recipe, width: int
+    file: FileCells, table: StatedTable, labels: Sequence[str], recipe: Recipe, width: int
 ) -> tuple[list[StatedColumn], RawData | TrainingData]:
     """Return a LIBSVM file's features and its data, with zeros for indices of the queries alone."""
     from verified_knn.tables.formats.libsvm import MAX_INDEX

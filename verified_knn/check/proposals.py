@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from attrs import evolve
 
-from verified_knn.check.queries import StatedQueries
-from verified_knn.check.reader import File, Training, notation_of, read_file
+from verified_knn.check.reader import FileCells, StatedQueries, TrainingFile, notation_of, read_file
 from verified_knn.spec.certificates import Recipe
 from verified_knn.spec.certificates.model import prepare
 from verified_knn.spec.certificates.table import NUMERIC, StatedTable
@@ -25,15 +24,17 @@ from verified_knn.tables.sheet import RowBlock, Sheet
 from verified_knn.tables.source import Source
 from verified_knn.tables.spellings import Spellings, usual_spellings
 
+_ROLES = NUMERIC, ["category"], ["label"], ["id"]  # in the order of the fields of `Roles`
 
-class Split(NamedTuple):
+
+class SplitSheet(NamedTuple):
     """A file as the other commands split it."""
 
     sheet: Sheet
     blocks: list[RowBlock]
 
     @classmethod
-    def of(cls, sheet: Sheet) -> "Split":
+    def of(cls, sheet: Sheet) -> "SplitSheet":
         if isinstance(sheet, DelimitedSheet):
             sheet.use_arrow = False  # so that checking a CSV file loads no compiled library
         if not (blocks := list(sheet.blocks())):
@@ -49,16 +50,17 @@ class Split(NamedTuple):
 
 
 class Proposals:
-    """Tables for one training file. `options` are those that `check` was given."""
+    """Guesses at how to read one training file, under the `options` that `check` was given."""
 
     def __init__(self, path: Path, options: TableOptions) -> None:
         self.options, self.source = options, Source(path)
+        self.file = cache(partial(read_file, self.source))  # for each layout, by the strict reader
         self._blocks: dict[object, list[RowBlock]] = {}
         self._split = cache(self._open_training)
         self._columns = cache(lambda layout: columns_of(*self._split(layout)))
         self._counts = cache(lambda layout, place: self._split(layout).counts(place))
 
-    def split(self, options: TableOptions) -> Split:
+    def split(self, options: TableOptions) -> SplitSheet:
         return self._split(_layout_in(options))
 
     def usual(self, options: TableOptions) -> list[StatedTable]:
@@ -87,8 +89,7 @@ class Proposals:
         """
         sheet = self.split(options).sheet
         numeric, categorical, labels, ids = (
-            [sheet.find(column.name) for column in stated.having(*roles)]
-            for roles in (NUMERIC, ["category"], ["label"], ["id"])
+            [sheet.find(column.name) for column in stated.having(*roles)] for roles in _ROLES
         )
         if None in numeric + categorical + labels or sheet.is_sparse:
             return
@@ -126,7 +127,9 @@ class Proposals:
             for some in combinations(numeric, count):
                 yield from self._with_notations(Roles(list(some), categorical, place), options)
 
-    def queries(self, path: Path, training: Training, recipe: Recipe) -> Iterator[StatedQueries]:
+    def queries(
+        self, path: Path, training: TrainingFile, recipe: Recipe
+    ) -> Iterator[StatedQueries]:
         """Yield the ways to read a file of queries, with that of `classify` first."""
         source = Source(path)
         split, roles, options = self._open_queries(source, training.table)
@@ -146,7 +149,7 @@ class Proposals:
         for table in dict.fromkeys(tables):
             yield from (StatedQueries(file, table, *reading) for reading in dict.fromkeys(readings))
 
-    def output(self, path: Path, training: Training, is_kept_rows: bool) -> File:
+    def output(self, path: Path, training: TrainingFile, is_kept_rows: bool) -> FileCells:
         """Read a command's output. The rows that `harden` keeps may be laid out as they were."""
         source, table, options = Source(path), training.table, TableOptions(header=True)
         if is_kept_rows:
@@ -156,16 +159,16 @@ class Proposals:
         layout = describe_layout(open_sheet(source, options), options)
         return read_file(source, layout, training.file if is_kept_rows else None)
 
-    def _open_training(self, layout: TableOptions) -> Split:
-        """Options that find the same table, by a guess or by saying where, share its rows."""
+    def _open_training(self, layout: TableOptions) -> SplitSheet:
+        """Split the training file. Layouts that find the same table share its rows."""
         sheet = open_sheet(self.source, layout)
         if (found := (describe_layout(sheet, layout), *sheet.names)) not in self._blocks:
-            self._blocks[found] = Split.of(sheet).blocks
-        return Split(sheet, self._blocks[found])
+            self._blocks[found] = SplitSheet.of(sheet).blocks
+        return SplitSheet(sheet, self._blocks[found])
 
     def _open_queries(
         self, source: Source, table: StatedTable
-    ) -> tuple[Split, Roles, TableOptions]:
+    ) -> tuple[SplitSheet, Roles, TableOptions]:
         """Open the file with the options as they are, or else laid out as the training file is."""
         layout, errors = layout_of(table), []
         training = self.split(TableOptions(**layout)).sheet
@@ -173,7 +176,7 @@ class Proposals:
             given = {name: layout[name] for name in names}
             options = evolve(self.options, **given, features=(), ignore=())
             try:
-                split = Split.of(open_queries(source, training, options))
+                split = SplitSheet.of(open_queries(source, training, options))
                 first = split.blocks[0]
                 roles = match_roles(split.sheet, first, training, _roles_in(table), options)
             except TableError as error:
@@ -194,12 +197,10 @@ class Proposals:
         return self._spelled(evolve(roles, notations=notations), options)
 
     def _spelled(self, roles: Roles, options: TableOptions) -> list[StatedTable]:
-        usual = {
-            j: dict(self.spellings(j, options)) for j in [roles.label or 0, *roles.categorical]
-        }
-        return [
-            describe_table(self.split(options).sheet, roles, options, each) for each in (usual, {})
-        ]
+        """Return the table of these roles with the usual spellings merged, and then with none."""
+        sheet, places = self.split(options).sheet, [roles.label or 0, *roles.categorical]
+        usual = {j: dict(self.spellings(j, options)) for j in places}
+        return [describe_table(sheet, roles, options, each) for each in (usual, {})]
 
 
 def layout_of(table: StatedTable) -> dict[str, Any]:
@@ -213,8 +214,7 @@ def _layout_in(options: TableOptions) -> TableOptions:
 
 def _roles_in(table: StatedTable) -> Roles:
     numeric, categorical, [label], ids = (
-        [column.place or 0 for column in table.having(*roles)]
-        for roles in (NUMERIC, ["category"], ["label"], ["id"])
+        [column.place or 0 for column in table.having(*roles)] for roles in _ROLES
     )
     notations = dict(zip(numeric, map(notation_of, table.having(*NUMERIC)), strict=True))
     return Roles(numeric, categorical, label, ids, notations)

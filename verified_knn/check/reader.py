@@ -20,7 +20,7 @@ from verified_knn.tables.options import TableError
 from verified_knn.tables.source import Source, csv_reader
 
 
-class File(NamedTuple):
+class FileCells(NamedTuple):
     """The text of a file's cells, without spaces around them. Rows and columns count from 0.
 
     Attributes:
@@ -67,7 +67,7 @@ def notation_of(column: StatedColumn) -> Notation:
     return Notation(column.unit, column.mark, column.role == "boolean")
 
 
-def read_file(source: Source, table: StatedTable, like: File | None = None) -> File:
+def read_file(source: Source, table: StatedTable, like: FileCells | None = None) -> FileCells:
     """Split a file by a table's layout. A LIBSVM file takes its columns from `like`."""
     if table.format != "csv":
         from verified_knn.check.formats import read_other_format
@@ -78,13 +78,13 @@ def read_file(source: Source, table: StatedTable, like: File | None = None) -> F
         raise TableError(f"{source.path} has no rows.")
     header = rows.pop(0) if table.header else []
     columns = list(zip_longest(*rows, fillvalue=""))
-    reach = _reach(list(map(any, columns)))
-    names = header[: _reach(header)] if header else [str(j + 1) for j in range(reach)]
-    if header and _reach(rows[0]) == len(header) + 1:
+    width = _filled_width(list(map(any, columns)))
+    names = header[: _filled_width(header)] if header else [str(j + 1) for j in range(width)]
+    if header and _filled_width(rows[0]) == len(header) + 1:
         names.insert(0, "")  # R gives the header no cell for the rows' names
-    elif names[0] == "#" and reach < len(names):
+    elif names[0] == "#" and width < len(names):
         del names[0]  # `numpy.savetxt` puts it before its header
-    if reach > len(names):
+    if width > len(names):
         line = lines[table.header + next(i for i, row in enumerate(rows) if any(row[len(names) :]))]
         raise TableError(f"{source.path}, line {line}: the row has more cells than the header.")
     columns += [("",) * len(rows)] * (len(names) - len(columns))
@@ -92,7 +92,7 @@ def read_file(source: Source, table: StatedTable, like: File | None = None) -> F
     def place(row: int, j: int) -> str:
         return f"{source.path}, row {row} (line {lines[table.header + row]}), column {names[j]!r}"
 
-    return File(source.path, names, len(rows), columns.__getitem__, place, above)
+    return FileCells(source.path, names, len(rows), columns.__getitem__, place, above)
 
 
 def _split(
@@ -113,22 +113,26 @@ def _split(
     return above, rows, lines
 
 
-def _reach(cells: Sequence[object]) -> int:
+def _filled_width(cells: Sequence[object]) -> int:
+    """Return the number of cells up to the last that is not empty."""
     return next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)
 
 
 @frozen(eq=False)
-class Training:
+class TrainingFile:
     """A training file, as a table describes it. `numeric` has the features that are numbers."""
 
-    file: File
+    file: FileCells
     table: StatedTable
     numeric: Sequence[StatedColumn]
     data: RawData | TrainingData
 
 
-def read_training(file: File, table: StatedTable, recipe: Recipe, width: int) -> Training:
-    """`width` is the number of prepared columns, of which a LIBSVM file may not show all."""
+def read_training(file: FileCells, table: StatedTable, recipe: Recipe, width: int) -> TrainingFile:
+    """Read the labels and the features that a table describes, or raise `TableError`.
+
+    `width` is the number of prepared columns, of which a LIBSVM file may not show all.
+    """
     places = [column.place for column in table.columns]
     if len(table.having("label")) != 1 or len(set(places)) < len(places):
         raise TableError("A table needs one label, and one role for each column.")
@@ -138,7 +142,7 @@ def read_training(file: File, table: StatedTable, recipe: Recipe, width: int) ->
     if table.format == "libsvm":
         from verified_knn.check.formats import read_sparse
 
-        return Training(file, table, *read_sparse(file, table, labels, recipe, width))
+        return TrainingFile(file, table, *read_sparse(file, table, labels, recipe, width))
     data = RawData([], labels, tuple(column.name for column in table.having("category")))
     data.texts = list(map(file.texts, table.having("category")))
     for column in table.having(*NUMERIC):
@@ -146,4 +150,16 @@ def read_training(file: File, table: StatedTable, recipe: Recipe, width: int) ->
         numerators, denominator = NumberColumn.of(values.values())
         by_text = dict(zip(values, numerators, strict=True))
         data.numbers.append(NumberColumn([by_text[x] for x in file.cells(column)], denominator))
-    return Training(file, table, table.having(*NUMERIC), data)
+    return TrainingFile(file, table, table.having(*NUMERIC), data)
+
+
+class StatedQueries(NamedTuple):
+    """How to read a file of queries. `table` has the features in the order of the model's.
+
+    With `keeps_whole`, a whole number that is written out in full is not rounded.
+    """
+
+    file: FileCells
+    table: StatedTable
+    numbers: str
+    keeps_whole: bool

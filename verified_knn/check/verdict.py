@@ -2,20 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from verified_knn._text.words import counted, listed
-from verified_knn.check.answers import compare_answers
-from verified_knn.check.changes import change_rules, describe_changes
-from verified_knn.check.claims import Checker, Claim, Task
+from verified_knn.check.claims import Claim, Task, confirm_all
+from verified_knn.check.compare import (
+    Matches,
+    Mismatch,
+    compare_answers,
+    compare_kept_rows,
+    match_queries,
+)
 from verified_knn.check.expectations import Expectations
-from verified_knn.check.kept_rows import compare_kept_rows
 from verified_knn.check.proposals import Proposals
-from verified_knn.check.queries import Matches, Mismatch, match_queries
-from verified_knn.check.reader import Training
-from verified_knn.check.search import Search
-from verified_knn.check.statement import describe_model
+from verified_knn.check.reader import TrainingFile
+from verified_knn.check.search import find_readings
+from verified_knn.check.statement import change_rules, describe_changes, describe_model
 from verified_knn.spec.certificates import InvalidCertificate
 from verified_knn.spec.certificates.model import StatedModel
 from verified_knn.spec.certificates.prediction import HAND_WRITTEN_VOTE
@@ -23,15 +27,16 @@ from verified_knn.tables.options import TableError
 
 
 class Verdict:
-    """`results` has, for each certificate that `check` was given, its claim or why it has none.
+    """The outcome of checking some certificates against one training file.
 
     Attributes:
+        results: For each certificate, its claim or why it has none.
         doubts: By the digest of a model, why it needs the consent of the person checking.
     """
 
     def __init__(self, proposals: Proposals, expected: Expectations) -> None:
         self._proposals, self._expected = proposals, expected
-        self._trainings: list[Training] = []
+        self._trainings: list[TrainingFile] = []
         self.results: list[Claim | InvalidCertificate] = []
         self.doubts: dict[str, list[str]] = defaultdict(list)
 
@@ -47,9 +52,9 @@ class Verdict:
         report: Callable[[int, int], None],
     ) -> None:
         """Check certificates, each with its name. `report` is told how many are done, of all."""
-        self._trainings, found = Search(self._proposals).tasks(entries, self._expected.on_tie)
+        self._trainings, found = find_readings(self._proposals, entries, self._expected.on_tie)
         tasks = [each for each in found if isinstance(each, Task)]
-        results = Checker([it.data for it in self._trainings], for_answers).results(tasks, jobs)
+        results = confirm_all(tasks, [it.data for it in self._trainings], for_answers, jobs)
         models: dict[object, StatedModel | InvalidCertificate] = {}
         for done, each in enumerate(found):
             report(done, len(found))
@@ -80,12 +85,9 @@ class Verdict:
         claims = self.claims
         first, training = claims[0], self._trainings[claims[0].data]
         # Otherwise each row could be given the K, or the rule for ties, that suits its answer.
+        topic = attrgetter("data", "model", "question")
         for other in claims:
-            if (other.data, other.model, other.question) != (
-                first.data,
-                first.model,
-                first.question,
-            ):
+            if topic(other) != topic(first):
                 fault = f"{first.name} and {other.name} differ in their question or their model"
                 raise Mismatch(queries or answers, [fault])
         if first.kind == "pruning":
@@ -107,15 +109,18 @@ class Verdict:
             lines += [f"{answers}: {x}" for x in compare_answers(file, training, claims, matches)]
         return lines
 
-    def _judge(self, model: StatedModel, training: Training) -> StatedModel | InvalidCertificate:
+    def _judge(
+        self, model: StatedModel, training: TrainingFile
+    ) -> StatedModel | InvalidCertificate:
+        """Return the model and note any doubts, or return an error if it contradicts an option."""
         try:
-            model = self._expected.bound(model, training)
+            model = self._expected.enforce(model, training)
         except InvalidCertificate as error:
             return error
         self.doubts[model.digest] += self._expected.doubts(model, training)
         return model
 
-    def _match(self, path: Path, training: Training, claims: Sequence[Claim]) -> Matches:
+    def _match(self, path: Path, training: TrainingFile, claims: Sequence[Claim]) -> Matches:
         """Return the pairs under the first reading of the queries that has any."""
         model, mismatches = claims[0].model, []
         ways = list(self._proposals.queries(path, training, model.recipe))

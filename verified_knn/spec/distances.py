@@ -36,16 +36,16 @@ class Distances:
     squared: bool = False
 
     def exact(self, row: int) -> Fraction:
-        """The distance to `row`, or its square if `squared`. Under cosine it is 1 − cos·|cos|."""
+        """Return the distance to `row`, or its square if `squared`, or 1 − cos·|cos| for cosine."""
         return Fraction(self.keys[row], self.unit)
 
     def surd(self, row: int) -> QuadraticSurd:
-        """The true distance to `row`, with its square root kept exact."""
+        """Return the true distance to `row`, with its square root kept exact."""
         score = self.exact(row)
         return QuadraticSurd(square=score) if self.squared else QuadraticSurd(score)
 
     def rounded_up(self, row: int) -> float:
-        """The true distance to `row` rounded up to a double.
+        """Return the true distance to `row`, rounded up to a double.
 
         >>> Distances({0: 9, 1: 3}, squared=True).rounded_up(1)
         1.7320508075688774
@@ -53,7 +53,7 @@ class Distances:
         return self.surd(row).rounded_up()
 
     def describe(self, row: int) -> str:
-        """The row and its distance, for a message.
+        """Format `row` and its distance for a message.
 
         >>> Distances({7: 5}, unit=4, squared=True).describe(7)
         'row 7 at squared distance 1.25'
@@ -119,16 +119,12 @@ class Rule(ABC):
     def sparse_keys(self, rows: Iterable[Sparse], query: Sparse) -> Iterator[Exact]:
         """Yield the key of each sparse row, in time proportional to its stored values."""
 
-    @abstractmethod
     def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
         """Return the key that stands for a score of 1, for a query of `width` columns."""
+        return scale
 
     def distances(self, keys: Mapping[int, Exact], unit: Exact) -> Distances:
         return Distances(keys, unit)
-
-    def score(self, length: Fraction) -> Fraction:
-        """The score of a row at this distance."""
-        return length
 
 
 @frozen
@@ -159,9 +155,6 @@ class SumOfGaps(Rule):
     def distances(self, keys: Mapping[int, Exact], unit: Exact) -> Distances:
         return Distances(keys, unit, self.squared)
 
-    def score(self, length: Fraction) -> Fraction:
-        return length * length if self.squared else length
-
 
 class LargestGap(Rule):
     """The Chebyshev distance: the largest gap in any column."""
@@ -175,9 +168,6 @@ class LargestGap(Rule):
             elsewhere = next((query[column] for column in largest_first if column not in row), 0)
             yield _largest([elsewhere, *map(sub, row.values(), _query_at_columns(row, query))])
 
-    def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
-        return scale
-
 
 class CosineRule(Rule):
     """The cosine distance, with key ‖q‖² − sign(q·x)(q·x)² / ‖x‖². A zero vector has cosine 0."""
@@ -185,33 +175,26 @@ class CosineRule(Rule):
     ignores_scale = True
 
     def keys(self, rows: Iterable[Dense], query: Dense) -> Iterator[Exact]:
-        unit = self._unit(query)
+        unit = self.unit(query)
         return (self._key(sum(map(mul, row, query)), row, unit) for row in rows)
 
     def sparse_keys(self, rows: Iterable[Sparse], query: Sparse) -> Iterator[Exact]:
-        unit = self._unit(query.values())
+        unit = self.unit(query.values())
         for row in rows:
             yield self._key(_sparse_dot(row, query), row.values(), unit)
 
-    def unit(self, query: Iterable[Exact], scale: int, width: int) -> Exact:
-        return self._unit(query)
+    def unit(self, query: Iterable[Exact], scale: int = 1, width: int = 0) -> Exact:
+        return _sum_of_squares(query) or 1
 
     def distances(self, keys: Mapping[int, Exact], unit: Exact) -> Distances:
         return CosineDistances(keys, unit)
-
-    def score(self, length: Fraction) -> Fraction:
-        return Fraction(1 - signed_square(1 - length))
-
-    @staticmethod
-    def _unit(query: Iterable[Exact]) -> Exact:
-        return _sum_of_squares(query) or 1
 
     @staticmethod
     def _key(dot: Exact, row: Iterable[Exact], unit: Exact) -> Exact:
         if dot == 0:
             return unit
-        norm = _sum_of_squares(row)
-        return Fraction(unit * norm - signed_square(dot), norm)
+        squared_length = _sum_of_squares(row)
+        return Fraction(unit * squared_length - signed_square(dot), squared_length)
 
 
 class InnerProductRule(Rule):
@@ -257,7 +240,7 @@ def _sparse_dot(row: Sparse, query: Sparse) -> Exact:
 
 
 def _query_at_columns(row: Sparse, query: Sparse) -> list[Exact]:
-    """The query's values in the columns that the row stores."""
+    """Return the query's values in the columns that the row stores."""
     return [query.get(column, 0) for column in row]
 
 
@@ -293,7 +276,7 @@ def rule_of(metric: str) -> Rule:
 
 
 def distance(metric: str, p: Sequence[Exact], q: Sequence[Exact]) -> Exact:
-    """The distance between two exact points; for `"euclidean"`, its square.
+    """Return the distance under `metric` between exact points `p` and `q`, squared if Euclidean.
 
     For `"cosine"` it is 1 − cos·|cos|, which is rational and grows with the distance 1 − cos.
 
@@ -308,8 +291,3 @@ def distance(metric: str, p: Sequence[Exact], q: Sequence[Exact]) -> Exact:
         raise ValueError(f"a point has {len(q)} coordinates, but the other has {len(p)}")
     [key], unit = rule.keys([p], q), rule.unit(q, 1, len(q))
     return key if unit == 1 else Fraction(key, unit)
-
-
-def as_score(metric: str, length: Fraction) -> Fraction:
-    """Return the score of a row at distance `length`, to compare with what `distance` returns."""
-    return rule_of(metric).score(length)

@@ -20,7 +20,7 @@ NOISE = 1e-6  # of the last decimal place: what arithmetic on floats may leave b
 
 
 def exact(value: Any, decimals: int | None = None) -> Exact:
-    """The number that `value` holds, without rounding.
+    """Return the number that `value` holds, without rounding.
 
     It takes Python's numbers and NumPy's scalars. With `decimals=n`, a float is read as it
     prints. That must be an n-place decimal, give or take a millionth of the last place.
@@ -82,7 +82,10 @@ def exact_point(values: Iterable[Any], decimals: int | None, name: str) -> tuple
 def exact_rows(
     rows: Rows, decimals: int | None = None, name: str = "data"
 ) -> tuple[tuple[Exact, ...], ...]:
-    """Return a table's cells as exact numbers, as `exact` reads them. Rows must be equally long."""
+    """Return the cells of `rows`, which must be equally long, as `exact` reads them.
+
+    `decimals` is as for `exact`, and an error calls the table `name`.
+    """
     points = tuple(exact_point(row, decimals, f"{name} row {i}") for i, row in enumerate(rows))
     for i, point in enumerate(points):
         if len(point) != len(points[0]):
@@ -102,9 +105,10 @@ class Embedding:
 
 
 def embed(rows: Rows, decimals: int | None = None) -> Embedding:
-    """Scale and shift a table into the naturals, by as little as will do.
+    """Scale and shift the table `rows` into the naturals, by as little as will do.
 
-    Embed the data and the queries together, so that they share one scale.
+    Embed the data and the queries together, so that they share one scale. `decimals` is as for
+    `exact`.
 
     >>> embed([[0.5, -1], [0.25, 2]])
     Embedding(points=((6, 0), (5, 12)), scale=4, shift=4)

@@ -9,7 +9,7 @@ from verified_knn.spec.violation import Violation
 
 
 def first_rows(distances: Distances, K: int) -> list[int]:
-    """The first K rows by (distance, row number), or all of them if there are fewer.
+    """Return the first `K` rows of `distances` by (distance, row), or all if there are fewer.
 
     >>> first_rows(Distances({0: 5, 1: 2, 2: 5}), 2)
     [1, 0]
@@ -20,7 +20,7 @@ def first_rows(distances: Distances, K: int) -> list[int]:
 
 
 def check_nearest_set(distances: Distances, K: int, rows: Iterable[int]) -> None:
-    """Accept any K nearest rows, in any order and with any choice among tied rows.
+    """Accept any `K` nearest `rows` of `distances`, in any order and with any choice among ties.
 
     These are the three clauses of `knn_search_build_kdtree_correct`.
 
@@ -56,7 +56,7 @@ def check_nearest_set(distances: Distances, K: int, rows: Iterable[int]) -> None
 
 
 def check_first_rows(distances: Distances, K: int, rows: Iterable[int]) -> None:
-    """Accept only the first K rows by (distance, row number), in that order.
+    """Accept `rows` only if they are the first `K` of `distances` by (distance, row), in order.
 
     This is the engine's promise, which is stronger than the theorem.
     """

@@ -27,7 +27,10 @@ from verified_knn.spec.votes import Label, determined, tally, vote
 
 @frozen
 class Answer(Generic[Label]):
-    """The first K rows by (distance, row), their vote, and whether other tied rows agree."""
+    """The first K `rows` by (distance, row), their `votes`, and the `label` that wins, if any.
+
+    It is `determined` if every choice among tied rows has that outcome.
+    """
 
     rows: list[int]
     votes: Mapping[Label, int]
@@ -36,7 +39,7 @@ class Answer(Generic[Label]):
 
 
 def answer(distances: Distances, labels: Sequence[Label], K: int) -> Answer[Label]:
-    """Classify the query that lies at these distances from the rows."""
+    """Classify a query by its `K` nearest rows, given its `distances` and the rows' `labels`."""
     rows = first_rows(distances, K)
     voters = [labels[row] for row in rows]
     return Answer(rows, dict(tally(voters)), vote(voters), determined(distances, labels, K))
@@ -45,8 +48,12 @@ def answer(distances: Distances, labels: Sequence[Label], K: int) -> Answer[Labe
 class Oracle:
     """A training set, scaled to whole numbers once, that measures queries against every row.
 
-    `X` may be a SciPy sparse matrix or `SparseVectors`, and then stays sparse. With either layout a
-    query may be a sequence, a mapping from columns to numbers, or one row of a sparse matrix.
+    A query may be a sequence, a mapping from columns to numbers, or one row of a sparse matrix.
+
+    Args:
+        X: The training rows. A SciPy sparse matrix or `SparseVectors` stays sparse.
+        metric: The name of any of the engine's metrics.
+        decimals: How the rows and the queries are read, as for `exact`.
 
     >>> oracle = Oracle([[4.9], [5.1], [7.0]], decimals=1)
     >>> oracle.answer([5.0], ["a", "b", "b"], K=1)
@@ -70,7 +77,7 @@ class Oracle:
         return embed((Fraction(x, self._scale) for x in row) for row in rows)
 
     def distances(self, query: Iterable[Any]) -> Distances:
-        """The exact distance from `query` to each row."""
+        """Return the exact distance from `query` to each row."""
         point = exact_query(query, self._width, self.decimals)
         if self._rows and isinstance(point, tuple) and len(point) != self._width:
             raise ValueError(
@@ -85,13 +92,13 @@ class Oracle:
         return self._measure(rows, times(point, scale), scale)
 
     def leave_one_out(self, row: int) -> Distances:
-        """The exact distance from one training row to each of the others."""
+        """Return the exact distance from the training row `row` to each of the others."""
         if row not in range(len(self._rows)):
             raise ValueError(f"there is no row {row} among {len(self._rows)} rows")
         return self._measure(self._rows, self._rows[row], self._scale, left_out=row)
 
     def answer(self, query: Iterable[Any], labels: Sequence[Label], K: int) -> Answer[Label]:
-        """Classify `query`, given the label of each row."""
+        """Classify `query` by its `K` nearest rows, given the rows' `labels`."""
         return answer(self.distances(query), labels, K)
 
     def _measure(

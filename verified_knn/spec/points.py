@@ -19,7 +19,7 @@ def _rows_as_tuple(rows: Iterable[Mapping[int, Any]]) -> tuple[Mapping[int, Any]
 
 @frozen
 class SparseVectors:
-    """A table of `width` columns, whose rows map columns, counted from 0, to numbers.
+    """A table of `width` columns, whose `rows` map columns, counted from 0, to numbers.
 
     A column that a row leaves out holds 0. It goes wherever a SciPy sparse matrix does, and can
     also hold `Decimal`s, `Fraction`s and integers of any length.
@@ -35,7 +35,7 @@ class SparseVectors:
 
 
 def as_sparse(X: Any) -> SparseVectors | None:
-    """The stored cells of a sparse table, or `None` for a dense one."""
+    """Return the stored cells of a sparse table, or `None` for a dense one."""
     if not _is_scipy_sparse(X):
         return X if isinstance(X, SparseVectors) else None
     if len(X.shape) != 2:
@@ -97,17 +97,17 @@ def _exact_sparse(cells: object, width: int, decimals: int | None, name: str) ->
 
 
 def stored(point: ExactPoint) -> Iterable[Exact]:
-    """The values that the point holds."""
+    """Return the values that a point holds, in either layout."""
     return point.values() if isinstance(point, dict) else point
 
 
 def nonzeros(point: Sequence[Exact] | dict[int, Exact]) -> dict[int, Exact]:
-    """The point in the sparse layout."""
+    """Return a point in the sparse layout."""
     return point if isinstance(point, dict) else {j: x for j, x in enumerate(point) if x}
 
 
 def dense(point: ExactPoint, width: int) -> tuple[Exact, ...]:
-    """The point in the dense layout."""
+    """Return a point in the dense layout."""
     if not isinstance(point, dict):
         return point
     values: list[Exact] = [0] * width
@@ -117,17 +117,17 @@ def dense(point: ExactPoint, width: int) -> tuple[Exact, ...]:
 
 
 def mapped(function: Callable[[Exact], Exact], point: ExactPoint) -> ExactPoint:
-    """Apply a function that takes 0 to 0 to each value."""
+    """Apply a function, which must take 0 to 0, to each value of a point."""
     if isinstance(point, dict):
         return {column: y for column, x in point.items() if (y := function(x))}
     return tuple(map(function, point))
 
 
 def least_scale(points: Iterable[ExactPoint]) -> int:
-    """The least factor that makes every value whole."""
+    """Return the least factor that makes every value whole."""
     return math.lcm(*{x.denominator for point in points for x in stored(point)})
 
 
 def times(point: ExactPoint, scale: int) -> ExactPoint:
-    """The point times `scale`, which every denominator divides."""
+    """Return a point times `scale`, which every denominator must divide."""
     return mapped(lambda x: x.numerator * (scale // x.denominator), point)

@@ -35,19 +35,19 @@ class QuadraticSurd:
 
     def reciprocal(self) -> "QuadraticSurd":
         """Return 1 / (a + √r), which is (a − √r) / (a² − r). The number must not be 0."""
-        norm = self.rational**2 - abs(self.square)
-        if norm == 0:  # the two terms are equal
+        divisor = self.rational**2 - abs(self.square)
+        if divisor == 0:  # the two terms are equal
             return QuadraticSurd(1 / (2 * self.rational))
-        return QuadraticSurd(self.rational / norm, -self.square / signed_square(norm))
+        return QuadraticSurd(self.rational / divisor, -self.square / signed_square(divisor))
 
     def estimate(self, bits: int) -> int:
-        """The number times `2**bits`, with each of its two terms cut to a whole number."""
+        """Return the number times `2**bits`, with each of its two terms cut to a whole number."""
         whole = (self.rational.numerator << bits) // self.rational.denominator
         root = math.isqrt((abs(self.square.numerator) << 2 * bits) // self.square.denominator)
         return whole + root if self.square > 0 else whole - root
 
     def rounded_up(self) -> float:
-        """The least double that is no less than the number.
+        """Return the least double that is no less than the number.
 
         >>> QuadraticSurd(square=Fraction(3)).rounded_up(), math.sqrt(3)
         (1.7320508075688774, 1.7320508075688772)
@@ -91,7 +91,7 @@ def sign_of_sum(terms: Terms) -> int:
 
 
 def _is_zero(terms: Terms) -> bool:
-    """Whether the sum is exactly 0.
+    """Return whether the sum is exactly 0.
 
     √a and √b are rational multiples of each other when a / b is a square. Roots of different such
     families are linearly independent over the rationals, so each family must cancel by itself.
@@ -113,7 +113,7 @@ def _is_zero(terms: Terms) -> bool:
 
 
 def signed_square(number: Exact) -> Exact:
-    """x·|x|, which unlike the square keeps the order of all numbers."""
+    """Return x·|x|, which unlike the square keeps the order of all numbers."""
     return number**2 if number > 0 else -(number**2)
 
 
@@ -126,7 +126,7 @@ def _rational_root(square: Fraction) -> Fraction | None:
 
 
 def readable(number: Fraction) -> str:
-    """A number for a message: a decimal of up to 20 digits, marked if that had to round it.
+    """Format a number as a decimal of up to 20 digits, marked if that had to round it.
 
     >>> readable(Fraction(5, 4)), readable(Fraction(1, 3))
     ('1.25', '≈0.33333333333333333333')

@@ -13,7 +13,7 @@ DistMetric = Callable[[Point, Point], int]
 
 
 def rows_of(data: Iterable[Iterable[int]], points: Iterable[Iterable[int]]) -> list[int]:
-    """A row of `data` for each point, using no row twice. Equal points take the lowest first.
+    """Return a row of `data` for each of `points`, none twice. Equal points take the lowest first.
 
     >>> rows_of([(5,), (3,), (5,)], [(5,), (5,)])
     [0, 2]
@@ -32,7 +32,10 @@ def rows_of(data: Iterable[Iterable[int]], points: Iterable[Iterable[int]]) -> l
 def check_search(
     D: DistMetric, K: int, data: Sequence[Point], query: Point, result: Iterable[Point]
 ) -> None:
-    """Accept `result` if it meets the conclusion of `knn_search_build_kdtree_correct`."""
+    """Accept `result` if it is a set of `K` points of `data` that are nearest to `query` by `D`.
+
+    This is the conclusion of `knn_search_build_kdtree_correct`.
+    """
     rows = rows_of(data, result)
     try:
         check_nearest_set(_measure(D, data, query), K, rows)
@@ -44,7 +47,7 @@ def check_search(
 def check_classes_of(
     table: Mapping[Point, Label], points: Sequence[Point], labels: Sequence[Label]
 ) -> None:
-    """Accept `labels` if the table maps each point to the label beside it: `ClassesOf`."""
+    """Accept `labels` if `table` maps each of `points` to the label beside it: `ClassesOf`."""
     if len(points) != len(labels):
         raise Violation("ClassesOf", f"there are {len(labels)} labels for {len(points)} points")
     for point, label in zip(points, labels, strict=True):
@@ -62,9 +65,10 @@ def check_classify(
     query: Point,
     outcome: Label | None,
 ) -> None:
-    """Accept `outcome` if some valid set of K nearest points votes for it.
+    """Accept `outcome` if some `K` points of `data` nearest to `query` by `D` vote for it.
 
-    A label is held to `classify_correct_some`, and `None` to `classify_none_spec`.
+    `table` has each point's label. A label is held to `classify_correct_some`, and `None` to
+    `classify_none_spec`.
     """
     for row, point in enumerate(data):
         if point not in table:

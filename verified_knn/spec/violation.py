@@ -6,8 +6,12 @@ from collections.abc import Iterable
 class Violation(AssertionError):
     """An answer that the specification does not allow.
 
-    `clause` names the part of the theorem that fails and `rows` the training rows that show it.
     A question that makes no sense, such as K = 0, raises `ValueError` instead.
+
+    Attributes:
+        clause: The part of the theorem that fails.
+        reason: How it fails, in words.
+        rows: The training rows that show it.
     """
 
     def __init__(self, clause: str, reason: str, rows: Iterable[int] = ()) -> None:

@@ -17,7 +17,7 @@ Label = TypeVar("Label", bound=Hashable)
 
 
 def tally(labels: Iterable[Label]) -> Counter[Label]:
-    """How many votes each label has."""
+    """Count the votes of each label."""
     votes = Counter(labels)
     if None in votes:
         raise ValueError("None cannot be a label, because it stands for a tied vote")
@@ -25,14 +25,14 @@ def tally(labels: Iterable[Label]) -> Counter[Label]:
 
 
 def leaders(labels: Iterable[Label]) -> list[Label]:
-    """The labels with the most votes, in the order of their first votes."""
+    """Return the labels with the most votes, in the order of their first votes."""
     votes = tally(labels)
     most = max(votes.values(), default=None)
     return [label for label in votes if votes[label] == most]
 
 
 def vote(labels: Iterable[Label]) -> Label | None:
-    """The label with strictly the most votes, or `None`.
+    """Return the one of `labels` that occurs strictly the most, or `None`.
 
     >>> vote("abca"), vote("abba")
     ('a', None)
@@ -42,7 +42,7 @@ def vote(labels: Iterable[Label]) -> Label | None:
 
 
 def check_vote(labels: Iterable[Label], outcome: Label | None) -> None:
-    """Accept `outcome` if it is the vote of the neighbours that have these labels."""
+    """Accept `outcome` if it is the vote of neighbours that have these `labels`."""
     labels = list(labels)
     votes, winner = tally(labels), vote(labels)
     if outcome == winner:
@@ -65,24 +65,24 @@ class _Contest(Generic[Label]):
     def __init__(self, least: Counter[Label], most: Counter[Label], K: int) -> None:
         self.least, self.most, self.K = least, most, K
         self.seats = K - least.total()
-        self.leaders = least.most_common(2)
+        self.top_two = least.most_common(2)
         reaching = Counter(level for votes in most.values() for level in range(votes))
         # The most seats that can be filled if no label has more than 0, 1, ... K votes.
         self.capacity = [0, *accumulate(reaching[level] for level in range(K))]
 
     def can_lead(self, label: Label, by: int) -> bool:
-        """Whether some nearest set puts `label` at least `by` votes ahead of every other label.
+        """Return whether some nearest set puts `label` at least `by` votes ahead of all others.
 
         It gives `label` all the seats that it can take, and asks if the others can fill the rest.
         """
         votes = min(self.most[label], self.least[label] + self.seats)
         level = votes - by
-        if level < max((least for rival, least in self.leaders if rival != label), default=0):
+        if level < max((least for rival, least in self.top_two if rival != label), default=0):
             return False
         return votes + self.capacity[level] - level >= self.K
 
     def can_tie(self) -> bool:
-        """Whether some nearest set has a tied vote.
+        """Return whether some nearest set has a tied vote.
 
         A tie at more votes only needs more seats, so it tries the lowest count that can fill them
         all.
@@ -106,7 +106,9 @@ def _contest(distances: Distances, labels: Sequence[Label], K: int) -> _Contest[
 
 
 def possible_outcomes(distances: Distances, labels: Sequence[Label], K: int) -> set[Label | None]:
-    """The outcomes of all valid nearest sets, found without listing the sets.
+    """Return the outcomes of all valid sets of `K` nearest rows, without listing the sets.
+
+    `distances` and `labels` are those of every row.
 
     >>> possible_outcomes(Distances({0: 1, 1: 4, 2: 4}), "aab", 2) == {"a", None}
     True
@@ -116,14 +118,14 @@ def possible_outcomes(distances: Distances, labels: Sequence[Label], K: int) -> 
 
 
 def determined(distances: Distances, labels: Sequence[Label], K: int) -> bool:
-    """Whether every valid choice among tied rows gives the same outcome."""
+    """Return whether `possible_outcomes(distances, labels, K)` has just one outcome."""
     return len(possible_outcomes(distances, labels, K)) == 1
 
 
 def check_outcome(
     distances: Distances, labels: Sequence[Label], K: int, outcome: Label | None
 ) -> None:
-    """Accept `outcome` if some valid nearest set votes for it.
+    """Accept `outcome` if it is among `possible_outcomes(distances, labels, K)`.
 
     This is `classify_correct_some` and `classify_none_spec`, for a classifier that does not say
     which neighbours it used. The clauses are those of `check_vote`.

@@ -55,9 +55,9 @@ def check(
     Exit status: 0 if all are valid, 1 if any is invalid or does not match --queries or --answers,
     2 if something could not be checked, or the model needs --model.
     """
+    from verified_knn.check.compare import Mismatch
     from verified_knn.check.expectations import Expectations
     from verified_knn.check.proposals import Proposals
-    from verified_knn.check.queries import Mismatch
     from verified_knn.check.verdict import Verdict
 
     if train_path.suffix.lower() == ".json":

@@ -22,8 +22,8 @@ from verified_knn.robustness.adapters.transformers import (
     category_key,
     follow,
 )
-from verified_knn.spec.certificates.arrays import rows_of
 from verified_knn.spec.certificates.columns import PreparedColumn
+from verified_knn.spec.certificates.data import rows_of
 
 # What a point has for a missing number. A search subtracts points, which NaN would spoil, and no
 # measurement has this value.

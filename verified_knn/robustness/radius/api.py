@@ -22,7 +22,7 @@ from verified_knn.robustness.radius.methods import choose_method
 from verified_knn.robustness.radius.result import Radii
 from verified_knn.robustness.radius.steps import move_onto_steps
 from verified_knn.spec.certificates.fields import Fields
-from verified_knn.spec.certificates.outcomes import is_exact
+from verified_knn.spec.certificates.radius import is_exact
 
 _BATCHES_PER_WORKER = 4  # some queries take far longer than others
 _SHARE_FOR_STEPS = 0.2  # of the time limit

@@ -20,9 +20,13 @@ def check(
     """Confirm every field of a certificate against the training data, in exact arithmetic.
 
     Returns a sentence that says what was confirmed. Raises `InvalidCertificate`, naming the
-    field, if anything is malformed or false. That includes a reading that changes a number of
-    `data`, unless `allow_rounding` says that the rounded data is what counts. A certificate with
-    a preparation needs `RawData`, from which the preparation is done again.
+    field, if anything is malformed or false.
+
+    Args:
+        certificate: A dict of any version, from `certify` or `parse`.
+        data: The training data. A certificate with a preparation needs `RawData`, from which the
+            preparation is done again.
+        allow_rounding: Accept a certificate whose reading changes a number of `data`.
     """
     confirmed = confirm(lift(certificate, data), data)
     recipe, sentence = confirmed.model.recipe, confirmed.sentence
@@ -35,17 +39,19 @@ def check(
     if not recipe.is_empty:
         sentence += f" The data was prepared again from its raw cells: {recipe.describe()}."
     given = data.numbers if isinstance(data, TrainingData) else AS_WRITTEN
-    return sentence + f" The data's reading is {recipe.numbers}." * (recipe.numbers != given)
+    if recipe.numbers != given:
+        sentence += f" The data's reading is {recipe.numbers}."
+    return sentence
 
 
 def recipe_of(certificate: object) -> Recipe:
-    """The preparation that a certificate states, which says how to read its training file."""
+    """Return the preparation that `certificate` states for its training file."""
     recipe = stated_recipe(certificate)
     return evolve(recipe, numbers=AS_WRITTEN) if recipe.is_empty else recipe
 
 
 def is_about(certificate: object, data: TrainingData | RawData) -> bool:
-    """Whether the certificate has the hash of this data. Its claim may still be false."""
+    """Return whether `certificate` has the hash of `data`. Its claim may still be false."""
     try:
         matching_points(certificate, data)
     except InvalidCertificate:
@@ -54,7 +60,7 @@ def is_about(certificate: object, data: TrainingData | RawData) -> bool:
 
 
 def parse(text: str | bytes) -> list[Any]:
-    """The certificates in a JSON text that holds one of them, or a list of them.
+    """Return the certificates in a JSON `text` that holds one of them, or a list of them.
 
     A file describes each model once. Every certificate that is returned has the description.
     """
@@ -76,6 +82,7 @@ def parse(text: str | bytes) -> list[Any]:
 
 
 def _with_models(certificates: list[Any]) -> list[Any]:
+    """Replace each digest by the model that another of the certificates describes, if one does."""
     whole = [it for it in certificates if isinstance(it, dict) and it.keys() >= {"data", "model"}]
     models = {digest_of(it): it["model"] for it in whole if isinstance(it["model"], dict)}
     for certificate in whole:
@@ -91,7 +98,7 @@ def _short_integer(digits: str) -> int:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A person would read the first of two equal names, and `json` the last."""
+    """Make a JSON object, refusing a repeated name: people read the first, and `json` the last."""
     fields: dict[str, Any] = {}
     for name, value in pairs:
         if name in fields:

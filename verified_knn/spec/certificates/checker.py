@@ -1,20 +1,20 @@
 """Checking a certificate of the current version: its model, its claim, and that the two agree."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
 
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields
 from verified_knn.spec.certificates.model import StatedModel, confirm_model, wins_ties_with
-from verified_knn.spec.certificates.prediction import read_query
+from verified_knn.spec.certificates.prediction import check_prediction, read_query
 from verified_knn.spec.certificates.preparation import MISSING, Prepared, RawData, RawRow
+from verified_knn.spec.certificates.pruning import check_pruning
+from verified_knn.spec.certificates.radius import check_radius
 from verified_knn.spec.certificates.raw_units import check_raw
 from verified_knn.spec.points import nonzeros
 
 FORMAT, VERSION = "verified-knn-certificate", 5
-# Each kind is a module of this package with a `check_claim(claim, data)`.
-KINDS = ("prediction", "radius", "pruning")
+KINDS = {"prediction": check_prediction, "radius": check_radius, "pruning": check_pruning}
 
 Certificate: TypeAlias = dict[str, Any]
 
@@ -39,10 +39,9 @@ def confirm(certificate: Mapping[str, Any], data: TrainingData | RawData) -> Con
     fields = Fields(certificate)
     fields.choice("format", [FORMAT])
     fields.integer("version", VERSION, VERSION)
-    model, prepared = confirm_model(certificate, data)
-    fields.accept("data", "model")
+    model, prepared = confirm_model(certificate, fields, data)
     sentence, kind = confirm_claim(fields, prepared.points), fields.text("kind")
-    _confirm_vote(kind, certificate["claim"], fields, model)
+    _confirm_question(certificate["claim"], fields, model)
 
     query = None
     if kind != "pruning" and not model.recipe.is_empty:
@@ -54,15 +53,13 @@ def confirm(certificate: Mapping[str, Any], data: TrainingData | RawData) -> Con
 
 
 def confirm_claim(certificate: Fields, points: TrainingData) -> str:
-    """Have the module of the certificate's kind check its claim, and return what that confirmed."""
-    module = import_module(f"{__package__}.{certificate.choice('kind', KINDS)}")
-    sentence: str = module.check_claim(certificate.object("claim"), points)
-    return sentence
+    """Confirm the field `claim` alone, and return a sentence that says what it shows."""
+    return KINDS[certificate.choice("kind", KINDS)](certificate.object("claim"), points)
 
 
-def _confirm_vote(kind: str, claim: Mapping[str, Any], fields: Fields, model: StatedModel) -> None:
-    """A claim states its own question, which must be that of the model."""
-    stated = Fields(model._asdict(), "model")
+def _confirm_question(claim: Mapping[str, Any], fields: Fields, model: StatedModel) -> None:
+    """Confirm that a true claim is about the model's K, metric, weights and rule for ties."""
+    kind, stated = fields.text("kind"), fields.object("model")
     stated.require("k", claim.get("k"), "the claim has")
     stated.require("metric", claim.get("metric"), "the claim has")
     weights = "uniform" if kind == "radius" else claim.get("weights")
@@ -77,7 +74,7 @@ def _confirm_vote(kind: str, claim: Mapping[str, Any], fields: Fields, model: St
 
 
 def _confirm_query(fields: Fields, prepared: Prepared) -> RawRow:
-    """The claim speaks of a prepared point, and a person asked about a raw row."""
+    """Return the raw row in the field `query`, which must become the claim's prepared point."""
     stated, claim, fitted = fields.object("query"), fields.object("claim"), prepared.fitted
     numbers = stated.numbers_or_nulls("numbers", prepared.features)
     query = RawRow(numbers, stated.texts("texts", len(fitted.recipe.categorical)))

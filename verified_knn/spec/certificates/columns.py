@@ -58,12 +58,10 @@ class PreparedColumn(NamedTuple):
 
 
 def read_columns(stated: Fields, text_count: int) -> tuple[PreparedColumn, ...]:
-    """The field `columns` of a preparation whose raw rows end in so many texts."""
+    """Read the field `columns` of a preparation whose raw rows end in `text_count` texts."""
     number_count = stated.integer("numeric", 0, MAX_COLUMNS)
-    listed = stated.array("columns", limit=MAX_COLUMNS)
-    columns = [
-        _read_column(listed.object(place), number_count, text_count) for place in range(len(listed))
-    ]
+    listed = stated.each("columns", Fields.object, limit=MAX_COLUMNS)
+    columns = [_read_column(column, number_count, text_count) for column in listed]
     if {column.source for column in columns} != set(range(number_count + text_count)):
         raise stated.error("columns", "must use every cell of a raw row")
     if not columns:
@@ -78,17 +76,15 @@ def _read_column(stated: Fields, number_count: int, text_count: int) -> Prepared
     def cell(items: Fields, place: int) -> float | str | None:
         return items.text_or_null(place) if is_text else double_or_null(items, place)
 
-    if "one_of" in stated or "none_of" in stated:  # the short form, which has steps
-        items = stated.array("none_of" if "none_of" in stated else "one_of")
+    if "one_of" in stated or "none_of" in stated:  # the form of version 4, which has steps
+        listed = stated.each("none_of" if "none_of" in stated else "one_of", cell)
         after = PreparedColumn(source, _steps(stated)).of_number
         among, otherwise = map(after, (0.0, 1.0) if "none_of" in stated else (1.0, 0.0))
-        values = {cell(items, place): among for place in range(len(items))}
+        values = dict.fromkeys(listed, among)
         return PreparedColumn(source, (), tuple(values.items()), True, otherwise)
     pairs: tuple[tuple[Any, Any], ...] = ()
     if "values" in stated:
-        items = stated.array("values")
-        arrays = (items.array(place, 2) for place in range(len(items)))
-        pairs = tuple((cell(pair, 0), double_or_null(pair, 1)) for pair in arrays)
+        pairs = tuple((cell(pair, 0), double_or_null(pair, 1)) for pair in stated.pairs("values"))
         if len(dict(pairs)) < len(pairs):
             raise stated.error("values", "lists a cell twice")
     if is_text or "otherwise" in stated:
@@ -108,8 +104,8 @@ def _double(fields: Fields, name: str | int) -> float:
 
 
 def _steps(column: Fields) -> tuple[tuple[str, float], ...]:
-    listed, steps = column.array("steps", limit=MAX_OPERATIONS), []
-    for step in (listed.array(place, 2) for place in range(len(listed))):
+    steps = []
+    for step in column.pairs("steps", MAX_OPERATIONS):
         name, constant = step.choice(0, OPERATIONS), _double(step, 1)
         if name != "subtract" and constant <= 0:
             raise step.error(1, "is not positive")

@@ -3,12 +3,11 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
-from verified_knn.spec.certificates.arrays import labels_of, rows_of
 from verified_knn.spec.certificates.fields import UnsupportedCertificate
 from verified_knn.spec.certificates.readings import (
     AS_WRITTEN,
@@ -44,12 +43,14 @@ LEAF_ROWS = 64
 class TrainingData:
     """Rows of exact numbers, each with a label.
 
-    `numbers` says how a file's cells give these values: "as-written", or rounded to the nearest
-    "float64", "float32" or "float16". "int64-float64" keeps whole numbers of up to 64 bits, and
-    rounds the rest to float64. A label is its `str`, since a file has only text.
-
-    `points` may be a SciPy sparse matrix or `SparseVectors`. Then the data stays sparse: `rows`
-    maps each row's columns to its values that are not 0.
+    Args:
+        points: The rows. A SciPy sparse matrix or `SparseVectors` stays sparse, and `rows` then
+            maps each row's columns to its values that are not 0.
+        labels: One for each row. Each counts as its `str`, since a file has only text.
+        numbers: The *reading*, by which a file's cells give these values: "as-written", or rounded
+            to the nearest "float64", "float32" or "float16". "int64-float64" keeps whole numbers
+            of up to 64 bits, and rounds the rest to float64.
+        decimals: Read each float as the decimal of this many places that it prints as.
 
     Attributes:
         scale: The least factor that makes every value whole.
@@ -69,7 +70,7 @@ class TrainingData:
         self._keep([times(row, self.scale) for row in rows], width, labels, numbers)
 
     def _keep(self, whole: list[Any], width: int, labels: Iterable[object], numbers: str) -> None:
-        """The rows are held times `scale`, since integers are many times faster than fractions."""
+        """Store the rows times `scale`, since integers are many times faster than fractions."""
         self._whole, self.width, self.numbers = whole, width, numbers
         self.labels = tuple(map(str, labels))
         if not whole or not width:
@@ -85,12 +86,12 @@ class TrainingData:
     def from_arrays(
         cls, X: Any, y: Iterable[object], decimals: int | None = None
     ) -> "TrainingData":
-        """From whatever the classifier's `fit` takes, or from `SparseVectors`.
+        """Return the data that a classifier with these `decimals` has after `fit(X, y)`.
 
-        `decimals` is as for the classifier.
+        `X` may also be `SparseVectors`. The reading follows from the types of its cells.
         """
         table = as_sparse(X) or rows_of(X)
-        data = cls(table, labels_of(y), AS_WRITTEN, decimals)
+        data = cls(table, _labels_of(y), AS_WRITTEN, decimals)
         if decimals is None:
             cells = table if isinstance(table, list) else [row.values() for row in table.rows]
             data.numbers = reading_of(cells)
@@ -100,6 +101,7 @@ class TrainingData:
     def from_columns(
         cls, columns: Sequence[NumberColumn], labels: Iterable[object], numbers: str
     ) -> "TrainingData":
+        """Return the data that has these `columns` and `labels`, under the reading `numbers`."""
         data = cls.__new__(cls)
         data.scale = scale = math.lcm(*(d // math.gcd(d, *ns) for ns, d in columns))
         whole = (ns if d == scale else [n * scale // d for n in ns] for ns, d in columns)
@@ -110,6 +112,7 @@ class TrainingData:
         return len(self._whole)
 
     def row(self, number: int) -> ExactPoint:
+        """Return the exact values of the row with this `number`."""
         return mapped(partial(Fraction, denominator=self.scale), self._whole[number])
 
     @cached_property
@@ -130,7 +133,7 @@ class TrainingData:
         return tuple(dense(row, self.width) for row in self._whole)
 
     def scaled_nonzeros(self) -> list[list[tuple[int, Exact]]]:
-        """Each row's columns that are not 0, with their values times `scale`."""
+        """Return each row's columns that are not 0, with their values times `scale`."""
         return [list(nonzeros(row).items()) for row in self._whole]
 
     @cached_property
@@ -143,7 +146,7 @@ class TrainingData:
         return {label: code for code, label in enumerate(dict.fromkeys(self.labels))}
 
     def code(self, label: str) -> int:
-        """The label as a natural. One that no row has gets a number that no row has."""
+        """Return the natural that stands for `label`. An unknown label gets one that no row has."""
         return self.codes.get(label, len(self.codes))
 
     @cached_property
@@ -182,17 +185,17 @@ class TrainingData:
         return self._digest(f"{self.width}\n", rows)
 
     def oracle(self, metric: str) -> Oracle:
-        """Exact distances to these rows. Many certificates share one oracle."""
+        """Return the `Oracle` of these rows under `metric`, which is built once."""
         if metric not in self._oracles:
             self._oracles[metric] = Oracle(self.table(self.rows), metric)
         return self._oracles[metric]
 
     def table(self, rows: Iterable[ExactPoint]) -> Rows | SparseVectors:
-        """Rows of this data's layout, as a table that `Oracle` takes."""
+        """Return `rows`, dense or sparse as this data is, in a form that `Oracle` takes."""
         return SparseVectors(map(nonzeros, rows), self.width) if self.is_sparse else rows
 
     def read_as(self, numbers: str) -> "TrainingData":
-        """The data that the same file gives under another reading of its numbers."""
+        """Return the data that the same file gives under the reading `numbers`."""
         if numbers == self.numbers:
             return self
         if numbers not in self._rereadings:
@@ -202,14 +205,12 @@ class TrainingData:
         return self._rereadings[numbers]
 
     def loss_under(self, numbers: str) -> RoundedCells | None:
-        """The numbers that another reading changes, if it changes any."""
+        """Return a record of the cells that the reading `numbers` changes, or `None`."""
         if numbers not in (AS_WRITTEN, self.numbers, *self._roundings):
-            pairs = enumerate(
-                zip(self.rows, map(nonzeros, self.read_as(numbers).rows), strict=True)
-            )
+            pairs = zip(self.rows, map(nonzeros, self.read_as(numbers).rows), strict=True)
             changes = [
                 (row, column, x, read.get(column, 0))
-                for row, (written, read) in pairs
+                for row, (written, read) in enumerate(pairs)
                 for column, x in nonzeros(written).items()
                 if x != read.get(column, 0)
             ]
@@ -246,5 +247,43 @@ class TrainingData:
 
 
 def _as_printed(value: Exact) -> Exact:
-    """A double is written in the fewest digits that give it back."""
+    """Return a double's shortest decimal, and any other number as it is."""
     return reread(value, SHORTEST) if float(value) == value else value
+
+
+def rows_of(X: Any) -> list[Any]:
+    """Return the rows of an array or a data frame, without importing its library.
+
+    A frame is read by columns: its own conversion would round long integers beside floats.
+    """
+    if hasattr(type(X), "column_names"):  # Arrow
+        columns = X.columns
+    elif hasattr(X, "columns"):
+        columns = [c for _, c in X.items()] if hasattr(X, "iloc") else [X[c] for c in X.columns]
+    else:
+        # What is no sequence of cells stays as it is, to be refused.
+        return [
+            list(row) if isinstance(row, Iterable) and not isinstance(row, Mapping) else row
+            for row in _as_array(X)
+        ]
+    return list(zip(*map(_as_array, columns), strict=True))
+
+
+def _labels_of(y: Any) -> list[Any]:
+    """Return the labels of a sequence, or of a table with one column."""
+    labels = []
+    for row, label in enumerate(_as_array(y)):
+        is_row = isinstance(label, list | tuple) or getattr(label, "ndim", None) == 1
+        if is_row and len(label) == 1:
+            [label] = label
+        if hasattr(label, "filled"):
+            raise ValueError(f"The label of row {row} is masked.")
+        labels.append(label)
+    return labels
+
+
+def _as_array(values: Any) -> Any:
+    if hasattr(values, "toarray"):
+        return values.toarray()
+    is_masked_array = hasattr(type(values), "filled")  # which must keep its mask, to be refused
+    return values.__array__() if hasattr(values, "__array__") and not is_masked_array else values

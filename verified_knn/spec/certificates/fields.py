@@ -3,16 +3,17 @@
 import json
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from verified_knn.spec.embedding import exact
 
 Name: TypeAlias = str | int
+T = TypeVar("T")
 
-# Of a number, and of the common denominator of a list of them, which is what checking costs.
+# The limit on a number, and on the common denominator of a list, which sets the cost of a check.
 # The longest that doubles need, a squared distance between extreme ones, is under 2,800.
 MAX_DIGITS = 4000
 _TOO_LARGE = 10**MAX_DIGITS
@@ -28,7 +29,7 @@ class UnsupportedCertificate(InvalidCertificate):
 
 
 def show(value: object) -> str:
-    """A value as the file has it, cut short enough for a one-line message."""
+    """Format a value as the file has it, cut short enough for a one-line message."""
     if isinstance(value, Mapping):
         return "an object"
     if isinstance(value, list | tuple):
@@ -58,24 +59,20 @@ class Fields:
         return name in self._values
 
     def error(self, name: Name, problem: str) -> InvalidCertificate:
-        """The error to raise about a field. `problem` goes on from the field's path."""
+        """Return an error whose message is the field's path followed by `problem`."""
         return InvalidCertificate(f"{self._path_to(name)} {problem}")
 
     def refusal(self) -> InvalidCertificate:
-        """The error to raise when the generated checker says no, and no field is found at fault."""
+        """Return the error for a claim that is rejected although no false field was found."""
         return InvalidCertificate(f"{self._path} is not accepted by the proved checker")
 
     def refuse_unread(self) -> None:
-        """A field that nobody checked would pass for one that was."""
+        """Refuse any field, at any depth, that was never read: it would pass for a checked one."""
         for name in self._values:
             if name not in self._read:
                 raise self.error(name, "is not a field of this certificate")
         for child in self._children.values():
             child.refuse_unread()
-
-    def accept(self, *names: Name) -> None:
-        """Count these fields as read, since other code has confirmed all that is in them."""
-        self._read.update(names)
 
     def is_null(self, name: Name) -> bool:
         return self._get(name) is None
@@ -99,8 +96,7 @@ class Fields:
         return None if self.is_null(name) else self.text(name)
 
     def texts(self, name: Name, length: int | None = None) -> tuple[str, ...]:
-        items = self.array(name, length)
-        return tuple(map(items.text, range(len(items))))
+        return tuple(self.each(name, Fields.text, length))
 
     def require(self, name: Name, value: object, reason: str) -> None:
         """Refuse a field that is not this value. `reason` says where the value comes from."""
@@ -115,14 +111,14 @@ class Fields:
         return value
 
     def integer(self, name: Name, low: int, high: int) -> int:
-        """A whole number from `low` to `high`, both included."""
+        """Read a whole number from `low` to `high`, both included."""
         value = self._get(name)
         if type(value) is not int or not low <= value <= high:
             raise self._expected(name, f"a whole number from {low} to {high}")
         return value
 
     def whole(self, name: Name) -> int:
-        """Any whole number, for a field that the caller compares with the true one."""
+        """Read any whole number, for a field that the caller compares with the true one."""
         value = self._get(name)
         if type(value) is not int:
             raise self._expected(name, "a whole number")
@@ -132,11 +128,11 @@ class Fields:
         return self.integer(name, 0, n_rows - 1)
 
     def quote(self, name: Name) -> str:
-        """A number as the certificate has it. Rounding it could overstate the claim."""
+        """Return a number's text for a verdict. Rounding it could overstate the claim."""
         return str(self._get(name))
 
     def number(self, name: Name) -> Fraction:
-        """The exact value of what `write_number` wrote."""
+        """Read the exact value of a JSON number, or of a decimal or a fraction in quotes."""
         value = self._get(name)
         too_long = len(value) > MAX_DIGITS if isinstance(value, str) else False
         if too_long or (type(value) is int and abs(value) >= _TOO_LARGE):
@@ -151,30 +147,43 @@ class Fields:
         return None if self.is_null(name) else self.number(name)
 
     def numbers(self, name: Name, length: int | None = None) -> tuple[Fraction, ...]:
-        items = self.array(name, length)
-        numbers = tuple(items.number(i) for i in range(len(items)))
+        numbers = tuple(self.each(name, Fields.number, length))
         self._limit_denominator(name, numbers)
         return numbers
 
     def numbers_or_nulls(self, name: Name, length: int) -> tuple[Fraction | None, ...]:
-        items = self.array(name, length)
-        numbers = tuple(items.number_or_null(i) for i in range(length))
+        numbers = tuple(self.each(name, Fields.number_or_null, length))
         self._limit_denominator(name, filter(None, numbers))
         return numbers
 
-    def rows(self, name: Name, n_rows: int) -> tuple[int, ...]:
-        """Row numbers below `n_rows`, none of them twice."""
-        return self._distinct(name, n_rows, "row")
+    def rows(self, name: Name, n_rows: int, length: int | None = None) -> list[int]:
+        return self.each(name, lambda items, place: items.row(place, n_rows), length)
 
-    def rows_with_repeats(self, name: Name, n_rows: int, length: int | None = None) -> list[int]:
-        items = self.array(name, length)
-        return [items.integer(i, 0, n_rows - 1) for i in range(len(items))]
+    def distinct(self, name: Name, count: int, noun: str = "row") -> tuple[int, ...]:
+        """Read a list of row or column numbers below `count`, none of which may be repeated."""
+        seen: dict[int, None] = {}
+        for place, number in enumerate(self.rows(name, count)):
+            if number in seen:
+                raise self.array(name).error(place, f"repeats {noun} {number}")
+            seen[number] = None
+        return tuple(seen)
 
-    def columns(self, name: Name, width: int) -> tuple[int, ...]:
-        """Column numbers below `width`, none of them twice."""
-        return self._distinct(name, width, "column")
+    def pairs(self, name: Name, limit: float = math.inf) -> list["Fields"]:
+        return self.each(name, lambda items, place: items.array(place, 2), limit=limit)
+
+    def each(
+        self,
+        name: Name,
+        read: Callable[["Fields", int], T],
+        length: int | None = None,
+        limit: float = math.inf,
+    ) -> list[T]:
+        """Read every item of a list by a reader such as `Fields.text`."""
+        items = self.array(name, length, limit)
+        return [read(items, place) for place in range(len(items))]
 
     def array(self, name: Name, length: int | None = None, limit: float = math.inf) -> "Fields":
+        """Open a list that must have `length` items. More than `limit` are unsupported."""
         value = self._get(name)
         if not isinstance(value, list | tuple):
             raise self._expected(name, "a list")
@@ -184,16 +193,6 @@ class Fields:
             problem = f"has {len(value):,} items, and the limit is {limit:,}"
             raise UnsupportedCertificate(f"{self._path_to(name)} {problem}")
         return self._child(name, dict(enumerate(value)))
-
-    def _distinct(self, name: Name, count: int, noun: str) -> tuple[int, ...]:
-        items = self.array(name)
-        seen: dict[int, None] = {}
-        for i in range(len(items)):
-            number = items.integer(i, 0, count - 1)
-            if number in seen:
-                raise items.error(i, f"repeats {noun} {number}")
-            seen[number] = None
-        return tuple(seen)
 
     def _limit_denominator(self, name: Name, numbers: Iterable[Fraction]) -> None:
         common = 1

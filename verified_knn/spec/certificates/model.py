@@ -72,10 +72,9 @@ def digest_of(certificate: Mapping[str, Any]) -> str:
 
 
 def confirm_model(
-    certificate: Mapping[str, Any], data: TrainingData | RawData
+    certificate: Mapping[str, Any], fields: Fields, data: TrainingData | RawData
 ) -> tuple[StatedModel, Prepared]:
     """Confirm the fields `data` and `model`. No recorded statistic is used to find the points."""
-    fields = Fields({name: certificate[name] for name in ("data", "model") if name in certificate})
     about, stated = fields.object("data"), fields.object("model")
     recipe = read_recipe(stated, about)
     prepared = prepare(data, recipe)
@@ -90,7 +89,8 @@ def confirm_model(
     classes = stated.texts("classes")
     if sorted(classes) != sorted(prepared.points.codes if on_tie == "lowest" else ()):
         raise stated.error("classes", 'must list each class once under "lowest", and else none')
-    fields.refuse_unread()
+    about.refuse_unread()
+    stated.refuse_unread()
     return StatedModel(digest_of(certificate), table, recipe, *vote, on_tie, classes), prepared
 
 
@@ -102,9 +102,8 @@ def read_recipe(model: Fields, about: Fields) -> Recipe:
     names = stated.texts("categorical")
     if "columns" in stated:
         numbers = about.choice("numbers", ["float64"])
-        columns, gaps = read_columns(stated, len(names)), []
-        if "gaps" in stated:
-            gaps = list(map(stated.array("gaps", len(names)).texts, range(len(names))))
+        columns = read_columns(stated, len(names))
+        gaps = stated.each("gaps", Fields.texts, len(names)) if "gaps" in stated else ()
         return Recipe(categorical=names, numbers=numbers, columns=columns, gaps=tuple(gaps))
     scale = None if stated.is_null("scale") else stated.choice("scale", SCALES)
     digits = None

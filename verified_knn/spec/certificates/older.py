@@ -34,11 +34,12 @@ from verified_knn.spec.proved import generated
 from verified_knn.spec.proved.values import Pairs, VoteRadiusRecord
 
 _HASH_NAMED_SINCE, _PROOF_BY_CASES_SINCE = 3, 4
-OLDER_FIELDS = ("enemies", "proofs")
+_OLDER_FIELDS = ("enemies", "proofs")
+_NO_BOUNDS: dict[str, list[int]] = {"columns": [], "column_weights": []}
 
 
 def describes_model(certificate: Any) -> bool:
-    """Whether it is of the current version, and has more than the digest of its model."""
+    """Return whether a certificate is of version 5, and has its model and not just the digest."""
     if _open(certificate)[1] < VERSION:
         return False
     model = certificate.get("model")
@@ -46,11 +47,12 @@ def describes_model(certificate: Any) -> bool:
 
 
 def stated_recipe(certificate: Any) -> Recipe:
+    """Return the reading and the preparation that a certificate of any version states."""
     fields, _ = _open(certificate)
     if describes_model(certificate):
         return read_recipe(fields.object("model"), fields.object("data"))
     if "query" in certificate:
-        raise _cut_off()
+        raise _only_a_digest()
     return read_recipe(fields, fields.object("data"))
 
 
@@ -70,14 +72,13 @@ def matching_points(certificate: Any, data: TrainingData | RawData) -> Prepared:
     for numbers in readings:
         try:
             points = (prepared := prepare(data, evolve(recipe, numbers=numbers))).points
-            confirm_data(
-                about, points, points.sha256 if hash_version == 1 else points.sparse_sha256
-            )
+            sha256 = points.sha256 if hash_version == 1 else points.sparse_sha256
+            confirm_data(about, points, sha256)
         except OtherData as error:
             errors.append(error)
         else:
             return prepared
-    raise errors[0] if version < VERSION or describes_model(certificate) else _cut_off()
+    raise errors[0] if version < VERSION or describes_model(certificate) else _only_a_digest()
 
 
 def lift(certificate: Any, data: TrainingData | RawData, order: Sequence[str] = ()) -> Certificate:
@@ -112,7 +113,7 @@ def lift(certificate: Any, data: TrainingData | RawData, order: Sequence[str] = 
 
 
 def follows(claim: Mapping[str, Any], order: Sequence[str]) -> bool:
-    """Whether a radius's answer wins ties with just the classes that come after it."""
+    """Return whether a radius's label wins ties with just the classes after it in `order`."""
     label, beaten = claim.get("label"), claim.get("wins_ties_with", [])
     if label not in order or not isinstance(beaten, list):
         return False
@@ -120,7 +121,7 @@ def follows(claim: Mapping[str, Any], order: Sequence[str]) -> bool:
 
 
 def _order_of_ties(claim: Fields, points: TrainingData, order: Sequence[str]) -> Sequence[str]:
-    """Return classes from the lowest, or none if every tie is a change."""
+    """Return an order of the classes that fits a radius, or none if its label wins no tie."""
     label, beaten = claim.text_or_null("label"), claim.texts("wins_ties_with")
     if follows({"label": label, "wins_ties_with": list(beaten)}, order):
         return order
@@ -128,7 +129,7 @@ def _order_of_ties(claim: Fields, points: TrainingData, order: Sequence[str]) ->
 
 
 def _open(certificate: object) -> tuple[Fields, int]:
-    """Confirm the format, and that this release can read the version."""
+    """Return a certificate's fields and its version, which must be one that can be read."""
     if not isinstance(certificate, Mapping):
         raise InvalidCertificate(f"a certificate is a JSON object, but this is {show(certificate)}")
     fields = Fields(certificate)
@@ -140,7 +141,7 @@ def _open(certificate: object) -> tuple[Fields, int]:
     return fields, fields.integer("version", 1, VERSION)
 
 
-def _cut_off() -> UnsupportedCertificate:
+def _only_a_digest() -> UnsupportedCertificate:
     return UnsupportedCertificate(
         "model is only a digest, and this certificate needs the description that the first of its "
         "file has. Keep the two together, or in Python read the file with `parse`"
@@ -151,7 +152,7 @@ class Multipliers(NamedTuple):
     """One enemy's weights, as the generated checker takes them and as a step has them."""
 
     pairs: list[tuple[tuple[int, int], int]]
-    walls: Pairs
+    bound_weights: Pairs
     conflict: dict[str, Any]
 
 
@@ -173,7 +174,7 @@ def as_proof_by_cases(claim: Mapping[Any, Any], data: TrainingData) -> dict[Any,
     for name in newer:
         if name in older:
             raise older.error(name, "is not a field of this certificate")
-    rewritten = {name: value for name, value in claim.items() if name not in OLDER_FIELDS} | newer
+    rewritten = {name: value for name, value in claim.items() if name not in _OLDER_FIELDS} | newer
     record = read_record(Fields(rewritten, "claim"), data)
     listed = _read_multipliers(older, claim, data, record.bracket.bounds)
     return rewritten | {"proof": _proof(older, data, record, listed)}
@@ -182,25 +183,25 @@ def as_proof_by_cases(claim: Mapping[Any, Any], data: TrainingData) -> dict[Any,
 def _read_multipliers(
     older: Fields, claim: Mapping[Any, Any], data: TrainingData, bounds: Bounds
 ) -> dict[int, Multipliers]:
-    enemies = older.rows("enemies", len(data))
+    enemies = older.distinct("enemies", len(data))
     proofs, listed = older.array("proofs", len(enemies)), {}
     for place, enemy in enumerate(enemies):
         proof = proofs.object(place)
-        friends = proof.rows("friends", len(data))
-        weights, walls = read_weights(proof, len(friends), bounds)
+        friends = proof.distinct("friends", len(data))
+        weights, bound_weights = read_weights(proof, len(friends), bounds)
         proof.refuse_unread()
         written = claim["proofs"][place]
         conflict = {"near": [enemy] * len(friends), "far": list(friends)}
         conflict |= {name: written[name] for name in ("weights", "columns", "column_weights")}
         pairs = [((enemy, friend), weight) for friend, weight in zip(friends, weights, strict=True)]
-        listed[enemy] = Multipliers(pairs, walls, conflict)
+        listed[enemy] = Multipliers(pairs, bound_weights, conflict)
     return listed
 
 
 def _check_roles(
     older: Fields, data: TrainingData, nearest: int, listed: Mapping[int, Multipliers]
 ) -> None:
-    """The nearest row and the friends must have the claim's label, and the enemies must not."""
+    """Refuse the claim unless the nearest row and the friends have its label, and no enemy has."""
     label = older.text("label")
     if (found := data.labels[nearest]) != label:
         problem = f"is {show(label)}, but the nearest row, {nearest}, is {show(found)}"
@@ -215,7 +216,7 @@ def _check_roles(
 def _proof(
     older: Fields, data: TrainingData, record: VoteRadiusRecord, listed: Mapping[int, Multipliers]
 ) -> list[Any]:
-    """Screen by the nearest row, and then rule out each other enemy in a case of its own."""
+    """Return steps that screen by the nearest row, and then rule out each enemy that is left."""
     table, index, centre = data.dense_record, data.dense_index, record.bracket.centre
     place = generated.places(table, record.bracket)
     key = generated.scores_from(record, place, centre)
@@ -234,9 +235,10 @@ def _proof(
     cases: list[Any] = []
     for row in enemies:
         twin = first_at[tuple(data.scaled[row])]
-        if twin != row:  # which leaves this row no seat
-            cases += [{"split": row}, {"split": twin}, "count", _tie_break(row, twin)]
-        elif row in listed and is_conflict(listed[row].pairs, listed[row].walls):
+        if twin != row:  # an earlier row at the same point always comes first
+            tie = {"near": [row], "far": [twin], "weights": [1]} | _NO_BOUNDS
+            cases += [{"split": row}, {"split": twin}, "count", {"conflict": tie}]
+        elif row in listed and is_conflict(listed[row].pairs, listed[row].bound_weights):
             friends |= dict.fromkeys(listed[row].conflict["far"])
             cases += [{"split": row}, {"conflict": listed[row].conflict}]
         else:
@@ -244,9 +246,3 @@ def _proof(
     # A friend that is inside keeps the answer, so all of them are outside in the enemies' cases.
     outside = [step for friend in friends for step in ({"split": friend}, "count")]
     return [{"screen": [nearest]}, *outside, *cases, "count"]
-
-
-def _tie_break(row: int, twin: int) -> dict[str, Any]:
-    """The conflict of a row that is inside with an earlier row at its point that is outside."""
-    pair = {"near": [row], "far": [twin], "weights": [1]}
-    return {"conflict": pair | {"columns": [], "column_weights": []}}

@@ -4,15 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields, show
-from verified_knn.spec.certificates.reported import (
-    describe_reported,
-    explain_reported,
-    read_reported,
-)
 from verified_knn.spec.certificates.weighted import weighted_determined, weighted_vote
 from verified_knn.spec.distances import ALL_METRICS, Distances, rule_of
 from verified_knn.spec.embedding import exact
@@ -33,17 +28,22 @@ from verified_knn.spec.votes import determined, leaders, vote
 
 WEIGHTS = ("uniform", "distance")
 HAND_WRITTEN_VOTE = "vote compares sums of square roots, and was checked by hand-written code"
+# For each `reported_rounding`, its constructor in Coq and its meaning.
+ROUNDINGS = {
+    "up": ("RoundedUp", "the true ones rounded up"),
+    "near": ("Near", "within four ulps of the true ones"),
+}
 
 
 class DistanceField(NamedTuple):
-    """Where a claim states its distances, and how."""
+    """A claim's field of distances, what it holds for a row, and that value's tag in Coq."""
 
     name: str = "distances"
     value: Callable[[Distances, int], Fraction | float] = Distances.exact
     constructor: str = "Exact"
 
 
-_DISTANCE_FIELDS = {
+DISTANCE_FIELDS = dict.fromkeys(ALL_METRICS, DistanceField()) | {
     # A Euclidean distance has no exact decimal, but its square does.
     "euclidean": DistanceField("squared_distances"),
     # The square of a cosine is exact too, but between extreme doubles it is past the size limit.
@@ -51,34 +51,29 @@ _DISTANCE_FIELDS = {
 }
 
 
-def distance_field(metric: str) -> DistanceField:
-    return _DISTANCE_FIELDS.get(metric, DistanceField())
-
-
-def check_claim(claim: Fields, data: TrainingData) -> str:
-    """Have the generated checker confirm the neighbours and their vote."""
+def check_prediction(claim: Fields, data: TrainingData) -> str:
+    """Have the generated checker confirm the neighbours and their vote, and say what holds."""
     question, left_out = read_question(claim, data), _read_left_out(claim, data)
-    field = distance_field(metric := claim.text("metric"))
+    field = DISTANCE_FIELDS[metric := claim.text("metric")]
     k = claim.integer("k", 1, len(data) - (left_out is not None))
-    rows = claim.rows("rows", len(data))
+    rows = claim.distinct("rows", len(data))
     if len(rows) != k:
         raise claim.error("rows", f"has {len(rows)} rows, but k is {k}")
-    stated = claim.array(field.name, k)
-    distances: list[list[Tagged]] = [
-        [(field.constructor, ratio(stated.number(place))) for place in range(k)]
-    ]
-    if has_reported := "reported_distances" in claim:
-        distances.append(read_reported(claim, k))
+    distances = [[(field.constructor, ratio(x)) for x in claim.each(field.name, Fields.number, k)]]
+    notes = []
+    if "reported_distances" in claim:
+        distances.append(_read_reported(claim, k))
+        notes.append(f"The reported distances are {ROUNDINGS[claim.text('reported_rounding')][1]}.")
     voted = _read_vote(claim, data, rows)
 
     record = PredictionRecord(question, rows, distances, voted)
     if not generated.check_prediction(data.index, record):
-        _explain(claim, data, rows, has_reported)
+        _explain(claim, data, rows)
         raise claim.refusal()
-
-    notes = [describe_reported(claim)] if has_reported else []
     if voted[0] == "Unstated":
-        _compare_vote(claim, data, _within_reach(data, metric, record), rows)
+        score = generated.scores(data.index, question)
+        close = generated.rows_within(data.index, question, score, score(rows[-1]))
+        _compare_vote(claim, data, _as_distances(metric, {row: score(row) for row in close}), rows)
         notes.append(f"The {HAND_WRITTEN_VOTE}.")
 
     setting = metric if voted[0] == "Uniform" else f"{metric}, distance weights"
@@ -105,9 +100,16 @@ def read_query(claim: Fields, width: int) -> ExactPoint:
     if not claim.is_object("query"):
         return claim.numbers("query", width)
     query = claim.object("query")
-    columns = query.columns("columns", width)
+    columns = query.distinct("columns", width, "column")
     values = query.numbers("values", len(columns))
     return {column: x for column, x in sorted(zip(columns, values, strict=True)) if x}
+
+
+def _read_reported(claim: Fields, k: int) -> list[Any]:
+    """Read the doubles that the search gave its user, which stand beside the exact distances."""
+    constructor, _ = ROUNDINGS[claim.choice("reported_rounding", ROUNDINGS)]
+    numbers = claim.each("reported_distances", Fields.number_or_null, k)
+    return [("Overflow",) if x is None else (constructor, ratio(x)) for x in numbers]
 
 
 def _read_vote(claim: Fields, data: TrainingData, rows: Sequence[int]) -> Tagged:
@@ -126,7 +128,7 @@ def _read_vote(claim: Fields, data: TrainingData, rows: Sequence[int]) -> Tagged
 
 
 def has_irrational_weights(claim: Fields) -> bool:
-    """Whether the vote is one that the generated checker leaves to `weighted.py`."""
+    """Return whether the vote is one that the generated checker leaves to `weighted.py`."""
     is_rational = generated.has_rational_weights(constant(claim.text("metric")))
     return claim.text("weights") == "distance" and not is_rational
 
@@ -138,8 +140,7 @@ def leading_classes(claim: Fields, data: TrainingData, scores: Mapping[int, Rati
     votes = [data.labels[row] for row in scores]
     if claim.text("weights") == "uniform":
         return leaders(votes)
-    keys = {row: Fraction(*score) for row, score in scores.items()}
-    distances = rule_of(claim.text("metric")).distances(keys, 1)
+    distances = _as_distances(claim.text("metric"), scores)
 
     def winner(*pair: str) -> str | None:
         voters = [row for row in scores if data.labels[row] in pair]
@@ -149,19 +150,20 @@ def leading_classes(claim: Fields, data: TrainingData, scores: Mapping[int, Rati
     return [a for a in classes if all(winner(a, b) in (a, None) for b in classes)]
 
 
-def _within_reach(data: TrainingData, metric: str, record: PredictionRecord) -> Distances:
-    """The distances to the rows that are no farther than the last neighbour."""
-    score = generated.scores(data.index, record.asked)
-    close = generated.rows_within(data.index, record.asked, score, score(record.neighbors[-1]))
-    return rule_of(metric).distances({row: Fraction(*score(row)) for row in close}, 1)
+def _as_distances(metric: str, scores: Mapping[int, Ratio]) -> Distances:
+    return rule_of(metric).distances({row: Fraction(*score) for row, score in scores.items()}, 1)
 
 
 def _compare_vote(
     claim: Fields, data: TrainingData, distances: Distances, rows: Sequence[int]
 ) -> None:
+    """Refuse a claim whose vote is wrong. `distances` has every row as near as the K-th."""
     if claim.text("weights") == "uniform":
-        voters = [data.labels[row] for row in rows]
-        _compare_counts(claim.object("votes"), Counter(voters))
+        voters, stated = [data.labels[row] for row in rows], claim.object("votes")
+        for voter, count in Counter(voters).items():
+            if (claimed := stated.whole(voter)) != count:
+                problem = f"is {show(claimed)}, but {count} of the rows have that label"
+                raise stated.error(voter, problem)
         winner, is_determined = vote(voters), determined(distances, data.labels, len(rows))
     else:
         winner = weighted_vote(distances, data.labels, rows)
@@ -171,15 +173,6 @@ def _compare_vote(
     if claim.flag("determined") != is_determined:
         problem = f"is {show(not is_determined)}, but {_choices(is_determined)}"
         raise claim.error("determined", problem)
-
-
-def _compare_counts(stated: Fields, votes: Counter[str]) -> None:
-    for label, count in votes.items():
-        claimed = stated.whole(label)
-        if claimed != count:
-            raise stated.error(
-                label, f"is {show(claimed)}, but {count} of the rows have that label"
-            )
 
 
 def _outcome(winner: str | None) -> str:
@@ -192,7 +185,7 @@ def _choices(is_determined: bool) -> str:
     return "another choice among tied rows votes otherwise"
 
 
-def _explain(claim: Fields, data: TrainingData, rows: Sequence[int], has_reported: bool) -> None:
+def _explain(claim: Fields, data: TrainingData, rows: Sequence[int]) -> None:
     """Raise an error that names the false field, which the oracle finds by brute force."""
     metric, query = claim.text("metric"), read_query(claim, data.width)
     left_out = _read_left_out(claim, data)
@@ -205,11 +198,17 @@ def _explain(claim: Fields, data: TrainingData, rows: Sequence[int], has_reporte
     except Violation as violation:
         problem = f"are not the query's {len(rows)} nearest ({violation})"
         raise claim.error("rows", problem) from None
-    field = distance_field(metric)
+    field = DISTANCE_FIELDS[metric]
     stated = claim.array(field.name)
     for place, row in enumerate(rows):
         if stated.number(place) != exact(field.value(distances, row)):
             raise stated.error(place, f"is wrong: the query has {distances.describe(row)}")
-    if has_reported:
-        explain_reported(claim, distances, rows)
+    reported = _read_reported(claim, len(rows)) if "reported_distances" in claim else []
+    for place, distance in enumerate(reported):
+        row = rows[place]
+        if not generated.check_distance(constant(metric), ratio(distances.exact(row)), distance):
+            true = distances.rounded_up(row)
+            found = f"rounds up to {true!r}" if math.isfinite(true) else "is above every double"
+            problem = f"is wrong: the distance to row {row} {found}"
+            raise claim.array("reported_distances").error(place, problem)
     _compare_vote(claim, data, distances, rows)

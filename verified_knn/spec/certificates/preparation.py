@@ -30,7 +30,7 @@ MAX_CATEGORIES = 1000  # in one column
 
 
 class RawRow(NamedTuple):
-    """The numeric features, with `None` for a missing one, and the categorical features."""
+    """One row of a file: its `numbers`, with `None` for a missing one, and its category `texts`."""
 
     numbers: Sequence[Exact | None]
     texts: Sequence[str] = ()
@@ -38,11 +38,13 @@ class RawRow(NamedTuple):
 
 @frozen
 class Recipe:
-    """What was asked for.
+    """The steps that turn a file's raw cells into points, before they are fitted to any rows.
 
     Attributes:
+        scale: "standard", "minmax" or `None`.
         digits: The significant digits to which each scale's factor is cut. `None` keeps the
             factors of "minmax" exact.
+        missing: "drop" or "median", or `None` if no value may be missing.
         categorical: The names of the columns that hold categories.
         numbers: How the cells are read. Under "float64" every step rounds to a double too.
         columns: A fitted pipeline's columns, in place of a scale and of a column for each category.
@@ -71,11 +73,11 @@ class Recipe:
         return bool(self.missing or self.columns)
 
     def category(self, place: int, text: str) -> str | None:
-        """Return a text of the categorical column at this place, or `None` if it is a gap."""
+        """Return `text`, or `None` if it is a gap in the categorical column at `place`."""
         return None if self.gaps and text in self.gaps[place] else text
 
     def describe(self) -> str:
-        """A few words on each step."""
+        """Return a few words on each step."""
         steps = [f"{self.scale} scaling"] if self.scale else []
         if self.columns:
             steps.append("a pipeline's steps, with the constants that the certificate states")
@@ -89,7 +91,7 @@ class Recipe:
 
 
 class Moments(NamedTuple):
-    """Of one column."""
+    """The count, sum, sum of squares, minimum and maximum of one column."""
 
     size: int
     total: Exact
@@ -132,7 +134,7 @@ class Preparation:
         return [gap if x is None else reread(x, self.recipe.numbers) for x, gap in pairs]
 
     def as_columns(self, width: int) -> Sequence[PreparedColumn]:
-        """What `apply` does to so many filled numbers and their texts, if it works in doubles."""
+        """Return the steps of `apply` in doubles, for `width` filled numbers and their texts."""
         if self.recipe.columns:
             return self.recipe.columns
         columns = [PreparedColumn(j) for j in range(width)]
@@ -205,7 +207,7 @@ class RawData:
         self._prepared: dict[Recipe, Prepared] = {}
 
     def kept_rows(self, missing: str | None) -> list[int]:
-        """The numbers of the rows that this remedy for missing values leaves.
+        """Return the numbers of the rows that are left under `missing`: "drop", "median" or `None`.
 
         A label cannot be filled in, so a row without one goes under either remedy.
         """
@@ -216,10 +218,14 @@ class RawData:
         return [row for row in range(len(labels)) if row not in gone]
 
     def prepared(self, recipe: Recipe) -> tuple[Preparation, TrainingData]:
-        """Fit the recipe and apply it. Raises ValueError or OverflowError if it cannot be done."""
+        """Fit `recipe` to the rows, and return what it found with the points that it makes.
+
+        Raises ValueError or OverflowError if it cannot be done.
+        """
         return self.under(recipe)[:2]
 
     def under(self, recipe: Recipe) -> Prepared:
+        """Return what `prepared` does for `recipe`, with the rows kept and the cells rounded."""
         if recipe not in self._prepared:
             if not recipe.takes_gaps and any(None in it.numerators for it in self.numbers):
                 raise ValueError("a value is missing")
@@ -229,9 +235,8 @@ class RawData:
             numbers = [column.read_as(recipe.numbers) for column in written]
             labels, *texts = ([cells[row] for row in kept] for cells in (self.labels, *self.texts))
             fitted = statistics_of(numbers, texts, recipe).fitted(recipe)
-            points = TrainingData.from_columns(
-                fitted.points(numbers, texts), labels, recipe.numbers
-            )
+            columns = fitted.points(numbers, texts)
+            points = TrainingData.from_columns(columns, labels, recipe.numbers)
             if rounding := rounding_of(written, numbers):
                 rounding = rounding._replace(row=kept[rounding.row])
             self._prepared[recipe] = Prepared(fitted, points, kept, len(numbers), rounding)
@@ -239,7 +244,7 @@ class RawData:
 
 
 def scaling_of(moments: Moments, scale: str, digits: int | None) -> tuple[Exact, Exact]:
-    """A column's factor and shift. One factor for the whole column keeps equal gaps equal.
+    """Return a column's factor and shift. One factor for all its values keeps equal gaps equal.
 
     >>> zero_and_six = Moments(size=2, total=6, squares=36, low=0, high=6)
     >>> scaling_of(zero_and_six, "minmax", None)
@@ -261,7 +266,7 @@ def scaling_of(moments: Moments, scale: str, digits: int | None) -> tuple[Exact,
 
 
 def _inverse_root(square: Fraction, digits: int) -> Fraction:
-    """1 / sqrt(square), cut to this many significant digits."""
+    """Return 1 / sqrt(square), cut to this many significant digits."""
     bits = square.numerator.bit_length() - square.denominator.bit_length()
     unit = Fraction(10) ** -(bits * 15 // 100 + abs(bits) // 100 + digits + 2)  # surely too fine
     units = math.isqrt(math.floor(1 / (square * unit**2)))
@@ -273,6 +278,7 @@ def _inverse_root(square: Fraction, digits: int) -> Fraction:
 def statistics_of(
     numbers: Sequence[NumberColumn], texts: Sequence[Sequence[str]], recipe: Recipe
 ) -> Statistics:
+    """Return what a recipe needs of these columns. Raises ValueError if it does not suit them."""
     if recipe.columns:
         used = 1 + max(column.source for column in recipe.columns) - len(recipe.categorical)
         if used != len(numbers):

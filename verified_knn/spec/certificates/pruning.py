@@ -14,16 +14,16 @@ from verified_knn.spec.proved.values import PruningRecord, Tagged, constant, rat
 LEAF_SIZE = 16
 
 
-def check_claim(claim: Fields, data: TrainingData) -> str:
-    """Have the generated checker confirm the separation and the matching."""
+def check_pruning(claim: Fields, data: TrainingData) -> str:
+    """Have the generated checker confirm the separation and the matching, and say what holds."""
     norm = claim.choice("norm", METRIC_OF_NORM)
     r = claim.number("r")
     if r < 0:
         raise claim.error("r", "is negative")
-    kept = claim.rows("kept", len(data))
-    listed = claim.array("matching")
-    pairs = (listed.array(position, 2) for position in range(len(listed)))
-    matching = [(pair.row(0, len(data)), pair.row(1, len(data))) for pair in pairs]
+    kept = claim.distinct("kept", len(data))
+    matching = [
+        (pair.row(0, len(data)), pair.row(1, len(data))) for pair in claim.pairs("matching")
+    ]
     gap = claim.whole("optimality_gap")
 
     record = PruningRecord(constant(norm), ratio(r), kept, matching, gap)

@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import Fields, InvalidCertificate, show
@@ -33,8 +33,20 @@ NO_BOUND = option(None)
 Bounds = Sequence[tuple[Tagged, Tagged]]  # the low and high bound of each feature
 
 
-def check_claim(claim: Fields, data: TrainingData) -> str:
-    """Have the generated checker follow the proof of `lower`, and confirm the example."""
+class Limit(NamedTuple):
+    """The unit of change and the bounds of one column of a query."""
+
+    unit: Fraction
+    low: Fraction | None
+    high: Fraction | None
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.low is not None and self.low == self.high
+
+
+def check_radius(claim: Fields, data: TrainingData) -> str:
+    """Have the generated checker confirm both ends of the bracket, and say what holds."""
     record = read_record(claim, data)
     vote = f"{claim.text('metric')} {record.neighbor_count}-NN"
     if claim.is_null("label"):
@@ -46,22 +58,48 @@ def check_claim(claim: Fields, data: TrainingData) -> str:
     return _verdict(claim, record, vote)
 
 
+def is_exact(certificate: Fields, data: TrainingData) -> bool:
+    """Return whether the bracket of a radius certificate has closed, as the format defines that.
+
+    Its width may be two millionths of `lower`, plus a billionth of the narrowest range that the
+    training rows have in a feature that can move. So no other feature can loosen the test.
+    """
+    lower, upper = map(in_raw_units(certificate).number_or_null, ("lower", "upper"))
+    if lower is None or upper is None:
+        return lower is None
+    columns = zip(data.ranges, read_limits(certificate.object("claim")), strict=True)
+    ranges = (size / limit.unit for size, limit in columns if size and not limit.is_frozen)
+    return upper - lower <= lower / 500_000 + min(ranges, default=Fraction(0)) / 10**9
+
+
+def in_raw_units(certificate: Fields) -> Fields:
+    """Return the field `raw` if the certificate has one, and otherwise `claim`."""
+    return certificate.object("raw" if "raw" in certificate else "claim")
+
+
+def read_limits(bracket: Fields) -> list[Limit]:
+    scale = bracket.numbers("scale")
+    sides = (bracket.numbers_or_nulls(side, len(scale)) for side in ("low", "high"))
+    return list(map(Limit, scale, *sides))
+
+
 def example_voters(claim: Fields, data: TrainingData) -> Sequence[int]:
-    """The first K rows by (distance, row) at a confirmed claim's example, if it has one."""
+    """Return the K neighbours of a confirmed claim's example, or none if it has no example."""
+    if claim.is_null("example"):
+        return ()
     record = _read_question(claim, data)
-    return () if claim.is_null("example") else voters_at(data, record, record.bracket.example[1][0])
+    return _voters_at(data, record, record.bracket.example[1][0])
 
 
-def voters_at(data: TrainingData, record: VoteRadiusRecord, point: Sequence[int]) -> Sequence[int]:
-    """The first K rows by (distance, row) at a point that has the centre's denominator."""
+def _voters_at(data: TrainingData, record: VoteRadiusRecord, point: Sequence[int]) -> list[int]:
+    """Return the first K rows by (distance, row) at a point with the centre's denominator."""
     place = generated.places(data.dense_record, record.bracket)
     key = generated.scores_from(record, place, point)
-    voters: Sequence[int] = generated.first_rows(data.dense_index, record, point, key)
-    return voters
+    return list(generated.first_rows(data.dense_index, record, point, key))
 
 
 def read_record(claim: Fields, data: TrainingData) -> VoteRadiusRecord:
-    """The claim as the generated checker takes it."""
+    """Read a claim into the record that the generated checker takes."""
     proof = claim.array("proof", limit=MAX_STEPS)
     record = _read_question(claim, data)
     scale = claim.numbers("scale", data.width)
@@ -78,13 +116,8 @@ def read_record(claim: Fields, data: TrainingData) -> VoteRadiusRecord:
 
 
 def _read_question(claim: Fields, data: TrainingData) -> VoteRadiusRecord:
-    """The vote and the bracket, with no units, ties or steps."""
+    """Read the vote and the bracket into a record that has no units, ties or steps yet."""
     metric, k = claim.choice("metric", NORM_OF_METRIC), claim.integer("k", 1, len(data))
-    bracket = _read_bracket(claim, data)
-    return VoteRadiusRecord(constant(NORM_OF_METRIC[metric]), k, (), 1, (), bracket, ())
-
-
-def _read_bracket(claim: Fields, data: TrainingData) -> RadiusRecord:
     norm = claim.choice("norm", METRIC_OF_NORM)
     answer = 0 if claim.is_null("label") else data.code(claim.text("label"))  # null is a tie
     query = claim.numbers("query", data.width)
@@ -99,7 +132,7 @@ def _read_bracket(claim: Fields, data: TrainingData) -> RadiusRecord:
     limits = tuple(side for sides in box for side in sides if side is not None)
     scale = math.lcm(data.scale, least_scale([query, example, limits]))
     sides = [[None if x is None else int(x * scale) for x in sides] for sides in box]
-    return RadiusRecord(
+    bracket = RadiusRecord(
         moved_in=constant(norm),
         refinement=scale // data.scale,
         centre=scale_up(query, scale),
@@ -110,6 +143,7 @@ def _read_bracket(claim: Fields, data: TrainingData) -> RadiusRecord:
             (scale_up(example, scale), ratio(claim.number("upper"))) if example else None
         ),
     )
+    return VoteRadiusRecord(constant(NORM_OF_METRIC[metric]), k, (), 1, (), bracket, ())
 
 
 def _read_box(
@@ -127,16 +161,16 @@ def _read_box(
 def read_weights(
     proof: Fields, count: int, bounds: Bounds
 ) -> tuple[Sequence[int], list[tuple[int, int]]]:
-    """The `count` weights of half-spaces, and the weights of bounds by column, as integers."""
-    columns = proof.columns("columns", len(bounds))
+    """Read the weights of `count` half-spaces, and those of bounds by column, as integers."""
+    columns = proof.distinct("columns", len(bounds), "column")
     weights = proof.numbers("weights", count)
     if any(weight.numerator < 0 for weight in weights):
         raise proof.error("weights", "has a negative number")
-    walls = proof.numbers("column_weights", len(columns))
-    if any(bounds[column][w > 0] == NO_BOUND for column, w in zip(columns, walls, strict=True)):
+    bound_weights = proof.numbers("column_weights", len(columns))
+    if any(bounds[j][w > 0] == NO_BOUND for j, w in zip(columns, bound_weights, strict=True)):
         raise proof.error("column_weights", "leans on a bound that is not there")
-    unit = least_scale([weights, walls])  # only the ratios of the weights matter
-    return scale_up(weights, unit), list(zip(columns, scale_up(walls, unit), strict=True))
+    unit = least_scale([weights, bound_weights])  # only the ratios of the weights matter
+    return scale_up(weights, unit), list(zip(columns, scale_up(bound_weights, unit), strict=True))
 
 
 def _read_step(proof: Fields, place: int, data: TrainingData, k: int, bounds: Bounds) -> Tagged:
@@ -147,18 +181,16 @@ def _read_step(proof: Fields, place: int, data: TrainingData, k: int, bounds: Bo
     if "split" in step:
         return ("Split", step.row("split", len(data)))
     if "screen" in step:
-        return ("Screen", step.rows_with_repeats("screen", len(data)))
+        return ("Screen", step.rows("screen", len(data)))
     if "focus" in step:
-        listed = step.array("focus")
-        threats = (listed.array(position, 2) for position in range(len(listed)))
-        return ("Focus", [_read_threat(threat, data, k) for threat in threats])
+        return ("Focus", [_read_threat(threat, data, k) for threat in step.pairs("focus")])
     if "conflict" in step:
         conflict = step.object("conflict")
-        near = conflict.rows_with_repeats("near", len(data))
-        far = conflict.rows_with_repeats("far", len(data), len(near))
-        weights, walls = read_weights(conflict, len(near), bounds)
+        near = conflict.rows("near", len(data))
+        far = conflict.rows("far", len(data), len(near))
+        weights, bound_weights = read_weights(conflict, len(near), bounds)
         pairs = zip(near, far, strict=True)
-        return ("Conflict", list(zip(pairs, weights, strict=True)), walls)
+        return ("Conflict", list(zip(pairs, weights, strict=True)), bound_weights)
     raise proof.error(place, f"has none of the fields {', '.join(map(show, STEPS))}")
 
 
@@ -168,7 +200,7 @@ def _read_threat(threat: Fields, data: TrainingData, k: int) -> tuple[Tagged, in
 
 
 def _check_tie(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> None:
-    """The vote is tied if each of two classes would be the answer, were it to win every tie."""
+    """Confirm a tied vote: each of two classes would be the answer, were it to win every tie."""
     table, bracket = data.dense_record, record.bracket
     for name in ("lower", "upper"):
         if claim.number_or_null(name) != 0:
@@ -178,7 +210,7 @@ def _check_tie(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> N
     for name, items in (("wins_ties_with", record.wins_ties_with), ("proof", record.steps)):
         if items:
             raise claim.error(name, "must be empty for a tied vote")
-    votes = Counter(table.labels[row] for row in voters_at(data, record, bracket.centre))
+    votes = Counter(table.labels[row] for row in _voters_at(data, record, bracket.centre))
     alone = bracket._replace(example=option(None))
     wins = (
         record._replace(bracket=alone._replace(answer=code), wins_ties_with=list(votes))
@@ -189,7 +221,7 @@ def _check_tie(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> N
 
 
 def _verdict(claim: Fields, record: VoteRadiusRecord, vote: str) -> str:
-    """The sentence for a confirmed bracket."""
+    """Return the sentence that says what a confirmed bracket shows."""
     moves = f"{claim.text('norm')} perturbation"
     if not claim.is_null("lower"):
         moves += f" below {claim.quote('lower')}"
@@ -209,7 +241,7 @@ def _verdict(claim: Fields, record: VoteRadiusRecord, vote: str) -> str:
 def _explain(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> None:
     """Raise an error that names the false field."""
     table, bracket = data.dense_record, record.bracket
-    voters = voters_at(data, record, bracket.centre)
+    voters = _voters_at(data, record, bracket.centre)
     if not generated.keeps_answer(table, record, voters):
         votes = Counter(data.labels[row] for row in voters)
         own = votes.pop(claim.text("label"), 0)
@@ -222,7 +254,7 @@ def _explain(claim: Fields, data: TrainingData, record: VoteRadiusRecord) -> Non
                 raise claim.error("example", f"is outside the bounds in column {column}")
         if not generated.is_within_units(data.scale * bracket.refinement, record, example, upper):
             raise claim.error("upper", "is less than the size of the move to the example")
-        if generated.keeps_answer(table, record, voters_at(data, record, example)):
+        if generated.keeps_answer(table, record, _voters_at(data, record, example)):
             raise claim.error("example", "keeps the query's answer")
 
     proof, place = claim.array("proof"), generated.places(table, bracket)

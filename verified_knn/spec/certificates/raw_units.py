@@ -11,17 +11,18 @@ from fractions import Fraction
 from verified_knn.spec.certificates.columns import OPERATIONS, PreparedColumn, double_or_null
 from verified_knn.spec.certificates.fields import Fields
 from verified_knn.spec.certificates.preparation import Preparation, RawRow
+from verified_knn.spec.certificates.radius import read_limits
 
 _ROUNDING, _UNDERFLOW = Fraction(1, 2**53), Fraction(1, 2**1075)  # of one operation on doubles
 
 
 def check_raw(certificate: Fields, fitted: Preparation, row: RawRow) -> str:
-    """Confirm that the claim, which is true, implies the bracket around this raw row."""
+    """Confirm that a true claim implies the bracket around this raw row, and say what holds."""
     columns = fitted.as_columns(len(row.numbers))
     query = [None if x is None else float(x) for x in fitted.filled(row)]
     raw, claim = certificate.object("raw"), certificate.object("claim")
-    lows = _side(raw, "low", len(query), -math.inf)
-    highs = _side(raw, "high", len(query), math.inf)
+    lows = [-math.inf if x is None else x for x in raw.each("low", double_or_null, len(query))]
+    highs = [math.inf if x is None else x for x in raw.each("high", double_or_null, len(query))]
     scale = raw.numbers("scale", len(query))
     for j, x in enumerate(query):
         if x is None and (lows[j], highs[j]) != (-math.inf, math.inf):
@@ -31,7 +32,7 @@ def check_raw(certificate: Fields, fitted: Preparation, row: RawRow) -> str:
         if scale[j] <= 0:
             raise raw.array("scale").error(j, "is not positive")
 
-    slack, moved = Fraction(0), set()
+    slack, moved, limits = Fraction(0), set(), read_limits(claim)
     for place, column in enumerate(columns):
         if (j := column.source) >= len(query) or (x := query[j]) is None or lows[j] == highs[j]:
             continue
@@ -42,9 +43,12 @@ def check_raw(certificate: Fields, fitted: Preparation, row: RawRow) -> str:
         if column.is_category:
             continue
         moved.add(j)
-        _check_bounds(claim, place, column.of_number(lows[j]), column.of_number(highs[j]))
-        slope, error = _spread(column, x)
-        unit = claim.array("scale").number(place)
+        unit, low, high = limits[place]
+        if low is not None and low > column.of_number(lows[j]):
+            raise claim.array("low").error(place, "is tighter than raw.low becomes")
+        if high is not None and high < column.of_number(highs[j]):
+            raise claim.array("high").error(place, "is tighter than raw.high becomes")
+        slope, error = _sensitivity(column, x)
         if slope * scale[j] > unit:
             raise claim.array("scale").error(place, f"is less than raw.scale[{j}] becomes")
         slack += error / unit  # no norm of these is more than their sum
@@ -60,24 +64,12 @@ def check_raw(certificate: Fields, fitted: Preparation, row: RawRow) -> str:
         if not raw.is_null("upper"):
             raise raw.error("upper", "is stated, but there is no example")
         return f"{sentence}."
-    _check_example(certificate, columns, query, (lows, highs))
+    _check_example(certificate, columns, query, lows, highs)
     return f"{sentence}, and one of at most {raw.quote('upper')} does."
 
 
-def _side(raw: Fields, name: str, width: int, unbounded: float) -> list[float]:
-    items = raw.array(name, width)
-    return [unbounded if (x := double_or_null(items, j)) is None else x for j in range(width)]
-
-
-def _check_bounds(claim: Fields, place: int, low: float, high: float) -> None:
-    for name, sign, reached in (("low", -1, low), ("high", 1, high)):
-        bound = claim.array(name).number_or_null(place)
-        if bound is not None and sign * bound < sign * reached:
-            raise claim.array(name).error(place, f"is tighter than raw.{name} becomes")
-
-
-def _spread(column: PreparedColumn, x: float) -> tuple[Fraction, Fraction]:
-    """A slope and an error: if x moves by d, the column moves by at most slope * d + error."""
+def _sensitivity(column: PreparedColumn, x: float) -> tuple[Fraction, Fraction]:
+    """Return (slope, error): if x moves by d, the column moves by at most slope * d + error."""
     slope, error = Fraction(1), Fraction(0)
     for name, constant in column.steps:
         unrounded = OPERATIONS[name](Fraction(x), Fraction(constant))
@@ -94,12 +86,12 @@ def _check_example(
     certificate: Fields,
     columns: Sequence[PreparedColumn],
     query: Sequence[float | None],
-    box: tuple[Sequence[float], Sequence[float]],
+    lows: Sequence[float],
+    highs: Sequence[float],
 ) -> None:
     raw, claim = certificate.object("raw"), certificate.object("claim")
-    items = raw.array("example", len(query))
-    example = [double_or_null(items, j) for j in range(len(query))]
-    for j, (low, z, high) in enumerate(zip(box[0], example, box[1], strict=True)):
+    example = raw.each("example", double_or_null, len(query))
+    for j, (low, z, high) in enumerate(zip(lows, example, highs, strict=True)):
         if (z is None) != (query[j] is None):
             raise raw.error("example", f"must be null in column {j} just if the query is")
         if z is not None and not low <= z <= high:

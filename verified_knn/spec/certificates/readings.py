@@ -39,7 +39,7 @@ def _rounded(numerator: int, denominator: int, numbers: str) -> int | float | De
 
 
 def reading_of(rows: Sequence[Collection[Any]]) -> str:
-    """How a file would have to be read to give these cells."""
+    """Return the reading under which a file would give these cells, going by their types."""
     types = {kind.__name__ for kind in set(map(type, chain(*rows)))}
     floats = {_FLOAT_TYPES[name] for name in types & _FLOAT_TYPES.keys()}
     if not floats:
@@ -63,7 +63,7 @@ class NumberColumn(NamedTuple):
 
     @classmethod
     def of(cls, values: Iterable[Any]) -> "NumberColumn":
-        """From Python's numbers of any type. Raises OverflowError for an infinity.
+        """Return a column of any of Python's numbers. Raises OverflowError for an infinity.
 
         >>> NumberColumn.of([0.5, None, Decimal("0.2")])
         NumberColumn(numerators=[5, None, 2], denominator=10)
@@ -110,9 +110,9 @@ class RoundedCells(NamedTuple):
     read: Exact
 
     def describe(self, place: str) -> str:
-        """Words that go on from the reading's name. `place` says where the cell is."""
+        """Return a clause such as "turns 1E-9 (`place`) into 0"."""
         before, after = readable(Fraction(self.written)), readable(Fraction(self.read))
-        others = f", and rounds {self.cells - 1:,} more of the numbers" * (self.cells > 1)
+        others = f", and rounds {self.cells - 1:,} more of the numbers" if self.cells > 1 else ""
         return f"turns {before} ({place}) into {after}{others}"
 
 

@@ -30,10 +30,11 @@ class StatedColumn(NamedTuple):
 
 
 class StatedTable(NamedTuple):
-    """A point has the numeric columns in this order, and then the categories.
+    """Where a table is in its file, and which of its columns a model uses.
 
-    A table that was fitted in Python has only names, and no `format`. A LIBSVM file that lists no
-    numeric column has every index as a feature, but for the ignored ones.
+    A point has the numeric columns in the order of `columns`, and then the categories. A table that
+    was fitted in Python has only names, and no `format`. A LIBSVM file that lists no numeric column
+    has every index as a feature, but for the ignored ones.
     """
 
     columns: tuple[StatedColumn, ...]
@@ -50,29 +51,23 @@ class StatedTable(NamedTuple):
 
 def read_table(stated: Fields) -> StatedTable:
     """Read the field `model.table`, in which a field at its default may be left out."""
-    listed = stated.array("columns")
-    columns = tuple(_read_column(listed.object(place)) for place in range(len(listed)))
+    columns = tuple(map(_read_column, stated.each("columns", Fields.object)))
     readers: dict[str, Any] = {
         "format": lambda name: stated.choice(name, FORMATS),
         "skip_rows": lambda name: stated.integer(name, 0, _MOST),
         "header": stated.flag,
         **dict.fromkeys(["encoding", "delimiter", "sheet"], stated.text),
     }
-    return StatedTable(
-        columns, **{name: read(name) for name, read in readers.items() if name in stated}
-    )
+    given = {name: read(name) for name, read in readers.items() if name in stated}
+    return StatedTable(columns, **given)
 
 
 def _read_column(stated: Fields) -> StatedColumn:
-    def pairs(name: str) -> tuple[tuple[str, ...], ...]:
-        listed = stated.array(name)
-        return tuple(listed.texts(place, 2) for place in range(len(listed)))
-
     readers: dict[str, Any] = {
         "place": lambda name: stated.integer(name, 0, _MOST),
         "unit": stated.text,
         "mark": lambda name: stated.choice(name, [".", ","]),
-        "spellings": pairs,
+        "spellings": lambda name: tuple((it.text(0), it.text(1)) for it in stated.pairs(name)),
     }
     given = {name: read(name) for name, read in readers.items() if name in stated}
     return StatedColumn(stated.text("name"), stated.choice("role", ROLES), **given)

@@ -17,7 +17,7 @@ Ballots = Counter[Exact]
 
 
 def weighted_vote(distances: Distances, labels: Sequence[str], rows: Sequence[int]) -> str | None:
-    """The label whose neighbours weigh strictly the most. Rows at distance 0 alone vote, if any.
+    """Return the label that weighs strictly the most, or `None`. Rows at distance 0 vote alone.
 
     >>> weighted_vote(Distances({0: 2, 1: 8, 2: 8}, squared=True), "abb", [0, 1, 2]) is None
     True
@@ -38,7 +38,7 @@ def weighted_vote(distances: Distances, labels: Sequence[str], rows: Sequence[in
 
 
 def weighted_determined(distances: Distances, labels: Sequence[str], rows: Sequence[int]) -> bool:
-    """Whether every valid choice among tied rows votes as the nearest set `rows` does."""
+    """Return whether every valid choice among tied rows votes as the nearest set `rows` does."""
     keys = distances.keys
     farthest = max(rows, key=keys.__getitem__)
     edge = keys[farthest]
@@ -57,13 +57,13 @@ def weighted_determined(distances: Distances, labels: Sequence[str], rows: Seque
         return min(seats, at_edge[label])
 
     def must_beat(label: str, rival: str) -> bool:
-        """The worst case: the rival sits first, and `label` only where nobody else is left."""
+        """Return whether `label` is ahead when the rival takes seats first, and `label` last."""
         bystanders = candidates - at_edge[label] - at_edge[rival]
         taken = max(0, seats - most(rival) - bystanders)
         return totals.compare(label, taken, rival, most(rival)) > 0
 
     def can_win(label: str) -> bool:
-        """The best case: `label` sits first, and each rival takes what leaves it behind."""
+        """Return whether the seats can be filled so that `label`, seated first, beats all."""
         filled = most(label)
         for rival in contenders - {label}:
             choices = range(most(rival) + 1)
@@ -74,8 +74,9 @@ def weighted_determined(distances: Distances, labels: Sequence[str], rows: Seque
         return filled >= seats
 
     def by_prospects(a: str, b: str) -> int:
-        """If any label can win, so can the one that can rise highest, and of equals the one that
-        is ahead now: it takes its seats from the winner first.
+        """Order labels by the most weight that they can have, and then by their present weight.
+
+        If any label can win, so can the last in this order: it takes its seats from the winner.
         """
         return totals.compare(a, most(a), b, most(b)) or totals.compare(a, 0, b, 0)
 
@@ -108,7 +109,7 @@ class _Totals:
             self._estimates[labels[row]] += estimate_at[keys[row]]
 
     def compare(self, label: str, taken: int, rival: str, rival_taken: int) -> int:
-        """The sign of the label's weight less the rival's, with so many more rows at the edge."""
+        """Return the sign of `label`'s lead, if each takes so many more rows at the edge."""
         more = taken - rival_taken
         lead = self._estimates[label] - self._estimates[rival] + more * self._edge_estimate
         if abs(lead) > ESTIMATE_ERROR * (self._voters + abs(more)):

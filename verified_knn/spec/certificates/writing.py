@@ -15,9 +15,8 @@ from verified_knn.spec.certificates.columns import PreparedColumn
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.fields import MAX_DIGITS
 from verified_knn.spec.certificates.model import digest_of, wins_ties_with
-from verified_knn.spec.certificates.prediction import distance_field
+from verified_knn.spec.certificates.prediction import DISTANCE_FIELDS, ROUNDINGS
 from verified_knn.spec.certificates.preparation import Preparation, RawRow, Recipe
-from verified_knn.spec.certificates.reported import ROUNDINGS
 from verified_knn.spec.certificates.table import StatedColumn, StatedTable
 from verified_knn.spec.distances import rule_of
 from verified_knn.spec.embedding import Exact
@@ -40,15 +39,21 @@ def certify_predictions(
     distances: Sequence[Sequence[float]] | None = None,
     rounding: str = "up",
 ) -> list[Certificate]:
-    """Write down a classifier's answers, one certificate a query, for `check` to judge.
+    """Write down any classifier's answers, one certificate a query, for `check` to judge.
 
-    `queries` holds exact numbers, or is `None` for leave-one-out. It may be `SparseVectors`, or a
-    SciPy sparse matrix, whose values are taken as stored. A label is `None` on a tie.
-
-    `distances` are those that the classifier reported, if they are to be checked. With `rounding`
-    "up" each must be the true distance rounded up to a double, and with "near" within four ulps.
-    Hamming and Jaccard distances that are the nearest doubles, as the engine's are, are written as
-    "near".
+    Args:
+        data: The training data.
+        queries: Rows of exact numbers, `SparseVectors`, or a SciPy sparse matrix, whose values are
+            taken as stored. `None` is leave-one-out.
+        metric: The name of the metric.
+        weights: "uniform" or "distance".
+        neighbors: Each query's K nearest rows, by (distance, row).
+        labels: Each query's answer, with `None` for a tied vote.
+        determined: For each query, whether every choice among tied rows gives that answer.
+        distances: Those that the classifier reported, if they are to be checked.
+        rounding: "up" if each of `distances` is the true one rounded up to a double, or "near" if
+            it is within four ulps. Hamming and Jaccard distances that are the nearest doubles, as
+            the engine's are, are written as "near".
     """
     if rounding not in ROUNDINGS:
         raise ValueError(f"rounding is {rounding!r}, but must be 'up' or 'near'.")
@@ -62,7 +67,7 @@ def certify_predictions(
             f"weights is 'distance', but {metric} distances may be negative. Use 'uniform'."
         )
     points, is_sparse = _query_points(data, queries)
-    field = distance_field(metric)
+    field = DISTANCE_FIELDS[metric]
     certificates = []
     answers = zip(points, neighbors, labels, determined, strict=True)
     for position, (query, rows, label, is_determined) in enumerate(answers):
@@ -90,7 +95,7 @@ def certify_predictions(
 
 
 def _query_points(data: TrainingData, queries: Any) -> tuple[Iterable[Any], bool]:
-    """The queries one by one, and whether they or the data are sparse."""
+    """Return the queries one by one, and whether they or the data are sparse."""
     if queries is None:
         return map(data.row, range(len(data))), data.is_sparse
     sparse = as_sparse(queries)
@@ -191,7 +196,14 @@ def pruning_certificate(
 def record_preparation(
     certificate: Certificate, data: TrainingData, fitted: Preparation, query: RawRow | None
 ) -> Certificate:
-    """The same claim about the prepared `data`, with how that and its query were prepared."""
+    """Return a copy of a certificate that also says how its points were prepared.
+
+    Args:
+        certificate: A claim about the prepared points.
+        data: Those points, from `RawData.prepared`.
+        fitted: The preparation that came with them.
+        query: The raw row that became the claim's query, or `None` for a pruning.
+    """
     recipe = fitted.recipe
     record: dict[str, Any] = {
         "scale": recipe.scale,
@@ -208,7 +220,7 @@ def record_preparation(
 
 
 def record_columns(certificate: Certificate, recipe: Recipe, query: RawRow) -> Certificate:
-    """The same claim, with the columns that a pipeline made of raw rows such as its query."""
+    """Return a copy of a certificate with a pipeline's columns, and with its raw query."""
     record = {
         "numeric": len(query.numbers),
         "categorical": list(recipe.categorical),
@@ -221,7 +233,7 @@ def record_columns(certificate: Certificate, recipe: Recipe, query: RawRow) -> C
 
 
 def record_query(certificate: Certificate, query: RawRow | None) -> Certificate:
-    """The same certificate, with the raw row that its query was prepared from."""
+    """Return a certificate with the raw row that its query was prepared from, if there is one."""
     if query is None:
         return certificate
     numbers = [None if x is None else write_number(x) for x in query.numbers]
@@ -242,7 +254,7 @@ def record_raw_bracket(
     bracket: tuple[float, float],
     example: Sequence[float] | None,
 ) -> Certificate:
-    """The same claim about scaled points, with the bracket that it implies for the raw numbers.
+    """Return a copy of a radius of scaled points, with the bracket that it implies in raw units.
 
     `box` and `example` have NaN where the query's number is missing.
     """
@@ -259,7 +271,7 @@ def _write_column(column: PreparedColumn) -> dict[str, Any]:
 def envelope(
     kind: str, data: TrainingData, claim: dict[str, Any], classes: Sequence[str] = ()
 ) -> Certificate:
-    """A certificate that makes `claim` about `data`, ready for `json.dump`.
+    """Return a certificate that makes `claim` about `data`, ready for `json.dump`.
 
     `classes` are given from the lowest, if a tied vote goes to the lowest of them.
     """
@@ -269,7 +281,7 @@ def envelope(
 
 
 def model_of(kind: object, claim: Mapping[str, Any], classes: Sequence[str]) -> dict[str, Any]:
-    """The field `model`, with no more than a claim says of it."""
+    """Return the field `model`, with no more than a claim says of it."""
     return {
         "k": claim.get("k"),
         "metric": claim.get("metric"),
@@ -281,12 +293,12 @@ def model_of(kind: object, claim: Mapping[str, Any], classes: Sequence[str]) -> 
 
 
 def with_model(certificate: Certificate, **fields: object) -> Certificate:
-    """The same certificate, with these fields in its model."""
+    """Return a copy of a certificate with these fields in its model."""
     return certificate | {"model": certificate["model"] | fields}
 
 
 def write_table(table: StatedTable) -> dict[str, Any]:
-    """The field `model.table`, without the fields that are at their defaults."""
+    """Return the field `model.table`, without the fields that are at their defaults."""
 
     def written(record: StatedTable | StatedColumn) -> dict[str, Any]:
         defaults, fields = record._field_defaults, record._asdict().items()
@@ -297,7 +309,7 @@ def write_table(table: StatedTable) -> dict[str, Any]:
 
 
 def named_table(numeric: Iterable[object], categorical: Iterable[object] = ()) -> dict[str, Any]:
-    """The field `model.table` for a model that knows only the names of its features."""
+    """Return the field `model.table` for a model that knows only the names of its features."""
     roles = {"number": numeric, "category": categorical}
     columns = (StatedColumn(str(name), role) for role, names in roles.items() for name in names)
     return write_table(StatedTable(tuple(columns)))
@@ -329,7 +341,7 @@ def _write_data(data: TrainingData) -> dict[str, Any]:
 
 
 def write_number(value: Number) -> float | str:
-    """A float stays a JSON number, which means that double. Any other number is exact text.
+    """Return a float as it is, which in JSON means that double, and any other number as text.
 
     >>> [write_number(x) for x in (0.1, 7, Fraction(-51, 10), Fraction(1, 3))]
     [0.1, '7', '-5.1', '1/3']

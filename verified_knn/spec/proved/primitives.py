@@ -114,7 +114,7 @@ def maximum(items: Items) -> Any:
 
 
 def distinct(items: Items) -> Items:
-    """Of equal items the last is kept."""
+    """Return the items without repeats, keeping the last of equal ones."""
     return list(dict.fromkeys(reversed(items)))[::-1]
 
 
