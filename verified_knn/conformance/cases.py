@@ -24,9 +24,15 @@ WIDTHS.append(130)
 
 @frozen(eq=False)
 class Case:
-    """Training rows `X` with labels `y`, and queries `Q`. It meets the theorems' hypotheses.
+    """A question that meets the theorems' hypotheses.
 
-    `family` names the kind of case, for a report.
+    Attributes:
+        X: The training rows.
+        y: Their labels, which are whole numbers.
+        Q: The queries.
+        K: The number of neighbours.
+        metric: The name of the metric.
+        family: The kind of case, for a report.
     """
 
     X: Array

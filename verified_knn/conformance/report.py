@@ -24,14 +24,17 @@ _CAUSE_LINES = {
     "range": ["Overflow or underflow can explain this."],
 }
 _ENOUGH_ANSWERS = 50  # in a tier, or else half of those asked for
-_CAUSES = ("fault", "rounding", "range")  # the most telling first
+_CAUSES = tuple(_CAUSE_LINES)  # the most telling first
 
 
 @frozen
 class Finding:
-    """The simplest case found that fails one check.
+    """The simplest `case` found that fails one `check`, with the `tier` that it came from.
 
-    `cause` is `"rounding"` or `"range"` if rounding, or else overflow or underflow, can explain it.
+    Attributes:
+        violation: The clause that the answer breaks, and how.
+        snippet: Code that reproduces it without this library.
+        cause: "rounding" or "range" if rounding, or else overflow or underflow, can explain it.
     """
 
     check: str
@@ -87,15 +90,18 @@ class Finding:
 
 @frozen
 class Report:
-    """What `run` found.
+    """What `run` found on these `tiers`, with these checks `required`.
 
-    `judged[check, tier]` cases were judged, and `failed[check, tier]` of them failed.
-
-    `untried` lists what the implementation answered too little of. With any, it does not conform.
-
-    `findings` has a finding for each check that failed, and `families` one for each family of cases
-    that failed a required check. `causes` counts the inexact answers by the `cause` of a `Finding`,
-    for arithmetic in `format`. If the run `allows_rounding`, only faults are failures.
+    Attributes:
+        judged: The number of cases judged, by (check, tier).
+        failed: How many of those failed.
+        findings: A finding for each check that failed.
+        notes: Remarks on the run, such as the cases that the target declined.
+        untried: What the target answered too little of. With any, it does not conform.
+        families: A finding for each family of cases that failed a required check.
+        causes: The number of inexact answers, by the `cause` of a `Finding`.
+        format: The float format whose rounding is told from a fault.
+        allows_rounding: Whether only faults count as failures.
     """
 
     tiers: Sequence[str]
@@ -174,13 +180,13 @@ class Report:
             }
             for check in CHECKS
         }
-        remarks = {"notes": list(self.notes), "untried": list(self.untried)}
         return {
             "conforms": self.conforms,
             "verdict": self.verdict,
             "rounding": {"format": self.format, "allowed": self.allows_rounding},
             "causes": dict(self.causes),
-            **remarks,
+            "notes": list(self.notes),
+            "untried": list(self.untried),
             "checks": checks,
             "families": {family: found.to_json() for family, found in self.families.items()},
         }

@@ -34,22 +34,6 @@ class Rounding:
     readings: list[Case]
     shrinkage: Fraction
 
-    def rankings(self, query: int) -> Iterator[Distances]:
-        """Yield the query's distances, each time with rows that rounding may confuse tied at K.
-
-        The nearest sets of these rankings are just the sets that the bound allows.
-        """
-        for case in self.readings:
-            distances = case.distances[query]
-            keys = distances.keys
-            kth = keys[spec.first_rows(distances, case.K)[-1]]
-            limit = kth // self.shrinkage
-            # `worst` is the score of the farthest row in the set.
-            for worst in sorted({key for key in keys.values() if kth <= key <= limit}):
-                low = math.ceil(worst * self.shrinkage)  # the keys are whole numbers
-                tied = {row: worst for row, key in keys.items() if low <= key <= worst}
-                yield evolve(distances, keys={**keys, **tied})
-
 
 def rounding_of(case: Case, format: str) -> Rounding | None:
     """Return what rounding in `format` can do to a case, or `None` if the bound does not apply.
@@ -86,7 +70,21 @@ def _roundings(case: Case) -> int:
 
 
 def rankings(case: Case, query: int, rounding: Rounding | None) -> Iterator[Distances]:
-    """Yield a query's exact distances, and then the rankings that `rounding` allows."""
+    """Yield a query's exact distances, and then the rankings that `rounding` allows.
+
+    In each of those, some rows that rounding may confuse are tied at the K-th place. Their nearest
+    sets are just the sets that the bound allows.
+    """
     yield case.distances[query]
-    if rounding:
-        yield from rounding.rankings(query)
+    if rounding is None:
+        return
+    for reading in rounding.readings:
+        distances = reading.distances[query]
+        keys = distances.keys
+        kth = keys[spec.first_rows(distances, case.K)[-1]]
+        limit = kth // rounding.shrinkage
+        # `worst` is the score of the farthest row in the set.
+        for worst in sorted({key for key in keys.values() if kth <= key <= limit}):
+            low = math.ceil(worst * rounding.shrinkage)  # the keys are whole numbers
+            tied = {row: worst for row, key in keys.items() if low <= key <= worst}
+            yield evolve(distances, keys={**keys, **tied})

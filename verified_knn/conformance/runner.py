@@ -1,6 +1,6 @@
 """Hold an implementation to the checks, on one case or on a whole run of them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cache, partial
@@ -47,9 +47,9 @@ def check(
     *,
     allow_rounding: str | None = None,
 ) -> None:
-    """Raise a `Violation` if the adapter fails one of `checks` on this case.
+    """Raise a `Violation` if `adapter` fails one of `checks`, given by name, on this `case`.
 
-    With `allow_rounding`, a case beyond that format's range is failed only by a crash.
+    `allow_rounding` is as for `run`. With it, only a crash fails a case beyond that format's range.
     """
     checks = _known(checks, CHECKS, "check")
     format = _format(allow_rounding, [case.metric], case.X.dtype)
@@ -78,13 +78,21 @@ def run(
     allow_rounding: str | None = None,
     data: tuple[ArrayLike, ArrayLike] | None = None,
 ) -> Report:
-    """Try the checks on `cases` cases of each tier, and shrink a failure of each check and family.
+    """Try the checks on many cases, and shrink a failure of each check and family.
 
-    An adapter named `"module:function"`, or an `Executable`, runs in a process of its own, where a
-    call may take `timeout` seconds. A function runs in this one, without a limit.
-
-    `allow_rounding`, `"float64"` or `"float32"`, accepts what arithmetic in that format can do.
-    Given `data`, a pair `(X, y)`, every case is drawn from it, in one tier named `"data"`.
+    Args:
+        target: An adapter, which runs in this process without a limit of time. One that is named
+            `"module:function"`, or an `Executable`, runs in a process of its own.
+        required: The checks that it must pass. "crash" and "hang" are always among them.
+        tiers: Any of "small", "ordinary" and "hard".
+        metrics: The names of the metrics to try.
+        dtype: That of the rows and the queries.
+        cases: How many to try in each tier.
+        seed: Another seed gives other cases.
+        timeout: The seconds after which a call to another process counts as a hang.
+        progress: Is called with the number of cases done, and their total.
+        allow_rounding: "float64" or "float32", to accept what arithmetic in that format can do.
+        data: A pair `(X, y)` from which every case is drawn, in one tier named "data".
     """
     required = sorted({"crash", "hang", *_known(required, CHECKS, "check")})
     suite = checked_suite(tiers, metrics, dtype, cases, seed, allow_rounding, data)
@@ -97,16 +105,10 @@ def run(
                 clauses.update(_try_case(connection, tier, case, results))
                 progress(tiers_done * cases + done, len(suite.tiers) * cases)
                 if done < cases and connection.is_lost_too_often(clauses):
-                    results.notes.append(
-                        f"Hangs or crashes ended the {tier} tier after {done} cases."
-                    )
+                    note = f"Hangs or crashes ended the {tier} tier after {done} cases."
+                    results.notes.append(note)
                     break
-        losses: dict[str, Counter[str]] = {name: Counter() for name in CHECKS}
-        return results.report(
-            lambda name, tier, failure: _finding(
-                connection, name, tier, failure, format, losses[name]
-            )
-        )
+        return results.report(partial(_shrunk_finding, connection, format, defaultdict(Counter)))
 
 
 def checked_suite(
@@ -176,26 +178,29 @@ def _try_case(connection: Connection, tier: str, case: Case, results: RunResults
     return [failure.violation.clause for failure in found.values() if failure]
 
 
-def _finding(
+def _shrunk_finding(
     connection: Connection,
+    format: str,
+    clauses: Mapping[str, Counter[str]],
     name: str,
     tier: str,
     failure: Failure,
-    format: str,
-    losses: Counter[str],
 ) -> Finding:
-    """Shrink a failure to a simpler one of the same clause and cause."""
+    """Shrink a failure of the check `name` to a simpler one of the same clause and cause.
+
+    `clauses` counts, for each check, the clauses broken in shrinking all of its findings.
+    """
     attempts = cells = 0
 
     def is_spent() -> bool:
         is_over = attempts >= _SHRINKING_ATTEMPTS or cells >= _SHRINKING_CELLS
-        return is_over or connection.is_lost_too_often(losses)
+        return is_over or connection.is_lost_too_often(clauses[name])
 
     def still_fails(candidate: Case) -> bool:
         nonlocal failure, attempts, cells
         attempts, cells = attempts + 1, cells + candidate.X.size
         for new in filter(None, judge(connection.ask, candidate, [name], format).values()):
-            losses[new.violation.clause] += 1
+            clauses[name][new.violation.clause] += 1
             if (new.violation.clause, new.cause) == (failure.violation.clause, failure.cause):
                 failure = new
                 return True

@@ -17,9 +17,12 @@ def cases(
     metrics: Sequence[str] = METRICS,
     dtypes: Sequence[DTypeLike] = ("float64",),
 ) -> Case:
-    """Cases that meet the theorems' hypotheses, rich in ties and duplicates.
+    """Draw cases that meet the theorems' hypotheses, rich in ties and duplicates.
 
-    Given several `dtypes`, the queries sometimes have another one than the rows.
+    Args:
+        tiers: Any of "small", "ordinary" and "hard".
+        metrics: The names of the metrics to draw from.
+        dtypes: Those of the rows. Given several, the queries sometimes have another one.
     """
     tier = draw(st.sampled_from(tiers))
     dtype = draw(st.sampled_from(dtypes))

@@ -1,20 +1,34 @@
-"""The tree's partition of the plane, and a search drawn over it."""
+"""Pictures of the mirror's k-d tree and its search, in the plane. Needs the `plot` extra."""
+
+from importlib.util import find_spec
+
+if find_spec("matplotlib") is None:
+    raise ModuleNotFoundError(
+        "verified_knn.plotting needs matplotlib, which comes with the `plot` extra. "
+        "In a checkout of verified-knn, run: pip install '.[plot]'",
+        name="matplotlib",
+    )
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from math import ceil
 from typing import Any
 
 import matplotlib.pyplot as plt
+from attrs import frozen
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from verified_knn.plotting.trace import Step, require_tree, trace_search
 from verified_knn.reference.box import BBox, bb_split, bb_unbounded, closest_edge_point
 from verified_knn.reference.distance import DistMetric, Point
+from verified_knn.reference.hypotheses import require_point, require_positive
 from verified_knn.reference.kd_tree import Node, contents
-from verified_knn.reference.search import ChildOrder, far_first, near_first
+from verified_knn.reference.queue import insert_bounded
+from verified_knn.reference.search import ChildOrder, can_prune, far_first, near_first
+
+__all__ = ["Step", "plot_child_orders", "plot_partition", "plot_search_steps", "trace_search"]
 
 MAX_PANELS = 48
 PANELS_PER_ROW = 4
@@ -25,8 +39,70 @@ PRUNED: dict[str, Any] = {"facecolor": (RED, 0.18), "edgecolor": (RED, 0.5), "ha
 CURRENT: dict[str, Any] = {"fill": False, "edgecolor": "black", "linewidth": 2}
 
 
+@frozen
+class Step:
+    """What the search did on reaching a node.
+
+    Attributes:
+        point: The node's point.
+        box: The region that the node's subtree covers.
+        pruned: Whether the subtree was skipped. If not, `point` was offered to the queue.
+        queue: The best points so far, after this step.
+    """
+
+    point: Point
+    box: BBox
+    pruned: bool
+    queue: tuple[Point, ...]
+
+
+def _require_tree(tree: object) -> Node:
+    if tree is None:
+        raise ValueError("The tree is empty, so there is nothing to show.")
+    if not isinstance(tree, Node):
+        raise ValueError(f"tree is a {type(tree).__name__}, but must come from build_kdtree.")
+    return tree
+
+
+def trace_search(
+    left_first: ChildOrder, D: DistMetric, K: int, tree: Node | None, query: Iterable[int]
+) -> tuple[Step, ...]:
+    """Return the steps that `knn_search_with` takes, in order, in any number of dimensions.
+
+    Args:
+        left_first: `far_first`, `near_first` or your own order of a node's children.
+        D: The distance, such as `manhattan_dist`.
+        K: The number of neighbours.
+        tree: A tree from `build_kdtree`.
+        query: A point of naturals.
+
+    >>> from verified_knn import build_kdtree, manhattan_dist
+    >>> from verified_knn.reference.search import near_first
+    >>> steps = trace_search(near_first, manhattan_dist, 1, build_kdtree(1, [[1], [5], [9]]), [2])
+    >>> [(step.point, step.pruned) for step in steps]
+    [((5,), False), ((1,), False), ((9,), True)]
+    """
+    root, K = _require_tree(tree), require_positive(K, "K")
+    query = require_point(query, "query", len(root.point))
+    steps = []
+    queue: tuple[Point, ...] = ()
+    waiting = [(root, bb_unbounded(len(query)))]
+    while waiting:
+        node, box = waiting.pop()
+        pruned = can_prune(D, K, query, box, queue)
+        if not pruned:
+            queue = insert_bounded(K, partial(D, query), node.point, queue)
+            halves = bb_split(box, node.axis, node.point[node.axis])
+            children = list(zip((node.left, node.right), halves, strict=True))
+            if left_first(node.axis, node.point, query):
+                children.reverse()  # the last one waiting is taken next
+            waiting += [(child, half) for child, half in children if child]
+        steps.append(Step(node.point, box, pruned, queue))
+    return tuple(steps)
+
+
 def plot_partition(tree: Node | None, ax: Axes | None = None) -> Axes:
-    """Draw a 2-D tree's points and the lines that split the plane. Higher splits are thicker.
+    """Draw a 2-D `tree`'s points and the lines that split the plane. Higher splits are thicker.
 
     Draws on `ax`, or on a new figure, and returns the axes.
     """
@@ -43,7 +119,7 @@ def plot_search_steps(
 ) -> Figure:
     """Draw a 2-D search with one panel for each node that it reaches, up to 48.
 
-    `left_first` is `far_first`, `near_first` or your own order of the children.
+    `left_first`, `D`, `K`, `tree` and `query` are as for `trace_search`.
     """
     root, query = _require_plane(tree), tuple(query)
     steps = trace_search(left_first, D, K, root, query)
@@ -65,7 +141,10 @@ def plot_search_steps(
 
 
 def plot_child_orders(D: DistMetric, K: int, tree: Node | None, query: Iterable[int]) -> Figure:
-    """Draw what the published order and the near-first order each visit and prune, in 2-D."""
+    """Draw what the published order and the near-first order each visit and prune, in 2-D.
+
+    `D`, `K`, `tree` and `query` are as for `trace_search`.
+    """
     root, query = _require_plane(tree), tuple(query)
     searches = {
         "Far child first (published)": trace_search(far_first, D, K, root, query),
@@ -81,7 +160,7 @@ def plot_child_orders(D: DistMetric, K: int, tree: Node | None, query: Iterable[
 
 
 def _require_plane(tree: Node | None) -> Node:
-    root = require_tree(tree)
+    root = _require_tree(tree)
     if len(root.point) != 2:
         raise ValueError(f"The tree has {len(root.point)} dimensions, but a picture needs 2.")
     return root
