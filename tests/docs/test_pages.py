@@ -80,7 +80,7 @@ def test_a_verdict_on_csv_rests_on_no_guess_and_no_compiled_library():
     assert names >= {
         "reader.py",
         "notation.py",
-        "answers.py",
+        "compare.py",
         "weighted.py",
         "raw_units.py",
         "nearest.py",
