@@ -26,11 +26,12 @@ def test_a_class_name_has_one_meaning():
 
 
 def test_only_the_adapters_ask_what_kind_a_model_is():
+    kinds = ("Classifier", "Regression", "Adapter", "kind")
     asking = {
         path
         for path, call in nodes(ast.Call)
         if ast.unparse(call.func) == "isinstance"
-        and any(word in ast.unparse(call.args[1]) for word in ("Classifier", "Regression", "kind"))
+        and any(word in ast.unparse(call.args[1]) for word in kinds)
     }
     assert asking == {"robustness/adapters/__init__.py"}
 

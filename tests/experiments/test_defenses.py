@@ -26,7 +26,7 @@ def test_defense_scores_writes_its_tables_and_plot(tmp_path, monkeypatch):
         "MLP": MLPClassifier((8,), max_iter=40, learning_rate_init=0.05, random_state=0),
     }
     monkeypatch.setattr(yang, "model", lambda name: clone(models[name]))
-    monkeypatch.setattr("verified_knn.robustness.adapters.networks.NETWORK_ROUNDS", 2)
+    monkeypatch.setattr("verified_knn.robustness.adapters.kinds.NETWORK_ROUNDS", 2)
     for part, n in (("train", 40), ("test", 10)):
         data.write(tmp_path / f"halfmoon_{part}.csv", *make_moons(n, noise=0.25, random_state=n))
     options = ["--data-set", "halfmoon", "--model", "1-NN", "--model", "MLP", "--count", 5]

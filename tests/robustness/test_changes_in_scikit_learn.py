@@ -10,7 +10,7 @@ from sklearn.preprocessing import MaxAbsScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from verified_knn.robustness import robustness_radius
-from verified_knn.robustness.adapters import sklearn_knn
+from verified_knn.robustness.adapters import knn
 from verified_knn.robustness.adapters.transformers import StepOutput, follow
 from verified_knn.spec.certificates.columns import PreparedColumn
 
@@ -29,14 +29,14 @@ y = (X[:, 0] > X[:, 1]).astype(int)
     ],
 )
 def test_other_private_attributes_of_a_knn_classifier(monkeypatch, change):
-    fit, is_known = KNeighborsClassifier.fit, sklearn_knn._are_private_names_as_known
+    fit, is_known = KNeighborsClassifier.fit, knn._are_private_names_as_known
 
     def changed_fit(model, X, y):
         change(fit(model, X, y))
         return model
 
     monkeypatch.setattr(KNeighborsClassifier, "fit", changed_fit)
-    monkeypatch.setattr(sklearn_knn, "_are_private_names_as_known", is_known.__wrapped__)
+    monkeypatch.setattr(knn, "_are_private_names_as_known", is_known.__wrapped__)
     with pytest.raises(ValueError, match="Fit a VerifiedKNNClassifier on the same data"):
         robustness_radius(KNeighborsClassifier(1).fit(X, y), X[:1])
 

@@ -7,16 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_knn._runtime.arrays import Floats
-from verified_knn.engine.internal import Searcher, Table
+from verified_knn.engine.internal import Searcher
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED, Adapter
-from verified_knn.robustness.adapters.pipeline import ScaledAdapter
-from verified_knn.robustness.norms import EPS, check_norm, norm_of, size_error, stretch
-from verified_knn.spec.certificates.columns import OPERATIONS
+from verified_knn.robustness.norms import EPS, check_norm, norm_of, stretch
 
 
 def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
-    """For each query, a distance such that every smaller perturbation keeps the vote.
+    """Return, for each query, a distance such that every smaller perturbation keeps the vote.
 
     Let m = K // 2 + 1, a the distance to the m-th nearest row of the winning class, and b that to
     the (K - m + 1)-th nearest row of the other classes. The bound is (b - a) / 2, rounded down.
@@ -37,13 +35,13 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
         [4.0, 0.0]
     """
     adapter, model = _plain_vote(model, "margin_bound")
-    queries, searcher, K = _queries(adapter, Q), model.index_.searcher, model.n_neighbors
+    queries, searcher, K = adapter.final_queries(Q), model.index_.searcher, model.n_neighbors
     metric = norm_of(searcher.metric.name)
     if metric is None:
         raise ValueError(
             f"margin_bound needs a metric that comes from a norm, not {searcher.metric.name!r}."
         )
-    slopes, slack = _slopes_and_slack(adapter, Q, queries.shape)
+    slopes, slack, reach = adapter.distortion(Q)
     factor = stretch(metric if norm is None else check_norm(norm), metric, slopes)
     decisions = model.decide(queries)
     majority, to_deny = margin_ranks(K)
@@ -53,7 +51,7 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
     place = (friendly.cumsum(axis=1) >= majority).argmax(axis=1)
     a = decisions.distances[np.arange(len(place)), place]
 
-    bounds = np.zeros(len(place))
+    bounds, slack = np.zeros(len(place)), np.broadcast_to(slack, len(place))
     for code in np.unique(decisions.codes[has_majority]):
         chosen = has_majority & (decisions.codes == code)
         enemies = searcher.table[model.label_codes_ != code]
@@ -69,49 +67,11 @@ def margin_bound(model: Any, Q: Any, norm: str | None = None) -> Floats:
             bounds[chosen] = np.where(gap > 0, np.inf, 0)
         else:
             bounds[chosen] = np.nextafter(gap / (2 * factor) * (1 - 2 * EPS), 0)
-    np.minimum(bounds, _room_before_placeholders(adapter, Q), out=bounds)
-    return bounds
-
-
-def _room_before_placeholders(adapter: Adapter, Q: Any) -> Any:
-    """How far each query is from a number that an imputer would take for a missing one."""
-    room: Any = np.inf
-    if isinstance(adapter, ScaledAdapter):
-        held = adapter.held_cells(points := adapter.points(Q))
-        for j in np.flatnonzero(~held.all(axis=0)).tolist():
-            for number in adapter.placeholders(j):
-                gaps = np.nextafter(np.abs(points[:, j] - number), 0)
-                room = np.minimum(room, np.where(held[:, j], np.inf, gaps))
-    return room
-
-
-def _slopes_and_slack(adapter: Adapter, Q: Any, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
-    """Bound how far a perturbation of Q moves the classifier's input, which has this shape.
-
-    Each column moves by at most its slope times its raw column's move, but for rounding. For each
-    query, the slack bounds the sum of that rounding over the columns.
-    """
-    if not isinstance(adapter, ScaledAdapter):
-        return np.ones(shape[1]), np.zeros(shape[0])
-    points, slopes, slack = adapter.points(Q), np.zeros(shape[1]), np.zeros(shape[0])
-    for place, column in enumerate(adapter.prepared):
-        if column.is_category:
-            continue
-        values: Any = points[:, column.source]
-        slope, error = 1 + 2 * (len(column.steps) + 1) * EPS, 0.0
-        for name, constant in column.steps:
-            operation = OPERATIONS[name]
-            if name != "subtract":
-                slope, error = operation(slope, constant), operation(error, constant)
-            values = operation(values, constant)
-            error += 2 * EPS * abs(values) + 2.0**-1070  # at the query, and at the moved point
-        slopes[place] = slope
-        slack += error
-    return slopes, slack * (1 + size_error(shape[1]))
+    return np.minimum(bounds, reach)
 
 
 def margin_ranks(K: int, largest_rival: float = math.inf) -> tuple[int, int]:
-    """How many of the K votes are sure to win, and how many other rows it takes to deny them.
+    """Return how many of the K votes are sure to win, and how many other rows can deny them.
 
     Fewer than a majority win where no other class has the rows to match them.
     """
@@ -120,7 +80,7 @@ def margin_ranks(K: int, largest_rival: float = math.inf) -> tuple[int, int]:
 
 
 def poisoning_bound(model: Any, Q: Any) -> NDArray[np.int64]:
-    """For each query, how many training rows may be added or removed without changing its vote.
+    """Return how many training rows may be added or removed without changing each query's vote.
 
     That is the largest t such that the winner leads by more than 2t votes and K rows remain.
     The other rows must keep their order. Changing a row counts as two: one removed, one added.
@@ -139,7 +99,7 @@ def poisoning_bound(model: Any, Q: Any) -> NDArray[np.int64]:
         [1, 0]
     """
     adapter, model = _plain_vote(model, "poisoning_bound")
-    decisions = model.decide(None if Q is None else _queries(adapter, Q))
+    decisions = model.decide(None if Q is None else adapter.final_queries(Q))
     # A column of zeros stands for a class that only the added rows have.
     votes = np.sort(np.pad(decisions.votes, ((0, 0), (0, 1))), axis=1).astype(np.int64)
     lead = votes[:, -1] - votes[:, -2]
@@ -147,17 +107,8 @@ def poisoning_bound(model: Any, Q: Any) -> NDArray[np.int64]:
     return np.where(decisions.codes == TIED, -1, np.minimum((lead - 1) // 2, spare_rows))
 
 
-def _queries(adapter: Adapter, Q: Any) -> Table:
-    """The queries as the classifier gets them, after the steps of any pipeline."""
-    if not isinstance(adapter, ScaledAdapter):
-        return adapter.read(Q)
-    if len(points := adapter.points(Q)):
-        adapter.confirm(Q, points)
-    return adapter.final.read(adapter.transform(points))
-
-
 def _plain_vote(model: Any, function: str) -> tuple[Adapter, Any]:
-    """The adapter that reads the queries, and the classifier whose uniform vote answers them."""
+    """Return the adapter that reads the queries, and the classifier whose uniform vote answers."""
     adapter = adapt(model)
     try:
         adapter = adapter.in_raw_units()

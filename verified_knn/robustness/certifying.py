@@ -1,6 +1,5 @@
 """Certificates of a deployed classifier's answers, whoever made it and whatever comes before it."""
 
-import copy
 import warnings
 from collections.abc import Iterable
 from os import PathLike
@@ -8,16 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
 
 from verified_knn._text.words import counted
-from verified_knn.estimators import VerifiedKNNClassifier
-from verified_knn.estimators.classifier import require_plain_vote
-from verified_knn.robustness.adapters.pipeline import PipelineAdapter
-from verified_knn.robustness.adapters.recording import record_pipeline
-from verified_knn.robustness.adapters.sklearn_knn import SklearnKNNAdapter
-from verified_knn.robustness.adapters.verified_knn import VerifiedAdapter
+from verified_knn.robustness.adapters import exact_model, for_certificates
+from verified_knn.robustness.adapters.pipeline import record_pipeline
 from verified_knn.spec.certificates.model import digest_of
 from verified_knn.spec.certificates.writing import Certificate, JsonList, with_model
 
@@ -42,7 +35,10 @@ class Certificates(list[Certificate]):
         return digest_of(self[0])
 
     def write(self, path: str | PathLike[str]) -> None:
-        """Write a file for `verified-knn check`, which describes the model only once."""
+        """Write the certificates to the file `path`, for `verified-knn check`.
+
+        The file describes the model only once.
+        """
         if not self:
             raise ValueError("There were no queries, so there are no certificates to write.")
         Path(path).write_text("".join(JsonList().lines(self)), encoding="utf-8", newline="")
@@ -69,21 +65,13 @@ def certify(model: Any, Q: Any) -> Certificates:
         ('a', {})
     """
     exact = exact_model(model)
-    last = _last_step(exact)
-    if not isinstance(last, VerifiedKNNClassifier):
-        advice = " Pass its best_estimator_." * hasattr(last, "best_estimator_")
-        raise TypeError(
-            "certify needs a VerifiedKNNClassifier or KNeighborsClassifier, alone or at the end of "
-            f"a Pipeline, not {type(last).__name__}.{advice}"
-        )
-    if exact is last:
+    pipeline, last = for_certificates(exact)
+    if pipeline is None:
         issued = last.certify(Q)
     else:
-        require_plain_vote(last)
-        adapter = PipelineAdapter(exact, VerifiedAdapter).in_raw_units()
-        points = adapter.points(Q)
-        issued = last.certify(adapter.confirm(Q, points)) if len(points) else []
-        issued = record_pipeline(adapter, issued, adapter.with_cells_of(Q, points))
+        points = pipeline.points(Q)
+        issued = last.certify(pipeline.confirm(Q, points)) if len(points) else []
+        issued = record_pipeline(pipeline, issued, pipeline.with_cells_of(Q, points))
     if exact is model:
         return Certificates(issued, {})
     classes = [str(label) for label in last.classes_]
@@ -98,35 +86,11 @@ def certify(model: Any, Q: Any) -> Certificates:
     return Certificates(issued, others)
 
 
-def exact_model(model: Any) -> Any:
-    """Return a copy that ends in the exact counterpart of scikit-learn's k-NN classifier.
-
-    A model that ends in anything else is returned as it is.
-    """
-    if isinstance(model, Pipeline):
-        name, last = model.steps[-1]
-        if (exact := exact_model(last)) is last:
-            return model
-        model = copy.copy(model)
-        model.steps = [*model.steps[:-1], (name, exact)]
-    elif isinstance(model, KNeighborsClassifier) and not isinstance(model, VerifiedKNNClassifier):
-        adapter = SklearnKNNAdapter(model)
-        adapter.for_radius()  # which refuses a subclass that answers in its own way
-        return adapter.exact_counterpart()
-    return model
-
-
 def disagreements(exact: Any, deployed: Any, Q: Any) -> dict[int, tuple[Any, Any]]:
     """Return, by position, both answers to each query that the two models answer differently."""
+    pipeline, last = for_certificates(exact)
     # The exact model's input is in doubles, as it is certified, whatever the type of `Q`.
-    given = Q
-    if isinstance(exact, Pipeline):
-        adapter = PipelineAdapter(exact, VerifiedAdapter).in_raw_units()
-        given = adapter.confirm(Q, adapter.points(Q))
-    both = _last_step(exact).predict(given), deployed.predict(Q)
+    given = Q if pipeline is None else pipeline.confirm(Q, pipeline.points(Q))
+    both = last.predict(given), deployed.predict(Q)
     answers = zip(*(np.asarray(each).tolist() for each in both), strict=True)
     return {row: (ours, theirs) for row, (ours, theirs) in enumerate(answers) if ours != theirs}
-
-
-def _last_step(model: Any) -> Any:
-    return _last_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model

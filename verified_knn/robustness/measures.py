@@ -21,28 +21,36 @@ from verified_knn.robustness.radius import Radii
 
 
 class Bracket(NamedTuple):
-    """Bounds on a number, or on each number of an array."""
+    """A `lower` and an `upper` bound on a number, or on each number of an array."""
 
     lower: Any
     upper: Any
 
 
 def robustness(radii: Radii | Bracket, r: ArrayLike) -> Bracket:
-    """Bounds on the share of points whose radius is at least r, a number or an array.
+    """Bound the share of points whose radius is at least r.
 
     The lower end counts the points whose lower bound reaches r, the upper those with no example
     below r.
 
-    >>> robustness(Bracket(lower=[0.1, 0.2, 0.5, 0.7], upper=[0.1, 0.6, 0.5, 0.7]), 0.5)
-    Bracket(lower=0.5, upper=0.75)
+    Args:
+        radii: What `robustness_radius` returns, or a `Bracket` of two arrays.
+        r: A size, or an array of them.
+
+    Examples:
+        >>> robustness(Bracket(lower=[0.1, 0.2, 0.5, 0.7], upper=[0.1, 0.6, 0.5, 0.7]), 0.5)
+        Bracket(lower=0.5, upper=0.75)
     """
     return astuteness(radii, np.ones(np.shape(radii.lower), dtype=bool), r)
 
 
 def astuteness(radii: Radii | Bracket, correct: ArrayLike, r: ArrayLike) -> Bracket:
-    """Bounds on the share of points that are classified correctly, with a radius of at least r.
+    """Bound the share of points that are classified correctly and have a radius of at least r.
 
-    `correct` (m,) is what `correctly_classified` returns.
+    Args:
+        radii: What `robustness_radius` returns, or a `Bracket` of two arrays.
+        correct: (m,) What `correctly_classified` returns.
+        r: A size, or an array of them.
     """
     lower, upper = np.asarray(radii.lower, np.float64), np.asarray(radii.upper, np.float64)
     require_unmasked(correct, "`correct`")
@@ -71,7 +79,10 @@ def astuteness(radii: Radii | Bracket, correct: ArrayLike, r: ArrayLike) -> Brac
 
 
 def correctly_classified(model: Any, X: ArrayLike, y: ArrayLike) -> Bools:
-    """Whether the model answers y at each row of X. A tied vote is not a correct answer."""
+    """Return whether the fitted `model` answers each row of `X` with its label in `y`.
+
+    A tied vote is not a correct answer.
+    """
     adapter = adapt(model)
     points = classifier_inputs(adapter, X)
     return np.asarray(adapter.answers(points) == class_codes(adapter, y, len(points), "y"))
@@ -88,11 +99,17 @@ def empirical_robustness(
     bounds: Pair | None = None,
     seed: int = 0,
 ) -> float:
-    """The mean size of the attack's examples over the correctly classified rows of X.
+    """Return the mean size of an attack's examples over the correctly classified rows.
 
     It bounds the mean radius of those rows from above. As in Yang et al. (2020), a failed attack
     is charged the distance to the nearest training row that the model answers otherwise, or
-    infinity if there is none.
+    infinity if there is none. `norm`, `train`, `bounds` and `seed` are as for `Attack.run`.
+
+    Args:
+        model: A fitted classifier.
+        X: The rows, shape (m, d).
+        y: Their true labels.
+        attack: The attack, which runs without a budget.
     """
     correct = correctly_classified(model, X, y)
     if not correct.any():
@@ -134,9 +151,16 @@ def accuracy_under_attack(
     bounds: Pair | None = None,
     seed: int = 0,
 ) -> Floats:
-    """For each budget, the share of X that is classified correctly and withstands the attack.
+    """Return, for each budget, the share of rows that are correct and withstand the attack.
 
-    An example found within one of the budgets also counts at every larger one.
+    `norm`, `train`, `bounds` and `seed` are as for `Attack.run`.
+
+    Args:
+        model: A fitted classifier.
+        X: The rows, shape (m, d).
+        y: Their true labels.
+        attack: The attack to run.
+        budgets: Sizes of move. An example found within one also counts at every larger one.
     """
     correct = correctly_classified(model, X, y)
     smallest = np.full(len(correct), np.inf)

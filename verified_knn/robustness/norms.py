@@ -1,19 +1,18 @@
-"""How a perturbation is measured, and how far each feature may go."""
+"""The norms that measure a perturbation, with bounds on their rounding and on their duals."""
 
 import math
-from typing import Any, Literal, TypeAlias, cast
+from collections.abc import Sequence
+from typing import Literal, TypeAlias, cast
 
 import numpy as np
 
-from verified_knn._runtime.arguments import brief, require_choice
+from verified_knn._runtime.arguments import require_choice
 from verified_knn._runtime.arrays import Floats
+from verified_knn._runtime.jit import inline
 from verified_knn.engine.internal import (
     METRIC_OF_NAME,
     METRIC_OF_P,
     Metric,
-    require_same_columns,
-    require_unmasked,
-    value_names,
 )
 
 Norm: TypeAlias = Literal["l2", "linf", "l1"]
@@ -21,28 +20,27 @@ Norm: TypeAlias = Literal["l2", "linf", "l1"]
 ORDER: dict[Norm, float] = {"l2": 2, "linf": np.inf, "l1": 1}
 
 EPS = 2.0**-52  # twice the relative error of one operation on doubles
-_WIDEST_AMOUNT = 1e50
 
 
 def check_norm(norm: object) -> Norm:
-    """`norm`, if it is one of the three."""
+    """Return `norm`, or raise ValueError if it is not one of the three."""
     require_choice("norm", norm, tuple(ORDER))
     return cast(Norm, norm)
 
 
 def metric_of(norm: object) -> Metric:
-    """The engine's metric that measures in this norm."""
+    """Return the engine's metric that measures in this norm."""
     return METRIC_OF_P[ORDER[check_norm(norm)]]
 
 
 def norm_of(metric: object) -> Norm | None:
-    """The norm of the metric that has this name, if it has one."""
+    """Return the norm of the metric with this name, or None if it has none."""
     known = METRIC_OF_NAME.get(metric) if isinstance(metric, str) else None
     return next((norm for norm, p in ORDER.items() if known and known.p == p), None)
 
 
 def size(moves: Floats, norm: Norm) -> Floats:
-    """The norm of each move, along the last axis. No square overflows or underflows.
+    """Return the norm of each move, along the last axis. No square overflows or underflows.
 
     >>> size(np.array([[3.0, -4.0], [3e-200, 0.0]]), "l2").tolist()
     [5.0, 3e-200]
@@ -60,7 +58,7 @@ def size(moves: Floats, norm: Norm) -> Floats:
 
 
 def length(move: Floats, norm: Norm) -> float:
-    """`size` of one move, at a fraction of the cost of a call."""
+    """Return the norm of one move. A call costs a fraction of one to `size`."""
     steps: list[float] = move.tolist()
     match norm:
         case "l1":
@@ -72,12 +70,12 @@ def length(move: Floats, norm: Norm) -> float:
 
 
 def size_error(width: int) -> float:
-    """A bound on the relative error of `size(z - x)` for points of this width."""
+    """Bound the relative error of `size(z - x)` for points of this width."""
     return (width + 4) * EPS
 
 
 def stretch(norm: Norm, metric: Norm, units: Floats) -> float:
-    """How long in `metric` a move can be if `move / units` has size 1 in `norm`, rounded up.
+    """Bound the length in `metric` of a move for which `move / units` has size 1 in `norm`.
 
     >>> stretch("l1", "l2", np.ones(9)), round(stretch("linf", "l2", np.array([3.0, 4.0])), 9)
     (1.0, 5.0)
@@ -88,69 +86,30 @@ def stretch(norm: Norm, metric: Norm, units: Floats) -> float:
     return length(units, "l1" if power == 1 else "l2") * (1 + size_error(len(units)))
 
 
-def check_bounds(
-    bounds: Any, Q: Floats, columns: list[Any] | None = None, held: Any = False
-) -> tuple[Floats, Floats]:
-    """The lowest and highest value of each feature of each query, both in the shape of `Q`.
+@inline
+def dual_norm(
+    g: Floats | Sequence[float],
+    g_sizes: Floats | Sequence[float],
+    units: Floats | Sequence[float],
+    order: float,
+    rounding: float,
+) -> float:
+    """Return a positive number s with |g·v| <= s ‖v / units‖, in the norm of this `order`.
 
-    `bounds` is None or `(low, high)`. Each side is None, a number, a number for each feature, or
-    a number for each cell of `Q`. A query outside its bounds is refused, and so is a side that
-    names other `columns`. The cells where `held` is true keep their values, whatever the bounds.
+    So constraints that add up to g·v <= -gain allow no move below gain / s. Each entry of `g` may
+    be off by `rounding` times that of `g_sizes`, which is the same sum over absolute values.
+
+    docs/explanation/radius-methods.md derives this allowance.
     """
-    try:
-        given_low, given_high = (None, None) if bounds is None else bounds
-    except (TypeError, ValueError):
-        raise ValueError(f"bounds must be a pair (low, high), but is {brief(bounds)}.") from None
-    for side in (given_low, given_high):
-        require_unmasked(side, "bounds")
-        require_same_columns(columns, value_names(side), "bounds")
-    low = _side(given_low, -np.inf, "low", Q, held)
-    high = _side(given_high, np.inf, "high", Q, held)
-    for row, column in np.argwhere(low > high)[:1]:
-        raise ValueError(
-            f"bounds are empty in column {column}: low is {low[row, column]}, above high, "
-            f"{high[row, column]}. They are (low, high), each with a value for each feature."
-        )
-    for row, column in np.argwhere((low > Q) | (high < Q))[:1]:
-        raise ValueError(
-            f"Found {Q[row, column]} in the queries, at row {row}, column {column}, outside the "
-            f"bounds [{low[row, column]}, {high[row, column]}]. Widen them, or clip the queries."
-        )
-    return low, high
-
-
-def check_amounts(
-    name: str, values: Any, Q: Floats, columns: list[Any] | None = None, held: Any = False
-) -> Floats:
-    """`scale` or `steps` in the shape of `Q`: 0, as where `held`, or a size that can be squared."""
-    require_unmasked(values, name)
-    require_same_columns(columns, value_names(values), name)
-    amounts = np.where(held, 0.0, _for_each_cell(values, name, Q))
-    is_usable = (amounts == 0) | ((amounts >= 1 / _WIDEST_AMOUNT) & (amounts <= _WIDEST_AMOUNT))
-    for row, column in np.argwhere(~is_usable)[:1].tolist():
-        place = column if columns is None else repr(columns[column])
-        raise ValueError(
-            f"{name} is {amounts[row, column]} in column {place}, but must be 0, or a number from "
-            f"{1 / _WIDEST_AMOUNT:g} to {_WIDEST_AMOUNT:g}."
-        )
-    return amounts
-
-
-def _for_each_cell(values: Any, name: str, Q: Floats) -> Floats:
-    try:
-        return np.broadcast_to(np.asarray(values, float), Q.shape)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"{name} must be a number, or an array of shape ({Q.shape[1]},) or {Q.shape}, but is "
-            f"{brief(values)}."
-        ) from None
-
-
-def _side(values: Any, default: float, name: str, Q: Floats, held: Any) -> Floats:
-    side = _for_each_cell(default if values is None else values, f"The {name} side of bounds", Q)
-    side = np.where(held, Q, side)
-    for _, column in np.argwhere(np.isnan(side))[:1]:
-        raise ValueError(
-            f"The {name} side of bounds is NaN in column {column}. Use {default} for no bound."
-        )
-    return side
+    total = squares = largest = widest = 0.0
+    for j in range(len(g)):
+        steepest = (abs(g[j]) + rounding * g_sizes[j]) * units[j]
+        total += steepest
+        squares += steepest * steepest
+        largest, widest = max(largest, steepest), max(widest, units[j])
+    slope = total  # the dual of L∞, which no other dual norm exceeds
+    if order == 2:
+        slope = math.sqrt(squares)
+    elif order == 1 and total < math.inf:  # `max` passes over a NaN
+        slope = largest
+    return slope * (1 + rounding) + 2.0**-500 * (1 + widest)  # the power covers underflow

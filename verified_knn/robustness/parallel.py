@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 def as_finished(
     job: Callable[[Part], Result], batches: Iterable[Part], n_jobs: int | None = None
 ) -> Generator[tuple[int, Result], None, None]:
-    """Each batch's position and result, as soon as it is there. Closing this stops the workers."""
+    """Yield each batch's position and result as it finishes. Closing this stops the workers."""
     tasks = (delayed(_numbered)(job, position, batch) for position, batch in enumerate(batches))
     try:
         # Arrays stay writable, since a read-only one would be compiled for again.

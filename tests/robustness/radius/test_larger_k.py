@@ -19,7 +19,7 @@ from verified_knn.robustness.radius.euclidean import search
 from verified_knn.spec.certificates import TrainingData, check
 
 NORMS = st.sampled_from(["l2", "linf", "l1"])
-SHORTAGES = {"_MOST_CELLS": 400, "_MOST_ACTIVE": 2, "_MOST_WALLS": 0, "_MOST_IN_GRAM": 5}
+SHORTAGES = {"_MOST_CELLS": 400, "_MOST_ACTIVE": 2, "_MOST_BOUNDS": 0, "_MOST_IN_GRAM": 5}
 FEW = settings(max_examples=settings().max_examples // 3)
 
 
@@ -117,7 +117,7 @@ def test_an_unfinished_tree_leaves_the_bound_of_the_last_finished_one(monkeypatc
     explore = search.SearchTree.explore
 
     def finishes_below_the_radius(tree, **options):
-        return tree.goal < radius * tree.geometry.scale and explore(tree, **options)
+        return tree.goal < radius * tree.geometry.factor and explore(tree, **options)
 
     monkeypatch.setattr(search.SearchTree, "explore", finishes_below_the_radius)
     with compiled_search_alone():
@@ -139,7 +139,7 @@ def test_it_closes_on_real_data(load, K, norm):
 
 
 @pytest.mark.parametrize("norm", ["l2", "linf"])
-@pytest.mark.parametrize("shortage", ["_MOST_ACTIVE", "_MOST_WALLS", "_MOST_IN_GRAM"])
+@pytest.mark.parametrize("shortage", ["_MOST_ACTIVE", "_MOST_BOUNDS", "_MOST_IN_GRAM"])
 def test_a_solver_that_lacks_room_only_slows_it(monkeypatch, shortage, norm):
     X, y, x, options = random_problem(1, rows=30, width=6)
     model = VerifiedKNNClassifier(5, on_tie="lowest").fit(X, y)

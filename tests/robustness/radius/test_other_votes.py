@@ -16,7 +16,7 @@ from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import margin_bound, robustness_radius
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.norms import size
-from verified_knn.robustness.radius.general import leader_search, search
+from verified_knn.robustness.radius.general import branch_and_cut, search
 from verified_knn.robustness.radius.general.ball import Ball
 
 VOTES = [
@@ -59,15 +59,15 @@ def without(patch, *steps):
     """A good example would cap `lower`, and so hide a case that a search forgets."""
     patch.setattr(search.GeneralSearch, "_attack", lambda self, bracket: self.rows[:0])
     patch.setattr(search, "_ask_the_model", lambda bracket: None)
-    patch.setattr(leader_search, "descend", lambda *arguments: None)
+    patch.setattr(branch_and_cut, "descend", lambda *arguments: None)
     patch.setattr(Ball, "offer", lambda *arguments: None)
     for step in steps:
         patch.setattr(step, lambda *arguments: None)
 
 
 SEARCHES = {
-    "leaders": f"{search.__name__}.subdivide_ball",
-    "boxes": f"{search.__name__}.LeaderSearch.run",
+    "cuts": f"{search.__name__}.subdivide_ball",
+    "boxes": f"{search.__name__}.BranchAndCut.run",
 }
 
 

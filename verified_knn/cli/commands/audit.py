@@ -90,10 +90,9 @@ def audit(
 
         from verified_knn.cli.commands.file_audit import FileAudit
         from verified_knn.cli.commands.workers import workers
-        from verified_knn.robustness.auditing.findings import AuditSettings
+        from verified_knn.robustness.auditing.findings import AuditSettings, table_lines
         from verified_knn.robustness.auditing.report import audit_page
         from verified_knn.robustness.auditing.summary import AuditSummary
-        from verified_knn.robustness.auditing.table import table_lines
 
         work = FileAudit(train, test, changes, model)
         settings = AuditSettings(

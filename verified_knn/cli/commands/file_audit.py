@@ -21,9 +21,8 @@ from verified_knn.cli.output.certificates import Certifier
 from verified_knn.cli.terminal import counted
 from verified_knn.engine.internal import read_training
 from verified_knn.estimators import VerifiedKNNClassifier
-from verified_knn.robustness.adapters import adapt
+from verified_knn.robustness.adapters import adapt, scaled_classifier
 from verified_knn.robustness.adapters.base import TIED
-from verified_knn.robustness.adapters.scaled_classifier import scaled_classifier
 from verified_knn.robustness.auditing.findings import (
     AuditedRows,
     AuditSettings,
@@ -31,10 +30,10 @@ from verified_knn.robustness.auditing.findings import (
     Findings,
     Provenance,
     Units,
+    describe_model,
     joined_radii,
+    table_header,
 )
-from verified_knn.robustness.auditing.models import describe_model
-from verified_knn.robustness.auditing.table import table_header
 from verified_knn.robustness.auditing.tolerance import find_verdicts
 from verified_knn.robustness.radius.limits import Limits
 from verified_knn.spec.certificates.checker import Certificate

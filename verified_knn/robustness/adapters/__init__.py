@@ -1,22 +1,37 @@
 """What the robustness tools need of each kind of model. Nothing else asks what kind one is."""
 
+import copy
 from typing import Any
 
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from verified_knn.engine.internal import Model
 from verified_knn.estimators import VerifiedKNNClassifier
-from verified_knn.estimators.classifier import beyond_plain_vote
+from verified_knn.estimators.classifier import beyond_plain_vote, require_plain_vote
 from verified_knn.estimators.queries import RadiusQueries
 from verified_knn.estimators.voting import NeighborsClassifier
 from verified_knn.robustness.adapters.base import Adapter
-from verified_knn.robustness.adapters.defense import DefenseAdapter
-from verified_knn.robustness.adapters.networks import LogisticAdapter, MLPAdapter
-from verified_knn.robustness.adapters.pipeline import PipelineAdapter
-from verified_knn.robustness.adapters.sklearn_knn import SklearnKNNAdapter
-from verified_knn.robustness.adapters.trees import ForestAdapter, TreeAdapter
-from verified_knn.robustness.adapters.verified_knn import VerifiedAdapter
+from verified_knn.robustness.adapters.kinds import (
+    DefenseAdapter,
+    ForestAdapter,
+    LogisticAdapter,
+    MLPAdapter,
+    TreeAdapter,
+)
+from verified_knn.robustness.adapters.knn import (
+    ExactlyScaledAdapter,
+    Numbers,
+    SklearnKNNAdapter,
+    VerifiedAdapter,
+)
+from verified_knn.robustness.adapters.pipeline import (
+    PipelineAdapter,
+    ScaledAdapter,
+    ScaledFileAdapter,
+)
+from verified_knn.spec.certificates.columns import PreparedColumn
 
 _ADAPTERS: list[type[Adapter]] = [
     VerifiedAdapter,  # first, since our classifier also counts as a KNeighborsClassifier
@@ -29,19 +44,73 @@ _ADAPTERS: list[type[Adapter]] = [
 
 
 def adapt(model: Any) -> Adapter:
-    """The adapter for a model's kind, or else the one that asks it for nothing but answers."""
+    """Return the adapter for a model's kind. For an unknown kind it asks only for answers."""
     if isinstance(model, Adapter):
         return model
     if hasattr(model, "defended_model_"):
         return DefenseAdapter(model, adapt(model.defended_model_))
-    if isinstance(model, PipelineAdapter.kind):
+    if isinstance(model, Pipeline):
         return PipelineAdapter(model, adapt)
     require_supported(model)
     return next((it for it in _ADAPTERS if isinstance(model, it.kind)), Adapter)(model)
 
 
+def scaled_classifier(model: VerifiedKNNClassifier, factors: Numbers, shifts: Numbers) -> Adapter:
+    """Adapt a model whose first columns were scaled by x * factor - shift before it was fitted.
+
+    The scaling is exact if the model reads numbers as written, and otherwise is done in doubles.
+    """
+    others = model.n_features_in_ - len(factors)
+    factors, shifts = [*factors, *[1] * others], [*shifts, *[0] * others]
+    if model.index_.searcher.schema.denominator is not None:
+        return ExactlyScaledAdapter(model, factors, shifts)
+    columns = [
+        PreparedColumn(j, (("multiply", float(factor)), ("subtract", float(shift))))
+        for j, (factor, shift) in enumerate(zip(factors, shifts, strict=True))
+    ]
+    return ScaledFileAdapter(model, columns, len(columns), VerifiedAdapter(model))
+
+
+def exact_model(model: Any) -> Any:
+    """Return a copy that ends in the exact counterpart of scikit-learn's k-NN classifier.
+
+    A model that ends in anything else is returned as it is.
+    """
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        if (exact := exact_model(last)) is last:
+            return model
+        model = copy.copy(model)
+        model.steps = [*model.steps[:-1], (name, exact)]
+    elif isinstance(model, KNeighborsClassifier) and not isinstance(model, VerifiedKNNClassifier):
+        adapter = SklearnKNNAdapter(model)
+        adapter.for_radius()  # which refuses a subclass that answers in its own way
+        return adapter.exact_counterpart()
+    return model
+
+
+def for_certificates(model: Any) -> tuple[ScaledAdapter | None, VerifiedKNNClassifier]:
+    """Return the adapter of a model's pipeline, if it has one, and the classifier at its end.
+
+    A model that does not end in a `VerifiedKNNClassifier` is refused by name.
+    """
+    last = model
+    while isinstance(last, Pipeline):
+        last = last.steps[-1][1]
+    if not isinstance(last, VerifiedKNNClassifier):
+        advice = " Pass its best_estimator_." * hasattr(last, "best_estimator_")
+        raise TypeError(
+            "certify needs a VerifiedKNNClassifier or KNeighborsClassifier, alone or at the end of "
+            f"a Pipeline, not {type(last).__name__}.{advice}"
+        )
+    if last is model:
+        return None, last
+    require_plain_vote(last)
+    return PipelineAdapter(model, VerifiedAdapter).in_raw_units(), last
+
+
 def exact_classifier(model: Any) -> Any:
-    """One of our classifiers that no change will touch, with the rows and the vote of `model`."""
+    """Return a snapshot of one of our classifiers, or the exact model of scikit-learn's."""
     if hasattr(model, "__sklearn_tags__"):
         check_is_fitted(model)
     if isinstance(model, NeighborsClassifier):

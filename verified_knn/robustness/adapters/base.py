@@ -4,15 +4,17 @@ import copy
 from functools import cached_property
 from importlib.util import find_spec
 from inspect import getattr_static
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.engine.internal import QUERIES, Schema, Table
-from verified_knn.robustness.adapters.units import UnitView
 from verified_knn.robustness.norms import Norm
+
+if TYPE_CHECKING:
+    from verified_knn.robustness.adapters.knn import UnitView
 
 TIED = -1
 
@@ -22,6 +24,7 @@ class NeighborRule(NamedTuple):
 
     Attributes:
         X, codes: The training rows, and each one's index into `classes_`.
+        metric: The norm in which the model measures distances.
         ties_by_row: Whether of two rows at one distance the earlier is sure to come first.
         model_error: A bound on the model's relative error in a distance or its square.
         underflow: That error applies to a distance plus this.
@@ -33,7 +36,7 @@ class NeighborRule(NamedTuple):
     X: Floats
     codes: Ints
     K: int
-    norm: Norm
+    metric: Norm
     weighted: bool
     ties_by_row: bool
     model_error: float = 0.0
@@ -50,6 +53,21 @@ class Network(NamedTuple):
     activation: str
 
 
+class Distortion(NamedTuple):
+    """How the steps of a pipeline change a perturbation of m queries.
+
+    Attributes:
+        slopes: Each column of the final model's input moves by at most its slope times the move of
+            its raw column, but for rounding.
+        slack: (m,) A bound on the sum of that rounding over the columns.
+        reach: (m,) Both hold for the moves below this size.
+    """
+
+    slopes: Floats
+    slack: Floats | float = 0.0
+    reach: Floats | float = np.inf
+
+
 class Adapter:
     """A classifier of which only the answers are known. A subclass adds what else its kind has.
 
@@ -58,7 +76,11 @@ class Adapter:
         has_radius: Whether `robustness_radius` takes this kind.
         predicts_top_vote: Whether `predict` is sure to follow `predict_proba`.
         is_forest: Whether `trees` vote together, even if there is only one.
-        counts_ties: If not, a tied vote has the answer that `predict` gives: its lowest class.
+        counts_ties: Whether a tied vote is `TIED`. If not, it goes to its lowest class.
+        has_exact_attack: Whether the region-based attack is quick to find the smallest example.
+        published_regions: How many regions the approximate attack of Yang et al. tries, if any.
+        training_rounds: How many rounds adversarial training takes by default.
+        learns_by_epochs: Whether `partial_fit` trains the model for one more epoch.
     """
 
     kind: ClassVar[type] = object
@@ -66,6 +88,10 @@ class Adapter:
     predicts_top_vote: ClassVar[bool] = False
     is_forest: ClassVar[bool] = False
     counts_ties = True
+    has_exact_attack = False
+    published_regions = 0
+    training_rounds = 1
+    learns_by_epochs = False
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -76,12 +102,12 @@ class Adapter:
 
     @property
     def plain(self) -> "Adapter":
-        """That of the model that answers for a defense, and otherwise this one."""
+        """The adapter of the model that answers for a defense, or else this one."""
         return self
 
     @property
     def final(self) -> "Adapter":
-        """That of the model at the end of a pipeline `in_raw_units`, and otherwise this one."""
+        """The adapter of the last step of a pipeline `in_raw_units`, or else this one."""
         return self
 
     @property
@@ -90,29 +116,29 @@ class Adapter:
         return []
 
     def held_cells(self, points: Floats) -> Bools:
-        """Which cells of these points never move: those of `held`, and those that are filled in."""
+        """Return a mask of the cells that never move: those in `held`, and those filled in."""
         return np.tile(np.isin(np.arange(points.shape[1]), self.held), (len(points), 1))
 
     def with_cells_of(self, source: Any, Z: Floats) -> Any:
-        """`Z`, with the texts and gaps of `source` back in place. A row of NaN stays as it is."""
+        """Return `Z` with the texts and gaps of `source` back in place. A row of NaN stays so."""
         return Z
 
     def unscaled(self, rows: Floats) -> Floats:
-        """The rows of the `final` model, in the units of this one's points."""
+        """Convert rows of the `final` model into the units of this adapter's points."""
         return rows
 
     def in_raw_units(self) -> "Adapter":
-        """The adapter that reads a radius's queries. A pipeline's follows each of its steps."""
+        """Return the adapter that reads a radius's queries. A pipeline's follows each step."""
         return self
 
     @property
     def decimals(self) -> int | None:
-        """The places of a model that accepts only points on a decimal grid."""
+        """The number of places, if the model accepts only points on a decimal grid."""
         return getattr(self.model, "decimals", None)
 
     @cached_property
-    def in_units(self) -> UnitView | None:
-        """How a model that reads its points as written turns them into whole units."""
+    def in_units(self) -> "UnitView | None":
+        """The conversion into whole units, if the model reads its points as written."""
         return None
 
     @property
@@ -122,7 +148,7 @@ class Adapter:
         return None if names is None else list(names)
 
     def read(self, source: Any, name: str = QUERIES) -> Table:
-        """A table of the model's inputs, held to the columns that it was fitted on."""
+        """Read a table of the model's inputs, which must have the columns it was fitted on."""
         if hasattr(self.model, "__sklearn_tags__"):
             check_is_fitted(self.model)
         width = getattr(self.model, "n_features_in_", None)
@@ -131,11 +157,19 @@ class Adapter:
         return schema.read(source, name)
 
     def points(self, source: Any, name: str = QUERIES) -> Floats:
-        """`read` as doubles, which can be perturbed."""
+        """Read the model's inputs as doubles, which can be perturbed."""
         return self.read(source, name).doubles(name)
 
+    def final_queries(self, Q: Any) -> Table:
+        """Read the queries as the `final` model gets them, after the steps of any pipeline."""
+        return self.read(Q)
+
+    def distortion(self, Q: Any) -> Distortion:
+        """Bound how far a perturbation of the queries moves the `final` model's input."""
+        return Distortion(np.ones(self.plain.model.n_features_in_))
+
     def answers(self, Z: Floats) -> Ints:
-        """The model's answer at each row of `Z`: an index into `classes_`, or `TIED`."""
+        """Return the model's answer at each row of `Z`: an index into `classes_`, or `TIED`."""
         if len(Z) == 0:
             return np.empty(0, np.int64)
         model, table = self.model, self._with_column_names(Z)
@@ -158,29 +192,29 @@ class Adapter:
         return self.codes_of(self.model.predict(table))
 
     def by_predict(self) -> Self:
-        """The same model, whose answer is whatever `predict` gives."""
+        """Return an adapter of the same model that answers as `predict` does, even at a tie."""
         adapter = copy.copy(self)
         adapter.counts_ties = False
         return adapter
 
     def wins_ties_with(self, answer: int) -> range:
-        """The classes that do not change this answer by drawing level with it."""
+        """Return the classes that do not change this answer by drawing level with it."""
         return range(0) if self.counts_ties else range(answer + 1, len(self.model.classes_))
 
     def labels_of(self, codes: Ints) -> list[Any]:
-        """The class that each code stands for, and None for a tied vote."""
+        """Return the class that each code stands for, and None for a tied vote."""
         classes = np.asarray(self.model.classes_).tolist()
         return [None if code == TIED else classes[code] for code in codes]
 
     def codes_of(self, labels: Any) -> Ints:
-        """Each label's index in `classes_`. Labels that the model never saw share the next one."""
+        """Return each label's index in `classes_`. Unknown labels share the next index."""
         classes = np.asarray(self.model.classes_).tolist()
         code_of = {label: code for code, label in enumerate(classes)}
         codes = [code_of.get(label, len(classes)) for label in np.asarray(labels).tolist()]
         return np.array(codes, np.int64)
 
     def for_radius(self) -> "Adapter":
-        """The adapter that a radius is found with. A model that has none is refused by name."""
+        """Return the adapter that a radius is found with, or refuse the model by name."""
         self._require_radius()
         check_is_fitted(self.model)
         if isinstance(self.model.classes_, list):
@@ -204,14 +238,14 @@ class Adapter:
             )
 
     def _quiet(self) -> Self:
-        """It is asked thousands of small questions, which threads, logs and frames would slow."""
+        """Adapt a copy without threads, logs or column names, which slow many small calls."""
         model = copy.copy(self.model)
         vars(model).update(n_jobs=1, verbose=0)
         vars(model).pop("feature_names_in_", None)
         return type(self)(model)
 
     def _with_column_names(self, Z: Floats) -> Any:
-        """A model fitted on a data frame warns of a bare array, and a pipeline may refuse one."""
+        """Return `Z` as a data frame if the model was fitted on one, as it may refuse arrays."""
         if not hasattr(self.model, "feature_names_in_") or find_spec("pandas") is None:
             return Z
         import pandas as pd
@@ -221,15 +255,15 @@ class Adapter:
     # What only some kinds have.
 
     def training_set(self) -> tuple[Floats, Ints] | None:
-        """The training rows and their codes, if the model keeps them."""
+        """Return the training rows and their codes, if the model keeps them."""
         return None
 
     def neighbor_rule(self) -> NeighborRule | None:
-        """Raises a ValueError for a k-NN classifier of which no radius can be bounded."""
+        """Describe a k-NN classifier. Raises ValueError for one whose radius has no bound."""
         return None
 
     def exact_vote(self) -> Any:
-        """A `VerifiedKNNClassifier` itself, but with its rows' positions for their ids."""
+        """Return the model with its rows' positions as ids, if it is a `VerifiedKNNClassifier`."""
         return None
 
     def trees(self) -> list[Any]:
@@ -238,28 +272,9 @@ class Adapter:
     def network(self) -> Network | None:
         return None
 
-    @property
-    def has_exact_attack(self) -> bool:
-        """Whether the region-based attack is quick to find the smallest example."""
-        return False
-
-    @property
-    def published_regions(self) -> int:
-        """How many regions the approximate attack of Yang et al. tries, or 0 if it has none."""
-        return 0
-
-    @property
-    def training_rounds(self) -> int:
-        """How many rounds adversarial training takes by default."""
-        return 1
-
-    @property
-    def learns_by_epochs(self) -> bool:
-        return False
-
 
 def reads_decimals(model: Any) -> bool:
-    """Whether this model, fitted or not, or one that it wraps, reads its input as decimals."""
+    """Return whether a model, fitted or not, or one that it wraps, reads its input as decimals."""
     if getattr(model, "decimals", None) is not None:
         return True
     return getattr(model, "estimator", None) is not None and reads_decimals(model.estimator)

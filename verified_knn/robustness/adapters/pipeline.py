@@ -1,9 +1,9 @@
-"""A scikit-learn `Pipeline`. Attacks see only its answers, and a radius follows its steps."""
+"""A scikit-learn `Pipeline`. Attacks see only its answers, and radii follow its steps."""
 
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from typing import Any, Self
 
@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.engine.internal import QUERIES, Schema, Table, column_names, require_same_columns
-from verified_knn.robustness.adapters.base import Adapter
+from verified_knn.estimators.classifier import certifier_of
+from verified_knn.robustness.adapters.base import Adapter, Distortion
 from verified_knn.robustness.adapters.transformers import (
     NAN,
     StepOutput,
@@ -22,18 +23,29 @@ from verified_knn.robustness.adapters.transformers import (
     category_key,
     follow,
 )
+from verified_knn.robustness.norms import EPS, size_error
 from verified_knn.spec.certificates.arrays import rows_of
-from verified_knn.spec.certificates.columns import PreparedColumn
+from verified_knn.spec.certificates.columns import OPERATIONS, PreparedColumn
+from verified_knn.spec.certificates.preparation import MISSING, RawRow, Recipe
+from verified_knn.spec.certificates.readings import NARROW
+from verified_knn.spec.certificates.writing import (
+    Certificate,
+    named_table,
+    record_columns,
+    record_query,
+    with_model,
+)
 
 # What a point has for a missing number. A search subtracts points, which NaN would spoil, and no
 # measurement has this value.
 GAP = float.fromhex("0x1.6a09e667f3bcdp-900")
 _MISSING = (NAN, None)
 _INVERSE = {"subtract": np.add, "multiply": np.divide, "divide": np.multiply}
+_GAPS = sorted({*MISSING, "None"})  # pandas reads that text as missing too
 
 
 class PipelineAdapter(Adapter):
-    """`adapt` is for the last step, which is looked at only for a radius."""
+    """A pipeline as a whole. Only a radius looks inside, and calls `adapt` on the last step."""
 
     kind = Pipeline
     has_radius = True
@@ -67,6 +79,9 @@ class ScaledAdapter(Adapter):
     Attributes:
         prepared: How each column of the final model's input is made.
         categories: By raw column, the cells that its prepared columns list.
+        places, sources: The final model's columns that can move, and the raw column of each.
+        slopes: For each of those, the factor of its affine map.
+        growth: For each of those, a factor by which rounding may steepen that map.
     """
 
     def __init__(
@@ -104,6 +119,11 @@ class ScaledAdapter(Adapter):
                     "to one transformer."
                 )
         self._lookups = list(map(self._lookup, prepared))
+        self.places = [place for place, it in enumerate(prepared) if not it.is_category]
+        moving = [prepared[place] for place in self.places]
+        self.sources = [column.source for column in moving]
+        self.slopes = np.array(list(map(_slope, moving)))
+        self.growth = np.array([1 + 2 * (len(column.steps) + 1) * EPS for column in moving])
 
     @property
     def final(self) -> Adapter:
@@ -124,7 +144,7 @@ class ScaledAdapter(Adapter):
         return held
 
     def placeholders(self, j: int) -> list[float]:
-        """The numbers that an imputer takes for missing values in a column of measurements."""
+        """Return the numbers that an imputer takes for missing values in the raw column j."""
         return [float(cell) for cell in self.categories[j] if _is_number(cell)]
 
     def column_name(self, j: int) -> str:
@@ -164,7 +184,7 @@ class ScaledAdapter(Adapter):
         return self._schema.read(cells, name)
 
     def transform(self, Z: Floats) -> Floats:
-        """The final model's input, to the last bit. It is far quicker than the pipeline's own."""
+        """Return the final model's input to the last bit, far quicker than the pipeline does."""
         points = np.empty((len(Z), len(self.prepared)))
         with np.errstate(over="ignore"):
             for place, column in enumerate(self.prepared):
@@ -176,14 +196,42 @@ class ScaledAdapter(Adapter):
                     points[(values[:, None] == cells).any(axis=1), place] = as_number(value)
         return points
 
+    def final_queries(self, Q: Any) -> Table:
+        if len(points := self.points(Q)):
+            self.confirm(Q, points)
+        return self._final.read(self.transform(points))
+
+    def distortion(self, Q: Any) -> Distortion:
+        points, slopes = self.points(Q), np.zeros(len(self.prepared))
+        slopes[self.places] = self.slopes * self.growth
+        slack = self.rounding_errors(points).sum(axis=1) * (1 + size_error(len(slopes)))
+        # A column jumps at a number that an imputer takes for a missing one.
+        held, reach = self.held_cells(points), np.full(len(points), np.inf)
+        for j in self.sources:
+            for number in self.placeholders(j):
+                gaps = np.nextafter(np.abs(points[:, j] - number), 0)
+                reach = np.minimum(reach, np.where(held[:, j], np.inf, gaps))
+        return Distortion(slopes, slack, reach)
+
+    def rounding_errors(self, points: Floats) -> Floats:
+        """Bound how much further than its slope says each of `places` can move from each point."""
+        errors = np.zeros((len(points), len(self.places)))
+        for i, column in enumerate(self.prepared[place] for place in self.places):
+            values = points[:, column.source]
+            for name, constant in column.steps:
+                values = OPERATIONS[name](values, constant)
+                if name != "subtract":
+                    errors[:, i] = OPERATIONS[name](errors[:, i], constant)
+                errors[:, i] += 2 * EPS * abs(values) + 2.0**-1070  # at both ends of the move
+        return errors
+
     def unscaled(self, rows: Floats) -> Floats:
-        """The final model's rows in raw units, but for rounding. Held columns are 0."""
+        """Convert the final model's rows into raw units, but for rounding. Held columns are 0."""
         raw = np.zeros((len(rows), self.width))
-        for values, column in zip(rows.T, self.prepared, strict=True):
-            if not column.is_category:
-                raw[:, column.source] = values
-                for name, constant in reversed(column.steps):
-                    raw[:, column.source] = _INVERSE[name](raw[:, column.source], constant)
+        raw[:, self.sources] = rows[:, self.places]
+        for j, column in self._measured.items():
+            for name, constant in reversed(column.steps):
+                raw[:, j] = _INVERSE[name](raw[:, j], constant)
         return raw
 
     def answers(self, Z: Floats) -> Ints:
@@ -226,7 +274,7 @@ class ScaledAdapter(Adapter):
         return Adapter(_steps_of(self.model)[0])  # a pipeline may begin with "passthrough"
 
     def _as_input(self, source: Any, Z: Floats) -> Any:
-        """A copy of `source` with the measurements of `Z`, and its other columns as they are."""
+        """Copy `source`, with the measurements of `Z` and its other columns as they are."""
         table = self.with_cells_of(source, Z).copy()
         measured = {j: table[:, j].astype(float) for j in self._measured}
         if hasattr(source, "isetitem"):  # pandas
@@ -240,7 +288,7 @@ class ScaledAdapter(Adapter):
         return table.infer_objects() if hasattr(table, "infer_objects") else table
 
     def _lookup(self, column: PreparedColumn) -> dict[Any, list[float]]:
-        """For each value that a column lists, the numbers that points have for its cells."""
+        """Map each value that a column lists to the numbers that points have for its cells."""
         j, found = column.source, defaultdict(list)
         for cell, value in column.values:
             if j in self.text:
@@ -250,15 +298,31 @@ class ScaledAdapter(Adapter):
         return found
 
 
+class ScaledFileAdapter(ScaledAdapter):
+    """Our classifier behind the scaling of a file's columns in doubles, with no `Pipeline`."""
+
+    @property
+    def columns(self) -> None:
+        return None
+
+    def confirm(self, source: Any, Z: Floats) -> Any:
+        """Do nothing, since there are no steps that could differ from `transform`."""
+
+
+def _slope(column: PreparedColumn) -> float:
+    factors = tuple(step for step in column.steps if step[0] != "subtract")
+    return column._replace(steps=factors).of_number(1.0)
+
+
 def _steps_of(pipeline: Any) -> list[Any]:
-    """Those that do anything, and last the model, which may end a pipeline within the pipeline."""
+    """List the steps that do anything, and last the model, which may end an inner pipeline."""
     *steps, last = (step for _, step in pipeline.steps)
     steps = [step for step in steps if step is not None and step != "passthrough"]
     return steps + (_steps_of(last) if type(last) is Pipeline else [last])
 
 
 def _cells_of(source: Any) -> Any:
-    """A new array of objects, with each column's cells as they are."""
+    """Copy a table into an array of objects, with each column's cells as they are."""
     is_frame = column_names(source) is not None
     cells = np.array(rows_of(source) if is_frame or issparse(source) else source, object)
     return cells if cells.size else np.empty(np.shape(source), object)
@@ -274,3 +338,66 @@ def _is_double(value: Any) -> bool:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def record_pipeline(
+    adapter: ScaledAdapter, certificates: Sequence[Certificate], queries: Any
+) -> list[Certificate]:
+    """Return certificates of a pipeline's last step with the earlier steps and the raw queries.
+
+    `queries` has a row for each certificate, with its texts and gaps. A certificate's raw row has
+    the numbers that the pipeline uses, and then the texts.
+    """
+    names, numeric, text = adapter.columns, adapter.numeric, adapter.text
+    if certifier_of(adapter.final.exact_vote()).data.numbers in NARROW:
+        raise ValueError(
+            "A certificate needs a pipeline that was fitted on doubles, but this one scaled its "
+            "training rows in less precision. Fit it on X.astype('float64')."
+        )
+    if text and names is None:
+        raise ValueError(
+            "A certificate needs the names of the columns of text. Fit the pipeline on a frame."
+        )
+    # The texts and the kinds of gap that the pipeline knows of, or is asked about.
+    met = {j: {*adapter.categories[j], *map(category_key, queries[:, j])} for j in text}
+    recipe = Recipe(
+        categorical=tuple(str((names or [])[j]) for j in text),
+        columns=tuple(_recorded(adapter, it, met.get(it.source)) for it in adapter.prepared),
+        gaps=tuple(tuple(gap for gap in _GAPS if gap not in met[j]) for j in text),
+    )
+    table = names and named_table([names[j] for j in numeric], recipe.categorical)
+
+    recorded: list[Certificate] = []
+    for certificate, row in zip(certificates, queries, strict=True):
+        cells = zip(map(category_key, row[text]), recipe.gaps, strict=True)
+        texts = [gaps[0] if cell in (NAN, None) else str(cell) for cell, gaps in cells]
+        query = RawRow(list(map(_double_or_none, row[numeric])), texts)
+        if recorded:  # they share one description, which may be large
+            shared = {name: recorded[0][name] for name in ("data", "model")}
+            recorded.append(record_query(certificate | shared, query))
+        else:
+            recorded.append(with_model(record_columns(certificate, recipe, query), table=table))
+    return recorded
+
+
+def _recorded(adapter: ScaledAdapter, column: PreparedColumn, met: Any) -> PreparedColumn:
+    """Return the column with its cells as a file has them. `met` is None unless they are texts."""
+    listed, otherwise = dict(column.values), _double_or_none(column.otherwise)
+    gaps = {_double_or_none(listed.get(x, otherwise)) for x in (NAN, None) if x in (met or listed)}
+    if len(gaps) > 1:
+        raise ValueError(
+            "This pipeline treats None and NaN differently in column "
+            f"{adapter.column_name(column.source)}, and a file has one kind of missing value. "
+            "Replace one by the other before fitting and asking."
+        )
+    written = str if met else float
+    values = {
+        None if cell in (NAN, None) else written(cell): _double_or_none(value)
+        for cell, value in column.values
+    }
+    place = [*adapter.numeric, *adapter.text].index(column.source)
+    return column._replace(source=place, values=tuple(values.items()), otherwise=otherwise)
+
+
+def _double_or_none(value: Any) -> Any:
+    return None if math.isnan(number := as_number(value)) else number

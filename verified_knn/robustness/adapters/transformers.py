@@ -39,7 +39,7 @@ class StepOutput(NamedTuple):
 
 
 def follow(step: Any, given: StepOutput) -> StepOutput:
-    """What a fitted step makes of these columns. A step that is not known is refused by name."""
+    """Return what a fitted step makes of these columns. An unknown step is refused by name."""
     kind = type(step)  # a subclass may transform in its own way
     if step is None or step == "passthrough":
         return given
@@ -72,6 +72,7 @@ def follow(step: Any, given: StepOutput) -> StepOutput:
 
 
 def _operations(scaler: Any, is_sparse: bool) -> list[tuple[str, Any]]:
+    """List a scaler's arithmetic as operations, each with a constant for every column."""
     if getattr(scaler, "clip", False):
         raise ValueError(
             f"This pipeline has a {type(scaler).__name__} with clip=True, which is not affine. "
@@ -90,6 +91,8 @@ def _operations(scaler: Any, is_sparse: bool) -> list[tuple[str, Any]]:
 
 
 def _after(columns: Sequence[PreparedColumn], name: str, constants: Any) -> list[PreparedColumn]:
+    """Return the columns after one more operation, each with its own constant."""
+
     def operate(constant: float, value: Any) -> Any:
         return category_key(OPERATIONS[name](as_number(value), constant))
 
@@ -109,7 +112,7 @@ def _mapped(column: PreparedColumn, function: Callable[[Any], Any]) -> PreparedC
 
 
 def _looked_up(step: Any, column: PreparedColumn, codes: Any, otherwise: Any) -> PreparedColumn:
-    """The column after a step that gives each value its entry in `codes`, or else `otherwise`."""
+    """Return the column after a step that maps each value by `codes`, or else to `otherwise`."""
     made = _mapped(_listing(step, column, codes), lambda value: codes.get(value, otherwise))
     if made.is_category:
         return made
@@ -117,7 +120,7 @@ def _looked_up(step: Any, column: PreparedColumn, codes: Any, otherwise: Any) ->
 
 
 def _listing(step: Any, column: PreparedColumn, values: Any) -> PreparedColumn:
-    """The same column, which now lists every raw cell that becomes one of these values."""
+    """Return the same column, listing every raw cell that becomes one of these values."""
     if column.is_category:
         return column
     if column.steps and not {NAN, None}.issuperset(values):
@@ -167,7 +170,7 @@ def _side_by_side(transformer: Any, given: StepOutput) -> StepOutput:
 
 
 def _places(transformer: Any, chosen: Any) -> list[int]:
-    """The columns that were chosen by name, by position, by a slice of either, or by a mask."""
+    """Return the positions of columns chosen by name, by position, by a slice or by a mask."""
     place_of = {name: j for j, name in enumerate(getattr(transformer, "feature_names_in_", ()))}
     if isinstance(chosen, slice):
         stop = place_of[chosen.stop] + 1 if chosen.stop in place_of else chosen.stop
@@ -179,7 +182,7 @@ def _places(transformer: Any, chosen: Any) -> list[int]:
 
 
 def _categories(encoder: Any, j: int) -> tuple[list[Any], list[Any]]:
-    """The frequent categories of an encoder's column in their order, and the infrequent ones."""
+    """Return the frequent categories of an encoder's column in order, and the infrequent ones."""
     rare = getattr(encoder, "infrequent_categories_", None)
     pooled = [] if rare is None or rare[j] is None else list(map(category_key, rare[j].tolist()))
     known, is_pooled = map(category_key, encoder.categories_[j].tolist()), set(pooled).__contains__

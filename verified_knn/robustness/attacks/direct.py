@@ -13,8 +13,10 @@ from verified_knn.robustness.norms import size
 class Direct(StepAttack):
     """Step straight towards the nearest training row of another class, and never past it.
 
-    With `n_enemies` above 1, aim at the mean of that many, as Yang et al. (2020) do for K-NN.
     "Nearest" is Euclidean in every norm. It can fail where the model outvotes that row.
+
+    Args:
+        n_enemies: Aim at the mean of so many such rows, as Yang et al. (2020) do for K-NN.
     """
 
     n_enemies: int = field(default=1, validator=whole_number(1))

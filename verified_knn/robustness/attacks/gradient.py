@@ -45,7 +45,12 @@ class KernelSubstitute(StepAttack):
     """Follow the gradient of a Gaussian kernel classifier built on the training set.
 
     The defaults are those of Wang, Jha and Chaudhuri (2018): one step of the whole budget.
-    Yang et al. (2020) take `steps=20, step_size=0.1`. `bandwidth` is a squared distance.
+    Yang et al. (2020) take `steps=20, step_size=0.1`.
+
+    Args:
+        bandwidth: The kernel's width, as a squared distance.
+        steps: How many steps to take.
+        step_size: The length of each, as for `ProjectedGradient`.
     """
 
     bandwidth: float = field(default=0.1, validator=positive_number)
@@ -61,7 +66,9 @@ class KernelSubstitute(StepAttack):
 class ProjectedGradient(StepAttack):
     """Projected ascent on the cross-entropy of a LogisticRegression or an MLPClassifier.
 
-    `step_size` defaults to 2.5 × budget / steps, and at most the budget.
+    Args:
+        steps: How many steps to take.
+        step_size: The length of each. By default 2.5 × budget / steps, and at most the budget.
     """
 
     steps: int = field(default=10, validator=whole_number(1))
@@ -129,9 +136,7 @@ def project(moves: Floats, budgets: Floats, norm: Norm) -> Floats:
 class KernelClassifier:
     """A Gaussian kernel classifier on `points` (n, d) with class `codes` (n,).
 
-    P(c
-
-    z) is class c's share of the weights exp(−‖z − x‖² / bandwidth) of the points x.
+    A class's probability at z is its share of the weights exp(−‖z − x‖² / bandwidth) of points x.
     """
 
     def __init__(self, points: Floats, codes: Ints, bandwidth: float) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from attrs import field, frozen
 
 from verified_knn._runtime.arrays import Bools, Floats, Ints
-from verified_knn.robustness.attacks.interface import SearchAttack, whole_number
+from verified_knn.robustness.attacks.interface import Attack, whole_number
 from verified_knn.robustness.attacks.ledger import Ledger
 from verified_knn.robustness.attacks.problem import AttackProblem, nearest_enemies, unit
 from verified_knn.robustness.line_search import bisect, scan
@@ -22,17 +22,18 @@ PATIENCE = 10  # iterations in a row without a gain, before β shrinks
 
 
 @frozen
-class HardLabel(SearchAttack):
+class HardLabel(Attack):
     """Cheng et al.'s attack, which needs only the answers of any classifier.
-
-    It begins from the best of `starts` Gaussian directions. In L2 and L1 it also tries the
-    directions of as many nearby training rows of other classes, where those are known. A point
-    stops when it no longer gains, or after `iterations`.
 
     It departs from the paper in three ways. It tries seven step lengths at once, so that all
     points share each batch of queries. It descends on the logarithm of the distance, so units do
     not matter. After ten iterations without a gain it divides its smoothing parameter by ten, and
     it stops once that is below 0.0005.
+
+    Args:
+        iterations: The most steps for a point. It stops earlier when it no longer gains.
+        starts: It begins from the best of so many Gaussian directions. In L2 and L1 it also tries
+            those of as many nearby training rows of other classes, where these are known.
     """
 
     black_box = True

@@ -1,4 +1,4 @@
-"""The interface that every attack offers, and the two kinds of attack behind it."""
+"""The interface that every attack offers, and the attacks that spend a budget on one step."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -50,7 +50,8 @@ class Attack(ABC):
         """
         if budget is None:
             problem = AttackProblem(model, X, norm, y, train, bounds, seed)
-            return self._minimize(problem).result(self.black_box)
+            self._search(problem, ledger := Ledger(problem))
+            return ledger.result(self.black_box)
         return self.sweep(
             model, X, [budget], norm=norm, y=y, train=train, bounds=bounds, seed=seed
         )[0]
@@ -81,12 +82,14 @@ class Attack(ABC):
         return list(self._attack_at_budgets(problem, limits.astype(np.float64)))
 
     @abstractmethod
-    def _minimize(self, problem: AttackProblem) -> Ledger:
-        """Search for each point's smallest adversarial example, with no budget."""
+    def _search(self, problem: AttackProblem, ledger: Ledger) -> None:
+        """Offer candidate examples to `ledger`, which keeps the smallest that work."""
 
-    @abstractmethod
     def _attack_at_budgets(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]:
-        """Yield the result at each budget."""
+        """Yield the result at each budget. A point stays put if its example is over the budget."""
+        self._search(problem, ledger := Ledger(problem))
+        for budget in budgets:
+            yield ledger.result(self.black_box, budget)
 
 
 class StepAttack(Attack):
@@ -96,15 +99,13 @@ class StepAttack(Attack):
     def _make_step(self, problem: AttackProblem) -> Step:
         """Do the work that all budgets share, and return the function that moves points."""
 
-    def _minimize(self, problem: AttackProblem) -> Ledger:
-        step, ledger = self._make_step(problem), Ledger(problem)
-        rows = ledger.unsolved()
+    def _search(self, problem: AttackProblem, ledger: Ledger) -> None:
+        step, rows = self._make_step(problem), ledger.unsolved()
 
         def probe(chosen: Ints, budgets: Floats) -> Bools:
             return ledger.try_points(rows[chosen], step(rows[chosen], budgets))
 
         bisect(probe, *scan(probe, len(rows), problem.spread, ratio=2**0.25), tolerance=1e-6)
-        return ledger
 
     def _attack_at_budgets(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]:
         step, rows = self._make_step(problem), np.arange(len(problem.X))
@@ -113,24 +114,6 @@ class StepAttack(Attack):
             examples = problem.admissible(rows, step(rows, np.full(len(rows), budget)), budget)
             ledger.try_points(rows, examples)
             yield ledger.result(self.black_box, otherwise=examples)
-
-
-class SearchAttack(Attack):
-    """An attack that minimises the move. A point stays put if the result is over the budget."""
-
-    @abstractmethod
-    def _search(self, problem: AttackProblem, ledger: Ledger) -> None:
-        """Offer candidate examples to `ledger`, which keeps the smallest that work."""
-
-    def _minimize(self, problem: AttackProblem) -> Ledger:
-        ledger = Ledger(problem)
-        self._search(problem, ledger)
-        return ledger
-
-    def _attack_at_budgets(self, problem: AttackProblem, budgets: Floats) -> Iterator[AttackResult]:
-        ledger = self._minimize(problem)
-        for budget in budgets:
-            yield ledger.result(self.black_box, budget)
 
 
 def no_step(problem: AttackProblem) -> Step:

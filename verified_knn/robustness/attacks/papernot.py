@@ -7,18 +7,19 @@ import numpy as np
 from attrs import field, frozen
 
 from verified_knn._runtime.arrays import Floats
-from verified_knn.robustness.attacks.interface import SearchAttack, positive_number
+from verified_knn.robustness.attacks.interface import Attack, positive_number
 from verified_knn.robustness.attacks.ledger import Ledger
 from verified_knn.robustness.attacks.problem import AttackProblem
 from verified_knn.robustness.radius.trees.nodes import Trees
 
 
 @frozen
-class PapernotTree(SearchAttack):
+class PapernotTree(Attack):
     """Step into the leaf of another class that is nearest in the tree, which is seldom minimal.
 
-    Each feature that breaks that leaf's path goes `offset` past its threshold, or to the middle
-    of a leaf that is too narrow for that.
+    Args:
+        offset: How far past its threshold each feature that breaks that leaf's path goes. It goes
+            to the middle of a leaf that is too narrow for that.
     """
 
     offset: float = field(default=0.001, validator=positive_number)

@@ -13,7 +13,8 @@ from verified_knn.engine import KNNIndex
 from verified_knn.engine.internal import column_names, require_unmasked
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import Adapter
-from verified_knn.robustness.norms import EPS, Norm, check_bounds, check_norm, size
+from verified_knn.robustness.norms import EPS, Norm, check_norm, size
+from verified_knn.robustness.radius.limits import check_bounds
 
 Pair = tuple[Any, Any]
 

@@ -4,7 +4,7 @@ import numpy as np
 from attrs import field, frozen
 from attrs.validators import optional
 
-from verified_knn.robustness.attacks.interface import SearchAttack, positive_number, whole_number
+from verified_knn.robustness.attacks.interface import Attack, positive_number, whole_number
 from verified_knn.robustness.attacks.ledger import Ledger
 from verified_knn.robustness.attacks.problem import AttackProblem
 from verified_knn.robustness.radius import approximate_region_examples, robustness_radius
@@ -13,15 +13,17 @@ TIME_LIMIT: float | None = 2.0
 
 
 @frozen
-class RegionBased(SearchAttack):
+class RegionBased(Attack):
     """Project each point onto the regions in which the model answers otherwise.
 
     By default these are the examples of `robustness_radius`: the smallest there are for Euclidean
-    1-NN and trees, and for K-NN and forests the best found in `time_limit` CPU seconds for each.
-    Only a run that reaches that limit depends on the machine; None lifts it.
+    1-NN and trees, and for K-NN and forests the best found in the time.
 
-    With `n_regions` it is the approximate attack on Euclidean K-NN (published: 50) and forests
-    (100). That tries only the regions of so many nearby training rows that are answered otherwise.
+    Args:
+        n_regions: Run the approximate attack on Euclidean K-NN (published: 50) and forests (100),
+            which tries only the regions of so many nearby training rows with another answer.
+        time_limit: CPU seconds for each point without `n_regions`, or None for no limit. Only a
+            run that reaches the limit depends on the machine.
     """
 
     n_regions: int | None = field(default=None, validator=optional(whole_number(1)))

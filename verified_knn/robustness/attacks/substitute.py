@@ -39,7 +39,9 @@ def _layers(sizes: ArrayLike) -> tuple[int, ...]:
 class BlackBoxKernel(StepAttack):
     """One gradient step on a Gaussian kernel classifier fitted to the model's answers on `pool`.
 
-    `pool` (n, d) holds unlabelled points like the model's data, and costs n queries.
+    Args:
+        pool: (n, d) Unlabelled points like the model's data, which cost n queries.
+        bandwidth: The kernel's width, as a squared distance.
     """
 
     black_box = True
@@ -57,11 +59,19 @@ class BlackBoxKernel(StepAttack):
 
 @frozen(eq=False)
 class BlackBoxNet(StepAttack):
-    """One gradient step on a neural net fitted to the model's answers on `pool` (n, d).
+    """One gradient step on a neural net fitted to the model's answers on `pool`.
 
-    Each of the `rounds` doubles the net's data: every point takes an L2 step of `augment_step`
-    along the net's gradient, the model labels it, and the net trains for `epochs` more. So the
-    net costs n × 2^rounds queries. The defaults are Wang, Jha and Chaudhuri's for halfmoon.
+    The defaults are Wang, Jha and Chaudhuri's for halfmoon. The net costs n × 2^rounds queries.
+
+    Args:
+        pool: (n, d) Unlabelled points like the model's data.
+        hidden: The sizes of the net's hidden layers.
+        activation: "identity", "logistic", "relu" or "tanh".
+        epochs: How long the net trains at first, and again after each round.
+        learning_rate: The net's initial learning rate.
+        rounds: How often the net's data is doubled, by moving each point along the net's gradient
+            and having the model label it.
+        augment_step: The L2 length of that move.
     """
 
     black_box = True

@@ -1,36 +1,114 @@
-"""The public call: read the rows, find their radii, and note where everything came from."""
+"""`audit`, which reads the rows, finds their radii and notes their source, and its result."""
 
 import hashlib
 import json
 from collections.abc import Sequence
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from verified_knn._runtime.arguments import require_number
-from verified_knn._runtime.arrays import Floats
-from verified_knn._text.words import counted
+from verified_knn._runtime.arrays import Bools, Floats
+from verified_knn._text.words import as_argument, command_line, counted
 from verified_knn.engine.internal import QUERIES, TRAINING
-from verified_knn.robustness.adapters import adapt
+from verified_knn.robustness.adapters import adapt, exact_model
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.pipeline import GAP
 from verified_knn.robustness.adapters.transformers import NAN, category_key
 from verified_knn.robustness.attacks.problem import class_codes
 from verified_knn.robustness.auditing.findings import (
+    COLUMNS,
     AuditedRows,
     AuditSettings,
     Feature,
     Findings,
     Provenance,
+    describe_model,
+    table_lines,
 )
-from verified_knn.robustness.auditing.models import answering, describe_model
-from verified_knn.robustness.auditing.result import Audit
-from verified_knn.robustness.auditing.table import COLUMNS
+from verified_knn.robustness.auditing.report import audit_page
+from verified_knn.robustness.auditing.summary import AuditSummary
 from verified_knn.robustness.auditing.tolerance import find_verdicts
-from verified_knn.robustness.certifying import disagreements, exact_model
-from verified_knn.robustness.radius import robustness_radius
+from verified_knn.robustness.certifying import Certificates, disagreements
+from verified_knn.robustness.radius import Radii, robustness_radius
 from verified_knn.robustness.radius.limits import check_limits
+from verified_knn.spec.certificates.model import digest_of
+
+_Path = str | PathLike[str]
+
+
+class Audit:
+    """The findings of `audit`. `str` gives the summary that `verified-knn audit` prints."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+
+    @property
+    def radii(self) -> Radii:
+        """Each row's bracket, example and any certificate."""
+        return self._findings.radii
+
+    @property
+    def correct(self) -> Bools:
+        """Whether the model answers each row with its true label."""
+        return self._findings.correct
+
+    @property
+    def disagreements(self) -> dict[int, tuple[Any, Any]]:
+        """By row, the exact model's answer and the deployed one's, wherever they differ."""
+        return dict(self._findings.disagreements or {})
+
+    def to_html(
+        self,
+        path: _Path,
+        *,
+        train: _Path = "TRAIN.csv",
+        certificates: _Path = "CERTIFICATES.json",
+        queries: _Path | None = None,
+        answers: _Path | None = None,
+    ) -> None:
+        """Write the report: one file, with no scripts. This asks the model, so do not refit it.
+
+        With certificates, the report has the command that checks them. The other arguments are the
+        names of the files in that command, and none of those is opened.
+
+        Args:
+            path: The file to write.
+            train: The rows that the model was fitted on, with their labels.
+            certificates: What `write_certificates` writes.
+            queries: The audited rows, with their labels.
+            answers: What `to_csv` writes.
+        """
+        findings = self._findings
+        for first in (self.radii.certificates or [])[:1]:
+            arguments = [as_argument(train), as_argument(certificates)]
+            for option, file in (("--queries", queries), ("--answers", answers)):
+                arguments += [] if file is None else [option, as_argument(file)]
+            command = command_line(["check", *arguments, "--model", digest_of(first)])
+            findings = findings.recording(
+                {"SHA-256 of the data": first["data"]["sha256"], "To check": command}
+            )
+        Path(path).write_text(audit_page(findings), encoding="utf-8", newline="")
+
+    def to_csv(self, path: _Path) -> None:
+        """Write each row's answer, bracket and example to the CSV file `path`."""
+        with open(path, "w", encoding="utf-8", newline="") as file:
+            file.writelines(table_lines(self._findings))
+
+    def write_certificates(self, path: _Path) -> None:
+        """Write the certificates to the file `path` as a JSON list, for `verified-knn check`."""
+        if self.radii.certificates is None:
+            raise ValueError("This audit has no certificates. Pass certify=True to audit.")
+        Certificates(self.radii.certificates, self.disagreements).write(path)
+
+    def __str__(self) -> str:
+        return "\n".join(AuditSummary(self._findings).lines())
+
+    def __repr__(self) -> str:
+        return f"<Audit of {counted(len(self._findings), 'row')}: print it for the summary>"
 
 
 def audit(
@@ -52,7 +130,8 @@ def audit(
 ) -> Audit:
     """Find how far each labelled row is from getting another answer, as `verified-knn audit` does.
 
-    The arguments that are not listed here are those of `robustness_radius`.
+    `time_limit`, `bounds`, `steps`, `count_ties`, `X_train` and `n_jobs` are as for
+    `robustness_radius`.
 
     Args:
         model: Any fitted model that `robustness_radius` takes.
@@ -86,9 +165,10 @@ def audit(
         defaults = f"norm={norm!r} was left at its default"
     deployed, model = model, exact_model(model) if certify else model
     adapter = adapt(model).in_raw_units()
-    description = describe_model(model)  # which refuses a model that has no radius
-    rows = _read_rows(adapter, X, y, bounds, scale, steps)
-    provenance = _provenance(adapter, description, rows, X_train)
+    plain = adapter.plain.for_radius()
+    description = describe_model(plain)
+    rows = _read_rows(adapter, plain, X, y, bounds, scale, steps)
+    provenance = _provenance(adapter, plain, description, rows, X_train)
     search = partial(
         robustness_radius,
         model,
@@ -107,11 +187,11 @@ def audit(
     )
     radii, verdicts = find_verdicts(search, rows, settings, certify)
     others = None if model is deployed else disagreements(model, deployed, X)
-    return Audit(Findings(answering(model), rows, radii, verdicts, settings, provenance, others))
+    return Audit(Findings(plain, rows, radii, verdicts, settings, provenance, others))
 
 
 def _read_rows(
-    adapter: Adapter, X: Any, y: Any, bounds: Any, scale: Any, steps: Any
+    adapter: Adapter, plain: Adapter, X: Any, y: Any, bounds: Any, scale: Any, steps: Any
 ) -> AuditedRows:
     table = adapter.read(X)
     points, columns = table.doubles(QUERIES).copy(), table.columns or adapter.columns
@@ -119,7 +199,6 @@ def _read_rows(
         raise ValueError("X has no rows, so there is nothing to audit.")
     names = [f"x{j}" for j in range(points.shape[1])] if columns is None else map(str, columns)
     features = [Feature(name, place) for place, name in enumerate(names)]
-    plain = answering(adapter.model)
     cells = plain.with_cells_of(X, points)
     for j in plain.held:
         texts = ["" if category_key(x) in (NAN, None) else str(x) for x in cells[:, j].tolist()]
@@ -130,14 +209,14 @@ def _read_rows(
 
 
 def _labels(adapter: Adapter, y: Any, count: int) -> list[str]:
-    """A label that equals a class is spelled as that class: 1.0 as 1."""
+    """Return y as texts. A label that equals a class is spelled as that class: 1.0 as 1."""
     class_codes(adapter, y, count, "y")  # for its checks
     classes = {label: label for label in np.asarray(adapter.model.classes_).tolist()}
     return [str(classes.get(label, label)) for label in np.ravel(y).tolist()]
 
 
 def _index_of(X: Any) -> dict[str, list[str]]:
-    """A data frame's index identifies its rows, unless it only counts them."""
+    """Return a data frame's index as a column of identifiers, unless it only counts the rows."""
     index: Any = getattr(X, "index", None)
     if not hasattr(index, "names") or list(index) == list(range(len(index))):
         return {}
@@ -146,8 +225,10 @@ def _index_of(X: Any) -> dict[str, list[str]]:
     return {f"id:{name}" if is_taken else name: list(map(str, index))}
 
 
-def _provenance(adapter: Adapter, description: str, rows: AuditedRows, X_train: Any) -> Provenance:
-    model, plain = adapter.model, answering(adapter.model)
+def _provenance(
+    adapter: Adapter, plain: Adapter, description: str, rows: AuditedRows, X_train: Any
+) -> Provenance:
+    model = adapter.model
     record = {"Estimator": " ".join(repr(model).split())}
     training: tuple[Floats, list[str] | None] | None = None
     if (kept := plain.final.training_set()) is not None:
@@ -161,17 +242,17 @@ def _provenance(adapter: Adapter, description: str, rows: AuditedRows, X_train: 
     numbers = np.where(rows.points == GAP, np.nan, rows.points)[:, list(rows.numeric)]
     record["SHA-256 of X and y"] = _sha256(numbers, [*texts, rows.actual])
 
-    sizes = [counted(len(training[0]), "row")] if training else []
-    sizes.append(counted(len(rows.features), "feature"))
-    sizes.append(counted(len(model.classes_), "class", "classes"))
+    counts = [counted(len(training[0]), "row")] if training else []
+    counts.append(counted(len(rows.features), "feature"))
+    counts.append(counted(len(model.classes_), "class", "classes"))
     if type(plain.final.model) is not type(model):
         description += f", within its {adapter.name}"
-    about = {"Training data": ", ".join(sizes), "Model": description}
+    about = {"Training data": ", ".join(counts), "Model": description}
     return Provenance(None, None, len(rows), about, record, training)
 
 
 def _sha256(points: Floats, texts: Sequence[Sequence[str]]) -> str:
-    """Of the numbers as little-endian doubles, row by row, and then each column of text as JSON."""
+    """Hash the numbers as little-endian doubles, row by row, and then each text column as JSON."""
     digest = hashlib.sha256(np.ascontiguousarray(points, "<f8").tobytes())
     for column in texts:
         digest.update(json.dumps(list(column)).encode())

@@ -1,5 +1,6 @@
-"""What an audit asked and what it found. The summary, the table and the page are made from this."""
+"""What an audit asked and found, from which its summary and page are made, and its CSV file."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -8,10 +9,16 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from verified_knn._runtime.arrays import Bools, Floats, Ints
+from verified_knn._text.spreadsheet import csv_cell, csv_lines
+from verified_knn._text.words import counted
+from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import Adapter
+from verified_knn.robustness.norms import metric_of
 from verified_knn.robustness.radius import Radii
 
 Units = Literal["own", "scaled", "tolerance"]
+
+COLUMNS = ("row", "label", "actual", "lower", "upper", "exact", "example_label")
 
 
 class Feature(NamedTuple):
@@ -24,7 +31,7 @@ class Feature(NamedTuple):
 
 @frozen(eq=False)
 class AuditedRows:
-    """Each attribute but `features` has an entry for each row.
+    """The rows of an audit. Each attribute but `features` has an entry for each row.
 
     Attributes:
         points: (m, d) As the model's adapter takes them.
@@ -107,7 +114,7 @@ class Provenance:
 
 @frozen(eq=False, slots=False)
 class Findings:
-    """`radii` has a bracket for each of `rows`, whose points `adapter` answers.
+    """An audit's outcome: `radii` has a bracket for each of `rows`, which `adapter` answers.
 
     Attributes:
         verdicts: (m, 2) Whether each row is safe within its tolerances, and whether it can flip.
@@ -128,17 +135,17 @@ class Findings:
         return len(self.rows)
 
     def recording(self, lines: Mapping[str, str]) -> "Findings":
-        """The same findings, with more lines for the page."""
+        """Return the same findings, with more lines for the page's record."""
         record = {**self.provenance.record, **lines}
         return evolve(self, provenance=evolve(self.provenance, record=record))
 
     @cached_property
     def labels(self) -> list[str | None]:
-        return as_texts(self.radii.labels)
+        return _as_texts(self.radii.labels)
 
     @cached_property
     def example_labels(self) -> list[str | None]:
-        return as_texts(self.radii.example_labels)
+        return _as_texts(self.radii.example_labels)
 
     @cached_property
     def correct(self) -> Bools:
@@ -160,7 +167,7 @@ class Findings:
 
     @cached_property
     def changes(self) -> Floats:
-        """From each row to its example, in its own units. It is 0 where there is no number."""
+        """The move from each row to its example, in its own units, or 0 without a number."""
         places, changes = list(self.rows.numeric), np.zeros(self.rows.points.shape)
         examples = self.radii.examples[:, places].astype(float)  # text makes them objects
         changes[:, places] = examples - self.rows.points[:, places]
@@ -168,24 +175,72 @@ class Findings:
         return changes
 
     def move(self, row: int) -> Floats:
-        """A row's change in units of the scale."""
+        """Return a row's change in units of the scale."""
         scale = self.rows.scale[row]
         move: Floats = self.changes[row] / np.where(scale > 0, scale, 1)
         return move
 
+    def answers_at(self, points: Floats) -> list[str | None]:
+        """Return the model's answers for pictures and estimates, with ties as for the radii."""
+        adapter = asked = self.adapter
+        if (view := adapter.in_units) is not None:  # so many points would take long as written
+            asked, points = adapt(view.unit_model), view.rounded(points)
+        if not self.settings.count_ties:
+            asked = asked.by_predict()
+        return _as_texts(adapter.labels_of(asked.answers(points)))
 
-def as_texts(labels: Sequence[Any]) -> list[str | None]:
+
+def _as_texts(labels: Sequence[Any]) -> list[str | None]:
     return [None if label is None else str(label) for label in labels]
 
 
 def joined_radii(parts: Sequence[Radii]) -> Radii:
-    """The radii of several batches of rows, as one."""
-
-    def each(name: str) -> Iterator[Any]:
-        return (getattr(part, name) for part in parts)
-
+    """Join the radii of several batches of rows into one result."""
     lists = ["labels", "example_labels", *["certificates"] * (parts[0].certificates is not None)]
-    joined: dict[str, Any] = {name: [x for some in each(name) for x in some] for name in lists}
+    joined: dict[str, Any] = {}
+    for name in lists:
+        joined[name] = [x for part in parts for x in getattr(part, name)]
     for name in ("lower", "upper", "exact", "examples"):
-        joined[name] = np.concatenate(list(each(name)))
+        joined[name] = np.concatenate([getattr(part, name) for part in parts])
     return evolve(parts[0], **joined)
+
+
+def describe_model(adapter: Adapter) -> str:
+    """Describe in a few words the classifier itself, without any pipeline around it."""
+    final = adapter.final
+    if (rule := final.neighbor_rule()) is None:
+        return f"forest of {counted(len(final.trees()), 'tree')}" if final.is_forest else "one tree"
+    kind = f"{rule.K}-NN, {metric_of(rule.metric).name} distance"
+    return kind + ", votes weighted by 1/distance" * rule.weighted
+
+
+def table_header(features: Sequence[Feature]) -> list[str]:
+    """Return the CSV file's headings, but for those of the identifiers, which come last."""
+    return [*COLUMNS, *(f"example:{each.name}" for each in features)]
+
+
+def table_lines(findings: Findings) -> Iterator[str]:
+    rows, radii, has_example = findings.rows, findings.radii, findings.has_example
+    yield from csv_lines([[*table_header(rows.features), *rows.ids]])
+    for i in range(len(findings)):
+        numbers = radii.examples[i].tolist()
+        example = (
+            csv_cell(categories[i]) if place is None else _number(float(numbers[place]))
+            for _, place, categories in rows.features
+        )
+        cells = [
+            str(rows.numbers[i]),
+            csv_cell(findings.labels[i] or ""),
+            csv_cell(rows.actual[i]),
+            repr(float(radii.lower[i])),
+            repr(float(radii.upper[i])),
+            str(radii.exact[i]).lower(),
+            csv_cell(findings.example_labels[i] or ""),
+            *(example if has_example[i] else [""] * len(rows.features)),
+            *(csv_cell(texts[i]) for texts in rows.ids.values()),
+        ]
+        yield ",".join(cells) + "\n"
+
+
+def _number(value: float) -> str:
+    return "" if math.isnan(value) else repr(value)

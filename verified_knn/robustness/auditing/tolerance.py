@@ -32,25 +32,19 @@ def tolerance_verdicts(findings: Findings) -> ToleranceVerdicts:
 def find_verdicts(
     search: Callable[..., Radii], rows: AuditedRows, settings: AuditSettings, certify: bool
 ) -> tuple[Radii, Bools]:
-    """Return the rows' radii and `Findings.verdicts`.
+    """Return the rows' radii, and whether each row is safe and whether it can flip.
 
     `search` is `robustness_radius` for these rows. It is given `certify` and `stop_at`, and may be
     given other `bounds` and another `scale`.
-    """
-    radii = search(certify=certify, stop_at=1 if settings.stop_early else None)
-    if settings.units != "tolerance":
-        return radii, np.zeros((len(rows), 2), bool)
-    return _decide(search, rows, radii)
-
-
-def _decide(search: Callable[..., Radii], rows: AuditedRows, radii: Radii) -> tuple[Radii, Bools]:
-    """Return the radii, and whether each row is safe and whether it can flip.
 
     No bracket decides a radius of exactly 1, where the order of the training rows says who wins a
     tie. So such a row is searched again with its tolerances as bounds, which include their limit.
     It is safe if nothing within them flips. An example that is found there replaces the row's own,
     unless that is in a certificate.
     """
+    radii = search(certify=certify, stop_at=1 if settings.stop_early else None)
+    if settings.units != "tolerance":
+        return radii, np.zeros((len(rows), 2), bool)
     safe, flips = radii.lower > 1, _has_example_within(rows, radii)
     at_limit = ~safe & ~flips & (radii.lower >= 1 - _ROUNDING)
     if at_limit.any():
@@ -84,7 +78,10 @@ def _past(value: float, change: float) -> float:
 
 
 def _has_example_within(rows: AuditedRows, radii: Radii) -> Bools:
-    """Near the limit, this is settled in exact arithmetic on the numbers as they are written."""
+    """Return whether each example is within the tolerances. Near the limit this is exact.
+
+    It then goes by the numbers as they are written.
+    """
     is_within, places = radii.upper <= 1, list(rows.numeric)
     for row in np.flatnonzero(~is_within & (radii.upper <= 1 + _ROUNDING)).tolist():
         tables: list[Floats] = [radii.examples, rows.points, rows.scale]

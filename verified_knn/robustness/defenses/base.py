@@ -34,13 +34,13 @@ class Defense(VersionedPickle, ClassifierMixin, BaseEstimator):
     _columns: list[Any] | None = None  # scikit-learn records only some frames' names
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The class of each row of `X`."""
+        """Return the class of each row of `X`."""
         queries = self._queries(X)
         return np.asarray(self.defended_model_.predict(queries))
 
     @available_if(gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """(m, n_classes) probabilities, 0 for a class that the defense removed."""
+        """Return the probability of each class at each row of `X`, or 0 if it was removed."""
         queries = self._queries(X)
         probabilities = np.zeros((len(queries), len(self.classes_)))
         columns = np.searchsorted(self.classes_, self.defended_model_.classes_)
@@ -48,7 +48,10 @@ class Defense(VersionedPickle, ClassifierMixin, BaseEstimator):
         return probabilities
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows for which `predict` gives y. An abstention counts as wrong."""
+        """Return the share of the rows of `X` for which `predict` gives the label in `y`.
+
+        An abstention counts as wrong. `sample_weight` gives each row's weight in that share.
+        """
         return accuracy(y, self.predict(X), self.classes_, sample_weight)
 
     def __sklearn_tags__(self) -> Any:

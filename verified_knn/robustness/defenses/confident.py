@@ -54,7 +54,7 @@ class ConfidentLabel(Defense):
         return self._finish_fit(model, X, labels)
 
     def predict_or_abstain(self, X: ArrayLike) -> list[Any]:
-        """The confident class of each query, or None."""
+        """Return the confident class of each row of `X`, or None where there is none."""
         queries = self._queries(X)
         votes = self.defended_model_.decide(queries).votes
         classes = self.classes_.tolist()

@@ -64,6 +64,9 @@ class ROptimalClassifier(Defense):
     exactly 2r apart. `predict_or_abstain` shows those places. `predict` completes the rule with
     the nearest kept row in the same norm, the first of them if several are equally near.
 
+    Args:
+        r: Half the gap between classes. This and the other arguments are those of `prune`.
+
     Attributes:
         kept_: The training rows that stayed.
         gap_: At most this many more could have stayed. Always 0 for two classes.
@@ -94,7 +97,7 @@ class ROptimalClassifier(Defense):
         return self._finish_fit(model, X, labels)
 
     def predict_or_abstain(self, X: ArrayLike) -> list[Any]:
-        """The one class that has a kept row within r of each query, or None."""
+        """Return the one class that has a kept row within r of each row of `X`, or else None."""
         queries = self._queries(X)
         decisions = self.defended_model_.decide(queries)
         # The engine rounds a distance up to the next double, which keeps `<= r` exact. Two

@@ -16,12 +16,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from verified_knn._runtime.arguments import require_number
 from verified_knn._runtime.arrays import Ints
+from verified_knn._text.words import first_few
 from verified_knn.engine.internal import Table
 from verified_knn.robustness.defenses.base import training_set
 from verified_knn.robustness.defenses.conflicts import MAX_CONFLICTS, conflict_graph
-from verified_knn.robustness.defenses.independent_set import (
-    independent_set,
-)
+from verified_knn.robustness.defenses.independent_set import independent_set
 from verified_knn.robustness.norms import Norm, check_norm, metric_of
 from verified_knn.spec.certificates.data import TrainingData
 from verified_knn.spec.certificates.writing import Certificate, pruning_certificate
@@ -64,7 +63,7 @@ class Pruning:
         return self.upper_bound - len(self.kept)
 
     def certificate(self, data: TrainingData) -> Certificate:
-        """The separation and the matching, for `verified-knn check`.
+        """Return a certificate of the separation and the matching, for `verified-knn check`.
 
         `data` holds the rows that were pruned: `TrainingData.from_arrays(X, y, decimals)`.
         """
@@ -148,7 +147,8 @@ def favored_first(classes: NDArray[Any], codes: Ints, favor: Any) -> Ints:
         return codes
     labels = classes.tolist()
     if favor not in labels:
-        raise ValueError(f"favor is {favor!r}, but must be one of the classes: {listed(labels)}.")
+        known = first_few(labels, 10, repr)
+        raise ValueError(f"favor is {favor!r}, but must be one of the classes: {known}.")
     return np.where(codes == labels.index(favor), -1, codes)
 
 
@@ -159,14 +159,9 @@ def warn_of_lost_classes(
     lost = np.delete(classes, kept_codes).tolist()
     if lost:
         warnings.warn(
-            f"Pruning at r = {float(r):g} removed every row of class {listed(lost)}, so a model "
-            "trained on the rest can never predict it. Try a smaller r.",
+            f"Pruning at r = {float(r):g} removed every row of class {first_few(lost, 10, repr)}, "
+            "so a model trained on the rest can never predict it. Try a smaller r.",
             LostClassWarning,
             stacklevel=3,
         )
     return tuple(lost)
-
-
-def listed(labels: list[Any], most: int = 10) -> str:
-    more = f" and {len(labels) - most} more" if len(labels) > most else ""
-    return ", ".join(map(repr, labels[:most])) + more

@@ -54,9 +54,15 @@ def defense_score(
     """Attack two fitted models on held-out rows, and compare the sizes of the examples.
 
     Args:
+        defended: The model that was trained with a defense.
+        undefended: The model to compare it with.
+        X: The held-out rows, shape (m, d).
+        y: Their true labels.
         attack: By default the one that `AdversarialTraining` would choose for each model.
+        norm: How a move is measured: "linf", "l2" or "l1".
         train: The training set as (X, y). A forest needs it, and so does any model but k-NN on
             which the attack fails at some row.
+        seed: Seeds the attack.
     """
 
     def robustness(model: Any) -> float:

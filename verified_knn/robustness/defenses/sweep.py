@@ -107,6 +107,10 @@ def sweep_pruning(
     The recommended r was chosen on those rows, so its figures there are a little optimistic.
 
     Args:
+        X: (n, d) training rows.
+        y: (n,) their labels.
+        X_held: (m, d) held-out rows.
+        y_held: (m,) their labels.
         estimator: An unfitted model that `robustness_radius` takes. By default Euclidean 1-NN.
         norm: Measures both the separation and the perturbations.
         radii: The values of r. By default up to seven, which put 5% to 80% of the rows in conflict.

@@ -104,6 +104,7 @@ class ATNN(Defense):
     Args:
         step: The L2 length of the attack's move.
         attack: By default the direct attack.
+        random_state: Seeds the attack.
 
     Attributes:
         defended_model_: 1-NN on up to 2n rows.
@@ -130,6 +131,7 @@ class ATNNAll(Defense):
         step: The L2 length of each attack's move.
         attacks: By default the direct attack, the kernel substitute and a neural-net substitute
             trained on the rows.
+        random_state: Seeds the attacks.
 
     Attributes:
         defended_model_: 1-NN on up to 4n rows, with the default attacks.

@@ -2,25 +2,31 @@
 
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from joblib import effective_n_jobs
 
 from verified_knn._runtime.arguments import require_number, require_whole
 from verified_knn._runtime.arrays import Floats, Ints
-from verified_knn.engine.internal import QUERIES, as_written
+from verified_knn.engine.internal import QUERIES, TRAINING, as_written
 from verified_knn.estimators.classifier import certifier_of
 from verified_knn.robustness.adapters import adapt
 from verified_knn.robustness.adapters.base import TIED, Adapter
+from verified_knn.robustness.adapters.pipeline import ScaledAdapter
 from verified_knn.robustness.norms import Norm, check_norm
 from verified_knn.robustness.parallel import as_finished
 from verified_knn.robustness.radius.bracket import QueryBracket, StopRule
+from verified_knn.robustness.radius.conversions import DecimalGrid, RawUnits
+from verified_knn.robustness.radius.euclidean.search import EuclideanSearch
+from verified_knn.robustness.radius.general.search import GeneralSearch
 from verified_knn.robustness.radius.limits import check_limits
 from verified_knn.robustness.radius.method import Method
-from verified_knn.robustness.radius.methods import choose_method
+from verified_knn.robustness.radius.neighbors import Neighbors
 from verified_knn.robustness.radius.result import Radii
 from verified_knn.robustness.radius.steps import move_onto_steps
+from verified_knn.robustness.radius.trees.forest import ForestSearch
+from verified_knn.robustness.radius.trees.nodes import TreeSearch
 from verified_knn.spec.certificates.fields import Fields
 from verified_knn.spec.certificates.outcomes import is_exact
 
@@ -37,7 +43,7 @@ class _Queries(NamedTuple):
     steps: Floats
 
     def brackets(self, adapter: Adapter, norm: Norm) -> list[QueryBracket]:
-        """Those of tied votes, and of queries that cannot move, are closed already."""
+        """Start a bracket for each query. It is closed if the vote is tied or nothing can move."""
         brackets = []
         for x, answer, low, high, scale, _ in zip(*self, strict=True):
             brackets.append(QueryBracket(adapter, x, int(answer), norm, (low, high), scale))
@@ -137,11 +143,18 @@ def approximate_region_examples(
     n_regions: int | None = None,
     bounds: Any = None,
 ) -> Floats:
-    """The examples of the approximate region attack on Euclidean k-NN or a random forest.
+    """Return the examples of the approximate region attack, or a row of NaN where it finds none.
 
-    It projects each query onto the regions of the `n_regions` nearest training rows that the
-    model answers otherwise: by default 50 for k-NN and 100 for a forest, which needs `X_train`.
-    Every example is confirmed by the model. A row is NaN where none was found.
+    It projects each query onto the regions of the nearest training rows that the model answers
+    otherwise. Every example is confirmed by the model.
+
+    Args:
+        model: Euclidean k-NN with uniform weights or a random forest, as for `robustness_radius`.
+        Q: The queries, shape (m, d).
+        norm: How a perturbation is measured: "l2", "linf" or "l1".
+        X_train: The training rows, which a forest needs.
+        n_regions: How many rows to try. By default 50 for k-NN and 100 for a forest.
+        bounds: `(low, high)`, as for `robustness_radius`.
     """
     measure = check_norm(norm)
     method, queries = _prepare(model, Q, bounds, X_train)
@@ -152,9 +165,9 @@ def approximate_region_examples(
         )
     if X_train is None and method.adapter.final.is_forest:
         raise ValueError("A forest does not keep its training rows: pass them as X_train.")
-    count = (
-        method.default_regions if n_regions is None else require_whole("n_regions", n_regions, 1)
-    )
+    if n_regions is None:
+        n_regions = method.default_regions
+    count = require_whole("n_regions", n_regions, 1)
     brackets = queries.brackets(method.adapter, measure)
     for bracket in brackets:
         if not bracket.is_closed:
@@ -173,7 +186,12 @@ def _prepare(
     count_ties: bool = True,
 ) -> tuple[Method, _Queries]:
     adapter = adapt(model).in_raw_units()
-    method, table = choose_method(adapter, X_train, count_ties), adapter.read(Q)
+    answering, rows = adapter.plain.for_radius(), None
+    if not count_ties:
+        answering = answering.by_predict()
+    if X_train is not None and answering.final.is_forest:
+        rows = adapter.points(X_train, TRAINING)
+    method, table = _choose_method(answering, rows), adapter.read(Q)
     points = table.doubles(QUERIES)
     method.accept(Q, points)
     columns = table.columns or adapter.columns
@@ -186,6 +204,23 @@ def _prepare(
             _require_decimals(strides, method.adapter.decimals)
         strides = np.where(strides == 0, view.steps, strides)
     return method, _Queries(points, method.adapter.answers(points), low, high, units, strides)
+
+
+def _choose_method(adapter: Adapter, X_train: Floats | None = None) -> Method:
+    """Return the method that suits what an adapter offers. Only a forest uses `X_train`."""
+    if adapter.final is not adapter:
+        pipeline = cast(ScaledAdapter, adapter)
+        rows = None if X_train is None else pipeline.transform(X_train)
+        inner = _choose_method(pipeline.final, rows)
+        return RawUnits(pipeline, inner, pipeline.unscaled(inner.rows))
+    if (rule := adapter.neighbor_rule()) is None:
+        return ForestSearch(adapter, X_train) if adapter.is_forest else TreeSearch(adapter)
+    if (view := adapter.in_units) is not None:
+        in_units = adapt(view.unit_model)
+        inner = _choose_method(in_units if adapter.counts_ties else in_units.by_predict())
+        return DecimalGrid(adapter, view, inner)
+    has_polyhedral_regions = rule.metric == "l2" and not rule.weighted
+    return (EuclideanSearch if has_polyhedral_regions else GeneralSearch)(adapter, Neighbors(rule))
 
 
 def _require_decimals(steps: Floats, decimals: int) -> None:

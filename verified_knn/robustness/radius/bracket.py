@@ -1,7 +1,7 @@
 """The state of one query's search: its bracket, its best example and its clock."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from time import thread_time
 from typing import Any, NamedTuple, TypeAlias
@@ -11,7 +11,6 @@ import numpy as np
 from verified_knn._runtime.arrays import Bools, Floats
 from verified_knn.robustness.adapters.base import TIED, Adapter
 from verified_knn.robustness.norms import Norm, length, size, size_error, stretch
-from verified_knn.robustness.radius.lattice import Lattice
 
 TOLERANCE = 1e-6  # a bracket this narrow, relative to its upper end, has closed
 WORTHWHILE = 1 - TOLERANCE / 10  # no search looks for an example that gains less than this
@@ -51,10 +50,13 @@ class OutOfTime(Exception):
 
 
 class QueryBracket:
-    """The bounds on one query's radius. `lower` is stored with its proof, in `bound`. Only an
-    offer lowers `upper`, so every example has been confirmed by the model.
+    """The bounds on one query's radius.
 
     A move's size is the `norm` of `move / scale`, and `scale` is positive.
+
+    Attributes:
+        bound: The lower end, with its proof.
+        upper: The size of `example`. Only an offer lowers it, so the model confirms each example.
     """
 
     def __init__(
@@ -73,7 +75,7 @@ class QueryBracket:
         self.bound, self.upper, self.target = LowerBound(), math.inf, StopRule()
         self.example: Floats | None = None
         self.example_answer = TIED
-        self.lattice: Lattice | None = None  # the points that an example must be one of
+        self._snap: Callable[[Floats], Floats] | None = None
         self.noise = 0.0  # what a size may gain if the doubles stand for decimals
         self.resolution = 0.0  # a gap that the method's own rounding may leave
         self.least_batch = 8  # points put to the model however little time is left
@@ -81,7 +83,7 @@ class QueryBracket:
         self._seconds_a_point = math.inf
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the model, or each worker would send back a copy of it."""
+        """Leave out the model, or each worker would send back a copy of it."""
         return vars(self) | {"adapter": None}
 
     @property
@@ -119,7 +121,7 @@ class QueryBracket:
 
     @contextmanager
     def spending(self, share: float) -> Iterator[None]:
-        """Within this block the clock runs out after a share of the time that is left."""
+        """Make the clock run out, within this block, after a share of the time that is left."""
         deadline, left = self._deadline, self.seconds_left
         self.allow(min(left, share * left))
         try:
@@ -153,11 +155,11 @@ class QueryBracket:
         return np.where(self.low < self.high, self.scale, 0.0)
 
     def stretch(self, metric: Norm) -> float:
-        """How long a move of size 1 can be in this metric, rounded up."""
+        """Bound the length in this metric of a move of size 1."""
         return stretch(self.norm, metric, self.units)
 
     def farthest_move(self) -> float:
-        """A size that every move within the bounds is below."""
+        """Return a size that every move within the bounds is below."""
         room = np.maximum(self.x - self.low, self.high - self.x)
         return math.nextafter(self.size(room) * (1 + size_error(len(room))), math.inf)
 
@@ -165,18 +167,18 @@ class QueryBracket:
         return length(move / self.scale, self.norm)
 
     def sizes(self, points: Floats) -> Floats:
-        """Of the moves to these points."""
+        """Return the size of the move from the query to each point."""
         return size((points - self.x) / self.scale, self.norm)
 
     def clip(self, points: Floats) -> Floats:
-        """The nearest points that may be examples."""
-        if self.lattice is not None:
-            return self.lattice.nearest(points)
+        """Return the nearest points that are within the bounds, and on any steps."""
+        if self._snap is not None:
+            return self._snap(points)
         return np.minimum(np.maximum(points, self.low), self.high)
 
-    def keep_to(self, steps: Floats) -> None:
-        """Forget the example. From now on, features move by multiples of these steps."""
-        self.lattice = Lattice(self.x, steps, self.low, self.high)
+    def keep_to(self, snap: Callable[[Floats], Floats]) -> None:
+        """Forget the example, and have `clip` put points on the steps by calling `snap`."""
+        self._snap = snap
         self.upper, self.example, self.example_answer = math.inf, None, TIED
 
     def offer(self, points: Floats) -> Bools:
@@ -208,7 +210,7 @@ class QueryBracket:
                 brackets[i]._keep(points[i], code)
 
     def _batch_size(self, waiting: int) -> int:
-        """As many points as the model can answer in the time left."""
+        """Return how many of the waiting points the model can answer in the time left."""
         if waiting <= self.least_batch or self._deadline == math.inf:
             return waiting
         affordable = (self._deadline - thread_time() + GRACE) / max(self._seconds_a_point, 1e-9)

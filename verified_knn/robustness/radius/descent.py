@@ -13,7 +13,7 @@ _SAMPLES = 256  # in a round of `sample_flips`
 
 
 def nearest_flips(bracket: QueryBracket, rows: Floats, count: int) -> Floats:
-    """Of these rows, moved into the bounds, the nearest `count` that are answered otherwise.
+    """Move these rows into the bounds, and return the nearest `count` with another answer.
 
     It returns fewer if the time runs out, but always tries the nearest few.
     """
@@ -45,7 +45,7 @@ def sample_flips(bracket: QueryBracket, rounds: int = 16) -> None:
 
 
 def _samples(bracket: QueryBracket, random: np.random.Generator) -> Floats:
-    """Points and corners of the whole box and of smaller ones, some with few features moved."""
+    """Draw points and corners of the box and of smaller ones, some with few features moved."""
     x, free = bracket.x, bracket.units > 0
     shape, column = (_SAMPLES, len(x)), (_SAMPLES, 1)
     if 0 < bracket.lower < np.inf:
@@ -66,7 +66,7 @@ def _samples(bracket: QueryBracket, random: np.random.Generator) -> Floats:
 
 
 def walk_towards(bracket: QueryBracket, targets: Floats, rounds: int = 1) -> Floats:
-    """On the way from the query to each target, the first point found with another answer.
+    """Return the first point found with another answer on the way from the query to each target.
 
     Each target must have one. A round divides what is left of the way into `_STEPS`.
     """
@@ -96,7 +96,7 @@ def shrink(bracket: QueryBracket, rounds: int) -> None:
 
 
 def _variations(bracket: QueryBracket, example: Floats, random: np.random.Generator) -> Floats:
-    """Moves a little smaller than the example's, some with a few features changed or put back."""
+    """Draw moves a little smaller than the example's, with a few features changed or put back."""
     move = (example - bracket.x) / bracket.scale / bracket.upper
     shape, column = (_PROPOSALS, len(move)), (_PROPOSALS, 1)
     touched = random.random(shape) < float(len(move)) ** -random.random(column)

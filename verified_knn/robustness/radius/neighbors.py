@@ -1,4 +1,4 @@
-"""The training rows of a k-NN classifier, in a scale at which they can be worked on."""
+"""What both k-NN searches start from: the training rows, and the triangle inequality's bound."""
 
 import copy
 import math
@@ -9,39 +9,43 @@ import numpy as np
 from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.engine import KNNIndex
 from verified_knn.robustness.adapters.base import NeighborRule
-from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.bounds import margin_ranks
+from verified_knn.robustness.norms import EPS, size, size_error
+from verified_knn.robustness.radius.bracket import COUNT, QueryBracket, Step
 
 _VIEW_DEPTH = 2.0**100  # a view leaves out the rows this many times farther than those it needs
+_OVERFLOW = 2.0**1022  # stands for any distance from here on
 
 
 class Neighbors:
     """A k-NN classifier's rows, or a view of those around a query, ready for the kernels.
 
     Attributes:
-        points: `X` times `scale`, a power of two at which their gaps can be squared.
+        points: `X` times `factor`, a power of two at which their gaps can be squared.
         rows: The training row of each point. A view has only some.
         horizon: No smaller move makes a neighbour of a row that is left out.
     """
 
     def __init__(self, rule: NeighborRule) -> None:
         self.rule, self.X, self.codes, self.K = rule, rule.X, rule.codes, rule.K
-        sizes = np.abs(self.X)
-        self._rescale(math.frexp(sizes.max())[1])
+        magnitudes = np.abs(self.X)
+        self._rescale(math.frexp(magnitudes.max())[1])
         self.rows, self.horizon = np.arange(len(self.X)), math.inf
-        self._has_one_scale = not ((sizes > 0) & (sizes < sizes.max() / _VIEW_DEPTH)).any()
+        is_tiny = (magnitudes > 0) & (magnitudes < magnitudes.max() / _VIEW_DEPTH)
+        self._fits_one_factor = not is_tiny.any()
 
     def _rescale(self, exponent: int) -> None:
-        self.scale = math.ldexp(1, -min(max(exponent, -1000), 1000))
-        self.points = self.X * self.scale
+        self.factor = math.ldexp(1, -min(max(exponent, -1000), 1000))
+        self.points = self.X * self.factor
         self._indexes: dict[int, KNNIndex] = {}
 
     def views(self, bracket: QueryBracket) -> Iterator["Neighbors"]:
-        """The rows around the query, ever more of them. For ordinary data, all at once.
+        """Yield ever more of the rows around the query. Ordinary data has one view, with all.
 
-        No one scale can hold the squares of gaps near 1 and of a gap to a fill value of 1e200.
+        No one factor suits both the squares of gaps near 1 and that of a gap to a value of 1e200.
         """
         x = bracket.x
-        if self._has_one_scale and np.abs(x).max() * self.scale < _VIEW_DEPTH:
+        if self._fits_one_factor and np.abs(x).max() * self.factor < _VIEW_DEPTH:
             yield self
             return
         gaps = np.abs(self.X / 2 - x / 2).max(axis=1)  # halves cannot overflow
@@ -72,29 +76,114 @@ class Neighbors:
         return view
 
     def errors_around(self, x: Floats) -> Floats:
-        """The model's rounding as `dual_bound` takes it, in the scale of `points`."""
+        """Return the model's rounding as `dual_bound` takes it, in the units of `points`."""
         return np.array(
-            [self.rule.model_error, self.error_offset(x) * self.scale, self.rule.drift * self.scale]
+            [
+                self.rule.model_error,
+                self.error_offset(x) * self.factor,
+                self.rule.drift * self.factor,
+            ]
         )
 
     def error_offset(self, x: Floats) -> float:
-        """What to add to a distance from `x` before `model_error` applies."""
+        """Return what to add to a distance from `x` before `model_error` applies."""
         return self.rule.underflow + (
             2 * math.hypot(*x.tolist()) if self.rule.expands_squares else 0.0
         )
 
     def nearest_of_class(self, code: int, rows: Ints, count: int) -> Ints:
-        """For each of these rows, the nearest `count` rows of one class, or all that it has."""
+        """Return, for each of `rows`, the nearest `count` rows of one class, or all it has."""
         members = np.flatnonzero(self.codes == code)
         if code not in self._indexes:
             self._indexes[code] = KNNIndex(self.points[members])
         return members[self._indexes[code].query(self.points[rows], min(count, len(members)))[1]]
 
     def unscale(self, lower: float) -> float:
-        """A lower bound among `points` in the model's units, where it may underflow or overflow."""
-        return lower if lower == math.inf else math.nextafter(lower / self.scale, 0)
+        """Convert a lower bound into the model's units, allowing for underflow and overflow."""
+        return lower if lower == math.inf else math.nextafter(lower / self.factor, 0)
 
-    @property
-    def has_flat_faces(self) -> bool:
-        """Whether the answer is constant on polyhedra, onto which a query can be projected."""
-        return self.rule.norm == "l2" and not self.rule.weighted
+
+def raise_to_margin(neighbors: Neighbors, bracket: QueryBracket, certify: bool) -> None:
+    """Raise the bracket's lower end by the triangle inequality, with its proof if `certify`."""
+    lower = _triangle_bound(neighbors, bracket)
+    if lower > bracket.lower:
+        proof = _margin_proof(neighbors, bracket) if certify else None
+        bracket.raise_lower(math.inf if lower >= bracket.farthest_move() else lower, proof)
+
+
+def _margin_proof(neighbors: Neighbors, bracket: QueryBracket) -> list[Step]:
+    """Return the steps which show that too few enemies can pass the nearest rows or friends."""
+    K, friendly = neighbors.K, neighbors.codes == bracket.answer
+    majority, _ = margin_ranks(K, int(np.bincount(neighbors.codes[~friendly]).max(initial=0)))
+    rows = bracket.adapter.exact_vote().index_.query(bracket.x[None], K)[1][0]
+    friends = np.flatnonzero(friendly)
+    distances = size(neighbors.X[friends] - bracket.x, neighbors.rule.metric)
+    rows = np.union1d(rows, friends[np.argsort(distances, kind="stable")[:majority]])
+    unmatched = [[None, count] for count in range(majority, K // 2 + 1)]
+    return [{"focus": unmatched}, COUNT, {"screen": rows.tolist()}, COUNT]
+
+
+def _triangle_bound(neighbors: Neighbors, bracket: QueryBracket) -> float:
+    """Return a lower bound for any k-NN vote, which for a uniform one is at least the margin bound.
+
+    A move of length r changes no distance by more than r. So the worst that it can do is to take
+    every friend r farther away and bring every enemy r nearer.
+    """
+    x, K, codes = bracket.x, neighbors.K, neighbors.codes
+    distances = np.minimum(size(neighbors.X - x, neighbors.rule.metric), _OVERFLOW)
+    friendly = codes == bracket.answer
+    if friendly.all():
+        return math.inf
+    error = (size_error(len(x)) + 3 * neighbors.rule.model_error) * distances + 2.0**-1020
+    if neighbors.rule.model_error:
+        span = np.full(len(distances), neighbors.error_offset(x))
+        if neighbors.rule.expands_squares:  # no bound below is more than the K-th enemy's distance
+            span += distances + _smallest(distances[~friendly], K)[-1]
+        error += math.sqrt(neighbors.rule.model_error) * span + neighbors.rule.drift
+    farthest = np.where(distances < _OVERFLOW, distances + error, math.inf)
+    nearest = np.maximum(distances - error, 0)
+    friends, enemies = _smallest(farthest[friendly], K), _smallest(nearest[~friendly], K)
+
+    if neighbors.rule.weighted:
+        length = _weighted_margin(friends, enemies, K)
+    else:
+        length = _margin(friends, enemies, K, int(np.bincount(codes[~friendly]).max()))
+    if not neighbors.rule.weighted and len(codes) > K:
+        # While the K nearest stay the same rows, so does their vote.
+        inside = np.argpartition(distances, K)
+        gap = nearest[inside[K:]].min() - farthest[inside[:K]].max()
+        length = max(length, gap / 2)
+    return max(length, 0) / bracket.stretch(neighbors.rule.metric) * (1 - 4 * EPS)
+
+
+def _smallest(values: Floats, count: int) -> Floats:
+    return np.sort(np.partition(values, min(count, len(values)) - 1)[:count])
+
+
+def _margin(friends: Floats, enemies: Floats, K: int, largest_rival: int) -> float:
+    """Return the margin bound, from the sorted distances to the nearest friends and enemies."""
+    majority, to_deny = margin_ranks(K, largest_rival)
+    if len(enemies) < to_deny:
+        return math.inf
+    if len(friends) < majority:
+        return 0.0
+    return float(enemies[to_deny - 1] - friends[majority - 1]) / 2
+
+
+def _weighted_margin(friends: Floats, enemies: Floats, K: int) -> float:
+    """Return the longest move after which the friends must outweigh all enemies together."""
+    is_friend = np.concatenate([np.zeros(len(enemies), bool), np.ones(len(friends), bool)])
+    safe, unsafe = 0.0, float(enemies[0])
+    for _ in range(60 if unsafe else 0):
+        length = safe + (unsafe - safe) / 2
+        moved = np.concatenate([(enemies - length) * (1 - EPS), (friends + length) * (1 + EPS)])
+        voters = np.argsort(moved, kind="stable")[:K]  # an enemy wins a tie
+        if moved[voters[0]] <= 0:
+            break
+        weights = moved[voters[0]] / moved[voters]
+        ours, theirs = weights[is_friend[voters]].sum(), weights[~is_friend[voters]].sum()
+        if ours > theirs * (1 + 8 * (K + 4) * EPS):
+            safe = length
+        else:
+            unsafe = length
+    return safe

@@ -22,7 +22,7 @@ _WIDEST_QUADRATIC_PROGRAM = 1024  # and above this many, daqp's d × d matrix co
 def solutions(
     A: Floats, b: Floats, norm: Norm, seconds_left: Callable[[], float]
 ) -> Iterator[Solution]:
-    """The answers of ever slower and sturdier solvers. The caller stops at one that checks out.
+    """Yield the answers of ever slower and sturdier solvers, until the caller accepts one.
 
     The rows of `A` have length 1. `seconds_left` is asked before each solver, and may raise.
     """
@@ -55,7 +55,7 @@ def _active_set(A: Floats, b: Floats, norm: Norm, seconds: float) -> Solution | 
 
 
 def _least_distance(A: Floats, b: Floats, norm: Norm, seconds: float) -> Solution | None:
-    """Lawson and Hanson's reduction. Its multipliers also show when there is no solution."""
+    """Solve by Lawson and Hanson's reduction, whose multipliers also show infeasibility."""
     goal = np.zeros(A.shape[1] + 1)
     goal[-1] = -1
     system = np.vstack([A.T, b])
@@ -94,7 +94,7 @@ def _squared_length(width: int) -> tuple[Floats, Floats]:
 
 @cache
 def _linear_size(width: int, norm: Norm) -> tuple[Floats, Any]:
-    """The cost and the rows of: minimise the sum of t, where |v| <= t. L∞ has one t for all."""
+    """Return the cost and rows that minimise the sum of t, where |v| <= t. L∞ has a single t."""
     each = sparse.eye_array(width)
     caps = sparse.csr_array(np.ones((width, 1))) if norm == "linf" else each
     cost = np.concatenate([np.zeros(width), np.ones(caps.shape[1])])

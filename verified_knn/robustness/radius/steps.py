@@ -6,22 +6,67 @@ from itertools import product
 import numpy as np
 
 from verified_knn._runtime.arrays import Floats
+from verified_knn.engine.internal import as_written
 from verified_knn.robustness.radius.bracket import QueryBracket
 from verified_knn.robustness.radius.descent import nearest_flips, shrink
-from verified_knn.robustness.radius.lattice import Lattice
 
+_WHOLE = 2**53  # doubles hold every whole number up to this
 _TRIES = 256
 _MOST_LISTED = 20_000  # with no more points of the lattice in reach, all of them are tried
 _BATCH = 512
+
+
+class Lattice:
+    """The points within the bounds that a query reaches by whole steps. A step of 0 is no limit.
+
+    Decimals are added as they are written, so that an example survives being written down.
+
+    >>> lattice = Lattice(np.array([0.1, 5.0]), np.array([0.1, 0.0]), np.zeros(2), np.full(2, 9))
+    >>> lattice.nearest(np.array([[0.32, 0.32], [-1.0, 10.0]])).tolist()
+    [[0.3, 0.32], [0.0, 9.0]]
+    """
+
+    def __init__(self, x: Floats, steps: Floats, low: Floats, high: Floats) -> None:
+        self.x, self.steps, self._box = x, steps, (low, high)
+        self.columns = np.flatnonzero(steps)
+        parts = [_over_one_denominator(x[j], steps[j]) for j in self.columns]
+        self._origin, self._stride, self._denominator = np.reshape(parts, (-1, 3)).T
+        # The fewest and the most steps that each feature can take.
+        fewest, most = self._counts(low), self._counts(high)
+        self.fewest = np.minimum(fewest + (self.values(fewest) < low[self.columns]), 0)
+        self.most = np.maximum(most - (self.values(most) > high[self.columns]), 0)
+
+    def values(self, counts: Floats) -> Floats:
+        """Return the values of the features in `columns` after so many steps."""
+        return np.asarray((self._origin + counts * self._stride) / self._denominator)
+
+    def nearest(self, points: Floats) -> Floats:
+        nearest = np.array(points)
+        nearest[..., self.columns] = self.values(
+            np.clip(self._counts(points), self.fewest, self.most)
+        )
+        return np.asarray(np.clip(nearest, *self._box))
+
+    def _counts(self, points: Floats) -> Floats:
+        return np.rint((points - self.x)[..., self.columns] / self.steps[self.columns])
+
+
+def _over_one_denominator(value: float, step: float) -> tuple[float, float, float]:
+    """Return two numerators and their denominator, or the doubles and 1 if those are too long."""
+    written = as_written(value), as_written(step)
+    denominator = math.lcm(*(each.denominator for each in written))
+    origin, stride = (each * denominator for each in written)
+    if max(-origin, origin, stride) > _WHOLE or float(denominator) != denominator:
+        return value, step, 1.0
+    return float(origin), float(stride), float(denominator)
 
 
 def move_onto_steps(
     bracket: QueryBracket, steps: Floats, near: Floats | None, rows: Floats
 ) -> None:
     """Replace the bracket's example. The search starts from `near`, and from the nearest `rows`."""
-    bracket.keep_to(steps)
-    lattice = bracket.lattice
-    assert lattice is not None
+    lattice = Lattice(bracket.x, steps, bracket.low, bracket.high)
+    bracket.keep_to(lattice.nearest)
     if near is None:
         return
     for points in np.split(_around(bracket, steps, near), [1]):
@@ -37,7 +82,7 @@ def move_onto_steps(
 
 
 def _around(bracket: QueryBracket, steps: Floats, example: Floats) -> Floats:
-    """The example, and points a little past it that will round up or down at random."""
+    """Return the example, and points a little past it that will round up or down at random."""
     random, move = np.random.default_rng(0), example - bracket.x
     steps = steps * (move != 0)
     farthest = (2 + 2 * math.sqrt(len(move))) * (steps / bracket.scale).max()

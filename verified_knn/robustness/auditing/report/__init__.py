@@ -9,10 +9,8 @@ from verified_knn import __version__
 from verified_knn._text.figures import NORM_NAMES
 from verified_knn._text.words import counted, printable
 from verified_knn.robustness.auditing.findings import Findings
-from verified_knn.robustness.auditing.reliance import reliance
 from verified_knn.robustness.auditing.report import listings
-from verified_knn.robustness.auditing.report.charts import PlotArea, astuteness_curves
-from verified_knn.robustness.auditing.report.regions import region_map
+from verified_knn.robustness.auditing.report.charts import PlotArea, astuteness_curves, region_map
 from verified_knn.robustness.auditing.summary import AuditSummary
 
 if TYPE_CHECKING:
@@ -24,7 +22,7 @@ PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b
 
 def audit_page(findings: Findings) -> str:
     classes = np.asarray(findings.adapter.final.model.classes_).tolist()
-    summary, found = AuditSummary(findings), reliance(findings)
+    summary, found = AuditSummary(findings), listings.reliance(findings)
     return _render(
         "audit.html",
         findings=findings,
@@ -33,7 +31,7 @@ def audit_page(findings: Findings) -> str:
         rules_differ=len({rule._replace(name="") for rule in summary.rules}) > 1,
         curves=astuteness_curves(findings),
         map=region_map(findings),
-        leaned_on=listings.leaned_on(findings, found),
+        needed_features=listings.needed_features(findings, found),
         flips_measured=len(found),
         fragile=listings.fragile_rows(findings, found),
         disagreeing=[listings.listed_row(findings, i) for i in findings.disagreements or ()],

@@ -1,18 +1,78 @@
 """The page's lists of rows and of features. Each is cut short, since the CSV file has the rest."""
 
+from time import thread_time
 from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn._runtime.arrays import Floats
+from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn._text.figures import bracket, plain
 from verified_knn.robustness.auditing.findings import Findings
-from verified_knn.robustness.auditing.reliance import MOST_STRETCH, moved_places
+
+MOST_MEASURED = 50
+SECONDS = 3.0  # of CPU time, after which no more rows are begun
+MOST_STRETCH = 17
+NEGLIGIBLE = 1e-6  # of the largest move: the nudge that carries an example over the boundary
+_HALVINGS = 7
+_POINTS_A_CALL = 300  # a forest's time goes into each call, so rows with few moves go together
+_FACTORS = np.append(1, 1 + np.geomspace(1e-4, MOST_STRETCH - 1, 2**_HALVINGS - 2))
+# The stretch if factor i is the first that flips: none, then between two factors, then too much.
+_STRETCHES = np.concatenate([[1], (_FACTORS[:-1] + _FACTORS[1:]) / 2, [np.inf]])
 
 MOST_FRAGILE = 10
 MOST_CHANGES = 5
 MOST_WRONG = 200
-MOST_LEANED_ON = 10
+MOST_NEEDED = 10
+
+
+def _moved_places(move: Floats) -> Ints:
+    sizes = np.abs(move)
+    return np.flatnonzero(sizes > NEGLIGIBLE * sizes.max())
+
+
+def reliance(findings: Findings) -> Floats:
+    """Measure how much the flips of the first rows of `Findings.fragile` need each feature.
+
+    The size of a feature's move says little: under L∞ the smallest change moves nearly every
+    feature to the limit. So each feature is put back in turn, and the rest of the change is
+    stretched until the answer flips again. Against a flat boundary with normal w, that takes the
+    factor (w · δ) / (w · δ - w_j δ_j), in every norm.
+
+    Returns the stretches, shape (rows, d). One is 1 for a feature that the flip does not need, and
+    infinite if `MOST_STRETCH` is not enough.
+    """
+    rows, deadline = findings.fragile[:MOST_MEASURED], thread_time() + SECONDS
+    moves = np.array([findings.move(row) for row in rows])
+    stretches, done = np.ones(moves.shape), 0
+    while done < len(rows) and thread_time() < deadline:
+        pairs: list[tuple[int, int]] = []
+        stop = done
+        while stop < len(rows) and len(pairs) < _POINTS_A_CALL:
+            pairs += [(stop, place) for place in _moved_places(moves[stop])]
+            stop += 1
+        flips, places = np.array(pairs, int).reshape(-1, 2).T
+        try:
+            stretches[flips, places] = _stretches(findings, rows[flips], places)
+        except ValueError:  # a stretched point is past the largest number that the model reads
+            break
+        done = stop
+    return stretches[:done]
+
+
+def _stretches(findings: Findings, rows: Ints, places: Ints) -> Floats:
+    """Find by bisection what makes up for the feature at `places[i]` in the flip of `rows[i]`."""
+    points, rest = findings.rows.points[rows], findings.changes[rows]
+    rest[np.arange(len(rows)), places] = 0
+    labels = np.array(findings.labels, object)[rows]
+    first = np.zeros(len(rows), int)
+    for halving in reversed(range(_HALVINGS)):
+        tried = first + 2**halving - 1
+        with np.errstate(over="ignore"):
+            stretched = points + _FACTORS[tried, None] * rest
+        holds = np.array(findings.answers_at(stretched), object) == labels
+        first[holds] = tried[holds] + 1
+    stretches: Floats = _STRETCHES[first]
+    return stretches
 
 
 class ListedRow(NamedTuple):
@@ -47,7 +107,7 @@ class FragileRow(NamedTuple):
     more: int
 
 
-class LeanedOn(NamedTuple):
+class NeededFeature(NamedTuple):
     """In how many flips a feature matters most, and what makes up for it in the median flip."""
 
     feature: str
@@ -70,21 +130,21 @@ def listed_row(findings: Findings, i: int) -> ListedRow:
 
 
 def wrong_rows(findings: Findings) -> list[ListedRow]:
-    """With the most firmly wrong first."""
+    """List the wrongly answered rows, with the largest radius first."""
     rows = np.flatnonzero(~findings.correct)
     order = np.argsort(-findings.radii.lower[rows], kind="stable")
     return [listed_row(findings, i) for i in rows[order[:MOST_WRONG]]]
 
 
-def leaned_on(findings: Findings, stretches: Floats) -> list[LeanedOn]:
-    """The features that flips need, by how often each matters most. Equals count alike."""
+def needed_features(findings: Findings, stretches: Floats) -> list[NeededFeature]:
+    """List the features that flips need, by how often each matters most. Equals count alike."""
     if not len(stretches):
         return []
     leads = ((stretches == stretches.max(axis=1, keepdims=True)) & (stretches > 1)).sum(axis=0)
     medians, names = np.quantile(stretches, 0.5, axis=0, method="lower"), findings.rows.numeric
     needed = [j for j in names if leads[j] or medians[j] > 1]
     needed.sort(key=lambda j: (-leads[j], -medians[j]))
-    return [LeanedOn(names[j], leads[j], _in_words(medians[j])) for j in needed[:MOST_LEANED_ON]]
+    return [NeededFeature(names[j], leads[j], _in_words(medians[j])) for j in needed[:MOST_NEEDED]]
 
 
 def _in_words(stretch: float) -> str:
@@ -96,12 +156,12 @@ def _in_words(stretch: float) -> str:
 
 
 def fragile_rows(findings: Findings, stretches: Floats) -> list[FragileRow]:
-    """Each with the features that its flip leans on most or, if that is not known, moves most."""
+    """List the most fragile rows, each with the features it needs most, or else moves most."""
     listed, rows = [], findings.rows
     for rank, i in enumerate(findings.fragile[:MOST_FRAGILE]):
         sizes = np.abs(findings.move(i))
         weights = stretches[rank] if rank < len(stretches) else sizes
-        places = sorted(moved_places(sizes), key=lambda j: (-weights[j], -sizes[j]))
+        places = sorted(_moved_places(sizes), key=lambda j: (-weights[j], -sizes[j]))
         changes = [
             Change(
                 rows.numeric[j],

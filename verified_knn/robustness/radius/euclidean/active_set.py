@@ -19,21 +19,21 @@ from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn._runtime.jit import inline, step
 from verified_knn.robustness.radius.euclidean.constraints import dot
 
-Rows: TypeAlias = NDArray[np.uint32]  # numba checks a signed index for being negative
+Indices: TypeAlias = NDArray[np.uint32]  # numba checks a signed index for being negative
 
 OUTSIDE, INSIDE = -1, 1  # a row's side is also the sign of its weight
 
-# The entries of `Subproblem.sizes`. MET counts the fixed rows that the move is known to keep on
+# The entries of `Subproblem.counts`. MET counts the fixed rows that the move is known to keep on
 # their sides.
 FIXED, MET, ACTIVE = range(3)
 # The entries of `Subproblem.reals`. VALUE is about the squared length of the move.
 VALUE, THRESHOLD, TOLERANCE = range(3)
 
 
-class Heights(NamedTuple):
-    """After a move u, row i has the height base[i] - normals[i]·u. Lower rows are nearer.
+class LinearSystem(NamedTuple):
+    """After a move u, row i has the score base[i] - normals[i]·u. Lower rows are nearer.
 
-    Before the rows come the bounds on features, whose heights must stay above 0.
+    Before the rows come the bounds on features, whose scores must stay above 0.
 
     Attributes:
         gram: The products of the normals, or an empty array if they are worked out as needed.
@@ -64,13 +64,13 @@ class Subproblem(NamedTuple):
         inverse: Of the active rows' Gram matrix, with `is_row` as a first row and column.
     """
 
-    fixed: Rows
-    places: Rows
+    fixed: Indices
+    places: Indices
     sides: Floats
-    active: Rows
+    active: Indices
     weights: Floats
     inverse: Floats
-    sizes: Ints
+    counts: Ints
     reals: Floats
 
 
@@ -83,7 +83,7 @@ def empty_subproblems(depth: int, rows: int, most_active: int) -> Subproblem:
         active=np.zeros((depth, slots), np.uint32),
         weights=np.zeros((depth, slots)),
         inverse=np.zeros((depth, slots + 1, slots + 1)),
-        sizes=np.zeros((depth, 3), np.int64),
+        counts=np.zeros((depth, 3), np.int64),
         reals=np.zeros((depth, 3)),
     )
 
@@ -97,54 +97,54 @@ def subproblem_at(stack: Subproblem, depth: int) -> Subproblem:
         stack.active[depth],
         stack.weights[depth],
         stack.inverse[depth],
-        stack.sizes[depth],
+        stack.counts[depth],
         stack.reals[depth],
     )
 
 
 @inline
 def copy_subproblem(problem: Subproblem, copy: Subproblem) -> None:
-    count = problem.sizes[ACTIVE]
+    count = problem.counts[ACTIVE]
     for a in range(count):
         copy.active[a], copy.weights[a] = problem.active[a], problem.weights[a]
     for a in range(count + 1):
         for b in range(count + 1):
             copy.inverse[a, b] = problem.inverse[a, b]
     for i in range(3):
-        copy.sizes[i], copy.reals[i] = problem.sizes[i], problem.reals[i]
+        copy.counts[i], copy.reals[i] = problem.counts[i], problem.reals[i]
 
 
 @inline
 def restart(problem: Subproblem) -> None:
     """Forget the move. The solver starts afresh once another row is fixed."""
-    problem.sizes[MET], problem.sizes[ACTIVE] = problem.sizes[FIXED], 0
+    problem.counts[MET], problem.counts[ACTIVE] = problem.counts[FIXED], 0
     problem.reals[VALUE] = problem.reals[THRESHOLD] = problem.reals[TOLERANCE] = 0.0
 
 
 @inline
 def fix(problem: Subproblem, row: int, side: int) -> None:
-    place = problem.sizes[FIXED]
+    place = problem.counts[FIXED]
     problem.fixed[place], problem.places[row], problem.sides[row] = row, place, side
-    problem.sizes[FIXED] += 1
+    problem.counts[FIXED] += 1
 
 
 @inline
 def is_fixed(problem: Subproblem, row: int) -> bool:
     place = problem.places[row]
-    return bool(place < problem.sizes[FIXED] and problem.fixed[place] == row)
+    return bool(place < problem.counts[FIXED] and problem.fixed[place] == row)
 
 
 @inline
-def product(heights: Heights, one: int, other: int) -> float:
+def product(system: LinearSystem, one: int, other: int) -> float:
     """Return the product of two normals."""
-    if len(heights.gram):
-        return float(heights.gram[one, other])
-    return dot(heights.normals[one], heights.normals[other])
+    if len(system.gram):
+        return float(system.gram[one, other])
+    return dot(system.normals[one], system.normals[other])
 
 
 @inline
 def write_pairs(
-    heights: Heights, problem: Subproblem, weights: Floats, count: int, pairs: Ints, out: Floats
+    system: LinearSystem, problem: Subproblem, weights: Floats, count: int, pairs: Ints, out: Floats
 ) -> int:
     """Write the first `count` active weights as multipliers of pairs, and return how many.
 
@@ -155,20 +155,20 @@ def write_pairs(
     for a in range(count):
         row = problem.active[a]
         weight = weights[a] * problem.sides[row]
-        if weight * heights.factors[row] > 0:
-            pairs[written, 0], pairs[written, 1] = heights.sources[row, 0], heights.sources[row, 1]
-            out[written] = weight * heights.factors[row]
+        if weight * system.factors[row] > 0:
+            pairs[written, 0], pairs[written, 1] = system.sources[row, 0], system.sources[row, 1]
+            out[written] = weight * system.factors[row]
             written += 1
         while problem.sides[row] == INSIDE and weight > 0 and (left > 0 or far + 1 < count):
             if left > 0:
-                pairs[written, 0] = heights.sources[row, 1]
-                pairs[written, 1] = heights.sources[problem.active[far], 1]
+                pairs[written, 0] = system.sources[row, 1]
+                pairs[written, 1] = system.sources[problem.active[far], 1]
                 out[written] = share = min(weight, left)
                 weight, left, written = weight - share, left - share, written + 1
             else:
                 far += 1
                 rival = problem.active[far]
-                if heights.is_row[rival] and problem.sides[rival] == OUTSIDE:
+                if system.is_row[rival] and problem.sides[rival] == OUTSIDE:
                     left = -weights[far]
     for i in range(written):
         heaviest = max(heaviest, out[i])
@@ -178,84 +178,84 @@ def write_pairs(
 
 
 @inline
-def height_above(heights: Heights, problem: Subproblem, row: int) -> float:
+def score_above(system: LinearSystem, problem: Subproblem, row: int) -> float:
     """Return how far the problem's move leaves a row above the threshold."""
-    total = heights.base[row] - heights.is_row[row] * problem.reals[THRESHOLD]
+    total = system.base[row] - system.is_row[row] * problem.reals[THRESHOLD]
     active, weights = problem.active, problem.weights
-    if len(heights.gram):  # the search spends most of its time here, so test it outside the loop
-        products = heights.gram[row]
-        for a in range(problem.sizes[ACTIVE]):
+    if len(system.gram):  # the search spends most of its time here, so test it outside the loop
+        products = system.gram[row]
+        for a in range(problem.counts[ACTIVE]):
             total -= weights[a] * products[active[a]]
     else:
-        for a in range(problem.sizes[ACTIVE]):
-            total -= weights[a] * dot(heights.normals[row], heights.normals[active[a]])
+        for a in range(problem.counts[ACTIVE]):
+            total -= weights[a] * dot(system.normals[row], system.normals[active[a]])
     return float(total)
 
 
 @step
-def project(heights: Heights, problem: Subproblem, cutoff: float, shifts: Floats) -> bool:
+def project(system: LinearSystem, problem: Subproblem, cutoff: float, shifts: Floats) -> bool:
     """Go on from the problem's weights until every fixed row is on its side, or up to `cutoff`.
 
     Returns whether anything moved. If MET is then short of FIXED, the problem is not solved.
     """
     moved, value = False, problem.reals[VALUE]
     for _ in range(8 * len(problem.active) + 32):
-        count, broken, worst = problem.sizes[ACTIVE], -1, problem.reals[TOLERANCE]
-        for place in range(0 if moved else problem.sizes[MET], problem.sizes[FIXED]):
+        count, broken, worst = problem.counts[ACTIVE], -1, problem.reals[TOLERANCE]
+        for place in range(0 if moved else problem.counts[MET], problem.counts[FIXED]):
             row = problem.fixed[place]
-            excess = problem.sides[row] * height_above(heights, problem, row)
+            excess = problem.sides[row] * score_above(system, problem, row)
             if count == 0:  # any row can hold the threshold
-                excess = heights.is_row[row]
+                excess = system.is_row[row]
             if excess > worst:
                 broken, worst = place, excess
         if broken < 0:
-            problem.sizes[MET] = problem.sizes[FIXED]
+            problem.counts[MET] = problem.counts[FIXED]
             break
         if count + 1 == len(problem.active):
             break
         moved = True
         problem.active[count], problem.weights[count] = problem.fixed[broken], 0.0
-        value = _take_in(heights, problem, worst, value, cutoff, shifts)
+        value = _take_in(system, problem, worst, value, cutoff, shifts)
         if not value < cutoff:
             break
-        _place_threshold(heights, problem, cutoff)
+        _place_threshold(system, problem, cutoff)
     problem.reals[VALUE] = value
     return moved
 
 
 @inline
-def _place_threshold(heights: Heights, problem: Subproblem, cutoff: float) -> None:
-    """Put the threshold at the height of the first active row."""
+def _place_threshold(system: LinearSystem, problem: Subproblem, cutoff: float) -> None:
+    """Put the threshold at the score of the first active row."""
     problem.reals[THRESHOLD] = 0.0
-    first, last = 0, problem.sizes[ACTIVE] - 1
-    while first < last and not heights.is_row[problem.active[first]]:
+    first, last = 0, problem.counts[ACTIVE] - 1
+    while first < last and not system.is_row[problem.active[first]]:
         first += 1
-    problem.reals[THRESHOLD] = height_above(heights, problem, problem.active[first])
+    problem.reals[THRESHOLD] = score_above(system, problem, problem.active[first])
     problem.reals[TOLERANCE] = 1e-12 * math.sqrt(cutoff)
 
 
 @inline
-def split(heights: Heights, problem: Subproblem, row: int, shifts: Floats) -> float:
+def split(system: LinearSystem, problem: Subproblem, row: int, shifts: Floats) -> float:
     """Split a row's normal into `shifts` of the active ones and a part orthogonal to them.
 
     Returns that part's squared length. `shifts` is laid out like a row of the problem's inverse.
     """
-    count, slope = problem.sizes[ACTIVE], heights.squares[row]
+    count, slope = problem.counts[ACTIVE], system.squares[row]
     for b in range(count + 1):
-        shifts[b] = heights.is_row[row] * problem.inverse[0, b]
+        shifts[b] = system.is_row[row] * problem.inverse[0, b]
     for a in range(count):
-        overlap = product(heights, row, problem.active[a])
+        overlap = product(system, row, problem.active[a])
         for b in range(count + 1):
             shifts[b] += overlap * problem.inverse[a + 1, b]
-    slope -= heights.is_row[row] * shifts[0]
+    slope -= system.is_row[row] * shifts[0]
     for a in range(count):
-        slope -= shifts[a + 1] * product(heights, row, problem.active[a])
+        slope -= shifts[a + 1] * product(system, row, problem.active[a])
     return float(max(slope, 1e-300))
 
 
 @inline
 def _take_in(
-    heights: Heights,
+    system: LinearSystem,
     problem: Subproblem,
     excess: float,
     value: float,
@@ -267,11 +267,11 @@ def _take_in(
     An active row whose weight falls to 0 on the way is dropped. Returns the estimated value.
     """
     active, weights, inverse = problem.active, problem.weights, problem.inverse
-    count = problem.sizes[ACTIVE]
+    count = problem.counts[ACTIVE]
     row = active[count]
     side = problem.sides[row]
     while count:
-        slope = split(heights, problem, row, shifts)
+        slope = split(system, problem, row, shifts)
         stride, dropped = min(excess / slope, 2 * cutoff / excess), -1
         for a in range(count):
             fall = side * problem.sides[active[a]] * shifts[a + 1]
@@ -282,7 +282,7 @@ def _take_in(
         weights[count] += side * stride
         value += stride * (2 * excess - stride * slope)
         if dropped < 0 or not value < cutoff:
-            problem.sizes[ACTIVE] = count + 1
+            problem.counts[ACTIVE] = count + 1
             if value < cutoff:
                 _border(inverse, count + 1, shifts, slope)
             return value
@@ -291,10 +291,10 @@ def _take_in(
         count -= 1
         active[dropped], weights[dropped] = active[count], weights[count]
         active[count], weights[count] = row, weights[count + 1]
-        problem.sizes[ACTIVE] = count
-    inverse[0, 0], inverse[1, 1] = -heights.squares[row], 0.0
+        problem.counts[ACTIVE] = count
+    inverse[0, 0], inverse[1, 1] = -system.squares[row], 0.0
     inverse[0, 1] = inverse[1, 0] = 1.0
-    active[0], weights[0], problem.sizes[ACTIVE] = row, 0.0, 1
+    active[0], weights[0], problem.counts[ACTIVE] = row, 0.0, 1
     return 0.0
 
 

@@ -1,11 +1,11 @@
 """Loops over the constraints of a Euclidean k-NN region.
 
-A constraint is a pair (leader, rival) of training rows, and says that the moved point x + v is at
-least as near to the leader e as to the rival p:
+A constraint is a pair (insider, rival) of training rows, and says that the moved point x + v is at
+least as near to the insider e as to the rival p:
 
     a·v <= b,  where  a = p - e  and  b = a·((p - x) + (e - x)) / 2.
 
-A feature bound is the pair (HIGH_WALL or LOW_WALL, column). Every lower bound comes from
+A feature bound is the pair (UPPER_BOUND or LOWER_BOUND, column). Every lower bound comes from
 `dual_bound`; the other functions only suggest multipliers. docs/explanation/radius-methods.md
 derives its error.
 
@@ -18,13 +18,12 @@ from typing import NamedTuple, TypeAlias
 
 from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn._runtime.jit import inline, loop, step
-from verified_knn.robustness.norms import EPS
-from verified_knn.robustness.radius.duality import dual_norm
+from verified_knn.robustness.norms import EPS, dual_norm
 
 # How far inside a constraint to stay if the rival is the earlier row, and if it is the later.
 Margins: TypeAlias = tuple[float, float]
 
-HIGH_WALL, LOW_WALL = -1, -2
+UPPER_BOUND, LOWER_BOUND = -1, -2
 
 # The rows of `box`, which has a column for each feature. A move's size is the norm of move / UNIT,
 # and a feature whose UNIT is 0 cannot move. The last two rows are scratch space.
@@ -58,12 +57,12 @@ def dual_bound(frame: Frame, pairs: Ints, weights: Floats) -> float:
         g[j] = g_error[j] = 0.0
     gain = gain_error = row_weight = farthest = 0.0
     for i in range(len(pairs)):
-        leader, rival, weight = pairs[i, 0], pairs[i, 1], weights[i]
+        insider, rival, weight = pairs[i, 0], pairs[i, 1], weights[i]
         if not weight > 0:
             continue
-        if leader < 0:
-            sign = 1.0 if leader == HIGH_WALL else -1.0
-            room = abs(box[HIGH if leader == HIGH_WALL else LOW, rival] - x[rival])
+        if insider < 0:
+            sign = 1.0 if insider == UPPER_BOUND else -1.0
+            room = abs(box[HIGH if insider == UPPER_BOUND else LOW, rival] - x[rival])
             g[rival] += sign * weight
             g_error[rival] += weight
             gain -= weight * room
@@ -71,11 +70,11 @@ def dual_bound(frame: Frame, pairs: Ints, weights: Floats) -> float:
             continue
         b = b_error = reach = 0.0
         for j in range(width):
-            a = points[rival, j] - points[leader, j]
-            to_rival, to_leader = points[rival, j] - x[j], points[leader, j] - x[j]
-            b += a * (to_rival + to_leader)
-            b_error += abs(a) * (abs(to_rival) + abs(to_leader))
-            reach += to_rival * to_rival + to_leader * to_leader
+            a = points[rival, j] - points[insider, j]
+            to_rival, to_insider = points[rival, j] - x[j], points[insider, j] - x[j]
+            b += a * (to_rival + to_insider)
+            b_error += abs(a) * (abs(to_rival) + abs(to_insider))
+            reach += to_rival * to_rival + to_insider * to_insider
             g[j] += weight * a
             g_error[j] += weight * abs(a)
         gain -= weight * b / 2
@@ -106,38 +105,38 @@ dual_bound_from_python = loop(dual_bound)
 
 @loop
 def single_bounds(
-    frame: Frame, leaders: Ints, rivals: Ints, pair: Ints, one: Floats, out: Floats
+    frame: Frame, insiders: Ints, rivals: Ints, pair: Ints, one: Floats, out: Floats
 ) -> None:
-    """Set out[i, j] to the move that leaders[i] needs at least to draw level with rivals[i, j].
+    """Set out[i, j] to the move that insiders[i] needs at least to draw level with rivals[i, j].
 
     One row of `rivals` stands for all. `pair` (1, 2) is scratch space, and `one` is [1.0].
     """
-    for i in range(len(leaders)):
+    for i in range(len(insiders)):
         for j in range(rivals.shape[1]):
-            pair[0, 0], pair[0, 1] = leaders[i], rivals[min(i, len(rivals) - 1), j]
+            pair[0, 0], pair[0, 1] = insiders[i], rivals[min(i, len(rivals) - 1), j]
             out[i, j] = dual_bound(frame, pair, one)
 
 
 @inline
-def constraint(points: Floats, box: Floats, leader: int, rival: int, a: Floats) -> float:
+def constraint(points: Floats, box: Floats, insider: int, rival: int, a: Floats) -> float:
     """Write the constraint's `a`, and return its `b`."""
     x, b = box[QUERY], 0.0
-    if leader < 0:
+    if insider < 0:
         for j in range(len(a)):
             a[j] = 0.0
-        a[rival] = 1.0 if leader == HIGH_WALL else -1.0
-        return float(abs(box[HIGH if leader == HIGH_WALL else LOW, rival] - x[rival]))
+        a[rival] = 1.0 if insider == UPPER_BOUND else -1.0
+        return float(abs(box[HIGH if insider == UPPER_BOUND else LOW, rival] - x[rival]))
     for j in range(len(a)):
-        a[j] = points[rival, j] - points[leader, j]
-        b += a[j] * ((points[rival, j] - x[j]) + (points[leader, j] - x[j]))
+        a[j] = points[rival, j] - points[insider, j]
+        b += a[j] * ((points[rival, j] - x[j]) + (points[insider, j] - x[j]))
     return b / 2
 
 
 @inline
-def _margin(margins: Margins, leader: int, rival: int) -> float:
-    if leader < 0:
+def _margin(margins: Margins, insider: int, rival: int) -> float:
+    if insider < 0:
         return 0.0
-    return margins[0] if rival < leader else margins[1]
+    return margins[0] if rival < insider else margins[1]
 
 
 @inline
@@ -162,10 +161,10 @@ def square_from(points: Floats, row: int, x: Floats, move: Floats) -> float:
 
 
 @inline
-def _is_listed(pairs: Ints, count: int, leader: int, rival: int) -> bool:
+def _is_listed(pairs: Ints, count: int, insider: int, rival: int) -> bool:
     listed = False
     for i in range(count):
-        listed |= pairs[i, 0] == leader and pairs[i, 1] == rival
+        listed |= pairs[i, 0] == insider and pairs[i, 1] == rival
     return listed
 
 
@@ -202,7 +201,7 @@ def add_violated(
     points: Floats,
     box: Floats,
     distances: Floats,
-    leaders: Ints,
+    insiders: Ints,
     rivals: Ints,
     excused: Bools,
     move: Floats,
@@ -213,27 +212,27 @@ def add_violated(
 ) -> int:
     """Append to pairs[:count] the constraints that `move` breaks, and return the new count.
 
-    Each leader adds its worst len(depths), while `pairs` has room for them and for the feature
+    Each insider adds its worst len(depths), while `pairs` has room for them and for the feature
     bounds. `rivals` come nearest first by `distances`.
     """
     x, a = box[QUERY], box[_SUM]
     length, known = math.sqrt(dot(move, move)), count
     slack = 1e-13 * length
-    for leader in leaders:
+    for insider in insiders:
         first = count
         if count + len(depths) + len(x) > len(pairs):
             break
-        out_of_reach = (distances[leader] + 2 * (length + margins[0])) * (1 + 1e-9)
+        out_of_reach = (distances[insider] + 2 * (length + margins[0])) * (1 + 1e-9)
         near = (
-            math.sqrt(square_from(points, leader, x, move)) + 2 * margins[0] + 1e-9 * out_of_reach
+            math.sqrt(square_from(points, insider, x, move)) + 2 * margins[0] + 1e-9 * out_of_reach
         )
         for rival in rivals:
             if distances[rival] > out_of_reach:
                 break
             if excused[rival] or square_from(points, rival, x, move) > near * near:
                 continue
-            margin = _margin(margins, leader, rival)
-            excess = -constraint(points, box, leader, rival, a) + dot(a, move)
+            margin = _margin(margins, insider, rival)
+            excess = -constraint(points, box, insider, rival, a) + dot(a, move)
             squared = dot(a, a)
             depth = excess / math.sqrt(squared) + margin
             if squared == 0 or not depth > slack:
@@ -246,22 +245,22 @@ def add_violated(
                     slot = other if depths[other] < depths[slot] else slot
                 if depths[slot] >= depth:
                     continue
-            if _is_listed(pairs, known, leader, rival):
+            if _is_listed(pairs, known, insider, rival):
                 continue
             count += is_new_slot
-            pairs[first + slot, 0], pairs[first + slot, 1], depths[slot] = leader, rival, depth
+            pairs[first + slot, 0], pairs[first + slot, 1], depths[slot] = insider, rival, depth
     for j in range(len(x)):
-        wall = HIGH_WALL if move[j] > 0 else LOW_WALL
+        side = UPPER_BOUND if move[j] > 0 else LOWER_BOUND
         room = abs(box[HIGH if move[j] > 0 else LOW, j] - x[j])
-        if abs(move[j]) - room > slack and not _is_listed(pairs, known, wall, j):
-            pairs[count, 0], pairs[count, 1] = wall, j
+        if abs(move[j]) - room > slack and not _is_listed(pairs, known, side, j):
+            pairs[count, 0], pairs[count, 1] = side, j
             count += 1
     return count
 
 
 @loop
 def measure_distances(points: Floats, x: Floats, out: Floats) -> None:
-    """The distance from x to each point. Equal points get equal distances."""
+    """Set out[i] to the distance from x to points[i]. Equal points get equal distances."""
     for i in range(len(points)):
         total = 0.0
         for j in range(len(x)):

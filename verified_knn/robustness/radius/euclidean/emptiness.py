@@ -1,7 +1,7 @@
 """Exact proofs that a region is empty, where rounding cannot tell that from flat or far away.
 
 On a grid, four rows often lie on one circle, and a region may shrink to its centre. There the
-order of the rows decides. A leader must be strictly nearer than a rival that comes before it.
+order of the rows decides. An insider must be strictly nearer than a rival that comes before it.
 """
 
 import math
@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verified_knn.robustness.radius.euclidean.constraints import HIGH_WALL
+from verified_knn.robustness.radius.euclidean.constraints import UPPER_BOUND
 from verified_knn.robustness.radius.euclidean.geometry import Projection, QueryGeometry, Region
 
 _MOST_CONSTRAINTS = 24  # elimination in fractions is too slow for more
@@ -18,23 +18,23 @@ _MANY_TIES = 100
 
 
 def shadowed(geometry: QueryGeometry, region: Region) -> Projection | None:
-    """A proof that a leader never leads: an earlier rival lies at the very same point."""
+    """Prove a region empty if an earlier rival lies at the very same point as an insider."""
     if not geometry.neighbors.rule.ties_by_row:
         return None
     X, distance = geometry.neighbors.X, geometry.distances.__getitem__
-    for leader in region.leaders:
-        start = bisect_left(region.rivals, distance(leader), key=distance)
-        stop = bisect_right(region.rivals, distance(leader), start, key=distance)
+    for insider in region.insiders:
+        start = bisect_left(region.rivals, distance(insider), key=distance)
+        stop = bisect_right(region.rivals, distance(insider), start, key=distance)
         if stop - start > _MANY_TIES:
             geometry.bracket.check_clock()
         for rival in region.rivals[start:stop].tolist():
-            if rival < leader and rival not in region.excused and (X[rival] == X[leader]).all():
-                return Projection(math.inf, None, np.array([[leader, rival]]), np.ones(1))
+            if rival < insider and rival not in region.excused and (X[rival] == X[insider]).all():
+                return Projection(math.inf, None, np.array([[insider, rival]]), np.ones(1))
     return None
 
 
 def proof_of_emptiness(geometry: QueryGeometry, hint: Projection) -> Projection | None:
-    """Fractions by which the constraints of `hint` add up to 0 <= a negative number, or 0 < 0."""
+    """Find fractions by which the constraints of `hint` add up to 0 <= a negative, or 0 < 0."""
     if not geometry.neighbors.rule.ties_by_row or not 0 < len(hint.pairs) <= _MOST_CONSTRAINTS:
         return None
     geometry.bracket.check_clock()
@@ -45,28 +45,30 @@ def proof_of_emptiness(geometry: QueryGeometry, hint: Projection) -> Projection 
         return None
     total = sum(weight * limit for weight, limit in zip(weights, limits, strict=True))
     is_strict = any(
-        weight > 0 and rival < leader
-        for weight, (leader, rival) in zip(weights, pairs, strict=True)
+        weight > 0 and rival < insider
+        for weight, (insider, rival) in zip(weights, pairs, strict=True)
     )
     if total > 0 or (total == 0 and not is_strict):
         return None
     # These weights are for the model's own units, in which a bound on a feature counts otherwise.
     in_points = np.array(weights)
-    in_points[hint.pairs[:, 0] < 0] *= Fraction(geometry.scale)
+    in_points[hint.pairs[:, 0] < 0] *= Fraction(geometry.factor)
     return Projection(math.inf, None, hint.pairs, in_points)
 
 
 def _exact_constraint(
-    geometry: QueryGeometry, leader: int, rival: int
+    geometry: QueryGeometry, insider: int, rival: int
 ) -> tuple[list[Fraction], Fraction]:
-    """The a and b of a·z <= b, for the point z itself."""
+    """Return the a and b of the constraint a·z <= b on the point z itself, in fractions."""
     X, bracket = geometry.neighbors.X, geometry.bracket
-    if leader < 0:
-        sign, wall = (1, bracket.high) if leader == HIGH_WALL else (-1, bracket.low)
+    if insider < 0:
+        sign, side = (1, bracket.high) if insider == UPPER_BOUND else (-1, bracket.low)
         normal = [Fraction(sign * (j == rival)) for j in range(X.shape[1])]
-        return normal, sign * Fraction(wall[rival])
+        return normal, sign * Fraction(side[rival])
     normal, limit = [], Fraction()
-    for j, (p, e) in enumerate(zip(map(Fraction, X[rival]), map(Fraction, X[leader]), strict=True)):
+    for j, (p, e) in enumerate(
+        zip(map(Fraction, X[rival]), map(Fraction, X[insider]), strict=True)
+    ):
         is_frozen = geometry.units[j] == 0
         normal.append(Fraction() if is_frozen else p - e)
         limit += (p * p - e * e) / 2 - ((p - e) * Fraction(bracket.x[j]) if is_frozen else 0)
@@ -74,7 +76,7 @@ def _exact_constraint(
 
 
 def _cancelling_weights(normals: tuple[list[Fraction], ...], guess: list[float]) -> list[Fraction]:
-    """Weights under which the normals add up to exactly 0. Those left free follow `guess`."""
+    """Return weights under which the normals add up to exactly 0. Free ones follow `guess`."""
     solved: dict[int, list[Fraction]] = {}  # an equation for each weight that is not free
     for feature in zip(*normals, strict=True):
         equation = list(feature)

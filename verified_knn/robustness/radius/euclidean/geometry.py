@@ -24,9 +24,9 @@ _SOLVED = 1 - 1e-9  # a bound this near to the solver's own move shows that the 
 
 
 class Region(NamedTuple):
-    """Where every leader is at least as near as every rival that is not excused."""
+    """The points at which every insider is at least as near as every rival that is not excused."""
 
-    leaders: tuple[int, ...]
+    insiders: tuple[int, ...]
     rivals: Ints  # nearest to the query first
     excused: frozenset[int] = frozenset()
 
@@ -43,26 +43,26 @@ class Projection(NamedTuple):
     def blockers(self) -> list[int]:
         """The rivals that the proof rests on, heaviest first. Excusing any other gains nothing."""
         pairs = self.pairs[np.argsort(-self.weights, kind="stable")].tolist()
-        return list(dict.fromkeys(rival for leader, rival in pairs if leader >= 0))
+        return list(dict.fromkeys(rival for insider, rival in pairs if insider >= 0))
 
 
 class QueryGeometry:
-    """All lengths here are in the model's units times `scale`, a power of two.
+    """One query and the rows around it, in the model's units times `factor`, a power of two.
 
-    Whatever can take long raises `OutOfTime`.
+    Any method that can take long raises `OutOfTime`.
     """
 
     def __init__(self, neighbors: Neighbors, bracket: QueryBracket) -> None:
         self.neighbors, self.bracket = neighbors, bracket
-        self.points, self.scale = neighbors.points, neighbors.scale
+        self.points, self.factor = neighbors.points, neighbors.factor
         self.box = np.empty((constraints.BOX_ROWS, len(bracket.x)))
         self.box[:3] = bracket.x, bracket.low, bracket.high
-        self.box[:3] *= self.scale
+        self.box[:3] *= self.factor
         self.box[constraints.UNIT] = bracket.units
         self.x, self.units = self.box[constraints.QUERY], self.box[constraints.UNIT]
         errors = neighbors.errors_around(bracket.x)
         self.frame = Frame(self.points, self.box, errors, float(ORDER[bracket.norm]))
-        self.farthest_move = bracket.farthest_move() * self.scale + 2.0**-1000
+        self.farthest_move = bracket.farthest_move() * self.factor + 2.0**-1000
 
         self.distances = self.distances_from(self.x)
         self.rows = np.argsort(self.distances)
@@ -75,7 +75,7 @@ class QueryGeometry:
     @property
     def cutoff(self) -> float:
         """The size from which a move is of no interest."""
-        return min(self.farthest_move, self.bracket.cutoff * self.scale)
+        return min(self.farthest_move, self.bracket.cutoff * self.factor)
 
     def distances_from(self, point: Floats) -> Floats:
         distances = np.empty(len(self.points))
@@ -85,7 +85,7 @@ class QueryGeometry:
     def as_radius(self, lower: float) -> float:
         """Return a lower bound in the model's units. Nothing flips past the bounds' corners."""
         lower = math.inf if lower >= self.farthest_move else self.neighbors.unscale(lower)
-        if self.neighbors.horizon * self.scale < self.farthest_move:
+        if self.neighbors.horizon * self.factor < self.farthest_move:
             lower = min(lower, self.neighbors.horizon)
         return lower
 
@@ -97,28 +97,28 @@ class QueryGeometry:
                 self.bracket.check_clock()
             yield slice(start, start + size)
 
-    def single_bounds(self, leaders: Ints, rivals: Ints) -> Floats:
-        """The least move for each leader to draw level with each rival, or with each of its own."""
+    def single_bounds(self, insiders: Ints, rivals: Ints) -> Floats:
+        """Bound the move by which each insider draws level with each rival, or each of its own."""
         rivals = np.atleast_2d(rivals)
-        bounds = np.empty((len(leaders), rivals.shape[1]))
+        bounds = np.empty((len(insiders), rivals.shape[1]))
         scratch = np.empty((1, 2), np.int64), np.ones(1)
         for part in self.steps(*bounds.shape):
             own = rivals if len(rivals) == 1 else rivals[part]
-            constraints.single_bounds(self.frame, leaders[part], own, *scratch, bounds[part])
+            constraints.single_bounds(self.frame, insiders[part], own, *scratch, bounds[part])
             if self.farthest_move == math.inf and not self.neighbors.rule.model_error:
-                self._mark_unreachable(leaders[part], own, bounds[part])
+                self._mark_unreachable(insiders[part], own, bounds[part])
         return bounds
 
-    def _mark_unreachable(self, leaders: Ints, rivals: Ints, bounds: Floats) -> None:
-        """A leader that is behind stays behind if the rival equals it wherever a move can go."""
+    def _mark_unreachable(self, insiders: Ints, rivals: Ints, bounds: Floats) -> None:
+        """Make a bound infinite where the two rows are equal in every feature that can move."""
         i, j = np.nonzero(bounds > _ONLY_UNDERFLOW)
         if len(i):
             X, behind = self.neighbors.X, np.broadcast_to(rivals, bounds.shape)[i, j]
-            is_same = (X[leaders[i]] == X[behind])[:, self.units > 0].all(axis=1)
+            is_same = (X[insiders[i]] == X[behind])[:, self.units > 0].all(axis=1)
             bounds[i[is_same], j[is_same]] = math.inf
 
     def guarded_bounds(self, enemies: Ints, excuses: int) -> Floats:
-        """The least move for each enemy to pass all but `excuses` of the friends nearest to it.
+        """Bound the move by which each enemy passes all but `excuses` of its nearest friends.
 
         In dense data only those friends show how far the enemy's cell is. The search for them
         pays only for many enemies in few dimensions, so otherwise the bounds are 0.
@@ -140,17 +140,17 @@ class QueryGeometry:
         Constraints are added only as a solution breaks them, after those of the region in
         `start`. With `margins`, the move ends that far inside.
         """
-        leaders, excused = np.array(region.leaders, np.int64), np.zeros(len(self.points), bool)
+        insiders, excused = np.array(region.insiders, np.int64), np.zeros(len(self.points), bool)
         excused[list(region.excused)] = True
-        room = min(len(leaders) * len(self._depths), _MOST_NEW_CONSTRAINTS) + len(self.x)
+        room = min(len(insiders) * len(self._depths), _MOST_NEW_CONSTRAINTS) + len(self.x)
         pairs = start if len(start) or not self.guards else self._guard_pairs(region)[:room]
         around = self.points, self.box, self.distances
         found = self._solve(pairs, margins, cutoff)
         while found.move is not None and found.lower < cutoff:
             grown, count = np.empty((len(pairs) + room, 2), np.int64), len(pairs)
             grown[:count] = pairs
-            for part in self.steps(len(leaders), len(region.rivals)):
-                rows = leaders[part], region.rivals, excused
+            for part in self.steps(len(insiders), len(region.rivals)):
+                rows = insiders[part], region.rivals, excused
                 count = constraints.add_violated(
                     *around, *rows, found.move, margins, grown, count, self._depths
                 )
@@ -171,10 +171,10 @@ class QueryGeometry:
         assert edge.move is not None
         reach, size = length(edge.move, self.bracket.norm), self.bracket.size(edge.move)
         unit = reach / size if size else float(self.units.max()) or 1.0
-        span = float(self.distances[list(region.leaders)].max())
+        span = float(self.distances[list(region.insiders)].max())
         # The gap to the bound is what the model's own rounding may take.
         margin = max(1e-10 * reach, 1e-14 * span, 2 * (size - edge.lower) * unit, 2.0**-1000)
-        self.bracket.resolution = 1e-12 * span / unit / self.scale
+        self.bracket.resolution = 1e-12 * span / unit / self.factor
         for _ in range(12):
             inside = self.project(region, math.inf, edge.pairs, (margin, margin))
             if inside.move is None:
@@ -191,21 +191,21 @@ class QueryGeometry:
         return None if self._offer([*moves, *np.rint(moves / step) * step]) else inside
 
     def _guard_pairs(self, region: Region) -> Ints:
-        """Constraints that often end a projection before it has to scan the rows."""
+        """Return constraints that often end a projection before it has to scan the rows."""
         is_rival = np.zeros(len(self.points), bool)
         is_rival[region.rivals] = True
         is_rival[list(region.excused)] = False
         pairs = [
-            (leader, guard)
-            for leader in region.leaders
-            for guard in self.guards.get(leader, ())
-            if is_rival[guard] and self.distances[guard] != self.distances[leader]
+            (insider, guard)
+            for insider in region.insiders
+            for guard in self.guards.get(insider, ())
+            if is_rival[guard] and self.distances[guard] != self.distances[insider]
         ]
         return np.array(pairs, np.int64).reshape(-1, 2)
 
     def _offer(self, moves: Iterable[Floats]) -> bool:
         bracket = self.bracket
-        points = bracket.clip(bracket.x + np.array(moves) / self.scale)
+        points = bracket.clip(bracket.x + np.array(moves) / self.factor)
         return bool(np.isfinite(points).all() and bracket.offer(points).any())
 
     def _solve(self, pairs: Ints, margins: Margins, cutoff: float) -> Projection:
@@ -235,7 +235,7 @@ class QueryGeometry:
 
 
 def after_excusing(gaps: Floats, excuses: int) -> Floats:
-    """The largest gap of each row that is left when so many are excused."""
+    """Return the largest gap of each row that is left when so many are excused."""
     if excuses >= gaps.shape[1]:
         return np.zeros(len(gaps))
     return np.partition(gaps, -1 - excuses, axis=1)[:, -1 - excuses]

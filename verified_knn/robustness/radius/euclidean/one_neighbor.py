@@ -19,7 +19,7 @@ from verified_knn.robustness.radius.euclidean.active_set import (
     MET,
     OUTSIDE,
     VALUE,
-    Heights,
+    LinearSystem,
     Subproblem,
     empty_subproblems,
     fix,
@@ -52,19 +52,19 @@ def suits(neighbors: Neighbors) -> bool:
 
 def nearest_cells(neighbors: Neighbors, brackets: list[QueryBracket]) -> Floats:
     """Raise each bracket's lower end, without a proof, and return a likely example of each."""
-    (count, width), scale = neighbors.points.shape, neighbors.scale
+    (count, width), factor = neighbors.points.shape, neighbors.factor
     box, vectors, rows = np.ones((BOX_ROWS, width)), np.zeros((4, width + 4)), 4 * width + 16
     base, squares, factors = np.zeros((3, rows))
     normals, sources = np.zeros((rows, width)), np.zeros((rows, 2), np.int64)
-    heights = Heights(base, normals, np.empty((0, 0)), squares, np.ones(rows), sources, factors)
+    system = LinearSystem(base, normals, np.empty((0, 0)), squares, np.ones(rows), sources, factors)
     problem = subproblem_at(empty_subproblems(1, rows, width + 2), 0)
-    scratch = heights, problem, vectors, np.empty((2, count)), np.empty((width + 3, 2), np.int64)
+    scratch = system, problem, vectors, np.empty((2, count)), np.empty((width + 3, 2), np.int64)
     codes, guesses = neighbors.codes.astype(np.int64), []
     for bracket in brackets:
-        box[QUERY] = bracket.x * scale
+        box[QUERY] = bracket.x * factor
         frame = Frame(neighbors.points, box, neighbors.errors_around(bracket.x), 2.0)
         bracket.raise_lower(neighbors.unscale(_search(frame, codes, bracket.answer, *scratch)))
-        guesses.append(bracket.clip(bracket.x + vectors[_BEST, :width] / scale))
+        guesses.append(bracket.clip(bracket.x + vectors[_BEST, :width] / factor))
     return np.array(guesses)
 
 
@@ -73,7 +73,7 @@ def _search(
     frame: Frame,
     codes: Ints,
     answer: int,
-    heights: Heights,
+    system: LinearSystem,
     problem: Subproblem,
     vectors: Floats,
     by_row: Floats,
@@ -101,14 +101,14 @@ def _search(
             enemy = row if bounds[row] < bounds[enemy] else enemy
         if bounds[enemy] >= cutoff or tried == _MOST_ENEMIES:
             return float(min(lower, bounds[enemy]))
-        _project_on_cell(frame, codes, answer, squares, enemy, cutoff, heights, problem, vectors)
+        _project_on_cell(frame, codes, answer, squares, enemy, cutoff, system, problem, vectors)
         count = write_pairs(
-            heights, problem, problem.weights, problem.sizes[ACTIVE], pairs, weights
+            system, problem, problem.weights, problem.counts[ACTIVE], pairs, weights
         )
         bound = max(bounds[enemy], dual_bound(frame, pairs[:count], weights))
         lower, bounds[enemy] = min(lower, bound), math.inf
         reach = math.sqrt(dot(move, move))
-        if reach < cutoff and problem.sizes[MET] == problem.sizes[FIXED]:
+        if reach < cutoff and problem.counts[MET] == problem.counts[FIXED]:
             # The enemy itself is inside its cell, so a nudge towards it leaves the tie behind.
             # The gap to the bound is what the model's own rounding may take.
             nudge = (1e-9 * reach + 4 * abs(reach - bound)) / np.sqrt(squares[enemy]) + 1e-14
@@ -126,22 +126,22 @@ def _project_on_cell(
     squares: Floats,
     enemy: int,
     cutoff: float,
-    heights: Heights,
+    system: LinearSystem,
     problem: Subproblem,
     vectors: Floats,
 ) -> None:
     """Grow vectors[_MOVE] until the enemy is nearer than every friend, or it passes `cutoff`."""
     points, x = frame.points, frame.box[QUERY]
     move, limit = vectors[_MOVE, : len(x)], min(cutoff * cutoff, 1.001 * squares[enemy])
-    problem.sizes[FIXED] = 0
+    problem.counts[FIXED] = 0
     restart(problem)
-    _add_row(frame, heights, problem, enemy, enemy)
-    while project(heights, problem, limit, vectors[_SHIFTS]):
+    _add_row(frame, system, problem, enemy, enemy)
+    while project(system, problem, limit, vectors[_SHIFTS]):
         for j in range(len(x)):
             move[j] = 0.0
-            for a in range(problem.sizes[ACTIVE]):
-                move[j] += problem.weights[a] * heights.normals[problem.active[a], j]
-        if problem.sizes[MET] < problem.sizes[FIXED] or problem.sizes[FIXED] == len(heights.base):
+            for a in range(problem.counts[ACTIVE]):
+                move[j] += problem.weights[a] * system.normals[problem.active[a], j]
+        if problem.counts[MET] < problem.counts[FIXED] or problem.counts[FIXED] == len(system.base):
             return
         in_range = square(math.sqrt(squares[enemy]) + 2 * math.sqrt(abs(problem.reals[VALUE])))
         rival, least = -1, math.inf  # the friend nearest to the moved point
@@ -151,14 +151,14 @@ def _project_on_cell(
                 if moved < least:
                     rival, least = row, moved
         if rival >= 0:
-            _add_row(frame, heights, problem, enemy, rival)
+            _add_row(frame, system, problem, enemy, rival)
 
 
 @inline
-def _add_row(frame: Frame, heights: Heights, problem: Subproblem, enemy: int, row: int) -> None:
-    """Fix the enemy inside or a friend outside, with its height taken from the enemy's."""
-    place = problem.sizes[FIXED]
-    normal = heights.normals[place]
-    heights.base[place] = constraint(frame.points, frame.box, enemy, row, normal)
-    heights.squares[place], heights.sources[place, 1] = dot(normal, normal), row
+def _add_row(frame: Frame, system: LinearSystem, problem: Subproblem, enemy: int, row: int) -> None:
+    """Fix the enemy inside or a friend outside, with its score taken from the enemy's."""
+    place = problem.counts[FIXED]
+    normal = system.normals[place]
+    system.base[place] = constraint(frame.points, frame.box, enemy, row, normal)
+    system.squares[place], system.sources[place, 1] = dot(normal, normal), row
     fix(problem, place, INSIDE if row == enemy else OUTSIDE)

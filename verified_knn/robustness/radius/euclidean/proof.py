@@ -13,7 +13,7 @@ import numpy as np
 from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.robustness.radius.bracket import COUNT, Step
 from verified_knn.robustness.radius.euclidean.active_set import INSIDE
-from verified_knn.robustness.radius.euclidean.constraints import HIGH_WALL
+from verified_knn.robustness.radius.euclidean.constraints import UPPER_BOUND
 from verified_knn.robustness.radius.euclidean.geometry import (
     Projection,
     QueryGeometry,
@@ -113,10 +113,8 @@ def replay(geometry: QueryGeometry, history: Iterable[Logged | list[Step]]) -> l
             reason: Step = COUNT
             if stop > start:
                 rivals = far[start:stop]
-                reason, start = (
-                    _conflict(geometry, near[start:stop], rivals, weights[start:stop]),
-                    stop,
-                )
+                reason = _conflict(geometry, near[start:stop], rivals, weights[start:stop])
+                start = stop
                 for rival in rivals:
                     if gap := gaps.pop(rival, None):
                         steps[gap] = {"split": rival}, COUNT
@@ -142,12 +140,12 @@ def _as_training_rows(geometry: QueryGeometry, pairs: Ints) -> tuple[list[int], 
 
 def _conflict(geometry: QueryGeometry, near: list[int], far: list[int], weights: list[Any]) -> Step:
     """Return the step that adds up these constraints, of rows and of bounds, with the weights."""
-    walls: dict[int, Fraction] = {}
+    by_column: dict[int, Fraction] = {}
     while min(near, default=0) < 0:
         place = near.index(min(near))
-        sign, column = 1 if near.pop(place) == HIGH_WALL else -1, far.pop(place)
-        weight = sign * Fraction(weights.pop(place)) / Fraction(geometry.scale)
-        walls[column] = walls.get(column, 0) + weight
-    lists = {"near": near, "far": far, "columns": [*walls], "weights": weights}
-    lists["column_weights"] = [*walls.values()]
+        sign, column = 1 if near.pop(place) == UPPER_BOUND else -1, far.pop(place)
+        weight = sign * Fraction(weights.pop(place)) / Fraction(geometry.factor)
+        by_column[column] = by_column.get(column, 0) + weight
+    lists = {"near": near, "far": far, "columns": [*by_column], "weights": weights}
+    lists["column_weights"] = [*by_column.values()]
     return {"conflict": lists}

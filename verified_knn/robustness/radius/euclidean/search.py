@@ -14,12 +14,17 @@ from verified_knn._runtime.jit import Budget, compiling
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.adapters.knn import KNN_REGIONS
 from verified_knn.robustness.radius.bracket import COUNT, LowerBound, OutOfTime, QueryBracket, Step
-from verified_knn.robustness.radius.certificates import write_certificate
 from verified_knn.robustness.radius.descent import nearest_flips
 from verified_knn.robustness.radius.euclidean import one_neighbor
-from verified_knn.robustness.radius.euclidean.active_set import ACTIVE, FIXED, INSIDE, MET, Heights
+from verified_knn.robustness.radius.euclidean.active_set import (
+    ACTIVE,
+    FIXED,
+    INSIDE,
+    MET,
+    LinearSystem,
+)
 from verified_knn.robustness.radius.euclidean.attacks import attack, attack_cells, flip_region
-from verified_knn.robustness.radius.euclidean.constraints import HIGH, HIGH_WALL, LOW
+from verified_knn.robustness.radius.euclidean.constraints import HIGH, LOW, UPPER_BOUND
 from verified_knn.robustness.radius.euclidean.emptiness import proof_of_emptiness, shadowed
 from verified_knn.robustness.radius.euclidean.geometry import (
     Projection,
@@ -38,11 +43,9 @@ from verified_knn.robustness.radius.euclidean.tree import (
     explore,
     start,
 )
-from verified_knn.robustness.radius.margin import raise_to_margin
 from verified_knn.robustness.radius.method import Method
-from verified_knn.robustness.radius.neighbors import Neighbors
+from verified_knn.robustness.radius.neighbors import Neighbors, raise_to_margin
 from verified_knn.spec.certificates.radius import MAX_STEPS
-from verified_knn.spec.certificates.writing import Certificate
 
 # The loops are compiled while no clock runs, since it would use up a query's time limit.
 _BUDGET = Budget(0.5)
@@ -50,7 +53,7 @@ _SECONDS_A_CELL = 1e-3  # interpreted, for each query and neighbour: a high gues
 
 _SMALL_K = 3  # up to this, one projection usually gives the best example
 _MOST_ACTIVE = 128  # constraints with a weight in one of the solver's bounds
-_MOST_WALLS = 1024  # the solver is not told of the feature bounds beyond these
+_MOST_BOUNDS = 1024  # the solver is not told of the feature bounds beyond these
 _MOST_IN_GRAM = 2048  # rows, which take 32 MiB
 _MOST_PRODUCTS = 2**30  # in making the Gram matrix, during which nothing looks at the clock
 _MOST_CELLS = 2**25  # rows of a tree times K and the active constraints, which bounds its memory
@@ -92,9 +95,6 @@ class EuclideanSearch(Method):
             raise_to_margin(self.neighbors, bracket, certify)
             if bracket.example is None and bracket.lower < math.inf:
                 nearest_flips(bracket, self.neighbors.X[self.neighbors.codes != bracket.answer], 1)
-
-    def certificate(self, bracket: QueryBracket) -> Certificate:
-        return write_certificate(bracket, self.adapter)
 
     def attack_regions(self, bracket: QueryBracket, count: int) -> None:
         attack_cells(QueryGeometry(next(self.neighbors.views(bracket)), bracket), count)
@@ -154,8 +154,8 @@ def _guess(screening: Screening) -> None:
     """Try the region in which the enemies with the lowest floors outvote the nearest friends."""
     geometry, K = screening.geometry, screening.geometry.neighbors.K
     enemies, excused = geometry.enemies, geometry.friends[: (K - 1) // 2]
-    leaders = enemies[np.argsort(screening.floors[enemies])[: K - len(excused)]]
-    if region := flip_region(geometry, leaders, excused):
+    insiders = enemies[np.argsort(screening.floors[enemies])[: K - len(excused)]]
+    if region := flip_region(geometry, insiders, excused):
         _bound_region(geometry, region, True, geometry.cutoff)
 
 
@@ -206,49 +206,51 @@ class SearchTree:
         if len(rows) * (geometry.neighbors.K + most_active) > min(_MOST_CELLS, 2 * most_work):
             return False
         space = _Space(geometry, rows, self.goal)
-        vote = _vote(geometry, space.heights)
-        path, log, scratch = start(space.heights, vote, most_active)
-        arrays, depth = (geometry.frame, space.heights, vote, path, log, scratch), 0
+        vote = _vote(geometry, space.system)
+        path, log, scratch = start(space.system, vote, most_active)
+        arrays, depth = (geometry.frame, space.system, vote, path, log, scratch), 0
         with bracket.unhurried(), _compiling_if_due():
             explore(*arrays, space.goal, -1, 0)
         if self._history is not None:
             self._steps = sum(1 for _ in self.screening.steps(self._is_dropped, self.goal))
-        cost = 1 if len(space.heights.gram) else space.heights.normals.shape[1]  # of a product
+        cost = 1 if len(space.system.gram) else space.system.normals.shape[1]  # of a product
         work = int(min(_SLICE // cost + 1, most_work))
         while depth >= 0:
             if bracket.seconds_left <= 0 or self.work > most_work or self._steps > MAX_STEPS:
                 return False
             depth, stop, left = explore(*arrays, space.goal, int(depth), work)
             self.work += work - left
-            self._keep(log, space.heights.sources[:, 1])
+            self._keep(log, space.system.sources[:, 1])
             if stop != PAUSED:
-                fixed = path.problem.fixed[: path.problem.sizes[depth, FIXED]]
-                fixed = np.sort(fixed[space.heights.is_row[fixed] > 0])
+                fixed = path.problem.fixed[: path.problem.counts[depth, FIXED]]
+                fixed = np.sort(fixed[space.system.is_row[fixed] > 0])
                 is_inside = path.problem.sides[fixed] == INSIDE
-                depth -= self._settle(space.heights.sources[fixed, 1], is_inside, stop == LEAF)
+                depth -= self._settle(space.system.sources[fixed, 1], is_inside, stop == LEAF)
                 if stop == LEAF and bracket.is_closed:  # as at a radius of 0
                     return False
             if geometry.cutoff < space.goal.size and space.shrink(geometry.cutoff):
-                path.problem.sizes[:, [MET, ACTIVE]], path.problem.reals[:] = 0, 0
+                path.problem.counts[:, [MET, ACTIVE]], path.problem.reals[:] = 0, 0
         self.lower = min(self.lower, float(log.least[0]))
         return self._steps <= MAX_STEPS
 
     def proof(self) -> list[Step]:
         """Return the steps that show `lower`, for a finished tree that was made to `certify`."""
         geometry = self.geometry
-        lower = min(self.lower, geometry.farthest_move, geometry.neighbors.horizon * geometry.scale)
+        lower = min(
+            self.lower, geometry.farthest_move, geometry.neighbors.horizon * geometry.factor
+        )
         steps = self.screening.steps(self._is_dropped, lower)
         return [*steps, *replay(geometry, self._history or [[COUNT]])]
 
     def _keep(self, log: Log, rows: Ints) -> None:
         """Empty the log, into the history if there is one."""
         if self._history is not None:
-            events, pairs = log.events[: log.sizes[0]].copy(), slice(log.sizes[1])
+            events, pairs = log.events[: log.counts[0]].copy(), slice(log.counts[1])
             is_row = events[:, 0] != WHOLE
             events[is_row, 0] = self.geometry.neighbors.rows[rows[events[is_row, 0]]]
             self._history.append(Logged(events, log.pairs[pairs].copy(), log.weights[pairs].copy()))
             self._steps += len(events) + int(np.count_nonzero(events[:, 1]))
-        log.sizes[:] = 0
+        log.counts[:] = 0
 
     def _settle(self, fixed: Ints, is_inside: Bools, is_leaf: bool) -> bool:
         """Bound a node with the sturdier solvers, and return whether that is the end of it."""
@@ -282,7 +284,7 @@ class _Space:
         self._is_relaxed = norm != "l2" and not self._is_box
         self._stretch = len(free) if norm == "linf" else 1
 
-        # Heights are taken from that of the nearest row, which the threshold absorbs.
+        # Scores are taken from that of the nearest row, which the threshold absorbs.
         points = geometry.points[rows]
         gaps, offsets = points - points[0], points - geometry.x
         normals = gaps[:, free] * units
@@ -290,20 +292,20 @@ class _Space:
         base = np.einsum("ij,ij->i", gaps, offsets + offsets[0]) / (2 * longest)
 
         rooms = np.abs(geometry.box[[HIGH, LOW]] - geometry.x)[:, free] / units
-        sides, columns = (each[:_MOST_WALLS] for each in np.nonzero((rooms < goal) | self._is_box))
-        self._rooms, walls = rooms[sides, columns], np.zeros((len(columns), len(free)))
-        walls[np.arange(len(columns)), columns] = 1 - 2 * sides
-        normals = np.ascontiguousarray(np.vstack([walls, normals / longest]))  # to compile once
+        sides, columns = (each[:_MOST_BOUNDS] for each in np.nonzero((rooms < goal) | self._is_box))
+        self._rooms, bounds = rooms[sides, columns], np.zeros((len(columns), len(free)))
+        bounds[np.arange(len(columns)), columns] = 1 - 2 * sides
+        normals = np.ascontiguousarray(np.vstack([bounds, normals / longest]))  # to compile once
         has_gram = len(normals) <= min(_MOST_IN_GRAM, math.isqrt(_MOST_PRODUCTS // len(free)))
         sources = np.zeros((len(normals), 2), np.int64)
-        sources[: len(walls), 0] = HIGH_WALL - sides
+        sources[: len(bounds), 0] = UPPER_BOUND - sides
         sources[:, 1] = np.concatenate([free[columns], rows])
-        self.heights = Heights(
+        self.system = LinearSystem(
             base=np.concatenate([self._rooms, base]) / self._unit,
             normals=normals,
             gram=normals @ normals.T if has_gram else np.empty((0, 0)),
             squares=np.einsum("ij,ij->i", normals, normals),
-            is_row=np.repeat([0.0, 1.0], [len(walls), len(rows)]),
+            is_row=np.repeat([0.0, 1.0], [len(bounds), len(rows)]),
             sources=sources,
             factors=np.concatenate([longest / units[columns], np.zeros(len(rows))]),
         )
@@ -316,15 +318,15 @@ class _Space:
         self.goal = Goal(goal, reach * reach * self._stretch, self._is_relaxed)
         if self._is_box:
             beyond = np.flatnonzero(self._rooms >= goal)
-            self.heights.base[beyond], self.heights.factors[beyond] = reach, 0
+            self.system.base[beyond], self.system.factors[beyond] = reach, 0
         return self._is_box
 
 
-def _vote(geometry: QueryGeometry, heights: Heights) -> Vote:
+def _vote(geometry: QueryGeometry, system: LinearSystem) -> Vote:
     """Return the vote among these rows. A feature bound has the class of the friends."""
-    bracket, is_row = geometry.bracket, heights.is_row > 0
+    bracket, is_row = geometry.bracket, system.is_row > 0
     codes = np.full(len(is_row), bracket.answer)
-    codes[is_row] = geometry.neighbors.codes[heights.sources[is_row, 1]]
+    codes[is_row] = geometry.neighbors.codes[system.sources[is_row, 1]]
     is_enemy = codes != bracket.answer
     rivals = np.unique(codes[is_enemy])
     classes = is_enemy * (1 + rivals.searchsorted(codes))

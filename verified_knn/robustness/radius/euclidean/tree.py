@@ -20,17 +20,17 @@ from verified_knn.robustness.radius.euclidean.active_set import (
     THRESHOLD,
     TOLERANCE,
     VALUE,
-    Heights,
-    Rows,
+    Indices,
+    LinearSystem,
     Subproblem,
     copy_subproblem,
     empty_subproblems,
     fix,
-    height_above,
     is_fixed,
     product,
     project,
     restart,
+    score_above,
     split,
     subproblem_at,
     write_pairs,
@@ -43,7 +43,7 @@ WHOLE, NEITHER = -1, 0  # in the log: a node in place of a row, and a branch in 
 # one where the answer changes.
 PAUSED, UNSOLVED, LEAF = range(3)
 
-# The entries of `Node.sizes`. BRANCHED is the row that the node's child has inside, or -1.
+# The entries of `Node.counts`. BRANCHED is the row that the node's child has inside, or -1.
 # MOVED is 1 if the move has changed since the node or its parent was handed back.
 _FREE, _BRANCHED, _MOVED = range(3)
 _LOG_LENGTH = 2**12  # at which the search pauses
@@ -56,7 +56,7 @@ class Vote(NamedTuple):
     """Each row's class, and by how many votes each class must lead the friends for a flip."""
 
     K: int
-    classes: Rows
+    classes: Indices
     leads: Ints
 
 
@@ -85,11 +85,11 @@ class Node(NamedTuple):
     """
 
     problem: Subproblem
-    free: Rows
+    free: Indices
     costs: Floats
     votes: Ints
     candidates: Ints
-    sizes: Ints
+    counts: Ints
 
 
 class Log(NamedTuple):
@@ -99,42 +99,42 @@ class Log(NamedTuple):
         events: Each is a row, the side of it that was ruled out, and where its pairs end. Without
             pairs the reason is a count.
         pairs, weights: The constraints and multipliers of the other reasons, one after another.
-        sizes: How many events and pairs there are.
+        counts: How many events and pairs there are.
         least: The least bound that any multipliers have given. Emptying the log keeps it.
     """
 
     events: Ints
     pairs: Ints
     weights: Floats
-    sizes: Ints
+    counts: Ints
     least: Floats
 
 
-def start(heights: Heights, vote: Vote, most_active: int) -> tuple[Node, Log, Floats]:
+def start(system: LinearSystem, vote: Vote, most_active: int) -> tuple[Node, Log, Floats]:
     """Return a path whose root has every row free, an empty log, and scratch space."""
-    depth, total, classes = vote.K + 1, len(heights.base), len(vote.leads)
-    walls = np.arange(total - np.count_nonzero(heights.is_row))
-    stack, rows = empty_subproblems(depth, total, most_active), total - len(walls)
-    stack.fixed[walls], stack.places[walls], stack.sides[walls] = walls, walls, OUTSIDE
-    stack.sizes[0, FIXED] = len(walls)
+    depth, total, classes = vote.K + 1, len(system.base), len(vote.leads)
+    bounds = np.arange(total - np.count_nonzero(system.is_row))
+    stack, rows = empty_subproblems(depth, total, most_active), total - len(bounds)
+    stack.fixed[bounds], stack.places[bounds], stack.sides[bounds] = bounds, bounds, OUTSIDE
+    stack.counts[0, FIXED] = len(bounds)
     free, costs = np.zeros((depth, rows), np.uint32), np.zeros((depth, rows))
     votes, candidates = np.zeros((2, depth, classes), np.int64)
     path = Node(stack, free, costs, votes, candidates, np.zeros((depth, 3), np.int64))
-    free[0], path.sizes[0] = np.arange(len(walls), total), (rows, -1, 0)
-    candidates[0] = np.bincount(vote.classes[len(walls) :], minlength=classes)
+    free[0], path.counts[0] = np.arange(len(bounds), total), (rows, -1, 0)
+    candidates[0] = np.bincount(vote.classes[len(bounds) :], minlength=classes)
 
     # A visit to a node logs at most one event for each row, and one for itself.
     events = np.empty((_LOG_LENGTH + rows + 1, 3), np.int64)
     room = _LOG_LENGTH + (rows + 2) * (most_active + 1)
-    pairs, sizes = np.empty((room, 2), np.int64), np.zeros(2, np.int64)
-    log = Log(events, pairs, np.empty(room), sizes, np.full(1, math.inf))
+    pairs, counts = np.empty((room, 2), np.int64), np.zeros(2, np.int64)
+    log = Log(events, pairs, np.empty(room), counts, np.full(1, math.inf))
     return path, log, np.empty((most_active + 4, max(rows, most_active + 2)))
 
 
 @loop
 def explore(
     frame: Frame,
-    heights: Heights,
+    system: LinearSystem,
     vote: Vote,
     path: Node,
     log: Log,
@@ -148,11 +148,11 @@ def explore(
     Returns the depth, which is -1 at the end, why it stopped, and how much of `work` is left. At
     an UNSOLVED node the caller may go on, and it branches. A LEAF is for the caller to discard.
     """
-    while depth >= 0 and work > 0 and max(log.sizes[0], log.sizes[1]) < _LOG_LENGTH:
+    while depth >= 0 and work > 0 and max(log.counts[0], log.counts[1]) < _LOG_LENGTH:
         node = _node_at(path, depth)
         problem = node.problem
-        work -= 32 + node.sizes[_FREE]
-        row, node.sizes[_BRANCHED] = node.sizes[_BRANCHED], -1
+        work -= 32 + node.counts[_FREE]
+        row, node.counts[_BRANCHED] = node.counts[_BRANCHED], -1
         if row >= 0 and vote.classes[row] == FRIENDS:
             fix(problem, row, OUTSIDE)
         if not _count_votes(vote, node, log):
@@ -160,13 +160,13 @@ def explore(
             depth -= 1
             continue
         is_full, moved = _total(node.votes) == vote.K, False
-        if problem.sizes[MET] < problem.sizes[FIXED] and problem.reals[VALUE] < goal.cutoff:
-            moved = project(heights, problem, goal.cutoff, scratch[0])
+        if problem.counts[MET] < problem.counts[FIXED] and problem.reals[VALUE] < goal.cutoff:
+            moved = project(system, problem, goal.cutoff, scratch[0])
         is_solved = (
-            problem.sizes[MET] == problem.sizes[FIXED] and problem.reals[VALUE] < goal.cutoff
+            problem.counts[MET] == problem.counts[FIXED] and problem.reals[VALUE] < goal.cutoff
         )
         if (not is_solved or (moved and frame.order != 2)) and _is_conflict(
-            frame, heights, problem, problem.weights, problem.sizes[ACTIVE], goal, log
+            frame, system, problem, problem.weights, problem.counts[ACTIVE], goal, log
         ):
             _record(log, WHOLE, NEITHER)
             depth -= 1
@@ -175,22 +175,22 @@ def explore(
             restart(problem)
             return depth, LEAF if is_full else UNSOLVED, work
         if moved:
-            work -= (8 + node.sizes[_FREE] + problem.sizes[FIXED]) * problem.sizes[ACTIVE]
-            node.sizes[_MOVED] = problem.sizes[ACTIVE] > 1
-            _look_ahead(frame, heights, vote, node, goal, log, scratch)
+            work -= (8 + node.counts[_FREE] + problem.counts[FIXED]) * problem.counts[ACTIVE]
+            node.counts[_MOVED] = problem.counts[ACTIVE] > 1
+            _look_ahead(frame, system, vote, node, goal, log, scratch)
             continue
         if is_full:
             work -= len(vote.classes)
-            if _fix_intruders(heights, vote, node, log):
+            if _fix_intruders(system, vote, node, log):
                 continue
             return depth, LEAF, work
-        if goal.is_relaxed and node.sizes[_MOVED]:
-            node.sizes[_MOVED] = 0
+        if goal.is_relaxed and node.counts[_MOVED]:
+            node.counts[_MOVED] = 0
             return depth, UNSOLVED, work
         row = _take_costliest(vote, node)
         if row < 0:
             work -= len(vote.classes)
-            row = _take_lowest(heights, vote, node)
+            row = _take_lowest(system, vote, node)
         if row < 0:  # enough enemies are inside, whichever rows fill the other places
             return depth, LEAF, work
         depth += 1
@@ -198,7 +198,7 @@ def explore(
         _copy_node(node, child)
         _fix_inside(vote, child, row)
         _record(log, row, NEITHER)
-        node.sizes[_BRANCHED] = row
+        node.counts[_BRANCHED] = row
     return depth, PAUSED, work
 
 
@@ -210,19 +210,19 @@ def _node_at(path: Node, depth: int) -> Node:
         path.costs[depth],
         path.votes[depth],
         path.candidates[depth],
-        path.sizes[depth],
+        path.counts[depth],
     )
 
 
 @inline
 def _copy_node(node: Node, child: Node) -> None:
     copy_subproblem(node.problem, child.problem)
-    for i in range(node.sizes[_FREE]):
+    for i in range(node.counts[_FREE]):
         child.free[i], child.costs[i] = node.free[i], node.costs[i]
     for i in range(len(node.votes)):
         child.votes[i], child.candidates[i] = node.votes[i], node.candidates[i]
-    for i in range(len(node.sizes)):
-        child.sizes[i] = node.sizes[i]
+    for i in range(len(node.counts)):
+        child.counts[i] = node.counts[i]
 
 
 @inline
@@ -232,26 +232,26 @@ def _fix_inside(vote: Vote, node: Node, row: int) -> None:
 
 
 @inline
-def _take_free(node: Node, classes: Rows, place: int) -> int:
+def _take_free(node: Node, classes: Indices, place: int) -> int:
     """Remove a free row and return it. The last one takes its place."""
-    row, last = node.free[place], node.sizes[_FREE] - 1
+    row, last = node.free[place], node.counts[_FREE] - 1
     node.free[place], node.costs[place] = node.free[last], node.costs[last]
-    node.sizes[_FREE] = last
+    node.counts[_FREE] = last
     node.candidates[classes[row]] -= 1
     return row  # type: ignore[no-any-return]
 
 
 @inline
 def _record(log: Log, row: int, side: int) -> None:
-    event = log.events[log.sizes[0]]
-    event[0], event[1], event[2] = row, side, log.sizes[1]
-    log.sizes[0] += 1
+    event = log.events[log.counts[0]]
+    event[0], event[1], event[2] = row, side, log.counts[1]
+    log.counts[0] += 1
 
 
 @inline
 def _is_conflict(
     frame: Frame,
-    heights: Heights,
+    system: LinearSystem,
     problem: Subproblem,
     weights: Floats,
     count: int,
@@ -259,12 +259,12 @@ def _is_conflict(
     log: Log,
 ) -> bool:
     """Return whether these weights of active rows give a bound of the goal. If so, log them."""
-    pairs, multipliers = log.pairs[log.sizes[1] :], log.weights[log.sizes[1] :]
-    written = write_pairs(heights, problem, weights, count, pairs, multipliers)
+    pairs, multipliers = log.pairs[log.counts[1] :], log.weights[log.counts[1] :]
+    written = write_pairs(system, problem, weights, count, pairs, multipliers)
     bound = dual_bound(frame, pairs[:written], multipliers)
     if not bound >= goal.size:
         return False
-    log.sizes[1] += written
+    log.counts[1] += written
     log.least[0] = min(log.least[0], bound)
     return True
 
@@ -286,7 +286,7 @@ def _spare(vote: Vote, node: Node) -> tuple[int, int]:
         ahead = node.votes[rival] - vote.leads[rival]
         most = max(most, min(ahead + node.candidates[rival], (vote.K - enemies + ahead) >> 1))
     most = min(most, vote.K - enemies)
-    free_enemies = node.sizes[_FREE] - node.candidates[FRIENDS]
+    free_enemies = node.counts[_FREE] - node.candidates[FRIENDS]
     return most - node.votes[FRIENDS], enemies + free_enemies + most - vote.K
 
 
@@ -297,7 +297,7 @@ def _count_votes(vote: Vote, node: Node, log: Log) -> bool:
     if friends < 0 or enemies < 0:
         return False
     if (friends == 0 and node.candidates[FRIENDS]) or enemies == 0:
-        for place in range(node.sizes[_FREE] - 1, -1, -1):
+        for place in range(node.counts[_FREE] - 1, -1, -1):
             is_friend = vote.classes[node.free[place]] == FRIENDS
             if (friends if is_friend else enemies) == 0:
                 row = _take_free(node, vote.classes, place)
@@ -312,20 +312,26 @@ def _count_votes(vote: Vote, node: Node, log: Log) -> bool:
 
 @step
 def _look_ahead(
-    frame: Frame, heights: Heights, vote: Vote, node: Node, goal: Goal, log: Log, scratch: Floats
+    frame: Frame,
+    system: LinearSystem,
+    vote: Vote,
+    node: Node,
+    goal: Goal,
+    log: Log,
+    scratch: Floats,
 ) -> None:
     """Estimate the free rows' costs, and settle the rows whose cost proves to be too high."""
     problem = node.problem
-    count, free = problem.sizes[ACTIVE], node.sizes[_FREE]
+    count, free = problem.counts[ACTIVE], node.counts[_FREE]
     above, slopes, sums, products = scratch[0], scratch[1], scratch[2], scratch[3:]
     for i in range(free):
         row = node.free[i]
-        above[i] = heights.base[row] - problem.reals[THRESHOLD]
-        slopes[i] = heights.squares[row] - problem.inverse[0, 0]
+        above[i] = system.base[row] - problem.reals[THRESHOLD]
+        slopes[i] = system.squares[row] - problem.inverse[0, 0]
     for a in range(count):
         active, column, weight = problem.active[a], products[a], problem.weights[a]
         for i in range(free):
-            column[i] = product(heights, active, node.free[i])
+            column[i] = product(system, active, node.free[i])
         first, own = problem.inverse[a + 1, 0], problem.inverse[a + 1, a + 1] / 2
         for i in range(free):
             above[i] -= weight * column[i]
@@ -348,9 +354,9 @@ def _look_ahead(
         node.costs[place] = cost
         if cost > needed:
             weights = products[0]
-            gain = _step_towards(heights, problem, row, side, excess, goal.cutoff, sums, weights)
+            gain = _step_towards(system, problem, row, side, excess, goal.cutoff, sums, weights)
             if gain > needed and _is_conflict(
-                frame, heights, problem, weights, count + 1, goal, log
+                frame, system, problem, weights, count + 1, goal, log
             ):
                 _take_free(node, vote.classes, place)
                 _record(log, row, side)
@@ -367,7 +373,7 @@ def _look_ahead(
 
 @inline
 def _step_towards(
-    heights: Heights,
+    system: LinearSystem,
     problem: Subproblem,
     row: int,
     side: int,
@@ -380,7 +386,7 @@ def _step_towards(
 
     The free row's weight follows those of the active rows.
     """
-    count, slope = problem.sizes[ACTIVE], split(heights, problem, row, shifts)
+    count, slope = problem.counts[ACTIVE], split(system, problem, row, shifts)
     stride = min(excess / slope, 2 * cutoff / excess)
     for a in range(count):
         fall = side * problem.sides[problem.active[a]] * shifts[a + 1]
@@ -395,7 +401,7 @@ def _step_towards(
 @inline
 def _take_costliest(vote: Vote, node: Node) -> int:
     best, highest = -1, 0.0
-    for place in range(node.sizes[_FREE]):
+    for place in range(node.counts[_FREE]):
         is_friend = vote.classes[node.free[place]] == FRIENDS
         score = node.costs[place] * (_FRIEND_FIRST if is_friend else 1.0)
         if score > highest:
@@ -404,31 +410,31 @@ def _take_costliest(vote: Vote, node: Node) -> int:
 
 
 @step
-def _take_lowest(heights: Heights, vote: Vote, node: Node) -> int:
+def _take_lowest(system: LinearSystem, vote: Vote, node: Node) -> int:
     """Take the nearest row whose side is open, even if it is a friend that was set aside."""
     best, lowest = -1, math.inf
     for row in range(len(vote.classes)):
         if vote.classes[row] == FRIENDS and not is_fixed(node.problem, row):
-            above = height_above(heights, node.problem, row)
+            above = score_above(system, node.problem, row)
             if best < 0 or above < lowest:
                 best, lowest = row, above
     chosen = -1
-    for place in range(node.sizes[_FREE]):
-        above = height_above(heights, node.problem, node.free[place])
+    for place in range(node.counts[_FREE]):
+        above = score_above(system, node.problem, node.free[place])
         if best < 0 or above < lowest or node.free[place] == best:
             chosen, best, lowest = place, node.free[place], above
     return best if chosen < 0 else _take_free(node, vote.classes, chosen)
 
 
 @step
-def _fix_intruders(heights: Heights, vote: Vote, node: Node, log: Log) -> bool:
+def _fix_intruders(system: LinearSystem, vote: Vote, node: Node, log: Log) -> bool:
     """With K rows inside, the rest are outside. Fix those that are not, and say if any were."""
     problem = node.problem
-    before, lowest = problem.sizes[FIXED], -problem.reals[TOLERANCE]
-    while node.sizes[_FREE]:
-        _take_free(node, vote.classes, node.sizes[_FREE] - 1)
+    before, lowest = problem.counts[FIXED], -problem.reals[TOLERANCE]
+    while node.counts[_FREE]:
+        _take_free(node, vote.classes, node.counts[_FREE] - 1)
     for row in range(len(vote.classes)):
-        if not is_fixed(problem, row) and height_above(heights, problem, row) < lowest:
+        if not is_fixed(problem, row) and score_above(system, problem, row) < lowest:
             fix(problem, row, OUTSIDE)
             _record(log, row, INSIDE)
-    return bool(problem.sizes[FIXED] > before)
+    return bool(problem.counts[FIXED] > before)

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from verified_knn._runtime.arrays import Bools, Floats, Ints
-from verified_knn.robustness.norms import EPS, ORDER, Norm, length, size
+from verified_knn.robustness.norms import EPS, ORDER, Norm, dual_norm, length, size
 from verified_knn.robustness.radius.bracket import QueryBracket
-from verified_knn.robustness.radius.duality import dual_norm
 from verified_knn.robustness.radius.neighbors import Neighbors
 from verified_knn.robustness.radius.solvers import solutions
 
@@ -23,9 +22,10 @@ class Unresolvable(Exception):
 
 
 class Ball:
-    """The query is the origin, and no move of size `radius` is longer than 1 in the metric.
+    """The moves up to a size of `radius`, and the rows that can be neighbours after one.
 
-    Sizes of moves are shares of `radius`.
+    The query is the origin, and no such move is longer than 1 in the metric. Sizes of moves are
+    shares of `radius`.
 
     Attributes:
         friends, enemies: The rows, nearest first.
@@ -42,8 +42,8 @@ class Ball:
     def __init__(self, neighbors: Neighbors, bracket: QueryBracket, radius: float) -> None:
         rule, x, K = neighbors.rule, bracket.x, neighbors.K
         self.bracket, self.radius, self.rule = bracket, radius, rule
-        reach = radius * bracket.stretch(rule.norm) * (1 + 4 * EPS)
-        distances = size(neighbors.X - x, rule.norm)
+        reach = radius * bracket.stretch(rule.metric) * (1 + 4 * EPS)
+        distances = size(neighbors.X - x, rule.metric)
         # A row that is farther than this stays behind the K nearest.
         limit = np.partition(distances, K - 1)[K - 1] + 2 * reach
         relative = 4 * (len(x) + 16) * (K + 4) * EPS + 3 * rule.model_error
@@ -54,23 +54,23 @@ class Ball:
         if not (1 / _RANGE < reach < _RANGE and 3 * error < limit < reach * _DEPTH):
             raise Unresolvable
 
-        self._scale = scale = math.ldexp(1, -math.frexp(reach)[1])
+        self._factor = factor = math.ldexp(1, -math.frexp(reach)[1])
         rows = np.flatnonzero(distances <= limit + 3 * error)
         rows = rows[np.argsort(distances[rows], kind="stable")]
         friendly = neighbors.codes[rows] == bracket.answer
         friends, enemies = rows[friendly], rows[~friendly]
-        self.friends, self.enemies = ((neighbors.X[r] - x) * scale for r in (friends, enemies))
-        self.friend_distances = distances[friends] * scale
-        self.enemy_distances = distances[enemies] * scale
+        self.friends, self.enemies = ((neighbors.X[r] - x) * factor for r in (friends, enemies))
+        self.friend_distances = distances[friends] * factor
+        self.enemy_distances = distances[enemies] * factor
         self.friend_rows, self.enemy_rows = friends, enemies
         self.enemy_codes = neighbors.codes[enemies]
-        self.reach, self.error = reach * scale, error * scale
-        self.longest = (limit + 3 * error + reach) * scale
+        self.reach, self.error = reach * factor, error * factor
+        self.longest = (limit + 3 * error + reach) * factor
 
-        self.units = bracket.units * (radius * scale)
+        self.units = bracket.units * (radius * factor)
         self.free = self.units > 0
-        self.low = np.where(bracket.low < x, np.nextafter((bracket.low - x) * scale, -np.inf), 0)
-        self.high = np.where(bracket.high > x, np.nextafter((bracket.high - x) * scale, np.inf), 0)
+        self.low = np.where(bracket.low < x, np.nextafter((bracket.low - x) * factor, -np.inf), 0)
+        self.high = np.where(bracket.high > x, np.nextafter((bracket.high - x) * factor, np.inf), 0)
 
     @property
     def cutoff(self) -> float:
@@ -82,16 +82,16 @@ class Ball:
 
     def distances(self, rows: Floats, move: Floats) -> Floats:
         gaps = rows - move
-        if self.rule.norm == "l2":  # `size` guards against overflow, at thrice the cost
+        if self.rule.metric == "l2":  # `size` guards against overflow, at thrice the cost
             return np.asarray(np.sqrt(np.einsum("ij,ij->i", gaps, gaps)))
-        return size(gaps, self.rule.norm)
+        return size(gaps, self.rule.metric)
 
     def move_to(self, point: Floats) -> Floats:
-        return (point - self.bracket.x) * self._scale
+        return (point - self.bracket.x) * self._factor
 
     def offer(self, moves: Floats) -> Bools:
-        """Which of these moves change the answer. Those that would gain nothing are not tried."""
-        points = self.bracket.clip(self.bracket.x + moves / self._scale)
+        """Return which of these moves change the answer. Those that gain nothing are not tried."""
+        points = self.bracket.clip(self.bracket.x + moves / self._factor)
         flips = self.bracket.sizes(points) < self.bracket.upper
         if flips.any():
             flips[flips] = self.bracket.offer(points[flips])
@@ -126,8 +126,8 @@ def no_cuts(width: int) -> Affine:
     return Affine(np.empty((0, width)), np.empty(0))
 
 
-def walls(low: Floats, high: Floats, move: Floats) -> Affine:
-    """The sides of a box that a move lies beyond."""
+def broken_bounds(low: Floats, high: Floats, move: Floats) -> Affine:
+    """Return a cut for each side of a box that a move lies beyond."""
     columns = np.flatnonzero((move < low - TINY_BREACH) | (move > high + TINY_BREACH))
     is_above = (move > high)[columns]
     slopes = np.zeros((len(columns), len(move)))
@@ -136,7 +136,7 @@ def walls(low: Floats, high: Floats, move: Floats) -> Affine:
 
 
 def differences(left: Affine, right: Affine, move: Floats, count: int, is_first: bool) -> Affine:
-    """Of the cuts left ≤ right, for all pairs of rows, the `count` that a move breaks most.
+    """Return the `count` cuts left ≤ right, over all pairs of rows, that a move breaks most.
 
     A first round is filled up with those that it nearly breaks, if it breaks any.
     """
@@ -157,9 +157,9 @@ class SmallestMove(NamedTuple):
 
 
 def project(ball: Ball, cuts: Affine, cutoff: float) -> SmallestMove:
-    """The bound is worked out here from the solver's multipliers, so no solver is trusted.
+    """Find the smallest move that meets the cuts, or stop once the bound reaches `cutoff`.
 
-    There is no move if the bound reaches `cutoff` without one.
+    The bound is worked out here from the solver's multipliers, so no solver is trusted.
     """
     bracket, free = ball.bracket, ball.free
     slopes = cuts.slopes[:, free] * ball.units[free]
@@ -191,7 +191,7 @@ def project(ball: Ball, cuts: Affine, cutoff: float) -> SmallestMove:
 
 
 def _bound_of_sum(slopes: Floats, values: Floats, weights: Floats, norm: Norm) -> float:
-    """Any weights ≥ 0 add the cuts up to g · u + β ≤ 0, so that ‖u‖ ≥ β / ‖g‖ in the dual norm."""
+    """Add the cuts up to g · u + β ≤ 0, and return β / ‖g‖ in the dual norm, a bound on ‖u‖."""
     used = np.flatnonzero(weights > 0)
     if not len(used):
         return 0.0

@@ -12,9 +12,8 @@ import numpy as np
 from verified_knn._runtime.arrays import Bools, Floats, Ints
 from verified_knn.robustness.norms import EPS, ORDER
 from verified_knn.robustness.radius.general.ball import TINY_BREACH, Affine, Ball
-from verified_knn.robustness.radius.general.flip_conditions import FlipCondition
 
-_LEVELS = np.linspace(-1, 1, 65)[:, None]  # of the leaders' distance, at which faces are screened
+_LEVELS = np.linspace(-1, 1, 65)[:, None]  # of the insiders' distance, at which faces are screened
 
 
 class Piece(NamedTuple):
@@ -30,7 +29,7 @@ class Piece(NamedTuple):
 
 
 class Envelope:
-    """Its functions stand for distances to the power `power`, less a term that all of them share.
+    """Linear bounds on distances to the power `power`, less a term that all of them share.
 
     Attributes:
         slack: What rounding can add to a difference of two of them.
@@ -41,26 +40,29 @@ class Envelope:
     def __init__(self, ball: Ball) -> None:
         self.ball, self.slack = ball, 3 * ball.error
 
-    def whole(self, leaders: Floats) -> Piece:
-        """A part that holds a smallest move for these leaders."""
+    def whole(self, insiders: Floats) -> Piece:
+        """Return a part of space that holds a smallest move for these insiders."""
         return Piece(self.ball.low, self.ball.high, {})
 
     def tangents(self, rows: Floats, move: Floats) -> Affine:
-        """One for each row, equal to its distance at `move`."""
+        """Return a lower bound on the distance to each row, which is exact at `move`."""
         raise NotImplementedError
 
-    def below(self, leaders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
-        """Lower bounds on the largest distance to a leader, one of them exact at `move`."""
+    def below(self, insiders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
+        """Return lower bounds on the largest distance to an insider. One is exact at `move`."""
         raise NotImplementedError
 
     def above(self, friends: Ints, part: Piece) -> tuple[Affine, Bools]:
-        """An upper bound on the distance to each friend, and which of them have one."""
+        """Return an upper bound on the distance to each friend, and which of them have one."""
         raise NotImplementedError
 
     def split(
-        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Piece, move: Floats
+        self, insiders: Ints, friends: Ints, part: Piece, move: Floats, ratio: float, by_rank: bool
     ) -> Iterator[tuple[float, Piece]]:
-        """Parts that cover this one, and bound these friends better, with a bound on each."""
+        """Yield parts that cover this one and bound these friends better, each with a bound.
+
+        `ratio` and `by_rank` are those of the `FlipCondition` that is searched.
+        """
         return iter(())
 
 
@@ -76,9 +78,9 @@ class EuclideanEnvelope(Envelope):
     def tangents(self, rows: Floats, move: Floats) -> Affine:
         return Affine(-2 * rows, np.einsum("ij,ij->i", rows, rows))
 
-    def below(self, leaders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
+    def below(self, insiders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
         # The friends' side is multiplied by ratio², which leaves the rest of ‖v‖² on this side.
-        slopes, values = self.tangents(leaders, move)
+        slopes, values = self.tangents(insiders, move)
         rest = 1 - ratio**2
         return Affine(slopes + 2 * rest * move, values - rest * (move @ move))
 
@@ -89,17 +91,17 @@ class EuclideanEnvelope(Envelope):
 class ManhattanEnvelope(Envelope):
     """Each feature's |v - p| lies under its chord across the box, which is split at p."""
 
-    def whole(self, leaders: Floats) -> Piece:
-        # From beyond all leaders, a step back brings each of them nearer as fast as any friend.
-        low = np.maximum(self.ball.low, np.minimum(leaders.min(axis=0), 0))
-        return Piece(low, np.minimum(self.ball.high, np.maximum(leaders.max(axis=0), 0)), {})
+    def whole(self, insiders: Floats) -> Piece:
+        # From beyond all insiders, a step back brings each of them nearer as fast as any friend.
+        low = np.maximum(self.ball.low, np.minimum(insiders.min(axis=0), 0))
+        return Piece(low, np.minimum(self.ball.high, np.maximum(insiders.max(axis=0), 0)), {})
 
     def tangents(self, rows: Floats, move: Floats) -> Affine:
         return self._with_signs(rows, np.where(move == rows, -np.sign(rows), np.sign(move - rows)))
 
-    def below(self, leaders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
-        is_past = (leaders <= part.low) | ((move > leaders) & (leaders < part.high))
-        return self._with_signs(leaders, np.where(is_past, 1.0, -1.0))
+    def below(self, insiders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
+        is_past = (insiders <= part.low) | ((move > insiders) & (insiders < part.high))
+        return self._with_signs(insiders, np.where(is_past, 1.0, -1.0))
 
     def _with_signs(self, rows: Floats, signs: Floats) -> Affine:
         return Affine(signs, -np.einsum("ij,ij->i", signs, rows))
@@ -118,7 +120,7 @@ class ManhattanEnvelope(Envelope):
         return slopes, np.maximum(at_low - slopes * low, at_high - slopes * high)
 
     def split(
-        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Piece, move: Floats
+        self, insiders: Ints, friends: Ints, part: Piece, move: Floats, ratio: float, by_rank: bool
     ) -> Iterator[tuple[float, Piece]]:
         rows = self.ball.friends[friends]
         slopes, values = self._chords(rows, part)
@@ -146,8 +148,8 @@ class ChebyshevEnvelope(Envelope):
         slopes[each, columns] = signs
         return Affine(slopes, -signs * rows[each, columns])
 
-    def below(self, leaders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
-        values, width = _outermost(leaders), len(move)
+    def below(self, insiders: Floats, ratio: float, part: Piece, move: Floats) -> Affine:
+        values, width = _outermost(insiders), len(move)
         faces = np.argsort(-values - np.concatenate([move, -move]))[:32]
         slopes = np.zeros((len(faces), width))
         slopes[np.arange(len(faces)), faces % width] = np.where(faces < width, 1, -1)
@@ -158,29 +160,29 @@ class ChebyshevEnvelope(Envelope):
         return self._faces(self.ball.friends[friends], faces), faces >= 0
 
     def split(
-        self, condition: FlipCondition, leaders: Ints, friends: Ints, part: Piece, move: Floats
+        self, insiders: Ints, friends: Ints, part: Piece, move: Floats, ratio: float, by_rank: bool
     ) -> Iterator[tuple[float, Piece]]:
         friend = int(friends[0])
         if friend not in part.faces:
-            bounds = self._screen(self.ball.enemies[leaders], condition.ratio, friend, part)
-            if condition.by_rank and self.ball.rule.ties_by_row:
-                bounds[self._stays_ahead(friend, leaders)] = np.inf
+            bounds = self._screen(self.ball.enemies[insiders], ratio, friend, part)
+            if by_rank and self.ball.rule.ties_by_row:
+                bounds[self._stays_ahead(friend, insiders)] = np.inf
             for face in np.argsort(bounds, kind="stable").tolist():
                 yield float(bounds[face]), part._replace(faces=part.faces | {friend: face})
 
-    def _stays_ahead(self, friend: int, leaders: Ints) -> Bools:
-        """The faces on which a friend ties with a leader at best, and comes first as a row."""
+    def _stays_ahead(self, friend: int, insiders: Ints) -> Bools:
+        """Mark the faces on which a friend at best ties with an insider, and is the earlier row."""
         ball = self.ball
-        row, rows = ball.friend_rows[friend], ball.enemy_rows[leaders]
+        row, rows = ball.friend_rows[friend], ball.enemy_rows[insiders]
         return np.tile((ball.rule.X[rows[rows > row]] == ball.rule.X[row]).any(axis=0), 2)
 
-    def _screen(self, leaders: Floats, ratio: float, friend: int, part: Piece) -> Floats:
-        """For each face of a friend, a bound on the move after which it is far enough.
+    def _screen(self, insiders: Floats, ratio: float, friend: int, part: Piece) -> Floats:
+        """Bound, for each face of a friend, the move after which that friend is far enough.
 
-        Once the leaders' distance is known to lie between two levels, each feature has to go some
+        Once the insiders' distance is known to lie between two levels, each feature has to go some
         way in each direction, whatever the others do.
         """
-        ball, values = self.ball, _outermost(leaders)
+        ball, values = self.ball, _outermost(insiders)
         width = len(ball.units)
         opposite = np.roll(np.arange(2 * width), width)
         levels = values.max() + _LEVELS * (ball.reach + self.slack)
@@ -209,10 +211,10 @@ class ChebyshevEnvelope(Envelope):
 
 
 def _outermost(rows: Floats) -> Floats:
-    """Each face's largest value at the query, over these rows."""
+    """Return each face's largest value at the query, over these rows."""
     return np.concatenate([-rows.min(axis=0), rows.max(axis=0)])
 
 
 def envelope_for(ball: Ball) -> Envelope:
     kinds = {"l2": EuclideanEnvelope, "l1": ManhattanEnvelope, "linf": ChebyshevEnvelope}
-    return kinds[ball.rule.norm](ball)
+    return kinds[ball.rule.metric](ball)

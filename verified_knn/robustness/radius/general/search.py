@@ -10,17 +10,14 @@ from verified_knn._runtime.arrays import Floats
 from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.norms import size
 from verified_knn.robustness.radius.bracket import OutOfTime, QueryBracket
-from verified_knn.robustness.radius.certificates import write_certificate
 from verified_knn.robustness.radius.descent import nearest_flips, sample_flips, shrink, walk_towards
 from verified_knn.robustness.radius.general.ball import Ball, Unresolvable
+from verified_knn.robustness.radius.general.branch_and_cut import BranchAndCut
 from verified_knn.robustness.radius.general.envelopes import envelope_for
-from verified_knn.robustness.radius.general.leader_search import LeaderSearch
 from verified_knn.robustness.radius.general.local_search import descend_from
 from verified_knn.robustness.radius.general.subdivision import MOST_FREE_FEATURES, subdivide_ball
-from verified_knn.robustness.radius.margin import raise_to_margin
 from verified_knn.robustness.radius.method import Method
-from verified_knn.robustness.radius.neighbors import Neighbors
-from verified_knn.spec.certificates.writing import Certificate
+from verified_knn.robustness.radius.neighbors import Neighbors, raise_to_margin
 
 _MOST_FEATURES = 1024  # that can move: with more, one program would outlast the time limit
 _DESCENTS = 6
@@ -48,7 +45,7 @@ class GeneralSearch(Method):
             bracket.bound = margin_bound
 
     def _attack(self, bracket: QueryBracket) -> Floats:
-        """Some points with another answer, the nearest first."""
+        """Return some points with another answer, the nearest first."""
         starts = nearest_flips(bracket, self.neighbors.X, 32)
         if not len(starts):
             sample_flips(bracket)
@@ -66,7 +63,7 @@ class GeneralSearch(Method):
         for radius in self._radii(bracket):
             ball = Ball(self.neighbors, bracket, radius)
             with bracket.spending(0.7 if can_subdivide else 1), suppress(OutOfTime):
-                LeaderSearch(ball).run()
+                BranchAndCut(ball).run()
             if can_subdivide and not bracket.is_closed:
                 subdivide_ball(ball)
             if bracket.is_closed or bracket.lower < 0.99 * radius or radius >= bracket.upper:
@@ -83,11 +80,11 @@ class GeneralSearch(Method):
             shrink(bracket, rounds=60)
 
     def _radii(self, bracket: QueryBracket) -> Iterator[float]:
-        """Of the balls to search: the example's, or without one, ever larger ones."""
+        """Yield the radii of the balls to search: the example's, or else ever larger ones."""
         if bracket.example is not None:
             yield min(bracket.upper, 1.001 * bracket.target.safe)
             return
-        metric, neighbors = self.neighbors.rule.norm, self.neighbors
+        metric, neighbors = self.neighbors.rule.metric, self.neighbors
         distances = size(neighbors.X - bracket.x, metric)
         nearest_enemy = distances[neighbors.codes != bracket.answer].min()
         first = max(nearest_enemy, np.sort(distances)[neighbors.K - 1]) / bracket.stretch(metric)
@@ -96,9 +93,6 @@ class GeneralSearch(Method):
             yield min(
                 radius, bracket.upper, 1.001 * min(bracket.farthest_move(), bracket.target.safe)
             )
-
-    def certificate(self, bracket: QueryBracket) -> Certificate:
-        return write_certificate(bracket, self.adapter)
 
 
 def _ask_the_model(bracket: QueryBracket) -> None:

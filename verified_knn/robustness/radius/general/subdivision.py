@@ -1,6 +1,6 @@
 """With few features that can move: halve boxes until the vote is sure to hold in each.
 
-It judges the whole vote, with its weights and classes, so it can go on where `LeaderSearch` stops.
+It judges the whole vote, with its weights and classes, so it can go on where `BranchAndCut` stops.
 """
 
 import math
@@ -67,10 +67,10 @@ class _BoxVotes:
         rows = np.vstack([ball.friends, ball.enemies])
         self.codes = np.concatenate([[ball.bracket.answer] * len(ball.friends), ball.enemy_codes])
         self.rows = rows[:, ball.free]
-        self.fixed = size(rows * ~ball.free, ball.rule.norm)  # the part that no move changes
+        self.fixed = size(rows * ~ball.free, ball.rule.metric)  # the part that no move changes
 
     def may_change(self, boxes: Floats) -> Bools:
-        """Whether the answer may be another at some point that is in the ball and in each box."""
+        """Return, for each box, whether the answer may change at a point of it in the ball."""
         ball = self.ball
         below, above = (boxes[:, 0, None] - self.rows), (self.rows - boxes[:, 1, None])
         near = self._lengths(np.maximum(np.maximum(below, above), 0)) - ball.error
@@ -85,7 +85,7 @@ class _BoxVotes:
         return may_change
 
     def _lengths(self, gaps: Floats) -> Floats:
-        match self.ball.rule.norm:
+        match self.ball.rule.metric:
             case "l1":
                 lengths: Floats = np.einsum("bij->bi", gaps) + self.fixed
             case "l2":
@@ -95,7 +95,7 @@ class _BoxVotes:
         return lengths
 
     def _vote(self, own: Floats, others: Floats, code: int, precedes: np.ufunc) -> Floats:
-        """Of one class, with its rows at the distances `own` and all the rest at `others`."""
+        """Return one class's vote, with its rows at distances `own` and the rest at `others`."""
         K, is_member = self.ball.rule.K, self.codes == code
         members, rest = _smallest(own[:, is_member], K), _smallest(others[:, ~is_member], K)
         # The i-th member votes if it comes before the (K - i + 1)-th of the rest.
@@ -105,6 +105,6 @@ class _BoxVotes:
 
 
 def _smallest(values: Floats, count: int) -> Floats:
-    """Of each row, in order, and filled up with infinity."""
+    """Return the `count` smallest values of each row in order, filled up with infinity."""
     filling = np.full((len(values), max(count - values.shape[1], 0)), math.inf)
     return np.sort(np.hstack([values, filling]), axis=1)[:, :count]

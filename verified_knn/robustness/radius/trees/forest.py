@@ -6,66 +6,51 @@ from bisect import bisect_left
 import numpy as np
 
 from verified_knn._runtime.arrays import Floats
-from verified_knn.robustness.adapters.trees import FOREST_REGIONS
+from verified_knn.robustness.adapters.kinds import FOREST_REGIONS
 from verified_knn.robustness.norms import size
 from verified_knn.robustness.radius.bracket import WORTHWHILE, QueryBracket
 from verified_knn.robustness.radius.descent import nearest_flips, shrink, walk_towards
 from verified_knn.robustness.radius.trees.milp import TIE, narrow_by_programs
-from verified_knn.robustness.radius.trees.nodes import Trees
+from verified_knn.robustness.radius.trees.nodes import Trees, TreeSearch
 
-_MADE_UP_ROWS = 1000
 _MOST_CROSSINGS = 400  # tried at each step of the greedy attack
 
 
-def made_up_rows(forest: Trees, width: int) -> Floats:
-    """Points in random leaves, from which to start an attack. A forest keeps no training rows."""
-    random = np.random.default_rng(0)
-    splits = forest.splits[np.isfinite(forest.edge[forest.splits])]
-    features, edges = forest.feature[forest.left[splits]], forest.edge[splits]
-    rows = np.zeros((_MADE_UP_ROWS, width))
-    for feature in np.unique(features):
-        rows[:, feature] = random.choice(edges[features == feature], _MADE_UP_ROWS)
-    leaves = forest.leaves[forest.low[forest.leaves] < np.inf]
-    rows = np.clip(rows, *forest.boxes(random.choice(leaves, (_MADE_UP_ROWS, 1)), width))
-    return np.asarray(rows[np.isfinite(rows).all(axis=1)])
+class ForestSearch(TreeSearch):
+    name = "forest regions and MILP"
+    default_regions = FOREST_REGIONS
 
+    def attack_regions(self, bracket: QueryBracket, count: int) -> None:
+        _project(self.trees, bracket, nearest_flips(bracket, self.rows, count))
 
-def attack_boxes(forest: Trees, bracket: QueryBracket, rows: Floats, count: int) -> Floats:
-    """Project onto the regions of the nearest `count` rows that are answered otherwise.
+    def narrow(self, bracket: QueryBracket, certify: bool) -> None:
+        forest = self.trees
+        bracket.least_batch = 1024  # a forest's time goes into each call, not into each point
+        distances = forest.distances(bracket)
+        leads = _leads(forest, bracket)
+        bounds = {
+            rival: _tree_by_tree(forest, distances, leads[:, rival])
+            for rival in range(leads.shape[1])
+            if rival != bracket.answer
+        }
+        bracket.raise_lower(min(bounds.values(), default=math.inf))
+        if bracket.lower == math.inf:
+            return
 
-    This is the approximate attack of Yang, Rashtchian, Wang and Chaudhuri (2020). A region is
-    where every tree reaches the same leaf. Returns the projections.
-    """
-    return _project(forest, bracket, nearest_flips(bracket, rows, count))
-
-
-def search_forest(forest: Trees, bracket: QueryBracket, rows: Floats) -> None:
-    """Narrow the bracket until it closes or the time runs out."""
-    distances = forest.distances(bracket)
-    leads = _leads(forest, bracket)
-    bounds = {
-        rival: _tree_by_tree(forest, distances, leads[:, rival])
-        for rival in range(leads.shape[1])
-        if rival != bracket.answer
-    }
-    bracket.raise_lower(min(bounds.values(), default=math.inf))
-    if bracket.lower == math.inf:
-        return
-
-    _attack(forest, bracket, rows, distances, leads)
-    rivals = sorted(bounds, key=bounds.__getitem__)
-    for place, rival in enumerate(rivals):
-        waiting = sum(bounds[other] < WORTHWHILE * bracket.upper for other in rivals[place:])
-        if waiting and bracket.seconds_left > 0:
-            seconds = bracket.seconds_left / waiting
-            bounds[rival] = narrow_by_programs(
-                forest, bracket, distances, leads[:, rival], bounds[rival], seconds
-            )
-    bracket.raise_lower(min(bounds.values()))
+        _attack(forest, bracket, self.rows, distances, leads)
+        rivals = sorted(bounds, key=bounds.__getitem__)
+        for place, rival in enumerate(rivals):
+            waiting = sum(bounds[other] < WORTHWHILE * bracket.upper for other in rivals[place:])
+            if waiting and bracket.seconds_left > 0:
+                seconds = bracket.seconds_left / waiting
+                bounds[rival] = narrow_by_programs(
+                    forest, bracket, distances, leads[:, rival], bounds[rival], seconds
+                )
+        bracket.raise_lower(min(bounds.values()))
 
 
 def _leads(forest: Trees, bracket: QueryBracket) -> Floats:
-    """(nodes, classes) What each leaf adds to the answer's lead, which is lost at 0."""
+    """Return what each node adds to the answer's lead over each class, which is lost at 0."""
     leads: Floats = forest.votes[:, [bracket.answer]] - forest.votes
     # Whole votes add up exactly, so to win a tie is to start one vote ahead.
     if np.isin(forest.votes[forest.leaves], (0, 1)).all():
@@ -77,8 +62,8 @@ def _leads(forest: Trees, bracket: QueryBracket) -> Floats:
 def _attack(
     forest: Trees, bracket: QueryBracket, rows: Floats, distances: Floats, leads: Floats
 ) -> None:
-    """The published attack, a greedy one, and then a descent from their best example."""
-    found = attack_boxes(forest, bracket, rows, FOREST_REGIONS)
+    """Run the published attack, a greedy one, and then a descent from their best example."""
+    found = _project(forest, bracket, nearest_flips(bracket, rows, FOREST_REGIONS))
     if len(found) and bracket.seconds_left > 0:
         nearest = found[np.argsort(bracket.sizes(found), kind="stable")[:16]]
         _project(forest, bracket, walk_towards(bracket, nearest))
@@ -120,13 +105,17 @@ def _leads_at(forest: Trees, points: Floats, by_leaf: Floats) -> Floats:
 
 
 def _project(forest: Trees, bracket: QueryBracket, points: Floats) -> Floats:
+    """Offer and return the query's projection onto the region of each point.
+
+    A region is where every tree reaches the same leaf.
+    """
     projections = forest.project(bracket, forest.leaves_at(points))
     bracket.offer(projections)
     return projections
 
 
 def _tree_by_tree(forest: Trees, distances: Floats, leads: Floats) -> float:
-    """The least distance at which the lead is lost if each tree may pick its own worst leaf."""
+    """Return the least distance at which the lead is lost, if each tree picks its worst leaf."""
     distances, leads = distances[forest.leaves], leads[forest.leaves]
     starts = np.searchsorted(forest.leaves, forest.roots)
 

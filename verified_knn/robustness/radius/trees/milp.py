@@ -65,9 +65,7 @@ def narrow_by_programs(
     stop_at = bracket.seconds_left - seconds if seconds < math.inf else -math.inf
     radii = np.unique(distances[distances < np.inf])
     is_linf = bracket.norm == "linf"
-    everywhere = radii[-1] * (
-        1 if is_linf else 2 * len(bracket.x)
-    )  # a reach that leaves out nothing
+    everywhere = radii[-1] * (1 if is_linf else 2 * len(bracket.x))  # this reach omits nothing
     ceiling = bracket.upper  # some point is this near, though the model may have refused it
     while lower < WORTHWHILE * ceiling and bracket.seconds_left > stop_at:
         if is_linf:  # the radius is one of the radii, so bisect them
@@ -93,7 +91,10 @@ def narrow_by_programs(
 
 
 class _Program:
-    """In L∞ any point within reach will do. In L2 and L1 the cost is the size of the move."""
+    """The MILP for the moves within `reach`.
+
+    In L∞ any such move will do. In L2 and L1 the cost is the size of the move.
+    """
 
     def __init__(
         self, forest: Trees, bracket: QueryBracket, live: Bools, leads: Floats, reach: float
@@ -142,7 +143,7 @@ class _Program:
             self.rows.append((sparse.csr_array(self.cost[None]), -np.inf, _FULL_COST))
 
     def add(self, terms: list[Ints], factors: list[int], low: float, high: float) -> None:
-        """Row i: low <= the sum of factors[k] * terms[k][i] <= high."""
+        """Add, for each i, the row low <= the sum of factors[k] * terms[k][i] <= high."""
         count = len(terms[0])
         places = np.tile(np.arange(count), len(terms)), np.concatenate(terms)
         entries = np.repeat(np.array(factors, float), count)
@@ -151,7 +152,7 @@ class _Program:
         )
 
     def solve(self, seconds: float) -> tuple[Floats | None, float]:
-        """The best point found, and a lower bound on the distance of any that is within reach.
+        """Return the best point found, and a lower bound on the distance of any within reach.
 
         The bound is the lower of two runs' bounds, and is infinite if neither finds any point.
         """
@@ -166,7 +167,7 @@ class _Program:
         return min(found, key=self.bracket.sizes, default=None), min(bound, confirmed)
 
     def _run(self, options: dict[str, Any], seconds: float) -> tuple[Floats | None, float]:
-        """What one run of HiGHS gives for `solve`."""
+        """Return the point and the bound of one run of HiGHS."""
         solver = highspy.Highs()  # type: ignore[no-untyped-call]
         options = options | {"time_limit": max(seconds, 0.0)}
         if self.bracket.norm == "linf":
@@ -196,10 +197,10 @@ class _Program:
 
     def _for_highs(self) -> Any:
         blocks, lows, highs = zip(*self.rows, strict=True)
-        matrix, heights = sparse.vstack(blocks, "csc"), [block.shape[0] for block in blocks]
+        matrix, counts = sparse.vstack(blocks, "csc"), [block.shape[0] for block in blocks]
         program: Any = highspy.HighsLp()
         program.num_row_, program.num_col_ = matrix.shape
-        program.row_lower_, program.row_upper_ = np.repeat(lows, heights), np.repeat(highs, heights)
+        program.row_lower_, program.row_upper_ = np.repeat(lows, counts), np.repeat(highs, counts)
         program.col_lower_, program.col_upper_ = self.floors, np.ones(len(self.floors))
         program.col_cost_ = self.cost
         program.a_matrix_.start_, program.a_matrix_.index_ = matrix.indptr, matrix.indices
@@ -213,8 +214,10 @@ class _Program:
 
 
 def _stop_early(seconds: float) -> Callable[[Any], None]:
-    """HiGHS does not look at its clock within a round of cuts, so stop it before a round that
-    would end well past the limit. The first takes some six times as long as the LP before it.
+    """Return a callback that stops HiGHS before a round of cuts that would end past the limit.
+
+    HiGHS does not look at its clock within a round. The first takes some six times as long as the
+    LP before it.
     """
     last, longest, has_bound = 0.0, 0.0, False
 

@@ -7,15 +7,18 @@ import numpy as np
 import sklearn
 
 from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn.robustness.adapters.base import Adapter
 from verified_knn.robustness.norms import size_error
 from verified_knn.robustness.radius.bracket import QueryBracket
+from verified_knn.robustness.radius.method import Method
 
 _NONE = -1
 _TRIED_LEAVES = 256
+_STARTING_POINTS = 1000
 
 
 def last_left(thresholds: Floats) -> Floats:
-    """The largest double that each split sends left. A tree first rounds its input to float32.
+    """Return the largest double that each split sends left. A tree rounds its input to float32.
 
     >>> edge = last_left(np.array([0.5]))
     >>> np.float32([edge[0], np.nextafter(edge[0], 1)]) <= 0.5
@@ -73,7 +76,7 @@ class Trees:
             self._levels.append(level)
 
     def distances(self, bracket: QueryBracket) -> Floats:
-        """How far the query is from each node, rounded down. Infinite outside the bounds."""
+        """Return the query's distance to each node, rounded down, or infinity out of bounds."""
         x = bracket.x[self.feature]
         low = np.maximum(self.low, bracket.low[self.feature])
         high = np.minimum(self.high, bracket.high[self.feature])
@@ -91,14 +94,14 @@ class Trees:
         return np.asarray(distances * (1 - size_error(2 * len(self._levels))))
 
     def leaves_at(self, points: Floats) -> Ints:
-        """(points, trees) The leaf of each tree that holds each point."""
+        """Return the leaf of each tree that holds each point, shape (points, trees)."""
         rounded = points.astype(np.float32)
         return np.asarray(
             np.column_stack([tree.apply(rounded) for tree in self._trees]) + self.roots
         )
 
     def boxes(self, leaves: Ints, width: int) -> tuple[Floats, Floats]:
-        """For each row of `leaves`, the lowest and highest corner of what they all share."""
+        """Return the lowest and highest corner of the box that each row of `leaves` shares."""
         low, high = np.full((len(leaves), width), -np.inf), np.full((len(leaves), width), np.inf)
         rows, nodes = np.repeat(np.arange(len(leaves)), leaves.shape[1]), leaves.ravel()
         while len(nodes):
@@ -109,11 +112,11 @@ class Trees:
         return low, high
 
     def project(self, bracket: QueryBracket, leaves: Ints) -> Floats:
-        """For each row of `leaves`, the point nearest to the query that lies in them all."""
+        """Return, for each row of `leaves`, the nearest point to the query that is in them all."""
         return bracket.clip(np.clip(bracket.x, *self.boxes(leaves, len(bracket.x))))
 
 
-def require_same_model(trees: Trees, model: Any) -> None:
+def _require_same_model(trees: Trees, model: Any) -> None:
     """Refuse a model whose public methods contradict `trees` at the corners of some leaves.
 
     The nodes come from arrays whose meaning scikit-learn may change, as it did that of `value`.
@@ -134,14 +137,38 @@ def require_same_model(trees: Trees, model: Any) -> None:
         )
 
 
-def nearest_leaf(tree: Trees, bracket: QueryBracket) -> None:
-    """Close the bracket of a single tree: clip the query to the nearest leaf that it loses."""
-    votes = tree.votes[tree.leaves]
-    own = votes[:, [bracket.answer]]
-    takes_over = votes >= own
-    takes_over[:, bracket.wins_ties_with] = votes[:, bracket.wins_ties_with] > own
-    lost = tree.leaves[takes_over.sum(axis=1) > 1]
-    distances = tree.distances(bracket)[lost]
-    bracket.raise_lower(float(distances.min(initial=np.inf)))
-    if bracket.lower < np.inf:
-        bracket.offer(tree.project(bracket, lost[[distances.argmin()], None]))
+def _points_in_leaves(trees: Trees, width: int) -> Floats:
+    """Draw points in random leaves, to start attacks from, since a tree keeps no training rows."""
+    random = np.random.default_rng(0)
+    splits = trees.splits[np.isfinite(trees.edge[trees.splits])]
+    features, edges = trees.feature[trees.left[splits]], trees.edge[splits]
+    rows = np.zeros((_STARTING_POINTS, width))
+    for feature in np.unique(features):
+        rows[:, feature] = random.choice(edges[features == feature], _STARTING_POINTS)
+    leaves = trees.leaves[trees.low[trees.leaves] < np.inf]
+    rows = np.clip(rows, *trees.boxes(random.choice(leaves, (_STARTING_POINTS, 1)), width))
+    return np.asarray(rows[np.isfinite(rows).all(axis=1)])
+
+
+class TreeSearch(Method):
+    """The exact radius of one tree: the distance to the nearest leaf where the answer is lost."""
+
+    name = "exact tree leaves"
+
+    def __init__(self, adapter: Adapter, X_train: Floats | None = None) -> None:
+        super().__init__(adapter)
+        self.trees, width = Trees(adapter.trees()), adapter.model.n_features_in_
+        _require_same_model(self.trees, adapter.model)
+        self.rows = _points_in_leaves(self.trees, width) if X_train is None else X_train
+
+    def narrow(self, bracket: QueryBracket, certify: bool) -> None:
+        tree = self.trees
+        votes = tree.votes[tree.leaves]
+        own = votes[:, [bracket.answer]]
+        takes_over = votes >= own
+        takes_over[:, bracket.wins_ties_with] = votes[:, bracket.wins_ties_with] > own
+        lost = tree.leaves[takes_over.sum(axis=1) > 1]
+        distances = tree.distances(bracket)[lost]
+        bracket.raise_lower(float(distances.min(initial=np.inf)))
+        if bracket.lower < np.inf:
+            bracket.offer(tree.project(bracket, lost[[distances.argmin()], None]))
