@@ -1,14 +1,12 @@
 """Sweeping r on held-out rows."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_moons
 
 from verified_knn import VerifiedKNNClassifier
-from verified_knn.robustness.defenses import ClassFigures, Trial, prune, sweep, sweep_pruning
+from verified_knn.robustness.defenses import ClassFigures, Trial, sweep, sweep_pruning
 
 # Unpruned, 1-NN changes its answer at 0.5, 1.5 and 6. Without row 1, only at 6.
 TRAIN = [[0], [1], [2], [10]], list("abab")
@@ -51,15 +49,17 @@ def test_the_default_values_follow_the_scale_of_the_data():
     assert small.recommended.astuteness_lower > small.trials[0].astuteness_lower
 
 
-def test_an_r_that_cannot_be_tried_is_skipped_with_its_reason(monkeypatch):
-    monkeypatch.setattr(sweep, "prune", partial(prune, max_conflicts=3))
-    estimator = VerifiedKNNClassifier(4)
-    result = sweep_pruning(*TRAIN, *HELD, estimator=estimator, radii=[1, 9], budget=1)
+def test_an_r_that_leaves_too_few_rows_is_skipped_with_its_reason():
+    result = sweep_pruning(*TRAIN, *HELD, estimator=VerifiedKNNClassifier(4), radii=[1], budget=1)
     assert [trial.r for trial in result.trials] == [0]
-    assert result.skipped == (
-        (1, "fewer rows are left than the model has neighbours"),
-        (9, "too many pairs of rows conflict"),
-    )
+    assert result.skipped == ((1, "fewer rows are left than the model has neighbours"),)
+
+
+def test_an_r_with_too_many_conflicts_is_skipped_with_its_reason():
+    X = np.arange(6400)[:, None]  # all 3,200² pairs conflict, which is over ten million
+    result = sweep_pruning(X, X[:, 0] < 3200, [[3000]], [True], radii=[6400], budget=1)
+    assert [trial.r for trial in result.trials] == [0]
+    assert result.skipped == ((6400, "too many pairs of rows conflict"),)
 
 
 def test_a_held_out_label_unknown_in_training_counts_as_wrong():

@@ -14,7 +14,6 @@ from experiments.yang import DATA_SETS
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.robustness import robustness_radius
 from verified_knn.robustness.radius import solvers
-from verified_knn.robustness.radius.euclidean import one_neighbor
 from verified_knn.spec.certificates import TrainingData, check
 
 
@@ -77,12 +76,16 @@ def test_every_solver_agrees_with_the_baseline(monkeypatch, norm, width):
     random = np.random.default_rng(0)
     X, y, Q = random.normal(size=(40, width)), np.arange(40) % 2, random.normal(size=(3, width))
     model, expected = VerifiedKNNClassifier(1).fit(X, y), [plain_radius(X, y, x, norm) for x in Q]
-    for first_choice in ((one_neighbor, "suits"), (solvers, "_active_set"), None):
-        radii = robustness_radius(model, Q, norm, time_limit=None)
+
+    def assert_agreement(scale):
+        radii = robustness_radius(model, Q, norm, time_limit=None, scale=scale)
         assert radii.exact.all()
-        assert radii.lower == pytest.approx(expected, rel=1e-6)
-        if first_choice:
-            monkeypatch.setattr(*first_choice, lambda *arguments: None)
+        assert radii.lower * scale == pytest.approx(expected, rel=1e-6)
+
+    assert_agreement(1)
+    assert_agreement(2)  # the compiled first try takes no scale
+    monkeypatch.setattr(solvers, "_active_set", lambda *arguments: None)
+    assert_agreement(2)
 
 
 def test_screening_by_the_friends_of_each_enemy_changes_no_radius(monkeypatch):
@@ -113,13 +116,12 @@ def test_a_solver_that_lies_cannot_make_a_bracket_unsound(monkeypatch):
     random = np.random.default_rng(0)
     X, y, Q = random.normal(size=(30, 3)), np.arange(30) % 2, random.normal(size=(10, 3))
     model = VerifiedKNNClassifier(1).fit(X, y)
-    truth = robustness_radius(model, Q, time_limit=None)
+    truth = robustness_radius(model, Q, time_limit=None, scale=2)  # a scale needs the solvers
 
     def nonsense(A, b, norm, seconds_left):
         yield random.normal(size=A.shape[1]), random.normal(size=len(b)) * 100
 
-    monkeypatch.setattr(one_neighbor, "suits", lambda neighbors: False)
     monkeypatch.setattr("verified_knn.robustness.radius.euclidean.geometry.solutions", nonsense)
-    radii = robustness_radius(model, Q, time_limit=None)
+    radii = robustness_radius(model, Q, time_limit=None, scale=2)
     assert (radii.lower <= truth.upper).all()
     assert (radii.upper >= truth.lower).all()

@@ -204,7 +204,7 @@ class ScaledAdapter(Adapter):
     def distortion(self, Q: Any) -> Distortion:
         points, slopes = self.points(Q), np.zeros(len(self.prepared))
         slopes[self.places] = self.slopes * self.growth
-        slack = self.rounding_errors(points).sum(axis=1) * (1 + size_error(len(slopes)))
+        slack = sum(self.rounding_errors(points.T)) * (1 + size_error(len(slopes)))
         # A column jumps at a number that an imputer takes for a missing one.
         held, reach = self.held_cells(points), np.full(len(points), np.inf)
         for j in self.sources:
@@ -213,16 +213,19 @@ class ScaledAdapter(Adapter):
                 reach = np.minimum(reach, np.where(held[:, j], np.inf, gaps))
         return Distortion(slopes, slack, reach)
 
-    def rounding_errors(self, points: Floats) -> Floats:
-        """Bound how much further than its slope says each of `places` can move from each point."""
-        errors = np.zeros((len(points), len(self.places)))
-        for i, column in enumerate(self.prepared[place] for place in self.places):
-            values = points[:, column.source]
-            for name, constant in column.steps:
-                values = OPERATIONS[name](values, constant)
-                if name != "subtract":
-                    errors[:, i] = OPERATIONS[name](errors[:, i], constant)
-                errors[:, i] += 2 * EPS * abs(values) + 2.0**-1070  # at both ends of the move
+    def rounding_errors(self, by_column: Any) -> list[Any]:
+        """Bound how much further than its slope says rounding may carry each of `places`.
+
+        `by_column` has the start of the move in each raw column: a number, or an array of them.
+        """
+        errors = []
+        for place, source in zip(self.places, self.sources, strict=True):
+            value, error = by_column[source], 0.0
+            for name, constant in self.prepared[place].steps:
+                value = OPERATIONS[name](value, constant)
+                error = error if name == "subtract" else OPERATIONS[name](error, constant)
+                error += 2 * EPS * abs(value) + 2.0**-1070  # at the query, and at the moved point
+            errors.append(error)
         return errors
 
     def unscaled(self, rows: Floats) -> Floats:

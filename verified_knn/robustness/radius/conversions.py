@@ -132,7 +132,8 @@ class RawUnits(Conversion):
     def _carry_back(self, scaled: QueryBracket, bracket: QueryBracket) -> None:
         """Take over the final model's bound, and find a raw point near its example."""
         places, sources, slopes = self.adapter.places, self.adapter.sources, self.adapter.slopes
-        errors = self.adapter.rounding_errors(bracket.x[None])[0] * (bracket.units[sources] > 0)
+        errors = np.array(self.adapter.rounding_errors(bracket.x.tolist()))
+        errors *= bracket.units[sources] > 0
         slacks = errors / scaled.scale[places]
         slack = float(slacks.sum()) * (1 + size_error(len(slacks)))
         lower = max((scaled.lower - slack) * (1 - 2 * EPS) - 2.0**-1070, 0.0)
