@@ -15,7 +15,7 @@ class Direct(StepAttack):
 
     "Nearest" is Euclidean in every norm. It can fail where the model outvotes that row.
 
-    Args:
+    Attributes:
         n_enemies: Aim at the mean of so many such rows, as Yang et al. (2020) do for K-NN.
     """
 

@@ -47,7 +47,7 @@ class KernelSubstitute(StepAttack):
     The defaults are those of Wang, Jha and Chaudhuri (2018): one step of the whole budget.
     Yang et al. (2020) take `steps=20, step_size=0.1`.
 
-    Args:
+    Attributes:
         bandwidth: The kernel's width, as a squared distance.
         steps: How many steps to take.
         step_size: The length of each, as for `ProjectedGradient`.
@@ -66,7 +66,7 @@ class KernelSubstitute(StepAttack):
 class ProjectedGradient(StepAttack):
     """Projected ascent on the cross-entropy of a LogisticRegression or an MLPClassifier.
 
-    Args:
+    Attributes:
         steps: How many steps to take.
         step_size: The length of each. By default 2.5 × budget / steps, and at most the budget.
     """

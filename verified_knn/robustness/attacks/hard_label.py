@@ -30,7 +30,7 @@ class HardLabel(Attack):
     not matter. After ten iterations without a gain it divides its smoothing parameter by ten, and
     it stops once that is below 0.0005.
 
-    Args:
+    Attributes:
         iterations: The most steps for a point. It stops earlier when it no longer gains.
         starts: It begins from the best of so many Gaussian directions. In L2 and L1 it also tries
             those of as many nearby training rows of other classes, where these are known.

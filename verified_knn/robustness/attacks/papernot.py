@@ -17,7 +17,7 @@ from verified_knn.robustness.radius.trees.nodes import Trees
 class PapernotTree(Attack):
     """Step into the leaf of another class that is nearest in the tree, which is seldom minimal.
 
-    Args:
+    Attributes:
         offset: How far past its threshold each feature that breaks that leaf's path goes. It goes
             to the middle of a leaf that is too narrow for that.
     """

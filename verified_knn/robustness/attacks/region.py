@@ -19,7 +19,7 @@ class RegionBased(Attack):
     By default these are the examples of `robustness_radius`: the smallest there are for Euclidean
     1-NN and trees, and for K-NN and forests the best found in the time.
 
-    Args:
+    Attributes:
         n_regions: Run the approximate attack on Euclidean K-NN (published: 50) and forests (100),
             which tries only the regions of so many nearby training rows with another answer.
         time_limit: CPU seconds for each point without `n_regions`, or None for no limit. Only a

@@ -39,7 +39,7 @@ def _layers(sizes: ArrayLike) -> tuple[int, ...]:
 class BlackBoxKernel(StepAttack):
     """One gradient step on a Gaussian kernel classifier fitted to the model's answers on `pool`.
 
-    Args:
+    Attributes:
         pool: (n, d) Unlabelled points like the model's data, which cost n queries.
         bandwidth: The kernel's width, as a squared distance.
     """
@@ -63,7 +63,7 @@ class BlackBoxNet(StepAttack):
 
     The defaults are Wang, Jha and Chaudhuri's for halfmoon. The net costs n × 2^rounds queries.
 
-    Args:
+    Attributes:
         pool: (n, d) Unlabelled points like the model's data.
         hidden: The sizes of the net's hidden layers.
         activation: "identity", "logistic", "relu" or "tanh".
