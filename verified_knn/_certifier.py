@@ -10,7 +10,7 @@ from verified_knn.spec.certificates.writing import Certificate
 
 
 def training_data(rows: Table, labels: Any) -> TrainingData:
-    """The rows and a label for each, as certificates name them. Reading them takes a while."""
+    """Return the rows and their labels in the form that certificates hash, which takes a while."""
     return TrainingData.from_arrays(_numbers(rows), labels)
 
 
@@ -22,7 +22,7 @@ def certify_votes(
     weighted: bool,
     outcome: Outcome,
 ) -> Iterable[Certificate]:
-    """A certificate of each query's outcome, with no tie settled. None is leave-one-out.
+    """Return a certificate of each outcome, with no tie settled. `queries=None` is leave-one-out.
 
     `data` has the rows of the searcher that found it, and `classes` has the label of each code.
     """

@@ -38,8 +38,9 @@ class Fewest(NamedTuple):
 def fewest_rows(
     searcher: Any, queries: Any, tally: Tally, K: int | None, is_weighted: bool
 ) -> Fewest:
-    """Find them for a tally of the K nearest rows or, if K is None, of all rows within a radius.
+    """Find the fewest rows whose removal or relabelling would make each winner lose or tie.
 
+    `tally` is the vote of the K nearest rows or, if K is None, of all rows within a radius.
     `searcher` and `queries` are those of the `Model` that took the vote.
     """
     winners, (leads, runners_up) = tally.winners(), _leads(tally)
@@ -64,7 +65,7 @@ def fewest_rows(
 
 
 def _leads(tally: Tally) -> tuple[Array, Ints]:
-    """Each winner's lead, which is 0 if there is none, and its runner-up."""
+    """Return each winner's lead, which is 0 if there is no winner, and its runner-up."""
     winners, votes = tally.winners(), tally.votes()
     highest = votes.max(axis=1)
     won = (winners >= 0).nonzero()[0]
@@ -89,7 +90,7 @@ def _search_for_removals(searcher: Any, queries: Any, tally: Tally, K: int, foun
 
 
 def _removals(rows: Ints, codes: Array, winner: int, K: int) -> Ints | None:
-    """`fewest_removals` of the start of a ranking, or None if that is too short to tell.
+    """Return Coq's `fewest_removals` of a ranking's start, or None if that is too short to tell.
 
     Among the first K + r rows, the winner has K + r - rivals votes. So its lead is at most r
     exactly if the rivals' votes and those of the best of them add up to K or more.
@@ -118,9 +119,8 @@ def _rankings(
     if isinstance(searcher, PrecomputedSearcher):
         lists = _from_distances(searcher.between if queries is None else queries, chosen, count)
     else:
-        lists = _from_points(
-            searcher, searcher.table if queries is None else queries, chosen, count
-        )
+        points = searcher.table if queries is None else queries
+        lists = _from_points(searcher, points, chosen, count)
     for i, rows, theirs in lists:
         rows = (rows[rows != i] if queries is None else rows)[:depth]
         yield i, rows, codes[rows] if theirs is None else theirs

@@ -63,7 +63,7 @@ class Explanation:
     _caveats: list[str]
 
     def to_frame(self) -> Any:
-        """A pandas data frame with a row for each neighbour, beside all that is known of its query.
+        """Return a pandas data frame with a row for each neighbour, and all about its query.
 
         `query` is the query's position. `n_removals` and `n_relabelings` count the named rows.
         """
@@ -78,9 +78,8 @@ class Explanation:
             "runner_up": pd.Series(self.runners_up, dtype=object),
         }
         for name, sets in ("removals", self.removals), ("relabelings", self.relabelings):
-            by_query[f"n_{name}"] = pd.array(
-                [it if it is None else len(it) for it in sets], "Int64"
-            )
+            counts = [it if it is None else len(it) for it in sets]
+            by_query[f"n_{name}"] = pd.array(counts, "Int64")
             by_query[name] = [it if it is None else it.tolist() for it in sets]
         by_query["note"] = self.notes
         if self.deployed is not None:
@@ -121,11 +120,10 @@ class Explanation:
             votes = [f"{name}: {_figure(vote)}" for name, vote in self.votes[i].items()]
             rival = "any one other label" if self.runners_up[i] is None else self.runners_up[i]
             answer = f"{label}, with a lead of {_figure(self.leads[i])}"
+            deployed = self.deployed[i] if self.deployed else label
             cells = {
                 "answer": "none" if label is None else answer,
-                "deployed": f"{self.deployed[i]}"
-                if self.deployed and self.deployed[i] != label
-                else "",
+                "deployed": f"{deployed}" if deployed != label else "",
                 "votes": first_few(votes),
                 "tied rows": f"{'cannot' if self.determined[i] else 'could'} change the answer",
                 "neighbours": first_few([f"{row} ({it}) at {far:.4g}" for row, it, far in near]),
@@ -189,7 +187,7 @@ def explain(model: Any, Q: Any) -> Any:
 
 
 def _steps_of(model: Any) -> list[Any]:
-    """The steps that a query goes through, and last the model, which may end an inner pipeline."""
+    """Return the steps that a query goes through, ending with the model, even a nested one."""
     if not isinstance(model, Pipeline):
         return [model]
     check_is_fitted(model)
@@ -198,12 +196,12 @@ def _steps_of(model: Any) -> list[Any]:
 
 
 def _is_sampler(step: Any) -> bool:
-    """Whether it is one of imbalanced-learn's, which changes the training rows and no query."""
+    """Return whether a step is imbalanced-learn's, which changes training rows and no query."""
     return hasattr(step, "fit_resample")
 
 
 def _caveats(steps: list[Any]) -> list[str]:
-    """What a reader must know of a pipeline with these steps before its classifier."""
+    """Return the sentences that a reader needs if these steps come before the classifier."""
     caveats = ["The pipeline's earlier steps are left as fitted."] * bool(steps)
     for sampler in list(filter(_is_sampler, steps))[-1:]:
         caveats.append(f"Ids are positions among the rows that {type(sampler).__name__} gave out.")
@@ -249,7 +247,7 @@ def _explanation(
 
 
 def _votes_by_class(votes: Array, classes: Array) -> list[dict[Any, float]]:
-    """For each query, the classes that have any of its votes, the highest first."""
+    """Return for each query a dict of the classes that have any of its votes, highest first."""
     queries, codes = votes.nonzero()
     order = np.argsort(-votes[queries, codes], kind="stable")
     queries, codes = queries[order], codes[order]

@@ -13,8 +13,8 @@ from verified_knn.distributed.blocks import in_memory, labelled_blocks, require_
 from verified_knn.distributed.searcher import ShardedSearcher
 from verified_knn.engine.internal import Model, RowClasses, Table
 from verified_knn.estimators.base import Weights, weighting
-from verified_knn.estimators.class_weights import class_weights
 from verified_knn.estimators.classifier import Decisions, decisions_of
+from verified_knn.estimators.labels import class_weights
 from verified_knn.estimators.ties import ON_TIE, accuracy, settle_ties
 
 Result = TypeVar("Result")
@@ -23,10 +23,8 @@ Result = TypeVar("Result")
 class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
     """`VerifiedKNNClassifier` for rows on a Dask cluster, with exactly its answers.
 
-    Args:
-        n_neighbors: K.
-        metric: A metric of `KNNIndex`.
-        weights: As for `VerifiedKNNClassifier`, and likewise the other arguments.
+    Its arguments mean what they do there, but `metric` and `algorithm` must be among those of
+    `KNNIndex`.
 
     Attributes:
         classes_: The labels, sorted.
@@ -63,48 +61,61 @@ class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Index X, a Dask array or data frame, on the workers.
+        """Index the training rows on the workers.
 
-        y is the name of X's column of labels. Or it is a label for each row, by position: in
-        memory, or as a Dask array or series in any chunks. Only the name will do after a shuffle,
-        a join or a sort, unless the frame has been persisted.
+        Args:
+            X: The rows, as a Dask array or data frame.
+            y: The name of X's column of labels. Or a label for each row, by position: in memory, or
+                as a Dask array or series in any chunks. Only the name will do after a shuffle, a
+                join or a sort, unless the frame has been persisted.
         """
         require_whole("n_neighbors", self.n_neighbors, 1)
         require_choice("on_tie", self.on_tie, ON_TIE)
         weighting(self.weights, self.metric)
-        options = self.metric, self.algorithm, self.leaf_size, self.decimals
+        options = {it: getattr(self, it) for it in ("metric", "algorithm", "leaf_size", "decimals")}
         blocks = labelled_blocks(X, y)
         with require_stable_labels(y):
-            searcher = ShardedSearcher(blocks, *options, labelled=True)
+            searcher = ShardedSearcher(blocks, labelled=True, **options)
         weights = None
         if self.class_weight is not None:
-            sizes = [searcher.class_sizes()]
-            (weights,) = class_weights(
-                self.class_weight, [searcher.classes], sizes, check_keys=True
-            )
+            classes, counts = [searcher.classes], [searcher.class_sizes()]
+            [weights] = class_weights(self.class_weight, classes, counts, check_keys=True)
         self._searcher, self.classes_, self.class_weight_ = searcher, searcher.classes, weights
         self._model = Model(searcher, [RowClasses((), len(searcher.classes), weights)])
         self.n_samples_fit_, self.n_features_in_ = len(searcher), searcher.width
         return self
 
     def predict(self, X: ArrayLike) -> Array:
-        """(m,) A class for each query; see `on_tie`."""
-        require_choice("on_tie", self.on_tie, ON_TIE)
-        [tally] = self._vote(Model.vote, X)
-        return settle_ties(tally.leaders, self.classes_, self.on_tie, self.abstain)
+        """Return a class for each query, (m,). `on_tie` settles a tied vote.
+
+        Args:
+            X: The queries (m, d), in memory or as a Dask collection, which is then computed.
+        """
+        require_choice("on_tie", self.on_tie, ON_TIE)  # before any work on the cluster
+        tallies = self._vote(Model.vote, X)
+        return settle_ties(tallies, [self.classes_], self.on_tie, self.abstain)[0]
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """(m, n_classes) Shares of the vote. The highest are equal only on a tied vote."""
+        """Return each class's share of the vote (m, n_classes), for queries X as in `predict`.
+
+        The highest shares are equal only on a tied vote.
+        """
         [tally] = self._vote(Model.vote, X)
         return tally.shares()
 
     def decide(self, X: ArrayLike) -> Decisions:
-        """Each query's outcome and what it rests on, with no tie settled."""
+        """Return the `Decisions` on queries X as in `predict`, with no tie settled."""
         [outcome] = self._vote(Model.decide, X)
         return decisions_of(outcome, self.classes_)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of queries for which `predict` gives y. An abstention counts as wrong."""
+        """Return the share of queries that `predict` gets right.
+
+        Args:
+            X: The queries, as in `predict`.
+            y: Their true labels. An abstention counts as wrong.
+            sample_weight: (m,) How much each query counts.
+        """
         with require_stable_labels(y):
             labels, weights = in_memory(y, "y"), in_memory(sample_weight, "sample_weight")
             return accuracy(labels, self.predict(X), self.classes_, weights)

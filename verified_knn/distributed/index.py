@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from numpy.typing import ArrayLike
 
@@ -10,6 +10,8 @@ from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn.distributed.blocks import row_blocks
 from verified_knn.distributed.searcher import ShardedSearcher
 from verified_knn.engine import RadiusGraph
+
+Radius: TypeAlias = float | Fraction | ArrayLike
 
 
 class ShardedKNNIndex:
@@ -41,7 +43,13 @@ class ShardedKNNIndex:
         leaf_size: int | None = None,
         decimals: int | None = None,
     ) -> None:
-        self._searcher = ShardedSearcher(row_blocks(X), metric, algorithm, leaf_size, decimals)
+        self._searcher = ShardedSearcher(
+            row_blocks(X),
+            metric=metric,
+            algorithm=algorithm,
+            leaf_size=leaf_size,
+            decimals=decimals,
+        )
 
     @property
     def metric(self) -> str:
@@ -57,31 +65,35 @@ class ShardedKNNIndex:
         return len(self), self._searcher.width
 
     def query(self, Q: ArrayLike, n_neighbors: int = 1) -> tuple[Floats, Ints]:
-        """The distances and rows of each query's neighbours, both (m, K), nearest first."""
+        """Return the distances and rows of each query's neighbours, both (m, K), nearest first.
+
+        Args:
+            Q: The queries (m, d), in memory or as a Dask collection, which is then computed.
+            n_neighbors: K.
+        """
         found = self._searcher.nearest(self._searcher.read(Q), n_neighbors)
         return found.distances, found.rows
 
     def query_radius(
-        self, Q: ArrayLike, radius: float | Fraction | ArrayLike, inclusive: bool = True
+        self, Q: ArrayLike, radius: Radius, inclusive: bool = True
     ) -> tuple[list[Floats], list[Ints]]:
-        """For each query, the distances and rows of all rows within `radius`, nearest first.
+        """Return, for each query, the distances and rows within the radius, nearest first.
 
-        `radius` is one number, or one for each query.
+        Args:
+            Q: The queries, as in `query`.
+            radius: One number, or one for each query.
+            inclusive: Whether a row at exactly the radius is within it.
         """
         starts, rows, distances = self.radius_graph(Q, radius, inclusive)
         spans = [slice(start, stop) for start, stop in pairwise(starts.tolist())]
         return [distances[span] for span in spans], [rows[span] for span in spans]
 
-    def radius_graph(
-        self, Q: ArrayLike, radius: float | Fraction | ArrayLike, inclusive: bool = True
-    ) -> RadiusGraph:
-        """`query_radius` as three flat arrays: `starts`, `rows` and `distances`."""
+    def radius_graph(self, Q: ArrayLike, radius: Radius, inclusive: bool = True) -> RadiusGraph:
+        """Return `query_radius` of the same arguments as three flat arrays, in a `RadiusGraph`."""
         return self._searcher.within(self._searcher.read(Q), radius, inclusive)
 
-    def count_within(
-        self, Q: ArrayLike, radius: float | Fraction | ArrayLike, inclusive: bool = True
-    ) -> Ints:
-        """Count the rows that `query_radius` would find for each query, without moving them."""
+    def count_within(self, Q: ArrayLike, radius: Radius, inclusive: bool = True) -> Ints:
+        """Count the rows that `query_radius` finds for the same arguments, without moving them."""
         return self._searcher.count_within(self._searcher.read(Q), radius, inclusive)
 
     def warm_up(self) -> Self:

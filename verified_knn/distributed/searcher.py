@@ -16,13 +16,7 @@ from verified_knn._runtime.arguments import require_choice, require_neighbor_cou
 from verified_knn._runtime.arrays import Array, Ints
 from verified_knn._runtime.memory import require_memory
 from verified_knn.distributed.blocks import in_memory
-from verified_knn.distributed.shard import (
-    ShardFacts,
-    ask,
-    build_shard,
-    facts_of,
-    row_bytes,
-)
+from verified_knn.distributed.shard import ShardFacts, ask, build_shard, facts_of, row_bytes
 from verified_knn.engine import RadiusGraph
 from verified_knn.engine.internal import (
     ALGORITHMS,
@@ -56,28 +50,14 @@ class ShardedSearcher:
     """Builds a shard from each block, searches them all, and merges their answers.
 
     A row's id is its number in the whole table. If `labelled`, a block is a pair of rows and
-    labels.
+    labels. `options` are the `metric`, `algorithm`, `leaf_size` and `decimals` of `KNNIndex`.
     """
 
-    def __init__(
-        self,
-        blocks: list[Delayed],
-        metric: str,
-        algorithm: str,
-        leaf_size: int | None,
-        decimals: int | None,
-        labelled: bool = False,
-    ) -> None:
-        require_choice("metric", metric, tuple(METRICS))
-        require_choice("algorithm", algorithm, ALGORITHMS)
-        if leaf_size is not None:
-            require_whole("leaf_size", leaf_size, 1)
-        options = {
-            "metric": metric,
-            "algorithm": algorithm,
-            "leaf_size": leaf_size,
-            "decimals": decimals,
-        }
+    def __init__(self, blocks: list[Delayed], labelled: bool = False, **options: Any) -> None:
+        require_choice("metric", options["metric"], tuple(METRICS))
+        require_choice("algorithm", options["algorithm"], ALGORITHMS)
+        if options["leaf_size"] is not None:
+            require_whole("leaf_size", options["leaf_size"], 1)
         # The shards stay with this scheduler, whichever is the current one later.
         self._scheduler = get_scheduler() or "threads"
         shards = dask.persist(
@@ -92,11 +72,11 @@ class ShardedSearcher:
             raise ValueError("The training data is empty: it has 0 rows.")
         self._shards = [shards[number] for number in filled]
         self.facts: list[ShardFacts] = [facts[number] for number in filled]
-        self.metric, self.schema = METRICS[metric], self.facts[0].schema
+        self.metric, self.schema = METRICS[options["metric"]], self.facts[0].schema
         self.width = self.schema.width or 0
         for number in filled:
             self._require_same_columns(facts[number], f"block {number} of {TRAINING}")
-        self._starts = list(accumulate((it.size for it in self.facts), initial=0))
+        self._starts = list(accumulate((it.n_rows for it in self.facts), initial=0))
         self.classes = np.empty(0)
         if labelled:
             self.classes = _all_classes({number: facts[number].classes for number in filled})
@@ -141,10 +121,10 @@ class ShardedSearcher:
         """
         K, m = require_neighbor_count(K, len(self)), len(queries)
         require_memory(24 * m * K, f"{K:,} neighbours for each of {m:,} queries")
-        listed = sum(min(K, it.size) for it in self.facts)
+        listed = sum(min(K, it.n_rows) for it in self.facts)
         # At worst every class ties, and every listed row ties with another shard's and is fetched.
         counted = 0 if labels is None else 8 * sum(len(it.classes) for it in self.facts)
-        fetched, merged = sum(min(K, it.size) * it.row_bytes for it in self.facts), []
+        fetched, merged = sum(min(K, it.n_rows) * it.row_bytes for it in self.facts), []
         for batch in _batches(queries, listed * _LISTED_BYTES + counted) or [slice(0)]:
             some = _to_send(queries[batch])
             answers = self._ask_all("nearest", some, K, with_levels, labels is not None)
@@ -217,15 +197,16 @@ class ShardedSearcher:
     def _renumber(self, shard: int, found: Nearest) -> Nearest:
         """Convert a shard's own row and class numbers to those of the whole table."""
         (distances, rows, levels, labels, ties), places = found, self._places[shard]
+        if ties is not None:
+            ties = Ties(
+                ties.queries.astype(np.int64), places[ties.labels], ties.counts.astype(np.int64)
+            )
         return Nearest(
             distances,
             rows.astype(np.int64) + self._starts[shard],
             None if levels is None else levels.astype(np.int32),
             None if labels is None else places[labels],
-            ties
-            and Ties(
-                ties.queries.astype(np.int64), places[ties.labels], ties.counts.astype(np.int64)
-            ),
+            ties,
         )
 
     def _require_same_columns(self, facts: ShardFacts, name: str) -> None:

@@ -35,7 +35,7 @@ class ShardFacts:
         class_sizes: How many of its rows have each.
     """
 
-    size: int
+    n_rows: int
     schema: Schema
     is_sparse: bool
     row_bytes: float
@@ -53,7 +53,7 @@ class Shard:
     def __init__(self, table: Table, options: dict[str, Any], classes: Array, codes: Ints) -> None:
         arrays = _arrays(table.rows)
         self.facts = ShardFacts(
-            size=len(table),
+            n_rows=len(table),
             schema=table.schema,
             is_sparse=isinstance(table.rows, SparseRows),
             row_bytes=row_bytes(table),
@@ -67,20 +67,18 @@ class Shard:
             + len(table) * self.facts.row_bytes  # the rows as given, which `fetch` keeps
             + len(table) * _INDEX_BYTES
         )
-        self._restore(KNNIndex(table, **options))  # type: ignore[arg-type]
+        self._index: KNNIndex | dict[str, Any] = KNNIndex(table, **options)  # type: ignore[arg-type]
+        self._lock = Lock()
 
     def nearest(self, queries: Table, K: int, with_levels: bool, with_ties: bool) -> Nearest:
         """Return each query's nearest rows, up to K, with their label codes if it has labels."""
-        labels, K = self._codes if with_ties else None, min(K, self.facts.size)
+        labels, K = self._codes if with_ties else None, min(K, self.facts.n_rows)
         distances, rows, levels, _, ties = self._searcher().nearest(
             queries, K, labels, True, with_levels
         )
         codes = self._codes[rows] if len(self._codes) else None
-        levels, ties = (
-            None if levels is None else _narrow(levels),
-            ties and Ties(*map(_narrow, ties)),
-        )
-        return Nearest(distances, _narrow(rows), levels, codes, ties)
+        levels = None if levels is None else _narrow(levels)
+        return Nearest(distances, _narrow(rows), levels, codes, ties and Ties(*map(_narrow, ties)))
 
     def within(self, queries: Table, radius: Array, inclusive: bool) -> RadiusGraph:
         starts, rows, distances = self._searcher().within(queries, radius, inclusive)
@@ -104,11 +102,8 @@ class Shard:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         """Restore all but the index, since building that would stall the worker's event loop."""
-        self.facts, self._codes, self._bytes, stored = state
-        self._restore(stored)
-
-    def _restore(self, index: KNNIndex | dict[str, Any]) -> None:
-        self._index, self._lock = index, Lock()
+        self.facts, self._codes, self._bytes, self._index = state
+        self._lock = Lock()
 
     def _searcher(self) -> Any:
         with self._lock:

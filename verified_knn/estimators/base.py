@@ -1,7 +1,13 @@
-"""What all the estimators share: the arguments of the search, its index, and reading queries."""
+"""What all the estimators share: their arguments, their index, reading queries, and changing rows.
 
-from collections.abc import Callable
-from contextlib import suppress
+`partial_fit` and `forget` change a shallow copy, whose attributes then replace the estimator's in
+one step. A method that reads several attributes works on a shallow copy too. So a refused change
+leaves no trace, and another thread sees the estimator before a change or after it.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from threading import Lock
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -9,13 +15,21 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.neighbors import BallTree, KDTree
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from verified_knn._runtime.arguments import brief, require_choice, require_whole, thread_count
-from verified_knn._runtime.arrays import Array, Floats
+from verified_knn._runtime.arrays import Array, Floats, Ints
 from verified_knn.engine import KNNIndex
-from verified_knn.engine.internal import QUERIES, Model, Table, Weighting, read_groups
-from verified_knn.estimators.changes import ChangingRows, require_one_for_each
+from verified_knn.engine.internal import (
+    QUERIES,
+    Model,
+    Table,
+    Weighting,
+    index_over,
+    read_groups,
+    reserve_for_estimator,
+)
 from verified_knn.estimators.computed import ComputedIndex
 from verified_knn.estimators.metric import (
     PRECOMPUTED,
@@ -33,10 +47,21 @@ Weights: TypeAlias = str | Callable[[Floats], Any] | None
 
 # Every algorithm gives the same answer, so a ball tree can stand for the engine's own choice.
 _ALGORITHMS = {"auto": "auto", "ball_tree": "auto", "kd_tree": "kd_tree", "brute": "brute"}
-_NAMELESS = (np.ndarray, list)
+_NAMELESS = (np.ndarray, list)  # types of X that have no column names
+_FEW_GAPS = 256  # up to one gap in this many rows, copying the runs between them is quickest
 
 
-class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
+def has_points(estimator: Any) -> bool:
+    """Return True, or raise the `AttributeError` that hides `partial_fit` and `forget`."""
+    if PRECOMPUTED in (estimator.metric, getattr(estimator, "effective_metric_", None)):
+        raise AttributeError("With metric='precomputed' the rows cannot change. Call `fit` again.")
+    return True
+
+
+class NeighborsEstimator(VersionedPickle, BaseEstimator):
+    """The base of every estimator. It builds `index_` from the arguments, and keeps it current."""
+
+    fit: Callable[..., Any]
     index_: Any  # a KNNIndex, a ComputedIndex or a PrecomputedIndex
     _derived: ClassVar[tuple[str, ...]] = ("_changing",)
 
@@ -58,8 +83,43 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
         self.n_jobs = n_jobs
         self.decimals = decimals
 
+    @available_if(has_points)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Add training rows under the next ids. The first call is `fit`.
+
+        Args:
+            X: The rows to add (m, d), which are copied.
+            y: Their targets, for a regressor. A search or a transformer does not use it.
+        """
+        with self._change() as draft:
+            if hasattr(draft, "index_"):
+                draft._add_examples(X, y)
+            else:
+                draft.fit(X, y)
+        return self
+
+    @available_if(has_points)  # type: ignore[untyped-decorator]
+    def forget(self, ids: ArrayLike) -> Self:
+        """Remove training rows, with their labels or targets. The others keep their ids.
+
+        Args:
+            ids: One id or several. If any is not in `index_.ids`, or no row would be left, nothing
+                is removed.
+        """
+        check_is_fitted(self)
+        with self._change() as draft:
+            searcher, positions = draft.index_.searcher.remove(ids)
+            if len(searcher) == 0:
+                raise ValueError(
+                    f"Forgetting these {len(positions):,} rows would leave none, and a fitted "
+                    "estimator needs one. Add the new rows first, or call `fit`."
+                )
+            draft._set_index(index_over(searcher, draft.index_))
+            draft._drop_targets(positions)
+        return self
+
     def warm_up(self) -> Self:
-        """Compile all that its searches, votes and changes can need, so that none of them waits."""
+        """Compile all that a search, a vote or a change can need, so that no later call waits."""
         check_is_fitted(self)
         Model(self.index_.searcher).warm_up()
         return self
@@ -87,20 +147,20 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
             self.effective_metric_params_ = getattr(self, "effective_metric_params_", {})
 
     def _check_arguments(self) -> None:
-        """Each subclass adds the checks of its own arguments."""
+        """Raise a `ValueError` for a bad argument. A subclass adds the checks of its own."""
         require_choice("algorithm", self.algorithm, tuple(_ALGORITHMS))
         if self.leaf_size is not None:
             require_whole("leaf_size", self.leaf_size, 1)
         thread_count(self.n_jobs)
 
     def _fit_index(self, X: Any, targets: Array | None = None) -> None:
-        """Nothing is stored until all is checked, so a failed fit leaves the old one whole."""
+        """Index the rows X. All is checked before anything is stored, so an error keeps the fit."""
         self._check_arguments()
         metric = effective_metric(self.metric, self.p, self.metric_params)
         if isinstance(X, NeighborsEstimator | BallTree | KDTree):
             X = _rows_of(X, metric)
         index = self._index(X, metric)
-        require_one_for_each(index.shape[0], targets)
+        _require_one_for_each(index.shape[0], targets)
         warn_about_p(metric, self.p, self.metric_params)
         validate_data(self, X, skip_check_array=True)  # records the column names
         self._set_index(index)
@@ -110,7 +170,7 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
     def _index(
         self, X: ArrayLike, metric: EffectiveMetric
     ) -> KNNIndex | ComputedIndex | PrecomputedIndex:
-        if metric.is_engines:
+        if metric.is_exact:
             return KNNIndex(
                 X,
                 metric.metric,
@@ -129,18 +189,10 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
             return PrecomputedIndex(X)
         return ComputedIndex(X, metric, self.algorithm, self.leaf_size)
 
-    def _require_target(self, y: object) -> None:
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        if issparse(y):
-            raise ValueError("A sparse y is not offered. Pass y.toarray().")
-
     def _queries(
         self, X: ArrayLike | None, name: str = QUERIES, *, groups: ArrayLike | None = None
     ) -> Any:
-        """The queries as the searcher takes them. `X=None` is leave-one-out."""
+        """Check X, and return it as the searcher takes queries. `X=None` is leave-one-out."""
         if not hasattr(self, "index_"):
             check_is_fitted(self)
         searcher = self.index_.searcher
@@ -159,9 +211,66 @@ class NeighborsEstimator(ChangingRows, VersionedPickle, BaseEstimator):
             return searcher.read(X, name, self)
         return searcher.schema.read(X, name, self)
 
+    def _snapshot(self) -> Self:
+        """Return a shallow copy of the estimator, which no later change will touch."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = vars(self).copy()
+        return twin
+
+    @contextmanager
+    def _change(self) -> Iterator[Self]:
+        """Yield a copy to change. If the block succeeds, its attributes become the estimator's."""
+        with self.__dict__.setdefault("_changing", Lock()):
+            # `before` keeps the old values alive, since freeing one could let another thread in.
+            before, draft = vars(self).copy(), self._snapshot()
+            yield draft
+            changed = {n: it for n, it in vars(draft).items() if before.get(n, before) is not it}
+            self.__dict__.update(changed)
+
+    def _set_index(self, index: Any) -> None:
+        reserve_for_estimator(index)
+        self.index_, self.n_samples_fit_ = index, index.shape[0]
+
+    def _add_examples(self, X: ArrayLike, y: Any) -> None:
+        """Add the rows X to this draft. An estimator with labels or targets adds those too."""
+        self._add_rows(X)
+
+    def _add_rows(self, X: ArrayLike, targets: Array | None = None) -> None:
+        if X is None:
+            raise ValueError("partial_fit needs the rows to add, but X is None.")
+        table = self._queries(X, "the added rows")
+        _require_one_for_each(len(table), targets)
+        self._set_index(index_over(self.index_.searcher.add(table), self.index_))
+
+    def _drop_targets(self, positions: Ints) -> None:
+        """Remove the labels or targets at these rising positions, if the estimator has any."""
+
+
+class SupervisedEstimator(NeighborsEstimator):
+    """The base of the classifiers and the regressors, which take a y and have `weights`."""
+
+    weights: Weights
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _weighting(self) -> Weighting:
+        return weighting(self.weights, self.effective_metric_)
+
+    def _check_weights_and_target(self, y: object) -> None:
+        weighting(self.weights, self.metric)
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if issparse(y):
+            raise ValueError("A sparse y is not offered. Pass y.toarray().")
+
 
 def weighting(weights: Weights, metric: object = None) -> Weighting:
-    """The argument `weights`, as the engine takes it. It must suit the `metric` of this name."""
+    """Check the argument `weights` against a metric's name, and return the engine's form of it."""
     if weights is None or (isinstance(weights, str) and weights in ("uniform", "distance")):
         if weights == "distance" and is_signed(metric):
             raise ValueError(
@@ -176,14 +285,31 @@ def weighting(weights: Weights, metric: object = None) -> Weighting:
     return weights
 
 
+def without_rows(values: Array, positions: Ints) -> Array:
+    """Return `np.delete(values, positions, axis=0)`, for positions that rise."""
+    if len(positions) * _FEW_GAPS > len(values):
+        return np.delete(values, positions, axis=0)
+    gaps = positions.tolist()
+    runs = zip([-1, *gaps], [*gaps, len(values)], strict=True)
+    return np.concatenate([values[gap + 1 : stop] for gap, stop in runs])
+
+
+def _require_one_for_each(rows: int, targets: Array | None) -> None:
+    if targets is not None and len(targets) != rows:
+        raise ValueError(
+            f"X has {rows} rows but y has {len(targets)}: inconsistent numbers of "
+            "samples. Each row needs its own label."
+        )
+
+
 def _rows_of(search: Any, metric: EffectiveMetric) -> Any:
-    """The rows of a fitted search, which scikit-learn's `fit` takes in place of X."""
+    """Return the rows of a fitted search, which scikit-learn's `fit` takes in place of X."""
     if isinstance(search, NeighborsEstimator):
         check_is_fitted(search)
         if search.effective_metric_ == metric.metric != PRECOMPUTED:
             searcher = search.index_.searcher
             return searcher.table if isinstance(search.index_, KNNIndex) else searcher.rows
-    elif not metric.is_engines or metric.metric in map(name_of_object, search.__getstate__()):
+    elif not metric.is_exact or metric.metric in map(name_of_object, search.__getstate__()):
         return np.asarray(search.data)
     raise ValueError(
         f"X is a {type(search).__name__}, which can stand for its rows only if it has points "

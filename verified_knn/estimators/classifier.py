@@ -1,7 +1,7 @@
-"""`VerifiedKNNClassifier`."""
+"""`VerifiedKNNClassifier`, its `Decisions`, and what its certificates share."""
 
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -11,11 +11,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from verified_knn._certifier import certify_votes, training_data
 from verified_knn._runtime.arrays import Array, Bools, Ints
 from verified_knn.engine.internal import Outcome, Searcher, Tally, index_over
-from verified_knn.estimators.base import Weights, weighting
-from verified_knn.estimators.class_weights import class_weights
+from verified_knn.estimators.base import Weights
+from verified_knn.estimators.labels import RowLabels, class_weights
 from verified_knn.estimators.metric import EffectiveMetric, MetricArgument, effective_metric
 from verified_knn.estimators.queries import NearestQueries, count_as
-from verified_knn.estimators.row_labels import RowLabels
+from verified_knn.estimators.ties import settle_ties
 from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, labels_of, one_or_all
 from verified_knn.spec.certificates.writing import Certificate, named_table, with_model
 
@@ -122,52 +122,48 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         self.abstain = abstain
         self.class_weight = class_weight
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Index a copy of X (n, d). Each row keeps its own labels, twins included.
-
-        y is (n,), or (n, outputs) for several outputs, such as a 0 or 1 for each of many labels.
-        """
-        self._fit_examples(X, y)
-        return self
-
     def predict(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Array:
-        """(m,) or (m, outputs) A class for each query; see `on_tie`.
+        """Return a class for each query, (m,) or (m, outputs). `on_tie` settles a tied vote.
 
-        `X=None` is leave-one-out. With `groups` too, which names each training row's group, a row's
-        whole group is left out. `predict_proba` and `decide` take the same.
+        Args:
+            X: The queries (m, d). With None each training row is a query, and is not its own
+                neighbour: that is leave-one-out.
+            groups: With `X=None`, each training row's group. Its whole group is then left out.
         """
         model = self._snapshot()
-        return join_outputs(model._settle([tally.leaders for tally in model._tallies(X, groups)]))
+        tallies = model._tallies(X, groups)
+        return join_outputs(settle_ties(tallies, model._classes(), self.on_tie, self.abstain))
 
     def predict_proba(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Any:
-        """(m, n_classes) Shares of the vote. The highest are equal only on a tied vote.
+        """Return each class's share of the vote (m, n_classes), or a list with that of each output.
 
-        For several outputs, a list with such an array for each.
+        The highest shares are equal only on a tied vote. `X` and `groups` are as in `predict`.
         """
         return one_or_all([tally.shares() for tally in self._snapshot()._tallies(X, groups)])
 
     def decide(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Any:
-        """`Decisions`: each query's outcome and what it rests on. `X=None` is leave-one-out.
+        """Return the `Decisions` on the queries, with no tie settled, or a list with each output's.
 
-        For several outputs, a list with the `Decisions` of each.
+        `X` and `groups` are as in `predict`.
         """
         model = self._snapshot()
         queries, outputs = model._queries_for(X, self.n_neighbors, groups), []
-        outcomes = model._model.decide(
-            queries, self.n_neighbors, weighting(self.weights, self.effective_metric_)
-        )
+        outcomes = model._model.decide(queries, self.n_neighbors, model._weighting())
         for found, classes in zip(outcomes, model._classes(), strict=True):
             found = found._replace(neighbors=model.index_.searcher.ids.at(found.neighbors))
             outputs.append(decisions_of(found, classes))
         return one_or_all(outputs)
 
     def certify(self, X: ArrayLike | None) -> list[dict[str, Any]]:
-        """For each query, a JSON-ready record of its decision, for `verified-knn check`.
+        """Return a JSON-ready certificate of each query's decision, for `verified-knn check`.
 
         It is about the rows `index_.data`, and its row r is the one with the id `index_.ids[r]`.
+
+        Args:
+            X: The queries (m, d), or None for leave-one-out.
         """
         model = self._snapshot()
-        queries, weighted = model._queries(X), weighting(self.weights, self.effective_metric_)
+        queries, weighted = model._queries(X), model._weighting()
         require_plain_vote(self)
         (found,) = model._model.decide(queries, self.n_neighbors, weighted)
         certifier, searcher = certifier_of(model), model.index_.searcher
@@ -196,16 +192,14 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
 
     def _tallies(self, X: ArrayLike | None, groups: ArrayLike | None) -> list[Tally]:
         queries = self._queries_for(X, self.n_neighbors, groups)
-        return self._model.vote(
-            queries, self.n_neighbors, weighting(self.weights, self.effective_metric_)
-        )
+        return self._model.vote(queries, self.n_neighbors, self._weighting())
 
 
 count_as(VerifiedKNNClassifier, KNeighborsClassifier)
 
 
 def decisions_of(outcome: Outcome, classes: Array) -> Decisions:
-    """The outcome under the labels `classes`, with its table of votes still to be made."""
+    """Return an outcome as `Decisions` on `classes`. Its `votes` are made when first read."""
     decisions = Decisions(labels_of(outcome.codes, classes), *outcome[:4], np.empty(0))
     object.__delattr__(decisions, "votes")
     object.__setattr__(decisions, "_tally", outcome.tally)
@@ -221,12 +215,12 @@ class ModelCertifier:
         self._table = None if columns is None else named_table(columns)
 
     def named(self, certificate: Certificate) -> Certificate:
-        """The same certificate with the names of the features, if the classifier knows them."""
+        """Return the certificate with the names of the features, if the classifier knows them."""
         return with_model(certificate, table=self._table)
 
 
 def certifier_of(model: VerifiedKNNClassifier) -> ModelCertifier:
-    """It is kept until the next fit or change, or until someone renames the classes."""
+    """Return the model's certifier, which lasts until a fit, a change or a renaming of classes."""
     certifier: ModelCertifier | None = model._cache.get("certifier")
     if certifier is None or certifier.classes != model.classes_.tolist():
         certifier = ModelCertifier(model.index_.searcher, model.classes_, model.label_codes_)
@@ -235,7 +229,7 @@ def certifier_of(model: VerifiedKNNClassifier) -> ModelCertifier:
 
 
 def by_position(model: VerifiedKNNClassifier) -> VerifiedKNNClassifier:
-    """The model as if it had been fitted on its living rows, whose ids are then their positions."""
+    """Return the model as if it had been fitted on its present rows, so that ids are positions."""
     if not hasattr(model, "index_") or model.index_.searcher.ids.next_id == model.n_samples_fit_:
         return model
     twin = model._snapshot()
@@ -250,7 +244,7 @@ def by_position(model: VerifiedKNNClassifier) -> VerifiedKNNClassifier:
 
 
 def require_plain_vote(model: VerifiedKNNClassifier) -> None:
-    """Refuse by name a model whose answers have no certificates."""
+    """Raise a `ValueError` that names the cause, if the model's answers have no certificates."""
     if argument := beyond_plain_vote(model):
         raise ValueError(
             f"certify does not take {argument}. A certificate is of one output, under uniform "
@@ -259,7 +253,7 @@ def require_plain_vote(model: VerifiedKNNClassifier) -> None:
 
 
 def beyond_plain_vote(model: VerifiedKNNClassifier) -> str | None:
-    """What this model has, as fitted or as set, that certificates and theorems do not cover."""
+    """Name what this model has, as fitted or as set, that no certificate covers, or return None."""
     if model.class_weight is not None or getattr(model, "class_weight_", None) is not None:
         return "class_weight"
     if callable(model.weights):
@@ -268,7 +262,7 @@ def beyond_plain_vote(model: VerifiedKNNClassifier) -> str | None:
     if hasattr(model, "index_"):
         metrics.append(EffectiveMetric(model.effective_metric_, model.effective_metric_params_))
     for metric in metrics:
-        if not metric.is_engines:
+        if not metric.is_exact:
             return str(metric)
     if isinstance(getattr(model, "classes_", None), list):
         return "several outputs"

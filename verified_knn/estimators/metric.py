@@ -1,4 +1,4 @@
-"""From scikit-learn's ways of naming a metric to the engine's name, or else to its own."""
+"""An estimator's `metric`, `p` and `metric_params`, resolved to one metric and its parameters."""
 
 import warnings
 from collections.abc import Callable
@@ -19,23 +19,23 @@ _NAMES = sorted({*METRIC_OF_NAME}.union(*VALID_METRICS.values()))
 
 
 class EffectiveMetric(NamedTuple):
-    """What an estimator's `metric`, `p` and `metric_params` come to."""
+    """A metric under its one name, with the parameters that it reads."""
 
     metric: Any  # a name, a function or a `DistanceMetric`
     params: dict[str, Any]
 
     @property
-    def is_engines(self) -> bool:
-        """Whether the engine computes it, exactly."""
+    def is_exact(self) -> bool:
+        """Whether the engine computes it. If not, its distances are given or are scikit-learn's."""
         return isinstance(self.metric, str) and self.metric in METRICS and not self.params
 
     @property
     def takes_sparse(self) -> bool:
         """Whether the training rows may be sparse."""
-        return self.is_engines or self.metric == PRECOMPUTED or not isinstance(self.metric, str)
+        return self.is_exact or self.metric == PRECOMPUTED or not isinstance(self.metric, str)
 
     def __str__(self) -> str:
-        """The argument that chose it, for a message."""
+        """Return the argument that chose it, for a message."""
         if not isinstance(self.metric, str):
             return f"metric={getattr(self.metric, '__name__', type(self.metric).__name__)}"
         if self.metric == "minkowski" and self.params.get("w") is None:
@@ -45,7 +45,7 @@ class EffectiveMetric(NamedTuple):
 
 
 def effective_metric(metric: Any, p: Any, metric_params: Any) -> EffectiveMetric:
-    """The engine's metric if it has this one, or else scikit-learn's, or "precomputed"."""
+    """Check the three arguments, and resolve them to the engine's metric wherever it has one."""
     if not isinstance(metric_params, dict | None):
         raise ValueError(f"metric_params must be a dict or None, but is {brief(metric_params)}.")
     params = {
@@ -87,7 +87,7 @@ def _minkowski(params: dict[str, Any]) -> EffectiveMetric:
 
 
 def is_signed(metric: object) -> bool:
-    """Whether this names a metric of the engine whose distances may be negative."""
+    """Return whether this names a metric of the engine whose distances may be negative."""
     return isinstance(metric, str) and metric in METRICS and METRICS[metric].is_signed
 
 
@@ -109,7 +109,7 @@ def warn_about_p(metric: EffectiveMetric, p: Any, metric_params: dict[str, Any] 
 
 
 def name_of_object(metric: object) -> str | None:
-    """The name of this `DistanceMetric` of scikit-learn's, if the engine has that metric."""
+    """Return the engine's name for a `DistanceMetric` of scikit-learn's, or None if it has none."""
     names = {
         type(DistanceMetric.get_metric(name, dtype)): name
         for name in METRICS

@@ -30,7 +30,7 @@ class PrecomputedIndex:
         self.searcher = PrecomputedSearcher(self._matrix)
 
     def read(self, X: Any, estimator: object) -> DistanceMatrix:
-        """The queries X, as the searcher takes them."""
+        """Check the distances X from queries to training rows, and return them for the searcher."""
         queries, n = read_distances(X, QUERIES), len(self.searcher)
         if queries.shape[1] != n:
             raise ValueError(

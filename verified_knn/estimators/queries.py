@@ -32,10 +32,14 @@ class NearestQueries(NeighborsEstimator):
         *,
         groups: ArrayLike | None = None,
     ) -> tuple[Floats, Ints] | Ints:
-        """The distances and ids of each query's neighbours, (m, K) each, nearest first.
+        """Return the distances and ids of each query's neighbours, (m, K) each, nearest first.
 
-        With `X=None` each training row is a query, and is not its own neighbour. With `groups`
-        too, which names each training row's group, its neighbours come from the other groups.
+        Args:
+            X: The queries (m, d). With None each training row is a query, and is not its own
+                neighbour.
+            n_neighbors: K. By default the estimator's.
+            return_distance: With False, return only the ids.
+            groups: With `X=None`, each training row's group. Its neighbours come from the others.
         """
         K = self.n_neighbors if n_neighbors is None else n_neighbors
         queries, searcher = self._queries_for(X, K, groups), self.index_.searcher
@@ -51,9 +55,12 @@ class NearestQueries(NeighborsEstimator):
         *,
         groups: ArrayLike | None = None,
     ) -> Any:
-        """A sparse matrix with a row for each query and a column for each id given out.
+        """Return `kneighbors` as a sparse matrix: a row for each query, a column for each id.
 
-        It holds 1 for each neighbour or, for `mode="distance"`, its distance.
+        `X`, `n_neighbors` and `groups` are as in `kneighbors`.
+
+        Args:
+            mode: "connectivity" stores 1 for each neighbour, and "distance" stores its distance.
         """
         require_choice("mode", mode, MODES)
         model = self._snapshot()
@@ -66,7 +73,7 @@ class NearestQueries(NeighborsEstimator):
         super()._check_arguments()
 
     def _queries_for(self, X: ArrayLike | None, K: int, groups: ArrayLike | None) -> Any:
-        """`_queries`, each of which must have K rows outside its group."""
+        """Read the queries, and check that each has K training rows outside its group."""
         queries = self._queries(X, groups=groups)
         if groups is not None:
             queries.require_others(require_whole("n_neighbors", K, 1))
@@ -85,13 +92,14 @@ class RadiusQueries(NeighborsEstimator):
         *,
         groups: ArrayLike | None = None,
     ) -> tuple[Array, Array] | Array:
-        """The distances and ids of the rows within the radius: (m,) each, of an array for a query.
-
-        A row at exactly the radius is within it. With `X=None` each training row is a query, and
-        is not its own neighbour.
+        """Return the distances and ids of the rows within the radius, each as (m,) arrays.
 
         Args:
-            radius: A number, or (m,) with one for each query. By default the estimator's.
+            X: The queries (m, d). With None each training row is a query, and is not its own
+                neighbour.
+            radius: A number, or (m,) with one for each query. By default the estimator's. A row at
+                exactly this distance is within it.
+            return_distance: With False, return only the ids.
             sort_results: Give the nearest first. Otherwise they are in the order of the rows.
             groups: With `X=None`, each training row's group. Its neighbours come from the others.
         """
@@ -111,7 +119,13 @@ class RadiusQueries(NeighborsEstimator):
         *,
         groups: ArrayLike | None = None,
     ) -> Any:
-        """`radius_neighbors` as a sparse matrix with a column for each id: of 1s, or distances."""
+        """Return `radius_neighbors` as a sparse matrix: a row for each query, a column for each id.
+
+        `X`, `radius`, `sort_results` and `groups` are as in `radius_neighbors`.
+
+        Args:
+            mode: "connectivity" stores 1 for each neighbour, and "distance" stores its distance.
+        """
         require_choice("mode", mode, MODES)
         model = self._snapshot()
         return _matrix(model._graph(X, radius, sort_results, groups), model, mode)
@@ -159,7 +173,7 @@ def count_as(ours: type, theirs: type) -> None:
 
 
 def by_query(entries: Array, starts: Ints) -> Array:
-    """(m,) An array of each query's entries."""
+    """Split flat entries at `starts`, into an object array (m,) with an array for each query."""
     parts = (entries[start:stop] for start, stop in pairwise(starts.tolist()))
     return np.fromiter(parts, object, len(starts) - 1)
 

@@ -1,7 +1,7 @@
 """`VerifiedRadiusNeighborsClassifier`."""
 
 import warnings
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,17 +10,20 @@ from verified_knn._runtime.arguments import brief
 from verified_knn._runtime.arrays import Array, Bools, Ints
 from verified_knn.engine import RadiusGraph
 from verified_knn.engine.internal import Outcome, Tally
-from verified_knn.estimators.base import Weights, weighting
+from verified_knn.estimators.base import Weights
 from verified_knn.estimators.classifier import decisions_of
+from verified_knn.estimators.labels import RowLabels
 from verified_knn.estimators.metric import MetricArgument
 from verified_knn.estimators.queries import RadiusQueries, by_query, describe_outliers
-from verified_knn.estimators.row_labels import RowLabels
-from verified_knn.estimators.ties import with_label
+from verified_knn.estimators.ties import settle_ties, with_label
 from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, one_or_all
 
 
 class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
     """`RadiusNeighborsClassifier` with exact neighbours and no silent ties.
+
+    It also takes the arguments of `VerifiedKNNClassifier`, but for `n_neighbors` and
+    `class_weight`, and has its other attributes.
 
     Args:
         radius: Every row within it votes, and a row at exactly this distance is within it.
@@ -28,13 +31,11 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         outlier_label: What `predict` gives where no row is within the radius. None raises a
             ValueError. Otherwise it is a label, or a list with one for each output, or
             "most_frequent" for the class with the most training rows. If several have as many,
-            that is a tied vote, in which "nearest" means "lowest". The other arguments are those
-            of `VerifiedKNNClassifier`, without `class_weight`.
+            that is a tied vote, in which "nearest" means "lowest".
 
     Attributes:
         outlier_label_: For each output, the label of an outlier, or None if it has none. Under
             "most_frequent" it is the lowest such class.
-        classes_: This and the other attributes are those of `VerifiedKNNClassifier`.
 
     Examples:
         >>> clf = VerifiedRadiusNeighborsClassifier(2, outlier_label="far")
@@ -68,13 +69,14 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         self.on_tie = on_tie
         self.abstain = abstain
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Index a copy of X (n, d), with labels y (n,) or (n, outputs)."""
-        self._fit_examples(X, y)
-        return self
-
     def predict(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Array:
-        """(m,) or (m, outputs); see `on_tie` and `outlier_label`. `X=None` is leave-one-out."""
+        """Return a class for each query, (m,) or (m, outputs); see `on_tie` and `outlier_label`.
+
+        Args:
+            X: The queries (m, d). With None each training row is a query, and is not its own
+                neighbour: that is leave-one-out.
+            groups: With `X=None`, each training row's group. Its whole group is then left out.
+        """
         model = self._snapshot()
         graph, tallies = model._tallies(X, groups)
         outliers, fallback_codes = model._outliers(graph)
@@ -82,7 +84,7 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
             lowest, nearest, tied = tally.leaders
             lowest[outliers] = nearest[outliers] = min(codes, default=0)
             tied[outliers] = len(codes) > 1
-        columns = model._settle([tally.leaders for tally in tallies])
+        columns = settle_ties(tallies, model._classes(), self.on_tie, self.abstain)
         for output, codes in enumerate(fallback_codes):
             if not codes:
                 labels = with_label(columns[output], model.outlier_label_[output])
@@ -90,9 +92,10 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         return join_outputs(columns)
 
     def predict_proba(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Any:
-        """(m, n_classes) Shares of the vote, or for several outputs a list of such arrays.
+        """Return each class's share of the vote (m, n_classes), or a list with that of each output.
 
         An outlier's vote goes to its `outlier_label`. If that is not a class, its shares are 0.
+        `X` and `groups` are as in `predict`.
         """
         model = self._snapshot()
         graph, tallies = model._tallies(X, groups)
@@ -104,10 +107,11 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
         return one_or_all(outputs)
 
     def decide(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Any:
-        """`Decisions`, or for several outputs a list of them. `X=None` is leave-one-out.
+        """Return the `Decisions` on the queries, with no tie settled, or a list with each output's.
 
         An outlier has the label None and no votes, whatever `outlier_label` is. A radius leaves no
         choice of rows, so all is `determined`, unless a function gives one distance two weights.
+        `X` and `groups` are as in `predict`.
         """
         model = self._snapshot()
         (starts, rows, distances), tallies = model._tallies(X, groups)
@@ -129,12 +133,10 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
     ) -> tuple[RadiusGraph, list[Tally]]:
         queries = self._queries(X, groups=groups)
         graph = self._within(queries)
-        return graph, self._model.tally(
-            queries, graph, weighting(self.weights, self.effective_metric_)
-        )
+        return graph, self._model.tally(queries, graph, self._weighting())
 
     def _outliers(self, graph: RadiusGraph) -> tuple[Bools, list[list[int]]]:
-        """Which queries are outliers and, if there are any, their classes in each output."""
+        """Return a mask of the outliers and, if there are any, their class codes in each output."""
         outliers = np.diff(graph.starts) == 0
         if not outliers.any():
             return outliers, []
@@ -165,7 +167,7 @@ class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
 
 
 def _outlier_labels(given: Any, classes: list[Array], sizes: list[Ints]) -> list[list[Any]] | None:
-    """For each output, the label of an outlier, or the classes that tie for being it."""
+    """Return for each output a list of an outlier's label, or of the classes that tie for it."""
     if given is None:
         return None
     if isinstance(given, str) and given == "most_frequent":

@@ -6,45 +6,36 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils.metaestimators import available_if
 
 from verified_knn._runtime.arrays import Array, Ints
 from verified_knn.engine import RadiusGraph
 from verified_knn.engine.internal import Model, Nearest, as_array, require_unmasked
-from verified_knn.estimators.base import NeighborsEstimator, Weights, weighting
-from verified_knn.estimators.changes import has_points, without_rows
+from verified_knn.estimators.base import (
+    SupervisedEstimator,
+    Weights,
+    without_rows,
+)
 from verified_knn.estimators.metric import MetricArgument
 from verified_knn.estimators.queries import NearestQueries, RadiusQueries, describe_outliers
 
 
-class NeighborsRegressor(RegressorMixin, NeighborsEstimator):
-    weights: Weights
+class NeighborsRegressor(RegressorMixin, SupervisedEstimator):
+    """The base of the regressors, which keeps a target for each row."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Index a copy of X (n, d), with targets y (n,) or (n, outputs)."""
+        """Index the training rows.
+
+        Args:
+            X: The rows (n, d), which are copied.
+            y: Their targets, (n,) or (n, outputs).
+        """
         targets = self._read_targets(y)
         self._fit_index(X, targets)
         self.targets_ = targets
         return self
 
-    @available_if(has_points)  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Add a copy of the rows X and their targets, under the next ids. The first call fits."""
-        with self._change() as draft:
-            if hasattr(draft, "index_"):
-                draft._add_examples(X, y)
-            else:
-                draft.fit(X, y)
-        return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
     def _read_targets(self, y: ArrayLike) -> Array:
-        weighting(self.weights, self.metric)
-        self._require_target(y)
+        self._check_weights_and_target(y)
         require_unmasked(y, "the targets y")
         given = np.asarray(y)
         table = as_array(given[:, None] if given.ndim == 1 else given, "the targets y")
@@ -71,11 +62,8 @@ class NeighborsRegressor(RegressorMixin, NeighborsEstimator):
         self.targets_ = without_rows(self.targets_, positions)
 
     def _means(self, queries: Any, found: Nearest | RadiusGraph) -> Array:
-        model, targets = Model(self.index_.searcher), self.targets_
-        means = model.means(
-            queries, found, weighting(self.weights, self.effective_metric_), targets
-        )
-        return means.astype(targets.dtype, copy=False)
+        means = Model(self.index_.searcher).means(queries, found, self._weighting(), self.targets_)
+        return means.astype(self.targets_.dtype, copy=False)
 
 
 class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
@@ -112,7 +100,13 @@ class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
         self.weights = weights
 
     def predict(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Array:
-        """(m,) or (m, outputs). `X=None` is leave-one-out."""
+        """Return the mean target of each query's neighbours, (m,) or (m, outputs).
+
+        Args:
+            X: The queries (m, d). With None each training row is a query, and is not its own
+                neighbour: that is leave-one-out.
+            groups: With `X=None`, each training row's group. Its whole group is then left out.
+        """
         model = self._snapshot()
         queries = model._queries_for(X, self.n_neighbors, groups)
         return model._means(queries, model.index_.searcher.nearest(queries, self.n_neighbors))
@@ -121,9 +115,10 @@ class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
 class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
     """`RadiusNeighborsRegressor` with exact neighbours. Their mean target is taken in doubles.
 
+    It has `radius` in place of `n_neighbors`, and is otherwise as `VerifiedKNNRegressor`.
+
     Args:
-        radius: A row at exactly this distance is within it. The other arguments, and the
-            attributes, are those of `VerifiedKNNRegressor`.
+        radius: Every row within it counts, and a row at exactly this distance is within it.
 
     Examples:
         >>> VerifiedRadiusNeighborsRegressor(3).fit([[0], [1], [5]], [1, 2, 9]).predict([[4]])
@@ -148,7 +143,13 @@ class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
         self.weights = weights
 
     def predict(self, X: ArrayLike | None, *, groups: ArrayLike | None = None) -> Array:
-        """(m,) or (m, outputs). NaN, with a warning, where no row is within the radius."""
+        """Return the mean target of each query's neighbours, or with a warning NaN if it has none.
+
+        Args:
+            X: The queries (m, d). With None each training row is a query, and is not its own
+                neighbour: that is leave-one-out.
+            groups: With `X=None`, each training row's group. Its whole group is then left out.
+        """
         model = self._snapshot()
         queries = model._queries(X, groups=groups)
         graph = model._within(queries)

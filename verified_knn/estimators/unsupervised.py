@@ -12,13 +12,21 @@ from verified_knn.estimators.metric import MetricArgument
 from verified_knn.estimators.queries import MODES, NearestQueries, RadiusQueries, count_as
 
 
-class VerifiedNearestNeighbors(NearestQueries, RadiusQueries):
+class UnsupervisedEstimator(NeighborsEstimator):
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Index a copy of the training rows X (n, d). `y` is ignored."""
+        self._fit_index(X)
+        return self
+
+
+class VerifiedNearestNeighbors(UnsupervisedEstimator, NearestQueries, RadiusQueries):
     """`NearestNeighbors` with exact neighbours.
+
+    `algorithm` and the arguments after it are as for `VerifiedKNNClassifier`.
 
     Args:
         n_neighbors: The default K of `kneighbors`.
-        radius: The default radius of `radius_neighbors`. The other arguments are those of
-            `VerifiedKNNClassifier`.
+        radius: The default radius of `radius_neighbors`.
 
     Examples:
         >>> search = VerifiedNearestNeighbors(n_neighbors=2).fit([[0], [1], [5]])
@@ -43,25 +51,18 @@ class VerifiedNearestNeighbors(NearestQueries, RadiusQueries):
         self.n_neighbors = n_neighbors
         self.radius = radius
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Index a copy of X (n, d). y is not used."""
-        self._fit_index(X)
-        return self
-
 
 count_as(VerifiedNearestNeighbors, NearestNeighbors)
 
 
-class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsEstimator):
-    """Its output has a column for each id given out, so `partial_fit` widens it."""
+class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, UnsupervisedEstimator):
+    """The transformers' base. Its graph has a column for each id, so `partial_fit` widens it."""
 
     mode: str
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Index a copy of X (n, d). y is not used."""
+    def _check_arguments(self) -> None:
         require_choice("mode", self.mode, MODES)
-        self._fit_index(X)
-        return self
+        super()._check_arguments()
 
     @property
     def _n_features_out(self) -> int:
@@ -71,10 +72,11 @@ class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Neighb
 class VerifiedKNNTransformer(GraphTransformer, NearestQueries):
     """`KNeighborsTransformer` with exact neighbours, for a next step that takes their graph.
 
+    `algorithm` and the arguments after it are as for `VerifiedKNNClassifier`.
+
     Args:
         mode: "distance" stores the reported distances, and "connectivity" stores 1s.
-        n_neighbors: K. Under "distance" there are K + 1, since a training row finds itself. The
-            other arguments are those of `VerifiedKNNClassifier`.
+        n_neighbors: K. Under "distance" there are K + 1, since a training row finds itself.
 
     Examples:
         >>> VerifiedKNNTransformer(n_neighbors=1).fit([[0], [1], [5]]).transform([[4]]).toarray()
@@ -99,7 +101,7 @@ class VerifiedKNNTransformer(GraphTransformer, NearestQueries):
         self.n_neighbors = n_neighbors
 
     def transform(self, X: ArrayLike) -> Any:
-        """A sparse (m, n) matrix, in which each query's neighbours are stored nearest first."""
+        """Return a sparse graph (m, n) of the queries X (m, d), stored nearest first."""
         K = require_whole("n_neighbors", self.n_neighbors, 1)
         return self.kneighbors_graph(X, K + (self.mode == "distance"), self.mode)
 
@@ -107,10 +109,11 @@ class VerifiedKNNTransformer(GraphTransformer, NearestQueries):
 class VerifiedRadiusNeighborsTransformer(GraphTransformer, RadiusQueries):
     """`RadiusNeighborsTransformer` with exact neighbours, for a next step that takes their graph.
 
+    `algorithm` and the arguments after it are as for `VerifiedKNNClassifier`.
+
     Args:
         mode: "distance" stores the reported distances, and "connectivity" stores 1s.
-        radius: A row at exactly this distance is within it. The other arguments are those of
-            `VerifiedKNNClassifier`.
+        radius: A row at exactly this distance is within it.
 
     Examples:
         >>> model = VerifiedRadiusNeighborsTransformer(radius=3).fit([[0], [1], [5]])
@@ -136,5 +139,5 @@ class VerifiedRadiusNeighborsTransformer(GraphTransformer, RadiusQueries):
         self.radius = radius
 
     def transform(self, X: ArrayLike) -> Any:
-        """A sparse (m, n) matrix, in which each query's neighbours are stored nearest first."""
+        """Return a sparse graph (m, n) of the queries X (m, d), stored nearest first."""
         return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)

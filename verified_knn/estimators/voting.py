@@ -1,7 +1,6 @@
 """What the two classifiers share: their labels, in one output or several, and their ties."""
 
 from fractions import Fraction
-from functools import reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,45 +10,45 @@ from sklearn.utils.metaestimators import available_if
 
 from verified_knn._runtime.arguments import brief, require_choice
 from verified_knn._runtime.arrays import Array, Ints
-from verified_knn.engine.internal import Leaders, Model, RowClasses, require_unmasked
-from verified_knn.estimators.base import NeighborsEstimator, Weights, weighting
-from verified_knn.estimators.changes import has_points
-from verified_knn.estimators.labels import encode_declared, encode_outputs, label_columns
-from verified_knn.estimators.row_labels import RowLabels
-from verified_knn.estimators.ties import ON_TIE, choose_labels, is_right, report_ties, share_right
+from verified_knn.engine.internal import Model, RowClasses
+from verified_knn.estimators.base import (
+    SupervisedEstimator,
+    has_points,
+)
+from verified_knn.estimators.labels import RowLabels, encode_declared, encode_outputs
+from verified_knn.estimators.ties import (
+    ON_TIE,
+    accuracy,
+)
 
 
-class _LabelCodes:
-    """`label_codes_` after a change, which is quicker for not writing them out. A fit sets them."""
+class NeighborsClassifier(ClassifierMixin, SupervisedEstimator):
+    """The base of the classifiers. It keeps a list of outputs, even if y had only one."""
 
-    def __get__(self, model: Any, owner: type | None = None) -> Any:
-        if model is None:
-            return self
-        model = model._snapshot()
-        if not hasattr(model, "index_"):
-            raise AttributeError(f"This {type(model).__name__} has no label_codes_ before a fit.")
-        if "codes" not in model._cache:
-            codes = np.column_stack([it.codes for it in model._row_labels]).astype(np.int64)
-            model._cache["codes"] = codes[:, 0] if codes.shape[1] == 1 else codes
-        return model._cache["codes"]
-
-
-class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
-    """Inside, there is always a list of outputs. The user sees a list only if y had several."""
-
-    weights: Weights
     on_tie: str
     abstain: object
     _derived: ClassVar[tuple[str, ...]] = ("_changing", "_row_labels", "_cache")
-    label_codes_ = _LabelCodes()
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Index the training rows. Each keeps its own label, even if another row is equal to it.
+
+        Args:
+            X: The rows (n, d), which are copied.
+            y: Their labels (n,), or (n, outputs) for several outputs, such as a 0 or 1 for each of
+                many labels.
+        """
+        self._fit_examples(X, y)
+        return self
 
     @available_if(has_points)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: Any = None) -> Self:
-        """Add a copy of the rows X and their labels, under the next ids. The first call fits.
+        """Add training rows under the next ids. The first call is `fit`.
 
         A new label joins `classes_`, and a class leaves it with its last row.
 
         Args:
+            X: The rows to add (m, d), which are copied.
+            y: Their labels, as for `fit`.
             classes: Labels that stay in `classes_` even with no row, so that the columns of
                 `predict_proba` stay put; for several outputs, a list of such lists. They must
                 include those of y, and they replace the `classes` of any earlier call.
@@ -64,23 +63,30 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
     def score(
         self, X: ArrayLike | None, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
-        """The share of queries for which `predict` gives y, in every output.
+        """Return the share of queries that `predict` gets right, in every output.
 
-        An abstention counts as wrong.
+        Args:
+            X: The queries (m, d), or None for leave-one-out.
+            y: Their true labels. An abstention counts as wrong.
+            sample_weight: (m,) How much each query counts.
         """
         model = self._snapshot()
-        predicted, answers = model.predict(X), model._answers()
-        if predicted.ndim == 1:
-            return share_right([is_right(y, predicted, answers[0])], sample_weight)
-        require_unmasked(y, "y")
-        if np.shape(y) != predicted.shape:
-            raise ValueError(f"y has shape {np.shape(y)}, but the predictions {predicted.shape}.")
-        right = map(is_right, label_columns(y), predicted.T, answers)
-        return share_right(list(right), sample_weight)
+        return accuracy(y, model.predict(X), one_or_all(model._answers()), sample_weight)
+
+    @property
+    def label_codes_(self) -> Any:
+        # Made when first read, since writing them out would slow every change.
+        model = self._snapshot()
+        if not hasattr(model, "index_"):
+            raise AttributeError(f"This {type(model).__name__} has no label_codes_ before a fit.")
+        if "codes" not in model._cache:
+            codes = np.column_stack([it.codes for it in model._row_labels]).astype(np.int64)
+            model._cache["codes"] = codes[:, 0] if codes.shape[1] == 1 else codes
+        return model._cache["codes"]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_label = True
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
@@ -96,10 +102,9 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         super().__setstate__(state)
         if hasattr(self, "index_"):
             classes = self._classes()
-            codes = self.label_codes_.reshape(-1, len(classes)).T
+            codes = self.__dict__.pop("label_codes_").reshape(-1, len(classes)).T
             declared = self.__dict__.pop("_declared", [None] * len(classes))
-            outputs = list(map(RowLabels.of, classes, codes, declared))
-            self._store_labels(outputs, {"label_codes_": self.label_codes_})
+            self._store_labels(list(map(RowLabels.of, classes, codes, declared)), {})
 
     def _fit_examples(self, X: ArrayLike, y: ArrayLike, declared: Any = None) -> None:
         classes, codes = self._read_labels(y)
@@ -107,10 +112,8 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         attributes = self._label_attributes(outputs, is_first=True)
         self._fit_index(X, codes)
         self._store_labels(outputs, attributes)
-        if declared is None:
-            self.label_codes_ = codes[:, 0] if len(classes) == 1 else codes
 
-    def _add_examples(self, X: ArrayLike, y: ArrayLike, declared: Any) -> None:
+    def _add_examples(self, X: ArrayLike, y: ArrayLike, declared: Any = None) -> None:
         classes, codes = self._read_labels(y)
         self._add_rows(X, codes)
         if len(classes) != len(self._row_labels):
@@ -126,24 +129,22 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         self._store_labels(outputs, self._label_attributes(outputs, is_first=False))
 
     def _named_labels(self) -> list[RowLabels]:
-        """Someone may have renamed the classes."""
+        """Return each output's labels under `classes_` as it is now, which a caller may rename."""
         pairs = zip(self._row_labels, self._classes(), strict=True)
         return [labels._replace(classes=classes) for labels, classes in pairs]
 
     def _read_labels(self, y: ArrayLike) -> tuple[list[Array], Ints]:
-        """Each output's classes, and the codes (n, outputs)."""
+        """Check y, and return each output's classes and the rows' codes (n, outputs)."""
         require_choice("on_tie", self.on_tie, ON_TIE)
-        weighting(self.weights, self.metric)
-        self._require_target(y)
+        self._check_weights_and_target(y)
         return encode_outputs(y)
 
     def _label_attributes(self, outputs: list[RowLabels], is_first: bool) -> dict[str, Any]:
-        """The subclass's own fitted attributes, for these labels."""
+        """Return the subclass's fitted attributes for these labels. `is_first` is True in a fit."""
         raise NotImplementedError
 
     def _store_labels(self, outputs: list[RowLabels], attributes: dict[str, Any]) -> None:
-        """End a fit or a change."""
-        self.__dict__.pop("label_codes_", None)
+        """Store the labels and the attributes that follow from them, to end a fit or a change."""
         self.__dict__.update(attributes)
         self._row_labels, self.classes_ = outputs, one_or_all([it.classes for it in outputs])
         # What is derived from this state when first needed. Its snapshots share it.
@@ -165,17 +166,8 @@ class NeighborsClassifier(ClassifierMixin, NeighborsEstimator):
         return [None] * len(self._classes())
 
     def _answers(self) -> list[Array]:
-        """For each output, the labels that `predict` can give without abstaining."""
+        """Return, for each output, the labels that `predict` can give without abstaining."""
         return self._classes()
-
-    def _settle(self, outputs: list[Leaders]) -> list[Array]:
-        """Each output's labels, with one warning or error for all their ties."""
-        require_choice("on_tie", self.on_tie, ON_TIE)
-        report_ties(reduce(np.logical_or, [leaders.tied for leaders in outputs]), self.on_tie)
-        return [
-            choose_labels(leaders, classes, self.on_tie, self.abstain)
-            for leaders, classes in zip(outputs, self._classes(), strict=True)
-        ]
 
 
 def _declare(outputs: list[RowLabels], of_y: list[Array], declared: Any) -> list[RowLabels]:
@@ -198,11 +190,12 @@ def _declare(outputs: list[RowLabels], of_y: list[Array], declared: Any) -> list
 
 
 def one_or_all(outputs: list[Any]) -> Any:
+    """Return the only output by itself, or the list if there are several."""
     return outputs[0] if len(outputs) == 1 else outputs
 
 
 def join_outputs(columns: list[Array]) -> Array:
-    """(m,) for one output, and otherwise (m, outputs), in a dtype that changes no label."""
+    """Return one column as it is, or several as (m, outputs) in a dtype that changes no label."""
     if len(columns) == 1:
         return columns[0]
     joined = np.column_stack([column.astype(object) for column in columns])
@@ -213,6 +206,6 @@ def join_outputs(columns: list[Array]) -> Array:
 
 
 def labels_of(codes: Ints, classes: Array) -> list[Any]:
-    """The class of each code, and None for -1."""
+    """Return the class of each code, and None for -1."""
     labels: list[Any] = np.array([*classes.tolist(), None], object)[codes].tolist()
     return labels
