@@ -2,7 +2,11 @@
 
 import csv
 import io
+import os
 import shutil
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -10,6 +14,7 @@ from click.testing import CliRunner
 
 from tests.support.sources import ROOT
 from verified_knn.cli import main
+from verified_knn.cli.commands.predictor import BATCH_SIZE
 
 
 @pytest.fixture(autouse=True)
@@ -87,3 +92,26 @@ def consenting(run):
         return run(command.removeprefix("verified-knn "))
 
     return consenting
+
+
+def write_two_batches(name):
+    """Repeat a file's rows in q.csv until they overflow a batch, and return how often."""
+    header, *rows = Path(name).read_text().splitlines(keepends=True)
+    copies = BATCH_SIZE // len(rows) + 1
+    Path("q.csv").write_text("".join([header, *rows * copies]))
+    return copies
+
+
+def on_a_terminal(line, **files):
+    """Run a command line as `run` does, but in a process whose output is a terminal."""
+    for name, text in files.items():
+        Path(f"{name}.csv").write_text(text)
+    screen, stdout = os.openpty()
+    command, shown = [sys.executable, "-m", "verified_knn.cli", *line.split()], b""
+    with subprocess.Popen(command, stdout=stdout) as process, open(screen, "rb", 0) as file:
+        os.close(stdout)
+        with suppress(OSError):  # as Linux reports the end
+            while data := file.read(4096):
+                shown += data
+    assert process.returncode == 0
+    return shown.decode().replace("\r\n", "\n")

@@ -11,7 +11,7 @@ NORM_NAMES = {"l2": "L2", "linf": "L∞", "l1": "L1"}
 
 
 def plain(value: float, digits: int = DIGITS, rounding: str = ROUND_HALF_EVEN) -> str:
-    """A number to so many significant digits, with no exponent unless it is huge or tiny.
+    """Format a number to so many significant digits, with no exponent unless it is huge or tiny.
 
     >>> plain(0.0000123456), plain(7654321.0), plain(2.5), plain(1e-30)
     ('0.00001235', '7654000', '2.5', '1e-30')

@@ -37,13 +37,13 @@ def listed(texts: Sequence[str], most: int = 6) -> str:
 
 
 def command_line(arguments: Sequence[str]) -> str:
-    """A `verified-knn` command, quoted for this system's shell."""
+    """Return the `verified-knn` command with these arguments, quoted for this system's shell."""
     words = ["verified-knn", *arguments]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def as_argument(path: str | os.PathLike[str]) -> str:
-    """A path that no command takes for an option."""
+    """Spell a path so that no command takes it for an option."""
     text = os.fspath(path)
     return f"./{text}" if text.startswith("-") and text != "-" else text
 

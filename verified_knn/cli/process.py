@@ -1,4 +1,7 @@
-"""A command as a process: its signals, its streams and its exit status."""
+"""A command as a process: its refusals, its signals, its streams and its exit status.
+
+A refusal is one message on standard error, and exit status 2.
+"""
 
 import io
 import os
@@ -6,16 +9,51 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from verified_knn.cli.errors import ARGUMENTS, InputError
+from verified_knn._text.words import command_line
+from verified_knn.tables.options import TableError, as_arguments
 
 INTERRUPTED = 130  # as a shell reports Ctrl-C
 _REPEAT_SECONDS = 2  # `timeout` and schedulers signal the process, and at once its group too
+ARGUMENTS = "verified_knn.arguments"  # the key under which click's context has the command line
+
+
+class InputError(click.ClickException):
+    """A file or an option that the command cannot use."""
+
+    exit_code = 2
+
+
+def is_default(parameter: str) -> bool:
+    """Return whether the user left out the option of this parameter."""
+    return click.get_current_context().get_parameter_source(parameter) is ParameterSource.DEFAULT
+
+
+@contextmanager
+def library_refusals() -> Iterator[None]:
+    """Turn a `ValueError` from the library, whose message is for users, into an `InputError`."""
+    try:
+        yield
+    except TableError as error:
+        offered = {parameter.name for parameter in click.get_current_context().command.params}
+        error.suggestions = [each for each in error.suggestions if each.keys() <= offered]
+        spelled = error.with_lines(lambda changes: same_command(as_arguments(changes)))
+        raise InputError(str(spelled)) from error
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def same_command(more: Sequence[str]) -> str:
+    """Return the command line as typed, with `more` options added so that they take precedence."""
+    arguments = click.get_current_context().meta[ARGUMENTS]
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return command_line([*arguments[:end], *more, *arguments[end:]])
 
 
 class Program(click.Group):

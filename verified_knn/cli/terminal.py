@@ -13,7 +13,6 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemaining
 from rich.table import Table
 from rich.text import Text
 
-from verified_knn._text.words import counted as counted
 from verified_knn._text.words import printable
 
 if TYPE_CHECKING:

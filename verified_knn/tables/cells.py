@@ -113,7 +113,7 @@ class CellReader:
     """Parses one file's blocks in order. With `labelled`, every row needs its label.
 
     Attributes:
-        size: The rows read so far.
+        n_rows: The rows read so far.
         gaps: For each column, how many of the values that a row needs were missing.
     """
 
@@ -127,13 +127,13 @@ class CellReader:
     ) -> None:
         self._sheet, self._roles, self._options = sheet, roles, options
         self._labelled, self._parser = labelled, NumberParser(as_written)
-        self.size = self._incomplete = 0
+        self.n_rows = self._incomplete = 0
         self.gaps: Counter[int] = Counter()
         self._first_gap: dict[int, tuple[int, str]] = {}
 
     def read(self, block: RowBlock, with_ids: bool) -> tuple[Cells, Any]:
         """Return the block's parsed cells, and a mask of the rows that `--missing` keeps."""
-        roles, first, parser = self._roles, self.size, self._parser
+        roles, first, parser = self._roles, self.n_rows, self._parser
         if self._sheet.is_sparse:
             numbers = parser.sparse(block, first, roles.numeric)
         else:
@@ -147,7 +147,7 @@ class CellReader:
         texts = [TextColumn.read(block, column) for column in (label, *roles.categorical)]
         ids = [np.array(block.cells(column), object) for column in roles.ids if with_ids]
         cells = Cells(np.arange(first, first + len(block)), numbers, texts, targets, ids)
-        self.size += len(block)
+        self.n_rows += len(block)
         return cells, self._kept(block, cells)
 
     def faults(self) -> Iterator[Fault]:
@@ -179,7 +179,7 @@ class CellReader:
 
     def mostly_missing(self) -> list[int]:
         """Return the features that most rows lack, or none if that is every feature."""
-        sparse = [j for j, n in self.gaps.items() if 2 * n > self.size and j != self._roles.label]
+        sparse = [j for j, n in self.gaps.items() if 2 * n > self.n_rows and j != self._roles.label]
         return sparse if len(sparse) < len(self._roles.features) else []
 
     def _kept(self, block: RowBlock, cells: Cells) -> Any:
@@ -232,5 +232,5 @@ class CellReader:
                 f"{cause} Leave out {names} with --ignore, as most rows lack it. Or pass {advice}"
             )
             return Fault(message, [{"ignore": tuple(map(self._sheet.typed, sparse))}])
-        drops_few = self._labelled and self._incomplete <= _SHARE_TO_DROP * self.size
+        drops_few = self._labelled and self._incomplete <= _SHARE_TO_DROP * self.n_rows
         return Fault(f"{cause} Pass {advice}", [{"missing": "drop" if drops_few else "median"}])

@@ -11,14 +11,7 @@ from functools import cached_property
 from itertools import accumulate, islice, pairwise
 
 from verified_knn.spec.certificates.preparation import MISSING
-from verified_knn.tables.notation import (
-    BARE,
-    BOOLEANS,
-    Amount,
-    Notation,
-    looks_numeric,
-    value_of,
-)
+from verified_knn.tables.notation import BARE, BOOLEANS, Amount, Notation, looks_numeric, value_of
 from verified_knn.tables.sheet import RowBlock, Sheet
 
 ENOUGH_ROWS = 10  # with fewer, a column may count up or never repeat by chance
@@ -138,19 +131,14 @@ class Column:
         """Whether the column counts the rows from 0 or 1, or did before a shuffle or split."""
         if self.is_tiny or not self.is_distinct(1) or not (numbers := self.whole_numbers):
             return False
-        if {int(value_of(x)) - row for row, x in zip(self.rows, self.cells, strict=True)} in (
-            {0},
-            {1},
-        ):
+        offsets = {int(value_of(x)) - row for row, x in zip(self.rows, self.cells, strict=True)}
+        if offsets in ({0}, {1}):
             return True
-        size, low, high = sum(map(len, self._blocks)), numbers[0], numbers[-1]
-        is_dense = size >= 3 * ENOUGH_ROWS and low >= 0 and high - low < 2 * size
+        n_rows, low, high = sum(map(len, self._blocks)), numbers[0], numbers[-1]
+        is_dense = n_rows >= 3 * ENOUGH_ROWS and low >= 0 and high - low < 2 * n_rows
+        are_years = low in YEARS and high in YEARS
         # Measurements that lie so close together would repeat.
-        return (
-            is_dense
-            and not (low in YEARS and high in YEARS)
-            and max(self._whole_file.values()) == 1
-        )
+        return is_dense and not are_years and max(self._whole_file.values()) == 1
 
     @property
     def may_be_dates(self) -> bool:
@@ -197,10 +185,10 @@ def columns_of(sheet: Sheet, blocks: Sequence[RowBlock], most: int = _SAMPLE_ROW
     In a wide file only the outer columns get a full sample, as labels and identifiers stand there.
     """
     starts = list(accumulate(map(len, blocks), initial=0))
-    size, width = starts[-1], len(sheet.names)
+    n_rows, width = starts[-1], len(sheet.names)
 
     def sample(count: int) -> tuple[list[int], list[tuple[RowBlock, list[int]]]]:
-        rows = sorted({i * _PRIME % size for i in range(min(size, most, count))})
+        rows = sorted({i * _PRIME % n_rows for i in range(min(n_rows, most, count))})
         shares = (
             (block, [row - at for row in rows[bisect_left(rows, at) : bisect_left(rows, end)]])
             for block, (at, end) in zip(blocks, pairwise(starts), strict=True)

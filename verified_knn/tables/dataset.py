@@ -101,13 +101,8 @@ class Dataset:
             for columns in (sorted(roles.features), roles.ids, roles.categorical)
         )
         label = sheet.typed(roles.label)
-        columns: dict[str, Any] = {
-            "label": label,
-            "features": features,
-            "id": ids,
-            "categorical": categorical,
-        }
-        return evolve(self.asked, **sheet.layout | columns, ignore=())
+        found = evolve(self.asked, **sheet.layout, ignore=())
+        return evolve(found, label=label, features=features, id=ids, categorical=categorical)
 
     @cached_property
     def encoder(self) -> "Encoder":

@@ -141,10 +141,10 @@ def shortest_places(doubles: Any) -> int | None:
     >>> [shortest_places(np.array(x)) for x in ([5.1, 0.25], [3.0, np.nan], [0.1 + 0.2])]
     [2, 0, None]
     """
-    values, size, places = doubles.ravel("K"), Fraction(largest(doubles)), 0
+    values, magnitude, places = doubles.ravel("K"), Fraction(largest(doubles)), 0
     # A few values come first, since they are enough to rule most counts out.
     for left in (values[:32], *np.array_split(values, 1 + len(values) // 2**16)):
-        while places <= MAX_PLACES and round(size * 10**places) <= MAX_UNITS:
+        while places <= MAX_PLACES and round(magnitude * 10**places) <= MAX_UNITS:
             scale = float(10**places)
             for step in (0, 1, -1):  # a product near the limit can be off by one
                 left = left[np.abs((np.rint(left * scale) + step) / scale - left) > 0]

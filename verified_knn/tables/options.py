@@ -1,4 +1,4 @@
-"""The options that describe a table and a model, and the refusals that say which ones to add."""
+"""The options that describe a table, and the refusals that say which ones to add."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
@@ -62,37 +62,18 @@ def separator_of(typed: str) -> str:
 
 def as_arguments(options: Changes) -> list[str]:
     """Return the command-line arguments that give these options."""
-    words = []
+    arguments = []
     for name, value in options.items():
         flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
         if isinstance(value, bool):
-            words.append(flag if value else _NEGATIONS[name])
+            arguments.append(flag if value else _NEGATIONS[name])
         else:
             texts = value if isinstance(value, tuple) else [str(value)]
             # A name that has a comma can be told from a list only when it stands alone.
             for text in texts if any("," in x for x in texts) else [",".join(texts)]:
                 text = {" ": "space", "\t": "tab"}.get(text, text)
-                words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
-    return words
-
-
-@frozen
-class ModelDescription:
-    """All that decides a model's answers, beside its training file.
-
-    `table` has the layout, the columns and the preparation. A command builds the description from
-    its options, and `Dataset.options` then gives the same with every column by name.
-    """
-
-    table: TableOptions
-    k: int = 5
-    metric: str = "euclidean"
-    weights: str = "uniform"
-    on_tie: str = "abstain"
-
-    @property
-    def weighted(self) -> bool:
-        return self.weights == "distance"
+                arguments += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+    return arguments
 
 
 class Fault(NamedTuple):
@@ -138,12 +119,10 @@ def gathering_faults(job: Callable[[TableOptions], Result], options: TableOption
         return job(options)
     except TableError as error:
         faults = error.faults
-    outcomes = _outcomes(job, options, {}, faults)
+    outcomes = islice(_outcomes(job, options, {}, faults), _MOST_SUGGESTIONS)
     # Two questions may lead to the same options.
-    tried = list(
-        {repr(sorted(it[0].items())): it for it in islice(outcomes, _MOST_SUGGESTIONS)}.values()
-    )
-    mended = [each for each in tried if all(fault.answers for fault in each[1])] or tried
+    tried = {repr(sorted(made.items())): (made, met) for made, met in outcomes}.values()
+    mended = [(made, met) for made, met in tried if all(it.answers for it in met)] or list(tried)
     found = {fault.message: fault for _, some in mended for fault in some}
     raise TableError(*found.values(), suggestions=[changes for changes, _ in mended])
 

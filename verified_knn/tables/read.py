@@ -191,7 +191,7 @@ def _read_training(
     # Each block's text is let go as soon as it has been read.
     reader, cells, kept = read((blocks.pop(0) for _ in range(len(blocks))), None)
     faults += reader.faults()
-    train = Dataset(sheet, roles, options, cells, reader.size - int(kept.sum()))
+    train = Dataset(sheet, roles, options, cells, reader.n_rows - int(kept.sum()))
     train.places = None if cells.numbers.long else shortest_places(cells.numbers.values)
     train.notes += sheet.notes + roles.notes
     columns = zip([roles.label, *roles.categorical], cells.texts, strict=True)
@@ -282,10 +282,10 @@ def _training_warnings(train: Dataset, reader: CellReader) -> Iterator[str]:
 def _dominance(train: Dataset) -> list[str]:
     """Return a warning if one column has most of the variance, and so of the squared distances."""
     doubles = train.cells.numbers.doubles
-    size, width = doubles.shape
-    if size < ENOUGH_ROWS or width < 2 or (size * width > _SAMPLE_CELLS and width > 10_000):
+    n_rows, width = doubles.shape
+    if n_rows < ENOUGH_ROWS or width < 2 or (n_rows * width > _SAMPLE_CELLS and width > 10_000):
         return []
-    sample = doubles[:: max(1, size * width // _SAMPLE_CELLS)]
+    sample = doubles[:: max(1, n_rows * width // _SAMPLE_CELLS)]
     sample = sample if isinstance(sample, np.ndarray) else sample.toarray()
     with np.errstate(all="ignore"):
         present = ~np.isnan(sample := sample / largest(sample))
@@ -311,7 +311,7 @@ class QueryFile:
     `labelled`, every row needs its label.
 
     Attributes:
-        size: The rows that get an answer.
+        n_rows: The rows that get an answer.
         dropped: The rows that `--missing` leaves out.
         has_labels: Whether any row has a label or a target.
     """
@@ -336,12 +336,11 @@ class QueryFile:
             name = quoted(train.sheet.names[train.roles.label or 0])
             raise TableError(f"{sheet.path} has no column {name} with the true labels.")
 
-        self.size, self.has_labels, self._count = 0, False, 0
+        self.n_rows, self.has_labels, self._n_batches = 0, False, 0
         self._spool = tempfile.SpooledTemporaryFile(_SPOOLED_FROM)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
-        self._spellings = [
-            Spellings(it.texts, options.spellings != "keep") for it in train.cells.texts
-        ]
+        merges = options.spellings != "keep"
+        self._spellings = [Spellings(column.texts, merges) for column in train.cells.texts]
         self._unseen: list[set[str]] = [set() for _ in self._spellings]
         as_written = train.places is not None or train.cells.numbers.has_long_integer
         reader = CellReader(sheet, self.roles, options, labelled, as_written)
@@ -349,16 +348,16 @@ class QueryFile:
             cells, kept = reader.read(block, with_ids=True)
             if kept.any():
                 self._keep(cells.select(kept), labelled)
-        self.dropped = reader.size - self.size
+        self.dropped = reader.n_rows - self.n_rows
         faults += reader.faults()
-        if not (faults or self.size):
+        if not (faults or self.n_rows):
             raise TableError(reader.describe_no_rows())
         self.notes = [*sheet.notes, *self.roles.notes, *self._notes_on_unseen()]
 
     def batches(self) -> Iterator[Dataset]:
         """Yield the rows a few megabytes at a time."""
         self._spool.seek(0)
-        for _ in range(self._count):
+        for _ in range(self._n_batches):
             yield self._dataset(pickle.load(self._spool))
 
     def whole(self) -> Dataset:
@@ -373,12 +372,11 @@ class QueryFile:
         """Respell a block's texts as in training, note those that are new, and spool it."""
         labels, *categories = map(TextColumn.respelled, cells.texts, self._spellings)
         if not labelled:  # a marker that is no class says that the query has no label
-            labels = labels.respelled(
-                lambda x: x * (x not in MISSING or x in self._spellings[0].known)
-            )
+            markers = MISSING - self._spellings[0].known
+            labels = labels.respelled(lambda text: "" if text in markers else text)
         cells = cells._replace(texts=[labels, *categories])
         pickle.dump(cells, self._spool, pickle.HIGHEST_PROTOCOL)
-        self.size, self._count = self.size + len(cells.rows), self._count + 1
+        self.n_rows, self._n_batches = self.n_rows + len(cells.rows), self._n_batches + 1
         self.has_labels |= (
             any(labels.counts()) if cells.targets is None else not np.isnan(cells.targets).all()
         )

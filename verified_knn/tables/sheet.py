@@ -162,11 +162,6 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_.]+", " ", folded(name).removeprefix("# "))
 
 
-def all_rows(blocks: Iterable[RowBlock], width: int) -> Iterator[tuple[str, ...]]:
-    for block in blocks:
-        yield from zip(*map(block.cells, range(width)), strict=True)
-
-
 def numbers_as_names(width: int) -> list[str]:
     return [str(column + 1) for column in range(width)]
 

@@ -54,12 +54,12 @@ def choose_units(
     if extent is not None:
         written = statistics()
         for recipe in recipes:
-            common, size = _common_denominator(written.fitted(recipe), *extent)
-            if common * size * _ROOM <= MAX_UNITS:
+            common, bound = _common_denominator(written.fitted(recipe), *extent)
+            if common * bound * _ROOM <= MAX_UNITS:
                 break
-        if common * size <= MAX_UNITS:
+        if common * bound <= MAX_UNITS:
             finer = (common * 10**n for n in range(MAX_PLACES if any(extent.sizes) else 0, 0, -1))
-            fitting = (n for n in finer if n * size * _ROOM <= MAX_UNITS and float(n) == n)
+            fitting = (n for n in finer if n * bound * _ROOM <= MAX_UNITS and float(n) == n)
             return recipe, next(fitting, common)
     digits = _DIGITS_OF_DOUBLES if asked.scale else None
     return evolve(asked, digits=digits, numbers="float64"), None
@@ -73,7 +73,7 @@ def _common_denominator(
     parts: list[Exact] = [Fraction(x, 10**count) for x, count in zip(factors, places, strict=True)]
     parts += [*shifts, *map(mul, fitted.medians, cycle(factors))]
     reach = (Fraction(x) * f + max(s, -s) for x, f, s in zip(sizes, factors, shifts, strict=True))
-    size = max([Fraction(bool(fitted.categories)), *reach])
+    bound = max([Fraction(bool(fitted.categories)), *reach])
     common = math.lcm(*(part.denominator for part in parts))
     power = next((10**n for n in range(MAX_PLACES + 1) if 10**n % common == 0), common)
-    return (power if power * size <= MAX_UNITS else common), size
+    return (power if power * bound <= MAX_UNITS else common), bound

@@ -1,6 +1,7 @@
 import json
 import math
 import socket
+import sys
 from pathlib import Path
 
 import dask
@@ -10,7 +11,6 @@ from distributed import LocalCluster
 
 from tests.support.report import Page
 from verified_knn import robustness
-from verified_knn.cli import errors
 from verified_knn.cli.commands import file_audit
 
 MOONS = "audit moons_train.csv moons_test.csv -k 1"
@@ -223,7 +223,7 @@ def test_an_address_where_no_scheduler_listens_is_refused(refusal):
 
 
 def test_dask_without_its_extra(refusal, monkeypatch):
-    monkeypatch.setattr(errors, "find_spec", lambda module: None)
+    monkeypatch.setitem(sys.modules, "distributed", None)  # as if it were not installed
     assert "pip install '.[dask]'" in refusal(f"{MOONS} --dask unused")
 
 

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.commands import on_a_terminal, write_two_batches
 from tests.support.sources import ROOT
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.cli import terminal
-from verified_knn.cli.commands import classify, options
+from verified_knn.cli.commands import options
+from verified_knn.cli.commands.predictor import BATCH_SIZE
 from verified_knn.estimators import ties
 from verified_knn.spec import METRICS, Oracle
 from verified_knn.tables.formats import delimited
@@ -18,22 +20,22 @@ ONE = "classify train.csv q.csv -k 1"
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_iris_matches_exact_brute_force(run, columns, monkeypatch, metric):
-    monkeypatch.setattr(classify, "BATCH_SIZE", 7)
-    out = columns(run(f"classify iris_train.csv iris_test.csv -k 4 --metric {metric}").stdout)
+def test_iris_matches_exact_brute_force(run, columns, metric):
+    copies = write_two_batches("iris_test.csv")
+    out = columns(run(f"classify iris_train.csv q.csv -k 4 --metric {metric}").stdout)
 
     def read(name):
         *features, labels = columns(Path(name).read_text()).values()
         return [list(map(Decimal, row)) for row in zip(*features, strict=True)], labels
 
     (X, y), (queries, actual) = read("iris_train.csv"), read("iris_test.csv")
-    expected = [Oracle(X, metric).answer(query, y, 4) for query in queries]
+    expected = [Oracle(X, metric).answer(query, y, 4) for query in queries] * copies
     assert list(out) == ["row", "label", "votes", "determined", "actual"]
-    assert out["row"] == [str(row) for row in range(30)]
+    assert out["row"] == [str(row) for row in range(30 * copies)]
     assert out["label"] == [answer.label or "" for answer in expected]
     assert list(map(json.loads, out["votes"])) == [answer.votes for answer in expected]
     assert list(map(json.loads, out["determined"])) == [answer.determined for answer in expected]
-    assert out["actual"] == actual
+    assert out["actual"] == actual * copies
 
 
 def test_the_summary_counts_ties_and_only_the_labelled_rows(run):
@@ -88,23 +90,21 @@ def test_distance_weights(run, columns):
     run("check train.csv c.json")
 
 
-def test_a_terminal_gets_a_table_with_no_markup_or_codes_obeyed(run, monkeypatch):
-    monkeypatch.setattr(classify, "is_terminal", lambda: True)
-    table = run(ONE, train="x,c\n0,[bold]a\x1b[2J\n", q="x\n0\n").stdout
+def test_a_terminal_gets_a_table_with_no_markup_or_codes_obeyed():
+    table = on_a_terminal(ONE, train="x,c\n0,[bold]a\x1b[2J\n", q="x\n0\n")
     assert r"[bold]a\x1b[2J: 1" in table
     assert "row,label" not in table
 
 
 def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(run, monkeypatch):
-    line = "classify iris_train.csv iris_test.csv"
-    monkeypatch.setattr(classify, "BATCH_SIZE", 20)
+    line, total = "classify iris_train.csv q.csv", 30 * write_two_batches("iris_test.csv")
     monkeypatch.setattr(terminal, "SECONDS_BETWEEN_LOG_LINES", 0)
     logged = run(line)
-    assert "Classifying: 20 of 30\n" in logged.stderr
+    assert f"Classifying: {BATCH_SIZE:,} of {total:,}\n" in logged.stderr
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     drawn = run(line)
-    assert "20/30" in drawn.stderr
+    assert f"{BATCH_SIZE:,}/{total:,}" in drawn.stderr
     assert drawn.stdout == logged.stdout
 
 
@@ -131,12 +131,12 @@ def test_a_tie_is_settled_as_the_classifier_settles_it(run, columns, rule):
     assert "the vote is tied" in run("check train.csv c.json -v").stdout
 
 
-def test_a_tie_can_stop_the_run_and_leave_the_old_answers(refusal, monkeypatch):
+def test_a_tie_can_stop_the_run_and_leave_the_old_answers(refusal):
     assert tuple(options.ON_TIE) == ties.ON_TIE
-    monkeypatch.setattr(classify, "BATCH_SIZE", 1)
     Path("old.csv").write_text("earlier")
     line = "classify train.csv q.csv -k 2 --on-tie raise -o old.csv"
-    assert "q.csv, row 1: the vote is tied" in refusal(line, train=TIED["train"], q="x\n6\n1\n")
+    message = refusal(line, train=TIED["train"], q="x\n" + "6\n" * BATCH_SIZE + "1\n")
+    assert f"q.csv, row {BATCH_SIZE}: the vote is tied" in message
     assert Path("old.csv").read_text() == "earlier"
 
 
@@ -185,10 +185,12 @@ def test_a_whole_number_of_a_query_is_not_rounded_for_a_table_of_doubles(run, co
     run("check train.csv c.json --queries q.csv")
 
 
-def test_a_fault_in_a_late_block_of_queries_comes_before_any_answer(run, refusal, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_SIZE", 1)
-    run(ONE, train="x,c\n0.1,a\n0.3,b\n", q="x\n0.2\n0.3\n")
-    assert "row 1 (line 3)" in refusal(ONE, q="x\n0.2\nz\n")  # and no answer has been printed
+def test_a_fault_in_a_late_block_of_queries_comes_before_any_answer(run, refusal):
+    rows = 2 + delimited.BLOCK_SIZE // 10_000
+    first_block = "x,padding\n" + f"0.2,{'p' * 10_000}\n" * rows
+    run(ONE, train="x,c\n0.1,a\n0.3,b\n", q=first_block + "0.3,p\n")
+    message = refusal(ONE, q=first_block + "z,p\n")  # and no answer has been printed
+    assert f"row {rows} (line {rows + 2})" in message
 
 
 def test_neither_queries_nor_classes_are_held_in_a_table(run, monkeypatch):

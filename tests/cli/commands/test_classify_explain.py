@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from tests.support.commands import on_a_terminal, write_two_batches
 from verified_knn import VerifiedKNNClassifier, explain
-from verified_knn.cli.commands import classify
 from verified_knn.tables import read_table
 
 TRAIN = "lead,x,c\n=p,0,=a\nq,1,=a\nr,2,=a\ns,3,=a\nt,8,@b\nu,9,@b\n"
@@ -13,12 +13,12 @@ QUERIES = "lead,x\nfirst,0\nsecond,7\n"
 EXPLAIN = "classify train.csv q.csv --id lead --explain"
 
 
-def test_the_columns_are_those_of_explain(run, columns, monkeypatch):
-    monkeypatch.setattr(classify, "BATCH_SIZE", 7)
-    out = columns(run("classify iris_train.csv iris_test.csv -k 4 --explain").stdout)
+def test_the_columns_are_those_of_explain(run, columns):
+    write_two_batches("iris_test.csv")
+    out = columns(run("classify iris_train.csv q.csv -k 4 --explain").stdout)
     train = read_table("iris_train.csv")
     model = VerifiedKNNClassifier(4).fit(train.X, train.y)
-    found = explain(model, read_table("iris_test.csv", like=train).X)
+    found = explain(model, read_table("q.csv", like=train).X)
     frame = found.to_frame().drop_duplicates("query")
     for name in ("votes", "lead", "n_removals", "removals", "n_relabelings", "relabelings"):
         assert list(map(json.loads, out[name])) == frame[name].tolist()
@@ -64,9 +64,8 @@ def test_check_takes_the_table_and_says_what_it_did_not_check(run):
     assert "nothing was checked in 'neighbor_labels', 'lead'" in " ".join(said.split())
 
 
-def test_a_terminal_gets_a_paragraph_for_each_query(run, monkeypatch):
-    monkeypatch.setattr(classify, "is_terminal", lambda: True)
-    first, second, _ = run(f"{EXPLAIN} -k 3", train=TRAIN, q=QUERIES).stdout.split("\n\n")
+def test_a_terminal_gets_a_paragraph_for_each_query():
+    first, second, _ = on_a_terminal(f"{EXPLAIN} -k 3", train=TRAIN, q=QUERIES).split("\n\n")
     assert "removals         =p, q, r" in first.splitlines()
     assert "runner_up        =a" in second.splitlines()
 

@@ -6,12 +6,12 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from verified_knn import VerifiedKNNClassifier, VerifiedKNNRegressor
-from verified_knn.cli.commands import leave_one_out
+from verified_knn.cli.commands import predictor
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 def test_each_k_matches_the_classifier(run, monkeypatch, weights):
-    monkeypatch.setattr(leave_one_out, "BATCH_SIZE", 50)
+    monkeypatch.setattr(predictor, "BATCH_SIZE", 50)
     flowers = pd.read_csv("iris_train.csv")[10:]  # so that the classes differ in size
     line = f"evaluate t.csv -k 1-4,12 --metric chebyshev --weights {weights} -o out.csv"
     run(line, t=flowers.to_csv(index=False))

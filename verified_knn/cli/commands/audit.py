@@ -1,21 +1,20 @@
 """`verified-knn audit`."""
 
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
-from verified_knn._text.words import joined
+from verified_knn._text.words import counted, joined
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.changes import ChangeOptions, change_options
-from verified_knn.cli.commands.options import INPUT, OUTPUT, SIZE
-from verified_knn.cli.errors import InputError, is_default, library_refusals, require_extra
+from verified_knn.cli.commands.options import INPUT, OUTPUT, SIZE, ModelDescription
 from verified_knn.cli.output.files import begins_with, require_ours, staged
-from verified_knn.cli.process import INTERRUPTED
-from verified_knn.cli.terminal import counted, progress, remark_on, say, say_each, show
+from verified_knn.cli.process import INTERRUPTED, InputError, is_default, library_refusals
+from verified_knn.cli.terminal import progress, remark_on, say, say_each, show
 from verified_knn.spec import METRICS
 from verified_knn.spec.certificates.writing import JsonList
-from verified_knn.tables.options import ModelDescription
 
 # How this command's own outputs begin.
 _TABLE = rb"row,label,actual,lower,upper,exact,example_label,example:"
@@ -37,7 +36,7 @@ _REPORT = rb"(?s)\s*<!doctype html>.*<title>Robustness audit.*<h1>Robustness aud
 @click.option("-o", "--output", type=OUTPUT, default="audit.csv", help="Each row's bracket.")
 @click.option("--report", type=OUTPUT, default="audit.html", help="The HTML report.")
 @click.option("--certificates", type=OUTPUT, help="Write a certificate of each bracket, as JSON.")
-@click.option("-j", "--jobs", type=click.IntRange(min=1), default=1, help="Processes to work in.")
+@options.processes
 @click.option("--dask", metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
 @options.model(METRICS)
 def audit(
@@ -65,11 +64,14 @@ def audit(
         raise InputError("A radius has a certificate only with --weights uniform.")
     if model.on_tie == "nearest":
         raise InputError("There is no radius under --on-tie nearest. Choose abstain or lowest.")
-    if stop_early and not changes.tolerances:
+    if stop_early and not changes.tolerance:
         raise InputError("--stop-early needs a --tolerance to stop at.")
-    if dask is not None:
-        require_extra("distributed", extra="dask")
-    if changes.tolerances and is_default("norm"):
+    if dask is not None and find_spec("distributed") is None:
+        raise InputError(
+            "This needs distributed, which comes with the `dask` extra. "
+            "In a checkout of verified-knn, run: pip install '.[dask]'"
+        )
+    if changes.tolerance and is_default("norm"):
         norm = "linf"
     defaults = _defaults(
         k=f"-k {model.k}", metric=f"--metric {model.metric}", norm=f"--norm {norm}"
@@ -89,7 +91,6 @@ def audit(
         options.require_neighbors(model.k, train)
 
         from verified_knn.cli.commands.file_audit import FileAudit
-        from verified_knn.cli.commands.workers import workers
         from verified_knn.robustness.auditing.findings import AuditSettings
         from verified_knn.robustness.auditing.report import audit_page
         from verified_knn.robustness.auditing.summary import AuditSummary
@@ -99,8 +100,7 @@ def audit(
         settings = AuditSettings(
             work.units, sizes, time_limit, work.counts_ties, defaults, stop_early
         )
-        with workers(jobs, dask):
-            findings, interruption = work.run(norm, settings, certificates is not None)
+        findings, interruption = work.run(norm, settings, certificates is not None, jobs, dask)
         how_to_check = {}
         if certificates:
             outputs.write(certificates, JsonList().lines(work.certificates(findings)))
@@ -122,7 +122,7 @@ def audit(
 
 
 def _defaults(**spelled: str) -> str:
-    """A sentence on those of these parameters that the user did not give, or ""."""
+    """Return a sentence on those of these parameters that the user left out, or ""."""
     left = [text for parameter, text in spelled.items() if is_default(parameter)]
     if not left:
         return ""

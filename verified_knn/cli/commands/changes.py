@@ -3,18 +3,16 @@
 import math
 from collections.abc import Callable
 from decimal import Decimal
-from functools import wraps
 from typing import Any, NamedTuple
 
 import click
-from attrs import fields_dict, frozen
 
-from verified_knn.cli.commands.options import Command, decorated
-from verified_knn.cli.errors import quoted
+from verified_knn._text.words import quoted
+from verified_knn.cli.commands.options import Decorator, bundled
 
 
 class Tolerance(NamedTuple):
-    """With `is_share`, `size` is a share of each row's own value."""
+    """How far a value may be off. With `is_share`, `size` is a share of that value."""
 
     size: float
     is_share: bool = False
@@ -28,31 +26,30 @@ class ColumnValue(NamedTuple):
     typed: str
 
 
-@frozen
-class ChangeOptions:
-    tolerances: tuple[ColumnValue, ...]
-    steps: tuple[ColumnValue, ...]
-    ranges: tuple[ColumnValue, ...]
+class ChangeOptions(NamedTuple):
+    """Every use of each option, under the option's name."""
+
+    tolerance: tuple[ColumnValue, ...]
+    step: tuple[ColumnValue, ...]
+    bound: tuple[ColumnValue, ...]
     bounds: tuple[float, float] | None
     freeze: tuple[str, ...]
 
 
-class _ByColumn(click.ParamType):  # type: ignore[type-arg]
-    """`[COLUMNS=]VALUE`. `read` raises a ValueError if the value is not as `form` says."""
+def _by_column(
+    flag: str, metavar: str, read: Callable[[str], Any], form: str, about: str
+) -> Decorator:
+    """Return an option `[COLUMNS=]VALUE`. `read` raises a `ValueError` unless VALUE is `form`."""
 
-    name = "value"
-
-    def __init__(self, read: Callable[[str], Any], form: str) -> None:
-        self._read, self._form = read, form
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        assert param is not None
-        columns, equals, text = value.rpartition("=")
+    def parse(typed: str) -> ColumnValue:
+        columns, equals, text = typed.rpartition("=")
         try:
-            read = self._read(text.strip())
+            return ColumnValue(columns if equals else None, read(text.strip()), f"{flag} {typed}")
         except ValueError:
-            self.fail(f"{quoted(text)} is not {self._form}.", param, ctx)
-        return ColumnValue(columns if equals else None, read, f"{param.opts[0]} {value}")
+            raise click.BadParameter(f"{quoted(text)} is not {form}.") from None
+
+    metavar, about = f"[COLUMNS=]{metavar}", f"{about} Repeatable."
+    return click.option(flag, type=parse, metavar=metavar, multiple=True, help=about)
 
 
 def _size(text: str) -> float:
@@ -61,7 +58,7 @@ def _size(text: str) -> float:
     return size
 
 
-def _amount(text: str) -> Tolerance:
+def _tolerance(text: str) -> Tolerance:
     if text.endswith("%"):
         return Tolerance(float(Decimal(repr(_size(text[:-1]))) / 100), is_share=True)
     return Tolerance(_size(text))
@@ -73,45 +70,31 @@ def _range(text: str) -> tuple[float, float]:
 
 
 _OPTIONS = [
-    click.option(
+    _by_column(
         "--tolerance",
-        "tolerances",
-        type=_ByColumn(_amount, "a size such as 0.5 or a share such as 2%"),
-        metavar="[COLUMNS=]SIZE[%]",
-        multiple=True,
-        help="How far these columns, or all the others, may be off: in their own units, or as a "
-        "share of each row's value. Radii are then in tolerances. Repeatable.",
+        "SIZE[%]",
+        _tolerance,
+        "a size such as 0.5 or a share such as 2%",
+        "How far these columns, or all the others, may be off: in their own units, or as a "
+        "share of each row's value. Radii are then in tolerances.",
     ),
-    click.option(
+    _by_column(
         "--step",
-        "steps",
-        type=_ByColumn(_size, "a size such as 0.01"),
-        metavar="[COLUMNS=]SIZE",
-        multiple=True,
-        help="Examples move these columns, or all the others, by multiples of this. Repeatable.",
+        "SIZE",
+        _size,
+        "a size such as 0.01",
+        "Examples move these columns, or all the others, by multiples of this.",
     ),
-    click.option(
+    _by_column(
         "--bound",
-        "ranges",
-        type=_ByColumn(_range, "a range such as 0:100, 0: or :100"),
-        metavar="[COLUMNS=]LOW:HIGH",
-        multiple=True,
-        help="Keep these columns, or all the others, in this range. Either end may be left out. "
-        "Repeatable.",
+        "LOW:HIGH",
+        _range,
+        "a range such as 0:100, 0: or :100",
+        "Keep these columns, or all the others, in this range. Either end may be left out.",
     ),
     click.option(
         "--bounds", type=(float, float), metavar="LOW HIGH", help="The same as --bound LOW:HIGH."
     ),
     click.option("--freeze", metavar="COLUMNS", multiple=True, help="Columns that cannot change."),
 ]
-
-
-def change_options(command: Command) -> Command:
-    """Add these options, and hand them to the command as `changes`."""
-
-    @wraps(command)
-    def with_changes(**given: Any) -> None:
-        ours = {name: given.pop(name) for name in fields_dict(ChangeOptions)}
-        command(changes=ChangeOptions(**ours), **given)
-
-    return decorated(with_changes, _OPTIONS)
+change_options = bundled("changes", ChangeOptions, _OPTIONS)

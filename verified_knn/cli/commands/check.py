@@ -8,16 +8,34 @@ from typing import Any
 
 import click
 
+from verified_knn._text.words import counted
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT
-from verified_knn.cli.errors import InputError, library_refusals, same_command
-from verified_knn.cli.process import status_1_reserved
-from verified_knn.cli.terminal import counted, progress, say, show, warn
+from verified_knn.cli.process import InputError, library_refusals, same_command, status_1_reserved
+from verified_knn.cli.terminal import progress, say, show, warn
 from verified_knn.spec.certificates import InvalidCertificate, UnsupportedCertificate, parse
+from verified_knn.spec.certificates.prediction import WEIGHTS
+from verified_knn.spec.distances import ALL_METRICS
 from verified_knn.tables.options import TableOptions
 from verified_knn.tables.source import Source
 
 _MOST_LISTED = 40  # names in a line, without -v
+# These have no defaults, since one that is left out binds nothing.
+_VOTE_OPTIONS = [
+    click.option(flag, type=kind, help="What the model must have.")
+    for flag, kind in [
+        ("-k", options.COUNT),
+        ("--metric", click.Choice(ALL_METRICS, case_sensitive=False)),
+        ("--weights", click.Choice(WEIGHTS, case_sensitive=False)),
+        ("--on-tie", click.Choice(options.ON_TIE, case_sensitive=False)),
+    ]
+]
+
+
+def _required_vote(k: Any, metric: Any, weights: Any, on_tie: Any) -> dict[str, Any]:
+    """Return those of the options that were given, as a certificate's model states them."""
+    vote = {"k": k, "metric": metric, "weights": weights, "on_tie": options.ON_TIE.get(on_tie)}
+    return {name: value for name, value in vote.items() if value}
 
 
 @click.command()
@@ -30,8 +48,8 @@ _MOST_LISTED = 40  # names in a line, without -v
 )
 @click.option("--allow-rounding", is_flag=True, help="Accept a reading that changes numbers.")
 @click.option("-v", "--verbose", is_flag=True, help="Say what each shows, and list every column.")
-@click.option("-j", "--jobs", type=click.IntRange(min=1), default=1, help="Processes to work in.")
-@options.required_vote
+@options.processes
+@options.bundled("vote", _required_vote, _VOTE_OPTIONS)
 @options.table
 @status_1_reserved()
 @library_refusals()
@@ -70,10 +88,8 @@ def check(
         verdict.check(entries, answers is not None, jobs, report)
 
     claims, compared, mismatches = verdict.claims, [], ()
-    are_true, count = (
-        len(claims) == len(entries),
-        f"{len(claims):,} of {counted(len(entries), 'certificate')}",
-    )
+    are_true = len(claims) == len(entries)
+    count = f"{len(claims):,} of {counted(len(entries), 'certificate')}"
     if are_true and (queries or answers):
         try:
             compared = verdict.compare(queries, answers, most)

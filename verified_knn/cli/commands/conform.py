@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import click
 
+from verified_knn._text.words import quoted
 from verified_knn.cli.commands import options
-from verified_knn.cli.errors import InputError, library_refusals, quoted
 from verified_knn.cli.output.files import staged
-from verified_knn.cli.process import status_1_reserved
+from verified_knn.cli.process import InputError, library_refusals, status_1_reserved
 from verified_knn.cli.terminal import progress, say
 from verified_knn.spec import METRICS
 from verified_knn.spec.distances import ALL_METRICS

@@ -2,9 +2,11 @@
 
 import hashlib
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from functools import cached_property, partial
-from typing import Any
+from io import BufferedIOBase
+from typing import Any, cast
 
 import numpy as np
 from attrs import asdict
@@ -12,13 +14,14 @@ from attrs import asdict
 from verified_knn import robustness
 from verified_knn._runtime.arrays import Bools, Floats
 from verified_knn._text.spreadsheet import id_headings
+from verified_knn._text.words import counted
 from verified_knn.cli.commands.changes import ChangeOptions
 from verified_knn.cli.commands.limits import ColumnLimits, require_doubles
-from verified_knn.cli.commands.options import ON_TIE
-from verified_knn.cli.commands.ties import SETTLED, refuse_ties
-from verified_knn.cli.commands.workers import until_interrupted
+from verified_knn.cli.commands.options import ON_TIE, ModelDescription
 from verified_knn.cli.output.certificates import Certifier
-from verified_knn.cli.terminal import counted
+from verified_knn.cli.output.scores import SETTLED, refuse_ties
+from verified_knn.cli.process import InputError
+from verified_knn.cli.terminal import note, progress
 from verified_knn.engine.internal import read_training
 from verified_knn.estimators import VerifiedKNNClassifier
 from verified_knn.robustness.adapters import adapt
@@ -36,14 +39,15 @@ from verified_knn.robustness.auditing.findings import (
 from verified_knn.robustness.auditing.models import describe_model
 from verified_knn.robustness.auditing.table import table_header
 from verified_knn.robustness.auditing.tolerance import find_verdicts
+from verified_knn.robustness.parallel import as_finished
 from verified_knn.robustness.radius.limits import Limits
 from verified_knn.spec.certificates.checker import Certificate
 from verified_knn.tables.dataset import Dataset
-from verified_knn.tables.options import ModelDescription, as_arguments
+from verified_knn.tables.options import as_arguments
 
 
 class FileAudit:
-    """The model is the one that `classify` runs, but it takes its points in the files' own units.
+    """An audit of the model that `classify` runs, on the test rows in their files' own units.
 
     A point has the numeric features, with any gaps filled, and then the one-hot columns.
     """
@@ -72,24 +76,30 @@ class FileAudit:
         self._unit[: len(fitted.factors)] = [float(1 / factor) for factor in fitted.factors]
         self._shift[: len(fitted.shifts)] = fitted.shifts
         self.units: Units = (
-            "tolerance" if changes.tolerances else "scaled" if fitted.factors else "own"
+            "tolerance" if changes.tolerance else "scaled" if fitted.factors else "own"
         )
         self._rows = _audited_rows(
             test, train.features, points, limits.of(test, points, self._unit)
         )
 
     def run(
-        self, norm: str, settings: AuditSettings, certify: bool
+        self, norm: str, settings: AuditSettings, certify: bool, jobs: int, dask: str | None
     ) -> tuple[Findings, BaseException | None]:
-        """The findings on the rows that were finished, and what cut the work short."""
-        rows, size = self._rows, 1
+        """Return the findings on the rows that were finished, and any error that cut them short.
+
+        The work runs on the Dask cluster at the address `dask`, or else in `jobs` processes.
+        """
+        rows, step = self._rows, 1
         if certify:
             is_quick = (self._model.k, self._model.metric) == (1, "euclidean")
-            size = _certified_batch_size(self._train.X.shape, is_quick)
-        parts = [range(len(rows))[first : first + size] for first in range(0, len(rows), size)]
+            step = _certified_batch_size(self._train.X.shape, is_quick)
+        parts = [range(len(rows))[first : first + step] for first in range(0, len(rows), step)]
         job = partial(_radii, self._adapter, norm, settings, certify)
         batches = [rows.select(part) for part in parts]
-        finished, interruption = until_interrupted("Auditing", job, batches)
+        results = (
+            as_finished(job, batches, jobs) if dask is None else _on_cluster(job, batches, dask)
+        )
+        finished, interruption = _until_interrupted(results, list(map(len, parts)))
         done = [row for position in finished for row in parts[position]]
         radii, verdicts = zip(*finished.values(), strict=True)
         found = joined_radii(radii), np.vstack(verdicts)
@@ -158,8 +168,55 @@ def _radii(
     return find_verdicts(search, rows, settings, certify)
 
 
+def _until_interrupted(
+    results: Generator[tuple[int, Any], None, None], batch_sizes: Sequence[int]
+) -> tuple[dict[int, Any], BaseException | None]:
+    """Return each finished batch's result by its position, rising, and what cut them short."""
+    finished: dict[int, Any] = {}
+    interruption, done, total = None, 0, sum(batch_sizes)
+    try:
+        with progress("Auditing") as report, closing(results):
+            report(0, total)
+            for position, result in results:
+                finished[position] = result
+                done += batch_sizes[position]
+                report(done, total)
+    except (KeyboardInterrupt, Exception) as error:  # a lost worker must not cost hours of work
+        if not finished:
+            raise
+        # Ctrl-C in compiled code arrives as the cause of a SystemError.
+        interruption = error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error
+    return {position: finished[position] for position in sorted(finished)}, interruption
+
+
+def _on_cluster(
+    job: Callable[[AuditedRows], Any], batches: Sequence[AuditedRows], address: str
+) -> Generator[tuple[int, Any], None, None]:
+    """Yield each batch's position and result, as soon as a Dask worker has finished it.
+
+    All are submitted at once, since an adaptive cluster grows with the work that waits. joblib
+    would submit a few at a time, and none to a cluster that has only one thread so far.
+    """
+    from distributed import Client, as_completed
+    from distributed.scheduler import NoWorkerError
+
+    try:
+        client: Any = Client(address)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        if not client.nthreads():
+            note(f"The Dask cluster at {address} has no workers yet. Waiting for one.")
+        positions = {future: i for i, future in enumerate(client.map(job, batches, pure=False))}
+        try:
+            for future in as_completed(list(positions)):  # type: ignore[no-untyped-call]
+                yield positions[future], future.result()
+        except NoWorkerError:  # the scheduler has a `no-workers-timeout`
+            raise InputError(f"The Dask cluster at {address} has no workers. Start some.") from None
+
+
 def _certified_batch_size(shape: tuple[int, ...], is_quick: bool) -> int:
-    """Each call that certifies hashes all the training data, so let rows share that cost.
+    """Return how many rows share a call that certifies, since each hashes the training data.
 
     An interruption loses a whole batch, which must be small if a row may take all its time.
     """
@@ -167,9 +224,6 @@ def _certified_batch_size(shape: tuple[int, ...], is_quick: bool) -> int:
 
 
 def _sha256(data: Dataset) -> str:
-    """Of the file's bytes, after any decompression."""
-    digest = hashlib.sha256()
+    """Return the hash of the file's bytes, after any decompression."""
     with data.sheet.source.binary() as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()

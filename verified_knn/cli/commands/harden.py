@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from verified_knn._text.figures import baseline
+from verified_knn._text.words import counted, listed
 from verified_knn.cli.commands import options
 from verified_knn.cli.commands.options import INPUT, OUTPUT, SIZE
-from verified_knn.cli.errors import InputError, library_refusals, listed
 from verified_knn.cli.output.files import begins_with, require_ours, staged
-from verified_knn.cli.terminal import counted, note, progress, remark_on, say, say_each, show
+from verified_knn.cli.process import InputError, library_refusals
+from verified_knn.cli.terminal import note, progress, remark_on, say, say_each, show
 from verified_knn.spec.certificates.writing import JsonList
 from verified_knn.tables.options import TableOptions
 

@@ -1,86 +1,98 @@
 """The work of `evaluate`: answer each training row from the others, and report the scores."""
 
-from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import ClassVar, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
-from verified_knn.cli.commands.ties import answers_of, how_ties_count, warn_of_ties
-from verified_knn.cli.output.scores import ClassScore, TargetScore
-from verified_knn.cli.terminal import counted, print_table, progress, show
-from verified_knn.engine.internal import (
-    METRICS,
-    Model,
-    Nearest,
-    OwnRows,
-    RowClasses,
-    Searcher,
-    read_training,
-)
+from verified_knn._text.words import counted
+from verified_knn.cli.commands.options import ModelDescription
+from verified_knn.cli.commands.predictor import batches, model_of, score_of
+from verified_knn.cli.terminal import print_table, progress, show
+from verified_knn.engine.internal import METRICS, Model, Nearest, OwnRows, Searcher, read_training
 from verified_knn.tables.dataset import Dataset
-from verified_knn.tables.options import ModelDescription
 
-BATCH_SIZE, BATCH_NEIGHBORS = 16_384, 2**20
 MOST_CLASSES_SHOWN = 12  # a table with more would not fit a terminal
 MOST_MISTAKES_SHOWN = 20
 NO_LABEL = -1  # the answer to a tied vote that nothing settles
 
-Score = TypeVar("Score")
 
-
-class Evaluation(ABC, Generic[Score]):
+class Evaluation:
     """The leave-one-out score of each of several models on `train`."""
 
-    FIGURES: ClassVar[Mapping[str, str]]  # the attributes of a score to report, and their formats
-
-    def __init__(self, train: Dataset, scores: Mapping[ModelDescription, Score]) -> None:
-        self.train, self.scores = train, scores
+    def __init__(self, train: Dataset, models: Sequence[ModelDescription]) -> None:
+        self._train = train
+        self._scores: dict[ModelDescription, Any] = {it: score_of(train, it) for it in models}
+        self._figures: dict[str, str] = self._scores[models[0]].FIGURES
+        self._answers: dict[ModelDescription, list[Any]] = defaultdict(list)  # for each batch
         # The options beside K in which the models differ.
         self._compared = [
-            name for name in ("metric", "weights") if len({getattr(it, name) for it in scores}) > 1
+            name for name in ("metric", "weights") if len({getattr(it, name) for it in models}) > 1
         ]
 
     def run(self, jobs: int) -> None:
         """Score every model. Consecutive models with the same metric share one search."""
-        table = read_training(self.train.X)
-        for metric, group in groupby(self.scores, lambda model: model.metric):
+        table = read_training(self._train.X)
+        for metric, group in groupby(self._scores, lambda model: model.metric):
             models = list(group)
-            knn = self._fit(Searcher(table, METRICS[metric], n_jobs=jobs))
-            for rows, queries, found in _searches(knn, len(table), max(it.k for it in models)):
-                for model in models:
-                    self._add_batch(model, knn, rows, queries, found.first(model.k))
+            knn = model_of(Searcher(table, METRICS[metric], n_jobs=jobs), self._train)
+            k = max(model.k for model in models)
+            with progress("Evaluating") as report:
+                for rows in batches(len(table), k):
+                    report(rows.start, len(table))
+                    queries = OwnRows(np.arange(rows.start, rows.stop))
+                    found = knn.search(queries, k)
+                    for model in models:
+                        self._add_batch(model, knn, rows, queries, found.first(model.k))
 
     def csv_rows(self) -> Iterator[list[str]]:
         """Yield a header, and then each model's figures at full precision."""
-        yield ["k", *self.FIGURES, *self._compared]
-        for model, score in self.scores.items():
-            figures = (repr(getattr(score, name)) for name in self.FIGURES)
+        yield ["k", *self._figures, *self._compared]
+        for model, score in self._scores.items():
+            figures = (repr(getattr(score, name)) for name in self._figures)
             yield [str(model.k), *figures, *self._options(model)]
 
     def show(self) -> None:
-        """Print each model's figures, and then which model is the best."""
-        rows = []
-        for model, score in self.scores.items():
-            figures = (format(getattr(score, name), form) for name, form in self.FIGURES.items())
+        """Print each model's figures, and then the best model.
+
+        That has the least root mean squared error, or the most right answers and then the least K.
+        """
+        scores, rows = self._scores, []
+        for model, score in scores.items():
+            figures = (format(getattr(score, name), form) for name, form in self._figures.items())
             rows.append([*self._options(model), str(model.k), *figures])
-        headings = (name.replace("_", " ") for name in self.FIGURES)
+        headings = (name.replace("_", " ") for name in self._figures)
         print_table([*self._compared, "k", *headings], rows)
         show("")
-        self._show_best()
+        if self._train.asked.regress:
+            best = min(scores, key=lambda model: scores[model].root_mean_squared_error)
+            error = scores[best].root_mean_squared_error
+            show(f"Best: {self._name(best)}, with root mean squared error {error:.4g}.")
+        else:
+            best = max(scores, key=lambda model: (scores[model].right, -model.k))
+            accuracy = scores[best].describe_accuracy("row")
+            show(f"Best: {self._name(best)}, with accuracy {accuracy}.")
+            show(scores[best].describe_baseline())
+        if len(scores) > 1:
+            show("The best was chosen on these rows, so its figures are a little optimistic.")
+        if not self._train.asked.regress:
+            show("")
+            self._show_confusion(best)
+            scores[best].warn_of_ties()
 
-    @abstractmethod
-    def _fit(self, searcher: Searcher) -> Model: ...
-
-    @abstractmethod
     def _add_batch(
         self, model: ModelDescription, knn: Model, rows: slice, queries: OwnRows, found: Nearest
-    ) -> None: ...
-
-    @abstractmethod
-    def _show_best(self) -> None: ...
+    ) -> None:
+        train, score = self._train, self._scores[model]
+        if train.asked.regress:
+            score.add_answers(knn.means(queries, found, model.weighted, train.y), train.y[rows])
+            return
+        [outcome] = knn.outcomes(queries, found, model.weighted)
+        answers = score.settle(outcome, f"With k = {model.k}, {train.sheet.path}", train.rows[rows])
+        score.add_answers(answers, train.cells.labels.codes[rows])
+        self._answers[model].append(answers.astype(np.min_scalar_type(-len(train.classes))))
 
     def _options(self, model: ModelDescription) -> list[str]:
         return [getattr(model, name) for name in self._compared]
@@ -89,60 +101,13 @@ class Evaluation(ABC, Generic[Score]):
         others = (f", --{name} {getattr(model, name)}" for name in self._compared)
         return f"k = {model.k}{''.join(others)}"
 
-    def _show_selection_bias(self) -> None:
-        if len(self.scores) > 1:
-            show("The best was chosen on these rows, so its figures are a little optimistic.")
-
-
-class ClassEvaluation(Evaluation[ClassScore]):
-    """Compares classifiers. The best is the most accurate, and of equals that with the least K."""
-
-    FIGURES: ClassVar = {
-        "accuracy": ".1%",
-        "balanced_accuracy": ".1%",
-        "ties": ",",
-        "undetermined": ",",
-    }
-
-    def __init__(self, train: Dataset, models: Sequence[ModelDescription]) -> None:
-        self._codes, self._n_classes = train.cells.labels.codes, len(train.classes)
-        super().__init__(train, {model: ClassScore(self._n_classes) for model in models})
-        dtype = np.min_scalar_type(-self._n_classes)
-        self._answers = {model: np.empty(len(train), dtype) for model in models}
-
-    def _fit(self, searcher: Searcher) -> Model:
-        return Model(searcher, [RowClasses(self._codes, self._n_classes)])
-
-    def _add_batch(
-        self, model: ModelDescription, knn: Model, rows: slice, queries: OwnRows, found: Nearest
-    ) -> None:
-        [outcome] = knn.outcomes(queries, found, model.weighted)
-        leaders, place = outcome.tally.leaders, f"With k = {model.k}, {self.train.sheet.path}"
-        answers = answers_of(leaders, model.on_tie, place, self.train.rows[rows])
-        self._answers[model][rows] = answers
-        self.scores[model].add_votes(leaders.tied, outcome.determined)
-        self.scores[model].add_answers(answers, self._codes[rows])
-
-    def _show_best(self) -> None:
-        best = max(self.scores, key=lambda model: (self.scores[model].right, -model.k))
-        score = self.scores[best]
-        show(
-            f"Best: {self._name(best)}, with accuracy {score.accuracy:.1%} "
-            f"({score.right:,} of {counted(score.rows, 'row')}; {how_ties_count(best.on_tie)})."
-        )
-        show(score.baseline(self.train))
-        self._show_selection_bias()
-        show("")
-        self._show_confusion(best)
-        warn_of_ties(score.ties, best.on_tie)
-
     def _show_confusion(self, model: ModelDescription) -> None:
         """Print the confusion matrix or, if there are many classes, the commonest mistakes."""
-        given = self._answers[model]
-        counts = Counter(zip(self._codes.tolist(), given.tolist(), strict=True))
-        names = dict(enumerate(self.train.classes)) | {NO_LABEL: "(tied)"}
-        if self._n_classes <= MOST_CLASSES_SHOWN:
-            classes = list(range(self._n_classes))
+        given = np.concatenate(self._answers[model])
+        counts = Counter(zip(self._train.cells.labels.codes.tolist(), given.tolist(), strict=True))
+        names = dict(enumerate(self._train.classes)) | {NO_LABEL: "(tied)"}
+        if len(self._train.classes) <= MOST_CLASSES_SHOWN:
+            classes = list(range(len(self._train.classes)))
             answers = [*classes, NO_LABEL] if NO_LABEL in given else classes
             print_table(
                 ["actual \\ answer", *(names[answer] for answer in answers)],
@@ -154,38 +119,3 @@ class ClassEvaluation(Evaluation[ClassScore]):
         show(f"The commonest {len(shown):,} of {counted(len(mistakes), 'kind')} of mistake:")
         rows = ([names[c], names[answer], f"{counts[c, answer]:,}"] for c, answer in shown)
         print_table(["actual", "answer", "rows"], rows)
-
-
-class TargetEvaluation(Evaluation[TargetScore]):
-    """Compares regressors. The best has the least root mean squared error."""
-
-    FIGURES: ClassVar = {"mean_absolute_error": ".4g", "root_mean_squared_error": ".4g"}
-
-    def __init__(self, train: Dataset, models: Sequence[ModelDescription]) -> None:
-        super().__init__(train, {model: TargetScore() for model in models})
-
-    def _fit(self, searcher: Searcher) -> Model:
-        return Model(searcher)
-
-    def _add_batch(
-        self, model: ModelDescription, knn: Model, rows: slice, queries: OwnRows, found: Nearest
-    ) -> None:
-        means = knn.means(queries, found, model.weighted, self.train.y)
-        self.scores[model].add_answers(means, self.train.y[rows])
-
-    def _show_best(self) -> None:
-        best = min(self.scores, key=lambda model: self.scores[model].root_mean_squared_error)
-        error = self.scores[best].root_mean_squared_error
-        show(f"Best: {self._name(best)}, with root mean squared error {error:.4g}.")
-        self._show_selection_bias()
-
-
-def _searches(knn: Model, n_rows: int, k: int) -> Iterator[tuple[slice, OwnRows, Nearest]]:
-    """Yield each batch of training rows, as a slice and as queries, with their k nearest others."""
-    step = max(1, min(BATCH_SIZE, BATCH_NEIGHBORS // k))
-    with progress("Evaluating") as report:
-        for start in range(0, n_rows, step):
-            report(start, n_rows)
-            rows = slice(start, min(start + step, n_rows))
-            queries = OwnRows(np.arange(rows.start, rows.stop))
-            yield rows, queries, knn.search(queries, k)

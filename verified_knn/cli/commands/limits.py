@@ -7,9 +7,10 @@ from decimal import Decimal
 import numpy as np
 
 from verified_knn._runtime.arrays import Floats
+from verified_knn._text.words import counted, listed, quoted
 from verified_knn.cli.commands.changes import ChangeOptions, ColumnValue, Tolerance
-from verified_knn.cli.errors import InputError, listed, quoted
-from verified_knn.cli.terminal import counted, note
+from verified_knn.cli.process import InputError
+from verified_knn.cli.terminal import note
 from verified_knn.engine.internal import as_written
 from verified_knn.robustness.radius.limits import Limits
 from verified_knn.tables.dataset import Dataset
@@ -19,12 +20,12 @@ _UNBOUNDED = ColumnValue(None, (-math.inf, math.inf), "")
 
 
 class ColumnLimits:
-    """The options, matched with the training file's columns. Features count in its order."""
+    """The options on changes, matched with the training file's numeric features, in its order."""
 
     def __init__(self, changes: ChangeOptions, train: Dataset) -> None:
         self._train = train
         self._place = {column: j for j, column in enumerate(train.roles.numeric)}
-        ranges = list(changes.ranges)
+        ranges = list(changes.bound)
         if changes.bounds:
             typed = "--bounds {:g} {:g}".format(*changes.bounds)
             ranges.append(ColumnValue(None, changes.bounds, typed))
@@ -32,13 +33,16 @@ class ColumnLimits:
             if not low <= high:
                 raise InputError(f"{typed} is no range. Give the lower end first.")
         self._ranges = [use or _UNBOUNDED for use in self._assign(ranges, "--bound")]
-        self._steps = [use.value if use else 0 for use in self._assign(changes.steps, "--step")]
+        self._steps = [use.value if use else 0 for use in self._assign(changes.step, "--step")]
         frozen = set(train.sheet.select(changes.freeze, "--freeze")) - set(train.roles.categorical)
         self._frozen = self._places(sorted(frozen), "--freeze")
-        self._tolerances = self._read_tolerances(changes.tolerances)
+        self._tolerances = self._read_tolerances(changes.tolerance)
 
     def of(self, test: Dataset, points: Floats, units: Floats) -> Limits:
-        """`points` has the numeric features first. `units` is the scale without tolerances."""
+        """Return the scale, steps and bounds of each test point, or refuse one out of bounds.
+
+        `points` has the numeric features first. `units` is the scale if there are no tolerances.
+        """
         numeric = len(self._place)
         scale, steps = np.array(units, float), np.zeros(len(units))
         low, high = np.full(len(units), -np.inf), np.full(len(units), np.inf)
@@ -81,19 +85,16 @@ class ColumnLimits:
         return [use.value for use in assigned if use]
 
     def _assign(self, uses: Sequence[ColumnValue], option: str) -> list[ColumnValue | None]:
-        """The use that applies to each numeric feature. The key `None` stands for the others."""
-        found: dict[int | None, ColumnValue] = {}
+        """Return the use of an option that applies to each numeric feature, if any does."""
+        found: dict[int | None, ColumnValue] = {}  # None stands for the columns not named
+        names = self._train.features
         for use in uses:
             keys: Sequence[int | None] = [None]
             if use.columns is not None:
                 keys = self._places(self._train.sheet.select([use.columns], option), option)
             for key in keys:
                 if (first := found.setdefault(key, use)).value != use.value:
-                    what = (
-                        "the columns not named"
-                        if key is None
-                        else quoted(self._train.features[key])
-                    )
+                    what = "the columns not named" if key is None else quoted(names[key])
                     raise InputError(
                         f"{first.typed} and {use.typed} both apply to {what}. Keep one."
                     )
@@ -131,7 +132,7 @@ def require_doubles(train: Dataset, test: Dataset | None) -> None:
 
 
 def _products(shares: Floats, values: Floats) -> Floats:
-    """Of the numbers as written, so that 2% of 0.1184 is 0.002368 and not the double above it."""
+    """Multiply the numbers as written, so that 2% of 0.1184 is 0.002368 and no double above."""
     product = np.vectorize(lambda a, b: float(Decimal(str(a)) * Decimal(str(b))), [float])
     products: Floats = product(shares, values)
     return products

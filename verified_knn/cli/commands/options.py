@@ -3,15 +3,16 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import wraps
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from attrs import fields_dict
+from attrs import frozen
 
 from verified_knn._text.figures import NORM_NAMES
-from verified_knn.cli.errors import InputError
-from verified_knn.cli.terminal import counted
+from verified_knn._text.words import counted
+from verified_knn.cli.process import InputError
 from verified_knn.spec import METRICS
 from verified_knn.spec.certificates.prediction import WEIGHTS
 from verified_knn.spec.certificates.preparation import REMEDIES, SCALES
@@ -19,7 +20,6 @@ from verified_knn.spec.distances import ALL_METRICS, rule_of
 from verified_knn.tables.options import (
     EVERY_TEXT_COLUMN,
     SPELLINGS,
-    ModelDescription,
     TableOptions,
     separator_of,
 )
@@ -29,6 +29,53 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
+
+
+@frozen
+class ModelDescription:
+    """All that decides a model's answers, beside its training file."""
+
+    table: TableOptions
+    k: int = 5
+    metric: str = "euclidean"
+    weights: str = "uniform"
+    on_tie: str = "abstain"
+
+    def __attrs_post_init__(self) -> None:
+        check_weights(self.metric, self.weights)
+
+    @property
+    def weighted(self) -> bool:
+        return self.weights == "distance"
+
+
+def check_weights(metric: str, weights: str) -> None:
+    """Refuse distance weights under a metric whose distances may be negative."""
+    if weights == "distance" and rule_of(metric).is_signed:
+        raise InputError(
+            f"--metric {metric} gives distances that may be negative, which cannot weigh a vote. "
+            "Leave out --weights distance."
+        )
+
+
+def bundled(name: str, build: Callable[..., object], options: Sequence[Decorator]) -> Decorator:
+    """Return a decorator that adds these options to a command, as its one argument `name`.
+
+    That argument is the result of `build`, which gets the values that it has parameters for.
+    """
+
+    def decorator(command: Command) -> Command:
+        @wraps(command)
+        def with_bundle(**given: Any) -> None:
+            values = {key: given.pop(key) for key in signature(build).parameters if key in given}
+            command(**{name: build(**values)}, **given)
+
+        decorated: Command = with_bundle
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorator
 
 
 class _Size(click.ParamType):  # type: ignore[type-arg]
@@ -54,7 +101,7 @@ ON_TIE = {
     "abstain": "abstain",
     "raise": "abstain",
 }
-SIZE = _Size()
+SIZE, COUNT = _Size(), click.IntRange(min=1)
 INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
@@ -86,8 +133,7 @@ def metric(choices: Sequence[str] = METRICS, compares: bool = False) -> Decorato
 
 
 def k(default: int = DEFAULTS.k) -> Decorator:
-    kind = click.IntRange(min=1)
-    return click.option("-k", type=kind, default=default, help="How many neighbours vote.")
+    return click.option("-k", type=COUNT, default=default, help="How many neighbours vote.")
 
 
 def norm(default: str, shown: str | None = None) -> Decorator:
@@ -108,37 +154,31 @@ def weights(compares: bool = False) -> Decorator:
     return _choice("--weights", kind, DEFAULTS.weights, about, compares)
 
 
-def on_tie() -> Decorator:
-    return click.option(
-        "--on-tie",
-        type=click.Choice(ON_TIE, case_sensitive=False),
-        default=DEFAULTS.on_tie,
-        help="Give a tied vote no label, the lowest tied class (with a warning or without), "
-        "the class of the nearest tied neighbour, or stop.",
-    )
+on_tie = click.option(
+    "--on-tie",
+    type=click.Choice(ON_TIE, case_sensitive=False),
+    default=DEFAULTS.on_tie,
+    help="Give a tied vote no label, the lowest tied class (with a warning or without), "
+    "the class of the nearest tied neighbour, or stop.",
+)
+threads = click.option("-j", "--jobs", type=COUNT, default=1, help="Threads to search with.")
+processes = click.option("-j", "--jobs", type=COUNT, default=1, help="Processes to work in.")
+regress = click.option(
+    "--regress", is_flag=True, help="The label is a number: predict the mean of the neighbours'."
+)
 
 
-def threads() -> Decorator:
-    kind = click.IntRange(min=1)
-    return click.option("-j", "--jobs", type=kind, default=1, help="Threads to search with.")
-
-
-def regress() -> Decorator:
-    about = "The label is a number: predict the mean of the neighbours'."
-    return click.option("--regress", is_flag=True, help=about)
-
-
-def _columns(flag: str, name: str, about: str) -> Decorator:
-    return click.option(flag, name, metavar="COLUMNS", multiple=True, help=about)
+def _columns(flag: str, about: str) -> Decorator:
+    return click.option(flag, metavar="COLUMNS", multiple=True, help=about)
 
 
 _TABLE_OPTIONS = [
     click.option(
         "--label", metavar="COLUMN", help="The label's name or number.  [default: usually the last]"
     ),
-    _columns("--features", "features", "The features, with commas between.  [default: the rest]"),
-    _columns("--id", "id", "Identifiers: no features, but carried to the output."),
-    _columns("--ignore", "ignore", "Columns to leave out."),
+    _columns("--features", "The features, with commas between.  [default: the rest]"),
+    _columns("--id", "Identifiers: no features, but carried to the output."),
+    _columns("--ignore", "Columns to leave out."),
     click.option(
         "--header/--no-header", default=None, help="Whether the first row names the columns."
     ),
@@ -180,65 +220,12 @@ _TABLE_OPTIONS = [
 ]
 
 
-def table(command: Command) -> Command:
-    """Add the options on reading files, and hand them to the command as `table`."""
-
-    @wraps(command)
-    def with_table(**given: Any) -> None:
-        ours = {name: given.pop(name) for name in fields_dict(TableOptions) if name in given}
-        command(table=TableOptions(**ours), **given)
-
-    return decorated(with_table, _TABLE_OPTIONS)
-
-
-def check_weights(metric: str, weights: str) -> None:
-    """Refuse distance weights under a metric whose distances may be negative."""
-    if weights == "distance" and rule_of(metric).is_signed:
-        raise InputError(
-            f"--metric {metric} gives distances that may be negative, which cannot weigh a vote. "
-            "Leave out --weights distance."
-        )
+table = bundled("table", TableOptions, _TABLE_OPTIONS)
 
 
 def model(metrics: Sequence[str]) -> Decorator:
-    """Add all the options that describe a model, and hand them to the command as `model`."""
-
-    def decorator(command: Command) -> Command:
-        @wraps(command)
-        def with_model(**given: Any) -> None:
-            ours = {name: given.pop(name) for name in fields_dict(ModelDescription)}
-            check_weights(ours["metric"], ours["weights"])
-            command(model=ModelDescription(**ours), **given)
-
-        return decorated(with_model, [k(), metric(metrics), weights(), on_tie(), table])
-
-    return decorator
-
-
-def required_vote(command: Command) -> Command:
-    """Add -k, --metric, --weights and --on-tie with no defaults. Pass those given as `vote`."""
-    kinds = {
-        "-k": click.IntRange(min=1),
-        "--metric": click.Choice(ALL_METRICS, case_sensitive=False),
-        "--weights": click.Choice(WEIGHTS, case_sensitive=False),
-        "--on-tie": click.Choice(ON_TIE, case_sensitive=False),
-    }
-
-    @wraps(command)
-    def with_vote(**given: Any) -> None:
-        vote = {name: given.pop(name) for name in ("k", "metric", "weights", "on_tie")}
-        vote["on_tie"] = vote["on_tie"] and ON_TIE[vote["on_tie"]]
-        command(vote={name: value for name, value in vote.items() if value}, **given)
-
-    about = "What the model must have."
-    return decorated(with_vote, [click.option(x, type=kinds[x], help=about) for x in kinds])
-
-
-def decorated(command: Command, decorators: Sequence[Decorator]) -> Command:
-    """Apply the decorators as if they stood above the command in this order."""
-    for decorator in reversed(decorators):
-        command = decorator(command)
-    return command
+    """Return a decorator that adds all the options of a `ModelDescription`, as `model`."""
+    return bundled("model", ModelDescription, [k(), metric(metrics), weights(), on_tie, table])
 
 
 def require_neighbors(wanted: int, train: "Dataset") -> None:

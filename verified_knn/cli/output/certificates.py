@@ -8,11 +8,7 @@ from pathlib import Path
 from verified_knn._certifier import training_data
 from verified_knn._text.words import as_argument, command_line
 from verified_knn.engine.internal import Table, as_written
-from verified_knn.spec.certificates import (
-    RawRow,
-    TrainingData,
-    record_preparation,
-)
+from verified_knn.spec.certificates import RawRow, TrainingData, record_preparation
 from verified_knn.spec.certificates.checker import Certificate
 from verified_knn.spec.certificates.writing import record_query, with_model, write_table
 from verified_knn.tables.dataset import Dataset
@@ -21,7 +17,10 @@ from verified_knn.tables.roles import describe_table
 
 
 class Certifier:
-    """`rows` is the table of `train.X`. `on_tie` is the rule for ties, if there is a vote."""
+    """Adds to certificates how `train` was read and prepared.
+
+    `rows` is the table of `train.X`. `on_tie` is the rule for ties, if there is a vote.
+    """
 
     def __init__(self, train: Dataset, rows: Table, on_tie: str | None = None) -> None:
         self._train, self._rows, self._on_tie = train, rows, on_tie
@@ -60,11 +59,11 @@ class Certifier:
         options |= {
             name: model[name] for name in ("k", "metric", "weights", "on_tie") if model[name]
         }
-        words = as_arguments(options | self._train.asked.given())
+        arguments = as_arguments(options | self._train.asked.given())
         return {
             "SHA-256 of the data": self._first["data"]["sha256"],
             "To check": command_line(
-                ["check", as_argument(train), as_argument(certificates), *words]
+                ["check", as_argument(train), as_argument(certificates), *arguments]
             ),
         }
 

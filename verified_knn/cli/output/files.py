@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from verified_knn.cli.errors import InputError, is_default
+from verified_knn.cli.process import InputError, is_default
 from verified_knn.tables.source import STANDARD_INPUT
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from scipy.stats import binomtest
 
 from verified_knn._text.figures import NORM_NAMES, share
-from verified_knn.cli.errors import listed
-from verified_knn.cli.terminal import counted, note, print_table, show, warn
+from verified_knn._text.words import counted, listed
+from verified_knn.cli.terminal import note, print_table, show, warn
 from verified_knn.robustness.defenses import Pruning, Sweep, Trial
 from verified_knn.robustness.defenses.sweep import recall_losses
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from verified_knn._text.spreadsheet import as_text, csv_lines
-from verified_knn.cli.errors import quoted
+from verified_knn._text.words import quoted
 from verified_knn.cli.output.files import Outputs
 from verified_knn.tables.columns import ID, is_named
 from verified_knn.tables.dataset import Dataset
-from verified_knn.tables.formats import open_like
+from verified_knn.tables.formats import open_sheet
 from verified_knn.tables.notation import float_as_text, looks_numeric
-from verified_knn.tables.options import Fault, TableError
-from verified_knn.tables.sheet import all_rows
+from verified_knn.tables.options import Fault, TableError, TableOptions
+from verified_knn.tables.sheet import Sheet
 from verified_knn.tables.source import Source
 
 _FORMATS = {
@@ -46,10 +46,13 @@ class KeptRows:
 
     def is_earlier_output(self, path: Path) -> bool:
         """Return whether the file at `path` holds nothing but some of the training rows."""
+        asked = self._train.asked
+        plain = TableOptions(header=True, encoding=asked.encoding)
         try:
-            sheet = open_like(Source(path), self._sheet, self._train.asked)
-            ours, theirs = self._rows(), all_rows(sheet.blocks(), len(sheet.names))
-            return sheet.names == self._sheet.names and all(row in ours for row in theirs)
+            sheet = open_sheet(Source(path), asked if self._sheet.format == "csv" else plain)
+            sheet.share_indices(self._sheet)
+            ours = _rows(self._sheet)
+            return sheet.names == self._sheet.names and all(row in ours for row in _rows(sheet))
         except TableError:
             return False
 
@@ -65,7 +68,7 @@ class KeptRows:
             if sheet.format == "parquet":
                 table = pq.read_table(sheet.source.plain_file())
             else:
-                table = pa.table(list(map(_typed, zip(*self._rows(), strict=True))), sheet.names)
+                table = pa.table(list(map(_typed, zip(*_rows(sheet), strict=True))), sheet.names)
             outputs.write_binary(
                 self._path, lambda file: pq.write_table(table.filter(is_kept), file)
             )
@@ -73,7 +76,7 @@ class KeptRows:
             outputs.write_binary(self._path, lambda file: np.save(file, sheet.load()[is_kept]))
         elif self._format != sheet.format:
             outputs.write(
-                self._path, csv_lines(chain([sheet.names], compress(self._rows(), is_kept)))
+                self._path, csv_lines(chain([sheet.names], compress(_rows(sheet), is_kept)))
             )
         else:  # the text exactly as it was, but for the other rows' lines
             gone = set(chain.from_iterable(compress(sheet.spans(), ~is_kept)))
@@ -81,9 +84,6 @@ class KeptRows:
                 outputs.write(
                     self._path, (x for i, x in enumerate(file) if i not in gone), encoding
                 )
-
-    def _rows(self) -> Iterator[Sequence[str]]:
-        return all_rows(self._sheet.blocks(), len(self._sheet.names))
 
     def _loss(self) -> str | None:
         """Return why the output's format cannot hold the rows faithfully, or None if it can."""
@@ -109,6 +109,11 @@ class KeptRows:
             if as_text(cell) != cell:
                 return f"a spreadsheet would run {quoted(cell)} as a formula"
         return None
+
+
+def _rows(sheet: Sheet) -> Iterator[tuple[str, ...]]:
+    for block in sheet.blocks():
+        yield from zip(*map(block.cells, range(len(sheet.names))), strict=True)
 
 
 def _suffix(path: Path) -> str:

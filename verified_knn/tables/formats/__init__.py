@@ -72,11 +72,3 @@ def open_sheet(source: Source, options: TableOptions) -> Sheet:
 
         return LibsvmSheet(source, options.encoding)
     return DelimitedSheet(source, options)
-
-
-def open_like(source: Source, training: Sheet, options: TableOptions) -> Sheet:
-    """Open a file of some training rows: a copy of their file, or else plain CSV or Parquet."""
-    plain = TableOptions(header=True, encoding=options.encoding)
-    sheet = open_sheet(source, options if training.format == "csv" else plain)
-    sheet.share_indices(training)
-    return sheet

@@ -83,13 +83,13 @@ class ArrowBlock(RowBlock):
             doubles[present] = view(cells.cast(pa.float64()))
         except pa.ArrowInvalid:
             return None
-        if (size := largest(doubles)) > _SURELY_FINITE:
+        if (magnitude := largest(doubles)) > _SURELY_FINITE:
             return None
         if others or lengths.max(initial=0) > 15:
             # Numbers that do not fit will be read as doubles, but for whole ones.
             needs_all = as_written or (as_written is None and shortest_places(doubles) is not None)
             pattern = _LONG if needs_all else _LONG_INTEGER
-            if (needs_all or size >= 2**53) and matches(cells, pattern).any():
+            if (needs_all or magnitude >= 2**53) and matches(cells, pattern).any():
                 return None
         return doubles.reshape(len(columns), len(self))
 

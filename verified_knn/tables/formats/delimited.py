@@ -65,9 +65,8 @@ class DelimitedSheet(GridSheet):
     def other_separators(self) -> list[Changes]:
         """Suggest a rare separator as `delimiter`, if it splits most rows into equal widths."""
         best = max(_RARE_SEPARATORS, key=lambda each: _rows_split_alike(self._lines, each))
-        is_plausible = self._is_guessed and 2 * _rows_split_alike(self._lines, best) > min(
-            SAMPLE_SIZE, len(self._lines)
-        )
+        sampled = min(SAMPLE_SIZE, len(self._lines))
+        is_plausible = self._is_guessed and 2 * _rows_split_alike(self._lines, best) > sampled
         return [{"delimiter": best}] if is_plausible else []
 
     def _first_lines(self, skipped: int) -> list[str]:

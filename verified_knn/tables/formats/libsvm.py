@@ -90,9 +90,8 @@ class LibsvmSheet(Sheet):
             is_bad = ~matches(rows, _ROW)
             if not is_bad.any():
                 block = SparseBlock(rows)
-                is_bad[
-                    block.rows[1:][(np.diff(block.indices) <= 0) & (np.diff(block.rows) == 0)]
-                ] = True
+                is_out_of_order = (np.diff(block.indices) <= 0) & (np.diff(block.rows) == 0)
+                is_bad[block.rows[1:][is_out_of_order]] = True
             if is_bad.any():
                 raise TableError(
                     f"{self.path}, line {lines[is_bad.argmax()][0] + 1}: this is not a row of "

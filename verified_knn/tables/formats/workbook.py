@@ -25,10 +25,7 @@ class WorkbookSheet(GridSheet):
     def __init__(self, source: Source, options: TableOptions) -> None:
         super().__init__(source)
         try:
-            with (
-                source.binary() as file,
-                CalamineWorkbook.from_filelike(file) as book,
-            ):
+            with source.binary() as file, CalamineWorkbook.from_filelike(file) as book:
                 values = self._worksheet(book, options.sheet).to_python(False, preserve_errors=True)
         except CalamineError as error:
             raise TableError(f"{self.path} cannot be read as a workbook: {error}.") from None
@@ -41,11 +38,7 @@ class WorkbookSheet(GridSheet):
         columns = zip(*(values[record.span.start] for record in self._records), strict=True)
         stored = set()
         for j, cells in enumerate(columns):
-            if all(
-                isinstance(x, int | float) or x in MISSING
-                for x in cells
-                if type(x) is not CellError
-            ):
+            if all(isinstance(x, int | float | CellError) or x in MISSING for x in cells):
                 stored.add(j)
             elif any(isinstance(x, float) for x in cells):
                 self._keep_decimals(j, cells)
