@@ -29,8 +29,7 @@ from verified_knn.engine.error_bounds import (
 )
 from verified_knn.engine.filters.choice import projecting
 from verified_knn.engine.filters.projection import lengthens_nothing
-from verified_knn.engine.filters.quantize import LENGTH, OFFSET, RESIDUAL, STEP
-from verified_knn.engine.filters.tiles import PANEL, TILE
+from verified_knn.engine.filters.quantize import LENGTH, OFFSET, PANEL, RESIDUAL, STEP, TILE
 from verified_knn.engine.metrics import METRICS
 from verified_knn.spec import Oracle, answer
 

@@ -21,7 +21,7 @@ from tests.support.answers import assert_as_reported, score_of
 from tests.support.paths import on_both_paths
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.engine.metrics import METRICS
-from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.table.rows import SparseRows
 from verified_knn.engine.table.table import Table
 from verified_knn.spec import Oracle, answer, first_rows
 

@@ -15,8 +15,7 @@ from tests.support.quantized import in_bytes, lowered_scores
 from tests.support.sources import FLOATS, declarations
 from tests.support.stages import GAP_METRICS, Search, power_of
 from verified_knn.engine import error_bounds
-from verified_knn.engine.filters.quantize import LENGTH, OFFSET, RESIDUAL, STEP
-from verified_knn.engine.filters.tiles import PANEL, TILE
+from verified_knn.engine.filters.quantize import LENGTH, OFFSET, PANEL, RESIDUAL, STEP, TILE
 
 ANCHORED = {"anchored_error", "dot_error", "cosine_error"}
 COUNTS = [*range(1, 70), 1000, 2**20 - 1, 2**20, 2**20 + 1, 2**31 - 1]

@@ -15,7 +15,6 @@ from scipy import sparse
 
 from verified_knn import KNNIndex
 from verified_knn.engine.search.part import Part
-from verified_knn.engine.table import join
 
 random = np.random.default_rng(0)
 X, Q = random.random((20_000, 2)), random.random((200, 2))
@@ -206,7 +205,7 @@ def test_large_integers_among_floats_make_no_table_of_objects(monkeypatch):
     assert index.data.tolist() == rows[100:]
     assert_fresh(index, np.array([[2**60 + 4, 0], [0, 0]]), 40)
     distances, positions = KNNIndex(index.data).query(None, 2)
-    monkeypatch.setattr(join, "OBJECT_BYTES", 2**50)
+    monkeypatch.setattr("verified_knn.engine.table.rows.OBJECT_BYTES", 2**50)
     assert_equal(index.query(None, 2), (distances, index.ids[positions]))
 
 

@@ -11,7 +11,7 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import cross_val_predict
 
 from verified_knn import VerifiedKNNClassifier, VerifiedNearestNeighbors
-from verified_knn.engine.table import distances as stored
+from verified_knn.engine.search import precomputed as stored
 
 random = np.random.default_rng(0)
 POINTS = random.integers(0, 6, (90, 3))

@@ -41,9 +41,8 @@ TARGETS = {
     ENGINE / file: targets
     for file, targets in {
         "error_bounds.py": {r".": only("constant", AS_IN_COQ)},
-        "search/layouts/base.py": {r"^(reach|sure):": RADIUS},
-        "search/layouts/gaps.py": {r"^score_at:|^place:.*(slack =|2 \* sizes)": RADIUS},
-        "search/layouts/products.py": {r"^score_at:": RADIUS},
+        "search/layout.py": {r"^(reach|sure):": RADIUS},
+        "search/metric_layouts.py": {r"^score_at:|^place:.*(slack =|2 \* sizes)": RADIUS},
         "search/knn.py": {r"^find_nearest:.*(kth|is_short) =": RADIUS},
         "filters/candidates.py": {
             r"request\.margin": only("a_search", AS_IN_COQ, kernels="_collect _search")
@@ -57,8 +56,6 @@ TARGETS = {
         "filters/quantize.py": {
             r"quantizer\.error|INT16_|-error|- clamp": QUANTIZED,
             r"INT8_(ROOM|FLOOR$|PAIR|LENGTH)|miss\b": only(*IN_BYTES, kernels="fill_int8"),
-        },
-        "filters/tiles.py": {
             r"^_score_(int16|float32):.*offsets [-+]": QUANTIZED,
             r"^_score_int8: +(near|by_point|product|store)": only(*IN_BYTES, kernels="_scan"),
         },

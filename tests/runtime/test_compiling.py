@@ -16,7 +16,7 @@ README = (ROOT / "README.md").read_text(encoding="utf-8")
 TIED_TABLE = """
 import attrs, numpy as np
 from verified_knn import VerifiedKNNClassifier
-from verified_knn.engine.internal import compiling
+from verified_knn._runtime.jit import compiling
 
 X, Q = np.split(np.random.default_rng(0).integers(0, 6, (230, 2)), [200])
 model = VerifiedKNNClassifier(4).fit(X, np.arange(200) % 3)

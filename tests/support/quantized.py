@@ -8,10 +8,9 @@ from verified_knn._runtime.products import BIAS
 from verified_knn.engine.error_bounds import INT16_ERROR
 from verified_knn.engine.filters.candidates import Request
 from verified_knn.engine.filters.pending import WAITING, new_pending
-from verified_knn.engine.filters.quantize import STEP, Quantizer
+from verified_knn.engine.filters.quantize import PANEL, PRECISIONS, STEP, TILE, Quantizer
 from verified_knn.engine.filters.scan import _scan
-from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE
-from verified_knn.engine.metrics.gaps import EUCLIDEAN
+from verified_knn.engine.metrics import EUCLIDEAN
 from verified_knn.engine.table.stored import Stored
 
 

@@ -17,15 +17,7 @@ from verified_knn._runtime.simd import WIDTH, load, splat, store, sum_of
 from verified_knn.engine.error_bounds import cosine_error
 from verified_knn.engine.exact import compare, difference, estimate, sort, stage
 from verified_knn.engine.exact.accumulator import new_accumulators
-from verified_knn.engine.exact.ranking import (
-    ABOVE,
-    BELOW,
-    ERROR,
-    OPEN,
-    ORDER,
-    Output,
-    write_lists,
-)
+from verified_knn.engine.exact.sort import ABOVE, BELOW, ERROR, OPEN, ORDER, Output, write_lists
 from verified_knn.engine.exact.ties import Effort, break_ties
 from verified_knn.engine.filters import pending, scan
 from verified_knn.engine.filters.candidates import BOUND, UNBOUNDED, Candidates, Request
@@ -34,9 +26,9 @@ from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.quantize import OFFSET
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.search.knn import find_nearest
-from verified_knn.engine.search.layouts import build_layout
+from verified_knn.engine.search.metric_layouts import build_layout
 from verified_knn.engine.table import stored
-from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.table.rows import SparseRows
 from verified_knn.spec import Oracle
 
 GAP_METRICS = ["euclidean", "manhattan", "chebyshev", "hamming"]

@@ -22,9 +22,8 @@ from verified_knn.engine.search.own_rows import read_groups
 from verified_knn.engine.search.radius import RadiusGraph
 from verified_knn.engine.search.saved import open_index, save_index
 from verified_knn.engine.search.searcher import Queries, Searcher
-from verified_knn.engine.table.join import join_tables
-from verified_knn.engine.table.plain import from_plain, to_plain
-from verified_knn.engine.table.table import Table, read_training
+from verified_knn.engine.table.convert import from_plain, to_plain
+from verified_knn.engine.table.table import Table, join_tables, read_training
 
 ALGORITHMS = ("auto", "kd_tree", "brute")
 Radius: TypeAlias = float | Fraction | ArrayLike

@@ -56,10 +56,9 @@ from verified_knn.engine.error_bounds import (
     dot_error,
     flush_floor,
 )
-from verified_knn.engine.exact.ranking import ERROR, EVERY, Ranking
+from verified_knn.engine.exact.sort import ERROR, EVERY, Ranking
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.gaps import GapMetric, term
+from verified_knn.engine.metrics import GapMetric, Metric, term
 from verified_knn.engine.table.stored import (
     EXTRA,
     HIGH,

@@ -8,10 +8,8 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from verified_knn.engine.metrics.base import Metric, Rational
-from verified_knn.engine.table.convert import Rows, dense
-from verified_knn.engine.table.refusals import QUERIES, TRAINING
-from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.metrics import Metric, Rational
+from verified_knn.engine.table.rows import QUERIES, TRAINING, Rows, SparseRows, dense
 
 
 def exact_scores(metric: Metric, points: Rows, query: Rows) -> tuple[list[Rational], Rational]:

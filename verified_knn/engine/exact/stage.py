@@ -18,7 +18,7 @@ from verified_knn._runtime.interrupts import stop_if_abandoned
 from verified_knn._runtime.jit import Budget, compiles
 from verified_knn.engine.exact.estimate import estimate, with_factors
 from verified_knn.engine.exact.integers import exact_scores, round_both_ways
-from verified_knn.engine.exact.ranking import (
+from verified_knn.engine.exact.sort import (
     ABOVE,
     BELOW,
     ERROR,
@@ -30,17 +30,14 @@ from verified_knn.engine.exact.ranking import (
     ORDER,
     Output,
     Ranking,
+    sort_by_estimates,
     write_lists,
 )
-from verified_knn.engine.exact.sort import sort_by_estimates
 from verified_knn.engine.exact.ties import Effort, break_ties
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
 from verified_knn.engine.filters.groups import Groups
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.table.convert import Rows
-from verified_knn.engine.table.join import as_sparse
-from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.metrics import GapMetric, Metric
+from verified_knn.engine.table.rows import Rows, SparseRows, as_sparse
 from verified_knn.engine.table.stored import Stored, store_rows
 
 _BUDGET = Budget(2.0)

@@ -36,7 +36,7 @@ from verified_knn.engine.exact.compare import (
     are_copies,
 )
 from verified_knn.engine.exact.difference import MOST_LEADS
-from verified_knn.engine.exact.ranking import (
+from verified_knn.engine.exact.sort import (
     ABOVE,
     BELOW,
     ERROR,
@@ -45,13 +45,10 @@ from verified_knn.engine.exact.ranking import (
     OPEN,
     ORDER,
     Ranking,
+    clear_gap,
 )
-from verified_knn.engine.exact.sort import clear_gap
 from verified_knn.engine.filters.candidates import Candidates
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.cosine import COSINE
-from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.metrics.inner_product import INNER_PRODUCT
+from verified_knn.engine.metrics import COSINE, INNER_PRODUCT, GapMetric, Metric
 from verified_knn.engine.table.stored import (
     Stored,
     clear_axes,

@@ -24,8 +24,7 @@ from verified_knn.engine.filters.projection import (
     principal_axes,
 )
 from verified_knn.engine.filters.quantize import Quantizer
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.metrics import GapMetric, Metric
 from verified_knn.engine.table.stored import Stored
 
 _FEW_COLUMNS = 8  # up to here the tree is never much slower

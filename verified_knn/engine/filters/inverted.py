@@ -30,8 +30,8 @@ from verified_knn.engine.filters.candidates import (
     size_of,
     tighten,
 )
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.metrics import Metric
+from verified_knn.engine.table.rows import SparseRows
 
 Points: TypeAlias = NDArray[np.uint32]  # unsigned, so that indexing need not test for a sign
 _POINTS_A_POSTING = 8  # with no more, scanning all points is quicker than listing the touched

@@ -56,7 +56,7 @@ from verified_knn.engine.filters.candidates import (
     size_of,
 )
 from verified_knn.engine.filters.quantize import ERROR, LENGTH, OFFSET, RESIDUAL
-from verified_knn.engine.metrics.gaps import GapMetric, add_term
+from verified_knn.engine.metrics import GapMetric, add_term
 from verified_knn.engine.table.stored import (
     SCALE,
     UNIT,

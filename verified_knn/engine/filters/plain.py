@@ -12,9 +12,8 @@ import numpy as np
 from verified_knn._runtime.arrays import Floats, Ints, pieces
 from verified_knn.engine.filters.candidates import BOUND, FLOOR, OVERFLOWED, Candidates, Request
 from verified_knn.engine.filters.inverted import InvertedQueries
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.gaps import GapMetric
-from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.metrics import GapMetric, Metric
+from verified_knn.engine.table.rows import SparseRows
 
 
 class PlainScan:

@@ -21,8 +21,13 @@ from verified_knn.engine.error_bounds import (
     PROJECTED_SCALE,
     PROJECTED_WIDTH,
 )
-from verified_knn.engine.filters.quantize import RUN_AXES, Quantizer, centre_point
-from verified_knn.engine.filters.tiles import PANEL, load_panel
+from verified_knn.engine.filters.quantize import (
+    PANEL,
+    RUN_AXES,
+    Quantizer,
+    centre_point,
+    load_panel,
+)
 from verified_knn.engine.table.stored import Stored
 
 TOGETHER = 3  # points whose sums just fit the vector registers

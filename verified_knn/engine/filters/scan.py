@@ -53,13 +53,17 @@ from verified_knn.engine.filters.pending import (
 )
 from verified_knn.engine.filters.projection import TOGETHER, PrincipalAxes, project
 from verified_knn.engine.filters.quantize import (
+    PANEL,
+    PRECISIONS,
+    TILE,
     Packed,
+    Precision,
     Quantizer,
     fit_quantizer,
+    load_panel,
     lossless_quantizer,
 )
-from verified_knn.engine.filters.tiles import PANEL, PRECISIONS, TILE, Precision, load_panel
-from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.metrics import GapMetric
 from verified_knn.engine.table.stored import CACHED_BYTES, Stored
 
 _FEWEST_TO_SPLIT, _SAMPLE, _AXES = 256, 128, 16

@@ -8,18 +8,25 @@ from verified_knn._runtime.arrays import Floats, Ints, spans
 from verified_knn._runtime.jit import bind
 from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.estimate import bind_estimate
-from verified_knn.engine.exact.ranking import BEYOND, FIRST, OPEN, STOP, Output, Ranking
-from verified_knn.engine.exact.sort import sort_by_estimates
+from verified_knn.engine.exact.sort import (
+    BEYOND,
+    FIRST,
+    OPEN,
+    STOP,
+    Output,
+    Ranking,
+    sort_by_estimates,
+)
 from verified_knn.engine.exact.stage import Block, rank
 from verified_knn.engine.filters.candidates import BOUND, FLOOR, Candidates, Request
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.inverted import InvertedLists
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.scan import Scan
-from verified_knn.engine.search.layouts.base import Layout, Placed, Placer
+from verified_knn.engine.search.layout import Layout, Placed, Placer
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, Ties, add_ties, count_ties
 from verified_knn.engine.search.pipeline import MANY_QUERIES, Pipeline
-from verified_knn.engine.table.convert import Rows
+from verified_knn.engine.table.rows import Rows
 from verified_knn.engine.table.stored import NO_INTS
 
 # Where coordinates were rounded, a first bound that is this wide nearly always passes its check.

@@ -18,10 +18,10 @@ from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.integers import exact_scores
 from verified_knn.engine.exact.stage import exact_levels
 from verified_knn.engine.exact.surds import Surd
-from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics import Metric
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, Ties, add_ties, levels_from
 from verified_knn.engine.search.radius import RadiusGraph
-from verified_knn.engine.table.convert import Rows
+from verified_knn.engine.table.rows import Rows
 
 _ENTRY_BYTES = 80  # for each listed row, in the arrays of a merge
 _FETCHED_AT_A_TIME = 2**12
@@ -134,19 +134,6 @@ def merge_within(parts: Sequence[RadiusGraph], whole: Whole, queries: Rows) -> R
     entries.rows[places] = entries.rows[moved]
     starts = entries.owners.searchsorted(np.arange(len(queries) + 1))
     return RadiusGraph(starts, entries.rows, entries.distances)
-
-
-def stack_graphs(batches: Sequence[RadiusGraph]) -> RadiusGraph:
-    """The answers to any number of batches of queries, as the answer to all of them in order."""
-    if len(batches) == 1:
-        return batches[0]
-    total = sum(len(it.rows) for it in batches)
-    require_memory(16 * total, f"the {total:,} rows within the radius")
-    return RadiusGraph(
-        np.concatenate([[0], *(np.diff(it.starts) for it in batches)]).cumsum(),
-        np.concatenate([np.empty(0, np.int64), *(it.rows for it in batches)]),
-        np.concatenate([np.empty(0), *(it.distances for it in batches)]),
-    )
 
 
 def _settle(entries: _Entries, whole: Whole, queries: Rows) -> tuple[Ints, Ints, Array]:

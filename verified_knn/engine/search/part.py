@@ -19,7 +19,12 @@ import numpy as np
 from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn._runtime.cache import NotCompiled
 from verified_knn._runtime.jit import Budget, compiles, compiling
-from verified_knn.engine.filters.choice import needs_no_trial
+from verified_knn.engine.filters.choice import (
+    needs_no_trial,
+    precisions_for,
+    projecting,
+    scanning_in,
+)
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.float_mode import (
@@ -29,11 +34,10 @@ from verified_knn.engine.float_mode import (
     is_usual_mode,
     require_rounding_to_nearest,
 )
-from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics import Metric
 from verified_knn.engine.search.knn import PreparedSearch, find_nearest
-from verified_knn.engine.search.layouts import build_layout, is_searched_sparse
-from verified_knn.engine.search.layouts.base import Layout, copy_rows
-from verified_knn.engine.search.merge import stack_graphs
+from verified_knn.engine.search.layout import Layout, copy_rows
+from verified_knn.engine.search.metric_layouts import build_layout, is_searched_sparse
 from verified_knn.engine.search.nearest import Nearest, stack_nearest
 from verified_knn.engine.search.pipeline import MANY_QUERIES
 from verified_knn.engine.search.radius import (
@@ -42,10 +46,9 @@ from verified_knn.engine.search.radius import (
     count_within,
     find_within,
     list_within,
+    stack_graphs,
 )
-from verified_knn.engine.table.convert import Rows, arrays_of
-from verified_knn.engine.table.refusals import TRAINING
-from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.table.rows import TRAINING, Rows, SparseRows, arrays_of
 
 Answer = TypeVar("Answer")
 
@@ -297,3 +300,30 @@ class Part:
     @cached_property
     def _has_tiny(self) -> bool:
         return any(map(has_tiny, arrays_of(self.rows)))
+
+
+def warm_up(metric: Metric, is_sparse: bool) -> None:
+    """Compile the searches under this metric, for rows of any dtype and width.
+
+    A change can turn sparse rows into dense ones, or bring a new part that suits another filter.
+    """
+    narrow = np.array([[0.1, 0.3], [0.3, 0.1], [1e300, 0.1]])
+    wide = np.eye(70, dtype=np.uint8)
+    with compiling(True):
+        _warm_up_search(narrow, metric, "kd_tree")
+        for precision in precisions_for(metric):
+            with scanning_in(precision), projecting():
+                _warm_up_search(wide, metric, "brute")
+        if is_sparse:
+            _warm_up_search(SparseRows.from_dense(wide), metric, "brute")
+
+
+def _warm_up_search(rows: Rows, metric: Metric, algorithm: str) -> None:
+    """Search from queries that are in order, that tie, and that no estimate can hold."""
+    part = Part(rows, metric, algorithm, None)
+    for value in 0.2, 1.7e308:
+        queries = np.full((64, rows.shape[1]), value)
+        part.nearest(queries, len(part))
+    part.nearest(rows, len(part))
+    part.only(np.arange(1)).nearest(rows[:1], 1)
+    part.project()

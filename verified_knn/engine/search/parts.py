@@ -12,16 +12,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from verified_knn._runtime.arrays import Ints
-from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics import Metric
 from verified_knn.engine.search.ids import RowIds, find
 from verified_knn.engine.search.merge import Whole
 from verified_knn.engine.search.own_rows import OwnRows
-from verified_knn.engine.search.part import Part
-from verified_knn.engine.search.warm_up import warm_up
-from verified_knn.engine.table.convert import Rows
-from verified_knn.engine.table.join import join_tables, kind_of
-from verified_knn.engine.table.sparse import SparseRows
-from verified_knn.engine.table.table import Table
+from verified_knn.engine.search.part import Part, warm_up
+from verified_knn.engine.table.rows import Rows, SparseRows, kind_of
+from verified_knn.engine.table.table import Table, join_tables
 
 
 class BuildOptions(NamedTuple):

@@ -17,7 +17,7 @@ from verified_knn.engine.filters.candidates import FLOOR, OVERFLOWED, UNBOUNDED,
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.plain import dense_scores
 from verified_knn.engine.filters.scan import Scan
-from verified_knn.engine.search.layouts.base import Layout, Placed
+from verified_knn.engine.search.layout import Layout, Placed
 
 MANY_QUERIES = 64  # from which on it pays to look at them together
 _BLOCK_ENTRIES = 2**20  # in the candidate lists of one block of queries

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
@@ -15,14 +15,15 @@ from verified_knn._runtime.arrays import Array, Bools, Floats, Ints, spans
 from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.error_bounds import TINY
 from verified_knn.engine.exact.integers import exact_scores
-from verified_knn.engine.exact.ranking import ABOVE, BELOW, EVERY, NO_OUTPUT, OPEN, Output
+from verified_knn.engine.exact.sort import ABOVE, BELOW, EVERY, NO_OUTPUT, OPEN, Output
 from verified_knn.engine.exact.stage import Block, rank
 from verified_knn.engine.filters.candidates import BOUND, OVERFLOWED, SURE
 from verified_knn.engine.float_mode import require_exact_mode
-from verified_knn.engine.search.layouts.base import Layout
+from verified_knn.engine.search.layout import Layout
 from verified_knn.engine.search.pipeline import Pipeline
-from verified_knn.engine.table.convert import Rows, exact, require_unmasked
-from verified_knn.engine.table.decimals import as_written
+from verified_knn.engine.table.convert import require_unmasked
+from verified_knn.engine.table.rows import Rows, exact
+from verified_knn.engine.table.units import as_written
 
 _HIGHEST = Fraction(sys.float_info.max)
 _INFINITE = Fraction(2**40_000)  # above any distance between long doubles
@@ -40,6 +41,19 @@ class RadiusGraph(NamedTuple):
     starts: Ints
     rows: Ints
     distances: Floats
+
+
+def stack_graphs(batches: Sequence[RadiusGraph]) -> RadiusGraph:
+    """The answers to any number of batches of queries, as the answer to all of them in order."""
+    if len(batches) == 1:
+        return batches[0]
+    total = sum(len(it.rows) for it in batches)
+    require_memory(16 * total, f"the {total:,} rows within the radius")
+    return RadiusGraph(
+        np.concatenate([[0], *(np.diff(it.starts) for it in batches)]).cumsum(),
+        np.concatenate([np.empty(0, np.int64), *(it.rows for it in batches)]),
+        np.concatenate([np.empty(0), *(it.distances for it in batches)]),
+    )
 
 
 class Balls(NamedTuple):

@@ -24,25 +24,27 @@ from verified_knn._runtime.memory import require_memory
 from verified_knn._runtime.products import HAS_QUICK_QUADS
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.inverted import InvertedLists, Postings
-from verified_knn.engine.filters.kd_build import Nodes
-from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.filters.kd_tree import KDTree, Nodes
 from verified_knn.engine.filters.projection import PrincipalAxes
-from verified_knn.engine.filters.quantize import Packed, Quantizer
+from verified_knn.engine.filters.quantize import PANEL, Packed, Quantizer
 from verified_knn.engine.filters.scan import Clusters, Scan, ScanRegion
-from verified_knn.engine.filters.tiles import PANEL
 from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.search.ids import RowIds
-from verified_knn.engine.search.layouts.base import Layout
+from verified_knn.engine.search.layout import Layout
 from verified_knn.engine.search.part import Part
 from verified_knn.engine.search.searcher import Searcher
-from verified_knn.engine.table.convert import Rows, arrays_of, exact
-from verified_knn.engine.table.join import kind_of
-from verified_knn.engine.table.mixed import MixedRows
-from verified_knn.engine.table.plain import to_plain
-from verified_knn.engine.table.refusals import TRAINING
+from verified_knn.engine.table.convert import to_plain
+from verified_knn.engine.table.rows import (
+    TRAINING,
+    MixedRows,
+    Rows,
+    SparseRows,
+    arrays_of,
+    exact,
+    kind_of,
+)
 from verified_knn.engine.table.scaling import Scaling
-from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.stored import Stored
 from verified_knn.engine.table.table import Table
 

@@ -14,16 +14,16 @@ from verified_knn._runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.integers import exact_scores, round_up
 from verified_knn.engine.exact.surds import Surd
-from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics import Metric
 from verified_knn.engine.search.ids import RowIds, find
-from verified_knn.engine.search.merge import merge_nearest, merge_within, stack_graphs
+from verified_knn.engine.search.merge import merge_nearest, merge_within
 from verified_knn.engine.search.nearest import Nearest, add_ties, stack_nearest
 from verified_knn.engine.search.own_rows import OwnRows
 from verified_knn.engine.search.parts import BuildOptions, Member, Parts
-from verified_knn.engine.search.radius import Balls, RadiusGraph, read_radii
-from verified_knn.engine.table.convert import Rows
-from verified_knn.engine.table.decimals import from_units
+from verified_knn.engine.search.radius import Balls, RadiusGraph, read_radii, stack_graphs
+from verified_knn.engine.table.rows import Rows
 from verified_knn.engine.table.table import Table
+from verified_knn.engine.table.units import from_units
 
 Queries: TypeAlias = Table | OwnRows | None
 

@@ -1,23 +1,34 @@
-"""Read the caller's numbers without changing any of them."""
+"""Convert arrays, lists, data frames and sparse matrices to `Rows`, without changing any number.
 
+A data frame may come from pandas, Polars or Arrow. Errors call the table by the `name` given.
+"""
+
+import math
 from decimal import Decimal
-from fractions import Fraction
+from itertools import chain
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from verified_knn._runtime.arguments import brief
-from verified_knn._runtime.arrays import Array
+from verified_knn._runtime.arrays import Array, Ints
 from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.error_bounds import MAX_COLUMNS
 from verified_knn.engine.float_mode import require_exact_mode
-from verified_knn.engine.table.columns import column_names, columns_of
-from verified_knn.engine.table.mixed import OBJECT_BYTES, MixedRows
-from verified_knn.engine.table.refusals import not_finite, require_real_table
-from verified_knn.engine.table.sparse import SparseRows, is_sparse
+from verified_knn.engine.table.rows import (
+    OBJECT_BYTES,
+    TRAINING,
+    MixedRows,
+    Rows,
+    SparseRows,
+    arrays_of,
+    dense,
+    exact,
+    fits_double,
+)
 
-Rows: TypeAlias = Array | SparseRows | MixedRows
+MAX_SPARSE = 2**31  # rows, columns and stored values: a row and a column share one 64-bit sort key
 _NARROW = {np.float16, np.float32}
 _WHOLE_BELOW = np.float64(2**53)  # a double, so that it is not cast to a narrower float
 
@@ -30,7 +41,7 @@ def read_rows(values: Any, name: str, as_written: bool = False) -> Rows:
     """
     if type(values) is not np.ndarray:
         if is_sparse(values):
-            return SparseRows.read(values, name)
+            return _read_sparse(values, name)
         values = _to_array(values, name, as_written)
         if isinstance(values, MixedRows):
             return values
@@ -48,39 +59,6 @@ def read_rows(values: Any, name: str, as_written: bool = False) -> Rows:
 def as_array(values: Any, name: str, as_written: bool = False) -> Array:
     """`read_rows`, as one 2-D array."""
     return dense(read_rows(values, name, as_written), name)
-
-
-def dense(rows: Rows, name: str) -> Array:
-    return rows if isinstance(rows, np.ndarray) else rows.toarray(name)
-
-
-def arrays_of(rows: Rows) -> list[Array]:
-    """Arrays that hold all the values between them."""
-    if isinstance(rows, np.ndarray):
-        return [rows]
-    return [rows.values] if isinstance(rows, SparseRows) else rows.columns
-
-
-def exact(value: Any) -> int | Fraction:
-    """The value of any finite number, as a Python number whose arithmetic does not round."""
-    if isinstance(value, int | np.integer | np.bool_):
-        return int(value)
-    return value if type(value) is Fraction else Fraction(*value.as_integer_ratio())
-
-
-def fits_double(values: Array) -> bool:
-    """Whether converting to float64 is sure to change nothing."""
-    if values.dtype.kind in "iu" and values.dtype.itemsize == 8:
-        return values.size == 0 or (int(values.min()) >= -(2**53) and int(values.max()) <= 2**53)
-    if values.dtype.kind == "O" or values.dtype.itemsize > 8:
-        try:
-            if values.dtype.kind == "O":  # which can stop at the first that fails
-                return all(float(x) == x for x in values.flat)
-            with np.errstate(all="ignore"):
-                return bool((values.astype(np.float64).astype(values.dtype) == values).all())
-        except OverflowError:
-            return False
-    return True
 
 
 def require_unmasked(values: Any, name: str) -> None:
@@ -168,3 +146,145 @@ def _from_objects(table: Array, name: str, as_written: bool) -> Array:
             raise not_finite(cell, name, row, column) from None
         numbers[row, column] = float(cell) if isinstance(cell, float) else number
     return numbers.astype(np.float64) if fits_double(numbers) else numbers
+
+
+def is_sparse(source: Any) -> bool:
+    """Whether this is one of SciPy's sparse matrices or arrays, without importing SciPy."""
+    return hasattr(type(source), "tocoo")
+
+
+def _read_sparse(matrix: Any, name: str) -> SparseRows:
+    """A copy of a SciPy matrix in any format, with its repeated cells added up."""
+    require_real_table(matrix, name, MAX_SPARSE)
+    n, width = matrix.shape
+    if max(n, matrix.nnz) > MAX_SPARSE:
+        raise ValueError(
+            f"Found {n:,} rows and {matrix.nnz:,} stored values in {name}; the limit for "
+            f"each is {MAX_SPARSE:,}."
+        )
+    require_memory(48 * matrix.nnz + 16 * n, f"reading {name}")
+    entries = matrix.tocoo()
+    values = entries.data
+    if matrix.format == "lil":  # its conversions round long doubles
+        values = np.fromiter(chain.from_iterable(matrix.data), matrix.dtype, len(values))
+    require_exact_mode(values, name)
+    # SciPy's own flags for order and repeats go stale when a matrix is changed in place.
+    owners, columns = entries.row, entries.col
+    cells = owners.astype(np.int64) * width + columns
+    if (cells[1:] <= cells[:-1]).any():
+        cells, values = _sum_repeats(cells, values)
+        owners, columns = np.divmod(cells, width)
+    if not (stored := values != 0).all():
+        owners, columns, values = owners[stored], columns[stored], values[stored]
+    starts = np.append(owners.searchsorted(np.arange(n, dtype=owners.dtype)), len(values))
+    rows = SparseRows(starts, columns.astype(np.int32), values.copy(), width)
+    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        first = int(finite.argmin())
+        raise not_finite(values[first], name, *rows.cell_of(first))
+    if rows.longest > MAX_COLUMNS:
+        raise ValueError(
+            f"Found {rows.longest:,} stored values in {name}, at row "
+            f"{np.diff(starts).argmax()}; the limit for one row is {MAX_COLUMNS:,}."
+        )
+    return rows
+
+
+def _sum_repeats(cells: Ints, values: Array) -> tuple[Ints, Array]:
+    """Sort the cells. Repeats are added in their stored order, so they round as in `toarray`."""
+    order = cells.argsort(kind="stable")
+    cells, values = cells[order], values[order]
+    is_first = np.diff(cells, prepend=-1) > 0
+    sums = values[is_first]
+    with np.errstate(all="ignore"):  # what overflows is refused later, with its place
+        np.add.at(sums, is_first.cumsum()[~is_first] - 1, values[~is_first])
+    return cells[is_first], sums
+
+
+def require_real_table(table: Any, name: str, most_columns: int) -> None:
+    if table.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, but {name} are of dtype {table.dtype}.")
+    if table.shape == (0,):
+        raise ValueError(f"Found no rows in {name}: the table is empty.")
+    if table.ndim != 2:
+        raise ValueError(
+            f"Expected a 2-D table for {name}, with one row a point, but got shape {table.shape}. "
+            "Reshape your data with reshape(1, -1) for one point or reshape(-1, 1) for one column."
+        )
+    if table.shape[1] == 0:
+        raise ValueError(
+            f"Found 0 feature(s) (shape={table.shape}) while a minimum of 1 is required in {name}."
+        )
+    if table.shape[1] > most_columns:
+        raise ValueError(
+            f"Found {table.shape[1]:,} columns in {name}; the limit is {most_columns:,}."
+        )
+
+
+def not_finite(value: Any, name: str, row: int, column: int) -> ValueError:
+    return ValueError(
+        f"Found {'NaN' if math.isnan(value) else 'infinity'} in {name}, at row {row}, "
+        f"column {column}. A distance needs finite numbers: fill in that cell or drop the row."
+    )
+
+
+def column_names(values: Any) -> list[Any] | None:
+    """None for anything that is not a data frame."""
+    if hasattr(type(values), "column_names"):  # Arrow, whose `columns` are the values
+        return list(values.column_names)
+    names = getattr(values, "columns", None)
+    return None if names is None else list(names)
+
+
+def value_names(values: Any) -> list[Any] | None:
+    """The columns that a value for each is meant for: a series like `frame.min()` names them."""
+    is_series = hasattr(values, "iloc") and values.ndim == 1
+    return list(values.index) if is_series else column_names(values)
+
+
+def columns_of(frame: Any) -> list[Array]:
+    """Each column in its own dtype. Names may repeat, except in Polars."""
+    if hasattr(type(frame), "column_names"):
+        return [np.asarray(column) for column in frame.columns]
+    if hasattr(frame, "iloc"):
+        return [np.asarray(column) for _, column in frame.items()]
+    return [np.asarray(frame[name]) for name in frame.columns]
+
+
+def require_same_columns(expected: list[Any] | None, given: list[Any] | None, name: str) -> None:
+    """Refuse columns that are named otherwise than the training data's, or in another order."""
+    if expected is None or given is None or given == expected or len(given) != len(expected):
+        return
+    # Other names than text are mostly pandas' own 0, 1, 2, which say nothing unless reordered.
+    if all(isinstance(each, str) for each in given + expected) or set(given) == set(expected):
+        column = next(j for j in range(len(given)) if given[j] != expected[j])
+        raise ValueError(
+            f"Column {column} of {name} is {brief(given[column])}, but the training data has "
+            f"{brief(expected[column])} there. Give the same columns in the same order."
+        )
+
+
+def to_plain(rows: SparseRows | MixedRows) -> dict[str, Any]:
+    if isinstance(rows, MixedRows):
+        return {"arrays": rows.columns}
+    return {
+        "indptr": rows.starts,
+        "indices": rows.columns,
+        "data": rows.values,
+        "width": rows.width,
+    }
+
+
+def from_plain(plain: Any) -> Rows:
+    """From what `to_plain` gave, or from an array."""
+    if not isinstance(plain, dict):
+        return as_array(plain, TRAINING)
+    rows: Rows
+    if "arrays" in plain:
+        rows = MixedRows(plain["arrays"])
+    else:
+        # Copied, since joblib may map them read-only, and a kernel is compiled for that anew.
+        starts, columns, values = (np.array(plain[name]) for name in ("indptr", "indices", "data"))
+        rows = SparseRows(starts, columns, values, plain["width"])
+    for values in arrays_of(rows):
+        require_exact_mode(values, TRAINING)
+    return rows

@@ -17,17 +17,9 @@ import numpy as np
 from verified_knn._runtime.arrays import Array, Bools, Floats, pieces
 from verified_knn._runtime.jit import kernel
 from verified_knn._runtime.memory import require_memory
-from verified_knn._runtime.simd import (
-    ALL_LANES,
-    WIDTH,
-    absolute,
-    load_first,
-    nearest_whole,
-    splat,
-)
+from verified_knn._runtime.simd import ALL_LANES, WIDTH, absolute, load_first, nearest_whole, splat
 from verified_knn.engine.error_bounds import CLAMP, HUGE, TINY
-from verified_knn.engine.table.convert import exact, fits_double
-from verified_knn.engine.table.mixed import MixedRows, columns_of
+from verified_knn.engine.table.rows import MixedRows, exact, fits_double, split_columns
 
 IN_RANGE, WHOLE = 1, 2
 _PIECE_CELLS = 2**13
@@ -60,7 +52,7 @@ class Scaling:
         else:
             sizes = []
             for axis, (fits, column) in enumerate(
-                zip(_fit_doubles(table), columns_of(sample), strict=True)
+                zip(_fit_doubles(table), split_columns(sample), strict=True)
             ):
                 numbers = column.tolist() if column.dtype.kind in "iu" else list(map(exact, column))
                 # Timestamps and the like have too many digits, but their differences do not.
@@ -112,7 +104,7 @@ class Scaling:
                 yield (run, every), near.reshape(shape), lost.reshape(shape), True
         else:
             for axis, (column, origin) in enumerate(
-                zip(columns_of(table), self.origin, strict=True)
+                zip(split_columns(table), self.origin, strict=True)
             ):
                 is_plain = origin == 0 and fits_double(column)
                 near, lost = (
@@ -154,7 +146,7 @@ def _fit_doubles(table: Array | MixedRows) -> list[bool]:
     """`fits_double` of each column."""
     if isinstance(table, np.ndarray) and table.dtype.kind in "iu" and table.shape[1] > 8:
         return list(map(fits_double, np.column_stack([table.min(axis=0), table.max(axis=0)])))
-    return list(map(fits_double, columns_of(table)))
+    return list(map(fits_double, split_columns(table)))
 
 
 def _holds(dtype: np.dtype[Any], number: int | Fraction) -> bool:

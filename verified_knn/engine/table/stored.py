@@ -12,15 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verified_knn._runtime.archive import is_mapped
-from verified_knn._runtime.arrays import (
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    SmallInts,
-    aligned_copy,
-    pieces,
-)
+from verified_knn._runtime.arrays import Array, Bools, Floats, Ints, SmallInts, aligned_copy, pieces
 from verified_knn._runtime.jit import inline, step
 from verified_knn._runtime.memory import require_memory
 from verified_knn._runtime.simd import (
@@ -42,9 +34,7 @@ from verified_knn._runtime.simd import (
     where,
 )
 from verified_knn.engine.error_bounds import TINY
-from verified_knn.engine.table.convert import Rows, exact, fits_double
-from verified_knn.engine.table.mixed import MixedRows
-from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.table.rows import MixedRows, Rows, SparseRows, exact, fits_double
 
 # The rows of a buffer: the values' nearest doubles, their rests, and the row's `Stored.factors`.
 HIGH, LOW, FACTORS = range(3)

@@ -1,6 +1,6 @@
 """A table of exact numbers. It is parsed once, where it enters, and then passed on as it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -12,12 +12,19 @@ import numpy as np
 from verified_knn._runtime.arguments import require_whole
 from verified_knn._runtime.arrays import Array, Floats
 from verified_knn.engine.float_mode import require_exact_mode
-from verified_knn.engine.table.columns import column_names, require_same_columns
-from verified_knn.engine.table.convert import Rows, dense, exact, fits_double, read_rows
-from verified_knn.engine.table.decimals import MAX_DECIMALS, as_given, to_units
-from verified_knn.engine.table.refusals import QUERIES, TRAINING
-from verified_knn.engine.table.sparse import SparseRows
-from verified_knn.engine.table.units import ExactArray, in_units
+from verified_knn.engine.table.convert import column_names, read_rows, require_same_columns
+from verified_knn.engine.table.rows import (
+    QUERIES,
+    TRAINING,
+    MixedRows,
+    Rows,
+    SparseRows,
+    dense,
+    exact,
+    fits_double,
+    join_rows,
+)
+from verified_knn.engine.table.units import MAX_DECIMALS, ExactArray, as_given, in_units, to_units
 
 _FLOATS, _FEW_CELLS = (np.dtype(np.float64), np.dtype(np.float32)), 64
 
@@ -222,6 +229,22 @@ def read_training(source: Any, decimals: int | None = None, as_written: bool = F
     if len(table) == 0:
         raise ValueError(f"The training data is empty: it has 0 rows (shape={table.shape}).")
     return table
+
+
+def join_tables(tables: Sequence[Table]) -> Table:
+    """Tables that one schema has read. The names of the columns are those of the first."""
+    first, originals = tables[0], [it.original for it in tables if it.original is not None]
+    # Widening a single changes how it is written, so unlike originals are left to the units.
+    kinds = {(type(it), _dtype_of(it)) for it in originals}
+    alike = len(originals) == len(tables) and len(kinds) == 1 and _dtype_of(originals[0])
+    original = join_rows(originals) if alike else None
+    return first.schema.table(join_rows([it.rows for it in tables]), original)
+
+
+def _dtype_of(rows: Rows) -> str | None:
+    if isinstance(rows, MixedRows):
+        return None
+    return str((rows.values if isinstance(rows, SparseRows) else rows).dtype)
 
 
 def _mapped(rows: Any, function: Callable[[Array], Array]) -> Rows:

@@ -17,7 +17,8 @@ from verified_knn.engine.exact.surds import Surd, approximate, reciprocal
 from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.search.nearest import Nearest
 from verified_knn.engine.search.radius import RadiusGraph
-from verified_knn.engine.table.convert import exact, fits_double, require_unmasked
+from verified_knn.engine.table.convert import require_unmasked
+from verified_knn.engine.table.rows import exact, fits_double
 
 # False for one vote each, True for 1 / distance, or a function of the reported distances.
 Weighting: TypeAlias = bool | Callable[[Floats], Any]

@@ -25,16 +25,10 @@ from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.plain import PlainScan, gap_scores, overlap_scores
 from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.float_mode import flush_error, flushes_to_zero
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.gaps import EUCLIDEAN, GapMetric
+from verified_knn.engine.metrics import EUCLIDEAN, GapMetric, Metric
 from verified_knn.engine.search.nearest import Ties, count_ties
-from verified_knn.engine.table.convert import Rows, arrays_of, dense
-from verified_knn.engine.table.refusals import QUERIES, TRAINING
-from verified_knn.engine.table.sparse import SparseRows
-from verified_knn.engine.table.stored import (
-    Stored,
-    as_doubles,
-)
+from verified_knn.engine.table.rows import QUERIES, TRAINING, Rows, SparseRows, arrays_of, dense
+from verified_knn.engine.table.stored import Stored, as_doubles
 
 SAMPLE = 4096  # rows that are looked at for repeats
 _FEW_COPIES = 8  # with no more of each row, a tree is as quick without grouping them
