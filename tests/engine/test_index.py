@@ -16,7 +16,6 @@ from scipy import sparse
 
 import verified_knn
 from verified_knn import KNNIndex
-from verified_knn._runtime import memory
 
 random = np.random.default_rng(0)
 X, Q = random.integers(0, 9, (3000, 4)) * 0.1, random.integers(0, 9, (2500, 4)) * 0.1
@@ -65,12 +64,13 @@ def test_bad_input_is_refused_by_name(call, message):
         call()
 
 
-def test_an_output_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(memory, "memory_left", lambda: 2**24)
-    with pytest.raises(MemoryError, match="3,000 neighbours for each of 2,500 queries"):
-        KNNIndex(X).query(Q, 3000)
+def test_an_output_too_large_for_memory_is_refused():
+    """Either answer would take terabytes."""
+    index, queries = KNNIndex(np.zeros((10**6, 1))), np.zeros((500_000, 1))
+    with pytest.raises(MemoryError, match="1,000,000 neighbours for each of 500,000 queries"):
+        index.query(queries, 10**6)
     with pytest.raises(MemoryError, match="rows within the radius"):
-        KNNIndex(X).query_radius(Q, np.inf)
+        index.query_radius(queries, np.inf)
 
 
 @both_searches

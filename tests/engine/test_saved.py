@@ -20,7 +20,7 @@ from verified_knn.engine import ExactArray
 from verified_knn.engine.filters import scan
 from verified_knn.engine.filters.choice import projecting
 from verified_knn.engine.metrics import METRICS
-from verified_knn.engine.search import part, saved
+from verified_knn.engine.search import part
 
 FORMAT_1 = Path(__file__).with_name("format-1.knn")
 WHOLE = np.random.default_rng(0).integers(-9, 10, (60, 20))
@@ -49,16 +49,15 @@ def file(tmp_path):
 
 
 @pytest.fixture(params=["here", "elsewhere"])
-def reopen(request, file, monkeypatch):
+def reopen(request, file):
     """Save and open an index: with its search, or as another release or processor would."""
 
     def reopen(index):
         index.save(file)
-        with monkeypatch.context() as patch:
-            if request.param == "elsewhere":
-                patch.setattr(saved, "_search_key", lambda: "another")
-            KNNIndex.open(file, check=True)
-            return KNNIndex.open(file)
+        if request.param == "elsewhere":
+            rewrite(file, lambda fields: fields.update(search="another"))
+        KNNIndex.open(file, check=True)
+        return KNNIndex.open(file)
 
     return reopen
 
@@ -73,12 +72,12 @@ def assert_same(opened, index, Q):
         np.testing.assert_array_equal(opened.query(queries, 5), index.query(queries, 5))
 
 
-def rewrite(file, edit):
-    """Edit index.json, and leave the arrays where they are and every checksum right."""
+def rewrite(file, edit, name="index.json"):
+    """Edit a document, and leave the arrays where they are and every checksum right."""
     with ZipFile(file) as members:
-        edit(index := json.loads(members.read("index.json")))
+        edit(fields := json.loads(members.read(name)))
     with ZipFile(file, "a") as members, pytest.warns(UserWarning, match="Duplicate name"):
-        members.writestr("index.json", json.dumps(index))
+        members.writestr(name, json.dumps(fields))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -275,9 +274,8 @@ def test_false_fields_are_refused(fields, message, file):
         KNNIndex.open(file, check=True)
 
 
-def test_a_later_format_asks_for_an_upgrade(file, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(saved, "FORMAT", 2)
-        KNNIndex(WHOLE).save(file)
+def test_a_later_format_asks_for_an_upgrade(file):
+    KNNIndex(WHOLE).save(file)
+    rewrite(file, lambda head: head.update(format=2), "format.json")
     with pytest.raises(ValueError, match=r"saved in format 2.*Upgrade"):
         KNNIndex.open(file)

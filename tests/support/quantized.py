@@ -45,7 +45,8 @@ def in_bytes(points, group):
 def lowered_scores(rows, queries, precision="int8"):
     """By query and row, less each query's own offset. There are at most 256 rows."""
     panels, tiles, m = pack(rows, precision, PANEL), pack(queries, precision, TILE), len(queries)
-    pending = new_pending(np.arange(m), np.arange(m), tiles.facts, 1.0, (0, len(rows)), 256, False)
+    ids = np.arange(m)
+    pending = new_pending(ids, ids, tiles.facts, 1.0, range(len(rows)), 256, False)
     request = Request(0, 1.0, np.zeros((1, 3)), np.empty(0, np.int32), 0)
     job = EUCLIDEAN, PRECISIONS[precision], panels, tiles, Stored.of(rows), queries, request
     no_guess, scratch = (0, 0.0), (np.empty(0), np.empty(TILE * PANEL, np.float32))

@@ -25,7 +25,7 @@ from verified_knn.engine.filters.choice import scanning_in as scanning_in
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.quantize import OFFSET
 from verified_knn.engine.metrics import METRICS
-from verified_knn.engine.search.knn import find_nearest
+from verified_knn.engine.search.knn import KnnOptions, find_nearest
 from verified_knn.engine.search.metric_layouts import build_layout
 from verified_knn.engine.table import stored
 from verified_knn.engine.table.rows import SparseRows
@@ -115,12 +115,12 @@ class Search:
     def nearest(self, K):
         """The rows that a whole search gives."""
         queries = self._given(self.query[None])
-        return find_nearest(self.layout, queries, K, 1, False, False, None, None).rows[0].tolist()
+        return find_nearest(self.layout, queries, K, KnnOptions(False), 1).rows[0].tolist()
 
     def estimates(self):
         """By row: the high part, the low part and the error bound."""
         pairs, block = self._block(self._point_of)
-        estimate.estimate(pairs.metric, *pairs.stored, pairs.scale, *block)
+        estimate.estimate(pairs.metric, *pairs.stored, pairs.scale, block)
         return block.ranking.estimates[: ERROR + 1, : len(self.rows)].T.tolist()
 
     def needs_estimates(self):
@@ -138,9 +138,9 @@ class Search:
             block.ranking.estimates[: ABOVE + 1] = [[0], [0], [np.inf], [np.nan], [np.nan]]
             block.ranking.facts[:, OPEN] = ORDER
             block.ranking.order[:] = np.arange(len(block.ranking.order))
-            effort = Effort(K, way != "no estimates", is_patient=True, with_lengths=True)
-            break_ties(pairs.metric, *pairs.stored, effort, block.ids, *block)
-            write_lists(block.ids, *block, pairs.groups, out)
+            effort = Effort(K, way != "no estimates", may_give_up=False, with_lengths=True)
+            break_ties(pairs.metric, *pairs.stored, effort, block.ids, block)
+            write_lists(block.ids, block, pairs.groups, out)
         else:
             pairs = pairs._replace(stored=None) if way == "integers" else pairs
             *_, block = stage.rank(pairs, block, K, with_lengths, out, way == "crowd")
@@ -197,7 +197,7 @@ def _block_of(sizes, points, scores):
     candidates = Candidates.with_room(len(sizes), len(points))
     candidates.starts[1:] = np.cumsum(sizes)
     candidates.points[: len(points)], candidates.scores[: len(points)] = points, scores
-    return stage.Block.of(np.arange(len(sizes)), candidates, int(max(sizes)))
+    return sort.Block.of(np.arange(len(sizes)), candidates, int(max(sizes)))
 
 
 def _scan_of(owner):
@@ -227,7 +227,7 @@ def scanning_in_order():
     passes, run = set(), scan._Collection._pass
 
     def watched(self, region, may_guess, lists):
-        passes.add((may_guess, *self._job[1][lists].tolist()))
+        passes.add((may_guess, *self._job.ids[lists].tolist()))
         return run(self, region, may_guess, lists)
 
     with (
@@ -252,7 +252,7 @@ def sorted_lists(sizes, highs, lows, rows):
     n, block = len(rows), _block_of(sizes, np.arange(len(rows)), highs)
     block.ranking.estimates[: ERROR + 1, :n] = highs, lows, np.zeros(n)
     out = Output.of(n, 1, False, False)._replace(wanted=0, starts=block.candidates.starts)
-    assert sort.sort_by_estimates(0, 1.0, n, *block, Groups(rows), out) == 0
+    assert sort.sort_by_estimates(0, 1.0, n, block, Groups(rows), out) == 0
     return out.rows
 
 

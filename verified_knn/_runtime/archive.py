@@ -241,9 +241,7 @@ def _numeric(name: str) -> np.dtype[Any]:
 def _fields_of(instance: Any) -> dict[str, Any]:
     if isinstance(instance, tuple):
         return dict(zip(instance._fields, instance, strict=True))  # type: ignore[attr-defined]
-    return (
-        attrs.asdict(instance, recurse=False) if attrs.has(type(instance)) else {**vars(instance)}
-    )
+    return attrs.asdict(instance, recurse=False) if attrs.has(type(instance)) else vars(instance)
 
 
 def _instance(kind: type, fields: dict[str, Any]) -> Any:

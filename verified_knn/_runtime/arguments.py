@@ -24,12 +24,9 @@ def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
         raise ValueError(f"{name}={brief(value)} is not offered. Use {offered}.")
 
 
-def require_whole(name: str, value: object, lowest: int, highest: float = math.inf) -> int:
-    if (
-        isinstance(value, _WHOLE)
-        and not isinstance(value, bool)
-        and lowest <= int(value) <= highest
-    ):
+def require_whole(name: str, value: Any, lowest: int, highest: float = math.inf) -> int:
+    is_whole = isinstance(value, _WHOLE) and not isinstance(value, bool)
+    if is_whole and lowest <= int(value) <= highest:
         return int(value)
     span = f"{lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
     raise ValueError(f"{name} must be a whole number, {span}, but is {brief(value)}.")

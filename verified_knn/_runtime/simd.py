@@ -75,10 +75,8 @@ def _llvm(builder: Any, name: str, out: Any, *values: Any) -> Any:
     """Call one of LLVM's own functions, named for the type of its first argument."""
     kind = values[0].type
     if isinstance(kind, ir.VectorType):
-        suffix = f"v{kind.count}{kind.element.intrinsic_name}"
-    else:
-        suffix = kind.intrinsic_name
-    return call(builder, f"{name}.{suffix}", out, *values)
+        return call(builder, f"{name}.v{kind.count}{kind.element.intrinsic_name}", out, *values)
+    return call(builder, f"{name}.{kind.intrinsic_name}", out, *values)
 
 
 def shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
@@ -92,18 +90,6 @@ def _spread(builder: Any, out: Any, value: Any) -> Any:
 
 def _address(builder: Any, vector: Any, data: Any, offset: Any) -> Any:
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
-
-
-def _pick(builder: Any, relation: str, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(relation, a, b), a, b)
-
-
-def _fold(builder: Any, combine: Callable[[Any, Any], Any], a: Any) -> Any:
-    while (half := a.type.count // 2) > 0:
-        low = shuffle(builder, a, a, list(range(half)))
-        high = shuffle(builder, a, a, list(range(half, 2 * half)))
-        a = combine(low, high)
-    return builder.extract_element(a, _I32(0))
 
 
 def loader(width: int) -> Callable[..., Any]:
@@ -240,9 +226,8 @@ def gather(builder: Any, out: Any, data: Any, kind: Any, offset: Any, places: An
         lanes = ir.Constant(ir.VectorType(item, WIDTH), ir.Undefined)
         first = builder.gep(builder.bitcast(data, item.as_pointer()), [offset])
         for lane in range(WIDTH):
-            value = builder.load(
-                builder.gep(first, [builder.load(builder.gep(places, [_I64(lane)]))])
-            )
+            place = builder.load(builder.gep(places, [_I64(lane)]))
+            value = builder.load(builder.gep(first, [place]))
             lanes = builder.insert_element(lanes, value, _I32(lane))
         return lanes
 
@@ -282,44 +267,43 @@ def where(builder: Any, out: Any, mask: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), out.count)), a, b)
 
 
-@primitive(lambda a, b: a)
-def minimum(builder: Any, out: Any, a: Any, b: Any) -> Any:
-    return _pick(builder, "<", a, b)
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
-@primitive(lambda a, b: a)
-def maximum(builder: Any, out: Any, a: Any, b: Any) -> Any:
-    return _pick(builder, ">", a, b)
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-@primitive(lambda lanes: lanes.dtype)
-def smallest(builder: Any, out: Any, lanes: Any) -> Any:
-    return _fold(builder, partial(_pick, builder, "<"), lanes)
+def _binary(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    """Make a function that combines two vectors lane by lane."""
+    return primitive(lambda a, b: a)(lambda builder, out, a, b: combine(builder, a, b))
 
 
-@primitive(lambda lanes: lanes.dtype)
-def largest(builder: Any, out: Any, lanes: Any) -> Any:
-    return _fold(builder, partial(_pick, builder, ">"), lanes)
+def _unary(name: str) -> Callable[..., Any]:
+    """Make a function that applies LLVM's function of this name to a number or to each lane."""
+    return primitive(lambda a: a)(lambda builder, out, a: _llvm(builder, name, out, a))
 
 
-@primitive(lambda lanes: lanes.dtype)
-def sum_of(builder: Any, out: Any, lanes: Any) -> Any:
-    return _fold(builder, builder.fadd, lanes)
+def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    """Make a function that folds a vector into one number, by combining its halves repeatedly."""
+
+    @primitive(lambda lanes: lanes.dtype)
+    def fold(builder: Any, out: Any, lanes: Any) -> Any:
+        while (half := lanes.type.count // 2) > 0:
+            low = shuffle(builder, lanes, lanes, list(range(half)))
+            high = shuffle(builder, lanes, lanes, list(range(half, 2 * half)))
+            lanes = combine(builder, low, high)
+        return builder.extract_element(lanes, _I32(0))
+
+    return fold
 
 
-@primitive(lambda a: a)
-def absolute(builder: Any, out: Any, a: Any) -> Any:
-    return _llvm(builder, "fabs", out, a)
-
-
-@primitive(lambda a: a)
-def sqrt(builder: Any, out: Any, a: Any) -> Any:
-    return _llvm(builder, "sqrt", out, a)
-
-
-@primitive(lambda a: a)
-def nearest_whole(builder: Any, out: Any, a: Any) -> Any:
-    return _llvm(builder, "rint", out, a)
+minimum, maximum = _binary(_lesser), _binary(_greater)
+smallest, largest = _reduction(_lesser), _reduction(_greater)
+sum_of = _reduction(ir.IRBuilder.fadd)
+absolute, sqrt, nearest_whole = _unary("fabs"), _unary("sqrt"), _unary("rint")
+count_bits = _unary("ctpop")
 
 
 @primitive(lambda a, b, c: a)
@@ -372,11 +356,6 @@ def multiply_high(builder: Any, out: Any, a: Any, b: Any) -> Any:
 @primitive(lambda mask: types.int64)
 def first_bit(builder: Any, out: Any, mask: Any) -> Any:
     return _llvm(builder, "cttz", out, mask, ir.IntType(1)(1))
-
-
-@primitive(lambda mask: types.int64)
-def count_bits(builder: Any, out: Any, mask: Any) -> Any:
-    return _llvm(builder, "ctpop", out, mask)
 
 
 def _operator(symbol: Any, instruction: str) -> None:

@@ -83,12 +83,10 @@ class KNNIndex:
         if leaf_size is not None:
             leaf_size = require_whole("leaf_size", leaf_size, 1)
         thread_count(n_jobs)
-        self._changing = Lock()
+        self._changing, table = Lock(), read_training(X, decimals)
         # What the estimators and the vote work with. It is not promised to users. A change
         # replaces it, so each call reads it only once.
-        self.searcher = Searcher(
-            read_training(X, decimals), METRICS[metric], algorithm, leaf_size, n_jobs
-        )
+        self.searcher = Searcher(table, METRICS[metric], algorithm, leaf_size, n_jobs)
 
     @property
     def metric(self) -> str:
@@ -297,9 +295,8 @@ class KNNIndex:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         require_format("KNNIndex", state, _FORMAT)
-        rows: Any = Table(
-            from_plain(state["X"]), None, state.get("columns"), denominator=state.get("denominator")
-        )
+        columns, denominator = state.get("columns"), state.get("denominator")
+        rows: Any = Table(from_plain(state["X"]), None, columns, denominator=denominator)
         if len(rows):
             KNNIndex.__init__(self, rows, **state["parameters"])
         else:  # a build needs a row

@@ -108,9 +108,8 @@ class Model:
         # Two classes are level at each of two distances, and a row was left out at the second.
         codes, one = np.array([0, 1, 0, 1]), np.ones(1, np.int64)
         levels, ties = np.array([[0, 0, 2, 2]], np.int32), count_ties(one - 1, one, one)
-        found = Nearest(
-            np.array([[1.0, 1.0, 3.0, 3.0]]), np.arange(4)[None], levels, codes[None], ties
-        )
+        distances = np.array([[1.0, 1.0, 3.0, 3.0]])
+        found = Nearest(distances, np.arange(4)[None], levels, codes[None], ties)
         with compiling(True):
             voters = Voters(found, True, lambda *_: iter([[Surd(1), Surd(1), Surd(3), Surd(3)]]))
             find_determined(Tally(RowClasses(codes, 2), codes, voters), levels, ties)

@@ -10,7 +10,7 @@ c|c|, which is rational, with the same function of each nearby double.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from attrs import frozen
@@ -34,12 +34,13 @@ from verified_knn._runtime.simd import (
     where,
 )
 from verified_knn._runtime.specialize import CompileTime
-from verified_knn.engine.error_bounds import GAP_ERROR
+from verified_knn.engine.error_bounds import GAP_ERROR, cosine_error
 from verified_knn.engine.exact.accumulator import (
     LOWEST,
     add_multiple,
     add_product,
     clear,
+    new_accumulators,
     normalize,
     rounding,
     sign_of,
@@ -54,7 +55,19 @@ from verified_knn.engine.exact.difference import (
     drop_farther,
     gaps,
 )
-from verified_knn.engine.table.stored import FACTORS, HIGH, LOW, SCALE, UNIT, UNIT_LOW, Stored
+from verified_knn.engine.metrics import GapMetric, Metric
+from verified_knn.engine.table.stored import (
+    FACTORS,
+    HIGH,
+    LOW,
+    SCALE,
+    UNIT,
+    UNIT_LOW,
+    Stored,
+    clear_axes,
+    new_buffers,
+    read_point,
+)
 
 # The buffers: a row, the pivot and the query, and under the cosine each at length 1.
 ROW, PIVOT, QUERY, _UNITS, BUFFERS = 0, 1, 2, 3, 6
@@ -77,6 +90,13 @@ class Operands(NamedTuple):
     sums: Ints
     state: Ints
 
+    @classmethod
+    def of(cls, metric: Metric, points: Stored, queries: Stored) -> Self:
+        """Allocate the memory for comparing these points from these queries."""
+        form = (metric.gap_power, metric.is_sum) if isinstance(metric, GapMetric) else (0, True)
+        buffers, sums = new_buffers(BUFFERS, points, queries), new_accumulators(SUMS, factors=3)
+        return cls(*form, cosine_error(buffers.shape[2]), buffers, sums, np.zeros(STATES, np.int64))
+
 
 @frozen(kw_only=True, eq=False, slots=False)
 class Arithmetic(CompileTime):
@@ -93,6 +113,22 @@ class Arithmetic(CompileTime):
     compare: Callable[[Operands], int]
     thin: Callable[[Operands, Stored, Ints, Ints, Ints], int]
     measure: Callable[[Operands], tuple[float, float]]
+
+
+@inline
+def read_operand(
+    operands: Operands, points: Stored, point: int, queries: Stored, query: int, buffer: int
+) -> None:
+    """Read a point into a buffer, and pad the buffers with zeros to one size."""
+    buffers, state = operands.buffers, operands.state
+    size = read_point(points, point, queries, query, buffers[buffer])
+    if size != state[SIZE]:
+        for other in ROW, PIVOT, QUERY:
+            filled = size if other == buffer else state[SIZE]
+            clear_axes(buffers[other], filled, max(size, state[SIZE]))
+        state[SIZE] = max(size, state[SIZE])
+    if buffer == PIVOT:
+        state[KNOWN] = state[ALSO_KNOWN] = UNKNOWN
 
 
 @inline
@@ -185,9 +221,8 @@ def _thin_gaps(operands: Operands, points: Stored, listed: Ints, order: Ints, le
     count, weight, rest = choose_leads(x, p, q, points.width * (operands.power == 2), leads)
     if count == 0:
         return len(order)
-    return drop_farther(
-        points, listed, order, p, q, leads[:count], (weight, rest, 0.0), leads[MOST_LEADS:]
-    )
+    bound = weight, rest, 0.0
+    return drop_farther(points, listed, order, p, q, leads[:count], bound, leads[MOST_LEADS:])
 
 
 @inline
@@ -298,15 +333,11 @@ def _write_units(operands: Operands, first: int) -> None:
     buffers, state = operands.buffers, operands.state
     for buffer in range(first, PIVOT if state[ALSO_KNOWN] == state[SIZE] else _UNITS):
         x, out, rests = buffers[buffer], buffers[_UNITS + buffer], LOW * buffers.shape[2]
-        scale, unit, unit_low = (
-            splat(x[FACTORS, SCALE]),
-            splat(x[FACTORS, UNIT]),
-            splat(x[FACTORS, UNIT_LOW]),
-        )
+        scale = splat(x[FACTORS, SCALE])
+        unit, unit_low = splat(x[FACTORS, UNIT]), splat(x[FACTORS, UNIT_LOW])
         for axis in range(0, state[SIZE], WIDTH):
-            highs, lows = at_length_1(
-                load(x, axis) * scale, load(x, rests + axis) * scale, unit, unit_low
-            )
+            highs, lows = load(x, axis) * scale, load(x, rests + axis) * scale
+            highs, lows = at_length_1(highs, lows, unit, unit_low)
             store(out, axis, highs)
             store(out, rests + axis, lows)
     state[ALSO_KNOWN] = state[SIZE]
@@ -421,13 +452,13 @@ def _measure_product(operands: Operands) -> tuple[float, float]:
     return (-above, 0.0 - below) if sign > 0 else (below, above)
 
 
-BY_GAPS = Arithmetic(name="gaps", compare=_compare_gaps, thin=_thin_gaps, measure=_measure_gaps)
-BY_COSINE = Arithmetic(
-    name="cosine", compare=_compare_cosines, thin=_thin_cosines, measure=_measure_cosine
-)
-BY_PRODUCT = Arithmetic(
-    name="product",
-    compare=_compare_products,
-    thin=inline(lambda operands, points, listed, order, leads: len(order)),
-    measure=_measure_product,
-)
+_thin_products = inline(lambda operands, points, listed, order, leads: len(order))  # drops none
+# By `Metric.layout`. Sets need none, since their filter's scores are exact.
+ARITHMETICS = {
+    name: Arithmetic(name=name, compare=compare, thin=thin, measure=measure)
+    for name, compare, thin, measure in [
+        ("gaps", _compare_gaps, _thin_gaps, _measure_gaps),
+        ("cosine", _compare_cosines, _thin_cosines, _measure_cosine),
+        ("product", _compare_products, _thin_products, _measure_product),
+    ]
+}

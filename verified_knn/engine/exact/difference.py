@@ -31,10 +31,8 @@ from verified_knn.engine.table.stored import HIGH, LOW, SCALE, UNIT, UNIT_LOW, S
 
 MOST_LEADS = 16
 _LEAD_SHARE = 2.0**-10  # of the widest gap, from which on an axis leads
-_LIGHTEST, _HEAVIEST = (
-    2.0**-600,
-    2.0**600,
-)  # bring gaps that are too large or too small within reach
+# These weights bring gaps that are too large or too small within reach.
+_LIGHTEST, _HEAVIEST = 2.0**-600, 2.0**600
 
 
 @inline
@@ -118,9 +116,8 @@ def choose_leads(
     """
     widest, rest, count = 0.0, 0.0, 0
     for axis in range(width):
-        widest = max(
-            widest, max(abs(p[HIGH, axis] - q[HIGH, axis]), abs(x[HIGH, axis] - q[HIGH, axis]))
-        )
+        wider = max(abs(p[HIGH, axis] - q[HIGH, axis]), abs(x[HIGH, axis] - q[HIGH, axis]))
+        widest = max(widest, wider)
     weight = min(max(math.ldexp(1.0, 400 - math.frexp(widest)[1]), _LIGHTEST), _HEAVIEST)
     for axis in range(width):
         size = abs(p[HIGH, axis] - q[HIGH, axis]) + abs(p[LOW, axis] - q[LOW, axis])
@@ -156,10 +153,8 @@ def drop_farther(
     for at in range(0, len(order), WIDTH):
         for lane in range(WIDTH):
             row = row_of(points, listed[order[min(at + lane, len(order) - 1)]])
-            places[lane], places[WIDTH + lane] = (
-                row * points.row_stride,
-                row * points.factors.shape[1],
-            )
+            places[lane] = row * points.row_stride
+            places[WIDTH + lane] = row * points.factors.shape[1]
         if error:
             scale = gather(points.factors, 8, SCALE, places[WIDTH:])
             unit = gather(points.factors, 8, UNIT, places[WIDTH:])

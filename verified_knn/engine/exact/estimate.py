@@ -6,8 +6,6 @@ made to it is a double, and a fused multiply-add tells what that addition lost. 
 of the operations. The idea is ExtractScalar, from Rump, Ogita and Oishi, "Accurate floating-point
 summation", 2008.
 
-A pair that these formulas do not cover gets an infinite error, which leaves it to the tie-breaker.
-
 Rows that are out of range are estimated from their gaps, with tiny parts set to 0 and the bound
 raised to cover that (`flushed_estimate_sound`). The cosine and the inner product sum their dot
 product onto an anchor (`anchored_dot_sound`). A pair that no formula covers gets an infinite
@@ -56,7 +54,7 @@ from verified_knn.engine.error_bounds import (
     dot_error,
     flush_floor,
 )
-from verified_knn.engine.exact.sort import ERROR, EVERY, Ranking
+from verified_knn.engine.exact.sort import ERROR, EVERY, Block
 from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates
 from verified_knn.engine.metrics import GapMetric, Metric, term
 from verified_knn.engine.table.stored import (
@@ -88,50 +86,32 @@ _NO_BUFFERS = np.empty((0, 3, 0))
 
 
 def estimate(
-    metric: Metric,
-    points: Stored,
-    queries: Stored,
-    scale: float | None,
-    ids: Ints,
-    candidates: Candidates,
-    ranking: Ranking,
+    metric: Metric, points: Stored, queries: Stored, scale: float | None, block: Block
 ) -> None:
     """Fill `HIGH`, `LOW` and `ERROR` for each candidate of the queries with these ids.
 
     A gap is multiplied by `scale`, a power of two. None says that all the values are in range.
     """
-    total, block = candidates.starts[len(ids)], (ids, candidates, ranking)
-    run, job, step = _estimator(metric, points, queries, scale, candidates.starts, *block)
-    for start in range(0, total, step):
+    run, job, step = _estimator(metric, points, queries, scale, block.candidates.starts, block)
+    for start in range(0, block.size, step):
         stop_if_abandoned()
         run(*job, start, start + step)
 
 
 def bind_estimate(
-    metric: Metric,
-    points: Stored,
-    queries: Stored,
-    ids: Ints,
-    candidates: Candidates,
-    ranking: Ranking,
+    metric: Metric, points: Stored, queries: Stored, block: Block
 ) -> Callable[[], object]:
     """`estimate` with these arguments, for whatever candidates one query in range will have."""
-    starts, block = np.array([0, len(candidates.points)]), (ids, candidates, ranking)
-    run, job, _ = _estimator(metric, points, queries, None, starts, *block)
+    starts = np.array([0, len(block.candidates.points)])
+    run, job, _ = _estimator(metric, points, queries, None, starts, block)
     return bind(run, *job, 0, EVERY)
 
 
 def _estimator(
-    metric: Metric,
-    points: Stored,
-    queries: Stored,
-    scale: float | None,
-    starts: Ints,
-    ids: Ints,
-    candidates: Candidates,
-    ranking: Ranking,
+    metric: Metric, points: Stored, queries: Stored, scale: float | None, starts: Ints, block: Block
 ) -> tuple[Callable[..., None], tuple[object, ...], int]:
     """The kernel, its arguments before a run of candidates, and how long such a run may be."""
+    ids, candidates, ranking = block
     total, is_dense = starts[len(ids)], len(points.starts) == 0
     if not is_dense and points.longest + queries.longest > MAX_COLUMNS:
         scale = scale or 1.0  # a pair may have more axes than the bound allows for
@@ -139,12 +119,11 @@ def _estimator(
         is_direct = scale is None and is_dense and points.item_type == DOUBLE
         buffers = _NO_BUFFERS if is_direct else new_buffers(2 * WIDTH, points, queries)
         step = WORK_A_CALL // (32 * (buffers.shape[2] or points.width) + 128) * WIDTH + WIDTH
-        job = metric, points, queries, scale or 0.0, ids, candidates, ranking, buffers
-        return _double_doubles, job, step
-    owners, turn = ids.repeat(np.diff(starts[: len(ids) + 1])), np.arange(total)
+        return _double_doubles, (metric, points, queries, scale or 0.0, block, buffers), step
+    owners, order = ids.repeat(np.diff(starts[: len(ids) + 1])), np.arange(total)
     if is_dense and len(ids) > 1 and total > (n := len(points.rows)) > 0:  # fetch each row once
-        homes = candidates.points[:total] // max(points.rows_in_cache, n // 2**16 + 1)
-        turn = homes.astype(np.uint16).argsort(kind="stable")
+        chunks = candidates.points[:total] // max(points.rows_in_cache, n // 2**16 + 1)
+        order = chunks.astype(np.uint16).argsort(kind="stable")
     size = max(points.longest, queries.longest)
     run: Callable[..., None]
     form: tuple[object, float]
@@ -152,7 +131,7 @@ def _estimator(
         run, form = _squares, (scale or 0.0, anchored_error(size))
     else:
         run, form = _dots, (metric, dot_error(size) if metric.is_signed else cosine_error(size))
-    work = turn, new_buffers(2, points, queries), ranking.estimates
+    work = order, new_buffers(2, points, queries), ranking.estimates
     step = WORK_A_CALL // (2 * size + 128) + 1
     return run, (points, queries, *form, owners, candidates, *work), step
 
@@ -163,9 +142,7 @@ def _double_doubles(
     points: Stored,
     queries: Stored,
     scale: float,
-    ids: Ints,
-    candidates: Candidates,
-    ranking: Ranking,
+    block: Block,
     buffers: Floats,
     start: int,
     stop: int,
@@ -174,6 +151,7 @@ def _double_doubles(
 
     Without buffers the cells are doubles in range, and are read where they lie.
     """
+    ids, candidates, ranking = block
     places, states, sizes, i = ranking.scratch[0], ranking.scratch[1], ranking.scratch[2], 0
     xs, qs, axis_stride = points.memory, queries.memory, points.axis_stride
     if len(buffers):
@@ -279,7 +257,7 @@ def _squares(
     error: float,
     owners: Ints,
     candidates: Candidates,
-    turn: Ints,
+    order: Ints,
     buffers: Floats,
     out: Floats,
     start: int,
@@ -289,11 +267,12 @@ def _squares(
     x, q, dim, zero = buffers[0], buffers[1], points.width, splat(0.0)
     last = candidates.starts[-1] - 1
     for i in range(start, min(stop, last + 1)):
-        at, state = turn[i], _EXACT
+        at, state = order[i], _EXACT
         point, query, score = candidates.points[at], owners[at], candidates.scores[at]
         xs, item_type, first = points.memory, points.item_type, row_of(points, point) * dim
         qs, query_first = queries.memory, query * dim
-        soon = row_of(points, candidates.points[turn[min(i + _AHEAD, last)]]) * dim * abs(item_type)
+        later = row_of(points, candidates.points[order[min(i + _AHEAD, last)]])
+        soon = later * dim * abs(item_type)
         if scale or score == UNBOUNDED or points.axis_stride != 1:
             _, state = _read_gaps(points, point, queries, query, scale, x, q)
             xs, qs = x.view(np.uint8)[0], q.view(np.uint8)[0]
@@ -325,9 +304,8 @@ def _anchored_squares(item_type: int, pair: Pair, anchor: float) -> tuple[float,
     for axis in range(0, whole, WIDTH):
         prefetch_to_read(table, soon + axis * abs(item_type))
         x = load_as_doubles(xs, item_type, first + axis, WIDTH)
-        highs, lows = _add_squares(
-            highs, lows, x, load_as_doubles(qs, 8, query_first + axis, WIDTH)
-        )
+        q = load_as_doubles(qs, 8, query_first + axis, WIDTH)
+        highs, lows = _add_squares(highs, lows, x, q)
     if whole < dim:
         x = load_as_doubles(xs, item_type, first + whole, dim - whole)
         q = load_as_doubles(qs, 8, query_first + whole, dim - whole)
@@ -359,7 +337,7 @@ def _dots(
     error: float,
     owners: Ints,
     candidates: Candidates,
-    turn: Ints,
+    order: Ints,
     buffers: Floats,
     out: Floats,
     start: int,
@@ -370,15 +348,12 @@ def _dots(
     is_direct = len(points.starts) + len(points.rests) + len(queries.rests) == 0
     last = candidates.starts[-1] - 1
     for i in range(start, min(stop, last + 1)):
-        at, dim, is_plain = turn[i], points.width, ALL_LANES
+        at, dim, is_plain = order[i], points.width, ALL_LANES
         row, query = row_of(points, candidates.points[at]), owners[at]
         xs, item_type, first = points.memory, points.item_type, row * dim
         qs, query_first = queries.memory, query * dim
-        soon = (
-            row_of(points, candidates.points[turn[min(i + _AHEAD, last)]])
-            * points.row_stride
-            * abs(item_type)
-        )
+        later = row_of(points, candidates.points[order[min(i + _AHEAD, last)]])
+        soon = later * points.row_stride * abs(item_type)
         if not is_direct:
             dim = read_point(points, candidates.points[at], queries, query, x)
             read_query(queries, query, dim, q)

@@ -42,11 +42,6 @@ def _align(
         yield [point.get(c, 0) for c in columns], [query.get(c, 0) for c in columns]
 
 
-def round_up(metric: Metric, score: Fraction) -> float:
-    """The smallest double at or above the length that has this score."""
-    return round_both_ways(metric, score)[1]
-
-
 def round_both_ways(metric: Metric, score: Fraction) -> tuple[float, float]:
     """The doubles on both sides of the length that has this score, or that length twice."""
     if score > _highest_score(metric):

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from verified_knn._runtime.arrays import Bools, Floats, Ints, SmallInts
+from verified_knn._runtime.arrays import Bools, Floats, Ints, SmallInts, spans
 from verified_knn._runtime.jit import inline, kernel, loop, step
 from verified_knn._runtime.simd import (
     WIDTH,
@@ -61,9 +61,35 @@ class Ranking(NamedTuple):
     def with_room(cls, queries: int, candidates: int, longest: int) -> Self:
         size, facts = candidates + WIDTH, np.zeros((queries, 4), np.int64)
         scratch = np.empty((4, 2 * (longest + WIDTH)), np.int64)
-        return cls(
-            np.empty((6, size)), np.empty(size, np.int64), np.empty(size, bool), facts, scratch
-        )
+        order, is_tied = np.empty(size, np.int64), np.empty(size, bool)
+        return cls(np.empty((6, size)), order, is_tied, facts, scratch)
+
+
+class Block(NamedTuple):
+    """List i of the candidates and of the ranking is that of query `ids[i]`."""
+
+    ids: Ints
+    candidates: Candidates
+    ranking: Ranking
+
+    def take(self, lists: Ints) -> "Block":
+        """These lists, with a new ranking."""
+        starts, points, scores, bounds, passed, scratch = self.candidates
+        sizes, places = starts[lists + 1] - starts[lists], spans(starts[lists], starts[lists + 1])
+        starts = np.append(0, sizes.cumsum())
+        taken = starts, points[places], scores[places], bounds[lists], passed[lists], scratch
+        return Block.of(self.ids[lists], Candidates(*taken), sizes.max(initial=0))
+
+    @classmethod
+    def of(cls, ids: Ints, candidates: Candidates, longest: int) -> "Block":
+        """With a new ranking, for lists that are no longer than `longest`."""
+        size = candidates.starts[-1]
+        return cls(ids, candidates, Ranking.with_room(len(ids), size, min(size, longest)))
+
+    @property
+    def size(self) -> int:
+        """The number of candidates."""
+        return int(self.candidates.starts[-1])
 
 
 class Output(NamedTuple):
@@ -90,19 +116,16 @@ NO_OUTPUT = Output.of(0, 0, False, False)  # for a caller that reads the `Rankin
 
 
 @loop
-def write_lists(
-    chosen: Ints, ids: Ints, candidates: Candidates, ranking: Ranking, groups: Groups, out: Output
-) -> None:
-    """`write_list` for each of the chosen lists. List i is that of query `ids[i]`."""
+def write_lists(chosen: Ints, block: Block, groups: Groups, out: Output) -> None:
+    """Run `_write_list` on each of the chosen lists of a block."""
     for i in chosen:
-        write_list(i, ids[i], candidates, ranking, groups, out)
+        _write_list(i, block, groups, out)
 
 
 @inline
-def write_list(
-    i: int, query: int, candidates: Candidates, ranking: Ranking, groups: Groups, out: Output
-) -> None:
+def _write_list(i: int, block: Block, groups: Groups, out: Output) -> None:
     """Write a query's first living rows by (distance, row), from list i in its exact order."""
+    query, candidates, ranking = block.ids[i], block.candidates, block.ranking
     start, end = query * out.wanted, (query + 1) * out.wanted
     if len(out.starts):
         start, end = out.starts[query], out.starts[query + 1]
@@ -163,19 +186,13 @@ def _write_lowest(points: Ints, chosen: Ints, groups: Groups, out: Ints) -> int:
 
 @kernel
 def sort_by_estimates(
-    power: int,
-    unit: float,
-    wanted: int,
-    ids: Ints,
-    candidates: Candidates,
-    ranking: Ranking,
-    groups: Groups,
-    out: Output,
+    power: int, unit: float, wanted: int, block: Block, groups: Groups, out: Output
 ) -> int:
     """Sort the lists, write those that the estimates settle, and return how many are left open.
 
     An estimate is of (length / unit) ** power. A `power` of 0 means that no length is needed.
     """
+    ids, candidates, ranking = block
     starts, estimates, order, left = candidates.starts, ranking.estimates, ranking.order, 0
     if power:
         _round_lengths(power, unit, starts[len(ids)], estimates)
@@ -201,7 +218,7 @@ def sort_by_estimates(
         if is_open:
             ranking.facts[i, OPEN], ranking.facts[i, BEYOND], left = is_open, 0, left + 1
         else:
-            write_list(i, ids[i], candidates, ranking, groups, out)
+            _write_list(i, block, groups, out)
     return left
 
 
@@ -264,7 +281,7 @@ def _sort_long(estimates: Floats, order: Ints, start: int, scratch: Ints) -> Non
     They are spread over buckets by the first of the two that differs among them, and the same is
     done within every bucket that is crowded. Insertion does the rest.
     """
-    homes, ends, items, waiting = scratch[0], scratch[1], scratch[2], scratch[3]
+    bucket_of, ends, items, waiting = scratch[0], scratch[1], scratch[2], scratch[3]
     highs, lows = estimates[HIGH], estimates[LOW]
     for i in range(len(order)):
         order[i] = start + i
@@ -286,8 +303,8 @@ def _sort_long(estimates: Floats, order: Ints, start: int, scratch: Ints) -> Non
             ends[i] = 0
         for i in range(len(part)):
             place = (keys[np.uint64(part[i])] - low) / (top - low) * buckets
-            homes[i], items[i] = int(place) if place < buckets else buckets - 1, part[i]
-            ends[np.uint64(homes[i] + 1)] += 1
+            bucket_of[i], items[i] = int(place) if place < buckets else buckets - 1, part[i]
+            ends[np.uint64(bucket_of[i] + 1)] += 1
         total = 0
         for i in range(buckets):
             if ends[i + 1] > _CROWDED:
@@ -295,9 +312,9 @@ def _sort_long(estimates: Floats, order: Ints, start: int, scratch: Ints) -> Non
                 left += 2
             ends[i + 1] = total = total + ends[i + 1]
         for i in range(len(part)):
-            home = np.uint64(homes[i])
-            part[np.uint64(ends[home])] = items[i]
-            ends[home] += 1
+            bucket = np.uint64(bucket_of[i])
+            part[np.uint64(ends[bucket])] = items[i]
+            ends[bucket] += 1
     for i in range(1, len(order)):
         item, high = order[i], highs[np.uint64(order[i])]
         while i > 0 and high <= highs[np.uint64(order[i - 1])]:

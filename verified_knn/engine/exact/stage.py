@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verified_knn._runtime.arrays import Bools, Ints, spans
+from verified_knn._runtime.arrays import Bools, Ints
 from verified_knn._runtime.cache import NotCompiled
 from verified_knn._runtime.interrupts import stop_if_abandoned
 from verified_knn._runtime.jit import Budget, compiles
@@ -28,8 +28,8 @@ from verified_knn.engine.exact.sort import (
     NO_OUTPUT,
     OPEN,
     ORDER,
+    Block,
     Output,
-    Ranking,
     sort_by_estimates,
     write_lists,
 )
@@ -67,33 +67,6 @@ class Pairs(NamedTuple):
     unfit: tuple[Bools | None, Bools | None] = None, None
     accuracy: tuple[float, float] | None = None
     are_whole: bool = False
-
-
-class Block(NamedTuple):
-    """List i of the candidates and of the ranking is that of query `ids[i]`."""
-
-    ids: Ints
-    candidates: Candidates
-    ranking: Ranking
-
-    def take(self, lists: Ints) -> "Block":
-        """These lists, with a new ranking."""
-        starts, points, scores, bounds, passed, scratch = self.candidates
-        sizes, places = starts[lists + 1] - starts[lists], spans(starts[lists], starts[lists + 1])
-        starts = np.append(0, sizes.cumsum())
-        taken = starts, points[places], scores[places], bounds[lists], passed[lists], scratch
-        return Block.of(self.ids[lists], Candidates(*taken), sizes.max(initial=0))
-
-    @classmethod
-    def of(cls, ids: Ints, candidates: Candidates, longest: int) -> "Block":
-        """With a new ranking, for lists that are no longer than `longest`."""
-        size = candidates.starts[-1]
-        return cls(ids, candidates, Ranking.with_room(len(ids), size, min(size, longest)))
-
-    @property
-    def size(self) -> int:
-        """The number of candidates."""
-        return int(self.candidates.starts[-1])
 
 
 def rank(
@@ -144,9 +117,8 @@ def exact_levels(metric: Metric, points: Rows, queries: Rows, starts: Ints, chos
     lists = np.arange(total), np.full(total, UNBOUNDED), np.zeros(m), np.zeros(m, np.int64)
     block = Block.of(np.arange(m), Candidates(starts, *lists, np.empty(0)), total)
     levels = np.empty(total, np.int64)
-    for _, (ends, listed, *_), (_, order, is_tied, facts, _) in rank(
-        pairs, block, EVERY, False, NO_OUTPUT
-    ):
+    ranked = rank(pairs, block, EVERY, False, NO_OUTPUT)
+    for _, (ends, listed, *_), (_, order, is_tied, facts, _) in ranked:
         steps, sizes = (~is_tied[: ends[-1]]).cumsum(), np.diff(ends)
         done = (facts[:, OPEN] == 0).repeat(sizes)
         levels[listed[order[: ends[-1]][done]]] = (steps - steps[ends[:-1]].repeat(sizes))[done]
@@ -163,31 +135,32 @@ def _rank_in_kernels(
     """
     metric, groups, _, _, stored, scale, _, accuracy, are_whole = pairs
     assert stored is not None
-    ids, candidates, ranking = block = blocks[-1]
-    is_rough = accuracy is not None and not (with_lengths or is_crowd) and stored[0].width >= _WIDE
-    is_hasty, has_estimates = is_crowd or is_rough, not is_crowd
+    block, facts = blocks[-1], blocks[-1].ranking.facts
+    is_wide = stored[0].width >= _WIDE
+    tries_scores = is_wide and accuracy is not None and not (with_lengths or is_crowd)
+    may_give_up, has_estimates = is_crowd or tries_scores, not is_crowd
     try:
-        if (are_whole or is_rough) and _take_scores(pairs, block):
-            is_hasty, has_estimates = False, True
-        elif not is_hasty:
-            estimate(metric, *stored, scale, ids, candidates, ranking)
+        if (are_whole or tries_scores) and _take_scores(pairs, block):
+            may_give_up, has_estimates = False, True
+        elif not may_give_up:
+            estimate(metric, *stored, scale, block)
         if has_estimates:
             unit = scale**-metric.degree if scale else 1.0
             power = metric.power * with_lengths
-            if not sort_by_estimates(power, unit, wanted, ids, candidates, ranking, groups, out):
+            if not sort_by_estimates(power, unit, wanted, block, groups, out):
                 return False
         else:
-            ranking.facts[:, OPEN] = ORDER
+            facts[:, OPEN] = ORDER
     except NotCompiled:
-        ranking.facts[:, OPEN] = ORDER
+        facts[:, OPEN] = ORDER
         return True
-    left = ranking.facts[:, OPEN].nonzero()[0]
+    left = facts[:, OPEN].nonzero()[0]
     with suppress(NotCompiled):
-        effort = Effort(wanted, has_estimates, not is_hasty, with_lengths)
-        break_ties(metric, *stored, effort, left, ids, candidates, ranking)
-    is_open = ranking.facts[left, OPEN] != 0
-    write_lists(left[~is_open], *block, groups, out)
-    if not (is_hasty and is_open.any()):
+        effort = Effort(wanted, has_estimates, may_give_up, with_lengths)
+        break_ties(metric, *stored, effort, left, block)
+    is_open = facts[left, OPEN] != 0
+    write_lists(left[~is_open], block, groups, out)
+    if not (may_give_up and is_open.any()):
         return bool(is_open.any())
     blocks.append(block.take(left[is_open]))
     return _rank_in_kernels(pairs._replace(accuracy=None), blocks, wanted, with_lengths, out, False)
@@ -230,4 +203,4 @@ def _rank_in_integers(
             if with_lengths and place < wanted and scores[at] != last:
                 lengths = round_both_ways(pairs.metric, Fraction(scores[at], unit))
             (estimates[BELOW, start + at], estimates[ABOVE, start + at]), last = lengths, scores[at]
-    write_lists(lists, *block, pairs.groups, out)
+    write_lists(lists, block, pairs.groups, out)

@@ -13,27 +13,18 @@ from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn._runtime.interrupts import WORK_A_CALL, stop_if_abandoned
 from verified_knn._runtime.jit import inline, kernel
 from verified_knn._runtime.simd import WIDTH
-from verified_knn.engine.error_bounds import cosine_error
-from verified_knn.engine.exact.accumulator import new_accumulators
 from verified_knn.engine.exact.compare import (
-    ALSO_KNOWN,
-    BUFFERS,
-    BY_COSINE,
-    BY_GAPS,
-    BY_PRODUCT,
+    ARITHMETICS,
     CREDIT,
-    KNOWN,
     LOADED,
     PIVOT,
     QUERY,
     ROW,
     SIZE,
-    STATES,
-    SUMS,
-    UNKNOWN,
     Arithmetic,
     Operands,
     are_copies,
+    read_operand,
 )
 from verified_knn.engine.exact.difference import MOST_LEADS
 from verified_knn.engine.exact.sort import (
@@ -44,21 +35,12 @@ from verified_knn.engine.exact.sort import (
     LENGTHS,
     OPEN,
     ORDER,
-    Ranking,
+    Block,
     clear_gap,
 )
-from verified_knn.engine.filters.candidates import Candidates
-from verified_knn.engine.metrics import COSINE, INNER_PRODUCT, GapMetric, Metric
-from verified_knn.engine.table.stored import (
-    Stored,
-    clear_axes,
-    fetch_point,
-    new_buffers,
-    read_point,
-    read_query,
-)
+from verified_knn.engine.metrics import Metric
+from verified_knn.engine.table.stored import Stored, fetch_point, read_query
 
-_BY_DOTS: dict[Metric, Arithmetic] = {COSINE: BY_COSINE, INNER_PRODUCT: BY_PRODUCT}
 _SAMPLED = 16  # the nearest of one candidate in this many for each wanted one is a low pivot
 _FEWEST_TO_THIN = 32
 _DEEPEST = 2 * 128  # the ends of the runs that wait; each is at most half of the one before it
@@ -70,43 +52,30 @@ class Effort(NamedTuple):
     Attributes:
         wanted: How many of each list to put in their places.
         has_estimates: Whether the lists have been sorted by estimates.
-        is_patient: If not, it leaves a list open where estimating it would be quicker.
+        may_give_up: Whether to leave a list open where estimating it would be quicker.
         with_lengths: Whether to round the lengths of the wanted ones too.
     """
 
     wanted: int
     has_estimates: bool
-    is_patient: bool
+    may_give_up: bool
     with_lengths: bool
 
 
 def break_ties(
-    metric: Metric,
-    points: Stored,
-    queries: Stored,
-    effort: Effort,
-    chosen: Ints,
-    ids: Ints,
-    candidates: Candidates,
-    ranking: Ranking,
+    metric: Metric, points: Stored, queries: Stored, effort: Effort, chosen: Ints, block: Block
 ) -> None:
     """Put the chosen lists in their exact order, and clear `OPEN` for those that are finished."""
-    if isinstance(metric, GapMetric):
-        arithmetic, form = BY_GAPS, (metric.gap_power, metric.is_sum)
-    else:
-        arithmetic, form = _BY_DOTS[metric], (0, True)
-    buffers, sums = new_buffers(BUFFERS, points, queries), new_accumulators(SUMS, factors=3)
-    error = cosine_error(buffers.shape[2])
-    operands = Operands(*form, error, buffers, sums, np.zeros(STATES, np.int64))
-    job = arithmetic, operands, points, queries, effort, ids, candidates, ranking
+    operands, facts = Operands.of(metric, points, queries), block.ranking.facts
+    job = ARITHMETICS[metric.layout], operands, points, queries, effort, block
     scratch = np.empty(_DEEPEST, np.int64), np.empty(MOST_LEADS + 2 * WIDTH, np.int64)
-    step = WORK_A_CALL // (8 * ranking.scratch.shape[1] * buffers.shape[2]) + 1
+    step = WORK_A_CALL // (8 * block.ranking.scratch.shape[1] * operands.buffers.shape[2]) + 1
     for start in range(0, len(chosen), step):
         stop_if_abandoned()
         some = chosen[start : start + step]
-        if len(unordered := some[ranking.facts[some, OPEN] >= ORDER]):
+        if len(unordered := some[facts[some, OPEN] >= ORDER]):
             _order(*job, unordered, *scratch)
-        if len(unmeasured := some[ranking.facts[some, OPEN] == LENGTHS]):
+        if len(unmeasured := some[facts[some, OPEN] == LENGTHS]):
             _measure(*job, unmeasured)
 
 
@@ -117,14 +86,12 @@ def _order(
     points: Stored,
     queries: Stored,
     effort: Effort,
-    ids: Ints,
-    candidates: Candidates,
-    ranking: Ranking,
+    block: Block,
     chosen: Ints,
     waiting: Ints,
     leads: Ints,
 ) -> None:
-    estimates, order, is_tied, facts, _ = ranking
+    ids, candidates, (estimates, order, is_tied, facts, _) = block
     state, listed = operands.state, candidates.points
     for i in chosen:
         query, start, stop, error = ids[i], candidates.starts[i], candidates.starts[i + 1], 0.0
@@ -137,7 +104,7 @@ def _order(
             else:
                 order[place] = place
         state[SIZE] = read_query(queries, query, 0, operands.buffers[QUERY])
-        state[CREDIT], state[LOADED] = 2 * state[SIZE] if not effort.is_patient else EVERY, -1
+        state[CREDIT], state[LOADED] = 2 * state[SIZE] if effort.may_give_up else EVERY, -1
         low = high = done = start
         depth = 0
         while state[CREDIT] >= 0:
@@ -159,13 +126,10 @@ def _order(
                 depth -= 2
                 low, high = waiting[depth], waiting[depth + 1]
             elif done < last:
-                low, done = (
-                    done,
-                    _end_of_run(estimates, order, done, stop, error)
-                    if effort.has_estimates
-                    else stop,
-                )
-                high = done
+                low, high = done, stop
+                if effort.has_estimates:
+                    high = _end_of_run(estimates, order, done, stop, error)
+                done = high
             else:
                 facts[i, OPEN] = LENGTHS * effort.with_lengths
                 break
@@ -209,9 +173,8 @@ def _split(
                 side = 0.0 if item == pivot else clear_gap(estimates, item, pivot, 0.0)
             if np.isnan(side):
                 for buffer in range(PIVOT if state[LOADED] != pivot else ROW, -1, -1):
-                    _read(
-                        operands, points, listed[pivot if buffer else item], queries, query, buffer
-                    )
+                    point = listed[pivot if buffer else item]
+                    read_operand(operands, points, point, queries, query, buffer)
                 state[LOADED] = pivot
                 fetch_point(points, listed[run[min(at + 1, farther - 1)]])
                 if may_thin:
@@ -239,18 +202,14 @@ def _measure(
     points: Stored,
     queries: Stored,
     effort: Effort,
-    ids: Ints,
-    candidates: Candidates,
-    ranking: Ranking,
+    block: Block,
     chosen: Ints,
 ) -> None:
-    estimates, order, is_tied, facts, _ = ranking
+    ids, candidates, (estimates, order, is_tied, facts, _) = block
     for i in chosen:
         query, start = ids[i], candidates.starts[i]
-        operands.state[SIZE], facts[i, OPEN] = (
-            read_query(queries, query, 0, operands.buffers[QUERY]),
-            0,
-        )
+        operands.state[SIZE] = read_query(queries, query, 0, operands.buffers[QUERY])
+        facts[i, OPEN] = 0
         for place in range(start, min(candidates.starts[i + 1], start + effort.wanted)):
             at, before = order[place], order[max(place - 1, start)]
             if not np.isnan(estimates[ABOVE, at]):
@@ -258,23 +217,6 @@ def _measure(
             if place > start and is_tied[place]:
                 below, above = estimates[BELOW, before], estimates[ABOVE, before]
             else:
-                _read(operands, points, candidates.points[at], queries, query, ROW)
+                read_operand(operands, points, candidates.points[at], queries, query, ROW)
                 below, above = arithmetic.measure(operands)
             estimates[BELOW, at], estimates[ABOVE, at] = below, above
-
-
-@inline
-def _read(
-    operands: Operands, points: Stored, point: int, queries: Stored, query: int, buffer: int
-) -> None:
-    """Read a point into a buffer, and pad the buffers with zeros to one size."""
-    buffers, state = operands.buffers, operands.state
-    size = read_point(points, point, queries, query, buffers[buffer])
-    if size != state[SIZE]:
-        for other in ROW, PIVOT, QUERY:
-            clear_axes(
-                buffers[other], size if other == buffer else state[SIZE], max(size, state[SIZE])
-            )
-        state[SIZE] = max(size, state[SIZE])
-    if buffer == PIVOT:
-        state[KNOWN] = state[ALSO_KNOWN] = UNKNOWN

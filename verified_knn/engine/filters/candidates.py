@@ -79,6 +79,13 @@ class Filter(Protocol):
         """List the candidates of the queries with these ids."""
 
 
+def run_trial(search: Filter, queries: Floats, wanted: int, room: int) -> tuple[Any, Candidates]:
+    """Run a filter with no margin and no mask. Return what `collect` returns, and its lists."""
+    request = Request(wanted, 1.0, np.array([[UNBOUNDED, 0, 0]]), np.empty(0, np.int32), room)
+    out = Candidates.with_room(len(queries), room, wanted)
+    return search.collect(queries, np.arange(len(queries)), request, out), out
+
+
 @inline
 def limit_of(request: Request, query: int, column: int) -> float:
     return float(request.limits[query if len(request.limits) > 1 else 0, column])

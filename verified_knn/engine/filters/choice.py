@@ -14,7 +14,7 @@ from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn._runtime.products import HAS_QUICK_QUADS
 from verified_knn._runtime.simd import HALF, SIGNED_BYTE
 from verified_knn.engine.error_bounds import QUANTIZED_CLAMP, TINY
-from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates, Request
+from verified_knn.engine.filters.candidates import run_trial
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.projection import (
     PrincipalAxes,
@@ -31,7 +31,7 @@ _FEW_COLUMNS = 8  # up to here the tree is never much slower
 _FEWEST_ROWS = 768  # below this a trial would cost more than a wrong choice
 _MANY_ROWS = 4096
 _MOST_SAMPLED, _MOST_CELLS, _GROWTH = 8192, 2**20, 8
-_QUERIES, _WANTED, _GLANCE = 32, 5, 128
+_QUERIES, _WANTED, _FEW_SAMPLED = 32, 5, 128
 # Nanoseconds, as measured: for each point, and for each of its coordinates.
 _TREE_COST = 0.9, 0.16
 _SCAN_COST = {True: (0.25, 0.014), False: (0.25, 0.05)}  # with dot products, and without
@@ -63,12 +63,12 @@ def suits_a_tree(
 ) -> bool:
     """Extrapolates the work of two small trees. `points` gives the coordinates of some rows."""
     (n, dim), columns = shape, _columns(shape[1], metric)
-    size = max(4 * _GLANCE, min(n // 4, _MOST_SAMPLED, _MOST_CELLS // dim))
+    size = max(4 * _FEW_SAMPLED, min(n // 4, _MOST_SAMPLED, _MOST_CELLS // dim))
     rows = np.random.default_rng(0).choice(n, size + _QUERIES, replace=False)
-    # A trial must first compile the tree, so a glance rules it out where it is unlikely to win.
+    # A trial must first compile the tree, so a small sample rules it out where it may well lose.
     is_small = n < _MANY_ROWS and columns > _FEW_COLUMNS + 1
     is_unlikely = is_small or columns > 2 * _FEW_COLUMNS
-    if is_unlikely and not _has_near_neighbours(points(rows[:_GLANCE]), 16 if is_small else 4):
+    if is_unlikely and not _has_near_neighbours(points(rows[:_FEW_SAMPLED]), 16 if is_small else 4):
         return False
     queries, sample = np.split(points(rows), [_QUERIES])
     few, many = (_points_scored(it, queries, metric) for it in (sample[: size // _GROWTH], sample))
@@ -140,7 +140,7 @@ def may_project(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -
         return False
     if _forced_projection.get() or len(rows) * stored.dim < _FEWEST_CELLS_TO_PROJECT:
         return _forced_projection.get()
-    points = _directions(stored.coordinates(rows[:_GLANCE]) - centre)
+    points = _directions(stored.coordinates(rows[:_FEW_SAMPLED]) - centre)
     # If the variance is spread evenly over k axes, a squared cosine is 1 / k on average.
     squares = np.triu(points @ points.T, 1) ** 2
     return bool(2 * squares.sum() / (len(points) * (len(points) - 1)) > 2 / stored.dim)
@@ -207,14 +207,12 @@ def _has_near_neighbours(points: Floats, nearer: float) -> bool:
     sizes = products.diagonal()
     squares = sizes + sizes[:, None] - 2 * products
     typical = np.median(squares)
+    are_equal = squares <= typical * 2.0**-40
     nearest = np.where(squares > typical * 2.0**-40, squares, np.inf).min(axis=1)
-    return bool(
-        np.median(nearest) < typical / nearer or np.mean(squares <= typical * 2.0**-40) > 0.1
-    )
+    return bool(np.median(nearest) < typical / nearer or np.mean(are_equal) > 0.1)
 
 
 def _points_scored(points: Floats, queries: Floats, metric: GapMetric) -> float:
-    ids, room = np.arange(len(queries), dtype=np.int64), 2 * len(points) + 256
-    request = Request(_WANTED, 1.0, np.array([[UNBOUNDED, 0, 0]]), np.empty(0, np.int32), room)
-    out = Candidates.with_room(len(ids), room)
-    return KDTree(points, metric, None).collect(queries, ids, request, out) / len(ids)
+    """Return the work of a tree of these points for each query, as a number of points."""
+    work, _ = run_trial(KDTree(points, metric, None), queries, _WANTED, 2 * len(points) + 256)
+    return float(work / len(queries))

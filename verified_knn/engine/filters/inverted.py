@@ -45,8 +45,8 @@ class Postings(NamedTuple):
     Attributes:
         slots: For each long list, its row in the next two arrays. It is -1 for any other.
         extremes: (long lists, 2) The lowest and the highest value.
-        words: For each run of 32 points: a bit for each that is in the list, and above those bits,
-            where in `values` the first of them is.
+        bitmaps: For each run of 32 points: a bit for each that is in the list, and above those
+            bits, where in `values` the first of them is.
     """
 
     columns: SmallInts
@@ -55,7 +55,7 @@ class Postings(NamedTuple):
     values: Floats
     slots: SmallInts
     extremes: Floats
-    words: Ints
+    bitmaps: Ints
 
 
 class InvertedQueries(NamedTuple):
@@ -105,7 +105,7 @@ class InvertedLists:
     ) -> None:
         done, n = 0, len(self._sizes)
         touched = _Touched(np.empty(n, np.uint32), np.zeros(n, bool), np.zeros(n))
-        most = len(self._postings.words)
+        most = len(self._postings.bitmaps)
         scratch = touched, _Waiting(np.empty(most, np.int64), np.empty(most), np.empty(most))
         job = self._metric, self._postings, self._sizes, self._least, queries, ids, request, out
         while done < len(ids):
@@ -145,11 +145,8 @@ def _invert(points: SparseRows) -> Postings:
     lengths, slots = np.bincount(lists, minlength=len(columns)), np.full(len(columns), -1, np.int32)
     starts, long = np.append(0, lengths.cumsum()), (lengths > len(points) // _LONG).nonzero()[0]
     slots[long] = np.arange(len(long))
-    lookups = (
-        slots,
-        np.empty((len(long), 2)),
-        np.zeros((len(long), len(points) // 32 + 1), np.int64),
-    )
+    bitmaps = np.zeros((len(long), len(points) // 32 + 1), np.int64)
+    lookups = slots, np.empty((len(long), 2)), bitmaps
     values = np.zeros(stored + 1)  # a look-up may read one too far
     postings = Postings(columns, starts, np.empty(stored, np.uint32), values, *lookups)
     _fill(points.starts, lists.astype(np.int32, copy=False), points.values, starts.copy(), postings)
@@ -165,14 +162,11 @@ def _fill(starts: Ints, lists: SmallInts, values: Floats, ends: Ints, out: Posti
             ends[lists[i]] += 1
     for i, slot in enumerate(out.slots):
         if slot >= 0:
-            low, high, words = np.inf, -np.inf, out.words[slot]
+            low, high, bitmaps = np.inf, -np.inf, out.bitmaps[slot]
             for at in range(out.starts[i], out.starts[i + 1]):
-                point, low, high = (
-                    int(np.int64(out.points[at])),
-                    min(low, out.values[at]),
-                    max(high, out.values[at]),
-                )
-                words[point >> 5] = (words[point >> 5] or at << 32) | 1 << (point & 31)
+                point = int(np.int64(out.points[at]))
+                low, high = min(low, out.values[at]), max(high, out.values[at])
+                bitmaps[point >> 5] = (bitmaps[point >> 5] or at << 32) | 1 << (point & 31)
             out.extremes[slot, 0], out.extremes[slot, 1] = low, high
 
 
@@ -220,9 +214,8 @@ def _collect(
             size, overlap = base + sizes[point], overlaps[point]
             overlaps[point] = 0.0
             if _at_best(metric, size, overlap, gain) <= bound:
-                score = metric.combine(
-                    size, _look_up(metric, postings, waiting, skipped, point, overlap)
-                )
+                overlap = _look_up(metric, postings, waiting, skipped, point, overlap)
+                score = metric.combine(size, overlap)
                 if score <= bound:
                     _offer_one(request, query, out, i, score, int(np.int64(point)))
                     bound = out.bounds[i]
@@ -348,7 +341,7 @@ def _look_up(
     """A point's `overlap`, plus what the first `count` waiting lists add to it."""
     bit = 1 << (np.int64(point) & 31)
     for at in range(count - 1, -1, -1):
-        word = postings.words[postings.slots[waiting.lists[at]], point >> 5]
+        word = postings.bitmaps[postings.slots[waiting.lists[at]], point >> 5]
         theirs = postings.values[np.uint64((word >> 32) + count_bits(word & (bit - 1)))]
         overlap += metric.overlap(theirs, waiting.values[at]) * ((word & bit) != 0)  # type: ignore[misc]
     return overlap

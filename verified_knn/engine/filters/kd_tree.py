@@ -91,19 +91,17 @@ class KDTree:
 
         `spread` calls a job on slices that together cover the queries, perhaps on several threads.
         """
-        homes, order = np.zeros((2, len(queries)), np.int64)
-        spread(lambda part: _find_homes(EUCLIDEAN, self._nodes, queries[part], homes[part]))
-        _sort_by_cell(homes, np.zeros(len(self.order) // _CELL + 2, np.int64), order)
+        places, order = np.zeros((2, len(queries)), np.int64)
+        spread(lambda part: _find_cells(EUCLIDEAN, self._nodes, queries[part], places[part]))
+        _sort_by_cell(places, np.zeros(len(self.order) // _CELL + 2, np.int64), order)
         return order
 
     def collect(self, queries: Floats, ids: Ints, request: Request, out: Candidates) -> int:
         """List the candidates, and return the work that this took, as a number of points."""
         done, total, path = 0, 0, np.empty((self._depth, 2 * WIDTH))
-        parts, boxes = self._nodes
+        tree = self._metric, *self._nodes, self.columns
         while True:
-            done, work = _search(
-                self._metric, parts, boxes, self.columns, queries, ids, request, out, path, done
-            )
+            done, work = _search(*tree, queries, ids, request, out, path, done)
             total += work
             if done == len(ids):
                 return total
@@ -203,34 +201,34 @@ def _search(
 
 
 @kernel
-def _find_homes(metric: GapMetric, nodes: Nodes, queries: Floats, homes: Ints) -> None:
+def _find_cells(metric: GapMetric, nodes: Nodes, queries: Floats, places: Ints) -> None:
     """Find the cell of points where each query's search would begin."""
     # All queries go down one level at a time, so that the processor works on several at once.
-    # A home is a node while the query is on its way, and then the complement of its cell.
+    # A place is a node while the query is on its way, and then the complement of its cell.
     parts, moving = nodes.parts, True
     while moving:
         moving = False
         for query in range(len(queries)):
-            node = homes[query]
+            node = places[query]
             if node >= 0:
                 scores = _box_scores(metric, nodes.boxes, node, queries, query)
                 part = first_bit(scores == splat(smallest(scores)))
                 start, child = parts[node, part, START], parts[node, part, CHILD]
                 deeper = (child >= 0) & (parts[node, part, STOP] - start > _NEIGHBOURHOOD)
-                homes[query] = child if deeper else ~(start // _CELL)
+                places[query] = child if deeper else ~(start // _CELL)
                 moving |= deeper
 
 
 @kernel
-def _sort_by_cell(homes: Ints, cells: Ints, order: Ints) -> None:
+def _sort_by_cell(places: Ints, cells: Ints, order: Ints) -> None:
     """Counting-sort the queries by their cells."""
-    for home in homes:
-        cells[~home + 1] += 1
+    for place in places:
+        cells[~place + 1] += 1
     for cell in range(1, len(cells)):
         cells[cell] += cells[cell - 1]
-    for query in range(len(homes)):
-        order[cells[~homes[query]]] = query
-        cells[~homes[query]] += 1
+    for query in range(len(places)):
+        order[cells[~places[query]]] = query
+        cells[~places[query]] += 1
 
 
 def _build_nodes(columns: Floats, rows: Ints, leaf_size: int) -> Nodes:
@@ -279,9 +277,9 @@ def _split_nodes(
             low, high = boxes[LOW, axis, part], boxes[HIGH, axis, part]
             # Midpoints cut through gaps, which suits clusters, but on skewed data they could
             # peel off one point at a time. A median after each bad split keeps the depth log n.
-            cut = (
-                _sample_median(columns[axis], start, stop, sample) if lopsided else (low + high) / 2
-            )
+            cut = (low + high) / 2
+            if lopsided:
+                cut = _sample_median(columns[axis], start, stop, sample)
             if cut <= low:
                 cut = np.nextafter(low, high)
             middle = _partition(columns, rows, axis, cut, start, stop, misplaced)

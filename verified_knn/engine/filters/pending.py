@@ -75,6 +75,19 @@ _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _AHEAD = 2  # a row is fetched this many rows before it is read
 
 
+class ScanJob(NamedTuple):
+    """A scan's metric and points, and the arguments of one call of its `collect`."""
+
+    metric: GapMetric
+    stored: Stored
+    queries: Floats
+    ids: Ints
+    request: Request
+    out: Candidates
+    is_due: Bools  # for each list, whether it needs another scan
+    binder: Binder
+
+
 class Pending(NamedTuple):
     """Entry i is for query `ids[i]`, which fills list `lists[i]`. Its points wait in order."""
 
@@ -93,20 +106,15 @@ class Pending(NamedTuple):
 
 
 def new_pending(
-    ids: Ints,
-    lists: Ints,
-    facts: Singles,
-    unit: float,
-    span: tuple[int, int],
-    room: int,
-    is_projected: bool,
+    ids: Ints, lists: Ints, facts: Singles, unit: float, span: range, room: int, is_projected: bool
 ) -> Pending:
     """`span` is its `first` and `size`. It needs a `restart`."""
-    shape, padded = (len(ids), min(room + MOST_AT_ONCE, span[1]) + WIDTH), facts.shape[1]
+    first, size, padded = span.start, len(span), facts.shape[1]
+    shape = len(ids), min(room + MOST_AT_ONCE, size) + WIDTH
     limits, counts = np.empty((2, padded), np.float32), np.empty((4, padded), np.int64)
     waiting = np.empty(shape, np.uint32), np.empty(shape, np.float32)
     is_scored = np.zeros((len(ids) * is_projected, shape[1]), bool)
-    return Pending(ids, lists, facts, unit, *span, room, limits, counts, *waiting, is_scored)
+    return Pending(ids, lists, facts, unit, first, size, room, limits, counts, *waiting, is_scored)
 
 
 @inline
@@ -127,26 +135,17 @@ def give_up(pending: Pending, i: int) -> None:
 class Rescorer:
     """Scores the points that wait in doubles, and moves those within the bound to their lists.
 
-    It sets `failed` for each list whose bound then allows a limit above its guess.
+    It sets `is_due` for each list whose bound then allows a limit above its guess.
     """
 
-    def __init__(
-        self,
-        metric: GapMetric,
-        stored: Stored,
-        queries: Floats,
-        request: Request,
-        out: Candidates,
-        pending: Pending,
-        failed: Bools,
-        binder: Binder,
-    ) -> None:
+    def __init__(self, job: ScanJob, pending: Pending) -> None:
+        metric, stored, queries, _, request, out, is_due, binder = job
         # The table is read in pieces, unless the queries are larger, and so are read only once.
         is_larger = pending.size * stored.itemsize > 8 * len(pending.ids) > 8
         together = stored.rows_in_cache if is_larger else pending.size
         self._pairing = partial(binder, _pair_up, stored.rows, out.bounds, pending, together)
         self._scoring = partial(binder, _score, metric, stored, queries)
-        lists = request, out, pending, np.empty(request.room), failed
+        lists = request, out, pending, np.empty(request.room), is_due
         self._listing = partial(binder, _list, stored.rows, *lists)
         self._room, self._step = -1, WORK_A_CALL // (stored.width + 128) + 1
 
@@ -357,9 +356,8 @@ def _whole_vectors(
     """A point's score, lane by lane, on the axes that fill whole vectors."""
     scores, width = splat(0.0), stored.width
     is_direction = metric.gap_power == 2 and len(stored.factors) > 0
-    scale, unit = (
-        (stored.factors[row, SCALE], stored.factors[row, UNIT]) if is_direction else (1.0, 1.0)
-    )
+    scale = stored.factors[row, SCALE] if is_direction else 1.0
+    unit = stored.factors[row, UNIT] if is_direction else 1.0
     for axis in range(0, width & -WIDTH, WIDTH):
         prefetch_to_read(stored.memory, (soon * width + axis) * abs(item_type))
         x = load_as_doubles(stored.memory, item_type, row * width + axis, WIDTH)

@@ -29,10 +29,8 @@ class PlainScan:
 
     def collect(self, queries: Any, ids: Ints, request: Request, out: Candidates) -> None:
         for i, query in enumerate(ids.tolist()):
-            scores, limits = (
-                self.scores(queries, query),
-                request.limits[query % len(request.limits)],
-            )
+            scores = self.scores(queries, query)
+            limits = request.limits[query % len(request.limits)]
             if len(request.sizes):
                 scores[request.sizes == 0] = np.inf
             bound, wanted, start = limits[BOUND], request.wanted, out.starts[i]

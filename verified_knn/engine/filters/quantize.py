@@ -122,24 +122,6 @@ def lossless_quantizer(quantizer: Quantizer, table: Array, dtype: type) -> Quant
     return quantizer._replace(centre=centre.astype(np.float64), scale=1.0)
 
 
-def empty_packed(count: int, dim: int, group: int, dtype: type, with_starts: bool) -> Packed:
-    groups, per_item = -(-count // group), _PER_ITEM.get(dtype, 1)
-    facts = np.zeros((5, groups * group), np.float32)
-    facts[OFFSET, count:] = np.nan
-    shape = groups, -(-dim // per_item), group
-    # Queries are read an item at a time. Only the last group may be left partly unfilled.
-    kind = dtype if per_item == 1 else np.int32
-    items: Array = np.empty(shape, kind) if group % WIDTH else aligned_empty(shape, kind)
-    items[-1:] = 0
-    starts = np.zeros((groups * with_starts, -(-dim // RUN_AXES), group), np.int32)
-    return Packed(items, facts, starts, int16_slack(dim))
-
-
-def new_scratch(dim: int, dtype: type) -> Scratch:
-    items = np.empty(dim + RUN_AXES, np.int32)
-    return Scratch(np.zeros(dim + RUN_AXES + WIDTH), items.view(dtype), items)
-
-
 @inline
 def centre_point(quantizer: Quantizer, stored: Stored, chosen: Ints, i: int, near: Floats) -> None:
     """Write a point, brought near 0, into `near`, which is 0 beyond it."""
@@ -290,11 +272,20 @@ class Precision(CompileTime):
     score_tile: Callable[[GapMetric, Packed, int, Packed, int, bool, Singles], None]
 
     def room_for(self, count: int, dim: int, group: int) -> tuple[Scratch, Packed]:
-        """The last arguments of `fill`. Rows go in groups of `PANEL`, and queries of `TILE`."""
-        with_starts = group == TILE and self.dtype is np.int8
-        dtype = np.float32 if self.fill is fill_float32 and group == TILE else self.dtype
-        packed = empty_packed(count, dim, group, dtype, with_starts)
-        return new_scratch(dim, self.dtype), packed
+        """Allocate the last arguments of `fill`. Rows go by the `PANEL`, queries by the `TILE`."""
+        groups, per_item = -(-count // group), _PER_ITEM.get(self.dtype, 1)
+        facts = np.zeros((5, groups * group), np.float32)
+        facts[OFFSET, count:] = np.nan
+        shape, are_queries = (groups, -(-dim // per_item), group), group == TILE
+        # Queries are read an item at a time. Only the last group may be left partly unfilled.
+        kind: type = np.int32 if per_item > 1 else np.float32 if are_queries else self.dtype
+        items: Array = np.empty(shape, kind) if group % WIDTH else aligned_empty(shape, kind)
+        items[-1:] = 0
+        with_starts = are_queries and self.dtype is np.int8
+        starts = np.zeros((groups * with_starts, -(-dim // RUN_AXES), group), np.int32)
+        wholes = np.empty(dim + RUN_AXES, np.int32)
+        scratch = Scratch(np.zeros(dim + RUN_AXES + WIDTH), wholes.view(self.dtype), wholes)
+        return scratch, Packed(items, facts, starts, int16_slack(dim))
 
 
 def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes], are_products: bool) -> Any:

@@ -21,11 +21,11 @@ from verified_knn._runtime.simd import first_bit, splat_like
 from verified_knn.engine.filters.candidates import (
     BOUND,
     OVERFLOWED,
-    UNBOUNDED,
     Candidates,
     Request,
     limit_of,
     move_within,
+    run_trial,
     size_of,
 )
 from verified_knn.engine.filters.choice import (
@@ -44,6 +44,7 @@ from verified_knn.engine.filters.pending import (
     WAITING,
     Pending,
     Rescorer,
+    ScanJob,
     collect_among,
     give_up,
     guess,
@@ -100,20 +101,19 @@ class Scan:
     def __init__(self, stored: Stored, metric: GapMetric) -> None:
         """The points of `stored` must be in an order that is as good as random."""
         n = len(stored.rows)
-        self.metric, self._split, homes = metric, None, np.zeros(n, np.int64)
+        self.metric, self._split, clusters = metric, None, np.zeros(n, np.int64)
         if n >= _FEWEST_TO_SPLIT:
             self._split = _find_split(stored.coordinates(stored.rows[:_SAMPLE])[:, : stored.width])
         if self._split is not None:
             axes = Stored.of(np.ascontiguousarray(stored.table[:, self._split.axes]))
             on_axes = axes._replace(factors=stored.factors).coordinates(stored.rows)
-            homes = self._split.homes(on_axes[:, : axes.width])
-        self.order = homes.argsort(kind="stable")
+            clusters = self._split.nearest(on_axes[:, : axes.width])
+        self.order = clusters.argsort(kind="stable")
         self.stored = stored._replace(rows=stored.rows[self.order])
-        spans = enumerate(pairwise([0, *np.bincount(homes).cumsum().tolist()]))
-        self._regions = {home: self._region(a, b) for home, (a, b) in spans if a < b}
-        self._projected: dict[
-            int, ScanRegion
-        ] = {}  # the same, with those projected that gain by it
+        spans = enumerate(pairwise([0, *np.bincount(clusters).cumsum().tolist()]))
+        self._regions = {cluster: self._region(a, b) for cluster, (a, b) in spans if a < b}
+        # The same regions, with those projected that gain by it.
+        self._projected: dict[int, ScanRegion] = {}
         self._spared_cells = 0  # that a query need not read there
         self._spent, self._is_tried = 0.0, False  # on scans, and whether `project` has run
 
@@ -132,24 +132,24 @@ class Scan:
             return
         self._is_tried = True
         stored, projected = self.stored, dict(self._regions)
-        for home, (first, size, quantizer, *_) in self._regions.items():
+        for cluster, (first, size, quantizer, *_) in self._regions.items():
             rows = stored.rows[first : first + size]
             if may_project(self.metric, stored, rows, quantizer.centre):
                 queries = stored.coordinates(rows[-_TRIED:])
                 trial = queries, self._kth_scores(queries)
                 if projection := choose_projection(stored, rows, quantizer, *trial):
-                    projected[home] = self._region(first, first + size, projection)
+                    projected[cluster] = self._region(first, first + size, projection)
         self._projected = projected
         self._spared_cells = sum(_spared_cells(stored, it) for it in projected.values())
 
     def collect(self, queries: Floats, ids: Ints, request: Request, out: Candidates) -> None:
-        _Collection(self, queries, ids, request, out, partial).run()
+        _Collection(self, (queries, ids, request, out), partial).run()
 
     def bind_collect(
         self, queries: Floats, ids: Ints, request: Request, out: Candidates
     ) -> Callable[[], object]:
         """`collect` with these arguments, for one query. It keeps the working memory."""
-        collection = _Collection(self, queries, ids, request, out, bind)
+        collection = _Collection(self, (queries, ids, request, out), bind)
 
         def collect() -> None:
             self.expect(1)
@@ -172,10 +172,10 @@ class Scan:
         if self._split is None:
             yield regions[0], lists
             return
-        homes = self._split.homes(queries[ids[lists, None], self._split.axes])
+        clusters = self._split.nearest(queries[ids[lists, None], self._split.axes])
         # Its own region gives a query a bound that skips the others.
-        for is_home, (home, region) in product((True, False), regions.items()):
-            if len(some := lists[(homes == home) == is_home]):
+        for is_own, (cluster, region) in product((True, False), regions.items()):
+            if len(some := lists[(clusters == cluster) == is_own]):
                 yield region, some
 
     def _region(self, first: int, stop: int, projection: PrincipalAxes | None = None) -> ScanRegion:
@@ -198,10 +198,7 @@ class Scan:
 
     def _kth_scores(self, queries: Floats) -> Floats:
         """For queries that are among the points. It is infinite where a list overflows."""
-        wanted, limits = _TRIED_WANTED + 1, np.array([[UNBOUNDED, 0, 0]])
-        request = Request(wanted, 1.0, limits, np.empty(0, np.int32), self.spare_room)
-        out = Candidates.with_room(len(queries), request.room, wanted)
-        self.collect(queries, np.arange(len(queries)), request, out)
+        _, out = run_trial(self, queries, _TRIED_WANTED + 1, self.spare_room)
         return np.where(out.bounds == OVERFLOWED, np.inf, out.bounds)
 
 
@@ -209,24 +206,19 @@ class _Collection:
     """One call of `Scan.collect`. For a single query it can run again, once that is overwritten."""
 
     def __init__(
-        self,
-        scan: Scan,
-        queries: Floats,
-        ids: Ints,
-        request: Request,
-        out: Candidates,
-        binder: Binder,
+        self, scan: Scan, arguments: tuple[Floats, Ints, Request, Candidates], binder: Binder
     ) -> None:
-        self._scan, self._binder, self._job = scan, binder, (queries, ids, request, out)
-        self._lists, self._is_due = np.arange(len(ids)), np.empty(len(ids), bool)
+        _, ids, request, out = arguments
+        self._scan, self._lists, is_due = scan, np.arange(len(ids)), np.empty(len(ids), bool)
+        self._job = ScanJob(scan.metric, scan.stored, *arguments, is_due, binder)
         # Until the lists are joined, list i begins at i * room, and `starts[i + 1]` is its size.
-        self._open = binder(_open_lists, request, ids, self._is_due, out)
+        self._open = binder(_open_lists, request, ids, is_due, out)
         self._join = binder(_join_lists, out, len(ids), request.room)
         self._passes: dict[tuple[int, bool], _Pass] = {}
         self._few = int(scorings_saved(scan.stored, len(scan.order) * scan.stored.dim, len(ids)))
 
     def run(self) -> None:
-        scan, (queries, ids, request, _), lists = self._scan, self._job, self._lists
+        scan, job, lists, request = self._scan, self._job, self._lists, self._job.request
         wanted: float = request.wanted
         if len(request.sizes):
             if (living := int(np.count_nonzero(is_living := request.sizes > 0))) <= self._few:
@@ -235,62 +227,46 @@ class _Collection:
                 collect(living)
                 return
             wanted *= len(scan.order) / living
-        self._is_due[:] = True
-        for regions, may_guess in scan.attempts(wanted, len(ids)):
+        job.is_due[:] = True
+        for regions, may_guess in scan.attempts(wanted, len(job.ids)):
             self._open()
-            for region, some in scan.visits(regions, queries, ids, lists):
+            for region, some in scan.visits(regions, job.queries, job.ids, lists):
                 self._pass(region, may_guess, some).run()
-            if len(lists := self._is_due.nonzero()[0]) == 0:
+            if len(lists := job.is_due.nonzero()[0]) == 0:
                 break
         self._join()
 
     @cached_property
     def _among(self) -> tuple[Ints, Callable[[int], None]]:
-        points, scan = np.empty(self._few, np.int64), self._scan
-        return points, self._binder(collect_among, scan.metric, scan.stored, *self._job, points)
+        points, (*arguments, _, binder) = np.empty(self._few, np.int64), self._job
+        return points, binder(collect_among, *arguments, points)
 
     def _pass(self, region: ScanRegion, may_guess: bool, lists: Ints) -> "_Pass":
         if (found := self._passes.get(key := (id(region), may_guess))) is None:
-            job = *self._job, lists, self._is_due
-            found = _Pass(self._scan, region, may_guess, *job, self._binder)
+            found = _Pass(self._job, region, may_guess, lists)
             if len(self._lists) == 1:
                 self._passes[key] = found
         return found
 
 
 class _Pass:
-    """The scan of one region for some lists. It sets `failed` for each that needs another scan."""
+    """The scan of one region for some lists. It sets `is_due` for each that needs another scan."""
 
-    def __init__(
-        self,
-        scan: Scan,
-        region: ScanRegion,
-        may_guess: bool,
-        queries: Floats,
-        ids: Ints,
-        request: Request,
-        out: Candidates,
-        lists: Ints,
-        failed: Bools,
-        binder: Binder,
-    ) -> None:
-        metric, stored = scan.metric, scan.stored
+    def __init__(self, job: ScanJob, region: ScanRegion, may_guess: bool, lists: Ints) -> None:
+        metric, stored, queries, ids, request, out, _, binder = job
         first, size, quantizer, projection, precision, unit, panels = region
         ids, (self._end, items, _), wanted = ids[lists], panels.items.shape, request.wanted
         packing = precision, quantizer, projection, Stored.of(queries), ids, TILE, binder
         tiles, self._packing = _packing(*packing)
-        room = (
-            4 * wanted
-            + 256
-            + 2 * int(scorings_saved(stored, _spared_cells(stored, region), len(ids)))
-        )
-        pending = new_pending(ids, lists, tiles.facts, unit, (first, size), room, bool(projection))
+        saved = int(scorings_saved(stored, _spared_cells(stored, region), len(ids)))
+        span, room = range(first, first + size), 4 * wanted + 256 + 2 * saved
+        pending = new_pending(ids, lists, tiles.facts, unit, span, room, bool(projection))
         guessing = wanted * may_guess, quantizer.error + request.margin - 1 + 2.0**-20
         at_once = min(MOST_AT_ONCE, CACHED_BYTES // (4 * items)) // PANEL or 1
         scratch = np.empty(pending.lowered.shape[1]), np.empty(TILE * PANEL, np.float32)
-        job = metric, precision, panels, tiles, stored, queries, request, out.bounds, pending
-        self._scan = binder(_scan, *job, *guessing, at_once, *scratch)
-        self._rescore = Rescorer(metric, stored, queries, request, out, pending, failed, binder).run
+        scanned = metric, precision, panels, tiles, stored, queries, request, out.bounds, pending
+        self._scan = binder(_scan, *scanned, *guessing, at_once, *scratch)
+        self._rescore = Rescorer(job, pending).run
         self._step = 4 * WORK_A_CALL // (len(ids) * PANEL * (queries.shape[1] + 128)) or 1
         self._pending, self._bounds = pending, out.bounds
 
@@ -343,7 +319,7 @@ class Clusters(NamedTuple):
     axes: Ints
     centres: Floats
 
-    def homes(self, on_axes: Array) -> Ints:
+    def nearest(self, on_axes: Array) -> Ints:
         return np.asarray(np.argmin([_squares(on_axes, it) for it in self.centres], axis=0))
 
 
@@ -442,6 +418,5 @@ def _open_lists(request: Request, ids: Ints, is_due: Bools, out: Candidates) -> 
 @kernel
 def _join_lists(out: Candidates, count: int, room: int) -> None:
     for i in range(count):
-        out.starts[i + 1] = move_within(
-            out, i * room, i * room + out.starts[i + 1], out.starts[i], i
-        )
+        start = i * room
+        out.starts[i + 1] = move_within(out, start, start + out.starts[i + 1], out.starts[i], i)

@@ -151,11 +151,9 @@ def _read_ids(given: Any, next_id: int, name: str | None) -> Ints:
 
 
 def _unknown_id(given: int, next_id: int, name: str | None) -> ValueError:
-    cause = (
-        "it has been removed"
-        if 0 <= given < next_id
-        else f"the ids given out so far are 0 to {next_id - 1}"
-    )
+    cause = f"the ids given out so far are 0 to {next_id - 1}"
+    if 0 <= given < next_id:
+        cause = "it has been removed"
     if name is not None:
         return ValueError(f"{name} has the id {brief(given)}, which is no row's: {cause}.")
     return ValueError(f"No row has the id {brief(given)}: {cause}. Nothing was changed.")

@@ -1,6 +1,6 @@
 """The search for the K nearest rows of one layout."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from verified_knn.engine.exact.sort import (
     FIRST,
     OPEN,
     STOP,
+    Block,
     Output,
     Ranking,
     sort_by_estimates,
 )
-from verified_knn.engine.exact.stage import Block, rank
+from verified_knn.engine.exact.stage import rank
 from verified_knn.engine.filters.candidates import BOUND, FLOOR, Candidates, Request
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.inverted import InvertedLists
@@ -33,17 +34,28 @@ from verified_knn.engine.table.stored import NO_INTS
 _WIDE_MARGIN, _SLACK_FACTOR = 1 + 2.0**-16, 2.0**11
 
 
+class KnnOptions(NamedTuple):
+    """What a search is to find out about the K nearest rows, and how far it has to look.
+
+    Attributes:
+        with_lengths: Without it the lengths mean nothing, which can save much of the work.
+        labels: Indexed by an array of living rows, it gives their labels, as whole numbers from 0.
+            With it, the answer has levels, labels and ties.
+        within: A length for each query, beyond which rows may be left out. A short list is padded
+            with the length NaN.
+    """
+
+    with_lengths: bool = True
+    with_levels: bool = False
+    labels: Any = None
+    within: Floats | None = None
+
+
 def find_nearest(
-    layout: Layout,
-    queries: Rows,
-    K: int,
-    threads: int,
-    with_lengths: bool,
-    with_levels: bool,
-    labels: Any,
-    within: Floats | None,
+    layout: Layout, queries: Rows, K: int, options: KnnOptions, threads: int
 ) -> Nearest:
     """See `Part.nearest`."""
+    with_lengths, with_levels, labels, within = options
     m, placed = len(queries), layout.place(queries)
     require_memory(20 * m * K, f"{K:,} neighbours for each of {m:,} queries")
     is_checked, with_levels = placed.slack is not None, with_levels or labels is not None
@@ -59,16 +71,13 @@ def find_nearest(
             if labels is not None:
                 ties.append(_ties_beyond(layout, placed, ranked, out, labels))
 
-    pipeline, (margin, limits) = (
-        Pipeline(layout, placed, K, threads, use),
-        _limits(layout, placed, within),
-    )
+    pipeline = Pipeline(layout, placed, K, threads, use)
+    margin, limits = _limits(layout, placed, within)
     ids, copies = _distinct(layout, queries) if labels is within is None else (None, None)
     # A point's first row says how early it comes, unless that one has been removed from a group.
     has_first_rows = len(layout.groups.spans) == 0 or len(layout.groups.alive) == 0
-    pipeline.run(
-        ids, K, margin, limits, placed.pairs.are_whole and has_first_rows and labels is None
-    )
+    by_row = placed.pairs.are_whole and has_first_rows and labels is None
+    pipeline.run(ids, K, margin, limits, by_row)
     if is_checked:
         # Here the filter is trusted for one thing: that it lists every row within a given length.
         kth = out.lengths[K - 1 :: K]
@@ -98,12 +107,13 @@ class PreparedSearch:
         assert isinstance(layout.filter, KDTree | Scan)
         ids, room, metric = np.zeros(1, np.int64), 4 * K + 256, layout.metric
         request = Request(K, layout.margin, layout.limits, layout.groups.sizes, room)
-        block = ids, Candidates.with_room(1, room, K), Ranking.with_room(1, room, room)
+        candidates = Candidates.with_room(1, room, K)
+        block = Block(ids, candidates, Ranking.with_room(1, room, room))
         out, self._place = Output.of(1, K, True, False), placer.place
-        self._collect = layout.filter.bind_collect(placer.coordinates, ids, request, block[1])
-        self._estimate = bind_estimate(metric, placer.points, placer.query, *block)
-        self._sort = bind(sort_by_estimates, metric.power, 1.0, K, *block, layout.groups, out)
-        self._ends, self._lengths, self._rows = block[1].starts, out.lengths[None], out.rows[None]
+        self._collect = layout.filter.bind_collect(placer.coordinates, ids, request, candidates)
+        self._estimate = bind_estimate(metric, placer.points, placer.query, block)
+        self._sort = bind(sort_by_estimates, metric.power, 1.0, K, block, layout.groups, out)
+        self._ends, self._lengths, self._rows = candidates.starts, out.lengths[None], out.rows[None]
 
     def find(self, query: Floats, among: Ints | None) -> Nearest | None:
         """The answer, unless the query is out of range, overflows its list or has a close call."""

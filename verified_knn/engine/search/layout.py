@@ -77,15 +77,23 @@ class Layout(ABC):
     _points: Stored | None = None  # the coordinates, or under a metric of dot products the values
     _counted: tuple[Any, Ints, Ties] | None = None  # some labels, and their counts by point
 
-    def __init__(self, rows: Rows, metric: Metric, is_compiled: bool) -> None:
+    def __init__(
+        self, rows: Rows, metric: Metric, is_compiled: bool, algorithm: str, leaf_size: int | None
+    ) -> None:
         self.metric, self.is_compiled = metric, is_compiled
         self.filter_metric = metric if isinstance(metric, GapMetric) else EUCLIDEAN
-        self.is_sparse = isinstance(rows, SparseRows)
+        self.is_sparse, self._options = isinstance(rows, SparseRows), (algorithm, leaf_size)
         self._shape, self._dtype = rows.shape, getattr(rows, "dtype", None)
         self._shared: dict[str, Any] = {}  # what is derived from the rows, under any mask
+        self._build(rows)
 
     @abstractmethod
-    def place(self, queries: Rows) -> Placed: ...
+    def _build(self, rows: Rows) -> None:
+        """Set `filter`, `groups`, `margin` and `floor`, and keep the rows or their values."""
+
+    @abstractmethod
+    def place(self, queries: Rows) -> Placed:
+        """Prepare the queries of one call for the filter and for the exact stage."""
 
     @abstractmethod
     def score_at(self, lengths: Floats, placed: Placed, toward: float) -> Floats:
@@ -93,9 +101,8 @@ class Layout(ABC):
 
     def reach(self, lengths: Floats, placed: Placed) -> Floats:
         """For each query, a bound that lists every row within this length."""
-        return (
-            self.score_at(lengths, placed, math.inf) * (self.margin * self.margin) + 2 * self.floor
-        )
+        scores = self.score_at(lengths, placed, math.inf)
+        return scores * (self.margin * self.margin) + 2 * self.floor
 
     def sure(self, lengths: Floats, placed: Placed) -> Floats | float:
         """For each query, a score below which every row is nearer than this length."""
@@ -114,9 +121,8 @@ class Layout(ABC):
             return self._shared["rows"]  # type: ignore[no-any-return]
         if "read back" not in self._shared:
             kept = self._cells()
-            require_memory(
-                kept.size * 8 * (kept.dtype != self._dtype), "a copy of the training data"
-            )
+            if kept.dtype != self._dtype:
+                require_memory(8 * kept.size, "a copy of the training data")
             table = kept.astype(self._dtype, copy=False)
             if flushes_to_zero() and (table != kept).any():
                 raise flush_error(TRAINING)
@@ -221,17 +227,13 @@ class Layout(ABC):
         coordinates: Callable[[Ints | slice], Array],
         stored: Callable[[], Stored],
         keys: Callable[[bool], Array],
-        algorithm: str,
-        leaf_size: int | None,
     ) -> None:
         """Group the rows, and build a tree of their `coordinates` or a scan of those `stored`.
 
         `keys` gives a table whose equal rows tie. It is told whether some coordinates repeat.
         """
-        n, metric = self._shape[0], self.filter_metric
-        some = np.random.default_rng(0).choice(
-            n, min(n, SAMPLE, 2**18 // self._shape[1] + 2), False
-        )
+        (n, width), metric, (algorithm, leaf_size) = self._shape, self.filter_metric, self._options
+        some = np.random.default_rng(0).choice(n, min(n, SAMPLE, 2**18 // width + 2), False)
         sample = as_doubles(coordinates(some))
         self.sample, sizes = sample[:9].copy(), Groups.of_equal(sample).sizes
         # How many others a row is equal to, on average.
@@ -247,9 +249,8 @@ class Layout(ABC):
             self.groups = groups.reordered(scan.order)
         elif has_repeats:
             groups = Groups.of_equal(keys(has_repeats))
-            self.filter = tree = KDTree(
-                coordinates(groups.rows), metric, leaf_size or max(16, 64 * len(groups.rows) // n)
-            )
+            leaf_size = leaf_size or max(16, 64 * len(groups.rows) // n)
+            self.filter = tree = KDTree(coordinates(groups.rows), metric, leaf_size)
             self.groups = groups.reordered(tree.order)
         else:
             self.filter = tree = KDTree(coordinates(slice(None)), metric, leaf_size)

@@ -91,9 +91,9 @@ def merge_nearest(parts: Sequence[Nearest], K: int, whole: Whole, queries: Rows)
     distances[distances > kth] = np.nan  # so that it equals no other
     is_farther = distances[:, 1:] != distances[:, :-1]
     if not is_farther.all():
-        homes = np.arange(len(parts)).repeat(widths).take(columns.ravel())
+        part_of = np.arange(len(parts)).repeat(widths).take(columns.ravel())
         owners, flat = np.arange(m).repeat(cells.shape[1]), cells.reshape(-1)
-        entries = _Entries(owners, distances.ravel(), rows.take(flat), homes)
+        entries = _Entries(owners, distances.ravel(), rows.take(flat), part_of)
         places, moved, ranks = _settle(entries, whole, queries)
         flat[places] = flat[moved]
         if levels is not None:

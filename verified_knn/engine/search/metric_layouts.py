@@ -51,30 +51,6 @@ from verified_knn.engine.table.stored import (
 _CELLS_A_VALUE = 8  # with no more cells than this for each stored value, a dense search is quicker
 
 
-def build_layout(
-    rows: Rows, metric: Metric, is_compiled: bool, algorithm: str, leaf_size: int | None
-) -> Layout:
-    """Sparse rows stay sparse if the metric allows it, unless a dense search is quicker."""
-    if metric.layout == "sets":
-        return SetLayout(rows, metric, is_compiled)
-    if isinstance(rows, SparseRows) and not is_searched_sparse(rows, metric):
-        rows = rows.toarray(TRAINING)
-    if isinstance(metric, GapMetric):
-        return GapLayout(rows, metric, is_compiled, algorithm, leaf_size)
-    kind = CosineLayout if metric.layout == "cosine" else ProductLayout
-    return kind(rows, metric, is_compiled, algorithm, leaf_size)
-
-
-def is_searched_sparse(rows: Rows, metric: Metric) -> bool:
-    if metric.layout == "sets":
-        return True
-    if not isinstance(rows, SparseRows):
-        return False
-    n, width = rows.shape
-    is_nearly_dense = width <= MAX_COLUMNS and n * width <= _CELLS_A_VALUE * (len(rows.values) + n)
-    return metric.overlap is not None and not is_nearly_dense
-
-
 class GapLayout(Layout):
     """Under a metric of gaps. On sparse rows the compiled filter adds the query's size to each
     score, which makes its error relative.
@@ -82,47 +58,36 @@ class GapLayout(Layout):
 
     metric: GapMetric
 
-    def __init__(
-        self,
-        rows: Rows,
-        metric: GapMetric,
-        is_compiled: bool,
-        algorithm: str,
-        leaf_size: int | None,
-    ) -> None:
-        super().__init__(rows, metric, is_compiled)
+    def _build(self, rows: Rows) -> None:
         values = rows.values[:, None] if isinstance(rows, SparseRows) else rows
         self._scaling = Scaling(values, may_shift=not self.is_sparse)
         self.margin = (sparse_margin if self.is_sparse else filter_margin)(rows.shape[1])
-        self.floor = filter_floor(metric.power)
-        table, self._kind, self._is_rounded = self._coordinates(values)
+        self.floor = filter_floor(self.metric.power)
+        table, self._exactness, self._is_rounded = self._coordinates(values)
         self._are_values = table is values  # whether the coordinates are the values themselves
-        if not (self._are_values and is_compiled):
+        if not (self._are_values and self.is_compiled):
             self._keep(rows)
-        if not is_compiled:
+        if not self.is_compiled:
             self._build_plain(_like(rows, table))
         elif isinstance(rows, SparseRows):
             self._build_inverted(rows, as_doubles(table))
         else:
-            self._build_for_dense(table, algorithm, leaf_size)
+            self._build_for_dense(table)
         self._accuracy = None if self.is_sparse else (self.margin, self.floor)
 
     def place(self, queries: Rows) -> Placed:
         if type(queries) is not np.ndarray or self.is_sparse:
             queries = self._like_rows(queries)
         values = queries.values[:, None] if isinstance(queries, SparseRows) else queries
-        table, kind, is_rounded = self._coordinates(values)
-        table, kind, common = (
-            as_doubles(table),
-            min(kind, self._kind),
-            (self.metric, self.groups, self.rows, queries),
-        )
+        table, exactness, is_rounded = self._coordinates(values)
+        table, exactness = as_doubles(table), min(exactness, self._exactness)
+        common = self.metric, self.groups, self.rows, queries
         coordinates = _like(queries, table)
         if not self.is_compiled:
             pairs = Pairs(*common, None)
-        elif kind and self._scaling.exponent == 0:  # a shift changes no gap
+        elif exactness and self._scaling.exponent == 0:  # a shift changes no gap
             assert self._points is not None
-            are_whole = (kind == WHOLE or self.metric.gap_power == 0) and not self.is_sparse
+            are_whole = (exactness == WHOLE or self.metric.gap_power == 0) and not self.is_sparse
             stored = self._points, Stored.of(coordinates)
             pairs = Pairs(*common, stored, None, (None, None), self._accuracy, are_whole)
         else:
@@ -130,7 +95,7 @@ class GapLayout(Layout):
             scale = 2.0 ** min(max(self._scaling.exponent, -1000), 1000)
             pairs = Pairs(*common, (points, asked), scale, (unfit, unfit_queries))
         slack = None
-        if not kind:
+        if not exactness:
             sizes = _row_sums(coordinates, np.abs(table))
             slack = 4 * ROUNDOFF * sizes * (is_rounded or self._is_rounded) * self.metric.degree
         if not (self.is_sparse and self.is_compiled):
@@ -161,11 +126,11 @@ class GapLayout(Layout):
     def _coordinates(self, values: Any) -> tuple[Array, int, bool]:
         """The coordinates, in any dtype; what `survey` says of the true ones; if any is rounded."""
         is_plain = self._scaling.is_identity and type(values) is np.ndarray and self.is_compiled
-        if is_plain and (kind := _survey(values)):
-            return values, kind, False
+        if is_plain and (exactness := _survey(values)):
+            return values, exactness, False
         table, are_in_range, are_rounded = self._scaling.place(values)
-        kind = survey(table) if are_in_range and self.is_compiled else IN_RANGE * are_in_range
-        return table, kind, are_rounded
+        exactness = survey(table) if are_in_range and self.is_compiled else IN_RANGE * are_in_range
+        return table, exactness, are_rounded
 
     def _values(self) -> tuple[Stored, Bools | None]:
         """The points' values, and the rows that they do not hold."""
@@ -177,18 +142,18 @@ class GapLayout(Layout):
         values, unfit = self._shared["values"]
         return values._replace(rows=self.groups.rows), unfit
 
-    def _build_for_dense(self, table: Array, algorithm: str, leaf_size: int | None) -> None:
+    def _build_for_dense(self, table: Array) -> None:
         def stored() -> Stored:
             self._points = store_rows(table, to_keep=self._are_values)[0]
             return self._points
 
         def keys(_: bool) -> Array:
-            if self._kind:
+            if self._exactness:
                 return table if self._points is None else self._points.table
             self._shared["values"] = store_rows(self.rows(), False)
             return tie_keys(*self._shared["values"])
 
-        self._build_dense(table.__getitem__, stored, keys, algorithm, leaf_size)
+        self._build_dense(table.__getitem__, stored, keys)
         if isinstance(self.filter, KDTree):
             self._points = self.filter.stored
         elif self._points is not None:
@@ -198,7 +163,10 @@ class GapLayout(Layout):
         points, n = _like(rows, table), len(rows)
         origin = SparseRows(np.zeros(2, np.int64), rows.columns[:0], np.empty(0), rows.width)
         levels = exact_levels(self.metric, rows, origin, np.array([0, n]), np.arange(n))
-        order, sizes = levels.argsort(kind="stable"), _row_sums(points, self.metric.terms(table))
+        order, sizes = (
+            levels.argsort(exactness="stable"),
+            _row_sums(points, self.metric.terms(table)),
+        )
         self.filter = InvertedLists(points[order], self.metric, sizes[order], levels[order])
         self.groups, self._points = Groups(order), Stored.of(points)._replace(rows=order)
         self._shared["rows"] = rows
@@ -210,12 +178,12 @@ def _survey(values: Array) -> int:
         return survey(values)
     if values.dtype == object or not fits_double(values):
         return 0
-    kind = survey(np.empty((0, 1)))
+    exactness = survey(np.empty((0, 1)))
     for part in pieces(values) if values.dtype.kind == "f" else ():
-        kind = min(kind, survey(as_doubles(values[part])))
-        if kind == 0 or (kind == IN_RANGE and values.itemsize <= 4):
+        exactness = min(exactness, survey(as_doubles(values[part])))
+        if exactness == 0 or (exactness == IN_RANGE and values.itemsize <= 4):
             break
-    return kind
+    return exactness
 
 
 def _like(rows: Rows, table: Floats) -> Any:
@@ -237,19 +205,16 @@ class CosineLayout(Layout):
     coordinate does not hold.
     """
 
-    def __init__(
-        self, rows: Rows, metric: Metric, is_compiled: bool, algorithm: str, leaf_size: int | None
-    ) -> None:
-        super().__init__(rows, metric, is_compiled)
-        values, self._unfit = self._with_factors(rows, to_keep=is_compiled)
-        if not (is_compiled and isinstance(rows, np.ndarray) and fits_double(rows)):
+    def _build(self, rows: Rows) -> None:
+        values, self._unfit = self._with_factors(rows, to_keep=self.is_compiled)
+        if not (self.is_compiled and isinstance(rows, np.ndarray) and fits_double(rows)):
             self._keep(rows)
         units = self._for_filter(rows, values)
         if isinstance(rows, SparseRows):
             self._build_lists(_sparse_directions(rows, units), np.zeros(len(rows)))
-        elif is_compiled:
+        elif self.is_compiled:
             keys = partial(self._group_keys, values)
-            self._build_dense(units.coordinates, lambda: units, keys, algorithm, leaf_size)
+            self._build_dense(units.coordinates, lambda: units, keys)
         else:
             self._build_plain(units.coordinates(slice(None)))
         self._points = values._replace(rows=self.groups.rows)
@@ -362,8 +327,7 @@ class SetLayout(Layout):
 
     margin, floor = 1.0, 0.0
 
-    def __init__(self, rows: Rows, metric: Metric, is_compiled: bool) -> None:
-        super().__init__(rows, metric, is_compiled)
+    def _build(self, rows: Rows) -> None:
         self._keep(rows)
         self._sets = sets = _sets(rows, TRAINING)
         self._build_lists(sets, np.diff(sets.starts).astype(np.float64))
@@ -394,3 +358,30 @@ def _sets(rows: Rows, name: str) -> SparseRows:
     columns = np.insert(rows.columns[is_kept], starts[:-1][is_empty], -1)
     starts += np.append(0, is_empty.cumsum())
     return SparseRows(starts, columns, np.ones(len(columns)), rows.width)
+
+
+LAYOUTS: dict[str, type[Layout]] = {
+    "gaps": GapLayout,
+    "cosine": CosineLayout,
+    "product": ProductLayout,
+    "sets": SetLayout,
+}
+
+
+def is_searched_sparse(rows: Rows, metric: Metric) -> bool:
+    if metric.layout == "sets":
+        return True
+    if not isinstance(rows, SparseRows):
+        return False
+    n, width = rows.shape
+    is_nearly_dense = width <= MAX_COLUMNS and n * width <= _CELLS_A_VALUE * (len(rows.values) + n)
+    return metric.overlap is not None and not is_nearly_dense
+
+
+def build_layout(
+    rows: Rows, metric: Metric, is_compiled: bool, algorithm: str, leaf_size: int | None
+) -> Layout:
+    """Build the layout of these rows. Sparse ones are made dense unless `is_searched_sparse`."""
+    if isinstance(rows, SparseRows) and not is_searched_sparse(rows, metric):
+        rows = rows.toarray(TRAINING)
+    return LAYOUTS[metric.layout](rows, metric, is_compiled, algorithm, leaf_size)

@@ -16,7 +16,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.arrays import Ints
 from verified_knn._runtime.cache import NotCompiled
 from verified_knn._runtime.jit import Budget, compiles, compiling
 from verified_knn.engine.filters.choice import (
@@ -35,19 +35,12 @@ from verified_knn.engine.float_mode import (
     require_rounding_to_nearest,
 )
 from verified_knn.engine.metrics import Metric
-from verified_knn.engine.search.knn import PreparedSearch, find_nearest
+from verified_knn.engine.search.knn import KnnOptions, PreparedSearch, find_nearest
 from verified_knn.engine.search.layout import Layout, copy_rows
 from verified_knn.engine.search.metric_layouts import build_layout, is_searched_sparse
 from verified_knn.engine.search.nearest import Nearest, stack_nearest
 from verified_knn.engine.search.pipeline import MANY_QUERIES
-from verified_knn.engine.search.radius import (
-    Balls,
-    RadiusGraph,
-    count_within,
-    find_within,
-    list_within,
-    stack_graphs,
-)
+from verified_knn.engine.search.radius import Balls, RadiusSearch
 from verified_knn.engine.table.rows import TRAINING, Rows, SparseRows, arrays_of
 
 Answer = TypeVar("Answer")
@@ -104,7 +97,7 @@ class Part:
             with suppress(NotCompiled), compiling(True) if is_large else nullcontext():
                 self._unmasked[True] = build_layout(rows, metric, True, *self._options)
                 if is_large:
-                    self.nearest(rows[:1], 1)
+                    self.nearest(rows[:1], 1, KnnOptions())
         if not self._unmasked and not self._copy:
             self._copy = [copy_rows(rows)]
 
@@ -170,66 +163,36 @@ class Part:
             self.project()
         return self._unmasked.get(True)
 
-    def nearest(
-        self,
-        queries: Rows,
-        K: int,
-        threads: int = 1,
-        with_lengths: bool = True,
-        with_levels: bool = False,
-        labels: Any = None,
-        within: Floats | None = None,
-    ) -> Nearest:
-        """Each query's first K living rows by (distance, row). There must be so many.
-
-        Args:
-            with_lengths: Without it the lengths mean nothing, which can save much of the work.
-            labels: Gives the labels of an array of living rows, as whole numbers from 0. With it,
-                the answer has levels, labels and ties.
-            within: A length for each query, beyond which rows may be left out. A short list is
-                padded with the length NaN.
-        """
-        if (
-            len(queries) == 1
-            and not with_levels
-            and labels is None
-            and (found := self._one(queries, K))
-        ):
+    def nearest(self, queries: Rows, K: int, options: KnnOptions, threads: int = 1) -> Nearest:
+        """Find each query's first K living rows by (distance, row). There must be so many."""
+        is_single = len(queries) == 1 and not options.with_levels and options.labels is None
+        if is_single and (found := self._find_prepared(queries, K)):
             return found
 
         def find(layout: Layout, some: slice) -> Nearest:
-            radii = None if within is None else within[some]
-            asked = queries if some is _EVERY else queries[some]
-            return find_nearest(layout, asked, K, threads, with_lengths, with_levels, labels, radii)
+            if some is _EVERY:
+                return find_nearest(layout, queries, K, options, threads)
+            within = None if options.within is None else options.within[some]
+            return find_nearest(layout, queries[some], K, options._replace(within=within), threads)
 
         return self._answer(len(queries), find, stack_nearest)
 
-    def within(self, queries: Rows, balls: Balls, threads: int = 1) -> RadiusGraph:
-        def find(layout: Layout, some: slice) -> RadiusGraph:
-            return find_within(layout, queries[some], balls.take(some), threads)
+    def within(
+        self,
+        queries: Rows,
+        balls: Balls,
+        threads: int,
+        ask: Callable[[RadiusSearch], Answer],
+        join: Callable[[list[Answer]], Answer],
+    ) -> Answer:
+        """Return what `ask` gets from a radius search. `join` stacks the answers to batches."""
 
-        return self._answer(len(queries), find, stack_graphs)
+        def find(layout: Layout, some: slice) -> Answer:
+            return ask(RadiusSearch(layout, queries, balls, some, threads))
 
-    def count_within(self, queries: Rows, balls: Balls, threads: int = 1) -> Ints:
-        def find(layout: Layout, some: slice) -> Ints:
-            return count_within(layout, queries[some], balls.take(some), threads)
+        return self._answer(len(queries), find, join)
 
-        return self._answer(len(queries), find, np.concatenate)
-
-    def list_within(
-        self, queries: Rows, balls: Balls, threads: int, encode: Callable[[Ints, Ints], Ints]
-    ) -> Ints:
-        """What `encode` makes of each query and each row within its radius, in no order."""
-
-        def find(layout: Layout, some: slice) -> Ints:
-            def shifted(owners: Ints, rows: Ints) -> Ints:
-                return encode(owners + some.start if some.start else owners, rows)
-
-            return list_within(layout, queries[some], balls.take(some), threads, shifted)
-
-        return self._answer(len(queries), find, np.concatenate)
-
-    def _one(self, query: Any, K: int) -> Nearest | None:
+    def _find_prepared(self, query: Any, K: int) -> Nearest | None:
         """Answer by a `PreparedSearch`, if one applies and single queries keep coming."""
         is_floats = type(query) is np.ndarray and query.dtype.char in "df"
         if not is_floats or compiles() is False or not is_usual_mode():
@@ -323,7 +286,7 @@ def _warm_up_search(rows: Rows, metric: Metric, algorithm: str) -> None:
     part = Part(rows, metric, algorithm, None)
     for value in 0.2, 1.7e308:
         queries = np.full((64, rows.shape[1]), value)
-        part.nearest(queries, len(part))
-    part.nearest(rows, len(part))
-    part.only(np.arange(1)).nearest(rows[:1], 1)
+        part.nearest(queries, len(part), KnnOptions())
+    part.nearest(rows, len(part), KnnOptions())
+    part.only(np.arange(1)).nearest(rows[:1], 1, KnnOptions())
     part.project()

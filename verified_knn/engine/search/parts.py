@@ -64,8 +64,7 @@ class Parts:
 
     def _hold(self, members: list[Member], ids: RowIds) -> None:
         self._members, self.ids = sorted(members, key=lambda it: -len(it.part)), ids
-        # The only part, if its rows are the positions.
-        self._only = members[0].part if len(members) == 1 and len(ids.gone) == 0 else None
+        self._is_one_part = len(members) == 1 and len(ids.gone) == 0  # whose rows are the positions
 
     def __len__(self) -> int:
         return self.ids.living
@@ -88,7 +87,7 @@ class Parts:
     @property
     def table(self) -> Table:
         """The living rows."""
-        if self._only is not None:
+        if self._is_one_part:
             return self._table_of(self._members[0])
         return self._join([self._living(member) for member in self._members])[0]
 
@@ -134,7 +133,7 @@ class Parts:
 
     def with_ids(self, ids: Ints, next_id: int) -> Self:
         """The same rows under these ids, which must rise."""
-        whole = self if self._only is not None else self._rebuilt(self._members, self.ids, {})
+        whole = self if self._is_one_part else self._rebuilt(self._members, self.ids, {})
         return self._with(whole._members, RowIds(len(ids), next_id, ids))
 
     def without_removed(self) -> tuple[Table, list[Member], RowIds]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from verified_knn._runtime.arrays import Bools, Floats, Ints, pieces
 from verified_knn._runtime.interrupts import stop_if_abandoned, thread_map
-from verified_knn.engine.exact.stage import Block
+from verified_knn.engine.exact.sort import Block
 from verified_knn.engine.filters.candidates import FLOOR, OVERFLOWED, UNBOUNDED, Candidates, Request
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.plain import dense_scores
@@ -73,18 +73,17 @@ class Pipeline(NamedTuple):
             some = ids[start : start + step]
             candidates = Candidates.with_room(len(some), request.room, request.wanted)
             search.collect(self.placed.coordinates, some, request, candidates)
-            is_crowd = self.needed > 0 and candidates.starts[-1] > len(some) * (
-                4 * self.needed + _FEWEST_IN_A_CROWD
-            )
+            most = len(some) * (4 * self.needed + _FEWEST_IN_A_CROWD)
+            is_crowd = self.needed > 0 and candidates.starts[-1] > most
             self.use(Block.of(some, candidates, request.room), is_crowd)
             overflowed = some[candidates.bounds == OVERFLOWED]
             del candidates  # so that the next block reuses its memory
             if len(overflowed):
-                is_blind = self._are_blind(overflowed, request)
-                self._filter(overflowed[~is_blind], request._replace(room=16 * request.room), True)
-                self._list_every_point(overflowed[is_blind])
+                may_help = ~self._cannot_separate(overflowed, request)
+                self._filter(overflowed[may_help], request._replace(room=16 * request.room), True)
+                self._list_every_point(overflowed[~may_help])
 
-    def _are_blind(self, ids: Ints, request: Request) -> Bools:
+    def _cannot_separate(self, ids: Ints, request: Request) -> Bools:
         """The queries from which most points are within the floor, or the margin of each other."""
         if self.needed == 0 or (sample := self.layout.sample) is None:
             return np.zeros(len(ids), bool)

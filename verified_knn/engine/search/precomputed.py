@@ -1,7 +1,5 @@
 """Read and search distances that were computed outside the engine. They are compared as given."""
 
-import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -15,7 +13,7 @@ from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.search.ids import RowIds
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, add_ties, count_ties, levels_from
 from verified_knn.engine.search.own_rows import OwnRows
-from verified_knn.engine.search.radius import RadiusGraph, read_radii
+from verified_knn.engine.search.radius import RadiusGraph, doubles_around, read_radii
 from verified_knn.engine.table.convert import as_array, is_sparse
 from verified_knn.engine.table.rows import OBJECT_BYTES, exact, fits_double
 
@@ -39,9 +37,8 @@ class DistanceBlock(NamedTuple):
         return cls(queries, owners, rows, dense[owners, rows])
 
     def only(self, chosen: Bools | Ints) -> "DistanceBlock":
-        return DistanceBlock(
-            self.queries, self.owners[chosen], self.rows[chosen], self.values[chosen]
-        )
+        queries, owners, rows, values = self
+        return DistanceBlock(queries, owners[chosen], rows[chosen], values[chosen])
 
     def nearest_first(self) -> "DistanceBlock":
         order = np.argsort(self.values, kind="stable")
@@ -291,10 +288,4 @@ def _require_enough(
 def _round_up(values: Array) -> Floats:
     if values.dtype != object:
         return values.astype(np.float64)
-    return np.array([_next_double(value) for value in values.flat], float).reshape(values.shape)
-
-
-def _next_double(value: Any) -> float:
-    if value > sys.float_info.max:
-        return math.inf
-    return near if (near := float(value)) >= value else math.nextafter(near, math.inf)
+    return np.array([doubles_around(it)[1] for it in values.flat], float).reshape(values.shape)

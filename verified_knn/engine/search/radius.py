@@ -15,9 +15,9 @@ from verified_knn._runtime.arrays import Array, Bools, Floats, Ints, spans
 from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.error_bounds import TINY
 from verified_knn.engine.exact.integers import exact_scores
-from verified_knn.engine.exact.sort import ABOVE, BELOW, EVERY, NO_OUTPUT, OPEN, Output
-from verified_knn.engine.exact.stage import Block, rank
-from verified_knn.engine.filters.candidates import BOUND, OVERFLOWED, SURE
+from verified_knn.engine.exact.sort import ABOVE, BELOW, EVERY, NO_OUTPUT, OPEN, Block, Output
+from verified_knn.engine.exact.stage import rank
+from verified_knn.engine.filters.candidates import BOUND, OVERFLOWED, SURE, Candidates
 from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.search.layout import Layout
 from verified_knn.engine.search.pipeline import Pipeline
@@ -25,7 +25,7 @@ from verified_knn.engine.table.convert import require_unmasked
 from verified_knn.engine.table.rows import Rows, exact
 from verified_knn.engine.table.units import as_written
 
-_HIGHEST = Fraction(sys.float_info.max)
+_HIGHEST = int(sys.float_info.max)
 _INFINITE = Fraction(2**40_000)  # above any distance between long doubles
 
 
@@ -72,98 +72,88 @@ class Balls(NamedTuple):
         """(m,) each: the doubles on both sides of the radii."""
         below = above = self.radii
         if self.radii.dtype == object:
-            below, above = np.array(list(map(_doubles_around, self.radii))).reshape(-1, 2).T
+            below, above = np.array(list(map(doubles_around, self.radii))).reshape(-1, 2).T
         if len(below) == m:
             return below, above
         return np.broadcast_to(below, m), np.broadcast_to(above, m)
 
 
-def count_within(
-    layout: Layout, queries: Rows, balls: Balls, threads: int, to_list: bool = False
-) -> Ints:
-    """Count each query's rows. With `to_list`, stop as soon as they are too many to hold."""
-    search, sizes = _Search(layout, queries, balls), layout.groups.sizes
-    counts, total = np.zeros(len(queries), np.int64), 0
+class RadiusSearch:
+    """The search of one layout from `some` of a call's queries, each within its radius."""
 
-    def use(block: Block, is_crowd: bool) -> None:
-        nonlocal total
-        counts[block.ids] = block.candidates.passed * (block.candidates.bounds != OVERFLOWED)
-        for ids, lists, points in search.inside(block):
-            weights = sizes[points] if len(sizes) else None
-            counts[ids] += np.bincount(lists, weights, len(ids)).astype(np.int64)
-        if to_list:
-            total += int(counts[block.ids].sum())
-            require_memory(16 * total, f"the first {total:,} rows within the radius")
-
-    search.run(threads, use, search.sure)
-    return counts
-
-
-def list_within(
-    layout: Layout, queries: Rows, balls: Balls, threads: int, encode: Callable[[Ints, Ints], Ints]
-) -> Ints:
-    """What `encode` makes of each query and each of its rows, in no order, end to end."""
-    search, found = _Search(layout, queries, balls), [np.empty(0, np.int64)]
-    total = checked = 0
-
-    def keep(owners: Ints, points: Ints) -> None:
-        nonlocal total, checked
-        if (total := total + layout.groups.count(points)) > checked:
-            require_memory(32 * total, f"the first {total:,} rows within the radius")
-            checked = total + total // 4
-        sizes, rows = layout.groups.living_rows(points)
-        found.append(encode(owners if sizes is None else owners.repeat(sizes), rows))
-
-    def use(block: Block, is_crowd: bool) -> None:
-        (starts, points, scores, *_), size = block.candidates, block.size
-        owners, points = block.ids.repeat(starts[1:] - starts[:-1]), points[:size]
-        if len(in_doubt := (scores[:size] >= search.sure.take(block.ids).min()).nonzero()[0]):
-            doubtful = block.candidates._replace(
-                starts=in_doubt.searchsorted(starts),
-                points=points[in_doubt],
-                scores=scores[in_doubt],
-            )
-            for ids, lists, inside in search.inside(Block.of(block.ids, doubtful, size)):
-                keep(ids[lists], inside)
-            owners, points = np.delete(owners, in_doubt), np.delete(points, in_doubt)
-        keep(owners, points)
-
-    search.run(threads, use)
-    return np.concatenate(found)
-
-
-def find_within(layout: Layout, queries: Rows, balls: Balls, threads: int) -> RadiusGraph:
-    """List each query's rows. It counts first, so the output is allocated once or refused early."""
-    starts = np.append(0, count_within(layout, queries, balls, threads, to_list=True).cumsum())
-    total, search = int(starts[-1]), _Search(layout, queries, balls)
-    require_memory(16 * total, f"the {total:,} rows within the radius")
-    out = Output.of(total, 1, True, False)._replace(wanted=0, starts=starts)
-    search.run(threads, lambda block, _: rank(search.placed.pairs, block, EVERY, True, out))
-    return RadiusGraph(starts, out.rows, out.lengths)
-
-
-class _Search:
-    """The queries of one call with their radii. A row that scores below `sure` is within them."""
-
-    def __init__(self, layout: Layout, queries: Rows, balls: Balls) -> None:
-        self._layout, self._queries, self._balls = layout, queries, balls
-        self.placed, (self._belows, self._aboves) = (
-            layout.place(queries),
-            balls.between(len(queries)),
-        )
-        self.sure = np.zeros(len(queries)) + layout.sure(self._belows, self.placed)
-
-    def run(
-        self, threads: int, use: Callable[[Block, bool], object], sure: Floats | float = 0.0
+    def __init__(
+        self, layout: Layout, queries: Rows, balls: Balls, some: slice, threads: int
     ) -> None:
+        self._layout, self._threads, self._first = layout, threads, some.start or 0
+        self._queries, self._balls = queries[some], balls.take(some)
+        self._placed, m = layout.place(self._queries), len(self._queries)
+        self._belows, self._aboves = self._balls.between(m)
+        # A row that scores below this is within the radius.
+        self._sure = np.zeros(m) + layout.sure(self._belows, self._placed)
+
+    def counts(self, to_list: bool = False) -> Ints:
+        """Count each query's rows. With `to_list`, stop as soon as they are too many to hold."""
+        counts, total, sizes = np.zeros(len(self._queries), np.int64), 0, self._layout.groups.sizes
+
+        def use(block: Block, is_crowd: bool) -> None:
+            nonlocal total
+            counts[block.ids] = block.candidates.passed * (block.candidates.bounds != OVERFLOWED)
+            for ids, lists, points in self._inside(block):
+                weights = sizes[points] if len(sizes) else None
+                counts[ids] += np.bincount(lists, weights, len(ids)).astype(np.int64)
+            if to_list:
+                total += int(counts[block.ids].sum())
+                require_memory(16 * total, f"the first {total:,} rows within the radius")
+
+        self._run(use, self._sure)
+        return counts
+
+    def graph(self) -> RadiusGraph:
+        """List each query's rows. Counting comes first, to allocate once or to refuse early."""
+        starts = np.append(0, self.counts(to_list=True).cumsum())
+        total = int(starts[-1])
+        require_memory(16 * total, f"the {total:,} rows within the radius")
+        out = Output.of(total, 1, True, False)._replace(wanted=0, starts=starts)
+        self._run(lambda block, _: rank(self._placed.pairs, block, EVERY, True, out))
+        return RadiusGraph(starts, out.rows, out.lengths)
+
+    def pairs(self, encode: Callable[[Ints, Ints], Ints]) -> Ints:
+        """Return `encode(queries, rows)` of all the pairs within the radius, in no order."""
+        groups, found = self._layout.groups, [np.empty(0, np.int64)]
+        total = checked = 0
+
+        def keep(owners: Ints, points: Ints) -> None:
+            nonlocal total, checked
+            if (total := total + groups.count(points)) > checked:
+                require_memory(32 * total, f"the first {total:,} rows within the radius")
+                checked = total + total // 4
+            sizes, rows = groups.living_rows(points)
+            owners = owners + self._first if self._first else owners
+            found.append(encode(owners if sizes is None else owners.repeat(sizes), rows))
+
+        def use(block: Block, is_crowd: bool) -> None:
+            (starts, points, scores, bounds, passed, scratch), size = block.candidates, block.size
+            owners, points = block.ids.repeat(starts[1:] - starts[:-1]), points[:size]
+            if len(in_doubt := (scores[:size] >= self._sure.take(block.ids).min()).nonzero()[0]):
+                doubtful = in_doubt.searchsorted(starts), points[in_doubt], scores[in_doubt]
+                block = Block.of(block.ids, Candidates(*doubtful, bounds, passed, scratch), size)
+                for ids, lists, inside in self._inside(block):
+                    keep(ids[lists], inside)
+                owners, points = np.delete(owners, in_doubt), np.delete(points, in_doubt)
+            keep(owners, points)
+
+        self._run(use)
+        return np.concatenate(found)
+
+    def _run(self, use: Callable[[Block, bool], object], sure: Floats | float = 0.0) -> None:
         """Give `use` each block of candidates. Rows that score below `sure` are only counted."""
         layout, limits = self._layout, np.zeros((len(self._queries), 3))
-        limits[:, BOUND], limits[:, SURE] = layout.reach(self._aboves, self.placed), sure
-        Pipeline(layout, self.placed, 0, threads, use).run(None, 0, layout.margin, limits)
+        limits[:, BOUND], limits[:, SURE] = layout.reach(self._aboves, self._placed), sure
+        Pipeline(layout, self._placed, 0, self._threads, use).run(None, 0, layout.margin, limits)
 
-    def inside(self, block: Block) -> Iterator[tuple[Ints, Ints, Ints]]:
+    def _inside(self, block: Block) -> Iterator[tuple[Ints, Ints, Ints]]:
         """Yield some queries, and the list and the point of each candidate within their radius."""
-        ranked = rank(self.placed.pairs, block, EVERY, True, NO_OUTPUT) if block.size else []
+        ranked = rank(self._placed.pairs, block, EVERY, True, NO_OUTPUT) if block.size else []
         for ids, (starts, points, *_), (estimates, _, _, facts, _) in ranked:
             done = (facts[:, OPEN] == 0).nonzero()[0]
             at, lists = spans(starts[done], starts[done + 1]), done.repeat(np.diff(starts)[done])
@@ -185,7 +175,7 @@ class _Search:
         return inside
 
 
-def _doubles_around(length: Fraction) -> tuple[float, float]:
+def doubles_around(length: int | Fraction) -> tuple[float, float]:
     near = float(min(max(length, -_HIGHEST), _HIGHEST))
     below = math.nextafter(near, -math.inf) if near > length else near
     return below, math.nextafter(near, math.inf) if near < length else near

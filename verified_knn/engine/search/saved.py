@@ -31,7 +31,7 @@ from verified_knn.engine.filters.scan import Clusters, Scan, ScanRegion
 from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.search.ids import RowIds
-from verified_knn.engine.search.layout import Layout
+from verified_knn.engine.search.metric_layouts import LAYOUTS
 from verified_knn.engine.search.part import Part
 from verified_knn.engine.search.searcher import Searcher
 from verified_knn.engine.table.convert import to_plain
@@ -50,19 +50,10 @@ from verified_knn.engine.table.table import Table
 
 FORMAT = 1
 _TITLE = "verified-knn index"
-_FILTERS = (
-    KDTree,
-    Nodes,
-    InvertedLists,
-    Postings,
-    Scan,
-    ScanRegion,
-    Clusters,
-    Quantizer,
-    Packed,
-    PrincipalAxes,
-)
-_OTHER_FIELDS = Groups, Stored, Scaling, SparseRows, MixedRows
+# The classes that a `Layout` is made of are the only ones that a file can name.
+_SCAN_CLASSES = Scan, ScanRegion, Clusters, Quantizer, Packed, PrincipalAxes
+_FILTER_CLASSES = KDTree, Nodes, InvertedLists, Postings, *_SCAN_CLASSES
+_CLASSES = *LAYOUTS.values(), *_FILTER_CLASSES, Groups, Stored, Scaling, SparseRows, MixedRows
 # What zipfile, json and NumPy raise at bytes or fields that are not as `save_index` wrote them.
 _FAULTS = (
     *(BadZipFile, EOFError, OSError, RuntimeError, struct.error),
@@ -80,7 +71,8 @@ def save_index(searcher: Searcher, path: Path) -> None:
         for part, positions, original, kind in members:
             layout = part.complete_layout()
             rows, dtype = (part.rows, None) if layout is None else layout.rows_as_kept()
-            parts.append(_describe(rows, original) | {"dtype": dtype, "positions": positions})
+            tables = {"rows": to_plain(rows), "original": to_plain(original)}
+            parts.append(tables | {"dtype": dtype, "positions": positions})
             searches.append((layout and layout.without_caches(), kind))
         index = {
             "metric": searcher.metric.name,
@@ -91,7 +83,7 @@ def save_index(searcher: Searcher, path: Path) -> None:
             "columns": columns,
             "ids": ids.all if ids.next_id > ids.living else None,
             "next_id": ids.next_id,
-            "empty": _describe(empty.rows, empty.original),
+            "empty": {"rows": to_plain(empty.rows), "original": to_plain(empty.original)},
             "parts": parts,
             "search": _search_key() if all(layout for layout, _ in searches) else None,
         }
@@ -99,7 +91,7 @@ def save_index(searcher: Searcher, path: Path) -> None:
         writer.write("format.json", {"title": _TITLE, "format": FORMAT})
         writer.write("index.json", index)
         if index["search"]:
-            writer.write("search.json", searches, _search_classes())
+            writer.write("search.json", searches, _CLASSES)
 
 
 def open_index(path: Path, check: bool) -> Searcher:
@@ -108,9 +100,8 @@ def open_index(path: Path, check: bool) -> Searcher:
         with _refusing(path):
             reader = Reader(ZipFile(file), file)
             head = reader.read("format.json")
-            _require(
-                head["title"] == _TITLE and type(head["format"]) is int, "it has another title"
-            )
+            is_ours = head["title"] == _TITLE and type(head["format"]) is int
+            _require(is_ours, "it has another title")
         if head["format"] > FORMAT:
             raise ValueError(
                 f"{path} was saved in format {head['format']}, and this release reads formats up "
@@ -120,7 +111,7 @@ def open_index(path: Path, check: bool) -> Searcher:
             index = reader.read("index.json")
             metric, options = index["metric"], (index["algorithm"], index["leaf_size"])
             is_built = index["search"] == _search_key()
-            searches = reader.read("search.json", _search_classes()) if is_built else None
+            searches = reader.read("search.json", _CLASSES) if is_built else None
             rows, original = _tables_of(index["empty"])
             settings = index["decimals"], index["columns"], original, TRAINING, index["denominator"]
             empty, tables = Table(rows, *settings), [*map(_tables_of, index["parts"])]
@@ -152,14 +143,6 @@ def _search_key() -> str:
     return "-".join(map(str, (code_hash("engine"), *processor)))
 
 
-def _search_classes() -> list[type]:
-    """The classes that a `Layout` is made of, and the only ones that a file can name."""
-    layouts: list[type] = [Layout]
-    for layout in layouts:
-        layouts += layout.__subclasses__()
-    return [*layouts, *_FILTERS, *_OTHER_FIELDS]
-
-
 def _name(name: Any, axis: int) -> Any:
     """A column's name in Python's own types."""
     if isinstance(name, tuple):
@@ -172,13 +155,6 @@ def _name(name: Any, axis: int) -> Any:
         f"Column {axis} is named {brief(name)}, and a file holds only names that are text, numbers "
         "or tuples of those. Rename the columns, as with `frame.rename(columns=str)`."
     )
-
-
-def _describe(rows: Rows, original: Rows | None) -> dict[str, Any]:
-    return {
-        name: it if it is None or isinstance(it, np.ndarray) else to_plain(it)
-        for name, it in (("rows", rows), ("original", original))
-    }
 
 
 def _tables_of(described: dict[str, Any]) -> tuple[Rows, Rows | None]:

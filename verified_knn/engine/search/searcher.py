@@ -12,15 +12,22 @@ import numpy as np
 from verified_knn._runtime.arguments import require_neighbor_count, thread_count
 from verified_knn._runtime.arrays import Array, Bools, Floats, Ints
 from verified_knn._runtime.memory import require_memory
-from verified_knn.engine.exact.integers import exact_scores, round_up
+from verified_knn.engine.exact.integers import exact_scores, round_both_ways
 from verified_knn.engine.exact.surds import Surd
 from verified_knn.engine.metrics import Metric
 from verified_knn.engine.search.ids import RowIds, find
+from verified_knn.engine.search.knn import KnnOptions
 from verified_knn.engine.search.merge import merge_nearest, merge_within
 from verified_knn.engine.search.nearest import Nearest, add_ties, stack_nearest
 from verified_knn.engine.search.own_rows import OwnRows
 from verified_knn.engine.search.parts import BuildOptions, Member, Parts
-from verified_knn.engine.search.radius import Balls, RadiusGraph, read_radii, stack_graphs
+from verified_knn.engine.search.radius import (
+    Balls,
+    RadiusGraph,
+    RadiusSearch,
+    read_radii,
+    stack_graphs,
+)
 from verified_knn.engine.table.rows import Rows
 from verified_knn.engine.table.table import Table
 from verified_knn.engine.table.units import from_units
@@ -63,10 +70,11 @@ class Searcher(Parts):
     def _hold(self, members: list[Member], ids: RowIds) -> None:
         super()._hold(members, ids)
         self._allowed: Ints | None = None  # the slots that a search may find, unless it is all
-        self._search(self._members)
+        self._restrict_to(self._members)
 
-    def _search(self, members: list[Member]) -> None:
-        self._searched, self._direct = members, None  # as `_only`, among the searched
+    def _restrict_to(self, members: list[Member]) -> None:
+        # `_direct` is the only part to search, if its rows are the positions.
+        self._searched, self._direct = members, None
         if len(members) == 1 and members[0].slots is None and len(self.ids.gone) == 0:
             self._direct = members[0].part
         # A part keeps what it has counted for as long as it is given the same object.
@@ -79,9 +87,8 @@ class Searcher(Parts):
 
     def among(self, allowed: Any, queries: Queries) -> Self:
         """A searcher for these queries, which finds only the `allowed` ids or those in a mask."""
-        return self._among(
-            self.ids.read_allowed(allowed), len(self if queries is None else queries)
-        )
+        m = len(self if queries is None else queries)
+        return self._among(self.ids.read_allowed(allowed), m)
 
     def nearest(
         self,
@@ -105,15 +112,15 @@ class Searcher(Parts):
         balls = None
         if max_distance is not None:
             balls = self._balls(queries, max_distance, True, "max_distance")
+        options = KnnOptions(with_distances, with_levels, labels)
         if isinstance(queries, Table):
-            return self._nearest(queries.rows, K, labels, with_distances, with_levels, balls)
+            return self._nearest(queries.rows, K, options, balls)
         own, answers, order = self._own(queries), [], []
         for run, table in self._tables_of(own):
             for some, wanted, searched in own.batches(run, K):
                 rows = table.rows if len(some) == len(run) else table.rows[some - run[0]]
                 searcher = self if searched is None else self._among_positions(searched, len(some))
-                asked = labels, with_distances, with_levels, balls and balls.take(some)
-                found = searcher._nearest(rows, wanted, *asked)
+                found = searcher._nearest(rows, wanted, options, balls and balls.take(some))
                 if wanted > K:
                     found = self._without_groups(found, K, own, some, rows, labels)
                 answers.append(found)
@@ -163,8 +170,9 @@ class Searcher(Parts):
             return np.compress(is_pair, firsts << bits | rows)
 
         for (run, table), member in product(self._tables_of(own), self._searched):
-            job = balls, self._threads(table.rows), partial(encode, member, run[0])
-            keys.append(member.part.list_within(table.rows, *job))
+            ask = partial(RadiusSearch.pairs, encode=partial(encode, member, run[0]))
+            threads = self._threads(table.rows)
+            keys.append(member.part.within(table.rows, balls, threads, ask, np.concatenate))
         (found := np.concatenate(keys)).sort()
         pairs = np.empty((len(found), 2), np.int64)
         np.right_shift(found, bits, out=pairs[:, 0])
@@ -184,7 +192,7 @@ class Searcher(Parts):
         """For m queries, to find only the living rows in these rising slots."""
         view, searched = object.__new__(type(self)), []
         for member in self._members:
-            if len(rows := slots if self._only is not None else member.rows_in(slots)):
+            if len(rows := slots if self._is_one_part else member.rows_in(slots)):
                 part = member.part.only(rows)
                 if part.is_worth_copying(m):
                     table = self._table_of(member)[rows]
@@ -192,7 +200,7 @@ class Searcher(Parts):
                 else:
                     searched.append(Member(part, *member[1:]))
         vars(view).update(vars(self), _allowed=slots)
-        view._search(sorted(searched, key=lambda it: -len(it.part)))
+        view._restrict_to(sorted(searched, key=lambda it: -len(it.part)))
         return view
 
     def _among_positions(self, positions: Ints, m: int) -> Self:
@@ -203,29 +211,16 @@ class Searcher(Parts):
             return np.ones(len(positions), bool)
         return find(self._allowed, self.ids.slots_at(positions))[1]
 
-    def _nearest(
-        self,
-        queries: Rows,
-        K: int,
-        labels: Array | None,
-        with_distances: bool,
-        with_levels: bool,
-        balls: Balls | None,
-    ) -> Nearest:
-        threads, within = self._threads(queries), None
+    def _nearest(self, queries: Rows, K: int, options: KnnOptions, balls: Balls | None) -> Nearest:
+        """Answer `nearest` for queries that are not left out of their own answers."""
         if balls is not None:
             below, within = balls.between(len(queries))
-        if (part := self._direct) is not None:
-            wanted = min(K, len(part))
-            found = part.nearest(
-                queries, wanted, threads, with_distances, with_levels, labels, within
-            )
+            options = options._replace(within=within)
+        if (part := self._direct) is not None and len(part) >= K:
+            found = part.nearest(queries, K, options, self._threads(queries))
         else:
-            with_lengths = with_distances or len(self._searched) > 1
-            asked = threads, with_lengths, with_levels, labels, within
-            found = self._nearest_of_parts(queries, K, *asked)
-        found = found.padded(K)
-        if balls is not None and within is not None:
+            found = self._nearest_of_parts(queries, K, options).padded(K)
+        if balls is not None:
             is_beyond = found.distances > below[:, None]
             # A length that was rounded up past a radius that is no double may truly be within it.
             if balls.radii.dtype == object:
@@ -234,7 +229,7 @@ class Searcher(Parts):
                     counts = self._count_within(queries[unsure], balls.take(unsure))
                     is_beyond[unsure] = np.arange(K) >= counts[:, None]
             found.distances[is_beyond] = np.nan
-        if self._reports_lengths or not with_distances:
+        if self._reports_lengths or not options.with_lengths:
             return found
         distances = self._report(found.distances, found.rows, queries, lambda at: at // K)
         return found._replace(distances=distances)
@@ -258,23 +253,17 @@ class Searcher(Parts):
         is_tied = self._whole.are_level(queries, owners, rows, others.rows[:, -1])
         return others._replace(ties=add_ties(others.ties, (owners, labels[rows], -1 * is_tied)))
 
-    def _nearest_of_parts(
-        self,
-        queries: Rows,
-        K: int,
-        threads: int,
-        with_lengths: bool,
-        with_levels: bool,
-        labels: Array | None,
-        within: Floats | None,
-    ) -> Nearest:
+    def _nearest_of_parts(self, queries: Rows, K: int, options: KnnOptions) -> Nearest:
         """Search the largest part, and merge each other one into the answers that it changes."""
+        (with_lengths, with_levels, labels, within), threads = options, self._threads(queries)
+        with_lengths = with_lengths or len(self._searched) > 1  # for the merge
         found: Nearest | None = None
         for member, theirs in zip(self._searched, self._by_part(labels), strict=True):
             part, wanted, kth = member.part, min(K, len(member.part)), None
             if found is not None and found.rows.shape[1] == K:
                 within = kth = np.fmin(found.distances[:, -1], np.inf if within is None else within)
-            more = part.nearest(queries, wanted, threads, with_lengths, with_levels, theirs, within)
+            options = KnnOptions(with_lengths, with_levels, theirs, within)
+            more = part.nearest(queries, wanted, options, threads)
             if kth is None:
                 met = np.arange(len(queries))
             elif len(met := (more.distances[:, 0] <= kth).nonzero()[0]) == 0:
@@ -299,7 +288,7 @@ class Searcher(Parts):
     def _within(self, queries: Rows, balls: Balls) -> RadiusGraph:
         graphs, threads = [], self._threads(queries)
         for member in self._searched:
-            graph = member.part.within(queries, balls, threads)
+            graph = member.part.within(queries, balls, threads, RadiusSearch.graph, stack_graphs)
             if len(graph.rows):
                 graphs.append(graph._replace(rows=self._positions(member, graph.rows)))
         if not graphs:
@@ -313,7 +302,7 @@ class Searcher(Parts):
     def _count_within(self, queries: Rows, balls: Balls) -> Ints:
         counts, threads = np.zeros(len(queries), np.int64), self._threads(queries)
         for member in self._searched:
-            counts += member.part.count_within(queries, balls, threads)
+            counts += member.part.within(queries, balls, threads, RadiusSearch.counts, np.hstack)
         return counts
 
     def _threads(self, queries: Rows) -> int:
@@ -332,14 +321,13 @@ class Searcher(Parts):
             point = self._rows_at(rows.flat[at : at + 1])
             [score], unit = exact_scores(self.metric, point, queries[[query_at(at)]])
             unit *= self.metric.score_of(self._denominator)
-            distances.flat[at] = round_up(self.metric, Fraction(score, unit))
+            _, distances.flat[at] = round_both_ways(self.metric, Fraction(score, unit))
         return distances
 
     def _balls(self, queries: Queries, radius: Any, inclusive: bool, name: str = "radius") -> Balls:
         m, width = len(self if queries is None else queries), self._empty.shape[1]
-        balls = Balls(
-            read_radii(radius, m, self._denominator, name, self.metric.is_signed), inclusive
-        )
+        radii = read_radii(radius, m, self._denominator, name, self.metric.is_signed)
+        balls = Balls(radii, inclusive)
         if (to_length := self.metric.to_length) is None:
             return balls
         lengths = [to_length(balls.radius(i), width) for i in range(len(balls.radii))]

@@ -263,15 +263,14 @@ def require_same_columns(expected: list[Any] | None, given: list[Any] | None, na
         )
 
 
-def to_plain(rows: SparseRows | MixedRows) -> dict[str, Any]:
+def to_plain(rows: Rows | None) -> Any:
+    """Return the rows as an array or a dict of arrays, so that a file names none of our classes."""
     if isinstance(rows, MixedRows):
         return {"arrays": rows.columns}
-    return {
-        "indptr": rows.starts,
-        "indices": rows.columns,
-        "data": rows.values,
-        "width": rows.width,
-    }
+    if isinstance(rows, SparseRows):
+        arrays = {"indptr": rows.starts, "indices": rows.columns, "data": rows.values}
+        return arrays | {"width": rows.width}
+    return rows
 
 
 def from_plain(plain: Any) -> Rows:

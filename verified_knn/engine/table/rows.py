@@ -166,11 +166,8 @@ def join_rows(parts: Sequence[Rows]) -> Rows:
     arrays = [it for it in tables if isinstance(it, np.ndarray)]
     if len(arrays) == len(tables) and (dtype := _common_dtype(arrays)) is not None:
         return _concatenate(arrays, dtype)
-    by_axis = zip(
-        *(it.columns if isinstance(it, MixedRows) else it.T for it in tables), strict=True
-    )
     columns = []
-    for pieces in by_axis:
+    for pieces in zip(*map(split_columns, tables), strict=True):
         if (dtype := _common_dtype(pieces)) is None or dtype.itemsize > 8:
             return _join_as_objects([dense(it, TRAINING) for it in tables])
         columns.append(_concatenate(pieces, dtype))

@@ -50,13 +50,11 @@ class Scaling:
                 self.origin = np.where(_fit_doubles(table), 0, medians).tolist()
             return
         else:
-            sizes = []
-            for axis, (fits, column) in enumerate(
-                zip(_fit_doubles(table), split_columns(sample), strict=True)
-            ):
+            sizes, fits = [], _fit_doubles(table)
+            for axis, column in enumerate(split_columns(sample)):
                 numbers = column.tolist() if column.dtype.kind in "iu" else list(map(exact, column))
                 # Timestamps and the like have too many digits, but their differences do not.
-                if may_shift and not fits:
+                if may_shift and not fits[axis]:
                     self.origin[axis] = sorted(numbers)[len(numbers) // 2]
                 gaps = (x - self.origin[axis] for x in numbers)
                 sizes += [g.numerator.bit_length() - g.denominator.bit_length() for g in gaps if g]
@@ -103,13 +101,11 @@ class Scaling:
                 shape = table[run].shape
                 yield (run, every), near.reshape(shape), lost.reshape(shape), True
         else:
-            for axis, (column, origin) in enumerate(
-                zip(split_columns(table), self.origin, strict=True)
-            ):
-                is_plain = origin == 0 and fits_double(column)
-                near, lost = (
-                    self._scaled(column) if is_plain else self._place_exactly(column, origin)
-                )
+            for axis, column in enumerate(split_columns(table)):
+                if is_plain := self.origin[axis] == 0 and fits_double(column):
+                    near, lost = self._scaled(column)
+                else:
+                    near, lost = self._place_exactly(column, self.origin[axis])
                 yield (every, slice(axis, axis + 1)), near[:, None], lost[:, None], not is_plain
 
     def _scaled(self, values: Array) -> tuple[Floats, Bools]:
@@ -120,7 +116,8 @@ class Scaling:
 
     def _subtracts(self, dtype: np.dtype[Any], origin: int | Fraction) -> bool:
         is_whole = dtype.kind in "iu" and dtype.itemsize == 8 and origin.denominator == 1
-        return is_whole and self.exponent == 0 and _holds(dtype, origin)
+        fits = is_whole and np.iinfo(dtype).min <= origin <= np.iinfo(dtype).max
+        return fits and self.exponent == 0
 
     def _place_exactly(self, column: Array, origin: int | Fraction) -> tuple[Floats, Bools]:
         """One column's coordinates, each rounded once, and which of them that changed."""
@@ -147,10 +144,6 @@ def _fit_doubles(table: Array | MixedRows) -> list[bool]:
     if isinstance(table, np.ndarray) and table.dtype.kind in "iu" and table.shape[1] > 8:
         return list(map(fits_double, np.column_stack([table.min(axis=0), table.max(axis=0)])))
     return list(map(fits_double, split_columns(table)))
-
-
-def _holds(dtype: np.dtype[Any], number: int | Fraction) -> bool:
-    return bool(np.iinfo(dtype).min <= number <= np.iinfo(dtype).max)
 
 
 def _subtract(column: Array, origin: int | Array) -> tuple[Floats, Bools]:

@@ -82,10 +82,8 @@ class Table:
         ):
             return source
         else:
-            given, columns = (
-                source._rows_for(decimals is not None or bool(denominator)),
-                source.columns,
-            )
+            given = source._rows_for(decimals is not None or bool(denominator))
+            columns = source.columns
         if decimals is not None:
             decimals = require_whole("decimals", decimals, 0, MAX_DECIMALS)
             return cls(to_units(given, decimals, name), decimals, columns, given, name)
@@ -223,9 +221,8 @@ class Schema(NamedTuple):
 def read_training(source: Any, decimals: int | None = None, as_written: bool = False) -> Table:
     """The rows that a model is built from. An `ExactArray` keeps its unit."""
     has_unit = isinstance(source, ExactArray | Table) and getattr(source, "decimals", None) is None
-    table = Table.read(
-        source, TRAINING, decimals, as_written, source.denominator if has_unit else None
-    )
+    denominator = source.denominator if has_unit else None
+    table = Table.read(source, TRAINING, decimals, as_written, denominator)
     if len(table) == 0:
         raise ValueError(f"The training data is empty: it has 0 rows (shape={table.shape}).")
     return table

@@ -189,11 +189,8 @@ def _to_units(
 
 def as_given(units: Array, denominator: int) -> Array:
     """Numbers that are read as these multiples of 1 / denominator: doubles, where those are."""
-    if (
-        units.dtype != object
-        and np.abs(units).max(initial=0) <= MAX_UNITS
-        and not (units % 1).any()
-    ):
+    are_small = units.dtype != object and np.abs(units).max(initial=0) <= MAX_UNITS
+    if are_small and not (units % 1).any():
         return units / float(denominator)
     numbers = [Fraction(exact(each), denominator) for each in units.flat]
     return np.array(numbers, object).reshape(units.shape)

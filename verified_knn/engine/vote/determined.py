@@ -25,11 +25,8 @@ def find_determined(tally: Tally, levels: SmallInts, ties: Ties) -> Bools:
     starts = np.diff(ties.queries, prepend=-1, append=-1).nonzero()[0]
     crowded = ties.queries[starts[:-1]]  # the queries with more such rows than places for them
     insides = levels[crowded, -1].astype(np.int64)
-    K, n_classes, is_settled = (
-        levels.shape[1],
-        tally.classes.n_classes,
-        np.empty(len(crowded), bool),
-    )
+    K, n_classes = levels.shape[1], tally.classes.n_classes
+    is_settled = np.empty(len(crowded), bool)
     most = min(n_classes, K + int(np.diff(starts).max()))
     scratch = np.full(n_classes, -1), np.empty(most, np.int64), np.empty((most, K + 1), np.int64)
     beyond = starts, np.ascontiguousarray(ties.labels), np.ascontiguousarray(ties.counts)
@@ -46,9 +43,8 @@ def find_determined(tally: Tally, levels: SmallInts, ties: Ties) -> Bools:
         weighed = tally.voters.exact_weights(crowded[chosen].tolist())
         for at, weights in zip(chosen.tolist(), weighed, strict=True):
             i, span = crowded[at], slice(starts[at], starts[at + 1])
-            unlisted = dict(
-                zip(ties.labels[span].tolist(), ties.counts[span].tolist(), strict=True)
-            )
+            labels, counts = ties.labels[span].tolist(), ties.counts[span].tolist()
+            unlisted = dict(zip(labels, counts, strict=True))
             vote = codes[i].tolist(), int(insides[at]), int(winners[i])
             is_settled[at] = _by_weight(tally.classes, *vote, unlisted, *weights)
     determined[crowded] &= is_settled
@@ -136,10 +132,8 @@ def _always_wins(standing: Ints, on_boundary: Ints, remaining: int, winner: int)
         total += count
     forced = max(0, remaining - (total - on_boundary[winner]))
     for rival in range(len(on_boundary)):
-        if (
-            rival != winner
-            and standing[rival, min(remaining, on_boundary[rival])] >= standing[winner, forced]
-        ):
+        most = min(remaining, on_boundary[rival])
+        if rival != winner and standing[rival, most] >= standing[winner, forced]:
             return False
     return True
 

@@ -194,14 +194,14 @@ def _count(
 
 
 @inline
-def _standing(codes: Ints, levels: SmallInts, a: int, b: int) -> int:
+def _compare_counts(codes: Ints, levels: SmallInts, a: int, b: int) -> int:
     """Whether class a is `_AHEAD` of b within some distance, and whether `_BEHIND`."""
-    lead = standing = 0
+    lead = sides = 0
     for i in range(len(codes)):
         lead += int(codes[i] == a) - int(codes[i] == b)
         if i + 1 == len(codes) or levels[i + 1] != levels[i]:
-            standing |= _AHEAD * (lead > 0) | _BEHIND * (lead < 0)
-    return standing
+            sides |= _AHEAD * (lead > 0) | _BEHIND * (lead < 0)
+    return sides
 
 
 @loop
@@ -224,14 +224,15 @@ def _by_levels(
             most = max(most, totals[codes[i]])
         best = nearest[query]
         for code in codes:
-            if totals[code] >= most - closeness and _standing(codes, levels, code, best) == _AHEAD:
+            is_close = totals[code] >= most - closeness
+            if is_close and _compare_counts(codes, levels, code, best) == _AHEAD:
                 best = code
         lowest[query], tied[query] = best, False
         for i in range(len(codes) - 1, -1, -1):
             if totals[codes[i]] >= most - closeness:
-                standing = _standing(codes, levels, codes[i], best)
-                is_open[at] |= standing & _AHEAD != 0
-                if standing == 0:
+                sides = _compare_counts(codes, levels, codes[i], best)
+                is_open[at] |= sides & _AHEAD != 0
+                if sides == 0:
                     leads[query, i], nearest[query] = True, codes[i]
                     lowest[query] = min(lowest[query], codes[i])
                     tied[query] |= codes[i] != best

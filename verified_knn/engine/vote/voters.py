@@ -85,12 +85,10 @@ class Voters:
         """
         table = targets.reshape(len(targets), math.prod(targets.shape[1:]))
         weights = np.ones(len(self.rows)) if self.weights is None else self.weights
-        means, step = (
-            np.empty((len(self), table.shape[1])),
-            _TARGETS_AT_A_TIME // (len(weights) + 1),
-        )
-        for start in range(0, table.shape[1], step + 1):
-            outputs = slice(start, start + step + 1)
+        means = np.empty((len(self), table.shape[1]))
+        step = _TARGETS_AT_A_TIME // (len(weights) + 1) + 1
+        for start in range(0, table.shape[1], step):
+            outputs = slice(start, start + step)
             theirs = np.ascontiguousarray(table[self.rows, outputs], np.float64)
             some = np.empty((len(self), theirs.shape[1]))
             _average(self.starts, weights, theirs, some)
