@@ -37,7 +37,7 @@ class _Mapping(mmap.mmap):
 
 
 def is_mapped(array: Array) -> bool:
-    """Whether the array lies in an archive. Nobody writes to it then, so it needs no copy."""
+    """Return whether the array lies in an archive, where it is constant and needs no copy."""
     owner: Any = array
     while isinstance(owner, np.ndarray):
         owner = owner.base
@@ -80,7 +80,7 @@ class Writer:
         self._members: dict[object, tuple[str, Array]] = {}
 
     def write(self, name: str, document: Any, classes: Iterable[type] = ()) -> None:
-        """The document may hold instances of `classes`."""
+        """Write a document as the member `name`. It may hold instances of `classes`."""
         text = json.dumps(self._encode(document, tuple(classes)), allow_nan=False)
         self._archive.writestr(ZipInfo(name), text)
 
@@ -152,7 +152,7 @@ class Reader:
         self._numbers: dict[str, Array] = {}
 
     def read(self, name: str, classes: Iterable[type] = ()) -> Any:
-        """The document, whose checksum is verified. Those of its arrays are not."""
+        """Return the document `name`. Its own checksum is verified, but not its arrays'."""
         named = {it.__name__: it for it in classes}
         with self._open(name) as member:
             return json.load(member, object_hook=partial(self._decode, named))
@@ -241,7 +241,9 @@ def _numeric(name: str) -> np.dtype[Any]:
 def _fields_of(instance: Any) -> dict[str, Any]:
     if isinstance(instance, tuple):
         return dict(zip(instance._fields, instance, strict=True))  # type: ignore[attr-defined]
-    return attrs.asdict(instance, recurse=False) if attrs.has(type(instance)) else vars(instance)
+    if attrs.has(type(instance)):
+        return attrs.asdict(instance, recurse=False)
+    return {**vars(instance)}  # a copy, since a search on another thread may add a cached field
 
 
 def _instance(kind: type, fields: dict[str, Any]) -> Any:
@@ -254,7 +256,7 @@ def _instance(kind: type, fields: dict[str, Any]) -> Any:
 
 
 def _split_long_doubles(array: Array) -> tuple[Array, Array]:
-    """For each value, three doubles and an exponent: it is their sum times that power of two."""
+    """Split each value into three doubles and an exponent e: it is their sum times 2**e."""
     rest, exponents = np.frexp(array)
     terms = np.empty((3, *array.shape))
     for term in terms:
@@ -264,7 +266,7 @@ def _split_long_doubles(array: Array) -> tuple[Array, Array]:
 
 
 def _join_long_doubles(terms: Array, exponents: Array) -> Array:
-    """As long doubles if this processor's can hold them, and otherwise as fractions."""
+    """Undo `_split_long_doubles`. Return fractions if this processor's type is too short."""
     with np.errstate(all="ignore"):
         array = np.ldexp(np.copysign(terms.sum(axis=0, dtype=np.longdouble), terms[0]), exponents)
         if all(map(np.array_equal, _split_long_doubles(array), (terms, exponents))):

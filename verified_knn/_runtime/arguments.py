@@ -11,7 +11,7 @@ _WHOLE = (int, Integral)  # the first is many times quicker to test
 
 
 def brief(value: object) -> str:
-    """A value for a message: on one line, and cut short."""
+    """Format a value for a message, on one line and cut short."""
     if isinstance(value, int) and abs(value) >= 10**60:  # repr refuses thousands of digits
         return f"a number of about {math.log10(abs(value)):,.0f} digits"
     text = " ".join(repr(value).split())
@@ -35,7 +35,7 @@ def require_whole(name: str, value: Any, lowest: int, highest: float = math.inf)
 def require_neighbor_count(
     value: object, size: int, leaves_one_out: bool = False, rows: str = "training rows"
 ) -> int:
-    """`n_neighbors`, if a table of `size` rows has so many."""
+    """Return `n_neighbors` as an int, or raise if a table of `size` rows has too few."""
     wanted = require_whole("n_neighbors", value, 1)
     if wanted > size - leaves_one_out:
         left_out = ", of which one is left out as the query" if leaves_one_out else ""
@@ -47,7 +47,7 @@ def require_neighbor_count(
 
 
 def require_number(name: str, value: Any, highest: float = math.inf, *, zero: bool = True) -> float:
-    """A finite number from 0 to `highest`."""
+    """Return the value as a float, or raise unless it is finite and from 0 to `highest`."""
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if is_number and 0 <= value <= highest and value != math.inf and (zero or value > 0):
         return float(value)
@@ -57,7 +57,7 @@ def require_number(name: str, value: Any, highest: float = math.inf, *, zero: bo
 
 
 def is_nonnegative(value: Any) -> bool:
-    """Whether this is a real number, 0 or more. It may be infinite."""
+    """Return whether the value is a real number, 0 or more. It may be infinite."""
     is_number = isinstance(value, Real | Decimal | np.bool_)
     return bool(is_number and value == value and value >= 0)
 
@@ -71,7 +71,7 @@ def require_format(name: str, state: dict[str, Any], newest: int) -> None:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """As in joblib, -1 is one for each core that this process may use, and -2 one fewer."""
+    """Return the threads for `n_jobs`. As in joblib, -1 is one a core, and -2 one fewer."""
     if n_jobs is None:
         return 1
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or n_jobs == 0:

@@ -18,13 +18,16 @@ LINE = 64  # bytes in a line of the processor's cache
 
 
 def pieces(table: Array, cells: int = 2**16) -> Iterator[slice]:
-    """Runs of rows with about this many cells. One fits a cache, and Ctrl-C is heard after it."""
+    """Yield slices that cover the rows of a table, each with about so many `cells`.
+
+    One such piece fits a cache, and Ctrl-C is heard after it.
+    """
     step = cells // max(1, math.prod(table.shape[1:])) + 1
     return (slice(start, start + step) for start in range(0, len(table), step))
 
 
 def spans(starts: Ints, stops: Ints) -> Ints:
-    """The numbers from each start up to its stop, end to end."""
+    """Return the numbers from each start up to its stop, end to end."""
     ends = (sizes := stops - starts).cumsum()
     return np.asarray((starts - ends + sizes).repeat(sizes) + np.arange(sizes.sum()))
 
@@ -36,7 +39,7 @@ def copy_into(out: Array, table: Array) -> Array:
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """An array that starts on a cache line: a vector that straddles two takes two loads."""
+    """Allocate an array on a cache line, since a vector that straddles two takes two loads."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + LINE, np.uint8)
     return memory[-memory.ctypes.data % LINE :][:size].view(dtype).reshape(shape)

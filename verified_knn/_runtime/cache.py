@@ -73,7 +73,7 @@ class CheckedCache:
 
 @cache
 def _say_compiling(advice: str) -> None:
-    """Once in a process, and only to a terminal."""
+    """Tell a terminal, once in a process, that the search is being compiled."""
     with suppress(AttributeError, OSError, ValueError):  # stderr may be None, or closed
         if sys.stderr.isatty():
             print(f"verified-knn is compiling its search. {advice}", file=sys.stderr, flush=True)

@@ -114,7 +114,7 @@ class Budget:
             done, step = done + step, 4 * step
 
     def is_exceeded(self, expected: float = 0.0) -> bool:
-        """Whether to compile, rather than to spend `expected` more seconds in Python."""
+        """Return whether to compile, rather than spend `expected` more seconds in Python."""
         return compiles() is None and self._spent + expected > self._seconds
 
     def spend(self, seconds: float) -> None:
@@ -155,7 +155,7 @@ def _compiled(function: Function, may_compile: Callable[[], object]) -> Function
 
 
 def bind(compiled: Any, *arguments: Any) -> Callable[..., Any]:
-    """Like `partial`, but a call spares numba the work of finding the arguments' types.
+    """Bind a kernel's first arguments, so that a call spares numba finding their types.
 
     Any that are left for the call must be Python's integers.
     """
@@ -164,7 +164,7 @@ def bind(compiled: Any, *arguments: Any) -> Callable[..., Any]:
 
 
 def loop(function: Function) -> Function:
-    """Like `kernel`, for plain Python, which any layer interprets until it is worth compiling.
+    """Make a kernel of plain Python, which any layer interprets until it is worth compiling.
 
     Whatever it calls must be plain Python too, and use no vectors.
     """
@@ -193,7 +193,7 @@ def step(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Like `step`, for a function in an inner loop: its body is copied into each caller."""
+    """Let compiled code call this function, whose body is copied into each caller."""
     register_helper(function, is_inlined=True)
     return function
 
@@ -203,7 +203,7 @@ def _layer_of(function: Callable[..., Any]) -> str:
 
 
 def _sources_hash(layer: str) -> str:
-    """A hash of `CPU_FEATURES` and of the code that this layer's kernels can call.
+    """Hash `CPU_FEATURES` and the code that this layer's kernels can call.
 
     numba would renew a kernel when its own file changes, but not when a callee's does.
     """
@@ -212,7 +212,7 @@ def _sources_hash(layer: str) -> str:
 
 @cache
 def code_hash(layer: str) -> str:
-    """A hash of the code of this layer, the engine and this folder, without its remarks."""
+    """Hash the code of a layer, the engine and this folder, without comments or docstrings."""
     folders = {layer, "engine", "_runtime"}
     files = sorted(path for name in folders for path in (_PACKAGE / name).rglob("*.py"))
     code = _REMARK.sub(r"\1", "".join(path.read_text(encoding="utf-8") for path in files))

@@ -52,7 +52,7 @@ def register_helper(function: Callable[..., Any], is_inlined: bool) -> None:
 
 @cache
 def _translate(function: Callable[..., Any], is_inlined: bool, *arguments: Any) -> Any:
-    """The function in LLVM's language, for arguments of these types."""
+    """Translate a helper into LLVM's language, for arguments of these types."""
     flags, typing, target = Flags(), cpu_target.typing_context, cpu_target.target_context
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", is_inlined
@@ -62,12 +62,12 @@ def _translate(function: Callable[..., Any], is_inlined: bool, *arguments: Any) 
 
 class _Code(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        """The passes over the whole kernel would only repeat this work."""
+        """Skip the passes over each function, which those over the whole kernel repeat."""
         module.data_layout = self._codegen._data_layout
 
 
 class _HelperCode(_Code):
-    """It is only ever linked into a kernel, so it is neither optimised nor made machine code."""
+    """A helper's code is only linked into kernels, so it is neither optimised nor assembled."""
 
     def _optimize_final_module(self) -> None:
         pass

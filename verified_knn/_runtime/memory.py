@@ -24,7 +24,7 @@ def require_memory(size: float, what: str) -> None:
 
 
 def memory_left() -> float:
-    """The bytes that the machine, the container and `ulimit -v` still allow.
+    """Return the bytes that the machine, the container and `ulimit -v` still allow.
 
     Memory that only caches files is free. What other processes hold is not, and nor is swap.
     """
@@ -40,7 +40,7 @@ def memory_left() -> float:
 
 
 def _rooms_in_cgroups() -> Iterator[int]:
-    """What is left under the limit of this process's control group, and of each one above it."""
+    """Yield the bytes left under the limit of this process's control group and its parents."""
     for line in _lines(_ROOT / "proc/self/cgroup"):
         _, controller, path = line.split(":", 2)
         if controller in _CGROUPS:

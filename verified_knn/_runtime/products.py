@@ -41,13 +41,13 @@ def _pair_products(builder: Any, a: Any, b: Any) -> Any:
 
 @primitive(lambda total, a, b: total)
 def add_pairs(builder: Any, out: Any, total: Any, a: Any, b: Any) -> Any:
-    """add_pairs(total, a, b): each lane of `total` gains the dot product of two pairs."""
+    """Add to each lane of `total` the dot product of the pairs in that lane of a and b."""
     return builder.add(total, _pair_products(builder, _cut(builder, a, 16), _cut(builder, b, 16)))
 
 
 @inline
 def run_start(first: int, second: int) -> int:
-    """The lane that cancels the bias, from the sums of the signed bytes in each half of a run."""
+    """Return the lane that cancels the bias, from the signed bytes' sums in each half of a run."""
     if _VNNI_LANES:
         return -BIAS * (first + second)
     return (-BIAS * first & 0xFFFF) | (-BIAS * second << 16)
@@ -55,7 +55,7 @@ def run_start(first: int, second: int) -> int:
 
 @primitive(lambda run, biased, signed: run)
 def add_quads(builder: Any, out: Any, run: Any, biased: Any, signed: Any) -> Any:
-    """add_quads(run, biased, signed): each lane of `run` gains the dot product of two quads."""
+    """Add to each lane of `run` the dot product of the two quads in that lane."""
     if _VNNI_LANES:
         return _with_vnni(builder, run, biased, signed)
     # Written so, LLVM knows it for the one instruction that saturates the sum of two products.
@@ -71,7 +71,7 @@ def add_quads(builder: Any, out: Any, run: Any, biased: Any, signed: Any) -> Any
 
 @primitive(lambda total, run: total)
 def add_run(builder: Any, out: Any, total: Any, run: Any) -> Any:
-    """add_run(total, run): each lane of `total` gains the dot product over a finished run."""
+    """Add to each lane of `total` the dot product over a finished run."""
     if _VNNI_LANES:
         return builder.add(total, run)
     return builder.add(total, _pair_products(builder, _cut(builder, run, 16), _halves(1, out)))

@@ -121,7 +121,7 @@ def _load_first(builder: Any, vector: Any, data: Any, offset: Any, count: Any) -
 
 
 def _either(builder: Any, test: Any, usually: Callable[[], Any], else_: Callable[[], Any]) -> Any:
-    """The value of one of two branches."""
+    """Emit two branches on `test`, and return the value of the one that is taken."""
     results = []
     with builder.if_else(test, likely=True) as branches:
         for branch, emit in zip(branches, (usually, else_), strict=True):
@@ -134,7 +134,7 @@ def _either(builder: Any, test: Any, usually: Callable[[], Any], else_: Callable
 
 
 def _widened(builder: Any, out: Any, item_type: Any, read: Callable[[Any], Any]) -> Any:
-    """What `read` gives for items of this type, as doubles."""
+    """Emit code that calls `read` for items of a type known at run time, and makes doubles."""
 
     def is_a(wanted: int) -> Any:
         return builder.icmp_signed("==", item_type, _I64(wanted))
@@ -156,7 +156,7 @@ def _widened(builder: Any, out: Any, item_type: Any, read: Callable[[Any], Any])
 
 
 def _half_to_single(builder: Any, bits: Any) -> Any:
-    """The finite halves that have these bits. No step meets a subnormal single."""
+    """Convert the bits of finite halves to singles. No step meets a subnormal single."""
     single, whole = _shaped(bits.type, ir.FloatType()), _shaped(bits.type, _I32)
     if "+f16c" in CPU_FEATURES:  # without it LLVM may call a library that is not loaded
         return builder.fpext(builder.bitcast(bits, _shaped(bits.type, ir.HalfType())), single)
@@ -171,19 +171,19 @@ def _half_to_single(builder: Any, bits: Any) -> Any:
 
 
 def _shaped(like: Any, item: Any) -> Any:
-    """The type `item`, or a vector of it if `like` is a vector."""
+    """Return the type `item`, or a vector of it if `like` is a vector."""
     return ir.VectorType(item, like.count) if isinstance(like, ir.VectorType) else item
 
 
 @primitive(lambda array, offset, count: _Vector(array.dtype, WIDTH))
 def load_first(builder: Any, out: Any, data: Any, offset: Any, count: Any) -> Any:
-    """load_first(array, offset, count): no more than `count` items are read. Other lanes are 0."""
+    """Load no more than `count` items from `offset` on. The other lanes are 0."""
     return _load_first(builder, out, data, offset, count)
 
 
 @primitive(lambda memory, item_type, offset, count: _Vector(types.float64, WIDTH))
 def load_as_doubles(builder: Any, out: Any, data: Any, kind: Any, offset: Any, count: Any) -> Any:
-    """load_as_doubles(memory, item_type, offset, count): `load_first` on items of that type."""
+    """Load up to `count` items of the type `kind` as doubles. The other lanes are 0."""
 
     def read(item: Any) -> Any:
         return _load_first(builder, ir.VectorType(item, WIDTH), data, offset, count)
@@ -193,7 +193,7 @@ def load_as_doubles(builder: Any, out: Any, data: Any, kind: Any, offset: Any, c
 
 @primitive(lambda memory, item_type, offset: types.float64)
 def item_as_double(builder: Any, out: Any, data: Any, kind: Any, offset: Any) -> Any:
-    """item_as_double(memory, item_type, offset): one item of that type."""
+    """Read the item at `offset`, of the type `kind`, as a double."""
 
     def read(item: Any) -> Any:
         return builder.load(builder.gep(builder.bitcast(data, item.as_pointer()), [offset]))
@@ -203,14 +203,14 @@ def item_as_double(builder: Any, out: Any, data: Any, kind: Any, offset: Any) ->
 
 @primitive(lambda array, offset, lanes: types.none)
 def store(builder: Any, out: Any, data: Any, offset: Any, lanes: Any) -> Any:
-    """store(array, offset, lanes)"""
+    """Write a vector into an array, from `offset` on."""
     builder.store(lanes, _address(builder, lanes.type, data, offset), align=1)
     return out(None)
 
 
 @primitive(lambda array, offset, lanes: types.none)
 def store_whole(builder: Any, out: Any, data: Any, offset: Any, lanes: Any) -> Any:
-    """store_whole(array, offset, lanes): whole floats as integers, which wrap around if large."""
+    """Write a vector of whole floats into an array of integers. Large ones wrap around."""
     size = lanes.type.count
     whole = builder.fptosi(lanes, ir.VectorType(_I32, size))
     narrow = builder.trunc(whole, ir.VectorType(data.type.pointee, size))
@@ -220,7 +220,7 @@ def store_whole(builder: Any, out: Any, data: Any, offset: Any, lanes: Any) -> A
 
 @primitive(lambda memory, item_type, offset, places: _Vector(types.float64, WIDTH))
 def gather(builder: Any, out: Any, data: Any, kind: Any, offset: Any, places: Any) -> Any:
-    """gather(memory, item_type, offset, places): lane i is the item at `offset + places[i]`."""
+    """Load as doubles the items at `offset + places[i]`, which are of the type `kind`."""
 
     def read(item: Any) -> Any:
         lanes = ir.Constant(ir.VectorType(item, WIDTH), ir.Undefined)
@@ -236,13 +236,13 @@ def gather(builder: Any, out: Any, data: Any, kind: Any, offset: Any, places: An
 
 @primitive(lambda value: _Vector(value, WIDTH))
 def splat(builder: Any, out: Any, value: Any) -> Any:
-    """splat(value): the value in every lane."""
+    """Return a vector with the value in every lane."""
     return _spread(builder, out, value)
 
 
 @primitive(lambda lanes, value: lanes)
 def splat_like(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
-    """splat_like(lanes, value): the value in every lane of a vector of the same type."""
+    """Return a vector of the same type as `lanes`, with the value in every lane."""
     if value.type != out.element:
         value = builder.fptrunc(value, out.element)
     return _spread(builder, out, value)
@@ -250,19 +250,19 @@ def splat_like(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
 
 @primitive(lambda lanes, array, offset: lanes)
 def splat_item(builder: Any, out: Any, lanes: Any, data: Any, offset: Any) -> Any:
-    """splat_item(lanes, array, offset): `splat_like` of one item of the array."""
+    """Return a vector of the same type as `lanes`, with the item at `offset` in every lane."""
     return _spread(builder, out, builder.load(builder.gep(data, [offset])))
 
 
 @primitive(lambda lanes, value: lanes)
 def shift_in(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
-    """shift_in(lanes, value): the value in lane 0, and each old lane one place up."""
+    """Return the vector with each lane moved one place up, and the value in lane 0."""
     return shuffle(builder, lanes, _spread(builder, out, value), [out.count, *range(out.count - 1)])
 
 
 @primitive(lambda mask, a, b: a)
 def where(builder: Any, out: Any, mask: Any, a: Any, b: Any) -> Any:
-    """where(mask, a, b): `a` in the lanes whose bit is set, `b` in the others."""
+    """Return `a` in the lanes whose bit is set in the mask, and `b` in the others."""
     bits = builder.trunc(mask, ir.IntType(out.count))
     return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), out.count)), a, b)
 
@@ -308,13 +308,13 @@ count_bits = _unary("ctpop")
 
 @primitive(lambda a, b, c: a)
 def fma(builder: Any, out: Any, a: Any, b: Any, c: Any) -> Any:
-    """fma(a, b, c): a * b + c with a single rounding, on every processor. Takes scalars too."""
+    """Return a * b + c with a single rounding, on every processor. It takes scalars too."""
     return _llvm(builder, "fma", out, a, b, c)
 
 
 @primitive(lambda lanes: _Vector(types.float32, lanes.width))
 def to_single(builder: Any, out: Any, lanes: Any) -> Any:
-    """to_single(lanes): from signed 32-bit integers, unsigned bytes, bits of halves, or singles."""
+    """Convert signed 32-bit integers, unsigned bytes, bits of halves or singles to singles."""
     if lanes.type == out:
         return lanes
     if lanes.type.element.width == 16:
@@ -324,7 +324,7 @@ def to_single(builder: Any, out: Any, lanes: Any) -> Any:
 
 @inline
 def two_sum(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
-    """a + b rounded, and exactly what the rounding lost. Takes scalars and NumPy's arrays too."""
+    """Return a + b rounded, and exactly what that lost. It takes scalars and arrays too."""
     total = a + b
     b_part = total - a
     return total, (a - (total - b_part)) + (b - b_part)
@@ -347,7 +347,7 @@ prefetch_to_read, prefetch_to_write = _prefetcher(False), _prefetcher(True)
 
 @primitive(lambda a, b: types.uint64)
 def multiply_high(builder: Any, out: Any, a: Any, b: Any) -> Any:
-    """multiply_high(a, b): the upper half of the product of two unsigned 64-bit integers."""
+    """Return the upper half of the product of two unsigned 64-bit integers."""
     wide = ir.IntType(128)
     product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
     return builder.trunc(builder.lshr(product, wide(64)), out)

@@ -16,17 +16,17 @@ LONGEST = 2.0**480  # a radius that holds every clamped point, and is safe to sq
 
 
 def filter_margin(dim: int) -> float:
-    """With `filter_floor`, widens the K-th computed score to cover every true neighbour."""
+    """Return the factor that, with `filter_floor`, widens the K-th score to cover rounding."""
     return 1 + 4 * (dim + 4) * ROUNDOFF
 
 
 def filter_floor(power: int) -> float:
-    """Covers the coordinates below `TINY` that were set to 0."""
+    """Return the addition to a bound that covers the coordinates below `TINY` being set to 0."""
     return 2.0 ** (-350 * power)
 
 
 def sparse_margin(dim: int) -> float:
-    """`filter_margin` for inverted lists, whose scores are shifted by the size of the query."""
+    """Return the margin for inverted lists, whose scores are shifted by the query's size."""
     return 1 + 32 * (min(dim, MAX_COLUMNS) + 8) * ROUNDOFF
 
 
@@ -54,12 +54,12 @@ PROJECTED_ERROR = 2.0**-19  # in place of `INT16_ERROR`, for projected points
 
 
 def int16_slack(dim: int) -> int:
-    """The most that rounding two points to whole steps can take from their dot product."""
+    """Return the most that rounding two points to whole steps can take from their dot product."""
     return math.ceil(32_500 * math.sqrt(dim))
 
 
 def float32_error(dim: int) -> float:
-    """Of a sum or a maximum of gaps in single precision, relative to the points' L1 norms."""
+    """Bound the error of a sum or maximum of gaps in singles, relative to the points' L1 norms."""
     return (dim + 8) * 2.0**-23
 
 
@@ -69,17 +69,17 @@ NEXT_DOUBLE = 2.0**-53 + 2.0**-105  # this share of a double just reaches the ad
 
 
 def anchored_error(dim: int) -> float:
-    """Of a sum of squared gaps that is added onto an anchor, relative to that anchor."""
+    """Bound the error of squared gaps that are summed onto an anchor, relative to the anchor."""
     return (dim + 16) * (dim + 16) * 2.0**-106
 
 
 def dot_error(dim: int) -> float:
-    """Of a dot product that is added onto an anchor, relative to that anchor."""
+    """Bound the error of a dot product that is summed onto an anchor, relative to the anchor."""
     return (dim + 16) * (dim + 16) * 2.0**-108
 
 
 def cosine_error(dim: int) -> float:
-    """Of a cosine distance in double-double, and of each coordinate of a direction."""
+    """Bound the error of a cosine distance in double-double, and of a direction's coordinate."""
     return (dim + 16) * (dim + 16) * 2.0**-102
 
 
@@ -98,7 +98,7 @@ DIFFERENCE_ERROR, DIFFERENCE_FLOOR = 2.0**-30, 2.0**-1000
 
 
 def weight_sum_error(K: int) -> float:
-    """Sums of weights that are this close are compared exactly.
+    """Return how close two sums of K weights must be for an exact comparison to be needed.
 
     Each of K weights errs by 2**-49, and by 2**-52 more with its class's weight, and
     each addition by K * 2**-53.

@@ -16,12 +16,12 @@ _SMALLEST_NORMAL, _NUDGE = sys.float_info.min, 2.0**-60
 
 
 def is_usual_mode() -> bool:
-    """Whether the processor rounds to nearest, and keeps subnormal numbers."""
+    """Return whether the processor rounds to nearest, and keeps subnormal numbers."""
     return 1 - _NUDGE == 1 == 1 + _NUDGE and _SMALLEST_NORMAL / 2 * 2 == _SMALLEST_NORMAL
 
 
 def flushes_to_zero() -> bool:
-    """Whether subnormal results, or subnormal operands, are taken for 0."""
+    """Return whether the processor takes subnormal results or operands for 0."""
     return _SMALLEST_NORMAL / 2 * 2 != _SMALLEST_NORMAL
 
 
@@ -50,7 +50,7 @@ def flush_error(name: str) -> ValueError:
 
 
 def has_tiny(values: Array) -> bool:
-    """Whether some value is not 0, and is subnormal or below `TINY`. Flushing spares the rest."""
+    """Return whether some nonzero value is subnormal or below `TINY`, so flushing could matter."""
     if values.dtype == object:
         return any(map(_is_tiny, values.flat))
     if values.dtype.kind != "f" or values.itemsize == 2:  # halves are widened without the FPU

@@ -90,14 +90,17 @@ class KNNIndex:
 
     @property
     def metric(self) -> str:
+        """The name of the metric."""
         return self.searcher.metric.name
 
     @property
     def decimals(self) -> int | None:
+        """The number of places to which values are read as decimals, or None."""
         return self.searcher.schema.decimals
 
     @property
     def n_jobs(self) -> int | None:
+        """The threads for each call. It can be set."""
         return self.searcher.n_jobs
 
     @n_jobs.setter
@@ -135,9 +138,10 @@ class KNNIndex:
         return len(self.searcher)
 
     def add(self, X: ArrayLike) -> Ints:
-        """Add a copy of the rows X (m, d), in any dtype or storage, and return their new ids.
+        """Add a copy of some rows, and return their new ids. No id is ever given out twice.
 
-        An id is never given out twice. If any row is refused, none is added.
+        Args:
+            X: The rows (m, d), in any dtype or storage. If any is refused, none is added.
         """
         self._require_own("partial_fit")
         table = self.searcher.schema.read(X, "the added rows")
@@ -147,7 +151,11 @@ class KNNIndex:
         return np.arange(first, first + len(table))
 
     def remove(self, ids: ArrayLike) -> None:
-        """Remove the rows with these ids. If any is not a living row's, none is removed."""
+        """Remove some rows.
+
+        Args:
+            ids: One id or several. If any is not a living row's, no row is removed.
+        """
         self._require_own("forget")
         with self._changing:
             self.searcher, _ = self.searcher.remove(ids)
@@ -155,19 +163,21 @@ class KNNIndex:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the living rows, their ids, the parameters and the built search to a file.
 
-        The file is replaced in one step, so a reader finds the old index or the new one. It may be
-        the file that this index was opened from.
+        Args:
+            path: The file, which is replaced in one step, so a reader finds the old index or the
+                new one. It may be the file that this index was opened from.
         """
         save_index(self.searcher, Path(path))
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *, check: bool = False) -> Self:
-        """The index that `save` wrote. The file is mapped into memory, and changes never reach it.
+        """Open an index that `save` wrote.
 
         If another release or kind of processor built the search, it is built again from the rows.
         A file that is cut short or holds no index raises a ValueError.
 
         Args:
+            path: The file. It is mapped into memory, and changes to the index never reach it.
             check: Read the whole file, and verify its checksums, rows and ids. Without it, damage
                 inside an array goes unnoticed, and can give wrong answers or end the process.
         """
@@ -189,7 +199,7 @@ class KNNIndex:
         groups: ArrayLike | None = None,
         max_distance: Radius | None = None,
     ) -> tuple[Floats, Ints]:
-        """The distances and ids of each query's neighbours, both (m, K), nearest first.
+        """Return the distances and ids of each query's neighbours, both (m, K), nearest first.
 
         Where fewer than K rows remain, a list is padded with the distance inf and the id
         2**63 - 1, which fails as an index.
@@ -219,10 +229,16 @@ class KNNIndex:
         allowed: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> tuple[list[Floats], list[Ints]]:
-        """For each query, the distances and ids of all rows within `radius`, nearest first.
+        """Return each query's distances and ids of all rows within a radius, nearest first.
 
-        `radius` is one number, or one for each query. The true distance decides. A distance that
-        `query` reported finds that row. `Q`, `allowed` and `groups` are as in `query`.
+        The true distance decides. A distance that `query` reported finds that row.
+
+        Args:
+            Q: The queries (m, d), or None, as in `query`.
+            radius: One number, or one for each query.
+            inclusive: Whether a row at exactly the radius is within it.
+            allowed: The only rows to find, as in `query`.
+            groups: With `Q=None`, the rows' groups, as in `query`.
         """
         graph = self.radius_graph(Q, radius, inclusive, allowed=allowed, groups=groups)
         spans = [slice(start, stop) for start, stop in pairwise(graph.starts.tolist())]
@@ -237,7 +253,15 @@ class KNNIndex:
         allowed: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> RadiusGraph:
-        """`query_radius` as three flat arrays: `starts`, `rows` and `distances`."""
+        """Return what `query_radius` finds as three flat arrays: `starts`, `rows` and `distances`.
+
+        Args:
+            Q: The queries (m, d), or None, as in `query`.
+            radius: One number, or one for each query.
+            inclusive: Whether a row at exactly the radius is within it.
+            allowed: The only rows to find, as in `query`.
+            groups: With `Q=None`, the rows' groups, as in `query`.
+        """
         searcher, queries = self._prepare(Q, allowed, groups)
         starts, rows, distances = searcher.within(queries, radius, inclusive)
         return RadiusGraph(starts, searcher.ids.at(rows), distances)
@@ -251,7 +275,15 @@ class KNNIndex:
         allowed: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Ints:
-        """How many rows `query_radius` would find for each query."""
+        """Count the rows that `query_radius` would find for each query.
+
+        Args:
+            Q: The queries (m, d), or None, as in `query`.
+            radius: One number, or one for each query.
+            inclusive: Whether a row at exactly the radius is within it.
+            allowed: The only rows to find, as in `query`.
+            groups: With `Q=None`, the rows' groups, as in `query`.
+        """
         searcher, queries = self._prepare(Q, allowed, groups)
         return searcher.count_within(queries, radius, inclusive)
 
@@ -263,9 +295,13 @@ class KNNIndex:
         allowed: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Ints:
-        """(pairs, 2) The ids of each two rows within `radius` of each other, once and sorted.
+        """Return the ids (pairs, 2) of each two rows at most `radius` apart, once and sorted.
 
-        With `allowed` both rows must be allowed, and with `groups` they must be in two groups.
+        Args:
+            radius: One number.
+            inclusive: Whether two rows at exactly the radius are within it.
+            allowed: Ids or a mask, as in `query`. Both rows of a pair must be allowed.
+            groups: The rows' groups, as in `query`. A pair must be from two groups.
         """
         searcher, own = self._prepare(None, allowed, groups)
         return searcher.ids.at(searcher.pairs(own, radius, inclusive))
@@ -275,7 +311,7 @@ class KNNIndex:
         return f"<KNNIndex of {n:,} x {width}, {self.metric}, {algorithm}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """The living rows, their ids and the parameters. Loading builds the search again."""
+        """Return the living rows, their ids and the parameters. Loading rebuilds the search."""
         parameters = {"metric": self.metric, "n_jobs": self.n_jobs, "decimals": self.decimals}
         searcher = self.searcher
         table = searcher.table
@@ -317,7 +353,7 @@ class KNNIndex:
     def _prepare(
         self, Q: ArrayLike | None, allowed: ArrayLike | None, groups: ArrayLike | None
     ) -> tuple[Searcher, Any]:
-        """The searcher for one call, and the queries as it takes them."""
+        """Return the searcher for one call, and the queries as it takes them."""
         searcher = self.searcher
         queries: Queries = None if Q is None else searcher.schema.read(Q)
         if groups is not None:
@@ -326,14 +362,14 @@ class KNNIndex:
 
 
 def index_over(searcher: Searcher, like: KNNIndex) -> KNNIndex:
-    """A copy of `like` with another searcher. An estimator changes its index only in this way."""
+    """Copy `like` with another searcher. An estimator changes its index only in this way."""
     twin = object.__new__(type(like))
     vars(twin).update(vars(like), searcher=searcher, _changing=Lock(), _in_estimator=False)
     return twin
 
 
 def reserve_for_estimator(index: object) -> None:
-    """From now on `add` and `remove` refuse to change it."""
+    """Make `add` and `remove` refuse to change this index, if it is a `KNNIndex`."""
     if isinstance(index, KNNIndex):
         index._in_estimator = True
 

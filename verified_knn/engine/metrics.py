@@ -23,12 +23,12 @@ from verified_knn.engine.error_bounds import MAX_COLUMNS
 
 Rational: TypeAlias = int | Fraction
 _LESS_OVERLAPS = inline(lambda sizes, overlaps: sizes - overlaps)
-_STEPS = 2**64
+_STEPS = 2**64  # a cosine is bracketed between multiples of 1 / _STEPS
 
 
 @frozen(kw_only=True, eq=False, slots=False)
 class Metric(CompileTime, ABC):
-    """The methods work in Python's unbounded numbers. By default a length is its own score.
+    """A metric's methods work in Python's unbounded numbers. By default a length is its own score.
 
     Attributes:
         aliases: scikit-learn's other names for it.
@@ -65,28 +65,32 @@ class Metric(CompileTime, ABC):
 
     @abstractmethod
     def score(self, point: Sequence[int], query: Sequence[int]) -> Rational:
-        """The score between two points of whole numbers."""
+        """Return the score between two points of whole numbers."""
 
     def score_of(self, length: Rational) -> Rational:
-        """The score that stands for this length."""
+        """Return the score that stands for this length."""
         return length
 
     def length_of(self, score: Rational) -> tuple[Rational, int, Rational]:
-        """The length that a score stands for, as the a, b and c of a + b√c."""
+        """Return the length that a score stands for, as the a, b and c of a + b√c."""
         return score, 0, 0
 
     def length_below(self, score: Fraction) -> Fraction:
-        """A lower bound on that length, which agrees with it to 60 bits."""
+        """Return a lower bound on a score's length, which agrees with it to 60 bits."""
         return score
 
     def may_differ(self, distances: Floats) -> Bools:
-        """For each reported distance, whether it can stand for more than one true distance."""
+        """Flag each reported distance that can stand for more than one true distance."""
         return distances > 0
 
 
 @frozen(kw_only=True, eq=False, slots=False)
 class GapMetric(Metric):
-    """A metric whose terms are the gaps' sizes to `gap_power`. For 0, a term is 1 for any gap."""
+    """Euclidean, Manhattan, Chebyshev or Hamming: the score is the sum or the maximum of terms.
+
+    The *gap* of an axis is the difference of two coordinates. Its *term* is the gap's size to
+    `gap_power`. For the power 0, that is 1 for any gap but 0.
+    """
 
     gap_power: Literal[0, 1, 2]
     is_sum: bool = True
@@ -97,7 +101,7 @@ class GapMetric(Metric):
         return sum(terms) if self.is_sum else max(terms, default=0)
 
     def terms(self, gaps: Floats) -> Floats:
-        """The terms in doubles, each rounded once."""
+        """Return the terms of these gaps in doubles, each rounded once."""
         if self.gap_power == 2:
             return gaps * gaps
         return np.abs(gaps) if self.gap_power else (gaps != 0).astype(np.float64)
@@ -118,7 +122,7 @@ class GapMetric(Metric):
 
 @inline
 def term(metric: GapMetric, gap: Lanes) -> Lanes:
-    """`GapMetric.terms` on a vector of singles or doubles."""
+    """Return the terms of a vector of gaps, in singles or doubles, as `GapMetric.terms` does."""
     if metric.gap_power == 2:
         return gap * gap
     if metric.gap_power == 1:
@@ -129,13 +133,13 @@ def term(metric: GapMetric, gap: Lanes) -> Lanes:
 
 @inline
 def add_term(metric: GapMetric, scores: Lanes, gap: Lanes) -> Lanes:
-    """The scores, lane by lane, with one more axis."""
+    """Return a vector of scores with the gaps of one more axis taken in."""
     terms = term(metric, gap)
     return scores + terms if metric.is_sum else maximum(scores, terms)
 
 
 def _columns_within(radius: Fraction, dim: int) -> Fraction:
-    """A Hamming radius in columns. The double that is nearest to a share stands for that share."""
+    """Convert a Hamming radius to columns. The double nearest to a share stands for that share."""
     count = min(round(radius * dim), dim)
     return Fraction(count) if radius == count / dim else radius * dim
 
@@ -171,6 +175,11 @@ HAMMING = GapMetric(
 
 
 class Cosine(Metric):
+    """The distance is 1 - c, for the cosine c of the angle between two rows.
+
+    With a zero row, c is 0. The score is 1 - c|c|, which is rational and grows with the distance.
+    """
+
     def score(self, point: Sequence[int], query: Sequence[int]) -> Rational:
         dot: int = sum(map(mul, point, query))
         if dot == 0:
@@ -197,6 +206,11 @@ COSINE = Cosine(name="cosine", layout="cosine", degree=0, overlap=inline(lambda 
 
 
 class InnerProduct(Metric):
+    """The distance is -q·x, so that the row with the greatest inner product is the nearest.
+
+    It is its own score. It may be negative, and a row need not be the nearest to itself.
+    """
+
     def score(self, point: Sequence[int], query: Sequence[int]) -> int:
         dot: int = sum(map(mul, point, query))
         return -dot
@@ -211,6 +225,13 @@ INNER_PRODUCT = InnerProduct(
 
 
 class Jaccard(Metric):
+    """The distance is the share of the columns nonzero in either row that are so in only one.
+
+    Two such shares are equal or at least 2**-42 apart, so their nearest doubles are in the same
+    order and have the same ties. That double is the score, and one division of exact counts gives
+    it.
+    """
+
     def score(self, point: Sequence[int], query: Sequence[int]) -> Rational:
         counts = [(x != 0) + (q != 0) for x, q in zip(point, query, strict=True)]
         apart = counts.count(1)
@@ -228,7 +249,7 @@ def _nearest_share(number: Rational) -> Fraction:
 
 
 def _among_scores(radius: Fraction, dim: int) -> Fraction:
-    """A number that lies among the scores as the radius does among the shares.
+    """Return a number that lies among the Jaccard scores as the radius does among the shares.
 
     The double that is nearest to a share stands for that share.
     """
@@ -240,7 +261,7 @@ def _among_scores(radius: Fraction, dim: int) -> Fraction:
 
 @inline
 def _distance(sizes: Lanes, shared: Lanes) -> Lanes:
-    """From the sum of the sizes of two sets, which is not 0, and the size of their intersection."""
+    """Return the Jaccard distance of two sets, from their total size (not 0) and their overlap."""
     either = sizes - shared
     return (either - shared) / either
 

@@ -60,29 +60,29 @@ class Model:
         self.searcher, self.outputs = searcher, outputs
 
     def vote(self, queries: Any, K: int, weighting: Weighting = False) -> list[Tally]:
-        """The votes of the K nearest rows. If they have no weights, no distance is computed."""
+        """Count the votes of the K nearest rows. Without weights, no distance is computed."""
         found = self.searcher.nearest(queries, K, None, bool(weighting), weighting is True)
         return self.tally(queries, found, weighting)
 
     def decide(self, queries: Any, K: int, weighting: Weighting = False) -> list[Outcome]:
-        """`vote`, with the neighbours and whether a tie at the K-th distance matters."""
+        """Return the votes, the neighbours, and whether a tie at the K-th distance matters."""
         return self.outcomes(queries, self.search(queries, K), weighting)
 
     def search(self, queries: Any, K: int) -> Nearest:
-        """The K nearest rows, with all that `outcomes` needs. Its `first` serves any smaller K."""
+        """Find the K nearest rows, with all that `outcomes` needs. `first` gives a smaller K."""
         return self.searcher.nearest(queries, K, self._labels[0] if self.outputs else None)
 
     def tally(
         self, queries: Any, found: Nearest | RadiusGraph, weighting: Weighting
     ) -> list[Tally]:
-        """The votes of the rows that were found for these queries."""
+        """Count the votes of the rows that were found for these queries."""
         voters = Voters(found, weighting, partial(self.searcher.exact_distances, queries))
         if isinstance(found, Nearest) and found.labels is not None and len(self.outputs) == 1:
             return [Tally(self.outputs[0], found.labels.ravel(), voters)]
         return [Tally(output, output.codes.take(voters.rows), voters) for output in self.outputs]
 
     def outcomes(self, queries: Any, found: Nearest, weighting: Weighting) -> list[Outcome]:
-        """The decisions of the rows that `search` has found for these queries."""
+        """Decide each query from the rows that `search` has found for it."""
         (distances, rows, levels, _, ties), outcomes = found, []
         assert levels is not None
         assert ties is not None
@@ -98,7 +98,7 @@ class Model:
     def means(
         self, queries: Any, found: Nearest | RadiusGraph, weighting: Weighting, targets: Array
     ) -> Floats:
-        """The weighted mean of the `targets` of the rows that were found; see `Voters.means`."""
+        """Return the weighted mean of the `targets` of the rows found, as `Voters.means` does."""
         exact_distances = partial(self.searcher.exact_distances, queries)
         return Voters(found, weighting, exact_distances).means(targets)
 

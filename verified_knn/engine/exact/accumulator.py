@@ -99,7 +99,7 @@ def normalize(total: Ints) -> int:
 
 @inline
 def top_digits(total: Ints) -> tuple[float, int]:
-    """A normalized number is about the first result times 2 to the second, which is even."""
+    """Return x and an even e such that a normalized number is about x * 2**e."""
     top = total[_STOP] - 1
     if top < 0:
         return 0.0, 0

@@ -166,7 +166,7 @@ def _add_term(total: Ints, sign: int, power: int, x: Floats, q: Floats, axis: in
 
 @step
 def _widest_axis(total: Ints, x: Floats, q: Floats, size: int) -> int:
-    """An axis on which x is farthest from q."""
+    """Return an axis on which x is farthest from q. The accumulator `total` is scratch."""
     lows, widest = splat(0.0), -1
     for axis in range(0, size, WIDTH):
         gap, gap_size = gaps(x, q, axis)
@@ -227,7 +227,7 @@ def _thin_gaps(operands: Operands, points: Stored, listed: Ints, order: Ints, le
 
 @inline
 def _beyond_gaps(score: tuple[Ints, int], length: float) -> int:
-    """The sign of: the length whose score is in this accumulator, less `length`."""
+    """Return the sign of the length whose score is in the accumulator, less `length`."""
     total, power = score
     factor = length if power == 2 else 1.0
     add_product(total, -1, length, factor)
@@ -303,7 +303,7 @@ def _small_wholes(x: Floats, axis: int) -> int:
 
 @inline
 def _sign_of_dots(total: Ints, x: Floats, y: Floats, p: Floats, r: Floats, size: int) -> int:
-    """The sign of x·y - p·r, where y and r are equal on each axis on which x and p are."""
+    """Return the sign of x·y - p·r. y and r must be equal on each axis on which x and p are."""
     clear(total)
     _add_dot(total, 1, x, y, size, x, p, 0)
     _add_dot(total, -1, p, r, size, x, p, 0)
@@ -319,7 +319,7 @@ def _write_product(total: Ints, a: Ints, b: Ints) -> None:
 
 @step
 def _write_key(dot: Ints, square: Ints, norm: Ints, x: Floats, q: Floats, size: int) -> int:
-    """The sign of x's dot product with q. Unless it is 0, also write its square and x's norm."""
+    """Return the sign of x·q. Unless it is 0, also write its square and x's squared length."""
     sign = _write_dot(dot, x, q, size)
     if sign != 0:
         _write_product(square, dot, dot)
@@ -359,7 +359,7 @@ def _thin_cosines(
 
 @inline
 def _compare_cosines(operands: Operands) -> int:
-    """The nearer row has the larger dot |dot| / norm."""
+    """Return the sign of `ROW`'s cosine distance less `PIVOT`'s, by their dot |dot| / norm."""
     _, _, error, buffers, sums, state = operands
     x, p, q, size, shared = buffers[ROW], buffers[PIVOT], buffers[QUERY], state[SIZE], 0
     for axis in range(0, size, WIDTH):
@@ -391,7 +391,7 @@ def _compare_cosines(operands: Operands) -> int:
 
 @step
 def _beyond_cosine(key: tuple[Ints, int], length: float) -> int:
-    """The sign of: the row's cosine distance, less `length`.
+    """Return the sign of the row's cosine distance less `length`.
 
     With c = 1 - length, it compares c |c| norms with dot |dot|. Each side is a product of three
     accumulators, so they are in the same units.

@@ -37,7 +37,7 @@ _LIGHTEST, _HEAVIEST = 2.0**-600, 2.0**600
 
 @inline
 def gaps(x: Floats, y: Floats, axis: int) -> tuple[Lanes, Lanes]:
-    """A vector of x - y, and the sizes that its error is relative to."""
+    """Return a vector of x - y from `axis` on, and the sizes that its error is relative to."""
     highs, rests = load(x, axis) - load(y, axis), LOW * x.shape[1] + axis
     lows = load(x, rests) - load(y, rests)
     return highs + lows, absolute(highs) + absolute(lows)
@@ -45,7 +45,7 @@ def gaps(x: Floats, y: Floats, axis: int) -> tuple[Lanes, Lanes]:
 
 @inline
 def differing(x: Floats, y: Floats, axis: int) -> int:
-    """The mask of the axes in this vector on which two buffers differ."""
+    """Return the mask of the lanes in which two buffers differ, in the vector from `axis` on."""
     rests = LOW * x.shape[1] + axis
     equal: int = (load(x, axis) == load(y, axis)) & (load(x, rests) == load(y, rests))
     return ALL_LANES ^ equal
@@ -53,7 +53,7 @@ def differing(x: Floats, y: Floats, axis: int) -> int:
 
 @inline
 def difference_sign(power: int, x: Floats, p: Floats, q: Floats, size: int, error: float) -> int:
-    """The sign of x's score less p's, for a sum of gaps to the power 1 or 2, or 0 if in doubt.
+    """Return the sign of x's score less p's, for gaps to the power 1 or 2, or 0 if in doubt.
 
     For the power 2, each value in the buffers may be `error` away from the true one.
     """
@@ -87,7 +87,7 @@ def difference_sign(power: int, x: Floats, p: Floats, q: Floats, size: int, erro
 def _squared_terms(
     t: Lanes, t_size: Lanes, b: Lanes, b_size: Lanes, weight: float
 ) -> tuple[Lanes, Lanes]:
-    """(t + b)² - b² times the square of the weight, and the magnitude of that."""
+    """Return (t + b)² - b² times the square of the weight, and the magnitude of that."""
     w, two = splat(weight), splat(2.0)
     t, t_size = t * w, t_size * w + splat(DIFFERENCE_FLOOR)
     return t * (t + two * (b * w)), t_size * (t_size + two * (b_size * w))
@@ -97,7 +97,7 @@ def _squared_terms(
 def _absolute_terms(
     t: Lanes, t_size: Lanes, b: Lanes, b_size: Lanes, weight: float
 ) -> tuple[Lanes, Lanes]:
-    """|t + b| - |b| times the weight, and its magnitude. A much wider b does not add to that."""
+    """Return |t + b| - |b| times the weight, and its magnitude, which omits a much wider b."""
     w, zero, two, floor = splat(weight), splat(0.0), splat(2.0), splat(DIFFERENCE_FLOOR)
     t, t_size, b, b_size = t * w, t_size * w + floor, b * w, b_size * w
     t = where(b < zero, zero - t, t)
@@ -185,6 +185,6 @@ def drop_farther(
 
 @inline
 def at_length_1(values: Lanes, rests: Lanes, unit: Lanes, unit_low: Lanes) -> tuple[Lanes, Lanes]:
-    """Scaled values and their rests, times a row's `UNIT` and `UNIT_LOW`, in double-double."""
+    """Multiply scaled values and their rests by a row's `UNIT + UNIT_LOW`, in double-double."""
     highs = values * unit
     return highs, fma(rests, unit, fma(values, unit_low, fma(values, unit, splat(0.0) - highs)))

@@ -88,7 +88,7 @@ _NO_BUFFERS = np.empty((0, 3, 0))
 def estimate(
     metric: Metric, points: Stored, queries: Stored, scale: float | None, block: Block
 ) -> None:
-    """Fill `HIGH`, `LOW` and `ERROR` for each candidate of the queries with these ids.
+    """Fill `HIGH`, `LOW` and `ERROR` of the ranking, for each candidate in the block.
 
     A gap is multiplied by `scale`, a power of two. None says that all the values are in range.
     """
@@ -101,7 +101,7 @@ def estimate(
 def bind_estimate(
     metric: Metric, points: Stored, queries: Stored, block: Block
 ) -> Callable[[], object]:
-    """`estimate` with these arguments, for whatever candidates one query in range will have."""
+    """Return a call of `estimate` for whatever candidates one query in range will have."""
     starts = np.array([0, len(block.candidates.points)])
     run, job, _ = _estimator(metric, points, queries, None, starts, block)
     return bind(run, *job, 0, EVERY)
@@ -110,7 +110,7 @@ def bind_estimate(
 def _estimator(
     metric: Metric, points: Stored, queries: Stored, scale: float | None, starts: Ints, block: Block
 ) -> tuple[Callable[..., None], tuple[object, ...], int]:
-    """The kernel, its arguments before a run of candidates, and how long such a run may be."""
+    """Choose a kernel. Return it, its first arguments, and how many candidates a call may take."""
     ids, candidates, ranking = block
     total, is_dense = starts[len(ids)], len(points.starts) == 0
     if not is_dense and points.longest + queries.longest > MAX_COLUMNS:
@@ -194,7 +194,7 @@ def _double_doubles(
 def _add_axis(
     metric: GapMetric, high: Lanes, low: Lanes, dropped: Lanes, x: Lanes, q: Lanes
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """The score's two parts with one more axis, and the size of all that they leave out."""
+    """Add one axis to a score's two parts. Also return the size of all that they leave out."""
     zero = splat(0.0)
     gap, rest = two_sum(x, zero - q)
     gap, rest = absolute(gap), where(gap < zero, zero - rest, rest)
@@ -386,7 +386,10 @@ def _dots(
 
 @inline
 def _negated(dot: float, dot_low: float, error: float, scale: float) -> tuple[float, float, float]:
-    """-q·x and its error bound, from an estimate of q·x times `scale`, a power of two."""
+    """Return -q·x in two parts and its error bound, from an estimate of q·x times `scale`.
+
+    The scale is a power of two.
+    """
     if not TINY <= scale <= HUGE:
         return 0.0, 0.0, np.inf
     return -dot / scale, -dot_low / scale, 2 * error / scale  # which covers any underflow
@@ -394,7 +397,7 @@ def _negated(dot: float, dot_low: float, error: float, scale: float) -> tuple[fl
 
 @inline
 def _cosine_distance(dot: float, dot_low: float, a: Floats, b: Floats) -> tuple[float, float]:
-    """1 - cos as a double-double, from the dot product and the factors of the two rows."""
+    """Return 1 - cos as a double-double, from the dot product and the two rows' factors."""
     square = a[SQUARE] * b[SQUARE]
     square_low = fma(a[SQUARE], b[SQUARE], -square)
     square_low += a[SQUARE] * b[SQUARE_LOW] + a[SQUARE_LOW] * b[SQUARE]
@@ -412,7 +415,7 @@ def _root(square: float, square_low: float) -> tuple[float, float]:
 
 
 def with_factors(stored: Stored, count: int) -> Stored:
-    """The same table, of so many rows, with its `factors`."""
+    """Return the same table, which has `count` rows, with its `factors` computed."""
     factors, step = np.empty((count, N_FACTORS)), WORK_A_CALL // (8 * stored.longest + 256) + 1
     for start in range(0, max(count, 1), step):
         _write_factors(stored, start, min(start + step, count), factors)
@@ -420,12 +423,12 @@ def with_factors(stored: Stored, count: int) -> Stored:
 
 
 def bind_factors(stored: Stored) -> Callable[[], object]:
-    """A call that writes the `factors` of a table of one row anew."""
+    """Return a call that writes the `factors` of a table of one row anew."""
     return bind(_write_factors, stored, 0, 1, stored.factors)
 
 
 def plain_factors(values: Array, starts: Ints) -> Floats:
-    """The factors that a filter needs, with no kernel. The rows of `values` begin at `starts`."""
+    """Compute in NumPy the factors that a filter needs. The rows of `values` begin at `starts`."""
     factors = np.zeros((len(starts) - 1, N_FACTORS))
     for row, cells_of_row in enumerate(np.split(values.astype(np.float64), starts[1:-1])):
         if top := np.abs(cells_of_row).max(initial=0):
@@ -439,7 +442,7 @@ def plain_factors(values: Array, starts: Ints) -> Floats:
 
 @inline
 def _scale_for(top: float) -> float:
-    """The power of two that brings a row's largest cell between 2**-74 and 2**24."""
+    """Return the power of two that brings a row's largest cell between 2**-74 and 2**24."""
     return math.ldexp(1.0, min(max(1 - math.frexp(top)[1], -1000), 1000))
 
 

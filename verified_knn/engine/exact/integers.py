@@ -13,7 +13,7 @@ from verified_knn.engine.table.rows import QUERIES, TRAINING, Rows, SparseRows, 
 
 
 def exact_scores(metric: Metric, points: Rows, query: Rows) -> tuple[list[Rational], Rational]:
-    """The score from one query to each point, as numerators over one denominator."""
+    """Return the score from one query to each point, as numerators and one denominator."""
     if isinstance(points, SparseRows):
         if not isinstance(query, SparseRows):
             query = SparseRows.from_dense(dense(query, QUERIES))
@@ -35,7 +35,7 @@ def _in_whole_units(lists: list[list[Any]]) -> tuple[list[list[int]], int]:
 def _align(
     points: SparseRows, values: list[int], query: dict[int, int]
 ) -> Iterable[tuple[list[int], list[int]]]:
-    """Each point and the query, over the columns that either one has."""
+    """Yield each point and the query as lists, over the columns that either one has."""
     for start, stop in pairwise(points.starts.tolist()):
         point = dict(zip(points.columns[start:stop].tolist(), values[start:stop], strict=True))
         columns = point | query
@@ -43,7 +43,7 @@ def _align(
 
 
 def round_both_ways(metric: Metric, score: Fraction) -> tuple[float, float]:
-    """The doubles on both sides of the length that has this score, or that length twice."""
+    """Round down and up to doubles the length that has this score."""
     if score > _highest_score(metric):
         return sys.float_info.max, math.inf
     if metric.is_signed and score < -_highest_score(metric):

@@ -46,9 +46,10 @@ _CROWDED = 8  # up to this many items in a bucket are sorted by insertion
 
 
 class Ranking(NamedTuple):
-    """Aligned with `Candidates`: `order` lists each query's candidates, by their index there.
+    """The estimates and the order of a block's candidates, aligned with `Candidates`.
 
-    Only the first K of a list, and those that tie with the K-th, need be in their places.
+    `order` lists each query's candidates by their index there. Only the first K of a list, and
+    those that tie with the K-th, need be in their places.
     """
 
     estimates: Floats  # (6, candidates)
@@ -66,14 +67,14 @@ class Ranking(NamedTuple):
 
 
 class Block(NamedTuple):
-    """List i of the candidates and of the ranking is that of query `ids[i]`."""
+    """Some queries on their way through the exact stage. List i is that of query `ids[i]`."""
 
     ids: Ints
     candidates: Candidates
     ranking: Ranking
 
     def take(self, lists: Ints) -> "Block":
-        """These lists, with a new ranking."""
+        """Return a block of only these lists, with a new ranking."""
         starts, points, scores, bounds, passed, scratch = self.candidates
         sizes, places = starts[lists + 1] - starts[lists], spans(starts[lists], starts[lists + 1])
         starts = np.append(0, sizes.cumsum())
@@ -82,7 +83,7 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, ids: Ints, candidates: Candidates, longest: int) -> "Block":
-        """With a new ranking, for lists that are no longer than `longest`."""
+        """Make a block with a new ranking, for lists that are no longer than `longest`."""
         size = candidates.starts[-1]
         return cls(ids, candidates, Ranking.with_room(len(ids), size, min(size, longest)))
 
@@ -224,7 +225,7 @@ def sort_by_estimates(
 
 @inline
 def clear_gap(estimates: Floats, a: int, b: int, least_error: float) -> float:
-    """A number with the sign of score a less score b, or NaN if the estimates leave that open.
+    """Return a number with the sign of score a less score b, or NaN if the estimates cannot tell.
 
     Each error is taken to be at least `least_error`.
     """

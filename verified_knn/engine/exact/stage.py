@@ -100,7 +100,7 @@ def rank(
 
 
 def exact_levels(metric: Metric, points: Rows, queries: Rows, starts: Ints, chosen: Ints) -> Ints:
-    """For each chosen point, how many distinct distances among its query's points are smaller.
+    """Count, for each chosen point, the smaller distinct distances among its query's points.
 
     Query i has the points `chosen[starts[i]:starts[i + 1]]`, at least one and none twice.
     """
@@ -128,10 +128,11 @@ def exact_levels(metric: Metric, points: Rows, queries: Rows, starts: Ints, chos
 def _rank_in_kernels(
     pairs: Pairs, blocks: list[Block], wanted: int, with_lengths: bool, out: Output, is_crowd: bool
 ) -> bool:
-    """Rank the last of the blocks, or a part of it that is then added. True if a kernel is missing.
+    """Rank the last of the blocks, and return whether a kernel that it needs is not compiled.
 
     Where it may be quicker, the first try takes no estimates: for a crowd, which the tie-breaker
-    thins out, and for wide rows whose lengths are not needed, which the filter's scores order.
+    thins out, and for wide rows whose lengths are not needed, which the filter's scores order. The
+    lists on which that try gives up are appended as a further block, and ranked with estimates.
     """
     metric, groups, _, _, stored, scale, _, accuracy, are_whole = pairs
     assert stored is not None
@@ -179,7 +180,7 @@ def _take_scores(pairs: Pairs, block: Block) -> bool:
 
 
 def _unfit_lists(pairs: Pairs, block: Block) -> Ints:
-    """The finished lists whose query, or one of whose candidates, the kernels did not hold."""
+    """Return the finished lists whose query, or some candidate, the kernels did not hold."""
     (rows, queries), (starts, points, *_) = pairs.unfit, block.candidates
     is_unfit = np.zeros(len(block.ids), bool) if queries is None else queries[block.ids]
     if rows is not None:

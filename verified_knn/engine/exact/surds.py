@@ -18,7 +18,7 @@ class Surd(NamedTuple):
 
 
 def reciprocal(surd: Surd) -> Surd:
-    """Of a surd that is not 0."""
+    """Return 1 / surd, which must not be 0."""
     a, b, c = surd
     norm = a * a - b * b * c
     if not norm:  # then b√c is a, since it is not -a
@@ -27,7 +27,7 @@ def reciprocal(surd: Surd) -> Surd:
 
 
 def approximate(surd: Surd) -> Fraction:
-    """A surd that is not 0, to 64 significant bits."""
+    """Return a surd that is not 0 as a fraction that is right to 64 significant bits."""
     bits = 128
     while abs(scaled := _scaled(surd, bits)) < 2**66:
         bits *= 2
@@ -55,14 +55,14 @@ def rank_sums(sums: Sequence[Sequence[int]], surds: Sequence[Surd]) -> list[int]
 
 
 def _scaled(surd: Surd, bits: int) -> int:
-    """The surd times 2**bits. Each of its two parts is off by less than 1."""
+    """Return the surd times 2**bits as an integer. Each of its two parts is off by less than 1."""
     a, b, c = surd
     root = isqrt((b.numerator**2 * c.numerator << 2 * bits) // (b.denominator**2 * c.denominator))
     return (a.numerator << bits) // a.denominator + (root if b.numerator > 0 else -root)
 
 
 def _sign(terms: list[tuple[int, Surd]], bits: int) -> int:
-    """The sign of a sum that `bits` were too few to tell from 0."""
+    """Return the sign of a sum of multiples of surds, which `bits` were too few to tell from 0."""
     if not terms or _cancels(terms):
         return 0
     slack = 2 * sum(abs(times) for times, _ in terms)
@@ -74,7 +74,7 @@ def _sign(terms: list[tuple[int, Surd]], bits: int) -> int:
 
 
 def _cancels(terms: list[tuple[int, Surd]]) -> bool:
-    """Whether the sum is exactly 0.
+    """Return whether a sum of multiples of surds is exactly 0.
 
     Roots with no rational ratio between them are linearly independent over the rationals
     (Besicovitch, 1940), so the terms must cancel within each family of rational multiples.

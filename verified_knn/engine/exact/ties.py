@@ -91,6 +91,7 @@ def _order(
     waiting: Ints,
     leads: Ints,
 ) -> None:
+    """Put the wanted candidates of each chosen list in order, unless its credit runs out."""
     ids, candidates, (estimates, order, is_tied, facts, _) = block
     state, listed = operands.state, candidates.points
     for i in chosen:
@@ -139,7 +140,7 @@ def _order(
 
 @inline
 def _end_of_run(estimates: Floats, order: Ints, start: int, stop: int, error: float) -> int:
-    """The first later place before which the gap is clear, even by the list's largest error."""
+    """Return the next place before which the gap is clear, even by the list's largest `error`."""
     for place in range(start + 1, stop):
         if clear_gap(estimates, order[place], order[place - 1], error) > 0:
             return place
@@ -205,6 +206,7 @@ def _measure(
     block: Block,
     chosen: Ints,
 ) -> None:
+    """Round the wanted lengths of each chosen list that the estimates left unknown."""
     ids, candidates, (estimates, order, is_tied, facts, _) = block
     for i in chosen:
         query, start = ids[i], candidates.starts[i]

@@ -52,7 +52,7 @@ class Request(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """Query i of a block has `points[starts[i]:starts[i + 1]]`, with their `scores`."""
+    """A block's lists: query i has `points[starts[i]:starts[i + 1]]`, with their `scores`."""
 
     starts: Ints
     points: Ints
@@ -152,7 +152,7 @@ def move_within(out: Candidates, start: int, stop: int, to: int, i: int) -> int:
 
 @inline
 def first_bits(size: int) -> int:
-    """A mask of 1 to 64 bits."""
+    """Return a mask of the lowest `size` bits, for a size from 1 to 64."""
     return ~(-2 << (size - 1))
 
 

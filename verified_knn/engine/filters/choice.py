@@ -51,7 +51,7 @@ _forced_projection = ContextVar("projection", default=False)
 
 
 def needs_no_trial(shape: tuple[int, ...], metric: Metric) -> str | None:
-    """The quicker search for a table of this shape, if the shape alone tells."""
+    """Return the quicker algorithm for a table of this shape, or None if a trial must tell."""
     columns = _columns(shape[1], metric)
     if columns <= _FEW_COLUMNS or shape[0] < _FEWEST_ROWS:
         return "kd_tree" if columns <= _FEW_COLUMNS + 1 else "brute"
@@ -61,7 +61,10 @@ def needs_no_trial(shape: tuple[int, ...], metric: Metric) -> str | None:
 def suits_a_tree(
     shape: tuple[int, ...], points: Callable[[Ints], Floats], metric: GapMetric
 ) -> bool:
-    """Extrapolates the work of two small trees. `points` gives the coordinates of some rows."""
+    """Return whether a tree is quicker than a scan, by extrapolating from two small trees.
+
+    `points` gives the coordinates of some rows.
+    """
     (n, dim), columns = shape, _columns(shape[1], metric)
     size = max(4 * _FEW_SAMPLED, min(n // 4, _MOST_SAMPLED, _MOST_CELLS // dim))
     rows = np.random.default_rng(0).choice(n, size + _QUERIES, replace=False)
@@ -78,7 +81,7 @@ def suits_a_tree(
 
 
 def precisions_for(metric: Metric) -> tuple[str, ...]:
-    """Those that a scan may take under this metric."""
+    """Return the names of the precisions that a scan may take under this metric."""
     if isinstance(metric, GapMetric) and metric.gap_power < 2:
         return "float32", "float16", "uint8"
     return ("int16", "int8") if HAS_QUICK_QUADS else ("int16",)
@@ -95,7 +98,10 @@ def scanning_in(precision: str) -> Iterator[None]:
 
 
 def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -> str:
-    """8 bits halve the work of 16, but leave more rows to be scored. `rows` are in random order."""
+    """Return the name of the precision in which to scan these rows, which are in random order.
+
+    8 bits halve the work of 16, but leave more rows to be scored.
+    """
     if forced := _forced_precision.get():
         return forced
     if metric.gap_power < 2:
@@ -117,17 +123,17 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
 
 
 def scorings_saved(stored: Stored, cells: int, m: int) -> float:
-    """How many points each of m queries can score in doubles, in place of a scan of these cells."""
+    """Return how many points each of m queries can score in the time of a scan of these cells."""
     return scanning_cost(cells, m) / m / (_RESCORE_COST[0] + stored.dim * _scoring_cost(stored))
 
 
 def scanning_cost(cells: int, m: int) -> float:
-    """About the nanoseconds in which m queries scan so many cells."""
+    """Estimate the nanoseconds in which m queries scan so many cells."""
     return cells * max(m * _CELL_COST, _LONE_CELL_COST)
 
 
 def is_time_to_project(cells: int, spent: float, m: int) -> bool:
-    """Whether to try a projection, with `spent` on earlier scans and m queries about to come.
+    """Return whether to try a projection, with `spent` on earlier scans and m queries to come.
 
     The trial may find nothing, so a first call pays for it only if it is itself far longer.
     """
@@ -135,7 +141,7 @@ def is_time_to_project(cells: int, spent: float, m: int) -> bool:
 
 
 def may_project(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -> bool:
-    """A glance at whether there are many rows, with most of their variance on a few axes."""
+    """Judge from a small sample whether there are many rows, with most variance on a few axes."""
     if metric.gap_power < 2 or not _dims_that_fit(stored):
         return False
     if _forced_projection.get() or len(rows) * stored.dim < _FEWEST_CELLS_TO_PROJECT:
@@ -149,7 +155,10 @@ def may_project(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -
 def choose_projection(
     stored: Stored, rows: Ints, quantizer: Quantizer, queries: Floats, kth: Floats
 ) -> PrincipalAxes | None:
-    """The one that saves single queries like these the most. `kth` has their K-th scores."""
+    """Return the projection that saves single queries like these the most, or None if none does.
+
+    `kth` has the queries' K-th scores.
+    """
     centre, scale, _ = quantizer
     dims, size = _dims_that_fit(stored), min(_MOST_PROJECTED, 2**22 // stored.dim, len(rows))
     sample, queries = (
@@ -178,7 +187,7 @@ def projecting() -> Iterator[None]:
 
 
 def _dims_that_fit(stored: Stored) -> list[int]:
-    """Those `dims_to_try` that keep an index of halves or signed bytes within 2.5 times them."""
+    """Return the `dims_to_try` that keep an index of halves or int8 within 2.5 times the rows."""
     most = math.inf
     if stored.item_type in (HALF, SIGNED_BYTE):  # the inner product keeps two sets of factors
         most = stored.width / 2 - (_BYTES_A_ROW + 2 * stored.factors[:1].nbytes) / stored.itemsize
@@ -190,18 +199,24 @@ def _scoring_cost(stored: Stored) -> float:
 
 
 def _directions(points: Floats) -> Floats:
-    """Rows of length 1, or 0, so that an outlier counts for no more than any other."""
+    """Scale each nonzero row to length 1, so that an outlier counts no more than any other."""
     points = points / np.abs(points).max(axis=1, keepdims=True).clip(TINY)
     return np.asarray(points / np.linalg.norm(points, axis=1, keepdims=True).clip(1))
 
 
 def _columns(dim: int, metric: Metric) -> int:
-    """Under a maximum, balls are boxes as the tree's cells are, which is worth three columns."""
+    """Return the number of columns by which to judge a tree.
+
+    Under a maximum, balls are boxes as the tree's cells are, which is worth three columns.
+    """
     return dim - 3 * (isinstance(metric, GapMetric) and not metric.is_sum)
 
 
 def _has_near_neighbours(points: Floats, nearer: float) -> bool:
-    """If a point's nearest other point is about as far as any, no box will be skipped."""
+    """Return whether a point's nearest other is usually `nearer` times below a typical square.
+
+    If it is about as far as any, a tree will skip no box.
+    """
     points = points - points[0]
     products = points @ points.T
     sizes = products.diagonal()

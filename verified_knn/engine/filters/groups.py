@@ -17,7 +17,7 @@ _WORD = 8  # bytes that are hashed at a time
 
 
 class Groups(NamedTuple):
-    """An array that would say nothing is empty: where each point is one row, or all are living.
+    """The rows of each point. Arrays that say nothing, as without groups or a mask, are empty.
 
     Attributes:
         rows: Each point's first row.
@@ -34,7 +34,7 @@ class Groups(NamedTuple):
 
     @classmethod
     def of_equal(cls, keys: Array) -> Self:
-        """A point for each distinct row of `keys`, by their bytes.
+        """Group the rows of `keys` whose bytes are equal.
 
         They come in the order of a hash: in sorted data every next point is the nearest so far.
         """
@@ -54,13 +54,13 @@ class Groups(NamedTuple):
         return cls(members[heads[:count]], spans, members, sizes)
 
     def reordered(self, order: Ints) -> Self:
-        """The same groups, where point i is the one that was `order[i]`. All must be living."""
+        """Renumber the points, so that point i is the old `order[i]`. All must be living."""
         if len(self.spans) == 0:
             return type(self)(self.rows[order])
         return type(self)(self.rows[order], self.spans[order], self.members, self.sizes[order])
 
     def point_of_rows(self) -> Ints:
-        """The point that stands for each row."""
+        """Return the point that stands for each row."""
         points = np.empty(len(self.members) or len(self.rows), np.int64)
         if len(self.spans):
             order = self.spans[:, 0].argsort()
@@ -70,7 +70,7 @@ class Groups(NamedTuple):
         return points
 
     def without(self, rows: Ints, point_of_rows: Ints) -> Self:
-        """With these living rows masked."""
+        """Return a copy in which these living rows are masked too."""
         sizes = self.sizes.copy() if len(self.sizes) else np.ones(len(self.rows), np.int32)
         alive = self.alive.copy() if len(self.alive) else np.ones(len(point_of_rows), bool)
         np.subtract.at(sizes, point_of_rows[rows], np.int32(1))
@@ -78,7 +78,7 @@ class Groups(NamedTuple):
         return self._replace(sizes=sizes, alive=alive)
 
     def only(self, rows: Ints, point_of_rows: Ints) -> Self:
-        """With all but these distinct rows masked."""
+        """Return a copy in which all but these distinct rows are masked."""
         masks = np.zeros(len(self.rows), np.int32), np.zeros(len(point_of_rows), bool)
         only = self._replace(sizes=masks[0], alive=masks[1])
         only.revive(rows, point_of_rows)
@@ -93,15 +93,15 @@ class Groups(NamedTuple):
             self.sizes[point_of_rows.take(rows)] = 1
 
     def living(self, points: Ints) -> Ints:
-        """Those of the points that have a living row."""
+        """Return those of the points that have a living row."""
         return points[self.sizes[points] > 0] if len(self.sizes) else points
 
     def count(self, points: Ints) -> int:
-        """The number of living rows that these points stand for."""
+        """Count the living rows that these points stand for."""
         return int(self.sizes[points].sum(dtype=np.int64)) if len(self.sizes) else len(points)
 
     def living_rows(self, points: Ints) -> tuple[SmallInts | None, Ints]:
-        """How many rows each of these living points has, unless it is one, and those rows."""
+        """Return these points' counts of living rows, or None if all are 1, and those rows."""
         if len(self.spans) == 0:
             return None, self.rows.take(points)
         rows = self.members[spans(*self.spans[points].T)]
@@ -109,7 +109,7 @@ class Groups(NamedTuple):
 
 
 def primitive_rows(table: Array) -> Array:
-    """Keys that are equal for rows which are positive multiples of each other, and for no others.
+    """Return keys that are equal just for rows which are positive multiples of each other.
 
     Each cell is an odd number times a power of two. The odd numbers are divided by their greatest
     common divisor, and the exponents counted from their highest.
@@ -137,7 +137,10 @@ def _hash_rows(
     row_bits: np.uint64,
     keys: NDArray[np.uint64],
 ) -> None:
-    """`copy` is the bytes of `words`. The hash is NH, from UMAC (Black et al., 1999)."""
+    """Write each row's key: its hash in the high bits, and its number in the low `row_bits`.
+
+    `copy` is the bytes of `words`. The hash is NH, from UMAC (Black et al., 1999).
+    """
     odd, half, low = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), np.uint64(2**32 - 1)
     for row in range(len(cells)):
         for i in range(cells.shape[1]):

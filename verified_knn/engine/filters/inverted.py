@@ -3,7 +3,8 @@
 The metric combines a score from `base + size` and `overlaps`: the query's base, the point's size,
 and the overlap in each column that they share. So a point that the query does not *touch* scores by
 its size alone. The points are in the exact order of (that score, row), so of the untouched ones the
-first K will do. The column -1 is for a value that a layout adds.
+first K will do. Under a metric of gaps, a point's *size* is its score from the origin. The column
+-1 is for a value that a layout adds.
 
 The lists of common columns are long, and often add little. The other lists are read first, and give
 a bound. Long lists that could not bring an untouched point within it are then *skipped*, and only
@@ -40,9 +41,10 @@ _HEADROOM = 1.25  # times what the skipped lists can add, so that few points nee
 
 
 class Postings(NamedTuple):
-    """List i is for `columns[i]`, and has `points[starts[i]:starts[i + 1]]` with their `values`.
+    """The inverted lists: that of `columns[i]` has `points[starts[i]:starts[i + 1]]`.
 
     Attributes:
+        values: Aligned with `points`.
         slots: For each long list, its row in the next two arrays. It is -1 for any other.
         extremes: (long lists, 2) The lowest and the highest value.
         bitmaps: For each run of 32 points: a bit for each that is in the list, and above those
@@ -59,7 +61,7 @@ class Postings(NamedTuple):
 
 
 class InvertedQueries(NamedTuple):
-    """Query i has `values[starts[i]:starts[i + 1]]`, in these `columns`."""
+    """Sparse queries in CSR form, with the base that each adds to its scores."""
 
     starts: Ints
     columns: SmallInts
@@ -93,7 +95,7 @@ class InvertedLists:
     block_size, spare_room = 512, 256
 
     def __init__(self, points: SparseRows, metric: Metric, sizes: Floats, levels: Array) -> None:
-        """`levels` rise, and are equal just where untouched points tie."""
+        """Index the points. Their `levels` rise, and are equal just where untouched ones tie."""
         n, stored = len(points), len(points.values)
         require_memory(56 * stored + 64 * n, f"an index of {n:,} rows and {stored:,} values")
         self._metric, self._levels, self._postings = metric, levels, _invert(points)
@@ -113,7 +115,7 @@ class InvertedLists:
             done = _collect(*job, *scratch, done)
 
     def unlisted_ties(self, queries: InvertedQueries, query: int, tied: Ints) -> Ints:
-        """The untouched points that tie with these listed ones, and were left out after them."""
+        """Return the untouched points that tie with these listed ones, and were left out."""
         postings, untouched = self._postings, np.ones(len(self._levels), bool)
         own = queries.columns[queries.starts[query] : queries.starts[query + 1]]
         found = postings.columns.searchsorted(own)
@@ -128,14 +130,14 @@ class InvertedLists:
     def may_have_unlisted(
         self, queries: InvertedQueries, owners: Ints, points: Ints, scores: Floats
     ) -> Bools:
-        """True of every candidate that its query does not touch, if a later point has its level."""
+        """Flag at least each untouched candidate whose level a later point shares."""
         is_followed = self._levels.take(points + 1, mode="clip") == self._levels[points]
         untouched = self._metric.combine(queries.bases[owners] + self._sizes[points], 0.0)
         return np.asarray(is_followed & (scores == untouched))
 
 
 def _invert(points: SparseRows) -> Postings:
-    """A counting sort by column. Where most columns are empty, it counts only the others."""
+    """Sort the values by column, by counting. If most columns are empty, those get no list."""
     stored = len(points.values)
     lists: Array
     if points.width <= min(4 * stored, 2**30):
@@ -184,7 +186,7 @@ def _collect(
     waiting: _Waiting,
     done: int,
 ) -> int:
-    """Returns how many queries are done. `least` is the lowest of the sizes."""
+    """List candidates from query `done` on, and return how far it got. No size is below `least`."""
     n, (listed, marks, overlaps), work = len(sizes) - WIDTH, touched, 0
     for i in range(done, len(ids)):
         if 16 * work > WORK_A_CALL:
@@ -246,7 +248,7 @@ def _collect(
 def _to_skip(
     metric: Metric, postings: Postings, waiting: _Waiting, count: int, size: float, bound: float
 ) -> tuple[int, float, int]:
-    """How many of the first waiting lists leave an untouched point well beyond the bound.
+    """Count the first waiting lists that leave an untouched point well beyond the bound.
 
     Also returns the most that they can add, and their total length.
     """
@@ -314,7 +316,7 @@ def _read(
 
 @inline
 def _most_added(metric: Metric, postings: Postings, i: int, value: float) -> float:
-    """The highest overlap of list i with a value, or -1 if the list is short or can subtract."""
+    """Return list i's highest overlap with a value, or -1 if the list is short or can subtract."""
     slot = postings.slots[i]
     if slot < 0:
         return -1.0
@@ -330,7 +332,7 @@ def _most_added(metric: Metric, postings: Postings, i: int, value: float) -> flo
 
 @inline
 def _at_best(metric: Metric, size: float, overlap: float, gain: float) -> float:
-    """No more than a point's computed score, once lists that add up to `gain` have been read."""
+    """Bound a point's computed score from below, if its unread lists can add up to `gain`."""
     return float(metric.combine(size, overlap + gain + OVERLAP_ERROR * (abs(overlap) + gain)))
 
 
@@ -338,7 +340,7 @@ def _at_best(metric: Metric, size: float, overlap: float, gain: float) -> float:
 def _look_up(
     metric: Metric, postings: Postings, waiting: _Waiting, count: int, point: int, overlap: float
 ) -> float:
-    """A point's `overlap`, plus what the first `count` waiting lists add to it."""
+    """Return a point's `overlap` plus what the first `count` waiting lists add to it."""
     bit = 1 << (np.int64(point) & 31)
     for at in range(count - 1, -1, -1):
         word = postings.bitmaps[postings.slots[waiting.lists[at]], point >> 5]
@@ -362,13 +364,13 @@ def _offer_one(
 
 @step
 def _offer(request: Request, query: int, out: Candidates, i: int, mask: int, first: int) -> None:
-    """`offer`, compiled once for its three callers."""
+    """Call `offer`, which is thus compiled once and not inlined at each use."""
     offer(request, query, out, i, mask, first)
 
 
 @inline
 def _list_for(postings: Postings, column: int) -> int:
-    """The number of this column's list, or -1."""
+    """Return the number of this column's list, or -1 if it has none."""
     low, high = 0, len(postings.columns)
     if column + 1 < high and postings.columns[column + 1] == column:  # every column has a list
         return column + 1

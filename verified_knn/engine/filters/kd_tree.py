@@ -87,7 +87,7 @@ class KDTree:
         return Stored(self.columns.reshape(-1).view(np.uint8), 8, dim, 1, stride)
 
     def visiting_order(self, queries: Floats, spread: Callable[..., object]) -> Ints:
-        """Queries near each other go together, and find the tree's memory still in the cache.
+        """Order the queries so that near ones go together, and find the tree in the cache.
 
         `spread` calls a job on slices that together cover the queries, perhaps on several threads.
         """
@@ -110,14 +110,14 @@ class KDTree:
     def bind_collect(
         self, queries: Floats, ids: Ints, request: Request, out: Candidates
     ) -> Callable[[], object]:
-        """`collect` with these arguments, for one query."""
+        """Return a call of `collect` with these arguments, for one query."""
         tree, path = (*self._nodes, self.columns), np.empty((self._depth, 2 * WIDTH))
         return bind(_search, self._metric, *tree, queries, ids, request, out, path, 0)
 
 
 @inline
 def _box_scores(metric: GapMetric, boxes: Floats, node: int, queries: Floats, query: int) -> Lanes:
-    """The score of the nearest point of each of a node's boxes.
+    """Return the score of the nearest point of each of a node's boxes.
 
     These are the operations of `_leaf_scores` in the same order, on gaps that are no larger.
     Rounding is monotone, so no point in a box is ever given a lower score than the box.
@@ -221,7 +221,7 @@ def _find_cells(metric: GapMetric, nodes: Nodes, queries: Floats, places: Ints) 
 
 @kernel
 def _sort_by_cell(places: Ints, cells: Ints, order: Ints) -> None:
-    """Counting-sort the queries by their cells."""
+    """Write into `order` the queries sorted by their cells, by counting."""
     for place in places:
         cells[~place + 1] += 1
     for cell in range(1, len(cells)):
@@ -317,7 +317,7 @@ def _fit_box(columns: Floats, parts: Ints, boxes: Floats, part: int) -> None:
 
 @inline
 def _widest_axis(boxes: Floats, part: int) -> int:
-    """The longest side of a part's box, or -1 if the box is a single point."""
+    """Return the axis of the longest side of a part's box, or -1 if the box is a single point."""
     widest, width = -1, 0.0
     for axis in range(boxes.shape[1]):
         side = boxes[HIGH, axis, part] - boxes[LOW, axis, part]
@@ -328,7 +328,7 @@ def _widest_axis(boxes: Floats, part: int) -> int:
 
 @inline
 def _fullest_part(parts: Ints, boxes: Floats, size: int) -> int:
-    """The part with the most points, above `size`, that can be split; or -1."""
+    """Return the fullest part that has over `size` points and can be split, or else -1."""
     fullest = -1
     for part in range(WIDTH):
         held = parts[part, STOP] - parts[part, START]

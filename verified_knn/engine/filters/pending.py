@@ -89,7 +89,7 @@ class ScanJob(NamedTuple):
 
 
 class Pending(NamedTuple):
-    """Entry i is for query `ids[i]`, which fills list `lists[i]`. Its points wait in order."""
+    """The queues of waiting points. Queue i is for query `ids[i]`, which fills list `lists[i]`."""
 
     ids: Ints
     lists: Ints
@@ -108,7 +108,7 @@ class Pending(NamedTuple):
 def new_pending(
     ids: Ints, lists: Ints, facts: Singles, unit: float, span: range, room: int, is_projected: bool
 ) -> Pending:
-    """`span` is its `first` and `size`. It needs a `restart`."""
+    """Allocate the queues for a scan of the points in `span`. They need a `restart` before use."""
     first, size, padded = span.start, len(span), facts.shape[1]
     shape = len(ids), min(room + MOST_AT_ONCE, size) + WIDTH
     limits, counts = np.empty((2, padded), np.float32), np.empty((4, padded), np.int64)
@@ -165,7 +165,7 @@ class Rescorer:
 
 @inline
 def limit(pending: Pending, i: int, bound: float) -> float:
-    """A query's bound, as a lowered score."""
+    """Convert query i's bound to the scale of its lowered scores."""
     lowered = bound * pending.unit - pending.facts[OFFSET, i] + QUANTIZED_UNDERFLOW
     return np.float32(-np.inf if bound == OVERFLOWED else lowered)  # type: ignore[return-value]
 
@@ -319,7 +319,7 @@ def collect_among(
     points: Ints,
     count: int,
 ) -> None:
-    """`Filter.collect` with no scan, for when the first few `points` are all that are living."""
+    """List the candidates without a scan, when only the first `count` of `points` are living."""
     for i in range(len(ids)):
         open_list(request, ids[i], out, i)
         for at, point in enumerate(points[:count]):
@@ -332,7 +332,7 @@ def collect_among(
 
 @inline
 def _score_row(metric: GapMetric, stored: Stored, row: int, query: Floats, soon: int) -> float:
-    """A row's score in doubles. The row `soon` is fetched meanwhile."""
+    """Return a row's score in doubles, and meanwhile start loading the row `soon`."""
     # With a constant type of item, a loop is compiled without a branch.
     if stored.item_type == DOUBLE:
         scores = _whole_vectors(metric, stored, DOUBLE, row, query, soon)
@@ -353,7 +353,7 @@ def _score_row(metric: GapMetric, stored: Stored, row: int, query: Floats, soon:
 def _whole_vectors(
     metric: GapMetric, stored: Stored, item_type: int, row: int, query: Floats, soon: int
 ) -> Lanes:
-    """A point's score, lane by lane, on the axes that fill whole vectors."""
+    """Return a row's score, lane by lane, on the axes that fill whole vectors."""
     scores, width = splat(0.0), stored.width
     is_direction = metric.gap_power == 2 and len(stored.factors) > 0
     scale = stored.factors[row, SCALE] if is_direction else 1.0
@@ -377,6 +377,7 @@ def _list(
     scores: Floats,
     spared: int,
 ) -> None:
+    """Move the scored points of each queue that is longer than `spared` to their query's list."""
     counts, room, first = pending.counts, request.room - RUN, 0
     for i in range(len(pending.ids)):
         query, own = pending.ids[i], pending.lists[i]
@@ -438,7 +439,7 @@ def _drop_late_ties(
 
 @step
 def kth_lowest(values: Floats, count: int, wanted: int, spare: int) -> float:
-    """The value of a rank from `wanted` to `wanted + spare`, among the first `count` values.
+    """Return a value of rank `wanted` to `wanted + spare`, among the first `count` values.
 
     It bisects their range. They are finite, and the vector after them is overwritten.
     """

@@ -46,7 +46,7 @@ class PlainScan:
 
 
 def gap_scores(metric: GapMetric, points: Floats | SparseRows, queries: Any, query: int) -> Floats:
-    """The score of every point from one of the queries, which are stored as the points are."""
+    """Return every point's score from one of the queries, which are stored as the points are."""
     if isinstance(points, SparseRows):
         return _sparse_scores(metric, points, queries[query : query + 1])
     runs = pieces(points, 2**14)
@@ -56,7 +56,7 @@ def gap_scores(metric: GapMetric, points: Floats | SparseRows, queries: Any, que
 def overlap_scores(
     metric: Metric, points: SparseRows, sizes: Floats, queries: InvertedQueries, query: int
 ) -> Floats:
-    """What the inverted lists would score every point, where `Metric.overlap` takes arrays."""
+    """Score every point as the inverted lists would. `Metric.overlap` must take arrays."""
     assert metric.overlap is not None
     own = slice(*queries.starts[query : query + 2])
     shared = np.isin(points.columns, queries.columns[own])
@@ -72,7 +72,7 @@ def dense_scores(metric: GapMetric, points: Floats, query: Floats) -> Floats:
 
 
 def _sparse_scores(metric: GapMetric, points: SparseRows, query: SparseRows) -> Floats:
-    """The terms of the columns that the query lacks, and then those of its own, one by one."""
+    """Score every point from one query: first the columns that it lacks, and then its own."""
     owners, n = points.owners(), len(points)
     shared = np.isin(points.columns, query.columns).nonzero()[0]
     terms = metric.terms(points.values)

@@ -59,12 +59,12 @@ class PrincipalAxes(NamedTuple):
 
 
 def dims_to_try(columns: int) -> range:
-    """Those that at least halve a point."""
+    """Return the dimensions of the projections worth trying, which at least halve a point."""
     return range(_STEP, min(columns // 2, _MOST_AXES) * (columns <= PROJECTED_WIDTH) + 1, _STEP)
 
 
 def principal_axes(sample: Floats, count: int) -> Floats:
-    """As columns, at least `count` axes of centred points, leading first, by subspace iteration."""
+    """Return at least `count` leading axes of centred points as columns, by subspace iteration."""
     points = sample.astype(np.float32)
     basis = np.random.default_rng(0).normal(size=(points.shape[1], count + count // 4))
     for _ in range(2):
@@ -86,7 +86,7 @@ def lower_bounds(queries: Floats, points: Floats, axes: Floats) -> Iterator[Floa
 
 
 def onto(axes: Floats, quantizer: Quantizer) -> PrincipalAxes | None:
-    """The projection onto the span of these columns, unless they are not orthonormal after all."""
+    """Return the projection onto the span of these columns, or None if they are not orthonormal."""
     columns, count = axes.shape
     # A random turn spreads the variance over the coordinates, which 8 bits then hold better.
     turn = np.linalg.qr(np.random.default_rng(0).normal(size=(count, count)))[0]
@@ -100,7 +100,7 @@ def onto(axes: Floats, quantizer: Quantizer) -> PrincipalAxes | None:
 
 
 def lengthens_nothing(axes: Floats) -> bool:
-    """Gershgorin's test that the norm of a matrix is at most 1, with room for its own rounding."""
+    """Check by Gershgorin's test, with room for rounding, that a matrix's norm is at most 1."""
     return bool((np.abs(axes.T @ axes).sum(axis=1) <= PROJECTED_GAIN).all())
 
 

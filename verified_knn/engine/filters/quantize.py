@@ -100,7 +100,7 @@ class Packed(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """For one point. `wholes` and `items` are one piece of memory."""
+    """Working memory for packing one point. `wholes` and `items` are two views of one array."""
 
     near: Floats
     wholes: Array
@@ -108,7 +108,7 @@ class Scratch(NamedTuple):
 
 
 def fit_quantizer(metric: GapMetric, sample: Floats) -> Quantizer:
-    """Uses medians, so that an outlier loosens only its own bounds."""
+    """Fit a quantizer to a sample by medians, so that an outlier loosens only its own bounds."""
     centre = np.sort(sample, axis=0)[len(sample) // 2].copy()
     spread = float(np.sort(np.abs(sample - centre).max(axis=1))[len(sample) // 2]) or 1.0
     # Equal numbers stay equal in single precision, so rounding can only lower a count of columns.
@@ -117,7 +117,7 @@ def fit_quantizer(metric: GapMetric, sample: Floats) -> Quantizer:
 
 
 def lossless_quantizer(quantizer: Quantizer, table: Array, dtype: type) -> Quantizer:
-    """One under which a table of bytes fits unsigned bytes, or a table of halves is still one."""
+    """Return a quantizer under which bytes fit unsigned bytes, and halves stay as they are."""
     centre = table.min(axis=0) if dtype is np.uint8 else np.zeros(table.shape[1])
     return quantizer._replace(centre=centre.astype(np.float64), scale=1.0)
 
@@ -179,7 +179,7 @@ def fill_int8(
 
 @inline
 def _size_and_step(near: Floats, dim: int) -> tuple[float, float]:
-    """A point's squared norm, and about the finest step at which no sum of bytes overflows."""
+    """Return a point's squared norm, and about the finest step at which no byte sum overflows."""
     zero = sizes = runs = pairs = tops = splat(0.0)
     for run in range(0, dim, RUN_AXES):
         squares = zero
@@ -247,7 +247,7 @@ def fill_float32(
 
 @inline
 def _half_bits(value: float) -> int:
-    """The bits of a half that has this value, since numba has no such type."""
+    """Return the bits of the half that has this value, since numba has no such type."""
     size, sign = abs(value), (value < 0) << 15
     if size < 2.0**-14:
         return sign | int(size * 2.0**24)
@@ -289,7 +289,7 @@ class Precision(CompileTime):
 
 
 def _summing(extend: Callable[[GapMetric, Lanes, Lanes, Lanes], Lanes], are_products: bool) -> Any:
-    """The inner loop. Its six sums are named so that they stay in registers."""
+    """Make a tile's inner loop. Its six sums are named so that they stay in registers."""
     extend = inline(extend)
     read: Any = load_panel if are_products else inline(lambda it, at: to_single(load_panel(it, at)))
 

@@ -1,9 +1,9 @@
 """The brute-force filter, for high dimensions.
 
-It takes a cheap lower bound on every score (tiles.py), from fewer coordinates if the points allow
-it (projection.py). A point whose lowered score is within the query's limit waits, and is scored in
-doubles as late as possible (pending.py). The multiply is fused with that comparison, so no matrix
-of scores is stored and no BLAS threads are involved.
+It takes a cheap lower bound on every score (quantize.py), from fewer coordinates if the points
+allow it (projection.py). A point whose lowered score is within the query's limit waits, and is
+scored in doubles as late as possible (pending.py). The multiply is fused with that comparison, so
+no matrix of scores is stored and no BLAS threads are involved.
 """
 
 from collections.abc import Callable, Iterator
@@ -99,7 +99,7 @@ class Scan:
     block_size, spare_room = 80 * TILE, 960
 
     def __init__(self, stored: Stored, metric: GapMetric) -> None:
-        """The points of `stored` must be in an order that is as good as random."""
+        """Pack the points of `stored`, which must be in an order that is as good as random."""
         n = len(stored.rows)
         self.metric, self._split, clusters = metric, None, np.zeros(n, np.int64)
         if n >= _FEWEST_TO_SPLIT:
@@ -148,7 +148,7 @@ class Scan:
     def bind_collect(
         self, queries: Floats, ids: Ints, request: Request, out: Candidates
     ) -> Callable[[], object]:
-        """`collect` with these arguments, for one query. It keeps the working memory."""
+        """Return a call of `collect` for one query, which keeps its working memory."""
         collection = _Collection(self, (queries, ids, request, out), bind)
 
         def collect() -> None:
@@ -197,7 +197,7 @@ class Scan:
         return ScanRegion(first, stop - first, quantizer, projection, precision, unit, panels)
 
     def _kth_scores(self, queries: Floats) -> Floats:
-        """For queries that are among the points. It is infinite where a list overflows."""
+        """Return the K-th scores of queries that are among the points, or inf on an overflow."""
         _, out = run_trial(self, queries, _TRIED_WANTED + 1, self.spare_room)
         return np.where(out.bounds == OVERFLOWED, np.inf, out.bounds)
 
@@ -292,7 +292,7 @@ def _packing(
     group: int,
     binder: Binder,
 ) -> tuple[Packed, list[Callable[[], object]]]:
-    """Room for the chosen points in few bits, and the calls that write them there."""
+    """Allocate room for the chosen points in few bits. Also return the calls that fill it."""
     count, steps, source, places = len(chosen), [], stored, chosen
     step = WORK_A_CALL // (16 * stored.dim + 256) + 1
     if projection is not None:  # a run of points at a time, into one buffer
@@ -309,12 +309,12 @@ def _packing(
 
 
 def _spared_cells(stored: Stored, region: ScanRegion) -> int:
-    """How many fewer cells a scan of the region reads for its projection."""
+    """Count the cells that the region's projection spares a scan from reading."""
     return region.size * (stored.dim - region.projection.dim) if region.projection else 0
 
 
 class Clusters(NamedTuple):
-    """A point belongs to the nearest of the centres, judged on a few axes."""
+    """The centres of a scan's regions. A point belongs to the nearest, judged on a few axes."""
 
     axes: Ints
     centres: Floats
@@ -324,7 +324,10 @@ class Clusters(NamedTuple):
 
 
 def _find_split(sample: Floats) -> Clusters | None:
-    """By farthest-first traversal (Gonzalez, 1985). None if one centre serves about as well."""
+    """Find the clusters of a sample, or return None if one centre serves about as well.
+
+    The centres come from a farthest-first traversal (Gonzalez, 1985).
+    """
     axes = np.argsort(-np.abs(sample - sample.mean(axis=0)).sum(axis=0))[:_AXES]
     points = sample[:, axes]
     centres = [np.median(points, axis=0)]

@@ -38,7 +38,7 @@ class RowIds:
         return RowIds(self.slots, self.next_id, self._listed, gone)
 
     def renumbered(self) -> "RowIds":
-        """The same ids, with the rows' positions for slots."""
+        """Return the same ids without the removed rows, so that slots are positions again."""
         return RowIds(self.living, self.next_id, self.all) if len(self.gone) else self
 
     @cached_property
@@ -48,7 +48,7 @@ class RowIds:
         return np.delete(np.concatenate([self._listed, later]), self.gone)
 
     def at(self, positions: Ints) -> Ints:
-        """The ids at these positions."""
+        """Return the ids at these positions."""
         if self.next_id == self.living:
             return positions
         if self._wants_table("all", positions):
@@ -62,7 +62,7 @@ class RowIds:
         return positions + self._living_before_gone.searchsorted(positions, "right")
 
     def positions_of(self, slots: Ints) -> Ints:
-        """The positions of the living rows in these slots."""
+        """Return the positions of the living rows in these slots."""
         if len(self.gone) == 0:
             return slots
         if self._wants_table("_positions", slots):
@@ -70,7 +70,7 @@ class RowIds:
         return slots - self.gone.searchsorted(slots)
 
     def read(self, given: Any, name: str | None = None) -> Ints:
-        """The slots of one id or any collection of them, each once and rising.
+        """Return the slots of one id or any collection of them, each once and rising.
 
         Raises a ValueError unless every id is that of a living row. `name` is the argument's, if
         the ids are not those of a change.
@@ -84,7 +84,7 @@ class RowIds:
         return slots
 
     def read_allowed(self, given: Any) -> Ints:
-        """`read`, which also takes a Boolean mask by id, and passes over the removed rows in it."""
+        """Return the slots of some ids, as `read` does, or of the living rows in a mask by id."""
         if isinstance(given, list | tuple) and given and isinstance(given[0], bool | np.bool_):
             given = np.array(given) if np.array(given).dtype == bool else given
         require_unmasked(given, "allowed")
@@ -101,7 +101,7 @@ class RowIds:
         return slots[is_living]
 
     def _find(self, ids: Ints) -> tuple[Ints, Bools]:
-        """The slots of ids that have been given out, and whether their rows are living."""
+        """Return the slots of ids that have been given out, and whether their rows are living."""
         slots, is_listed = find(self._listed, ids)
         is_later = ids - self._shift >= len(self._listed)
         slots[is_later] = ids[is_later] - self._shift
@@ -117,12 +117,12 @@ class RowIds:
         return np.arange(self.slots) - np.arange(len(runs)).repeat(runs)
 
     def _wants_table(self, name: str, asked: Ints) -> bool:
-        """A few queries should not pay for a table of every row, unless it is there already."""
+        """Return whether to use the table `name` of every row: if it exists, or many are asked."""
         return asked.size * _ROWS_PER_SEARCH > self.slots or name in vars(self)
 
 
 def find(rising: Ints, wanted: Ints) -> tuple[Ints, Bools]:
-    """Where each of `wanted` is in `rising`, and whether it is there."""
+    """Return where each of `wanted` is in `rising`, and whether it is there."""
     places = rising.searchsorted(wanted)
     if len(rising) == 0:
         return places, np.zeros(wanted.shape, bool)

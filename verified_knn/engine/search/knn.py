@@ -54,7 +54,7 @@ class KnnOptions(NamedTuple):
 def find_nearest(
     layout: Layout, queries: Rows, K: int, options: KnnOptions, threads: int
 ) -> Nearest:
-    """See `Part.nearest`."""
+    """Find each query's first K living rows by (distance, row), with their lengths as distances."""
     with_lengths, with_levels, labels, within = options
     m, placed = len(queries), layout.place(queries)
     require_memory(20 * m * K, f"{K:,} neighbours for each of {m:,} queries")
@@ -116,7 +116,7 @@ class PreparedSearch:
         self._ends, self._lengths, self._rows = candidates.starts, out.lengths[None], out.rows[None]
 
     def find(self, query: Floats, among: Ints | None) -> Nearest | None:
-        """The answer, unless the query is out of range, overflows its list or has a close call."""
+        """Answer a query, or return None if it is out of range, overflows or has a close call."""
         if not self._place(query):
             return None
         if among is not None:
@@ -131,7 +131,7 @@ class PreparedSearch:
 
 
 def _limits(layout: Layout, placed: Placed, within: Floats | None) -> tuple[float, Floats]:
-    """The margin and the limits with which to ask the filter first."""
+    """Return the margin and the limits with which to ask the filter first."""
     if within is None and placed.slack is None:
         return layout.margin, layout.limits
     margin, limits = layout.margin, layout.limits.repeat(len(placed.pairs.queries), axis=0)
@@ -144,7 +144,10 @@ def _limits(layout: Layout, placed: Placed, within: Floats | None) -> tuple[floa
 
 
 def _distinct(layout: Layout, queries: Rows) -> tuple[Ints | None, Ints | None]:
-    """If many queries repeat and each costs a scan: the distinct ones, and each one's copy."""
+    """Return the numbers of the distinct queries, and for each query that of its first copy.
+
+    Both are None unless many queries repeat and each would cost a scan.
+    """
     if len(queries) < MANY_QUERIES or not isinstance(layout.filter, Scan):
         return None, None
     if not isinstance(queries, np.ndarray) or queries.dtype == object:
@@ -163,7 +166,7 @@ def _ties_beyond(layout: Layout, placed: Placed, block: Block, out: Output, labe
     is_done, search, counted = facts[:, OPEN] == 0, layout.filter, [NO_TIES]
 
     def boundary(lists: Ints) -> tuple[Ints, Ints]:
-        """The candidates at the last distance of these lists, after the query of each."""
+        """Return the query and the index of each candidate at these lists' last distance."""
         first, stop = facts[lists, FIRST], facts[lists, STOP]
         return ids[lists].repeat(stop - first), order[spans(first, stop)]
 

@@ -53,7 +53,10 @@ class Placed(NamedTuple):
 
 
 class Placer(NamedTuple):
-    """`place` writes a query of doubles into `coordinates` and `query`, and tells if it could."""
+    """The buffers of a `PreparedSearch`, and the function that fills them.
+
+    `place` writes a query of doubles into `coordinates` and `query`, and returns whether it could.
+    """
 
     place: Callable[[Floats], object]
     coordinates: Floats
@@ -62,7 +65,7 @@ class Placer(NamedTuple):
 
 
 class Layout(ABC):
-    """Its rows never change after the build, and it shares no memory with the caller.
+    """A table behind its filter. Its rows never change, and it shares no memory with the caller.
 
     Attributes:
         margin, floor: `margin * score + floor` covers the rounding of two of the filter's scores.
@@ -97,15 +100,15 @@ class Layout(ABC):
 
     @abstractmethod
     def score_at(self, lengths: Floats, placed: Placed, toward: float) -> Floats:
-        """What the filter would score a row at these lengths, with any scaling rounded `toward`."""
+        """Return what the filter would score a row at these lengths, rounding scales `toward`."""
 
     def reach(self, lengths: Floats, placed: Placed) -> Floats:
-        """For each query, a bound that lists every row within this length."""
+        """Return for each query a bound that lists every row within this length."""
         scores = self.score_at(lengths, placed, math.inf)
         return scores * (self.margin * self.margin) + 2 * self.floor
 
     def sure(self, lengths: Floats, placed: Placed) -> Floats | float:
-        """For each query, a score below which every row is nearer than this length."""
+        """Return for each query a score below which every row is nearer than this length."""
         if placed.slack is not None:
             return 0.0
         return self.score_at(lengths, placed, 0.0) / (self.margin * self.margin) - 2 * self.floor
@@ -116,7 +119,7 @@ class Layout(ABC):
         return np.array([[UNBOUNDED, self.floor, 0.0]])
 
     def rows(self) -> Rows:
-        """The rows as they were given. To save a copy, ordinary ones are read back."""
+        """Return the rows as they were given. To save a copy, ordinary ones are read back."""
         if "rows" in self._shared:
             return self._shared["rows"]  # type: ignore[no-any-return]
         if "read back" not in self._shared:
@@ -130,14 +133,14 @@ class Layout(ABC):
         return self._shared["read back"]  # type: ignore[no-any-return]
 
     def rows_as_kept(self) -> tuple[Rows, np.dtype[Any] | None]:
-        """The rows, and the dtype that they were given in if a scan keeps them in another."""
+        """Return the rows, and the dtype that they were given in if a scan keeps another."""
         if "rows" in self._shared or isinstance(self.filter, KDTree):
             return self.rows(), None
         cells = self._cells()
         return cells, None if cells.dtype == self._dtype else self._dtype
 
     def without_caches(self) -> Self:
-        """The same filter, without the rows that were read back or the labels that were counted."""
+        """Return a copy to save, without the rows read back or the labels counted."""
         self.point_of_rows()  # which each process would otherwise work out for its first mask
         bare = self._with(self.groups)
         bare._shared = self._shared.copy()
@@ -145,18 +148,18 @@ class Layout(ABC):
         return bare
 
     def _cells(self) -> Array:
-        """The values of rows that can be read back, in the filter's dtype."""
+        """Return the values of rows that can be read back, in the filter's dtype."""
         assert self._points is not None
         if isinstance(self.filter, KDTree) and self._points.axis_stride > 1:
             return self.filter.columns.T.take(self.point_of_rows(), axis=0)
         return self._points.table
 
     def without(self, rows: Ints) -> Self:
-        """The same filter, with these rows masked too."""
+        """Return a layout that shares this filter, with these rows masked too."""
         return self._with(self.groups.without(rows, self.point_of_rows())) if len(rows) else self
 
     def only(self, rows: Ints) -> Self:
-        """The same filter, with all but these distinct rows masked."""
+        """Return a layout that shares this filter, with all but these distinct rows masked."""
         return self._with(self.groups.only(rows, self.point_of_rows()))
 
     def _with(self, groups: Groups) -> Self:
@@ -166,7 +169,7 @@ class Layout(ABC):
 
     @abstractmethod
     def bind_place(self) -> Placer | None:
-        """`place` for one query at a time, if the rows are dense and need no scaling or rests."""
+        """Return a `Placer` of single queries, or None if rows are sparse, scaled or have rests."""
 
     @property
     def living_row(self) -> int:
@@ -174,7 +177,7 @@ class Layout(ABC):
 
     @property
     def living_points(self) -> Ints:
-        """In the order in which their values lie in memory."""
+        """The points that have a living row, in the order in which they lie in memory."""
         points = np.arange(len(self.groups.rows))
         if self._points is not None and len(self._points.rows):
             points = self.groups.rows.argsort()
@@ -215,7 +218,7 @@ class Layout(ABC):
         self.groups = Groups(np.arange(len(coordinates)))
 
     def _build_lists(self, points: SparseRows, sizes: Floats) -> None:
-        """For a metric under which all the points that share no column with a query tie."""
+        """Build the filter for a metric under which all points that share no column tie."""
         self.groups = Groups(np.arange(len(points)))
         if self.is_compiled:
             self.filter = InvertedLists(points, self.metric, sizes, np.zeros(len(points)))
@@ -268,7 +271,7 @@ def copy_rows(rows: Rows) -> Rows:
 
 
 def tie_keys(values: Stored, unfit: Bools | None) -> Array:
-    """A table whose rows are equal only if these dense rows are."""
+    """Return a table whose rows are equal only if these dense rows are."""
     table = values.table
     if len(values.rests):
         table = np.hstack([table, values.rests.reshape(table.shape)])

@@ -44,14 +44,14 @@ class Whole(NamedTuple):
             yield [Surd(*self.metric.length_of(score)) for score in scores]
 
     def levels(self, queries: Rows, owners: Ints, rows: Ints) -> Ints:
-        """`exact_levels` of distinct pairs of a query and a row. `owners` must not fall."""
+        """Return `exact_levels` of distinct pairs of query and row. `owners` must not fall."""
         fetched, chosen = np.unique(rows, return_inverse=True)
         starts = np.diff(owners, prepend=-1, append=-1).nonzero()[0]
         asking = queries[owners[starts[:-1]]]
         return exact_levels(self.metric, self.fetch(fetched), asking, starts, chosen)
 
     def are_level(self, queries: Rows, owners: Ints, rows: Ints, others: Ints) -> Bools:
-        """For pairs as in `levels`: whether the row is as far from query i as `others[i]` is."""
+        """Flag each pair, as in `levels`, whose row is as far from its query i as `others[i]`."""
         asking, firsts, lists = np.unique(owners, return_index=True, return_inverse=True)
         listed = np.insert(owners, firsts, asking), np.insert(rows, firsts, others[asking])
         levels, inserted = self.levels(queries, *listed), firsts + np.arange(len(firsts))
@@ -68,7 +68,7 @@ class _Entries(NamedTuple):
 
 
 def merge_nearest(parts: Sequence[Nearest], K: int, whole: Whole, queries: Rows) -> Nearest:
-    """What one search of all the parts would find. It has levels, labels or ties if they have.
+    """Return what one search of all the parts would find, with any levels, labels and ties.
 
     Each part lists its K first rows, or else all that it has within the K-th distance of the
     whole. A distance of NaN pads a short list, here and in the answer.
@@ -116,7 +116,7 @@ def merge_nearest(parts: Sequence[Nearest], K: int, whole: Whole, queries: Rows)
 
 
 def merge_within(parts: Sequence[RadiusGraph], whole: Whole, queries: Rows) -> RadiusGraph:
-    """What one radius search of all the parts would find."""
+    """Return what one radius search of all the parts would find."""
     sizes, each = [len(part.rows) for part in parts], np.arange(len(queries))
     require_memory(_ENTRY_BYTES * sum(sizes), f"merging {sum(sizes):,} rows within the radius")
     entries = _Entries(

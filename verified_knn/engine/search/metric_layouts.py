@@ -52,8 +52,10 @@ _CELLS_A_VALUE = 8  # with no more cells than this for each stored value, a dens
 
 
 class GapLayout(Layout):
-    """Under a metric of gaps. On sparse rows the compiled filter adds the query's size to each
-    score, which makes its error relative.
+    """The layout for the metrics that add up, or take the largest of, the gaps on each axis.
+
+    On sparse rows the compiled filter adds the query's size, which is its score from the origin, to
+    each score. That makes the error relative.
     """
 
     metric: GapMetric
@@ -124,7 +126,7 @@ class GapLayout(Layout):
         return Placer(place, doubles, self._points, Stored.of(doubles))
 
     def _coordinates(self, values: Any) -> tuple[Array, int, bool]:
-        """The coordinates, in any dtype; what `survey` says of the true ones; if any is rounded."""
+        """Return the coordinates, what `survey` says of the true ones, and if any is rounded."""
         is_plain = self._scaling.is_identity and type(values) is np.ndarray and self.is_compiled
         if is_plain and (exactness := _survey(values)):
             return values, exactness, False
@@ -133,7 +135,7 @@ class GapLayout(Layout):
         return table, exactness, are_rounded
 
     def _values(self) -> tuple[Stored, Bools | None]:
-        """The points' values, and the rows that they do not hold."""
+        """Return the points' values for kernels, and the rows that those do not hold exactly."""
         if self._are_values:
             assert self._points is not None
             return self._points, None
@@ -163,17 +165,14 @@ class GapLayout(Layout):
         points, n = _like(rows, table), len(rows)
         origin = SparseRows(np.zeros(2, np.int64), rows.columns[:0], np.empty(0), rows.width)
         levels = exact_levels(self.metric, rows, origin, np.array([0, n]), np.arange(n))
-        order, sizes = (
-            levels.argsort(exactness="stable"),
-            _row_sums(points, self.metric.terms(table)),
-        )
+        order, sizes = levels.argsort(kind="stable"), _row_sums(points, self.metric.terms(table))
         self.filter = InvertedLists(points[order], self.metric, sizes[order], levels[order])
         self.groups, self._points = Groups(order), Stored.of(points)._replace(rows=order)
         self._shared["rows"] = rows
 
 
 def _survey(values: Array) -> int:
-    """`survey` for any dtype. It is 0 for values that doubles may not hold."""
+    """Run `survey` on values of any dtype. Return 0 for values that doubles may not hold."""
     if values.dtype == np.float64 and values.flags.carray:
         return survey(values)
     if values.dtype == object or not fits_double(values):
@@ -187,21 +186,22 @@ def _survey(values: Array) -> int:
 
 
 def _like(rows: Rows, table: Floats) -> Any:
-    """The table itself or, for sparse rows, its one column as their values."""
+    """Return the table itself or, for sparse rows, those rows with its one column as values."""
     return rows.with_values(table.reshape(-1)) if isinstance(rows, SparseRows) else table
 
 
 def _row_sums(rows: Floats | SparseRows, terms: Floats) -> Floats:
-    """The sum for each row, of terms that are laid out as its coordinates are."""
+    """Sum by row the terms, which are laid out as the rows' coordinates are."""
     if isinstance(rows, np.ndarray):
         return np.asarray(terms.sum(axis=1))
     return np.bincount(rows.owners(), terms.reshape(-1), len(rows)).astype(np.float64)
 
 
 class CosineLayout(Layout):
-    """Between rows of length 1, the squared Euclidean distance is twice the cosine distance.
+    """The layout for the cosine, whose filters work on the rows' directions.
 
-    The inverted lists score by 2 - cos instead. Either filter's margin also covers a value that its
+    Between rows of length 1, the squared Euclidean distance is twice the cosine distance. The
+    inverted lists score by 2 - cos instead. Either filter's margin also covers a value that its
     coordinate does not hold.
     """
 
@@ -256,13 +256,13 @@ class CosineLayout(Layout):
         return 1 + lengths if self.is_sparse else np.maximum(2 * lengths + placed.shifts, 0)
 
     def _for_filter(self, rows: Rows, values: Stored) -> Stored:
-        """The rows with the factors that give their coordinates. It sets the margin and floor."""
+        """Set the margin and floor, and return the rows with the factors for their coordinates."""
         sparse = sparse_margin(values.width), 0.0
         self.margin, self.floor = sparse if self.is_sparse else (UNIT_MARGIN, UNIT_FLOOR)
         return values
 
     def _group_keys(self, values: Stored, has_repeats: bool) -> Array:
-        """Under the cosine, rows that are positive multiples of each other tie too."""
+        """Return keys that are equal only for rows that tie, as positive multiples may."""
         table, is_plain = values.table, len(values.rests) == 0 and self._unfit is None
         if has_repeats and is_plain and self.metric.degree == 0:
             are_distinct = len(Groups.of_equal(table[:: len(table) // SAMPLE + 1]).spans) == 0
@@ -307,7 +307,7 @@ class ProductLayout(CosineLayout):
 
 
 def _norms(rows: Rows, values: Stored, unfit: Bools | None) -> tuple[Floats, Ints]:
-    """Each row's Euclidean length, which may be beyond the doubles, as `frexp` would give it."""
+    """Return each row's Euclidean length as `frexp` would, since it may be beyond the doubles."""
     units, scales = values.factors[:, UNIT], values.factors[:, SCALE]
     norms, exponents = np.frexp(np.divide(1, units, np.zeros(len(units)), where=units > 0))
     exponents = exponents.astype(np.int64) + 1 - np.frexp(scales)[1]
@@ -323,7 +323,10 @@ def _sparse_directions(rows: SparseRows, values: Stored) -> SparseRows:
 
 
 class SetLayout(Layout):
-    """Each row, dense or sparse, is the set of its nonzero columns. The filter is then exact."""
+    """The layout for Jaccard distance, which takes each row as the set of its nonzero columns.
+
+    Dense rows go through the inverted lists too, and the filter's scores are exact.
+    """
 
     margin, floor = 1.0, 0.0
 
@@ -346,7 +349,7 @@ class SetLayout(Layout):
 
 
 def _sets(rows: Rows, name: str) -> SparseRows:
-    """1 for each nonzero cell. A row of zeros gets the column -1, which only such rows share."""
+    """Return rows with 1 for each nonzero cell. A row of zeros gets the column -1 instead."""
     if not isinstance(rows, SparseRows):
         require_memory(math.prod(rows.shape), f"the nonzero cells of {name}")
         is_set = dense(rows, name) != 0
@@ -369,6 +372,7 @@ LAYOUTS: dict[str, type[Layout]] = {
 
 
 def is_searched_sparse(rows: Rows, metric: Metric) -> bool:
+    """Return whether these rows go in inverted lists: the metric allows it, and it is quicker."""
     if metric.layout == "sets":
         return True
     if not isinstance(rows, SparseRows):

@@ -21,7 +21,7 @@ class Ties(NamedTuple):
     counts: Ints
 
     def only(self, kept: Bools) -> "Ties":
-        """The entries of the queries for which `kept` (m,) is true, under the same numbers."""
+        """Keep the entries of the queries for which `kept` (m,) is true, under the same numbers."""
         theirs = kept[self.queries]
         return Ties(self.queries[theirs], self.labels[theirs], self.counts[theirs])
 
@@ -47,12 +47,12 @@ def count_ties(queries: Ints, labels: Array, counts: Ints) -> Ties:
 
 
 def add_ties(*entries: tuple[Ints, Array, Ints]) -> Ties:
-    """`count_ties` of several sets of entries together."""
+    """Add up several sets of entries, each as `count_ties` takes them, into one `Ties`."""
     return count_ties(*(np.concatenate(column) for column in zip(*entries, strict=True)))
 
 
 def levels_from(is_farther: Bools) -> SmallInts:
-    """(m, K) levels, from (m, K - 1): whether each neighbour is farther than the one before it."""
+    """Return (m, K) levels from (m, K - 1) flags: whether a neighbour is beyond the one before."""
     levels = np.zeros((len(is_farther), is_farther.shape[1] + 1), np.int32)
     levels[:, 1:] = is_farther * np.arange(1, levels.shape[1], dtype=np.int32)
     return np.maximum.accumulate(levels, axis=1)
@@ -78,7 +78,7 @@ class Nearest(NamedTuple):
     ties: Ties | None = None
 
     def first(self, K: int) -> "Nearest":
-        """What a search for only K rows would have found."""
+        """Return what a search for only K rows would have found."""
         if self.rows.shape[1] == K:
             return self
         ties, levels, labels = self.ties, self.levels, self.labels
@@ -92,7 +92,7 @@ class Nearest(NamedTuple):
         return self._select(lambda table: table[:, :K].copy(), ties)
 
     def only(self, is_kept: Bools, K: int) -> "Nearest":
-        """The first K of the rows that are kept. Each list must have so many.
+        """Return the first K of the rows that are kept. Each list must have so many.
 
         The rows that were counted beyond a list all stay counted, if they tie with its new last.
         """
@@ -111,7 +111,7 @@ class Nearest(NamedTuple):
         return found._replace(levels=levels, ties=ties)
 
     def padded(self, K: int) -> "Nearest":
-        """With K entries in each list. An added one has the distance NaN, and row and label 0."""
+        """Pad each list to K entries, with the distance NaN and the row and label 0."""
         if (more := K - self.rows.shape[1]) == 0:
             return self
         require_memory(20 * len(self.rows) * K, f"{K:,} neighbours for {len(self.rows):,} queries")
@@ -122,7 +122,7 @@ class Nearest(NamedTuple):
         return found
 
     def take(self, queries: Ints) -> "Nearest":
-        """The answers to these distinct queries."""
+        """Return the answers to these distinct queries."""
         if len(queries) == len(self.rows) and (queries[1:] > queries[:-1]).all():
             return self
         if (ties := self.ties) is not None:
@@ -151,7 +151,7 @@ class Nearest(NamedTuple):
 
 
 def stack_nearest(batches: Sequence[Nearest]) -> Nearest:
-    """The answers to one or more batches of queries, as the answer to all of them in order."""
+    """Join the answers to one or more batches of queries, in order."""
     if len(batches) == 1:
         return batches[0]
     columns: list[Any] = list(zip(*batches, strict=True))

@@ -16,7 +16,7 @@ _BATCH_ENTRIES = 2**22  # in the lists of one batch
 
 
 class OwnRows:
-    """Query i is the row at `positions[i]`. They rise.
+    """Some rows of an index, as queries. Query i is the row at `positions[i]`, and those rise.
 
     `groups` has a whole number from 0 for every position. Without it, each row is its own group.
     """
@@ -33,12 +33,12 @@ class OwnRows:
         return np.ones(1, np.int64) if self.groups is None else np.bincount(self.groups)
 
     def are_apart(self, queries: Ints, rows: Ints) -> Bools:
-        """Whether each row is outside its query's group. The two arrays are broadcast."""
+        """Return whether each row is outside its query's group. The two arrays are broadcast."""
         own, groups = self.positions.take(queries), self.groups
         return np.asarray(own != rows if groups is None else groups.take(own) != groups.take(rows))
 
     def left_out(self, queries: Ints) -> tuple[Ints, Ints]:
-        """The rows in the groups of these queries, each after its query's place among them."""
+        """Return pairs, as two arrays, of an index into `queries` and a row of that one's group."""
         places, own = np.arange(len(queries)), self.positions[queries]
         if self.groups is None:
             return places, own
@@ -83,7 +83,7 @@ class OwnRows:
 
 
 def read_groups(given: Any, ids: RowIds, has_queries: bool) -> OwnRows:
-    """All the living rows, from a group name for each of them or for each id given out."""
+    """Make all living rows queries, from a group name for each of them or each id given out."""
     if has_queries:
         raise ValueError(
             "groups is for leave-one-out, where the rows are their own queries. Pass None for the "
@@ -114,6 +114,6 @@ def read_groups(given: Any, ids: RowIds, has_queries: bool) -> OwnRows:
 
 
 def _is_missing(name: Any) -> bool:
-    """None, NaN, or the NA of pandas, whose comparisons give NA again."""
+    """Return whether a name is None, NaN, or the NA of pandas, whose comparisons give NA again."""
     is_itself = name == name
     return name is None or not (isinstance(is_itself, bool | np.bool_) and is_itself)

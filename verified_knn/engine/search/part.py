@@ -54,7 +54,7 @@ _EVERY = slice(None)
 
 
 class Part:
-    """It takes queries as `Table.rows`, and answers with its own row numbers and with lengths.
+    """A table that takes queries as `Table.rows`, and answers with its own row numbers and lengths.
 
     Attributes:
         size: The number of its rows, with the removed ones.
@@ -70,7 +70,7 @@ class Part:
         leaf_size: int | None,
         saved: Layout | None = None,
     ) -> None:
-        """It keeps a copy of the rows, or else their `saved` layout. There must be at least one."""
+        """Keep a copy of the rows, of which there must be one or more, or their `saved` layout."""
         self.metric, self.size, self.removed = metric, len(rows), np.empty(0, np.int64)
         self.among: Ints | None = None
         self._cells = math.prod(rows.shape)
@@ -116,7 +116,7 @@ class Part:
 
     @property
     def known_algorithm(self) -> str:
-        """ "kd_tree" or "brute", or "auto" while the trial that chooses has not been compiled."""
+        """The search in use: "kd_tree", "brute", or "auto" until a trial has chosen."""
         if (layout := self._unmasked.get(True)) is None:
             return self._options[0]
         return "kd_tree" if isinstance(layout.filter, KDTree) else "brute"
@@ -130,7 +130,7 @@ class Part:
         return self.known_algorithm.replace("auto", "brute")
 
     def without(self, rows: Ints) -> Self:
-        """The same part with these living rows removed too. It shares the filter."""
+        """Return a part that shares this filter, with these living rows removed too."""
         part = copy(self)
         part.removed = np.sort(np.concatenate([self.removed, rows]), kind="stable")
         part._layouts = {way: it.without(rows) for way, it in self._layouts.copy().items()}
@@ -138,13 +138,13 @@ class Part:
         return part
 
     def only(self, rows: Ints) -> Self:
-        """The same part, for searches among these living rows, which must rise."""
+        """Return a part that shares this filter, and finds only these rising living rows."""
         part = object.__new__(type(self))
         vars(part).update(vars(self), among=rows, _layouts={})
         return part
 
     def is_worth_copying(self, m: int) -> bool:
-        """Whether m queries would be quicker in a new part of only the rows that are searched."""
+        """Return whether m queries would be quicker in a new part of only the searched rows."""
         if 4 * len(self) > self.size or m < MANY_QUERIES:
             return False
         return self.known_algorithm != "kd_tree" or m * self.size > 32 * len(self) ** 2
@@ -156,7 +156,7 @@ class Part:
                 layout.filter.project()
 
     def complete_layout(self) -> Layout | None:
-        """The compiled layout, with no mask and with any projection, unless none may be built."""
+        """Build and return the compiled layout, unmasked and projected, or None if it may not."""
         if compiles() is not False:
             with compiling(True):
                 self._layout(True)
@@ -226,7 +226,7 @@ class Part:
         find: Callable[[Layout, slice], Answer],
         join: Callable[[list[Answer]], Answer],
     ) -> Answer:
-        """What `find` gives for all m queries, in whichever way is the quicker."""
+        """Return what `find` gives for all m queries, on the compiled or the general path."""
         require_rounding_to_nearest()
         if flushes_to_zero() and self._has_tiny:  # the mode may have changed since the build
             raise flush_error(TRAINING)

@@ -38,7 +38,7 @@ class Member(NamedTuple):
         return rows if self.slots is None else self.slots.take(rows)
 
     def rows_in(self, slots: Ints) -> Ints:
-        """Those of its rows that are in these rising slots."""
+        """Return those of the part's rows that are in these rising slots."""
         if self.slots is None:
             return slots[slots < self.part.size]
         rows, is_here = find(self.slots, slots)
@@ -71,12 +71,12 @@ class Parts:
 
     @property
     def parts(self) -> list[Part]:
-        """The largest first."""
+        """The parts, the largest first."""
         return [member.part for member in self._members]
 
     @property
     def algorithm(self) -> str:
-        """That of the largest part, which may have to run a trial to choose it."""
+        """The search of the largest part, which may have to run a trial to choose it."""
         return self._members[0].part.algorithm if self._members else "brute"
 
     @property
@@ -101,7 +101,7 @@ class Parts:
     # Changes
 
     def add(self, table: Table) -> Self:
-        """With a copy of these rows, which its schema has read, under the next ids."""
+        """Return a state that also has these rows, as its schema read them, under the next ids."""
         if len(table) == 0:
             return self
         table, ids = join_tables([self._empty, table]), self.ids.with_more(len(table))
@@ -118,7 +118,7 @@ class Parts:
         return self._with([*kept, self._build(*self._join(pieces), kind)], ids)
 
     def remove(self, given: Any) -> tuple[Self, Ints]:
-        """Without the rows that have the `given` ids. Also returns their positions, rising."""
+        """Return a state without the rows of the `given` ids, and their rising positions."""
         slots = self.ids.read(given)
         if len(slots) == 0:
             return self, slots
@@ -132,12 +132,12 @@ class Parts:
         return changed, self.ids.positions_of(slots)
 
     def with_ids(self, ids: Ints, next_id: int) -> Self:
-        """The same rows under these ids, which must rise."""
+        """Return a state with the same rows under these ids, which must rise."""
         whole = self if self._is_one_part else self._rebuilt(self._members, self.ids, {})
         return self._with(whole._members, RowIds(len(ids), next_id, ids))
 
     def without_removed(self) -> tuple[Table, list[Member], RowIds]:
-        """Its table of no rows, its members and its ids, with no trace of a removed row."""
+        """Return an empty table, the members and the ids, with no trace of a removed row."""
         members = []
         for member in self._members:
             if len(member.part.removed):
@@ -149,13 +149,13 @@ class Parts:
         return self._empty, members, self.ids.renumbered()
 
     def holding(self, members: Sequence[tuple[Any, ...]], ids: RowIds) -> Self:
-        """With the members and ids that `without_removed` gave, in place of its own."""
+        """Return a state with the members and ids that `without_removed` gave."""
         return self._with([Member(*member) for member in members], ids)
 
     def _rebuilt(
         self, members: list[Member], ids: RowIds, pieces: dict[object, list[tuple[Table, Ints]]]
     ) -> Self:
-        """With one part of each kind and no removed row, from these members and further rows."""
+        """Rebuild the members' living rows and the further `pieces` into one part of each kind."""
         for member in members:
             pieces.setdefault(member.kind, []).append(self._living(member))
         rebuilt = []
@@ -167,7 +167,7 @@ class Parts:
         return self._with(rebuilt, ids.renumbered())
 
     def _build(self, table: Table, slots: Ints, kind: object) -> Member:
-        """A part of these rows, to which nobody may write afterwards."""
+        """Build a part of these rows, to which nobody may write afterwards."""
         part = Part(table.rows, self.metric, *self.options)
         if part.known_algorithm == "kd_tree":  # which is slow to read its rows back
             part.rows = table.rows
@@ -191,7 +191,7 @@ class Parts:
         return self.ids.positions_of(member.slots_of(rows))
 
     def _rows_at(self, positions: Ints) -> Rows:
-        """The rows at these positions, which must rise."""
+        """Return the rows at these positions, which must rise."""
         slots, pieces = self.ids.slots_at(positions), []
         for member in self._members:
             if len(rows := member.rows_in(slots)):
@@ -214,7 +214,7 @@ class Parts:
         return self.schema.table(member.part.rows, member.original)
 
     def _living(self, member: Member) -> tuple[Table, Ints]:
-        """A member's living rows, and their slots."""
+        """Return a member's living rows, and their slots."""
         table, rows = self._table_of(member), member.living_rows()
         return table[rows] if len(rows) < len(table) else table, member.slots_of(rows)
 
@@ -231,7 +231,7 @@ class Parts:
 
 
 def _is_few(changed: int, part: Part) -> bool:
-    """Whether so many rows can be masked or kept elsewhere without slowing a search of the part.
+    """Return whether so many rows can be masked or kept elsewhere without slowing the part.
 
     A tree's queries are so quick that they feel each row which they have to pass over or merge.
     """

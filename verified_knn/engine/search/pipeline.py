@@ -84,7 +84,7 @@ class Pipeline(NamedTuple):
                 self._list_every_point(overflowed[~may_help])
 
     def _cannot_separate(self, ids: Ints, request: Request) -> Bools:
-        """The queries from which most points are within the floor, or the margin of each other."""
+        """Flag the queries from which most points are within the floor, or each other's margin."""
         if self.needed == 0 or (sample := self.layout.sample) is None:
             return np.zeros(len(ids), bool)
         metric, middle = self.layout.filter_metric, len(sample) // 2

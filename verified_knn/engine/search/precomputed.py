@@ -32,7 +32,7 @@ class DistanceBlock(NamedTuple):
 
     @classmethod
     def up_to(cls, queries: slice, dense: Array, limits: Array) -> "DistanceBlock":
-        """From all the distances of these queries, those that are at most each one's limit."""
+        """Make a block of those `dense` distances that are at most their query's limit."""
         owners, rows = np.divmod(np.flatnonzero(dense <= limits[:, None]), dense.shape[1])
         return cls(queries, owners, rows, dense[owners, rows])
 
@@ -66,7 +66,7 @@ class DistanceSource(Protocol):
         """Yield the distances that are at most each query's radius."""
 
     def at(self, i: int, rows: Ints) -> Array:
-        """The distances from query i to these rows, as a block gave them."""
+        """Return the distances from query i to these rows, as a block gave them."""
 
     def why_missing(self, i: int, count: str) -> str:
         """Explain, for an error, that query i has only `count`, such as "2 distances"."""
@@ -98,7 +98,7 @@ class DistanceMatrix:
         return self.shape[0]
 
     def at(self, i: int, rows: Ints) -> Array:
-        """The distances from query i to these rows, which must be stored."""
+        """Return the distances from query i to these rows, which must be stored."""
         if self.starts is None or self.rows is None:
             return np.asarray(self.values[i, rows])
         span = slice(self.starts[i], self.starts[i + 1])
@@ -132,7 +132,7 @@ class DistanceMatrix:
 
 
 def read_distances(source: Any, name: str, copy: bool = False) -> DistanceMatrix:
-    """Errors call it `name`. Without `copy`, the result may share memory with `source`."""
+    """Read a dense or sparse matrix called `name`. Without `copy`, it may share its memory."""
     if isinstance(source, DistanceMatrix):
         return source
     if is_sparse(source):
@@ -261,7 +261,7 @@ class PrecomputedSearcher:
             yield [Surd(exact(value)) for value in source.at(i, rows).tolist()]
 
     def warm_up(self) -> None:
-        """Nothing here is compiled."""
+        """Do nothing, since no part of this search is compiled."""
 
     def _source(self, queries: _Queries) -> tuple[DistanceSource, OwnRows | None]:
         queries = OwnRows(np.arange(len(self))) if queries is None else queries

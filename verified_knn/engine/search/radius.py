@@ -30,7 +30,9 @@ _INFINITE = Fraction(2**40_000)  # above any distance between long doubles
 
 
 class RadiusGraph(NamedTuple):
-    """Query i has `rows[starts[i]:starts[i + 1]]`, nearest first, as in a CSR matrix.
+    """The rows that a radius search found, laid out as in a CSR matrix.
+
+    Query i has `rows[starts[i]:starts[i + 1]]`, nearest first.
 
     Attributes:
         starts: (m + 1,) Where each query's entries begin, and then their total.
@@ -44,7 +46,7 @@ class RadiusGraph(NamedTuple):
 
 
 def stack_graphs(batches: Sequence[RadiusGraph]) -> RadiusGraph:
-    """The answers to any number of batches of queries, as the answer to all of them in order."""
+    """Join the answers to any number of batches of queries, in order."""
     if len(batches) == 1:
         return batches[0]
     total = sum(len(it.rows) for it in batches)
@@ -69,7 +71,7 @@ class Balls(NamedTuple):
         return self if len(self.radii) == 1 else Balls(self.radii[queries], self.inclusive)
 
     def between(self, m: int) -> tuple[Floats, Floats]:
-        """(m,) each: the doubles on both sides of the radii."""
+        """Return the radii of m queries rounded down and up to doubles, (m,) each."""
         below = above = self.radii
         if self.radii.dtype == object:
             below, above = np.array(list(map(doubles_around, self.radii))).reshape(-1, 2).T
@@ -188,9 +190,10 @@ def read_radii(
     name: str = "radius",
     is_signed: bool = False,
 ) -> Array:
-    """(1,) or (m,) radii. With a `denominator` they are read as written, and multiplied by it.
+    """Read one radius, or one for each of m queries, as an array of shape (1,) or (m,).
 
-    A negative one is refused, unless the metric `is_signed`.
+    With a `denominator` they are read as written, and multiplied by it. A negative one is refused,
+    unless the metric `is_signed`.
     """
     is_plain = type(radius) in (float, int, np.float64) and denominator is None
     if is_plain and TINY <= radius <= 2**53:

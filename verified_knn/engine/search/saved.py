@@ -138,13 +138,13 @@ def open_index(path: Path, check: bool) -> Searcher:
 
 
 def _search_key() -> str:
-    """All that a built search depends on, besides the rows and the parameters."""
+    """Return a key of all that a built search depends on, besides the rows and the parameters."""
     processor = PANEL, HAS_QUICK_QUADS, sys.byteorder, np.finfo(np.longdouble).nmant
     return "-".join(map(str, (code_hash("engine"), *processor)))
 
 
 def _name(name: Any, axis: int) -> Any:
-    """A column's name in Python's own types."""
+    """Return a column's name in Python's own types, or raise if a file cannot hold it."""
     if isinstance(name, tuple):
         return tuple(_name(it, axis) for it in name)
     if name is None or isinstance(name, str | int | float):
@@ -158,7 +158,7 @@ def _name(name: Any, axis: int) -> Any:
 
 
 def _tables_of(described: dict[str, Any]) -> tuple[Rows, Rows | None]:
-    """The inverse of `_describe`. It reads no cell."""
+    """Return the "rows" and the "original" of a part in "index.json", without reading a cell."""
 
     def rows(plain: Any) -> Any:
         if not isinstance(plain, dict):
@@ -172,12 +172,12 @@ def _tables_of(described: dict[str, Any]) -> tuple[Rows, Rows | None]:
 
 
 def _integers(array: Array | None, dtype: type = np.int64) -> Any:
-    """In this processor's order of bytes."""
+    """Return an array of `dtype` in this processor's order of bytes, or pass on None."""
     return None if array is None else array.astype(dtype, casting="equiv", copy=False)
 
 
 def _as_given(rows: Rows, dtype: np.dtype[Any] | None) -> Rows:
-    """The rows in the caller's dtype, ready for a build."""
+    """Return the rows in the dtype that they were given in, ready for a build."""
     for values in arrays_of(rows):
         require_exact_mode(values, TRAINING)
     if dtype is None or not isinstance(rows, np.ndarray):
@@ -224,7 +224,7 @@ def _is_finite(values: Array) -> bool:
 
 
 def _rises(numbers: Array, stop: int) -> bool:
-    """Whether they rise strictly, from 0 or more to less than `stop`."""
+    """Return whether the numbers rise strictly, from 0 or more to less than `stop`."""
     return bool((np.diff(numbers, prepend=-1, append=stop) > 0).all())
 
 

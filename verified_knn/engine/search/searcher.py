@@ -86,7 +86,7 @@ class Searcher(Parts):
         return self.metric.rounds_up and self._denominator is None
 
     def among(self, allowed: Any, queries: Queries) -> Self:
-        """A searcher for these queries, which finds only the `allowed` ids or those in a mask."""
+        """Return a searcher for these queries that finds only the `allowed` ids, or a mask's."""
         m = len(self if queries is None else queries)
         return self._among(self.ids.read_allowed(allowed), m)
 
@@ -99,7 +99,7 @@ class Searcher(Parts):
         with_levels: bool = False,
         max_distance: Any = None,
     ) -> Nearest:
-        """The K first rows for each query, by (true distance, position). NaN pads a short list.
+        """Find each query's first K rows by (true distance, position). NaN pads a short list.
 
         Args:
             labels: A whole number, 0 or more, for each position. With them the answer has levels,
@@ -128,7 +128,7 @@ class Searcher(Parts):
         return stack_nearest(answers).take(np.concatenate(order).argsort(kind="stable"))
 
     def within(self, queries: Queries, radius: Any, inclusive: bool) -> RadiusGraph:
-        """The rows within `radius`, which is one number or one for each query, nearest first."""
+        """Find the rows within `radius`, one number or one for each query, nearest first."""
         balls = self._balls(queries, radius, inclusive)
         if isinstance(queries, Table):
             return self._within(queries.rows, balls)
@@ -140,7 +140,7 @@ class Searcher(Parts):
         return RadiusGraph(others.searchsorted(starts), rows[others], distances[others])
 
     def count_within(self, queries: Queries, radius: Any, inclusive: bool) -> Ints:
-        """How many rows `within` would find for each query."""
+        """Count the rows that `within` would find for each query."""
         balls = self._balls(queries, radius, inclusive)
         if isinstance(queries, Table):
             return self._count_within(queries.rows, balls)
@@ -153,7 +153,7 @@ class Searcher(Parts):
         return np.asarray(counts - (counts > 0) * self._is_searched(own.positions))
 
     def pairs(self, own: OwnRows | None, radius: Any, inclusive: bool) -> Ints:
-        """(pairs, 2) The searched rows that are within one radius of each other, sorted."""
+        """Return the sorted (pairs, 2) positions of searched rows within `radius` of each other."""
         if np.ndim(radius):
             raise ValueError(f"radius must be one number, but has shape {np.shape(radius)}.")
         bits, balls = len(self).bit_length(), self._balls(None, radius, inclusive)
@@ -162,7 +162,7 @@ class Searcher(Parts):
             own = OwnRows(self.ids.positions_of(self._allowed), own.groups)
 
         def encode(member: Member, start: int, queries: Ints, rows: Ints) -> Ints:
-            """One number for each pair, from the side of its first row."""
+            """Pack each pair into one number, keeping it only where the query is its first row."""
             firsts, rows = own.positions[start:].take(queries), self._positions(member, rows)
             is_pair = firsts < rows
             if own.groups is not None:
@@ -189,7 +189,7 @@ class Searcher(Parts):
         return self._whole.distances((self._rows_at(positions[i : i + 1]) for i in chosen), lists)
 
     def _among(self, slots: Ints, m: int) -> Self:
-        """For m queries, to find only the living rows in these rising slots."""
+        """Return a searcher for m queries that finds only the living rows in these rising slots."""
         view, searched = object.__new__(type(self)), []
         for member in self._members:
             if len(rows := slots if self._is_one_part else member.rows_in(slots)):
@@ -237,7 +237,7 @@ class Searcher(Parts):
     def _without_groups(
         self, found: Nearest, K: int, own: OwnRows, some: Ints, queries: Rows, labels: Array | None
     ) -> Nearest:
-        """The K first rows outside each query's group, from lists that are long enough for that."""
+        """Keep the first K rows outside each query's group, from lists that are long enough."""
         others = found.only(own.are_apart(some[:, None], found.rows) | np.isnan(found.distances), K)
         if others.ties is None or labels is None or len(others.ties.queries) == 0:
             return others
@@ -301,8 +301,8 @@ class Searcher(Parts):
 
     def _count_within(self, queries: Rows, balls: Balls) -> Ints:
         counts, threads = np.zeros(len(queries), np.int64), self._threads(queries)
-        for member in self._searched:
-            counts += member.part.within(queries, balls, threads, RadiusSearch.counts, np.hstack)
+        for part, *_ in self._searched:
+            counts += part.within(queries, balls, threads, RadiusSearch.counts, np.concatenate)
         return counts
 
     def _threads(self, queries: Rows) -> int:
@@ -311,7 +311,7 @@ class Searcher(Parts):
     def _report(
         self, lengths: Floats, rows: Ints, queries: Rows, query_at: Callable[[int], int]
     ) -> Floats:
-        """Lengths to these rows as distances. `query_at` gives the query of a flat position."""
+        """Convert lengths to reported distances. `query_at` gives the query of a flat index."""
         distances = self.metric.to_distance(lengths, self._empty.shape[1])
         if self._denominator is None:
             return distances

@@ -34,7 +34,7 @@ _WHOLE_BELOW = np.float64(2**53)  # a double, so that it is not cast to a narrow
 
 
 def read_rows(values: Any, name: str, as_written: bool = False) -> Rows:
-    """A table of finite numbers, which may share memory with `values`.
+    """Read a table of finite numbers. The result may share memory with `values`.
 
     Where no numpy dtype holds a column exactly, it is an object array of Python numbers.
     With `as_written`, a float that has to be widened keeps its digits and not its value.
@@ -57,12 +57,12 @@ def read_rows(values: Any, name: str, as_written: bool = False) -> Rows:
 
 
 def as_array(values: Any, name: str, as_written: bool = False) -> Array:
-    """`read_rows`, as one 2-D array."""
+    """Read a table as `read_rows` does, and return it as one 2-D array."""
     return dense(read_rows(values, name, as_written), name)
 
 
 def require_unmasked(values: Any, name: str) -> None:
-    """`np.asarray` would drop a mask, and use what lies under it."""
+    """Refuse a masked cell, since `np.asarray` would drop the mask and use what lies under it."""
     if isinstance(values, list | tuple) and np.ma.MaskedArray in set(map(type, values)):
         values = np.ma.array(values)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
@@ -101,7 +101,7 @@ def _to_array(values: Any, name: str, as_written: bool) -> Array | MixedRows:
 
 
 def _join_columns(frame: Any, name: str, as_written: bool) -> Array | MixedRows:
-    """A data frame's own conversion would round a column of large integers beside one of floats."""
+    """Join a frame's columns. Its own conversion would round large integers beside floats."""
     dtypes = set(frame.dtypes) if hasattr(frame, "iloc") else set()
     if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):  # pandas then needs no copy
         return np.asarray(frame)
@@ -149,12 +149,12 @@ def _from_objects(table: Array, name: str, as_written: bool) -> Array:
 
 
 def is_sparse(source: Any) -> bool:
-    """Whether this is one of SciPy's sparse matrices or arrays, without importing SciPy."""
+    """Return whether this is one of SciPy's sparse matrices or arrays, without importing SciPy."""
     return hasattr(type(source), "tocoo")
 
 
 def _read_sparse(matrix: Any, name: str) -> SparseRows:
-    """A copy of a SciPy matrix in any format, with its repeated cells added up."""
+    """Copy a SciPy matrix in any format, with its repeated cells added up."""
     require_real_table(matrix, name, MAX_SPARSE)
     n, width = matrix.shape
     if max(n, matrix.nnz) > MAX_SPARSE:
@@ -228,7 +228,7 @@ def not_finite(value: Any, name: str, row: int, column: int) -> ValueError:
 
 
 def column_names(values: Any) -> list[Any] | None:
-    """None for anything that is not a data frame."""
+    """Return the names of a data frame's columns, or None for anything else."""
     if hasattr(type(values), "column_names"):  # Arrow, whose `columns` are the values
         return list(values.column_names)
     names = getattr(values, "columns", None)
@@ -236,13 +236,13 @@ def column_names(values: Any) -> list[Any] | None:
 
 
 def value_names(values: Any) -> list[Any] | None:
-    """The columns that a value for each is meant for: a series like `frame.min()` names them."""
+    """Return the columns that a frame, or a series such as `frame.min()`, has values for."""
     is_series = hasattr(values, "iloc") and values.ndim == 1
     return list(values.index) if is_series else column_names(values)
 
 
 def columns_of(frame: Any) -> list[Array]:
-    """Each column in its own dtype. Names may repeat, except in Polars."""
+    """Return a data frame's columns, each in its own dtype. Names may repeat, except in Polars."""
     if hasattr(type(frame), "column_names"):
         return [np.asarray(column) for column in frame.columns]
     if hasattr(frame, "iloc"):
@@ -274,7 +274,7 @@ def to_plain(rows: Rows | None) -> Any:
 
 
 def from_plain(plain: Any) -> Rows:
-    """From what `to_plain` gave, or from an array."""
+    """Read pickled rows, as `to_plain` gave them."""
     if not isinstance(plain, dict):
         return as_array(plain, TRAINING)
     rows: Rows

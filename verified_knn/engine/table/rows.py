@@ -20,7 +20,7 @@ _WIDEST = np.dtype(np.float64), np.dtype(np.int64), np.dtype(np.uint64)
 
 @frozen(eq=False)
 class SparseRows:
-    """Row i has `values[starts[i]:starts[i + 1]]`, in rising `columns`, as in a CSR matrix.
+    """Rows in CSR form: row i has `values[starts[i]:starts[i + 1]]`, in rising `columns`.
 
     Unlike SciPy's, the values may be Python numbers. The arrays are never written to.
     """
@@ -54,18 +54,18 @@ class SparseRows:
         return type(self)(starts, self.columns[chosen], self.values[chosen], self.width)
 
     def copy(self) -> Self:
-        """No copy is needed, since `read` took one."""
+        """Return these same rows, which were copied when they were read and never change."""
         return self
 
     def with_values(self, values: Array) -> Self:
         return evolve(self, values=values)
 
     def cell_of(self, position: int) -> tuple[int, int]:
-        """The row and the column of a stored value."""
+        """Return the row and the column of the stored value at this position."""
         return int(self.starts.searchsorted(position, "right")) - 1, int(self.columns[position])
 
     def owners(self) -> Ints:
-        """The row of each stored value."""
+        """Return the row of each stored value."""
         return np.arange(len(self)).repeat(np.diff(self.starts))
 
     def toarray(self, name: str) -> Array:
@@ -84,7 +84,10 @@ class SparseRows:
 
 @frozen(eq=False)
 class MixedRows:
-    """Each column is an array of finite numbers, in its own dtype."""
+    """Columns of finite numbers, each in its own dtype, such as timestamps beside floats.
+
+    They are used where no one dtype of NumPy holds every column exactly.
+    """
 
     columns: list[Array]
 
@@ -102,7 +105,7 @@ class MixedRows:
         return type(self)([column.copy() for column in self.columns])
 
     def toarray(self, name: str) -> Array:
-        """As Python's integers and floats."""
+        """Return one array of Python's integers and floats."""
         cells = len(self) * len(self.columns)
         require_memory(OBJECT_BYTES * cells, f"holding {name} as Python numbers")
         columns = (c.astype(np.uint8) if c.dtype == bool else c for c in self.columns)
@@ -121,21 +124,21 @@ def dense(rows: Rows, name: str) -> Array:
 
 
 def arrays_of(rows: Rows) -> list[Array]:
-    """Arrays that hold all the values between them."""
+    """Return arrays that hold all the values of these rows between them."""
     if isinstance(rows, np.ndarray):
         return [rows]
     return [rows.values] if isinstance(rows, SparseRows) else rows.columns
 
 
 def exact(value: Any) -> int | Fraction:
-    """The value of any finite number, as a Python number whose arithmetic does not round."""
+    """Return any finite number as an int or a Fraction, whose arithmetic does not round."""
     if isinstance(value, int | np.integer | np.bool_):
         return int(value)
     return value if type(value) is Fraction else Fraction(*value.as_integer_ratio())
 
 
 def fits_double(values: Array) -> bool:
-    """Whether converting to float64 is sure to change nothing."""
+    """Return whether converting to float64 is sure to change nothing."""
     if values.dtype.kind in "iu" and values.dtype.itemsize == 8:
         return values.size == 0 or (int(values.min()) >= -(2**53) and int(values.max()) <= 2**53)
     if values.dtype.kind == "O" or values.dtype.itemsize > 8:
@@ -154,7 +157,7 @@ def as_sparse(rows: Rows) -> SparseRows:
 
 
 def join_rows(parts: Sequence[Rows]) -> Rows:
-    """Sparse if the first part is, and in its dtype if that holds every value.
+    """Put rows end to end: sparse if the first part is, and in its dtype if that holds them all.
 
     A single part is returned as it is.
     """
@@ -175,9 +178,9 @@ def join_rows(parts: Sequence[Rows]) -> Rows:
 
 
 def kind_of(rows: Rows) -> tuple[np.dtype[Any], ...]:
-    """Rows of one kind can be joined without making Python objects of their numbers.
+    """Return a key that is equal for rows that can be joined without making Python objects.
 
-    Rows of two kinds may not be: no dtype holds both 0.5 and 2**60 + 1.
+    Rows of two kinds may need them: no dtype holds both 0.5 and 2**60 + 1.
     """
     arrays = arrays_of(rows)
     return () if all(map(fits_double, arrays)) else tuple(values.dtype for values in arrays)
@@ -192,7 +195,7 @@ def _join_sparse(parts: list[SparseRows]) -> SparseRows:
 
 
 def _common_dtype(arrays: Sequence[Array]) -> np.dtype[Any] | None:
-    """One of numpy's numeric dtypes that holds every value, if there is one."""
+    """Return a numeric dtype that holds every value, or None if there is none."""
     for dtype in (arrays[0].dtype, np.result_type(*(it.dtype for it in arrays)), *_WIDEST):
         if dtype.kind != "O" and all(_holds(dtype, values) for values in arrays):
             return dtype

@@ -67,7 +67,7 @@ class Scaling:
         return self.exponent == 0 and not any(self.origin)
 
     def place(self, table: Array | MixedRows) -> Coordinates:
-        """The coordinates of these rows, in a new array."""
+        """Return the coordinates of these rows, in a new array."""
         require_memory(8 * math.prod(table.shape), f"scaling {len(table):,} rows")
         coordinates, are_in_range, are_rounded = np.empty(table.shape), True, False
         for part, near, lost, is_rounded in self._pieces(table):
@@ -81,7 +81,7 @@ class Scaling:
     def _pieces(
         self, table: Array | MixedRows
     ) -> Iterator[tuple[tuple[slice, slice], Floats, Bools, bool]]:
-        """Parts of the table: their place, their coordinates, which changed, and if by rounding.
+        """Yield each piece's place, coordinates, changed cells, and whether rounding did that.
 
         They are runs of rows where all the columns are treated alike, and otherwise columns.
         """
@@ -120,7 +120,7 @@ class Scaling:
         return fits and self.exponent == 0
 
     def _place_exactly(self, column: Array, origin: int | Fraction) -> tuple[Floats, Bools]:
-        """One column's coordinates, each rounded once, and which of them that changed."""
+        """Return one column's coordinates, each rounded once, and which of them that changed."""
         if self._subtracts(column.dtype, origin):
             return _subtract(column, int(origin))
         numbers = column.tolist() if column.dtype.kind in "iu" else map(exact, column)
@@ -133,21 +133,27 @@ class Scaling:
 
 
 def _highest_exponent(sample: Floats) -> float:
-    """One that keeps most gaps between rows in range. Probabilities are mostly tiny, and some 1."""
+    """Return the highest exponent that keeps most gaps between the sample's rows in range.
+
+    Probabilities need this limit, since they are mostly tiny and some are 1.
+    """
     gaps = np.sort(np.abs(np.diff(sample / 2, axis=0, append=sample[:1] / 2)).max(axis=1))
     gap = float(gaps[len(gaps) * 9 // 10])
     return max(0, 380 - math.frexp(gap)[1]) if gap else math.inf
 
 
 def _fit_doubles(table: Array | MixedRows) -> list[bool]:
-    """`fits_double` of each column."""
+    """Return `fits_double` of each column."""
     if isinstance(table, np.ndarray) and table.dtype.kind in "iu" and table.shape[1] > 8:
         return list(map(fits_double, np.column_stack([table.min(axis=0), table.max(axis=0)])))
     return list(map(fits_double, split_columns(table)))
 
 
 def _subtract(column: Array, origin: int | Array) -> tuple[Floats, Bools]:
-    """For 64-bit integers. A difference may wrap around, but its size fits them unsigned."""
+    """Subtract 64-bit integers. Return the differences as doubles, and which were rounded.
+
+    A difference may wrap around, but its size fits 64 bits unsigned.
+    """
     sizes = (np.maximum(column, origin) - np.minimum(column, origin)).view(np.uint64)
     # A double holds a whole number that is under 2**53 times its lowest set bit.
     lost = sizes >> np.uint64(53) >= np.maximum(sizes & -sizes, np.uint64(1))
@@ -160,7 +166,7 @@ def _are_out_of_range(sizes: Floats) -> Bools:
 
 @kernel
 def survey(table: Floats) -> int:
-    """`WHOLE` if the cells are whole numbers in range, or else `IN_RANGE`, or else 0."""
+    """Return `WHOLE` if all cells are whole and in range, `IN_RANGE` if only in range, or 0."""
     zero, in_range, whole = splat(0.0), ALL_LANES, ALL_LANES
     for at in range(0, table.size, WIDTH):
         sizes = absolute(load_first(table, at, table.size - at))

@@ -50,7 +50,7 @@ _ITEM_TYPES = {np.dtype(dtype): item_type for item_type, dtype in _DTYPES.items(
 
 
 class Stored(NamedTuple):
-    """A table. An array that does not apply is empty.
+    """A table as kernels read it. An array that does not apply is empty.
 
     Attributes:
         memory: The bytes of the cells. Cell (row, axis) is item `row * row_stride + axis *
@@ -105,7 +105,7 @@ class Stored(NamedTuple):
         return CACHED_BYTES // (self.width * self.itemsize + 256) + 1
 
     def coordinates(self, rows: Ints | slice) -> Floats:
-        """What a filter takes these dense rows for: their cells, or else their directions.
+        """Return what a filter takes these dense rows for: their cells, or their directions.
 
         A direction is the row times `SCALE` and `UNIT`, with one more axis that makes its length 1.
         """
@@ -119,7 +119,7 @@ class Stored(NamedTuple):
 
 
 def directions(cells: Array, factors: Floats) -> Floats:
-    """The cells of rows of length 1, with the tiny ones set to 0."""
+    """Scale cells by their rows' factors to length 1, and set the tiny ones to 0."""
     with np.errstate(under="ignore"):
         units = cells * factors[..., SCALE] * factors[..., UNIT]
     units[np.abs(units) < TINY] = 0
@@ -127,9 +127,10 @@ def directions(cells: Array, factors: Floats) -> Floats:
 
 
 def store_rows(rows: Rows, to_keep: bool) -> tuple[Stored, Bools | None]:
-    """The rows for kernels, and those of them, if any, with a value that two doubles cannot hold.
+    """Store rows for kernels. Also flag the *unfit* ones, or give None if there are none.
 
-    Such a row is stored as a multiple of itself, roughly. Rows `to_keep` are copied, and narrowed.
+    An unfit row has a value that two doubles cannot hold, and is stored as a multiple of itself,
+    roughly. Rows `to_keep` are copied, and narrowed.
     """
     if isinstance(rows, np.ndarray) and fits_double(rows):
         return Stored.of(_narrow_copy(rows) if to_keep else as_doubles(rows)), None
@@ -154,7 +155,7 @@ def store_rows(rows: Rows, to_keep: bool) -> tuple[Stored, Bools | None]:
 
 
 def as_doubles(table: Array) -> Floats:
-    """Contiguous, aligned, writable doubles: any other layout would be compiled for again."""
+    """Return contiguous, aligned, writable doubles. Any other layout would be compiled for anew."""
     if table.dtype == np.float64 and table.flags.carray:
         return table
     require_memory(8 * table.size, f"a table of shape {table.shape} in doubles")
@@ -162,7 +163,7 @@ def as_doubles(table: Array) -> Floats:
 
 
 def _split(values: Array) -> tuple[Floats, Floats]:
-    """New arrays of each value's nearest double and its rest, which is NaN if it is no double."""
+    """Return new arrays of each value's nearest double, and its rest or, if no double, NaN."""
     if fits_double(values):
         return values.astype(np.float64, order="C"), np.zeros(values.shape)
     if values.dtype.kind in "iu":
@@ -182,19 +183,19 @@ def _split_number(number: int | Fraction) -> tuple[float, float]:
 
 
 def _near_multiple(row: Array) -> list[float]:
-    """The nearest doubles to the row times the power of two that brings it near 1."""
+    """Multiply a row by the power of two that brings it near 1, and round it to doubles."""
     scale = Fraction(2) ** -unfit_exponent(row)
     return [float(exact(value) * scale) for value in row]
 
 
 def unfit_exponent(row: Array) -> int:
-    """`store_rows` divides a row that it cannot hold by 2 to this power."""
+    """Return the exponent of the power of two by which `store_rows` divides an unfit row."""
     largest = max(abs(Fraction(exact(value))) for value in row)
     return largest.numerator.bit_length() - largest.denominator.bit_length()
 
 
 def _narrow_copy(table: Array) -> Array:
-    """A table that doubles can hold, in the smallest dtype that is sure to hold it."""
+    """Copy a table that doubles can hold into the smallest dtype that is sure to hold it."""
     if table.dtype in _ITEM_TYPES and table.flags.carray and is_mapped(table):
         return table
     table = as_doubles(table) if table.dtype == object else table
@@ -225,7 +226,7 @@ def row_of(stored: Stored, point: int) -> int:
 
 @inline
 def cells(stored: Stored, item: int, count: int) -> Lanes:
-    """Up to `count` consecutive items, as doubles. The other lanes are 0."""
+    """Load up to `count` consecutive items as doubles. The other lanes are 0."""
     return load_as_doubles(stored.memory, stored.item_type, item, count)
 
 
@@ -245,7 +246,7 @@ def fetch_point(stored: Stored, point: int) -> None:
 
 @inline
 def coordinates_at(stored: Stored, row: int, axis: int) -> Lanes:
-    """A vector of `Stored.coordinates`, padded with zeros."""
+    """Load a row's `Stored.coordinates` from `axis` on, as a vector padded with zeros."""
     lanes = cells(stored, row * stored.width + axis, stored.width - axis)
     if len(stored.factors) == 0:
         return lanes
@@ -258,7 +259,7 @@ def coordinates_at(stored: Stored, row: int, axis: int) -> Lanes:
 
 @inline
 def direction(lanes: Lanes, scale: float, unit: float, may_be_tiny: bool) -> Lanes:
-    """`directions` on a vector. Only doubles may be tiny. Other items are scaled exactly."""
+    """Apply `directions` to a vector. Only doubles may be tiny; other items scale exactly."""
     if not may_be_tiny:
         return lanes * splat(scale * unit)
     lanes = lanes * splat(scale) * splat(unit)
@@ -266,7 +267,7 @@ def direction(lanes: Lanes, scale: float, unit: float, may_be_tiny: bool) -> Lan
 
 
 def new_buffers(count: int, points: Stored, queries: Stored) -> Floats:
-    """Room for `read_point` and `read_query` to write so many rows."""
+    """Allocate `count` buffers, in each of which `read_point` or `read_query` can write a row."""
     size = points.longest + queries.longest * (len(points.starts) > 0)
     return np.zeros((count, 3, size + 3 * WIDTH))
 

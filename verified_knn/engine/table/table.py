@@ -135,13 +135,13 @@ class Table:
         return type(self)(self.rows[rows], *settings)
 
     def numbers(self) -> Any:
-        """Rows of the exact numbers that the table stands for."""
+        """Return rows of the exact numbers that the table stands for."""
         if (unit := self.denominator) is None:
             return self.values
         return [[Fraction(exact(units), unit) for units in row] for row in self.values.tolist()]
 
     def cells(self) -> list[dict[int, Any]] | None:
-        """For sparse rows, `numbers` by column, without the zeros. None for other rows."""
+        """Return each sparse row's nonzero `numbers` by column, or None if the rows are dense."""
         if not isinstance(self.rows, SparseRows):
             return None
         columns, numbers = self.rows.columns.tolist(), list(self.rows.values)
@@ -151,7 +151,7 @@ class Table:
         return [dict(zip(columns[span], numbers[span], strict=True)) for span in spans]
 
     def doubles(self, name: str) -> Floats:
-        """The numbers as doubles, if that loses nothing. A decimal is its nearest double."""
+        """Return the numbers as doubles, or raise if that rounds any, other than a decimal."""
         unit = self.denominator
         if unit is not None and self.decimals is None:
             doubles: Floats = np.asarray(ExactArray(self.values, unit))
@@ -171,7 +171,7 @@ class Table:
         return doubles if unit is None else doubles / float(unit)
 
     def _rows_for(self, as_written: bool) -> Rows:
-        """The numbers for a model with another unit, or else for one that takes doubles."""
+        """Return the numbers for a model with another unit, or else for one that takes doubles."""
         if self.denominator in (None, 1) or self.decimals is not None:
             return self.given_rows
         unit = self.denominator
@@ -190,11 +190,11 @@ class Schema(NamedTuple):
     denominator: int | None = None
 
     def table(self, rows: Rows, original: Rows | None = None) -> Table:
-        """A table of rows that this schema has read."""
+        """Make a table of rows that this schema has read."""
         return Table(rows, self.decimals, self.columns, original, TRAINING, self.denominator)
 
     def read(self, source: Any, name: str = QUERIES, estimator: object = None) -> Table:
-        """`Table.read`, held to this schema. scikit-learn wants an `estimator` to be named."""
+        """Read a table that must match this schema. scikit-learn wants its `estimator` named."""
         if (  # a query or two, which the general checks would take longer over than the search
             type(source) is np.ndarray
             and source.dtype in _FLOATS
@@ -219,7 +219,7 @@ class Schema(NamedTuple):
 
 
 def read_training(source: Any, decimals: int | None = None, as_written: bool = False) -> Table:
-    """The rows that a model is built from. An `ExactArray` keeps its unit."""
+    """Read the rows that a model is built from. An `ExactArray` keeps its unit."""
     has_unit = isinstance(source, ExactArray | Table) and getattr(source, "decimals", None) is None
     denominator = source.denominator if has_unit else None
     table = Table.read(source, TRAINING, decimals, as_written, denominator)
@@ -229,7 +229,7 @@ def read_training(source: Any, decimals: int | None = None, as_written: bool = F
 
 
 def join_tables(tables: Sequence[Table]) -> Table:
-    """Tables that one schema has read. The names of the columns are those of the first."""
+    """Put tables that one schema has read end to end, under the first one's column names."""
     first, originals = tables[0], [it.original for it in tables if it.original is not None]
     # Widening a single changes how it is written, so unlike originals are left to the units.
     kinds = {(type(it), _dtype_of(it)) for it in originals}

@@ -28,6 +28,10 @@ class ExactArray:
     `KNNIndex` and the estimators take it without rounding, and then read their queries as written
     too. Anything else that calls `numpy.asarray` on it gets the nearest doubles. It is indexed
     like an array or, if it is sparse, by rows.
+
+    Attributes:
+        numerators: An array of the numbers times `denominator`, dense or sparse.
+        denominator: A positive whole number.
     """
 
     numerators: Any
@@ -78,7 +82,7 @@ class UnitMap:
     def __init__(
         self, slopes: Sequence[Exact], shifts: Sequence[Exact], resolutions: Sequence[int]
     ) -> None:
-        """Each has an entry for each column, or one for all."""
+        """Take three sequences, each with an entry for each column or one for all."""
         self._slopes, self._shifts = slopes, shifts
         self._resolutions = np.array(resolutions, np.float64)
         multipliers = map(Fraction, slopes, resolutions)
@@ -88,13 +92,13 @@ class UnitMap:
 
     @classmethod
     def affine(cls, slopes: Sequence[Exact], shifts: Sequence[Exact]) -> Self:
-        """The map for decimals, at as many places as the slopes keep whole."""
+        """Make the map for decimals, at as many places as the slopes keep whole."""
         powers = [10**places for places in range(MAX_DECIMALS, 0, -1)]
         resolutions = [next((p for p in powers if slope % p == 0), 1) for slope in slopes]
         return cls(slopes, shifts, resolutions)
 
     def __call__(self, doubles: Floats, long: Mapping[tuple[int, int], Exact] = {}) -> Array:
-        """`long` has the true value of each cell, by row and column, that its double lacks."""
+        """Map a table. `long` has, by row and column, each true value that its double lacks."""
         units, others = np.empty(doubles.shape), dict[tuple[int, int], Exact]()
         with np.errstate(all="ignore"):
             for run in pieces(doubles, 2**13):
@@ -120,7 +124,7 @@ class UnitMap:
 
 
 def in_units(values: Array, denominator: int) -> Array:
-    """Any finite numbers times `denominator`. Floats are read as `UnitMap` reads them."""
+    """Multiply any finite numbers by `denominator`. Floats are read as `UnitMap` reads them."""
     if values.dtype.kind == "f" and values.itemsize < 8:
         values = values.astype(str).astype(np.float64)  # the same digits, not the same value
     long = {}
@@ -133,7 +137,7 @@ def in_units(values: Array, denominator: int) -> Array:
 
 
 def narrowed(numbers: Array) -> Array:
-    """An array of Python numbers as doubles or 64-bit integers, if those hold them all."""
+    """Convert an array of Python numbers to doubles or 64-bit integers, if those hold them all."""
     if fits_double(numbers):
         return numbers.astype(np.float64)
     if all(x % 1 == 0 and abs(x) < 2**63 for x in numbers.flat):
@@ -142,18 +146,18 @@ def narrowed(numbers: Array) -> Array:
 
 
 def _whole_double(number: Exact, limit: int) -> float:
-    """NaN unless it is whole, within the limit and held by a double."""
+    """Return the number as a double, or NaN unless it is whole, in the limit and held by one."""
     fits = number.denominator == 1 and -limit <= number <= limit
     return float(number) if fits and float(number) == number else np.nan
 
 
 def as_written(value: Any) -> int | Fraction:
-    """A float as the shortest decimal that gives it back; any other number as it is."""
+    """Return a float as the shortest decimal that gives it back, and any other number as it is."""
     return Fraction(Decimal(str(value))) if isinstance(value, float | np.floating) else exact(value)
 
 
 def to_units(rows: Rows, decimals: int, name: str) -> Rows:
-    """`rows` times 10**decimals, as whole numbers."""
+    """Return the rows times 10**decimals as whole numbers, or raise if one has more places."""
     if isinstance(rows, SparseRows):
         return rows.with_values(_to_units(rows.values, decimals, name, rows.cell_of))
     table = dense(rows, name)
@@ -188,7 +192,7 @@ def _to_units(
 
 
 def as_given(units: Array, denominator: int) -> Array:
-    """Numbers that are read as these multiples of 1 / denominator: doubles, where those are."""
+    """Return numbers that are read as these multiples of 1 / denominator, as doubles if it can."""
     are_small = units.dtype != object and np.abs(units).max(initial=0) <= MAX_UNITS
     if are_small and not (units % 1).any():
         return units / float(denominator)
@@ -197,7 +201,7 @@ def as_given(units: Array, denominator: int) -> Array:
 
 
 def from_units(distances: Floats, denominator: int) -> Floats:
-    """Distances in the caller's scale, each of which, read as written, is at least the true one."""
+    """Divide distances by the denominator. Read as written, each is at least the true quotient."""
     require_memory(4 * distances.nbytes, "scaling the distances")
     above = np.where(distances == 0, 0, np.nextafter(_divide(distances, denominator), np.inf))
     # Up to 15 digits survive the division as written, so a distance of 3 tenths is 0.3.
@@ -206,7 +210,7 @@ def from_units(distances: Floats, denominator: int) -> Floats:
 
 
 def _divide(values: Floats, denominator: int) -> Floats:
-    """The nearest doubles to the quotients, also by a denominator that is no double."""
+    """Return the nearest doubles to the quotients, also by a denominator that is no double."""
     if float(denominator) == denominator:
         return values / float(denominator)
     quotients, is_finite = values.copy(), np.isfinite(values)

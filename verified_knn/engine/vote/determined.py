@@ -17,7 +17,7 @@ from verified_knn.engine.vote.tally import RowClasses, Tally
 
 
 def find_determined(tally: Tally, levels: SmallInts, ties: Ties) -> Bools:
-    """(m,) For a tally of K nearest rows, from the search's levels and its ties by class."""
+    """Flag each query whose vote is determined, from the search's levels and its ties by class."""
     determined = ~tally.voters.depends_on_order()
     if len(ties.queries) == 0:
         return determined
@@ -60,7 +60,7 @@ def _by_weight(
     weights: list[Surd],
     places: list[int],
 ) -> bool:
-    """Whether one query's outcome is determined, by exact sums.
+    """Return whether one query's outcome is determined, by exact sums.
 
     Voter i has the class `codes[i]` and the weight `weights[places[i]]`. The first `inside` are
     nearer than the K-th distance. `unlisted` counts the other rows at that distance, by class.
@@ -126,7 +126,10 @@ def _by_count(
 
 @inline
 def _always_wins(standing: Ints, on_boundary: Ints, remaining: int, winner: int) -> bool:
-    """Each rival takes all the places it can, and the winner only those that nobody else fills."""
+    """Return whether the winner stays ahead however the remaining places are filled.
+
+    Each rival takes all the places it can, and the winner only those that nobody else fills.
+    """
     total = 0
     for count in on_boundary:
         total += count
@@ -140,7 +143,7 @@ def _always_wins(standing: Ints, on_boundary: Ints, remaining: int, winner: int)
 
 @inline
 def _can_win(standing: Ints, on_boundary: Ints, remaining: int, contender: int) -> bool:
-    """The contender takes all the places it can. Can rivals take the rest and stay behind?"""
+    """Return whether, once the contender takes all it can, rivals fill the rest and stay behind."""
     taken = min(remaining, on_boundary[contender])
     to_beat, left = standing[contender, taken], remaining - taken
     for rival in range(len(on_boundary)):

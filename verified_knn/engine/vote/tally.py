@@ -30,7 +30,7 @@ class Leaders(NamedTuple):
     tied: Bools
 
     def settle(self, on_tie: str) -> Ints:
-        """Each query's class. A tie gives -1 under "abstain", and "nearest" or else the lowest."""
+        """Return each query's class. A tie gives -1 for "abstain", or the "nearest" or lowest."""
         if on_tie == "abstain":
             return np.where(self.tied, -1, self.lowest)
         return self.nearest if on_tie == "nearest" else self.lowest
@@ -68,7 +68,7 @@ class RowClasses:
     def sums(
         self, classes: list[int], codes: list[int], places: list[int], n: int
     ) -> list[list[int]]:
-        """For each of `classes`, how many times these voters give it each of n distinct weights."""
+        """Count for each of `classes` how often these voters give it each of n distinct weights."""
         sums = {code: [0] * n for code in classes}
         for code, place in zip(codes, places, strict=True):
             sums[code][place] += self.whole_weights[code]
@@ -110,15 +110,15 @@ class Tally:
             self._recount(i, *weighed)
 
     def winners(self) -> Ints:
-        """(m,): the winning class, or -1 where there is none."""
+        """Return each query's winning class, or -1 where there is none."""
         return self.leaders.settle("abstain")
 
     def votes(self) -> Array:
-        """(m, n_classes): counts or, if the votes have weights, `shares`."""
+        """Return the (m, n_classes) counts of votes or, if the votes have weights, `shares`."""
         return self._totals() if self.weights is None else self.shares()
 
     def shares(self) -> Floats:
-        """(m, n_classes): each class's share of the vote. All are 0 where there are no voters."""
+        """Return the (m, n_classes) shares of the vote. All are 0 where there are no voters."""
         totals = self._totals()
         sums = totals.sum(axis=1, keepdims=True)
         shares: Floats = totals / np.where(sums == 0, 1, sums)
@@ -135,7 +135,7 @@ class Tally:
         return np.bincount(cells, self.weights, m * n_classes).reshape(m, n_classes)
 
     def rounded(self) -> Bools:
-        """The queries whose `weights` are not all exactly 0 or 1, which doubles count exactly."""
+        """Flag the queries with a weight other than 0 or 1, so that their sums may be rounded."""
         if self.classes.rounded_weights is None:
             return self.voters.rounded
         return np.ones(len(self.voters), bool)
@@ -176,7 +176,10 @@ def _count(
     nearests: Ints,
     tied: Bools,
 ) -> None:
-    """Classes within `closeness` of the most votes are all leaders. Empty weights mean 1 each."""
+    """Find each query's leaders: the classes within `closeness` of the most votes.
+
+    Empty `weights` mean 1 each. `totals` is scratch, and the last three arrays are filled.
+    """
     for query in range(len(starts) - 1):
         start, stop, most = starts[query], starts[query + 1], 0.0
         for i in range(start, stop):
@@ -195,7 +198,7 @@ def _count(
 
 @inline
 def _compare_counts(codes: Ints, levels: SmallInts, a: int, b: int) -> int:
-    """Whether class a is `_AHEAD` of b within some distance, and whether `_BEHIND`."""
+    """Return bits for whether class a is `_AHEAD` of b within some distance, and `_BEHIND`."""
     lead = sides = 0
     for i in range(len(codes)):
         lead += int(codes[i] == a) - int(codes[i] == b)
@@ -214,7 +217,10 @@ def _by_levels(
     leaders: tuple[Ints, Ints, Bools],
     is_open: Bools,
 ) -> None:
-    """`votes` has the classes, weights and levels, (m, K) each. It fills the last three."""
+    """Settle the chosen close calls by levels, filling `leads`, `leaders` and `is_open`.
+
+    `votes` has the voters' classes, weights and levels, (m, K) each.
+    """
     lowest, nearest, tied = leaders
     for at in range(len(chosen)):
         query, most = chosen[at], 0.0

@@ -74,11 +74,11 @@ class Voters:
         return slice(self.starts[i], self.starts[i + 1])
 
     def owners(self) -> Ints:
-        """Each voter's query."""
+        """Return each voter's query."""
         return np.repeat(np.arange(len(self)), self.starts[1:] - self.starts[:-1])
 
     def means(self, targets: Array) -> Floats:
-        """Each query's weighted mean of its voters' targets, in doubles, or NaN if it has none.
+        """Return each query's weighted mean of its voters' targets, or NaN if it has none.
 
         `targets` holds finite floats, (n,) or (n, outputs), and the result is (m,) or (m, outputs).
         A mean lies between the least and the greatest of the targets that have any weight.
@@ -116,7 +116,7 @@ class Voters:
                 yield list(map(reciprocal, lengths)), places
 
     def depends_on_order(self) -> Bools:
-        """The queries for which a function gave two weights to one distance, as by rank."""
+        """Flag the queries for which a function gave two weights to one distance, as by rank."""
         depends = np.zeros(len(self), bool)
         if self._given is not None:
             owners, distances, given = self.owners(), self._distances, self._given
@@ -156,7 +156,10 @@ def _distinct(values: list[Value]) -> tuple[list[Value], list[int]]:
 def _divide_nearest(
     starts: Ints, distances: Floats, weights: Floats, rounded: Bools, lost: Bools
 ) -> None:
-    """Distances that overflowed or went subnormal have `lost` their ratios."""
+    """Weigh each voter by its query's least distance over its own.
+
+    A query is `lost` if a distance overflowed or is subnormal, so that the ratios are inaccurate.
+    """
     for query in range(len(starts) - 1):
         start, stop = starts[query], starts[query + 1]
         for i in range(start, stop):
@@ -190,7 +193,7 @@ def _average(starts: Ints, weights: Floats, targets: Floats, means: Floats) -> N
 
 
 def _call_for_weights(function: Callable[[Floats], Any], distances: Floats, starts: Ints) -> Array:
-    """The weights end to end, as doubles if that changes none, and otherwise as Python numbers.
+    """Return the function's weights end to end: doubles if that is exact, or else Python numbers.
 
     The function gets the distances as (m, K). If they are end to end, it gets each query's as
     (1, k). A query's infinite weights become 1, and then its others 0.
