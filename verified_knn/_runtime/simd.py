@@ -75,10 +75,8 @@ def _llvm(builder: Any, name: str, out: Any, *values: Any) -> Any:
     """Call one of LLVM's own functions, named for the type of its first argument."""
     kind = values[0].type
     if isinstance(kind, ir.VectorType):
-        suffix = f"v{kind.count}{kind.element.intrinsic_name}"
-    else:
-        suffix = kind.intrinsic_name
-    return call(builder, f"{name}.{suffix}", out, *values)
+        return call(builder, f"{name}.v{kind.count}{kind.element.intrinsic_name}", out, *values)
+    return call(builder, f"{name}.{kind.intrinsic_name}", out, *values)
 
 
 def shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
@@ -92,18 +90,6 @@ def _spread(builder: Any, out: Any, value: Any) -> Any:
 
 def _address(builder: Any, vector: Any, data: Any, offset: Any) -> Any:
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
-
-
-def _pick(builder: Any, relation: str, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(relation, a, b), a, b)
-
-
-def _fold(builder: Any, combine: Callable[[Any, Any], Any], a: Any) -> Any:
-    while (half := a.type.count // 2) > 0:
-        low = shuffle(builder, a, a, list(range(half)))
-        high = shuffle(builder, a, a, list(range(half, 2 * half)))
-        a = combine(low, high)
-    return builder.extract_element(a, _I32(0))
 
 
 def loader(width: int) -> Callable[..., Any]:
@@ -135,7 +121,7 @@ def _load_first(builder: Any, vector: Any, data: Any, offset: Any, count: Any) -
 
 
 def _either(builder: Any, test: Any, usually: Callable[[], Any], else_: Callable[[], Any]) -> Any:
-    """The value of one of two branches."""
+    """Emit two branches on `test`, and return the value of the one that is taken."""
     results = []
     with builder.if_else(test, likely=True) as branches:
         for branch, emit in zip(branches, (usually, else_), strict=True):
@@ -148,7 +134,7 @@ def _either(builder: Any, test: Any, usually: Callable[[], Any], else_: Callable
 
 
 def _widened(builder: Any, out: Any, item_type: Any, read: Callable[[Any], Any]) -> Any:
-    """What `read` gives for items of this type, as doubles."""
+    """Emit code that calls `read` for items of a type known at run time, and makes doubles."""
 
     def is_a(wanted: int) -> Any:
         return builder.icmp_signed("==", item_type, _I64(wanted))
@@ -170,7 +156,7 @@ def _widened(builder: Any, out: Any, item_type: Any, read: Callable[[Any], Any])
 
 
 def _half_to_single(builder: Any, bits: Any) -> Any:
-    """The finite halves that have these bits. No step meets a subnormal single."""
+    """Convert the bits of finite halves to singles. No step meets a subnormal single."""
     single, whole = _shaped(bits.type, ir.FloatType()), _shaped(bits.type, _I32)
     if "+f16c" in CPU_FEATURES:  # without it LLVM may call a library that is not loaded
         return builder.fpext(builder.bitcast(bits, _shaped(bits.type, ir.HalfType())), single)
@@ -185,19 +171,19 @@ def _half_to_single(builder: Any, bits: Any) -> Any:
 
 
 def _shaped(like: Any, item: Any) -> Any:
-    """The type `item`, or a vector of it if `like` is a vector."""
+    """Return the type `item`, or a vector of it if `like` is a vector."""
     return ir.VectorType(item, like.count) if isinstance(like, ir.VectorType) else item
 
 
 @primitive(lambda array, offset, count: _Vector(array.dtype, WIDTH))
 def load_first(builder: Any, out: Any, data: Any, offset: Any, count: Any) -> Any:
-    """load_first(array, offset, count): no more than `count` items are read. Other lanes are 0."""
+    """Load no more than `count` items from `offset` on. The other lanes are 0."""
     return _load_first(builder, out, data, offset, count)
 
 
 @primitive(lambda memory, item_type, offset, count: _Vector(types.float64, WIDTH))
 def load_as_doubles(builder: Any, out: Any, data: Any, kind: Any, offset: Any, count: Any) -> Any:
-    """load_as_doubles(memory, item_type, offset, count): `load_first` on items of that type."""
+    """Load up to `count` items of the type `kind` as doubles. The other lanes are 0."""
 
     def read(item: Any) -> Any:
         return _load_first(builder, ir.VectorType(item, WIDTH), data, offset, count)
@@ -207,7 +193,7 @@ def load_as_doubles(builder: Any, out: Any, data: Any, kind: Any, offset: Any, c
 
 @primitive(lambda memory, item_type, offset: types.float64)
 def item_as_double(builder: Any, out: Any, data: Any, kind: Any, offset: Any) -> Any:
-    """item_as_double(memory, item_type, offset): one item of that type."""
+    """Read the item at `offset`, of the type `kind`, as a double."""
 
     def read(item: Any) -> Any:
         return builder.load(builder.gep(builder.bitcast(data, item.as_pointer()), [offset]))
@@ -217,14 +203,14 @@ def item_as_double(builder: Any, out: Any, data: Any, kind: Any, offset: Any) ->
 
 @primitive(lambda array, offset, lanes: types.none)
 def store(builder: Any, out: Any, data: Any, offset: Any, lanes: Any) -> Any:
-    """store(array, offset, lanes)"""
+    """Write a vector into an array, from `offset` on."""
     builder.store(lanes, _address(builder, lanes.type, data, offset), align=1)
     return out(None)
 
 
 @primitive(lambda array, offset, lanes: types.none)
 def store_whole(builder: Any, out: Any, data: Any, offset: Any, lanes: Any) -> Any:
-    """store_whole(array, offset, lanes): whole floats as integers, which wrap around if large."""
+    """Write a vector of whole floats into an array of integers. Large ones wrap around."""
     size = lanes.type.count
     whole = builder.fptosi(lanes, ir.VectorType(_I32, size))
     narrow = builder.trunc(whole, ir.VectorType(data.type.pointee, size))
@@ -234,15 +220,14 @@ def store_whole(builder: Any, out: Any, data: Any, offset: Any, lanes: Any) -> A
 
 @primitive(lambda memory, item_type, offset, places: _Vector(types.float64, WIDTH))
 def gather(builder: Any, out: Any, data: Any, kind: Any, offset: Any, places: Any) -> Any:
-    """gather(memory, item_type, offset, places): lane i is the item at `offset + places[i]`."""
+    """Load as doubles the items at `offset + places[i]`, which are of the type `kind`."""
 
     def read(item: Any) -> Any:
         lanes = ir.Constant(ir.VectorType(item, WIDTH), ir.Undefined)
         first = builder.gep(builder.bitcast(data, item.as_pointer()), [offset])
         for lane in range(WIDTH):
-            value = builder.load(
-                builder.gep(first, [builder.load(builder.gep(places, [_I64(lane)]))])
-            )
+            place = builder.load(builder.gep(places, [_I64(lane)]))
+            value = builder.load(builder.gep(first, [place]))
             lanes = builder.insert_element(lanes, value, _I32(lane))
         return lanes
 
@@ -251,13 +236,13 @@ def gather(builder: Any, out: Any, data: Any, kind: Any, offset: Any, places: An
 
 @primitive(lambda value: _Vector(value, WIDTH))
 def splat(builder: Any, out: Any, value: Any) -> Any:
-    """splat(value): the value in every lane."""
+    """Return a vector with the value in every lane."""
     return _spread(builder, out, value)
 
 
 @primitive(lambda lanes, value: lanes)
 def splat_like(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
-    """splat_like(lanes, value): the value in every lane of a vector of the same type."""
+    """Return a vector of the same type as `lanes`, with the value in every lane."""
     if value.type != out.element:
         value = builder.fptrunc(value, out.element)
     return _spread(builder, out, value)
@@ -265,72 +250,71 @@ def splat_like(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
 
 @primitive(lambda lanes, array, offset: lanes)
 def splat_item(builder: Any, out: Any, lanes: Any, data: Any, offset: Any) -> Any:
-    """splat_item(lanes, array, offset): `splat_like` of one item of the array."""
+    """Return a vector of the same type as `lanes`, with the item at `offset` in every lane."""
     return _spread(builder, out, builder.load(builder.gep(data, [offset])))
 
 
 @primitive(lambda lanes, value: lanes)
 def shift_in(builder: Any, out: Any, lanes: Any, value: Any) -> Any:
-    """shift_in(lanes, value): the value in lane 0, and each old lane one place up."""
+    """Return the vector with each lane moved one place up, and the value in lane 0."""
     return shuffle(builder, lanes, _spread(builder, out, value), [out.count, *range(out.count - 1)])
 
 
 @primitive(lambda mask, a, b: a)
 def where(builder: Any, out: Any, mask: Any, a: Any, b: Any) -> Any:
-    """where(mask, a, b): `a` in the lanes whose bit is set, `b` in the others."""
+    """Return `a` in the lanes whose bit is set in the mask, and `b` in the others."""
     bits = builder.trunc(mask, ir.IntType(out.count))
     return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), out.count)), a, b)
 
 
-@primitive(lambda a, b: a)
-def minimum(builder: Any, out: Any, a: Any, b: Any) -> Any:
-    return _pick(builder, "<", a, b)
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
-@primitive(lambda a, b: a)
-def maximum(builder: Any, out: Any, a: Any, b: Any) -> Any:
-    return _pick(builder, ">", a, b)
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-@primitive(lambda lanes: lanes.dtype)
-def smallest(builder: Any, out: Any, lanes: Any) -> Any:
-    return _fold(builder, partial(_pick, builder, "<"), lanes)
+def _binary(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    """Make a function that combines two vectors lane by lane."""
+    return primitive(lambda a, b: a)(lambda builder, out, a, b: combine(builder, a, b))
 
 
-@primitive(lambda lanes: lanes.dtype)
-def largest(builder: Any, out: Any, lanes: Any) -> Any:
-    return _fold(builder, partial(_pick, builder, ">"), lanes)
+def _unary(name: str) -> Callable[..., Any]:
+    """Make a function that applies LLVM's function of this name to a number or to each lane."""
+    return primitive(lambda a: a)(lambda builder, out, a: _llvm(builder, name, out, a))
 
 
-@primitive(lambda lanes: lanes.dtype)
-def sum_of(builder: Any, out: Any, lanes: Any) -> Any:
-    return _fold(builder, builder.fadd, lanes)
+def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    """Make a function that folds a vector into one number, by combining its halves repeatedly."""
+
+    @primitive(lambda lanes: lanes.dtype)
+    def fold(builder: Any, out: Any, lanes: Any) -> Any:
+        while (half := lanes.type.count // 2) > 0:
+            low = shuffle(builder, lanes, lanes, list(range(half)))
+            high = shuffle(builder, lanes, lanes, list(range(half, 2 * half)))
+            lanes = combine(builder, low, high)
+        return builder.extract_element(lanes, _I32(0))
+
+    return fold
 
 
-@primitive(lambda a: a)
-def absolute(builder: Any, out: Any, a: Any) -> Any:
-    return _llvm(builder, "fabs", out, a)
-
-
-@primitive(lambda a: a)
-def sqrt(builder: Any, out: Any, a: Any) -> Any:
-    return _llvm(builder, "sqrt", out, a)
-
-
-@primitive(lambda a: a)
-def nearest_whole(builder: Any, out: Any, a: Any) -> Any:
-    return _llvm(builder, "rint", out, a)
+minimum, maximum = _binary(_lesser), _binary(_greater)
+smallest, largest = _reduction(_lesser), _reduction(_greater)
+sum_of = _reduction(ir.IRBuilder.fadd)
+absolute, sqrt, nearest_whole = _unary("fabs"), _unary("sqrt"), _unary("rint")
+count_bits = _unary("ctpop")
 
 
 @primitive(lambda a, b, c: a)
 def fma(builder: Any, out: Any, a: Any, b: Any, c: Any) -> Any:
-    """fma(a, b, c): a * b + c with a single rounding, on every processor. Takes scalars too."""
+    """Return a * b + c with a single rounding, on every processor. It takes scalars too."""
     return _llvm(builder, "fma", out, a, b, c)
 
 
 @primitive(lambda lanes: _Vector(types.float32, lanes.width))
 def to_single(builder: Any, out: Any, lanes: Any) -> Any:
-    """to_single(lanes): from signed 32-bit integers, unsigned bytes, bits of halves, or singles."""
+    """Convert signed 32-bit integers, unsigned bytes, bits of halves or singles to singles."""
     if lanes.type == out:
         return lanes
     if lanes.type.element.width == 16:
@@ -340,7 +324,7 @@ def to_single(builder: Any, out: Any, lanes: Any) -> Any:
 
 @inline
 def two_sum(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
-    """a + b rounded, and exactly what the rounding lost. Takes scalars and NumPy's arrays too."""
+    """Return a + b rounded, and exactly what that lost. It takes scalars and arrays too."""
     total = a + b
     b_part = total - a
     return total, (a - (total - b_part)) + (b - b_part)
@@ -363,7 +347,7 @@ prefetch_to_read, prefetch_to_write = _prefetcher(False), _prefetcher(True)
 
 @primitive(lambda a, b: types.uint64)
 def multiply_high(builder: Any, out: Any, a: Any, b: Any) -> Any:
-    """multiply_high(a, b): the upper half of the product of two unsigned 64-bit integers."""
+    """Return the upper half of the product of two unsigned 64-bit integers."""
     wide = ir.IntType(128)
     product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
     return builder.trunc(builder.lshr(product, wide(64)), out)
@@ -372,11 +356,6 @@ def multiply_high(builder: Any, out: Any, a: Any, b: Any) -> Any:
 @primitive(lambda mask: types.int64)
 def first_bit(builder: Any, out: Any, mask: Any) -> Any:
     return _llvm(builder, "cttz", out, mask, ir.IntType(1)(1))
-
-
-@primitive(lambda mask: types.int64)
-def count_bits(builder: Any, out: Any, mask: Any) -> Any:
-    return _llvm(builder, "ctpop", out, mask)
 
 
 def _operator(symbol: Any, instruction: str) -> None:

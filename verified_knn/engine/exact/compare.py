@@ -10,7 +10,7 @@ c|c|, which is rational, with the same function of each nearby double.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from attrs import frozen
@@ -34,12 +34,13 @@ from verified_knn._runtime.simd import (
     where,
 )
 from verified_knn._runtime.specialize import CompileTime
-from verified_knn.engine.error_bounds import GAP_ERROR
+from verified_knn.engine.error_bounds import GAP_ERROR, cosine_error
 from verified_knn.engine.exact.accumulator import (
     LOWEST,
     add_multiple,
     add_product,
     clear,
+    new_accumulators,
     normalize,
     rounding,
     sign_of,
@@ -54,7 +55,19 @@ from verified_knn.engine.exact.difference import (
     drop_farther,
     gaps,
 )
-from verified_knn.engine.table.stored import FACTORS, HIGH, LOW, SCALE, UNIT, UNIT_LOW, Stored
+from verified_knn.engine.metrics import GapMetric, Metric
+from verified_knn.engine.table.stored import (
+    FACTORS,
+    HIGH,
+    LOW,
+    SCALE,
+    UNIT,
+    UNIT_LOW,
+    Stored,
+    clear_axes,
+    new_buffers,
+    read_point,
+)
 
 # The buffers: a row, the pivot and the query, and under the cosine each at length 1.
 ROW, PIVOT, QUERY, _UNITS, BUFFERS = 0, 1, 2, 3, 6
@@ -77,6 +90,13 @@ class Operands(NamedTuple):
     sums: Ints
     state: Ints
 
+    @classmethod
+    def of(cls, metric: Metric, points: Stored, queries: Stored) -> Self:
+        """Allocate the memory for comparing these points from these queries."""
+        form = (metric.gap_power, metric.is_sum) if isinstance(metric, GapMetric) else (0, True)
+        buffers, sums = new_buffers(BUFFERS, points, queries), new_accumulators(SUMS, factors=3)
+        return cls(*form, cosine_error(buffers.shape[2]), buffers, sums, np.zeros(STATES, np.int64))
+
 
 @frozen(kw_only=True, eq=False, slots=False)
 class Arithmetic(CompileTime):
@@ -93,6 +113,22 @@ class Arithmetic(CompileTime):
     compare: Callable[[Operands], int]
     thin: Callable[[Operands, Stored, Ints, Ints, Ints], int]
     measure: Callable[[Operands], tuple[float, float]]
+
+
+@inline
+def read_operand(
+    operands: Operands, points: Stored, point: int, queries: Stored, query: int, buffer: int
+) -> None:
+    """Read a point into a buffer, and pad the buffers with zeros to one size."""
+    buffers, state = operands.buffers, operands.state
+    size = read_point(points, point, queries, query, buffers[buffer])
+    if size != state[SIZE]:
+        for other in ROW, PIVOT, QUERY:
+            filled = size if other == buffer else state[SIZE]
+            clear_axes(buffers[other], filled, max(size, state[SIZE]))
+        state[SIZE] = max(size, state[SIZE])
+    if buffer == PIVOT:
+        state[KNOWN] = state[ALSO_KNOWN] = UNKNOWN
 
 
 @inline
@@ -130,7 +166,7 @@ def _add_term(total: Ints, sign: int, power: int, x: Floats, q: Floats, axis: in
 
 @step
 def _widest_axis(total: Ints, x: Floats, q: Floats, size: int) -> int:
-    """An axis on which x is farthest from q."""
+    """Return an axis on which x is farthest from q. The accumulator `total` is scratch."""
     lows, widest = splat(0.0), -1
     for axis in range(0, size, WIDTH):
         gap, gap_size = gaps(x, q, axis)
@@ -185,14 +221,13 @@ def _thin_gaps(operands: Operands, points: Stored, listed: Ints, order: Ints, le
     count, weight, rest = choose_leads(x, p, q, points.width * (operands.power == 2), leads)
     if count == 0:
         return len(order)
-    return drop_farther(
-        points, listed, order, p, q, leads[:count], (weight, rest, 0.0), leads[MOST_LEADS:]
-    )
+    bound = weight, rest, 0.0
+    return drop_farther(points, listed, order, p, q, leads[:count], bound, leads[MOST_LEADS:])
 
 
 @inline
 def _beyond_gaps(score: tuple[Ints, int], length: float) -> int:
-    """The sign of: the length whose score is in this accumulator, less `length`."""
+    """Return the sign of the length whose score is in the accumulator, less `length`."""
     total, power = score
     factor = length if power == 2 else 1.0
     add_product(total, -1, length, factor)
@@ -268,7 +303,7 @@ def _small_wholes(x: Floats, axis: int) -> int:
 
 @inline
 def _sign_of_dots(total: Ints, x: Floats, y: Floats, p: Floats, r: Floats, size: int) -> int:
-    """The sign of x·y - p·r, where y and r are equal on each axis on which x and p are."""
+    """Return the sign of x·y - p·r. y and r must be equal on each axis on which x and p are."""
     clear(total)
     _add_dot(total, 1, x, y, size, x, p, 0)
     _add_dot(total, -1, p, r, size, x, p, 0)
@@ -284,7 +319,7 @@ def _write_product(total: Ints, a: Ints, b: Ints) -> None:
 
 @step
 def _write_key(dot: Ints, square: Ints, norm: Ints, x: Floats, q: Floats, size: int) -> int:
-    """The sign of x's dot product with q. Unless it is 0, also write its square and x's norm."""
+    """Return the sign of x·q. Unless it is 0, also write its square and x's squared length."""
     sign = _write_dot(dot, x, q, size)
     if sign != 0:
         _write_product(square, dot, dot)
@@ -298,15 +333,11 @@ def _write_units(operands: Operands, first: int) -> None:
     buffers, state = operands.buffers, operands.state
     for buffer in range(first, PIVOT if state[ALSO_KNOWN] == state[SIZE] else _UNITS):
         x, out, rests = buffers[buffer], buffers[_UNITS + buffer], LOW * buffers.shape[2]
-        scale, unit, unit_low = (
-            splat(x[FACTORS, SCALE]),
-            splat(x[FACTORS, UNIT]),
-            splat(x[FACTORS, UNIT_LOW]),
-        )
+        scale = splat(x[FACTORS, SCALE])
+        unit, unit_low = splat(x[FACTORS, UNIT]), splat(x[FACTORS, UNIT_LOW])
         for axis in range(0, state[SIZE], WIDTH):
-            highs, lows = at_length_1(
-                load(x, axis) * scale, load(x, rests + axis) * scale, unit, unit_low
-            )
+            highs, lows = load(x, axis) * scale, load(x, rests + axis) * scale
+            highs, lows = at_length_1(highs, lows, unit, unit_low)
             store(out, axis, highs)
             store(out, rests + axis, lows)
     state[ALSO_KNOWN] = state[SIZE]
@@ -328,7 +359,7 @@ def _thin_cosines(
 
 @inline
 def _compare_cosines(operands: Operands) -> int:
-    """The nearer row has the larger dot |dot| / norm."""
+    """Return the sign of `ROW`'s cosine distance less `PIVOT`'s, by their dot |dot| / norm."""
     _, _, error, buffers, sums, state = operands
     x, p, q, size, shared = buffers[ROW], buffers[PIVOT], buffers[QUERY], state[SIZE], 0
     for axis in range(0, size, WIDTH):
@@ -360,7 +391,7 @@ def _compare_cosines(operands: Operands) -> int:
 
 @step
 def _beyond_cosine(key: tuple[Ints, int], length: float) -> int:
-    """The sign of: the row's cosine distance, less `length`.
+    """Return the sign of the row's cosine distance less `length`.
 
     With c = 1 - length, it compares c |c| norms with dot |dot|. Each side is a product of three
     accumulators, so they are in the same units.
@@ -421,13 +452,13 @@ def _measure_product(operands: Operands) -> tuple[float, float]:
     return (-above, 0.0 - below) if sign > 0 else (below, above)
 
 
-BY_GAPS = Arithmetic(name="gaps", compare=_compare_gaps, thin=_thin_gaps, measure=_measure_gaps)
-BY_COSINE = Arithmetic(
-    name="cosine", compare=_compare_cosines, thin=_thin_cosines, measure=_measure_cosine
-)
-BY_PRODUCT = Arithmetic(
-    name="product",
-    compare=_compare_products,
-    thin=inline(lambda operands, points, listed, order, leads: len(order)),
-    measure=_measure_product,
-)
+_thin_products = inline(lambda operands, points, listed, order, leads: len(order))  # drops none
+# By `Metric.layout`. Sets need none, since their filter's scores are exact.
+ARITHMETICS = {
+    name: Arithmetic(name=name, compare=compare, thin=thin, measure=measure)
+    for name, compare, thin, measure in [
+        ("gaps", _compare_gaps, _thin_gaps, _measure_gaps),
+        ("cosine", _compare_cosines, _thin_cosines, _measure_cosine),
+        ("product", _compare_products, _thin_products, _measure_product),
+    ]
+}

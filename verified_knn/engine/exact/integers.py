@@ -8,14 +8,12 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from verified_knn.engine.metrics.base import Metric, Rational
-from verified_knn.engine.table.convert import Rows, dense
-from verified_knn.engine.table.refusals import QUERIES, TRAINING
-from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.metrics import Metric, Rational
+from verified_knn.engine.table.rows import QUERIES, TRAINING, Rows, SparseRows, dense
 
 
 def exact_scores(metric: Metric, points: Rows, query: Rows) -> tuple[list[Rational], Rational]:
-    """The score from one query to each point, as numerators over one denominator."""
+    """Return the score from one query to each point, as numerators and one denominator."""
     if isinstance(points, SparseRows):
         if not isinstance(query, SparseRows):
             query = SparseRows.from_dense(dense(query, QUERIES))
@@ -37,20 +35,15 @@ def _in_whole_units(lists: list[list[Any]]) -> tuple[list[list[int]], int]:
 def _align(
     points: SparseRows, values: list[int], query: dict[int, int]
 ) -> Iterable[tuple[list[int], list[int]]]:
-    """Each point and the query, over the columns that either one has."""
+    """Yield each point and the query as lists, over the columns that either one has."""
     for start, stop in pairwise(points.starts.tolist()):
         point = dict(zip(points.columns[start:stop].tolist(), values[start:stop], strict=True))
         columns = point | query
         yield [point.get(c, 0) for c in columns], [query.get(c, 0) for c in columns]
 
 
-def round_up(metric: Metric, score: Fraction) -> float:
-    """The smallest double at or above the length that has this score."""
-    return round_both_ways(metric, score)[1]
-
-
 def round_both_ways(metric: Metric, score: Fraction) -> tuple[float, float]:
-    """The doubles on both sides of the length that has this score, or that length twice."""
+    """Round down and up to doubles the length that has this score."""
     if score > _highest_score(metric):
         return sys.float_info.max, math.inf
     if metric.is_signed and score < -_highest_score(metric):

@@ -52,7 +52,7 @@ class Request(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """Query i of a block has `points[starts[i]:starts[i + 1]]`, with their `scores`."""
+    """A block's lists: query i has `points[starts[i]:starts[i + 1]]`, with their `scores`."""
 
     starts: Ints
     points: Ints
@@ -77,6 +77,13 @@ class Filter(Protocol):
 
     def collect(self, queries: Any, ids: Ints, request: Request, out: Candidates) -> object:
         """List the candidates of the queries with these ids."""
+
+
+def run_trial(search: Filter, queries: Floats, wanted: int, room: int) -> tuple[Any, Candidates]:
+    """Run a filter with no margin and no mask. Return what `collect` returns, and its lists."""
+    request = Request(wanted, 1.0, np.array([[UNBOUNDED, 0, 0]]), np.empty(0, np.int32), room)
+    out = Candidates.with_room(len(queries), room, wanted)
+    return search.collect(queries, np.arange(len(queries)), request, out), out
 
 
 @inline
@@ -145,7 +152,7 @@ def move_within(out: Candidates, start: int, stop: int, to: int, i: int) -> int:
 
 @inline
 def first_bits(size: int) -> int:
-    """A mask of 1 to 64 bits."""
+    """Return a mask of the lowest `size` bits, for a size from 1 to 64."""
     return ~(-2 << (size - 1))
 
 

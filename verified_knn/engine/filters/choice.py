@@ -14,7 +14,7 @@ from verified_knn._runtime.arrays import Floats, Ints
 from verified_knn._runtime.products import HAS_QUICK_QUADS
 from verified_knn._runtime.simd import HALF, SIGNED_BYTE
 from verified_knn.engine.error_bounds import QUANTIZED_CLAMP, TINY
-from verified_knn.engine.filters.candidates import UNBOUNDED, Candidates, Request
+from verified_knn.engine.filters.candidates import run_trial
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.projection import (
     PrincipalAxes,
@@ -24,15 +24,14 @@ from verified_knn.engine.filters.projection import (
     principal_axes,
 )
 from verified_knn.engine.filters.quantize import Quantizer
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.gaps import GapMetric
+from verified_knn.engine.metrics import GapMetric, Metric
 from verified_knn.engine.table.stored import Stored
 
 _FEW_COLUMNS = 8  # up to here the tree is never much slower
 _FEWEST_ROWS = 768  # below this a trial would cost more than a wrong choice
 _MANY_ROWS = 4096
 _MOST_SAMPLED, _MOST_CELLS, _GROWTH = 8192, 2**20, 8
-_QUERIES, _WANTED, _GLANCE = 32, 5, 128
+_QUERIES, _WANTED, _FEW_SAMPLED = 32, 5, 128
 # Nanoseconds, as measured: for each point, and for each of its coordinates.
 _TREE_COST = 0.9, 0.16
 _SCAN_COST = {True: (0.25, 0.014), False: (0.25, 0.05)}  # with dot products, and without
@@ -52,7 +51,7 @@ _forced_projection = ContextVar("projection", default=False)
 
 
 def needs_no_trial(shape: tuple[int, ...], metric: Metric) -> str | None:
-    """The quicker search for a table of this shape, if the shape alone tells."""
+    """Return the quicker algorithm for a table of this shape, or None if a trial must tell."""
     columns = _columns(shape[1], metric)
     if columns <= _FEW_COLUMNS or shape[0] < _FEWEST_ROWS:
         return "kd_tree" if columns <= _FEW_COLUMNS + 1 else "brute"
@@ -62,14 +61,17 @@ def needs_no_trial(shape: tuple[int, ...], metric: Metric) -> str | None:
 def suits_a_tree(
     shape: tuple[int, ...], points: Callable[[Ints], Floats], metric: GapMetric
 ) -> bool:
-    """Extrapolates the work of two small trees. `points` gives the coordinates of some rows."""
+    """Return whether a tree is quicker than a scan, by extrapolating from two small trees.
+
+    `points` gives the coordinates of some rows.
+    """
     (n, dim), columns = shape, _columns(shape[1], metric)
-    size = max(4 * _GLANCE, min(n // 4, _MOST_SAMPLED, _MOST_CELLS // dim))
+    size = max(4 * _FEW_SAMPLED, min(n // 4, _MOST_SAMPLED, _MOST_CELLS // dim))
     rows = np.random.default_rng(0).choice(n, size + _QUERIES, replace=False)
-    # A trial must first compile the tree, so a glance rules it out where it is unlikely to win.
+    # A trial must first compile the tree, so a small sample rules it out where it may well lose.
     is_small = n < _MANY_ROWS and columns > _FEW_COLUMNS + 1
     is_unlikely = is_small or columns > 2 * _FEW_COLUMNS
-    if is_unlikely and not _has_near_neighbours(points(rows[:_GLANCE]), 16 if is_small else 4):
+    if is_unlikely and not _has_near_neighbours(points(rows[:_FEW_SAMPLED]), 16 if is_small else 4):
         return False
     queries, sample = np.split(points(rows), [_QUERIES])
     few, many = (_points_scored(it, queries, metric) for it in (sample[: size // _GROWTH], sample))
@@ -79,7 +81,7 @@ def suits_a_tree(
 
 
 def precisions_for(metric: Metric) -> tuple[str, ...]:
-    """Those that a scan may take under this metric."""
+    """Return the names of the precisions that a scan may take under this metric."""
     if isinstance(metric, GapMetric) and metric.gap_power < 2:
         return "float32", "float16", "uint8"
     return ("int16", "int8") if HAS_QUICK_QUADS else ("int16",)
@@ -96,7 +98,10 @@ def scanning_in(precision: str) -> Iterator[None]:
 
 
 def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -> str:
-    """8 bits halve the work of 16, but leave more rows to be scored. `rows` are in random order."""
+    """Return the name of the precision in which to scan these rows, which are in random order.
+
+    8 bits halve the work of 16, but leave more rows to be scored.
+    """
     if forced := _forced_precision.get():
         return forced
     if metric.gap_power < 2:
@@ -118,17 +123,17 @@ def choose_precision(metric: GapMetric, stored: Stored, rows: Ints, centre: Floa
 
 
 def scorings_saved(stored: Stored, cells: int, m: int) -> float:
-    """How many points each of m queries can score in doubles, in place of a scan of these cells."""
+    """Return how many points each of m queries can score in the time of a scan of these cells."""
     return scanning_cost(cells, m) / m / (_RESCORE_COST[0] + stored.dim * _scoring_cost(stored))
 
 
 def scanning_cost(cells: int, m: int) -> float:
-    """About the nanoseconds in which m queries scan so many cells."""
+    """Estimate the nanoseconds in which m queries scan so many cells."""
     return cells * max(m * _CELL_COST, _LONE_CELL_COST)
 
 
 def is_time_to_project(cells: int, spent: float, m: int) -> bool:
-    """Whether to try a projection, with `spent` on earlier scans and m queries about to come.
+    """Return whether to try a projection, with `spent` on earlier scans and m queries to come.
 
     The trial may find nothing, so a first call pays for it only if it is itself far longer.
     """
@@ -136,12 +141,12 @@ def is_time_to_project(cells: int, spent: float, m: int) -> bool:
 
 
 def may_project(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -> bool:
-    """A glance at whether there are many rows, with most of their variance on a few axes."""
+    """Judge from a small sample whether there are many rows, with most variance on a few axes."""
     if metric.gap_power < 2 or not _dims_that_fit(stored):
         return False
     if _forced_projection.get() or len(rows) * stored.dim < _FEWEST_CELLS_TO_PROJECT:
         return _forced_projection.get()
-    points = _directions(stored.coordinates(rows[:_GLANCE]) - centre)
+    points = _directions(stored.coordinates(rows[:_FEW_SAMPLED]) - centre)
     # If the variance is spread evenly over k axes, a squared cosine is 1 / k on average.
     squares = np.triu(points @ points.T, 1) ** 2
     return bool(2 * squares.sum() / (len(points) * (len(points) - 1)) > 2 / stored.dim)
@@ -150,7 +155,10 @@ def may_project(metric: GapMetric, stored: Stored, rows: Ints, centre: Floats) -
 def choose_projection(
     stored: Stored, rows: Ints, quantizer: Quantizer, queries: Floats, kth: Floats
 ) -> PrincipalAxes | None:
-    """The one that saves single queries like these the most. `kth` has their K-th scores."""
+    """Return the projection that saves single queries like these the most, or None if none does.
+
+    `kth` has the queries' K-th scores.
+    """
     centre, scale, _ = quantizer
     dims, size = _dims_that_fit(stored), min(_MOST_PROJECTED, 2**22 // stored.dim, len(rows))
     sample, queries = (
@@ -179,7 +187,7 @@ def projecting() -> Iterator[None]:
 
 
 def _dims_that_fit(stored: Stored) -> list[int]:
-    """Those `dims_to_try` that keep an index of halves or signed bytes within 2.5 times them."""
+    """Return the `dims_to_try` that keep an index of halves or int8 within 2.5 times the rows."""
     most = math.inf
     if stored.item_type in (HALF, SIGNED_BYTE):  # the inner product keeps two sets of factors
         most = stored.width / 2 - (_BYTES_A_ROW + 2 * stored.factors[:1].nbytes) / stored.itemsize
@@ -191,31 +199,35 @@ def _scoring_cost(stored: Stored) -> float:
 
 
 def _directions(points: Floats) -> Floats:
-    """Rows of length 1, or 0, so that an outlier counts for no more than any other."""
+    """Scale each nonzero row to length 1, so that an outlier counts no more than any other."""
     points = points / np.abs(points).max(axis=1, keepdims=True).clip(TINY)
     return np.asarray(points / np.linalg.norm(points, axis=1, keepdims=True).clip(1))
 
 
 def _columns(dim: int, metric: Metric) -> int:
-    """Under a maximum, balls are boxes as the tree's cells are, which is worth three columns."""
+    """Return the number of columns by which to judge a tree.
+
+    Under a maximum, balls are boxes as the tree's cells are, which is worth three columns.
+    """
     return dim - 3 * (isinstance(metric, GapMetric) and not metric.is_sum)
 
 
 def _has_near_neighbours(points: Floats, nearer: float) -> bool:
-    """If a point's nearest other point is about as far as any, no box will be skipped."""
+    """Return whether a point's nearest other is usually `nearer` times below a typical square.
+
+    If it is about as far as any, a tree will skip no box.
+    """
     points = points - points[0]
     products = points @ points.T
     sizes = products.diagonal()
     squares = sizes + sizes[:, None] - 2 * products
     typical = np.median(squares)
+    are_equal = squares <= typical * 2.0**-40
     nearest = np.where(squares > typical * 2.0**-40, squares, np.inf).min(axis=1)
-    return bool(
-        np.median(nearest) < typical / nearer or np.mean(squares <= typical * 2.0**-40) > 0.1
-    )
+    return bool(np.median(nearest) < typical / nearer or np.mean(are_equal) > 0.1)
 
 
 def _points_scored(points: Floats, queries: Floats, metric: GapMetric) -> float:
-    ids, room = np.arange(len(queries), dtype=np.int64), 2 * len(points) + 256
-    request = Request(_WANTED, 1.0, np.array([[UNBOUNDED, 0, 0]]), np.empty(0, np.int32), room)
-    out = Candidates.with_room(len(ids), room)
-    return KDTree(points, metric, None).collect(queries, ids, request, out) / len(ids)
+    """Return the work of a tree of these points for each query, as a number of points."""
+    work, _ = run_trial(KDTree(points, metric, None), queries, _WANTED, 2 * len(points) + 256)
+    return float(work / len(queries))

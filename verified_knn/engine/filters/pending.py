@@ -56,7 +56,7 @@ from verified_knn.engine.filters.candidates import (
     size_of,
 )
 from verified_knn.engine.filters.quantize import ERROR, LENGTH, OFFSET, RESIDUAL
-from verified_knn.engine.metrics.gaps import GapMetric, add_term
+from verified_knn.engine.metrics import GapMetric, add_term
 from verified_knn.engine.table.stored import (
     SCALE,
     UNIT,
@@ -75,8 +75,21 @@ _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _AHEAD = 2  # a row is fetched this many rows before it is read
 
 
+class ScanJob(NamedTuple):
+    """A scan's metric and points, and the arguments of one call of its `collect`."""
+
+    metric: GapMetric
+    stored: Stored
+    queries: Floats
+    ids: Ints
+    request: Request
+    out: Candidates
+    is_due: Bools  # for each list, whether it needs another scan
+    binder: Binder
+
+
 class Pending(NamedTuple):
-    """Entry i is for query `ids[i]`, which fills list `lists[i]`. Its points wait in order."""
+    """The queues of waiting points. Queue i is for query `ids[i]`, which fills list `lists[i]`."""
 
     ids: Ints
     lists: Ints
@@ -93,20 +106,15 @@ class Pending(NamedTuple):
 
 
 def new_pending(
-    ids: Ints,
-    lists: Ints,
-    facts: Singles,
-    unit: float,
-    span: tuple[int, int],
-    room: int,
-    is_projected: bool,
+    ids: Ints, lists: Ints, facts: Singles, unit: float, span: range, room: int, is_projected: bool
 ) -> Pending:
-    """`span` is its `first` and `size`. It needs a `restart`."""
-    shape, padded = (len(ids), min(room + MOST_AT_ONCE, span[1]) + WIDTH), facts.shape[1]
+    """Allocate the queues for a scan of the points in `span`. They need a `restart` before use."""
+    first, size, padded = span.start, len(span), facts.shape[1]
+    shape = len(ids), min(room + MOST_AT_ONCE, size) + WIDTH
     limits, counts = np.empty((2, padded), np.float32), np.empty((4, padded), np.int64)
     waiting = np.empty(shape, np.uint32), np.empty(shape, np.float32)
     is_scored = np.zeros((len(ids) * is_projected, shape[1]), bool)
-    return Pending(ids, lists, facts, unit, *span, room, limits, counts, *waiting, is_scored)
+    return Pending(ids, lists, facts, unit, first, size, room, limits, counts, *waiting, is_scored)
 
 
 @inline
@@ -127,26 +135,17 @@ def give_up(pending: Pending, i: int) -> None:
 class Rescorer:
     """Scores the points that wait in doubles, and moves those within the bound to their lists.
 
-    It sets `failed` for each list whose bound then allows a limit above its guess.
+    It sets `is_due` for each list whose bound then allows a limit above its guess.
     """
 
-    def __init__(
-        self,
-        metric: GapMetric,
-        stored: Stored,
-        queries: Floats,
-        request: Request,
-        out: Candidates,
-        pending: Pending,
-        failed: Bools,
-        binder: Binder,
-    ) -> None:
+    def __init__(self, job: ScanJob, pending: Pending) -> None:
+        metric, stored, queries, _, request, out, is_due, binder = job
         # The table is read in pieces, unless the queries are larger, and so are read only once.
         is_larger = pending.size * stored.itemsize > 8 * len(pending.ids) > 8
         together = stored.rows_in_cache if is_larger else pending.size
         self._pairing = partial(binder, _pair_up, stored.rows, out.bounds, pending, together)
         self._scoring = partial(binder, _score, metric, stored, queries)
-        lists = request, out, pending, np.empty(request.room), failed
+        lists = request, out, pending, np.empty(request.room), is_due
         self._listing = partial(binder, _list, stored.rows, *lists)
         self._room, self._step = -1, WORK_A_CALL // (stored.width + 128) + 1
 
@@ -166,7 +165,7 @@ class Rescorer:
 
 @inline
 def limit(pending: Pending, i: int, bound: float) -> float:
-    """A query's bound, as a lowered score."""
+    """Convert query i's bound to the scale of its lowered scores."""
     lowered = bound * pending.unit - pending.facts[OFFSET, i] + QUANTIZED_UNDERFLOW
     return np.float32(-np.inf if bound == OVERFLOWED else lowered)  # type: ignore[return-value]
 
@@ -320,7 +319,7 @@ def collect_among(
     points: Ints,
     count: int,
 ) -> None:
-    """`Filter.collect` with no scan, for when the first few `points` are all that are living."""
+    """List the candidates without a scan, when only the first `count` of `points` are living."""
     for i in range(len(ids)):
         open_list(request, ids[i], out, i)
         for at, point in enumerate(points[:count]):
@@ -333,7 +332,7 @@ def collect_among(
 
 @inline
 def _score_row(metric: GapMetric, stored: Stored, row: int, query: Floats, soon: int) -> float:
-    """A row's score in doubles. The row `soon` is fetched meanwhile."""
+    """Return a row's score in doubles, and meanwhile start loading the row `soon`."""
     # With a constant type of item, a loop is compiled without a branch.
     if stored.item_type == DOUBLE:
         scores = _whole_vectors(metric, stored, DOUBLE, row, query, soon)
@@ -354,12 +353,11 @@ def _score_row(metric: GapMetric, stored: Stored, row: int, query: Floats, soon:
 def _whole_vectors(
     metric: GapMetric, stored: Stored, item_type: int, row: int, query: Floats, soon: int
 ) -> Lanes:
-    """A point's score, lane by lane, on the axes that fill whole vectors."""
+    """Return a row's score, lane by lane, on the axes that fill whole vectors."""
     scores, width = splat(0.0), stored.width
     is_direction = metric.gap_power == 2 and len(stored.factors) > 0
-    scale, unit = (
-        (stored.factors[row, SCALE], stored.factors[row, UNIT]) if is_direction else (1.0, 1.0)
-    )
+    scale = stored.factors[row, SCALE] if is_direction else 1.0
+    unit = stored.factors[row, UNIT] if is_direction else 1.0
     for axis in range(0, width & -WIDTH, WIDTH):
         prefetch_to_read(stored.memory, (soon * width + axis) * abs(item_type))
         x = load_as_doubles(stored.memory, item_type, row * width + axis, WIDTH)
@@ -379,6 +377,7 @@ def _list(
     scores: Floats,
     spared: int,
 ) -> None:
+    """Move the scored points of each queue that is longer than `spared` to their query's list."""
     counts, room, first = pending.counts, request.room - RUN, 0
     for i in range(len(pending.ids)):
         query, own = pending.ids[i], pending.lists[i]
@@ -440,7 +439,7 @@ def _drop_late_ties(
 
 @step
 def kth_lowest(values: Floats, count: int, wanted: int, spare: int) -> float:
-    """The value of a rank from `wanted` to `wanted + spare`, among the first `count` values.
+    """Return a value of rank `wanted` to `wanted + spare`, among the first `count` values.
 
     It bisects their range. They are finite, and the vector after them is overwritten.
     """

@@ -1,6 +1,6 @@
 """The search for the K nearest rows of one layout."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,35 +8,54 @@ from verified_knn._runtime.arrays import Floats, Ints, spans
 from verified_knn._runtime.jit import bind
 from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.estimate import bind_estimate
-from verified_knn.engine.exact.ranking import BEYOND, FIRST, OPEN, STOP, Output, Ranking
-from verified_knn.engine.exact.sort import sort_by_estimates
-from verified_knn.engine.exact.stage import Block, rank
+from verified_knn.engine.exact.sort import (
+    BEYOND,
+    FIRST,
+    OPEN,
+    STOP,
+    Block,
+    Output,
+    Ranking,
+    sort_by_estimates,
+)
+from verified_knn.engine.exact.stage import rank
 from verified_knn.engine.filters.candidates import BOUND, FLOOR, Candidates, Request
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.inverted import InvertedLists
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.scan import Scan
-from verified_knn.engine.search.layouts.base import Layout, Placed, Placer
+from verified_knn.engine.search.layout import Layout, Placed, Placer
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, Ties, add_ties, count_ties
 from verified_knn.engine.search.pipeline import MANY_QUERIES, Pipeline
-from verified_knn.engine.table.convert import Rows
+from verified_knn.engine.table.rows import Rows
 from verified_knn.engine.table.stored import NO_INTS
 
 # Where coordinates were rounded, a first bound that is this wide nearly always passes its check.
 _WIDE_MARGIN, _SLACK_FACTOR = 1 + 2.0**-16, 2.0**11
 
 
+class KnnOptions(NamedTuple):
+    """What a search is to find out about the K nearest rows, and how far it has to look.
+
+    Attributes:
+        with_lengths: Without it the lengths mean nothing, which can save much of the work.
+        labels: Indexed by an array of living rows, it gives their labels, as whole numbers from 0.
+            With it, the answer has levels, labels and ties.
+        within: A length for each query, beyond which rows may be left out. A short list is padded
+            with the length NaN.
+    """
+
+    with_lengths: bool = True
+    with_levels: bool = False
+    labels: Any = None
+    within: Floats | None = None
+
+
 def find_nearest(
-    layout: Layout,
-    queries: Rows,
-    K: int,
-    threads: int,
-    with_lengths: bool,
-    with_levels: bool,
-    labels: Any,
-    within: Floats | None,
+    layout: Layout, queries: Rows, K: int, options: KnnOptions, threads: int
 ) -> Nearest:
-    """See `Part.nearest`."""
+    """Find each query's first K living rows by (distance, row), with their lengths as distances."""
+    with_lengths, with_levels, labels, within = options
     m, placed = len(queries), layout.place(queries)
     require_memory(20 * m * K, f"{K:,} neighbours for each of {m:,} queries")
     is_checked, with_levels = placed.slack is not None, with_levels or labels is not None
@@ -52,16 +71,13 @@ def find_nearest(
             if labels is not None:
                 ties.append(_ties_beyond(layout, placed, ranked, out, labels))
 
-    pipeline, (margin, limits) = (
-        Pipeline(layout, placed, K, threads, use),
-        _limits(layout, placed, within),
-    )
+    pipeline = Pipeline(layout, placed, K, threads, use)
+    margin, limits = _limits(layout, placed, within)
     ids, copies = _distinct(layout, queries) if labels is within is None else (None, None)
     # A point's first row says how early it comes, unless that one has been removed from a group.
     has_first_rows = len(layout.groups.spans) == 0 or len(layout.groups.alive) == 0
-    pipeline.run(
-        ids, K, margin, limits, placed.pairs.are_whole and has_first_rows and labels is None
-    )
+    by_row = placed.pairs.are_whole and has_first_rows and labels is None
+    pipeline.run(ids, K, margin, limits, by_row)
     if is_checked:
         # Here the filter is trusted for one thing: that it lists every row within a given length.
         kth = out.lengths[K - 1 :: K]
@@ -91,15 +107,16 @@ class PreparedSearch:
         assert isinstance(layout.filter, KDTree | Scan)
         ids, room, metric = np.zeros(1, np.int64), 4 * K + 256, layout.metric
         request = Request(K, layout.margin, layout.limits, layout.groups.sizes, room)
-        block = ids, Candidates.with_room(1, room, K), Ranking.with_room(1, room, room)
+        candidates = Candidates.with_room(1, room, K)
+        block = Block(ids, candidates, Ranking.with_room(1, room, room))
         out, self._place = Output.of(1, K, True, False), placer.place
-        self._collect = layout.filter.bind_collect(placer.coordinates, ids, request, block[1])
-        self._estimate = bind_estimate(metric, placer.points, placer.query, *block)
-        self._sort = bind(sort_by_estimates, metric.power, 1.0, K, *block, layout.groups, out)
-        self._ends, self._lengths, self._rows = block[1].starts, out.lengths[None], out.rows[None]
+        self._collect = layout.filter.bind_collect(placer.coordinates, ids, request, candidates)
+        self._estimate = bind_estimate(metric, placer.points, placer.query, block)
+        self._sort = bind(sort_by_estimates, metric.power, 1.0, K, block, layout.groups, out)
+        self._ends, self._lengths, self._rows = candidates.starts, out.lengths[None], out.rows[None]
 
     def find(self, query: Floats, among: Ints | None) -> Nearest | None:
-        """The answer, unless the query is out of range, overflows its list or has a close call."""
+        """Answer a query, or return None if it is out of range, overflows or has a close call."""
         if not self._place(query):
             return None
         if among is not None:
@@ -114,7 +131,7 @@ class PreparedSearch:
 
 
 def _limits(layout: Layout, placed: Placed, within: Floats | None) -> tuple[float, Floats]:
-    """The margin and the limits with which to ask the filter first."""
+    """Return the margin and the limits with which to ask the filter first."""
     if within is None and placed.slack is None:
         return layout.margin, layout.limits
     margin, limits = layout.margin, layout.limits.repeat(len(placed.pairs.queries), axis=0)
@@ -127,7 +144,10 @@ def _limits(layout: Layout, placed: Placed, within: Floats | None) -> tuple[floa
 
 
 def _distinct(layout: Layout, queries: Rows) -> tuple[Ints | None, Ints | None]:
-    """If many queries repeat and each costs a scan: the distinct ones, and each one's copy."""
+    """Return the numbers of the distinct queries, and for each query that of its first copy.
+
+    Both are None unless many queries repeat and each would cost a scan.
+    """
     if len(queries) < MANY_QUERIES or not isinstance(layout.filter, Scan):
         return None, None
     if not isinstance(queries, np.ndarray) or queries.dtype == object:
@@ -146,7 +166,7 @@ def _ties_beyond(layout: Layout, placed: Placed, block: Block, out: Output, labe
     is_done, search, counted = facts[:, OPEN] == 0, layout.filter, [NO_TIES]
 
     def boundary(lists: Ints) -> tuple[Ints, Ints]:
-        """The candidates at the last distance of these lists, after the query of each."""
+        """Return the query and the index of each candidate at these lists' last distance."""
         first, stop = facts[lists, FIRST], facts[lists, STOP]
         return ids[lists].repeat(stop - first), order[spans(first, stop)]
 

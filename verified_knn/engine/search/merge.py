@@ -18,10 +18,10 @@ from verified_knn._runtime.memory import require_memory
 from verified_knn.engine.exact.integers import exact_scores
 from verified_knn.engine.exact.stage import exact_levels
 from verified_knn.engine.exact.surds import Surd
-from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics import Metric
 from verified_knn.engine.search.nearest import NO_TIES, Nearest, Ties, add_ties, levels_from
 from verified_knn.engine.search.radius import RadiusGraph
-from verified_knn.engine.table.convert import Rows
+from verified_knn.engine.table.rows import Rows
 
 _ENTRY_BYTES = 80  # for each listed row, in the arrays of a merge
 _FETCHED_AT_A_TIME = 2**12
@@ -44,14 +44,14 @@ class Whole(NamedTuple):
             yield [Surd(*self.metric.length_of(score)) for score in scores]
 
     def levels(self, queries: Rows, owners: Ints, rows: Ints) -> Ints:
-        """`exact_levels` of distinct pairs of a query and a row. `owners` must not fall."""
+        """Return `exact_levels` of distinct pairs of query and row. `owners` must not fall."""
         fetched, chosen = np.unique(rows, return_inverse=True)
         starts = np.diff(owners, prepend=-1, append=-1).nonzero()[0]
         asking = queries[owners[starts[:-1]]]
         return exact_levels(self.metric, self.fetch(fetched), asking, starts, chosen)
 
     def are_level(self, queries: Rows, owners: Ints, rows: Ints, others: Ints) -> Bools:
-        """For pairs as in `levels`: whether the row is as far from query i as `others[i]` is."""
+        """Flag each pair, as in `levels`, whose row is as far from its query i as `others[i]`."""
         asking, firsts, lists = np.unique(owners, return_index=True, return_inverse=True)
         listed = np.insert(owners, firsts, asking), np.insert(rows, firsts, others[asking])
         levels, inserted = self.levels(queries, *listed), firsts + np.arange(len(firsts))
@@ -68,7 +68,7 @@ class _Entries(NamedTuple):
 
 
 def merge_nearest(parts: Sequence[Nearest], K: int, whole: Whole, queries: Rows) -> Nearest:
-    """What one search of all the parts would find. It has levels, labels or ties if they have.
+    """Return what one search of all the parts would find, with any levels, labels and ties.
 
     Each part lists its K first rows, or else all that it has within the K-th distance of the
     whole. A distance of NaN pads a short list, here and in the answer.
@@ -91,9 +91,9 @@ def merge_nearest(parts: Sequence[Nearest], K: int, whole: Whole, queries: Rows)
     distances[distances > kth] = np.nan  # so that it equals no other
     is_farther = distances[:, 1:] != distances[:, :-1]
     if not is_farther.all():
-        homes = np.arange(len(parts)).repeat(widths).take(columns.ravel())
+        part_of = np.arange(len(parts)).repeat(widths).take(columns.ravel())
         owners, flat = np.arange(m).repeat(cells.shape[1]), cells.reshape(-1)
-        entries = _Entries(owners, distances.ravel(), rows.take(flat), homes)
+        entries = _Entries(owners, distances.ravel(), rows.take(flat), part_of)
         places, moved, ranks = _settle(entries, whole, queries)
         flat[places] = flat[moved]
         if levels is not None:
@@ -116,7 +116,7 @@ def merge_nearest(parts: Sequence[Nearest], K: int, whole: Whole, queries: Rows)
 
 
 def merge_within(parts: Sequence[RadiusGraph], whole: Whole, queries: Rows) -> RadiusGraph:
-    """What one radius search of all the parts would find."""
+    """Return what one radius search of all the parts would find."""
     sizes, each = [len(part.rows) for part in parts], np.arange(len(queries))
     require_memory(_ENTRY_BYTES * sum(sizes), f"merging {sum(sizes):,} rows within the radius")
     entries = _Entries(
@@ -134,19 +134,6 @@ def merge_within(parts: Sequence[RadiusGraph], whole: Whole, queries: Rows) -> R
     entries.rows[places] = entries.rows[moved]
     starts = entries.owners.searchsorted(np.arange(len(queries) + 1))
     return RadiusGraph(starts, entries.rows, entries.distances)
-
-
-def stack_graphs(batches: Sequence[RadiusGraph]) -> RadiusGraph:
-    """The answers to any number of batches of queries, as the answer to all of them in order."""
-    if len(batches) == 1:
-        return batches[0]
-    total = sum(len(it.rows) for it in batches)
-    require_memory(16 * total, f"the {total:,} rows within the radius")
-    return RadiusGraph(
-        np.concatenate([[0], *(np.diff(it.starts) for it in batches)]).cumsum(),
-        np.concatenate([np.empty(0, np.int64), *(it.rows for it in batches)]),
-        np.concatenate([np.empty(0), *(it.distances for it in batches)]),
-    )
 
 
 def _settle(entries: _Entries, whole: Whole, queries: Rows) -> tuple[Ints, Ints, Array]:

@@ -16,10 +16,15 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.arrays import Ints
 from verified_knn._runtime.cache import NotCompiled
 from verified_knn._runtime.jit import Budget, compiles, compiling
-from verified_knn.engine.filters.choice import needs_no_trial
+from verified_knn.engine.filters.choice import (
+    needs_no_trial,
+    precisions_for,
+    projecting,
+    scanning_in,
+)
 from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.float_mode import (
@@ -29,23 +34,14 @@ from verified_knn.engine.float_mode import (
     is_usual_mode,
     require_rounding_to_nearest,
 )
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.search.knn import PreparedSearch, find_nearest
-from verified_knn.engine.search.layouts import build_layout, is_searched_sparse
-from verified_knn.engine.search.layouts.base import Layout, copy_rows
-from verified_knn.engine.search.merge import stack_graphs
+from verified_knn.engine.metrics import Metric
+from verified_knn.engine.search.knn import KnnOptions, PreparedSearch, find_nearest
+from verified_knn.engine.search.layout import Layout, copy_rows
+from verified_knn.engine.search.metric_layouts import build_layout, is_searched_sparse
 from verified_knn.engine.search.nearest import Nearest, stack_nearest
 from verified_knn.engine.search.pipeline import MANY_QUERIES
-from verified_knn.engine.search.radius import (
-    Balls,
-    RadiusGraph,
-    count_within,
-    find_within,
-    list_within,
-)
-from verified_knn.engine.table.convert import Rows, arrays_of
-from verified_knn.engine.table.refusals import TRAINING
-from verified_knn.engine.table.sparse import SparseRows
+from verified_knn.engine.search.radius import Balls, RadiusSearch
+from verified_knn.engine.table.rows import TRAINING, Rows, SparseRows, arrays_of
 
 Answer = TypeVar("Answer")
 
@@ -58,7 +54,7 @@ _EVERY = slice(None)
 
 
 class Part:
-    """It takes queries as `Table.rows`, and answers with its own row numbers and with lengths.
+    """A table that takes queries as `Table.rows`, and answers with its own row numbers and lengths.
 
     Attributes:
         size: The number of its rows, with the removed ones.
@@ -74,7 +70,7 @@ class Part:
         leaf_size: int | None,
         saved: Layout | None = None,
     ) -> None:
-        """It keeps a copy of the rows, or else their `saved` layout. There must be at least one."""
+        """Keep a copy of the rows, of which there must be one or more, or their `saved` layout."""
         self.metric, self.size, self.removed = metric, len(rows), np.empty(0, np.int64)
         self.among: Ints | None = None
         self._cells = math.prod(rows.shape)
@@ -101,7 +97,7 @@ class Part:
             with suppress(NotCompiled), compiling(True) if is_large else nullcontext():
                 self._unmasked[True] = build_layout(rows, metric, True, *self._options)
                 if is_large:
-                    self.nearest(rows[:1], 1)
+                    self.nearest(rows[:1], 1, KnnOptions())
         if not self._unmasked and not self._copy:
             self._copy = [copy_rows(rows)]
 
@@ -120,7 +116,7 @@ class Part:
 
     @property
     def known_algorithm(self) -> str:
-        """ "kd_tree" or "brute", or "auto" while the trial that chooses has not been compiled."""
+        """The search in use: "kd_tree", "brute", or "auto" until a trial has chosen."""
         if (layout := self._unmasked.get(True)) is None:
             return self._options[0]
         return "kd_tree" if isinstance(layout.filter, KDTree) else "brute"
@@ -134,7 +130,7 @@ class Part:
         return self.known_algorithm.replace("auto", "brute")
 
     def without(self, rows: Ints) -> Self:
-        """The same part with these living rows removed too. It shares the filter."""
+        """Return a part that shares this filter, with these living rows removed too."""
         part = copy(self)
         part.removed = np.sort(np.concatenate([self.removed, rows]), kind="stable")
         part._layouts = {way: it.without(rows) for way, it in self._layouts.copy().items()}
@@ -142,13 +138,13 @@ class Part:
         return part
 
     def only(self, rows: Ints) -> Self:
-        """The same part, for searches among these living rows, which must rise."""
+        """Return a part that shares this filter, and finds only these rising living rows."""
         part = object.__new__(type(self))
         vars(part).update(vars(self), among=rows, _layouts={})
         return part
 
     def is_worth_copying(self, m: int) -> bool:
-        """Whether m queries would be quicker in a new part of only the rows that are searched."""
+        """Return whether m queries would be quicker in a new part of only the searched rows."""
         if 4 * len(self) > self.size or m < MANY_QUERIES:
             return False
         return self.known_algorithm != "kd_tree" or m * self.size > 32 * len(self) ** 2
@@ -160,73 +156,43 @@ class Part:
                 layout.filter.project()
 
     def complete_layout(self) -> Layout | None:
-        """The compiled layout, with no mask and with any projection, unless none may be built."""
+        """Build and return the compiled layout, unmasked and projected, or None if it may not."""
         if compiles() is not False:
             with compiling(True):
                 self._layout(True)
             self.project()
         return self._unmasked.get(True)
 
-    def nearest(
-        self,
-        queries: Rows,
-        K: int,
-        threads: int = 1,
-        with_lengths: bool = True,
-        with_levels: bool = False,
-        labels: Any = None,
-        within: Floats | None = None,
-    ) -> Nearest:
-        """Each query's first K living rows by (distance, row). There must be so many.
-
-        Args:
-            with_lengths: Without it the lengths mean nothing, which can save much of the work.
-            labels: Gives the labels of an array of living rows, as whole numbers from 0. With it,
-                the answer has levels, labels and ties.
-            within: A length for each query, beyond which rows may be left out. A short list is
-                padded with the length NaN.
-        """
-        if (
-            len(queries) == 1
-            and not with_levels
-            and labels is None
-            and (found := self._one(queries, K))
-        ):
+    def nearest(self, queries: Rows, K: int, options: KnnOptions, threads: int = 1) -> Nearest:
+        """Find each query's first K living rows by (distance, row). There must be so many."""
+        is_single = len(queries) == 1 and not options.with_levels and options.labels is None
+        if is_single and (found := self._find_prepared(queries, K)):
             return found
 
         def find(layout: Layout, some: slice) -> Nearest:
-            radii = None if within is None else within[some]
-            asked = queries if some is _EVERY else queries[some]
-            return find_nearest(layout, asked, K, threads, with_lengths, with_levels, labels, radii)
+            if some is _EVERY:
+                return find_nearest(layout, queries, K, options, threads)
+            within = None if options.within is None else options.within[some]
+            return find_nearest(layout, queries[some], K, options._replace(within=within), threads)
 
         return self._answer(len(queries), find, stack_nearest)
 
-    def within(self, queries: Rows, balls: Balls, threads: int = 1) -> RadiusGraph:
-        def find(layout: Layout, some: slice) -> RadiusGraph:
-            return find_within(layout, queries[some], balls.take(some), threads)
+    def within(
+        self,
+        queries: Rows,
+        balls: Balls,
+        threads: int,
+        ask: Callable[[RadiusSearch], Answer],
+        join: Callable[[list[Answer]], Answer],
+    ) -> Answer:
+        """Return what `ask` gets from a radius search. `join` stacks the answers to batches."""
 
-        return self._answer(len(queries), find, stack_graphs)
+        def find(layout: Layout, some: slice) -> Answer:
+            return ask(RadiusSearch(layout, queries, balls, some, threads))
 
-    def count_within(self, queries: Rows, balls: Balls, threads: int = 1) -> Ints:
-        def find(layout: Layout, some: slice) -> Ints:
-            return count_within(layout, queries[some], balls.take(some), threads)
+        return self._answer(len(queries), find, join)
 
-        return self._answer(len(queries), find, np.concatenate)
-
-    def list_within(
-        self, queries: Rows, balls: Balls, threads: int, encode: Callable[[Ints, Ints], Ints]
-    ) -> Ints:
-        """What `encode` makes of each query and each row within its radius, in no order."""
-
-        def find(layout: Layout, some: slice) -> Ints:
-            def shifted(owners: Ints, rows: Ints) -> Ints:
-                return encode(owners + some.start if some.start else owners, rows)
-
-            return list_within(layout, queries[some], balls.take(some), threads, shifted)
-
-        return self._answer(len(queries), find, np.concatenate)
-
-    def _one(self, query: Any, K: int) -> Nearest | None:
+    def _find_prepared(self, query: Any, K: int) -> Nearest | None:
         """Answer by a `PreparedSearch`, if one applies and single queries keep coming."""
         is_floats = type(query) is np.ndarray and query.dtype.char in "df"
         if not is_floats or compiles() is False or not is_usual_mode():
@@ -260,7 +226,7 @@ class Part:
         find: Callable[[Layout, slice], Answer],
         join: Callable[[list[Answer]], Answer],
     ) -> Answer:
-        """What `find` gives for all m queries, in whichever way is the quicker."""
+        """Return what `find` gives for all m queries, on the compiled or the general path."""
         require_rounding_to_nearest()
         if flushes_to_zero() and self._has_tiny:  # the mode may have changed since the build
             raise flush_error(TRAINING)
@@ -297,3 +263,30 @@ class Part:
     @cached_property
     def _has_tiny(self) -> bool:
         return any(map(has_tiny, arrays_of(self.rows)))
+
+
+def warm_up(metric: Metric, is_sparse: bool) -> None:
+    """Compile the searches under this metric, for rows of any dtype and width.
+
+    A change can turn sparse rows into dense ones, or bring a new part that suits another filter.
+    """
+    narrow = np.array([[0.1, 0.3], [0.3, 0.1], [1e300, 0.1]])
+    wide = np.eye(70, dtype=np.uint8)
+    with compiling(True):
+        _warm_up_search(narrow, metric, "kd_tree")
+        for precision in precisions_for(metric):
+            with scanning_in(precision), projecting():
+                _warm_up_search(wide, metric, "brute")
+        if is_sparse:
+            _warm_up_search(SparseRows.from_dense(wide), metric, "brute")
+
+
+def _warm_up_search(rows: Rows, metric: Metric, algorithm: str) -> None:
+    """Search from queries that are in order, that tie, and that no estimate can hold."""
+    part = Part(rows, metric, algorithm, None)
+    for value in 0.2, 1.7e308:
+        queries = np.full((64, rows.shape[1]), value)
+        part.nearest(queries, len(part), KnnOptions())
+    part.nearest(rows, len(part), KnnOptions())
+    part.only(np.arange(1)).nearest(rows[:1], 1, KnnOptions())
+    part.project()

@@ -12,16 +12,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from verified_knn._runtime.arrays import Ints
-from verified_knn.engine.metrics.base import Metric
+from verified_knn.engine.metrics import Metric
 from verified_knn.engine.search.ids import RowIds, find
 from verified_knn.engine.search.merge import Whole
 from verified_knn.engine.search.own_rows import OwnRows
-from verified_knn.engine.search.part import Part
-from verified_knn.engine.search.warm_up import warm_up
-from verified_knn.engine.table.convert import Rows
-from verified_knn.engine.table.join import join_tables, kind_of
-from verified_knn.engine.table.sparse import SparseRows
-from verified_knn.engine.table.table import Table
+from verified_knn.engine.search.part import Part, warm_up
+from verified_knn.engine.table.rows import Rows, SparseRows, kind_of
+from verified_knn.engine.table.table import Table, join_tables
 
 
 class BuildOptions(NamedTuple):
@@ -41,7 +38,7 @@ class Member(NamedTuple):
         return rows if self.slots is None else self.slots.take(rows)
 
     def rows_in(self, slots: Ints) -> Ints:
-        """Those of its rows that are in these rising slots."""
+        """Return those of the part's rows that are in these rising slots."""
         if self.slots is None:
             return slots[slots < self.part.size]
         rows, is_here = find(self.slots, slots)
@@ -67,20 +64,19 @@ class Parts:
 
     def _hold(self, members: list[Member], ids: RowIds) -> None:
         self._members, self.ids = sorted(members, key=lambda it: -len(it.part)), ids
-        # The only part, if its rows are the positions.
-        self._only = members[0].part if len(members) == 1 and len(ids.gone) == 0 else None
+        self._is_one_part = len(members) == 1 and len(ids.gone) == 0  # whose rows are the positions
 
     def __len__(self) -> int:
         return self.ids.living
 
     @property
     def parts(self) -> list[Part]:
-        """The largest first."""
+        """The parts, the largest first."""
         return [member.part for member in self._members]
 
     @property
     def algorithm(self) -> str:
-        """That of the largest part, which may have to run a trial to choose it."""
+        """The search of the largest part, which may have to run a trial to choose it."""
         return self._members[0].part.algorithm if self._members else "brute"
 
     @property
@@ -91,7 +87,7 @@ class Parts:
     @property
     def table(self) -> Table:
         """The living rows."""
-        if self._only is not None:
+        if self._is_one_part:
             return self._table_of(self._members[0])
         return self._join([self._living(member) for member in self._members])[0]
 
@@ -105,7 +101,7 @@ class Parts:
     # Changes
 
     def add(self, table: Table) -> Self:
-        """With a copy of these rows, which its schema has read, under the next ids."""
+        """Return a state that also has these rows, as its schema read them, under the next ids."""
         if len(table) == 0:
             return self
         table, ids = join_tables([self._empty, table]), self.ids.with_more(len(table))
@@ -122,7 +118,7 @@ class Parts:
         return self._with([*kept, self._build(*self._join(pieces), kind)], ids)
 
     def remove(self, given: Any) -> tuple[Self, Ints]:
-        """Without the rows that have the `given` ids. Also returns their positions, rising."""
+        """Return a state without the rows of the `given` ids, and their rising positions."""
         slots = self.ids.read(given)
         if len(slots) == 0:
             return self, slots
@@ -136,12 +132,12 @@ class Parts:
         return changed, self.ids.positions_of(slots)
 
     def with_ids(self, ids: Ints, next_id: int) -> Self:
-        """The same rows under these ids, which must rise."""
-        whole = self if self._only is not None else self._rebuilt(self._members, self.ids, {})
+        """Return a state with the same rows under these ids, which must rise."""
+        whole = self if self._is_one_part else self._rebuilt(self._members, self.ids, {})
         return self._with(whole._members, RowIds(len(ids), next_id, ids))
 
     def without_removed(self) -> tuple[Table, list[Member], RowIds]:
-        """Its table of no rows, its members and its ids, with no trace of a removed row."""
+        """Return an empty table, the members and the ids, with no trace of a removed row."""
         members = []
         for member in self._members:
             if len(member.part.removed):
@@ -153,13 +149,13 @@ class Parts:
         return self._empty, members, self.ids.renumbered()
 
     def holding(self, members: Sequence[tuple[Any, ...]], ids: RowIds) -> Self:
-        """With the members and ids that `without_removed` gave, in place of its own."""
+        """Return a state with the members and ids that `without_removed` gave."""
         return self._with([Member(*member) for member in members], ids)
 
     def _rebuilt(
         self, members: list[Member], ids: RowIds, pieces: dict[object, list[tuple[Table, Ints]]]
     ) -> Self:
-        """With one part of each kind and no removed row, from these members and further rows."""
+        """Rebuild the members' living rows and the further `pieces` into one part of each kind."""
         for member in members:
             pieces.setdefault(member.kind, []).append(self._living(member))
         rebuilt = []
@@ -171,7 +167,7 @@ class Parts:
         return self._with(rebuilt, ids.renumbered())
 
     def _build(self, table: Table, slots: Ints, kind: object) -> Member:
-        """A part of these rows, to which nobody may write afterwards."""
+        """Build a part of these rows, to which nobody may write afterwards."""
         part = Part(table.rows, self.metric, *self.options)
         if part.known_algorithm == "kd_tree":  # which is slow to read its rows back
             part.rows = table.rows
@@ -195,7 +191,7 @@ class Parts:
         return self.ids.positions_of(member.slots_of(rows))
 
     def _rows_at(self, positions: Ints) -> Rows:
-        """The rows at these positions, which must rise."""
+        """Return the rows at these positions, which must rise."""
         slots, pieces = self.ids.slots_at(positions), []
         for member in self._members:
             if len(rows := member.rows_in(slots)):
@@ -218,7 +214,7 @@ class Parts:
         return self.schema.table(member.part.rows, member.original)
 
     def _living(self, member: Member) -> tuple[Table, Ints]:
-        """A member's living rows, and their slots."""
+        """Return a member's living rows, and their slots."""
         table, rows = self._table_of(member), member.living_rows()
         return table[rows] if len(rows) < len(table) else table, member.slots_of(rows)
 
@@ -235,7 +231,7 @@ class Parts:
 
 
 def _is_few(changed: int, part: Part) -> bool:
-    """Whether so many rows can be masked or kept elsewhere without slowing a search of the part.
+    """Return whether so many rows can be masked or kept elsewhere without slowing the part.
 
     A tree's queries are so quick that they feel each row which they have to pass over or merge.
     """

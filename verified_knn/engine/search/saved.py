@@ -24,43 +24,36 @@ from verified_knn._runtime.memory import require_memory
 from verified_knn._runtime.products import HAS_QUICK_QUADS
 from verified_knn.engine.filters.groups import Groups
 from verified_knn.engine.filters.inverted import InvertedLists, Postings
-from verified_knn.engine.filters.kd_build import Nodes
-from verified_knn.engine.filters.kd_tree import KDTree
+from verified_knn.engine.filters.kd_tree import KDTree, Nodes
 from verified_knn.engine.filters.projection import PrincipalAxes
-from verified_knn.engine.filters.quantize import Packed, Quantizer
+from verified_knn.engine.filters.quantize import PANEL, Packed, Quantizer
 from verified_knn.engine.filters.scan import Clusters, Scan, ScanRegion
-from verified_knn.engine.filters.tiles import PANEL
 from verified_knn.engine.float_mode import require_exact_mode
 from verified_knn.engine.metrics import METRICS
 from verified_knn.engine.search.ids import RowIds
-from verified_knn.engine.search.layouts.base import Layout
+from verified_knn.engine.search.metric_layouts import LAYOUTS
 from verified_knn.engine.search.part import Part
 from verified_knn.engine.search.searcher import Searcher
-from verified_knn.engine.table.convert import Rows, arrays_of, exact
-from verified_knn.engine.table.join import kind_of
-from verified_knn.engine.table.mixed import MixedRows
-from verified_knn.engine.table.plain import to_plain
-from verified_knn.engine.table.refusals import TRAINING
+from verified_knn.engine.table.convert import to_plain
+from verified_knn.engine.table.rows import (
+    TRAINING,
+    MixedRows,
+    Rows,
+    SparseRows,
+    arrays_of,
+    exact,
+    kind_of,
+)
 from verified_knn.engine.table.scaling import Scaling
-from verified_knn.engine.table.sparse import SparseRows
 from verified_knn.engine.table.stored import Stored
 from verified_knn.engine.table.table import Table
 
 FORMAT = 1
 _TITLE = "verified-knn index"
-_FILTERS = (
-    KDTree,
-    Nodes,
-    InvertedLists,
-    Postings,
-    Scan,
-    ScanRegion,
-    Clusters,
-    Quantizer,
-    Packed,
-    PrincipalAxes,
-)
-_OTHER_FIELDS = Groups, Stored, Scaling, SparseRows, MixedRows
+# The classes that a `Layout` is made of are the only ones that a file can name.
+_SCAN_CLASSES = Scan, ScanRegion, Clusters, Quantizer, Packed, PrincipalAxes
+_FILTER_CLASSES = KDTree, Nodes, InvertedLists, Postings, *_SCAN_CLASSES
+_CLASSES = *LAYOUTS.values(), *_FILTER_CLASSES, Groups, Stored, Scaling, SparseRows, MixedRows
 # What zipfile, json and NumPy raise at bytes or fields that are not as `save_index` wrote them.
 _FAULTS = (
     *(BadZipFile, EOFError, OSError, RuntimeError, struct.error),
@@ -78,7 +71,8 @@ def save_index(searcher: Searcher, path: Path) -> None:
         for part, positions, original, kind in members:
             layout = part.complete_layout()
             rows, dtype = (part.rows, None) if layout is None else layout.rows_as_kept()
-            parts.append(_describe(rows, original) | {"dtype": dtype, "positions": positions})
+            tables = {"rows": to_plain(rows), "original": to_plain(original)}
+            parts.append(tables | {"dtype": dtype, "positions": positions})
             searches.append((layout and layout.without_caches(), kind))
         index = {
             "metric": searcher.metric.name,
@@ -89,7 +83,7 @@ def save_index(searcher: Searcher, path: Path) -> None:
             "columns": columns,
             "ids": ids.all if ids.next_id > ids.living else None,
             "next_id": ids.next_id,
-            "empty": _describe(empty.rows, empty.original),
+            "empty": {"rows": to_plain(empty.rows), "original": to_plain(empty.original)},
             "parts": parts,
             "search": _search_key() if all(layout for layout, _ in searches) else None,
         }
@@ -97,7 +91,7 @@ def save_index(searcher: Searcher, path: Path) -> None:
         writer.write("format.json", {"title": _TITLE, "format": FORMAT})
         writer.write("index.json", index)
         if index["search"]:
-            writer.write("search.json", searches, _search_classes())
+            writer.write("search.json", searches, _CLASSES)
 
 
 def open_index(path: Path, check: bool) -> Searcher:
@@ -106,9 +100,8 @@ def open_index(path: Path, check: bool) -> Searcher:
         with _refusing(path):
             reader = Reader(ZipFile(file), file)
             head = reader.read("format.json")
-            _require(
-                head["title"] == _TITLE and type(head["format"]) is int, "it has another title"
-            )
+            is_ours = head["title"] == _TITLE and type(head["format"]) is int
+            _require(is_ours, "it has another title")
         if head["format"] > FORMAT:
             raise ValueError(
                 f"{path} was saved in format {head['format']}, and this release reads formats up "
@@ -118,7 +111,7 @@ def open_index(path: Path, check: bool) -> Searcher:
             index = reader.read("index.json")
             metric, options = index["metric"], (index["algorithm"], index["leaf_size"])
             is_built = index["search"] == _search_key()
-            searches = reader.read("search.json", _search_classes()) if is_built else None
+            searches = reader.read("search.json", _CLASSES) if is_built else None
             rows, original = _tables_of(index["empty"])
             settings = index["decimals"], index["columns"], original, TRAINING, index["denominator"]
             empty, tables = Table(rows, *settings), [*map(_tables_of, index["parts"])]
@@ -145,21 +138,13 @@ def open_index(path: Path, check: bool) -> Searcher:
 
 
 def _search_key() -> str:
-    """All that a built search depends on, besides the rows and the parameters."""
+    """Return a key of all that a built search depends on, besides the rows and the parameters."""
     processor = PANEL, HAS_QUICK_QUADS, sys.byteorder, np.finfo(np.longdouble).nmant
     return "-".join(map(str, (code_hash("engine"), *processor)))
 
 
-def _search_classes() -> list[type]:
-    """The classes that a `Layout` is made of, and the only ones that a file can name."""
-    layouts: list[type] = [Layout]
-    for layout in layouts:
-        layouts += layout.__subclasses__()
-    return [*layouts, *_FILTERS, *_OTHER_FIELDS]
-
-
 def _name(name: Any, axis: int) -> Any:
-    """A column's name in Python's own types."""
+    """Return a column's name in Python's own types, or raise if a file cannot hold it."""
     if isinstance(name, tuple):
         return tuple(_name(it, axis) for it in name)
     if name is None or isinstance(name, str | int | float):
@@ -172,15 +157,8 @@ def _name(name: Any, axis: int) -> Any:
     )
 
 
-def _describe(rows: Rows, original: Rows | None) -> dict[str, Any]:
-    return {
-        name: it if it is None or isinstance(it, np.ndarray) else to_plain(it)
-        for name, it in (("rows", rows), ("original", original))
-    }
-
-
 def _tables_of(described: dict[str, Any]) -> tuple[Rows, Rows | None]:
-    """The inverse of `_describe`. It reads no cell."""
+    """Return the "rows" and the "original" of a part in "index.json", without reading a cell."""
 
     def rows(plain: Any) -> Any:
         if not isinstance(plain, dict):
@@ -194,12 +172,12 @@ def _tables_of(described: dict[str, Any]) -> tuple[Rows, Rows | None]:
 
 
 def _integers(array: Array | None, dtype: type = np.int64) -> Any:
-    """In this processor's order of bytes."""
+    """Return an array of `dtype` in this processor's order of bytes, or pass on None."""
     return None if array is None else array.astype(dtype, casting="equiv", copy=False)
 
 
 def _as_given(rows: Rows, dtype: np.dtype[Any] | None) -> Rows:
-    """The rows in the caller's dtype, ready for a build."""
+    """Return the rows in the dtype that they were given in, ready for a build."""
     for values in arrays_of(rows):
         require_exact_mode(values, TRAINING)
     if dtype is None or not isinstance(rows, np.ndarray):
@@ -246,7 +224,7 @@ def _is_finite(values: Array) -> bool:
 
 
 def _rises(numbers: Array, stop: int) -> bool:
-    """Whether they rise strictly, from 0 or more to less than `stop`."""
+    """Return whether the numbers rise strictly, from 0 or more to less than `stop`."""
     return bool((np.diff(numbers, prepend=-1, append=stop) > 0).all())
 
 

@@ -1,6 +1,6 @@
 """A table of exact numbers. It is parsed once, where it enters, and then passed on as it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -12,12 +12,19 @@ import numpy as np
 from verified_knn._runtime.arguments import require_whole
 from verified_knn._runtime.arrays import Array, Floats
 from verified_knn.engine.float_mode import require_exact_mode
-from verified_knn.engine.table.columns import column_names, require_same_columns
-from verified_knn.engine.table.convert import Rows, dense, exact, fits_double, read_rows
-from verified_knn.engine.table.decimals import MAX_DECIMALS, as_given, to_units
-from verified_knn.engine.table.refusals import QUERIES, TRAINING
-from verified_knn.engine.table.sparse import SparseRows
-from verified_knn.engine.table.units import ExactArray, in_units
+from verified_knn.engine.table.convert import column_names, read_rows, require_same_columns
+from verified_knn.engine.table.rows import (
+    QUERIES,
+    TRAINING,
+    MixedRows,
+    Rows,
+    SparseRows,
+    dense,
+    exact,
+    fits_double,
+    join_rows,
+)
+from verified_knn.engine.table.units import MAX_DECIMALS, ExactArray, as_given, in_units, to_units
 
 _FLOATS, _FEW_CELLS = (np.dtype(np.float64), np.dtype(np.float32)), 64
 
@@ -75,10 +82,8 @@ class Table:
         ):
             return source
         else:
-            given, columns = (
-                source._rows_for(decimals is not None or bool(denominator)),
-                source.columns,
-            )
+            given = source._rows_for(decimals is not None or bool(denominator))
+            columns = source.columns
         if decimals is not None:
             decimals = require_whole("decimals", decimals, 0, MAX_DECIMALS)
             return cls(to_units(given, decimals, name), decimals, columns, given, name)
@@ -130,13 +135,13 @@ class Table:
         return type(self)(self.rows[rows], *settings)
 
     def numbers(self) -> Any:
-        """Rows of the exact numbers that the table stands for."""
+        """Return rows of the exact numbers that the table stands for."""
         if (unit := self.denominator) is None:
             return self.values
         return [[Fraction(exact(units), unit) for units in row] for row in self.values.tolist()]
 
     def cells(self) -> list[dict[int, Any]] | None:
-        """For sparse rows, `numbers` by column, without the zeros. None for other rows."""
+        """Return each sparse row's nonzero `numbers` by column, or None if the rows are dense."""
         if not isinstance(self.rows, SparseRows):
             return None
         columns, numbers = self.rows.columns.tolist(), list(self.rows.values)
@@ -146,7 +151,7 @@ class Table:
         return [dict(zip(columns[span], numbers[span], strict=True)) for span in spans]
 
     def doubles(self, name: str) -> Floats:
-        """The numbers as doubles, if that loses nothing. A decimal is its nearest double."""
+        """Return the numbers as doubles, or raise if that rounds any, other than a decimal."""
         unit = self.denominator
         if unit is not None and self.decimals is None:
             doubles: Floats = np.asarray(ExactArray(self.values, unit))
@@ -166,7 +171,7 @@ class Table:
         return doubles if unit is None else doubles / float(unit)
 
     def _rows_for(self, as_written: bool) -> Rows:
-        """The numbers for a model with another unit, or else for one that takes doubles."""
+        """Return the numbers for a model with another unit, or else for one that takes doubles."""
         if self.denominator in (None, 1) or self.decimals is not None:
             return self.given_rows
         unit = self.denominator
@@ -185,11 +190,11 @@ class Schema(NamedTuple):
     denominator: int | None = None
 
     def table(self, rows: Rows, original: Rows | None = None) -> Table:
-        """A table of rows that this schema has read."""
+        """Make a table of rows that this schema has read."""
         return Table(rows, self.decimals, self.columns, original, TRAINING, self.denominator)
 
     def read(self, source: Any, name: str = QUERIES, estimator: object = None) -> Table:
-        """`Table.read`, held to this schema. scikit-learn wants an `estimator` to be named."""
+        """Read a table that must match this schema. scikit-learn wants its `estimator` named."""
         if (  # a query or two, which the general checks would take longer over than the search
             type(source) is np.ndarray
             and source.dtype in _FLOATS
@@ -214,14 +219,29 @@ class Schema(NamedTuple):
 
 
 def read_training(source: Any, decimals: int | None = None, as_written: bool = False) -> Table:
-    """The rows that a model is built from. An `ExactArray` keeps its unit."""
+    """Read the rows that a model is built from. An `ExactArray` keeps its unit."""
     has_unit = isinstance(source, ExactArray | Table) and getattr(source, "decimals", None) is None
-    table = Table.read(
-        source, TRAINING, decimals, as_written, source.denominator if has_unit else None
-    )
+    denominator = source.denominator if has_unit else None
+    table = Table.read(source, TRAINING, decimals, as_written, denominator)
     if len(table) == 0:
         raise ValueError(f"The training data is empty: it has 0 rows (shape={table.shape}).")
     return table
+
+
+def join_tables(tables: Sequence[Table]) -> Table:
+    """Put tables that one schema has read end to end, under the first one's column names."""
+    first, originals = tables[0], [it.original for it in tables if it.original is not None]
+    # Widening a single changes how it is written, so unlike originals are left to the units.
+    kinds = {(type(it), _dtype_of(it)) for it in originals}
+    alike = len(originals) == len(tables) and len(kinds) == 1 and _dtype_of(originals[0])
+    original = join_rows(originals) if alike else None
+    return first.schema.table(join_rows([it.rows for it in tables]), original)
+
+
+def _dtype_of(rows: Rows) -> str | None:
+    if isinstance(rows, MixedRows):
+        return None
+    return str((rows.values if isinstance(rows, SparseRows) else rows).dtype)
 
 
 def _mapped(rows: Any, function: Callable[[Array], Array]) -> Rows:

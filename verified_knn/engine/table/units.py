@@ -1,6 +1,10 @@
-"""Exact numbers as multiples of one unit, so that a search can work on whole numbers."""
+"""Exact numbers as multiples of one unit, so that a search can work on whole numbers.
 
-from collections.abc import Mapping, Sequence
+With `decimals=n` the unit is the n-th decimal place, and an `ExactArray` brings its own.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Self
 
@@ -8,11 +12,13 @@ import numpy as np
 from attrs import frozen
 
 from verified_knn._runtime.arrays import Array, Floats, pieces
-from verified_knn.engine.table.convert import dense, exact, fits_double
-from verified_knn.engine.table.decimals import MAX_DECIMALS, MAX_UNITS, as_written
-from verified_knn.engine.table.sparse import SparseRows
+from verified_knn._runtime.memory import require_memory
+from verified_knn.engine.table.rows import Rows, SparseRows, dense, exact, fits_double
 
 Exact = int | Fraction
+MAX_DECIMALS = 22  # 10**22 is the largest power of ten that is a double
+MAX_UNITS = 2**52  # up to here, multiples of a unit that differ are different doubles
+_NOISE = 1e-6  # of a unit: 0.1 + 0.2 reads as 0.3
 
 
 @frozen(eq=False, repr=False)
@@ -22,6 +28,10 @@ class ExactArray:
     `KNNIndex` and the estimators take it without rounding, and then read their queries as written
     too. Anything else that calls `numpy.asarray` on it gets the nearest doubles. It is indexed
     like an array or, if it is sparse, by rows.
+
+    Attributes:
+        numerators: An array of the numbers times `denominator`, dense or sparse.
+        denominator: A positive whole number.
     """
 
     numerators: Any
@@ -72,7 +82,7 @@ class UnitMap:
     def __init__(
         self, slopes: Sequence[Exact], shifts: Sequence[Exact], resolutions: Sequence[int]
     ) -> None:
-        """Each has an entry for each column, or one for all."""
+        """Take three sequences, each with an entry for each column or one for all."""
         self._slopes, self._shifts = slopes, shifts
         self._resolutions = np.array(resolutions, np.float64)
         multipliers = map(Fraction, slopes, resolutions)
@@ -82,13 +92,13 @@ class UnitMap:
 
     @classmethod
     def affine(cls, slopes: Sequence[Exact], shifts: Sequence[Exact]) -> Self:
-        """The map for decimals, at as many places as the slopes keep whole."""
+        """Make the map for decimals, at as many places as the slopes keep whole."""
         powers = [10**places for places in range(MAX_DECIMALS, 0, -1)]
         resolutions = [next((p for p in powers if slope % p == 0), 1) for slope in slopes]
         return cls(slopes, shifts, resolutions)
 
     def __call__(self, doubles: Floats, long: Mapping[tuple[int, int], Exact] = {}) -> Array:
-        """`long` has the true value of each cell, by row and column, that its double lacks."""
+        """Map a table. `long` has, by row and column, each true value that its double lacks."""
         units, others = np.empty(doubles.shape), dict[tuple[int, int], Exact]()
         with np.errstate(all="ignore"):
             for run in pieces(doubles, 2**13):
@@ -114,7 +124,7 @@ class UnitMap:
 
 
 def in_units(values: Array, denominator: int) -> Array:
-    """Any finite numbers times `denominator`. Floats are read as `UnitMap` reads them."""
+    """Multiply any finite numbers by `denominator`. Floats are read as `UnitMap` reads them."""
     if values.dtype.kind == "f" and values.itemsize < 8:
         values = values.astype(str).astype(np.float64)  # the same digits, not the same value
     long = {}
@@ -127,7 +137,7 @@ def in_units(values: Array, denominator: int) -> Array:
 
 
 def narrowed(numbers: Array) -> Array:
-    """An array of Python numbers as doubles or 64-bit integers, if those hold them all."""
+    """Convert an array of Python numbers to doubles or 64-bit integers, if those hold them all."""
     if fits_double(numbers):
         return numbers.astype(np.float64)
     if all(x % 1 == 0 and abs(x) < 2**63 for x in numbers.flat):
@@ -136,6 +146,74 @@ def narrowed(numbers: Array) -> Array:
 
 
 def _whole_double(number: Exact, limit: int) -> float:
-    """NaN unless it is whole, within the limit and held by a double."""
+    """Return the number as a double, or NaN unless it is whole, in the limit and held by one."""
     fits = number.denominator == 1 and -limit <= number <= limit
     return float(number) if fits and float(number) == number else np.nan
+
+
+def as_written(value: Any) -> int | Fraction:
+    """Return a float as the shortest decimal that gives it back, and any other number as it is."""
+    return Fraction(Decimal(str(value))) if isinstance(value, float | np.floating) else exact(value)
+
+
+def to_units(rows: Rows, decimals: int, name: str) -> Rows:
+    """Return the rows times 10**decimals as whole numbers, or raise if one has more places."""
+    if isinstance(rows, SparseRows):
+        return rows.with_values(_to_units(rows.values, decimals, name, rows.cell_of))
+    table = dense(rows, name)
+    return _to_units(table, decimals, name, lambda position: divmod(position, table.shape[1]))
+
+
+def _to_units(
+    table: Array, decimals: int, name: str, cell_of: Callable[[int], tuple[int, int]]
+) -> Array:
+    require_memory(41 * table.size, f"reading {name} as decimals")  # five doubles and a flag
+    if table.dtype.kind != "O" and fits_double(table):
+        doubles = table.astype(np.float64)
+        precision = float(np.finfo(table.dtype if table.dtype.kind == "f" else np.float64).eps)
+        # Here the dtype is fine enough that a value stands for one decimal only.
+        if np.abs(doubles).max(initial=0) < 10.0**-decimals / max(precision, 2.0**-52) / 4:
+            scaled = doubles * 10.0**decimals
+            units: Array = np.rint(scaled)
+            stored = (units / 10.0**decimals).astype(table.dtype) == table
+            if table.dtype.itemsize <= 8 and (stored | (np.abs(scaled - units) <= _NOISE)).all():
+                return units
+    units = np.empty(table.shape, object)
+    for position, (cell, value) in enumerate(np.ndenumerate(table)):
+        number = as_written(value) * 10**decimals
+        units[cell] = round(number)
+        if abs(number - units[cell]) > _NOISE:
+            row, column = cell_of(position)
+            raise ValueError(
+                f"Found {str(value)[:80]} in {name}, at row {row}, column {column}, which has more "
+                f"than decimals={decimals} places. Round the values, or raise `decimals`."
+            )
+    return units.astype(np.float64) if fits_double(units) else units
+
+
+def as_given(units: Array, denominator: int) -> Array:
+    """Return numbers that are read as these multiples of 1 / denominator, as doubles if it can."""
+    are_small = units.dtype != object and np.abs(units).max(initial=0) <= MAX_UNITS
+    if are_small and not (units % 1).any():
+        return units / float(denominator)
+    numbers = [Fraction(exact(each), denominator) for each in units.flat]
+    return np.array(numbers, object).reshape(units.shape)
+
+
+def from_units(distances: Floats, denominator: int) -> Floats:
+    """Divide distances by the denominator. Read as written, each is at least the true quotient."""
+    require_memory(4 * distances.nbytes, "scaling the distances")
+    above = np.where(distances == 0, 0, np.nextafter(_divide(distances, denominator), np.inf))
+    # Up to 15 digits survive the division as written, so a distance of 3 tenths is 0.3.
+    short = np.minimum(above, _divide(np.ceil(distances), denominator))
+    return np.where(np.abs(distances) < 1e15, short, above) + 0.0  # which is never -0.0
+
+
+def _divide(values: Floats, denominator: int) -> Floats:
+    """Return the nearest doubles to the quotients, also by a denominator that is no double."""
+    if float(denominator) == denominator:
+        return values / float(denominator)
+    quotients, is_finite = values.copy(), np.isfinite(values)
+    ratios = map(float.as_integer_ratio, values[is_finite].tolist())
+    quotients[is_finite] = [top / (bottom * denominator) for top, bottom in ratios]
+    return quotients

@@ -17,7 +17,7 @@ from verified_knn.engine.vote.tally import RowClasses, Tally
 
 
 def find_determined(tally: Tally, levels: SmallInts, ties: Ties) -> Bools:
-    """(m,) For a tally of K nearest rows, from the search's levels and its ties by class."""
+    """Flag each query whose vote is determined, from the search's levels and its ties by class."""
     determined = ~tally.voters.depends_on_order()
     if len(ties.queries) == 0:
         return determined
@@ -25,11 +25,8 @@ def find_determined(tally: Tally, levels: SmallInts, ties: Ties) -> Bools:
     starts = np.diff(ties.queries, prepend=-1, append=-1).nonzero()[0]
     crowded = ties.queries[starts[:-1]]  # the queries with more such rows than places for them
     insides = levels[crowded, -1].astype(np.int64)
-    K, n_classes, is_settled = (
-        levels.shape[1],
-        tally.classes.n_classes,
-        np.empty(len(crowded), bool),
-    )
+    K, n_classes = levels.shape[1], tally.classes.n_classes
+    is_settled = np.empty(len(crowded), bool)
     most = min(n_classes, K + int(np.diff(starts).max()))
     scratch = np.full(n_classes, -1), np.empty(most, np.int64), np.empty((most, K + 1), np.int64)
     beyond = starts, np.ascontiguousarray(ties.labels), np.ascontiguousarray(ties.counts)
@@ -46,9 +43,8 @@ def find_determined(tally: Tally, levels: SmallInts, ties: Ties) -> Bools:
         weighed = tally.voters.exact_weights(crowded[chosen].tolist())
         for at, weights in zip(chosen.tolist(), weighed, strict=True):
             i, span = crowded[at], slice(starts[at], starts[at + 1])
-            unlisted = dict(
-                zip(ties.labels[span].tolist(), ties.counts[span].tolist(), strict=True)
-            )
+            labels, counts = ties.labels[span].tolist(), ties.counts[span].tolist()
+            unlisted = dict(zip(labels, counts, strict=True))
             vote = codes[i].tolist(), int(insides[at]), int(winners[i])
             is_settled[at] = _by_weight(tally.classes, *vote, unlisted, *weights)
     determined[crowded] &= is_settled
@@ -64,7 +60,7 @@ def _by_weight(
     weights: list[Surd],
     places: list[int],
 ) -> bool:
-    """Whether one query's outcome is determined, by exact sums.
+    """Return whether one query's outcome is determined, by exact sums.
 
     Voter i has the class `codes[i]` and the weight `weights[places[i]]`. The first `inside` are
     nearer than the K-th distance. `unlisted` counts the other rows at that distance, by class.
@@ -130,23 +126,24 @@ def _by_count(
 
 @inline
 def _always_wins(standing: Ints, on_boundary: Ints, remaining: int, winner: int) -> bool:
-    """Each rival takes all the places it can, and the winner only those that nobody else fills."""
+    """Return whether the winner stays ahead however the remaining places are filled.
+
+    Each rival takes all the places it can, and the winner only those that nobody else fills.
+    """
     total = 0
     for count in on_boundary:
         total += count
     forced = max(0, remaining - (total - on_boundary[winner]))
     for rival in range(len(on_boundary)):
-        if (
-            rival != winner
-            and standing[rival, min(remaining, on_boundary[rival])] >= standing[winner, forced]
-        ):
+        most = min(remaining, on_boundary[rival])
+        if rival != winner and standing[rival, most] >= standing[winner, forced]:
             return False
     return True
 
 
 @inline
 def _can_win(standing: Ints, on_boundary: Ints, remaining: int, contender: int) -> bool:
-    """The contender takes all the places it can. Can rivals take the rest and stay behind?"""
+    """Return whether, once the contender takes all it can, rivals fill the rest and stay behind."""
     taken = min(remaining, on_boundary[contender])
     to_beat, left = standing[contender, taken], remaining - taken
     for rival in range(len(on_boundary)):

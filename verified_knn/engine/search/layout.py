@@ -25,16 +25,10 @@ from verified_knn.engine.filters.kd_tree import KDTree
 from verified_knn.engine.filters.plain import PlainScan, gap_scores, overlap_scores
 from verified_knn.engine.filters.scan import Scan
 from verified_knn.engine.float_mode import flush_error, flushes_to_zero
-from verified_knn.engine.metrics.base import Metric
-from verified_knn.engine.metrics.gaps import EUCLIDEAN, GapMetric
+from verified_knn.engine.metrics import EUCLIDEAN, GapMetric, Metric
 from verified_knn.engine.search.nearest import Ties, count_ties
-from verified_knn.engine.table.convert import Rows, arrays_of, dense
-from verified_knn.engine.table.refusals import QUERIES, TRAINING
-from verified_knn.engine.table.sparse import SparseRows
-from verified_knn.engine.table.stored import (
-    Stored,
-    as_doubles,
-)
+from verified_knn.engine.table.rows import QUERIES, TRAINING, Rows, SparseRows, arrays_of, dense
+from verified_knn.engine.table.stored import Stored, as_doubles
 
 SAMPLE = 4096  # rows that are looked at for repeats
 _FEW_COPIES = 8  # with no more of each row, a tree is as quick without grouping them
@@ -59,7 +53,10 @@ class Placed(NamedTuple):
 
 
 class Placer(NamedTuple):
-    """`place` writes a query of doubles into `coordinates` and `query`, and tells if it could."""
+    """The buffers of a `PreparedSearch`, and the function that fills them.
+
+    `place` writes a query of doubles into `coordinates` and `query`, and returns whether it could.
+    """
 
     place: Callable[[Floats], object]
     coordinates: Floats
@@ -68,7 +65,7 @@ class Placer(NamedTuple):
 
 
 class Layout(ABC):
-    """Its rows never change after the build, and it shares no memory with the caller.
+    """A table behind its filter. Its rows never change, and it shares no memory with the caller.
 
     Attributes:
         margin, floor: `margin * score + floor` covers the rounding of two of the filter's scores.
@@ -83,28 +80,35 @@ class Layout(ABC):
     _points: Stored | None = None  # the coordinates, or under a metric of dot products the values
     _counted: tuple[Any, Ints, Ties] | None = None  # some labels, and their counts by point
 
-    def __init__(self, rows: Rows, metric: Metric, is_compiled: bool) -> None:
+    def __init__(
+        self, rows: Rows, metric: Metric, is_compiled: bool, algorithm: str, leaf_size: int | None
+    ) -> None:
         self.metric, self.is_compiled = metric, is_compiled
         self.filter_metric = metric if isinstance(metric, GapMetric) else EUCLIDEAN
-        self.is_sparse = isinstance(rows, SparseRows)
+        self.is_sparse, self._options = isinstance(rows, SparseRows), (algorithm, leaf_size)
         self._shape, self._dtype = rows.shape, getattr(rows, "dtype", None)
         self._shared: dict[str, Any] = {}  # what is derived from the rows, under any mask
+        self._build(rows)
 
     @abstractmethod
-    def place(self, queries: Rows) -> Placed: ...
+    def _build(self, rows: Rows) -> None:
+        """Set `filter`, `groups`, `margin` and `floor`, and keep the rows or their values."""
+
+    @abstractmethod
+    def place(self, queries: Rows) -> Placed:
+        """Prepare the queries of one call for the filter and for the exact stage."""
 
     @abstractmethod
     def score_at(self, lengths: Floats, placed: Placed, toward: float) -> Floats:
-        """What the filter would score a row at these lengths, with any scaling rounded `toward`."""
+        """Return what the filter would score a row at these lengths, rounding scales `toward`."""
 
     def reach(self, lengths: Floats, placed: Placed) -> Floats:
-        """For each query, a bound that lists every row within this length."""
-        return (
-            self.score_at(lengths, placed, math.inf) * (self.margin * self.margin) + 2 * self.floor
-        )
+        """Return for each query a bound that lists every row within this length."""
+        scores = self.score_at(lengths, placed, math.inf)
+        return scores * (self.margin * self.margin) + 2 * self.floor
 
     def sure(self, lengths: Floats, placed: Placed) -> Floats | float:
-        """For each query, a score below which every row is nearer than this length."""
+        """Return for each query a score below which every row is nearer than this length."""
         if placed.slack is not None:
             return 0.0
         return self.score_at(lengths, placed, 0.0) / (self.margin * self.margin) - 2 * self.floor
@@ -115,14 +119,13 @@ class Layout(ABC):
         return np.array([[UNBOUNDED, self.floor, 0.0]])
 
     def rows(self) -> Rows:
-        """The rows as they were given. To save a copy, ordinary ones are read back."""
+        """Return the rows as they were given. To save a copy, ordinary ones are read back."""
         if "rows" in self._shared:
             return self._shared["rows"]  # type: ignore[no-any-return]
         if "read back" not in self._shared:
             kept = self._cells()
-            require_memory(
-                kept.size * 8 * (kept.dtype != self._dtype), "a copy of the training data"
-            )
+            if kept.dtype != self._dtype:
+                require_memory(8 * kept.size, "a copy of the training data")
             table = kept.astype(self._dtype, copy=False)
             if flushes_to_zero() and (table != kept).any():
                 raise flush_error(TRAINING)
@@ -130,14 +133,14 @@ class Layout(ABC):
         return self._shared["read back"]  # type: ignore[no-any-return]
 
     def rows_as_kept(self) -> tuple[Rows, np.dtype[Any] | None]:
-        """The rows, and the dtype that they were given in if a scan keeps them in another."""
+        """Return the rows, and the dtype that they were given in if a scan keeps another."""
         if "rows" in self._shared or isinstance(self.filter, KDTree):
             return self.rows(), None
         cells = self._cells()
         return cells, None if cells.dtype == self._dtype else self._dtype
 
     def without_caches(self) -> Self:
-        """The same filter, without the rows that were read back or the labels that were counted."""
+        """Return a copy to save, without the rows read back or the labels counted."""
         self.point_of_rows()  # which each process would otherwise work out for its first mask
         bare = self._with(self.groups)
         bare._shared = self._shared.copy()
@@ -145,18 +148,18 @@ class Layout(ABC):
         return bare
 
     def _cells(self) -> Array:
-        """The values of rows that can be read back, in the filter's dtype."""
+        """Return the values of rows that can be read back, in the filter's dtype."""
         assert self._points is not None
         if isinstance(self.filter, KDTree) and self._points.axis_stride > 1:
             return self.filter.columns.T.take(self.point_of_rows(), axis=0)
         return self._points.table
 
     def without(self, rows: Ints) -> Self:
-        """The same filter, with these rows masked too."""
+        """Return a layout that shares this filter, with these rows masked too."""
         return self._with(self.groups.without(rows, self.point_of_rows())) if len(rows) else self
 
     def only(self, rows: Ints) -> Self:
-        """The same filter, with all but these distinct rows masked."""
+        """Return a layout that shares this filter, with all but these distinct rows masked."""
         return self._with(self.groups.only(rows, self.point_of_rows()))
 
     def _with(self, groups: Groups) -> Self:
@@ -166,7 +169,7 @@ class Layout(ABC):
 
     @abstractmethod
     def bind_place(self) -> Placer | None:
-        """`place` for one query at a time, if the rows are dense and need no scaling or rests."""
+        """Return a `Placer` of single queries, or None if rows are sparse, scaled or have rests."""
 
     @property
     def living_row(self) -> int:
@@ -174,7 +177,7 @@ class Layout(ABC):
 
     @property
     def living_points(self) -> Ints:
-        """In the order in which their values lie in memory."""
+        """The points that have a living row, in the order in which they lie in memory."""
         points = np.arange(len(self.groups.rows))
         if self._points is not None and len(self._points.rows):
             points = self.groups.rows.argsort()
@@ -215,7 +218,7 @@ class Layout(ABC):
         self.groups = Groups(np.arange(len(coordinates)))
 
     def _build_lists(self, points: SparseRows, sizes: Floats) -> None:
-        """For a metric under which all the points that share no column with a query tie."""
+        """Build the filter for a metric under which all points that share no column tie."""
         self.groups = Groups(np.arange(len(points)))
         if self.is_compiled:
             self.filter = InvertedLists(points, self.metric, sizes, np.zeros(len(points)))
@@ -227,17 +230,13 @@ class Layout(ABC):
         coordinates: Callable[[Ints | slice], Array],
         stored: Callable[[], Stored],
         keys: Callable[[bool], Array],
-        algorithm: str,
-        leaf_size: int | None,
     ) -> None:
         """Group the rows, and build a tree of their `coordinates` or a scan of those `stored`.
 
         `keys` gives a table whose equal rows tie. It is told whether some coordinates repeat.
         """
-        n, metric = self._shape[0], self.filter_metric
-        some = np.random.default_rng(0).choice(
-            n, min(n, SAMPLE, 2**18 // self._shape[1] + 2), False
-        )
+        (n, width), metric, (algorithm, leaf_size) = self._shape, self.filter_metric, self._options
+        some = np.random.default_rng(0).choice(n, min(n, SAMPLE, 2**18 // width + 2), False)
         sample = as_doubles(coordinates(some))
         self.sample, sizes = sample[:9].copy(), Groups.of_equal(sample).sizes
         # How many others a row is equal to, on average.
@@ -253,9 +252,8 @@ class Layout(ABC):
             self.groups = groups.reordered(scan.order)
         elif has_repeats:
             groups = Groups.of_equal(keys(has_repeats))
-            self.filter = tree = KDTree(
-                coordinates(groups.rows), metric, leaf_size or max(16, 64 * len(groups.rows) // n)
-            )
+            leaf_size = leaf_size or max(16, 64 * len(groups.rows) // n)
+            self.filter = tree = KDTree(coordinates(groups.rows), metric, leaf_size)
             self.groups = groups.reordered(tree.order)
         else:
             self.filter = tree = KDTree(coordinates(slice(None)), metric, leaf_size)
@@ -273,7 +271,7 @@ def copy_rows(rows: Rows) -> Rows:
 
 
 def tie_keys(values: Stored, unfit: Bools | None) -> Array:
-    """A table whose rows are equal only if these dense rows are."""
+    """Return a table whose rows are equal only if these dense rows are."""
     table = values.table
     if len(values.rests):
         table = np.hstack([table, values.rests.reshape(table.shape)])
