@@ -42,7 +42,10 @@ TARGETS = {
     for file, targets in {
         "error_bounds.py": {r".": only("constant", AS_IN_COQ)},
         "search/layout.py": {r"^(reach|sure):": RADIUS},
-        "search/metric_layouts.py": {r"^score_at:|^place:.*(slack =|2 \* sizes)": RADIUS},
+        "search/metric_layouts.py": {
+            # The scores of sets are exact, so their `score_at` has no bound to mutate.
+            r"^score_at:(?!.*lengths, 2\))|^place:.*(slack =|2 \* sizes)": RADIUS
+        },
         "search/knn.py": {r"^find_nearest:.*(kth|is_short) =": RADIUS},
         "filters/candidates.py": {
             r"request\.margin": only("a_search", AS_IN_COQ, kernels="_collect _search")
@@ -63,7 +66,7 @@ TARGETS = {
         "exact/estimate.py": {
             r"^(_add_axis|_read_gaps|_widen):|dropped \+ dropped": SCORES,
             r"^_(anchored_)?squares:.*(highs|two_sum|ERROR|2 \* score)": ANCHORED,
-            r"^_add_(squares|products):": ANCHORED,
+            r"^_add_(squares|products):|^_anchored_squares:.*query_first \+ axis": ANCHORED,
             r"^(_cosine_distance|_root):|^_(dots|write_factors):.*(anchor|_low|_LOW)": COSINES,
         },
         "exact/sort.py": {

@@ -69,7 +69,7 @@ class Model:
         return self.outcomes(queries, self.search(queries, K), weighting)
 
     def search(self, queries: Any, K: int) -> Nearest:
-        """Find the K nearest rows, with all that `outcomes` needs. `first` gives a smaller K."""
+        """Find the K nearest rows for `outcomes`. The answer's `first` serves any smaller K."""
         return self.searcher.nearest(queries, K, self._labels[0] if self.outputs else None)
 
     def tally(

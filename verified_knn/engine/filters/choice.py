@@ -213,9 +213,10 @@ def _columns(dim: int, metric: Metric) -> int:
 
 
 def _has_near_neighbours(points: Floats, nearer: float) -> bool:
-    """Return whether a point's nearest other is usually `nearer` times below a typical square.
+    """Return whether points often repeat, or have a neighbour far nearer than a typical point.
 
-    If it is about as far as any, a tree will skip no box.
+    The neighbour's squared distance must be `nearer` times lower. If it is about as far as any
+    other point, a tree will skip no box.
     """
     points = points - points[0]
     products = points @ points.T

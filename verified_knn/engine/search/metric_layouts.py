@@ -262,7 +262,10 @@ class CosineLayout(Layout):
         return values
 
     def _group_keys(self, values: Stored, has_repeats: bool) -> Array:
-        """Return keys that are equal only for rows that tie, as positive multiples may."""
+        """Return keys that are equal only for rows that tie for every query.
+
+        Under the cosine, rows that are positive multiples of each other do so too.
+        """
         table, is_plain = values.table, len(values.rests) == 0 and self._unfit is None
         if has_repeats and is_plain and self.metric.degree == 0:
             are_distinct = len(Groups.of_equal(table[:: len(table) // SAMPLE + 1]).spans) == 0

@@ -156,7 +156,7 @@ class Part:
                 layout.filter.project()
 
     def complete_layout(self) -> Layout | None:
-        """Build and return the compiled layout, unmasked and projected, or None if it may not."""
+        """Return the unmasked compiled layout with any projection, or None if none may be built."""
         if compiles() is not False:
             with compiling(True):
                 self._layout(True)
