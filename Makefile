@@ -10,8 +10,13 @@ OLDEST := $(VENV)/oldest
 # The release test runs every command, estimator and defense, and the radii use every solver.
 MAIN_JOBS ?= tests/release tests/estimators/test_estimators.py tests/robustness/radius/test_real_data.py \
 	tests/robustness/radius/test_usage.py tests/tables
+# The slow tests: those that start clusters, compilers, Coq or many processes, or run whole programs.
+INTEGRATION := tests/conformance tests/differential tests/distributed tests/docs tests/exercises \
+	tests/experiments tests/check/test_forgeries.py tests/cli/commands/test_conform.py \
+	tests/cli/test_process.py tests/runtime/test_cache.py tests/runtime/test_compiling.py \
+	tests/test_examples.py
 
-.PHONY: demo sentences test scikit-learn oldest lint proofs vectors docs package thorough mutants bench
+.PHONY: demo sentences kernels test integration scikit-learn oldest lint proofs vectors docs package thorough mutants bench
 .PHONY: exercises grade course-proofs
 
 demo: $(VENV)/installed
@@ -20,8 +25,14 @@ demo: $(VENV)/installed
 sentences: $(VENV)/installed-sentences
 	$(BIN)/python examples/sentences.py
 
-test: $(VENV)/installed-test
-	$(BIN)/python -m pytest -n auto
+kernels: $(VENV)/installed-test
+	$(BIN)/python -m tests.compile
+
+test: kernels
+	$(BIN)/python -m pytest -n auto $(INTEGRATION:%=--ignore=%)
+
+integration: kernels
+	$(BIN)/python -m pytest -n auto $(INTEGRATION)
 
 scikit-learn: $(VENV)/installed-test
 	$(BIN)/python -m tests.scikit_learn

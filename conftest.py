@@ -1,5 +1,6 @@
 """Settings that specs/ and tests/ share."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -11,6 +12,9 @@ SHARED_DATA = Path(__file__).resolve().parent.parent / "shared" / "data"
 # Otherwise the engine's path would depend on the cache and the clock. It is set before the engine
 # is imported, and in the environment, so that every thread and subprocess has it.
 os.environ.setdefault("VERIFIED_KNN_COMPILE", "always")
+# The workers already fill the cores, so the libraries' own threads would only compete with them.
+for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(threads, "1")
 
 # No deadlines: a first call may compile a kernel, and speed belongs in benchmarks/.
 common = settings(
@@ -19,6 +23,11 @@ common = settings(
 settings.register_profile("quick", common, max_examples=100)
 settings.register_profile("thorough", common, max_examples=2000)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from visiting the imported libraries and the tests again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 Otherwise every worker would compile the same kernels for itself.
 """
 
+import compileall
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -28,6 +29,7 @@ def radii():
 
 
 if __name__ == "__main__":
+    compileall.compile_dir("verified_knn", quiet=1)  # many tests start a process that imports it
     first, *others = METRICS
     searches(first)  # which has the kernels that the metrics share
     with ProcessPoolExecutor() as pool:

@@ -3,6 +3,7 @@
 import multiprocessing
 import re
 from concurrent.futures import ProcessPoolExecutor
+from doctest import script_from_examples
 
 import pytest
 
@@ -54,7 +55,7 @@ same(lambda: model.set_params(weights="distance").predict_proba(Q))
 same(lambda: model.index_.radius_graph(Q, np.arange(30) / 10))
 same(lambda: model.index_.count_within(Q, np.arange(30) / 10))
 """,
-    "the README's example": re.search(r"```python\n(.*?)```", README, re.S)[1],
+    "the README's example": script_from_examples(re.search(r"```pycon\n(.*?)```", README, re.S)[1]),
     "classify on iris": """
 from verified_knn.cli import main
 main(["classify", "examples/iris_train.csv", "examples/iris_test.csv"])
