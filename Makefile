@@ -10,11 +10,10 @@ OLDEST := $(VENV)/oldest
 # The release test runs every command, estimator and defense, and the radii use every solver.
 MAIN_JOBS ?= tests/release tests/estimators/test_estimators.py tests/robustness/radius/test_real_data.py \
 	tests/robustness/radius/test_usage.py tests/tables
-# The slow tests: those that start clusters, compilers, Coq or many processes, or run whole programs.
-INTEGRATION := tests/conformance tests/differential tests/distributed tests/docs tests/exercises \
-	tests/experiments tests/check/test_forgeries.py tests/cli/commands/test_conform.py \
-	tests/cli/test_process.py tests/runtime/test_cache.py tests/runtime/test_compiling.py \
-	tests/test_examples.py
+# The slow tests: those that start clusters, compilers or Coq, or run whole commands and pages.
+INTEGRATION := $(addprefix tests/,check cli conformance differential distributed docs exercises \
+	experiments release robustness/attacks runtime/test_cache.py runtime/test_compiling.py \
+	test_examples.py)
 
 .PHONY: demo sentences kernels test integration scikit-learn oldest lint proofs vectors docs package thorough mutants bench
 .PHONY: exercises grade course-proofs
