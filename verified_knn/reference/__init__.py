@@ -2,6 +2,8 @@
 
 There is one module for each Coq file of definitions, and this one gathers the published names.
 Coq's lists are tuples here, and its options are a value or `None`.
+
+A point is a sequence of naturals. `K` counts neighbours, and `k` counts dimensions.
 """
 
 from verified_knn.reference.classify import classify

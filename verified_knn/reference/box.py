@@ -35,7 +35,7 @@ def set_bound(bounds: Bounds, axis: int, v: int) -> Bounds:
 
 
 def bb_split(bb: BBox, axis: int, v: int) -> tuple[BBox, BBox]:
-    """The left and right halves of a box, which share the plane where coordinate `axis` is `v`.
+    """The left and right parts of the box `bb`, cut where coordinate `axis` is `v`.
 
     Coq: `bb_split`.
 
@@ -57,7 +57,7 @@ def clamp(lo: int | None, hi: int | None, x: int) -> int:
 
 
 def closest_edge_point(q: Point, bb: BBox) -> Point:
-    """The point of the box that is nearest to `q`.
+    """The point of the box `bb` that is nearest to `q`.
 
     Coq: `closest_edge_point`.
 

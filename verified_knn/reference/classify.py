@@ -18,9 +18,11 @@ def classify(
     labeltable: LabelTable,
     query: Iterable[int],
 ) -> Label | None:
-    """The plurality label of the `K` points nearest to the query, or `None` on a tied vote.
+    """The plurality label of the `K` points of `dataset` nearest to `query`, or `None` on a tie.
 
-    Coq: `classify`. Refuses whatever breaks a hypothesis of `classify_correct`.
+    Each point has `k` coordinates and a label in `labeltable`. `D` is as for `knn_search`.
+
+    Coq: `classify`. Refuses whatever breaks a hypothesis of `classify_correct`, but trusts `D`.
 
     >>> from verified_knn import manhattan_dist
     >>> table = LabelTable.from_items([((0,), "a"), ((2,), "a"), ((7,), "b")])

@@ -22,7 +22,7 @@ def monus(x: int, y: int) -> int:
 
 
 def manhattan_dist(v: Sequence[int], w: Sequence[int]) -> int:
-    """The sum of the gaps, as far as the shorter point goes.
+    """The sum of the gaps between the coordinates of `v` and `w`, as far as the shorter goes.
 
     Coq: `manhattan_dist`. Iterates where Coq recurses.
 
@@ -33,7 +33,7 @@ def manhattan_dist(v: Sequence[int], w: Sequence[int]) -> int:
 
 
 def sq_euclidean_dist(v: Sequence[int], w: Sequence[int]) -> int:
-    """The sum of the squared gaps, as far as the shorter point goes.
+    """The sum of the squared gaps between `v` and `w`, as far as the shorter point goes.
 
     Coq: `sq_euclidean_dist`. Iterates where Coq recurses.
 
@@ -44,7 +44,7 @@ def sq_euclidean_dist(v: Sequence[int], w: Sequence[int]) -> int:
 
 
 def chebyshev_dist(v: Sequence[int], w: Sequence[int]) -> int:
-    """The widest gap, as far as the shorter point goes.
+    """The widest gap between the coordinates of `v` and `w`, as far as the shorter goes.
 
     Coq: `chebyshev_dist`. Iterates where Coq recurses.
 
@@ -55,7 +55,7 @@ def chebyshev_dist(v: Sequence[int], w: Sequence[int]) -> int:
 
 
 def hamming_dist(v: Sequence[int], w: Sequence[int]) -> int:
-    """How many coordinates differ, as far as the shorter point goes.
+    """How many coordinates of `v` and `w` differ, as far as the shorter point goes.
 
     Coq: `hamming_dist`. Iterates where Coq recurses.
 

@@ -15,9 +15,11 @@ MAX_HEIGHT = 64
 
 @frozen
 class Node:
-    """A split at `point` along `axis`. Points level with it may lie on either side.
+    """A split at `point` along `axis`, with the lower points in `left` and the higher in `right`.
 
-    Coq: `kdtree`, whose `Leaf` is `None` here. A tree above `MAX_HEIGHT` is refused, so that
+    Points level with it may lie on either side. `height` counts the tree's levels.
+
+    Coq: `kdtree`, whose `Leaf` is `None` here. A tree of more than 64 levels is refused, so that
     searching, comparing, printing or pickling one cannot exhaust the stack.
     """
 
@@ -60,7 +62,7 @@ def ith_leb(axis: int, p: Point, q: Point) -> bool:
 
 
 def build_kdtree(k: int, data: Iterable[Iterable[int]]) -> KdTree:
-    """A balanced tree of the points, each of which has `k` coordinates.
+    """A balanced tree of the points in `data`, each of which has `k` coordinates.
 
     Coq: `build_kdtree`. Refuses `k = 0` and a point of another length.
 

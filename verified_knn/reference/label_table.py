@@ -33,7 +33,7 @@ class LabelTable:
 
     @classmethod
     def from_items(cls, pairs: Iterable[tuple[Iterable[int], Label]]) -> "LabelTable":
-        """Add the pairs in order, so that equal points keep the last label given.
+        """A table of the (point, label) `pairs`. Equal points keep the last label given.
 
         Coq: `from_items`.
         """
@@ -66,7 +66,7 @@ class LabelTable:
 
 
 def lookup_labels(table: LabelTable, points: Iterable[Point]) -> tuple[Label, ...]:
-    """The label of each point.
+    """The label that `table` gives each of `points`.
 
     Coq: `lookup_labels`. Refuses a point without a label, which Coq reads as 0.
     """

@@ -16,7 +16,7 @@ def count(labels: Iterable[Label], x: Label) -> int:
 
 
 def plurality(labels: Iterable[Label]) -> tuple[Label | None, int]:
-    """The label that occurs more often than any other, or `None`; and the highest count.
+    """The one of `labels` that occurs more often than any other, or `None`; and the highest count.
 
     Coq: `plurality`. Where Coq recurses on the tail and counts it afresh, this walks from the
     end of the list and keeps the counts.

@@ -29,10 +29,12 @@ def partition3(
 def quick_select(
     i: int, items: Iterable[A], le: Callable[[A, A], bool]
 ) -> tuple[tuple[A, ...], A, tuple[A, ...]] | None:
-    """The item of rank `i`, with the `i` items before it and the others after it.
+    """The `i` lowest of `items`, the item of rank `i` (from 0), and the rest; `None` if too few.
+
+    `le(x, y)` says whether `x` is at most `y`.
 
     Coq: `quick_select`. Iterates where Coq recurses: sorted input would nest a call for each
-    item. `before` and `after` gather what Coq appends on its way back out.
+    item. The locals `before` and `after` gather what Coq appends on its way back out.
 
     >>> quick_select(2, [5, 9, 1, 7], lambda x, y: x <= y)
     ((1, 5), 7, (9,))

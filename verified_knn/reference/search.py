@@ -15,7 +15,9 @@ Queue = tuple[Point, ...]
 
 
 def far_first(axis: int, point: Point, query: Point) -> bool:
-    """Whether to enter the left child first, in the published order: the query's side last.
+    """Whether to enter the left child first, in the published order: the side of `query` last.
+
+    The node splits at `point` along `axis`.
 
     Coq: `far_first`.
     """
@@ -23,7 +25,9 @@ def far_first(axis: int, point: Point, query: Point) -> bool:
 
 
 def near_first(axis: int, point: Point, query: Point) -> bool:
-    """Whether to enter the left child first, in the order that takes the query's side first.
+    """Whether to enter the left child first, in the order that takes the side of `query` first.
+
+    The node splits at `point` along `axis`.
 
     Coq: `near_first`.
     """
@@ -60,7 +64,10 @@ def search_tree(
 def knn_search_with(
     left_first: ChildOrder, D: DistMetric, K: int, k: int, tree: KdTree, query: Iterable[int]
 ) -> tuple[Point, ...]:
-    """The `K` points of the tree that are nearest to the query, farthest first.
+    """The `K` points of `tree` that are nearest to `query`, farthest first.
+
+    `left_first(axis, point, query)` says whether to enter a node's left child first, as
+    `far_first` and `near_first` do. `D` and `k` are as for `knn_search`.
 
     Coq: `knn_search_with`. Refuses `K = 0`, and a query or a tree of other than `k` dimensions.
     Computes each distance once.
@@ -79,7 +86,10 @@ def knn_search_with(
 def knn_search(
     D: DistMetric, K: int, k: int, tree: KdTree, query: Iterable[int]
 ) -> tuple[Point, ...]:
-    """The published search: the `K` nearest points, farthest first.
+    """The published search: the `K` points of `tree` nearest to `query`, farthest first.
+
+    `tree` comes from `build_kdtree`, and its points have `k` coordinates. `D` is a distance, such
+    as `manhattan_dist`, that never falls when a gap widens (`dist_metric_wf`). That is not checked.
 
     Coq: `knn_search`. Refuses what `knn_search_with` does.
 
@@ -96,7 +106,8 @@ def knn_search_near_first(
 ) -> tuple[Point, ...]:
     """The `K` nearest points, farthest first, by a search that enters the nearer child first.
 
-    It prunes far more than `knn_search`, and may choose other tied points.
+    `D`, `k`, `tree` and `query` are as for `knn_search`. It prunes far more than that search, and
+    may choose other tied points.
 
     Coq: `knn_search_near_first`. Refuses what `knn_search_with` does.
     """
