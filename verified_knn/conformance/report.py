@@ -34,7 +34,8 @@ class Finding:
     Attributes:
         violation: The clause that the answer breaks, and how.
         snippet: Code that reproduces it without this library.
-        cause: "rounding" or "range" if rounding, or else overflow or underflow, can explain it.
+        cause: "rounding" if rounding can explain it, "range" if overflow or underflow can, and
+            otherwise "fault".
     """
 
     check: str
@@ -132,6 +133,7 @@ class Report:
 
     @property
     def conforms(self) -> bool:
+        """Whether no required check failed, and nothing is `untried`."""
         return not self.broken and not self.untried
 
     def __str__(self) -> str:

@@ -19,6 +19,8 @@ def cases(
 ) -> Case:
     """Draw cases that meet the theorems' hypotheses, rich in ties and duplicates.
 
+    Call it as `cases()`: Hypothesis supplies `draw`.
+
     Args:
         tiers: Any of "small", "ordinary" and "hard".
         metrics: The names of the metrics to draw from.

@@ -23,8 +23,8 @@ Result = TypeVar("Result")
 class ShardedKNNClassifier(ClassifierMixin, BaseEstimator):
     """`VerifiedKNNClassifier` for rows on a Dask cluster, with exactly its answers.
 
-    Its arguments mean what they do there, but `metric` and `algorithm` must be among those of
-    `KNNIndex`.
+    `n_neighbors`, `weights`, `leaf_size`, `decimals`, `on_tie`, `abstain` and `class_weight` are as
+    for that class. `metric` and `algorithm` are as for `KNNIndex`.
 
     Attributes:
         classes_: The labels, sorted.

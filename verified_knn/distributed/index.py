@@ -69,7 +69,7 @@ class ShardedKNNIndex:
 
         Args:
             Q: The queries (m, d), in memory or as a Dask collection, which is then computed.
-            n_neighbors: K.
+            n_neighbors: K, the number of rows to find for each query.
         """
         found = self._searcher.nearest(self._searcher.read(Q), n_neighbors)
         return found.distances, found.rows
@@ -89,11 +89,11 @@ class ShardedKNNIndex:
         return [distances[span] for span in spans], [rows[span] for span in spans]
 
     def radius_graph(self, Q: ArrayLike, radius: Radius, inclusive: bool = True) -> RadiusGraph:
-        """Return `query_radius` of the same arguments as three flat arrays, in a `RadiusGraph`."""
+        """Return what `query_radius(Q, radius, inclusive)` finds, as a `RadiusGraph`."""
         return self._searcher.within(self._searcher.read(Q), radius, inclusive)
 
     def count_within(self, Q: ArrayLike, radius: Radius, inclusive: bool = True) -> Ints:
-        """Count the rows that `query_radius` finds for the same arguments, without moving them."""
+        """Count the rows that `query_radius(Q, radius, inclusive)` finds, without fetching them."""
         return self._searcher.count_within(self._searcher.read(Q), radius, inclusive)
 
     def warm_up(self) -> Self:

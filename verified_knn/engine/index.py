@@ -121,7 +121,7 @@ class KNNIndex:
 
     @property
     def data(self) -> Array:
-        """The living rows in the order of their ids, read-only, as a dense array."""
+        """The living (not removed) rows in the order of their ids, as a read-only dense array."""
         return _read_only(self.searcher.table.given)
 
     @property
@@ -206,11 +206,11 @@ class KNNIndex:
 
         Args:
             Q: The queries (m, d). With None they are `data`, and none is its own neighbour.
-            n_neighbors: K, at most the number of living rows.
+            n_neighbors: K, the number of rows to find, at most the number of living rows.
             allowed: The only rows to find: their ids, or a Boolean mask of length `next_id`.
             groups: With `Q=None`, a group name for each row of `data`, or for each id given out. A
                 row's neighbours then come from the other groups.
-            max_distance: One number, or one for each query. A row exactly so far is found.
+            max_distance: No farther row is found. One number, or one for each query.
         """
         searcher, queries = self._prepare(Q, allowed, groups)
         distances, rows, *_ = searcher.nearest(queries, n_neighbors, max_distance=max_distance)
@@ -298,7 +298,7 @@ class KNNIndex:
         """Return the ids (pairs, 2) of each two rows at most `radius` apart, once and sorted.
 
         Args:
-            radius: One number.
+            radius: The greatest distance, as one number.
             inclusive: Whether two rows at exactly the radius are within it.
             allowed: Ids or a mask, as in `query`. Both rows of a pair must be allowed.
             groups: The rows' groups, as in `query`. A pair must be from two groups.

@@ -60,7 +60,7 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
     """`KNeighborsClassifier` with exact neighbours and no silent ties.
 
     Args:
-        n_neighbors: K.
+        n_neighbors: K, the number of nearest rows that vote.
         weights: "uniform", or "distance" for 1 / distance. Rows at distance 0 then vote alone.
             Or a function from reported distances (m, K) to weights, which are summed exactly.
         algorithm: "auto", "kd_tree", "ball_tree" or "brute". It never changes an answer, unless
@@ -73,11 +73,11 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
             distances to the training rows, as a dense matrix or a sparse graph.
         metric_params: Further arguments of a metric that scikit-learn computes.
         n_jobs: Threads for each call; -1 is one for each core.
-        decimals: Read values as decimals with this many places.
+        decimals: Read values as decimals with this many places, as `KNNIndex` does.
         on_tie: What `predict` gives for a tied vote. "warn": the lowest tied class, with one
             warning. "lowest": the same, quietly. "nearest": the tied class with the earliest
             neighbour. "abstain": the value of `abstain`. "raise": a `TiedVoteError`.
-        abstain: See `on_tie`. It must not be a class.
+        abstain: The answer to a tied vote under `on_tie="abstain"`. It must not be a class.
         class_weight: What each class's votes are multiplied by. A dict from class to a positive
             number, which is 1 by default, or a list of such dicts for several outputs. "balanced"
             is n / (n_classes × the class's rows).

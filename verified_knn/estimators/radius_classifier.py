@@ -22,8 +22,8 @@ from verified_knn.estimators.voting import NeighborsClassifier, join_outputs, on
 class VerifiedRadiusNeighborsClassifier(NeighborsClassifier, RadiusQueries):
     """`RadiusNeighborsClassifier` with exact neighbours and no silent ties.
 
-    It also takes the arguments of `VerifiedKNNClassifier`, but for `n_neighbors` and
-    `class_weight`, and has its other attributes.
+    `algorithm`, `leaf_size`, `p`, `metric`, `metric_params`, `n_jobs`, `decimals`, `on_tie` and
+    `abstain` are as for `VerifiedKNNClassifier`. So are the attributes, without `class_weight_`.
 
     Args:
         radius: Every row within it votes, and a row at exactly this distance is within it.

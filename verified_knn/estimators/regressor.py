@@ -69,8 +69,8 @@ class NeighborsRegressor(RegressorMixin, SupervisedEstimator):
 class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
     """`KNeighborsRegressor` with exact neighbours. The mean of their targets is taken in doubles.
 
-    The arguments are those of `VerifiedKNNClassifier`, without `on_tie`, `abstain` and
-    `class_weight`.
+    `n_neighbors`, `weights`, `algorithm`, `leaf_size`, `p`, `metric`, `metric_params`, `n_jobs` and
+    `decimals` are as for `VerifiedKNNClassifier`.
 
     Attributes:
         targets_: The target of each row of `index_.data`, (n,) or (n, outputs). They and the
@@ -115,7 +115,8 @@ class VerifiedKNNRegressor(NeighborsRegressor, NearestQueries):
 class VerifiedRadiusNeighborsRegressor(NeighborsRegressor, RadiusQueries):
     """`RadiusNeighborsRegressor` with exact neighbours. Their mean target is taken in doubles.
 
-    It has `radius` in place of `n_neighbors`, and is otherwise as `VerifiedKNNRegressor`.
+    `weights`, `algorithm`, `leaf_size`, `p`, `metric`, `metric_params`, `n_jobs` and `decimals` are
+    as for `VerifiedRadiusNeighborsClassifier`. The attributes are those of `VerifiedKNNRegressor`.
 
     Args:
         radius: Every row within it counts, and a row at exactly this distance is within it.

@@ -22,7 +22,8 @@ class UnsupervisedEstimator(NeighborsEstimator):
 class VerifiedNearestNeighbors(UnsupervisedEstimator, NearestQueries, RadiusQueries):
     """`NearestNeighbors` with exact neighbours.
 
-    `algorithm` and the arguments after it are as for `VerifiedKNNClassifier`.
+    `algorithm`, `leaf_size`, `p`, `metric`, `metric_params`, `n_jobs` and `decimals` are as for
+    `VerifiedKNNClassifier`.
 
     Args:
         n_neighbors: The default K of `kneighbors`.
@@ -72,11 +73,13 @@ class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupe
 class VerifiedKNNTransformer(GraphTransformer, NearestQueries):
     """`KNeighborsTransformer` with exact neighbours, for a next step that takes their graph.
 
-    `algorithm` and the arguments after it are as for `VerifiedKNNClassifier`.
+    `algorithm`, `leaf_size`, `p`, `metric`, `metric_params`, `n_jobs` and `decimals` are as for
+    `VerifiedKNNClassifier`.
 
     Args:
         mode: "distance" stores the reported distances, and "connectivity" stores 1s.
-        n_neighbors: K. Under "distance" there are K + 1, since a training row finds itself.
+        n_neighbors: The rows to store for each query. Under "distance" there is one more, since a
+            training row finds itself.
 
     Examples:
         >>> VerifiedKNNTransformer(n_neighbors=1).fit([[0], [1], [5]]).transform([[4]]).toarray()
@@ -109,11 +112,12 @@ class VerifiedKNNTransformer(GraphTransformer, NearestQueries):
 class VerifiedRadiusNeighborsTransformer(GraphTransformer, RadiusQueries):
     """`RadiusNeighborsTransformer` with exact neighbours, for a next step that takes their graph.
 
-    `algorithm` and the arguments after it are as for `VerifiedKNNClassifier`.
+    `algorithm`, `leaf_size`, `p`, `metric`, `metric_params`, `n_jobs` and `decimals` are as for
+    `VerifiedKNNClassifier`.
 
     Args:
         mode: "distance" stores the reported distances, and "connectivity" stores 1s.
-        radius: A row at exactly this distance is within it.
+        radius: Every row within it is stored, and a row at exactly this distance is within it.
 
     Examples:
         >>> model = VerifiedRadiusNeighborsTransformer(radius=3).fit([[0], [1], [5]])

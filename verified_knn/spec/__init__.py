@@ -1,6 +1,9 @@
 """The theorems as exact checkers, which share no code with what they judge.
 
 A checker returns `None`, or raises a `Violation` that names the clause broken and the rows.
+
+Throughout, `K` counts neighbours, and `distances` is one query's `Distances`, as `Oracle.distances`
+gives them. An `outcome` is the winning label, or `None` for a tied vote.
 """
 
 from verified_knn.spec.distances import METRICS, Distances, distance

@@ -65,7 +65,7 @@ class Dataset:
 
     @property
     def ids(self) -> dict[str, Any]:
-        """The cells of each identifier, by its name."""
+        """A dict from the name of each identifier column (see the option `id`) to its cells."""
         names = (self.sheet.names[column] or str(column + 1) for column in self.roles.ids)
         return dict(zip(names, self.cells.ids, strict=True))
 

@@ -90,8 +90,8 @@ class TableError(ValueError):
     """A file that cannot be read with the options given. The message names every cause.
 
     Attributes:
-        suggestions: Each is a dict of further options with which the file was read, so several
-            are a choice. If the file must be corrected, they are those that it will need then.
+        suggestions: Dicts of further options for `read_table`, any one of which lets it read the
+            file. If the file must be corrected, they are the options that it will need then.
     """
 
     def __init__(self, *faults: Fault | str, suggestions: Sequence[Changes] = ()) -> None:

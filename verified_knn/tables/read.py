@@ -58,7 +58,9 @@ def read_table(
             `sheet`, `encoding` and `decimal_comma` say how the file is laid out, and are the only
             ones that queries take. `label` is a column's name, or its number from 1. `features`,
             `id`, `ignore` and `categorical` are one such or a list, and `categorical=True` takes
-            every column of text. The others are `regress`, `spellings`, `missing` and `scale`.
+            every column of text. `regress=True` reads the labels as numbers. `spellings` is "merge"
+            or "keep", for labels or categories that differ only in letter case. `missing` is "drop"
+            (the rows with a missing value) or "median". `scale` is "standard" or "minmax".
 
     Raises:
         TableError: The file cannot be read in this way. The message ends with the call to make.

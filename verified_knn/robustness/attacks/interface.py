@@ -70,8 +70,8 @@ class Attack(ABC):
     ) -> list[AttackResult]:
         """Return the result of `run` at each of `budgets`.
 
-        The other arguments are those of `run`. A search or a substitute is made once for all
-        budgets.
+        `model`, `X`, `norm`, `y`, `train`, `bounds` and `seed` are as for `run`. A search or a
+        substitute is made once for all budgets.
         """
         limits = np.asarray(budgets)
         if limits.ndim != 1:

@@ -76,11 +76,11 @@ class Audit:
         names of the files in that command, and none of those is opened.
 
         Args:
-            path: The file to write.
-            train: The rows that the model was fitted on, with their labels.
-            certificates: What `write_certificates` writes.
-            queries: The audited rows, with their labels.
-            answers: What `to_csv` writes.
+            path (str | PathLike): The file to write.
+            train (str | PathLike): The rows that the model was fitted on, with their labels.
+            certificates (str | PathLike): What `write_certificates` writes.
+            queries (str | PathLike): The audited rows, with their labels.
+            answers (str | PathLike): What `to_csv` writes.
         """
         findings = self._findings
         for first in (self.radii.certificates or [])[:1]:
@@ -137,11 +137,12 @@ def audit(
         model: Any fitted model that `robustness_radius` takes.
         X: The rows, shape (m, d): an array, or a data frame, whose index then identifies them.
         y: Their true labels.
-        norm: By default "l2". With `scale` it is "linf", which lets every feature be off by its
-            whole tolerance at once.
+        norm: How a perturbation is measured: "l2", "linf" or "l1". By default "l2", or with `scale`
+            "linf", which lets every feature be off by its whole tolerance at once.
         r: A size, or several, at which to report robustness and astuteness. By default they are
             the radii's quartiles, or 1 with `scale`.
-        scale: Each feature's tolerance. A row whose radius is above 1 is safe within them.
+        scale: Each feature's tolerance, in any form that `robustness_radius` takes. A row whose
+            radius is above 1 is safe within them.
         stop_early: With `scale`, end the work on each row once it is known to be safe or to flip.
             Its bracket then stays open.
         certify: Also write certificates. In place of a `KNeighborsClassifier` the audit is then of

@@ -1,6 +1,7 @@
 """Defenses: ways of training a classifier whose answers are harder to flip.
 
-Throughout, r is half the gap: an r-separated set keeps different classes at least 2r apart.
+Throughout, r is half the gap: an r-separated set keeps different classes at least 2r apart. Each
+`Defense` is a scikit-learn classifier, with `fit(X, y)`, whose answers are `defended_model_`'s.
 """
 
 from verified_knn.robustness.defenses.confident import ConfidentLabel, RobustNN

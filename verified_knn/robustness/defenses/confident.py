@@ -29,9 +29,9 @@ class ConfidentLabel(Defense):
     of the same k rows, which is the confident label wherever there is one.
 
     Args:
-        margin: Δ, above 0 and at most ½.
-        failure_probability: δ, above 0 and at most ½.
-        norm: "l2", "linf" or "l1".
+        margin: Δ, the share beyond ½ that a class needs: above 0 and at most ½.
+        failure_probability: δ, above 0 and at most ½. A smaller one makes k larger.
+        norm: The distance between rows: "l2", "linf" or "l1".
 
     Attributes:
         n_neighbors_: k.
@@ -74,7 +74,7 @@ class RobustNN(Defense):
     Args:
         estimator: The classifier to train. By default Euclidean 1-NN.
         r: Half the gap between classes.
-        norm: "l2", "linf" or "l1".
+        norm: The distance between rows: "l2", "linf" or "l1".
         margin: As for `ConfidentLabel`.
         failure_probability: As for `ConfidentLabel`.
         max_conflicts: As for `prune`; it counts only the conflicts left to prune.

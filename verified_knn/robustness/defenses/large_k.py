@@ -25,9 +25,9 @@ class LargeKClassifier(Defense):
     That holds in the limit; on small data k_n can exceed n, so it is capped, with a warning.
 
     Args:
-        margin: Δ, above 0 and at most ½.
+        margin: Δ, above 0 and at most ½. A smaller one makes k larger.
         max_share: The cap on k, as a share of the rows. At 1 the capped model is constant.
-        norm: "l2", "linf" or "l1".
+        norm: The distance between rows: "l2", "linf" or "l1".
 
     Attributes:
         n_neighbors_: The k in use.

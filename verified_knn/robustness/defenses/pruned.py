@@ -16,7 +16,8 @@ class PrunedClassifier(Defense):
 
     Args:
         estimator: The classifier to train. By default Euclidean 1-NN.
-        r: Half the gap between classes. This and the other arguments are those of `prune`.
+        r: Half the gap between classes. It, `norm`, `decimals`, `favor` and `max_conflicts` are as
+            for `prune`.
 
     Attributes:
         kept_: The training rows that stayed.
@@ -65,7 +66,7 @@ class ROptimalClassifier(Defense):
     the nearest kept row in the same norm, the first of them if several are equally near.
 
     Args:
-        r: Half the gap between classes. This and the other arguments are those of `prune`.
+        r: Half the gap between classes. It, `norm`, `favor` and `max_conflicts` are as for `prune`.
 
     Attributes:
         kept_: The training rows that stayed.

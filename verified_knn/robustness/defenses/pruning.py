@@ -38,6 +38,7 @@ class Pruning:
 
     Attributes:
         r: Half the gap, exactly as it was applied.
+        norm: How the gap was measured.
         kept: The rows that stay, in rising order.
         removed: The other rows, in rising order.
         matching: (m, 2) disjoint pairs of conflicting rows. An r-separated subset must drop a row
@@ -79,8 +80,8 @@ def adversarial_pruning(
 ) -> Ints:
     """Return the sorted rows of a large subset whose classes are at least 2r apart.
 
-    With two classes no such subset is larger. `prune` takes the same arguments, and also returns
-    the evidence.
+    With two classes no such subset is larger. `X`, `y`, `r`, `norm` and the keyword `options` are
+    passed to `prune`, which also returns the evidence.
 
     >>> adversarial_pruning([[0], [1], [2], [3], [5]], ["a", "a", "b", "a", "b"], r=1).tolist()
     [0, 1, 3, 4]
@@ -104,11 +105,12 @@ def prune(
         X: (n, d) features.
         y: (n,) labels.
         r: Half the gap between classes. Rows exactly 2r apart may both stay.
-        norm: "linf", "l2" or "l1".
+        norm: How the gap is measured: "linf", "l2" or "l1".
         decimals: Read the features as decimals of this many places, and `r` as it is written.
         favor: The class that stays where several subsets are equally large. By default the
             lowest. With more than two classes it is only a preference.
-        max_conflicts: Raise `TooManyConflictsError` if more pairs than this conflict.
+        max_conflicts: Raise `TooManyConflictsError` if more pairs than this, by default ten
+            million, are of different classes and closer than 2r.
     """
     norm = check_norm(norm)
     table, labels = training_set(X, y, decimals)

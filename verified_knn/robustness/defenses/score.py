@@ -15,7 +15,10 @@ from verified_knn.robustness.norms import check_norm
 
 @frozen
 class DefenseScore:
-    """Each model's empirical robustness, over the rows that it gets right, and its accuracy.
+    """What `defense_score` returns.
+
+    `defended_robustness` and `undefended_robustness` are each model's `empirical_robustness`, and
+    `defended_accuracy` and `undefended_accuracy` the share of the rows that it gets right.
 
     A model can raise its score by getting its fragile rows wrong, and a constant one scores
     infinity. So a score means something only beside the accuracies.

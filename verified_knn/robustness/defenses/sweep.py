@@ -31,7 +31,7 @@ SLACK = 1e-12  # lets a loss of exactly the limit pass, however the two shares w
 
 @frozen
 class ClassFigures:
-    """The counts of one class in a trial.
+    """The counts of the class `label` in a trial.
 
     It has `n_rows` training rows, of which `n_kept` stay, and `n_held` held-out rows, of which
     `n_found` are classified correctly.
@@ -53,8 +53,9 @@ class ClassFigures:
 class Trial:
     """How the model did on the held-out rows after pruning at `r`.
 
-    A tied vote counts as wrong. The astuteness at the sweep's budget lies between its two bounds.
-    `classes` has the figures of each class, which the overall ones can hide.
+    `n_kept` training rows stayed, and none of `lost_classes`. A tied vote counts as wrong in
+    `accuracy`. The astuteness at the sweep's budget lies between `astuteness_lower` and
+    `astuteness_upper`. `classes` has each class's `ClassFigures`, which the totals can hide.
     """
 
     r: float
@@ -71,6 +72,7 @@ class Sweep:
     """The trade-off between accuracy and astuteness.
 
     Attributes:
+        norm: How the separation and the perturbations are measured.
         budget: The size of perturbation at which every trial's astuteness is measured.
         trials: By rising r. The first is r = 0, which is no pruning.
         recommended: The trial with the highest `astuteness_lower`, of those that keep every class
@@ -112,9 +114,10 @@ def sweep_pruning(
         X_held: (m, d) held-out rows.
         y_held: (m,) their labels.
         estimator: An unfitted model that `robustness_radius` takes. By default Euclidean 1-NN.
-        norm: Measures both the separation and the perturbations.
+        norm: Measures both the separation and the perturbations: "linf", "l2" or "l1".
         radii: The values of r. By default up to seven, which put 5% to 80% of the rows in conflict.
-        budget: By default the r that puts half of the rows in conflict.
+        budget: The size of perturbation at which astuteness is measured. By default the r that puts
+            half of the rows in conflict.
         max_accuracy_loss: How far below the unpruned accuracy the recommendation may fall.
         max_recall_loss: How far the recall of any one class may fall. By default any amount.
         favor: As for `prune`.

@@ -40,8 +40,9 @@ class AdversarialTraining(Defense):
         attack: By default the region-based attack for Euclidean k-NN, trees and forests, projected
             gradient for logistic regression and MLPs, and the direct attack for the rest.
         budget: The largest move. A row that the attack leaves in place adds no example.
-        norm: "linf", "l2" or "l1".
-        rounds: By default 200 for an MLP, 20 for logistic regression, and otherwise 1.
+        norm: How a move is measured: "linf", "l2" or "l1".
+        rounds: How often to attack and train. By default 200 for an MLP, 20 for logistic
+            regression, and otherwise 1.
         random_state: Seeds the attack. The estimator has its own.
 
     Attributes:
@@ -103,7 +104,7 @@ class ATNN(Defense):
 
     Args:
         step: The L2 length of the attack's move.
-        attack: By default the direct attack.
+        attack: The attack that makes the copies. By default `Direct()`.
         random_state: Seeds the attack.
 
     Attributes:
