@@ -25,6 +25,7 @@ plugins:
         python:
           options:
             extensions: [docs/fence_doctests.py]
+            filters: ["!^_"]
             heading_level: 3
             line_length: 80  # ruff wraps a longer signature
             merge_init_into_class: true
