@@ -215,7 +215,7 @@ SHAPES = [
         scattered(TOP, 0.001),
     ),
     Shape(
-        "the same, with the least",
+        "int64, with the least as a fill value",
         COUNTS,
         10_000,
         24,
@@ -232,9 +232,7 @@ SHAPES = [
     Shape("int64 over its whole range", any_int64, 100_000, 3, 10_000),
     Shape("RBF features with tiny cells", rbf, 20_000, 100),
     Shape("softmax with tiny cells", confident, 20_000, 10),
-    Shape(
-        "the same, with rows that differ only in those", partial(confident, spread=500), 20_000, 2
-    ),
+    Shape("softmax rows that differ only in tiny cells", partial(confident, spread=500), 20_000, 2),
     Shape("three one-hot features, scaled", partial(one_hot, value=1 / 0.0814), 20_000, 450),
     Shape("one one-hot feature", partial(one_hot, features=1), 5_000, 1000),
     Shape("binary, Chebyshev", whole, 20_000, 64, 300, CHEBYSHEV),
@@ -255,14 +253,16 @@ SHAPES = [
     Shape("few rows", gaussian, 100, 784),
     Shape("few rows", gaussian, 200, 10_000),
     Shape("distance weights on a grid of integers", line, 20_000, 1, 20_000, WEIGHTED),
-    Shape("the same, in tenths", partial(line, step=0.1), 20_000, 1, 20_000, WEIGHTED),
+    Shape(
+        "distance weights on a grid of tenths", partial(line, step=0.1), 20_000, 1, 20_000, WEIGHTED
+    ),
     Shape("one one-hot feature, cosine", partial(one_hot, features=1), 5_000, 1000, 300, COSINE),
     Shape("softmax with tiny cells, cosine", confident, 20_000, 10, 300, COSINE),
     Shape("a frame of floats and nanoseconds, cosine", frame, 20_000, 11, 300, COSINE),
     Shape("proportional columns, cosine", proportional, 20_000, 4, 300, COSINE),
     Shape("one positive column, cosine", proportional, 20_000, 1, 300, COSINE),
     Shape("sparse one-hot, 2 values and 20,000", two_features, 20_000, 20_002, 300),
-    Shape("the same, cosine", two_features, 20_000, 20_002, 300, COSINE),
+    Shape("sparse one-hot, cosine", two_features, 20_000, 20_002, 300, COSINE),
     Shape("MNIST, cosine", lambda *_: mnist(), 4000, 784, 1000, COSINE),
 ]
 
