@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tests.mutation.mutants import first_change, mutants
 
-ENGINE = Path("verified_knn/engine")
 AS_IN_COQ = "tests/differential/test_error_bounds.py"
 FILTERS = "specs/test_engine_filters.py"
 EXACT_STAGE = "specs/test_engine_exact_stage.py"
@@ -38,48 +37,48 @@ IN_BYTES = "8_bit or int8_", AS_IN_COQ, FILTERS
 
 # A line is mutated if the pattern is found in "its function: its text".
 TARGETS = {
-    ENGINE / file: targets
+    Path("verified_knn", file): targets
     for file, targets in {
-        "error_bounds.py": {r".": only("constant", AS_IN_COQ)},
-        "search/layout.py": {r"^(reach|sure):": RADIUS},
-        "search/metric_layouts.py": {
+        "engine/error_bounds.py": {r".": only("constant", AS_IN_COQ)},
+        "engine/search/layout.py": {r"^(reach|sure):": RADIUS},
+        "engine/search/metric_layouts.py": {
             # The scores of sets are exact, so their `score_at` has no bound to mutate.
             r"^score_at:(?!.*lengths, 2\))|^place:.*(slack =|2 \* sizes)": RADIUS
         },
-        "search/knn.py": {r"^find_nearest:.*(kth|is_short) =": RADIUS},
-        "filters/candidates.py": {
+        "engine/search/knn.py": {r"^find_nearest:.*(kth|is_short) =": RADIUS},
+        "engine/filters/candidates.py": {
             r"request\.margin": only("a_search", AS_IN_COQ, kernels="_collect _search")
         },
-        "filters/scan.py": {r"unit =": QUANTIZED},
-        "filters/pending.py": {
+        "engine/filters/scan.py": {r"unit =": QUANTIZED},
+        "engine/filters/pending.py": {
             r"^limit:.*lowered =": only("limit", AS_IN_COQ, kernels="_scan"),
             r"request\.margin": only("a_search or keeps", AS_IN_COQ, FILTERS, kernels="_list"),
             r"^_list:.*failed\[": only("guess", PATHS, kernels="_list"),
         },
-        "filters/quantize.py": {
+        "engine/filters/quantize.py": {
             r"quantizer\.error|INT16_|-error|- clamp": QUANTIZED,
             r"INT8_(ROOM|FLOOR$|PAIR|LENGTH)|miss\b": only(*IN_BYTES, kernels="fill_int8"),
             r"^_score_(int16|float32):.*offsets [-+]": QUANTIZED,
             r"^_score_int8: +(near|by_point|product|store)": only(*IN_BYTES, kernels="_scan"),
         },
-        "../_runtime/simd.py": {r"^two_sum:": only("two_sum", EXACT_STAGE)},
-        "exact/estimate.py": {
+        "_runtime/simd.py": {r"^two_sum:": only("two_sum", EXACT_STAGE)},
+        "engine/exact/estimate.py": {
             r"^(_add_axis|_read_gaps|_widen):|dropped \+ dropped": SCORES,
             r"^_(anchored_)?squares:.*(highs|two_sum|ERROR|2 \* score)": ANCHORED,
             r"^_add_(squares|products):|^_anchored_squares:.*query_first \+ axis": ANCHORED,
             r"^(_cosine_distance|_root):|^_(dots|write_factors):.*(anchor|_low|_LOW)": COSINES,
         },
-        "exact/sort.py": {
+        "engine/exact/sort.py": {
             r"^clear_gap:": only("clear_gap", EXACT_STAGE),
             r"^_round_lengths:": LENGTHS,
         },
-        "exact/difference.py": {
+        "engine/exact/difference.py": {
             r"^(gaps|difference_sign|_squared_terms):": DIFFERENCES,
             r"^(choose_leads|drop_farther):.*(rest|lows?\b|size|bounds)": DIFFERENCES,
             r"^at_length_1:": only("unit_", EXACT_STAGE),
         },
-        "exact/compare.py": {r"^_((add|write|compare|beyond|have)_\w+|widest_axis):": ORDER},
-        "exact/accumulator.py": {
+        "engine/exact/compare.py": {r"^_((add|write|compare|beyond|have)_\w+|widest_axis):": ORDER},
+        "engine/exact/accumulator.py": {
             r"^(?!new_accumulators)\w+:": only("accumulator", ACCUMULATOR),
         },
     }.items()
