@@ -13,6 +13,7 @@ from tests.support.accumulators import (
     LARGEST,
     MOST_ADDITIONS,
     add_multiple,
+    add_product,
     clear,
     hard_double,
     hard_search,
@@ -79,6 +80,21 @@ def test_accumulator_sum_exact(terms):
     assert number(total) * UNIT == exact_sum(terms)
     assert is_zero_outside_its_span(total)
     assert np.abs(total[2:]).max() <= len(terms) * 2**34
+
+
+def test_accumulator_adds_exactly_to_limbs_that_no_double_holds():
+    term = 1, 1 - 2.0**-53, 1 - 2.0**-53
+    total = repeated([term], MOST_ADDITIONS - 1)
+    add_product(total, *term)
+    assert number(total) * UNIT == MOST_ADDITIONS * exact_sum([term])
+
+
+@pytest.mark.parametrize("shift", range(32))
+def test_accumulator_normalize_carries_past_its_span(shift):
+    term = 2, 1 - 2.0**-53, (1 - 2.0**-53) * 2**shift
+    total = repeated([term], MOST_ADDITIONS)
+    normalize(total)
+    assert number(total) * UNIT == MOST_ADDITIONS * exact_sum([term])
 
 
 @given(terms=sums, additions=repeats)
