@@ -93,13 +93,18 @@ def margin(split, Q):
     return [{"cost in calls of decide": f"{cost:.1f}", "share of the radius": f"{share:.0%}"}]
 
 
+def standardised_split(load_data):
+    """The training rows, their labels and the held-out rows, scaled as the training rows are."""
+    X, Q, y, _ = train_test_split(*load_data(return_X_y=True), random_state=0)
+    scaler = StandardScaler().fit(X)
+    return scaler.transform(X), y, scaler.transform(Q)
+
+
 def standardised(points):
     """The search for larger K on two of scikit-learn's data sets. L∞ gets half of the points."""
     rows = []
     for name, load_data in (("breast cancer", load_breast_cancer), ("digits", load_digits)):
-        X, Q, y, _ = train_test_split(*load_data(return_X_y=True), random_state=0)
-        scaler = StandardScaler().fit(X)
-        X, Q = scaler.transform(X), scaler.transform(Q)
+        X, y, Q = standardised_split(load_data)
         for norm, count, sizes in (("l2", points, (5, 9, 15, 25)), ("linf", points // 2, (9, 15))):
             for K in sizes:
                 model = VerifiedKNNClassifier(K).fit(X, y)
@@ -109,12 +114,10 @@ def standardised(points):
 
 def certified(points):
     """The search in L2 on breast cancer, without certificates and with them."""
-    X, Q, y, _ = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
-    scaler = StandardScaler().fit(X)
-    X, Q = scaler.transform(X), scaler.transform(Q[:points])
+    X, y, Q = standardised_split(load_breast_cancer)
     return [
         {"K": str(K), "certify": str(certify)}
-        | brackets(VerifiedKNNClassifier(K).fit(X, y), Q, "l2", certify=certify)
+        | brackets(VerifiedKNNClassifier(K).fit(X, y), Q[:points], "l2", certify=certify)
         for K in (5, 15)
         for certify in (False, True)
     ]
