@@ -9,8 +9,6 @@ from typing import Any
 
 import attrs
 import numpy as np
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from verified_knn._fewest import fewest_rows
 from verified_knn._runtime.arrays import Array, Bools, Ints
@@ -18,6 +16,7 @@ from verified_knn._text.words import counted, first_few, printable
 from verified_knn.estimators.base import weighting
 from verified_knn.estimators.voting import labels_of, one_or_all
 from verified_knn.robustness.adapters import exact_classifier
+from verified_knn.robustness.adapters.pipeline import steps_of
 
 _QUERIES_SHOWN = 10
 
@@ -170,7 +169,7 @@ def explain(model: Any, Q: Any) -> Any:
         >>> found.labels, found.removals, found.relabelings
         (['a'], [array([0, 1, 2])], [array([0, 1])])
     """
-    *steps, last = _steps_of(model)
+    *steps, last = steps_of(model)
     for step in steps:
         if Q is not None and not _is_sampler(step):
             Q = step.transform(Q)
@@ -184,15 +183,6 @@ def explain(model: Any, Q: Any) -> Any:
         deployed = answers.reshape(-1, len(outputs)).T.tolist()
     explain_output = partial(_explanation, exact, exact._queries(Q), _caveats(steps))
     return one_or_all(list(map(explain_output, outputs, classes, deployed)))
-
-
-def _steps_of(model: Any) -> list[Any]:
-    """Return the steps that a query goes through, ending with the model, even a nested one."""
-    if not isinstance(model, Pipeline):
-        return [model]
-    check_is_fitted(model)
-    *steps, last = (step for _, step in model.steps)
-    return [step for step in steps if step not in (None, "passthrough")] + _steps_of(last)
 
 
 def _is_sampler(step: Any) -> bool:

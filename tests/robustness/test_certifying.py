@@ -14,7 +14,7 @@ from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import (
     MaxAbsScaler,
     MinMaxScaler,
@@ -324,6 +324,10 @@ class OwnVote(KNeighborsClassifier):
         return np.zeros(len(X))
 
 
+class OwnPipeline(Pipeline):
+    predict = OwnVote.predict
+
+
 @pytest.mark.parametrize(
     ("model", "named"),
     [
@@ -331,6 +335,7 @@ class OwnVote(KNeighborsClassifier):
         (make_pipeline(StandardScaler(), DecisionTreeClassifier()), "not DecisionTreeClassifier"),
         (GridSearchCV(KNeighborsClassifier(1), {}, cv=2), "Pass its best_estimator_"),
         (OwnVote(1), "overrides"),
+        (make_pipeline(OwnPipeline([("knn", KNeighborsClassifier(1))])), "OwnPipeline. It overr"),
         (make_pipeline(StandardScaler(), KNeighborsClassifier(1, p=3)), "does not take.*p=3"),
         (KNeighborsClassifier(1, weights=np.ones_like), "a function for weights"),
         (

@@ -30,6 +30,7 @@ from verified_knn.robustness.adapters.pipeline import (
     PipelineAdapter,
     ScaledAdapter,
     ScaledFileAdapter,
+    steps_of,
 )
 from verified_knn.spec.certificates.columns import PreparedColumn
 
@@ -94,15 +95,8 @@ def for_certificates(model: Any) -> tuple[ScaledAdapter | None, VerifiedKNNClass
 
     A model that does not end in a `VerifiedKNNClassifier` is refused by name.
     """
-    last = model
-    while isinstance(last, Pipeline):
-        last = last.steps[-1][1]
-    if not isinstance(last, VerifiedKNNClassifier):
-        advice = " Pass its best_estimator_." * hasattr(last, "best_estimator_")
-        raise TypeError(
-            "certify needs a VerifiedKNNClassifier or KNeighborsClassifier, alone or at the end of "
-            f"a Pipeline, not {type(last).__name__}.{advice}"
-        )
+    if not isinstance(last := steps_of(model)[-1], VerifiedKNNClassifier):
+        raise _wrong_kind("certify takes a VerifiedKNNClassifier", last)
     if last is model:
         return None, last
     require_plain_vote(last)
@@ -120,11 +114,14 @@ def exact_classifier(model: Any) -> Any:
     # The sharded classifier is known by its field, since importing it needs Dask.
     if isinstance(getattr(model, "_model", None), Model):
         return model
+    raise _wrong_kind("explain takes one of verified-knn's classifiers", model)
+
+
+def _wrong_kind(takes: str, model: Any) -> TypeError:
     inner = [name for name in ("best_estimator_", "defended_model_") if hasattr(model, name)]
-    raise TypeError(
-        "explain takes one of verified-knn's classifiers or a KNeighborsClassifier, alone or at "
-        f"the end of a Pipeline, not {type(model).__name__}."
-        + "".join(f" Pass its {name}." for name in inner)
+    return TypeError(
+        f"{takes} or a KNeighborsClassifier, alone or at the end of a Pipeline, not "
+        f"{type(model).__name__}." + "".join(f" Pass its {name}." for name in inner)
     )
 
 

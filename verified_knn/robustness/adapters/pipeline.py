@@ -44,6 +44,18 @@ _INVERSE = {"subtract": np.add, "multiply": np.divide, "divide": np.multiply}
 _GAPS = sorted({*MISSING, "None"})  # pandas reads that text as missing too
 
 
+def steps_of(model: Any) -> list[Any]:
+    """List the steps that do anything, and last the model, which may end an inner pipeline.
+
+    A model that is no pipeline is its own only step.
+    """
+    if not isinstance(model, Pipeline):
+        return [model]
+    check_is_fitted(model)
+    *steps, last = (step for _, step in model.steps)
+    return [step for step in steps if step not in (None, "passthrough")] + steps_of(last)
+
+
 class PipelineAdapter(Adapter):
     """A pipeline as a whole. Only a radius looks inside, and calls `adapt` on the last step."""
 
@@ -56,8 +68,7 @@ class PipelineAdapter(Adapter):
 
     def in_raw_units(self) -> "ScaledAdapter":
         self._require_radius()
-        check_is_fitted(self.model)
-        *steps, last = _steps_of(self.model)
+        *steps, last = steps_of(self.model)
         width = [*steps, last][0].n_features_in_
         output = StepOutput([PreparedColumn(source) for source in range(width)])
         for step in steps:
@@ -67,6 +78,11 @@ class PipelineAdapter(Adapter):
 
     def for_radius(self) -> Adapter:
         return self.in_raw_units()
+
+    def _require_radius(self) -> None:
+        super()._require_radius()
+        if isinstance(last := self.model.steps[-1][1], Pipeline):
+            PipelineAdapter(last, self._adapt)._require_radius()
 
 
 class ScaledAdapter(Adapter):
@@ -255,7 +271,7 @@ class ScaledAdapter(Adapter):
         Raises a ValueError unless that is finite, and is what `transform` makes of them.
         """
         table = self._as_input(source, Z)
-        for step in _steps_of(self.model)[:-1]:
+        for step in steps_of(self.model)[:-1]:
             table = step.transform(table)
         theirs = np.asarray(table.toarray() if issparse(table) else table, float)
         for row, place in np.argwhere(np.isnan(theirs))[:1].tolist():
@@ -274,7 +290,7 @@ class ScaledAdapter(Adapter):
 
     @property
     def _first(self) -> Adapter:
-        return Adapter(_steps_of(self.model)[0])  # a pipeline may begin with "passthrough"
+        return Adapter(steps_of(self.model)[0])  # a pipeline may begin with "passthrough"
 
     def _as_input(self, source: Any, Z: Floats) -> Any:
         """Copy `source`, with the measurements of `Z` and its other columns as they are."""
@@ -315,13 +331,6 @@ class ScaledFileAdapter(ScaledAdapter):
 def _slope(column: PreparedColumn) -> float:
     factors = tuple(step for step in column.steps if step[0] != "subtract")
     return column._replace(steps=factors).of_number(1.0)
-
-
-def _steps_of(pipeline: Any) -> list[Any]:
-    """List the steps that do anything, and last the model, which may end an inner pipeline."""
-    *steps, last = (step for _, step in pipeline.steps)
-    steps = [step for step in steps if step is not None and step != "passthrough"]
-    return steps + (_steps_of(last) if type(last) is Pipeline else [last])
 
 
 def _cells_of(source: Any) -> Any:
