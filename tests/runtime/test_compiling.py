@@ -131,3 +131,17 @@ def test_after_warming_up_no_kernel_is_compiled_or_loaded(kind, metric, storage)
     context.set_forkserver_preload([needed_after_warming_up.__module__])
     with ProcessPoolExecutor(1, context) as pool:
         assert pool.submit(needed_after_warming_up, kind, metric, storage).result() == []
+
+
+def test_compiling_in_the_midst_of_a_radius_does_not_use_up_its_time_limit(tmp_path):
+    code = """
+import numpy as np
+from verified_knn import VerifiedKNNClassifier
+from verified_knn.robustness import robustness_radius
+
+X = np.random.default_rng(0).normal(size=(200, 4))
+model = VerifiedKNNClassifier(5).fit(X, X[:, 0] > 0)
+print(robustness_radius(model, X[:2] + 0.1, time_limit=1).exact.all())
+"""
+    assert output(code, tmp_path, **AS_A_USER) == "True"
+    assert list(tmp_path.rglob("*.explore-*.nbi"))

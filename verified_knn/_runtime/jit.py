@@ -10,12 +10,13 @@ depend only on what the cache's key covers: the sources, and `CPU_FEATURES`.
 import hashlib
 import os
 import re
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial, wraps
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any, TypeVar, cast
 
 import numba
@@ -48,6 +49,7 @@ require_choice("VERIFIED_KNN_COMPILE", _setting, tuple(_SETTINGS))
 _compiles: ContextVar[bool | None] = ContextVar("compiles", default=_SETTINGS[_setting])
 # True where every kernel is compiled at once, False where none is run, and otherwise None.
 compiles = _compiles.get
+_thread = threading.local()
 
 
 @contextmanager
@@ -77,6 +79,20 @@ def compiling(choice: bool | None) -> Iterator[None]:
         yield
     finally:
         _compiles.reset(token)
+
+
+def working_time() -> float:
+    """Return this thread's CPU time, less what it has spent on compiling and loading kernels."""
+    return thread_time() - getattr(_thread, "seconds_compiling", 0.0)
+
+
+@contextmanager
+def _outside_working_time() -> Iterator[None]:
+    before = working_time()
+    try:
+        yield
+    finally:
+        _thread.seconds_compiling = thread_time() - before
 
 
 class Budget:
@@ -150,7 +166,7 @@ def _compiled(function: Function, may_compile: Callable[[], object]) -> Function
     compiled = njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
     compiled._cache = CheckedCache(function, _sources_hash(layer), may_compile)
     with needing_numbas_internals():
-        compiled.compile = needing_numbas_internals()(compiled.compile)
+        compiled.compile = _outside_working_time()(needing_numbas_internals()(compiled.compile))
     return cast(Function, compiled)
 
 

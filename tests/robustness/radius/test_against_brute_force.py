@@ -74,7 +74,7 @@ def test_the_bracket_is_sound_whenever_it_stops(problem, ticks):
     model = VerifiedKNNClassifier(problem.K).fit(problem.X, problem.y)
     clock = iter(range(10**6))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("verified_knn.robustness.radius.bracket.thread_time", lambda: next(clock))
+        patch.setattr("verified_knn.robustness.radius.bracket.working_time", lambda: next(clock))
         radii = radius_of(model, problem, time_limit=ticks)
     assert_brackets(radii, knn_radius(*problem)[0])
 

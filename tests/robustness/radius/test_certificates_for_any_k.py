@@ -62,7 +62,7 @@ def test_an_open_bracket_is_certified_as_far_as_it_got(problem, ticks):
     X, y, K, x, norm, bounds = problem
     clock = iter(range(10**6))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("verified_knn.robustness.radius.bracket.thread_time", lambda: next(clock))
+        patch.setattr("verified_knn.robustness.radius.bracket.working_time", lambda: next(clock))
         model = VerifiedKNNClassifier(K)
         radii, _, _ = certified(model, X, y, [x], norm, bounds=bounds, time_limit=ticks)
     assert radii.lower[0] >= margin_bound(model, [x], norm)[0] * (1 - 1e-9)

@@ -120,7 +120,7 @@ def test_no_work_starts_after_the_time_limit(monkeypatch, shape, model, norm, st
         monkeypatch.setattr(solvers, name, timed(getattr(solvers, name), lambda *_: 1))
     monkeypatch.setattr(search, "explore", timed(search.explore, lambda *given: given[-1] > 0))
     monkeypatch.setattr(Adapter, "answers", timed(Adapter.answers, lambda _, Z: len(Z) / 50))
-    monkeypatch.setattr(bracket, "thread_time", lambda: spent[0])
+    monkeypatch.setattr(bracket, "working_time", lambda: spent[0])
     rows = np.random.default_rng(1).normal(size=shape)
     x = np.eye(shape[1])[0]
     radii = robustness_radius(model.fit(rows, rows[:, 0] > 0), [x], norm, steps)

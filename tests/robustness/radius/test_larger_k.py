@@ -100,7 +100,7 @@ def test_it_is_sound_whatever_stops_it(seed, norm, ticks, shortage):
     expected = robustness_radius(model, [x], norm, None, **options)
     clock = iter(range(10**6))
     with compiled_search_alone() as patch:
-        patch.setattr("verified_knn.robustness.radius.bracket.thread_time", lambda: next(clock))
+        patch.setattr("verified_knn.robustness.radius.bracket.working_time", lambda: next(clock))
         patch.setattr(search, "_SLICE", 500)
         if shortage:
             patch.setattr(search, shortage, SHORTAGES[shortage])

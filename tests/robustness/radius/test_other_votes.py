@@ -31,7 +31,7 @@ def radius_in(ticks, model, x, norm, **options):
     """On a clock that advances at each look, so that the result is the same on every machine."""
     clock = itertools.count()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("verified_knn.robustness.radius.bracket.thread_time", lambda: next(clock))
+        patch.setattr("verified_knn.robustness.radius.bracket.working_time", lambda: next(clock))
         patch.setattr("verified_knn.robustness.radius.bracket.GRACE", 10)
         patch.setattr(
             "verified_knn.robustness.radius.bracket.QueryBracket._batch_size", lambda _, n: n

@@ -77,8 +77,8 @@ def robustness_radius(
             Or a `Pipeline` that scales, fills in or encodes each column before one of these.
         Q: The queries, shape (m, d).
         norm: How a perturbation is measured: "l2", "linf" or "l1". The metric may differ.
-        time_limit: Seconds of work for each query, or None for no limit. The bracket is sound
-            whenever the work stops.
+        time_limit: Seconds of CPU time for each query, or None for no limit. Compiling does not
+            count. The bracket is sound whenever the work stops.
         bounds: `(low, high)`, the values that features may take. Each side is None, a number, a
             number for each feature, or one for each cell of `Q`. Equal sides hold a feature still.
         scale: Each feature's unit of change: a perturbation is measured as `delta / scale`.

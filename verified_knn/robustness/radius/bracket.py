@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from time import thread_time
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from verified_knn._runtime.arrays import Bools, Floats
+from verified_knn._runtime.jit import working_time
 from verified_knn.robustness.adapters.base import TIED, Adapter
 from verified_knn.robustness.norms import Norm, length, size, size_error, stretch
 
@@ -101,13 +101,13 @@ class QueryBracket:
         return min(WORTHWHILE * self.upper, self.target.safe * (1 + TOLERANCE))
 
     def allow(self, seconds: float) -> None:
-        """Start the clock. It counts this thread's CPU time, whoever shares the machine."""
-        self._deadline = thread_time() + seconds
+        """Start the clock. It counts this thread's CPU time, but not the time to compile."""
+        self._deadline = working_time() + seconds
 
     @property
     def seconds_left(self) -> float:
         """The time until the limit. None is left once the target is met."""
-        left = self._deadline - thread_time()
+        left = self._deadline - working_time()
         is_met = self.upper <= self.target.flips or self.lower > self.target.safe
         return min(left, 0.0) if is_met else left
 
@@ -132,7 +132,7 @@ class QueryBracket:
     @contextmanager
     def unhurried(self) -> Iterator[None]:
         """The time spent within this block does not count."""
-        left = self._deadline - thread_time()
+        left = self._deadline - working_time()
         self.allow(math.inf)
         try:
             yield
@@ -190,9 +190,9 @@ class QueryBracket:
         codes, asked = np.full(len(points), self.answer), 0
         while asked < len(points) and not (asked and self.is_overdue):
             stop = asked + self._batch_size(len(points) - asked)
-            start = thread_time()
+            start = working_time()
             codes[asked:stop] = self.adapter.answers(points[asked:stop])
-            self._seconds_a_point = (thread_time() - start) / (stop - asked)
+            self._seconds_a_point = (working_time() - start) / (stop - asked)
             asked = stop
         flips: Bools = (codes != self.answer) | (codes == TIED)
         if flips.any():
@@ -213,7 +213,7 @@ class QueryBracket:
         """Return how many of the waiting points the model can answer in the time left."""
         if waiting <= self.least_batch or self._deadline == math.inf:
             return waiting
-        affordable = (self._deadline - thread_time() + GRACE) / max(self._seconds_a_point, 1e-9)
+        affordable = (self._deadline - working_time() + GRACE) / max(self._seconds_a_point, 1e-9)
         return int(min(waiting, max(self.least_batch, affordable)))
 
     def _keep(self, point: Floats, code: int) -> None:

@@ -1,11 +1,11 @@
 """The page's lists of rows and of features. Each is cut short, since the CSV file has the rest."""
 
-from time import thread_time
 from typing import NamedTuple
 
 import numpy as np
 
 from verified_knn._runtime.arrays import Floats, Ints
+from verified_knn._runtime.jit import working_time
 from verified_knn._text.figures import bracket, plain
 from verified_knn.robustness.auditing.findings import Findings
 
@@ -41,10 +41,10 @@ def reliance(findings: Findings) -> Floats:
     Returns the stretches, shape (rows, d). One is 1 for a feature that the flip does not need, and
     infinite if `MOST_STRETCH` is not enough.
     """
-    rows, deadline = findings.fragile[:MOST_MEASURED], thread_time() + SECONDS
+    rows, deadline = findings.fragile[:MOST_MEASURED], working_time() + SECONDS
     moves = np.array([findings.move(row) for row in rows])
     stretches, done = np.ones(moves.shape), 0
-    while done < len(rows) and thread_time() < deadline:
+    while done < len(rows) and working_time() < deadline:
         pairs: list[tuple[int, int]] = []
         stop = done
         while stop < len(rows) and len(pairs) < _POINTS_A_CALL:

@@ -242,7 +242,7 @@ def after_excusing(gaps: Floats, excuses: int) -> Floats:
 
 
 def load_loops() -> None:
-    """Load the compiled code now, or compile it if that is due, so that no query's clock pays."""
+    """Call each loop on empty input, which loads its compiled code or, if due, compiles it."""
     points, box, reals = np.zeros((1, 1)), np.zeros((constraints.BOX_ROWS, 1)), np.zeros(3)
     frame, rows, flags = Frame(points, box, reals, 2.0), np.empty(0, np.int64), np.empty(0, bool)
     constraints.measure_distances(points, reals[:1], reals)

@@ -47,7 +47,7 @@ from verified_knn.robustness.radius.method import Method
 from verified_knn.robustness.radius.neighbors import Neighbors, raise_to_margin
 from verified_knn.spec.certificates.radius import MAX_STEPS
 
-# The loops are compiled while no clock runs, since it would use up a query's time limit.
+# A larger job compiles the loops at its start, since interpreting them would use up time limits.
 _BUDGET = Budget(0.5)
 _SECONDS_A_CELL = 1e-3  # interpreted, for each query and neighbour: a high guess
 
@@ -209,8 +209,8 @@ class SearchTree:
         vote = _vote(geometry, space.system)
         path, log, scratch = start(space.system, vote, most_active)
         arrays, depth = (geometry.frame, space.system, vote, path, log, scratch), 0
-        with bracket.unhurried(), _compiling_if_due():
-            explore(*arrays, space.goal, -1, 0)
+        with _compiling_if_due():
+            explore(*arrays, space.goal, -1, 0)  # does no work, but compiles it if that is due
         if self._history is not None:
             self._steps = sum(1 for _ in self.screening.steps(self._is_dropped, self.goal))
         cost = 1 if len(space.system.gram) else space.system.normals.shape[1]  # of a product
