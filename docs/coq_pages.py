@@ -97,7 +97,7 @@ def title(source):
 def index():
     lines = [
         "# The Coq sources\n",
-        "These are all the files of `coq_reference/`, in the order in which they are built. A name"
+        "These are the Coq files of `coq_reference/`, in the order in which they are built. A name"
         " that the development defines is a link to its definition. The other names are bound"
         " variables, or come from Coq's standard library or from Flocq. The"
         " [tutorial](../tutorial/index.md) explains the central ones.\n",
@@ -156,7 +156,7 @@ def names_in_prose(page):
         is_taught = in_tutorial and not target.file.startswith("floats/")
         if is_distinct and (is_taught or target.kind in PROVED):
             names[target.name] = target
-    return names if in_tutorial or page.file.src_uri.startswith("explanation/") else {}
+    return names if in_tutorial or page.file.src_uri.startswith(("explanation/", "coq/")) else {}
 
 
 def on_page_content(html, page, **context):
