@@ -24,7 +24,7 @@ plugins:
       handlers:
         python:
           options:
-            extensions: [docs/fence_doctests.py]
+            extensions: [docs/api_extensions.py]
             filters: ["!^_"]
             heading_level: 3
             line_length: 80  # ruff wraps a longer signature

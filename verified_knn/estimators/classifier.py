@@ -158,6 +158,8 @@ class VerifiedKNNClassifier(NeighborsClassifier, NearestQueries):
         """Return a JSON-ready certificate of each query's decision, for `verified-knn check`.
 
         It is about the rows `index_.data`, and its row r is the one with the id `index_.ids[r]`.
+        It needs a metric of `KNNIndex`, one output, "uniform" or "distance" weights, and no
+        `class_weight`.
 
         Args:
             X: The queries (m, d), or None for leave-one-out.

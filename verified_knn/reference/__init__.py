@@ -1,7 +1,8 @@
 """The Coq definitions in pure Python: the same names, argument order, results and result order.
 
-There is one module for each Coq file of definitions, and this one gathers the published names.
-Coq's lists are tuples here, and its options are a value or `None`.
+They are written by hand, and tested against the Coq. A definition is in the module that is named
+after its Coq file, and this one gathers those of the search and the classifier. Coq's lists are
+tuples here, and its options are a value or `None`.
 
 A point is a sequence of naturals. `K` counts neighbours, and `k` counts dimensions.
 """

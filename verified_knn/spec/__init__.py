@@ -1,5 +1,6 @@
 """The theorems as exact checkers, which share no code with what they judge.
 
+These are written by hand and tested. Only the checkers of certificates are generated from the Coq.
 A checker returns `None`, or raises a `Violation` that names the clause broken and the rows.
 
 Throughout, `K` counts neighbours, and `distances` is one query's `Distances`, as `Oracle.distances`

@@ -1,7 +1,7 @@
 """The published methods for finding adversarial examples, behind one interface: `Attack`.
 
-An attack's attributes are the arguments of its constructor, in order. A step attack (`StepAttack`)
-spends the budget on one move, and returns that move even if the answer stays.
+A step attack (`StepAttack`) spends the budget on one move, and returns that move even if the answer
+stays.
 """
 
 from verified_knn.robustness.attacks.direct import Direct

@@ -65,7 +65,7 @@ class ConfidentLabel(Defense):
 
 
 class RobustNN(Defense):
-    """Train on a largest r-separated subset that holds all the trusted rows.
+    """Train on a large r-separated subset that holds all the trusted rows.
 
     A row is trusted when its own label is the confident label (see `ConfidentLabel`) of every
     row closer than 2r, itself included. Rows that conflict with a trusted row go, and the rest

@@ -90,7 +90,8 @@ def robustness_radius(
             is tied has radius 0. If not, only a change in `predict` counts.
         X_train: A forest's training rows, from which its attack starts. Without them it starts
             from points in random leaves. Other models do not use it.
-        certify: Also write certificates. For a `VerifiedKNNClassifier` with uniform weights.
+        certify: Also write certificates. The classifier, alone or in a pipeline or a defense, must
+            be a `VerifiedKNNClassifier` with uniform weights.
         stop_at: A size. The work on a query stops once its bracket is on one side of it.
         n_jobs: Workers, as in joblib, whose current backend runs them.
 

@@ -17,10 +17,11 @@ from verified_knn.spec.certificates.readings import AS_WRITTEN
 def check(
     certificate: object, data: TrainingData | RawData, *, allow_rounding: bool = False
 ) -> str:
-    """Confirm every field of a certificate against the training data, in exact arithmetic.
+    """Confirm a certificate's claim against the training data, in exact arithmetic.
 
     Returns a sentence that says what was confirmed. Raises `InvalidCertificate`, naming the
-    field, if anything is malformed or false.
+    field, if anything is malformed or false. `model.table` describes a file, so here it need only
+    be well formed. A pipeline's constants are taken as they are stated.
 
     Args:
         certificate: A dict of any version, from `certify` or `parse`.
