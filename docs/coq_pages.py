@@ -100,7 +100,8 @@ def index():
         "These are the Coq files of `coq_reference/`, in the order in which they are built. A name"
         " that the development defines is a link to its definition. The other names are bound"
         " variables, or come from Coq's standard library or from Flocq. The"
-        " [tutorial](../tutorial/index.md) explains the central ones.\n",
+        " [course](../tutorial/index.md) explains the central files. The numbered steps in"
+        " `floats/` are those of [Exactness](../explanation/exactness.md).\n",
         "| file | subject | theorems and lemmas |\n|---|---|---|",
     ]
     for file, source in sources.items():

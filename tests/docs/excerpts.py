@@ -97,11 +97,11 @@ def primitives_row(names):
 
 
 def theorem_table():
-    lines = ["| file | theorem | what it says |", "|---|---|---|"]
+    lines = ["| theorem and file | what it says |", "|---|---|"]
     for theorem in main_theorems():
         words = theorem.comment.split()[1:-1]
         sentence = re.sub(r"\[(.*?)\]", r"`\1`", " ".join(words))
-        lines.append(f"| {theorem.file} | `{theorem.name}` | {sentence} |")
+        lines.append(f"| `{theorem.name}`<br>{theorem.file} | {sentence} |")
     return "\n" + "\n".join(lines) + "\n\n"
 
 
