@@ -44,9 +44,9 @@ class KNNIndex:
 
     Args:
         X: The training points, shape (n, d), of any integer or float dtype. They are copied.
-            A sparse matrix stays sparse, except under "chebyshev".
+            A sparse matrix is searched in a dense copy under "chebyshev", or if it is fairly full.
             An `ExactArray` is read as written, and so are the queries then.
-            If they are a data frame, a frame of queries must have the same columns in order.
+            If X is a data frame, a frame of queries must have the same columns in order.
         metric: "euclidean", "manhattan", "chebyshev", "hamming", "cosine", "jaccard" (of the sets
             of nonzero columns) or "inner_product", whose distance is -q·x and may be negative.
         n_jobs: Threads for each call; -1 is one for each core.

@@ -67,8 +67,9 @@ def check(
 ) -> None:
     """Verify certificates against the training data, in exact arithmetic.
 
-    The verdict comes from code generated from a Coq proof, and states the model that it is about.
-    Every option binds that model. One that classify would not build from TRAIN needs --model.
+    The checker's core is generated from code proved in Coq, and the rest is tested. The verdict
+    states the model that it is about, and each option that you give must hold of that model. A
+    model that classify would not build from TRAIN needs --model.
 
     Exit status: 0 if all are valid, 1 if any is invalid or does not match --queries or --answers,
     2 if something could not be checked, or the model needs --model.
