@@ -12,6 +12,8 @@ EXACT_STAGE = "specs/test_engine_exact_stage.py"
 ACCUMULATOR = "specs/test_engine_accumulator.py"
 SUMS = "tests/engine/exact/test_sums.py"
 PATHS = "tests/engine/filters/test_scan.py"
+WITHIN = "tests/engine/search/test_within.py"
+WRONG_SIGNS = "tests/engine/exact/test_differences.py"
 
 
 def only(words, *files, kernels=""):
@@ -27,9 +29,12 @@ COSINES = only(
 )
 LENGTHS = only("length or adjacent", EXACT_STAGE, kernels="sort_by_estimates")
 ORDER = only("true_order or a_length_is or test_sums", EXACT_STAGE, SUMS, kernels=TIES)
-DIFFERENCES = only("difference or gap_error or axis or axes or dropped", EXACT_STAGE, kernels=TIES)
+DIFFERENCES = only(
+    "difference or gap_error or axis or axes or dropped", WRONG_SIGNS, EXACT_STAGE, kernels=TIES
+)
 RADIUS = only(
-    "(a_search or rounded or within or approximate or checked) and not kd_tree", AS_IN_COQ, FILTERS
+    "(a_search or rounded or within or approximate or checked) and not kd_tree",
+    *(AS_IN_COQ, WITHIN, FILTERS),
 )
 SCAN = "_scan fill_int8 fill_int16 fill_float32"
 QUANTIZED = only("quantized or int16", AS_IN_COQ, FILTERS, kernels=SCAN)
