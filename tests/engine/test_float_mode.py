@@ -81,3 +81,14 @@ def test_another_rounding_is_always_refused(name):
     index = KNNIndex([[0.1], [0.7]])
     with pytest.raises(ValueError, match="rounding mode"), mode(name):
         index.query(None)
+
+
+@pytest.mark.parametrize(
+    ("column", "decimals"), [([0.1, 0.2], 1), ([5e-324, 1.5e-323], None), ([1e300, 2e300], None)]
+)
+def test_a_harmless_underflow_is_no_error_where_numpy_is_told_to_raise(column, decimals):
+    X = np.array(column)[:, None]
+    with np.errstate(all="raise"):
+        index = KNNIndex(X, decimals=decimals)
+        assert index.query(X, 1)[0].tolist() == [[0], [0]]
+        assert index.count_within(X, 0).tolist() == [1, 1]

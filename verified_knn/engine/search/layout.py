@@ -104,14 +104,17 @@ class Layout(ABC):
 
     def reach(self, lengths: Floats, placed: Placed) -> Floats:
         """Return for each query a bound that lists every row within this length."""
-        scores = self.score_at(lengths, placed, math.inf)
-        return scores * (self.margin * self.margin) + 2 * self.floor
+        with np.errstate(under="ignore"):
+            scores = self.score_at(lengths, placed, math.inf)
+            return scores * (self.margin * self.margin) + 2 * self.floor
 
     def sure(self, lengths: Floats, placed: Placed) -> Floats | float:
         """Return for each query a score below which every row is nearer than this length."""
         if placed.slack is not None:
             return 0.0
-        return self.score_at(lengths, placed, 0.0) / (self.margin * self.margin) - 2 * self.floor
+        with np.errstate(under="ignore"):
+            scores = self.score_at(lengths, placed, 0.0)
+            return scores / (self.margin * self.margin) - 2 * self.floor
 
     @cached_property
     def limits(self) -> Floats:

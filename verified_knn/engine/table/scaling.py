@@ -137,7 +137,8 @@ def _highest_exponent(sample: Floats) -> float:
 
     Probabilities need this limit, since they are mostly tiny and some are 1.
     """
-    gaps = np.sort(np.abs(np.diff(sample / 2, axis=0, append=sample[:1] / 2)).max(axis=1))
+    with np.errstate(under="ignore"):
+        gaps = np.sort(np.abs(np.diff(sample / 2, axis=0, append=sample[:1] / 2)).max(axis=1))
     gap = float(gaps[len(gaps) * 9 // 10])
     return max(0, 380 - math.frexp(gap)[1]) if gap else math.inf
 

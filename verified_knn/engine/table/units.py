@@ -203,7 +203,8 @@ def as_given(units: Array, denominator: int) -> Array:
 def from_units(distances: Floats, denominator: int) -> Floats:
     """Divide distances by the denominator. Read as written, each is at least the true quotient."""
     require_memory(4 * distances.nbytes, "scaling the distances")
-    above = np.where(distances == 0, 0, np.nextafter(_divide(distances, denominator), np.inf))
+    with np.errstate(under="ignore"):
+        above = np.where(distances == 0, 0, np.nextafter(_divide(distances, denominator), np.inf))
     # Up to 15 digits survive the division as written, so a distance of 3 tenths is 0.3.
     short = np.minimum(above, _divide(np.ceil(distances), denominator))
     return np.where(np.abs(distances) < 1e15, short, above) + 0.0  # which is never -0.0
