@@ -84,9 +84,9 @@ def test_accumulator_sum_exact(terms):
 
 def test_accumulator_adds_exactly_to_limbs_that_no_double_holds():
     term = 1, 1 - 2.0**-53, 1 - 2.0**-53
-    total = repeated([term], MOST_ADDITIONS - 1)
+    total = repeated([term], MOST_ADDITIONS - 2)
     add_product(total, *term)
-    assert number(total) * UNIT == MOST_ADDITIONS * exact_sum([term])
+    assert number(total) * UNIT == (MOST_ADDITIONS - 1) * exact_sum([term])
 
 
 @pytest.mark.parametrize("shift", range(32))

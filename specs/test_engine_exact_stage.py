@@ -28,6 +28,7 @@ from verified_knn.engine.metrics import METRICS
 from verified_knn.spec import Oracle
 
 U = Fraction(worst_cases.U)
+LARGEST = math.nextafter(math.inf, 0)
 WITH_TIE_BREAKER = [name for name in METRICS if name != "jaccard"]
 ANY_COSINE = [
     *FOR_COSINE,
@@ -117,7 +118,7 @@ def test_double_double_sound(metric, algorithm, random):
 def test_flushed_estimate_sound(metric, algorithm, random):
     """Tiny cells widen the bound only a little. Any other pair has a true bound, or none."""
     tiny = [worst_cases.tiny_beside_ordinary, worst_cases.set_to_zero, worst_cases.made_equal]
-    for kind in [*tiny, worst_cases.clamped, worst_cases.far_query]:
+    for kind in [*tiny, worst_cases.clamped, worst_cases.far_query, worst_cases.with_rests]:
         [search] = searches(random, [kind], metric, algorithm)
         for true, (high, low, bound) in zip(search.true_scores(), search.estimates(), strict=True):
             if kind in tiny and metric != "hamming":
@@ -130,9 +131,21 @@ def test_flushed_estimate_sound(metric, algorithm, random):
 @a_few
 @given(random=generators)
 def test_an_inner_product_is_within_the_bound_of_its_estimate(metric, algorithm, random):
-    for search in searches(random, ANY_COSINE, metric, algorithm):
+    pairs = [*worst_cases.rounded_products(random), random.uniform(1, 2, (2, 300))]
+    hard = [Search(x[None], q, metric, algorithm) for x, q in pairs]
+    for search in [*hard, *searches(random, ANY_COSINE, metric, algorithm)]:
         for true, (high, low, bound) in zip(search.true_scores(), search.estimates(), strict=True):
             assert bound == math.inf or abs(true - Fraction(high) - Fraction(low)) <= bound
+
+
+def assert_true_lengths(search):
+    true = search.true_scores()
+    for way in ("estimates", "no estimates", "integers"):
+        for row, _, floor, length in zip(*search.ranked(way), strict=True):
+            score = true[row]
+            if score < 0:  # it is rounded as its size is, in the opposite directions
+                score, floor, length = -score, -length, -floor
+            assert_rounds(METRICS[search.metric].score_of, score, floor, length)
 
 
 @each_storage(WITH_TIE_BREAKER)
@@ -141,13 +154,7 @@ def test_an_inner_product_is_within_the_bound_of_its_estimate(metric, algorithm,
 def test_a_length_is_between_adjacent_doubles_or_equal_to_both(metric, algorithm, random):
     kinds = ANY_COSINE if metric == "cosine" else IN_RANGE + worst_cases.OUT_OF_RANGE
     for search in searches(random, kinds, metric, algorithm):
-        true = search.true_scores()
-        for way in ("estimates", "no estimates", "integers"):
-            for row, _, floor, length in zip(*search.ranked(way), strict=True):
-                score = true[row]
-                if score < 0:  # it is rounded as its size is, in the opposite directions
-                    score, floor, length = -score, -length, -floor
-                assert_rounds(METRICS[metric].score_of, score, floor, length)
+        assert_true_lengths(search)
 
 
 @pytest.mark.parametrize("power", [1, 2])
@@ -176,6 +183,20 @@ def test_rounded_length_sound(power, near, share, unit):
         for side in (-1, 1):
             true = exact_sum([high, low]) + side * Fraction(error) * 3 / 4
             assert_rounds(lambda it: (it / Fraction(unit)) ** power, true, floor, length)
+
+
+@a_few
+@given(random=generators)
+def test_a_length_is_in_doubt_if_its_error_reaches_past_the_next_double(random):
+    """The root and the high part may both be rounded away from it, by more than the error."""
+    for high, side in itertools.product(random.uniform(1, 4, 30).tolist(), [-1, 1]):
+        low = side * 0.499 * math.ulp(high)
+        excess = exact_sum([high, low]) - Fraction(math.sqrt(high)) ** 2
+        error = 0.99 * abs(float(excess))
+        [(floor, length)] = stages.rounded_lengths(2, [(high, low, error)])
+        if not math.isnan(length):
+            true = exact_sum([high, low]) + side * Fraction(error) * 3 / 4
+            assert_rounds(lambda it: it**2, true, floor, length)
 
 
 @pytest.mark.parametrize("size", [1, 8, 11, 75])
@@ -213,6 +234,27 @@ def test_exact_comparisons_give_the_true_order(metric, algorithm, random):
     kinds = ANY_COSINE if metric == "cosine" else IN_RANGE + worst_cases.OUT_OF_RANGE
     for search in searches(random, kinds, metric, algorithm):
         assert_true_order(search)
+
+
+@pytest.mark.parametrize("metric", WITH_TIE_BREAKER)
+def test_values_with_rests_get_their_true_order_and_lengths(metric):
+    """Two values may have the same double, and their rests may be ordered either way."""
+    values = [2**62 + it for it in (-1025, -3, 0, 5, 511, 513, 1029)] + [-(2**62) - 7, 3]
+    rows = np.array(list(itertools.product(values, values[1::3])))
+    for query in rows[[3, 10, 16, 22]]:
+        search = Search(rows, query, metric, "brute")
+        assert_true_order(search)
+        assert_true_lengths(search)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+def test_gaps_that_overflow_are_in_their_true_order(metric):
+    values = [1.0, 2.0**1022, 1.5 * 2.0**1023, math.nextafter(LARGEST, 0), LARGEST]
+    rows = np.array(list(itertools.product(values, repeat=2)))
+    for query in ([-LARGEST, -LARGEST], [-LARGEST, -(2.0**1023)]):
+        search = Search(rows, np.array(query), metric, "brute")
+        assert_true_order(search)
+        assert_true_lengths(search)
 
 
 @pytest.mark.parametrize("terms", range(2, 6))
@@ -259,6 +301,15 @@ def test_weight_sum_sound(count):
         assert model.decide([[0]]).labels == [None]
 
 
+def assert_anchored_estimates(rows, query):
+    search, dim = Search(rows, query, "euclidean", "brute"), len(query)
+    scores = zip(search.true_scores(), search.computed_scores(), strict=True)
+    for (true, computed), (high, low, bound) in zip(scores, search.estimates(), strict=True):
+        assert bound == 2 * float(computed) * anchored_error(dim)
+        assert bound <= 4 * (dim + 4) ** 2 * 2.0**-106 * high
+        assert_estimates(true, high, low, bound)
+
+
 @a_few
 @given(random=generators)
 def test_anchored_sound(random):
@@ -266,12 +317,33 @@ def test_anchored_sound(random):
     for dim in (32, 33, 47, 300):
         table = random.normal(size=(9, dim)) * 2.0 ** random.integers(-40, 1, (9, dim))
         table[:2] = table[-1], np.nextafter(table[-1], 9)
-        search = Search(table[:-1], table[-1], "euclidean", "brute")
-        scores = zip(search.true_scores(), search.computed_scores(), strict=True)
-        for (true, computed), (high, low, bound) in zip(scores, search.estimates(), strict=True):
-            assert bound == 2 * float(computed) * anchored_error(dim)
-            assert bound <= 4 * (dim + 4) ** 2 * 2.0**-106 * high
-            assert_estimates(true, high, low, bound)
+        assert_anchored_estimates(table[:-1], table[-1])
+
+
+# Each type has a loop of its own, and a cell that keeps its table from being stored in a narrower.
+each_item_type = pytest.mark.parametrize(
+    "cell",
+    [np.float64(0.1), np.float32(0.1), np.float16(0.1), np.uint8(200), np.int8(-1)],
+    ids=repr,
+)
+
+
+@each_item_type
+def test_anchored_sums_read_every_type_of_cell(cell):
+    random = np.random.default_rng(0)
+    rows = random.integers(0, 100, (8, 43)).astype(cell.dtype)
+    rows[:, 0] = cell
+    assert_anchored_estimates(rows, random.uniform(0, 100, 43))
+
+
+@each_item_type
+def test_anchored_sums_have_room_for_terms_that_all_round_up(cell):
+    """The score is just below 1, and what one lane adds to an anchor may be just above it."""
+    for terms, below in [(9, 7), (10, 8), (11, 8), (12, 9)]:
+        row, query = np.zeros(104, cell.dtype), np.zeros(104)
+        query[0], query[8::8][:terms] = 1 - below * worst_cases.U, math.sqrt(1.01 * worst_cases.U)
+        row[1] = query[1] = cell
+        assert_anchored_estimates(row[None], query)
 
 
 @a_few

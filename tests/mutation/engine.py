@@ -20,13 +20,20 @@ def only(words, *files, kernels=""):
 
 
 TIES = "_order _measure"
-SCORES = only("double_double_sound or flushed", EXACT_STAGE, kernels="_double_doubles")
+SCORES = only(
+    "double_double_sound or flushed or scaled_into", EXACT_STAGE, SUMS, kernels="_double_doubles"
+)
 ANCHORED = only("anchored", EXACT_STAGE, SUMS, kernels="_squares _dots")
 COSINES = only(
-    "anchored_dot or cosine_estimate or unit_", EXACT_STAGE, kernels="_dots _write_factors"
+    "anchored_dot or cosine_estimate or unit_ or an_inner_product or cosines_of_any_size",
+    EXACT_STAGE,
+    SUMS,
+    kernels="_dots _write_factors",
 )
 LENGTHS = only("length or adjacent", EXACT_STAGE, kernels="sort_by_estimates")
-ORDER = only("true_order or a_length_is or test_sums", EXACT_STAGE, SUMS, kernels=TIES)
+ORDER = only(
+    "true_order or a_length_is or narrower or unit_ or test_sums", EXACT_STAGE, SUMS, kernels=TIES
+)
 DIFFERENCES = only("difference or gap_error or axis or axes or dropped", EXACT_STAGE, kernels=TIES)
 RADIUS = only(
     "(a_search or rounded or within or approximate or checked) and not kd_tree", AS_IN_COQ, FILTERS

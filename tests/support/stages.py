@@ -185,7 +185,7 @@ def searches(random, kinds, metric, algorithm):
 
 def _is_ordinary(rows):
     sizes = np.abs(rows[rows != 0])
-    return ((sizes > 2.0**-190) & (sizes < 2.0**190)).all()
+    return ((sizes > 2.0**-190) & (sizes < np.float64(2.0**190))).all()
 
 
 def _among_zeros(table):
@@ -294,9 +294,11 @@ def clear_gap(a, b):
 
 def rounded_lengths(power, estimates, unit=1.0):
     """For each estimate, its length rounded down and up. The latter is NaN if it is in doubt."""
-    table = np.zeros((5, len(estimates) + WIDTH))
+    table = np.full((5, len(estimates) + WIDTH), 0.5)
     table[: ERROR + 1, : len(estimates)] = np.transpose(estimates)
+    given = table[: ERROR + 1].copy()
     _round_lengths(power, unit, len(estimates), table)
+    assert np.array_equal(table[: ERROR + 1], given)  # no vector strays out of its own row
     return table[[BELOW, ABOVE], : len(estimates)].T.tolist()
 
 
@@ -309,6 +311,14 @@ def _stored(table):
     for row, buffer in enumerate(buffers):
         _read_query(values, row, 0, buffer)
     return values, buffers
+
+
+def _with_leftovers(table):
+    """Each row in a buffer that has other numbers past its last vector, as a used one may."""
+    _, buffers = _stored(table)
+    unused = buffers[:, :, -(-table.shape[1] // WIDTH) * WIDTH :]
+    unused[:] = 2.0**500 * np.arange(1, len(table) + 1)[:, None, None]
+    return buffers
 
 
 def _pairs_in(buffer, size):
@@ -330,7 +340,7 @@ def gaps(x, y):
 
 def widest_axes(table):
     """For each row but the last, the axis on which the engine finds it farthest from the last."""
-    (_, (*rows, query)), [total] = _stored(table), new_accumulators(1, 1)
+    (*rows, query), [total] = _with_leftovers(table), new_accumulators(1, 1)
     return [_widest_axis(total, row, query, table.shape[1]) for row in rows]
 
 
@@ -390,9 +400,10 @@ def squared_norms(table):
 
 def directions(table):
     """Each row at length 1, as the tie-breaker has it: two doubles for each axis."""
-    for buffer in _stored(table)[1]:
+    for buffer in _with_leftovers(table):
         operands = _operands(buffer, buffer, buffer, table.shape[1])
         _write_units(operands, compare.ROW)
+        assert (operands.buffers[:3] == buffer).all()
         row, pivot, query = (_pairs_in(it, table.shape[1]) for it in operands.buffers[-3:])
         assert row == pivot == query
         yield row

@@ -4,10 +4,15 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.sparse import block_diag
 
 from specs.engine_inputs import nudged
 from tests.support.answers import assert_exact, assert_radii_agree
 from tests.support.stages import GAP_METRICS, estimating_in_pieces
+from verified_knn import VerifiedKNNClassifier
+from verified_knn.engine.error_bounds import MAX_COLUMNS
+from verified_knn.engine.exact.stage import exact_levels
+from verified_knn.engine.metrics import EUCLIDEAN
 
 
 @pytest.mark.parametrize("dim", [1, 8, 13, 34, 700])
@@ -27,6 +32,20 @@ def test_a_mass_of_ties_is_settled(random):
     X = random.permuted(np.tile(random.normal(size=37), (200, 1)), axis=1)
     X[::9] = nudged(random, X[::9])
     assert_exact(X, np.outer([0, 0.1, 1e-40], np.ones(37)), [5, 150])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "inner_product"])
+def test_short_sparse_rows_tie_after_long_ones_were_compared(metric, random):
+    """Each query is nearest to four rows, which have the same cells in columns of their own."""
+    sizes = [size for short in range(2, 10) for size in (40, short)]
+    # With one tiny cell among them, no estimate is exact.
+    vectors = [np.append(random.uniform(1, 2, it - 1), 1e-30) for it in sizes]
+    cells = [random.permuted(np.tile(it, (4, 1)), axis=1) for it in vectors]
+    X, Q = block_diag(cells, "csr"), block_diag([np.full((1, it), 1.3) for it in sizes], "csr")
+    for table in X, Q:  # so that they stay sparse
+        table.resize(table.shape[0], 10**4)
+    model = VerifiedKNNClassifier(4, metric=metric).fit(X, np.zeros(64, int))
+    assert model.kneighbors(Q, return_distance=False).ravel().tolist() == list(range(64))
 
 
 def test_a_gap_from_a_single_may_need_more_bits_than_a_double_has():
@@ -65,6 +84,23 @@ def test_gaps_between_integers_may_be_nearly_2_to_the_64(dtype, metric, random):
     X, Q = random.choice(ends, (40, 9)), random.choice(ends, (4, 9))
     X[0], X[1], Q[0], Q[1] = ends[0], ends[-1], ends[0], ends[-1]
     assert_exact(X, Q.astype(dtype), [3, 40], metric)
+
+
+def test_a_tie_is_found_in_sums_whose_limbs_no_double_holds():
+    """The products of this gap's parts add over 6 * 2**32 to one limb, on each of 2**19 axes."""
+    x, q = 6751975197469303912, -6550515928014446802
+    X = np.repeat([[x, q], [q, x]], MAX_COLUMNS // 2, axis=1)
+    Q, starts = np.full((1, MAX_COLUMNS), q), np.array([0, 2])
+    assert exact_levels(EUCLIDEAN, X, Q, starts, np.arange(2)).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("shared", [2.0**-500, 2.0**500])
+@pytest.mark.parametrize("dim", [5, 40])
+def test_rows_that_are_scaled_into_range_may_have_gaps_of_any_size(dim, shared, random):
+    for exponent in range(-400, 401, 200):
+        table = np.full((8, dim), shared)
+        table[:, :2] = random.normal(size=(8, 2)) * 2.0**exponent
+        assert_exact(table[:-1], table[-1:], 7)
 
 
 @pytest.mark.parametrize("dim", [1, 7, 8, 9, 300])
