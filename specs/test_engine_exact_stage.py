@@ -247,6 +247,16 @@ def test_values_with_rests_get_their_true_order_and_lengths(metric):
         assert_true_lengths(search)
 
 
+@pytest.mark.parametrize("axis", [0, 9, 17])
+def test_values_that_round_to_small_whole_numbers_get_their_true_order(axis):
+    """Products of small whole numbers are summed in doubles, which would lose these rests."""
+    table = np.zeros((4, 24), np.longdouble)
+    table[:, axis] = 3 + np.array([-1, 0, 1, 0], np.longdouble) * 2.0**-60
+    search = Search(table[:-1], table[-1], "inner_product", "brute")
+    assert_true_order(search)
+    assert_true_lengths(search)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
 def test_gaps_that_overflow_are_in_their_true_order(metric):
     values = [1.0, 2.0**1022, 1.5 * 2.0**1023, math.nextafter(LARGEST, 0), LARGEST]
