@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from specs import worst_cases
 from specs.worst_cases import FOR_COMPARING, FOR_COSINE, IN_RANGE, a_few, generators
 from tests.support import stages
+from tests.support.accumulators import LARGEST
 from tests.support.stages import GAP_METRICS, WAYS, Search, power_of, searches
 from verified_knn import VerifiedKNNClassifier
 from verified_knn.engine.error_bounds import (
@@ -28,7 +29,6 @@ from verified_knn.engine.metrics import METRICS
 from verified_knn.spec import Oracle
 
 U = Fraction(worst_cases.U)
-LARGEST = math.nextafter(math.inf, 0)
 WITH_TIE_BREAKER = [name for name in METRICS if name != "jaccard"]
 ANY_COSINE = [
     *FOR_COSINE,

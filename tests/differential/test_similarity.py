@@ -5,8 +5,8 @@ Coq gets integers. An implementation gets them all times one power of two, which
 
 import numpy as np
 import pytest
-from scipy import sparse
 
+from tests.support.answers import wide_and_sparse
 from verified_knn import VerifiedKNNClassifier, spec
 from verified_knn._runtime.jit import compiling
 
@@ -19,10 +19,6 @@ def oracle(X, y, query, K, metric):
 def engine(X, y, query, K, metric):
     decisions = VerifiedKNNClassifier(K, metric=metric).fit(X, y).decide(query)
     return decisions.neighbors[0].tolist(), decisions.labels[0], decisions.determined[0]
-
-
-def wide_and_sparse(rows):
-    return sparse.csr_array(np.pad(rows, [(0, 0), (0, 99)]))
 
 
 def draw_vectors(rng):

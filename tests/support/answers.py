@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from specs.claims import as_score
 from verified_knn import VerifiedKNNClassifier
@@ -14,6 +15,11 @@ from verified_knn.spec import Oracle, answer
 
 def numbers(table):
     return table.astype(object).to_numpy() if isinstance(table, pd.DataFrame) else table
+
+
+def wide_and_sparse(rows):
+    """The rows with so many columns of zeros that the engine keeps them sparse."""
+    return sparse.csr_array(np.pad(rows, [(0, 0), (0, 99)]))
 
 
 def assert_exact(X, Q, K, metric="euclidean", algorithm="brute"):

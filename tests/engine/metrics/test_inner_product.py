@@ -7,18 +7,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from scipy import sparse
 
-from tests.support.answers import assert_exact, assert_radii_agree
+from tests.support.answers import assert_exact, assert_radii_agree, wide_and_sparse
 from tests.support.paths import on_both_paths
 from verified_knn import KNNIndex, VerifiedKNNClassifier
 from verified_knn.estimators import VerifiedKNNRegressor, VerifiedRadiusNeighborsClassifier
 
 MAX = sys.float_info.max
-
-
-def wide_and_sparse(rows):
-    return sparse.csr_array(np.pad(rows, [(0, 0), (0, 99)]))
 
 
 @pytest.mark.parametrize("store", [np.asarray, wide_and_sparse])

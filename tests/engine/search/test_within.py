@@ -5,15 +5,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from scipy import sparse
 
+from tests.support.answers import wide_and_sparse
 from tests.support.paths import on_both_paths
 from verified_knn import KNNIndex
 from verified_knn.engine.error_bounds import UNIT_MARGIN
-
-
-def wide_and_sparse(rows):
-    return sparse.csr_array(np.pad(rows, [(0, 0), (0, 99)]))
 
 
 def counts(index, query, radii, store=np.asarray, inclusive=True):
